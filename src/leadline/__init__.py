@@ -1,0 +1,1 @@
+"""Leadline: did this data release, skill version or model make the agent better?"""

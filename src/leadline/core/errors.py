@@ -1,0 +1,51 @@
+"""Every way in which work stops short, named by whose fault it is."""
+
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+
+
+class LeadlineError(Exception):
+    """A failure that the user sees as a plain message, without a traceback."""
+
+
+class InputError(LeadlineError):
+    """The user's input is wrong. The message names the place, the cause and the cure."""
+
+    @classmethod
+    def listing(cls, heading: str, problems: Iterable[str]) -> "InputError":
+        return cls("\n  ".join([f"{heading}:", *problems]))
+
+    @classmethod
+    def invalid(cls, where: object, error: ValidationError) -> "InputError":
+        return cls.listing(f"{where} is not valid", validation_problems(error))
+
+
+class Impossible(InputError):
+    """This agent and condition cannot exist together in this study. A sweep skips the cell."""
+
+
+class LimitReached(Exception):
+    """The agent used up its own time, turns or money. The trial is scored as it stands."""
+
+
+class TrialError(Exception):
+    """A trial failed through no fault of the agent. It is not scored, and the next run tries again."""
+
+
+class RunStopped(TrialError):
+    """No other trial could do better, so the whole run stops: a refused key, an unknown model, Ctrl-C."""
+
+
+class BudgetSpent(TrialError):
+    """The run's `max_usd` is used up. Trials that cost nothing go on."""
+
+
+def validation_problems(error: ValidationError) -> list[str]:
+    problems = []
+    for detail in error.errors():
+        place = ".".join(map(str, detail["loc"]))
+        cause = "unknown key" if detail["type"] == "extra_forbidden" else detail["msg"]
+        cause = cause.removeprefix("Value error, ")
+        problems.append(f"{place}: {cause}" if place else cause)
+    return problems

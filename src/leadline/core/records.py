@@ -1,0 +1,79 @@
+"""What a trial leaves behind. These are the stored types: a change here needs a migration."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
+
+Json = dict[str, JsonValue]
+Status = Literal["finished", "limit", "error"]
+
+
+def _encodable(text: str) -> str:
+    # A model can send half a surrogate pair, which would make its paid trial impossible to save.
+    return text.encode(errors="replace").decode()
+
+
+Text = Annotated[str, AfterValidator(_encodable)]
+
+
+class Frozen(BaseModel):
+    """An immutable value that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Usage(Frozen):
+    """Tokens and dollars. `input_tokens` counts only those that no cache read or wrote."""
+
+    input_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_read_tokens: int = 0
+    output_tokens: int = 0
+    usd: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields})
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.cache_write_tokens + self.cache_read_tokens + self.output_tokens
+
+
+class Step(Frozen):
+    """One entry of a transcript, in the same form for every agent.
+
+    A `model` step is one reply, a `tool` step is one call with its output as `text`, and a `note` is an
+    event such as a retry or a proxy's decision.
+    """
+
+    kind: Literal["model", "tool", "note"]
+    text: Text = ""
+    tool: Text = ""
+    arguments: Json = {}
+    failed: bool = False
+    usage: Usage | None = None
+    details: Json = {}
+    at: float | None = Field(default=None, description="Seconds from the trial's start to the step's end")
+
+
+class Outcome(Frozen):
+    status: Status
+    answer: Text = Field(default="", description="The agent's last message, as it wrote it")
+    reason: Text = Field(default="", description="Which limit was reached, or what the error was")
+    files: dict[str, str] = Field(default={}, description="Output files: relative name to sha256")
+    transcript: tuple[Step, ...] = ()
+    usage: Usage = Usage()
+    turns: int = 0
+    tool_calls: int = 0
+    seconds: float | None = None
+
+
+class Record(Frozen):
+    """One attempt at a trial."""
+
+    key: str
+    keyed: Json = Field(description="All that the key hashes: input, condition, agent and repeat")
+    labels: dict[str, str] = Field(description="The names under which it was first run")
+    outcome: Outcome
+    started: float | None = Field(default=None, description="Unix time")
+    environment: Json = Field(default={}, description="Recorded but not keyed: sandbox, versions")

@@ -1,0 +1,42 @@
+import os
+import re
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+MODEL_VARIABLE = re.compile(r"ANTHROPIC|OPENAI|CLAUDE|CODEX|^LEADLINE_|^MLFLOW_|^DVC_|API_KEY|AUTH_TOKEN")
+# Nothing listens on the discard port, so a client that a test forgot to aim fails at once.
+NOWHERE = "http://127.0.0.1:9"
+DUMMY_KEY = "dummy-key-for-tests"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment(tmp_path_factory):
+    """No test, and no process that one starts, sees this machine's model settings or home folder."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if MODEL_VARIABLE.search(name) or name.startswith("XDG_"):
+                patch.delenv(name)
+        for name, value in {
+            "HOME": str(home),
+            "ANTHROPIC_API_KEY": DUMMY_KEY,
+            "ANTHROPIC_BASE_URL": NOWHERE,
+            "OPENAI_API_KEY": DUMMY_KEY,
+            "OPENAI_BASE_URL": NOWHERE,
+            "NO_PROXY": "127.0.0.1,localhost",
+            "no_proxy": "127.0.0.1,localhost",
+            "DVC_NO_ANALYTICS": "1",
+            "DVC_SITE_CACHE_DIR": str(home / "dvc"),
+            "MLFLOW_DISABLE_TELEMETRY": "true",
+            "MLFLOW_MODEL_CATALOG_URI": "",
+            "GIT_AUTHOR_NAME": "Test",
+            "GIT_AUTHOR_EMAIL": "test@example.org",
+            "GIT_COMMITTER_NAME": "Test",
+            "GIT_COMMITTER_EMAIL": "test@example.org",
+        }.items():
+            patch.setenv(name, value)
+        yield
