@@ -1,0 +1,49 @@
+"""What is being tested."""
+
+import inspect
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from leadline.core.cases import Input
+from leadline.core.hashing import hash_source
+from leadline.core.records import Frozen, Json
+
+if TYPE_CHECKING:
+    from leadline.core.workspace import Workspace
+
+Role = Literal["model", "agent", "baseline", "ceiling"]
+OFFLINE_ROLES: tuple[Role, ...] = ("baseline", "ceiling")
+
+
+class Agent(Frozen, ABC):
+    """Takes an input and a workspace, and returns its last message. Its fields are its YAML file's keys.
+
+    One instance runs many trials at once, each in its own thread.
+    """
+
+    role: ClassVar[Role] = "agent"
+    kinds: ClassVar[tuple[str, ...] | None] = None
+    """The kinds of study that it can take part in; None for all."""
+
+    @abstractmethod
+    def run(self, task: Input, workspace: "Workspace") -> str: ...
+
+    def identity(self) -> Json:
+        """What the key holds of this agent: by default its configuration and its module's source."""
+        return {
+            "class": type(self).__qualname__,
+            "source": hash_source(Path(inspect.getfile(type(self)))),
+            "config": self.model_dump(mode="json"),
+        }
+
+    def costs_money(self) -> bool:
+        return False
+
+    def check_ready(self) -> None:
+        """Raise `InputError` if a trial could not start, as when a key or a price is missing."""
+
+
+def is_offline(role: Role) -> bool:
+    """Shipped baselines and ceilings: free, repeatable, and trusted on a machine with no sandbox."""
+    return role in OFFLINE_ROLES

@@ -1,0 +1,133 @@
+"""One attempt at one trial, from an empty folder to a stored record."""
+
+import errno
+import logging
+import os
+import platform
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from leadline.core.agents import Agent, is_offline
+from leadline.core.budget import Ledger
+from leadline.core.errors import InputError, LimitReached, RunStopped, TrialError
+from leadline.core.execution import Sandbox
+from leadline.core.hashing import IGNORED_NAMES
+from leadline.core.records import Json, Outcome, Record, Status
+from leadline.core.store import Store
+from leadline.core.trials import Trial
+from leadline.core.workspace import Workspace
+
+MAX_OUTPUT_FILES = 1000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Bench:
+    """What every attempt of one run shares."""
+
+    store: Store
+    sandbox: Sandbox
+    ledger: Ledger
+    stop: threading.Event = field(default_factory=threading.Event)
+    stopped_by: BaseException | None = None
+
+    def halt(self, cause: BaseException) -> None:
+        self.stopped_by = self.stopped_by or cause
+        self.stop.set()
+
+    def attempt(self, trial: Trial, agent: Agent, labels: Mapping[str, str]) -> Record:
+        """Run the trial and store what happened. Needs the key's lock."""
+        for mount in trial.condition.mounts:
+            mount.folder()  # Built before the clock starts, as it is not the agent's work.
+        started = time.time()
+        with self.store.attempt(trial.key) as (folder, save_step):
+            workspace = Workspace(
+                key=trial.key,
+                folder=folder,
+                condition=trial.condition,
+                sandbox=self.sandbox,
+                ledger=self.ledger,
+                repeat=trial.repeat,
+                trusted=is_offline(agent.role),
+                stop=self.stop,
+                save_step=save_step,
+            )
+            status, answer, reason = self._play(trial, agent, workspace)
+            outcome = Outcome(
+                status=status,
+                answer=answer,
+                reason=reason,
+                seconds=round(workspace.seconds, 4),
+                files=self._keep_outputs(workspace, trial.task.outputs),
+                transcript=tuple(workspace.transcript),
+                usage=workspace.usage,
+                turns=workspace.turns,
+                tool_calls=sum(step.kind == "tool" for step in workspace.transcript),
+            )
+            record = Record(
+                key=trial.key,
+                keyed=trial.keyed,
+                labels=dict(labels),
+                outcome=outcome,
+                started=started,
+                environment={**_versions(), "folder": folder.name, **workspace.environment},
+            )
+            self.store.save(record)
+        return record
+
+    def _play(self, trial: Trial, agent: Agent, workspace: Workspace) -> tuple[Status, str, str]:
+        try:
+            answer = agent.run(trial.task.model_copy(deep=True), workspace)
+            if not isinstance(answer, str):
+                raise TrialError(f"The agent returned {type(answer).__name__}, not text.")
+            return "finished", answer, ""
+        except LimitReached as limit:
+            replies = [step.text for step in workspace.transcript if step.kind == "model" and step.text]
+            return "limit", replies[-1] if replies else "", str(limit)
+        except (RunStopped, InputError) as stop:
+            self.halt(stop)
+            return "error", "", str(stop)
+        except TrialError as error:
+            return "error", "", str(error)
+        except (Exception, SystemExit) as crash:
+            if isinstance(crash, OSError) and crash.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            log.debug("The agent crashed", exc_info=True)
+            return "error", "", f"{type(crash).__name__}: {crash}"
+
+    def _keep_outputs(self, workspace: Workspace, patterns: tuple[str, ...]) -> dict[str, str]:
+        if not patterns:
+            return {}
+        names = sorted(
+            name
+            for name in _plain_files(workspace.folder)
+            if any(fnmatchcase(name, each) for each in patterns)
+        )
+        if len(names) > MAX_OUTPUT_FILES:
+            workspace.note(f"Only the first {MAX_OUTPUT_FILES} of {len(names)} output files were kept.")
+        return {name: self.store.keep_file(workspace.folder / name) for name in names[:MAX_OUTPUT_FILES]}
+
+
+def _plain_files(folder: Path) -> Iterator[str]:
+    """Links are never followed: one made in the sandbox could point at the gold outside."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in IGNORED_NAMES]
+        for path in (Path(parent, name) for name in names):
+            name = path.relative_to(folder).as_posix()
+            if not path.is_symlink() and path.is_file() and os.access(path, os.R_OK) and name.isprintable():
+                yield name
+
+
+@cache
+def _versions() -> Json:
+    return {
+        "python": platform.python_version(),
+        **{name: version(name) for name in ("leadline", "duckdb", "pandas")},
+    }

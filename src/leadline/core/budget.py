@@ -1,0 +1,97 @@
+"""The ledger that holds one command, with all its sweep's jobs, to `max_usd`."""
+
+import json
+import os
+import threading
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from leadline.core.errors import BudgetSpent
+from leadline.core.records import Json
+
+LEDGER_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Spend:
+    usd: float = 0.0
+    unsettled_calls: int = 0
+    """Calls that are in flight or were cut off. The provider may bill more for them than `usd` shows."""
+
+
+class Ledger:
+    """An append-only file of calls. Each is entered before it is made, so that a crash cannot hide it."""
+
+    def __init__(self, path: Path, max_usd: float) -> None:
+        self.path = path
+        self.max_usd = max_usd
+        self._threads = threading.Lock()
+        self._processes = FileLock(f"{path}.lock")
+        self._read_to = 0
+        self._usd = 0.0
+        self._unsettled: set[str] = set()
+
+    @staticmethod
+    def new_path(folder: Path) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:8]}.jsonl"
+
+    def enter(self, key: str) -> str:
+        call = uuid.uuid4().hex
+        with self._threads, self._processes:
+            self._catch_up()
+            if self._usd >= self.max_usd:
+                raise self._spent()
+            self._append({"call": call, "trial": key})
+        return call
+
+    def settle(self, call: str, usd: float, *, final: bool = True) -> None:
+        """Charge a call. If its bill is known only in part, `final=False` leaves it unsettled."""
+        with self._threads, self._processes:
+            self._append({"call": call, "usd": usd, "final": final})
+
+    def require_funds(self) -> None:
+        if self.spend().usd >= self.max_usd:
+            raise self._spent()
+
+    def spend(self) -> Spend:
+        with self._threads:
+            self._catch_up()
+            return Spend(self._usd, len(self._unsettled))
+
+    def _spent(self) -> BudgetSpent:
+        return BudgetSpent(f"The run's budget of max_usd={self.max_usd:g} is spent.")
+
+    def _append(self, entry: Json) -> None:
+        with self.path.open("ab") as file:
+            # The leading newline ends any line that a crash or a full disk left torn.
+            file.write(b"\n" + json.dumps({"format": LEDGER_FORMAT, **entry}).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _catch_up(self) -> None:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self._read_to)
+            lines, newline, _ = file.read().rpartition(b"\n")
+        self._read_to += len(lines) + len(newline)
+        for line in filter(None, lines.split(b"\n")):
+            try:
+                entry = json.loads(line)
+            except ValueError:
+                continue  # Torn: an entry's call was never made, and a settlement's call stays unsettled.
+            self._usd += entry.get("usd", 0.0)
+            if entry.get("final"):
+                self._unsettled.discard(entry["call"])
+            else:
+                self._unsettled.add(entry["call"])
+
+
+def lifetime_spend(folder: Path) -> Spend:
+    spends = [Ledger(path, 0).spend() for path in folder.glob("*.jsonl")]
+    return Spend(sum(spend.usd for spend in spends), sum(spend.unsettled_calls for spend in spends))

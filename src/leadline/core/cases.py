@@ -1,0 +1,24 @@
+"""What is asked, and what is kept from the agent."""
+
+from pydantic import Field, JsonValue
+
+from leadline.core.records import Frozen, Json
+
+
+class Input(Frozen):
+    """All that an agent is told. It has no field that could hold a reference."""
+
+    prompt: str
+    system: str = ""
+    data: Json = Field(default={}, description="The same task in structured form, for agents that are code")
+    outputs: tuple[str, ...] = Field(default=(), description="Patterns of the workspace files to keep")
+    solution: JsonValue = Field(default=None, description="The reference's code, given to a ceiling alone")
+
+
+class Case(Frozen):
+    id: str
+    input: Input
+    reference: JsonValue
+    group: str = Field(description="Cases in one group are one cluster for every interval")
+    tags: dict[str, str] = {}
+    solution: JsonValue = Field(default=None, description="The code that computes the reference")

@@ -1,0 +1,121 @@
+"""What an agent may reach: mounts, tools, hosts and limits."""
+
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+from pydantic import Field
+
+from leadline.core.errors import InputError
+from leadline.core.files import remove_folder
+from leadline.core.hashing import hash_files
+from leadline.core.records import Frozen, Json
+
+if TYPE_CHECKING:
+    from leadline.core.workspace import Workspace
+
+
+class Limits(Frozen):
+    """What one trial may use."""
+
+    seconds: float = Field(default=1200, gt=0, allow_inf_nan=False)
+    turns: int = Field(default=100, gt=0)
+    usd: float = Field(default=3, gt=0, allow_inf_nan=False)
+    memory_mb: int = Field(default=4096, gt=0, description="For each process in the sandbox")
+    file_mb: int = Field(default=2048, gt=0, description="For each file that the agent writes")
+    workspace_mb: int = Field(default=8192, gt=0, description="For all the files that the agent writes")
+    output_characters: int = Field(default=20_000, gt=0, description="Longer tool output is cut")
+
+
+class Network(Frozen):
+    """Hosts that the agent may reach. What they serve changes, so a date label stands in for a hash."""
+
+    allow: tuple[str, ...] = Field(min_length=1)
+    as_of: str
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A read-only folder that the sandbox shows at `/data/<name>`.
+
+    It is built on first use in a cache folder named by its digest, so that it cannot change under a running
+    trial and the sandbox's mount table gives away none of the user's paths.
+    """
+
+    name: str
+    digest: str
+    cache: Path
+    fill: Callable[[Path], None] = field(compare=False, repr=False)
+
+    @classmethod
+    def of_files(cls, name: str, files: Mapping[str, Path], cache: Path) -> "Mount":
+        digest = hash_files(files)
+
+        def copy(folder: Path) -> None:
+            for relative, source in files.items():
+                (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, folder / relative)
+            if hash_files({relative: folder / relative for relative in files}) != digest:
+                raise InputError(f"The files of '{name}' changed after the run was planned. Run it again.")
+
+        return cls(name, digest, cache, copy)
+
+    @property
+    def target(self) -> str:
+        return f"/data/{self.name}"
+
+    def folder(self) -> Path:
+        folder = self.cache / "mounts" / self.digest
+        if folder.is_dir():
+            return folder
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.is_dir():
+                scratch = folder.with_suffix(".part")
+                remove_folder(scratch)
+                scratch.mkdir()
+                self.fill(scratch)
+                scratch.rename(folder)
+        return folder
+
+
+class ToolResult(Frozen):
+    output: str
+    failed: bool = False
+    details: Json = Field(default={}, description="Kept in the transcript, and not shown to the agent")
+
+
+class Tool(ABC):
+    """Something an agent can call. One instance serves every trial, so its state is the transcript."""
+
+    name: str
+    description: str
+    parameters: Json
+    """A JSON Schema for the arguments."""
+
+    def identity(self) -> Json:
+        """What the key holds of this tool. Extend it with whatever else changes the tool's replies."""
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+    @abstractmethod
+    def run(self, arguments: Json, workspace: "Workspace") -> ToolResult: ...
+
+
+@dataclass(frozen=True)
+class Condition:
+    mounts: tuple[Mount, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    network: Network | None = None
+
+    def identity(self) -> Json:
+        return {
+            "mounts": {mount.name: mount.digest for mount in self.mounts},
+            "tools": [tool.identity() for tool in self.tools],
+            "limits": self.limits.model_dump(mode="json"),
+            "network": self.network.model_dump(mode="json") if self.network else None,
+        }

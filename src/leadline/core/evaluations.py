@@ -1,0 +1,49 @@
+"""A study's scored results, with all that they rest on. Reports and trackers take one of these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from leadline.core.findings import Check
+from leadline.core.hashing import hash_json, hash_source
+from leadline.core.plans import AnyStudy, by_cell
+from leadline.core.results import Result
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    study: AnyStudy
+    results: Sequence[Result]
+
+    @cached_property
+    def cells(self) -> list[list[Result]]:
+        return by_cell(self.results)
+
+    @cached_property
+    def checks(self) -> dict[str, Check]:
+        return dict(self.study.checks(self.results))
+
+    @property
+    def valid(self) -> bool:
+        return all(check.passed for check in self.checks.values())
+
+    @property
+    def complete(self) -> bool:
+        """Every planned trial is scored, and no scorer failed."""
+        return bool(self.results) and all(
+            result.complete and not any(score.error for score in result.grade.scores.values())
+            for result in self.results
+        )
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return {**self.study.hashes(), "code": code_hash()}
+
+
+@cache
+def code_hash() -> str:
+    """The hash of the installed package's source."""
+    package = Path(__file__).parents[1]
+    sources = [*package.rglob("*.py"), *(package / "report").rglob("*.j2")]
+    return hash_json({path.relative_to(package).as_posix(): hash_source(path) for path in sources})

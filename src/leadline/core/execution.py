@@ -1,0 +1,56 @@
+"""The contract between a trial and whatever isolates its commands."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from leadline.core.conditions import Condition
+from leadline.core.records import Json
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program to run in `/workspace`. `python` names an interpreter with the analysis libraries."""
+
+    argv: Sequence[str]
+    stdin: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    trusted: bool = False
+    """Shipped or gold code, which may run on a machine that has no sandbox."""
+    programs: Sequence[Path] = ()
+    """Host folders shown read-only at their own paths: a coding CLI, or the user's interpreter."""
+    services: Mapping[int, Path] = field(default_factory=dict)
+    """Loopback ports inside, each forwarded to a unix socket outside."""
+    on_line: Callable[[str], None] | None = None
+    """Receives each line of standard output as it comes. If it raises, the command is killed."""
+    interrupt_first: bool = False
+    """At the deadline, send SIGINT and wait a moment before killing."""
+    keep_bytes: int = 1_000_000
+    """How much of each output stream is kept: its start and its end."""
+
+
+@dataclass(frozen=True)
+class Completed:
+    exit_code: int
+    stdout: str
+    stderr: str
+    timed_out: bool = False
+    dropped_bytes: int = 0
+    """Output past `keep_bytes`."""
+    network: Sequence[Json] = ()
+    """The proxy's decisions: `host`, `port`, `allowed` and `reason`."""
+
+
+class Sandbox(Protocol):
+    name: str
+    """The back end, recorded with each trial. `none` marks a trial as unsandboxed."""
+
+    refusal: str | None
+    """Why this sandbox runs trusted commands only, with the cure; None if it runs any."""
+
+    def run(
+        self, command: Command, folder: Path, condition: Condition, seconds: float, stop: threading.Event
+    ) -> Completed:
+        """Run with `folder` as `/workspace`. No process outlives the call, `seconds` or `stop`."""

@@ -1,0 +1,78 @@
+"""What a study says about its results, as plain data. `leadline.report` renders it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from leadline.core.records import Json
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Plain text. Markup in it is shown, not obeyed."""
+
+    text: str
+    quote: bool = False
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Detail:
+    """A table cell that opens to show more, such as a trial's code."""
+
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | int | float | Detail | None]]
+    """None is shown as n/a."""
+    searchable: bool = False
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    caption: str
+    draw: Callable[["matplotlib.figure.Figure"], None]
+    size: tuple[float, float] = (10, 4)
+    """Inches."""
+
+
+Block = Paragraph | Bullets | Table | Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Findings:
+    title: str
+    sections: Sequence[Section]
+    figures: Json = field(default_factory=dict)
+    """The study's own numbers, for the report's JSON."""
+    limitations: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Check:
+    """An integrity check. One failure makes the whole result invalid, whatever its score."""
+
+    passed: bool
+    reason: str = ""
+
+
+Checks = Mapping[str, Check]

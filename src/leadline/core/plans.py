@@ -1,0 +1,129 @@
+"""From cells to trials, and from stored trials to scored results."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from leadline.core.agents import is_offline
+from leadline.core.cells import Cell, remembered
+from leadline.core.errors import Impossible, InputError
+from leadline.core.results import CORRECT, Grade, Result, Score, Stage
+from leadline.core.studies import Study
+from leadline.core.trials import Trial
+
+AnyStudy = Study[Any, Any]
+Scorer = Callable[[Result], Score | float | bool | None]
+
+log = logging.getLogger(__name__)
+
+
+def first_trials(study: AnyStudy, cell: Cell) -> Iterator[Trial]:
+    cases = [case for case in study.cases() if cell.cases is None or case.id in cell.cases]
+    # Repeat by repeat, so that a run that is cut short has covered as many cases as it could.
+    for repeat in range(1, cell.repeats + 1):
+        yield from filter(None, (study.trial(cell, case, repeat) for case in cases))
+
+
+def look_up(study: AnyStudy, cell: Cell) -> list[Result]:
+    """Every planned case and repeat of the cell, with whatever the store holds for it."""
+    return [Result(cell, tuple(_stages(study, cell, trial))) for trial in first_trials(study, cell)]
+
+
+def _stages(study: AnyStudy, cell: Cell, trial: Trial) -> Iterator[Stage]:
+    stage = Stage(trial, study.project.store.latest(trial.key))
+    yield stage
+    if stage.record and stage.complete:
+        for follower in study.follow_up(cell, trial, stage.record):
+            yield from _stages(study, cell, follower)
+
+
+def stored_results(
+    study: AnyStudy, configured: Sequence[Cell], wanted: Callable[[Cell], bool]
+) -> list[Result]:
+    """The results of every cell ever asked for that has trials on the study's current cases and data.
+
+    Cells that share their names but not their agent or limits are never pooled: the configured one, or else
+    the latest, keeps the names, and the others' model gets a suffix.
+    """
+    rank = {cell.fingerprint: place for place, cell in reversed(list(enumerate(configured)))}
+    cells = [cell for cell in remembered(study.project.store, study.config.name) if wanted(cell)]
+    requests: dict[str, list[Cell]] = {}
+    for cell in sorted(cells, key=lambda cell: rank.get(cell.fingerprint, len(configured))):
+        requests.setdefault(cell.fingerprint, []).append(cell)
+    results: list[Result] = []
+    taken: set[str] = set()
+    for fingerprint, same in requests.items():
+        cell = same[0]
+        if cell.name in taken:
+            if is_offline(cell.contestant.role):
+                continue  # An older version of a free agent.
+            renamed = cell.contestant.model_copy(
+                update={"model": f"{cell.contestant.model}~{fingerprint[:6]}"}
+            )
+            cell = dataclasses.replace(cell, contestant=renamed)
+        if found := _requested_results(study, cell, same):
+            taken.add(cell.name)
+            results += found
+    return results
+
+
+def _requested_results(study: AnyStudy, cell: Cell, requests: Sequence[Cell]) -> list[Result]:
+    widest = dataclasses.replace(cell, repeats=max(request.repeats for request in requests), cases=None)
+    try:
+        results = look_up(study, widest)
+    except Impossible:
+        return []
+    # What was asked of another release is not missing from this one.
+    current = [request for request in requests if request.factors == study.factors()]
+
+    def asked(result: Result) -> bool:
+        return any(
+            result.trial.repeat <= request.repeats
+            and (request.cases is None or result.case.id in request.cases)
+            for request in current
+        )
+
+    if not any(result.records for result in results):
+        return []
+    return [result for result in results if result.records or asked(result)]
+
+
+def graded(study: AnyStudy, results: Iterable[Result], scorers: Mapping[str, Scorer]) -> list[Result]:
+    return [_graded(study, result, scorers) if result.complete else result for result in results]
+
+
+def _graded(study: AnyStudy, result: Result, scorers: Mapping[str, Scorer]) -> Result:
+    try:
+        grade = study.grade(result)
+    except InputError:
+        raise
+    except Exception as fault:
+        log.debug("The scorer failed", exc_info=True)
+        grade = Grade(scores={CORRECT: _failure(fault)})
+    result = dataclasses.replace(result, grade=grade)
+    if not scorers:
+        return result
+    extra = {name: _own_score(scorer, result) for name, scorer in scorers.items()}
+    return dataclasses.replace(result, grade=grade.model_copy(update={"scores": grade.scores | extra}))
+
+
+def _own_score(scorer: Scorer, result: Result) -> Score:
+    try:
+        score = scorer(result)
+        if score is None:
+            return Score.not_applicable("The scorer gave no value.")
+        return score if isinstance(score, Score) else Score.of(score)
+    except Exception as fault:
+        return _failure(fault)
+
+
+def _failure(fault: Exception) -> Score:
+    return Score.failed(f"{type(fault).__name__}: {fault}")
+
+
+def by_cell(results: Iterable[Result]) -> list[list[Result]]:
+    cells: dict[str, list[Result]] = {}
+    for result in results:
+        cells.setdefault(result.cell.name, []).append(result)
+    return list(cells.values())

@@ -1,0 +1,53 @@
+"""Where a project keeps things."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from leadline.core.errors import InputError
+from leadline.core.store import Store
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    """Holds `conf/`, `gold/` and DVC's outputs. Under `dvc exp run --temp` it is a throwaway copy."""
+    home: Path
+    """The real project, which holds all that must outlive an experiment."""
+
+    @classmethod
+    def find(cls, start: Path | None = None) -> "Project":
+        start = (start or Path.cwd()).resolve()
+        for root in (start, *start.parents):
+            if (root / "conf" / "config.yaml").is_file():
+                return cls(root, Path(os.environ.get("DVC_ROOT") or root).resolve())
+        raise InputError(f"{start} is not in a Leadline project. Go into one, or make one: leadline init DIR")
+
+    @property
+    def state(self) -> Path:
+        """Ignored by git, and unknown to DVC."""
+        return self.home / ".leadline"
+
+    @property
+    def store(self) -> Store:
+        return Store(self.state / "store")
+
+    @property
+    def cache(self) -> Path:
+        """Can be deleted at any time between runs."""
+        return self.state / "cache"
+
+    def path(self, configured: str | Path) -> Path:
+        """A path from the configuration. Files that git does not track exist only in the real project."""
+        path = Path(configured).expanduser()
+        if not (self.root / path).exists() and (self.home / path).exists():
+            return self.home / path
+        return self.root / path
+
+    def pinned(self, study: str) -> Path:
+        """DVC's copy of the study's data."""
+        return self.root / "data" / "pinned" / study
+
+    def packs(self, study: str) -> Path:
+        """DVC's copy of the study's trials."""
+        return self.root / "data" / "transcripts" / study

@@ -1,0 +1,117 @@
+"""Stored trials with their scores."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from leadline.core.cases import Case
+from leadline.core.cells import Cell
+from leadline.core.records import Frozen, Json, Record, Usage
+from leadline.core.trials import Trial
+
+CORRECT = "correct"
+"""The score that says whether a trial succeeded. Every kind of study gives it where it can."""
+
+
+class Score(Frozen):
+    """A value, or not applicable, or the scorer's own failure. Never NaN."""
+
+    value: float | None = Field(default=None, allow_inf_nan=False)
+    reason: str = ""
+    error: bool = False
+
+    @classmethod
+    def of(cls, value: float | bool, reason: str = "") -> "Score":
+        return cls(value=float(value), reason=reason)
+
+    @classmethod
+    def not_applicable(cls, reason: str) -> "Score":
+        return cls(reason=reason)
+
+    @classmethod
+    def failed(cls, reason: str) -> "Score":
+        return cls(reason=reason, error=True)
+
+
+class Grade(Frozen):
+    answer: JsonValue = Field(default=None, description="The answer as the scorer read it, in short")
+    scores: dict[str, Score] = {}
+    details: Json = Field(default={}, description="Whatever else the study's report needs")
+
+
+@dataclass(frozen=True)
+class Stage:
+    trial: Trial
+    record: Record | None
+
+    @property
+    def complete(self) -> bool:
+        return self.record is not None and self.record.outcome.status != "error"
+
+
+@dataclass(frozen=True)
+class Result:
+    """One case and repeat of a cell: its first trial, any trials that follow from it, and their grade."""
+
+    cell: Cell
+    stages: tuple[Stage, ...]
+    grade: Grade = field(default_factory=Grade)
+
+    @property
+    def trial(self) -> Trial:
+        return self.stages[0].trial
+
+    @property
+    def case(self) -> Case:
+        return self.trial.case
+
+    @property
+    def records(self) -> list[Record]:
+        return [stage.record for stage in self.stages if stage.record]
+
+    @property
+    def status(self) -> Literal["finished", "limit", "error", "missing"]:
+        statuses = {stage.record.outcome.status if stage.record else "missing" for stage in self.stages}
+        if "error" in statuses:
+            return "error"
+        if "missing" in statuses:
+            return "missing"
+        return "limit" if "limit" in statuses else "finished"
+
+    @property
+    def complete(self) -> bool:
+        return all(stage.complete for stage in self.stages)
+
+    @property
+    def usage(self) -> Usage:
+        first, *rest = [record.outcome.usage for record in self.records] or [Usage()]
+        return sum(rest, first)
+
+    @property
+    def seconds(self) -> float | None:
+        timed = [record.outcome.seconds for record in self.records if record.outcome.seconds is not None]
+        return sum(timed) if timed else None
+
+    def value(self, score: str = CORRECT) -> float | None:
+        return self.grade.scores[score].value if score in self.grade.scores else None
+
+    def row(self) -> Json:
+        """The form that `leadline results` prints."""
+        correct = self.value()
+        return {
+            "study": self.cell.study,
+            "case": self.case.id,
+            "model": self.cell.contestant.model,
+            "effort": self.cell.contestant.effort,
+            "condition": self.cell.condition,
+            "repeat": self.trial.repeat,
+            "status": self.status,
+            "answer": self.grade.answer,
+            "reference": self.case.reference,
+            "correct": None if correct is None else bool(correct),
+            "cost_usd": self.usage.usd,
+            "seconds": self.seconds,
+            **{name: score.value for name, score in self.grade.scores.items() if name != CORRECT},
+            "trial": self.trial.key,
+        }

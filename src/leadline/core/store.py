@@ -1,0 +1,168 @@
+"""The record of every attempt. `docs/formats.md` describes its layout."""
+
+import hashlib
+import json
+import logging
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from leadline.core.conditions import Mount
+from leadline.core.errors import InputError
+from leadline.core.files import remove_folder, replacing, write_atomically
+from leadline.core.hashing import hash_file, hash_json
+from leadline.core.records import Record, Step
+
+STORE_FORMAT = 1
+RESULT = "result.jsonl"
+
+log = logging.getLogger(__name__)
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.ledgers = root / "ledgers"
+        self._work = root / "work"
+
+    def result(self, key: str) -> Record | None:
+        """The attempt that finished or reached a limit. Once there is one, it never changes."""
+        return self._read(self.folder(key) / RESULT, key)
+
+    def latest(self, key: str) -> Record | None:
+        """The result, or else the last attempt that ended in an error."""
+        if result := self.result(key):
+            return result
+        errors = sorted(self.folder(key).glob("error-*.jsonl"), reverse=True)
+        return next(filter(None, (self._read(path, key) for path in errors)), None)
+
+    def keys(self, prefix: str = "") -> list[str]:
+        return sorted(path.name for path in self.root.glob(f"trials/{prefix[:2]}*/{prefix}*"))
+
+    def folder(self, key: str) -> Path:
+        return self.root / "trials" / key[:2] / key
+
+    @contextmanager
+    def claim(self, key: str, *, wait: bool = False) -> Iterator[bool]:
+        """Hold the key's lock, and yield whether it was won. The system frees it if the process dies."""
+        self.folder(key).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder(key) / "lock")
+        try:
+            lock.acquire(blocking=wait)
+        except Timeout:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            lock.release()
+
+    @contextmanager
+    def attempt(self, key: str) -> Iterator[tuple[Path, Callable[[Step], None]]]:
+        """Yield an empty work folder, and a function that saves each step. Needs the key's lock."""
+        work = self._work / f"{key}.{uuid.uuid4().hex[:8]}"
+        work.mkdir(parents=True)
+        try:
+            with self._next(key, "steps").open("x", encoding="utf-8", buffering=1) as journal:
+
+                def save_step(step: Step) -> None:
+                    journal.write(step.model_dump_json(exclude_defaults=True) + "\n")
+
+                journal.write(json.dumps({"format": STORE_FORMAT}) + "\n")
+                yield work, save_step
+        finally:
+            remove_folder(work)
+
+    def save(self, record: Record) -> None:
+        """Add an attempt. Needs the key's lock."""
+        if record.outcome.status == "error":
+            path = self._next(record.key, "error")
+        elif self.result(record.key):
+            return
+        elif (path := self.folder(record.key) / RESULT).exists():
+            path.rename(self._next(record.key, "damaged"))
+        body = record.model_dump_json(exclude_defaults=True).encode()
+        header = json.dumps({"format": STORE_FORMAT, "sha256": hashlib.sha256(body).hexdigest()})
+        write_atomically(path, header.encode() + b"\n" + body + b"\n")
+
+    def partial_transcript(self, key: str) -> list[Step]:
+        """The steps of the last attempt, which survive even if it was killed."""
+        steps = []
+        for journal in sorted(self.folder(key).glob("steps-*.jsonl"))[-1:]:
+            for line in journal.read_bytes().splitlines()[1:]:
+                try:
+                    steps.append(Step.model_validate_json(line))
+                except ValidationError:
+                    break  # The kill tore this line.
+        return steps
+
+    def clear_abandoned_work(self) -> None:
+        for folder in self._work.glob("*.*"):
+            with self.claim(folder.stem) as abandoned:
+                if abandoned:
+                    remove_folder(folder)
+
+    def keep_file(self, source: Path) -> str:
+        digest = hash_file(source)
+        if not self.has_file(digest):
+            with replacing(self._file_path(digest)) as scratch:
+                shutil.copyfile(source, scratch)
+        return digest
+
+    def has_file(self, digest: str) -> bool:
+        path = self._file_path(digest)
+        return path.is_file() and hash_file(path) == digest
+
+    def file(self, digest: str) -> Path:
+        """An output file, checked against its hash."""
+        if not self.has_file(digest):
+            raise InputError(
+                f"{self._file_path(digest)}, a trial's output, is missing or has changed. "
+                "Restore it from a backup, or with `dvc pull`."
+            )
+        return self._file_path(digest)
+
+    def mount(self, name: str, files: Mapping[str, str], cache: Path) -> Mount:
+        """One trial's output files (name to sha256) as another's mount."""
+
+        def copy(folder: Path) -> None:
+            for relative, digest in files.items():
+                (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(self.file(digest), folder / relative)
+
+        return Mount(name, hash_json(dict(files)), cache, copy)
+
+    def _file_path(self, digest: str) -> Path:
+        return self.root / "files" / digest[:2] / digest
+
+    def _next(self, key: str, kind: str) -> Path:
+        numbers = [int(path.stem.split("-")[1]) for path in self.folder(key).glob(f"{kind}-*.jsonl")]
+        return self.folder(key) / f"{kind}-{max(numbers, default=0) + 1:04}.jsonl"
+
+    def _read(self, path: Path, key: str) -> Record | None:
+        try:
+            first_line, _, body = path.read_bytes().partition(b"\n")
+            header = json.loads(first_line)
+            require_known_format(path, header["format"], STORE_FORMAT)
+            if hashlib.sha256(body.rstrip(b"\n")).hexdigest() == header["sha256"]:
+                record = Record.model_validate_json(body)
+                if record.key == key:
+                    return record
+        except FileNotFoundError:
+            return None
+        except (ValueError, KeyError, TypeError):
+            pass
+        log.warning("%s is damaged, and does not count as done. It is kept for inspection.", path)
+        return None
+
+
+def require_known_format(path: object, found: int, known: int) -> None:
+    if found > known:
+        raise InputError(
+            f"{path} has format {found}, and this Leadline reads up to {known}. Upgrade Leadline."
+        )

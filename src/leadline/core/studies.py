@@ -1,0 +1,104 @@
+"""What every kind of study does: plan trials, score them, and say what its report shows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from pydantic import Field, ValidationError
+
+from leadline.core.cases import Case
+from leadline.core.cells import Cell, Setting
+from leadline.core.errors import InputError
+from leadline.core.execution import Sandbox
+from leadline.core.findings import Checks, Findings
+from leadline.core.hashing import hash_json
+from leadline.core.project import Project
+from leadline.core.records import Frozen, Json, Record
+from leadline.core.results import CORRECT, Grade, Result
+from leadline.core.trials import Trial
+
+
+class Pairing(Frozen):
+    model: str
+    effort: str = "default"
+    conditions: tuple[str, ...] | None = Field(default=None, description="In place of the study's own")
+
+
+class StudyConfig(Frozen):
+    """A file of `conf/study/`, overlaid with the study's entry in `params.yaml`. Each kind extends it."""
+
+    name: str
+    kind: str
+    title: str = ""
+    models: tuple[Pairing, ...] = Field(min_length=1, description="What runs when no model is named")
+    conditions: tuple[str, ...] = Field(min_length=1, description="What runs when no condition is named")
+    repeats: int = Field(default=1, gt=0)
+    scorers: dict[str, Json] = Field(default={}, description="The user's own scores, each by `_target_`")
+
+
+ConfigT = TypeVar("ConfigT", bound=StudyConfig)
+SettingT = TypeVar("SettingT", bound=Setting)
+
+
+class Study(ABC, Generic[ConfigT, SettingT]):
+    config_type: type[ConfigT]
+    setting_type: type[SettingT]
+    headline: ClassVar[Mapping[str, str]] = {CORRECT: "accuracy"}
+    """The scores that summaries and metrics files show, each with the name of its mean."""
+    score_ranges: ClassVar[Mapping[str, tuple[float, float] | None]] = {}
+    """Scores that do not run from 0 to 1. None stands for unbounded."""
+
+    def __init__(self, config: ConfigT, project: Project, sandbox: Sandbox) -> None:
+        self.config = config
+        self.project = project
+        self.sandbox = sandbox
+
+    @abstractmethod
+    def cases(self) -> Sequence[Case]:
+        """Every case, with its reference. Bad gold raises `InputError`, before anything is spent."""
+
+    @abstractmethod
+    def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
+        """The case's first trial, or None if the cell leaves this case out.
+
+        It raises `Impossible` if the cell cannot exist. It is called for every stored trial, so it is cheap.
+        """
+
+    def follow_up(self, cell: Cell, trial: Trial, record: Record) -> Sequence[Trial]:
+        """Trials that take this one's output as a mount. They start once all earlier trials have ended."""
+        return ()
+
+    @abstractmethod
+    def grade(self, result: Result) -> Grade:
+        """Score a complete result. It never calls a model."""
+
+    @abstractmethod
+    def hashes(self) -> dict[str, str]:
+        """What the results rest on, such as `release`, `gold` and `skills`."""
+
+    @abstractmethod
+    def findings(self, results: Sequence[Result]) -> Findings: ...
+
+    def checks(self, results: Sequence[Result]) -> Checks:
+        return {}
+
+    def factors(self) -> dict[str, str]:
+        """The variables of this study that a user compares, such as the release's name."""
+        return {}
+
+    def pin(self, folder: Path) -> None:
+        """Put a copy of the study's data in a folder that DVC pins."""
+        return
+
+    @cached_property
+    def spec_hash(self) -> str:
+        """Identifies what is measured. The choice of agent does not change it."""
+        return hash_json(self.hashes())
+
+    def setting(self, cell: Cell) -> SettingT:
+        try:
+            return self.setting_type.model_validate(cell.setting)
+        except ValidationError as error:
+            raise InputError.invalid(f"condition={cell.condition}", error) from None

@@ -1,0 +1,60 @@
+"""A trial, and the key under which it is paid for once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from leadline.core.agents import Agent, Role
+from leadline.core.cases import Case, Input
+from leadline.core.conditions import Condition
+from leadline.core.hashing import hash_json
+from leadline.core.records import Frozen, Json
+
+KEY_VERSION = 1
+
+
+class Contestant(Frozen):
+    """An agent under the names that the user knows it by.
+
+    This is enough to find and score stored trials, so one that was read from the store has no `agent`.
+    """
+
+    model: str
+    effort: str = "default"
+    role: Role
+    identity: Json
+    agent: Agent | None = None
+
+    @classmethod
+    def of(cls, agent: Agent, model: str, effort: str = "default") -> "Contestant":
+        return cls(model=model, effort=effort, role=agent.role, identity=agent.identity(), agent=agent)
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: Case
+    condition: Condition
+    contestant: Contestant
+    repeat: int = 1
+    stage: str = ""
+    """Names this trial's part where a case takes several, such as `curator` and `harmonizer`."""
+
+    @property
+    def task(self) -> Input:
+        if self.contestant.role == "ceiling":
+            return self.case.input.model_copy(update={"solution": self.case.solution})
+        return self.case.input
+
+    @property
+    def keyed(self) -> Json:
+        """What the agent could see or be. References, tolerances, names and paths are not in it."""
+        return {
+            "version": KEY_VERSION,
+            "input": self.task.model_dump(mode="json", exclude_defaults=True),
+            "condition": self.condition.identity(),
+            "agent": self.contestant.identity,
+            "repeat": self.repeat,
+        }
+
+    @cached_property
+    def key(self) -> str:
+        return hash_json(self.keyed)
