@@ -1,0 +1,140 @@
+"""Text and JSON, in whichever encoding and with whichever line endings they were saved."""
+
+import codecs
+import gzip
+import io
+import json
+import logging
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from leadline.core.errors import InputError
+from leadline.data import limits
+
+log = logging.getLogger(__name__)
+
+# UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+GZIP_MARK = b"\x1f\x8b"
+# Western languages scatter their accents. Whole words of such bytes belong to another alphabet.
+OTHER_ALPHABET = re.compile(rb"[\xc0-\xff]{5}|(?:[\x81-\x83][\x40-\xff]){3}")
+UTF8_ACCENT = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
+
+
+def read_text(path: Path, limit: int = limits.TEXT_BYTES) -> str:
+    """A file's text, with `\\n` for every line ending."""
+    with open_bytes(path) as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise too_large(path, limit)
+    return decode(content, path)
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), path)
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
+    """Open a user's file, unpacking it if it is gzipped."""
+    if not path.is_file():
+        cause = "is not a file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {cause}. Check the path.")
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    with file:
+        try:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MARK) else file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{path} is a damaged gzip file ({error}). Copy it again.") from None
+
+
+def decode(content: bytes, where: object) -> str:
+    encoding = unicode_encoding(content)
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        text = content.decode(fallback_encoding(encoding, content, where))
+    require_text(text, where)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def unicode_encoding(start: bytes) -> str:
+    """The Unicode encoding that a file's first bytes point to."""
+    for mark, encoding in BYTE_ORDER_MARKS.items():
+        if start.startswith(mark):
+            return encoding
+    even, odd = start[:1000:2], start[1:1000:2]
+    for padding, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
+        if padding.count(0) > len(padding) / 2 and letters.count(0) <= len(letters) / 20:
+            return encoding
+    return "utf-8"
+
+
+def fallback_encoding(failed: str, content: bytes, where: object) -> str:
+    """Windows-1252, if that can be the encoding of content that is not valid Unicode."""
+    cure = "Save it as UTF-8."
+    if failed != "utf-8":
+        raise InputError(f"{where} starts as {failed.removesuffix('-sig').upper()} but is damaged. {cure}")
+    require_text(content[:1000].decode("latin-1"), where)
+    if OTHER_ALPHABET.search(content) or re.search(rb"[\x81\x8d\x8f\x90\x9d]", content):
+        raise InputError(f"{where} is in neither Unicode nor Windows-1252. {cure}")
+    if UTF8_ACCENT.search(content):
+        raise InputError(f"{where} mixes UTF-8 with another encoding. Check its accents. {cure}")
+    log.warning("%s is not UTF-8, so it is read as Windows-1252.", where)
+    return "cp1252"
+
+
+def require_text(text: str, where: object) -> None:
+    if "\0" in text:
+        raise InputError(f"{where} is not a text file: it holds NUL bytes. Save it as UTF-8 text.")
+
+
+def too_large(where: object, limit: int) -> InputError:
+    return InputError(f"{where} holds more than the limit of {limit // limits.MEGABYTE:,} MB. Split it.")
+
+
+def parse_json(text: str, where: object) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise InputError(f"{where}: the key '{key}' is repeated in one object. Keep one.")
+        return mapping
+
+    too_deep = InputError(f"{where} is nested deeper than the limit of {limits.NESTING} levels. Flatten it.")
+    if not text.strip():
+        raise InputError(f"{where} is empty, and should hold JSON.")
+    try:
+        value = json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        place = f"{where}, line {error.lineno}, column {error.colno}"
+        raise InputError(f"{place} is not valid JSON: {error.msg}.") from None
+    except ValueError:
+        raise InputError(f"{where} holds a number with thousands of digits. Put it in quotes.") from None
+    except RecursionError:
+        raise too_deep from None
+    if _depth(value) > limits.NESTING:
+        raise too_deep
+    return value
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
+    return depth
