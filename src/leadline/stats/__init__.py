@@ -1,0 +1,1 @@
+"""Statistics that every study shares, as pure functions. `docs/statistics.md` explains them."""

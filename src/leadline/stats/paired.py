@@ -1,0 +1,165 @@
+"""Comparisons of two sides on the same cases. `before[i]` and `after[i]` belong to one case."""
+
+import bisect
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist, fmean
+from typing import Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from leadline.stats.intervals import (
+    SEED,
+    TAIL,
+    UNIT,
+    Array,
+    Bounds,
+    Estimate,
+    batches,
+    bootstrap_interval,
+    cluster_totals,
+    mean_interval,
+)
+
+Alternative = Literal["two-sided", "greater", "less"]
+Key = TypeVar("Key", bound=Hashable)
+
+MOST_CLUSTERS_ENUMERATED = 40
+SAMPLED_FLIPS = 99_999
+
+
+class Pairs(NamedTuple):
+    """The arguments of this module's comparisons, as in `paired_difference(*pairs)`."""
+
+    before: list[float]
+    after: list[float]
+    groups: list[Hashable]
+
+
+@dataclass(frozen=True)
+class SignFlip:
+    p: float
+    exact: bool
+    """False when there were too many clusters to count every flip, so that flips were sampled."""
+    clusters: int
+    """Those that differ. With n of them, a one-sided p cannot be below 1 / 2^n."""
+
+
+def pair_up(
+    before: Iterable[tuple[Key, float]], after: Iterable[tuple[Key, float]], group_of: Mapping[Key, Hashable]
+) -> Pairs:
+    """From (case, value) for each trial to each side's mean over repeats, for the cases that both have."""
+    first, second = _case_means(before), _case_means(after)
+    shared = [case for case in first if case in second]
+    return Pairs([first[c] for c in shared], [second[c] for c in shared], [group_of[c] for c in shared])
+
+
+def paired_difference(
+    before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable], bounds: Bounds | None = UNIT
+) -> Estimate:
+    """The mean of after minus before. `bounds` is the range of the score, not of the difference."""
+    span = None
+    if bounds and all(bounds[0] <= value <= bounds[1] for value in (*before, *after)):
+        span = (bounds[0] - bounds[1], bounds[1] - bounds[0])
+    return mean_interval(_differences(before, after), groups, span)
+
+
+def paired_bootstrap(before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
+    return bootstrap_interval(_differences(before, after), groups)
+
+
+def paired_ratio(
+    before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable]
+) -> Estimate | None:
+    """The geometric mean of after / before, for costs and times.
+
+    A pair with a zero has no logarithm and is left out of `n`. None if no pair remains.
+    """
+    kept = [row for row in zip(before, after, groups, strict=True) if row[0] > 0 and row[1] > 0]
+    if not kept:
+        return None
+    logs = mean_interval([math.log(b / a) for a, b, _ in kept], [group for *_, group in kept], None)
+    low, high = (None if end is None else math.exp(end) for end in (logs.low, logs.high))
+    return replace(logs, value=math.exp(logs.value), low=low, high=high)
+
+
+def sign_flip_test(
+    before: Sequence[float],
+    after: Sequence[float],
+    groups: Sequence[Hashable],
+    alternative: Alternative = "two-sided",
+) -> SignFlip:
+    """The chance of so large a difference if each cluster's two sides could as well be swapped.
+
+    "greater" asks whether `after` is higher, and "less" whether it is lower.
+    """
+    totals, _ = cluster_totals(_differences(before, after), groups)
+    noise = 1e-12 * math.fsum(map(abs, (*before, *after)))
+    totals = totals[np.abs(totals) > noise]
+    observed = {"two-sided": abs(totals.sum()), "greater": totals.sum(), "less": -totals.sum()}[alternative]
+    exact = len(totals) <= MOST_CLUSTERS_ENUMERATED
+    tail = (_counted_tail if exact else _sampled_tail)(totals, observed - noise)
+    return SignFlip(min(1.0, 2 * tail if alternative == "two-sided" else tail), exact, len(totals))
+
+
+def questions_needed(gain: float, spread: float, bounds: Bounds | None = UNIT, power: float = 0.8) -> int:
+    """How many independent questions let `paired_difference` exclude zero, with this chance.
+
+    `spread` is the standard deviation of the questions' differences, as `difference_spread` gives it.
+    """
+    if not (gain and math.isfinite(gain) and 0 <= spread < math.inf and 0.5 <= power < 1):
+        raise ValueError("Needs a gain other than 0, a spread of 0 or more, and a power from 0.5 to below 1.")
+    from scipy.special import stdtrit
+
+    padding = 2 * (bounds[1] - bounds[0]) ** 2 if bounds else 0.0
+
+    def enough(count: int) -> bool:
+        # In sums over questions: the interval's margin, plus the room that chance needs.
+        squares = count * spread**2 + (padding + 2 * gain**2 * count / (count + 2) if bounds else 0.0)
+        margin = float(stdtrit(count - 1, 1 - TAIL)) * math.sqrt(squares)
+        return count * abs(gain) >= margin + NormalDist().inv_cdf(power) * spread * math.sqrt(count)
+
+    return bisect.bisect_left(range(2**62), True, lo=2, key=enough)
+
+
+def difference_spread(
+    before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable]
+) -> float | None:
+    """The standard deviation of the clusters' mean differences. None with one cluster."""
+    totals, sizes = cluster_totals(_differences(before, after), groups)
+    return float(np.std(totals / sizes, ddof=1)) if len(sizes) > 1 else None
+
+
+def _case_means(trials: Iterable[tuple[Key, float]]) -> dict[Key, float]:
+    repeats: dict[Key, list[float]] = {}
+    for case, value in trials:
+        repeats.setdefault(case, []).append(value)
+    return {case: fmean(values) for case, values in repeats.items()}
+
+
+def _differences(before: Sequence[float], after: Sequence[float]) -> list[float]:
+    return [second - first for first, second in zip(before, after, strict=True)]
+
+
+def _counted_tail(totals: Array, threshold: float) -> float:
+    """The share of all flips whose sum reaches the threshold. Each half is listed, and the two are met."""
+    left, right = _signed_sums(totals[::2]), _signed_sums(totals[1::2])
+    short = np.searchsorted(right, threshold - left)
+    return float((len(right) - short).sum() / (len(left) * len(right)))
+
+
+def _signed_sums(totals: Array) -> Array:
+    sums = np.zeros(1)
+    for total in totals:
+        sums = np.concatenate([sums - total, sums + total])
+    return np.sort(sums)
+
+
+def _sampled_tail(totals: Array, threshold: float) -> float:
+    random = np.random.default_rng(SEED)
+    reached = sum(
+        int((random.choice([-1.0, 1.0], (count, len(totals))) @ totals >= threshold).sum())
+        for count in batches(SAMPLED_FLIPS, len(totals))
+    )
+    return (reached + 1) / (SAMPLED_FLIPS + 1)

@@ -1,0 +1,1 @@
+"""Results outside the store: MLflow, and trials that DVC pins in other revisions."""
