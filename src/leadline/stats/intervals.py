@@ -75,6 +75,13 @@ def cluster_totals(values: Sequence[float], groups: Sequence[Hashable]) -> tuple
     return table[:, 0], table[:, 1]
 
 
+def student_quantile(clusters: int) -> float:
+    """How many standard errors a 95% interval spans on each side."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(clusters - 1, 1 - TAIL))
+
+
 def batches(draws: int, width: int) -> list[int]:
     """Split random draws of `width` numbers each into batches of about a million numbers."""
     step = max(1, 1_000_000 // width)
@@ -86,11 +93,11 @@ def _adjusted_wald(totals: Array, sizes: Array, bounds: Bounds) -> Bounds:
 
     The added clusters stand for rare failures, of which a small sample near the ceiling often holds none.
     """
-    margin = _student(len(sizes))
+    quantile = student_quantile(len(sizes))
     totals = np.append(totals, np.multiply(bounds, sizes.mean()))
     sizes = np.append(sizes, [sizes.mean()] * 2)
     centre = totals.sum() / sizes.sum()
-    margin *= math.hypot(*(totals - centre * sizes)) / sizes.sum()
+    margin = quantile * math.hypot(*(totals - centre * sizes)) / sizes.sum()
     return float(max(centre - margin, bounds[0])), float(min(centre + margin, bounds[1]))
 
 
@@ -98,11 +105,5 @@ def _jackknife(totals: Array, sizes: Array) -> Bounds:
     """The leave-one-cluster-out standard error (CR3), with Student's t."""
     mean = totals.sum() / sizes.sum()
     shifts = (totals - mean * sizes) / (sizes.sum() - sizes)
-    margin = _student(len(sizes)) * math.hypot(*shifts)
+    margin = student_quantile(len(sizes)) * math.hypot(*shifts)
     return float(mean - margin), float(mean + margin)
-
-
-def _student(clusters: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(clusters - 1, 1 - TAIL))

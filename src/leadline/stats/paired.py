@@ -11,7 +11,6 @@ import numpy as np
 
 from leadline.stats.intervals import (
     SEED,
-    TAIL,
     UNIT,
     Array,
     Bounds,
@@ -20,6 +19,7 @@ from leadline.stats.intervals import (
     bootstrap_interval,
     cluster_totals,
     mean_interval,
+    student_quantile,
 )
 
 Alternative = Literal["two-sided", "greater", "less"]
@@ -110,14 +110,12 @@ def questions_needed(gain: float, spread: float, bounds: Bounds | None = UNIT, p
     """
     if not (gain and math.isfinite(gain) and 0 <= spread < math.inf and 0.5 <= power < 1):
         raise ValueError("Needs a gain other than 0, a spread of 0 or more, and a power from 0.5 to below 1.")
-    from scipy.special import stdtrit
-
     padding = 2 * (bounds[1] - bounds[0]) ** 2 if bounds else 0.0
 
     def enough(count: int) -> bool:
         # In sums over questions: the interval's margin, plus the room that chance needs.
         squares = count * spread**2 + (padding + 2 * gain**2 * count / (count + 2) if bounds else 0.0)
-        margin = float(stdtrit(count - 1, 1 - TAIL)) * math.sqrt(squares)
+        margin = student_quantile(count) * math.sqrt(squares)
         return count * abs(gain) >= margin + NormalDist().inv_cdf(power) * spread * math.sqrt(count)
 
     return bisect.bisect_left(range(2**62), True, lo=2, key=enough)

@@ -157,7 +157,8 @@ def _git(folder: Path, *arguments: str, stdin: str = "") -> bytes:
 
 
 def _pinned_under(folder: PurePosixPath, lock: str) -> list[str]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         # The base loader keeps a hash that looks like a number as text.
