@@ -1,0 +1,1 @@
+"""What can be tested: model loops, coding CLIs, commands and functions, with their tools."""

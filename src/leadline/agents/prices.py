@@ -1,0 +1,75 @@
+"""What one model call costs."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field, model_validator
+
+from leadline.core.records import Frozen
+
+Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """One call's counts. `input` leaves out what a cache read or wrote."""
+
+    input: int = 0
+    cache_write: int = 0
+    cache_read: int = 0
+    output: int = 0
+    hour_cache_write: int = 0
+    """The part of `cache_write` that is kept for an hour, at a higher price."""
+    web_searches: int = 0
+
+
+class Price(Frozen):
+    """Dollars per million tokens. `price: 0` stands for a model that costs nothing."""
+
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = None
+    cache_write: Rate | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_zero(cls, given: object) -> object:
+        if isinstance(given, dict | Price):
+            return given
+        if given != 0:
+            raise ValueError("give `input` and `output` in dollars per million tokens, or 0 for a free model")
+        return {"input": 0, "output": 0}
+
+    @property
+    def free(self) -> bool:
+        return not (self.input or self.output or self.cache_read or self.cache_write)
+
+    def of(self, tokens: Tokens, read_share: float, write_share: float) -> float:
+        """A cache rate that is not given is the provider's usual share of the input rate."""
+        read = self.input * read_share if self.cache_read is None else self.cache_read
+        write = self.input * write_share if self.cache_write is None else self.cache_write
+        return (
+            tokens.input * self.input
+            + tokens.output * self.output
+            + tokens.cache_read * read
+            + (tokens.cache_write - tokens.hour_cache_write) * write
+            + tokens.hour_cache_write * max(write, 2 * self.input)
+        ) / 1e6
+
+
+def list_price(provider: str, model: str, tokens: Tokens) -> float | None:
+    """The published price, from the table inside `genai-prices`; None for a model that it lacks."""
+    import genai_prices
+
+    usage = genai_prices.Usage(
+        input_tokens=tokens.input + tokens.cache_write + tokens.cache_read,
+        cache_write_tokens=tokens.cache_write,
+        cache_write_1h_tokens=tokens.hour_cache_write,
+        cache_read_tokens=tokens.cache_read,
+        output_tokens=tokens.output,
+        web_searches=tokens.web_searches,
+    )
+    try:
+        return float(genai_prices.calc_price(usage, model, provider_id=provider).total_price)
+    except LookupError:
+        return None

@@ -1,0 +1,59 @@
+"""One reply of a model, put together from its streamed events. Each wire format has a subclass."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from leadline.agents.prices import Tokens
+
+Wire = dict[str, Any]
+"""A JSON object as a provider sends or takes it."""
+
+Ending = Literal["complete", "refused", "paused", "too long", "context full"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be valid JSON."""
+
+
+class Reply(ABC):
+    path: ClassVar[str]
+    endings: ClassVar[dict[str, Ending]]
+
+    def __init__(self) -> None:
+        self.model = ""
+        self.stop_reason = ""
+        self.tokens: Tokens | None = None
+        self.whole = False
+        """The provider marked the end. A stream can close early with no other sign."""
+
+    @abstractmethod
+    def feed(self, event: Wire) -> None:
+        """Take the next event, or the whole body of a reply that was not streamed."""
+
+    @property
+    @abstractmethod
+    def text(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def calls(self) -> list[ToolCall]: ...
+
+    @property
+    def reasoning(self) -> str:
+        return ""
+
+    @property
+    def ending(self) -> Ending | None:
+        return self.endings.get(self.stop_reason)
+
+    def shows_work(self, event: Wire) -> bool:
+        """False for an event that only keeps the connection open."""
+        return True
+
+    def feed_end(self) -> None:  # noqa: B027
+        """Take the `[DONE]` line, in a format that has one."""
