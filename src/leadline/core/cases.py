@@ -21,4 +21,7 @@ class Case(Frozen):
     reference: JsonValue
     group: str = Field(description="Cases in one group are one cluster for every interval")
     tags: dict[str, str] = {}
+    marking: Json = Field(
+        default={}, description="How an answer is held to the reference, such as a tolerance"
+    )
     solution: JsonValue = Field(default=None, description="The code that computes the reference")

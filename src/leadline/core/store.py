@@ -44,6 +44,10 @@ class Store:
     def keys(self, prefix: str = "") -> list[str]:
         return sorted(path.name for path in self.root.glob(f"trials/{prefix[:2]}*/{prefix}*"))
 
+    def damaged(self) -> list[Path]:
+        paths = {key: self.folder(key) / RESULT for key in self.keys()}
+        return [path for key, path in paths.items() if path.exists() and not self.result(key)]
+
     def folder(self, key: str) -> Path:
         return self.root / "trials" / key[:2] / key
 

@@ -1,0 +1,63 @@
+"""Hydra composes `conf/`, `params.yaml` and the overrides into plain data. No DictConfig leaves this file."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from leadline.cli.overrides import key_of, value_of
+from leadline.core.errors import InputError
+from leadline.core.project import Project
+
+Config = dict[str, Any]
+
+
+def search_path(project: Project) -> str:
+    """The override that lets Hydra find `params.yaml` from any working folder."""
+    escaped = str(project.root).replace("'", "\\'")
+    return f"hydra.searchpath=['file://{escaped}']"
+
+
+def composed(project: Project, words: Sequence[str]) -> Config:
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(project.root / "conf"), version_base="1.3"):
+            config = compose("config", [*words, search_path(project)])
+        if name := value_of(words, "study"):
+            _overlay_params(config, name, words)
+        return cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+    except MissingConfigException as error:
+        raise _no_such_file(project, error) from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        cause = str(error).split("\nTo append to your config")[0] or str(error.__cause__)
+        raise InputError(
+            f"The configuration (conf/, params.yaml and overrides) is not valid: {cause}"
+        ) from None
+
+
+def choices(project: Project, group: str) -> list[str]:
+    return sorted(path.stem for path in (project.root / "conf" / group).glob("*.yaml"))
+
+
+def _overlay_params(config: DictConfig, name: str, words: Sequence[str]) -> None:
+    """`params.yaml` wins over the study's file, and the command line over both."""
+    OmegaConf.set_struct(config, False)
+    typed = {key: OmegaConf.select(config, key) for key in map(key_of, words) if key.startswith("study.")}
+    config.study = OmegaConf.merge(config.study, (config.get("studies") or {}).get(name) or {})
+    for key, value in typed.items():
+        OmegaConf.update(config, key, value, merge=False)
+
+
+def _no_such_file(project: Project, error: MissingConfigException) -> InputError:
+    group, _, name = (error.missing_cfg_file or "").rpartition("/")
+    if not group:
+        return InputError(str(error).splitlines()[0])
+    return InputError(
+        f"There is no {group} named '{name}'. Choose from {', '.join(choices(project, group))}, "
+        f"or write conf/{group}/{name}.yaml."
+    )

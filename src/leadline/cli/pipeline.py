@@ -1,0 +1,111 @@
+"""The stages of `dvc.yaml`. They cover the cells that a study lists, whatever else the store holds."""
+
+import shutil
+
+import click
+
+from leadline.cli.overrides import take_budget
+from leadline.cli.planning import note_scored
+from leadline.cli.printing import print_summary
+from leadline.cli.running import run_missing
+from leadline.cli.selection import Selection, pipeline_studies, select
+from leadline.cli.sweeps import warn_of_spend
+from leadline.core.budget import Ledger
+from leadline.core.errors import LeadlineError
+from leadline.core.evaluations import Evaluation
+from leadline.core.files import write_atomically, write_json
+from leadline.core.packs import write_pack
+from leadline.core.plans import first_trials, look_up
+from leadline.core.project import Project
+from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
+
+__all__ = ["export", "pin", "plan", "report", "run", "score", "select"]
+
+PLAN_FORMAT = 1
+
+
+def pin(selection: Selection) -> None:
+    study = selection.study
+    folder = study.project.pinned(study.config.name)
+    folder.mkdir(parents=True, exist_ok=True)
+    study.pin(folder)
+    write_json(folder / "hashes.json", {"format": PLAN_FORMAT, **study.hashes()})
+
+
+def plan(selection: Selection) -> None:
+    study = selection.study
+    cells = {
+        cell.name: {f"{trial.case.id} r{trial.repeat}": trial.key for trial in first_trials(study, cell)}
+        for cell in selection.cells
+    }
+    # The specification's hash stands for follow-up trials, whose keys depend on outputs still to come.
+    planned = {
+        "format": PLAN_FORMAT,
+        "spec_hash": study.spec_hash,
+        "factors": study.factors(),
+        "cells": cells,
+    }
+    write_json(study.project.root / "data" / "plans" / f"{study.config.name}.json", planned)
+
+
+def run(selection: Selection) -> bool:
+    """It fails while a trial is missing, so that DVC runs it again."""
+    study = selection.study
+    store = study.project.store
+    ledger = Ledger(Ledger.new_path(store.ledgers), take_budget([])[0])
+    try:
+        run_missing([selection], ledger)
+    finally:
+        warn_of_spend(ledger)
+    complete = True
+    for cell in selection.cells:
+        results = look_up(study, cell)
+        write_pack(study.project.packs(study.config.name) / f"{cell.name}.zip", cell, results, store)
+        complete &= all(result.complete for result in results)
+    if not complete:
+        print_summary(selection.planned())
+    return complete
+
+
+def score(selection: Selection) -> bool:
+    evaluation = _pinned_evaluation(selection)
+    root, name = selection.study.project.root, selection.study.config.name
+    write_json(root / "metrics" / f"{name}.json", metrics_json(evaluation))
+    write_atomically(root / "plots" / name / "cells.csv", cell_plot_csv(evaluation))
+    write_atomically(root / "plots" / name / "cases.csv", case_plot_csv(evaluation))
+    note_scored(selection.study)
+    if not (sound := evaluation.complete and evaluation.valid):
+        print_summary(evaluation)
+    return sound
+
+
+def report(selection: Selection) -> None:
+    from leadline.report.writing import write_report
+
+    evaluation = _pinned_evaluation(selection)
+    root, name = selection.study.project.root, selection.study.config.name
+    numbers = write_report(evaluation, root / "reports" / name)
+    shutil.copyfile(
+        root / "reports" / name / numbers["figure_files"][0], root / "plots" / name / "headline.png"
+    )
+    print_summary(evaluation)
+    click.echo(f"Report: reports/{name}/index.html")
+
+
+def export(project: Project) -> None:
+    from leadline.tracking import mlflow_export
+
+    for name in pipeline_studies(project):
+        selection = select(project, [f"study={name}"])
+        if selection.options.tracking:
+            page = project.root / "reports" / name / "index.html"
+            mlflow_export.export(_pinned_evaluation(selection), [page] if page.exists() else [])
+
+
+def _pinned_evaluation(selection: Selection) -> Evaluation:
+    selection.restore_packs()
+    evaluation = selection.planned()
+    if not all(result.complete for result in evaluation.results):
+        name = selection.study.config.name
+        raise LeadlineError(f"Trials of {name} are missing. Run `dvc pull`, or `dvc repro -f run@{name}`.")
+    return evaluation

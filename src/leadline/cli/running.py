@@ -1,0 +1,130 @@
+"""Runs what a selection is missing: looks everywhere first, refuses early, then buys."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from leadline.cli.progress import progress_display
+from leadline.cli.selection import Selection
+from leadline.core.agents import is_offline
+from leadline.core.attempts import Bench
+from leadline.core.budget import Ledger
+from leadline.core.cells import remember
+from leadline.core.errors import InputError, LeadlineError, RunStopped
+from leadline.core.hashing import hash_json
+from leadline.core.plans import look_up
+from leadline.core.runner import Job, Runner
+
+
+Survey = tuple[list[Job], set[str]]
+
+
+def run_missing(selections: Sequence[Selection], ledger: Ledger) -> None:
+    surveys = require_ready(selections, ledger)
+    with _terminate_as_interrupt():
+        for selection, (missing, done) in zip(selections, surveys, strict=True):
+            _run(selection, missing, done, ledger)
+
+
+def require_ready(selections: Sequence[Selection], ledger: Ledger) -> list[Survey]:
+    """Refuse the whole sweep before any part of it spends."""
+    surveys = [survey(selection) for selection in selections]
+    for selection, (missing, _) in zip(selections, surveys, strict=True):
+        _require_ready(selection, missing, ledger)
+    return surveys
+
+
+def survey(selection: Selection) -> Survey:
+    """The trials that can be run now, and the keys of those that are done, here or in DVC's data."""
+    study = selection.study
+    while True:
+        missing, done = _look_in_store(selection)
+        dear = {job.trial.key for job in missing if not is_offline(job.trial.contestant.role)}
+        if not dear:
+            return missing, done
+        from leadline.tracking.revisions import recover
+
+        if not recover(study.project, study.config.name, dear):
+            return missing, done
+
+
+def _look_in_store(selection: Selection) -> Survey:
+    missing: dict[str, Job] = {}
+    done: set[str] = set()
+    options = selection.options
+    for cell in selection.cells:
+        for result in look_up(selection.study, cell):
+            if int(hash_json([result.case.id, result.trial.repeat]), 16) % options.shards != options.shard:
+                continue
+            for stage in result.stages:
+                if stage.complete:
+                    done.add(stage.trial.key)
+                else:
+                    labels = {
+                        **cell.factors,
+                        **cell.labels,
+                        "case": result.case.id,
+                        "stage": stage.trial.stage,
+                    }
+                    missing.setdefault(stage.trial.key, Job(stage.trial, labels))
+    return list(missing.values()), done
+
+
+def _require_ready(selection: Selection, missing: Sequence[Job], ledger: Ledger) -> None:
+    agents = {id(agent): agent for job in missing if (agent := job.trial.contestant.agent)}
+    paid = {identity for identity, agent in agents.items() if agent.costs_money()}
+    if paid and not ledger.max_usd:
+        count = sum(id(job.trial.contestant.agent) in paid for job in missing)
+        raise InputError(
+            f"{count} trials would cost money, and max_usd is 0, so nothing was run. `leadline plan` shows the "
+            "likely cost. Allow it with max_usd=5, or with LEADLINE_MAX_USD=5 under `dvc repro`."
+        )
+    for agent in agents.values():
+        agent.check_ready()
+    untrusted = any(
+        job.trial.condition.tools and not is_offline(job.trial.contestant.role) for job in missing
+    )
+    if untrusted and (refusal := selection.study.sandbox.refusal):
+        raise InputError(refusal)
+
+
+def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledger) -> None:
+    study = selection.study
+    for cell in selection.cells:
+        remember(study.project.store, cell)
+    bench = Bench(study.project.store, study.sandbox, ledger)
+    seen: set[str] = set()
+    with progress_display(study.config.name, ledger) as show:
+        runner = Runner(bench, selection.options.concurrency, show)
+        # Each wave's outputs may call for further trials. One that fails waits for the next run.
+        while (wave := [job for job in missing if job.trial.key not in seen]) or done - seen:
+            runner.run(wave, reused=len(done - seen))
+            if bench.stopped_by:
+                raise _explained(bench.stopped_by)
+            seen |= done | {job.trial.key for job in wave}
+            if wave:
+                missing, done = survey(selection)
+
+
+def _explained(cause: BaseException) -> BaseException:
+    if isinstance(cause, RunStopped):
+        return InputError(f"The run stopped, and its finished trials are kept. {cause}")
+    if isinstance(cause, OSError):
+        return LeadlineError(
+            f"The run stopped, as a trial could not be saved: {cause}. Earlier trials are kept."
+        )
+    return cause
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """A scheduler's SIGTERM stops the run as cleanly as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,78 @@
+"""One `leadline run`: its jobs, in this process or through a Hydra launcher, under one budget."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from leadline.cli.overrides import key_of, take_budget, without
+from leadline.cli.planning import note_scored
+from leadline.cli.printing import print_json, print_summary
+from leadline.cli.running import require_ready, run_missing
+from leadline.cli.selection import Selection, select_all
+from leadline.core.budget import Ledger
+from leadline.core.errors import InputError, LeadlineError
+from leadline.core.evaluations import Evaluation
+from leadline.core.project import Project
+from leadline.report.numbers import report_json
+
+log = logging.getLogger(__name__)
+
+
+def run_sweep(words: Sequence[str], *, multirun: bool, as_json: bool) -> bool:
+    """Return whether every result is complete and valid."""
+    project = Project.find()
+    max_usd, words = take_budget(words)
+    ledger = Ledger(Ledger.new_path(project.store.ledgers), max_usd)
+    own_words = [word for word in words if not key_of(word).startswith("hydra")]
+    selections = select_all(project, own_words, multirun=multirun)
+    try:
+        if len(own_words) == len(words):
+            run_missing(selections, ledger)
+        elif not multirun:
+            raise InputError("Hydra's launchers run sweeps. Add -m.")
+        else:
+            from leadline.cli.launching import launch
+
+            require_ready(selections, ledger)
+            launch(project, words, ledger)
+    finally:
+        warn_of_spend(ledger)
+    if any(selection.options.shards > 1 for selection in selections):
+        selections = select_all(project, without(own_words, "shard", "shards"), multirun=multirun)
+    evaluations = [_conclude(selection, quietly=as_json) for selection in selections]
+    if as_json:
+        print_json([report_json(evaluation) for evaluation in evaluations])
+    return all(evaluation.complete and evaluation.valid for evaluation in evaluations)
+
+
+def _conclude(selection: Selection, *, quietly: bool) -> Evaluation:
+    evaluation = selection.planned()
+    note_scored(selection.study)
+    if not quietly:
+        print_summary(evaluation)
+    if selection.options.tracking:
+        track(evaluation)
+    return evaluation
+
+
+def track(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> None:
+    from leadline.tracking.mlflow_export import export
+
+    try:
+        export(evaluation, artifacts)
+    except LeadlineError as failure:
+        log.warning("%s", failure)
+
+
+def warn_of_spend(ledger: Ledger) -> None:
+    spend = ledger.spend()
+    if ledger.max_usd and spend.usd >= ledger.max_usd:
+        log.warning(
+            "max_usd=%g is spent ($%.4f). Run again to buy any missing trials.", ledger.max_usd, spend.usd
+        )
+    if spend.unsettled_calls:
+        log.warning(
+            "%d calls were cut off and are unsettled: the provider may bill more than $%.4f.",
+            spend.unsettled_calls,
+            spend.usd,
+        )

@@ -1,0 +1,68 @@
+"""A study's results for machines: the report's JSON, DVC's metrics and DVC's plot data."""
+
+import statistics
+from typing import Any
+
+from leadline.core.evaluations import Evaluation
+from leadline.core.findings import Findings
+from leadline.report.spreadsheets import csv_text
+from leadline.report.tables import summaries
+
+REPORT_FORMAT = 1
+DIGITS = 6
+
+
+def report_json(evaluation: Evaluation, findings: Findings | None = None) -> dict[str, Any]:
+    study = evaluation.study
+    return {
+        "format": REPORT_FORMAT,
+        "study": study.config.name,
+        "kind": study.config.kind,
+        "valid": evaluation.valid,
+        "complete": evaluation.complete,
+        "checks": {name: check.passed for name, check in evaluation.checks.items()},
+        "check_reasons": {name: check.reason for name, check in evaluation.checks.items()},
+        "spec_hash": study.spec_hash,
+        "hashes": evaluation.hashes,
+        "factors": study.factors(),
+        "cells": [summary.to_json() for summary in summaries(evaluation)],
+        **(findings.figures if findings else {}),
+    }
+
+
+def metrics_json(evaluation: Evaluation) -> dict[str, Any]:
+    """Few enough to read in `dvc exp diff`. Offline agents have no timings, which no clone would repeat."""
+    metrics: dict[str, Any] = {"valid": evaluation.valid}
+    for summary in summaries(evaluation):
+        cell: dict[str, float] = {
+            title: round(mean.value, DIGITS)
+            for name, title in evaluation.study.headline.items()
+            if (mean := summary.scores[name])
+        }
+        cell["scored"] = summary.scored
+        if not summary.offline:
+            cell["cost_usd"] = round(summary.usage.usd, DIGITS)
+            if summary.median_seconds is not None:
+                cell["median_seconds"] = round(summary.median_seconds, 2)
+        metrics[summary.cell.name] = cell
+    return metrics
+
+
+def cell_plot_csv(evaluation: Evaluation) -> str:
+    first = next(iter(evaluation.study.headline))
+    rows = [
+        {"cell": summary.cell.name, "score": round(mean.value, DIGITS)}
+        for summary in summaries(evaluation)
+        if (mean := summary.scores[first])
+    ]
+    return csv_text(["cell", "score"], rows)
+
+
+def case_plot_csv(evaluation: Evaluation) -> str:
+    first = next(iter(evaluation.study.headline))
+    values: dict[str, list[float]] = {}
+    for result in evaluation.results:
+        if (value := result.value(first)) is not None:
+            values.setdefault(result.case.id, []).append(value)
+    rows = [{"case": case, "score": round(statistics.fmean(each), DIGITS)} for case, each in values.items()]
+    return csv_text(["case", "score"], rows)

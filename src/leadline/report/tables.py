@@ -1,0 +1,121 @@
+"""Tables and phrases that every study's summary shares."""
+
+import json
+from collections.abc import Sequence
+
+from leadline.core.evaluations import Evaluation
+from leadline.core.findings import Detail, Table
+from leadline.core.plans import AnyStudy
+from leadline.core.trials import Contestant
+from leadline.stats.intervals import Estimate
+from leadline.stats.summary import CellSummary, summarize
+
+BRIEF_CHARACTERS = 40
+
+
+def cell_text(value: str | float | Detail | None) -> str:
+    if value is None:
+        return "n/a"
+    if isinstance(value, Detail):
+        return value.label
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def brief(value: object) -> str:
+    """Any JSON value, short enough for a table."""
+    text = (
+        cell_text(value) if isinstance(value, str | float | None) else json.dumps(value, ensure_ascii=False)
+    )
+    text = " ".join(text.split())
+    return text if len(text) <= BRIEF_CHARACTERS else text[: BRIEF_CHARACTERS - 1] + "…"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "n/a"
+    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def percent(share: float | None) -> str:
+    """Only a perfect or an empty score reads as 100% or 0%."""
+    if share is None:
+        return "n/a"
+    return f"{share:.0%}" if share in (0, 1) or 0.005 < abs(share) < 0.995 else f"{share:.2%}"
+
+
+def with_interval(estimate: Estimate | None, *, as_percent: bool = True) -> str:
+    if estimate is None:
+        return "n/a"
+    value = percent(estimate.value) if as_percent else f"{estimate.value:.3g}"
+    if estimate.low is None or estimate.high is None:
+        return value
+    if as_percent:
+        return f"{value} ({100 * estimate.low:.0f}–{100 * estimate.high:.0f})"
+    return f"{value} ({estimate.low:.3g} to {estimate.high:.3g})"
+
+
+def contestant_name(contestant: Contestant) -> str:
+    """Offline agents are labelled as what they are, so that nobody takes them for models."""
+    if contestant.role in ("baseline", "ceiling"):
+        return f"{contestant.model} ({contestant.role})"
+    if contestant.role == "model" or contestant.effort != "default":
+        return f"{contestant.model} / {contestant.effort}"
+    return contestant.model
+
+
+def summaries(evaluation: Evaluation) -> list[CellSummary]:
+    return [summarize(evaluation.study, results) for results in evaluation.cells]
+
+
+def summary_table(evaluation: Evaluation) -> Table:
+    study = evaluation.study
+    factors = "".join(f", {name} {value}" for name, value in study.factors().items())
+    return Table(
+        f"{study.config.name}{factors}: means with 95% cluster intervals",
+        ["agent", "condition", *study.headline.values(), "scored", "errors", "cost"],
+        [
+            [
+                contestant_name(summary.cell.contestant),
+                summary.cell.condition,
+                *(_score_text(study, summary, name) for name in study.headline),
+                f"{summary.scored} of {summary.planned}",
+                summary.errors,
+                dollars(summary.usage.usd),
+            ]
+            for summary in summaries(evaluation)
+        ],
+    )
+
+
+def _score_text(study: AnyStudy, summary: CellSummary, name: str) -> str:
+    return with_interval(summary.scores[name], as_percent=name not in study.score_ranges)
+
+
+def warnings(evaluation: Evaluation) -> list[str]:
+    """What a reader must know before trusting the numbers."""
+    cells = summaries(evaluation)
+    lines = [
+        f"INVALID: {name} failed. {check.reason}"
+        for name, check in evaluation.checks.items()
+        if not check.passed
+    ]
+    lines += [_incomplete(summary) for summary in cells if not summary.complete]
+    if unsandboxed := sum(summary.unsandboxed for summary in cells):
+        lines.append(f"Unsandboxed: {unsandboxed} trials ran with no sandbox.")
+    return lines
+
+
+def _incomplete(summary: CellSummary) -> str:
+    gaps: Sequence[tuple[int, str]] = [
+        (summary.errors, "errors"),
+        (summary.missing, "not run"),
+        (summary.scorer_errors, "scorer errors"),
+    ]
+    text = f"Incomplete: {contestant_name(summary.cell.contestant)}, {summary.cell.condition}: "
+    if (accuracy := summary.scores.get("correct")) and summary.accuracy_bounds:
+        low, high = summary.accuracy_bounds
+        text += (
+            f"{round(accuracy.value * accuracy.n)} of {accuracy.n} scored are right, "
+            f"which is {100 * low:.0f}-{100 * high:.0f}% of the {summary.planned} planned; "
+        )
+    return text + ", ".join(f"{count} {what}" for count, what in gaps if count) + "."

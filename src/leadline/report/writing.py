@@ -1,0 +1,93 @@
+"""Writes a report's folder: one self-contained page, Markdown, JSON and figure files."""
+
+import base64
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from leadline.core.evaluations import Evaluation
+from leadline.core.files import write_atomically, write_json
+from leadline.core.findings import Block, Bullets, Detail, Figure, Findings, Paragraph, Section, Table
+from leadline.report.drawing import render
+from leadline.report.markdown import markdown
+from leadline.report.numbers import report_json
+from leadline.report.tables import cell_text, contestant_name, summaries, warnings
+
+
+def write_report(evaluation: Evaluation, folder: Path) -> dict[str, Any]:
+    """Return the report's JSON."""
+    findings = evaluation.study.findings(evaluation.results)
+    sections = [*findings.sections, *_limitations(evaluation, findings), _grounds(evaluation)]
+    figure_files = write_pages(findings.title, warnings(evaluation), sections, folder)
+    numbers = report_json(evaluation, findings) | {"figure_files": figure_files}
+    write_json(folder / "report.json", numbers)
+    return numbers
+
+
+def write_pages(title: str, alerts: Sequence[str], sections: Sequence[Section], folder: Path) -> list[str]:
+    """Write `index.html`, `report.md` and `figures/`, and return the PNG files' names."""
+    images = {}
+    for figure in (block for section in sections for block in section.blocks if isinstance(block, Figure)):
+        png, svg = render(figure)
+        write_atomically(folder / "figures" / f"{figure.name}.png", png)
+        write_atomically(folder / "figures" / f"{figure.name}.svg", svg)
+        images[figure.name] = base64.b64encode(svg).decode()
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("leadline.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"text": cell_text, "kind": lambda block: type(block).__name__}
+    pages.tests["detail"] = lambda value: isinstance(value, Detail)
+    page = pages.get_template("page.html.j2").render(
+        title=title, alerts=alerts, sections=sections, images=images
+    )
+    write_atomically(folder / "index.html", page)
+    write_atomically(folder / "report.md", markdown(title, alerts, sections))
+    return [f"figures/{name}.png" for name in images]
+
+
+def _limitations(evaluation: Evaluation, findings: Findings) -> list[Section]:
+    items = list(findings.limitations)
+    if all(summary.offline for summary in summaries(evaluation)):
+        items.insert(0, "No model was run. Every agent here is an offline baseline or ceiling.")
+    return [Section("Limitations", [Bullets(items)])] if items else []
+
+
+def _grounds(evaluation: Evaluation) -> Section:
+    counts = [
+        [
+            contestant_name(summary.cell.contestant),
+            summary.cell.condition,
+            *(summary.planned, summary.scored, summary.limits, summary.errors, summary.missing),
+            f"{summary.usage.tokens:,}",
+        ]
+        for summary in summaries(evaluation)
+    ]
+    hashes = {"specification": evaluation.study.spec_hash, **evaluation.hashes}
+    blocks: list[Block] = [
+        Paragraph(
+            "A trial that reaches its own limit of time, turns or money is scored as it stands. An error is "
+            "not the agent's fault: it is never scored, and the next run tries it again."
+        ),
+        Table(
+            "Trials behind each figure.",
+            ["agent", "condition", "planned", "scored", "of which at a limit", "errors", "not run", "tokens"],
+            counts,  # type: ignore[arg-type]
+        ),
+        Table(
+            f"Hashes (SHA-256). Made by Leadline {version('leadline')}.", ["of", "hash"], list(hashes.items())
+        ),
+    ]
+    if evaluation.checks:
+        checks = [
+            [name, "passed" if each.passed else "FAILED", each.reason]
+            for name, each in evaluation.checks.items()
+        ]
+        blocks.append(Table("Integrity checks.", ["check", "result", "detail"], checks))
+    return Section("What this rests on", blocks)

@@ -1,0 +1,108 @@
+"""One cell's numbers, as every table, metrics file and tracker shows them."""
+
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from leadline.core.agents import is_offline
+from leadline.core.cells import Cell
+from leadline.core.plans import AnyStudy
+from leadline.core.records import Usage
+from leadline.core.results import CORRECT, Result
+from leadline.stats.intervals import Estimate, mean_interval
+
+
+@dataclass(frozen=True)
+class CellSummary:
+    cell: Cell
+    planned: int
+    scored: int
+    errors: int
+    missing: int
+    limits: int
+    """Scored trials in which the agent used up its own time, turns or money."""
+    scorer_errors: int
+    scores: dict[str, Estimate | None]
+    """Each score's mean over the trials that it applies to; None if it applies to none."""
+    accuracy_bounds: tuple[float, float] | None
+    """Accuracy over all planned trials, if every unscored one were wrong, or right."""
+    usage: Usage
+    """The total, with trials that ended in an error."""
+    mean_cost_usd: float | None
+    median_seconds: float | None
+    unsandboxed: int
+
+    @property
+    def complete(self) -> bool:
+        return self.scored == self.planned and not self.scorer_errors
+
+    @property
+    def offline(self) -> bool:
+        return is_offline(self.cell.contestant.role)
+
+    def to_json(self) -> dict[str, Any]:
+        counts = ("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed")
+        accuracy = self.scores.get(CORRECT)
+        return {
+            **self.cell.labels,
+            "role": self.cell.contestant.role,
+            "complete": self.complete,
+            **{name: getattr(self, name) for name in counts},
+            "accuracy": accuracy.value if accuracy else None,
+            "accuracy_bounds": self.accuracy_bounds,
+            "scores": {name: asdict(mean) if mean else None for name, mean in self.scores.items()},
+            "cost_usd": self.usage.usd,
+            "mean_cost_usd": self.mean_cost_usd,
+            "median_seconds": None if self.offline else self.median_seconds,
+            "tokens": self.usage.model_dump(exclude={"usd"}),
+        }
+
+
+def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
+    statuses = Counter(result.status for result in results)
+    complete = [result for result in results if result.complete]
+    names = dict.fromkeys([*study.headline, *(name for result in complete for name in result.grade.scores)])
+    seconds = [result.seconds for result in complete if result.seconds is not None]
+    return CellSummary(
+        cell=results[0].cell,
+        planned=len(results),
+        scored=sum(not _unmarked(result) for result in results),
+        errors=statuses["error"],
+        missing=statuses["missing"],
+        limits=statuses["limit"],
+        scorer_errors=sum(any(score.error for score in result.grade.scores.values()) for result in complete),
+        scores={name: score_mean(study, complete, name) for name in names},
+        accuracy_bounds=_accuracy_bounds(results),
+        usage=sum((result.usage for result in results), Usage()),
+        mean_cost_usd=statistics.fmean(result.usage.usd for result in complete) if complete else None,
+        median_seconds=statistics.median(seconds) if seconds else None,
+        unsandboxed=sum(
+            any(record.environment.get("sandbox") == "none" for record in result.records)
+            for result in results
+        ),
+    )
+
+
+def score_mean(study: AnyStudy, results: Sequence[Result], name: str = CORRECT) -> Estimate | None:
+    scored = [(value, result.case.group) for result in results if (value := result.value(name)) is not None]
+    if not scored:
+        return None
+    values, groups = [value for value, _ in scored], [group for _, group in scored]
+    bounds = study.score_ranges.get(name, (0.0, 1.0))
+    if bounds and not bounds[0] <= min(values) <= max(values) <= bounds[1]:
+        bounds = None  # A user's own score, on a scale of its own.
+    return mean_interval(values, groups, bounds=bounds)
+
+
+def _unmarked(result: Result) -> bool:
+    correct = result.grade.scores.get(CORRECT)
+    return not result.complete or bool(correct and correct.error)
+
+
+def _accuracy_bounds(results: Sequence[Result]) -> tuple[float, float] | None:
+    marks = [value for result in results if (value := result.value()) is not None]
+    unknown = sum(map(_unmarked, results))
+    planned = len(marks) + unknown
+    return (sum(marks) / planned, (sum(marks) + unknown) / planned) if planned else None
