@@ -44,11 +44,13 @@ class Completed:
 
 
 class Sandbox(Protocol):
-    name: str
-    """The back end, recorded with each trial. `none` marks a trial as unsandboxed."""
+    @property
+    def name(self) -> str:
+        """The back end, recorded with each trial. `none` marks a trial as unsandboxed."""
 
-    refusal: str | None
-    """Why this sandbox runs trusted commands only, with the cure; None if it runs any."""
+    @property
+    def refusal(self) -> str | None:
+        """Why this sandbox runs trusted commands only, with the cure; None if it runs any."""
 
     def run(
         self, command: Command, folder: Path, condition: Condition, seconds: float, stop: threading.Event

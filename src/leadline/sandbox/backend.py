@@ -1,0 +1,126 @@
+"""What every back end does alike: the environment, the limits and the proxy."""
+
+import dataclasses
+import os
+import threading
+from abc import ABC, abstractmethod
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from leadline.core.conditions import Condition
+from leadline.core.errors import TrialError
+from leadline.core.execution import Command, Completed
+from leadline.core.records import Json
+from leadline.sandbox.libraries import analysis_environment
+from leadline.sandbox.process import Launch, Process
+from leadline.sandbox.quota import Quota
+
+MAX_PROCESSES = 256
+PROXY_PORT = 3128
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+SETTINGS = {
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "PYTHONUTF8": "1",
+    "PYTHONHASHSEED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    # A thread for each core of a cluster node would use up the memory limit, and vary sums' last digits.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    command: Command
+    folder: Path
+    condition: Condition
+    file_bytes: int
+    cleanup: ExitStack
+    """Closed once the command's processes are dead."""
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+
+    def __init__(self, cache: Path) -> None:
+        self.cache = cache
+
+    @cached_property
+    def python(self) -> Path:
+        """The virtual environment with the analysis libraries."""
+        return analysis_environment(self.cache)
+
+    @abstractmethod
+    def prepare(self, job: Job) -> Launch: ...
+
+    def cure(self, failure: str) -> str:
+        """What the user can do about a failure to start."""
+        return "Run `leadline doctor`."
+
+    def run(
+        self, command: Command, folder: Path, condition: Condition, seconds: float, stop: threading.Event
+    ) -> Completed:
+        if any("\0" in text for text in (*command.argv, *command.environment, *command.environment.values())):
+            return Completed(126, "", "A command cannot hold a NUL character.\n")
+        decisions: list[Json] = []
+        quota = Quota(folder, condition.limits)
+        with ExitStack() as cleanup:
+            try:
+                if condition.network:
+                    command = _behind_proxy(command, condition.network.allow, decisions, cleanup)
+                launch = self.prepare(Job(command, folder.resolve(), condition, quota.file_bytes, cleanup))
+                process = cleanup.enter_context(Process(launch, command))
+            except OSError as error:
+                raise TrialError(f"The sandbox ({self.name}) did not start: {error}") from error
+
+            def breach() -> str | None:
+                if launch.count_processes(process.child.pid) > MAX_PROCESSES:
+                    return f"more than {MAX_PROCESSES} processes at once"
+                return quota.breach()
+
+            completed = process.finish(seconds, stop, breach)
+            if not launch.started(process.child.returncode):
+                raise TrialError(f"The sandbox ({self.name}) did not start: {completed.stderr.strip()}")
+        return dataclasses.replace(completed, network=tuple(decisions))
+
+
+def clean_environment(python: Path | str, data: Path | str, home: Path | str) -> dict[str, str]:
+    places = {"PATH": f"{python}/bin:{SYSTEM_PATH}", "DATA_DIR": data, "HOME": home, "TMPDIR": home}
+    if folders := library_path():
+        places["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
+    return SETTINGS | {name: str(place) for name, place in places.items()}
+
+
+def library_path() -> list[Path]:
+    """A cluster's Python module finds its shared libraries only through LD_LIBRARY_PATH."""
+    folders = map(Path, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    return [
+        each for each in folders if each.is_absolute() and each.name in ("lib", "lib64") and each.is_dir()
+    ]
+
+
+def script(name: str) -> str:
+    """The source of a program that runs inside, where Leadline cannot be imported."""
+    return (Path(__file__).parent / "inside" / f"{name}.py").read_text(encoding="utf-8")
+
+
+def _behind_proxy(
+    command: Command, allow: tuple[str, ...], decisions: list[Json], cleanup: ExitStack
+) -> Command:
+    from leadline.sandbox.proxy import serve_proxy
+
+    socket = cleanup.enter_context(serve_proxy(allow, decisions))
+    port = next(port for port in range(PROXY_PORT, 2**16) if port not in command.services)
+    variables = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{port}")
+    if command.services:
+        variables["no_proxy"] = "127.0.0.1"
+    variables |= {name.upper(): value for name, value in variables.items()}
+    return dataclasses.replace(
+        command,
+        environment={**variables, **command.environment},
+        services={**command.services, port: socket},
+    )

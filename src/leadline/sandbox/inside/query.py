@@ -1,0 +1,68 @@
+"""Runs read-only SQL on one DuckDB file, and prints the last statement's result as CSV.
+
+Standard input is a JSON object: `database` (a path under $DATA_DIR), `query`, `rows` and `memory_mb`.
+"""
+
+import csv
+import json
+import os
+import sys
+from pathlib import Path
+
+# DuckDB would import these, slowly, to look for data frames.
+sys.modules.update(dict.fromkeys(("numpy", "pandas", "pyarrow")))  # type: ignore[arg-type]
+
+import duckdb  # noqa: E402
+
+
+def connect(database: Path, memory_mb: int) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(
+        database,
+        read_only=True,
+        config={
+            "threads": 1,
+            "memory_limit": f"{memory_mb}MiB",
+            "temp_directory": str(Path(os.environ["TMPDIR"], "spill")),
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+        },
+    )
+    connection.execute(
+        "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SELECT setseed(0);"
+        "SET enable_external_access = false; SET lock_configuration = true"
+    )
+    return connection
+
+
+def only_reads(statement: duckdb.Statement) -> bool:
+    return statement.type == duckdb.StatementType.SELECT
+
+
+def as_text(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """DuckDB's own spelling keeps every digit, and needs no Python type for the value."""
+    return result.project(", ".join(f"#{number}::VARCHAR" for number in range(1, len(result.columns) + 1)))
+
+
+def answer(connection: duckdb.DuckDBPyConnection, query: str, most_rows: int) -> None:
+    statements = connection.extract_statements(query)
+    if len(statements) != 1 or not only_reads(statements[0]):
+        sys.exit("Send one statement that only reads: SELECT, WITH, FROM, DESCRIBE, SHOW or SUMMARIZE.")
+    result = connection.sql(statements[0])
+    rows = as_text(result).limit(most_rows + 1).fetchall()
+    csv.writer(sys.stdout, lineterminator="\n").writerows([result.columns, *rows[:most_rows]])
+    if len(rows) > most_rows:
+        print(f"[result cut: only the first {most_rows:,} rows are shown]")
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    try:
+        connection = connect(Path(os.environ["DATA_DIR"], request["database"]), request["memory_mb"])
+        answer(connection, request["query"], request["rows"])
+    except (duckdb.Error, MemoryError) as error:
+        sys.exit(str(error) or "The query ran out of memory.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""The sandbox's Python: a virtual environment that holds the analysis libraries and nothing else.
+
+Its files are hard links to the installed ones, so it takes almost no space and one mount shows it all.
+"""
+
+import compileall
+import importlib.util
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from importlib.metadata import Distribution, PackageNotFoundError, distribution
+from pathlib import Path
+
+from filelock import FileLock
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from leadline.core.files import remove_folder
+from leadline.core.hashing import hash_json
+
+LAYOUT_VERSION = 1
+ANALYSIS_LIBRARIES = (
+    *("duckdb", "numpy", "openpyxl", "pandas", "pyarrow", "scikit-learn", "scipy", "statsmodels"),
+    *("pytz", "tzdata"),  # DuckDB and pandas use these for time zones without requiring them.
+)
+PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
+INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+log = logging.getLogger(__name__)
+
+
+def analysis_environment(cache: Path) -> Path:
+    """Built once for each set of library versions.
+
+    It lies inside Leadline's own virtual environment if it can: hard links work there, and projects share it.
+    """
+    libraries = _with_dependencies(ANALYSIS_LIBRARIES)
+    installed = {name: [each.version, str(each.locate_file(""))] for name, each in libraries.items()}
+    digest = hash_json([LAYOUT_VERSION, str(INTERPRETER), installed])[:16]
+    shared = Path(sys.prefix).resolve() / "share" / "leadline-sandbox" / digest
+    can_share = sys.prefix != sys.base_prefix and os.access(sys.prefix, os.W_OK)
+    folder = shared if can_share or os.path.isdir(shared) else cache / "python" / digest  # noqa: PTH112
+    if not folder.is_dir():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.is_dir():
+                _build(folder, libraries)
+    return folder
+
+
+def site_packages(environment: Path) -> Path:
+    return environment / "lib" / PYTHON / "site-packages"
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(os.path.realpath(source), target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def _with_dependencies(names: tuple[str, ...]) -> dict[str, Distribution]:
+    found: dict[str, Distribution] = {}
+    waiting = list(names)
+    while waiting:
+        name = canonicalize_name(waiting.pop())
+        if name in found:
+            continue
+        try:
+            found[name] = distribution(name)
+        except PackageNotFoundError:
+            continue
+        for needed in map(Requirement, found[name].requires or ()):
+            if needed.marker is None or needed.marker.evaluate({"extra": ""}):
+                waiting.append(needed.name)
+    return found
+
+
+def _build(folder: Path, libraries: dict[str, Distribution]) -> None:
+    log.info("Setting up the sandbox's Python. This happens once.")
+    scratch = folder.with_suffix(".part")
+    remove_folder(scratch)
+    packages = site_packages(scratch)
+    packages.mkdir(parents=True)
+    for source in {path for name, each in libraries.items() for path in _top_level(name, each)}:
+        if source.is_dir():
+            shutil.copytree(
+                source,
+                packages / source.name,
+                ignore=lambda parent, names, top=source.name: _left_out(top, parent, names),  # type: ignore[misc]
+                copy_function=link_or_copy,
+                dirs_exist_ok=True,
+            )
+        else:
+            link_or_copy(source, packages / source.name)
+    # The folder is read-only in a trial, where missing bytecode would be compiled again on every import.
+    for module in packages.rglob("*.py"):
+        if not Path(importlib.util.cache_from_source(str(module))).exists():
+            compileall.compile_file(module, quiet=2)
+    (scratch / "lib64").symlink_to("lib")
+    (scratch / "bin").mkdir()
+    for name in ("python", "python3", PYTHON):
+        (scratch / "bin" / name).symlink_to(INTERPRETER)
+    settings = f"home = {INTERPRETER.parent}\ninclude-system-site-packages = false\n"
+    (scratch / "pyvenv.cfg").write_text(settings, encoding="utf-8")
+    scratch.rename(folder)
+
+
+def _top_level(name: str, library: Distribution) -> Iterator[Path]:
+    """What a library put in site-packages. A system's package manager may have left no list of files."""
+    names = {line.split(",")[0].split("/")[0] for line in (library.read_text("RECORD") or "").splitlines()}
+    if not names:
+        usual = {"scikit-learn": "sklearn", "python-dateutil": "dateutil"}.get(name, name.replace("-", "_"))
+        modules = (library.read_text("top_level.txt") or usual).split()
+        root = Path(str(library.locate_file("")))
+        names = {*modules, *(path.name for module in modules for path in root.glob(f"{module}[.-]*"))}
+    for each in names - {"", "..", "__pycache__"}:
+        path = Path(str(library.locate_file(each)))
+        if path.exists() and path.suffix != ".pth":
+            yield path
+
+
+def _left_out(package: str, parent: str, names: list[str]) -> list[str]:
+    """Tests carry data files. So does statsmodels, whose records the climate study asks about."""
+    if package == "numpy":  # numpy.testing imports from numpy's tests.
+        return []
+    left_out = [name for name in names if name in ("tests", "examples")]
+    if package == "statsmodels":
+        others = (name for name in names if not name.endswith((".py", ".pyc", ".so", ".dylib")))
+        left_out += [name for name in others if not Path(parent, name).is_dir()]
+    return left_out
