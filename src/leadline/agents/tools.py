@@ -45,11 +45,11 @@ class Bash(Tool):
 class Sql(Tool):
     name = "sql"
     description = (
-        "Run one read-only DuckDB query on the database and get the result as CSV with a header row. "
+        "Run a read-only DuckDB query on the database and get the result as CSV with a header row. "
         "NULL is an empty field, and times are in UTC. SHOW TABLES lists the tables and DESCRIBE gives a "
         "table's columns. It cannot read files, and keeps nothing between calls. Long results are cut."
     )
-    parameters = _one_text_parameter("query", "One statement in DuckDB's SQL.")
+    parameters = _one_text_parameter("query", "The query, in DuckDB's SQL.")
 
     def __init__(self, database: str, rows: int = 1000) -> None:
         """`database` is a DuckDB file as the sandbox shows it, such as `/data/release/release.duckdb`."""

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,9 @@ from typing import ClassVar
 from leadline.core.conditions import Condition
 from leadline.core.errors import TrialError
 from leadline.core.execution import Command, Completed
+from leadline.core.files import remove_folder
 from leadline.core.records import Json
+from leadline.sandbox.host_paths import short_folder
 from leadline.sandbox.libraries import analysis_environment
 from leadline.sandbox.process import Launch, Process
 from leadline.sandbox.quota import Quota
@@ -39,6 +42,8 @@ class Job:
     folder: Path
     condition: Condition
     file_bytes: int
+    services: dict[int, Path]
+    """The loopback ports that the proxy serves without a decision. A back end adds those that it moves."""
     cleanup: ExitStack
     """Closed once the command's processes are dead."""
 
@@ -70,9 +75,11 @@ class Backend(ABC):
         quota = Quota(folder, condition.limits)
         with ExitStack() as cleanup:
             try:
+                services = _short_paths(command.services, cleanup)
+                job = Job(command, folder.resolve(), condition, quota.file_bytes, services, cleanup)
                 if condition.network:
-                    command = _behind_proxy(command, condition.network.allow, decisions, cleanup)
-                launch = self.prepare(Job(command, folder.resolve(), condition, quota.file_bytes, cleanup))
+                    job, decisions = _start_proxy(job, condition.network.allow)
+                launch = self.prepare(job)
                 process = cleanup.enter_context(Process(launch, command))
             except OSError as error:
                 raise TrialError(f"The sandbox ({self.name}) did not start: {error}") from error
@@ -108,19 +115,27 @@ def script(name: str) -> str:
     return (Path(__file__).parent / "inside" / f"{name}.py").read_text(encoding="utf-8")
 
 
-def _behind_proxy(
-    command: Command, allow: tuple[str, ...], decisions: list[Json], cleanup: ExitStack
-) -> Command:
-    from leadline.sandbox.proxy import serve_proxy
+def _start_proxy(job: Job, allow: tuple[str, ...]) -> tuple[Job, list[Json]]:
+    from leadline.sandbox.proxy import Proxy
 
-    socket = cleanup.enter_context(serve_proxy(allow, decisions))
-    port = next(port for port in range(PROXY_PORT, 2**16) if port not in command.services)
-    variables = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{port}")
-    if command.services:
-        variables["no_proxy"] = "127.0.0.1"
-    variables |= {name.upper(): value for name, value in variables.items()}
-    return dataclasses.replace(
-        command,
-        environment={**variables, **command.environment},
-        services={**command.services, port: socket},
+    proxy = Proxy(allow, job.services)
+    port = next(port for port in range(PROXY_PORT, 2**16) if port not in job.services)
+    socket = job.cleanup.enter_context(proxy.listening())
+    names = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+    command = dataclasses.replace(
+        job.command,
+        environment={**dict.fromkeys(names, f"http://127.0.0.1:{port}"), **job.command.environment},
+        services={**job.services, port: socket},
     )
+    return dataclasses.replace(job, command=command), proxy.decisions
+
+
+def _short_paths(services: Mapping[int, Path], cleanup: ExitStack) -> dict[int, Path]:
+    """Links to the sockets, since a path of over 107 bytes cannot be connected to."""
+    if not services:
+        return {}
+    folder = short_folder()
+    cleanup.callback(remove_folder, folder)
+    for port, socket in services.items():
+        (folder / str(port)).symlink_to(socket.resolve(strict=True))
+    return {port: folder / str(port) for port in services}

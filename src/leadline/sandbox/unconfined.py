@@ -32,6 +32,7 @@ class Unconfined(Backend):
         job.cleanup.callback(remove_folder, home)
         data = self.paths.data_folder(job.condition.mounts)
         ports = {port: self._forward(path, job) for port, path in command.services.items()}
+        job.services.update({ports[port]: path for port, path in job.services.items()})
         translation = self.paths.translation(data, job.folder, ports)
         translation = translation.showing({home: "/tmp", self.python: "/run/python"})
         environment = clean_environment(self.python, self.paths.plain(data), home)

@@ -1,4 +1,4 @@
-"""Runs read-only SQL on one DuckDB file, and prints the last statement's result as CSV.
+"""Runs read-only SQL on one DuckDB file, and prints each result as CSV.
 
 Standard input is a JSON object: `database` (a path under $DATA_DIR), `query`, `rows` and `memory_mb`.
 """
@@ -35,24 +35,32 @@ def connect(database: Path, memory_mb: int) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def only_reads(statement: duckdb.Statement) -> bool:
-    return statement.type == duckdb.StatementType.SELECT
-
-
 def as_text(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
     """DuckDB's own spelling keeps every digit, and needs no Python type for the value."""
-    return result.project(", ".join(f"#{number}::VARCHAR" for number in range(1, len(result.columns) + 1)))
+    casts = ("::DOUBLE::VARCHAR" if str(kind) == "FLOAT" else "::VARCHAR" for kind in result.types)
+    return result.project(", ".join(f"#{number}{cast}" for number, cast in enumerate(casts, start=1)))
 
 
-def answer(connection: duckdb.DuckDBPyConnection, query: str, most_rows: int) -> None:
-    statements = connection.extract_statements(query)
-    if len(statements) != 1 or not only_reads(statements[0]):
-        sys.exit("Send one statement that only reads: SELECT, WITH, FROM, DESCRIBE, SHOW or SUMMARIZE.")
-    result = connection.sql(statements[0])
+def show(result: duckdb.DuckDBPyRelation, most_rows: int) -> None:
     rows = as_text(result).limit(most_rows + 1).fetchall()
     csv.writer(sys.stdout, lineterminator="\n").writerows([result.columns, *rows[:most_rows]])
     if len(rows) > most_rows:
         print(f"[result cut: only the first {most_rows:,} rows are shown]")
+
+
+def answer(connection: duckdb.DuckDBPyConnection, query: str, most_rows: int) -> None:
+    statements = connection.extract_statements(query)
+    # In a read-only database, CREATE makes only temporary things. PIVOT needs one.
+    if refused := {statement.type.name for statement in statements} - {"SELECT", "CREATE"}:
+        sys.exit(f"This tool only reads the database. It does not run {min(refused)} statements.")
+    separator = ""
+    for statement in statements:
+        if statement.type.name == "SELECT":
+            print(end=separator)
+            show(connection.sql(statement), most_rows)
+            separator = "\n"
+        else:
+            connection.execute(statement)
 
 
 def main() -> None:
