@@ -1,0 +1,96 @@
+"""A study's scores as plain data: the one form that `gate` and `compare` read, wherever the trials ran."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from leadline.core.agents import Role, is_offline
+from leadline.core.cells import file_name
+from leadline.core.evaluations import Evaluation
+from leadline.core.records import Frozen, Json
+from leadline.core.results import CORRECT, Result, Score
+
+
+class ScoreRow(Frozen):
+    """One case and repeat of one cell."""
+
+    model: str
+    effort: str = "default"
+    condition: str
+    role: Role = "agent"
+    case: str
+    repeat: int = 1
+    group: str
+    reference: JsonValue = None
+    status: Literal["finished", "limit", "error", "missing"]
+    scores: dict[str, Score] = {}
+    cost_usd: float | None = Field(default=None, description="None if unknown")
+    seconds: float | None = Field(default=None, description="None if unknown, and for offline agents")
+
+    @classmethod
+    def of(cls, result: Result) -> "ScoreRow":
+        contestant = result.cell.contestant
+        return cls(
+            model=contestant.model,
+            effort=contestant.effort,
+            condition=result.cell.condition,
+            role=contestant.role,
+            case=result.case.id,
+            repeat=result.trial.repeat,
+            group=result.case.group,
+            reference=result.case.reference,
+            status=result.status,
+            scores=result.grade.scores,
+            cost_usd=result.usage.usd,
+            seconds=None if is_offline(contestant.role) else result.seconds,
+        )
+
+    @property
+    def cell(self) -> str:
+        """The same as `Cell.name`."""
+        return "_".join(map(file_name, (self.model, self.effort, self.condition)))
+
+    @property
+    def scored(self) -> bool:
+        """The trial ended through the agent's own doing, and no scorer failed on it."""
+        return self.status in ("finished", "limit") and not any(score.error for score in self.scores.values())
+
+    def value(self, score: str = CORRECT) -> float | None:
+        return self.scores[score].value if score in self.scores else None
+
+
+class ScoreSheet(Frozen):
+    """Write it with `model_dump_json`, and read it with `model_validate_json`."""
+
+    format: Literal[1] = 1
+    study: str
+    hashes: dict[str, str] = Field(default={}, description="The study's own, without that of the code")
+    factors: dict[str, str] = {}
+    agents: dict[str, Json] = Field(default={}, description="By cell: what the keys hold of its agent")
+    settings: dict[str, Json] = Field(default={}, description="By cell: its condition's file")
+    headline: dict[str, str] = Field(default={}, description="As `Study.headline`")
+    score_ranges: dict[str, tuple[float, float] | None] = Field(default={}, description="As in `Study`")
+    failed_checks: dict[str, str] = Field(default={}, description="Integrity checks, each with its reason")
+    rows: tuple[ScoreRow, ...] = ()
+
+    @classmethod
+    def from_evaluation(cls, evaluation: Evaluation) -> "ScoreSheet":
+        study = evaluation.study
+        cells = [results[0].cell for results in evaluation.cells]
+        return cls(
+            study=study.config.name,
+            hashes=study.hashes(),
+            factors=study.factors(),
+            agents={cell.name: cell.contestant.identity for cell in cells},
+            settings={cell.name: cell.setting for cell in cells},
+            headline=dict(study.headline),
+            score_ranges=dict(study.score_ranges),
+            failed_checks={name: each.reason for name, each in evaluation.checks.items() if not each.passed},
+            rows=tuple(map(ScoreRow.of, evaluation.results)),
+        )
+
+    def by_cell(self) -> dict[str, list[ScoreRow]]:
+        cells: dict[str, list[ScoreRow]] = {}
+        for row in self.rows:
+            cells.setdefault(row.cell, []).append(row)
+        return cells
