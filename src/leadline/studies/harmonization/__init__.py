@@ -1,0 +1,1 @@
+"""The harmonization study: a curator and a harmonizer, scored by what their code produces."""

@@ -1,0 +1,139 @@
+"""Tables in memory. Every cell is a number, a text or null, whatever its column's type.
+
+Timestamps are microseconds since 1970 and booleans are 0 or 1. A cell that its column's type cannot read
+stays text, so it equals the same text and nothing else.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import JsonValue
+
+from leadline.studies.harmonization.schema import ColumnType, TableSchema, Tolerance
+
+Numbers = NDArray[np.float64]
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+NO_WORD = 0
+EPOCH = datetime(1970, 1, 1)
+SHOWN_CHARACTERS = 80
+
+
+class Words:
+    """The texts of one comparison, each under a code that both tables share."""
+
+    def __init__(self) -> None:
+        self.texts = [""]
+        self._codes: dict[str, int] = {}
+
+    def code(self, text: str) -> int:
+        if text not in self._codes:
+            self._codes[text] = len(self.texts)
+            self.texts.append(text)
+        return self._codes[text]
+
+    def unmatchable(self) -> int:
+        """A code that no cell of any file has."""
+        self.texts.append("(no such column)")
+        return len(self.texts) - 1
+
+    def ranks(self) -> Rows:
+        """Each code's place in alphabetical order, which unlike the code does not depend on row order."""
+        return np.argsort(sorted(range(len(self.texts)), key=self.texts.__getitem__))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column. `numbers` is NaN where a cell is no number, and `words` is NO_WORD where it is no text."""
+
+    numbers: Numbers
+    words: NDArray[np.int32]
+
+    @classmethod
+    def filled(cls, size: int, word: int = NO_WORD) -> "Cells":
+        """A column of nulls, or of one text, that takes no memory."""
+        return cls(np.broadcast_to(np.nan, size), np.broadcast_to(np.int32(word), size))
+
+    def __getitem__(self, rows: Rows | Mask | slice) -> "Cells":
+        return Cells(self.numbers[rows], self.words[rows])
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def has_words(self) -> bool:
+        return bool(self.words.any())
+
+    @property
+    def null(self) -> Mask:
+        return np.isnan(self.numbers) & (self.words == NO_WORD)
+
+    def with_numbers(self, numbers: Numbers) -> "Cells":
+        return Cells(numbers, self.words)
+
+    def agree(self, other: "Cells", tolerance: Tolerance) -> Mask:
+        """Cell by cell, with this column as the gold."""
+        both_lack = np.isnan(self.numbers) & np.isnan(other.numbers)
+        agreed: Mask = close(self.numbers, other.numbers, tolerance) | both_lack & (self.words == other.words)
+        return agreed
+
+
+def close(gold: Numbers, candidate: Numbers, tolerance: Tolerance) -> Mask:
+    with np.errstate(over="ignore"):
+        return np.abs(gold - candidate) <= tolerance.absolute + tolerance.relative * np.abs(gold)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's cells under a schema that gives the type of every column in `cells`."""
+
+    schema: TableSchema
+    cells: dict[str, Cells]
+    size: int
+    header: tuple[str, ...]
+    lacking: frozenset[str]
+    words: Words
+
+    def __getitem__(self, name: str) -> Cells:
+        return self.cells[name]
+
+    @property
+    def value_columns(self) -> list[str]:
+        return [name for name in self.cells if name not in self.schema.key]
+
+    def take(self, rows: Rows) -> "Table":
+        cells = {name: column[rows] for name, column in self.cells.items()}
+        return replace(self, cells=cells, size=len(rows))
+
+    def with_column(self, name: str, cells: Cells) -> "Table":
+        return replace(self, cells=self.cells | {name: cells})
+
+    def show(self, name: str, row: int) -> JsonValue:
+        """A cell as a person would write it."""
+        cells = self[name]
+        if cells.words[row] != NO_WORD:
+            return shorten(self.words.texts[cells.words[row]])
+        number = float(cells.numbers[row])
+        return None if np.isnan(number) else _show_number(number, self.schema.columns[name].type)
+
+    def show_row(self, row: int, names: Sequence[str] = ()) -> dict[str, JsonValue]:
+        """A row's key, and its cells in the named columns."""
+        shown = (name for name in (*self.schema.key, *names) if name not in self.lacking)
+        return {name: self.show(name, row) for name in shown}
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "…"
+
+
+def _show_number(number: float, kind: ColumnType) -> JsonValue:
+    if kind == "boolean":
+        return bool(number)
+    if kind == "timestamp":
+        return (EPOCH + timedelta(microseconds=number)).isoformat() + "Z"
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
