@@ -14,6 +14,7 @@ COMMANDS = {
     "results": "results",
     "report": "report",
     "show": "show",
+    "diff": "diff",
     "ui": "ui",
     "stage": "stage",
 }

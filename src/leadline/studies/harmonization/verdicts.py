@@ -30,3 +30,8 @@ def quoted(value: object) -> str:
     """Something that a model wrote, made short and free of control characters."""
     text = repr(value)
     return text if len(text) <= QUOTED_CHARACTERS else text[:QUOTED_CHARACTERS] + "…"
+
+
+def printable(line: str) -> str:
+    """Keeps a file's control characters from acting on the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)

@@ -15,6 +15,7 @@ from leadline.studies.harmonization.mappings.entries import (
     rules_of,
 )
 from leadline.studies.harmonization.mappings.transformations import transformation_types
+from leadline.studies.harmonization.mappings.validation import mapping_problems
 from leadline.studies.harmonization.schema import Schema
 
 Count = tuple[int, int]
@@ -44,6 +45,7 @@ class MappingComparison(Frozen):
     extra_categories: tuple[str, ...]
     same_decision: bool = Field(description="Both exclude the dataset, or neither does")
     semantic: SemanticScores | None = Field(description="None if the gold has no rules that do anything")
+    problems: tuple[str, ...] = Field(description="Where the candidate departs from the format")
 
 
 def compare_mappings(gold: Entry, candidate: object, schema: Schema) -> MappingComparison:
@@ -79,6 +81,7 @@ def compare_mappings(gold: Entry, candidate: object, schema: Schema) -> MappingC
         extra_categories=tuple(category for category in theirs if category not in ours),
         same_decision=same_decision,
         semantic=_semantic(steps_of(gold, schema), steps_of(candidate, schema)),
+        problems=tuple(mapping_problems(candidate)),
     )
 
 

@@ -73,8 +73,10 @@ class Cells:
     def null(self) -> Mask:
         return np.isnan(self.numbers) & (self.words == NO_WORD)
 
-    def with_numbers(self, numbers: Numbers) -> "Cells":
-        return Cells(numbers, self.words)
+    @cached_property
+    def distinct_numbers(self) -> Numbers:
+        """In ascending order."""
+        return np.unique(self.numbers[~np.isnan(self.numbers)])
 
     def agree(self, other: "Cells", tolerance: Tolerance) -> Mask:
         """Cell by cell, with this column as the gold."""
@@ -84,8 +86,7 @@ class Cells:
 
 
 def close(gold: Numbers, candidate: Numbers, tolerance: Tolerance) -> Mask:
-    with np.errstate(over="ignore"):
-        return np.abs(gold - candidate) <= tolerance.absolute + tolerance.relative * np.abs(gold)
+    return np.abs(gold - candidate) <= tolerance.absolute + tolerance.relative * np.abs(gold)
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,9 @@ class Table:
     def with_column(self, name: str, cells: Cells) -> "Table":
         return replace(self, cells=self.cells | {name: cells})
 
+    def with_numbers(self, name: str, numbers: Numbers) -> "Table":
+        return self.with_column(name, Cells(numbers, self[name].words))
+
     def show(self, name: str, row: int) -> JsonValue:
         """A cell as a person would write it."""
         cells = self[name]
@@ -125,6 +129,18 @@ class Table:
         """A row's key, and its cells in the named columns."""
         shown = (name for name in (*self.schema.key, *names) if name not in self.lacking)
         return {name: self.show(name, row) for name in shown}
+
+
+def near(numbers: Numbers, ascending: Numbers, tolerance: Tolerance) -> Mask:
+    """Which of the numbers are within the tolerance of any in a sorted list."""
+    reach = tolerance.absolute + tolerance.relative * np.abs(numbers)
+    above = np.append(ascending, np.nan)[np.searchsorted(ascending, numbers - reach)]
+    return above <= numbers + reach
+
+
+def spread(rows: Rows, count: int) -> Rows:
+    """At most `count` of the rows, evenly spaced from the first to the last."""
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(np.intp)]
 
 
 def shorten(text: str) -> str:

@@ -24,6 +24,11 @@ def row_codes(gold: Table, candidate: Table, names: Iterable[str]) -> tuple[Rows
     return codes[: gold.size], codes[gold.size :]
 
 
+def telling_columns(gold: Table, candidate: Table, names: Iterable[str]) -> list[str]:
+    """The columns in which most of the gold's cells occur somewhere in the candidate too."""
+    return [name for name in names if gold.size and np.isin(*row_codes(gold, candidate, [name])).mean() > 0.5]
+
+
 def _column_codes(gold: Cells, candidate: Cells, tolerance: Tolerance) -> tuple[Rows, int]:
     codes, count = _number_codes(np.concatenate([gold.numbers, candidate.numbers]), tolerance)
     if not (gold.has_words or candidate.has_words):

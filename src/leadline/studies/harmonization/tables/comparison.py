@@ -10,6 +10,7 @@ from leadline.data.tables import match_columns
 from leadline.studies.harmonization.schema import TableSchema
 from leadline.studies.harmonization.tables.alignment import Alignment, align
 from leadline.studies.harmonization.tables.cells import Table
+from leadline.studies.harmonization.tables.diagnosis import diagnose
 from leadline.studies.harmonization.tables.reading import read_candidate, read_gold
 from leadline.studies.harmonization.tables.results import Diagnosis, TableComparison, TableScores
 
@@ -28,8 +29,10 @@ def compare_tables(
     except InputError as error:
         nothing = align(gold, gold.take(np.empty(0, np.intp)))
         return _comparison(nothing, nothing, [Diagnosis(kind="unreadable_table", message=str(error))])
-    strict = align(gold, candidate)
-    return _comparison(strict, strict, [])
+    # A candidate may hold any number, and one that overflows simply agrees with nothing.
+    with np.errstate(all="ignore"):
+        strict = align(gold, candidate)
+        return _comparison(strict, *diagnose(strict))
 
 
 def _comparison(strict: Alignment, repaired: Alignment, diagnoses: list[Diagnosis]) -> TableComparison:

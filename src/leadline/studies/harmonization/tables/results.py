@@ -65,3 +65,8 @@ class TableComparison(TableScores):
     subscores: dict[str, float | None] = Field(description="None where the gold has nothing to score")
     diagnoses: tuple[Diagnosis, ...]
     after_repair: TableScores | None = Field(description="None if nothing was repaired")
+
+    @property
+    def unreadable(self) -> str | None:
+        """Why the candidate could not be read, if it could not."""
+        return next((found.message for found in self.diagnoses if found.kind == "unreadable_table"), None)

@@ -1,0 +1,69 @@
+"""`leadline diff`: compares a table or a change-mapping with its gold. Needs no project."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from leadline.cli import BAD_RESULT
+from leadline.core.errors import InputError
+
+Command = TypeVar("Command", bound=Callable[..., None])
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _two_files(function: Command) -> Command:
+    for decorate in (
+        click.option("--json", "as_json", is_flag=True, help="Print JSON alone."),
+        click.option("--schema", type=FILE, help="A target schema, in place of the one for soil moisture."),
+        click.argument("candidate", type=FILE),
+        click.argument("gold", type=FILE),
+    ):
+        function = decorate(function)
+    return function
+
+
+@click.group("diff")
+def command() -> None:
+    """Compare a table or a change-mapping with its gold. Exit status 1 means that they differ."""
+
+
+@command.command()
+@_two_files
+@click.option("--key", multiple=True, metavar="COLUMN[,COLUMN...]", help="The columns that identify a row.")
+def table(gold: Path, candidate: Path, schema: Path | None, key: tuple[str, ...], as_json: bool) -> None:
+    """Match rows by key, score rows and cells, and say why the tables differ."""
+    from leadline.studies.harmonization.schema import load_schema
+    from leadline.studies.harmonization.tables import compare_tables
+    from leadline.studies.harmonization.tables.wording import describe
+
+    target = load_schema(schema)
+    if key:
+        target = target.with_key([name.strip() for names in key for name in names.split(",")])
+    comparison = compare_tables(gold, candidate, target, every_column=True)
+    if comparison.unreadable:
+        raise InputError(comparison.unreadable)
+    _finish(comparison.model_dump_json(indent=2) if as_json else describe(comparison), comparison.equal)
+
+
+@command.command()
+@_two_files
+@click.option(
+    "--index", type=int, help="Which dataset's entry to compare; by default, the candidate's only one."
+)
+def mapping(gold: Path, candidate: Path, schema: Path | None, index: int | None, as_json: bool) -> None:
+    """Compare one dataset's rules, field by field and by what they do."""
+    from leadline.studies.harmonization.mappings import compare_mappings, read_entry
+    from leadline.studies.harmonization.mappings.wording import describe
+    from leadline.studies.harmonization.schema import load_schema
+
+    entry = read_entry(candidate, index)
+    gold_entry = read_entry(gold, entry.get("index") if index is None else index)
+    comparison = compare_mappings(gold_entry, entry, load_schema(schema))
+    _finish(comparison.model_dump_json(indent=2) if as_json else describe(comparison), comparison.equal)
+
+
+def _finish(text: str, equal: bool) -> None:
+    click.echo(text)
+    click.get_current_context().exit(0 if equal else BAD_RESULT)
