@@ -115,7 +115,8 @@ def _described(fit: Any, names: Sequence[str], clusters: int, notes: Sequence[st
         for name, value, margin in zip(names, values, margins, strict=True)
     }
     variances = {"cluster": float(np.asarray(fit.cov_re)[0, 0])}
-    variances |= {"dataset": float(variance) for variance in fit.vcomp} | {"residual": float(fit.scale)}
+    variances |= {"dataset": float(fit.vcomp[0])} if len(fit.vcomp) else {}
+    variances["residual"] = float(fit.scale)
     vanished = [name for name, part in variances.items() if part < SINGULAR_SHARE * sum(variances.values())]
     if not vanished:
         return MixedFit("converged", effects, variances, tuple(notes))

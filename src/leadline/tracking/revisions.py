@@ -19,17 +19,14 @@ from leadline.core.hashing import hash_text
 from leadline.core.packs import restore_pack
 from leadline.core.project import Project
 
+WORKSPACE = "the workspace"
 MD5 = re.compile(r"[0-9a-f]{32}(\.dir)?")
 
 log = logging.getLogger(__name__)
 
 
-def recover(project: Project, study_name: str, keys: Iterable[str], *, paid: bool = False) -> int:
-    """Restore these trials to the store from any pack that holds them, and return how many were.
-
-    Pinned packs that are out of reach get a warning if the project has a DVC remote, or if the trials are
-    `paid` for. Otherwise that is the normal state of a fresh clone.
-    """
+def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
+    """Restore these trials to the store from any pack that holds them, and return how many were."""
     wanted = set(keys)
     folder = project.packs(study_name).relative_to(project.root)
     restored = 0
@@ -43,8 +40,10 @@ def recover(project: Project, study_name: str, keys: Iterable[str], *, paid: boo
     with tempfile.TemporaryDirectory() as scratch:
         history = _History(project, PurePosixPath(folder), _Objects(project.home, Path(scratch)))
         restored += history.restore(wanted)
-        if wanted and history.unreachable and (paid or history.objects.remotes):
-            _warn(study_name, history.unreachable, history.objects)
+        # With no remote, a clone never had the data of past commits, and nothing could be done about it.
+        lacking = [where for where in history.unreachable if where == WORKSPACE or history.objects.remotes]
+        if wanted and lacking:
+            _warn(study_name, lacking, history.objects)
     return restored
 
 
@@ -136,7 +135,7 @@ def _locks(project: Project) -> Iterator[tuple[str, str]]:
     """Every `dvc.lock` with its revision, the newest first. Experiments are git references too."""
     for root in dict.fromkeys((project.root, project.home)):
         if (root / "dvc.lock").is_file():
-            yield "the workspace", (root / "dvc.lock").read_text(encoding="utf-8", errors="replace")
+            yield WORKSPACE, (root / "dvc.lock").read_text(encoding="utf-8", errors="replace")
     commits = _git(project.home, "rev-list", "--all", "--full-history", "--", "dvc.lock").decode().split()
     if not commits:
         return

@@ -1,0 +1,167 @@
+"""What MLflow shows of a cell, as plain data. Nothing here imports MLflow."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from leadline.core.cells import Cell, file_name
+from leadline.core.evaluations import Evaluation
+from leadline.core.hashing import hash_file, hash_folder, hash_json, hash_text
+from leadline.core.plans import AnyStudy
+from leadline.core.results import Result
+from leadline.stats.summary import summarize
+
+EXPORT_FORMAT = 1
+LONGEST_PARAMETER = 250
+COUNTS = ("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed")
+NOT_DATASETS = frozenset({"code"})
+
+PLACE = "leadline.place"
+"""Tags the cell's names and the study's factors. One run holds each place."""
+AGENT = "leadline.agent"
+"""The same, but it stays when an older agent's name gains or loses its `~` suffix."""
+BASIS = "leadline.basis"
+"""Equal for runs that differ only in their trials and scores."""
+CONTENT = "leadline.content"
+TRIALS = "leadline.trials"
+ARTIFACTS = "leadline.artifacts"
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    id: str
+    finished: bool
+    tags: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class CellRun:
+    name: str
+    parameters: dict[str, str]
+    metrics: dict[str, float]
+    tags: dict[str, str]
+    datasets: dict[str, str]
+    """Name to sha256."""
+    texts: dict[str, str]
+    """Artifacts of this run alone, by file name."""
+    traces: dict[str, Result]
+    """By a hash of all that the trace shows."""
+
+    def rivals(self, logged: Sequence[LoggedRun]) -> list[LoggedRun]:
+        """The runs that show this cell, as it is or as it was."""
+        return [run for run in logged if any(run.tags.get(tag) == self.tags[tag] for tag in (PLACE, AGENT))]
+
+    def current(self, logged: Sequence[LoggedRun]) -> LoggedRun | None:
+        """The run that makes this one needless: the same, or one with more of the cell's trials."""
+        for run in self.rivals(logged):
+            fuller = run.tags.get(BASIS) == self.tags[BASIS] and _trials(run.tags) > _trials(self.tags)
+            if run.finished and (fuller or run.tags.get(CONTENT) == self.tags[CONTENT]):
+                return run
+        return None
+
+    def is_in(self, logged: Sequence[LoggedRun], artifacts: str) -> bool:
+        current = self.current(logged)
+        if current is None or len(self.rivals(logged)) > 1:
+            return False
+        return artifacts in ("", current.tags.get(ARTIFACTS))
+
+
+def cell_runs(evaluation: Evaluation) -> list[CellRun]:
+    return [_cell_run(evaluation, cell) for cell in evaluation.cells if any(r.records for r in cell)]
+
+
+def hash_artifacts(paths: Sequence[Path]) -> str:
+    hashes = {path.name: hash_folder(path) if path.is_dir() else hash_file(path) for path in paths}
+    return hash_json(hashes) if hashes else ""
+
+
+def legal_name(name: str) -> str:
+    """MLflow refuses many signs in names. A name that loses one gains a hash, so that no two merge."""
+    legal = re.sub(r"[^\w -]", "_", name.replace("@", "_at_").replace("^", "_all_"))[:200]
+    return legal if re.fullmatch(r"[\w @^-]{1,100}", name) else f"{legal}_{hash_text(name)[:4]}"
+
+
+def _trials(tags: Mapping[str, str]) -> int:
+    return int(tags.get(TRIALS, 0))
+
+
+def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
+    cell, factors = results[0].cell, evaluation.study.factors()
+    parameters, texts = _shortened(_parameters(evaluation, cell))
+    basis = hash_json([EXPORT_FORMAT, parameters])
+    parameters |= _checks(evaluation)
+    metrics = _metrics(evaluation.study, results)
+    traces = {_trace_hash(result): result for result in results if result.records}
+    first_name = {**cell.labels, "model": cell.contestant.model.partition("~")[0]}
+    tags = {
+        PLACE: hash_json([cell.labels, factors]),
+        AGENT: hash_json([first_name, factors, cell.contestant.identity, cell.setting]),
+        BASIS: basis,
+        CONTENT: hash_json([basis, parameters, metrics, sorted(traces)]),
+        TRIALS: str(sum(result.complete for result in results)),
+    }
+    if failed := [f"{name}: {check.reason}" for name, check in evaluation.checks.items() if not check.passed]:
+        texts["failed_checks.txt"] = "\n".join(failed)
+    texts["results.json"] = json.dumps([result.row() for result in results], indent=2)
+    effort = [] if cell.contestant.effort == "default" else [cell.contestant.effort]
+    name = " ".join([cell.contestant.model, *effort, cell.condition, *factors.values()])[:LONGEST_PARAMETER]
+    datasets = {name: digest for name, digest in evaluation.hashes.items() if name not in NOT_DATASETS}
+    return CellRun(name, parameters, metrics, tags, datasets, texts, traces)
+
+
+def _parameters(evaluation: Evaluation, cell: Cell) -> dict[str, str]:
+    nested: dict[str, JsonValue] = {
+        **evaluation.study.factors(),
+        **cell.labels,
+        "role": cell.contestant.role,
+        "agent": cell.contestant.identity,
+        "setting": cell.setting,
+        "hash": {**evaluation.hashes, "spec": evaluation.study.spec_hash},
+    }
+    return dict(_flattened(nested))
+
+
+def _checks(evaluation: Evaluation) -> dict[str, str]:
+    passed: JsonValue = {name: bool(check.passed) for name, check in evaluation.checks.items()}
+    return dict(_flattened({"valid": evaluation.valid, "check": passed}))
+
+
+def _metrics(study: AnyStudy, results: Sequence[Result]) -> dict[str, float]:
+    summary = summarize(study, results)
+    numbers: dict[str, float | None] = {name: getattr(summary, name) for name in COUNTS}
+    numbers |= {"mean_cost_usd": summary.mean_cost_usd, "median_seconds": summary.median_seconds}
+    numbers |= summary.usage.model_dump(exclude={"usd"})
+    numbers |= {"cost_usd": summary.usage.usd, "tokens": summary.usage.tokens}
+    for score, mean in summary.scores.items():
+        name = legal_name(study.headline.get(score, score))
+        while name in numbers:
+            name = f"score_{name}"
+        if mean:
+            numbers |= {name: mean.value, f"{name}.low": mean.low, f"{name}.high": mean.high}
+    return {name: float(value) for name, value in numbers.items() if value is not None}
+
+
+def _flattened(nested: Mapping[str, JsonValue], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in nested.items():
+        name = prefix + legal_name(key)
+        if isinstance(value, dict) and len(name) < 40:
+            yield from _flattened(value, f"{name}.")
+        else:
+            yield name, value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+
+
+def _shortened(parameters: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """A long value, such as a prompt, becomes its hash and a file."""
+    long = {name: value for name, value in parameters.items() if len(value) > LONGEST_PARAMETER}
+    hashes = {name: f"sha256:{hash_text(value)}" for name, value in long.items()}
+    return parameters | hashes, {f"parameters/{file_name(name)}.txt": value for name, value in long.items()}
+
+
+def _trace_hash(result: Result) -> str:
+    records = [record.model_dump_json(include={"key", "outcome"}) for record in result.records]
+    case = [result.case.id, result.case.reference, result.case.tags]
+    return hash_json([EXPORT_FORMAT, case, result.status, records, result.grade.model_dump_json()])

@@ -1,0 +1,269 @@
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from mlflow import MlflowClient
+from mlflow.tracing.client import TracingClient
+
+from leadline.core.errors import LeadlineError
+from leadline.core.evaluations import Evaluation
+from leadline.core.findings import Check
+from leadline.core.plans import graded, stored_results
+from leadline.core.results import Score
+from leadline.tracking.mlflow_export import export, pages
+from leadline.tracking.mlflow_location import Location
+from tests.support.needs import REPOSITORY
+from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
+
+EXPORT_IN_A_PROCESS = """
+import sys
+from pathlib import Path
+from leadline.tracking.mlflow_export import export
+from tests.support.toy import evaluate, run_cell, toy_cell, toy_study
+study, cell = toy_study(Path(sys.argv[1])), toy_cell(model=sys.argv[2])
+run_cell(study, cell)
+print(export(evaluate(study, cell)), "mlflow" in sys.modules)
+"""
+
+
+@pytest.fixture(scope="module")
+def empty_database(tmp_path_factory):
+    project = toy_study(tmp_path_factory.mktemp("empty")).project
+    pages(project, "another")
+    return Location.of(project).database
+
+
+@pytest.fixture
+def study(tmp_path, empty_database):
+    study = toy_study(tmp_path)
+    study.project.state.mkdir(exist_ok=True)
+    shutil.copy(empty_database, study.project.state)
+    return study
+
+
+def ran(study, *cells):
+    for cell in cells:
+        run_cell(study, cell)
+    return evaluate(study, *cells)
+
+
+def client_of(study):
+    return MlflowClient(Location.of(study.project).uri)
+
+
+def runs_of(study):
+    client = client_of(study)
+    return client.search_runs([client.get_experiment_by_name("toy").experiment_id])
+
+
+def traces_of(study, run=None):
+    client = client_of(study)
+    experiment = client.get_experiment_by_name("toy").experiment_id
+    return client.search_traces(locations=[experiment], run_id=run and run.info.run_id, max_results=500)
+
+
+def scores_of(traces, name="correct"):
+    return {t.info.tags["case"]: a.value for t in traces for a in t.info.assessments if a.name == name}
+
+
+def export_in_a_process(folder, model="doubler"):
+    command = [sys.executable, "-c", EXPORT_IN_A_PROCESS, folder, model]
+    return subprocess.Popen(
+        command, cwd=REPOSITORY, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def test_a_cell_is_a_run_and_a_trial_is_a_trace(study, tmp_path):
+    report = tmp_path / "index.html"
+    report.write_text("report")
+    evaluation = ran(study, toy_cell(Doubler(wrong=(2,), failing=(5,), usd=0.25)))
+    assert export(evaluation, [report]) == 1
+    [run] = runs_of(study)
+    assert run.info.status == "FINISHED"
+    expected = {"accuracy": 0.75, "cost_usd": 1.0, "input_tokens": 40, "planned": 5, "scored": 4, "errors": 1}
+    assert expected.items() <= run.data.metrics.items()
+    assert run.data.metrics["accuracy.low"] < 0.75 < run.data.metrics["accuracy.high"]
+    assert "never" not in run.data.metrics
+    expected = {"model": "doubler", "condition": "plain", "agent.config.wrong": "[2]", "valid": "true"}
+    assert expected.items() <= run.data.params.items()
+    assert run.data.params["hash.code"] == evaluation.hashes["code"]
+    datasets = {used.dataset.name: used.dataset.digest for used in run.inputs.dataset_inputs}
+    assert datasets == {name: digest[:32] for name, digest in study.hashes().items()}
+    files = {file.path for file in client_of(study).list_artifacts(run.info.run_id)}
+    assert files == {"index.html", "results.json"}
+    assert run.info.artifact_uri.startswith(study.project.state.as_uri())
+
+    traces = {trace.info.tags["case"]: trace for trace in traces_of(study, run)}
+    assert scores_of(traces.values()) == {"n1": True, "n2": False, "n3": True, "n4": True}
+    assert scores_of(traces.values(), "never") == {}
+    assert traces["n5"].info.state == "ERROR"
+    assert [span.outputs for span in traces["n3"].data.spans] == ["6", "6"]
+    assert traces["n3"].info.token_usage["total_tokens"] == 12
+    assert traces["n3"].info.cost["total_cost"] == 0.25
+
+
+def test_a_second_export_changes_nothing_and_does_not_import_mlflow(study):
+    export(ran(study, toy_cell()))
+    database = Location.of(study.project).database
+    before = database.read_bytes()
+    assert export_in_a_process(study.project.root).communicate()[0] == "0 False\n"
+    assert database.read_bytes() == before
+
+
+def test_a_new_report_reaches_the_same_run(study, tmp_path):
+    evaluation, report = ran(study, toy_cell()), tmp_path / "report"
+    report.mkdir()
+    for text, added in (("first", 1), ("second", 0)):
+        (report / "index.html").write_text(text)
+        assert export(evaluation, [report]) == added
+    assert [page.read_text() for page in study.project.state.rglob("index.html")] == ["second"]
+
+
+def test_a_rescored_cell_leaves_no_twin(study):
+    export(ran(study, toy_cell()))
+    rescored = toy_study(study.project.root, factor=3)
+    assert export(evaluate(rescored, toy_cell())) == 1
+    assert [run.data.metrics["accuracy"] for run in runs_of(study)] == [0]
+    assert [set(scores_of([trace]).values()) for trace in traces_of(study)] == [{False}] * 5
+
+
+def test_a_cell_that_grows_keeps_its_traces_and_a_part_does_not_replace_the_whole(study):
+    export(ran(study, toy_cell()))
+    first = {trace.info.trace_id for trace in traces_of(study)}
+    assert export(ran(study, toy_cell(repeats=2))) == 1
+    assert export(evaluate(study, toy_cell(cases=("n1",)))) == 0
+    [run] = runs_of(study)
+    assert run.data.metrics["scored"] == len(traces_of(study, run)) == len(traces_of(study)) == 10
+    assert first < {trace.info.trace_id for trace in traces_of(study)}
+
+
+def test_each_release_keeps_its_own_run(study, monkeypatch):
+    for release in ("v1", "v2"):
+        monkeypatch.setattr(study, "factors", lambda release=release: {"release": release})
+        export(ran(study, toy_cell()))
+    found = {run.data.params["release"]: len(traces_of(study, run)) for run in runs_of(study)}
+    assert found == {"v1": 5, "v2": 5}
+
+
+def test_two_agents_that_trade_one_name_stay_two_runs(study):
+    good, bad = toy_cell(), toy_cell(Doubler(wrong=(1,)))
+    ran(study, good, bad)
+    for configured, accuracy in ((good, 1.0), (bad, 0.8)):
+        export(Evaluation(study, graded(study, stored_results(study, [configured], lambda _: True), {})))
+        found = {run.data.params["model"]: run.data.metrics["accuracy"] for run in runs_of(study)}
+        assert (len(runs_of(study)), found["doubler"], len(traces_of(study))) == (2, accuracy, 10)
+
+
+@pytest.mark.parametrize(("owner", "call"), [(TracingClient, "log_spans"), (MlflowClient, "set_terminated")])
+def test_the_next_export_completes_an_interrupted_one(study, monkeypatch, owner, call):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    evaluation = ran(study, toy_cell())
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(owner, call, interrupt)
+        export(evaluation)
+    assert export(evaluation) == 1
+    [run] = runs_of(study)
+    assert [(len(t.data.spans), len(t.info.assessments)) for t in traces_of(study, run)] == [(2, 2)] * 5
+
+
+def test_spans_that_mlflow_drops_fail_the_export(study, monkeypatch):
+    monkeypatch.setattr(TracingClient, "log_spans", lambda *_: [])
+    with pytest.raises(LeadlineError, match="did not keep every trace"):
+        export(ran(study, toy_cell()))
+
+
+def test_a_deleted_run_experiment_or_database_comes_back(study):
+    evaluation, client = ran(study, toy_cell()), client_of(study)
+    export(evaluation)
+    client.delete_run(runs_of(study)[0].info.run_id)
+    assert export(evaluation) == 1
+    client.delete_experiment(runs_of(study)[0].info.experiment_id)
+    export(evaluation)
+    assert len(runs_of(study)) == 1
+    Location.of(study.project).database.unlink()
+    assert export(evaluation) == 1
+    assert len(Location.of(study.project).peek("toy")) == 1
+    assert len(traces_of(study, runs_of(study)[0])) == 5
+
+
+def test_odd_names_long_values_and_failed_checks(study, monkeypatch):
+    prompt = "Be careful. " * 1000
+    monkeypatch.setattr(study, "checks", lambda _: {"no leak": Check(False, "It read the gold.")})
+    cell = toy_cell(model="it's/<b>")
+    cell = replace(cell, contestant=cell.contestant.model_copy(update={"identity": {"system": prompt}}))
+    names = ["pass@3", "pass^3", "f1 (%)", "f1 [%]", "../x", "cost_usd", "größe"]
+    scorers = {name: lambda _, value=place / 10: value for place, name in enumerate(names)}
+    scorers["broken"] = lambda _: Score.failed("It crashed.")
+    export(Evaluation(study, graded(study, ran(study, cell).results, scorers)))
+    [run] = runs_of(study)
+    assert {0.1, 0.2, 0.3, 0.4, 0.5, 0.6} <= {round(value, 9) for value in run.data.metrics.values()}
+    assert (run.data.metrics["pass_at_3"], run.data.metrics["cost_usd"]) == (0, 0)
+    assert (run.data.params["valid"], run.data.params["check.no leak"]) == ("false", "false")
+    assert run.data.params["agent.system"].startswith("sha256:")
+    assert next(study.project.state.rglob("agent.system.txt")).read_text() == prompt
+    [broken] = [a for a in traces_of(study)[0].info.assessments if a.name == "broken"]
+    assert (broken.value, broken.error.error_message) == (None, "It crashed.")
+
+
+def test_a_result_of_several_trials_is_one_trace_with_a_span_for_each(study, monkeypatch):
+    [result] = ran(study, toy_cell(Doubler(usd=1), cases=("n1",))).results
+    stages = [replace(result.stages[0], trial=replace(result.trial, stage=name)) for name in ("one", "two")]
+    export(Evaluation(study, [replace(result, stages=tuple(stages))]))
+    [trace] = traces_of(study)
+    assert sorted(span.name for span in trace.data.spans) == ["model", "model", "n1 r1", "one", "two"]
+    assert trace.info.cost["total_cost"] == 2
+
+
+def test_the_table_shows_accuracy_and_cost(study):
+    export(ran(study, toy_cell()))
+    tags = client_of(study).get_experiment_by_name("toy").tags
+    view = json.loads(tags["mlflow.sharedViewState." + pages(study.project, "toy")["table"].split("=")[-1]])
+    assert {"metrics.`accuracy`", "metrics.`cost_usd`"} <= set(view["selectedColumns"])
+
+
+def test_a_damaged_database_is_named_with_its_cure(study):
+    Location.of(study.project).database.write_text("not a database" * 100)
+    with pytest.raises(LeadlineError, match=r"No trial is lost\. If .*mlflow\.db is damaged.*leadline ui"):
+        export(ran(study, toy_cell()))
+
+
+def test_a_server_that_is_down_is_named_without_its_password(study, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://user:hunter2@127.0.0.1:9")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with pytest.raises(LeadlineError, match="Check MLFLOW_TRACKING_URI") as caught:
+        export(ran(study, toy_cell()))
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_relative_database_lies_in_the_real_project(study, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///runs.db")
+    project = replace(study.project, root=study.project.root / "throwaway")
+    assert Location.of(project).database == project.home / "runs.db"
+
+
+@pytest.mark.slow
+def test_a_locked_database_fails_plainly_and_the_export_can_be_repeated(study):
+    evaluation = ran(study, toy_cell())
+    with closing(sqlite3.connect(Location.of(study.project).database)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(LeadlineError, match=r"(?s)locked.*No trial is lost\. Close the program"):
+            export(evaluation)
+    assert export(evaluation) == 1
+
+
+@pytest.mark.slow
+def test_jobs_that_start_together_on_an_empty_store(tmp_path):
+    folder = tmp_path / "a b%20c?d#é"
+    jobs = [export_in_a_process(folder, model) for model in "abcda"]
+    assert sorted(job.communicate()[0].split()[0] for job in jobs) == list("01111")
+    study = toy_study(folder)
+    assert sorted(run.data.params["model"] for run in runs_of(study)) == list("abcd")
+    assert len(traces_of(study)) == 20
+    assert len(list(study.project.state.rglob("results.json"))) == 4
