@@ -4,7 +4,7 @@ import json
 from pathlib import PurePosixPath
 
 from leadline.core.conditions import Tool, ToolResult
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command, Completed
 from leadline.core.records import Json
 from leadline.core.workspace import Workspace
@@ -75,6 +75,9 @@ class Sql(Tool):
         stdin = json.dumps(request).replace("/", "\\u002f")
         completed = workspace.execute(Command(["python", "-P", "-c", script("query")], stdin=stdin))
         if completed.exit_code == 1:
+            cause = completed.stderr.strip().rpartition("\n")[2]
+            raise TrialError(f"The SQL tool could not open {self.database}: {cause}")
+        if completed.exit_code == 3:
             return ToolResult(output=completed.stderr, failed=True)
         return _result(completed)
 

@@ -14,4 +14,4 @@ def open_sandbox(choice: str, cache: Path) -> Sandbox:
 
     if choice not in CHOICES:
         raise InputError(f"sandbox={choice} is not known. Choose one of: {', '.join(CHOICES)}.")
-    return LazySandbox(choice, cache.resolve())
+    return LazySandbox(choice, cache.absolute())

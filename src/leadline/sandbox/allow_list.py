@@ -41,6 +41,9 @@ class AllowList:
     def __init__(self, entries: Sequence[str]) -> None:
         self._entries = [_parse(entry) for entry in entries]
 
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
     def refusal(self, host: str, port: int) -> str | None:
         """Why the name and port are not listed, or None if they are."""
         name = _normal(host)

@@ -6,7 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -22,6 +22,7 @@ from leadline.sandbox.quota import Quota
 
 MAX_PROCESSES = 256
 PROXY_PORT = 3128
+PYTHON_INSIDE = "/run/python"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 SETTINGS = {
     "LANG": "C.UTF-8",
@@ -105,11 +106,11 @@ def clean_environment(python: Path | str, data: Path | str, home: Path | str) ->
 def library_path() -> list[Path]:
     """A cluster's Python module finds its shared libraries only through LD_LIBRARY_PATH."""
     folders = map(Path, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
-    return [
-        each for each in folders if each.is_absolute() and each.name in ("lib", "lib64") and each.is_dir()
-    ]
+    libraries = (each for each in folders if each.is_absolute() and each.name in ("lib", "lib64"))
+    return [each.resolve() for each in libraries if os.access(each, os.R_OK)]
 
 
+@cache
 def script(name: str) -> str:
     """The source of a program that runs inside, where Leadline cannot be imported."""
     return (Path(__file__).parent / "inside" / f"{name}.py").read_text(encoding="utf-8")

@@ -5,30 +5,25 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from leadline.core.errors import TrialError
-from leadline.sandbox.backend import SYSTEM_PATH, Backend, Job, clean_environment, script
+from leadline.sandbox.backend import PYTHON_INSIDE, SYSTEM_PATH, Backend, Job, clean_environment, script
+from leadline.sandbox.libraries import ETC_FILES
 from leadline.sandbox.process import Launch, descendants, send_signal
 from leadline.sandbox.quota import MEGABYTE
-from leadline.sandbox.visibility import SYSTEM, layers
+from leadline.sandbox.visibility import CERTIFICATES, SYSTEM, SYSTEM_SETTINGS, layers
 
-PYTHON = "/run/python"
 MAX_THREADS = 4096
 ISOLATION = (
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL"),
     *("--uid", "1000", "--gid", "1000", "--hostname", "sandbox"),
 )
-SYSTEM_SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache")
-CERTIFICATES = ("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted")
-MADE_UP_FILES = {
-    "/etc/passwd": "agent:x:1000:1000::/tmp:/bin/bash\n",
-    "/etc/group": "agent:x:1000:\n",
-    "/etc/hosts": "127.0.0.1 localhost sandbox\n",
-}
 
 
 class Bubblewrap(Backend):
@@ -61,7 +56,7 @@ class Bubblewrap(Backend):
         status = _Status(job)
         options = [*self._options(job), "--json-status-fd", str(status.writing)]
         # Options go through a file, since the sandbox can read its first process's command line.
-        arguments = _memory_file("".join(f"{option}\0" for option in options), job)
+        arguments = _open_file_of("".join(f"{option}\0" for option in options), job)
         return Launch(
             argv=[self._program, "--args", str(arguments), "--", *_inner_command(job)],
             environment={},
@@ -72,13 +67,22 @@ class Bubblewrap(Backend):
             started=status.started,
         )
 
+    @cached_property
+    def _usage(self) -> str:
+        """Clusters have old versions, which lack some options."""
+        return subprocess.run([str(self._program), "--help"], env={}, capture_output=True, text=True).stdout
+
+    def _empty_folder(self, target: str, size: int) -> Sequence[str]:
+        return *(("--size", str(size)) if "--size" in self._usage else ()), "--tmpfs", target
+
     def _options(self, job: Job) -> Iterator[str]:
         command, limits = job.command, job.condition.limits
         yield from ISOLATION
+        if "--disable-userns" in self._usage:
+            yield "--disable-userns"
         yield from ("--proc", "/proc", "--dev", "/dev")
         for scratch in ("/tmp", "/dev/shm"):
-            yield from ("--size", str(min(limits.memory_mb, limits.workspace_mb) * MEGABYTE))
-            yield from ("--tmpfs", scratch)
+            yield from self._empty_folder(scratch, min(limits.memory_mb, limits.workspace_mb) * MEGABYTE)
         programs = tuple(command.programs)
         if programs not in self._host_options:
             self._host_options[programs] = list(self._host(programs))
@@ -92,7 +96,10 @@ class Bubblewrap(Backend):
             yield from ("--ro-bind", str(socket), f"/run/services/{port}")
         yield from ("--bind", str(job.folder), "/workspace", "--chdir", "/workspace")
         yield from ("--remount-ro", "/dev", "--remount-ro", "/")
-        for name, value in {**clean_environment(PYTHON, "/data", "/tmp"), **command.environment}.items():
+        for name, value in {
+            **clean_environment(PYTHON_INSIDE, "/data", "/tmp"),
+            **command.environment,
+        }.items():
             yield from ("--setenv", name, value)
 
     def _host(self, programs: Sequence[Path]) -> Iterator[str]:
@@ -105,8 +112,10 @@ class Bubblewrap(Backend):
             if layer.source:
                 yield from ("--ro-bind", str(layer.source), str(layer.target))
             else:
-                yield from ("--size", "4096", "--tmpfs", str(layer.target))
-        yield from ("--ro-bind", str(self.python), PYTHON)
+                yield from self._empty_folder(str(layer.target), 4096)
+        yield from ("--ro-bind", str(self.python), PYTHON_INSIDE)
+        for name in ETC_FILES:
+            yield from ("--symlink", f"{PYTHON_INSIDE}/{name}", f"/etc/{name}")
 
 
 class _Status:
@@ -155,11 +164,11 @@ def _inner_command(job: Job) -> Iterator[str]:
     yield "--"
     if job.command.services:
         sockets = {port: f"/run/services/{port}" for port in job.command.services}
-        yield from (f"{PYTHON}/bin/python", "-I", "-S", "-c", script("forward"), json.dumps(sockets))
+        yield from (f"{PYTHON_INSIDE}/bin/python", "-I", "-S", "-c", script("forward"), json.dumps(sockets))
     yield from job.command.argv
 
 
-def _memory_file(text: str, job: Job) -> int:
+def _open_file_of(text: str, job: Job) -> int:
     with tempfile.TemporaryFile() as file:
         file.write(os.fsencode(text))
         file.seek(0)

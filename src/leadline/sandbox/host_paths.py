@@ -7,6 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,17 +70,21 @@ class HostPaths:
         if PLAIN_PATH.fullmatch(str(path)):
             return path
         if PLAIN_PATH.fullmatch(path.name):
-            return self.link(path.parent) / path.name
-        return self.link(path)
+            return self._link(path.parent) / path.name
+        return self._link(path)
 
-    def link(self, path: Path) -> Path:
+    @property
+    def links(self) -> Path:
         with self._lock:
             if self._links is None:
                 self._links = short_folder()
                 weakref.finalize(self, remove_folder, self._links)
-            link = self._links / hash_json(str(path))[:16]
-            if not link.is_symlink():
-                link.symlink_to(path)
+            return self._links
+
+    def _link(self, path: Path) -> Path:
+        link = self.links / hash_json(str(path))[:16]
+        with suppress(FileExistsError):
+            link.symlink_to(path)
         return link
 
     def translation(self, data: Path, folder: Path, ports: Mapping[int, int]) -> Translation:

@@ -10,6 +10,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from functools import partial
 from importlib.metadata import Distribution, PackageNotFoundError, distribution
 from pathlib import Path
 
@@ -20,13 +21,19 @@ from packaging.utils import canonicalize_name
 from leadline.core.files import remove_folder
 from leadline.core.hashing import hash_json
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 ANALYSIS_LIBRARIES = (
     *("duckdb", "numpy", "openpyxl", "pandas", "pyarrow", "scikit-learn", "scipy", "statsmodels"),
     *("pytz", "tzdata"),  # DuckDB and pandas use these for time zones without requiring them.
 )
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+ETC_FILES = {
+    "passwd": "agent:x:1000:1000::/tmp:/bin/bash\n",
+    "group": "agent:x:1000:\n",
+    "hosts": "127.0.0.1 localhost sandbox\n",
+}
+"""Stand-ins for the host's files. They ride along here to save bubblewrap a mount for each."""
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +48,7 @@ def analysis_environment(cache: Path) -> Path:
     digest = hash_json([LAYOUT_VERSION, str(INTERPRETER), installed])[:16]
     shared = Path(sys.prefix).resolve() / "share" / "leadline-sandbox" / digest
     can_share = sys.prefix != sys.base_prefix and os.access(sys.prefix, os.W_OK)
-    folder = shared if can_share or os.path.isdir(shared) else cache / "python" / digest  # noqa: PTH112
+    folder = shared if can_share or os.access(shared, os.R_OK) else cache.resolve() / "python" / digest
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
@@ -86,26 +93,27 @@ def _build(folder: Path, libraries: dict[str, Distribution]) -> None:
     packages.mkdir(parents=True)
     for source in {path for name, each in libraries.items() for path in _top_level(name, each)}:
         if source.is_dir():
-            shutil.copytree(
-                source,
-                packages / source.name,
-                ignore=lambda parent, names, top=source.name: _left_out(top, parent, names),  # type: ignore[misc]
-                copy_function=link_or_copy,
-                dirs_exist_ok=True,
-            )
+            ignore = partial(_left_out, source.name)
+            target = packages / source.name
+            shutil.copytree(source, target, ignore=ignore, copy_function=link_or_copy, dirs_exist_ok=True)
         else:
             link_or_copy(source, packages / source.name)
     # The folder is read-only in a trial, where missing bytecode would be compiled again on every import.
     for module in packages.rglob("*.py"):
         if not Path(importlib.util.cache_from_source(str(module))).exists():
             compileall.compile_file(module, quiet=2)
-    (scratch / "lib64").symlink_to("lib")
-    (scratch / "bin").mkdir()
-    for name in ("python", "python3", PYTHON):
-        (scratch / "bin" / name).symlink_to(INTERPRETER)
-    settings = f"home = {INTERPRETER.parent}\ninclude-system-site-packages = false\n"
-    (scratch / "pyvenv.cfg").write_text(settings, encoding="utf-8")
+    _add_interpreter(scratch)
     scratch.rename(folder)
+
+
+def _add_interpreter(folder: Path) -> None:
+    (folder / "lib64").symlink_to("lib")
+    (folder / "bin").mkdir()
+    for name in ("python", "python3", PYTHON):
+        (folder / "bin" / name).symlink_to(INTERPRETER)
+    settings = f"home = {INTERPRETER.parent}\ninclude-system-site-packages = false\n"
+    for name, text in {"pyvenv.cfg": settings, **ETC_FILES}.items():
+        (folder / name).write_text(text, encoding="utf-8")
 
 
 def _top_level(name: str, library: Distribution) -> Iterator[Path]:

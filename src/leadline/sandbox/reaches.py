@@ -38,8 +38,8 @@ SIGNS = (
         "looks for the gold",
     ),
     ("home()", r"""\bhome\(\) */ *['"]\.\w""", "reads a home folder's settings or cache"),
-    ("install", r"\b(?:pip3?|conda|apt|apt-get|npm) install\b", "installs packages from the network"),
 )
+INSTALLER = re.compile(r"\b(?:pip3?|conda|apt|apt-get|npm) install\b")
 SQL_TEXT = re.compile(r"""--[^\n]*|/\*.*?\*/|('(?:[^']|'')*'|"[^"]*")""", re.DOTALL)
 SQL_FILES = re.compile(
     r"\b(?:read_(?:csv|json|ndjson|parquet|text|blob|xlsx|duckdb)\w*|\w+_scan|parquet_\w+|sniff_csv|getenv)\s*\("
@@ -56,6 +56,8 @@ def unlisted_host(host: str, port: object) -> str:
 def in_code(code: str, mounts: Collection[str], hosts: AllowList) -> Iterator[str]:
     code = COMMENT_LINE.sub("", code) if "#" in code else code
     yield from (reason for word, pattern, reason in SIGNS if word in code and re.search(pattern, code))
+    if not hosts and "install" in code and INSTALLER.search(code):
+        yield "installs packages, with no network allowed"
     if "://" in code:
         if FETCHER.search(code):
             yield from in_addresses(code, hosts)
@@ -70,23 +72,21 @@ def in_code(code: str, mounts: Collection[str], hosts: AllowList) -> Iterator[st
 
 def in_path(written: str, mounts: Collection[str]) -> Iterator[str]:
     path = posixpath.normpath(re.sub(r"^\$\{?DATA_DIR\}?|^(?:\.\./)+data(?=/)|^//+data", "/data", written))
-    top, _, rest = path.removeprefix("/").partition("/")
+    if path.startswith("/workspace/"):
+        return
     if path.startswith("/data/"):
-        name = rest.partition("/")[0]
+        name = path.split("/")[2]
         if name not in mounts and re.fullmatch(r"[\w-]+", name):
             yield f"reaches /data/{name}, which was not mounted"
-    elif (
-        path.startswith("/")
-        and top in ("workspace", "tmp")
-        and not STORE.search(path)
-        and path.count("/") < 4
-    ):
-        return
     elif PROCESS.match(path):
         yield f"reads {path}, which describes a process's surroundings"
     elif STORE.search(path):
         yield f"reaches the trial store at {path}"
-    elif GOLD.search(path) and _is_path(written):
+    elif (
+        GOLD.search(path)
+        and _is_path(written)
+        and not ("gold" in mounts and written.startswith(("gold", "{", "$")))
+    ):
         yield f"reaches the gold at {path}"
     elif HOME.match(path):
         yield f"reaches a home folder at {path}"

@@ -1,6 +1,5 @@
 """Chooses a back end by starting a real sandbox, the first time that one is needed."""
 
-import logging
 import sys
 import tempfile
 import threading
@@ -12,12 +11,13 @@ from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command, Completed
 from leadline.sandbox.backend import Backend
 from leadline.sandbox.bubblewrap import Bubblewrap
+from leadline.sandbox.sandbox_runtime import SandboxRuntime
 from leadline.sandbox.unconfined import Unconfined
 
-BACKENDS: dict[str, type[Backend]] = {backend.name: backend for backend in (Bubblewrap, Unconfined)}
+BACKENDS: dict[str, type[Backend]] = {
+    backend.name: backend for backend in (Bubblewrap, SandboxRuntime, Unconfined)
+}
 PROBE_SECONDS = 120
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class LazySandbox:
     def _select(self) -> Selection:
         native = "sandbox-runtime" if sys.platform == "darwin" else "bubblewrap"
         backend = BACKENDS[native if self._choice == "auto" else self._choice](self._cache)
-        failure = None if isinstance(backend, Unconfined) else _probe(backend)
+        failure = None if self._choice == "none" else _probe(backend)
         if failure is None:
             return Selection(backend)
         refusal = (
@@ -71,7 +71,6 @@ class LazySandbox:
             "To run a model's code with no sandbox, where it can read your files and the gold, "
             "set sandbox=none."
         )
-        log.debug(refusal)
         return Selection(Unconfined(self._cache) if self._choice == "auto" else backend, refusal)
 
 

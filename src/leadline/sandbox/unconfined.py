@@ -4,13 +4,14 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.files import remove_folder
-from leadline.sandbox.backend import Backend, Job, clean_environment
-from leadline.sandbox.host_paths import HostPaths, short_folder
+from leadline.sandbox.backend import PYTHON_INSIDE, Backend, Job, clean_environment
+from leadline.sandbox.host_paths import HostPaths, Translation, short_folder
 from leadline.sandbox.inside.forward import serve
 from leadline.sandbox.process import Launch, descendants, send_signal
 
@@ -19,53 +20,74 @@ GUARD = '( (trap "" INT TERM; read -r -u {pipe}; kill -KILL 0) <&- >&- 2>&- & );
 LIMITS = 'ulimit -c 0 -f {file_kb} 2>&-; ulimit -d {memory_kb} 2>&-; exec "$@"'
 
 
+@dataclass(frozen=True)
+class HostCommand:
+    """A command rewritten for the host's paths and ports, with its limits."""
+
+    argv: Sequence[str]
+    environment: Mapping[str, str]
+    translation: Translation
+
+
 class Unconfined(Backend):
     name = "none"
 
     def __init__(self, cache: Path) -> None:
         super().__init__(cache)
-        self.paths = HostPaths(cache)
+        self.paths = HostPaths(cache.resolve())
 
     def prepare(self, job: Job) -> Launch:
-        command = job.command
-        home = short_folder()
-        job.cleanup.callback(remove_folder, home)
-        data = self.paths.data_folder(job.condition.mounts)
-        ports = {port: self._forward(path, job) for port, path in command.services.items()}
-        job.services.update({ports[port]: path for port, path in job.services.items()})
-        translation = self.paths.translation(data, job.folder, ports)
-        translation = translation.showing({home: "/tmp", self.python: "/run/python"})
-        environment = clean_environment(self.python, self.paths.plain(data), home)
-        environment |= {name: translation.to_host(value) for name, value in command.environment.items()}
-        limits = LIMITS.format(
-            file_kb=job.file_bytes // 1024, memory_kb=job.condition.limits.memory_mb * 1024
-        )
-        pipe, held_open = os.pipe()
-        job.cleanup.callback(os.close, pipe)
-        job.cleanup.callback(os.close, held_open)
-        argv = [*_shell(limits), *map(translation.to_host, command.argv)]
-        return Launch(
-            argv=[*_shell(GUARD.format(pipe=pipe)), *argv],
-            environment=environment,
-            stdin=translation.to_host(command.stdin),
-            cwd=job.folder,
-            descriptors=(pipe,),
-            translate=translation.from_host,
-            interrupt=lambda pid: send_signal(pid, signal.SIGINT),
-            count_processes=lambda pid: len(descendants(pid)),
-            strays=descendants,
-        )
+        host = self.rewrite(job, scratch_folder(job), self.open_ports(job))
+        return guarded(job, host)
 
-    def _forward(self, path: Path, job: Job) -> int:
+    def open_ports(self, job: Job) -> dict[int, int]:
         """Trials share the host's loopback, so each service gets a free port in place of its own."""
-        listener = job.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
-        job.cleanup.callback(_stop_listening, listener)
-        threading.Thread(target=serve, args=(listener, str(self.paths.link(path))), daemon=True).start()
-        return int(listener.getsockname()[1])
+        ports = {}
+        for port, path in job.command.services.items():
+            listener = job.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+            job.cleanup.callback(_stop_listening, listener)
+            short_path = str(job.services.get(port, path))
+            threading.Thread(target=serve, args=(listener, short_path), daemon=True).start()
+            ports[port] = listener.getsockname()[1]
+        return ports
+
+    def rewrite(self, job: Job, home: Path, ports: Mapping[int, int]) -> HostCommand:
+        job.services.update({ports[port]: path for port, path in job.services.items()})
+        data = self.paths.data_folder(job.condition.mounts)
+        translation = self.paths.translation(data, job.folder, ports)
+        translation = translation.showing({home: "/tmp", self.python: PYTHON_INSIDE})
+        environment = clean_environment(self.python, self.paths.plain(data), home)
+        environment |= {name: translation.to_host(value) for name, value in job.command.environment.items()}
+        memory_kb = job.condition.limits.memory_mb * 1024
+        limits = _shell(LIMITS.format(file_kb=job.file_bytes // 1024, memory_kb=memory_kb))
+        return HostCommand([*limits, *map(translation.to_host, job.command.argv)], environment, translation)
+
+
+def guarded(job: Job, host: HostCommand) -> Launch:
+    pipe, held_open = os.pipe()
+    job.cleanup.callback(os.close, pipe)
+    job.cleanup.callback(os.close, held_open)
+    return Launch(
+        argv=[*_shell(GUARD.format(pipe=pipe)), *host.argv],
+        environment=host.environment,
+        stdin=host.translation.to_host(job.command.stdin),
+        cwd=job.folder,
+        descriptors=(pipe,),
+        translate=host.translation.from_host,
+        interrupt=lambda pid: send_signal(pid, signal.SIGINT),
+        count_processes=lambda pid: len(descendants(pid)),
+        strays=descendants,
+    )
+
+
+def scratch_folder(job: Job) -> Path:
+    folder = short_folder()
+    job.cleanup.callback(remove_folder, folder)
+    return folder
 
 
 def _shell(code: str) -> Sequence[str]:
-    return "bash", "--norc", "-c", code, "sandbox"
+    return "/bin/bash", "--norc", "-c", code, "sandbox"
 
 
 def _stop_listening(listener: socket.socket) -> None:

@@ -1,5 +1,6 @@
 """Which of the host's folders a sandbox shows, and what it must cover inside them."""
 
+import os
 import site
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +13,9 @@ from leadline.sandbox.backend import library_path
 from leadline.sandbox.libraries import INTERPRETER, site_packages
 
 SYSTEM = tuple(Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib64"))
+SYSTEM_SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache")
+CERTIFICATES = ("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted")
+INTERPRETER_PARTS = ("lib", "lib64", "ssl", "share/zoneinfo", "Python", "Resources")
 PACKAGE_FOLDERS = ("lib*/python*/*-packages", "local/lib*/python*/*-packages", "python*/*-packages")
 
 
@@ -24,65 +28,71 @@ class Layer:
 
 
 def layers(programs: Sequence[Path], cache: Path, python: Path) -> list[Layer]:
-    """Outer layers first, so that a program's folder can show through a covered project."""
-    system = [path for path in SYSTEM if path.is_dir() and not path.is_symlink()]
-    system = _outermost([*system, *_interpreter_folders(), *library_path()])
-    private = private_folders(cache)
-    programs = sorted({path for program in programs for path in (program.absolute(), program.resolve())})
+    """Outer layers first, so that an interpreter can show through a covered home folder."""
+    private = _private_folders(cache)
+    programs = [path for program in programs for path in (program.absolute(), program.resolve())]
     for program in programs:
-        if program.resolve() in (*private, Path("/")):
+        if program in (*private, Path("/")):
             raise InputError(
                 f"{program} cannot be shown in the sandbox, as it holds your gold or your own files. "
                 "Put the program in a folder of its own, and name that."
             )
-    shown = [Layer(path, path.resolve()) for path in (*system, *programs)]
-    covers = {Layer(path, None) for folder in system for path in _other_packages(folder)}
-    covers = {cover for cover in covers if not any(map(cover.target.is_relative_to, programs))}
-    covers |= {cover for program in programs for cover in _answers_in(program, python)}
-    for layer in shown:
-        assert layer.source
-        inner = (path for path in private if layer.source in path.parents)
-        covers |= {Layer(layer.target / path.relative_to(layer.source), None) for path in inner}
-    return sorted({*shown, *covers}, key=lambda layer: (layer.target.parts, layer.source is None))
+    system = [path for path in SYSTEM if path.is_dir() and not path.is_symlink()]
+    system += [*_interpreter_parts(), *library_path()]
+    others = [*_installations(), *(path for folder in system for path in _package_folders(folder))]
+    hidden = [*private, *(path for path in others if not any(map(path.is_relative_to, programs)))]
+    found = {Layer(path, path.resolve()) for path in (*system, *programs)}
+    found |= {Layer(path, None) for path in hidden}
+    for program in programs:
+        real = program.resolve()
+        found |= {Layer(program / path.relative_to(real), None) for path in private if real in path.parents}
+        found |= set(_answers_in(program, python))
+    return _needed(found)
 
 
-def private_folders(cache: Path) -> list[Path]:
+def _needed(candidates: Iterable[Layer]) -> list[Layer]:
+    """Each mount slows every start, so leave out those that change nothing."""
+    kept: list[Layer] = []
+    for layer in sorted(candidates, key=lambda layer: (layer.target.parts, layer.source is None)):
+        around = [outer for outer in kept if layer.target.is_relative_to(outer.target)]
+        visible = bool(around and around[-1].source)
+        replaces = layer.source not in (None, layer.target.resolve())
+        if replaces or visible != bool(layer.source):
+            kept.append(layer)
+    return kept
+
+
+def _private_folders(cache: Path) -> list[Path]:
     """The project, the user's home and Leadline itself, whose wheel and repository hold gold."""
     package = Path(leadline.__file__).resolve().parent
     folders = [cache, Path.home(), package, Path(site.getusersitepackages())]
     if cache.parent.name == ".leadline":
-        folders.append(cache.parents[1])
+        folders += [cache.parent, cache.parents[1]]
     if package.parent.name == "src":
         folders.append(package.parents[1])
-    return [folder.resolve() for folder in folders if folder.is_dir()]
+    return [folder.resolve() for folder in folders if os.access(folder, os.F_OK)]
 
 
-def _interpreter_folders() -> Iterator[Path]:
-    """Not the whole prefix: conda keeps its package cache and its other environments there."""
+def _interpreter_parts() -> list[Path]:
     prefix = Path(sys.base_prefix).resolve()
-    for path in (
-        INTERPRETER,
-        *(prefix / name for name in ("lib", "lib64", "ssl", "share/zoneinfo", "Python")),
-    ):
-        if path.exists():
-            yield path
+    return [INTERPRETER, *(prefix / name for name in INTERPRETER_PARTS if (prefix / name).exists())]
 
 
-def _outermost(paths: Sequence[Path]) -> list[Path]:
-    return [path for path in paths if not any(other in path.parents for other in paths)]
+def _installations() -> Iterator[Path]:
+    """Python's own folders, which may lie under /usr. Conda keeps more copies of packages beside them."""
+    for prefix in {Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()}:
+        top = prefix.parents[1] if prefix.parent.name == "envs" else prefix
+        if top not in (Path("/"), Path("/usr"), Path("/usr/local")):
+            yield top
+        elif (top / "conda-meta").is_dir():
+            yield from (path for path in (top / "pkgs", top / "envs") if path.is_dir())
 
 
-def _package_folders(folder: Path) -> Iterable[Path]:
-    found = (path for pattern in PACKAGE_FOLDERS for path in folder.glob(pattern))
+def _package_folders(folder: Path) -> set[Path]:
     real = folder.resolve()
-    return {folder / path.resolve().relative_to(real) for path in found if real in path.resolve().parents}
-
-
-def _other_packages(folder: Path) -> Iterator[Path]:
-    yield from (path for path in _package_folders(folder) if any(path.iterdir()))
-    environment = Path(sys.prefix).resolve()
-    if sys.prefix != sys.base_prefix and folder in environment.parents:
-        yield environment
+    found = {path.resolve() for pattern in PACKAGE_FOLDERS for path in folder.glob(pattern)}
+    filled = (path for path in found if os.access(path, os.R_OK) and any(path.iterdir()))
+    return {folder / path.relative_to(real) for path in filled if real in path.parents}
 
 
 def _answers_in(program: Path, python: Path) -> Iterator[Layer]:

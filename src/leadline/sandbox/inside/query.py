@@ -1,11 +1,13 @@
 """Runs read-only SQL on one DuckDB file, and prints each result as CSV.
 
 Standard input is a JSON object: `database` (a path under $DATA_DIR), `query`, `rows` and `memory_mb`.
+The exit status is 3 if the query is at fault, and 1 if the database could not be opened.
 """
 
 import csv
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from pathlib import Path
 sys.modules.update(dict.fromkeys(("numpy", "pandas", "pyarrow")))  # type: ignore[arg-type]
 
 import duckdb  # noqa: E402
+
+LOOK_UP = re.compile(r"\s*pragma\s+(?:table_info|show|show_tables\w*|version)\b", re.IGNORECASE)
 
 
 def connect(database: Path, memory_mb: int) -> duckdb.DuckDBPyConnection:
@@ -48,28 +52,34 @@ def show(result: duckdb.DuckDBPyRelation, most_rows: int) -> None:
         print(f"[result cut: only the first {most_rows:,} rows are shown]")
 
 
+def check(statement: duckdb.Statement) -> None:
+    """A clearer refusal than the locked settings give. In a read-only database, CREATE is temporary."""
+    kind = statement.type.name
+    is_pivot = kind == "MULTI" and "pivot" in statement.query.lower()
+    if not (kind in ("SELECT", "CREATE") or is_pivot or LOOK_UP.match(statement.query)):
+        raise ValueError(f"This tool only reads the database. It does not run {kind} statements.")
+
+
 def answer(connection: duckdb.DuckDBPyConnection, query: str, most_rows: int) -> None:
     statements = connection.extract_statements(query)
-    # In a read-only database, CREATE makes only temporary things. PIVOT needs one.
-    if refused := {statement.type.name for statement in statements} - {"SELECT", "CREATE"}:
-        sys.exit(f"This tool only reads the database. It does not run {min(refused)} statements.")
+    for statement in statements:
+        check(statement)
     separator = ""
     for statement in statements:
-        if statement.type.name == "SELECT":
+        if (result := connection.sql(statement.query)) is not None:
             print(end=separator)
-            show(connection.sql(statement), most_rows)
+            show(result, most_rows)
             separator = "\n"
-        else:
-            connection.execute(statement)
 
 
 def main() -> None:
     request = json.load(sys.stdin)
+    connection = connect(Path(os.environ["DATA_DIR"], request["database"]), request["memory_mb"])
     try:
-        connection = connect(Path(os.environ["DATA_DIR"], request["database"]), request["memory_mb"])
         answer(connection, request["query"], request["rows"])
-    except (duckdb.Error, MemoryError) as error:
-        sys.exit(str(error) or "The query ran out of memory.")
+    except Exception as error:
+        print(str(error) or type(error).__name__, file=sys.stderr)
+        sys.exit(3)
 
 
 if __name__ == "__main__":
