@@ -1,46 +1,36 @@
-"""Data releases."""
+"""A data release: a DuckDB file, a folder of tables, or a published catalog."""
 
-import shutil
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder
-from leadline.core.hashing import files_under, hash_files
+from leadline.data.buckets import is_catalog, is_url
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Protocol):
     name: str
     digest: str
-    files: dict[str, Path]
+    """The hash of what an agent would see, wherever the source lies and however it was saved."""
+    notes: tuple[str, ...]
+    """What was left out or interpreted. A local release logs these only when it is first read."""
 
     def build(self, database: Path) -> None:
-        """Write the release as one self-contained DuckDB file."""
-        import duckdb
-
-        from leadline.data.tables import load_table
-
-        database.parent.mkdir(parents=True, exist_ok=True)
-        for path in self.files.values():
-            if path.suffix == ".duckdb":
-                shutil.copyfile(path, database)
-                return
-        with duckdb.connect(database) as connection:
-            for name, path in self.files.items():
-                if path.suffix != ".md":
-                    load_table(connection, name.split(".")[0], path)
+        """Write the release as one DuckDB file that needs no other."""
 
     def pin(self, folder: Path) -> None:
-        remove_folder(folder)
-        folder.mkdir(parents=True)
-        for name, path in self.files.items():
-            shutil.copyfile(path, folder / name)
+        """Make `folder` a source with the same digest: a copy, or for a catalog a pointer."""
 
 
 def open_release(name: str, source: str, cache: Path) -> Release:
-    path = Path(source)
-    if not path.exists():
-        raise InputError(f"Release '{name}': {source} does not exist.")
-    files = files_under(path) if path.is_dir() else {"release.duckdb": path}
-    return Release(name, hash_files(files), files)
+    """`source` is an absolute path or a URL. No table of a catalog is downloaded until it is built."""
+    if "://" in source and not is_url(source):
+        raise InputError(f"Release '{name}': {source} is not a path or an http(s) address.")
+    if is_catalog(source):
+        from leadline.data.catalog_releases import CatalogRelease
+
+        return CatalogRelease(name, source, cache)
+    if not Path(source).exists():
+        raise InputError(f"Release '{name}': {source} does not exist. Check the path.")
+    from leadline.data.local_releases import LocalRelease
+
+    return LocalRelease(name, Path(source), cache)

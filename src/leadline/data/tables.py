@@ -1,38 +1,88 @@
-"""The one reader of users' tables."""
+"""The one reader of users' tables: CSV, TSV, either gzipped, Parquet and xlsx."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from leadline.core.errors import InputError
-from leadline.data.sql import identifier, literal
+from leadline.data.column_types import typed_columns
+from leadline.data.headers import column_names, match_columns
+from leadline.data.sql import first_line, identifier, parquet_scan
+from leadline.data.staging import staged
+from leadline.data.table_files import is_parquet, open_table
+
+if TYPE_CHECKING:
+    import pyarrow
+
+__all__ = ["load_table", "match_columns", "read_numbered_rows", "read_rows", "read_table"]
 
 
 def load_table(
     connection: duckdb.DuckDBPyConnection, name: str, path: Path, *, as_text: bool = False
 ) -> None:
-    """Create the table `name`. With `as_text` every column is text, and only an empty cell is NULL."""
-    options = f"{literal(path)}, header=true, sample_size=-1, all_varchar={as_text}"
-    source = f"read_parquet({literal(path)})" if path.suffix == ".parquet" else f"read_csv({options})"
+    """Create or replace the table `name`, in the file's order of rows.
+
+    With `as_text`, each cell keeps its spelling but for padding, and only an empty cell is NULL.
+    """
+    load = _load_parquet if is_parquet(path) else _load_rows
     try:
-        connection.execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS FROM {source}")
+        load(connection, name, path, as_text)
     except duckdb.Error as error:
-        raise InputError(f"{path} cannot be read as a table: {error}") from None
+        raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
 
 
-def read_table(path: Path, *, as_text: bool = False) -> Any:
+def read_table(path: Path, *, as_text: bool = False) -> "pyarrow.Table":
     with duckdb.connect() as connection:
-        load_table(connection, "t", path, as_text=as_text)
-        return connection.table("t").to_arrow_table()
+        load_table(connection, "file", path, as_text=as_text)
+        return connection.table("file").to_arrow_table()
 
 
-def read_rows(path: Path) -> list[dict[str, str]]:
-    return [{k: v or "" for k, v in row.items()} for row in read_table(path, as_text=True).to_pylist()]
+def read_rows(path: Path, expected: Iterable[str] = ()) -> list[dict[str, str]]:
+    """Rows of text, with "" for an empty cell. Columns that match an expected name get that name."""
+    return list(read_numbered_rows(path, expected).values())
 
 
-def match_columns(found: Iterable[str], expected: Iterable[str]) -> dict[str, str]:
-    """Each expected column that was found, regardless of case and padding, to its name in the file."""
-    names = {name.strip().casefold(): name for name in found}
-    return {name: names[name.casefold()] for name in expected if name.casefold() in names}
+def read_numbered_rows(path: Path, expected: Iterable[str] = ()) -> dict[int, dict[str, str]]:
+    """The same by the line on which each row starts, for messages."""
+    if is_parquet(path):
+        table = read_table(path, as_text=True)
+        header = table.column_names
+        rows = {n: [cell or "" for cell in row.values()] for n, row in enumerate(table.to_pylist(), start=1)}
+    else:
+        with open_table(path) as file:
+            header, rows = file.layout.header, dict(file.layout.rows)
+    filled = [any(cells[position] for cells in rows.values()) for position in range(len(header))]
+    names = column_names(header, filled, path)
+    renamed = {found: name for name, found in match_columns(names.values(), expected, path).items()}
+    return {
+        line: {renamed.get(name, name): cells[position] for position, name in names.items()}
+        for line, cells in rows.items()
+    }
+
+
+def _load_parquet(connection: duckdb.DuckDBPyConnection, name: str, path: Path, as_text: bool) -> None:
+    header = connection.sql(f"FROM {parquet_scan(path)}").columns
+    names = column_names(header, [True] * len(header), path)
+    values = [identifier(column) + ("::VARCHAR" if as_text else "") for column in header]
+    _create(connection, name, values, names.values(), parquet_scan(path))
+
+
+def _load_rows(connection: duckdb.DuckDBPyConnection, name: str, path: Path, as_text: bool) -> None:
+    with open_table(path) as file, staged(connection, file) as cells:
+        header = file.layout.header
+        [filled] = connection.execute(f"SELECT count(COLUMNS(*)) > 0 FROM {cells}").fetchall()
+        names = column_names(header, filled, path)
+        places = {f"c{position}": f"{path}: column '{column}'" for position, column in names.items()}
+        values = (
+            places if as_text else typed_columns(connection, cells, places, semicolons=file.separator == ";")
+        )
+        _create(connection, name, values, names.values(), cells)
+
+
+def _create(
+    connection: duckdb.DuckDBPyConnection, name: str, values: Iterable[str], names: Iterable[str], source: str
+) -> None:
+    columns = ", ".join(f"{value} AS {identifier(as_)}" for value, as_ in zip(values, names, strict=True))
+    connection.execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS SELECT {columns} FROM {source}")

@@ -8,7 +8,7 @@ import logging
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ BYTE_ORDER_MARKS = {
 }
 GZIP_MARK = b"\x1f\x8b"
 # Western languages scatter their accents. Whole words of such bytes belong to another alphabet.
-OTHER_ALPHABET = re.compile(rb"[\xc0-\xff]{5}|(?:[\x81-\x83][\x40-\xff]){3}")
+OTHER_ALPHABET = re.compile(rb"[\xc0-\xff]{5}|(?:[\x81-\x83][\x40-\xff]){3}|[\x81\x8d\x8f\x90\x9d]")
 UTF8_ACCENT = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
 
 
@@ -67,7 +67,7 @@ def decode(content: bytes, where: object) -> str:
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError:
-        text = content.decode(fallback_encoding(encoding, content, where))
+        text = content.decode(fallback_encoding(encoding, [content], where))
     require_text(text, where)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -84,16 +84,17 @@ def unicode_encoding(start: bytes) -> str:
     return "utf-8"
 
 
-def fallback_encoding(failed: str, content: bytes, where: object) -> str:
+def fallback_encoding(failed: str, chunks: Iterable[bytes], where: object) -> str:
     """Windows-1252, if that can be the encoding of content that is not valid Unicode."""
     cure = "Save it as UTF-8."
     if failed != "utf-8":
         raise InputError(f"{where} starts as {failed.removesuffix('-sig').upper()} but is damaged. {cure}")
-    require_text(content[:1000].decode("latin-1"), where)
-    if OTHER_ALPHABET.search(content) or re.search(rb"[\x81\x8d\x8f\x90\x9d]", content):
-        raise InputError(f"{where} is in neither Unicode nor Windows-1252. {cure}")
-    if UTF8_ACCENT.search(content):
-        raise InputError(f"{where} mixes UTF-8 with another encoding. Check its accents. {cure}")
+    for chunk in chunks:
+        require_text(chunk.decode("latin-1"), where)
+        if OTHER_ALPHABET.search(chunk):
+            raise InputError(f"{where} is in neither Unicode nor Windows-1252. {cure}")
+        if UTF8_ACCENT.search(chunk):
+            raise InputError(f"{where} mixes UTF-8 with another encoding. Check its accents. {cure}")
     log.warning("%s is not UTF-8, so it is read as Windows-1252.", where)
     return "cp1252"
 

@@ -1,0 +1,28 @@
+"""Hashes of large files, remembered for as long as a file is untouched."""
+
+import time
+from pathlib import Path
+
+from leadline.core.errors import InputError
+from leadline.core.files import write_atomically
+from leadline.core.hashing import hash_file, hash_text
+
+# Some file systems keep times to two seconds, so a younger file could change and look the same.
+SETTLED_SECONDS = 3
+SMALL_BYTES = 2**20
+
+
+def remembered_hash(path: Path, cache: Path) -> str:
+    try:
+        status = path.stat()
+        if status.st_size < SMALL_BYTES or time.time() - status.st_ctime < SETTLED_SECONDS:
+            return hash_file(path)
+        state = f"{path.resolve()} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        memo = cache / "hashes" / hash_text(ascii(state))
+        if memo.is_file() and len(digest := memo.read_text(errors="replace")) == 64:
+            return digest
+        digest = hash_file(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    write_atomically(memo, digest)
+    return digest

@@ -1,0 +1,59 @@
+"""Column names: tidying those that a file has, and finding those that a reader expects."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+
+from leadline.core.errors import InputError
+
+log = logging.getLogger(__name__)
+
+INVISIBLE = re.compile("[\ufeff\u200b-\u200f]")
+
+
+def column_names(header: Sequence[str], filled: Sequence[bool], where: object) -> dict[int, str]:
+    """A distinct name for each position. A column with neither a name nor values is left out."""
+    written = [" ".join(INVISIBLE.sub("", cell).split()) for cell in header]
+    taken = {name.lower() for name in written}
+    names: dict[int, str] = {}
+    seen = set()
+    for position, name in enumerate(written):
+        if not name and not filled[position]:
+            continue
+        if not name or name.lower() in seen:
+            cause = f"repeats the name '{name}'" if name else "has no name"
+            name = f"{name or 'column'}_{position + 1}"
+            while name.lower() in taken:
+                name += "_"
+            log.warning("%s: column %d %s, so it is called '%s'.", where, position + 1, cause, name)
+        seen.add(name.lower())
+        names[position] = name
+    return names
+
+
+def match_columns(
+    found: Iterable[str], expected: Iterable[str], where: object = "The table"
+) -> dict[str, str]:
+    """From each expected name that is there to its spelling in the file.
+
+    Case and padding do not count, and a space or a hyphen can stand for an underscore.
+    """
+    spellings: dict[str, list[str]] = {}
+    for name in found:
+        spellings.setdefault(_folded(name), []).append(name)
+    matches = {}
+    for name in expected:
+        candidates = spellings.get(_folded(name), [])
+        if name in candidates:
+            matches[name] = name
+        elif len(candidates) > 1:
+            raise InputError(
+                f"{where} has both '{candidates[0]}' and '{candidates[1]}' for '{name}'. Keep one."
+            )
+        elif candidates:
+            matches[name] = candidates[0]
+    return matches
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())

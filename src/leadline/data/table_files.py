@@ -1,0 +1,64 @@
+"""Opening a file of rows, whichever format it turns out to have."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from leadline.core.errors import InputError
+from leadline.data.delimited import delimited_rows, find_separator, write_utf8
+from leadline.data.layout import Layout, find_layout
+from leadline.data.text import open_bytes
+from leadline.data.workbooks import workbook_rows
+
+ZIP_MARK = b"PK\x03\x04"
+PARQUET_MARK = b"PAR1"
+OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"version https://git-lfs": "a Git LFS pointer, not the data (run `git lfs pull`)",
+    b"<!doctype html": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+    b"%pdf": "a PDF",
+    b'{"': "JSON",
+    b"[{": "JSON",
+}
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: Path
+    layout: Layout
+    scratch: Path
+    utf8: Path | None = None
+    """A copy in plain UTF-8, if the file is text."""
+    separator: str = ","
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet" or _start(path).startswith(PARQUET_MARK + b"\x15")
+
+
+@contextmanager
+def open_table(path: Path) -> Iterator[TableFile]:
+    start = _start(path)
+    for mark, kind in OTHER_FORMATS.items():
+        if start.lower().startswith(mark):
+            raise InputError(f"{path} is {kind}. A table must be CSV, TSV, Parquet or xlsx.")
+    with tempfile.TemporaryDirectory(prefix="leadline-table-") as folder:
+        scratch = Path(folder)
+        if start.startswith(ZIP_MARK):
+            yield TableFile(path, find_layout(workbook_rows(path), path), scratch)
+            return
+        utf8 = scratch / "utf8.csv"
+        write_utf8(path, utf8)
+        separator = find_separator(utf8)
+        yield TableFile(
+            path, find_layout(delimited_rows(utf8, separator, path), path), scratch, utf8, separator
+        )
+
+
+def _start(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(32)
