@@ -142,10 +142,11 @@ class _Selector:
 
     def _study(self, name: str, config: Config, options: Options) -> AnyStudy:
         values = config["study"] | {key: config[key] for key in SHORTHANDS if config.get(key) is not None}
-        identity = json.dumps([name, values, options.sandbox], default=str)
+        identity = json.dumps([name, values, options.sandbox, options.cases], default=str)
         if identity not in self._studies:
             sandbox = open_sandbox(options.sandbox, self.project.cache)
             self._studies[identity] = build_study(name, values, self.project, sandbox)
+            self._studies[identity].only = options.cases
         return self._studies[identity]
 
     def _selection_for(self, study: AnyStudy, options: Options, cells: list[Cell]) -> Selection:
@@ -195,7 +196,10 @@ class _Selector:
 
 def _combinations(job: Sequence[str], study: AnyStudy) -> list[tuple[str, str, str]]:
     model, effort, condition = (value_of(job, group) for group in CELL_GROUPS)
-    pairings: Sequence[Pairing] = [Pairing(model=model)] if model else study.config.models
+    pairings: Sequence[Pairing] = study.config.models
+    if model:
+        listed = next((pairing.conditions for pairing in pairings if pairing.model == model), None)
+        pairings = [Pairing(model=model, conditions=listed)]
     return [
         (pairing.model, effort or pairing.effort, each)
         for pairing in pairings
@@ -209,7 +213,7 @@ def _label(job: Sequence[str], chosen: str, model_file: Config) -> str:
 
 
 def _require_cases(study: AnyStudy, wanted: Sequence[str] | None) -> None:
-    known = [case.id for case in study.cases()]
+    known = study.case_ids()
     if unknown := [each for each in wanted or () if each not in known]:
         raise InputError(
             f"study={study.config.name} has no case {', '.join(map(repr, unknown))}. Its cases: {', '.join(known)}."

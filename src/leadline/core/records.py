@@ -63,6 +63,7 @@ class Outcome(Frozen):
     files: dict[str, str] = Field(default={}, description="Output files: relative name to sha256")
     transcript: tuple[Step, ...] = ()
     usage: Usage = Usage()
+    priced: bool = Field(default=True, description="False for an imported trial whose cost is unknown")
     turns: int = 0
     tool_calls: int = 0
     seconds: float | None = None

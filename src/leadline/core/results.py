@@ -89,6 +89,10 @@ class Result:
         return sum(rest, first)
 
     @property
+    def cost_usd(self) -> float | None:
+        return self.usage.usd if all(record.outcome.priced for record in self.records) else None
+
+    @property
     def seconds(self) -> float | None:
         timed = [record.outcome.seconds for record in self.records if record.outcome.seconds is not None]
         return sum(timed) if timed else None
@@ -110,7 +114,7 @@ class Result:
             "answer": self.grade.answer,
             "reference": self.case.reference,
             "correct": None if correct is None else bool(correct),
-            "cost_usd": self.usage.usd,
+            "cost_usd": self.cost_usd,
             "seconds": self.seconds,
             **{name: score.value for name, score in self.grade.scores.items() if name != CORRECT},
             "trial": self.trial.key,

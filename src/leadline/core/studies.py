@@ -50,6 +50,9 @@ class Study(ABC, Generic[ConfigT, SettingT]):
     score_ranges: ClassVar[Mapping[str, tuple[float, float] | None]] = {}
     """Scores that do not run from 0 to 1. None stands for unbounded."""
 
+    only: Sequence[str] | None = None
+    """The ids that the command asks for. A study may leave other cases out, and their gold unchecked."""
+
     def __init__(self, config: ConfigT, project: Project, sandbox: Sandbox) -> None:
         self.config = config
         self.project = project
@@ -58,6 +61,10 @@ class Study(ABC, Generic[ConfigT, SettingT]):
     @abstractmethod
     def cases(self) -> Sequence[Case]:
         """Every case, with its reference. Bad gold raises `InputError`, before anything is spent."""
+
+    def case_ids(self) -> list[str]:
+        """Every id, whatever `only` says."""
+        return [case.id for case in self.cases()]
 
     @abstractmethod
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:

@@ -65,6 +65,7 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
     complete = [result for result in results if result.complete]
     names = dict.fromkeys([*study.headline, *(name for result in complete for name in result.grade.scores)])
     seconds = [result.seconds for result in complete if result.seconds is not None]
+    costs = [usd for result in complete if (usd := result.cost_usd) is not None]
     return CellSummary(
         cell=results[0].cell,
         planned=len(results),
@@ -76,7 +77,7 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
         scores={name: score_mean(study, complete, name) for name in names},
         accuracy_bounds=_accuracy_bounds(results),
         usage=sum((result.usage for result in results), Usage()),
-        mean_cost_usd=statistics.fmean(result.usage.usd for result in complete) if complete else None,
+        mean_cost_usd=statistics.fmean(costs) if costs else None,
         median_seconds=statistics.median(seconds) if seconds else None,
         unsandboxed=sum(
             any(record.environment.get("sandbox") == "none" for record in result.records)
