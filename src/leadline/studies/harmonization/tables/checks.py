@@ -9,10 +9,9 @@ import numpy as np
 
 from leadline.core.errors import InputError
 from leadline.core.results import Score
-from leadline.data.tables import match_columns
 from leadline.studies.harmonization.schema import Column, TableSchema
-from leadline.studies.harmonization.tables.cells import NO_WORD, Table, Words
-from leadline.studies.harmonization.tables.reading import open_source
+from leadline.studies.harmonization.tables.cells import NO_WORD, Table
+from leadline.studies.harmonization.tables.reading import read_alone
 from leadline.studies.harmonization.verdicts import Verdict, quoted, share_passed
 
 TERM_SEPARATOR = re.compile(r"[\s,;|]+")
@@ -54,8 +53,7 @@ class GoldProblem:
 def profile_table(path: Path, schema: TableSchema) -> TableProfile:
     """Never fails on a file's account: one that is missing or unreadable gives a profile with an `error`."""
     try:
-        with open_source(path) as source:
-            table = source.read(schema, list(match_columns(source.types, schema.columns)), Words())
+        table = read_alone(path, schema)
     except InputError as error:
         return TableProfile(schema, 0, (), {}, str(error))
     return TableProfile(

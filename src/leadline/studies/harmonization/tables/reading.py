@@ -1,146 +1,187 @@
 """From a file to typed cells. DuckDB parses; of the file, only quoted column names enter its SQL."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import uuid
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import numpy as np
+from numpy.typing import NDArray
 
 from leadline.core.errors import InputError
-from leadline.data.sql import identifier, literal
-from leadline.data.tables import load_table, match_columns
+from leadline.data.scans import scan_table
+from leadline.data.sql import identifier
+from leadline.data.tables import match_columns
 from leadline.studies.harmonization.schema import Column, ColumnType, TableSchema
 from leadline.studies.harmonization.tables.cells import NO_WORD, Cells, Table, Words
+from leadline.studies.harmonization.tables.parsing import accepted, is_missing, parsed
 
-BATCH_ROWS = 122_880
-GUESSES: tuple[ColumnType, ...] = ("integer", "number", "timestamp", "boolean")
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file that is open as the relation `source`."""
-
-    path: Path
-    connection: duckdb.DuckDBPyConnection
-    types: dict[str, str]
-
-    def guess_column(self, name: str, missing: Sequence[str]) -> Column:
-        """The narrowest type that reads all of a column. A code such as `007` makes it text."""
-        text = f"{identifier(name)}::VARCHAR"
-        fits = [f"bool_and({_number(kind, 'cell')} IS NOT NULL)" for kind in GUESSES]
-        fits.append(r"bool_or(regexp_matches(cell, '^0\d+$'))")
-        cells = f"(SELECT DISTINCT {text} AS cell FROM source WHERE NOT {_is_missing(text, missing)})"
-        *fitting, padded = self.connection.sql(f"SELECT {', '.join(fits)} FROM {cells}").fetchall()[0]
-        kinds = [kind for kind, fit in zip(GUESSES, fitting, strict=True) if fit and not padded]
-        return Column(type=kinds[0] if kinds else "text")
-
-    def read(self, schema: TableSchema, names: Sequence[str], words: Words) -> Table:
-        """The named columns. One that the file lacks is filled with a text that equals nothing."""
-        found = match_columns(self.types, names)
-        parts = [part for name in found for part in self._parts(found[name], schema.columns[name], schema)]
-        columns = {name: _Collector(words) for name in found}
-        size = 0
-        query = self.connection.sql(f"SELECT {', '.join(parts) or 'NULL'} FROM source")
-        for batch in query.to_arrow_reader(BATCH_ROWS):
-            size += batch.num_rows
-            for place, collector in enumerate(columns.values()):
-                collector.add(batch.column(2 * place), batch.column(2 * place + 1))
-        cells = {
-            name: columns.pop(name).finish(size) if name in found else Cells.filled(size, words.unmatchable())
-            for name in names
-        }
-        return Table(schema, cells, size, tuple(self.types), frozenset(names) - found.keys(), words)
-
-    def _parts(self, name: str, column: Column, schema: TableSchema) -> tuple[str, str]:
-        """SQL for a column's numbers, and for its texts."""
-        text = f"{identifier(name)}::VARCHAR"
-        if column.type == "text" and column.vocabulary is None:
-            return "NULL", f"nullif({text}, '')"
-        number = "NULL" if column.type == "text" else _number(column.type, text)
-        return (
-            number,
-            f"CASE WHEN {number} IS NULL AND NOT {_is_missing(text, schema.missing)} THEN {text} END",
-        )
-
-
-@contextmanager
-def open_source(path: Path) -> Iterator[Source]:
-    with duckdb.connect() as connection:
-        connection.execute("SET TimeZone = 'UTC'")
-        load_table(connection, "source", path, as_text=True)
-        relation = connection.table("source")
-        yield Source(path, connection, dict(zip(relation.columns, map(str, relation.types), strict=True)))
+BATCH_ROWS = 65_536
+# A model's runaway join must not take the scorer's memory with it.
+MOST_CANDIDATE_ROWS = 20_000_000
+GUESSES: tuple[ColumnType, ...] = ("number", "timestamp", "boolean")
 
 
 def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) -> Table:
     """The key and the schema's other columns that the gold has; with `every_column`, its others too."""
-    with open_source(path) as source:
-        found = match_columns(source.types, [*schema.key, *schema.columns])
+
+    def read(source: _Source) -> Table:
+        found = source.find([*schema.key, *schema.columns])
         if lacking := [name for name in schema.key if name not in found]:
             raise InputError(
-                f"{path} has no column {', '.join(lacking)}, which the key needs. Its columns are "
+                f"{path} has no column {', '.join(map(repr, lacking))}, which the key needs. Its columns are "
                 f"{', '.join(source.types)}. Name another key with --key, or in the schema."
             )
         if every_column:
             found |= {name: name for name in source.types if name not in found.values()}
-        guessed = {
-            name: source.guess_column(spelling, schema.missing)
-            for name, spelling in found.items()
-            if name not in schema.columns
-        }
-        schema = schema.model_copy(update={"columns": schema.columns | guessed})
-        return source.read(schema, list(found), Words())
+        guessed = {name: source.guess(found[name], schema) for name in found if name not in schema.columns}
+        return source.read(
+            schema.model_copy(update={"columns": schema.columns | guessed}), list(found), Words()
+        )
+
+    return _reading(path, read)
 
 
 def read_candidate(path: Path, gold: Table) -> Table:
-    with open_source(path) as source:
-        return source.read(gold.schema, list(gold.cells), gold.words)
+    """The gold's columns. One that the file lacks is filled with a text that equals nothing."""
+    limit = max(MOST_CANDIDATE_ROWS, 2 * gold.size)
+    return _reading(path, lambda source: source.read(gold.schema, list(gold.cells), gold.words, limit))
 
 
-def _number(kind: ColumnType, text: str) -> str:
-    if kind == "timestamp":
-        return f"epoch_us(try_cast({text} AS TIMESTAMPTZ))::DOUBLE"
-    if kind == "boolean":
-        return f"try_cast({text} AS BOOLEAN)::DOUBLE"
-    number = f"try_cast({text} AS DOUBLE)"
-    whole = f" AND {number} = floor({number})" if kind == "integer" else ""
-    return f"CASE WHEN isfinite({number}){whole} THEN {number} END"
+def read_alone(path: Path, schema: TableSchema) -> Table:
+    """The schema's columns that the file has."""
+    return _reading(
+        path,
+        lambda source: source.read(
+            schema, list(source.find(list(schema.columns))), Words(), MOST_CANDIDATE_ROWS
+        ),
+    )
 
 
-def _is_missing(text: str, missing: Sequence[str]) -> str:
-    return f"lower(trim({text})) IN ({', '.join(literal(word.lower()) for word in ('', *missing))})"
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """Kept, since opening one costs more than comparing two small tables."""
+    # With one thread DuckDB streams the rows and holds none back.
+    return duckdb.connect(config={"threads": 1, "enable_external_file_cache": False})
 
 
-class _Collector:
-    """Gathers one column's batches, and keeps nothing for a batch of nulls."""
+def _reading(path: Path, read: Callable[["_Source"], Table]) -> Table:
+    name = f"file_{uuid.uuid4().hex}"
+    with _database().cursor() as connection:
+        connection.execute(
+            "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
+        )
+        try:
+            return scan_table(connection, name, path, lambda: read(_Source(path, connection, name)))
+        except InputError:
+            # A damaged file may have left the database unusable.
+            _database.cache_clear()
+            raise
 
-    def __init__(self, words: Words) -> None:
-        self._words = words
-        self._size = 0
-        self._numbers: dict[int, Any] = {}
-        self._codes: dict[int, Any] = {}
 
-    def add(self, numbers: Any, texts: Any) -> None:
-        if numbers.null_count < len(numbers):
-            self._numbers[self._size] = numbers.to_numpy(zero_copy_only=False)
-        if texts.null_count < len(texts):
-            encoded = texts.dictionary_encode(null_encoding="encode")
-            codes = [
-                NO_WORD if text is None else self._words.code(text) for text in encoded.dictionary.to_pylist()
+class _Source:
+    """A file that is open as a DuckDB view or table."""
+
+    def __init__(self, path: Path, connection: duckdb.DuckDBPyConnection, relation: str) -> None:
+        self._path, self._connection, self._relation = path, connection, relation
+        rows = connection.sql(f"FROM {relation}")
+        self.types = dict(zip(rows.columns, map(str, rows.types), strict=True))
+
+    def find(self, names: Sequence[str]) -> dict[str, str]:
+        return match_columns(self.types, names, self._path)
+
+    def guess(self, name: str, schema: TableSchema) -> Column:
+        """The type that reads most of a column's distinct values. A code such as `007` makes it text."""
+        numbers = ", ".join(f"{parsed('cell', self.types[name], kind)} AS {kind}_" for kind in GUESSES)
+        fits = ", ".join(f"2 * count_if({accepted(f'{kind}_', kind)}) > count(*)" for kind in GUESSES)
+        [(padded, whole, *fitting)] = self._connection.sql(rf"""
+            WITH cells AS (SELECT DISTINCT {identifier(name)} AS cell FROM {self._relation})
+            SELECT bool_or(regexp_matches(cell::VARCHAR, '^0\d+$')), bool_and(number_ = floor(number_)), {fits}
+            FROM (SELECT cell, {numbers} FROM cells WHERE NOT {is_missing("cell", schema.missing)})
+        """).fetchall()
+        kind: ColumnType = next((kind for kind, fit in zip(GUESSES, fitting, strict=True) if fit), "text")
+        # With no values to go by, `padded` is None. As a number the column reads "NA" as null.
+        return Column(
+            type="number"
+            if padded is None
+            else "text"
+            if padded
+            else "integer"
+            if kind == "number" and whole
+            else kind
+        )
+
+    def read(self, schema: TableSchema, names: Sequence[str], words: Words, limit: float = np.inf) -> Table:
+        found = self.find(names)
+        columns = {name: (_Growing(np.float64(np.nan)), _Growing(np.int32(NO_WORD))) for name in found}
+        size = 0
+        for batch in self._connection.sql(self._query(schema, found)).to_arrow_reader(BATCH_ROWS):
+            for place, (numbers, codes) in enumerate(columns.values()):
+                numbers.put(size, _numbers(batch.column(2 * place)))
+                codes.put(size, _codes(batch.column(2 * place + 1), words))
+            size += batch.num_rows
+            if size > limit:
+                raise InputError(f"{self._path} has more than the limit of {limit:,} rows.")
+        read = {
+            name: Cells(numbers.finish(size), codes.finish(size))
+            for name, (numbers, codes) in columns.items()
+        }
+        cells = {
+            name: read[name] if name in read else Cells.filled(size, words.unmatchable()) for name in names
+        }
+        return Table(schema, cells, size, tuple(self.types), frozenset(names) - found.keys(), words)
+
+    def _query(self, schema: TableSchema, found: dict[str, str]) -> str:
+        """Two results for each column: its numbers, and its texts."""
+        inner, outer = [], []
+        for place, (name, spelling) in enumerate(found.items()):
+            column, cell, number = schema.columns[name], f"cell{place}", f"number{place}"
+            inner += [
+                f"{identifier(spelling)} AS {cell}",
+                f"{parsed(identifier(spelling), self.types[spelling], column.type)} AS {number}",
             ]
-            self._codes[self._size] = np.array(codes, np.int32)[encoded.indices.to_numpy()]
-        self._size += len(numbers)
+            readable = accepted(number, column.type)
+            if column.type == "text" and column.vocabulary is None:
+                outer += ["NULL", f"nullif({cell}::VARCHAR, '')"]
+            else:
+                outer += [
+                    f"if({readable}, {number}, 'NaN'::DOUBLE)",
+                    f"CASE WHEN {readable} THEN NULL WHEN NOT {is_missing(cell, schema.missing)} THEN {cell}::VARCHAR END",
+                ]
+        return f"SELECT {', '.join(outer) or 1} FROM (SELECT {', '.join(inner) or 1} FROM {self._relation})"
 
-    def finish(self, size: int) -> Cells:
-        nulls = Cells.filled(size)
-        return Cells(_laid_over(nulls.numbers, self._numbers), _laid_over(nulls.words, self._codes))
+
+def _numbers(array: Any) -> NDArray[np.float64] | None:
+    return None if array.null_count == len(array) else np.from_dlpack(array)
 
 
-def _laid_over(nulls: Any, batches: dict[int, Any]) -> Any:
-    whole = nulls.copy() if batches else nulls
-    for start, batch in batches.items():
-        whole[start : start + len(batch)] = batch
-    return whole
+def _codes(array: Any, words: Words) -> NDArray[np.int32] | None:
+    if array.null_count == len(array):
+        return None
+    encoded = array.dictionary_encode(null_encoding="encode")
+    codes = [NO_WORD if text is None else words.code(text) for text in encoded.dictionary.to_pylist()]
+    return np.array(codes, np.int32).take(np.from_dlpack(encoded.indices))
+
+
+class _Growing:
+    """An array that grows in place, and takes no memory while it holds only its blank value."""
+
+    def __init__(self, blank: np.generic) -> None:
+        self._blank = blank
+        self._bytes = bytearray()
+
+    def put(self, start: int, values: NDArray[Any] | None) -> None:
+        if values is not None:
+            self._pad(start)
+            self._bytes += values.data
+
+    def finish(self, size: int) -> NDArray[Any]:
+        if not self._bytes:
+            return np.broadcast_to(self._blank, size)
+        self._pad(size)
+        return np.frombuffer(self._bytes, self._blank.dtype)
+
+    def _pad(self, size: int) -> None:
+        self._bytes += self._blank.tobytes() * (size - len(self._bytes) // self._blank.itemsize)

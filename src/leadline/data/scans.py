@@ -1,0 +1,96 @@
+"""Going through a table that is too large to load, with the same result as `load_table` gives."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import duckdb
+import numpy as np
+
+from leadline.core.errors import InputError
+from leadline.data import limits
+from leadline.data.headers import column_names
+from leadline.data.sql import file_literal, first_line, identifier, literal, parquet_scan
+from leadline.data.table_files import TableFile, is_parquet, open_table
+from leadline.data.tables import load_table
+
+Result = TypeVar("Result")
+
+# Arrow's stream passes DuckDB's errors on as OSError.
+SCAN_ERRORS = (duckdb.Error, OSError)
+
+
+def scan_table(
+    connection: duckdb.DuckDBPyConnection, name: str, path: Path, use: Callable[[], Result]
+) -> Result:
+    """Call `use` while `name` holds the file's rows: as text, or for Parquet in their own types.
+
+    `name` is a view of the file where that is possible. If the view meets a row that needs tidying, `use` is
+    called a second time, on the loaded table.
+    """
+    try:
+        if is_parquet(path):
+            header = connection.sql(f"FROM {parquet_scan(path)}").columns
+            _create_view(connection, name, path, header, map(identifier, header), parquet_scan(path))
+            return use()
+        with open_table(path) as file, suppress(*SCAN_ERRORS):
+            if _is_plain(file):
+                places = [f"c{position}" for position in range(len(file.layout.header))]
+                _create_view(connection, name, path, file.layout.header, places, _plain_rows(file, places))
+                return use()
+        connection.execute(f"DROP VIEW IF EXISTS {identifier(name)}")
+        load_table(connection, name, path, as_text=True)
+        try:
+            return use()
+        finally:
+            connection.execute(f"DROP TABLE {identifier(name)}")
+    except SCAN_ERRORS as error:
+        raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
+
+
+def _create_view(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    path: Path,
+    header: list[str],
+    values: Iterable[str],
+    source: str,
+) -> None:
+    names = column_names(header, [True] * len(header), path).values()
+    columns = ", ".join(f"{value} AS {identifier(as_)}" for value, as_ in zip(values, names, strict=True))
+    connection.execute(f"CREATE TEMP VIEW {identifier(name)} AS SELECT {columns} FROM {source}")
+
+
+def _is_plain(file: TableFile) -> bool:
+    """Every column has a name, and no cell could have padding."""
+    if file.utf8 is None or file.layout.first_line is None or not all(file.layout.header):
+        return False
+    if not file.separator.isascii():
+        return False
+    ends_cell = np.zeros(256, bool)
+    ends_cell[list(f'{file.separator}\n"'.encode())] = True
+    with file.utf8.open("rb") as content:
+        while lines := content.read(limits.MEGABYTE) + content.readline():
+            # As signed bytes, spaces, control characters and all that is not ASCII are 32 or less.
+            letters = np.frombuffer(b"\n" + lines + b"\n", np.int8)
+            blanks = np.flatnonzero(letters <= ord(" "))
+            blanks = blanks[~ends_cell[letters[blanks]]]
+            if ends_cell[letters[blanks - 1]].any() or ends_cell[letters[blanks + 1]].any():
+                return False
+    return True
+
+
+def _plain_rows(file: TableFile, places: list[str]) -> str:
+    """Fails at a row that may be empty, a remark or a repeated header."""
+    assert file.utf8 and file.layout.first_line
+    others = ", ".join(places[1:] or places)
+    irregular = f"c0 = {literal(file.layout.header[0])} OR coalesce({others}) IS NULL"
+    return f"""
+        read_csv(
+            {file_literal(file.utf8)}, columns = {dict.fromkeys(places, "VARCHAR")},
+            delim = {literal(file.separator)}, skip = {file.layout.first_line - 1}, header = false,
+            quote = '"', escape = '"', new_line = '\\n', auto_detect = false, strict_mode = true,
+            hive_partitioning = false, max_line_size = {2 * limits.ROW_BYTES})
+        WHERE CASE WHEN {irregular} THEN error('irregular row') ELSE true END
+    """
