@@ -17,6 +17,7 @@ from leadline.core.plans import graded, stored_results
 from leadline.core.results import Score
 from leadline.tracking.mlflow_export import export, pages
 from leadline.tracking.mlflow_location import Location
+from leadline.tracking.mlflow_server import free_port, serving
 from tests.support.needs import REPOSITORY
 from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
 
@@ -212,13 +213,24 @@ def test_odd_names_long_values_and_failed_checks(study, monkeypatch):
     assert (broken.value, broken.error.error_message) == (None, "It crashed.")
 
 
-def test_a_result_of_several_trials_is_one_trace_with_a_span_for_each(study, monkeypatch):
+def test_a_result_of_several_trials_is_one_trace_with_a_span_for_each(study):
     [result] = ran(study, toy_cell(Doubler(usd=1), cases=("n1",))).results
     stages = [replace(result.stages[0], trial=replace(result.trial, stage=name)) for name in ("one", "two")]
     export(Evaluation(study, [replace(result, stages=tuple(stages))]))
     [trace] = traces_of(study)
     assert sorted(span.name for span in trace.data.spans) == ["model", "model", "n1 r1", "one", "two"]
     assert trace.info.cost["total_cost"] == 2
+
+
+def test_a_held_out_case_counts_in_the_totals_and_shows_nowhere(study, monkeypatch):
+    first, *others = study.cases()
+    monkeypatch.setattr(
+        study, "cases", lambda: [first.model_copy(update={"tags": {"held_out": "true"}}), *others]
+    )
+    export(ran(study, toy_cell()))
+    assert runs_of(study)[0].data.metrics["scored"] == 5
+    assert set(scores_of(traces_of(study))) == {"n2", "n3", "n4", "n5"}
+    assert '"n1"' not in next(study.project.state.rglob("results.json")).read_text()
 
 
 def test_the_table_shows_accuracy_and_cost(study):
@@ -256,6 +268,23 @@ def test_a_locked_database_fails_plainly_and_the_export_can_be_repeated(study):
         with pytest.raises(LeadlineError, match=r"(?s)locked.*No trial is lost\. Close the program"):
             export(evaluation)
     assert export(evaluation) == 1
+
+
+@pytest.mark.slow
+def test_a_real_server_takes_runs_artifacts_and_traces(study, tmp_path, monkeypatch):
+    theirs = Location.of(study.project)
+    study, port = toy_study(tmp_path / "ours"), free_port()
+    with serving(theirs, port, tmp_path / "server.log"):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+        evaluation = ran(study, toy_cell(Doubler(wrong=(1,), usd=0.5)))
+        assert (export(evaluation), export(evaluation)) == (1, 0)
+        assert export(evaluate(toy_study(study.project.root, factor=3), evaluation.results[0].cell)) == 1
+        [run] = runs_of(study)
+        traces = traces_of(study, run)
+        assert [(len(t.data.spans), len(t.info.assessments)) for t in traces] == [(2, 2)] * 5
+        assert set(scores_of(traces_of(study)).values()) == {False}
+    assert len(list(theirs.artifacts.rglob("results.json"))) == 2
+    assert not (study.project.state / "mlflow.db").exists()
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ Bounds = tuple[float, float]
 
 TAIL = 0.025
 SEED = 0
+RESAMPLES = 9999
 UNIT: Bounds = (0.0, 1.0)
 
 
@@ -48,7 +49,7 @@ def mean_interval(
 
 
 def bootstrap_interval(
-    values: Sequence[float], groups: Sequence[Hashable], resamples: int = 9999
+    values: Sequence[float], groups: Sequence[Hashable], resamples: int = RESAMPLES
 ) -> Estimate:
     """The percentile bootstrap over whole clusters. Near a score's ceiling it is too narrow."""
     totals, sizes = cluster_totals(values, groups)

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 
 from leadline.stats.intervals import (
+    RESAMPLES,
     SEED,
     UNIT,
     Array,
@@ -65,8 +66,10 @@ def paired_difference(
     return mean_interval(_differences(before, after), groups, span)
 
 
-def paired_bootstrap(before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable]) -> Estimate:
-    return bootstrap_interval(_differences(before, after), groups)
+def paired_bootstrap(
+    before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable], resamples: int = RESAMPLES
+) -> Estimate:
+    return bootstrap_interval(_differences(before, after), groups, resamples)
 
 
 def paired_ratio(

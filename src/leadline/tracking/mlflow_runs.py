@@ -95,7 +95,8 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     basis = hash_json([EXPORT_FORMAT, parameters])
     parameters |= _checks(evaluation)
     metrics = _metrics(evaluation.study, results)
-    traces = {_trace_hash(result): result for result in results if result.records}
+    shown = [result for result in results if "held_out" not in result.case.tags]
+    traces = {_trace_hash(result): result for result in shown if result.records}
     first_name = {**cell.labels, "model": cell.contestant.model.partition("~")[0]}
     tags = {
         PLACE: hash_json([cell.labels, factors]),
@@ -106,7 +107,7 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     }
     if failed := [f"{name}: {check.reason}" for name, check in evaluation.checks.items() if not check.passed]:
         texts["failed_checks.txt"] = "\n".join(failed)
-    texts["results.json"] = json.dumps([result.row() for result in results], indent=2)
+    texts["results.json"] = json.dumps([result.row() for result in shown], indent=2)
     effort = [] if cell.contestant.effort == "default" else [cell.contestant.effort]
     name = " ".join([cell.contestant.model, *effort, cell.condition, *factors.values()])[:LONGEST_PARAMETER]
     datasets = {name: digest for name, digest in evaluation.hashes.items() if name not in NOT_DATASETS}

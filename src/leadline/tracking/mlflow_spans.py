@@ -32,14 +32,16 @@ LONGEST_REASON = 10_000
 
 def trace_info(trace_id: str, experiment_id: str, place: str, result: Result, root: Span) -> TraceInfo:
     tags = {"case": result.case.id, "repeat": str(result.trial.repeat), "status": result.status}
+    answer = result.records[-1].outcome.answer if result.grade.answer is None else result.grade.answer
     return TraceInfo(
         trace_id=trace_id,
         trace_location=TraceLocation.from_experiment_id(experiment_id),
         request_time=root.start_time_ns // 1_000_000,
         execution_duration=round(1000 * (result.seconds or 0)),
         state=TraceState.ERROR if result.status == "error" else TraceState.OK,
-        request_preview=result.case.input.prompt[:PREVIEW],
-        response_preview=result.records[-1].outcome.answer[-PREVIEW:],
+        # MLflow's list of traces opens on these two columns, so they also say who ran and how it went.
+        request_preview=f"{root.name}, {result.cell.name}: {result.case.input.prompt}"[:PREVIEW],
+        response_preview=f"{_verdict(result)}: {answer}"[:PREVIEW],
         trace_metadata={
             "mlflow.trace_schema.version": "3",
             "mlflow.trace.tokenUsage": json.dumps(_tokens(result.usage)),
@@ -49,6 +51,11 @@ def trace_info(trace_id: str, experiment_id: str, place: str, result: Result, ro
         tags={"mlflow.traceName": root.name, **result.cell.labels, **tags, "trial": result.trial.key},
         assessments=list(_assessments(trace_id, result)),
     )
+
+
+def _verdict(result: Result) -> str:
+    correct = result.value()
+    return result.status if correct is None else "correct" if correct else "wrong"
 
 
 def _assessments(trace_id: str, result: Result) -> Iterator[Assessment]:

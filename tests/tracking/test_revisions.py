@@ -1,0 +1,156 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+from dvc.repo import Repo
+
+from leadline.core.errors import InputError
+from leadline.core.packs import write_pack
+from leadline.core.plans import first_trials, look_up
+from leadline.core.project import Project
+from leadline.tracking.revisions import recover
+from tests.support.needs import REPOSITORY
+from tests.support.toy import Doubler, run_cell, toy_cell, toy_study
+
+PIPELINE = """
+stages:
+  run:
+    cmd: mkdir -p data/transcripts && cp -r ${source} data/transcripts/toy
+    outs: [data/transcripts/toy]
+"""
+UNKNOWN = "0" * 64
+
+
+def git(folder, *arguments):
+    subprocess.run(["git", *map(str, arguments)], cwd=folder, check=True, capture_output=True)
+
+
+def pack(folder, number):
+    """Write a pack of five trials into the folder, and return their keys."""
+    study, cell = toy_study(folder.parent / f"maker{number}"), toy_cell(Doubler(wrong=(number,)))
+    run_cell(study, cell)
+    write_pack(folder / "cell.zip", cell, look_up(study, cell), study.project.store)
+    return [trial.key for trial in first_trials(study, cell)]
+
+
+@pytest.fixture(scope="module")
+def origin(tmp_path_factory):
+    """A project in a subfolder of its repository: two commits and an experiment, all pushed."""
+    top = tmp_path_factory.mktemp("origin")
+    root = top / "repository" / "project"
+    root.mkdir(parents=True)
+    keys = {name: pack(top / name, number) for number, name in enumerate(("old", "new", "experiment"))}
+    git(root.parent, "init")
+    (root / "dvc.yaml").write_text(PIPELINE)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(root)
+        with Repo.init(str(root), subdir=True) as repository:
+            with repository.config.edit() as config:
+                config["core"]["remote"], config["remote"]["lab"] = "lab", {"url": str(top / "remote")}
+            for name in ("old", "new"):
+                (root / "params.yaml").write_text(f"source: {top / name}\n")
+                repository.reproduce()
+                git(root, "add", ".")
+                git(root, "commit", "-m", name)
+            repository.experiments.run(params=[f"source={top / 'experiment'}"], tmp_dir=True)
+            repository.push(all_commits=True)
+    return root, keys
+
+
+@pytest.fixture
+def keys(origin):
+    return origin[1]
+
+
+@pytest.fixture
+def copy(origin, tmp_path):
+    shutil.copytree(origin[0].parent, tmp_path / "copy")
+    return Project(tmp_path / "copy" / "project", tmp_path / "copy" / "project")
+
+
+@pytest.fixture
+def clone(origin, tmp_path):
+    git(tmp_path, "clone", origin[0].parent, "clone")
+    return Project(tmp_path / "clone" / "project", tmp_path / "clone" / "project")
+
+
+def set_remote(project, url):
+    remote = f"[core]\nremote = lab\n['remote \"lab\"']\nurl = {url}\n"
+    (project.home / ".dvc" / "config").write_text(remote if url else "")
+
+
+def test_only_the_wanted_trials_come_from_the_workspace_without_git_or_dvc(tmp_path):
+    project = Project(tmp_path, tmp_path)
+    keys = pack(project.packs("toy"), 1)
+    assert recover(project, "toy", [*keys[:2], UNKNOWN]) == 2
+    assert project.store.keys() == sorted(keys[:2])
+    assert recover(project, "toy", keys[:2]) == 0
+
+
+def test_a_damaged_pack_in_the_workspace_stops_the_run(copy, keys):
+    (copy.packs("toy") / "cell.zip").write_text("torn")
+    with pytest.raises(InputError, match=r"cell\.zip is damaged"):
+        recover(copy, "toy", keys["new"])
+
+
+@pytest.mark.parametrize("revision", ["old", "experiment"])
+def test_other_revisions_come_from_the_cache_while_dvc_holds_its_lock(copy, keys, revision, caplog):
+    set_remote(copy, None)
+    with Repo(str(copy.home)) as repository, repository.lock:
+        assert recover(copy, "toy", keys[revision]) == 5
+    assert copy.store.keys() == sorted(keys[revision])
+    assert "cannot be reached" not in caplog.text
+
+
+def test_a_temporary_experiment_fills_the_real_projects_store(copy, keys, tmp_path):
+    assert recover(Project(tmp_path / "throwaway", copy.home), "toy", keys["old"] + keys["new"]) == 10
+    assert len(copy.store.keys()) == 10
+
+
+def test_a_clone_takes_trials_from_the_remote_and_stays_clean(clone, keys):
+    assert recover(clone, "toy", keys["old"] + keys["new"]) == 10
+    status = subprocess.check_output(["git", "status", "--short", "-uno"], cwd=clone.home)
+    assert (status, len(clone.store.keys())) == (b"", 10)
+
+
+def test_a_damaged_cache_gives_way_to_the_remote(copy, keys):
+    for path in (copy.home / ".dvc" / "cache" / "files").glob("md5/*/*"):
+        path.unlink()
+        path.write_text("torn")
+    assert recover(copy, "toy", keys["old"]) == 5
+
+
+def test_packs_already_looked_at_are_opened_only_for_trials_that_they_hold(clone, keys):
+    assert recover(clone, "toy", [UNKNOWN]) == 0
+    script = (
+        "import sys, pathlib; from leadline.core.project import Project;"
+        "from leadline.tracking.revisions import recover; root = pathlib.Path(sys.argv[1]);"
+        "print(recover(Project(root, root), 'toy', ['0']), 'dvc' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, clone.home], cwd=REPOSITORY) == b"0 False\n"
+    assert recover(clone, "toy", keys["old"]) == 5
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [(None, "there is no remote"), ("gone", "no remote holds them"), ("remote://unknown", "'lab' failed")],
+)
+def test_pinned_trials_out_of_reach_get_one_warning(clone, keys, caplog, url, cause):
+    set_remote(clone, url)
+    assert recover(clone, "toy", keys["new"]) == 0
+    [warning] = [message for message in caplog.messages if "cannot be reached" in message]
+    assert cause in warning and "pays for them again" in warning
+
+
+def test_it_is_quiet_when_nothing_is_pinned(clone, tmp_path, caplog, monkeypatch):
+    assert recover(clone, "another", [UNKNOWN]) == 0
+    bare = Project(tmp_path / "bare", tmp_path / "bare")
+    (bare.home / ".dvc").mkdir(parents=True)
+    (bare.home / "dvc.lock").write_text("<<<<<<< HEAD\n: data/transcripts/toy: [")
+    assert recover(bare, "toy", [UNKNOWN]) == 0
+    git(bare.home, "init")
+    assert recover(bare, "toy", [UNKNOWN]) == 0
+    monkeypatch.setenv("PATH", "")
+    assert recover(bare, "toy", [UNKNOWN]) == 0
+    assert caplog.messages == []
