@@ -33,6 +33,10 @@ class TrialError(Exception):
     """A trial failed through no fault of the agent. It is not scored, and the next run tries again."""
 
 
+class AgentCrashed(TrialError):
+    """The user's own function, command or service broke down. A study that tests for that may score it."""
+
+
 class RunStopped(TrialError):
     """No other trial could do better, so the whole run stops: a refused key, an unknown model, Ctrl-C."""
 

@@ -49,6 +49,8 @@ class Study(ABC, Generic[ConfigT, SettingT]):
     """The scores that summaries and metrics files show, each with the name of its mean."""
     score_ranges: ClassVar[Mapping[str, tuple[float, float] | None]] = {}
     """Scores that do not run from 0 to 1. None stands for unbounded."""
+    aliases: ClassVar[Mapping[str, str]] = {}
+    """Scores that only repeat another, each with the one that it repeats. A baseline leaves them out."""
 
     only: Sequence[str] | None = None
     """The ids that the command asks for. A study may leave other cases out, and their gold unchecked."""

@@ -41,7 +41,7 @@ class ScoreRow(Frozen):
             reference=result.case.reference,
             status=result.status,
             scores=result.grade.scores,
-            cost_usd=result.usage.usd,
+            cost_usd=result.cost_usd,
             seconds=None if is_offline(contestant.role) else result.seconds,
         )
 
@@ -70,6 +70,7 @@ class ScoreSheet(Frozen):
     settings: dict[str, Json] = Field(default={}, description="By cell: its condition's file")
     headline: dict[str, str] = Field(default={}, description="As `Study.headline`")
     score_ranges: dict[str, tuple[float, float] | None] = Field(default={}, description="As in `Study`")
+    aliases: dict[str, str] = Field(default={}, description="As in `Study`")
     failed_checks: dict[str, str] = Field(default={}, description="Integrity checks, each with its reason")
     rows: tuple[ScoreRow, ...] = ()
 
@@ -85,6 +86,7 @@ class ScoreSheet(Frozen):
             settings={cell.name: cell.setting for cell in cells},
             headline=dict(study.headline),
             score_ranges=dict(study.score_ranges),
+            aliases=dict(study.aliases),
             failed_checks={name: each.reason for name, each in evaluation.checks.items() if not each.passed},
             rows=tuple(map(ScoreRow.of, evaluation.results)),
         )
