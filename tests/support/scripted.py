@@ -37,7 +37,7 @@ class Reply:
     error_type: str = ""
     headers: dict = field(default_factory=dict)
     fault: str | None = None
-    """In mid-stream: `error`, `cut`, `reset`, `hang` or `endless`. Before any byte: `silence`."""
+    """`silence` before any byte; `error`, `cut`, `reset`, `hang` or `endless` midway; `linger` at the end."""
     raw: bytes | None = None
     """A body to send in place of the reply."""
 
@@ -90,9 +90,8 @@ class Request:
 
     @property
     def tools(self):
-        return [
-            tool.get("function", tool).get("name", tool.get("type")) for tool in self.body.get("tools", [])
-        ]
+        offered = [tool for part in (self.body, *self.messages) for tool in part.get("tools", [])]
+        return [tool.get("function", tool).get("name", tool.get("type")) for tool in offered]
 
     @property
     def tool_results(self):
@@ -198,14 +197,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, reply, events):
         self._begin(reply, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
-        events = events[:3] if reply.fault else events
+        events = events if reply.fault in (None, "linger") else events[:3]
         for event in events:
             self._write(event)
         if reply.fault == "error":
             self._write(wire_formats.error(reply))
         while reply.fault == "endless" and not self.server.closing.wait(0.02):
             self._write(events[-1])
-        if reply.fault == "hang":
+        if reply.fault in ("hang", "linger"):
             self._hang()
         elif reply.fault == "reset":
             self.close_connection = True

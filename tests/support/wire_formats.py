@@ -145,6 +145,8 @@ class Responses:
                 "name": name,
                 "arguments": written,
             }
+            if name == "exec":  # Codex's tool that takes JavaScript.
+                call |= {"type": "custom_tool_call", "input": call.pop("arguments")}
             output.append(call | ({"namespace": namespace} if namespace else {}))
         return {
             "id": f"resp_{request.number}",

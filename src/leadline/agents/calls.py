@@ -3,12 +3,11 @@
 import json
 import random
 import time
-from collections.abc import Callable
 from functools import partial
 
 from leadline.agents.faults import Refused, Stalled, Transient
 from leadline.agents.prices import Tokens
-from leadline.agents.replies import Reply, Wire
+from leadline.agents.replies import Reply, Wire, encodable
 from leadline.agents.served import ServedAgent
 from leadline.agents.streams import Exchange
 from leadline.core.errors import LimitReached, RunStopped, TrialError
@@ -23,10 +22,9 @@ MOST_STALLS = 2
 class Caller:
     """Makes one trial's calls."""
 
-    def __init__(self, agent: ServedAgent, workspace: Workspace, check: Callable[[], None] = lambda: None):
+    def __init__(self, agent: ServedAgent, workspace: Workspace) -> None:
         self._agent = agent
         self._workspace = workspace
-        self._check_caller = check
         self._client = agent.connect(workspace)
 
     def call(self, reply_type: type[Reply], request: Wire, headers: dict[str, str] | None = None) -> Exchange:
@@ -48,7 +46,6 @@ class Caller:
 
     def _attempt(self, exchange: Exchange) -> None:
         agent, workspace = self._agent, self._workspace
-        self._check()
         with workspace.model_call(paid=agent.costs_money()) as bill:
             began = time.monotonic()
             try:
@@ -70,16 +67,12 @@ class Caller:
     def _stream(self, exchange: Exchange, bill: Bill) -> None:
         reply, workspace = exchange.reply, self._workspace
         try:
-            exchange.run(min(self._agent.stall_seconds, workspace.condition.limits.seconds), self._check)
+            exchange.run(min(self._agent.stall_seconds, workspace.condition.limits.seconds))
         except Refused as refused:
             raise refused.verdict(self._agent, first_call=workspace.turns == 0) from None
         finally:
             bill.usage = self._agent.usage(reply.tokens or Tokens())
             bill.final = not exchange.accepted or (reply.whole and reply.tokens is not None)
-
-    def _check(self) -> None:
-        self._workspace.wait(0)  # Raises if the run was stopped.
-        self._check_caller()
 
     def _delay(self, attempts: int, asked: float | None) -> float:
         if asked is not None:
@@ -92,6 +85,7 @@ class Caller:
 
     def _step(self, reply: Reply, usage: Usage) -> Step:
         redact = self._agent.redact
-        facts = {"model": reply.model, "stop_reason": reply.stop_reason, "reasoning": reply.reasoning}
-        details: Json = {name: redact(str(value)) for name, value in facts.items() if value}
+        details: Json = {
+            name: encodable(redact(str(value))) for name, value in reply.facts().items() if value
+        }
         return Step(kind="model", text=redact(reply.text), usage=usage, details=details)

@@ -23,6 +23,7 @@ STATUS_OF_TYPE = {
 CONTEXT_FULL = re.compile(
     r"(prompt|input) is too long|context[ _](length|window|size|limit)|maximum model length", re.IGNORECASE
 )
+REPLY_LIMIT = re.compile(r"max_(completion_)?tokens|in the completion")
 NO_CREDIT = re.compile(r"credit balance|insufficient_quota|billing_error|api usage limits", re.IGNORECASE)
 FILTERED = re.compile(r"content[ _](filter|policy|management)|invalid_prompt", re.IGNORECASE)
 
@@ -61,12 +62,13 @@ class Refused(Exception):
             return RunStopped(f"{said} Check the model's id ({agent.id}) and the endpoint.")
         if self.status in (408, 409, 425, 429):
             return Transient(said, self.wait)
-        if self.status == 413 or CONTEXT_FULL.search(self.body):
+        # Nothing that the model wrote is in a first request, so a fault in it lies in the settings.
+        misconfigured = first_call and REPLY_LIMIT.search(self.body)
+        if (self.status == 413 or CONTEXT_FULL.search(self.body)) and not misconfigured:
             return LimitReached(f"the model's context window ({message})")
         if self.status >= 500:
             return Transient(said, self.wait)
         if first_call and not FILTERED.search(self.body):
-            # Nothing that the model wrote is in this request yet, so the fault is in the settings.
             return RunStopped(f"{said} Check the settings of {agent.id}: id, effort, max_tokens, sampling.")
         return TrialError(said)
 

@@ -7,11 +7,11 @@ from typing import ClassVar
 from pydantic import Field
 
 from leadline.agents.calls import Caller
-from leadline.agents.replies import Reply, ToolCall, Wire
+from leadline.agents.replies import Reply, ToolCall, Wire, encodable
 from leadline.agents.served import ServedAgent
 from leadline.core.cases import Input
 from leadline.core.conditions import ToolResult
-from leadline.core.errors import LimitReached, TrialError
+from leadline.core.errors import TrialError
 from leadline.core.records import Json, Step
 from leadline.core.workspace import Workspace
 
@@ -59,7 +59,9 @@ class LoopAgent(ServedAgent):
         said = ""
         while True:
             reply = caller.call(self.reply_type, request).reply
-            self._require_usable(reply)
+            reply.raise_for_limit()
+            if reply.ending is None:
+                raise TrialError(self.redact(f"The provider broke off the reply: {reply.stop_reason}."))
             said = self.redact(reply.text) or said
             if reply.ending == "refused":
                 workspace.note("The model refused to go on.")
@@ -69,16 +71,8 @@ class LoopAgent(ServedAgent):
             answered = [(call, self._use_tool(call, workspace)) for call in reply.calls]
             request["messages"] += self.next_messages(reply, answered)
 
-    def _require_usable(self, reply: Reply) -> None:
-        if reply.ending == "too long":
-            raise LimitReached("limit of tokens in one reply (max_tokens)")
-        if reply.ending == "context full":
-            raise LimitReached("the model's context window")
-        if reply.ending is None:
-            raise TrialError(self.redact(f"The provider broke off the reply: {reply.stop_reason}."))
-
     def _use_tool(self, call: ToolCall, workspace: Workspace) -> ToolResult:
-        name, written = self.redact(call.name), self.redact(call.arguments)
+        name, written = self.redact(call.name), encodable(self.redact(call.arguments))
         arguments = parse_arguments(written)
         if arguments is not None:
             return workspace.call(name, **arguments)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from leadline.core.records import Frozen
+from leadline.core.records import Frozen, Usage
 
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -21,6 +21,15 @@ class Tokens:
     hour_cache_write: int = 0
     """The part of `cache_write` that is kept for an hour, at a higher price."""
     web_searches: int = 0
+
+    def costing(self, usd: float) -> Usage:
+        return Usage(
+            input_tokens=self.input,
+            cache_write_tokens=self.cache_write,
+            cache_read_tokens=self.cache_read,
+            output_tokens=self.output,
+            usd=usd,
+        )
 
 
 class Price(Frozen):

@@ -1,6 +1,7 @@
 """The two families of model API, and the one client that all trials share for each endpoint."""
 
 import importlib
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -59,6 +60,9 @@ class Client:
     def __init__(self, provider: Provider, url: str, key: str, read_seconds: float) -> None:
         self._sdk: Any = importlib.import_module(provider.name)
         self.version: str = self._sdk.__version__
+        for library in (provider.name, "httpx2", "httpcore2"):
+            # Below this level they log addresses, headers and bodies, any of which may hold the key.
+            logging.getLogger(library).setLevel(logging.WARNING)
         parts = urlsplit(url)
         self._client = getattr(self._sdk, provider.client_class)(
             api_key=key,
@@ -70,7 +74,10 @@ class Client:
 
     @contextmanager
     def post(self, path: str, body: bytes, headers: dict[str, str]) -> Iterator["Response"]:
-        """The response, unread, whatever its status. If the connection fails, httpx's own error is raised."""
+        """The response, unread, whatever its status. If the connection fails, httpx's own error is raised.
+
+        An empty header takes away one that the SDK would send.
+        """
         try:
             with closing(self._send(path, body, headers)) as response:
                 yield response
@@ -80,9 +87,10 @@ class Client:
     def _send(self, path: str, body: bytes, headers: dict[str, str]) -> "Response":
         from httpx2 import Response
 
+        sent = {name: value or self._sdk.Omit() for name, value in headers.items()}
         try:
             response: Response = self._client.post(
-                path, cast_to=Response, content=body, stream=True, options={"headers": headers}
+                path, cast_to=Response, content=body, stream=True, options={"headers": sent}
             )
         except self._sdk.APIStatusError as refused:
             response = refused.response

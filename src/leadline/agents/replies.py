@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from leadline.agents.prices import Tokens
+from leadline.core.errors import LimitReached
 
 Wire = dict[str, Any]
 """A JSON object as a provider sends or takes it."""
 
 Ending = Literal["complete", "refused", "paused", "too long", "context full"]
+
+
+def encodable(text: str) -> str:
+    """A model can send half a surrogate pair, which would make its transcript impossible to save."""
+    return text.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,16 @@ class Reply(ABC):
     @property
     def ending(self) -> Ending | None:
         return self.endings.get(self.stop_reason)
+
+    def facts(self) -> dict[str, str]:
+        """What the transcript keeps beside the text."""
+        return {"model": self.model, "stop_reason": self.stop_reason, "reasoning": self.reasoning}
+
+    def raise_for_limit(self) -> None:
+        if self.ending == "too long":
+            raise LimitReached("limit of tokens in one reply (max_tokens)")
+        if self.ending == "context full":
+            raise LimitReached("the model's context window")
 
     def shows_work(self, event: Wire) -> bool:
         """False for an event that only keeps the connection open."""

@@ -27,7 +27,7 @@ class ServedAgent(Agent):
     id: str = Field(min_length=1, description="The model's name at its endpoint")
     effort: str = "default"
     base_url: str | None = Field(default=None, repr=False)
-    key_variable: str | None = Field(default=None, description="The environment variable with the key")
+    key_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$", description="Holds the key")
     price: Price | None = Field(default=None, description="The list price by default")
     retries: int = Field(default=8, ge=0, description="For each call")
     backoff_seconds: float = Field(default=0.5, ge=0, le=60, description="The first wait; each one doubles")
@@ -72,7 +72,8 @@ class ServedAgent(Agent):
 
     def key(self) -> str:
         key = os.environ.get(self.key_name, "").strip()
-        if not key and (self.costs_money() or self.at_own_endpoint or self.key_variable):
+        needed = self.at_own_endpoint or self.costs_money() or self.key_variable
+        if needed and not key:
             raise InputError(f"{self.id} needs an API key. Set the environment variable {self.key_name}.")
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{self.key_name} holds a character that no key has. Copy the key again.")
@@ -95,13 +96,7 @@ class ServedAgent(Agent):
                 f"The price of {self.id} is not known. Give it in dollars per million tokens, as in "
                 "model.price.input=2 model.price.output=10, or model.price=0 for a local model."
             )
-        return Usage(
-            input_tokens=tokens.input,
-            cache_write_tokens=tokens.cache_write,
-            cache_read_tokens=tokens.cache_read,
-            output_tokens=tokens.output,
-            usd=usd,
-        )
+        return tokens.costing(usd)
 
     def connect(self, workspace: Workspace) -> Client:
         """Loading the SDK is not the agent's work, so its time is given back."""

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from httpx2 import Response
 
 POLL_SECONDS = 0.1
+# How long a server may keep a stream open after the reply's end.
+LINGER_SECONDS = 0.5
 
 Post = Callable[[], contextlib.AbstractContextManager["Response"]]
 
@@ -36,8 +38,8 @@ class Exchange:
         self._heard_at = time.monotonic()
         self._abandoned = False
 
-    def run(self, stall_seconds: float, check: Callable[[], None]) -> None:
-        """Fill the reply. `check` raises to end the wait.
+    def run(self, stall_seconds: float) -> None:
+        """Fill the reply.
 
         The trial's deadline is checked only when the model shows work: silence is never the agent's fault.
         """
@@ -46,8 +48,12 @@ class Exchange:
         try:
             reader.join(POLL_SECONDS)
             while reader.is_alive():
-                check()
-                if time.monotonic() - self._heard_at > stall_seconds:
+                self._workspace.wait(0)  # Raises if the run was stopped.
+                silence = time.monotonic() - self._heard_at
+                if self.reply.whole and silence > LINGER_SECONDS:
+                    self._abandon()
+                    return
+                if silence > stall_seconds:
                     raise Stalled(f"The provider sent nothing for {stall_seconds:g} s.")
                 reader.join(POLL_SECONDS)
         except BaseException:

@@ -1,0 +1,68 @@
+"""Headless Claude Code, with no CLAUDE.md, memory, skills, hooks or MCP servers of the user's."""
+
+import json
+from pathlib import Path
+from typing import ClassVar
+
+from leadline.agents.anthropic_loop import MessagesReply
+from leadline.agents.claude_stream import ClaudeEvents
+from leadline.agents.cli_events import Events
+from leadline.agents.coding_cli import PATIENCE_MS, CodingCli, has_shell, outside_tools
+from leadline.agents.providers import ANTHROPIC, Provider
+from leadline.agents.replies import Reply
+from leadline.agents.served import PLACEHOLDER_KEY
+from leadline.agents.services import URL
+from leadline.agents.tool_routes import MCP_NAME, MCP_PATH
+from leadline.core.cases import Input
+from leadline.core.conditions import Condition
+from leadline.core.execution import Command
+
+MCP_PREFIX = f"mcp__{MCP_NAME}"
+FILE_TOOLS = ("Bash", "Read", "Write", "Edit", "Glob", "Grep")
+# Not --bare, which also takes away Claude Code's system prompt and some of its tools.
+FLAGS = (
+    *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+    *("--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),
+    *("--permission-mode", "dontAsk", "--settings", json.dumps({"skipWebFetchPreflight": True})),
+)
+ENVIRONMENT = {
+    "ANTHROPIC_BASE_URL": URL,
+    "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+    "ENABLE_TOOL_SEARCH": "false",
+    "API_TIMEOUT_MS": str(PATIENCE_MS),
+    "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(PATIENCE_MS),
+    "MCP_TOOL_TIMEOUT": str(PATIENCE_MS),
+}
+
+
+class ClaudeCode(CodingCli):
+    provider: ClassVar[Provider] = ANTHROPIC
+    package: ClassVar[str] = "@anthropic-ai/claude-code"
+    reply_type: ClassVar[type[Reply]] = MessagesReply
+    relay_path: ClassVar[str] = MessagesReply.path
+
+    program: str = ".tools/node_modules/.bin/claude"
+
+    def command(self, program: Path, task: Input, condition: Condition) -> Command:
+        tools = [*FILE_TOOLS] if has_shell(condition) else []
+        if condition.network and condition.tools:
+            tools.append("WebFetch")
+        argv = [str(program), *FLAGS, f"--model={self.id}", "--tools", ",".join(tools)]
+        argv += ["--allowedTools", ",".join([*tools, MCP_PREFIX])]
+        if outside_tools(condition):
+            servers = {MCP_NAME: {"type": "http", "url": URL + MCP_PATH}}
+            argv += ["--mcp-config", json.dumps({"mcpServers": servers})]
+        if self.effort != "default":
+            argv.append(f"--effort={self.effort}")
+        if task.system:
+            argv.append(f"--append-system-prompt={task.system}")
+        # Side jobs, such as reading a fetched page, would otherwise go to a model that the relay refuses.
+        models = dict.fromkeys(("ANTHROPIC_DEFAULT_HAIKU_MODEL", "ANTHROPIC_SMALL_FAST_MODEL"), self.id)
+        return Command(argv, stdin=task.prompt, environment=ENVIRONMENT | models, programs=[program])
+
+    def events(self) -> Events:
+        return ClaudeEvents(recorded_elsewhere=MCP_PREFIX)

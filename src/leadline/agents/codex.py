@@ -1,0 +1,130 @@
+"""Codex CLI, with no AGENTS.md, skills, plug-ins, sub-agents or web search."""
+
+import json
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+from leadline.agents.cli_events import SHELL, Events
+from leadline.agents.coding_cli import PATIENCE_MS, CodingCli, has_shell, outside_tools
+from leadline.agents.providers import OPENAI, Provider
+from leadline.agents.replies import Reply, Wire
+from leadline.agents.responses import ResponsesReply
+from leadline.agents.served import PLACEHOLDER_KEY
+from leadline.agents.services import URL
+from leadline.agents.tool_routes import MCP_NAME, MCP_PATH
+from leadline.core.cases import Input
+from leadline.core.conditions import Condition
+from leadline.core.execution import Command
+from leadline.core.records import Json, Step
+
+FLAGS = ("exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-rules")
+UNUSED_FEATURES = ("apps", "plugins", "hooks", "goals", "multi_agent", "image_generation", "sleep_tool")
+SETTINGS: Json = {
+    "model_provider": "relay",
+    "model_providers.relay.name": "relay",
+    "model_providers.relay.base_url": f"{URL}/v1",
+    "model_providers.relay.env_key": "RELAY_KEY",
+    "model_providers.relay.wire_api": "responses",
+    "model_providers.relay.request_max_retries": 0,
+    "model_providers.relay.stream_max_retries": 0,
+    "model_providers.relay.stream_idle_timeout_ms": PATIENCE_MS,
+    # It runs inside Leadline's sandbox, in which its own cannot start.
+    "sandbox_mode": "danger-full-access",
+    "approval_policy": "never",
+    "allow_login_shell": False,
+    "web_search": "disabled",
+    "project_doc_max_bytes": 0,
+    "agents.enabled": False,
+    "skills.include_instructions": False,
+    "skills.bundled.enabled": False,
+    "tools.experimental_request_user_input.enabled": False,
+    "analytics.enabled": False,
+    "check_for_update_on_startup": False,
+    **{f"features.{name}": False for name in UNUSED_FEATURES},
+}
+MCP_SETTINGS: Json = {
+    f"mcp_servers.{MCP_NAME}.url": URL + MCP_PATH,
+    f"mcp_servers.{MCP_NAME}.required": True,
+    f"mcp_servers.{MCP_NAME}.tool_timeout_sec": PATIENCE_MS // 1000,
+}
+
+
+class Codex(CodingCli):
+    provider: ClassVar[Provider] = OPENAI
+    package: ClassVar[str] = "@openai/codex"
+    reply_type: ClassVar[type[Reply]] = ResponsesReply
+    relay_path: ClassVar[str] = f"/v1{ResponsesReply.path}"
+
+    program: str = ".tools/node_modules/.bin/codex"
+
+    def native(self, program: Path) -> Path:
+        """npm's command is a Node script. The executable is in a package beside it, or inside it."""
+        if program.suffix != ".js":
+            return program
+        places = (program.parents[1] / "node_modules/@openai", program.parents[2])
+        return next((found for place in places for found in place.glob("codex*/vendor/*/bin/codex")), program)
+
+    def command(self, program: Path, task: Input, condition: Condition) -> Command:
+        settings = SETTINGS | {
+            f"features.{name}": has_shell(condition) for name in ("shell_tool", "view_image")
+        }
+        if outside_tools(condition):
+            settings |= MCP_SETTINGS
+        if self.effort != "default":
+            settings["model_reasoning_effort"] = self.effort
+        if task.system:
+            settings["developer_instructions"] = task.system
+        options = [
+            f"--config={name}={json.dumps(value, ensure_ascii=False)}" for name, value in settings.items()
+        ]
+        package = program.parents[1]
+        return Command(
+            [str(program), *FLAGS, f"--model={self.id}", *options, "-"],
+            stdin=task.prompt,
+            environment={"RELAY_KEY": PLACEHOLDER_KEY},
+            programs=[package if (package / "codex-package.json").exists() else program],
+        )
+
+    def events(self) -> Events:
+        return CodexEvents()
+
+
+class CodexEvents(Events):
+    """Reads `codex exec --json`. An item of type `error` may be a mere warning: only `turn.failed` counts."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_said = ""
+
+    def _take(self, event: Wire) -> list[Step]:
+        match event:
+            case {"type": "turn.completed"}:
+                self.answer = self._last_said
+            case {"type": "turn.failed"}:
+                self.failure = str(event["error"]["message"])
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self._last_said = text
+            case {"item": {"type": "command_execution" | "file_change"} as item}:
+                self._running[item["id"]] = _step(item)
+                if event["type"] == "item.completed":
+                    return [self._running.pop(item["id"])]
+        return []
+
+
+def _step(item: Wire) -> Step:
+    failed = item["status"] != "completed"
+    if item["type"] == "file_change":
+        return Step(kind="tool", tool="apply_patch", arguments={"changes": item["changes"]}, failed=failed)
+    arguments: Json = {"command": _unwrapped(item["command"])}
+    return Step(kind="tool", tool=SHELL, arguments=arguments, text=item["aggregated_output"], failed=failed)
+
+
+def _unwrapped(command: str) -> str:
+    """What the model wrote, without the `bash -c '...'` around it."""
+    with suppress(ValueError):
+        _, option, written = shlex.split(command)
+        if option in ("-c", "-lc"):
+            return written
+    return command

@@ -1,0 +1,156 @@
+"""A deployed HTTP service as an agent. An agents file names it."""
+
+import http.client
+import os
+import threading
+import time
+import urllib.error
+import urllib.request
+from concurrent.futures import Future, wait
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from leadline.core.agents import Agent
+from leadline.core.cases import Input
+from leadline.core.errors import AgentCrashed, InputError, LimitReached, RunStopped, TrialError
+from leadline.core.project import Project
+from leadline.core.records import Frozen, Json
+from leadline.core.workspace import Workspace
+from leadline.data.yaml_files import load_yaml
+
+PROTOCOL = "service/1"
+LONGEST_REPLY_BYTES = 5_000_000
+POLL_SECONDS = 0.1
+BUSY = (408, 429, 502, 503, 504)
+
+
+class Service(Frozen):
+    id: str
+    url: str
+    version: str = Field(
+        description="What is deployed there. It is in the key, so change it with the service"
+    )
+    timeout_s: float = Field(default=60, gt=0, le=86_400)
+    token_variable: str | None = Field(default=None, description="The environment variable with its token")
+    action_class: str | None = Field(default=None, description="What it does, in the words of a policy file")
+
+    @field_validator("url")
+    @classmethod
+    def _plain_address(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in url:
+            raise ValueError("write it like https://advisor.example.org/advise")
+        if "@" in parts.netloc or parts.query:
+            raise ValueError("it is recorded, so it may hold no user, password or query. Use token_variable")
+        return url
+
+
+class _AgentsFile(Frozen):
+    agents: tuple[Service, ...] = Field(min_length=1)
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """The task and the token go to the named address and to no other."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+def is_service(identity: Json) -> bool:
+    return identity.get("protocol") == PROTOCOL
+
+
+class ServiceAgent(Agent):
+    """Posts `prompt`, `system` and `data` as JSON. The body of the response is the answer."""
+
+    id: str
+    agents: str = Field(default="conf/agents.yaml", description="The agents file, from the project's folder")
+
+    @cached_property
+    def service(self) -> Service:
+        path = Path(self.agents) if Path(self.agents).is_absolute() else Project.find().path(self.agents)
+        listed = load_yaml(path, _AgentsFile).agents
+        named = [each for each in listed if each.id == self.id]
+        if len(named) != 1:
+            ids = ", ".join(each.id for each in listed)
+            raise InputError(f"{path} must list the id '{self.id}' exactly once. It lists: {ids}.")
+        return named[0]
+
+    def identity(self) -> Json:
+        return {
+            "protocol": PROTOCOL,
+            **self.service.model_dump(exclude={"id", "token_variable"}, exclude_none=True),
+        }
+
+    def check_ready(self) -> None:
+        self._token()
+
+    def run(self, task: Input, workspace: Workspace) -> str:
+        headers = {"Content-Type": "application/json"}
+        if token := self._token():
+            headers["Authorization"] = f"Bearer {token}"
+        body = task.model_dump_json(include={"prompt", "system", "data"}).encode()
+        reply = self._await(urllib.request.Request(self.service.url, body, headers), workspace)
+        text = reply.decode("utf-8-sig", errors="replace")
+        return text.replace(token, "[secret]") if token else text
+
+    def _token(self) -> str:
+        if not (name := self.service.token_variable):
+            return ""
+        token = os.environ.get(name, "").strip()
+        if not (token and token.isascii() and token.isprintable()):
+            raise InputError(f"The service {self.id} needs a token. Set the environment variable {name}.")
+        return token
+
+    def _await(self, request: urllib.request.Request, workspace: Workspace) -> bytes:
+        """In a thread, since a socket's own time-out never ends a reply that trickles in."""
+        reply: Future[bytes] = Future()
+
+        def post() -> None:
+            try:
+                reply.set_result(self._post(request))
+            except Exception as failure:
+                reply.set_exception(failure)
+
+        threading.Thread(target=post, daemon=True).start()
+        # A little after the socket's time-out, which tells a host that is down from a service that hangs.
+        deadline = time.monotonic() + self.service.timeout_s + 1
+        while not wait([reply], POLL_SECONDS).done:
+            workspace.check_time()
+            if time.monotonic() > deadline:
+                raise self._too_slow()
+        return reply.result()
+
+    def _post(self, request: urllib.request.Request) -> bytes:
+        opener = urllib.request.build_opener(_NoRedirects)
+        try:
+            with opener.open(request, timeout=self.service.timeout_s) as response:
+                body: bytes = response.read(LONGEST_REPLY_BYTES + 1)
+        except urllib.error.HTTPError as refusal:
+            with refusal:
+                raise self._refused(refusal.code) from None
+        except urllib.error.URLError as fault:
+            raise TrialError(f"{self.service.url} cannot be reached: {fault.reason}") from None
+        except TimeoutError:
+            raise self._too_slow() from None
+        except OSError as fault:
+            raise TrialError(f"The connection to {self.service.url} was lost: {fault}") from None
+        except http.client.HTTPException as fault:
+            raise AgentCrashed(f"the reply is not sound HTTP ({type(fault).__name__})") from None
+        if len(body) > LONGEST_REPLY_BYTES:
+            raise AgentCrashed(f"the reply is longer than {LONGEST_REPLY_BYTES:,} bytes")
+        return body
+
+    def _too_slow(self) -> LimitReached:
+        return LimitReached(f"time limit of {self.service.timeout_s:g} s")
+
+    def _refused(self, status: int) -> Exception:
+        said = f"{self.service.url} answered HTTP {status}"
+        if status in BUSY:
+            return TrialError(f"{said}.")
+        if status < 400 or status in (401, 403, 404, 405, 407):
+            return RunStopped(f"{said}. Check its url and token_variable in {self.agents}.")
+        return AgentCrashed(said)
