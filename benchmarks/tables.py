@@ -62,6 +62,7 @@ print(json.dumps({"matched_rows": matched, "unequal_rows": matched - int(found.c
 
 def write_tables(folder: Path, rows: int) -> None:
     with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
         connection.execute(ROWS.format(rows=rows))
         for name, query in (("gold", GOLD), ("candidate", CANDIDATE)):
             parquet = str(folder / f"{name}-{rows}.parquet")
@@ -85,7 +86,9 @@ def measure(command: list[str]) -> dict[str, float]:
 @click.command(help=__doc__)
 @click.option("--rows", default=5_000_000, help="A multiple of 1,000.")
 @click.option("--peer-python", type=click.Path(exists=True), help="Without it, only Leadline runs.")
-@click.option("--folder", type=click.Path(exists=True, path_type=Path), help="Keeps the tables for next time.")
+@click.option(
+    "--folder", type=click.Path(exists=True, path_type=Path), help="Keeps the tables for next time."
+)
 def main(rows: int, peer_python: str | None, folder: Path | None) -> None:
     if rows <= 0 or rows % 1000:
         raise click.BadParameter("must be a positive multiple of 1,000", param_hint="--rows")

@@ -23,6 +23,25 @@ CHUNK = 4 * limits.MEGABYTE
 csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
 
 
+def as_utf8(path: Path, scratch: Path) -> Path:
+    """The file itself if `write_utf8` would change nothing, which spares a large one its copy."""
+    if _is_plain_ascii(path):
+        return path
+    write_utf8(path, scratch)
+    return scratch
+
+
+def _is_plain_ascii(path: Path) -> bool:
+    # DuckDB goes by the suffix to unpack a file.
+    if path.suffix not in (".csv", ".tsv") or path.stat().st_size > limits.TABLE_BYTES:
+        return False
+    with path.open("rb") as file:
+        while chunk := file.read(limits.ROW_BYTES // 4):
+            if not chunk.isascii() or b"\n" not in chunk or any(byte in chunk for byte in b"\r\0\x1a"):
+                return False
+    return True
+
+
 def write_utf8(path: Path, target: Path) -> None:
     """Copy a file of any size as unpacked UTF-8 with `\\n` for every line ending."""
     with open_bytes(path) as file:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.errors import InputError
-from leadline.data.delimited import delimited_rows, find_separator, write_utf8
+from leadline.data.delimited import as_utf8, delimited_rows, find_separator
 from leadline.data.layout import Layout, find_layout
 from leadline.data.text import open_bytes
 from leadline.data.workbooks import workbook_rows
@@ -32,7 +32,7 @@ class TableFile:
     layout: Layout
     scratch: Path
     utf8: Path | None = None
-    """A copy in plain UTF-8, if the file is text."""
+    """The file or a copy of it in plain UTF-8, if it is text."""
     separator: str = ","
 
 
@@ -51,8 +51,7 @@ def open_table(path: Path) -> Iterator[TableFile]:
         if start.startswith(ZIP_MARK):
             yield TableFile(path, find_layout(workbook_rows(path), path), scratch)
             return
-        utf8 = scratch / "utf8.csv"
-        write_utf8(path, utf8)
+        utf8 = as_utf8(path, scratch / "utf8.csv")
         separator = find_separator(utf8)
         yield TableFile(
             path, find_layout(delimited_rows(utf8, separator, path), path), scratch, utf8, separator

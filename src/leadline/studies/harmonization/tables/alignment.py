@@ -4,18 +4,18 @@ Rows that share a key are paired so that the most rows are equal, and then the m
 matters.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from leadline.studies.harmonization.tables.cells import Mask, Rows, Table
+from leadline.studies.harmonization.tables.cells import Mask, Rows, Table, parts
 from leadline.studies.harmonization.tables.codes import row_codes
 
 UNPAIRED = -1
 # The most pairings that are weighed for one key: 1,000 rows against 1,000.
 LARGEST_ASSIGNMENT = 1_000_000
-ROWS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Alignment:
     """For each gold row its candidate row, or UNPAIRED."""
     gold_repeats: Rows
     candidate_repeats: Rows
-    """The rows whose key an earlier row has."""
+    """All rows but one of each key that is repeated."""
     approximate: bool
     """Some key has too many unequal rows to weigh every pairing, so cell agreement is a lower bound."""
 
@@ -60,47 +60,39 @@ class Alignment:
     def agreement(self, name: str, gold: Table, candidate: Table) -> Mask:
         """The same for any column, of these tables or of the same rows before a repair."""
         agreed = self.paired.copy()
-        for start in range(0, gold.size if candidate.size else 0, ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
+        for rows in parts(gold.size if candidate.size else 0):
             partners = candidate[name][self.partners[rows]]
             agreed[rows] &= gold[name][rows].agree(partners, gold.schema.tolerance_of(name))
         return agreed
 
 
 @dataclass(frozen=True)
-class _Groups:
-    """One table's rows, gathered by code. Group i is `order[starts[i] : starts[i] + sizes[i]]`."""
+class _Sorted:
+    """One table's rows in order of code, and within one code in order of value."""
 
-    order: Rows
+    rows: Rows
     codes: Rows
-    starts: Rows
-    sizes: Rows
+    repeats: Rows
+    """The places whose code is that of the place before."""
 
     @classmethod
-    def of(cls, codes: Rows, table: Table) -> "_Groups":
-        """Within a group the rows are sorted by their values."""
-        order = np.argsort(codes)
-        codes = codes[order]
-        first = np.diff(codes, prepend=-1) != 0
-        starts = np.flatnonzero(first)
-        sizes = np.diff(starts, append=len(codes))
-        crowded = np.flatnonzero(np.repeat(sizes > 1, sizes))
-        rows = order[crowded]
-        order[crowded] = rows[_sort_by_value(table.take(rows), codes[crowded])]
-        return cls(order, codes[starts], starts, sizes)
+    def of(cls, codes: Rows, table: Table) -> "_Sorted":
+        """Sorts `codes` in place."""
+        rows = np.argsort(codes)
+        codes.sort()
+        repeats = np.flatnonzero(codes[1:] == codes[:-1]) + 1
+        crowded = np.union1d(repeats - 1, repeats)
+        rows[crowded] = rows[crowded][_sort_by_value(table.take(rows[crowded]), codes[crowded])]
+        return cls(rows, codes, repeats)
 
-    def rows(self, groups: Rows, size: int) -> Rows:
-        """A line of rows for each of these groups, which have one size."""
-        return self.order[self.starts[groups, None] + np.arange(size)]
+    def groups(self, codes: Rows) -> tuple[Rows, Rows]:
+        """Where the rows with each of these codes start, and how many there are."""
+        starts = np.searchsorted(self.codes, codes)
+        return starts, np.searchsorted(self.codes, codes, side="right") - starts
 
-    def leading(self, groups: Rows, counts: Rows) -> Rows:
-        """The first `counts` rows of each of these groups."""
-        places = np.repeat(self.starts[groups] - (np.cumsum(counts) - counts), counts)
-        places += np.arange(len(places))
-        return self.order[places]
-
-    def repeats(self) -> Rows:
-        return np.sort(np.delete(self.order, self.starts))
+    def lines(self, starts: Rows, size: int) -> Rows:
+        """A line of rows for each of some groups of one size."""
+        return self.rows[starts[:, None] + np.arange(size)]
 
 
 def align(gold: Table, candidate: Table) -> Alignment:
@@ -108,42 +100,51 @@ def align(gold: Table, candidate: Table) -> Alignment:
 
 
 def _align(gold: Table, candidate: Table, names: list[str], *, split: bool = True) -> Alignment:
-    ours, theirs = map(_Groups.of, row_codes(gold, candidate, names), (gold, candidate))
-    our_groups, their_groups = _shared(ours.codes, theirs.codes)
-    counts = np.minimum(ours.sizes[our_groups], theirs.sizes[their_groups])
+    ours, theirs = map(_Sorted.of, row_codes(gold, candidate, names), (gold, candidate))
     partners = np.full(gold.size, UNPAIRED)
-    partners[ours.leading(our_groups, counts)] = theirs.leading(their_groups, counts)
-
-    # Pairing in order of value is the best there is for a group in which it leaves no unequal pair.
-    crowded = (ours.sizes[our_groups] > 1) | (theirs.sizes[their_groups] > 1)
-    our_groups, their_groups, counts = our_groups[crowded], their_groups[crowded], counts[crowded]
-    rows = ours.leading(our_groups, counts)
-    unequal = _agreeing_cells(gold, candidate, rows, partners[rows]) < len(gold.value_columns)
-    unsettled = np.unique(np.repeat(np.arange(len(counts)), counts)[unequal])
-    our_groups, their_groups = our_groups[unsettled], their_groups[unsettled]
-
-    approximate = False
-    shapes = np.column_stack([ours.sizes[our_groups], theirs.sizes[their_groups]])
-    for shape in np.unique(shapes, axis=0):
-        alike = (shapes == shape).all(axis=1)
-        our_rows, their_rows = (
-            ours.rows(our_groups[alike], shape[0]),
-            theirs.rows(their_groups[alike], shape[1]),
+    for part in parts(gold.size if candidate.size else 0):
+        places = np.searchsorted(theirs.codes, ours.codes[part]).clip(max=candidate.size - 1)
+        partners[ours.rows[part]] = np.where(
+            theirs.codes[places] == ours.codes[part], theirs.rows[places], UNPAIRED
         )
-        if shape.prod() <= LARGEST_ASSIGNMENT:
-            _assign(gold, candidate, our_rows, their_rows, partners)
+    approximate = False
+    for our_lines, their_lines in _crowded_groups(ours, theirs):
+        unsettled = _pair_in_order(gold, candidate, our_lines, their_lines, partners)
+        our_lines, their_lines = our_lines[unsettled], their_lines[unsettled]
+        if not unsettled.any():
+            continue
+        if our_lines.shape[1] * their_lines.shape[1] <= LARGEST_ASSIGNMENT:
+            _assign(gold, candidate, our_lines, their_lines, partners)
         elif split:
-            approximate |= _pair_crowds(gold, candidate, our_rows.ravel(), their_rows.ravel(), partners)
+            approximate |= _pair_crowds(gold, candidate, our_lines.ravel(), their_lines.ravel(), partners)
         else:
             approximate = True
-    return Alignment(gold, candidate, partners, ours.repeats(), theirs.repeats(), approximate)
+    return Alignment(
+        gold, candidate, partners, ours.rows[ours.repeats], theirs.rows[theirs.repeats], approximate
+    )
 
 
-def _shared(ours: Rows, theirs: Rows) -> tuple[Rows, Rows]:
-    """The places at which two sorted lists of distinct codes hold the same code."""
-    places = np.searchsorted(theirs, ours)
-    found = np.flatnonzero(np.append(theirs, -1)[places] == ours)
-    return found, places[found]
+def _crowded_groups(ours: _Sorted, theirs: _Sorted) -> Iterator[tuple[Rows, Rows]]:
+    """The keys that both tables have and one repeats, gathered by how many rows each table has for them."""
+    codes = np.union1d(ours.codes[ours.repeats], theirs.codes[theirs.repeats])
+    (our_starts, our_sizes), (their_starts, their_sizes) = ours.groups(codes), theirs.groups(codes)
+    shapes = our_sizes * (len(theirs.rows) + 1) + their_sizes
+    for shape in np.unique(shapes[(our_sizes > 0) & (their_sizes > 0)]):
+        alike = np.flatnonzero(shapes == shape)
+        yield (
+            ours.lines(our_starts[alike], our_sizes[alike[0]]),
+            theirs.lines(their_starts[alike], their_sizes[alike[0]]),
+        )
+
+
+def _pair_in_order(gold: Table, candidate: Table, ours: Rows, theirs: Rows, partners: Rows) -> Mask:
+    """Pair each group in order of value. Only a group that this leaves with an unequal pair can do better."""
+    count = min(ours.shape[1], theirs.shape[1])
+    partners[ours] = UNPAIRED
+    partners[ours[:, :count]] = theirs[:, :count]
+    agreeing = _agreeing_cells(gold, candidate, ours[:, :count], theirs[:, :count])
+    unsettled: Mask = agreeing.min(axis=1) < len(gold.value_columns)
+    return unsettled
 
 
 def _sort_by_value(table: Table, codes: Rows) -> Rows:

@@ -4,7 +4,7 @@ Timestamps are microseconds since 1970 and booleans are 0 or 1. A cell that its 
 stays text, so it equals the same text and nothing else.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -20,6 +20,7 @@ Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 NO_WORD = 0
+ROWS_AT_ONCE = 32_768
 EPOCH = datetime(1970, 1, 1)
 SHOWN_CHARACTERS = 80
 
@@ -136,6 +137,11 @@ def near(numbers: Numbers, ascending: Numbers, tolerance: Tolerance) -> Mask:
     reach = tolerance.absolute + tolerance.relative * np.abs(numbers)
     above = np.append(ascending, np.nan)[np.searchsorted(ascending, numbers - reach)]
     return above <= numbers + reach
+
+
+def parts(size: int) -> Iterator[slice]:
+    """A large table in pieces, so that the steps of a calculation stay in the processor's cache."""
+    return (slice(start, start + ROWS_AT_ONCE) for start in range(0, size, ROWS_AT_ONCE))
 
 
 def spread(rows: Rows, count: int) -> Rows:

@@ -1,9 +1,12 @@
-"""SQL that reads a cell of each column type as a number. It gives NULL for a cell that it cannot read."""
+"""SQL that reads a cell of each column type as a number or as text."""
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from leadline.data.sql import literal
 from leadline.studies.harmonization.schema import ColumnType
+from leadline.studies.harmonization.tables.cells import Mask, Numbers
 
 # The years 1000 to 9999, in microseconds. DuckDB would take 01/06/21 for a day of the year 1.
 EARLIEST, LATEST = -30_610_224_000e6, 253_402_300_799e6
@@ -31,31 +34,41 @@ EXACT_NUMBERS = frozenset({"DOUBLE", "BIGINT", "INTEGER", "SMALLINT", "TINYINT"}
 EXACT_TIMESTAMPS = frozenset({"TIMESTAMP", "TIMESTAMP WITH TIME ZONE"})
 
 
-def parsed(cell: str, stored_as: str, kind: ColumnType) -> str:
-    """The number in a cell, before `accepted` has judged it."""
+def as_number(cell: str, stored_as: str, kind: ColumnType, missing: Sequence[str]) -> str:
+    """NaN for null, and infinity for a cell that cannot be read."""
+    unread = f"if({cell} IS NULL OR {is_missing(cell, missing)}, 'nan'::DOUBLE, 'inf'::DOUBLE)"
+    return f"coalesce({_cast(cell, stored_as, kind)}, {unread})"
+
+
+def as_text(cell: str, missing: Sequence[str]) -> str:
+    return (
+        f"if({is_missing(cell, missing)}, NULL, {cell}::VARCHAR)"
+        if missing
+        else f"nullif({cell}::VARCHAR, '')"
+    )
+
+
+def unreadable(numbers: Numbers, kind: ColumnType) -> Mask:
+    """Which results of `as_number` are neither null nor a value of the type."""
+    if kind == "timestamp":
+        return (numbers < EARLIEST) | (numbers > LATEST)
+    if kind == "boolean":
+        return (numbers != 0) & (numbers != 1) & ~np.isnan(numbers)
+    return np.abs(numbers) > LARGEST_INTEGER if kind == "integer" else np.isinf(numbers)
+
+
+def is_missing(cell: str, spellings: Sequence[str]) -> str:
+    return f"lower({cell}::VARCHAR) IN ({', '.join(literal(word.lower()) for word in ('', *spellings))})"
+
+
+def _cast(cell: str, stored_as: str, kind: ColumnType) -> str:
     text = f"{cell}::VARCHAR"
-    if kind == "text":
-        return "NULL::DOUBLE"
     if kind == "timestamp":
         return f"epoch_us({cell if stored_as in EXACT_TIMESTAMPS else _timestamp(text)})::DOUBLE"
     if kind == "boolean" and stored_as == "BOOLEAN":
         return f"{cell}::DOUBLE"
     number = f"try_cast({cell if stored_as in EXACT_NUMBERS else text} AS DOUBLE)"
     return f"coalesce(try_cast({text} AS BOOLEAN)::DOUBLE, {number})" if kind == "boolean" else number
-
-
-def accepted(number: str, kind: ColumnType) -> str:
-    return {
-        "text": "false",
-        "number": f"isfinite({number})",
-        "integer": f"abs({number}) <= {LARGEST_INTEGER}",
-        "boolean": f"({number} = 0 OR {number} = 1)",
-        "timestamp": f"{number} BETWEEN {EARLIEST} AND {LATEST}",
-    }[kind]
-
-
-def is_missing(cell: str, spellings: Sequence[str]) -> str:
-    return f"lower({cell}::VARCHAR) IN ({', '.join(literal(word.lower()) for word in ('', *spellings))})"
 
 
 def _timestamp(text: str) -> str:

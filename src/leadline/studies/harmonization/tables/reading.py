@@ -15,12 +15,13 @@ from leadline.data.scans import scan_table
 from leadline.data.sql import identifier
 from leadline.data.tables import match_columns
 from leadline.studies.harmonization.schema import Column, ColumnType, TableSchema
-from leadline.studies.harmonization.tables.cells import NO_WORD, Cells, Table, Words
-from leadline.studies.harmonization.tables.parsing import accepted, is_missing, parsed
+from leadline.studies.harmonization.tables.cells import NO_WORD, Cells, Mask, Table, Words
+from leadline.studies.harmonization.tables.parsing import as_number, as_text, is_missing, unreadable
 
 BATCH_ROWS = 65_536
 # A model's runaway join must not take the scorer's memory with it.
 MOST_CANDIDATE_ROWS = 20_000_000
+ROWS_TO_GUESS = 10_000
 GUESSES: tuple[ColumnType, ...] = ("number", "timestamp", "boolean")
 
 
@@ -36,7 +37,9 @@ def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) ->
             )
         if every_column:
             found |= {name: name for name in source.types if name not in found.values()}
-        guessed = {name: source.guess(found[name], schema) for name in found if name not in schema.columns}
+        guessed = {
+            name: source.guess(found[name], schema.missing) for name in found if name not in schema.columns
+        }
         return source.read(
             schema.model_copy(update={"columns": schema.columns | guessed}), list(found), Words()
         )
@@ -92,96 +95,72 @@ class _Source:
     def find(self, names: Sequence[str]) -> dict[str, str]:
         return match_columns(self.types, names, self._path)
 
-    def guess(self, name: str, schema: TableSchema) -> Column:
-        """The type that reads most of a column's distinct values. A code such as `007` makes it text."""
-        numbers = ", ".join(f"{parsed('cell', self.types[name], kind)} AS {kind}_" for kind in GUESSES)
-        fits = ", ".join(f"2 * count_if({accepted(f'{kind}_', kind)}) > count(*)" for kind in GUESSES)
-        [(padded, whole, *fitting)] = self._connection.sql(rf"""
-            WITH cells AS (SELECT DISTINCT {identifier(name)} AS cell FROM {self._relation})
-            SELECT bool_or(regexp_matches(cell::VARCHAR, '^0\d+$')), bool_and(number_ = floor(number_)), {fits}
-            FROM (SELECT cell, {numbers} FROM cells WHERE NOT {is_missing("cell", schema.missing)})
-        """).fetchall()
-        kind: ColumnType = next((kind for kind, fit in zip(GUESSES, fitting, strict=True) if fit), "text")
-        # With no values to go by, `padded` is None. As a number the column reads "NA" as null.
-        return Column(
-            type="number"
-            if padded is None
-            else "text"
-            if padded
-            else "integer"
-            if kind == "number" and whole
-            else kind
+    def guess(self, name: str, missing: Sequence[str]) -> Column:
+        """The first type that reads most of a column's first values. A code such as `007` makes it text."""
+        cell = identifier(name)
+        readings = ", ".join(as_number(cell, self.types[name], kind, missing) for kind in GUESSES)
+        sample = (
+            f"SELECT {cell} FROM {self._relation} WHERE NOT {is_missing(cell, missing)} LIMIT {ROWS_TO_GUESS}"
         )
+        query = rf"SELECT regexp_matches({cell}::VARCHAR, '^0\d+$')::DOUBLE, {readings} FROM ({sample})"
+        padded, *readings_found = (
+            np.array(self._connection.sql(query).fetchall()).reshape(-1, 1 + len(GUESSES)).T
+        )
+        for kind, numbers in zip(GUESSES, readings_found, strict=True):
+            if not padded.any() and 2 * unreadable(numbers, kind).sum() <= len(numbers):
+                whole = kind == "number" and len(numbers) and (numbers == np.floor(numbers)).all()
+                return Column(type="integer" if whole else kind)
+        return Column(type="text")
 
     def read(self, schema: TableSchema, names: Sequence[str], words: Words, limit: float = np.inf) -> Table:
         found = self.find(names)
-        columns = {name: (_Growing(np.float64(np.nan)), _Growing(np.int32(NO_WORD))) for name in found}
+        values = [self._value(found[name], schema.columns[name], schema.missing) for name in found]
+        # A bytearray grows in place, where joining batches would hold each column twice.
+        buffers = {name: bytearray() for name in found}
         size = 0
-        for batch in self._connection.sql(self._query(schema, found)).to_arrow_reader(BATCH_ROWS):
-            for place, (numbers, codes) in enumerate(columns.values()):
-                numbers.put(size, _numbers(batch.column(2 * place)))
-                codes.put(size, _codes(batch.column(2 * place + 1), words))
+        for batch in self._batches(values or ["NULL"]):
+            for name, array in zip(found, batch.columns, strict=False):
+                is_text = schema.columns[name].type == "text"
+                buffers[name] += (_codes(array, words) if is_text else np.from_dlpack(array)).data
             size += batch.num_rows
             if size > limit:
                 raise InputError(f"{self._path} has more than the limit of {limit:,} rows.")
-        read = {
-            name: Cells(numbers.finish(size), codes.finish(size))
-            for name, (numbers, codes) in columns.items()
-        }
-        cells = {
-            name: read[name] if name in read else Cells.filled(size, words.unmatchable()) for name in names
-        }
-        return Table(schema, cells, size, tuple(self.types), frozenset(names) - found.keys(), words)
 
-    def _query(self, schema: TableSchema, found: dict[str, str]) -> str:
-        """Two results for each column: its numbers, and its texts."""
-        inner, outer = [], []
-        for place, (name, spelling) in enumerate(found.items()):
-            column, cell, number = schema.columns[name], f"cell{place}", f"number{place}"
-            inner += [
-                f"{identifier(spelling)} AS {cell}",
-                f"{parsed(identifier(spelling), self.types[spelling], column.type)} AS {number}",
-            ]
-            readable = accepted(number, column.type)
-            if column.type == "text" and column.vocabulary is None:
-                outer += ["NULL", f"nullif({cell}::VARCHAR, '')"]
-            else:
-                outer += [
-                    f"if({readable}, {number}, 'NaN'::DOUBLE)",
-                    f"CASE WHEN {readable} THEN NULL WHEN NOT {is_missing(cell, schema.missing)} THEN {cell}::VARCHAR END",
-                ]
-        return f"SELECT {', '.join(outer) or 1} FROM (SELECT {', '.join(inner) or 1} FROM {self._relation})"
+        def cells(name: str) -> Cells:
+            kind, nulls = schema.columns[name].type, Cells.filled(size)
+            if name not in found:
+                return Cells.filled(size, words.unmatchable())
+            if kind == "text":
+                return Cells(nulls.numbers, np.frombuffer(buffers[name], np.int32))
+            numbers = np.frombuffer(buffers[name])
+            unread = unreadable(numbers, kind)
+            numbers[unread] = np.nan
+            return Cells(numbers, self._texts(found[name], unread, words) if unread.any() else nulls.words)
+
+        lacking = frozenset(names) - found.keys()
+        return Table(schema, {name: cells(name) for name in names}, size, tuple(self.types), lacking, words)
+
+    def _value(self, name: str, column: Column, missing: Sequence[str]) -> str:
+        if column.type == "text":
+            return as_text(identifier(name), () if column.vocabulary is None else missing)
+        return as_number(identifier(name), self.types[name], column.type, missing)
+
+    def _texts(self, name: str, wanted: Mask, words: Words) -> NDArray[np.int32]:
+        """Goes through the file again for some cells' spelling, which few columns need."""
+        codes = np.full(len(wanted), NO_WORD, np.int32)
+        start = 0
+        for batch in self._batches([as_text(identifier(name), ())]):
+            rows = np.flatnonzero(wanted[start : start + batch.num_rows])
+            codes[start + rows] = _codes(batch.column(0).take(rows), words)
+            start += batch.num_rows
+        return codes
+
+    def _batches(self, values: Sequence[str]) -> Any:
+        query = f"SELECT {', '.join(values)} FROM {self._relation}"
+        return self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
 
 
-def _numbers(array: Any) -> NDArray[np.float64] | None:
-    return None if array.null_count == len(array) else np.from_dlpack(array)
-
-
-def _codes(array: Any, words: Words) -> NDArray[np.int32] | None:
-    if array.null_count == len(array):
-        return None
-    encoded = array.dictionary_encode(null_encoding="encode")
+def _codes(texts: Any, words: Words) -> NDArray[np.int32]:
+    encoded = texts.dictionary_encode(null_encoding="encode")
     codes = [NO_WORD if text is None else words.code(text) for text in encoded.dictionary.to_pylist()]
     return np.array(codes, np.int32).take(np.from_dlpack(encoded.indices))
-
-
-class _Growing:
-    """An array that grows in place, and takes no memory while it holds only its blank value."""
-
-    def __init__(self, blank: np.generic) -> None:
-        self._blank = blank
-        self._bytes = bytearray()
-
-    def put(self, start: int, values: NDArray[Any] | None) -> None:
-        if values is not None:
-            self._pad(start)
-            self._bytes += values.data
-
-    def finish(self, size: int) -> NDArray[Any]:
-        if not self._bytes:
-            return np.broadcast_to(self._blank, size)
-        self._pad(size)
-        return np.frombuffer(self._bytes, self._blank.dtype)
-
-    def _pad(self, size: int) -> None:
-        self._bytes += self._blank.tobytes() * (size - len(self._bytes) // self._blank.itemsize)
