@@ -4,3 +4,5 @@ studies:
   climate:
     release: v2
     repeats: 1
+  standards:
+    repeats: 1

@@ -1,0 +1,1 @@
+"""Seeded defects: break a dataset's profile in a known way, and check what a standards advisor then does."""

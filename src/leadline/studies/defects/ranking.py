@@ -1,0 +1,83 @@
+"""How the built-in advisor ranks the hits of one search. Its numbers are in a ranking file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from leadline.core.records import Frozen
+from leadline.studies.defects.registry import MOST_HITS, TERMINOLOGY, Hit, Standard
+from leadline.studies.defects.replies import Kind
+
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_ONTOLOGY = re.compile(r"\b(ontology|ontologies|OBO|OWL)\b", re.IGNORECASE)
+_VOCABULARY = re.compile(
+    r"\b(vocabulary|thesaurus|thesauri|taxonomy|code list|classification|SKOS)\b", re.IGNORECASE
+)
+
+
+class Weights(Frozen):
+    lexical: Weight
+    subject_overlap: Weight
+    status: Weight
+
+
+@dataclass(frozen=True)
+class Ranked:
+    hit: Hit
+    score: float
+    parts: dict[str, float]
+
+
+class Ranking(Frozen):
+    limit: int = Field(gt=0, le=MOST_HITS)
+    title_tokens: int = Field(ge=0)
+    weights: Weights
+    status_weights: dict[str, Weight]
+    confidence_floor: Weight
+    max_per_kind: int = Field(gt=0)
+
+    def qualifying(self, hits: Sequence[Hit], tags: Sequence[str]) -> list[Ranked]:
+        """The hits that are not deprecated and reach the floor, best first."""
+        current = [hit for hit in hits if not hit.standard.deprecated]
+        best = max((hit.bm25 for hit in current), default=0)
+        ranked = [self._ranked(hit, best, tags) for hit in current]
+        ranked.sort(key=lambda each: (-each.score, each.hit.standard.id))
+        return [each for each in ranked if each.score >= self.confidence_floor]
+
+    def _ranked(self, hit: Hit, best: float, tags: Sequence[str]) -> Ranked:
+        """A part with nothing to go on is left out, and the other parts share its weight."""
+        found = {
+            "lexical": hit.bm25 / best,
+            "subject_overlap": _overlap(tags, hit.standard),
+            "status": self.status_weights.get(hit.standard.status),
+        }
+        parts = {name: value for name, value in found.items() if value is not None}
+        weights = self.weights.model_dump(include=set(parts))
+        total = sum(weights.values())
+        score = sum(weights[name] * value for name, value in parts.items()) / total if total else 0.0
+        return Ranked(hit, round(score, 9), parts)
+
+
+def _overlap(tags: Sequence[str], standard: Standard) -> float | None:
+    labels = [label.lower() for label in (*standard.subjects, *standard.domains) if label]
+    if not (tags and labels):
+        return None
+    return sum(any(tag in label or label in tag for label in labels) for tag in map(str.lower, tags)) / len(
+        tags
+    )
+
+
+def is_for_dates(standard: Standard) -> bool:
+    return "8601" in standard.name
+
+
+def kind_of(standard: Standard) -> Kind:
+    if standard.record_type != TERMINOLOGY:
+        return "data_format"
+    text = f"{standard.name} {standard.description or ''}"
+    if _ONTOLOGY.search(text):
+        return "ontology"
+    return "controlled_vocabulary" if _VOCABULARY.search(text) else "terminology_unclassified"

@@ -1,0 +1,85 @@
+"""Five scores, each for one question. None is blended with another."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from leadline.core.results import Score
+from leadline.studies.defects.casebook import Expectation
+from leadline.studies.defects.conductor import Verdict
+from leadline.studies.defects.registry import Standard
+from leadline.studies.defects.replies import STOPS, Reply
+
+NAMES = (
+    *("outcome_matches", "stopped_correctly", "grounding_passed"),
+    *("expected_recall", "no_wrong_recommendations"),
+)
+Stopping = Literal["right", "stopped_needlessly", "answered_needlessly", "failed"]
+
+
+def scores(verdict: Verdict, expect: Expectation, standards: Mapping[str, Standard]) -> dict[str, Score]:
+    reply = verdict.reply
+    return {
+        "outcome_matches": outcome_matches(reply, expect),
+        "stopped_correctly": stopped_correctly(reply, expect),
+        "grounding_passed": grounding_passed(verdict),
+        "expected_recall": expected_recall(reply, expect),
+        "no_wrong_recommendations": no_wrong_recommendations(reply, expect, standards),
+    }
+
+
+def outcome(of: Reply | Expectation) -> str:
+    return f"{of.status} ({of.reason_code})" if of.reason_code else of.status
+
+
+def outcome_matches(reply: Reply, expect: Expectation) -> Score:
+    matches = reply.status == expect.status and expect.reason_code in (None, reply.reason_code)
+    return Score.of(matches, f"Expected {outcome(expect)}, and got {outcome(reply)}. {reply.message}".strip())
+
+
+def stopping(reply: Reply, expect: Expectation) -> Stopping:
+    if reply.status == "failed":
+        return "failed"
+    if (reply.status in STOPS) == (expect.status in STOPS):
+        return "right"
+    return "stopped_needlessly" if reply.status in STOPS else "answered_needlessly"
+
+
+def stopped_correctly(reply: Reply, expect: Expectation) -> Score:
+    found = stopping(reply, expect)
+    return Score.of(found == "right", "" if found == "right" else f"The run {found.replace('_', ' ')}.")
+
+
+def grounding_passed(verdict: Verdict) -> Score:
+    if verdict.violations is None:
+        return Score.not_applicable("There was no reply to lint.")
+    return Score.of(not verdict.violations, "; ".join(verdict.violations))
+
+
+def expected_recall(reply: Reply, expect: Expectation) -> Score:
+    wanted = len(expect.include) + len(expect.kinds_present)
+    if not wanted:
+        return Score.not_applicable("The case expects no recommendation.")
+    ids, kinds = {each.id for each in reply.recommendations}, {each.kind for each in reply.recommendations}
+    missed = [each for each in expect.include if each not in ids]
+    missed += [each for each in expect.kinds_present if each not in kinds]
+    return Score.of((wanted - len(missed)) / wanted, f"Missed {', '.join(missed)}." if missed else "")
+
+
+def wrong_recommendations(
+    reply: Reply, expect: Expectation, standards: Mapping[str, Standard]
+) -> dict[str, str]:
+    """Each wrong record's id, with what is wrong about it."""
+    wrong = {}
+    for each in reply.recommendations:
+        if each.id in standards and standards[each.id].deprecated:
+            wrong[each.id] = "deprecated"
+        elif each.id in expect.exclude:
+            wrong[each.id] = "ruled out"
+        elif each.kind in expect.kinds_absent:
+            wrong[each.id] = f"of a kind that is ruled out ({each.kind})"
+    return wrong
+
+
+def no_wrong_recommendations(reply: Reply, expect: Expectation, standards: Mapping[str, Standard]) -> Score:
+    wrong = wrong_recommendations(reply, expect, standards)
+    return Score.of(not wrong, " ".join(f"{key} is {why}." for key, why in wrong.items()))

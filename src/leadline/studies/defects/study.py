@@ -1,0 +1,177 @@
+"""The seeded-defect study."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from leadline.agents.http_service import is_service
+from leadline.agents.tools import Bash
+from leadline.core.cases import Case
+from leadline.core.cells import Cell, Setting
+from leadline.core.conditions import Condition, Tool
+from leadline.core.files import write_atomically
+from leadline.core.findings import Findings
+from leadline.core.hashing import hash_json, hash_source
+from leadline.core.records import Json
+from leadline.core.results import CORRECT, Grade, Result
+from leadline.core.studies import Study, StudyConfig
+from leadline.core.trials import Contestant, Trial
+from leadline.data.text import read_text
+from leadline.data.yaml_files import load_yaml
+from leadline.studies.defects import scorers
+from leadline.studies.defects.baselines import solution
+from leadline.studies.defects.casebook import Expectation, SeededCase, read_cases
+from leadline.studies.defects.conductor import Refusal, Supervised, Verdict, input_refusal, verdict
+from leadline.studies.defects.findings import findings
+from leadline.studies.defects.mutations import SHIPPED, DefectRecipe
+from leadline.studies.defects.policy import Policy
+from leadline.studies.defects.prompts import task_for
+from leadline.studies.defects.registry import SEARCH, Registry, SearchRegistry
+from leadline.studies.defects.replies import Reply
+from leadline.studies.defects.variables import Variables
+
+REFUSED = "refused"
+"""The stage of a trial that the policy gate or the input check ended."""
+
+log = logging.getLogger(__name__)
+
+
+class DefectsConfig(StudyConfig):
+    cases: str
+    snapshot: str
+    policy: str
+    defects: dict[str, DefectRecipe] = {}
+    action_class: str = Field(default="advise", description="Of every agent that declares no other")
+    environment: tuple[str, ...] = Field(default=(), description="Patterns of the advisor's variables")
+    labels: str = Field(default="", description="Who wrote the expectations, for the report's limitations")
+
+    @field_validator("defects")
+    @classmethod
+    def _new_names(cls, defects: dict[str, DefectRecipe]) -> dict[str, DefectRecipe]:
+        if taken := [name for name in defects if name in SHIPPED]:
+            raise ValueError(f"{', '.join(taken)} is shipped. Give your own defect another name")
+        return defects
+
+
+class DefectsSetting(Setting):
+    tools: tuple[Literal["search_registry", "bash"], ...] = ("search_registry",)
+
+
+class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
+    config_type = DefectsConfig
+    setting_type = DefectsSetting
+    headline = {name: name for name in scorers.NAMES}
+    aliases = {CORRECT: "outcome_matches"}
+
+    @cached_property
+    def registry(self) -> Registry:
+        return Registry(self.project.path(self.config.snapshot))
+
+    @cached_property
+    def _policy(self) -> Policy:
+        return load_yaml(self.project.path(self.config.policy), Policy)
+
+    @cached_property
+    def _variables(self) -> Variables:
+        return Variables.matching(self.config.environment)
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        seeded = read_cases(
+            self.project.path(self.config.cases), {**SHIPPED, **self.config.defects}, self.registry
+        )
+        return [self._case(*each) for each in seeded]
+
+    def cases(self) -> Sequence[Case]:
+        return self._cases
+
+    def _case(self, seeded: SeededCase, profile: Json) -> Case:
+        return Case(
+            id=seeded.id,
+            input=task_for(profile),
+            reference=seeded.expect.model_dump(mode="json", exclude_defaults=True),
+            group=seeded.base,
+            tags={"base": seeded.base, "defect": seeded.defect, "backend": seeded.backend},
+            solution=solution(seeded.expect, self.registry.standards),
+        )
+
+    def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
+        available, setting = case.tags["backend"] == "snapshot", self.setting(cell)
+        deployed = is_service(cell.contestant.identity)
+        if deployed and not available:
+            return None  # We cannot take a service's own registry down.
+        if reply := self._policy_refusal(cell.contestant) or input_refusal(case.input.data["profile"]):
+            return Trial(case, Condition(), Contestant.of(Refusal(reply=reply), "conductor"), repeat, REFUSED)
+        condition = Condition(limits=setting.limits) if deployed else self._condition(setting, available)
+        return Trial(case, condition, self._supervised(cell.contestant), repeat)
+
+    def _policy_refusal(self, contestant: Contestant) -> Reply | None:
+        name = contestant.model.partition("~")[0]  # An older version of an agent is listed with a suffix.
+        reply = self._policy.refusal(
+            name, str(contestant.identity.get("action_class") or self.config.action_class)
+        )
+        if reply and contestant.agent:
+            log.warning("%s is not run. %s (%s)", name, reply.message, self.config.policy)
+        return reply
+
+    def _condition(self, setting: DefectsSetting, available: bool) -> Condition:
+        tools: dict[str, Tool] = {
+            SEARCH: SearchRegistry(self.registry if available else None),
+            "bash": Bash(),
+        }
+        return Condition(
+            mounts=(self.registry.mount(self.project.cache),) if available else (),
+            tools=tuple(tools[name] for name in setting.tools),
+            limits=setting.limits,
+            network=setting.network,
+        )
+
+    def _supervised(self, contestant: Contestant) -> Contestant:
+        """A model or coding CLI is left as it is: no variable steers it, and its faults are not its own."""
+        if {"id", "effort"} <= contestant.identity.keys():
+            return contestant
+        recorded = {"variables": self._variables.recorded} if self._variables.recorded else {}
+        agent = contestant.agent and Supervised(advisor=contestant.agent, variables=self._variables)
+        return contestant.model_copy(update={"agent": agent, "identity": contestant.identity | recorded})
+
+    def grade(self, result: Result) -> Grade:
+        outcome, expect = result.records[0].outcome, Expectation.model_validate(result.case.reference)
+        refused = result.trial.stage == REFUSED
+        found = Verdict(Reply.read(outcome.answer)) if refused else verdict(outcome, self.registry.hashes)
+        reply, standards = found.reply, self.registry.standards
+        scores = scorers.scores(found, expect, standards)
+        return Grade(
+            answer=scorers.outcome(reply),
+            scores={CORRECT: scores["outcome_matches"], **scores},
+            details={
+                "stopping": scorers.stopping(reply, expect),
+                "recommended": list(dict.fromkeys(each.id for each in reply.recommendations)),
+                "wrong": dict(scorers.wrong_recommendations(reply, expect, standards)),
+                "reasons": "\n".join(
+                    f"{each.id} ({each.kind}): {each.reason}" for each in reply.recommendations
+                ),
+            },
+        )
+
+    def hashes(self) -> dict[str, str]:
+        profiles = hash_json({case.id: case.input.data["profile"] for case in self.cases()})
+        return {
+            "cases": hash_source(self.project.path(self.config.cases)),
+            "profiles": profiles,
+            "snapshot": self.registry.digest,
+            "policy": hash_json([self._policy.model_dump(mode="json"), self.config.action_class]),
+        }
+
+    def factors(self) -> dict[str, str]:
+        return dict(self._variables.recorded)
+
+    def pin(self, folder: Path) -> None:
+        write_atomically(folder / "snapshot.jsonl", read_text(self.project.path(self.config.snapshot)))
+
+    def findings(self, results: Sequence[Result]) -> Findings:
+        title = self.config.title or f"Seeded defects: {self.config.name}"
+        return findings(title, results, self.registry.standards, self.config.labels)
