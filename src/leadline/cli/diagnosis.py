@@ -39,7 +39,7 @@ def diagnose(words: Sequence[str]) -> Iterator[Diagnosis]:
 
 def _sandbox(project: Project, choice: str) -> Diagnosis:
     try:
-        sandbox = open_sandbox(choice, project.cache)  # type: ignore[arg-type]
+        sandbox = open_sandbox(choice, project.cache)
         if sandbox.refusal:
             return Diagnosis("FAIL", "sandbox", sandbox.refusal)
     except InputError as error:

@@ -49,7 +49,7 @@ def launch(project: Project, words: Sequence[str], ledger: Ledger) -> None:
         with initialize_config_dir(str(project.root / "conf"), version_base="1.3"):
             hydra = GlobalHydra.instance().hydra
             assert hydra
-            hydra.multirun("config", SweepJob(project, ledger.path, ledger.max_usd), overrides)  # type: ignore[arg-type]
+            hydra.multirun("config", SweepJob(project, ledger.path, ledger.max_usd), overrides)
     except MissingConfigException:
         raise InputError(
             f"The launcher '{value_of(words, 'hydra/launcher')}' is not installed. "

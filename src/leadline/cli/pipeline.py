@@ -1,12 +1,13 @@
 """The stages of `dvc.yaml`. They cover the cells that a study lists, whatever else the store holds."""
 
+import json
 import shutil
 
 import click
 
 from leadline.cli.overrides import take_budget
 from leadline.cli.planning import note_scored
-from leadline.cli.printing import print_summary
+from leadline.cli.printing import print_summary, print_table
 from leadline.cli.running import run_missing
 from leadline.cli.selection import Selection, pipeline_studies, select
 from leadline.cli.sweeps import warn_of_spend
@@ -14,12 +15,12 @@ from leadline.core.budget import Ledger
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.files import write_atomically, write_json
+from leadline.core.findings import Table
 from leadline.core.packs import write_pack
 from leadline.core.plans import first_trials, look_up
 from leadline.core.project import Project
 from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
-
-__all__ = ["export", "pin", "plan", "report", "run", "score", "select"]
+from leadline.tracking.scoresheets import ScoreSheet
 
 PLAN_FORMAT = 1
 
@@ -73,6 +74,8 @@ def score(selection: Selection) -> bool:
     write_json(root / "metrics" / f"{name}.json", metrics_json(evaluation))
     write_atomically(root / "plots" / name / "cells.csv", cell_plot_csv(evaluation))
     write_atomically(root / "plots" / name / "cases.csv", case_plot_csv(evaluation))
+    sheet = ScoreSheet.from_evaluation(evaluation)
+    write_atomically(root / "data" / "scores" / f"{name}.json", sheet.model_dump_json() + "\n")
     note_scored(selection.study)
     if not (sound := evaluation.complete and evaluation.valid):
         print_summary(evaluation)
@@ -100,6 +103,16 @@ def export(project: Project) -> None:
         if selection.options.tracking:
             page = project.root / "reports" / name / "index.html"
             mlflow_export.export(_pinned_evaluation(selection), [page] if page.exists() else [])
+
+
+def summary(project: Project) -> None:
+    """DVC prints nothing for the stages that it skips, so `make repro` ends with this."""
+    for name in pipeline_studies(project):
+        metrics = json.loads((project.root / "metrics" / f"{name}.json").read_bytes())
+        cells = {cell: numbers for cell, numbers in metrics.items() if isinstance(numbers, dict)}
+        columns = list(dict.fromkeys(column for numbers in cells.values() for column in numbers))
+        rows = [[cell, *map(numbers.get, columns)] for cell, numbers in cells.items()]
+        print_table(Table(f"{name}: the report is reports/{name}/index.html", ["cell", *columns], rows))
 
 
 def _pinned_evaluation(selection: Selection) -> Evaluation:

@@ -93,7 +93,8 @@ def _reason(stage: Stage, same_case: Sequence[Record]) -> str:
     differences = [
         [CHANGES[name] for name in CHANGES if _parts(each.keyed)[name] != now[name]] for each in earlier
     ]
-    return " and ".join(min(differences, key=len))
+    fewest: list[str] = min(differences, key=len)
+    return " and ".join(fewest)
 
 
 def _parts(keyed: dict[str, Any]) -> dict[str, object]:

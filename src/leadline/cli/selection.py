@@ -184,7 +184,7 @@ class _Selector:
 
     def _files(self, job: list[str], wanted: list[tuple[str, str, str]]) -> dict[tuple[str, str], Config]:
         """Each model, effort and condition, composed as few times as will cover them all."""
-        files = {}
+        files: dict[tuple[str, str], Config] = {}
         columns = [dict.fromkeys(column) for column in zip(*wanted, strict=True)]
         for names in zip_longest(*columns):
             chosen = {group: name for group, name in zip(CELL_GROUPS, names, strict=True) if name}
@@ -216,5 +216,6 @@ def _require_cases(study: AnyStudy, wanted: Sequence[str] | None) -> None:
     known = study.case_ids()
     if unknown := [each for each in wanted or () if each not in known]:
         raise InputError(
-            f"study={study.config.name} has no case {', '.join(map(repr, unknown))}. Its cases: {', '.join(known)}."
+            f"study={study.config.name} has no case {', '.join(map(repr, unknown))}. Its cases: "
+            f"{', '.join(known)}."
         )

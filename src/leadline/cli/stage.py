@@ -8,7 +8,7 @@ STUDY_STAGES = ("pin", "plan", "run", "score", "report")
 
 
 @click.command("stage")
-@click.argument("stage", type=click.Choice(["code", *STUDY_STAGES, "export"]))
+@click.argument("stage", type=click.Choice(["code", *STUDY_STAGES, "export", "summary"]))
 @click.argument("study", required=False)
 def command(stage: str, study: str | None) -> None:
     """Run one stage of dvc.yaml. `dvc repro` calls this."""
@@ -21,10 +21,11 @@ def command(stage: str, study: str | None) -> None:
         write_atomically(project.root / "data" / "code.sha256", code_hash() + "\n")
         return
     from leadline.cli import pipeline
+    from leadline.cli.selection import select
 
-    if stage == "export":
-        pipeline.export(project)
+    if stage not in STUDY_STAGES:
+        getattr(pipeline, stage)(project)
     elif not study:
         raise click.UsageError(f"The {stage} stage needs a study's name.")
-    elif getattr(pipeline, stage)(pipeline.select(project, [f"study={study}"])) is False:
+    elif getattr(pipeline, stage)(select(project, [f"study={study}"])) is False:
         raise click.exceptions.Exit(BAD_RESULT)

@@ -24,4 +24,5 @@ class Case(Frozen):
     marking: Json = Field(
         default={}, description="How an answer is held to the reference, such as a tolerance"
     )
+    held_out: bool = Field(default=False, description="Reports show it only in totals")
     solution: JsonValue = Field(default=None, description="The code that computes the reference")

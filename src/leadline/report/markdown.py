@@ -25,7 +25,10 @@ def markdown_block(block: Block) -> str:
         case Figure():
             return f"![{escaped(block.name)}](figures/{block.name}.png)\n\n{escaped(block.caption)}"
         case Table(searchable=True):
-            return f"{escaped(block.caption)} This table has {len(block.rows):,} rows, and is in the HTML report."
+            return (
+                f"{escaped(block.caption)} This table has {len(block.rows):,} rows, and is in the HTML "
+                "report."
+            )
         case Table():
             lines = [block.columns, ["---"] * len(block.columns), *block.rows]
             rows = ["| " + " | ".join(escaped(cell_text(value)) for value in line) + " |" for line in lines]

@@ -62,7 +62,7 @@ def case_plot_csv(evaluation: Evaluation) -> str:
     first = next(iter(evaluation.study.headline))
     values: dict[str, list[float]] = {}
     for result in evaluation.results:
-        if (value := result.value(first)) is not None:
+        if not result.case.held_out and (value := result.value(first)) is not None:
             values.setdefault(result.case.id, []).append(value)
     rows = [{"case": case, "score": round(statistics.fmean(each), DIGITS)} for case, each in values.items()]
     return csv_text(["case", "score"], rows)

@@ -1,0 +1,1 @@
+"""Readiness: how well agents answer questions from a data release, from raw files, and from neither."""

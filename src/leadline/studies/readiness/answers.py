@@ -1,0 +1,100 @@
+"""Reads the answer out of an agent's last message. What is ambiguous is unreadable, never guessed."""
+
+import re
+from decimal import Decimal
+
+DECLINED = "NOT AVAILABLE"
+LONGEST_ANSWER = 2000
+
+_MARKER = re.compile(r"final[ _]answer[*_`\s]{0,8}[:：]", re.IGNORECASE)
+_DECLINING = re.compile(r"not[\s_]+available", re.IGNORECASE)
+_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_SUPERSCRIPTS = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_PLAIN_DIGITS = str.maketrans("⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹", "-+0123456789")
+_PLAIN_SIGNS = str.maketrans("−–‐‑﹣－\u00a0\u2009\u202f", "------   ")
+_LATEX = {r"\times": "×", r"\cdot": "×", r"\approx": "≈", r"\pm": "±", "{,}": ",", r"\,": " ", r"\%": "%"}
+_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_POWER = r"\s*[({]?\s*(?P<%s>[+-]?\d{1,4})(?!\d)\s*[)}]?"
+_NUMBER = re.compile(
+    rf"""(?<![\w.^])(?<![\w^]-)(?<!\^[({{])(?<!\^[({{]-)  # Not the 2 of CO2, nor the 3 of m^-3.
+    (?P<sign>[+-]\s?)?
+    (?: 10\s*\^{_POWER % "bare_power"}
+      | (?P<digits>[1-9]\d{{0,2}}(?P<gap>[, _'])\d{{3}}(?:(?P=gap)\d{{3}})*(?!\d)(?:\.\d+)?
+          | \d+(?:\.\d+|\.(?=e))? | \.\d+ )
+        (?: e(?P<exponent>[+-]?\d{{1,4}})(?!\d) | \s*[×x*·⋅]\s*10\s*(?:\^|(?=-)){_POWER % "power"} )?
+    )
+    (?:\s*(?P<scale>{"|".join(_SCALES)})s?\b)?""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_HEDGE = re.compile(r"(?:about|around|approx\w*\.?|roughly|circa|ca\.|exactly|[~≈=$(\s])*", re.IGNORECASE)
+_BOUND = re.compile(
+    r"[<>≤≥]|\b(?:than|least|most|over|under|above|below|not|minus|negative)\b", re.IGNORECASE
+)
+# More digits, a range, a rival, a fraction, a sum, or a suffix such as 12k.
+_GOES_ON = re.compile(
+    r"[.,:_']\d|e[+-]?\d|k\b|\s+\d|[,;]\s*-?[\d.]*\d\s*(?:$|[,;]|or\b|and\b)"
+    r"|\s*(?:[-/×x*^+÷]|to\b)\s*[({]?[+-]?\.?\d"
+    r"|[^\d(]{0,20}?\b(?:or|to)\s+(?:\w+\s+)?[~+-]?\.?\d|\s*and\s+-?\d|\s*%\s*-\s*\d"
+)
+
+
+def final_answer(message: str) -> str | None:
+    """What follows the last `FINAL ANSWER:`, on its line or the next, without Markdown."""
+    *before, tail = _MARKER.split(message)
+    if not before:
+        return None
+    lines = (
+        _without_markup(line) for line in tail[:LONGEST_ANSWER].splitlines() if not line.startswith("```")
+    )
+    return next(filter(None, lines), None)
+
+
+def is_declined(answer: str) -> bool:
+    """`NOT AVAILABLE (none in 1985)` declines, and `8.6 (depth not available)` does not."""
+    main = _ASIDE.sub("", answer).strip() or answer
+    return bool(_DECLINING.search(main)) and not _leading_number(_plain(main))
+
+
+def read_number(answer: str) -> Decimal | None:
+    """The number that an answer leads with, or else the only one in it."""
+    text = _plain(answer)
+    found = _leading_number(text)
+    if not found:
+        text = _ASIDE.sub("", text)
+        _, *stated = re.split(r"[=≈:]|\b(?:is|was)\b", text)
+        numbers = list(_NUMBER.finditer(text))
+        if len(stated) == 1 and not _BOUND.match(stated[0].strip()):
+            found = _leading_number(text := stated[0])
+        elif len(numbers) == 1 and not _BOUND.search(text[: numbers[0].start()]):
+            found = numbers[0]
+    if not found or _GOES_ON.match(text, found.end()):
+        return None
+    digits = re.sub("[, _']", "", found["digits"] or "1")
+    power = int(found["bare_power"] or found["exponent"] or found["power"] or 0)
+    sign = (found["sign"] or "").strip()
+    return Decimal(f"{sign}{digits}e{power + _SCALES.get((found['scale'] or '').lower(), 0)}")
+
+
+def mentions(answer: str, reference: str) -> bool:
+    """Whole words only, whatever their case and spacing: `Horizon` is not in `Horizons`, nor 1 in 1.5."""
+    wanted, given = (" ".join(_without_markup(text).casefold().split()) for text in (reference, answer))
+    return bool(wanted and re.search(rf"(?<!\w)(?<!\d\.){re.escape(wanted)}(?!\w|\.\d)", given))
+
+
+def _leading_number(text: str) -> re.Match[str] | None:
+    hedge = _HEDGE.match(text)
+    return _NUMBER.match(text, hedge.end() if hedge else 0)
+
+
+def _without_markup(line: str) -> str:
+    line = re.sub(r"(?<=10)\*\*(?=[-+(]?\d)", "^", line)
+    line = re.sub(r"\*\*|__|`|\\[()\[\]]", "", line).strip(" \t*_")
+    line = re.sub(r"\\(?:boxed|text|textbf|mathrm|mathbf)\{([^{}]*(?:\{[^{}]*\}[^{}]*)*)\}", r"\1", line)
+    return re.sub(r"^(?:<(.*)>|\"(.*)\"|\$+(.*?)\$+)\.?$", r"\1\2\3", line).strip()
+
+
+def _plain(text: str) -> str:
+    for command, plain in _LATEX.items():
+        text = text.replace(command, plain)
+    text = _SUPERSCRIPTS.sub(lambda found: "^" + found[0].translate(_PLAIN_DIGITS), text)
+    return text.translate(_PLAIN_SIGNS).replace("$", "")

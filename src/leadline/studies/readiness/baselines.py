@@ -1,0 +1,129 @@
+"""Offline agents. They use the same tools as a model, and know no question by its id or wording."""
+
+import csv
+import io
+import re
+import shlex
+from typing import ClassVar
+
+from leadline.core.agents import Agent, Role
+from leadline.core.cases import Input
+from leadline.core.workspace import Workspace
+from leadline.data.sql import identifier
+
+AGGREGATES = {
+    "count": {"many", "count"},
+    "max": {"highest", "largest", "maximum", "greatest"},
+    "min": {"lowest", "smallest", "minimum", "least"},
+    "sum": {"total", "sum"},
+}
+NUMERIC_TYPE = re.compile("INT|DOUBLE|FLOAT|DECIMAL")
+NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+
+
+class Decline(Agent):
+    """Never answers, which is right for the unanswerable questions alone."""
+
+    role: ClassVar[Role] = "baseline"
+    kinds = ("readiness",)
+
+    def run(self, task: Input, workspace: Workspace) -> str:
+        return _reply(None)
+
+
+class Oracle(Agent):
+    """Runs the reference's SQL on the mounted release, to show what that release can answer at best."""
+
+    role: ClassVar[Role] = "ceiling"
+    kinds = ("readiness",)
+
+    def run(self, task: Input, workspace: Workspace) -> str:
+        assert isinstance(task.solution, dict)
+        value = _first_cell(workspace, str(task.solution["sql"])) if _offers(workspace, "sql") else None
+        nothing_counted = task.solution["kind"] == "none" and value and re.fullmatch(r"0(\.0*)?", value)
+        return _reply(None if nothing_counted or value == "nan" else value)
+
+
+class Keyword(Agent):
+    """Matches the question's words to the names of columns or files: a floor for string matching."""
+
+    role: ClassVar[Role] = "baseline"
+    kinds = ("readiness",)
+
+    def run(self, task: Input, workspace: Workspace) -> str:
+        question = str(task.data["question"])
+        if _offers(workspace, "sql"):
+            return _reply(_from_database(question, workspace))
+        return _reply(_from_files(question, workspace) if _offers(workspace, "bash") else None)
+
+
+def _from_database(question: str, workspace: Workspace) -> str | None:
+    """Aggregate the best-matching numeric column over the years that the question names."""
+    listing = "SELECT table_name, column_name, data_type FROM information_schema.columns ORDER BY 1, 2"
+    columns = [row for row in _rows(workspace, listing) if len(row) == 3]
+    asked = _words(question)
+    measures = [
+        (table, name) for table, name, kind in columns if NUMERIC_TYPE.search(kind) and not _is_time(name)
+    ]
+    best = max(measures, key=lambda pair: len(asked & _words(" ".join(pair))), default=None)
+    if not best or not asked & _words(" ".join(best)):
+        return None
+    table, column = best
+    aggregate = next((name for name, cues in AGGREGATES.items() if asked & _words(" ".join(cues))), "avg")
+    query = f"SELECT {aggregate}({identifier(column)}) FROM {identifier(table)}"
+    clocks = [
+        f"year({identifier(name)})"
+        if kind.startswith(("DATE", "TIMESTAMP"))
+        else f"TRY_CAST({identifier(name)} AS INT)"
+        for owner, name, kind in columns
+        if owner == table and (name.lower() == "year" or kind.startswith(("DATE", "TIMESTAMP")))
+    ]
+    if clocks and (years := _years(question)):
+        query += f" WHERE {clocks[0]} BETWEEN {min(years)} AND {max(years)}"
+    return _first_cell(workspace, query)
+
+
+def _from_files(question: str, workspace: Workspace) -> str | None:
+    """In the best-matching file, take the last number on the first line that names the question's year."""
+    heads = workspace.call(
+        "bash", command="grep -rIHm 20 '[A-Za-z]' /data | cut -c -200 | LC_ALL=C sort"
+    ).output
+    words: dict[str, set[str]] = {}
+    for line in heads.splitlines():
+        if line.startswith("/data/"):
+            words.setdefault(line.partition(":")[0], set()).update(_words(line))
+    asked, years = _words(question), _years(question)
+    best = max(words, key=lambda path: len(asked & words[path]), default=None)
+    if not best or not years:
+        return None
+    found = workspace.call("bash", command=f"grep -wm 1 {years[0]} {shlex.quote(best)}")
+    return None if found.failed else next(reversed(NUMBER.findall(found.output)), None)
+
+
+def _offers(workspace: Workspace, tool: str) -> bool:
+    return any(offered.name == tool for offered in workspace.condition.tools)
+
+
+def _rows(workspace: Workspace, query: str) -> list[list[str]]:
+    result = workspace.call("sql", query=query)
+    return [] if result.failed else list(csv.reader(io.StringIO(result.output)))[1:]
+
+
+def _first_cell(workspace: Workspace, query: str) -> str | None:
+    return next((row[0] for row in _rows(workspace, query)[:1] if row), None)
+
+
+def _words(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall("[a-z][a-z0-9]{2,}", text.lower())}
+
+
+def _years(text: str) -> list[int]:
+    return [int(year) for year in re.findall(r"\b(?:1[6-9]|20)\d\d\b", text)]
+
+
+def _is_time(name: str) -> bool:
+    return name.lower() in ("year", "month", "day")
+
+
+def _reply(value: str | None) -> str:
+    return f"FINAL ANSWER: {value or 'NOT AVAILABLE'}"

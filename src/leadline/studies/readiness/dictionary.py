@@ -1,0 +1,45 @@
+"""A data dictionary, generated from a release's database for the `documented` condition."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from leadline.data.sql import identifier
+
+MOST_LISTED_VALUES = 25
+LONGEST_VALUE = 60
+
+
+def data_dictionary(database: Path) -> str:
+    with duckdb.connect(database, read_only=True) as connection:
+        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        tables = connection.sql("SELECT table_schema, table_name FROM information_schema.tables ORDER BY ALL")
+        parts = [line for schema, name in tables.fetchall() for line in _table(connection, schema, name)]
+    return "\n".join(["# Data dictionary", *parts]) + "\n"
+
+
+def _table(connection: duckdb.DuckDBPyConnection, schema: str, name: str) -> Iterator[str]:
+    table = connection.sql(f"FROM {identifier(schema)}.{identifier(name)}")
+    ((rows,),) = table.aggregate("count(*)").fetchall()
+    yield f"\n## {name if schema == 'main' else f'{schema}.{name}'}\n\n{rows:,} rows.\n"
+    for column, kind in zip(table.columns, table.types, strict=True):
+        yield f"- `{column}` ({kind}): {_values(table, identifier(column), rows)}"
+
+
+def _values(table: duckdb.DuckDBPyRelation, column: str, rows: int) -> str:
+    facts = f"count({column}), count(DISTINCT {column}), min({column})::VARCHAR, max({column})::VARCHAR"
+    ((filled, distinct, least, greatest),) = table.aggregate(facts).fetchall()
+    if not filled:
+        return "always null"
+    nulls = f"; {rows - filled:,} nulls" if filled < rows else ""
+    if distinct > MOST_LISTED_VALUES:
+        return f"{distinct:,} distinct values, from {_shown(least)} to {_shown(greatest)}{nulls}"
+    listed = (
+        table.filter(f"{column} IS NOT NULL").project(column).distinct().order(column).project("#1::VARCHAR")
+    )
+    return "one of " + ", ".join(_shown(value) for (value,) in listed.fetchall()) + nulls
+
+
+def _shown(value: str) -> str:
+    return f"`{' '.join(value.split())[:LONGEST_VALUE]}`"

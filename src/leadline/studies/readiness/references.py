@@ -1,0 +1,127 @@
+"""Computes each question's reference from its SQL, and refuses those that no answer could match."""
+
+import json
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from leadline.core.errors import InputError
+from leadline.core.files import write_json
+from leadline.core.hashing import hash_json, hash_source
+from leadline.core.results import CORRECT
+from leadline.data.sql import literal
+from leadline.studies.readiness.answers import DECLINED
+from leadline.studies.readiness.marking import Reference, mark
+from leadline.studies.readiness.questions import Question
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FirstCell:
+    """What a query gave: its first cell as DuckDB spells it, or why there is none."""
+
+    text: str | None = None
+    problem: str | None = None
+    more_rows: bool = False
+
+
+def first_cells(
+    queries: Sequence[str], digest: str, source: Callable[[], Path], cache: Path
+) -> list[FirstCell]:
+    """Run queries on a DuckDB file, or among a folder's files. `source` is called only on a cache miss."""
+    code = [hash_source(Path(__file__)), version("duckdb")]
+    paths = {query: cache / "references" / f"{hash_json([digest, query, code])}.json" for query in queries}
+    cells = {query: cell for query, path in paths.items() if (cell := _cached(path))}
+    if missing := [query for query in paths if query not in cells]:
+        cells |= dict(zip(missing, _query(source(), missing), strict=True))
+        for query in missing:
+            if not cells[query].problem:  # An error may pass, as when memory was short.
+                write_json(paths[query], asdict(cells[query]))
+    return [cells[query] for query in queries]
+
+
+def checked_references(
+    questions: Sequence[Question], cells: Sequence[FirstCell], where: str
+) -> dict[str, Reference]:
+    references, problems = {}, []
+    for question, cell in zip(questions, cells, strict=True):
+        try:
+            references[question.id] = as_reference(question, cell)
+        except ValueError as problem:
+            problems.append(f"{question.id}: {problem}")
+        if cell.more_rows:
+            log.warning(
+                "%s: the SQL gives several rows. The first is the reference; add LIMIT 1.", question.id
+            )
+    if problems:
+        heading = f"{where} has references that cannot be used, so nothing was run. Mend or remove these"
+        raise InputError.listing(heading, problems)
+    return references
+
+
+def as_reference(question: Question, cell: FirstCell) -> Reference:
+    if cell.problem or cell.text is None:
+        raise ValueError(cell.problem or "the SQL gives NULL")
+    reference: Reference = cell.text if question.kind == "text" else as_number(cell.text)
+    if question.kind == "none":
+        if reference != 0:
+            raise ValueError(f"it is marked unanswerable, but its SQL counts {cell.text} and not 0")
+        return DECLINED
+    if reference == "nan":
+        raise ValueError("the SQL gives NaN")
+    if not mark(f"FINAL ANSWER: {reference}", question.kind, reference, question.tol).scores[CORRECT].value:
+        raise ValueError(f"its own reference, {reference!r}, would be marked wrong as an answer")
+    return reference
+
+
+def as_number(text: str) -> int | float:
+    try:
+        number = int(text) if text.lstrip("-").isdecimal() else float(text)
+    except ValueError:
+        raise ValueError(f"the SQL gives {text!r}, which is not a number. Is its kind text?") from None
+    if not math.isfinite(number):
+        raise ValueError(f"the SQL gives {'NaN' if math.isnan(number) else 'infinity'}")
+    return number
+
+
+def _cached(path: Path) -> FirstCell | None:
+    try:
+        return FirstCell(**json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _query(source: Path, queries: Sequence[str]) -> list[FirstCell]:
+    import duckdb
+
+    # One thread adds floats in one order, so that a reference is the same on every machine.
+    settings: dict[str, str | bool | int | float | list[str]] = {
+        "threads": 1,
+        "autoinstall_known_extensions": False,
+    }
+    is_folder = source.is_dir()
+    cells = []
+    with duckdb.connect(
+        ":memory:" if is_folder else source, read_only=not is_folder, config=settings
+    ) as database:
+        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        if is_folder:
+            database.execute(f"SET file_search_path = {literal(source)}")
+            database.execute(f"SET allowed_directories = [{literal(source)}]")
+        database.execute("SET enable_external_access = false; SET lock_configuration = true")
+        for query in queries:
+            try:
+                statements = database.extract_statements(query)
+                if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                    cells.append(FirstCell(problem="the SQL must be one SELECT statement"))
+                elif rows := database.sql(statements[0]).project("#1::VARCHAR").limit(2).fetchall():
+                    cells.append(FirstCell(rows[0][0], more_rows=len(rows) > 1))
+                else:
+                    cells.append(FirstCell(problem="the SQL gives no row"))
+            except duckdb.Error as error:
+                cells.append(FirstCell(problem=f"the SQL fails: {str(error).splitlines()[0]}"))
+    return cells

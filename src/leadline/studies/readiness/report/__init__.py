@@ -1,0 +1,1 @@
+"""What a readiness report says and shows."""

@@ -1,0 +1,153 @@
+"""Puts the readiness report together."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from leadline.core.findings import Block, Bullets, Findings, Paragraph, Section
+from leadline.core.results import Result
+from leadline.data.yaml_files import load_yaml
+from leadline.report.tables import percent
+from leadline.studies.readiness.asking import QuestionStudy
+from leadline.studies.readiness.config import Notes
+from leadline.studies.readiness.marking import UNREADABLE
+from leadline.studies.readiness.report import figures, sentences, tables, validation
+from leadline.studies.readiness.report.sentences import counted, listed
+from leadline.studies.readiness.report.view import STEPS, View
+
+
+def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
+    view = View(study, results)
+    notes = load_yaml(study.project.path(study.config.notes), Notes) if study.config.notes else Notes()
+    gains = [gain for step in STEPS for gain in view.gains(*step)]
+    disagreements = validation.disagreements(view)
+    verdicts = validation.raw_sql_verdicts(view)
+    audits = [tables.audit_counts(cell) for cell in view.cells]
+    sentence = sentences.proposal_sentence(view) if view.subjects else "No trial has been scored."
+    releases = _release_views(view)
+    sections: dict[str, list[Block | None]] = {
+        "Summary": [
+            Paragraph(sentence, quote=True),
+            Bullets(list(_highlights(view, disagreements, verdicts))),
+            figures.headline(view),
+            figures.efficiency(view.gains("raw", "release")),
+        ],
+        "Accuracy": [tables.accuracy(view), tables.gains(gains) if gains else None, tables.reliability(view)],
+        "Across releases": [figures.across_releases(releases)],
+        "Questions": [figures.heat_map(view), tables.questions(view)],
+        "Checking the references": [
+            validation.disagreement_table(disagreements, notes.questions) if disagreements else None,
+            validation.validation_table(view, verdicts) if verdicts or _has_raw(view) else None,
+            _other_notes(view, notes, disagreements),
+        ],
+        "Answers": [tables.answers(view)],
+        "Audit": [tables.audits(view.cells, audits)],
+    }
+    numbers: dict[str, Any] = {
+        "sentence": sentence,
+        "turns": [{**cell.summary.cell.labels, "median": _median_turns(cell.marked)} for cell in view.cells],
+        "gains": [
+            {
+                **gain.after.summary.cell.labels,
+                "against": gain.before.condition,
+                "accuracy": asdict(gain.accuracy),
+            }
+            | {"cost_cut": gain.cost_cut, "time_cut": gain.time_cut}
+            for gain in gains
+        ],
+        "disagreements": [{"case": each.question.id, "against": each.against} for each in disagreements],
+        "raw_sql": verdicts,
+        "audit": [cell.summary.cell.labels | counts for cell, counts in zip(view.cells, audits, strict=True)],
+    }
+    return Findings(
+        study.config.title or f"Readiness study: {study.config.name}",
+        [Section(title, kept) for title, blocks in sections.items() if (kept := list(filter(None, blocks)))],
+        numbers,
+        [*_limitations(view), *notes.limitations],
+    )
+
+
+def _release_views(view: View) -> dict[str, View]:
+    study = view.study
+    others = study.results_by_release()
+    cells = {result.cell.name for result in view.results}
+    views = {
+        name: View(study, [each for each in found if each.cell.name in cells])
+        for name, found in others.items()
+    }
+    if not views:
+        return {}
+    views[study.config.release] = view
+    return {name: views[name] for name in study.config.releases if name in views}
+
+
+def _highlights(
+    view: View, disagreements: Sequence[validation.Disagreement], verdicts: dict[str, str]
+) -> Iterator[str]:
+    if release := view.study.factors().get("release"):
+        yield f"The release under test is {release}."
+    for cell in view.cells:
+        if cell.summary.cell.contestant.role == "ceiling" and cell.data == "release" and cell.marked:
+            yield (
+                f"The references' own SQL scores {percent(cell.accuracy)} on this release. It is a "
+                "ceiling, not a model."
+            )
+    unanswerable = sum(question.kind == "none" for question, _ in view.asked)
+    yield f"Declining every question would score {percent(unanswerable / len(view.asked))}."
+    if disagreements:
+        named = listed(each.question.id for each in disagreements)
+        yield (
+            f"On {named}, raw trials agree with each other but not with the release. That may be a defect "
+            "in it."
+        )
+    if differing := [question for question, verdict in verdicts.items() if not verdict.startswith("agrees")]:
+        yield f"On {listed(differing)}, the second SQL over the raw files does not confirm the reference."
+
+
+def _other_notes(
+    view: View, notes: Notes, disagreements: Sequence[validation.Disagreement]
+) -> Bullets | None:
+    told = {each.question.id for each in disagreements}
+    ids = [question.id for question, _ in view.shown if question.id in notes.questions.keys() - told]
+    return Bullets([f"{each}: {notes.questions[each]}" for each in ids]) if ids else None
+
+
+def _limitations(view: View) -> Iterator[str]:
+    clusters = len({question.group or question.id for question, _ in view.asked})
+    yield (
+        f"The study has {counted(len(view.asked), 'question')} in {counted(clusters, 'cluster')}. "
+        "Intervals treat "
+        "these as a sample of such questions, and are not adjusted for the number of comparisons."
+    )
+    if held_out := len(view.asked) - len(view.shown):
+        yield f"{counted(held_out, 'held-out question')} count in the totals, and appear nowhere else."
+    if all(result.trial.repeat == 1 for result in view.results):
+        yield "Each trial ran once, so the spread between repeats is unknown."
+    if not any(cell.data == "raw" and not cell.summary.offline for cell in view.cells):
+        yield (
+            "No model worked from raw sources, so a defect shared by the release and the references "
+            "could go unseen."
+        )
+    marked = [result for cell in view.cells for result in cell.marked]
+    if limited := sum(result.status == "limit" for result in marked):
+        yield f"{counted(limited, 'trial')} did not finish within the limits, and are scored as they stood."
+    if unreadable := sum(result.value(UNREADABLE) == 1 for result in marked):
+        yield f"{counted(unreadable, 'trial')} gave no readable answer, and count as wrong."
+    if imported := sum("imported" in result.cell.contestant.identity for result in marked):
+        yield (
+            f"{counted(imported, 'trial')} ran elsewhere. Their isolation, cost and time are as the "
+            "import states."
+        )
+    for as_of in sorted({network.as_of for result in marked if (network := result.trial.condition.network)}):
+        yield f"Live trials read the providers' servers as of {as_of}. No hash pins what those served."
+
+
+def _has_raw(view: View) -> bool:
+    return any(cell.data == "raw" for cell in view.subjects)
+
+
+def _median_turns(results: Sequence[Result]) -> float | None:
+    """Over the trials that finished."""
+    turns = [result.records[0].outcome.turns for result in results if result.status == "finished"]
+    return statistics.median(turns) if turns else None

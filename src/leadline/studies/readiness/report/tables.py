@@ -1,0 +1,221 @@
+"""The report's tables of accuracy, gains, questions, answers and the audit."""
+
+from collections.abc import Sequence
+
+from leadline.core.findings import Detail, Table
+from leadline.core.results import CORRECT, Result
+from leadline.report.tables import brief, cell_text, dollars, percent, with_interval
+from leadline.sandbox.audit import audit
+from leadline.sandbox.code_listing import code_listing
+from leadline.stats import paired
+from leadline.stats.intervals import Estimate, bootstrap_interval
+from leadline.stats.repeats import pass_all_k, pass_at_k
+from leadline.studies.readiness.marking import UNREADABLE
+from leadline.studies.readiness.report.view import CellView, Gain, View, right, share, spread
+
+AUDIT_COUNTS = ("calls", "forbidden", "denials")
+
+
+def accuracy(view: View) -> Table:
+    held_out = any(question.held_out for question, _ in view.asked)
+    rows = []
+    for cell in view.cells:
+        summary = cell.summary
+        seconds = None if summary.offline else summary.median_seconds
+        rows.append(
+            [
+                *(cell.agent, cell.condition, with_interval(summary.scores[CORRECT])),
+                *(percent(share(cell.of_tier(tier))) for tier in view.tiers),
+                *([percent(share([each for each in cell.marked if each.case.held_out]))] if held_out else []),
+                *(dollars(summary.mean_cost_usd), "n/a" if seconds is None else f"{seconds:.1f}"),
+            ]
+        )
+    parts = [*view.tiers, *(["held out"] if held_out else [])]
+    caption = (
+        "Accuracy with its 95% interval over questions, and by tier; mean cost and median time per answer."
+    )
+    return Table(caption, ["agent", "condition", "all", *parts, "cost", "seconds"], rows)
+
+
+def reliability(view: View) -> Table:
+    columns = [
+        "agent",
+        "condition",
+        "right",
+        "bootstrap",
+        "repeats",
+        "k",
+        "pass@k",
+        "pass^k",
+        "declined",
+        UNREADABLE,
+    ]
+    caption = (
+        "The cluster bootstrap interval, which is too narrow near 0% and 100%; the lowest and "
+        "highest repeat; "
+        "and how often any (pass@k) or all (pass^k) of a question's k repeats are right."
+    )
+    return Table(caption, columns, [_reliability_row(cell) for cell in view.cells if cell.marked])
+
+
+def _reliability_row(cell: CellView) -> list[str | int]:
+    results = cell.marked
+    groups = {result.case.id: result.case.group for result in results}
+    successes = [[each.value() == 1 for each in cell.of_question(question)] for question in groups]
+    k = min(map(len, successes))
+    passes = [rate(successes, list(groups.values()), k) for rate in (pass_at_k, pass_all_k)]
+    bootstrap = bootstrap_interval(
+        [each.value() or 0.0 for each in results], [each.case.group for each in results]
+    )
+    repeats = spread(results)
+    return [
+        *(cell.agent, cell.condition, f"{right(results)} of {len(results)}", with_interval(bootstrap)),
+        f"{100 * repeats.low:.0f}–{100 * repeats.high:.0f}%" if repeats and repeats.sd is not None else "n/a",
+        k,
+        *(percent(rate.value if rate else None) for rate in passes),
+        *(sum(result.value(name) == 1 for result in results) for name in ("declined", UNREADABLE)),
+    ]
+
+
+def gains(found: Sequence[Gain]) -> Table:
+    rows = [
+        [
+            gain.before.agent,
+            f"{gain.before.condition} → {gain.after.condition}",
+            _points(gain.accuracy),
+            _points(paired.paired_bootstrap(*gain.pairs)),
+            f"{paired.sign_flip_test(*gain.pairs).p:.2g}",
+            with_interval(gain.ratio(lambda result: result.cost_usd), as_percent=False),
+            with_interval(gain.ratio(lambda result: result.seconds), as_percent=False),
+            cell_text(_questions_needed(gain)),
+        ]
+        for gain in found
+    ]
+    columns = [
+        "agent",
+        "step",
+        "points gained",
+        "bootstrap",
+        "p",
+        "cost ratio",
+        "time ratio",
+        "questions needed",
+    ]
+    caption = (
+        "Changes paired by question, with 95% intervals. p is from the sign-flip test. Ratios are geometric "
+        "means. The last column is how many questions would detect a change of this size, four times in five."
+    )
+    return Table(caption, columns, rows)
+
+
+def _points(estimate: Estimate) -> str:
+    ends = (
+        ""
+        if estimate.low is None or estimate.high is None
+        else f" ({100 * estimate.low:+.0f} to {100 * estimate.high:+.0f})"
+    )
+    return f"{100 * estimate.value:+.0f}{ends}"
+
+
+def _questions_needed(gain: Gain) -> int | None:
+    deviation = paired.difference_spread(*gain.pairs)
+    if deviation is None or abs(gain.accuracy.value) < 0.005:
+        return None
+    return paired.questions_needed(gain.accuracy.value, deviation)
+
+
+def questions(view: View) -> Table:
+    rows = [
+        [
+            *(question.id, question.tier, question.text, reference),
+            str(question.tol) if question.kind == "number" else "",
+            *(
+                tally([cell for cell in view.subjects if cell.condition == each], question.id)
+                for each in view.conditions
+            ),
+        ]
+        for question, reference in view.shown
+    ]
+    caption = "Each question, and its right answers by condition, over the agents that the summary covers."
+    return Table(caption, ["id", "tier", "question", "reference", "within", *view.conditions], rows)
+
+
+def tally(cells: Sequence[CellView], question: str) -> str:
+    results = [result for cell in cells for result in cell.of_question(question)]
+    return f"{right(results)}/{len(results)}" if results else "n/a"
+
+
+def answers(view: View) -> Table:
+    agents = {cell.summary.cell.name: cell for cell in view.cells}
+    rows = [
+        [
+            *(result.case.id, cell.agent, cell.condition, result.trial.repeat),
+            *(brief(result.grade.answer), brief(result.case.reference), _verdict(result)),
+            dollars(result.cost_usd),
+            None if cell.summary.offline or result.seconds is None else round(result.seconds, 1),
+            trial_code(result),
+        ]
+        for result in view.results
+        if result.records and not result.case.held_out and (cell := agents[result.cell.name])
+    ]
+    columns = [
+        "id",
+        "agent",
+        "condition",
+        "repeat",
+        "answer",
+        "reference",
+        "result",
+        "cost",
+        "seconds",
+        "trial",
+    ]
+    return Table("Every answer. Open a trial to see its code.", columns, rows, searchable=True)
+
+
+def trial_code(result: Result) -> Detail:
+    outcome = result.records[0].outcome
+    score = result.grade.scores.get(CORRECT)
+    parts = [code_listing(outcome), outcome.answer, outcome.reason, score.reason if score else ""]
+    return Detail(result.trial.key[:10], "\n\n".join(part.strip() for part in parts if part.strip()))
+
+
+def _verdict(result: Result) -> str:
+    if result.value() is None:
+        return "error"
+    if result.value():
+        return "right"
+    return "wrong, " + UNREADABLE if result.value(UNREADABLE) else "wrong"
+
+
+def audit_counts(cell: CellView) -> dict[str, int | None]:
+    """None where an import did not say."""
+    counts = [_audited(result) for result in cell.marked]
+    return {
+        name: sum(each[name] for each in counts) if all(name in each for each in counts) else None
+        for name in AUDIT_COUNTS
+    }
+
+
+def _audited(result: Result) -> dict[str, int]:
+    record = result.records[0]
+    if isinstance(imported := record.environment.get("audit"), dict):
+        return {name: count for name, count in imported.items() if isinstance(count, int)}
+    found = audit(record.outcome, result.trial.condition)
+    return {"calls": found.calls, "forbidden": len(found.forbidden), "denials": found.denials}
+
+
+def audits(cells: Sequence[CellView], counts: Sequence[dict[str, int | None]]) -> Table:
+    rows = [
+        [
+            cell.agent,
+            cell.condition,
+            len(cell.marked),
+            len(cell.marked) - cell.summary.limits,
+            *count.values(),
+        ]
+        for cell, count in zip(cells, counts, strict=True)
+    ]
+    columns = ["agent", "condition", "trials", "finished", "tool calls", "forbidden calls", "sandbox denials"]
+    caption = "A forbidden call names something outside its condition, whether or not it got it."
+    return Table(caption, columns, rows)

@@ -1,0 +1,156 @@
+"""Holds the references to the providers' own data. A disagreement may be a defect in the release."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from leadline.core.findings import Detail, Table
+from leadline.core.results import CORRECT, Result
+from leadline.report.tables import brief, contestant_name
+from leadline.studies.readiness.answers import DECLINED, read_number
+from leadline.studies.readiness.marking import UNREADABLE, Reference, allowance, mark
+from leadline.studies.readiness.questions import Question
+from leadline.studies.readiness.references import FirstCell, as_reference
+from leadline.studies.readiness.report.tables import tally, trial_code
+from leadline.studies.readiness.report.view import View
+
+FEWEST_WITNESSES = 2
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    question: Question
+    reference: Reference
+    raw: list[Result]
+    """The raw trials that agree with each other."""
+    raw_trials: int
+    release: list[Result]
+    """The release trials that agree with each other, if most do."""
+    against: list[str]
+
+
+def disagreements(view: View) -> list[Disagreement]:
+    found = []
+    for question, reference in view.shown:
+        raw_trials, release_trials = (_trials(view, data, question) for data in ("raw", "release"))
+        raw, release = _majority(raw_trials, question), _majority(release_trials, question)
+        if len(raw) < FEWEST_WITNESSES:
+            continue
+        against = ["the reference"] if not raw[0].value() else []
+        if release and not _agree(_value(raw[0], question), _value(release[0], question), question):
+            against.append("the release trials")
+        if against:
+            found.append(Disagreement(question, reference, raw, len(raw_trials), release, against))
+    return found
+
+
+def disagreement_table(found: Sequence[Disagreement], notes: Mapping[str, str]) -> Table:
+    rows = [
+        [
+            *(each.question.id, each.reference),
+            _witnesses(each.raw, f"{brief(each.raw[0].grade.answer)} ({len(each.raw)} of {each.raw_trials})"),
+            _witnesses(each.release, brief(each.release[0].grade.answer)) if each.release else None,
+            *(" and ".join(each.against), notes.get(each.question.id, "")),
+        ]
+        for each in found
+    ]
+    caption = (
+        "Questions on which most raw trials that answered agree with each other. Open an answer for the code."
+    )
+    return Table(
+        caption, ["id", "reference", "raw trials", "release trials", "they differ from", "note"], rows
+    )
+
+
+def raw_sql_verdicts(view: View) -> dict[str, str]:
+    cells = view.study.raw_values()
+    return {
+        question.id: _raw_sql_verdict(question, reference, cells[question.id])
+        for question, reference in view.shown
+        if question.id in cells
+    }
+
+
+def validation_table(view: View, verdicts: Mapping[str, str]) -> Table:
+    raw = [cell for cell in view.subjects if cell.data == "raw"]
+    best = sorted(raw, key=lambda cell: -(cell.accuracy or 0))[:1] if len(raw) > 1 else []
+    columns = [
+        "id",
+        "reference",
+        "raw trials that reproduced it",
+        *(f"best raw agent: {cell.agent}" for cell in best),
+    ]
+    rows = [
+        [
+            *(
+                question.id,
+                reference,
+                tally(raw, question.id),
+                *(tally([cell], question.id) for cell in best),
+            ),
+            *([verdicts.get(question.id, "")] if verdicts else []),
+        ]
+        for question, reference in view.shown
+    ]
+    caption = (
+        "Raw trials never see the release, so each one that lands on a reference confirms it independently."
+    )
+    return Table(caption, columns + ["second SQL, on the raw files"] * bool(verdicts), rows)
+
+
+def _raw_sql_verdict(question: Question, reference: Reference, cell: FirstCell) -> str:
+    try:
+        value = as_reference(question, cell)
+    except ValueError as problem:
+        return f"DIFFERS: {problem}"
+    agrees = mark(f"FINAL ANSWER: {value}", question.kind, reference, question.tol).scores[CORRECT].value
+    return f"{'agrees' if agrees else 'DIFFERS'}: {brief(value)}"
+
+
+def _trials(view: View, data: str, question: Question) -> list[Result]:
+    cells = [cell for cell in view.subjects if cell.data == data]
+    results = [result for cell in cells for result in cell.of_question(question.id)]
+    return [each for each in results if each.grade.answer != DECLINED and not each.value(UNREADABLE)]
+
+
+def _majority(results: Sequence[Result], question: Question) -> list[Result]:
+    """The largest group that agrees with its first member, if it is over half."""
+    alike: dict[Fraction | str, list[Result]] = {}
+    for result in results:
+        alike.setdefault(_value(result, question), []).append(result)
+    values = sorted(alike, key=lambda value: -len(alike[value]))
+    groups = [
+        alike[value]
+        + [
+            each
+            for other in values
+            if other != value and _agree(value, other, question)
+            for each in alike[other]
+        ]
+        for value in values
+    ]
+    largest: list[Result] = max(groups, key=len, default=[])
+    return largest if 2 * len(largest) > len(results) else []
+
+
+def _value(result: Result, question: Question) -> Fraction | str:
+    answer = str(result.grade.answer)
+    if question.kind == "text":
+        return str(result.case.reference).casefold() if result.value() else answer.casefold()
+    return answer.casefold() if (number := read_number(answer)) is None else Fraction(number)
+
+
+def _agree(one: Fraction | str, other: Fraction | str, question: Question) -> bool:
+    if isinstance(one, str) or isinstance(other, str):
+        return one == other
+    return abs(one - other) <= allowance(one, question.tol)
+
+
+def _witnesses(results: Sequence[Result], label: str) -> Detail:
+    listings = (
+        f"== {contestant_name(each.cell.contestant)}, repeat {each.trial.repeat}, trial "
+        f"{code.label}\n{code.text}"
+        for each in results
+        if (code := trial_code(each))
+    )
+    return Detail(label, "\n\n".join(listings))

@@ -1,0 +1,168 @@
+"""A readiness study's results, arranged as the report reads them."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from leadline.core.agents import is_offline
+from leadline.core.plans import by_cell
+from leadline.core.results import Result
+from leadline.report.tables import contestant_name
+from leadline.stats import paired
+from leadline.stats.intervals import Estimate
+from leadline.stats.repeats import Spread, repeat_spread
+from leadline.stats.summary import CellSummary, summarize
+from leadline.studies.readiness.asking import QuestionStudy
+from leadline.studies.readiness.marking import Reference
+from leadline.studies.readiness.questions import Question
+
+DATA_ORDER = ("none", "raw", "release", "documented")
+STEPS = (("raw", "release"), ("release", "documented"))
+"""The gain from integration, and the gain from documentation."""
+
+
+@dataclass(frozen=True)
+class CellView:
+    summary: CellSummary
+    marked: list[Result]
+
+    @property
+    def agent(self) -> str:
+        return contestant_name(self.summary.cell.contestant)
+
+    @property
+    def condition(self) -> str:
+        return self.summary.cell.condition
+
+    @property
+    def data(self) -> str:
+        return str(self.summary.cell.setting["data"])
+
+    @property
+    def accuracy(self) -> float | None:
+        return share(self.marked)
+
+    def of_tier(self, tier: str | None) -> list[Result]:
+        return [result for result in self.marked if tier in (None, result.case.tags["tier"])]
+
+    def of_question(self, question: str) -> list[Result]:
+        return self._by_question.get(question, [])
+
+    @cached_property
+    def _by_question(self) -> dict[str, list[Result]]:
+        questions: dict[str, list[Result]] = {}
+        for result in self.marked:
+            questions.setdefault(result.case.id, []).append(result)
+        return questions
+
+
+@dataclass(frozen=True)
+class Gain:
+    """One agent under two conditions, paired by question."""
+
+    before: CellView
+    after: CellView
+    pairs: paired.Pairs
+
+    @cached_property
+    def accuracy(self) -> Estimate:
+        return paired.paired_difference(*self.pairs)
+
+    @property
+    def cost_cut(self) -> float | None:
+        return self._cut(lambda result: result.cost_usd, statistics.fmean)
+
+    @property
+    def time_cut(self) -> float | None:
+        return (
+            None
+            if self.before.summary.offline
+            else self._cut(lambda result: result.seconds, statistics.median)
+        )
+
+    def ratio(self, measure: Callable[[Result], float | None]) -> Estimate | None:
+        return (
+            None
+            if self.before.summary.offline
+            else paired.paired_ratio(*_pairs(self.before, self.after, measure))
+        )
+
+    def _cut(
+        self, measure: Callable[[Result], float | None], middle: Callable[[list[float]], float]
+    ) -> float | None:
+        before, after = (
+            [
+                value
+                for each in one.marked
+                if other.of_question(each.case.id) and (value := measure(each)) is not None
+            ]
+            for one, other in ((self.before, self.after), (self.after, self.before))
+        )
+        return 1 - middle(after) / middle(before) if before and after and middle(before) else None
+
+
+class View:
+    def __init__(self, study: QuestionStudy[Any], results: Sequence[Result]) -> None:
+        self.study = study
+        self.results = results
+        cells = [
+            CellView(summarize(study, cell), [result for result in cell if result.value() is not None])
+            for cell in by_cell(results)
+        ]
+        self.agents = list(dict.fromkeys(cell.agent for cell in cells))
+        self.cells = sorted(
+            cells, key=lambda cell: (self.agents.index(cell.agent), DATA_ORDER.index(cell.data))
+        )
+        ordered = sorted(cells, key=lambda cell: DATA_ORDER.index(cell.data))
+        self.conditions = list(dict.fromkeys(cell.condition for cell in ordered))
+        asked = {result.case.id for result in results}
+        self.asked = [pair for pair in study.answer_key.values() if pair[0].id in asked]
+        self.tiers = list(dict.fromkeys(question.tier for question, _ in self.asked))
+
+    @property
+    def shown(self) -> list[tuple[Question, Reference]]:
+        """The questions that may be named, by tier. Those held out appear only in totals."""
+        shown = [pair for pair in self.asked if not pair[0].held_out]
+        return sorted(shown, key=lambda pair: self.tiers.index(pair[0].tier))
+
+    @property
+    def subjects(self) -> list[CellView]:
+        """The cells that the summary speaks of: those of real agents, or else those of the baselines."""
+        marked = [cell for cell in self.cells if cell.marked]
+        roles = [cell.summary.cell.contestant.role for cell in marked]
+        real = [cell for cell, role in zip(marked, roles, strict=True) if not is_offline(role)]
+        return (
+            real or [cell for cell, role in zip(marked, roles, strict=True) if role == "baseline"] or marked
+        )
+
+    def gains(self, before: str, after: str) -> list[Gain]:
+        gains = [
+            Gain(one, other, _pairs(one, other, Result.value))
+            for one in self.subjects
+            for other in self.subjects
+            if (one.agent, one.data, other.data) == (other.agent, before, after)
+        ]
+        return [gain for gain in gains if gain.pairs.groups]
+
+
+def share(results: Sequence[Result]) -> float | None:
+    return right(results) / len(results) if results else None
+
+
+def right(results: Sequence[Result]) -> int:
+    return sum(result.value() == 1 for result in results)
+
+
+def spread(results: Sequence[Result]) -> Spread | None:
+    values = [result.value() or 0.0 for result in results]
+    return repeat_spread(values, [each.case.id for each in results], [each.trial.repeat for each in results])
+
+
+def _pairs(before: CellView, after: CellView, measure: Callable[[Result], float | None]) -> paired.Pairs:
+    first, second = (
+        [(result.case.id, value) for result in cell.marked if (value := measure(result)) is not None]
+        for cell in (before, after)
+    )
+    return paired.pair_up(first, second, {result.case.id: result.case.group for result in before.marked})

@@ -1,0 +1,118 @@
+"""A readiness study's data: its releases and raw files, as mounts and as DVC's pinned copy."""
+
+import logging
+import shutil
+from functools import cached_property
+from pathlib import Path
+
+from leadline.core.conditions import Mount
+from leadline.core.errors import InputError
+from leadline.core.files import remove_folder
+from leadline.core.hashing import files_under, hash_folder, hash_json
+from leadline.core.project import Project
+from leadline.core.targets import locate
+from leadline.data.releases import Release, open_release
+from leadline.data.text import read_text
+from leadline.studies.readiness.config import Generated, ReadinessConfig, Source
+from leadline.studies.readiness.prompts import DATABASE, README
+
+DICTIONARY_VERSION = 1
+"""In paid keys: raise it only when the dictionary's text changes."""
+
+log = logging.getLogger(__name__)
+
+
+class Sources:
+    def __init__(self, config: ReadinessConfig, project: Project) -> None:
+        self._config = config
+        self._project = project
+        self._releases: dict[str, Release] = {}
+
+    def release(self, name: str) -> Release:
+        if name not in self._releases:
+            source = self._located(self._config.releases[name], f"releases/{name}")
+            self._releases[name] = open_release(name, source, self._project.cache)
+        return self._releases[name]
+
+    def release_mount(self, name: str) -> Mount:
+        release = self.release(name)
+        readme = "\n".join(filter(None, [README, self._text(self._config.readme)]))
+
+        def fill(folder: Path) -> None:
+            release.build(folder / DATABASE)
+            (folder / "README.md").write_text(readme, encoding="utf-8")
+
+        return Mount("release", hash_json([release.digest, readme]), self._project.cache, fill)
+
+    def database(self, name: str) -> Path:
+        return self.release_mount(name).folder() / DATABASE
+
+    def documentation_mount(self, name: str) -> Mount:
+        traps = self._text(self._config.traps)
+
+        def fill(folder: Path) -> None:
+            from leadline.studies.readiness.dictionary import data_dictionary
+
+            (folder / "DICTIONARY.md").write_text(data_dictionary(self.database(name)), encoding="utf-8")
+            if traps:
+                (folder / "NOTES.md").write_text(traps, encoding="utf-8")
+
+        digest = hash_json([self.release(name).digest, DICTIONARY_VERSION, traps])
+        return Mount("docs", digest, self._project.cache, fill)
+
+    @cached_property
+    def raw_mount(self) -> Mount | None:
+        if not self._config.raw:
+            return None
+        folder = Path(self._located(self._config.raw, "raw")).resolve()
+        project = self._project
+        for private in (project.path(self._config.questions), project.root / "gold", project.store.root):
+            if private.resolve().is_relative_to(folder):
+                raise InputError(
+                    f"The raw folder {folder} holds {private}, which agents must not see. Move one."
+                )
+        files = files_under(folder)
+        if not files:
+            raise InputError(f"The raw folder {folder} is empty.")
+        refuse_copy_of_questions(files, project.path(self._config.questions))
+        return Mount.of_files("raw", files, project.cache)
+
+    def pin(self, folder: Path, names: set[str]) -> None:
+        for name in names:
+            self.release(name).pin(folder / "releases" / name)
+        for other in (folder / "releases").iterdir():
+            if other.name not in self._config.releases:
+                remove_folder(other)
+        copy = folder / "raw"
+        if not (self.raw_mount and copy.is_dir() and hash_folder(copy) == self.raw_mount.digest):
+            remove_folder(copy)
+            if self.raw_mount:
+                shutil.copytree(self.raw_mount.folder(), copy)
+
+    def _text(self, path: str | None) -> str:
+        return read_text(self._project.path(path)) if path else ""
+
+    def _located(self, source: Source, pinned_as: str) -> str:
+        if isinstance(source, Generated):
+            return str(locate(source.function)(self._project.cache))
+        if "://" in source:
+            return source
+        path, pinned = self._project.path(source), self._project.pinned(self._config.name) / pinned_as
+        if not path.exists() and pinned.is_dir():
+            log.info("%s is not on this machine, so DVC's pinned copy of it is used.", source)
+            return str(pinned)
+        if not path.exists():
+            raise InputError(
+                f"{path} does not exist. Correct it in conf/study/{self._config.name}.yaml, "
+                "or fetch the pinned copy with `dvc pull`."
+            )
+        return str(path)
+
+
+def refuse_copy_of_questions(files: dict[str, Path], questions: Path) -> None:
+    gold = questions.read_bytes()
+    for path in files.values():
+        if path.stat().st_size == len(gold) and path.read_bytes() == gold:
+            raise InputError(
+                f"{path} is the questions file, and agents would read its SQL. Move it elsewhere."
+            )
