@@ -233,6 +233,14 @@ def test_a_held_out_case_counts_in_the_totals_and_shows_nowhere(study, monkeypat
     assert '"n1"' not in next(study.project.state.rglob("results.json")).read_text()
 
 
+def test_an_unknown_cost_is_left_out_and_not_shown_as_zero(study):
+    [result] = ran(study, toy_cell(cases=("n1",))).results
+    [record] = result.records
+    unpriced = record.model_copy(update={"outcome": record.outcome.model_copy(update={"priced": False})})
+    export(Evaluation(study, [replace(result, stages=(replace(result.stages[0], record=unpriced),))]))
+    assert {"accuracy", "cost_usd", "mean_cost_usd"} & set(runs_of(study)[0].data.metrics) == {"accuracy"}
+
+
 def test_the_table_shows_accuracy_and_cost(study):
     export(ran(study, toy_cell()))
     tags = client_of(study).get_experiment_by_name("toy").tags

@@ -136,7 +136,8 @@ def _metrics(study: AnyStudy, results: Sequence[Result]) -> dict[str, float]:
     numbers: dict[str, float | None] = {name: getattr(summary, name) for name in COUNTS}
     numbers |= {"mean_cost_usd": summary.mean_cost_usd, "median_seconds": summary.median_seconds}
     numbers |= summary.usage.model_dump(exclude={"usd"})
-    numbers |= {"cost_usd": summary.usage.usd, "tokens": summary.usage.tokens}
+    priced = all(result.cost_usd is not None for result in results)
+    numbers |= {"cost_usd": summary.usage.usd if priced else None, "tokens": summary.usage.tokens}
     for score, mean in summary.scores.items():
         name = legal_name(study.headline.get(score, score))
         while name in numbers:

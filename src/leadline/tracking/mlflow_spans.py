@@ -22,7 +22,7 @@ from pydantic import JsonValue
 from leadline.core.records import Json, Record, Step, Usage
 from leadline.core.results import CORRECT, Result, Score
 from leadline.core.trials import Trial
-from leadline.tracking.mlflow_runs import PLACE, legal_name
+from leadline.tracking.mlflow_runs import PLACE, CellRun, legal_name
 
 SOURCE = AssessmentSource("CODE", "leadline")
 PREVIEW = 500
@@ -30,9 +30,10 @@ LONGEST_REFERENCE = 2000
 LONGEST_REASON = 10_000
 
 
-def trace_info(trace_id: str, experiment_id: str, place: str, result: Result, root: Span) -> TraceInfo:
+def trace_info(trace_id: str, experiment_id: str, run: CellRun, result: Result, root: Span) -> TraceInfo:
     tags = {"case": result.case.id, "repeat": str(result.trial.repeat), "status": result.status}
     answer = result.records[-1].outcome.answer if result.grade.answer is None else result.grade.answer
+    cost = json.dumps({"total_cost": result.cost_usd})
     return TraceInfo(
         trace_id=trace_id,
         trace_location=TraceLocation.from_experiment_id(experiment_id),
@@ -40,15 +41,21 @@ def trace_info(trace_id: str, experiment_id: str, place: str, result: Result, ro
         execution_duration=round(1000 * (result.seconds or 0)),
         state=TraceState.ERROR if result.status == "error" else TraceState.OK,
         # MLflow's list of traces opens on these two columns, so they also say who ran and how it went.
-        request_preview=f"{root.name}, {result.cell.name}: {result.case.input.prompt}"[:PREVIEW],
+        request_preview=f"{root.name}, {run.name}: {result.case.input.prompt}"[:PREVIEW],
         response_preview=f"{_verdict(result)}: {answer}"[:PREVIEW],
         trace_metadata={
             "mlflow.trace_schema.version": "3",
             "mlflow.trace.tokenUsage": json.dumps(_tokens(result.usage)),
-            "mlflow.trace.cost": json.dumps({"total_cost": result.usage.usd}),
-            PLACE: place,
+            **({} if result.cost_usd is None else {"mlflow.trace.cost": cost}),
+            PLACE: run.tags[PLACE],
         },
-        tags={"mlflow.traceName": root.name, **result.cell.labels, **tags, "trial": result.trial.key},
+        tags={
+            "mlflow.traceName": root.name,
+            **result.cell.labels,
+            **tags,
+            "run": run.name,
+            "trial": result.trial.key,
+        },
         assessments=list(_assessments(trace_id, result)),
     )
 

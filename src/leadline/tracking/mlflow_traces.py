@@ -11,7 +11,7 @@ from mlflow.tracing.client import TracingClient
 from leadline.core.errors import LeadlineError
 from leadline.core.hashing import hash_json
 from leadline.core.results import Result
-from leadline.tracking.mlflow_runs import PLACE
+from leadline.tracking.mlflow_runs import PLACE, CellRun
 from leadline.tracking.mlflow_spans import trace_info, trace_spans
 
 Item = TypeVar("Item")
@@ -26,13 +26,14 @@ class Traces:
         self.client = client
         self.experiment_id = experiment_id
 
-    def write(self, run_id: str, place: str, results: Mapping[str, Result]) -> None:
+    def write(self, run_id: str, run: CellRun) -> None:
         """Add what is missing and remove what is stale. A trace's id is a hash of what it shows."""
-        wanted = {f"tr-{hash_json([self.experiment_id, place, h])[:32]}": r for h, r in results.items()}
+        place = run.tags[PLACE]
+        wanted = {f"tr-{hash_json([self.experiment_id, place, h])[:32]}": r for h, r in run.traces.items()}
         held = self._held(place)
         whole = {trace_id for trace_id in wanted if held.get(trace_id)}
         self._delete([trace_id for trace_id in held if trace_id not in whole])
-        self._add(place, {trace_id: result for trace_id, result in wanted.items() if trace_id not in whole})
+        self._add(run, {trace_id: result for trace_id, result in wanted.items() if trace_id not in whole})
         for trace_ids in _chunks(list(wanted)):
             self.client.store.link_traces_to_run(trace_ids, run_id)
         if self._held(place) != dict.fromkeys(wanted, True):
@@ -41,13 +42,13 @@ class Traces:
     def remove(self, place: str) -> None:
         self._delete(list(self._held(place)))
 
-    def _add(self, place: str, results: Mapping[str, Result]) -> None:
+    def _add(self, run: CellRun, results: Mapping[str, Result]) -> None:
         now = time.time()
         waiting: list[Span] = []
         for trace_id, result in results.items():
             spans = trace_spans(trace_id, result, now)
             # One call writes the trace with all its scores, where `log_feedback` takes one for each score.
-            self.client.start_trace(trace_info(trace_id, self.experiment_id, place, result, spans[0]))
+            self.client.start_trace(trace_info(trace_id, self.experiment_id, run, result, spans[0]))
             waiting += spans
             if len(waiting) >= SPANS_PER_CALL:
                 self.client.log_spans(self.experiment_id, waiting)

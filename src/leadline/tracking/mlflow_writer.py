@@ -110,7 +110,7 @@ class Writer:
         self.client.log_inputs(run_id, [_dataset(name, digest) for name, digest in run.datasets.items()])
         for name, text in run.texts.items():
             self.client.log_text(run_id, text, name)
-        self.traces.write(run_id, run.tags[PLACE], run.traces)
+        self.traces.write(run_id, run)
         self.client.set_terminated(run_id)
         return LoggedRun(run_id, True, run.tags)
 
