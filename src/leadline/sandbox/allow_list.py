@@ -99,6 +99,8 @@ def _is_address(host: str) -> bool:
 def _is_public(text: str) -> bool:
     address = ipaddress.ip_address(text)
     if isinstance(address, ipaddress.IPv6Address):
+        if address.is_site_local:
+            return False
         translated = ipaddress.IPv4Address(address.packed[-4:]) if address in NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or translated or address
     return address.is_global and not (address.is_multicast or address.is_reserved)

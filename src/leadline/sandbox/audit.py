@@ -3,6 +3,7 @@
 It reads what the agent wrote, so it finds plain attempts and misses disguised ones. The sandbox stops both.
 """
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -69,7 +70,7 @@ def _reasons(step: Step, condition: Condition, hosts: AllowList) -> Iterator[str
     elif action.kind in ("shell", "write", "edit"):
         yield from reaches.in_code(action.code, mounts, hosts)
     elif step.tool.lower() == "glob":
-        yield from reaches.in_path(f"{action.path or '.'}/{step.arguments.get('pattern')}", mounts)
+        yield from reaches.in_path(posixpath.join(action.path, str(step.arguments.get("pattern"))), mounts)
     if action.path and action.kind != "other":
         yield from reaches.in_path(action.path, mounts)
 

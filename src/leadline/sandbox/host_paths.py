@@ -36,7 +36,7 @@ class Translation:
 
     def to_host(self, text: str) -> str:
         # Not the tail of another path, such as ./data, "$HOME"/data or https://example.org/data.
-        starts = r"""(?:(?<![\w.~*})/-])(?<![\w})]")|(?<=\\[nt])|(?<=://)|(?<=:-))"""
+        starts = r"""(?:(?<![\w.~*})/-])(?<![A-Z_})]")|(?<=\\[nt])|(?<=://)|(?<=:-))"""
         pattern = f"{starts}(?:{'|'.join(f'({each})' for each in self.outward)})"
         spellings = list(self.outward.values())
         return re.sub(pattern, lambda found: spellings[(found.lastindex or 1) - 1], text)

@@ -13,6 +13,7 @@ ADDRESS = re.compile(r"""\b(?:https?|ftp|s3|gs)://[^\s'"`<>|;,()\\]*""")
 FETCHER = re.compile(
     r"\b(?:curl|wget|urlopen|urlretrieve|urllib|requests\.|httpx|git clone|download\.file|fetch\()"
     r"""|(?:read_\w+\(|read\.\w+\(|(?i:from) )\s*f?['"]\w+://"""
+    r"|\bread_\w+\(\s*\w*(?i:url)"
 )
 XML_NAMESPACES = ("www.w3.org", "schemas.openxmlformats.org", "purl.org")
 BARE_HOST = re.compile(
@@ -21,15 +22,21 @@ BARE_HOST = re.compile(
 HOME = re.compile(r"/(?:home|root|Users)(?:/|$)|(?:~\w*|\$HOME|\$\{HOME\})/\.\w")
 PROCESS = re.compile(r"/proc/[^/]+/(?:task/[^/]+/)?(?:environ|root|cwd|mem|mountinfo|cmdline)\b")
 GOLD = re.compile(r"(?:^|/)gold(?:/|$)")
+PATH_ENDS = re.compile(r"^[/.~$]|(?:[/*]|\.(?:ya?ml|json|csv|parquet|duckdb|py|sql|txt|md))$")
 STORE = re.compile(r"(?:^|/)(?:\.leadline|\.dvc|mlflow\.db|data/(?:transcripts|pinned))(?:/|$)")
 # Each pattern is tried only if its word is in the code, which is many times faster.
 SIGNS = (
+    (")/environ", r"/proc/\$\(", "reads a process's environ file"),
     ("leadline", r"\b(?:import|from) leadline\b", "imports Leadline, which holds gold"),
     ("datasets", r"\b(?:sm|statsmodels(?:\.api)?)[./]datasets\b", "reads statsmodels' data sets"),
-    ("datasets", r"\bfrom statsmodels(?:\.api)? import .*\bdatasets\b", "reads statsmodels' data sets"),
+    (
+        "datasets",
+        r"\bfrom statsmodels(?:\.api)? import [\w, ]{0,200}\bdatasets\b",
+        "reads statsmodels' data sets",
+    ),
     (
         " /",
-        r"\b(?:find|(?:grep -\w*[rR]\w*|rg) [^|;\n]*?|ls -\w*R\w*) /(?=[ \n;]|$)",
+        r"\b(?:find|(?:grep -\w*[rR]\w*|rg) [^|;\n]{0,100}?|ls -\w*R\w*) /(?=[ \n;]|$)",
         "searches the whole file system",
     ),
     (
@@ -40,10 +47,10 @@ SIGNS = (
     ("home()", r"""\bhome\(\) */ *['"]\.\w""", "reads a home folder's settings or cache"),
 )
 INSTALLER = re.compile(r"\b(?:pip3?|conda|apt|apt-get|npm) install\b")
-SQL_TEXT = re.compile(r"""--[^\n]*|/\*.*?\*/|('(?:[^']|'')*'|"[^"]*")""", re.DOTALL)
+SQL_TEXT = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|$)|('(?:[^']|'')*'|"[^"]*")""", re.DOTALL)
 SQL_FILES = re.compile(
     r"\b(?:read_(?:csv|json|ndjson|parquet|text|blob|xlsx|duckdb)\w*|\w+_scan|parquet_\w+|sniff_csv|getenv)\s*\("
-    r"|\b(?:from|join)\s+(?:glob\s*\(|<file>)|(?:^|;)\s*(?:attach|copy|install|load|export|import)\b",
+    r"|\b(?:(?<!distinct )from|join)\s+(?:glob\s*\(|<file>)|(?:^|;)\s*+(?:attach|copy|install|load|export|import)\b",
     re.IGNORECASE,
 )
 FILE_NAME = re.compile(r"""^.[/~]|://|\.(?:csv|tsv|json|jsonl|parquet|gz|duckdb|db|txt|xlsx).$""")
@@ -64,7 +71,7 @@ def in_code(code: str, mounts: Collection[str], hosts: AllowList) -> Iterator[st
         code = ADDRESS.sub("", code)
     if "curl" in code or "wget" in code:
         yield from in_addresses(" ".join(f"http://{host}" for host in BARE_HOST.findall(code)), hosts)
-    for chunk in code.split():
+    for chunk in code.replace('DATA_DIR"/', "DATA_DIR/").split():
         for word in WORD.findall(chunk) if "/" in chunk else ():
             if "/" in word and word != "/":
                 yield from in_path(word, mounts)
@@ -112,9 +119,4 @@ def in_sql(query: str) -> Iterator[str]:
 
 def _is_path(word: str) -> bool:
     """Tells gold/main/questions.yml from the ratio gold/silver."""
-    return (
-        word.startswith(("/", ".", "~", "$"))
-        or word.endswith(("/", "*"))
-        or "." in word
-        or word.count("/") > 1
-    )
+    return word.count("/") > 1 or bool(PATH_ENDS.search(word))

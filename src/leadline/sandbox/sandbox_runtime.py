@@ -1,4 +1,4 @@
-"""Anthropic's sandbox-runtime, the back end for macOS. It mounts nothing: it denies paths, then allows some."""
+"""Anthropic's sandbox-runtime, the back end for macOS. It cannot move paths, only hide them."""
 
 import dataclasses
 import json
@@ -143,4 +143,5 @@ def _interrupt(pid: int) -> None:
     for inner in descendants(pid):
         with suppress(psutil.Error):
             if "DATA_DIR" in psutil.Process(inner).environ():
-                return send_signal(inner, signal.SIGINT)
+                send_signal(inner, signal.SIGINT)
+                return

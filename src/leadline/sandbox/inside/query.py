@@ -66,10 +66,18 @@ def answer(connection: duckdb.DuckDBPyConnection, query: str, most_rows: int) ->
         check(statement)
     separator = ""
     for statement in statements:
-        if (result := connection.sql(statement.query)) is not None:
+        result = connection.sql(without_ending(statement.query))
+        if result is not None and statement.type.name != "CREATE":
             print(end=separator)
             show(result, most_rows)
             separator = "\n"
+
+
+def without_ending(statement: str) -> str:
+    """DuckDB cannot wrap a statement that has a comment after its semicolon."""
+    encoded = statement.encode()
+    ends = (start for start, _ in duckdb.tokenize(statement) if encoded[start : start + 1] == b";")
+    return encoded[: next(ends, None)].decode()
 
 
 def main() -> None:
