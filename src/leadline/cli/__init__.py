@@ -10,11 +10,13 @@ COMMANDS = {
     "init": "init",
     "doctor": "doctor",
     "plan": "plan",
+    "prepare": "prepare",
     "run": "run",
     "results": "results",
     "report": "report",
     "show": "show",
     "diff": "diff",
+    "import": "import_",
     "ui": "ui",
     "stage": "stage",
 }

@@ -31,7 +31,7 @@ class SweepJob:
 
     def __call__(self, _config: object) -> None:
         try:
-            selections = select_all(self.project, list(HydraConfig.get().overrides.task))
+            selections = select_all(self.project, list(HydraConfig.get().overrides.task), running=True)
         except Impossible:
             return
         run_missing(selections, Ledger(self.ledger, self.max_usd))

@@ -23,7 +23,11 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     from leadline.report.tables import dollars
 
     project = Project.find()
-    plans = [plan for each in select_all(project, overrides, multirun=True) for plan in plan_cells(each)]
+    plans = [
+        plan
+        for each in select_all(project, overrides, multirun=True, running=True)
+        for plan in plan_cells(each)
+    ]
     cells = [
         {
             **plan.cell.labels,
@@ -61,5 +65,6 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
         click.echo(f"Likely cost: {likely}. The trials' own limits add up to {dollars(limit_usd)}.")
     if spent.usd or spent.unsettled_calls:
         click.echo(
-            f"Spent in this project so far: {dollars(spent.usd)}, with {spent.unsettled_calls} calls unsettled."
+            f"Spent in this project so far: {dollars(spent.usd)}, with {spent.unsettled_calls} calls "
+            "unsettled."
         )

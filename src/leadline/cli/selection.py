@@ -17,7 +17,7 @@ from leadline.cli.building import (
 )
 from leadline.cli.composition import Config, choices, composed
 from leadline.cli.overrides import expand, key_of, take_budget, value_of, without
-from leadline.core.cells import Cell
+from leadline.core.cells import Cell, remembered
 from leadline.core.errors import Impossible, InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.packs import restore_pack
@@ -44,7 +44,9 @@ class Selection:
     repeats: int | None = None
 
     def planned(self) -> Evaluation:
-        """The selected cells, whether or not they have been run."""
+        """The selected cells, whether or not they have been run. A study of imported trials lists none."""
+        if not self.cells:
+            return self.stored()
         return self._scored([result for cell in self.cells for result in look_up(self.study, cell)])
 
     def stored(self) -> Evaluation:
@@ -62,8 +64,8 @@ class Selection:
 
     def restore_packs(self) -> None:
         """`dvc pull` brings packs, and leaves the store to us."""
-        project = self.study.project
-        for pack in sorted(project.packs(self.study.config.name).glob("*.zip")):
+        project, name = self.study.project, self.study.config.name
+        for pack in sorted([*project.packs(name).glob("*.zip"), *project.imported(name).glob("*.zip")]):
             restore_pack(pack, pack, project.store)
 
     def _wanted(self, cell: Cell) -> bool:
@@ -83,14 +85,19 @@ def select(project: Project, words: Sequence[str]) -> Selection:
     return first
 
 
-def select_all(project: Project, words: Sequence[str], *, multirun: bool = False) -> list[Selection]:
-    """Jobs of a sweep that differ only in their cells come back as one selection."""
-    selector = _Selector(project)
+def select_all(
+    project: Project, words: Sequence[str], *, multirun: bool = False, running: bool = False
+) -> list[Selection]:
+    """Jobs of a sweep that differ only in their cells come back as one selection.
+
+    Unless the cells are for `running`, a model needs no file: its name may be that of imported trials.
+    """
+    selector = _Selector(project, running)
     for job in expand(take_budget(words)[1], multirun=multirun):
         selector.add(job)
-    if not any(selection.cells for selection in selector.selections):
+    if running and selector.skipped and not any(selection.cells for selection in selector.selections):
         raise Impossible.listing("Nothing is left to run", selector.skipped)
-    for reason in selector.skipped:
+    for reason in selector.skipped if running else ():
         log.info("Skipped: %s.", reason)
     return selector.selections
 
@@ -101,8 +108,9 @@ def pipeline_studies(project: Project) -> list[str]:
 
 
 class _Selector:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, running: bool) -> None:
         self.project = project
+        self.running = running
         self.selections: list[Selection] = []
         self.skipped: dict[str, None] = {}
         self._studies: dict[str, AnyStudy] = {}
@@ -113,18 +121,29 @@ class _Selector:
     def add(self, job: list[str]) -> None:
         name = value_of(job, "study") or self._default_study()
         job = [f"study={name}", *without(job, "study")]
+        named = {group: chosen for group in CELL_GROUPS if (chosen := value_of(job, group))}
+        stored_only = [] if self.running else self._without_files(name, named)
+        job = without(job, *stored_only)
         config = self._compose(job)
         options = build_options(config)
         study = self._study(name, config, options)
         _require_cases(study, options.cases)
-        cells = list(self._cells(job, study, options))
+        cells = [] if stored_only else list(self._cells(job, study, options))
         selection = self._selection_for(study, options, cells)
         selection.cells += [cell for cell in cells if cell not in selection.cells]
         selection.repeats = config.get("repeats")
-        named = {group: chosen for group in CELL_GROUPS if (chosen := value_of(job, group))}
-        if "model" in named:
+        if value_of(job, "model"):
             named["model"] = _label(job, named["model"], config["model"])
         selection.filters.append(named)
+
+    def _without_files(self, study: str, named: dict[str, str]) -> list[str]:
+        """The groups whose named choice has no file in `conf/`, but has trials in the store."""
+        return [
+            group
+            for group, name in named.items()
+            if name not in choices(self.project, group)
+            and any(cell.labels[group] == name for cell in remembered(self.project.store, study))
+        ]
 
     def _default_study(self) -> str:
         names = list(self._compose([]).get("studies") or {}) or choices(self.project, "study")

@@ -24,7 +24,7 @@ def run_sweep(words: Sequence[str], *, multirun: bool, as_json: bool) -> bool:
     max_usd, words = take_budget(words)
     ledger = Ledger(Ledger.new_path(project.store.ledgers), max_usd)
     own_words = [word for word in words if not key_of(word).startswith("hydra")]
-    selections = select_all(project, own_words, multirun=multirun)
+    selections = select_all(project, own_words, multirun=multirun, running=True)
     try:
         if len(own_words) == len(words):
             run_missing(selections, ledger)

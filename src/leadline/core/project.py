@@ -48,6 +48,10 @@ class Project:
         """DVC's copy of the study's data."""
         return self.root / "data" / "pinned" / study
 
+    def imported(self, study: str) -> Path:
+        """The packed trials that `leadline import` brought in."""
+        return self.root / "data" / "imported" / study
+
     def packs(self, study: str) -> Path:
         """DVC's copy of the study's trials."""
         return self.root / "data" / "transcripts" / study

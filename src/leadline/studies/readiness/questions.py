@@ -1,12 +1,13 @@
 """The questions file: YAML, or a spreadsheet with a row for each question."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints
 
-from leadline.core.errors import InputError, validation_problems
+from leadline.core.errors import InputError
 from leadline.core.records import Frozen
 from leadline.data.yaml_files import load_yaml
 
@@ -17,14 +18,16 @@ def _lower(value: object) -> object:
 
 Kind = Annotated[Literal["number", "text", "none"], BeforeValidator(_lower)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Allowance = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
+TOLERANCE_COLUMNS = ("tol_abs", "tol_rel")
 YAML_SUFFIXES = (".yml", ".yaml", ".json")
 
 
 class Tolerance(Frozen):
     """If both are given, the wider holds. If neither is, the answer must be exact."""
 
-    abs: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    rel: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    abs: Allowance = None
+    rel: Allowance = None
 
     def __str__(self) -> str:
         parts = [f"{self.abs:g}"] if self.abs else []
@@ -49,38 +52,46 @@ class QuestionFile(Frozen):
     release: Words | None = Field(default=None, description="The release that gives the references")
     questions: tuple[Question, ...] = Field(min_length=1)
 
-    @model_validator(mode="after")
-    def _ids_differ(self) -> Self:
-        if repeated := [each for each, count in Counter(q.id for q in self.questions).items() if count > 1]:
-            raise ValueError(f"more than one question has the id {', '.join(repeated)}")
-        return self
+
+class Row(Frozen):
+    """The columns that every spreadsheet of questions has."""
+
+    id: Words
+    tier: Words
+    kind: Kind
+    tol_abs: Allowance = None
+    tol_rel: Allowance = None
+
+    def question(self, **more: object) -> Question:
+        cells = self.model_dump(include=set(Question.model_fields))
+        return Question.model_validate({**cells, "tol": {"abs": self.tol_abs, "rel": self.tol_rel}, **more})
+
+
+class QuestionRow(Row):
+    text: Words
+    sql: Words
+    raw_sql: Words | None = None
+    group: Words | None = None
+    held_out: bool = False
+    release: Words | None = None
 
 
 def read_questions(path: Path) -> QuestionFile:
-    if path.suffix.lower() in YAML_SUFFIXES:
-        return load_yaml(path, QuestionFile)
-    from leadline.data.tables import read_rows
-
-    rows = [with_tolerance(row) for row in read_rows(path)]
-    releases = {row.pop("release", None) for row in rows} - {None}
-    problems = [f"the release column names {len(releases)} releases"] if len(releases) > 1 else []
-    for number, row in enumerate(rows, start=1):
-        try:
-            Question.model_validate(row)
-        except ValidationError as error:
-            problems += [
-                f"question {number} (id {row.get('id')}): {each}" for each in validation_problems(error)
-            ]
-    if problems:
-        raise InputError.listing(f"{path} is not valid", problems)
-    try:
-        return QuestionFile.model_validate({"release": next(iter(releases), None), "questions": rows})
-    except ValidationError as error:
-        raise InputError.invalid(path, error) from None
+    file = load_yaml(path, QuestionFile) if path.suffix.lower() in YAML_SUFFIXES else _from_spreadsheet(path)
+    require_distinct([question.id for question in file.questions], path)
+    return file
 
 
-def with_tolerance(row: dict[str, str]) -> dict[str, Any]:
-    """A spreadsheet's row, without its empty cells, and with `tol_abs` and `tol_rel` as `tol`."""
-    cells = {"_".join(name.lower().split()): value for name, value in row.items() if value.strip()}
-    given = {name: cells.pop(f"tol_{name}") for name in ("abs", "rel") if f"tol_{name}" in cells}
-    return {"tol": {name: value for name, value in given.items() if value != "NA"}, **cells}
+def require_distinct(ids: Sequence[str], path: Path) -> None:
+    if repeated := [each for each, count in Counter(ids).items() if count > 1]:
+        raise InputError(f"{path}: more than one question has the id {', '.join(repeated)}.")
+
+
+def _from_spreadsheet(path: Path) -> QuestionFile:
+    from leadline.data.sheets import load_sheet
+
+    rows = load_sheet(path, QuestionRow, numbers=TOLERANCE_COLUMNS).values()
+    release, *others = sorted({row.release for row in rows if row.release}) or [""]
+    if others:
+        raise InputError(f"{path}: the release column names both {release} and {others[0]}. Name one.")
+    return QuestionFile(release=release or None, questions=tuple(row.question() for row in rows))

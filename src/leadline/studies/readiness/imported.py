@@ -1,0 +1,97 @@
+"""A study whose trials all ran elsewhere. Its references are a table, not SQL on a release."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ConfigDict, Field
+
+from leadline.core.cases import Case, Input
+from leadline.core.cells import Cell
+from leadline.core.conditions import Condition
+from leadline.core.errors import Impossible, InputError
+from leadline.core.hashing import hash_json
+from leadline.core.studies import Pairing
+from leadline.core.trials import Trial
+from leadline.data.sheets import load_sheet
+from leadline.studies.readiness.answers import DECLINED
+from leadline.studies.readiness.asking import QuestionStudy
+from leadline.studies.readiness.config import ReportedConfig
+from leadline.studies.readiness.marking import Reference
+from leadline.studies.readiness.questions import (
+    TOLERANCE_COLUMNS,
+    Question,
+    Row,
+    read_questions,
+    require_distinct,
+)
+from leadline.studies.readiness.references import FirstCell, checked_references
+
+NOT_IMPORTED = "(not imported)"
+
+
+class ReferenceRow(Row):
+    model_config = ConfigDict(extra="ignore")
+
+    reference: str | None = None
+
+
+def read_references(path: Path) -> list[tuple[Question, Reference]]:
+    rows = list(load_sheet(path, ReferenceRow, numbers=TOLERANCE_COLUMNS, mixed=["reference"]).values())
+    require_distinct([row.id for row in rows], path)
+    questions = [row.question(text=NOT_IMPORTED, sql=NOT_IMPORTED) for row in rows]
+    references = checked_references(questions, [_first_cell(row) for row in rows], str(path))
+    return [(question, references[question.id]) for question in questions]
+
+
+def _first_cell(row: ReferenceRow) -> FirstCell:
+    if row.kind == "none" and (row.reference or DECLINED).upper() in (DECLINED, "NA"):
+        return FirstCell("0")
+    return FirstCell(row.reference, None if row.reference else "the reference is empty")
+
+
+class ImportedConfig(ReportedConfig):
+    references: str
+    questions: str | None = Field(default=None, description="A questions file, for their text alone")
+    models: tuple[Pairing, ...] = ()
+    conditions: tuple[str, ...] = ()
+
+
+class ImportedStudy(QuestionStudy[ImportedConfig]):
+    config_type = ImportedConfig
+
+    def all_questions(self) -> Sequence[Question]:
+        if not self.config.questions:
+            return [question for question, _ in self._table]
+        return [question.model_copy(update=self._wording(question.id)) for question, _ in self._table]
+
+    def references(self) -> dict[str, Reference]:
+        return {question.id: reference for question, reference in self._table}
+
+    def trial(self, cell: Cell, case: Case, repeat: int) -> Trial:
+        if cell.contestant.agent:
+            raise Impossible(f"study={self.config.name} holds imported trials, and has no data to run on")
+        # The id stands for the prompt, so that adding the questions' text loses no trial.
+        return Trial(
+            case.model_copy(update={"input": Input(prompt=case.id)}), Condition(), cell.contestant, repeat
+        )
+
+    def hashes(self) -> dict[str, str]:
+        return {
+            "gold": hash_json({each.id: [each.model_dump(), reference] for each, reference in self._table})
+        }
+
+    @cached_property
+    def _table(self) -> list[tuple[Question, Reference]]:
+        return read_references(self.project.path(self.config.references))
+
+    @cached_property
+    def _worded(self) -> dict[str, Question]:
+        return {
+            each.id: each for each in read_questions(self.project.path(self.config.questions or "")).questions
+        }
+
+    def _wording(self, question: str) -> dict[str, object]:
+        if question not in self._worded:
+            raise InputError(f"{self.config.questions} has no question {question}.")
+        return self._worded[question].model_dump(include={"text", "held_out", "group"})

@@ -1,0 +1,99 @@
+"""Reads trials that were run elsewhere: a table of answers, or a folder of Claude Code transcripts."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from leadline.agents.claude_stream import parse_stream
+from leadline.core.errors import InputError
+from leadline.core.records import Json, Outcome, Usage
+from leadline.data.sheets import load_sheet
+from leadline.data.text import read_text
+
+Amount = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int | None, Field(ge=0)]
+
+NUMBERS = ("cost_usd", "turns", "seconds", "n_tool_calls", "n_forbidden", "n_sandbox_deny")
+LAYOUT = "<model>_<effort>/<condition>/<question>_r<repeat>/transcript.jsonl"
+_TRIAL_FOLDER = re.compile(r"(?P<case>.+)_r(?P<repeat>[1-9]\d*)")
+_CONFIG_FOLDER = re.compile(
+    r"(?:\d{4}-\d\d-\d\d_)?(?P<model>.+?)(?:_(?P<effort>default|low|medium|high|xhigh|max))?"
+)
+
+
+@dataclass(frozen=True)
+class ForeignTrial:
+    where: str
+    labels: Mapping[str, str | None]
+    """Its model, effort and condition, as far as the source says."""
+    case: str
+    repeat: int
+    outcome: Outcome
+    environment: Json = field(default_factory=dict)
+
+
+class AnswerRow(BaseModel):
+    """For people's answers, `model` is the person's or the group's name."""
+
+    id: str
+    model: str | None = None
+    effort: str | None = None
+    condition: str | None = None
+    rep: int = Field(default=1, gt=0, le=10_000)
+    answer: str = ""
+    completed: bool = True
+    cost_usd: Amount = None
+    seconds: Amount = None
+    turns: Count = None
+    n_tool_calls: Count = None
+    n_forbidden: Count = None
+    n_sandbox_deny: Count = None
+
+
+def read_foreign(path: Path) -> list[ForeignTrial]:
+    if path.is_dir():
+        return _transcripts(path)
+    rows = load_sheet(path, AnswerRow, numbers=NUMBERS, mixed=["answer"])
+    if not any(row.answer for row in rows.values()):
+        raise InputError(f"{path} has no answers. It needs a column named answer.")
+    return [_from_row(f"{path}, line {line}", row) for line, row in rows.items()]
+
+
+def _from_row(where: str, row: AnswerRow) -> ForeignTrial:
+    marked = not row.answer or "final answer" in row.answer.lower()
+    outcome = Outcome(
+        status="finished" if row.completed else "limit",
+        reason="" if row.completed else "It did not finish.",
+        answer=row.answer if marked else f"FINAL ANSWER: {row.answer}",
+        usage=Usage(usd=row.cost_usd or 0.0),
+        priced=row.cost_usd is not None,
+        seconds=row.seconds,
+        turns=row.turns or 0,
+        tool_calls=row.n_tool_calls or 0,
+    )
+    audit: Json = {"calls": row.n_tool_calls, "forbidden": row.n_forbidden, "denials": row.n_sandbox_deny}
+    labels = {"model": row.model, "effort": row.effort, "condition": row.condition}
+    return ForeignTrial(where, labels, row.id, row.rep, outcome, {"audit": audit})
+
+
+def _transcripts(folder: Path) -> list[ForeignTrial]:
+    trials = []
+    for path in sorted(folder.resolve().rglob("*.jsonl")):
+        place = path.parent if path.name == "transcript.jsonl" else path.with_suffix("")
+        if not (trial := _TRIAL_FOLDER.fullmatch(place.name)):
+            if path.name == "transcript.jsonl":
+                raise InputError(
+                    f"Cannot tell which question {path} answers. Lay the folder out as {LAYOUT}."
+                )
+            continue
+        config = _CONFIG_FOLDER.fullmatch(place.parent.parent.name)
+        labels = {**(config.groupdict() if config else {}), "condition": place.parent.name}
+        outcome = parse_stream(read_text(path).split("\n"), path)
+        trials.append(ForeignTrial(str(path), labels, trial["case"], int(trial["repeat"]), outcome))
+    if not trials:
+        raise InputError(f"{folder} holds no transcript. Lay it out as {LAYOUT}.")
+    return trials
