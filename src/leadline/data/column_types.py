@@ -15,24 +15,30 @@ log = logging.getLogger(__name__)
 MISSING_LIST = ", ".join(map(literal, sorted(MISSING)))
 LEADING_ZERO = re.compile(r"-?0\d+([.,]\d+)?")
 DRESSED_NUMBER = re.compile(
-    r"-?[$€£] ?[-\d.,]+|[-\d.,]+\s?[%$€£]|\([\d.,]+\)|'[-\d.,]+|=\".*\"|-?\d{1,3}( \d{3})+([.,]\d+)?"
+    r"-?[$€£] ?[-\d.,]+|[-\d.,]+(\s?[%$€£]|\s[^\s\d]{1,5})"
+    r"|\([\d.,]+\)|'[-\d.,]+|=\".*\"|-?\d{1,3}( \d{3})+([.,]\d+)?"
 )
+SHORT_DATE = re.compile(r"\d\d[-.]\d\d[-.]\d\d( [\d:]+)?")
+DAY_NUMBER = re.compile(r"[1-5]\d{4}(\.\d+)?")
 SAMPLE_SIZE = 100
 
 
 def typed_columns(
-    connection: DuckDBPyConnection, table: str, places: Mapping[str, str], *, semicolons: bool
+    connection: DuckDBPyConnection, table: str, names: Mapping[str, str], where: object, *, semicolons: bool
 ) -> list[str]:
-    """SQL that converts each column of `table`. `places` gives each the name by which notes call it."""
-    columns = [_Column(connection, table, sql, place) for sql, place in places.items()]
+    """SQL that converts each column of `table`. `names` gives each its name in the file."""
+    columns = [_Column(connection, table, sql, name, where) for sql, name in names.items()]
     settled = {column.fits[0] for column in columns if len(column.fits) == 1}
     marks = {"," if spelling is DECIMAL_COMMA else "." for spelling in settled if spelling.family == "number"}
     return [column.conversion(marks, semicolons) for column in columns]
 
 
 class _Column:
-    def __init__(self, connection: DuckDBPyConnection, table: str, sql: str, place: str) -> None:
-        self.connection, self.table, self.sql, self.place = connection, table, sql, place
+    def __init__(
+        self, connection: DuckDBPyConnection, table: str, sql: str, name: str, where: object
+    ) -> None:
+        self.connection, self.table, self.sql, self.name = connection, table, sql, name
+        self.place = f"{where}: column '{name}'"
         # The sample only rules spellings out, to save a pass over all rows for each.
         first = f"SELECT {sql} AS v FROM {table} WHERE {_is_present(sql)} LIMIT {SAMPLE_SIZE}"
         self.sample: list[str] = self.scalar(f"SELECT list(DISTINCT v ORDER BY v) FROM ({first})") or []
@@ -90,6 +96,8 @@ class _Column:
     def converted(self, spelling: Spelling) -> str:
         if spelling.remark:
             log.warning("%s %s.", self.place, spelling.remark)
+        if "date" in self.name.lower() and all(map(DAY_NUMBER.fullmatch, self.sample)):
+            log.warning("%s stays numbers, which may be a spreadsheet's dates. Write 2024-12-31.", self.place)
         return f"CASE WHEN {_is_present(self.sql)} THEN {spelling.convert(self.sql)} END"
 
     def ambiguous(self) -> str:
@@ -109,6 +117,8 @@ class _Column:
 
     def why_not_typed(self) -> str | None:
         """For a column that looks like numbers or dates, a value that prevents it."""
+        if all(map(SHORT_DATE.fullmatch, self.sample)):
+            return f"as the year in '{self.sample[0]}' is ambiguous. Write dates as 2024-12-31"
         nearest = max(SPELLINGS, key=lambda spelling: sum(map(spelling.matches, self.sample)))
         others = [value for value in self.sample if not nearest.matches(value)]
         is_near = all(LEADING_ZERO.fullmatch(value) or DRESSED_NUMBER.fullmatch(value) for value in others)

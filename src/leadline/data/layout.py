@@ -34,6 +34,10 @@ class Row(NamedTuple):
         return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
 
     @property
+    def has_values(self) -> bool:
+        return any(map(VALUE.fullmatch, self.cells))
+
+    @property
     def is_comment(self) -> bool:
         return bool(self.cells) and self.cells[0].startswith("#")
 
@@ -66,36 +70,58 @@ def find_layout(rows: Iterator[Row], where: object) -> Layout:
             log.warning("%s, line %d holds units, not data, and is left out.", where, below.pop(0).line)
     if not below:
         return Layout(header.cells, None, _tidy(rows, header.cells, where))
+    if len(header.cells) == 1 and len(header.cells[0].split()) == len(below[0].cell(0).split()) > 2:
+        log.warning("%s is read as one column. Spaces do not separate columns: save it as CSV.", where)
     body = chain((row for row in start if row.line >= below[0].line), rows)
     return Layout(header.cells, below[0].line, _tidy(body, header.cells, where))
 
 
 def _header_position(sample: Sequence[Row], where: object) -> int:
-    """The header is the first row that is about as wide and as full as the data."""
+    at = _first_full_row(sample)
+    if at > limits.TITLE_LINES:
+        raise InputError(f"{where} has more than the limit of {limits.TITLE_LINES:,} lines above its header.")
+    row, below = sample[at], sample[at + 1 : at + 20]
+    above = sample[at - 1] if at else Row(0, [])
+    # A header that lacks a name or two is not a title.
+    is_nearly_full = above.line == row.line - 1 and above.filled >= row.filled - 1 > 0
+    if not _is_like_data(row, below):
+        is_all_text = not any(other.has_values for other in below)
+        return at - 1 if is_nearly_full and is_all_text and above.filled > 1 and not above.is_comment else at
+    if _is_series(row) and not is_nearly_full:
+        log.warning("%s, line %d is taken for the header, though it holds numbers.", where, row.line)
+        return at
+    if above.filled > row.filled / 3:
+        return at - 1
+    raise InputError(f"{where}, line {row.line} looks like data. Add a row of column names above it.")
+
+
+def _first_full_row(sample: Sequence[Row]) -> int:
+    """The first row that is about as wide and as full as the data."""
     data = [row for row in sample if not row.is_comment] or sample
     data = data[len(data) // 2 :] if len(data) > 20 else data
     reach, filled = median_high(row.reach for row in data), median_high(row.filled for row in data)
     if len(sample) <= 20 and sample[-1].filled > filled == 1:
         reach, filled = sample[-1].reach, sample[-1].filled  # The titles outnumber the rows.
+    for at, row in enumerate(sample):
+        below = sample[at + 1 : at + 3]
+        is_full = row.reach >= reach and row.filled + (not row.cell(0)) > filled / 2
+        if (
+            is_full
+            and row.cell(0) != LOGGER_FORMAT
+            and not _is_remark(row, below)
+            and not _is_title(row, below)
+        ):
+            return at
+    return 0
 
-    def could_be_header(at: int) -> bool:
-        row = sample[at]
-        if row.cell(0) == LOGGER_FORMAT or _is_remark(row, sample[at + 1 : at + 3]):
-            return False
-        return row.reach >= reach and row.filled + (not row.cell(0)) > filled / 2
 
-    at = next(filter(could_be_header, range(len(sample))), 0)
-    if at > limits.TITLE_LINES:
-        raise InputError(f"{where} has more than the limit of {limits.TITLE_LINES:,} lines above its header.")
-    row, above = sample[at], sample[at - 1] if at else None
-    if not _is_like_data(row, sample[at + 1 : at + 20]):
-        return at - 1 if above and _is_short_header(above, row, sample[at + 1 : at + 20]) else at
-    if _is_series(row):
-        log.warning("%s, line %d is taken for the header, though it holds numbers.", where, row.line)
-        return at
-    if above and above.filled > row.filled / 3:
-        return at - 1
-    raise InputError(f"{where}, line {row.line} looks like data. Add a row of column names above it.")
+def _is_title(row: Row, below: Sequence[Row]) -> bool:
+    """Over sparse data a title can be as full as a row. A gap or a much wider row follows it."""
+    if len(below) < 2 or below[0].has_values:
+        return False
+    if row.reach == 1 and " " in row.cell(0) and below[0].line - row.line > below[1].line - below[0].line:
+        return True
+    return below[1].has_values and below[0].filled >= 2 * row.filled and below[0].reach > row.reach
 
 
 def _is_remark(row: Row, below: Sequence[Row]) -> bool:
@@ -104,19 +130,12 @@ def _is_remark(row: Row, below: Sequence[Row]) -> bool:
         return False
     if below[0].is_comment:
         return not re.match(r"#\w", below[0].cell(0)) or row.cell(0).startswith("# ")
-    return not any(map(VALUE.fullmatch, below[0].cells)) and (len(row.cell(0).split()) > 1 or row.filled == 1)
-
-
-def _is_short_header(above: Row, row: Row, below: Sequence[Row]) -> bool:
-    """In a table of text alone, a row of names that lacks its last one is not a title."""
-    has_values = any(VALUE.fullmatch(cell) for other in below for cell in other.cells)
-    is_close = above.line == row.line - 1 and above.filled >= max(2, row.filled - 1)
-    return is_close and not has_values and not above.is_comment
+    return not below[0].has_values and (len(row.cell(0).split()) > 1 or row.filled == 1)
 
 
 def _is_like_data(row: Row, below: Sequence[Row]) -> bool:
     """It has numbers or dates, and no name over a column of them."""
-    if not any(map(VALUE.fullmatch, row.cells)):
+    if not row.has_values:
         return False
     cells = [row.cell(position) for position in _value_columns(below)]
     return bool(cells) and all(VALUE.fullmatch(cell) or cell.lower() in MISSING or not cell for cell in cells)
@@ -125,7 +144,9 @@ def _is_like_data(row: Row, below: Sequence[Row]) -> bool:
 def _is_series(row: Row) -> bool:
     """A name, then rising years, depths or dates: the header of a table in wide form."""
     values = [cell for cell in row.cells if VALUE.fullmatch(cell)]
-    if VALUE.fullmatch(row.cell(0)):
+    if row.cells == [str(position) for position in range(len(row.cells))]:
+        return True  # What pandas writes for columns without names.
+    if VALUE.fullmatch(row.cell(0)) or len({re.sub(r"\d", "", value) for value in values}) > 1:
         return False
     if len(values) == 1:
         return bool(re.fullmatch(r"(19|20)\d\d", values[0]))
@@ -178,20 +199,20 @@ def _tidy(rows: Iterable[Row], header: list[str], where: object) -> Iterator[Row
 
 
 def _without_remarks(rows: Iterable[Row], header: list[str], where: object) -> Iterator[Row]:
-    """Leave out empty rows, comments, a repeated header, and footnotes that a gap parts from the table."""
+    """Leave out empty rows, comments, a repeated header, and lines of prose that end the file."""
     is_wide = Row(0, header).filled > 1
     footnotes: list[Row] = []
     after_gap = False
     for row in rows:
         filled = row.filled
-        is_prose = is_wide and filled == 1 and " " in row.cell(0)
+        is_prose = is_wide and filled == 1 and (" " in row.cell(0) or row.cell(0) == "```")
         if not filled:
             after_gap = True
         elif is_wide and row.cells == header:
             log.warning("%s, line %d repeats the header, and is left out.", where, row.line)
         elif is_prose and row.is_comment:
             log.warning("%s, line %d is a comment, and is left out.", where, row.line)
-        elif is_prose and after_gap:
+        elif is_prose and (after_gap or len(row.cells) == 1):
             footnotes.append(row)
         else:
             yield from footnotes

@@ -167,7 +167,7 @@ _UNIT_NAME = "|".join(
 _POWER = rf"(?:{_UNIT_NAME})(?:\^?-?\d|[⁻²³¹]+)?"
 _DATE_FORMAT = "yyyy|[ymdhs]{2,4}(?:[-/:. T][ymdhs]{2,4})+"
 UNIT = re.compile(
-    rf"\[\D.*\]|\(\D.*\)|\D{{0,8}}[%°‰$€]\D{{0,8}}|{_DATE_FORMAT}"
+    rf"\[\D.*\]|\(\D.*\)|\D{{0,8}}[%°‰$€]\D{{0,8}}|[a-z]+ per .+|.+ [a-z]{{1,2}}\^?-\d|{_DATE_FORMAT}"
     rf"|{_POWER}(?:[ /.*·_]+(?:per )?\d*{_POWER}){{0,4}}",
     re.IGNORECASE,
 )

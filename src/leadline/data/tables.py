@@ -71,13 +71,10 @@ def _load_parquet(connection: duckdb.DuckDBPyConnection, name: str, path: Path, 
 
 def _load_rows(connection: duckdb.DuckDBPyConnection, name: str, path: Path, as_text: bool) -> None:
     with open_table(path) as file, staged(connection, file) as cells:
-        header = file.layout.header
         [filled] = connection.execute(f"SELECT count(COLUMNS(*)) > 0 FROM {cells}").fetchall()
-        names = column_names(header, filled, path)
-        places = {f"c{position}": f"{path}: column '{column}'" for position, column in names.items()}
-        values = (
-            places if as_text else typed_columns(connection, cells, places, semicolons=file.separator == ";")
-        )
+        names = {f"c{at}": column for at, column in column_names(file.layout.header, filled, path).items()}
+        semicolons = file.separator == ";"
+        values = names if as_text else typed_columns(connection, cells, names, path, semicolons=semicolons)
         _create(connection, name, values, names.values(), cells)
 
 

@@ -123,7 +123,8 @@ def parse_json(text: str, where: object) -> Any:
         value = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         place = f"{where}, line {error.lineno}, column {error.colno}"
-        raise InputError(f"{place} is not valid JSON: {error.msg}.") from None
+        cure = "JSON has double quotes, and no comments, ``` fences or commas after a last item."
+        raise InputError(f"{place} is not valid JSON: {error.msg}. {cure}") from None
     except ValueError:
         raise InputError(f"{where} holds a number with thousands of digits. Put it in quotes.") from None
     except RecursionError:

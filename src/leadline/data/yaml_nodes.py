@@ -20,13 +20,14 @@ log = logging.getLogger(__name__)
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
-DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2}|[eE]-[0-9]{3})?")
 STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)")
 TIGHT_COMMENT = re.compile(r" #[^\s#]")
 CURES = {
     "mapping values are not allowed": "Put text that holds ': ' in quotes, and check the indentation.",
-    "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with a symbol.",
+    "cannot start any token": "Indent with spaces, not tabs. Quote or remove what starts with ` @ or %.",
     "tab character": "Indent with spaces, not tabs.",
+    "nesting depth": f"It is nested deeper than the limit of {limits.NESTING}. Flatten it.",
     "escape": "Put text that holds a backslash in single quotes.",
 }
 
@@ -76,6 +77,8 @@ def read_nodes(path: Path) -> Node:
         mark = error.problem_mark or error.context_mark
         cures = (cure for sign, cure in CURES.items() if sign in str(error.problem))
         cure = next(cures, "Check the quotes, brackets and indentation at and above that line.")
+        if re.search(r"^ *\xa0|:\xa0", text, re.MULTILINE):
+            cure = "Replace the file's no-break spaces with plain ones."
         place = f"{path}, line {mark.line + 1}" if mark else path
         raise InputError(f"{place} is not valid YAML: {error.problem}. {cure}") from None
     except yaml.reader.ReaderError as error:
@@ -86,7 +89,7 @@ def read_nodes(path: Path) -> Node:
 class _Composer:
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
-        self.text = text
+        self.lines = text.split("\n")
         self.events = yaml.parse(text, Loader=LOADER)
         self.anchors: dict[str, Node] = {}
 
@@ -114,7 +117,8 @@ class _Composer:
     def scalar(self, event: Any, line: int) -> Node:
         node = Node(line, event.value, is_text=bool(event.style) or (event.tag or "").endswith("str"))
         is_prose = not event.style and " " in event.value
-        if is_prose and TIGHT_COMMENT.match(self.text, event.end_mark.index):
+        end = event.end_mark
+        if is_prose and end.line < len(self.lines) and TIGHT_COMMENT.match(self.lines[end.line], end.column):
             log.warning("%s, line %d: the text ends at ' #'. Quote it to keep the rest.", self.path, line)
         return node
 

@@ -1,0 +1,179 @@
+import gzip
+import json
+from typing import Literal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from leadline.core.errors import InputError
+from leadline.core.records import Frozen
+from leadline.data.text import read_json, read_text
+from leadline.data.yaml_files import load_yaml, read_yaml
+
+
+class Question(Frozen):
+    id: str
+    text: str | None = None
+    tolerance: float = 0
+    held_out: bool = False
+    tags: tuple[str, ...] = ()
+    tier: Literal["1", "2"] = "1"
+
+
+class Questions(Frozen):
+    release: str = ""
+    questions: list[Question] = []
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("text") / "file"
+
+    def save(content):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_text_is_the_same_however_it_was_saved(saved, encoding, ending):
+    content = f"Crête – 5 °C{ending}€{ending}".encode(encoding)
+    assert read_text(saved(content)) == read_text(saved(gzip.compress(content))) == "Crête – 5 °C\n€\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("температура".encode("cp1251"), "neither Unicode nor Windows-1252"),
+        ("é ".encode() + "é".encode("cp1252"), "mixes UTF-8"),
+        ("abc".encode("utf-16")[:-1], "UTF-16 but is damaged"),
+        (b"some\0thing else", "not a text file"),
+        (gzip.compress(b"abc")[:-6], "damaged gzip"),
+    ],
+)
+def test_unreadable_text_names_the_cause(saved, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_text(saved(content))
+
+
+def test_a_file_past_the_limit_is_refused_when_unpacked(saved):
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        read_text(saved(gzip.compress(b"a" * 2**21)), limit=2**20)
+
+
+def test_a_missing_file_and_a_folder_are_named(tmp_path):
+    with pytest.raises(InputError, match="absent does not exist"):
+        read_text(tmp_path / "absent")
+    with pytest.raises(InputError, match="is not a file"):
+        read_text(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"a": 1,\n"b": }', "line 2, column 6"),
+        ('{"a": 1, "a": 2}', "'a' is repeated"),
+        ("[" * 101 + "]" * 101, "nested deeper"),
+        ("[" * 100_000, "nested deeper"),
+        ("1" * 5000, "thousands of digits"),
+        ("", "is empty"),
+    ],
+    ids=range(6),
+)
+def test_bad_json_names_the_cause(saved, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_json(saved(text))
+
+
+def test_yaml_has_no_traps(saved):
+    text = "a: 1e-6\nb: no\nc: 007\nd: 12:30\ne: 2026-10-21\nf: '1'\ng: 0x1F\non: True\n2026.10: ~\n"
+    assert read_yaml(saved(text)) == {
+        **{"a": 1e-6, "b": "no", "c": "007", "d": "12:30", "e": "2026-10-21", "f": "1", "g": "0x1F"},
+        **{"on": True, "2026.10": None},
+    }
+
+
+def test_a_model_gets_text_as_it_was_spelled(saved):
+    text = """
+        release: 2026.10
+        questions:
+          - {id: 007, text: True, tolerance: 1e-6, held_out: no, tags: [1.50, 2020, no], tier: 2}
+          - {id: 1e3, text: null, held_out: yes}
+    """
+    assert load_yaml(saved(text), Questions) == Questions(
+        release="2026.10",
+        questions=[
+            Question(id="007", text="True", tolerance=1e-6, tags=("1.50", "2020", "no"), tier="2"),
+            Question(id="1e3", held_out=True),
+        ],
+    )
+
+
+def test_a_wrong_item_is_named_by_id_and_line(saved):
+    text = "questions:\n  - id: R1\n  - id: R2\n    tolerance: wide\n    colour: red\n  - text: no id\n"
+    with pytest.raises(InputError) as refusal:
+        load_yaml(saved(text), Questions)
+    _, tolerance, colour, unnamed = (line.strip() for line in str(refusal.value).splitlines())
+    assert tolerance.startswith("line 4, id R2: questions.1.tolerance:")
+    assert colour == "line 5, id R2: questions.1.colour: unknown key"
+    assert unnamed.startswith("line 6: questions.2.id:")
+
+
+def test_anchors_and_merges_work(saved):
+    text = "a: &base {x: 1, y: 2}\nb:\n  y: 3\n  <<: *base\n"
+    assert read_yaml(saved(text))["b"] == {"x": 1, "y": 3}
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
+TOWER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 2000))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a: 1\nb: 2\na: 3\n", "line 3: the key 'a' repeats line 1"),
+        ("a:\n\tb: 1\n", "line 2.*not tabs"),
+        ("a: Count: all\n", "line 1.*in quotes"),
+        ("a: 1\n---\nb: 2\n", "line 3: a second document"),
+        ("a: !!python/name:os.getcwd\n", "tag .* is not read"),
+        ("a: &a [*a]\n", "no &a is defined"),
+        ("a: {{name}}\n", "a key must be text"),
+        ("a: 1\nb: \x07\n", "line 2 holds a control character"),
+        ("[" * 5000 + "]" * 5000, "nested deeper"),
+        (BOMB, "aliases written out"),
+        (TOWER, "aliases written out"),
+    ],
+    ids=range(11),
+)
+def test_bad_yaml_names_the_cause(saved, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_yaml(saved(text))
+
+
+def test_text_cut_short_by_a_hash_is_noted(saved, caplog):
+    assert read_yaml(saved("a: é é # fine\nb: café at cast #5?\n"))["b"] == "café at cast"
+    [note] = caplog.messages
+    assert "line 2: the text ends at ' #'" in note
+
+
+WORDS = st.text(st.characters(codec="ascii"), max_size=8)
+VALUES = st.none() | st.booleans() | st.integers() | st.floats(-1e90, 1e90) | WORDS
+
+
+@given(st.recursive(VALUES, lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner), max_leaves=8))
+def test_json_reads_the_same_as_yaml(saved, value):
+    path = saved(json.dumps(value))
+    assert read_yaml(path) == read_json(path) == value
+
+
+@given(st.text("ab1 \n\t:-[]{},&*!|>'\"#<?%", max_size=30))
+def test_any_yaml_is_read_or_refused(saved, text):
+    try:
+        assert isinstance(load_yaml(saved(text), Questions), Questions)
+    except InputError as refusal:
+        assert "file" in str(refusal)
