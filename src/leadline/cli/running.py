@@ -57,7 +57,7 @@ def _look_in_store(selection: Selection) -> Survey:
         for result in look_up(selection.study, cell):
             if int(hash_json([result.case.id, result.trial.repeat]), 16) % options.shards != options.shard:
                 continue
-            for stage in result.stages:
+            for place, stage in enumerate(result.stages):
                 if stage.complete:
                     done.add(stage.trial.key)
                 else:
@@ -67,7 +67,7 @@ def _look_in_store(selection: Selection) -> Survey:
                         "case": result.case.id,
                         "stage": stage.trial.stage,
                     }
-                    missing.setdefault(stage.trial.key, Job(stage.trial, labels))
+                    missing.setdefault(stage.trial.key, Job(stage.trial, labels, follows=place > 0))
     return list(missing.values()), done
 
 
@@ -98,13 +98,19 @@ def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledge
     with progress_display(study.config.name, ledger) as show:
         runner = Runner(bench, selection.options.concurrency, show)
         # Each wave's outputs may call for further trials. One that fails waits for the next run.
-        while (wave := [job for job in missing if job.trial.key not in seen]) or done - seen:
+        while (wave := _next_wave(missing, seen)) or done - seen:
             runner.run(wave, reused=len(done - seen))
             if bench.stopped_by:
                 raise _explained(bench.stopped_by)
             seen |= done | {job.trial.key for job in wave}
             if wave:
                 missing, done = survey(selection)
+
+
+def _next_wave(missing: Sequence[Job], seen: set[str]) -> list[Job]:
+    """Follow-up trials wait for every first trial, also in a run that was resumed."""
+    waiting = [job for job in missing if job.trial.key not in seen]
+    return [job for job in waiting if not job.follows] or waiting
 
 
 def _explained(cause: BaseException) -> BaseException:

@@ -18,6 +18,8 @@ GRACE_SECONDS = 3.0
 class Job:
     trial: Trial
     labels: Mapping[str, str]
+    follows: bool = False
+    """It takes an earlier trial's output."""
 
 
 @dataclass
