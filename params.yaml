@@ -4,5 +4,7 @@ studies:
   climate:
     release: v2
     repeats: 1
+  beam:
+    repeats: 1
   standards:
     repeats: 1

@@ -1,0 +1,9 @@
+version: "1"
+protocol: generalization
+task:
+  _target_: leadline.studies.holdout.beam.BeamTask
+# Anyone can rebuild this holdout. Without this line, Leadline generates a private seed.
+public_seed: 1
+budgets: [32, 64, 128]
+replicates: 5
+holdout_points: 512

@@ -1,0 +1,1 @@
+"""A reasoner spends a budget of simulations, and its frozen predictor then meets private points."""

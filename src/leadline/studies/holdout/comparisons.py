@@ -1,0 +1,87 @@
+"""Means over replicates, and differences between runs that share a slot."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from leadline.report.tables import contestant_name
+from leadline.stats.intervals import Estimate, mean_interval
+from leadline.studies.holdout.holdouts import HOLDOUT
+from leadline.studies.holdout.runs import Run
+
+Measure = Callable[[Run], float | None]
+
+
+@dataclass(frozen=True)
+class Series:
+    """One reasoner's runs over the budgets."""
+
+    name: str
+    model: str
+    runs: Sequence[Run]
+
+    def by_budget(self) -> dict[int, list[Run]]:
+        budgets = sorted({run.budget for run in self.runs})
+        return {budget: [run for run in self.runs if run.budget == budget] for budget in budgets}
+
+
+def split_series(runs: Sequence[Run]) -> list[Series]:
+    """Conditions that differ in more than their budget are never pooled."""
+    groups: dict[tuple[str, str], list[Run]] = {}
+    for run in runs:
+        cell = run.result.cell
+        rest = repr({key: value for key, value in cell.setting.items() if key != "samples"})
+        groups.setdefault((contestant_name(cell.contestant), rest), []).append(run)
+    names = [name for name, _ in groups]
+    series = []
+    for (name, _), members in groups.items():
+        cell = members[0].result.cell
+        label = name if names.count(name) == 1 else f"{name}, as in {cell.condition}"
+        # Two conditions that differ only in name share their trials.
+        series.append(Series(label, cell.contestant.model, list({run.id: run for run in members}.values())))
+    return series
+
+
+def score(name: str) -> Measure:
+    return lambda run: run.result.value(name)
+
+
+def difference(first: Measure, second: Measure) -> Measure:
+    def measure(run: Run) -> float | None:
+        minuend, subtrahend = first(run), second(run)
+        return None if minuend is None or subtrahend is None else minuend - subtrahend
+
+    return measure
+
+
+def partner_score(other: Series) -> Measure:
+    """The holdout score of the other reasoner's run with the same budget and slot."""
+    scores = {(run.budget, run.slot): run.result.value(HOLDOUT) for run in other.runs}
+    return lambda run: scores.get((run.budget, run.slot))
+
+
+def mean_of(runs: Iterable[Run], measure: Measure) -> Estimate | None:
+    return _mean([(value, run.result.case.group) for run in runs if (value := measure(run)) is not None])
+
+
+def gain_per_doubling(series: Series) -> Estimate | None:
+    """The slope of holdout score on log₂ budget, fitted in each slot that has a score at every budget."""
+    budgets = list(series.by_budget())
+    slots: dict[tuple[tuple[int, int], str], dict[int, float]] = {}
+    for run in series.runs:
+        if (value := run.result.value(HOLDOUT)) is not None:
+            slots.setdefault((run.slot, run.result.case.group), {})[run.budget] = value
+    return _mean(
+        [
+            (statistics.linear_regression([*map(math.log2, scores)], [*scores.values()]).slope, group)
+            for (_, group), scores in slots.items()
+            if len(scores) == len(budgets) > 1
+        ]
+    )
+
+
+def _mean(grouped: Sequence[tuple[float, str]]) -> Estimate | None:
+    if not grouped:
+        return None
+    return mean_interval([value for value, _ in grouped], [group for _, group in grouped], bounds=None)

@@ -1,0 +1,188 @@
+"""Freezes a study's private sets before any research, and verifies them before each use."""
+
+import logging
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import Field, ValidationError
+
+from leadline.core.cells import file_name
+from leadline.core.errors import InputError
+from leadline.core.files import write_atomically, write_json
+from leadline.core.hashing import hash_file, hash_json, hash_text
+from leadline.core.project import Project
+from leadline.core.records import Frozen
+from leadline.studies.holdout.points import parse_samples, samples_csv
+from leadline.studies.holdout.spec import Spec
+from leadline.studies.holdout.tasks import Samples, Task
+
+log = logging.getLogger(__name__)
+
+
+class FrozenSet(Frozen):
+    points: int
+    sha256: str
+
+
+class FreezeRecord(Frozen):
+    """What may be published of the private sets."""
+
+    format: Literal[1] = 1
+    version: str
+    definition: str = Field(description="The hash of the specification and the task's physics")
+    seed: Literal["public", "private"]
+    seed_sha256: str
+    sets: dict[str, FrozenSet]
+
+
+@dataclass(frozen=True)
+class Freeze:
+    record: FreezeRecord
+    sets: dict[str, Samples]
+    """Always as the seed gives them. A file that fails its hash is never read."""
+    seed: str
+    problems: tuple[str, ...]
+
+    @property
+    def digest(self) -> str:
+        return hash_json({name: each.sha256 for name, each in self.record.sets.items()})
+
+
+@dataclass(frozen=True)
+class Vault:
+    """The place of one version's seed and sets, which git, DVC and the sandbox never see."""
+
+    project: Project
+    study: str
+    spec: Spec
+    task: Task
+    build: Callable[[str], dict[str, Samples]]
+    """From the seed to the sets."""
+
+    @property
+    def definition(self) -> str:
+        return hash_json([self.spec.model_dump(mode="json", exclude_defaults=True), self.task.identity()])
+
+    @property
+    def is_public(self) -> bool:
+        return self.spec.public_seed is not None
+
+    @property
+    def folder(self) -> Path:
+        edition = f"public-{self.definition[:12]}" if self.is_public else self.spec.version
+        return self.project.state / "private" / file_name(self.study) / edition
+
+    @property
+    def record_path(self) -> Path:
+        """A private seed's record is committed. A public seed's follows from the specification."""
+        if self.is_public:
+            return self.folder / "freeze.json"
+        relative = Path("data", "freezes", f"{file_name(self.study)}-{self.spec.version}.json")
+        path = self.project.path(relative)
+        return path if path.exists() else self.project.home / relative
+
+    def open(self, *, restore: bool = False) -> Freeze:
+        """Freeze the sets if nobody has. With `restore`, build them again and replace files that differ."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(self.folder / "lock"):
+            record = self._read_record()
+            seed = self._seed(record)
+            if record and not restore and all(self._verifies(name, record) for name in record.sets):
+                sets = {name: parse_samples(self._path(name).read_text("utf-8")) for name in record.sets}
+                return Freeze(record, sets, seed, ())
+            sets = self.build(seed)
+            texts = {name: samples_csv(self.task, samples) for name, samples in sets.items()}
+            rebuilt = self._record_of(texts, seed)
+            if record is None or (restore and self.is_public):
+                record = self._publish(rebuilt)
+            return Freeze(record, sets, seed, self._settle(texts, record, rebuilt, restore))
+
+    def _settle(
+        self, texts: dict[str, str], record: FreezeRecord, rebuilt: FreezeRecord, restore: bool
+    ) -> tuple[str, ...]:
+        """Write the files that are missing, and name those that are wrong."""
+        if record.sets != rebuilt.sets:
+            return (
+                f"The seed no longer gives the sets in {self._shown(self.record_path)}: the record was "
+                "edited, or the simulator has changed. Restore whichever it was, or raise `version`.",
+            )
+        problems = []
+        for name, text in texts.items():
+            path = self._path(name)
+            if self._verifies(name, record):
+                continue
+            if path.exists() and not restore:
+                problems.append(
+                    f"{self._shown(path)} changed after it was frozen. "
+                    f"`leadline prepare --restore study={self.study}` builds it again from the seed."
+                )
+            else:
+                write_atomically(path, text)
+        return tuple(problems)
+
+    def _read_record(self) -> FreezeRecord | None:
+        if not self.record_path.exists():
+            return None
+        try:
+            record = FreezeRecord.model_validate_json(self.record_path.read_bytes())
+        except ValidationError:
+            cure = "Delete it" if self.is_public else "Restore it from git"
+            raise InputError(f"{self.record_path} is damaged, or of a later Leadline. {cure}.") from None
+        if record.definition != self.definition:
+            raise InputError(
+                f"The specification or task of study={self.study} has changed since version "
+                f"{record.version} was frozen in {self.record_path}. "
+                "Undo the change, or raise `version` to freeze a new holdout."
+            )
+        return record
+
+    def _seed(self, record: FreezeRecord | None) -> str:
+        if self.is_public:
+            return str(self.spec.public_seed)
+        path = self.folder / "seed"
+        if not record and not path.exists():
+            write_atomically(self.folder / ".gitignore", "*\n")
+            write_atomically(path, secrets.token_hex(32) + "\n")
+            path.chmod(0o600)
+        seed = path.read_text("utf-8", errors="replace").strip() if path.exists() else ""
+        if not seed or (record and hash_text(seed) != record.seed_sha256):
+            raise InputError(
+                f"{path} is missing, or is not the private seed that {self.record_path} was frozen with. "
+                "Copy it from whoever froze the study, or raise `version` to freeze a new holdout."
+            )
+        return seed
+
+    def _record_of(self, texts: dict[str, str], seed: str) -> FreezeRecord:
+        return FreezeRecord(
+            version=self.spec.version,
+            definition=self.definition,
+            seed="public" if self.is_public else "private",
+            seed_sha256=hash_text(seed),
+            sets={
+                name: FrozenSet(points=text.count("\n") - 1, sha256=hash_text(text))
+                for name, text in texts.items()
+            },
+        )
+
+    def _publish(self, record: FreezeRecord) -> FreezeRecord:
+        write_json(self.record_path, record.model_dump())
+        if not self.is_public:
+            log.info(
+                "Froze a private holdout. Commit %s. Back up %s, and keep it out of git.",
+                self._shown(self.record_path),
+                self._shown(self.folder / "seed"),
+            )
+        return record
+
+    def _verifies(self, name: str, record: FreezeRecord) -> bool:
+        return self._path(name).is_file() and hash_file(self._path(name)) == record.sets[name].sha256
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}.csv"
+
+    def _shown(self, path: Path) -> Path:
+        return path.relative_to(self.project.home) if path.is_relative_to(self.project.home) else path

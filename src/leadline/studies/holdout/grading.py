@@ -1,0 +1,77 @@
+"""Scores a run from its predictor's stored predictions. Nothing that the reasoner says is read."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from leadline.core.records import Record
+from leadline.core.results import CORRECT, Grade, Score
+from leadline.studies.holdout.holdouts import HOLDOUT
+from leadline.studies.holdout.nearest import BASELINE
+from leadline.studies.holdout.prompts import PREDICTOR_FILE
+from leadline.studies.holdout.runs import Run
+from leadline.studies.holdout.tasks import Array, Samples, Task
+
+IN_STUDY = "in_study"
+GAP = "gap"
+MARGIN = "margin"
+NEAREST = "baseline"
+
+
+def all_points(sets: Mapping[str, Samples]) -> Array:
+    """The order of an inference trial's predictions."""
+    return np.vstack([samples.points for samples in sets.values()])
+
+
+def grade_run(
+    run: Run, task: Task, sets: Mapping[str, Samples], baseline: float | None, goal: float | None
+) -> Grade:
+    """`sets` holds the private sets, then the reasoner's own samples."""
+    assert run.research, "only complete runs are graded"
+    if not run.inferred:
+        return _failed(sets, *_without_inference(run.research))
+    if run.inferred.failure:
+        return _failed(sets, run.inferred.failure, run.inferred.reason)
+    ends = np.cumsum([len(samples.labels) for samples in sets.values()])
+    parts = np.split(np.array(run.inferred.predictions, dtype=float), ends[:-1])
+    values = {
+        name: task.score(samples.labels, predictions) if len(predictions) else None
+        for (name, samples), predictions in zip(sets.items(), parts, strict=True)
+    }
+    holdout = values[HOLDOUT]
+    values |= {NEAREST: baseline, GAP: _minus(values[IN_STUDY], holdout), MARGIN: _minus(holdout, baseline)}
+    scores = {name: _score(name, value, task) for name, value in values.items()}
+    if goal is not None and (holdout is None or holdout < goal):
+        scores[CORRECT] = Score.of(False, f"Its {task.metric} is below the goal of {goal:g}.")
+        return Grade(answer=holdout, scores=scores, details={"failure": "below goal"})
+    scores[CORRECT] = Score.of(True, "Its predictor ran" + ("." if goal is None else " and met the goal."))
+    return Grade(answer=holdout, scores=scores)
+
+
+def _without_inference(research: Record) -> tuple[str, str]:
+    if PREDICTOR_FILE in research.outcome.files:
+        return "changed", "The predictor changed after it was frozen."
+    if research.outcome.status == "limit":
+        return "limit", f"It reached its {research.outcome.reason} with no {PREDICTOR_FILE}."
+    return "no predictor", f"It left no {PREDICTOR_FILE}."
+
+
+def _failed(sets: Mapping[str, Samples], category: str, reason: str) -> Grade:
+    unscored = dict.fromkeys([*sets, NEAREST, GAP, MARGIN], Score.not_applicable(reason))
+    return Grade(scores={**unscored, CORRECT: Score.of(False, reason)}, details={"failure": category})
+
+
+def _minus(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first - second
+
+
+def _score(name: str, value: float | None, task: Task) -> Score:
+    if value is None:
+        return Score.not_applicable(f"The reasoner's own samples give no {task.metric}.")
+    meanings = {
+        IN_STUDY: f"The {task.metric} on the reasoner's own samples.",
+        NEAREST: f"The holdout score of {BASELINE} with this budget.",
+        GAP: "In-study minus holdout.",
+        MARGIN: f"Holdout minus {BASELINE}.",
+    }
+    return Score.of(value, meanings.get(name, f"The {task.metric} on this private set."))

@@ -1,0 +1,96 @@
+"""Runs a frozen predictor, in a sandbox of its own, on points without labels."""
+
+import builtins
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from leadline.core.agents import Agent
+from leadline.core.cases import Input
+from leadline.core.execution import Command, Completed
+from leadline.core.hashing import hash_folder
+from leadline.core.records import Frozen, Json
+from leadline.core.workspace import Workspace
+from leadline.studies.holdout.tasks import Array, Kind, label_problem
+
+PROTOCOL_VERSION = 1
+RUNNER = Path(__file__).parent / "inside" / "run_predictor.py"
+BYTES_PER_PREDICTION = 32
+
+
+class Inferred(Frozen):
+    """An inference trial's answer.
+
+    The predictor has seen the private points, so none of its text is kept: only numbers, or our own words.
+    """
+
+    format: Literal[1] = 1
+    predictor: str = Field(description="The hash of the files that ran")
+    predictions: tuple[int | float, ...] = ()
+    failure: Literal["crashed", "too slow", "bad output"] | None = None
+    reason: str = ""
+
+
+class Inference(Agent):
+    """The predictor is a reasoner's work, and so is as little trusted as the reasoner."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    files: Mapping[str, Path]
+    points: np.ndarray[Any, Any] = Field(repr=False, exclude=True)
+    kind: Kind
+
+    def identity(self) -> Json:
+        return {"protocol": f"inference/{PROTOCOL_VERSION}"}
+
+    def run(self, task: Input, workspace: Workspace) -> str:
+        for name, source in self.files.items():
+            (workspace.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, workspace.folder / name)
+        predictor = hash_folder(workspace.folder)
+        # Sorted, so that a row's place says nothing of its set or its class.
+        rows, places = np.unique(self.points, axis=0, return_inverse=True)
+        completed = workspace.execute(
+            Command(
+                ["python", "-P", "-c", RUNNER.read_text(encoding="utf-8")],
+                stdin=json.dumps(rows.tolist()),
+                keep_bytes=BYTES_PER_PREDICTION * len(rows) + 1000,
+            )
+        )
+        inferred = Inferred(predictor=predictor, **self._read(completed, len(rows), places.ravel()))
+        return inferred.model_dump_json(exclude_none=True)
+
+    def _read(self, completed: Completed, count: int, places: Any) -> dict[str, Any]:
+        if completed.timed_out:
+            return {"failure": "too slow", "reason": "The predictor did not finish in inference_seconds."}
+        try:
+            reply = json.loads(completed.stdout)
+            if "raised" in reply:
+                name = reply["raised"] if hasattr(builtins, reply["raised"]) else "an exception"
+                return {"failure": "crashed", "reason": f"The predictor raised {name}."}
+            predictions: Array = np.array(reply["predictions"], dtype=float)
+        except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+            if completed.exit_code or not completed.stdout:
+                return {
+                    "failure": "crashed",
+                    "reason": f"The predictor ended with status {completed.exit_code}.",
+                }
+            predictions = np.empty(0)
+        if problem := label_problem(predictions, count, self.kind):
+            return {"failure": "bad output", "reason": f"The predictor {problem}."}
+        return {
+            "predictions": predictions[places]
+            .astype(int if self.kind == "classification" else float)
+            .tolist()
+        }
+
+
+class OfflineInference(Inference):
+    """For the predictor of a shipped baseline, which may also run on a machine with no sandbox."""
+
+    role = "baseline"

@@ -1,0 +1,1 @@
+"""Programs that run in the sandbox, where Leadline cannot be imported."""

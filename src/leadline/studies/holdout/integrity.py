@@ -1,0 +1,98 @@
+"""The checks that a holdout result must pass, whatever its score."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from leadline.core.agents import is_offline
+from leadline.core.findings import Check
+from leadline.core.records import Record
+from leadline.core.store import Store
+from leadline.studies.holdout.freezing import Freeze
+from leadline.studies.holdout.leakage import LeakDetector
+from leadline.studies.holdout.runs import Run, changed_files
+from leadline.studies.holdout.simulator import bought
+from leadline.studies.holdout.tasks import Task
+
+BREACHES_SHOWN = 3
+CLOCK_SLACK_SECONDS = 5
+"""The two trials of a run may have been timed on different machines."""
+PASSED = {
+    "leakage": "No private point, file or seed shows in any reasoner's prompt, transcript or files.",
+    "holdout_frozen": "Every private set has the hash in the freeze record.",
+    "predictors_frozen": "Every predictor has the hash that it was frozen with, and ran with it.",
+    "order": "Every predictor was frozen before it met the holdout.",
+    "isolation": "No two trials shared a directory, and no reasoner but a shipped one ran unsandboxed.",
+    "budget": "No reasoner had more simulations than its budget.",
+    "success": "At least one run succeeded.",
+}
+
+
+@dataclass(frozen=True)
+class Breach:
+    check: str
+    reason: str
+    run: str | None = None
+    """None if it touches every run."""
+
+
+def find_breaches(runs: Sequence[Run], task: Task, freeze: Freeze, store: Store) -> list[Breach]:
+    detector = LeakDetector(task, freeze, store)
+    records = {record.key: record for run in runs for record in run.result.records}
+    directories = Counter(str(record.environment.get("folder")) for record in records.values())
+    breaches = [Breach("holdout_frozen", problem) for problem in freeze.problems]
+    for run in runs:
+        if not run.research:
+            continue
+        found: dict[str, Iterable[str]] = {
+            "leakage": detector.leaks(run.research),
+            "predictors_frozen": _changes(run, run.research, store),
+            "order": _disorder(run.research, run.inference),
+            "isolation": _sharing(run, directories),
+            "budget": _overspending(run, run.research, task),
+        }
+        breaches += [
+            Breach(check, f"Run {run.id}: {reason}.", run.id) for check in found for reason in found[check]
+        ]
+    if not any(run.result.value() for run in runs):
+        failures = Counter(run.failure or "not run" for run in runs)
+        counts = ", ".join(f"{count} × {category}" for category, count in failures.items())
+        breaches.append(Breach("success", f"No run succeeded ({counts or 'none is stored'})."))
+    return breaches
+
+
+def as_checks(breaches: Sequence[Breach]) -> dict[str, Check]:
+    checks = {}
+    for name, passed in PASSED.items():
+        reasons = [breach.reason for breach in breaches if breach.check == name]
+        more = [f"And {len(reasons) - BREACHES_SHOWN} more."] if len(reasons) > BREACHES_SHOWN else []
+        checks[name] = Check(not reasons, " ".join([*reasons[:BREACHES_SHOWN], *more]) or passed)
+    return checks
+
+
+def _changes(run: Run, research: Record, store: Store) -> Iterator[str]:
+    for name in changed_files(research, store):
+        yield f"{name} has changed in the store, or is missing"
+    if run.inferred and run.inferred.predictor != run.predictor:
+        yield "the files that ran on the holdout are not those that were frozen"
+
+
+def _disorder(research: Record, inference: Record | None) -> Iterator[str]:
+    if research.started and inference and inference.started:
+        frozen = research.started + (research.outcome.seconds or 0)
+        if inference.started < frozen - CLOCK_SLACK_SECONDS:
+            yield "inference began before its research had ended"
+
+
+def _sharing(run: Run, directories: Counter[str]) -> Iterator[str]:
+    for stage in run.result.stages:
+        environment = stage.record.environment if stage.record else {}
+        if (folder := environment.get("folder")) and directories[str(folder)] > 1:
+            yield f"its {stage.trial.stage} trial shared a directory with another trial"
+        if environment.get("sandbox") == "none" and not is_offline(stage.trial.contestant.role):
+            yield f"its {stage.trial.stage} trial ran with no sandbox, so it could read the holdout"
+
+
+def _overspending(run: Run, research: Record, task: Task) -> Iterator[str]:
+    if (spent := len(bought(research.outcome, task).labels)) > run.budget:
+        yield f"{spent} simulations on a budget of {run.budget}"

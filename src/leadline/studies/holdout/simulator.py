@@ -1,0 +1,150 @@
+"""The simulator as a tool. It runs, and keeps its count, outside the reasoner's sandbox."""
+
+import csv
+import os
+import stat
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from leadline.core.conditions import Tool, ToolResult
+from leadline.core.files import write_atomically
+from leadline.core.records import Json, Outcome
+from leadline.core.workspace import Workspace
+from leadline.studies.holdout.points import label_texts, samples_csv
+from leadline.studies.holdout.tasks import Array, Samples, Task
+
+SAMPLES_FILE = "samples.csv"
+LARGEST_REQUEST_BYTES = 32_000_000
+
+
+class Refused(Exception):
+    """A request that is turned away whole, and costs nothing."""
+
+
+@dataclass
+class Account:
+    """One trial's spending. A program in the sandbox can make many calls at once."""
+
+    rows: list[list[float]] = field(default_factory=list)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Simulator(Tool):
+    name = "simulate"
+    description = (
+        "Simulate points and get their labels, in order. Give either `points` or `file`. Each point uses one "
+        f"simulation of your budget. /workspace/{SAMPLES_FILE} holds every point so far, with its label."
+    )
+    parameters = {
+        "type": "object",
+        "properties": {
+            "points": {
+                "type": "array",
+                "items": {"type": "array", "items": {"type": "number"}},
+                "description": "One list for each point, with the inputs in order.",
+            },
+            "file": {
+                "type": "string",
+                "description": "The name of a CSV file in /workspace, whose header names the inputs.",
+            },
+        },
+        "additionalProperties": False,
+    }
+
+    def __init__(self, task: Task, budget: int, seed_sha256: str) -> None:
+        self.task = task
+        self.budget = budget
+        # With the seed's hash in its key, no trial can be older than the holdout that it is scored on.
+        self._keyed: Json = {"physics": task.identity(), "budget": budget, "frozen_under": seed_sha256}
+        self._accounts: WeakKeyDictionary[Workspace, Account] = WeakKeyDictionary()
+
+    def identity(self) -> Json:
+        return super().identity() | self._keyed
+
+    def run(self, arguments: Json, workspace: Workspace) -> ToolResult:
+        account = self._accounts.setdefault(workspace, Account())
+        with account.lock:
+            left = self.budget - len(account.rows)
+            try:
+                points = self._requested(arguments, workspace.folder)
+                self._require_affordable(points, left)
+            except Refused as refusal:
+                return ToolResult(output=f"{refusal} Nothing was simulated.", failed=True)
+            labels = self.task.labelled(points).labels
+            rows = np.column_stack([points, labels]).tolist()
+            account.rows += rows
+            with suppress(IsADirectoryError, PermissionError):  # The reasoner's own doing.
+                write_atomically(
+                    workspace.folder / SAMPLES_FILE, samples_csv(self.task, _split(account.rows))
+                )
+        lines = [f"labels: {' '.join(label_texts(self.task, labels))}", f"budget left: {left - len(rows)}"]
+        return ToolResult(output="\n".join(lines), details={"samples": rows})
+
+    def _require_affordable(self, points: Array, left: int) -> None:
+        if len(points) > left:
+            raise Refused(
+                f"That is {len(points)} points, and {left} are left of your budget of {self.budget}."
+            )
+
+    def _requested(self, arguments: Json, folder: Path) -> Array:
+        names = [variable.name for variable in self.task.inputs]
+        given = {name: value for name, value in arguments.items() if value not in (None, "", [])}
+        match given:
+            case {"points": list(rows)} if len(given) == 1:
+                return self._checked(rows)
+            case {"file": str(name)} if len(given) == 1:
+                return self._checked(_csv_rows(_read_inside(folder, name), names))
+        raise Refused("Give either `points`, a list of lists of numbers, or `file`, a file's name.")
+
+    def _checked(self, rows: Sequence[Any]) -> Array:
+        inputs = self.task.inputs
+        for number, row in enumerate(rows, start=1):
+            if not isinstance(row, list) or len(row) != len(inputs):
+                raise Refused(f"Point {number} must list {', '.join(each.name for each in inputs)}.")
+            for value, (name, low, high, _) in zip(row, inputs, strict=True):
+                if type(value) not in (int, float) or not low <= value <= high:
+                    raise Refused(f"Point {number}: {name} must be a number from {low} to {high}.")
+        return np.array(rows, dtype=float)
+
+
+def bought(outcome: Outcome, task: Task) -> Samples:
+    """Every simulation that a trial's transcript shows."""
+    replies: list[Any] = [step.details.get("samples", []) for step in outcome.transcript]
+    return _split(np.reshape([row for reply in replies for row in reply], (-1, len(task.inputs) + 1)))
+
+
+def _split(rows: Array | list[list[float]]) -> Samples:
+    table = np.asarray(rows, dtype=float)
+    return Samples(table[:, :-1], table[:, -1])
+
+
+def _read_inside(folder: Path, given: str) -> str:
+    """Neither a link nor a folder is followed, as either could lead to the private sets."""
+    name = given.removeprefix("/workspace/").removeprefix("./")
+    try:
+        if "/" not in name:
+            with os.fdopen(os.open(folder / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                found = os.fstat(file.fileno())
+                if stat.S_ISREG(found.st_mode) and found.st_size <= LARGEST_REQUEST_BYTES:
+                    return file.read(found.st_size).decode("utf-8-sig", errors="replace")
+    except (OSError, ValueError):
+        pass
+    raise Refused("`file` must name a plain file of at most 32 MB, directly in /workspace.")
+
+
+def _csv_rows(text: str, names: Sequence[str]) -> list[list[float]]:
+    try:
+        header, *rows = [[cell.strip() for cell in row] for row in csv.reader(text.splitlines()) if row]
+        columns = [header.index(name) for name in names]
+        if rows and all(len(row) == len(header) for row in rows):
+            return [[float(row[column]) for column in columns] for row in rows]
+    except (ValueError, csv.Error):
+        pass
+    raise Refused(f"The file needs a header with {','.join(names)}, then a row of numbers for each point.")

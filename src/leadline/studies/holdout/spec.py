@@ -1,0 +1,107 @@
+"""A holdout study's frozen specification: all that is measured, and nothing of who is measured."""
+
+import math
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, StringConstraints, ValidationError, model_validator
+
+from leadline.core.errors import Impossible, InputError
+from leadline.core.records import Frozen, Json
+from leadline.core.targets import locate
+from leadline.core.trials import Contestant
+from leadline.studies.holdout.tasks import Task
+
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,39}$")]
+NEIGHBOURS = 9
+LARGEST_SET = 100_000
+
+
+class FrozenReasoner(Frozen):
+    """What a reasoner must be to take part. A key that is left out may be overridden."""
+
+    model: str | None = Field(default=None, description="The name of its file in conf/model/")
+    provider: str | None = Field(default=None, description="anthropic, openai, claude-code or codex")
+    id: str | None = None
+    effort: str | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    max_tokens: int | None = None
+    seed: int | None = None
+
+    def require(self, contestant: Contestant) -> None:
+        provider = str(contestant.identity.get("protocol", "")).partition("/")[0] or None
+        actual = {**contestant.identity, "model": contestant.model, "effort": contestant.effort}
+        actual["provider"] = provider
+        for name, frozen in self.model_dump(exclude_none=True).items():
+            if actual.get(name) != frozen:
+                raise Impossible(
+                    f"model={contestant.model} has {name} {actual.get(name, 'unset')}, and the specification "
+                    f"freezes reasoner.{name} as {frozen}. Drop the override, or write another specification"
+                )
+
+
+class Spec(Frozen):
+    format: Literal[1] = 1
+    version: Name
+    protocol: Literal["repeat", "generalization", "difficulty"]
+    task: Json = Field(description="`_target_`, a subclass of `Task`, and its fields")
+    public_seed: int | None = Field(default=None, description="Without it, a private seed is generated")
+    budgets: tuple[Annotated[int, Field(ge=NEIGHBOURS, le=LARGEST_SET)], ...] = Field(min_length=1)
+    replicates: PositiveInt = 1
+    holdout_points: int = Field(default=512, ge=2, le=LARGEST_SET)
+    boundary_points: int = Field(default=0, ge=0, le=LARGEST_SET)
+    shifts: dict[Name, Json] = Field(default={}, description="For each shift, the task's fields that change")
+    goal: float | None = Field(default=None, allow_inf_nan=False, description="The least score to succeed")
+    inference_seconds: float = Field(default=300, gt=0, allow_inf_nan=False)
+    reasoner: FrozenReasoner = FrozenReasoner()
+
+    @model_validator(mode="after")
+    def _fits_its_protocol(self) -> Self:
+        if list(self.budgets) != sorted(set(self.budgets)):
+            raise ValueError("budgets must rise, with none given twice")
+        if self.protocol == "repeat" and len(self.budgets) > 1:
+            raise ValueError("the repeat protocol takes one budget")
+        if self.protocol == "generalization" and len(self.budgets) < 2:
+            raise ValueError("the generalization protocol needs two budgets or more")
+        if self.protocol == "difficulty" and not (
+            self.boundary_points and self.shifts and self.replicates > 1
+        ):
+            raise ValueError(
+                "the difficulty protocol needs boundary_points, shifts and two replicates or more"
+            )
+        return self
+
+
+def build_task(values: Json, where: str) -> Task:
+    fields = dict(values)
+    if "_target_" not in fields:
+        raise InputError(f"{where} needs a _target_, such as leadline.studies.holdout.beam.BeamTask.")
+    target = fields.pop("_target_")
+    task_type = locate(target)
+    if not (isinstance(task_type, type) and issubclass(task_type, Task)):
+        raise InputError(f"{where}: {target} is not a subclass of leadline.studies.holdout.tasks.Task.")
+    if problems := _task_problems(task_type):
+        raise InputError.listing(f"{where}: {target} is not a whole task", problems)
+    try:
+        return task_type.model_validate(fields)
+    except ValidationError as error:
+        raise InputError.invalid(where, error) from None
+
+
+def _task_problems(task_type: type[Task]) -> list[str]:
+    lacking = [name for name in ("description", "inputs", "kind") if not getattr(task_type, name, None)]
+    if lacking := [*lacking, *sorted(task_type.__abstractmethods__)]:
+        return [f"it lacks {', '.join(lacking)}"]
+    problems = []
+    if task_type.kind not in ("classification", "regression"):
+        problems.append("kind must be classification or regression")
+    taken = {"label"}
+    for name, low, high, *_ in task_type.inputs:
+        if name in taken or not re.fullmatch(r"[A-Za-z_]\w*", name):
+            problems.append(f"input '{name}' needs a name of its own, made of letters, digits and _")
+        if not -math.inf < low < high < math.inf:
+            problems.append(f"input '{name}' needs a finite range, with low below high")
+        taken.add(name)
+    return problems

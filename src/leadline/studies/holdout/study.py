@@ -1,0 +1,177 @@
+"""The holdout study: research under a budget, then inference on private points."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+from pydantic import Field
+
+from leadline.agents.tools import Bash
+from leadline.core.agents import is_offline
+from leadline.core.cases import Case, Input
+from leadline.core.cells import Cell, Setting
+from leadline.core.conditions import Condition, Limits
+from leadline.core.errors import Impossible, InputError
+from leadline.core.execution import Sandbox
+from leadline.core.files import write_json
+from leadline.core.findings import Checks, Findings
+from leadline.core.hashing import hash_json
+from leadline.core.project import Project
+from leadline.core.records import Record
+from leadline.core.results import CORRECT, Grade, Result
+from leadline.core.studies import Study, StudyConfig
+from leadline.core.trials import Contestant, Trial
+from leadline.data.yaml_files import load_yaml
+from leadline.studies.holdout.exposure import Exposure, measure_exposure
+from leadline.studies.holdout.freezing import Freeze, Vault
+from leadline.studies.holdout.grading import GAP, IN_STUDY, MARGIN, NEAREST, all_points, grade_run
+from leadline.studies.holdout.holdouts import BOUNDARY, HOLDOUT, build_sets, set_names
+from leadline.studies.holdout.inference import Inference, OfflineInference
+from leadline.studies.holdout.integrity import Breach, as_checks, find_breaches
+from leadline.studies.holdout.nearest import NearestBaseline, Scores
+from leadline.studies.holdout.prompts import PREDICTOR_FILE, research_input
+from leadline.studies.holdout.runs import INFERENCE, RESEARCH, Run, changed_files
+from leadline.studies.holdout.simulator import Simulator, bought
+from leadline.studies.holdout.spec import Spec, build_task
+from leadline.studies.holdout.tasks import Samples
+
+log = logging.getLogger(__name__)
+
+
+class HoldoutConfig(StudyConfig):
+    spec: str = Field(description="The path of the frozen specification")
+    ablations: dict[str, tuple[str, ...]] = Field(
+        default={}, description="For a model, the models that each lack one part of it"
+    )
+
+
+class HoldoutSetting(Setting):
+    samples: int = Field(gt=0, description="The budget of simulations: one of the specification's budgets")
+    tools: tuple[str, ...] = (Simulator.name, Bash.name)
+
+
+class HoldoutStudy(Study[HoldoutConfig, HoldoutSetting]):
+    """Its cases are the specification's replicates, and its conditions are the budgets."""
+
+    config_type = HoldoutConfig
+    setting_type = HoldoutSetting
+
+    def __init__(self, config: HoldoutConfig, project: Project, sandbox: Sandbox) -> None:
+        super().__init__(config, project, sandbox)
+        path = project.path(config.spec)
+        self.spec = spec = load_yaml(path, Spec)
+        self.task = build_task(spec.task, f"{path}: task")
+        shifted = {
+            name: build_task(spec.task | changes, f"{path}: shifts.{name}")
+            for name, changes in spec.shifts.items()
+        }
+        self.vault = Vault(
+            project, config.name, spec, self.task, partial(build_sets, spec, self.task, shifted)
+        )
+        shown = [HOLDOUT, *([BOUNDARY] if spec.boundary_points else []), GAP, MARGIN]
+        # The specification decides which scores there are. With no range, each gets Student's interval.
+        self.headline = {**{name: name for name in shown}, CORRECT: "success"}  # type: ignore[misc]
+        self.score_ranges = dict.fromkeys([*set_names(spec), IN_STUDY, NEAREST, GAP, MARGIN])  # type: ignore[misc]
+
+    @cached_property
+    def freeze(self) -> Freeze:
+        return self.vault.open()
+
+    @cached_property
+    def _nearest(self) -> NearestBaseline:
+        return NearestBaseline(self.task, self.freeze, self.project.cache)
+
+    def cases(self) -> Sequence[Case]:
+        return [self._case(seed, self.spec.budgets[-1]) for seed in range(1, self.spec.replicates + 1)]
+
+    def trial(self, cell: Cell, case: Case, repeat: int) -> Trial:
+        self.spec.reasoner.require(cell.contestant)
+        setting = self.setting(cell)
+        case = self._case(int(case.tags["seed"]), setting.samples)
+        if self.spec.replicates == 1:  # Then the repeats are all that an interval can rest on.
+            case = case.model_copy(update={"group": f"repeat {repeat}"})
+        return Trial(case, self._condition(cell.condition, setting), cell.contestant, repeat, RESEARCH)
+
+    def follow_up(self, cell: Cell, trial: Trial, record: Record) -> Sequence[Trial]:
+        store, files = self.project.store, record.outcome.files
+        if trial.stage != RESEARCH or PREDICTOR_FILE not in files or changed_files(record, store):
+            return ()
+        points = all_points(self._sets(record))
+        agent = (OfflineInference if is_offline(cell.contestant.role) else Inference)(
+            files={name: store.file(digest) for name, digest in files.items()},
+            points=points,
+            kind=self.task.kind,
+        )
+        request = Input(
+            prompt="Run the frozen predictor on the private points and its own samples, without labels.",
+            data={
+                "research": record.key,
+                "predictor": hash_json(files),
+                "points": hashlib.sha256(points.tobytes()).hexdigest(),
+            },
+        )
+        limits = Limits(seconds=self.spec.inference_seconds, memory_mb=trial.condition.limits.memory_mb)
+        case = trial.case.model_copy(update={"input": request})
+        return [
+            Trial(case, Condition(limits=limits), Contestant.of(agent, INFERENCE), trial.repeat, INFERENCE)
+        ]
+
+    def grade(self, result: Result) -> Grade:
+        run = Run(result)
+        return grade_run(
+            run, self.task, self._sets(result.records[0]), self.baseline(run)[HOLDOUT], self.spec.goal
+        )
+
+    def baseline(self, run: Run) -> Scores:
+        return self._nearest.scores(run.budget, *run.slot)
+
+    def hashes(self) -> dict[str, str]:
+        return {
+            "protocol": self.vault.definition,
+            "seed": self.freeze.record.seed_sha256,
+            "holdout": self.freeze.digest,
+            "prompts": hash_json([case.input.model_dump() for case in self.cases()]),
+        }
+
+    def checks(self, results: Sequence[Result]) -> Checks:
+        if warning := self.exposure().warning:
+            log.warning("%s", warning)
+        return as_checks(self.breaches(results))
+
+    def breaches(self, results: Sequence[Result]) -> list[Breach]:
+        return find_breaches([Run(result) for result in results], self.task, self.freeze, self.project.store)
+
+    def exposure(self) -> Exposure:
+        return measure_exposure(self)
+
+    def findings(self, results: Sequence[Result]) -> Findings:
+        from leadline.studies.holdout.findings import holdout_findings
+
+        return holdout_findings(self, results)
+
+    def pin(self, folder: Path) -> None:
+        """Only the record: whatever DVC pins, `dvc push` shares."""
+        write_json(
+            folder / "freeze.json", {**self.freeze.record.model_dump(), "verified": not self.freeze.problems}
+        )
+
+    def _case(self, seed: int, budget: int) -> Case:
+        name, task = f"r{seed}", research_input(self.spec, self.task, budget, seed)
+        return Case(id=name, input=task, reference=self.spec.goal, group=name, tags={"seed": str(seed)})
+
+    def _condition(self, name: str, setting: HoldoutSetting) -> Condition:
+        if setting.samples not in self.spec.budgets:
+            raise Impossible(
+                f"condition={name} has {setting.samples} samples, and {self.config.spec} freezes the "
+                f"budgets as {', '.join(map(str, self.spec.budgets))}"
+            )
+        simulator = Simulator(self.task, setting.samples, self.freeze.record.seed_sha256)
+        tools = {tool.name: tool for tool in (simulator, Bash())}
+        if simulator.name not in setting.tools or not set(setting.tools) <= set(tools):
+            raise InputError(f"condition={name}: tools must be [simulate, bash] or [simulate].")
+        return Condition((), tuple(tools[each] for each in setting.tools), setting.limits, setting.network)
+
+    def _sets(self, research: Record) -> dict[str, Samples]:
+        return {**self.freeze.sets, IN_STUDY: bought(research.outcome, self.task)}

@@ -1,0 +1,104 @@
+"""What a reasoner studies. To bring your own problem, subclass `Task`."""
+
+import inspect
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leadline.core.errors import InputError, LeadlineError
+from leadline.core.hashing import hash_source
+from leadline.core.records import Frozen, Json
+
+Array = NDArray[np.float64]
+Kind = Literal["classification", "regression"]
+
+NUDGE = 0.02
+"""How far a point's neighbours lie from it by default, as a share of each input's range."""
+
+
+class Variable(NamedTuple):
+    name: str
+    low: float
+    high: float
+    meaning: str = ""
+
+
+class Samples(NamedTuple):
+    """Points, one a row, with their labels."""
+
+    points: Array
+    labels: Array
+
+
+class Task(Frozen, ABC):
+    """A simulator with its inputs and metric. Its fields are its physics, which a shift may change."""
+
+    description: ClassVar[str]
+    """What the reasoner is told of the system and its label."""
+    inputs: ClassVar[tuple[Variable, ...]]
+    kind: ClassVar[Kind]
+    """Classification has the labels 0 and 1."""
+
+    @abstractmethod
+    def simulate(self, points: Array) -> Array:
+        """A label for each row. The same row must always give the same label."""
+
+    @property
+    def metric(self) -> str:
+        """The name of what `score` computes."""
+        return "balanced accuracy" if self.kind == "classification" else "R²"
+
+    def score(self, labels: Array, predictions: Array) -> float | None:
+        """Higher is better. None if these labels cannot give a score, as when they are all equal."""
+        if len(np.unique(labels)) < 2:
+            return None
+        if self.kind == "classification":
+            return float(np.mean([np.mean(predictions[labels == label] == label) for label in (0, 1)]))
+        return float(1 - np.mean((labels - predictions) ** 2) / np.var(labels))
+
+    def neighbours(self, points: Array) -> tuple[Array, Array]:
+        """A point on either side of each row. Where their labels differ, the row is near a boundary."""
+        low, high = self.bounds()
+        step = NUDGE * (high - low)
+        return np.maximum(points - step, low), np.minimum(points + step, high)
+
+    def identity(self) -> Json:
+        """What a trial's key holds of the physics: by default the fields and the module's source."""
+        source = hash_source(Path(inspect.getfile(type(self))))
+        return {"class": type(self).__qualname__, "source": source, **self.model_dump(mode="json")}
+
+    def bounds(self) -> tuple[Array, Array]:
+        low, high = np.array([(each.low, each.high) for each in self.inputs], dtype=float).T
+        return low, high
+
+    def to_unit(self, points: Array) -> Array:
+        low, high = self.bounds()
+        return (points - low) / (high - low)
+
+    def labelled(self, points: Array) -> Samples:
+        """Simulate, and hold the answer to this interface."""
+        where = f"{type(self).__qualname__}.simulate"
+        try:
+            labels = np.asarray(self.simulate(points.copy()), dtype=float)
+        except LeadlineError:
+            raise
+        except Exception as fault:
+            raise InputError(f"{where} failed ({type(fault).__name__}: {fault}). Mend the task.") from fault
+        if problem := label_problem(labels, len(points), self.kind):
+            raise InputError(f"{where} {problem}. Mend the task.")
+        return Samples(points, labels)
+
+
+def label_problem(labels: Array, count: int, kind: Kind) -> str | None:
+    """What is wrong with a simulator's or a predictor's answer. It quotes none of the values."""
+    if labels.shape != (count,):
+        return f"did not give one number for each of {count} rows"
+    # Larger numbers overflow when a metric squares them.
+    if not (np.abs(labels) < 1e100).all():
+        return "gave NaN, infinity or a number beyond 1e100"
+    if kind == "classification" and not np.isin(labels, (0, 1)).all():
+        return "gave a label other than 0 or 1"
+    return None
