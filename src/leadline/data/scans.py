@@ -64,7 +64,7 @@ def _create_view(
 
 def _is_plain(file: TableFile) -> bool:
     """Every column has a name, and no cell could have padding."""
-    if file.utf8 is None or file.layout.first_line is None or not all(file.layout.header):
+    if file.utf8 is None or not file.can_skip_to_data() or not all(file.layout.header):
         return False
     if not file.separator.isascii():
         return False

@@ -34,9 +34,10 @@ def _stage_directly(connection: duckdb.DuckDBPyConnection, file: TableFile) -> b
     header, first_line = file.layout.header, file.layout.first_line
     if file.utf8 is None or first_line is None or file.utf8.stat().st_size < DIRECT_BYTES:
         return False
-    _blot_out(file.utf8, lines=first_line - 1)
+    if not file.can_skip_to_data():
+        return False
     try:
-        _stage(connection, file.utf8, file.separator, len(header), skip=1)
+        _stage(connection, file.utf8, file.separator, len(header), skip=first_line - 1)
     except duckdb.InvalidInputException:
         return False
     others = ", ".join(f"c{position}" for position in range(1, len(header))) or "c0"
@@ -48,14 +49,6 @@ def _stage_directly(connection: duckdb.DuckDBPyConnection, file: TableFile) -> b
         *(f"starts_with(c{position}, '\"')" for position in range(len(header))),
     ]
     return not connection.execute(f"FROM {TABLE} WHERE true IN ({', '.join(irregular)}) LIMIT 1").fetchall()
-
-
-def _blot_out(copy: Path, lines: int) -> None:
-    """Make the lines above the data one plain line. Where they hold quotes, DuckDB counts them otherwise."""
-    with copy.open("r+b") as file:
-        length = sum(len(file.readline()) for _ in range(lines))
-        file.seek(0)
-        file.write(b"x" * (length - 1))
 
 
 def _stage_row_by_row(connection: duckdb.DuckDBPyConnection, file: TableFile) -> None:

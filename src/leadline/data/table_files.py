@@ -1,9 +1,11 @@
 """Opening a file of rows, whichever format it turns out to have."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from leadline.core.errors import InputError
@@ -34,6 +36,16 @@ class TableFile:
     utf8: Path | None = None
     """The file or a copy of it in plain UTF-8, if it is text."""
     separator: str = ","
+
+    def can_skip_to_data(self) -> bool:
+        """DuckDB skips rows, not lines. The two agree where each quote above the data closes on its line."""
+        if self.utf8 is None or self.layout.first_line is None:
+            return False
+        separator = re.escape(self.separator)
+        cell = rf'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
+        with self.utf8.open(encoding="utf-8") as file:
+            above = islice(file, self.layout.first_line - 1)
+            return all(re.fullmatch(rf"{cell}(?:{separator}{cell})*", line.rstrip("\n")) for line in above)
 
 
 def is_parquet(path: Path) -> bool:
