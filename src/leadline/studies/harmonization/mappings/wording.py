@@ -31,7 +31,8 @@ def describe(comparison: MappingComparison) -> str:
 
 def _semantic(scores: SemanticScores) -> Iterator[str]:
     yield ""
-    yield f"Transformation types: precision {scores.precision:.3f}, recall {scores.recall:.3f}, F1 {scores.f1:.3f}"
+    yield "Transformation types"
+    yield f"  precision {scores.precision:.3f}, recall {scores.recall:.3f}, F1 {scores.f1:.3f}"
     for category, types in scores.types.items():
         if types.gold != types.candidate:
             gold, candidate = (", ".join(names) or "nothing" for names in (types.gold, types.candidate))

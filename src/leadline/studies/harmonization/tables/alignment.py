@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from leadline.studies.harmonization.tables.cells import Mask, Rows, Table, parts
+from leadline.studies.harmonization.tables.cells import Cells, Mask, Rows, Table, parts
 from leadline.studies.harmonization.tables.codes import row_codes
 
 UNPAIRED = -1
@@ -38,7 +38,10 @@ class Alignment:
     @cached_property
     def agreed(self) -> dict[str, Mask]:
         """By value column, the gold rows whose partner has the same cell."""
-        return {name: self.agreement(name, self.gold, self.candidate) for name in self.gold.value_columns}
+        return {
+            name: self._agreement(name, self.gold[name], self.candidate[name])
+            for name in self.gold.value_columns
+        }
 
     @cached_property
     def equal(self) -> Mask:
@@ -57,12 +60,16 @@ class Alignment:
         unpaired[self.partners[self.paired]] = False
         return np.flatnonzero(unpaired)
 
-    def agreement(self, name: str, gold: Table, candidate: Table) -> Mask:
-        """The same for any column, of these tables or of the same rows before a repair."""
+    def agreed_as_written(self, name: str) -> Mask:
+        """The same for any column, in the cells as they were before repairs."""
+        if name in self.gold.replaced or name in self.candidate.replaced:
+            return self._agreement(name, self.gold.as_written(name), self.candidate.as_written(name))
+        return self.agreed.get(name, self.paired)
+
+    def _agreement(self, name: str, ours: Cells, theirs: Cells) -> Mask:
         agreed = self.paired.copy()
-        for rows in parts(gold.size if candidate.size else 0):
-            partners = candidate[name][self.partners[rows]]
-            agreed[rows] &= gold[name][rows].agree(partners, gold.schema.tolerance_of(name))
+        for rows in parts(len(ours) if len(theirs) else 0):
+            agreed[rows] &= ours[rows].agree(theirs[self.partners[rows]], self.gold.schema.tolerance_of(name))
         return agreed
 
 

@@ -5,9 +5,10 @@ stays text, so it equals the same text and nothing else.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from leadline.studies.harmonization.schema import ColumnType, TableSchema, Toler
 Numbers = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+Item = TypeVar("Item", bound=np.generic)
 
 NO_WORD = 0
 ROWS_AT_ONCE = 32_768
@@ -100,6 +102,8 @@ class Table:
     header: tuple[str, ...]
     lacking: frozenset[str]
     words: Words
+    replaced: dict[str, Cells] = field(default_factory=dict)
+    """The file's own cells, for the columns that a repair has changed."""
 
     def __getitem__(self, name: str) -> Cells:
         return self.cells[name]
@@ -108,19 +112,29 @@ class Table:
     def value_columns(self) -> list[str]:
         return [name for name in self.cells if name not in self.schema.key]
 
+    @property
+    def measured_columns(self) -> list[str]:
+        """The schema's measurements, or failing those all columns outside the key."""
+        return [
+            name for name in self.value_columns if self.schema.columns[name].measurement
+        ] or self.value_columns
+
+    def as_written(self, name: str) -> Cells:
+        return self.replaced.get(name, self[name])
+
     def take(self, rows: Rows) -> "Table":
-        cells = {name: column[rows] for name, column in self.cells.items()}
-        return replace(self, cells=cells, size=len(rows))
+        cells, replaced = ({name: part[name][rows] for name in part} for part in (self.cells, self.replaced))
+        return replace(self, cells=cells, replaced=replaced, size=len(rows))
 
     def with_column(self, name: str, cells: Cells) -> "Table":
-        return replace(self, cells=self.cells | {name: cells})
+        return replace(self, cells=self.cells | {name: cells}, replaced={name: self[name]} | self.replaced)
 
     def with_numbers(self, name: str, numbers: Numbers) -> "Table":
         return self.with_column(name, Cells(numbers, self[name].words))
 
     def show(self, name: str, row: int) -> JsonValue:
-        """A cell as a person would write it."""
-        cells = self[name]
+        """A cell as the file has it, before any repair."""
+        cells = self.as_written(name)
         if cells.words[row] != NO_WORD:
             return shorten(self.words.texts[cells.words[row]])
         number = float(cells.numbers[row])
@@ -144,9 +158,9 @@ def parts(size: int) -> Iterator[slice]:
     return (slice(start, start + ROWS_AT_ONCE) for start in range(0, size, ROWS_AT_ONCE))
 
 
-def spread(rows: Rows, count: int) -> Rows:
-    """At most `count` of the rows, evenly spaced from the first to the last."""
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(np.intp)]
+def spread(items: NDArray[Item], count: int) -> NDArray[Item]:
+    """At most `count` of the items, evenly spaced from the first to the last."""
+    return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.intp)]
 
 
 def shorten(text: str) -> str:

@@ -4,23 +4,27 @@ In a regular series a shifted clock still matches nearly every key, so the evide
 row that is wrong or missing has a twin in the candidate at another time.
 """
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from leadline.studies.harmonization.tables.alignment import Alignment
-from leadline.studies.harmonization.tables.cells import Numbers, Table, near, spread
+from leadline.studies.harmonization.tables.cells import Mask, Numbers, Table, near, spread
 from leadline.studies.harmonization.tables.codes import row_codes, telling_columns
 from leadline.studies.harmonization.tables.repairs import EXAMPLES, Repair, counted
 from leadline.studies.harmonization.tables.results import Diagnosis, Example
 
 HOUR = 3600e6
-DAY = 24 * HOUR
 # From UTC-12 to UTC+14; also a zone's offset applied the wrong way round, and a day's slip.
 LARGEST_SHIFT = 28 * HOUR
 ROWS_WEIGHED = 200
-LEAST_SUPPORT = 0.2
+# Of the faulty rows, the share that must have a twin: in key and values, or in key alone.
+SUPPORT_OF_VALUES, SUPPORT_OF_KEYS = 0.2, 0.5
+# Of the rows that match after a shift, the share that must then be twins. Chance reaches no such share.
+LEAST_CONFIRMED = 0.8
+MOST_PERIODS = 20_000
 
 Twins = dict[float, dict[int, int]]
 """For each shift, the gold rows that have a twin so far away, with that twin."""
@@ -32,36 +36,54 @@ def clock_shifts(alignment: Alignment) -> Iterator[Repair]:
         faulty = np.flatnonzero(~alignment.equal & ~np.isnan(gold[name].numbers))
         sample = gold.take(spread(faulty, ROWS_WEIGHED))
         series = [other for other in gold.schema.key if other != name]
-        values = [
-            other
-            for other in gold.schema.measurements or gold.value_columns
-            if other in gold.cells and other != name
-        ]
-        attempts = [[*values, *series]]
+        values = [other for other in gold.measured_columns if other != name]
+        attempts = [values]
+        if alignment.equal.mean() < 0.5:
+            attempts.append(telling_columns(sample, candidate, values) or values)
         if alignment.paired.mean() < 0.5:
-            attempts.append([*telling_columns(sample, candidate, values), *series])
-            attempts.append(series)
-        for names in attempts:
-            yield from _proposals(name, alignment, sample, list(dict.fromkeys(names)))
+            attempts.append([])
+        for evidence in dict.fromkeys(map(tuple, attempts)):
+            if repairs := list(_proposals(name, alignment, sample, series, list(evidence))):
+                yield from repairs
+                break
 
 
-def _proposals(name: str, alignment: Alignment, sample: Table, names: list[str]) -> Iterator[Repair]:
-    gold, candidate = alignment.gold, alignment.candidate
+def _proposals(
+    name: str, alignment: Alignment, sample: Table, series: list[str], values: list[str]
+) -> Iterator[Repair]:
+    """One shift for the whole table, and one that changes with the season."""
+    gold, candidate, names = alignment.gold, alignment.candidate, [*values, *series]
     alike = _narrowed(candidate, sample, names)
     twins = _twins(name, sample, alike, names)
-    shifts = _best_shifts(twins, sample.size)
+    shifts = _best_shifts(twins, sample.size * (SUPPORT_OF_VALUES if values else SUPPORT_OF_KEYS))
     if not shifts:
         return
-    shown = [name, *(other for other in names if other not in gold.schema.key)]
     examples = tuple(
-        Example(gold=sample.show_row(ours, shown), candidate=alike.show_row(theirs, shown))
+        Example(
+            gold=sample.show_row(ours, [name, *values]), candidate=alike.show_row(theirs, [name, *values])
+        )
         for ours, theirs in list(twins[shifts[0]].items())[:EXAMPLES]
     )
-    hidden = alignment.paired.mean() > 0.5 and name in gold.schema.key
-    for offsets in (np.full(candidate.size, shifts[0]), _by_day(name, gold, candidate, names, shifts)):
-        if offsets.any():
-            repaired = candidate.with_numbers(name, candidate[name].numbers - offsets)
+    hidden = name in gold.schema.key and bool(alignment.paired.mean() > 0.5)
+
+    def shifted(offsets: float | Numbers) -> Table:
+        return candidate.with_numbers(name, candidate[name].numbers - offsets)
+
+    has_twin = {shift: _occurs(gold, shifted(shift), [name, *names]) for shift in (*shifts, 0.0)}
+    uniform, seasonal = np.full(candidate.size, shifts[0]), _seasonal(candidate[name].numbers, has_twin)
+    for offsets in [uniform] if (seasonal == uniform).all() else [uniform, seasonal]:
+        confirmed = sum(np.count_nonzero(found & (offsets == shift)) for shift, found in has_twin.items())
+        repaired = shifted(offsets)
+        if offsets.any() and confirmed >= LEAST_CONFIRMED * _occurs(gold, repaired, gold.schema.key).sum():
             yield Repair(_diagnosis(name, offsets, hidden, examples), gold, repaired)
+
+
+def _occurs(gold: Table, candidate: Table, names: Iterable[str]) -> Mask:
+    """The candidate rows that some gold row matches in these columns."""
+    ours, theirs = row_codes(gold, candidate, names)
+    ours.sort()
+    found: Mask = ours[np.searchsorted(ours, theirs).clip(max=gold.size - 1)] == theirs
+    return found
 
 
 def _narrowed(candidate: Table, sample: Table, names: list[str]) -> Table:
@@ -88,32 +110,36 @@ def _twins(name: str, sample: Table, candidate: Table, names: list[str]) -> Twin
     return twins
 
 
-def _best_shifts(twins: Twins, rows: int) -> list[float]:
+def _best_shifts(twins: Twins, least_rows: float) -> list[float]:
     """The shift that explains the most rows, then the one that explains the most of the rest."""
     shifts: list[float] = []
     explained = set(twins.get(0, ()))
     while len(shifts) < 2:
         support = {shift: len(twins[shift].keys() - explained) for shift in sorted(twins, key=abs)}
         best = max(support, key=support.__getitem__, default=0)
-        if not support.get(best) or (not shifts and support[best] < LEAST_SUPPORT * rows):
+        if not support.get(best) or (not shifts and support[best] < least_rows):
             break
         shifts.append(best)
         explained |= twins[best].keys()
     return shifts
 
 
-def _by_day(name: str, gold: Table, candidate: Table, names: list[str], shifts: list[float]) -> Numbers:
-    """For each candidate row, the shift that suits its day best: daylight saving makes it seasonal."""
-    choices = np.array([*shifts, 0.0])
-    days = np.unique(candidate[name].numbers // DAY, return_inverse=True)[1]
-    votes = []
-    for shift in choices:
-        ours, theirs = row_codes(
-            gold, candidate.with_numbers(name, candidate[name].numbers - shift), [name, *names]
-        )
-        votes.append(np.bincount(days, weights=np.isin(theirs, ours)))
-    offsets: Numbers = choices[np.argmax(votes, axis=0)][days]
-    return offsets
+def _seasonal(times: Numbers, has_twin: dict[float, Mask]) -> Numbers:
+    """For each row, the shift of its season: the course through time that finds most twins with few changes."""
+    distinct, periods = np.unique(times, return_inverse=True)
+    periods //= math.ceil(len(distinct) / MOST_PERIODS)
+    gains = np.column_stack([np.bincount(periods, weights=found) for found in has_twin.values()])
+    price_of_change = 2 + 2 * math.sqrt(len(times) / len(gains))
+    totals = [[0.0] * len(has_twin)]
+    for gain in gains.tolist():
+        changed = max(totals[-1]) - price_of_change
+        totals.append([max(kept, changed) + more for kept, more in zip(totals[-1], gain, strict=True)])
+    choice, course = totals[-1].index(max(totals[-1])), []
+    for total in reversed(totals[1:]):
+        if max(total) - price_of_change > total[choice]:
+            choice = total.index(max(total))
+        course.append(choice)
+    return np.array(list(has_twin))[course[::-1]][periods]
 
 
 def _diagnosis(name: str, offsets: Numbers, hidden: bool, examples: tuple[Example, ...]) -> Diagnosis:
@@ -134,7 +160,7 @@ def _diagnosis(name: str, offsets: Numbers, hidden: bool, examples: tuple[Exampl
         details={
             "hours": found[0][0] / HOUR,
             "shifts": [{"hours": shift / HOUR, "rows": rows} for shift, rows in found],
-            "hidden": bool(hidden),
+            "hidden": hidden,
         },
         examples=examples,
     )

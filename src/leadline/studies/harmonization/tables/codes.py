@@ -28,8 +28,14 @@ def row_codes(gold: Table, candidate: Table, names: Iterable[str]) -> tuple[Rows
 
 
 def telling_columns(gold: Table, candidate: Table, names: Iterable[str]) -> list[str]:
-    """The columns in which most of the gold's cells occur somewhere in the candidate too."""
-    return [name for name in names if gold.size and np.isin(*row_codes(gold, candidate, [name])).mean() > 0.5]
+    """The columns in which the gold has values, and most of them occur somewhere in the candidate too."""
+
+    def tells(name: str) -> bool:
+        ours, theirs = row_codes(gold, candidate, [name])
+        ours = ours[~gold[name].null]
+        return bool(2 * np.isin(ours, theirs).sum() > len(ours))
+
+    return list(filter(tells, names))
 
 
 def _column_codes(gold: Cells, candidate: Cells, tolerance: Tolerance) -> tuple[Iterator[Rows], int]:

@@ -9,7 +9,6 @@ from leadline.core.errors import InputError
 from leadline.data.tables import match_columns
 from leadline.studies.harmonization.schema import TableSchema
 from leadline.studies.harmonization.tables.alignment import Alignment, align
-from leadline.studies.harmonization.tables.cells import Table
 from leadline.studies.harmonization.tables.diagnosis import diagnose
 from leadline.studies.harmonization.tables.reading import read_candidate, read_gold
 from leadline.studies.harmonization.tables.results import Diagnosis, TableComparison, TableScores
@@ -41,7 +40,7 @@ def _comparison(strict: Alignment, repaired: Alignment, diagnoses: list[Diagnosi
         **dict(_scores(strict)),
         equal=strict.perfect and not strict.candidate.lacking and not unreadable,
         key=strict.gold.schema.key,
-        subscores=_subscores(strict.gold, strict.candidate, repaired),
+        subscores=_subscores(repaired),
         diagnoses=tuple(diagnoses),
         after_repair=None if repaired is strict else _scores(repaired),
     )
@@ -69,21 +68,16 @@ def _scores(alignment: Alignment) -> TableScores:
     )
 
 
-def _subscores(gold: Table, candidate: Table, repaired: Alignment) -> dict[str, float | None]:
+def _subscores(repaired: Alignment) -> dict[str, float | None]:
     """The share of the gold's values that the candidate has right as written.
 
     Rows are paired as they are after repair, so a renamed site does not count against the clock.
     """
+    gold = repaired.gold
     counts = {column.subscore: [0, 0] for column in gold.schema.columns.values() if column.subscore}
     for name in gold.cells:
         if subscore := gold.schema.columns[name].subscore:
-            wanted = ~gold[name].null
-            unchanged = (
-                name in repaired.agreed
-                and repaired.gold[name] is gold[name]
-                and repaired.candidate[name] is candidate[name]
-            )
-            agreed = repaired.agreed[name] if unchanged else repaired.agreement(name, gold, candidate)
-            counts[subscore][0] += int((agreed & wanted).sum())
+            wanted = ~gold.as_written(name).null
+            counts[subscore][0] += int((repaired.agreed_as_written(name) & wanted).sum())
             counts[subscore][1] += int(wanted.sum())
     return {subscore: right / total if total else None for subscore, (right, total) in counts.items()}

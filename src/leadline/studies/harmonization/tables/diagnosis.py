@@ -14,7 +14,7 @@ from leadline.studies.harmonization.tables.repairs import (
     counted,
     null_keys,
     pair_examples,
-    scaled_keys,
+    powers_of_ten,
     sentinels,
     wrong_units,
 )
@@ -22,8 +22,8 @@ from leadline.studies.harmonization.tables.results import Diagnosis, DiagnosisKi
 
 Finder = Callable[[Alignment], Iterator[Repair]]
 
-# Keys come before values, since values can only be judged in matched rows.
-FINDERS: tuple[Finder, ...] = (null_keys, sentinels, scaled_keys, renamed_labels, clock_shifts, wrong_units)
+# Those that need no matched rows come first.
+FINDERS: tuple[Finder, ...] = (null_keys, sentinels, powers_of_ten, renamed_labels, clock_shifts, wrong_units)
 MOST_REPAIRS = 20
 
 
@@ -83,7 +83,7 @@ def _column_faults(alignment: Alignment) -> Iterator[Diagnosis]:
         for side, table in (("gold", gold), ("candidate", candidate)):
             if kind != "text" and table[name].has_words:
                 rows = np.flatnonzero(table[name].words != NO_WORD)
-                message = f"The {side}'s {name} is not of type {kind} in {counted(len(rows), 'row')}; these compare as text."
+                message = f"The {side}'s {name} is not of type {kind} in {counted(len(rows), 'row')}."
                 yield _about_rows("unreadable_values", message, side, table, rows, name)
 
 
@@ -101,8 +101,14 @@ def _unmatched_rows(alignment: Alignment) -> Iterator[Diagnosis]:
         )
         yield _about_rows("missing_rows", message, "gold", gold, missing)
     if len(extra):
-        message = f"The candidate has {counted(len(extra), 'row')} that the gold lacks{_in_common(candidate, extra)}."
-        yield _about_rows("extra_rows", message, "candidate", candidate, extra)
+        count, shared = counted(len(extra), "row"), _in_common(candidate, extra)
+        yield _about_rows(
+            "extra_rows",
+            f"The candidate has {count} that the gold lacks{shared}.",
+            "candidate",
+            candidate,
+            extra,
+        )
 
 
 def _in_common(table: Table, rows: Rows) -> str:
@@ -154,16 +160,15 @@ def _duplicates(alignment: Alignment) -> Iterator[Diagnosis]:
     if alignment.approximate:
         yield Diagnosis(
             kind="approximate_pairing",
-            message="One key has too many unequal rows to weigh every pairing, so cell agreement may be too low. "
-            "Add a column to the key.",
+            message="One key has too many unequal rows to weigh every pairing, "
+            "so cell agreement may be too low. Add a column to the key.",
         )
 
 
 def _about_rows(
     kind: DiagnosisKind, message: str, side: str, table: Table, rows: Rows, column: str | None = None
 ) -> Diagnosis:
-    shown = [column] if column else table.schema.measurements or table.value_columns
-    shown = [name for name in shown if name in table.cells]
+    shown = [column] if column else table.measured_columns
     return Diagnosis(
         kind=kind,
         message=message,

@@ -13,6 +13,17 @@ EARLIEST, LATEST = -30_610_224_000e6, 253_402_300_799e6
 # Above this a double no longer holds every whole number, so long identifiers stay text.
 LARGEST_INTEGER = 2**53 - 1
 
+# DuckDB would take PST for a zone that has daylight saving, and BST for Bangladesh.
+US_ZONES = {
+    "EDT": "-04",
+    "EST": "-05",
+    "CDT": "-05",
+    "CST": "-06",
+    "MDT": "-06",
+    "MST": "-07",
+    "PDT": "-07",
+    "PST": "-08",
+}
 # Applied in order to an upper-cased timestamp that DuckDB does not read as it stands.
 RESPELLINGS = {
     r"^(\d{4})(\d\d)(\d\d)($|[T ])": r"\1-\2-\3\4",
@@ -21,10 +32,9 @@ RESPELLINGS = {
     r"T(\d\d)($|[Z+-])": r"T\1:00\2",
     r"(:\d\d),(\d)": r"\1.\2",
     r" ?(?:UTC|GMT)? ?([+-]\d\d:?\d\d|Z)$": r"\1",
-    " EDT$": "-04",
-    " CDT$": "-05",
-    " MDT$": "-06",
-    " PDT$": "-07",
+    " GMT$": "Z",
+    **{f" {zone}$": offset for zone, offset in US_ZONES.items()},
+    " [A-Z]{2,3}T$": " of an unknown zone",
 }
 WORDED_DATES = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y", "%Y-%m-%d")
 TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
@@ -76,5 +86,6 @@ def _timestamp(text: str) -> str:
     for pattern, replacement in RESPELLINGS.items():
         respelled = f"regexp_replace({respelled}, {literal(pattern)}, {literal(replacement)})"
     formats = [date + time for date in WORDED_DATES for time in TIMES_OF_DAY]
-    casts = (f"try(try_cast({spelling} AS TIMESTAMPTZ))" for spelling in (text, respelled))
+    unless_zoned = f"if(ends_with({text}, 'T'), NULL, {text})"
+    casts = (f"try(try_cast({spelling} AS TIMESTAMPTZ))" for spelling in (unless_zoned, respelled))
     return f"coalesce({', '.join(casts)}, try_strptime({text}, {formats})::TIMESTAMPTZ)"

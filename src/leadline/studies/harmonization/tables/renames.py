@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 from pydantic import JsonValue
@@ -16,11 +17,20 @@ from leadline.studies.harmonization.tables.results import Diagnosis, Example
 
 MOST_LABELS = 10_000
 RENAMES_LISTED = 50
+CONVINCING_ROWS = 10
 PUNCTUATION = re.compile(r"[\W_]+")
 LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
 
 Renames = dict[int, int]
 """A candidate label's code to the code of the gold label that it stands for."""
+
+
+@dataclass(frozen=True)
+class _Renaming:
+    renames: Renames
+    how: str
+    evident: bool
+    details: dict[str, JsonValue] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,11 +64,11 @@ def renamed_labels(alignment: Alignment) -> Iterator[Repair]:
         theirs = _Orphans.of(candidate, name, their_codes, our_codes)
         if not (ours.labels and theirs.labels):
             continue
-        if gold.schema.columns[name].type == "text":
-            for renames, how, details in _by_spelling(ours.labels, theirs.labels):
-                yield _repair(name, ours, theirs, renames, how, details)
-        if renames := _by_content(name, ours, theirs):
-            yield _repair(name, ours, theirs, renames, "has other names", {})
+        by_spelling = (
+            _by_spelling(ours.labels, theirs.labels) if gold.schema.columns[name].type == "text" else ()
+        )
+        for renaming in chain(by_spelling, _by_content(name, ours, theirs)):
+            yield _repair(name, ours, theirs, renaming)
 
 
 def _loses_labels(alignment: Alignment, name: str) -> bool:
@@ -69,24 +79,22 @@ def _loses_labels(alignment: Alignment, name: str) -> bool:
     return not numbers_kept or (ours.has_words and not np.isin(ours.words, theirs.words).all())
 
 
-def _by_spelling(
-    ours: dict[int, str], theirs: dict[int, str]
-) -> Iterator[tuple[Renames, str, dict[str, JsonValue]]]:
+def _by_spelling(ours: dict[int, str], theirs: dict[int, str]) -> Iterator[_Renaming]:
+    def renaming(renames: Renames, how: str, **details: JsonValue) -> _Renaming:
+        # One rule that brings back most of the lost labels is no coincidence.
+        return _Renaming(renames, how, 2 * len(renames) > len(ours), details)
+
     if added := _by_affix(ours, theirs):
         (end, affix), renames = added
-        yield renames, f"has the {end} {affix!r}", {end: affix}
-    elif dropped := _by_affix(theirs, ours):
-        (end, affix), renames = dropped
-        yield (
-            {their: our for our, their in renames.items()},
-            f"lacks the {end} {affix!r}",
-            {f"gold_{end}": affix},
-        )
+        yield renaming(renames, f"has the {end} {affix!r}", **{end: affix})
+    if dropped := _by_affix(theirs, ours):
+        (end, affix), backwards = dropped
+        renames = {their: our for our, their in backwards.items()}
+        yield renaming(renames, f"lacks the {end} {affix!r}", **{f"gold_{end}": affix})
     plain = {_plain(label): code for code, label in ours.items()}
-    if len(plain) == len(ours):
-        renames = {code: plain[_plain(label)] for code, label in theirs.items() if _plain(label) in plain}
-        if renames:
-            yield renames, "differs in case, punctuation or padding", {}
+    renames = {code: plain[_plain(label)] for code, label in theirs.items() if _plain(label) in plain}
+    if renames and len(plain) == len(ours):
+        yield renaming(renames, "differs in case, punctuation or padding")
 
 
 def _by_affix(stems: dict[int, str], longer: dict[int, str]) -> tuple[tuple[str, str], Renames] | None:
@@ -107,26 +115,40 @@ def _plain(label: str) -> str:
     return PUNCTUATION.sub("", LEADING_ZEROS.sub("", label.casefold().removesuffix(".0")))
 
 
-def _by_content(name: str, ours: _Orphans, theirs: _Orphans) -> Renames:
-    """Labels whose rows are mostly the same in every other column that tells rows apart."""
+def _by_content(name: str, ours: _Orphans, theirs: _Orphans) -> Iterator[_Renaming]:
+    """Labels whose rows hold the same measurements: under the same key, or, if that is off too, anywhere."""
     gold, candidate = ours.table.take(ours.rows), theirs.table.take(theirs.rows)
-    names = telling_columns(gold, candidate, (other for other in gold.cells if other != name))
-    if not names:
-        return {}
-    our_content, their_content = row_codes(gold, candidate, names)
+    if not (measured := telling_columns(gold, candidate, gold.measured_columns)):
+        return
+    rest_of_key = telling_columns(gold, candidate, (other for other in gold.schema.key if other != name))
+    for names in ([*measured, *rest_of_key], measured):
+        votes = _votes(ours.codes[ours.rows], theirs.codes[theirs.rows], *row_codes(gold, candidate, names))
+        if votes:
+            renames = dict(pair for pair, _ in reversed(votes.most_common()))
+            yield _Renaming(renames, "has other names", evident=votes.total() >= CONVINCING_ROWS)
+            return
+
+
+def _votes(
+    our_labels: Rows, their_labels: Rows, our_content: Rows, their_content: Rows
+) -> Counter[tuple[int, int]]:
+    """The pairs of a candidate's and a gold label that share most of their rows, with how many they share."""
     # A row speaks for a label only if no other row of its table looks the same.
-    our_rows, their_rows = _singles(our_content), _singles(their_content)
+    ours, theirs = _singles(our_content), _singles(their_content)
+    our_sizes, their_sizes = np.bincount(our_labels[ours]), np.bincount(their_labels[theirs])
     _, our_places, their_places = np.intersect1d(
-        our_content[our_rows], their_content[their_rows], return_indices=True
+        our_content[ours], their_content[theirs], return_indices=True
     )
-    our_labels, their_labels = ours.codes[ours.rows[our_rows]], theirs.codes[theirs.rows[their_rows]]
-    votes = Counter(zip(their_labels[their_places].tolist(), our_labels[our_places].tolist(), strict=True))
-    our_sizes, their_sizes = np.bincount(our_labels), np.bincount(their_labels)
-    return {
-        their: our
-        for (their, our), count in votes.most_common()[::-1]
-        if count > min(our_sizes[our], their_sizes[their]) / 2
-    }
+    pairs = zip(
+        their_labels[theirs[their_places]].tolist(), our_labels[ours[our_places]].tolist(), strict=True
+    )
+    return Counter(
+        {
+            (their, our): count
+            for (their, our), count in Counter(pairs).items()
+            if 2 * count > min(our_sizes[our], their_sizes[their])
+        }
+    )
 
 
 def _singles(codes: Rows) -> Rows:
@@ -134,10 +156,8 @@ def _singles(codes: Rows) -> Rows:
     return first[counts == 1]
 
 
-def _repair(
-    name: str, ours: _Orphans, theirs: _Orphans, renames: Renames, how: str, details: dict[str, JsonValue]
-) -> Repair:
-    gold, candidate = ours.table, theirs.table
+def _repair(name: str, ours: _Orphans, theirs: _Orphans, renaming: _Renaming) -> Repair:
+    gold, candidate, renames = ours.table, theirs.table, renaming.renames
     sources = np.full(theirs.codes.max() + 1, -1)
     sources[list(renames)] = [ours.first_rows[code] for code in renames.values()]
     rows = np.flatnonzero(sources[theirs.codes] >= 0)
@@ -152,9 +172,9 @@ def _repair(
         kind="renamed",
         column=name,
         rows=len(rows),
-        message=f"The candidate's {name} {how} in {counted(len(renames), 'label')}, such as "
+        message=f"The candidate's {name} {renaming.how} in {counted(len(renames), 'label')}, such as "
         f"{theirs.labels[their]!r} for {ours.labels[our]!r}.",
-        details={**details, "labels": len(renames), "renames": listed},
+        details={**renaming.details, "labels": len(renames), "renames": listed},
         examples=tuple(
             Example(
                 gold=gold.show_row(ours.first_rows[our]),
@@ -163,6 +183,4 @@ def _repair(
             for their, our in pairs[:EXAMPLES]
         ),
     )
-    # One spelling rule that brings back most of the lost labels is no coincidence.
-    evident = bool(details) and len(renames) > len(ours.labels) / 2
-    return Repair(diagnosis, gold, candidate.with_column(name, Cells(numbers, words)), evident)
+    return Repair(diagnosis, gold, candidate.with_column(name, Cells(numbers, words)), renaming.evident)

@@ -1,6 +1,6 @@
 """Systematic faults in a candidate's keys and values. Each finder proposes repairs with their diagnoses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from leadline.studies.harmonization.tables.results import Diagnosis, Example
 
 EXAMPLES = 3
 ROWS_WEIGHED = 1000
-KEY_FACTORS = tuple(sign * factor for factor in (1, 100, 1000, 10, 0.01, 0.001, 0.1) for sign in (1, -1))
+FACTORS = tuple(sign * factor for factor in (1, 100, 1000, 10, 0.01, 0.001, 0.1) for sign in (1, -1))
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,42 @@ def null_keys(alignment: Alignment) -> Iterator[Repair]:
         yield Repair(diagnosis, blank_gold, blank_candidate, evident=True)
 
 
-def scaled_keys(alignment: Alignment) -> Iterator[Repair]:
-    """A numeric key in another unit, seen in how many of its distinct values a factor brings home."""
+def powers_of_ten(alignment: Alignment) -> Iterator[Repair]:
+    """A usual change of unit or sign, seen in a column's distinct values. It needs no matched rows."""
     gold, candidate = alignment.gold, alignment.candidate
-    for name in (name for name in gold.schema.key if gold.schema.columns[name].is_numeric):
+    for name in _suspects(alignment, gold.cells):
         ours, theirs = gold[name].distinct_numbers, candidate[name].distinct_numbers
+        ours = spread(ours[ours != 0], ROWS_WEIGHED)
         tolerance = gold.schema.tolerance_of(name)
-        if near(ours, theirs, tolerance).all():
-            continue
-        found = {factor: int(near(ours, theirs / factor, tolerance).sum()) for factor in KEY_FACTORS}
+        found = {factor: near(ours, np.sort(theirs / factor), tolerance).mean() for factor in FACTORS}
         factor = max(found, key=found.__getitem__)
-        if found[factor] > max(found[1], len(ours) / 2):
+        if found[factor] > 0.5 >= found[1]:
             rows = np.flatnonzero(np.abs(candidate[name].numbers) > 0)
-            examples = tuple(Example(candidate=candidate.show_row(row)) for row in spread(rows, EXAMPLES))
+            examples = pair_examples(alignment, _unequal_numbers(alignment, name), [name]) or tuple(
+                Example(candidate=candidate.show_row(row, [name])) for row in spread(rows, EXAMPLES)
+            )
             repaired = candidate.with_numbers(name, candidate[name].numbers / factor)
             yield Repair(_factor_diagnosis(name, factor, len(rows), examples), gold, repaired, evident=True)
+
+
+def _suspects(alignment: Alignment, names: Iterable[str]) -> Iterator[str]:
+    """The numeric columns in which the candidate has few of the gold's numbers right. Zero has any unit."""
+    for name in (name for name in names if alignment.gold.schema.columns[name].is_numeric):
+        numbers = alignment.gold[name].numbers
+        telling = (numbers > 0) | (numbers < 0)
+        right = alignment.agreed.get(name, alignment.paired) & telling
+        if 2 * np.count_nonzero(right) < np.count_nonzero(telling):
+            yield name
+
+
+def _unequal_numbers(alignment: Alignment, name: str) -> Rows:
+    """The gold rows whose partner has another number."""
+    rows = np.flatnonzero(alignment.paired & ~alignment.agreed.get(name, alignment.paired))
+    ours, theirs = (
+        alignment.gold[name].numbers[rows],
+        alignment.candidate[name].numbers[alignment.partners[rows]],
+    )
+    return rows[~np.isnan(ours) & ~np.isnan(theirs)]
 
 
 def sentinels(alignment: Alignment) -> Iterator[Repair]:
@@ -95,12 +116,9 @@ def sentinels(alignment: Alignment) -> Iterator[Repair]:
 def wrong_units(alignment: Alignment) -> Iterator[Repair]:
     """A value column that differs by one factor, or one offset, in most of its matched rows."""
     gold, candidate = alignment.gold, alignment.candidate
-    for name in (name for name in gold.value_columns if gold.schema.columns[name].is_numeric):
-        numbers = candidate[name].numbers
-        rows = np.flatnonzero(alignment.paired & ~alignment.agreed[name])
-        rows = rows[~np.isnan(gold[name].numbers[rows] + numbers[alignment.partners[rows]])]
-        right = alignment.agreed[name] & (np.abs(gold[name].numbers) > 0)
-        if len(rows) <= max(1, right.sum()):
+    for name in _suspects(alignment, gold.value_columns):
+        numbers, rows = candidate[name].numbers, _unequal_numbers(alignment, name)
+        if len(rows) < 2:
             continue
         sample = spread(rows, ROWS_WEIGHED)
         ours, theirs = gold[name].numbers[sample], numbers[alignment.partners[sample]]
