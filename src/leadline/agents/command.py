@@ -11,7 +11,7 @@ from leadline.agents.sources import hash_sources
 from leadline.agents.tool_routes import plain_routes
 from leadline.core.agents import Agent
 from leadline.core.cases import Input
-from leadline.core.errors import InputError, TrialError
+from leadline.core.errors import AgentCrashed, InputError
 from leadline.core.execution import Command
 from leadline.core.records import Json, Step
 from leadline.core.workspace import Workspace
@@ -60,7 +60,7 @@ class CommandAgent(Agent):
         workspace.record(Step(kind="model", text=completed.stdout.strip(), details=details))
         raise_for_limit(completed, workspace)
         if completed.exit_code:
-            raise TrialError(f"{self.command[0]} {describe_exit(completed)}")
+            raise AgentCrashed(f"{self.command[0]} {describe_exit(completed)}")
         return completed.stdout.strip()
 
     def _is_shown(self, word: str) -> bool:

@@ -16,7 +16,7 @@ from pydantic import Field
 from leadline.agents.sources import hash_sources
 from leadline.core.agents import Agent
 from leadline.core.cases import Input
-from leadline.core.errors import InputError, TrialError
+from leadline.core.errors import AgentCrashed, InputError
 from leadline.core.records import Json, Step
 from leadline.core.workspace import Workspace
 
@@ -52,7 +52,7 @@ class FunctionAgent(Agent):
         workspace.environment |= {"version": self._hash(), "in_process": True}
         answer = self._load()(task, workspace, **copy.deepcopy(self.config))
         if not isinstance(answer, str):
-            raise TrialError(f"{self.function} returned {type(answer).__name__}, not text.")
+            raise AgentCrashed(f"{self.function} returned {type(answer).__name__}, not text.")
         workspace.record(Step(kind="model", text=answer))
         workspace.check_time()
         return answer
