@@ -17,6 +17,8 @@ COMMANDS = {
     "show": "show",
     "diff": "diff",
     "import": "import_",
+    "gate": "gate",
+    "export": "export",
     "ui": "ui",
     "stage": "stage",
 }

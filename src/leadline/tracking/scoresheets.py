@@ -21,6 +21,7 @@ class ScoreRow(Frozen):
     case: str
     repeat: int = 1
     group: str
+    held_out: bool = Field(default=False, description="Show it only in totals")
     reference: JsonValue = None
     status: Literal["finished", "limit", "error", "missing"]
     scores: dict[str, Score] = {}
@@ -38,6 +39,7 @@ class ScoreRow(Frozen):
             case=result.case.id,
             repeat=result.trial.repeat,
             group=result.case.group,
+            held_out=result.case.held_out,
             reference=result.case.reference,
             status=result.status,
             scores=result.grade.scores,

@@ -93,8 +93,14 @@ def _run_table(cells: Cells) -> Table:
         "Open an outcome to see the advisor's reasons and the scorers'.",
         ["agent", "case", "defect", "repeat", "outcome", *(name.replace("_", " ") for name in NAMES)],
         [
-            [agent, result.case.id, result.case.tags["defect"], result.trial.repeat, _explained(result)]
-            + [result.value(name) for name in NAMES]
+            [
+                agent,
+                result.case.id,
+                result.case.tags["defect"],
+                result.trial.repeat,
+                _explained(result),
+                *map(result.value, NAMES),
+            ]
             for agent, each in cells.items()
             for result in each
         ],

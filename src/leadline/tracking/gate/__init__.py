@@ -1,0 +1,1 @@
+"""Holds a run's scores to an accepted baseline."""
