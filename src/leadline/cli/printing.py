@@ -34,7 +34,8 @@ def print_table(table: Table) -> None:
     for row in table.rows:
         drawn.add_row(*(Text(harmless(cell_text(value))) for value in row))
     click.echo(f"\n{harmless(table.caption)}")
-    Console(width=None if sys.stdout.isatty() else 500).print(drawn)
+    if table.rows:
+        Console(width=None if sys.stdout.isatty() else 500).print(drawn)
 
 
 def print_summary(evaluation: Evaluation) -> None:

@@ -28,6 +28,7 @@ from leadline.core.studies import Pairing
 from leadline.sandbox import open_sandbox
 
 CELL_GROUPS = ("model", "effort", "condition")
+EFFORTS = ("low", "default", "medium", "high")
 SHORTHANDS = ("release", "repeats")
 """`release=v1` stands for `study.release=v1`."""
 
@@ -73,13 +74,19 @@ class Selection:
 
     def _scored(self, results: list[Result]) -> Evaluation:
         listed = {cell.name: place for place, cell in enumerate(self.cells)}
-        results.sort(key=lambda result: (listed.get(result.cell.name, len(listed)), result.cell.name))
+
+        def order(result: Result) -> tuple[int, str, int, str]:
+            cell, effort = result.cell, result.cell.contestant.effort
+            rank = EFFORTS.index(effort) if effort in EFFORTS else len(EFFORTS)
+            return listed.get(cell.name, len(listed)), cell.contestant.model, rank, cell.name
+
+        results.sort(key=order)
         return Evaluation(self.study, graded(self.study, results, build_scorers(self.study)))
 
 
-def select(project: Project, words: Sequence[str]) -> Selection:
+def select(project: Project, words: Sequence[str], *, running: bool = False) -> Selection:
     """For commands that read one study. Lists such as `model=a,b` widen the selection."""
-    first, *others = select_all(project, words, multirun=True)
+    first, *others = select_all(project, words, multirun=True, running=running)
     if others:
         raise InputError("This command takes one study, release and configuration at a time.")
     return first

@@ -29,6 +29,8 @@ def markdown_block(block: Block) -> str:
                 f"{escaped(block.caption)} This table has {len(block.rows):,} rows, and is in the HTML "
                 "report."
             )
+        case Table(rows=[]):
+            return escaped(block.caption)
         case Table():
             lines = [block.columns, ["---"] * len(block.columns), *block.rows]
             rows = ["| " + " | ".join(escaped(cell_text(value)) for value in line) + " |" for line in lines]

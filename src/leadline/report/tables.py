@@ -1,7 +1,7 @@
 """Tables and phrases that every study's summary shares."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
@@ -33,7 +33,7 @@ def brief(value: object) -> str:
 def dollars(usd: float | None) -> str:
     if usd is None:
         return "n/a"
-    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+    return f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
 
 
 def percent(share: float | None) -> str:
@@ -44,14 +44,28 @@ def percent(share: float | None) -> str:
 
 
 def with_interval(estimate: Estimate | None, *, as_percent: bool = True) -> str:
+    if estimate is None or not as_percent:
+        return _with_ends(estimate, "{:.3g}".format)
+    if estimate.low is None or estimate.high is None:
+        return percent(estimate.value)
+    return f"{percent(estimate.value)} ({100 * estimate.low:.0f}–{100 * estimate.high:.0f})"
+
+
+def points(difference: Estimate | None) -> str:
+    """A difference between two shares, in percentage points."""
+    return _with_ends(difference, lambda value: f"{round(100 * value):+}" if round(100 * value) else "0")
+
+
+def ratio(estimate: Estimate | None) -> str:
+    return _with_ends(estimate, "{:.2f}".format)
+
+
+def _with_ends(estimate: Estimate | None, spell: Callable[[float], str]) -> str:
     if estimate is None:
         return "n/a"
-    value = percent(estimate.value) if as_percent else f"{estimate.value:.3g}"
     if estimate.low is None or estimate.high is None:
-        return value
-    if as_percent:
-        return f"{value} ({100 * estimate.low:.0f}–{100 * estimate.high:.0f})"
-    return f"{value} ({estimate.low:.3g} to {estimate.high:.3g})"
+        return spell(estimate.value)
+    return f"{spell(estimate.value)} ({spell(estimate.low)} to {spell(estimate.high)})"
 
 
 def contestant_name(contestant: Contestant) -> str:

@@ -51,7 +51,7 @@ def pair_up(
     before: Iterable[tuple[Key, float]], after: Iterable[tuple[Key, float]], group_of: Mapping[Key, Hashable]
 ) -> Pairs:
     """From (case, value) for each trial to each side's mean over repeats, for the cases that both have."""
-    first, second = _case_means(before), _case_means(after)
+    first, second = case_means(before), _case_means(after)
     shared = [case for case in first if case in second]
     return Pairs([first[c] for c in shared], [second[c] for c in shared], [group_of[c] for c in shared])
 
@@ -132,7 +132,7 @@ def difference_spread(
     return float(np.std(totals / sizes, ddof=1)) if len(sizes) > 1 else None
 
 
-def _case_means(trials: Iterable[tuple[Key, float]]) -> dict[Key, float]:
+def case_means(trials: Iterable[tuple[Key, float]]) -> dict[Key, float]:
     repeats: dict[Key, list[float]] = {}
     for case, value in trials:
         repeats.setdefault(case, []).append(value)

@@ -74,6 +74,8 @@ class ScoreSheet(Frozen):
     score_ranges: dict[str, tuple[float, float] | None] = Field(default={}, description="As in `Study`")
     aliases: dict[str, str] = Field(default={}, description="As in `Study`")
     failed_checks: dict[str, str] = Field(default={}, description="Integrity checks, each with its reason")
+    observed: Json = Field(default={}, description="As `Study.observed`")
+    held_out: tuple[str, ...] = Field(default=(), description="Cases that may be shown only in totals")
     rows: tuple[ScoreRow, ...] = ()
 
     @classmethod
@@ -90,6 +92,8 @@ class ScoreSheet(Frozen):
             score_ranges=dict(study.score_ranges),
             aliases=dict(study.aliases),
             failed_checks={name: each.reason for name, each in evaluation.checks.items() if not each.passed},
+            observed=study.observed(),
+            held_out=tuple(case.id for case in study.cases() if case.held_out),
             rows=tuple(map(ScoreRow.of, evaluation.results)),
         )
 

@@ -78,6 +78,14 @@ def as_reference(question: Question, cell: FirstCell) -> Reference:
     return reference
 
 
+def as_observed(question: Question, cell: FirstCell) -> Reference | None:
+    """None where a release gives no value."""
+    try:
+        return cell.text if cell.text is None or question.kind == "text" else as_number(cell.text)
+    except ValueError:
+        return None
+
+
 def as_number(text: str) -> int | float:
     try:
         number = int(text) if text.lstrip("-").isdecimal() else float(text)

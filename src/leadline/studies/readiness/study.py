@@ -12,6 +12,7 @@ from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import Impossible, InputError
 from leadline.core.hashing import hash_json
 from leadline.core.plans import graded, stored_results
+from leadline.core.records import Json
 from leadline.core.results import Result
 from leadline.core.trials import Trial
 from leadline.studies.readiness import prompts
@@ -19,7 +20,7 @@ from leadline.studies.readiness.asking import QuestionStudy
 from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
 from leadline.studies.readiness.marking import Reference
 from leadline.studies.readiness.questions import Question, QuestionFile, read_questions
-from leadline.studies.readiness.references import FirstCell, checked_references, first_cells
+from leadline.studies.readiness.references import FirstCell, as_observed, checked_references, first_cells
 from leadline.studies.readiness.sources import Sources
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,10 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         """What each question's SQL gives on a release."""
         queries, digest = [question.sql for question in self.questions], self.sources.release(release).digest
         return first_cells(queries, digest, lambda: self.sources.database(release), self.project.cache)
+
+    def observed(self) -> Json:
+        cells = self.values_on(self.config.release)
+        return {each.id: as_observed(each, cell) for each, cell in zip(self.questions, cells, strict=True)}
 
     def raw_values(self) -> dict[str, FirstCell]:
         queries = {question.id: question.raw_sql for question in self.questions if question.raw_sql}

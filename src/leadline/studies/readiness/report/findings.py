@@ -121,7 +121,7 @@ def _limitations(view: View) -> Iterator[str]:
         "these as a sample of such questions, and are not adjusted for the number of comparisons."
     )
     if held_out := len(view.asked) - len(view.shown):
-        yield f"{counted(held_out, 'held-out question')} count in the totals, and appear nowhere else."
+        yield f"{counted(held_out, 'held-out question')} enter the totals, and nothing else."
     if all(result.trial.repeat == 1 for result in view.results):
         yield "Each trial ran once, so the spread between repeats is unknown."
     if not any(cell.data == "raw" and not cell.summary.offline for cell in view.cells):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from leadline.core.findings import Detail, Table
 from leadline.core.results import CORRECT, Result
-from leadline.report.tables import brief, cell_text, dollars, percent, with_interval
+from leadline.report.tables import brief, cell_text, dollars, percent, points, ratio, with_interval
 from leadline.sandbox.audit import audit
 from leadline.sandbox.code_listing import code_listing
 from leadline.stats import paired
-from leadline.stats.intervals import Estimate, bootstrap_interval
+from leadline.stats.intervals import bootstrap_interval
 from leadline.stats.repeats import pass_all_k, pass_at_k
 from leadline.studies.readiness.marking import UNREADABLE
 from leadline.studies.readiness.report.view import CellView, Gain, View, right, share, spread
@@ -82,11 +82,11 @@ def gains(found: Sequence[Gain]) -> Table:
         [
             gain.before.agent,
             f"{gain.before.condition} → {gain.after.condition}",
-            _points(gain.accuracy),
-            _points(paired.paired_bootstrap(*gain.pairs)),
+            points(gain.accuracy),
+            points(paired.paired_bootstrap(*gain.pairs)),
             f"{paired.sign_flip_test(*gain.pairs).p:.2g}",
-            with_interval(gain.ratio(lambda result: result.cost_usd), as_percent=False),
-            with_interval(gain.ratio(lambda result: result.seconds), as_percent=False),
+            ratio(gain.ratio(lambda result: result.cost_usd)),
+            ratio(gain.ratio(lambda result: result.seconds)),
             cell_text(_questions_needed(gain)),
         ]
         for gain in found
@@ -106,15 +106,6 @@ def gains(found: Sequence[Gain]) -> Table:
         "means. The last column is how many questions would detect a change of this size, four times in five."
     )
     return Table(caption, columns, rows)
-
-
-def _points(estimate: Estimate) -> str:
-    ends = (
-        ""
-        if estimate.low is None or estimate.high is None
-        else f" ({100 * estimate.low:+.0f} to {100 * estimate.high:+.0f})"
-    )
-    return f"{100 * estimate.value:+.0f}{ends}"
 
 
 def _questions_needed(gain: Gain) -> int | None:

@@ -110,7 +110,9 @@ def _raw_sql_verdict(question: Question, reference: Reference, cell: FirstCell) 
 def _trials(view: View, data: str, question: Question) -> list[Result]:
     cells = [cell for cell in view.subjects if cell.data == data]
     results = [result for cell in cells for result in cell.of_question(question.id)]
-    return [each for each in results if each.grade.answer != DECLINED and not each.value(UNREADABLE)]
+    # Declining is an opinion on the data only where the question may have no answer.
+    silent = (None,) if question.kind == "none" else (None, DECLINED)
+    return [each for each in results if each.grade.answer not in silent and not each.value(UNREADABLE)]
 
 
 def _majority(results: Sequence[Result], question: Question) -> list[Result]:
