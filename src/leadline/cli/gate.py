@@ -42,13 +42,16 @@ def command(
     from leadline.cli.gate_report import verdict_markdown
     from leadline.cli.gating import Gate
     from leadline.cli.printing import harmless, print_json
+    from leadline.tracking.gate.noise import Better
     from leadline.tracking.gate.verdicts import Rules
 
     given = {name: value for name, value in settings.items() if value is not None}
-    rules = Rules(better=dict.fromkeys(higher, "higher") | dict.fromkeys(lower, "lower"), **given)
+    better: dict[str, Better] = {name: "lower" if name in lower else "higher" for name in (*higher, *lower)}
+    rules = Rules(better=better, **given)
     gate = Gate(overrides, baseline)
     if accept:
-        return _accept(gate, as_json)
+        _accept(gate, as_json)
+        return
     verdict = gate.check(rules)
     if as_json:
         print_json(asdict(verdict))
@@ -56,7 +59,6 @@ def command(
         click.echo(harmless(verdict_markdown(verdict)))
     if not verdict.passed:
         raise click.exceptions.Exit(BAD_RESULT)
-    return None
 
 
 def _accept(gate: "Gate", as_json: bool) -> None:

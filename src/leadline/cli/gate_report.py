@@ -23,7 +23,7 @@ def _blocks(verdict: Verdict) -> Iterator[Block]:
         yield Bullets(verdict.problems)
     if verdict.tests:
         yield Table(
-            f"One-sided sign-flip tests over cases. A score has regressed at p ≤ {verdict.tests[0].threshold:.3g}.",
+            f"Sign-flip tests over cases. A score has regressed at p ≤ {verdict.tests[0].threshold:.3g}.",
             ["cell", "score", "cases", "baseline", "now", "p", "result"],
             [
                 [
@@ -99,4 +99,5 @@ def commit_message(study: str, verdict: Verdict | None) -> str:
         lines[MOST_COMMIT_LINES:] = [f"- and {len(lines) - MOST_COMMIT_LINES} more"]
     inputs = ", ".join([*(each.name for each in verdict.inputs), *verdict.changed_agents]) or "none"
     changed = "\n".join(lines) or "No score changed."
-    return f"Accept a new baseline of {study}\n\n{changed}\n\nChanged inputs and agents: {inputs}\nWhy: (say why)"
+    causes = f"Changed inputs and agents: {inputs}\nWhy: (say why)"
+    return f"Accept a new baseline of {study}\n\n{changed}\n\n{causes}"

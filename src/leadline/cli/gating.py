@@ -42,7 +42,7 @@ class Gate:
         old, new = self._old_baseline(), Baseline.of(self._sheet)
         if new != old:
             new.write(self.path, git_revision(Path.cwd()))
-        return old and judge(old, self._sheet, Rules(), Scope())
+        return judge(old, self._sheet, Rules(), Scope()) if old else None
 
     @cached_property
     def study(self) -> str:

@@ -33,8 +33,8 @@ def task_for(words: Sequence[str]) -> Task:
     study = selection.study
     if study.config.kind != "defects" or len(selection.cells) != 1:
         raise InputError(
-            "The task takes one agent and condition of a seeded-defect study. Name them with -T agent=NAME and "
-            "-T overrides=condition=NAME. For other studies, use `leadline export inspect`."
+            "The task takes one agent and condition of a seeded-defect study. Name them with "
+            "-T agent=NAME and -T overrides=condition=NAME. Other studies: `leadline export inspect`."
         )
     ledger = Ledger(Ledger.new_path(study.project.store.ledgers), take_budget(words)[0])
     require_ready([selection], ledger)

@@ -36,7 +36,7 @@ def export_logs(evaluation: Evaluation, out: Path, *, held_out: bool = False) ->
     cells = Evaluation(evaluation.study, shown).cells
     if out.suffix == ".eval" and len(cells) > 1:
         raise InputError(
-            f"A log holds one cell, and {len(cells)} fit. Give --out a folder, or name a model and a condition."
+            f"A log holds one cell, and {len(cells)} fit. Give --out a folder, or name the cell."
         )
     paths = []
     for results in cells:

@@ -1,6 +1,7 @@
 """Reads Inspect AI logs, ours and anyone's. Inspect itself is loaded only when one is read."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -194,7 +195,8 @@ def _reference(target: str | list[str]) -> Any:
         number = json.loads(target, parse_constant=str) if isinstance(target, str) else None
     except (ValueError, RecursionError):
         return target
-    return number if type(number) in (int, float) and abs(number) < float("inf") else target
+    is_number = isinstance(number, int | float) and not isinstance(number, bool) and abs(number) < math.inf
+    return number if is_number else target
 
 
 def _prompt(sample: "EvalSample") -> str:

@@ -34,8 +34,9 @@ def noise_tests(
     """One test for each cell and score. They share `alpha`, which so bounds the chance of any false alarm."""
     if accepted.repeats != run.repeats:
         raise InputError(
-            f"The baseline has {accepted.repeats} repeats and this run {run.repeats}, so their noise differs and "
-            f"the sign-flip test does not hold. Run with repeats={accepted.repeats}, or accept a new baseline."
+            f"The baseline has {accepted.repeats} repeats and this run {run.repeats}, so their noise "
+            f"differs and the sign-flip test does not hold. Run with repeats={accepted.repeats}, "
+            "or accept a new baseline."
         )
     paired = {
         (cell, name): pairs
@@ -45,14 +46,14 @@ def noise_tests(
     }
     if not paired:
         raise InputError(
-            f"The run and the baseline share no case with a value for {', '.join(scores) or 'a headline score'}. "
+            f"No case has a value on both sides for {', '.join(scores) or 'a headline score'}. "
             "Name the scores to test with --higher or --lower, or accept a new baseline."
         )
     threshold = alpha / len(paired)
     if 0.5 ** (most := max(map(len, paired.values()))) > threshold:
         raise InputError(
-            f"With {most} cases and {len(paired)} tests, no regression could reach alpha={alpha:g}, so this gate "
-            "could never fail. Add cases, or test fewer scores with --higher or --lower."
+            f"With {most} cases and {len(paired)} tests, no regression could reach alpha={alpha:g}, "
+            "so this gate could never fail. Add cases, or test fewer scores with --higher or --lower."
         )
     tests = []
     for (cell, name), pairs in paired.items():
