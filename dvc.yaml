@@ -42,7 +42,9 @@ stages:
       cmd: leadline stage score ${key}
       deps: [conf, "gold/${key}", "data/pinned/${key}", "data/transcripts/${key}", data/code.sha256]
       params: ["studies.${key}"]
-      outs: ["data/scores/${key}.json"]
+      outs:
+        - data/scores/${key}.json:  # In git, so that any clone can compare two revisions.
+            cache: false
       metrics:
         - metrics/${key}.json:
             cache: false

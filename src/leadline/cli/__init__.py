@@ -16,6 +16,7 @@ COMMANDS = {
     "report": "report",
     "show": "show",
     "diff": "diff",
+    "compare": "compare",
     "import": "import_",
     "gate": "gate",
     "export": "export",

@@ -75,7 +75,7 @@ def score(selection: Selection) -> bool:
     write_atomically(root / "plots" / name / "cells.csv", cell_plot_csv(evaluation))
     write_atomically(root / "plots" / name / "cases.csv", case_plot_csv(evaluation))
     sheet = ScoreSheet.from_evaluation(evaluation)
-    write_atomically(root / "data" / "scores" / f"{name}.json", sheet.model_dump_json() + "\n")
+    write_atomically(root / "data" / "scores" / f"{name}.json", sheet.to_text())
     note_scored(selection.study)
     if not (sound := evaluation.complete and evaluation.valid):
         print_summary(evaluation)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from leadline.cli.overrides import key_of, take_budget, without
@@ -40,6 +41,8 @@ def run_sweep(words: Sequence[str], *, multirun: bool, as_json: bool) -> bool:
     if any(selection.options.shards > 1 for selection in selections):
         selections = select_all(project, without(own_words, "shard", "shards"), multirun=multirun)
     evaluations = [_conclude(selection, quietly=as_json) for selection in selections]
+    if selections[0].options.tracking:
+        _track_whole_cells(project, own_words, evaluations)
     if as_json:
         print_json([report_json(evaluation) for evaluation in evaluations])
     return all(evaluation.complete and evaluation.valid for evaluation in evaluations)
@@ -50,9 +53,20 @@ def _conclude(selection: Selection, *, quietly: bool) -> Evaluation:
     note_scored(selection.study)
     if not quietly:
         print_summary(evaluation)
-    if selection.options.tracking:
-        track(evaluation)
     return evaluation
+
+
+def _track_whole_cells(project: Project, words: Sequence[str], evaluations: Sequence[Evaluation]) -> None:
+    """MLflow has one run for each cell, so a run of a few cases must not stand in for all that is stored."""
+    if (whole := without(words, "cases", "repeats")) != list(words):
+        ran = {result.cell.fingerprint for evaluation in evaluations for result in evaluation.results}
+        with suppress(InputError):  # The gold of the other cases may be unusable.
+            evaluations = [
+                Evaluation(each.study, [one for one in each.stored().results if one.cell.fingerprint in ran])
+                for each in select_all(project, without(whole, "shard", "shards"), multirun=True)
+            ]
+    for evaluation in evaluations:
+        track(evaluation)
 
 
 def track(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> None:

@@ -51,7 +51,7 @@ def pair_up(
     before: Iterable[tuple[Key, float]], after: Iterable[tuple[Key, float]], group_of: Mapping[Key, Hashable]
 ) -> Pairs:
     """From (case, value) for each trial to each side's mean over repeats, for the cases that both have."""
-    first, second = case_means(before), _case_means(after)
+    first, second = case_means(before), case_means(after)
     shared = [case for case in first if case in second]
     return Pairs([first[c] for c in shared], [second[c] for c in shared], [group_of[c] for c in shared])
 

@@ -97,6 +97,12 @@ class ScoreSheet(Frozen):
             rows=tuple(map(ScoreRow.of, evaluation.results)),
         )
 
+    def to_text(self) -> str:
+        """JSON with a row on each line, so that git shows which trials changed."""
+        head = self.model_dump_json(exclude={"rows"}).removesuffix("}")
+        rows = ",\n".join(row.model_dump_json(exclude_defaults=True) for row in self.rows)
+        return f'{head},"rows":[\n{rows}\n]}}\n'
+
     def by_cell(self) -> dict[str, list[ScoreRow]]:
         cells: dict[str, list[ScoreRow]] = {}
         for row in self.rows:
