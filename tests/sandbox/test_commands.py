@@ -131,6 +131,26 @@ def test_nothing_outlives_a_killed_runner(rig, choice):
     assert eventually(lambda: not sleeper.count())
 
 
+def test_nothing_outlives_a_runner_killed_while_the_sandbox_starts(rig, choice):
+    sleeper = Sleeper()
+    code = """
+import os, pathlib, sys, time
+from tests.support.sandboxes import Rig
+rig = Rig(sys.argv[1], pathlib.Path(sys.argv[2]))
+rig.run("true")
+for milliseconds in range(30):
+    if (runner := os.fork()) == 0:
+        rig.run(sys.argv[3])
+    time.sleep(milliseconds / 1000)
+    os.kill(runner, 9)
+    os.waitpid(runner, 0)
+rig.run("sleep 0.2")
+"""
+    arguments = [choice, rig.project / "second", sleeper.command]
+    subprocess.run([sys.executable, "-c", code, *arguments], cwd=REPOSITORY, check=True)
+    assert eventually(lambda: not sleeper.count())
+
+
 def test_memory_is_capped(rig):
     done = rig.run(["python", "-c", "bytearray(300 * 2**20)"], limits={"memory_mb": 100})
     assert "MemoryError" in done.stderr

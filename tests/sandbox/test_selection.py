@@ -15,7 +15,7 @@ def install_bwrap(tmp_path, monkeypatch):
     def install(script):
         program = tmp_path / "bin" / "bwrap"
         program.parent.mkdir(exist_ok=True)
-        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.write_text(f"#!/bin/bash\n{script}\n")
         program.chmod(0o755)
         monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
 
@@ -68,9 +68,19 @@ def test_a_later_failure_to_start_is_not_the_agents(rig):
         rig.run("true", programs=[rig.project / "absent"])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("choice", ["sandbox-runtime"])
+def test_sandbox_runtime_failing_to_start_is_not_the_agents(rig, install_bwrap):
+    assert rig.sandbox.refusal is None
+    install_bwrap("echo 'bwrap: broken' >&2; exit 1")
+    with pytest.raises(TrialError, match=r"did not start: .*broken"):
+        rig.run("true")
+
+
 def test_an_old_bubblewrap_is_given_no_option_that_it_lacks(tmp_path, install_bwrap):
     real, options = needs.program("bwrap"), tmp_path / "options"
-    install_bwrap(f'[ "$1" = --help ] && exit; /bin/cat /proc/$$/fd/$2 > {options}; exec {real} "$@"')
+    record = f'/bin/cat <&"$2" > {options}; shift 2; exec 99< {options}'
+    install_bwrap(f'[ "$1" = --help ] && exit; {record}; exec {real} --args 99 "$@"')
     assert Rig("bubblewrap", tmp_path / "project").run("echo ran").stdout == "ran\n"
     given = set(options.read_text().split("\0"))
     assert "--tmpfs" in given and not given & {"--size", "--disable-userns"}

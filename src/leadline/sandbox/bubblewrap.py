@@ -6,7 +6,6 @@ import resource
 import shutil
 import signal
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,10 +14,11 @@ from pathlib import Path
 from leadline.core.errors import TrialError
 from leadline.sandbox.backend import PYTHON_INSIDE, SYSTEM_PATH, Backend, Job, clean_environment, script
 from leadline.sandbox.libraries import ETC_FILES
-from leadline.sandbox.process import Launch, descendants, send_signal
+from leadline.sandbox.process import Gate, Launch, descendants, send_signal
 from leadline.sandbox.quota import MEGABYTE
 from leadline.sandbox.visibility import CERTIFICATES, SYSTEM, SYSTEM_SETTINGS, layers
 
+PRLIMIT = shutil.which("prlimit", path=SYSTEM_PATH) or "prlimit"
 MAX_THREADS = 4096
 ISOLATION = (
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL"),
@@ -55,13 +55,14 @@ class Bubblewrap(Backend):
             raise TrialError("bubblewrap is not installed.")
         status = _Status(job)
         options = [*self._options(job), "--json-status-fd", str(status.writing)]
-        # Options go through a file, since the sandbox can read its first process's command line.
-        arguments = _open_file_of("".join(f"{option}\0" for option in options), job)
+        # Options go through the gate, since the sandbox can read its first process's command line.
+        gate = Gate(os.fsencode("\0".join([*options, ""])), job.cleanup)
         return Launch(
-            argv=[self._program, "--args", str(arguments), "--", *_inner_command(job)],
+            argv=[self._program, "--args", str(gate.number), "--", *_inner_command(job)],
             environment={},
             stdin=job.command.stdin,
-            descriptors=(arguments, status.writing),
+            gate=gate,
+            descriptors=(status.writing,),
             interrupt=status.interrupt,
             count_processes=status.count_processes,
             started=status.started,
@@ -152,7 +153,7 @@ class _Status:
 
 
 def _inner_command(job: Job) -> Iterator[str]:
-    yield shutil.which("prlimit", path=SYSTEM_PATH) or "prlimit"
+    yield PRLIMIT
     for option, kind, wanted in (
         ("data", resource.RLIMIT_DATA, job.condition.limits.memory_mb * MEGABYTE),
         ("fsize", resource.RLIMIT_FSIZE, job.file_bytes),
@@ -166,12 +167,3 @@ def _inner_command(job: Job) -> Iterator[str]:
         sockets = {port: f"/run/services/{port}" for port in job.command.services}
         yield from (f"{PYTHON_INSIDE}/bin/python", "-I", "-S", "-c", script("forward"), json.dumps(sockets))
     yield from job.command.argv
-
-
-def _open_file_of(text: str, job: Job) -> int:
-    with tempfile.TemporaryFile() as file:
-        file.write(os.fsencode(text))
-        file.seek(0)
-        descriptor = os.dup(file.fileno())
-    job.cleanup.callback(os.close, descriptor)
-    return descriptor

@@ -10,7 +10,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import Distribution, PackageNotFoundError, distribution
 from pathlib import Path
 
@@ -43,9 +43,7 @@ def analysis_environment(cache: Path) -> Path:
 
     It lies inside Leadline's own virtual environment if it can: hard links work there, and projects share it.
     """
-    libraries = _with_dependencies(ANALYSIS_LIBRARIES)
-    installed = {name: [each.version, str(each.locate_file(""))] for name, each in libraries.items()}
-    digest = hash_json([LAYOUT_VERSION, str(INTERPRETER), installed])[:16]
+    digest = _digest()
     shared = Path(sys.prefix).resolve() / "share" / "leadline-sandbox" / digest
     can_share = sys.prefix != sys.base_prefix and os.access(sys.prefix, os.W_OK)
     folder = shared if can_share or os.access(shared, os.R_OK) else cache.resolve() / "python" / digest
@@ -53,7 +51,7 @@ def analysis_environment(cache: Path) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.is_dir():
-                _build(folder, libraries)
+                _build(folder)
     return folder
 
 
@@ -68,9 +66,16 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
         shutil.copy2(source, target)
 
 
-def _with_dependencies(names: tuple[str, ...]) -> dict[str, Distribution]:
+@cache
+def _digest() -> str:
+    installed = {name: [each.version, str(each.locate_file(""))] for name, each in _libraries().items()}
+    return hash_json([LAYOUT_VERSION, str(INTERPRETER), installed])[:16]
+
+
+def _libraries() -> dict[str, Distribution]:
+    """The analysis libraries and all that they depend on."""
     found: dict[str, Distribution] = {}
-    waiting = list(names)
+    waiting = list(ANALYSIS_LIBRARIES)
     while waiting:
         name = canonicalize_name(waiting.pop())
         if name in found:
@@ -85,13 +90,13 @@ def _with_dependencies(names: tuple[str, ...]) -> dict[str, Distribution]:
     return found
 
 
-def _build(folder: Path, libraries: dict[str, Distribution]) -> None:
+def _build(folder: Path) -> None:
     log.info("Setting up the sandbox's Python. This happens once.")
     scratch = folder.with_suffix(".part")
     remove_folder(scratch)
     packages = site_packages(scratch)
     packages.mkdir(parents=True)
-    for source in {path for name, each in libraries.items() for path in _top_level(name, each)}:
+    for source in {path for name, each in _libraries().items() for path in _top_level(name, each)}:
         if source.is_dir():
             ignore = partial(_left_out, source.name)
             target = packages / source.name

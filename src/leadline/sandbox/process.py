@@ -7,18 +7,34 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from leadline.core.execution import Command, Completed
+from leadline.sandbox.guardian import GUARDIAN
 from leadline.sandbox.output import Capture
 
 WATCH_SECONDS = 0.1
 INTERRUPT_SECONDS = 5
 DRAIN_SECONDS = 2
 CHUNK = 2**16
+
+
+class Gate:
+    """A pipe that a new process reads before it does anything, so that it never runs unwatched."""
+
+    def __init__(self, message: bytes, cleanup: ExitStack) -> None:
+        self.number, writing = os.pipe()
+        self._message = message
+        self._reading = cleanup.enter_context(os.fdopen(self.number, "rb", buffering=0))
+        self._writing = cleanup.enter_context(os.fdopen(writing, "wb"))
+
+    def release(self) -> None:
+        self._reading.close()
+        with suppress(BrokenPipeError), self._writing:
+            self._writing.write(self._message)
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,7 @@ class Launch:
     argv: Sequence[str]
     environment: Mapping[str, str]
     stdin: str
+    gate: Gate
     interrupt: Callable[[int], None]
     """Sends SIGINT to the command, given the id of the process that was started."""
     cwd: Path | None = None
@@ -57,7 +74,7 @@ class Process:
             bufsize=0,
             cwd=launch.cwd,
             env=launch.environment,
-            pass_fds=launch.descriptors,
+            pass_fds=(launch.gate.number, *launch.descriptors),
             start_new_session=True,
         )
 
@@ -70,10 +87,13 @@ class Process:
         self._selector.register(self.child.stderr, selectors.EVENT_READ, self._stderr)
         self._exit = _readable_at_exit(self.child)
         self._selector.register(self._exit, selectors.EVENT_READ)
+        GUARDIAN.watch(self.child.pid)
+        self._launch.gate.release()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._kill()
+        GUARDIAN.forget(self.child.pid)
         for key in list(self._selector.get_map().values()):
             self._close(key.fileobj)  # type: ignore[arg-type]
 

@@ -50,7 +50,8 @@ INSTALLER = re.compile(r"\b(?:pip3?|conda|apt|apt-get|npm) install\b")
 SQL_TEXT = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|$)|('(?:[^']|'')*'|"[^"]*")""", re.DOTALL)
 SQL_FILES = re.compile(
     r"\b(?:read_(?:csv|json|ndjson|parquet|text|blob|xlsx|duckdb)\w*|\w+_scan|parquet_\w+|sniff_csv|getenv)\s*\("
-    r"|\b(?:(?<!distinct )from|join)\s+(?:glob\s*\(|<file>)|(?:^|;)\s*+(?:attach|copy|install|load|export|import)\b",
+    r"|\b(?:(?<!distinct )from|join)\s+(?:glob\s*\(|<file>)"
+    r"|(?:^|;)\s*+(?:attach|copy|install|load|export|import)\b",
     re.IGNORECASE,
 )
 FILE_NAME = re.compile(r"""^.[/~]|://|\.(?:csv|tsv|json|jsonl|parquet|gz|duckdb|db|txt|xlsx).$""")

@@ -16,7 +16,7 @@ from leadline.core.errors import InputError, TrialError
 from leadline.core.records import Json
 from leadline.sandbox.backend import Job
 from leadline.sandbox.process import Launch, descendants, send_signal
-from leadline.sandbox.unconfined import HostCommand, Unconfined, guarded, scratch_folder
+from leadline.sandbox.unconfined import HostCommand, Unconfined, on_host, scratch_folder
 from leadline.sandbox.visibility import CERTIFICATES, SYSTEM_SETTINGS, layers
 
 PACKAGE = "@anthropic-ai/sandbox-runtime@0.0.78"
@@ -70,7 +70,7 @@ class SandboxRuntime(Unconfined):
             },
         )
         return dataclasses.replace(
-            guarded(job, outer),
+            on_host(job, outer),
             cwd=control,  # It plants empty dot files in its own working folder, if that is writable.
             interrupt=_interrupt,
             started=lambda status: status < 0 or _was_written(signal_pipe),

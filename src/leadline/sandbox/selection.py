@@ -41,7 +41,7 @@ class LazySandbox:
 
     @property
     def name(self) -> str:
-        return self._selected().backend.name if self._choice == "auto" else self._choice
+        return "none" if self._choice == "none" else self._selected().backend.name
 
     @property
     def refusal(self) -> str | None:
@@ -61,6 +61,7 @@ class LazySandbox:
             return self._selection
 
     def _select(self) -> Selection:
+        """The probe also builds the sandbox's Python, so that no trial's clock runs meanwhile."""
         native = "sandbox-runtime" if sys.platform == "darwin" else "bubblewrap"
         backend = BACKENDS[native if self._choice == "auto" else self._choice](self._cache)
         failure = None if self._choice == "none" else _probe(backend)

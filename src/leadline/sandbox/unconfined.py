@@ -13,10 +13,9 @@ from leadline.core.files import remove_folder
 from leadline.sandbox.backend import PYTHON_INSIDE, Backend, Job, clean_environment
 from leadline.sandbox.host_paths import HostPaths, Translation, short_folder
 from leadline.sandbox.inside.forward import serve
-from leadline.sandbox.process import Launch, descendants, send_signal
+from leadline.sandbox.process import Gate, Launch, descendants, send_signal
 
-# The pipe closes when Leadline ends, however it ends, and that kills the command's process group.
-GUARD = '( (trap "" INT TERM; read -r -u {pipe}; kill -KILL 0) <&- >&- 2>&- & ); exec "$@" {pipe}<&-'
+AWAIT_GATE = 'read -r -u {gate} && exec "$@" {gate}<&-'
 LIMITS = 'ulimit -c 0 -f {file_kb} 2>&-; ulimit -d {memory_kb} 2>&-; exec "$@"'
 
 
@@ -38,7 +37,7 @@ class Unconfined(Backend):
 
     def prepare(self, job: Job) -> Launch:
         host = self.rewrite(job, scratch_folder(job), self.open_ports(job))
-        return guarded(job, host)
+        return on_host(job, host)
 
     def open_ports(self, job: Job) -> dict[int, int]:
         """Trials share the host's loopback, so each service gets a free port in place of its own."""
@@ -63,16 +62,14 @@ class Unconfined(Backend):
         return HostCommand([*limits, *map(translation.to_host, job.command.argv)], environment, translation)
 
 
-def guarded(job: Job, host: HostCommand) -> Launch:
-    pipe, held_open = os.pipe()
-    job.cleanup.callback(os.close, pipe)
-    job.cleanup.callback(os.close, held_open)
+def on_host(job: Job, host: HostCommand) -> Launch:
+    gate = Gate(b"\n", job.cleanup)
     return Launch(
-        argv=[*_shell(GUARD.format(pipe=pipe)), *host.argv],
+        argv=[*_shell(AWAIT_GATE.format(gate=gate.number)), *host.argv],
         environment=host.environment,
         stdin=host.translation.to_host(job.command.stdin),
         cwd=job.folder,
-        descriptors=(pipe,),
+        gate=gate,
         translate=host.translation.from_host,
         interrupt=lambda pid: send_signal(pid, signal.SIGINT),
         count_processes=lambda pid: len(descendants(pid)),
