@@ -15,7 +15,7 @@ from leadline.core.errors import InputError, LeadlineError, RunStopped
 from leadline.core.hashing import hash_json
 from leadline.core.plans import look_up
 from leadline.core.runner import Job, Runner
-
+from leadline.sandbox.allow_list import AllowList
 
 Survey = tuple[list[Job], set[str]]
 
@@ -82,6 +82,8 @@ def _require_ready(selection: Selection, missing: Sequence[Job], ledger: Ledger)
         )
     for agent in agents.values():
         agent.check_ready()
+    for network in {job.trial.condition.network for job in missing}:
+        AllowList(network.allow if network else ())  # Refuses a bad entry before anything is spent.
     untrusted = any(
         job.trial.condition.tools and not is_offline(job.trial.contestant.role) for job in missing
     )
