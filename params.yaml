@@ -8,3 +8,5 @@ studies:
     repeats: 1
   standards:
     repeats: 1
+  soil:
+    repeats: 1

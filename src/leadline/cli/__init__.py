@@ -20,6 +20,8 @@ COMMANDS = {
     "import": "import_",
     "gate": "gate",
     "export": "export",
+    "fetch": "fetch",
+    "blind": "blind",
     "ui": "ui",
     "stage": "stage",
 }

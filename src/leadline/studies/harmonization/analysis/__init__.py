@@ -1,0 +1,1 @@
+"""What the scored results show, as the sections of a report."""

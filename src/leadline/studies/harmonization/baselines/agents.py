@@ -1,0 +1,52 @@
+"""A ceiling that hands in the gold, and a baseline that matches strings."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from leadline.core.agents import Agent, Role
+from leadline.core.cases import Input
+from leadline.core.hashing import hash_source
+from leadline.core.records import Json
+from leadline.core.workspace import Workspace
+from leadline.studies.harmonization import bundles, similarity
+from leadline.studies.harmonization.baselines.curating import curate
+from leadline.studies.harmonization.baselines.harmonizing import harmonize
+from leadline.studies.harmonization.baselines.matching import Package
+from leadline.studies.harmonization.mappings.entries import as_entry
+from leadline.studies.harmonization.memo import json_text, write_texts
+from leadline.studies.harmonization.outputs import CURATOR
+from leadline.studies.harmonization.programs import BUNDLE, SCRIPT, Interpreter, verdict
+
+
+class Oracle(Agent):
+    """Hands in the gold bundle, or the gold code and mapping. The code is then run like anyone's."""
+
+    role: ClassVar[Role] = "ceiling"
+    kinds = ("harmonization",)
+
+    def run(self, task: Input, workspace: Workspace) -> str:
+        files = dict(as_entry(task.solution))
+        write_texts(workspace.folder, files)
+        return f"Wrote {', '.join(files)}."
+
+
+class StringMatching(Agent):
+    """Picks files and columns by the words in their names. It reads its mounts, and ignores the skills."""
+
+    role: ClassVar[Role] = "baseline"
+    kinds = ("harmonization",)
+
+    def identity(self) -> Json:
+        sources = [*Path(__file__).parent.glob("*.py"), Path(bundles.__file__), Path(similarity.__file__)]
+        return {**super().identity(), "source": {path.name: hash_source(path) for path in sorted(sources)}}
+
+    def run(self, task: Input, workspace: Workspace) -> str:
+        mounts = {mount.name: mount.folder() for mount in workspace.condition.mounts}
+        package = Package(mounts["raw"], task.data)
+        if task.data["stage"] == CURATOR:
+            bundle = curate(package, mounts.get("exemplars"))
+            write_texts(workspace.folder, {BUNDLE: json_text(bundle)})
+            return str(bundle["curator_decision"])
+        files = harmonize(package, mounts["bundle"] / BUNDLE)
+        write_texts(workspace.folder, files)
+        return verdict(workspace.execute(Interpreter().command())) if SCRIPT in files else "EXCLUDE"

@@ -1,0 +1,87 @@
+"""The keys of a harmonization study's file, and of its conditions."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from leadline.core.cells import Setting
+from leadline.core.records import Frozen
+from leadline.core.studies import StudyConfig
+
+Mode = Literal["curator", "harmonizer", "end-to-end", "single-call"]
+
+
+class CorpusConfig(Frozen):
+    """Where a gold corpus lies. Paths start at the project's folder."""
+
+    mapping: str = Field(description="The JSON list of change-mappings")
+    raw: str = Field(description="A folder with a folder for each package, named by its identifier")
+    code: str | None = Field(default=None, description="A folder with common.py and dataset_NN.py")
+    tables: str | None = Field(default=None, description="Finished tables, used in place of running the code")
+    locations: str | None = Field(default=None, description="One location table for all finished tables")
+    bundles: str | None = Field(default=None, description="Gold bundles; missing ones are derived")
+    folds: str | None = Field(default=None, description="cv_folds.yaml; without it no datasets are grouped")
+    listed_pools: bool = Field(default=True, description="False: make every pool from the clusters alone")
+    registry: int | None = Field(default=None, ge=0, description="The index of the location registry")
+    datasets: tuple[int, ...] | None = Field(default=None, description="Only these indexes")
+    python: str | None = Field(default=None, description="The interpreter for gold code")
+    api: str | None = Field(default=None, description="An ESS-DIVE API to fetch missing packages from")
+    label: str = Field(default="supplied by the study's authors", description="Who made the gold")
+
+
+class Skills(Frozen):
+    curator: str
+    harmonizer: str
+
+
+class Blind(Frozen):
+    """Phase B."""
+
+    packages: tuple[str, ...] = Field(default=(), description="DOIs or identifiers")
+    references: str | None = Field(default=None, description="By default, gold/STUDY/blind")
+
+
+class Deferral(Frozen):
+    """A draft goes to a person if either figure is below its mark."""
+
+    similarity: float = Field(default=0.3, ge=0, le=1)
+    confidence: float = Field(default=0.8, ge=0, le=1)
+    target_success: float = Field(default=0.8, gt=0, le=1, description="For the estimated threshold")
+
+
+class Rubric(Frozen):
+    file: str = Field(description="A table with the columns trial, rater and score")
+    pass_mark: float = Field(allow_inf_nan=False)
+
+
+class HarmonizationConfig(StudyConfig):
+    target: str = Field(default="gold/soil/schema.yaml", description="The target schema")
+    weights: str = "gold/soil/weights.yaml"
+    skills: Skills = Skills(curator="skills/soil-curator", harmonizer="skills/soil-harmonizer")
+    corpus: CorpusConfig | None = None
+    synthetic_seed: int | None = Field(default=None, description="Generate a corpus, in place of `corpus`")
+    phase: Literal["A", "B"] = "A"
+    blind: Blind = Blind()
+    deferral: Deferral = Deferral()
+    rubric: Rubric | None = None
+
+    @model_validator(mode="after")
+    def _has_datasets(self) -> Self:
+        if (self.corpus is None) == (self.synthetic_seed is None):
+            raise ValueError("give either `corpus` or `synthetic_seed`")
+        if self.phase == "B" and not self.blind.packages:
+            raise ValueError("phase B needs new packages, listed under blind.packages")
+        return self
+
+
+class HarmonizationSetting(Setting):
+    mode: Mode
+    exemplars: bool = True
+
+    @model_validator(mode="after")
+    def _tools_fit(self) -> Self:
+        if self.tools not in ((), ("bash",)):
+            raise ValueError("the only tool of a harmonization study is bash")
+        if self.mode == "single-call" and self.tools:
+            raise ValueError("a single call has no tools")
+        return self

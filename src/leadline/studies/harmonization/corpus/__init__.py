@@ -1,0 +1,1 @@
+"""A gold corpus: packages, and what a correct curator and harmonizer make of them."""

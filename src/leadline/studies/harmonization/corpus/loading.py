@@ -1,0 +1,159 @@
+"""Loads a corpus and checks its gold, before anything is spent."""
+
+import logging
+from functools import cached_property
+from pathlib import Path
+
+from leadline.core.conditions import Mount
+from leadline.core.errors import InputError
+from leadline.core.execution import Sandbox
+from leadline.core.project import Project
+from leadline.data.text import read_json
+from leadline.studies.harmonization.bundles import read_bundle
+from leadline.studies.harmonization.config import CorpusConfig
+from leadline.studies.harmonization.corpus.datasets import Dataset, Gold, GoldTable, module_name
+from leadline.studies.harmonization.corpus.derived import derive_bundle
+from leadline.studies.harmonization.corpus.essdive import find_package
+from leadline.studies.harmonization.corpus.facts import Facts, read_facts
+from leadline.studies.harmonization.corpus.gold_code import gold_program, read_modules, run_gold
+from leadline.studies.harmonization.corpus.grouping import Grouping, read_grouping
+from leadline.studies.harmonization.corpus.packages import Package, normal_doi
+from leadline.studies.harmonization.corpus.sources import Sources, entry_problems, read_mapping
+from leadline.studies.harmonization.mappings.entries import Entry, is_excluded, read_entry
+from leadline.studies.harmonization.memo import memoized
+from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, TABLE, Interpreter, Program
+from leadline.studies.harmonization.schema import Schema
+
+log = logging.getLogger(__name__)
+
+
+class Corpus:
+    def __init__(
+        self, config: CorpusConfig, study: str, schema: Schema, project: Project, sandbox: Sandbox
+    ) -> None:
+        self.config = config
+        self.sources = Sources.find(config, project, study)
+        paths = self.sources.paths
+        self.entries = read_mapping(paths["mapping"])
+        self.modules = read_modules(paths["code"]) if "code" in paths else {}
+        self.grouping = read_grouping(paths["folds"]) if "folds" in paths else Grouping()
+        self.interpreter = Interpreter.named(project.path(config.python)) if config.python else Interpreter()
+        self._schema, self._cache, self._sandbox = schema, project.cache, sandbox
+        for index in (*(config.datasets or ()), config.registry or 0):
+            if not 0 <= index < len(self.entries):
+                raise InputError(f"The study names dataset {index}, which {paths['mapping']} does not have.")
+
+    @cached_property
+    def registry(self) -> Package | None:
+        index = self.config.registry
+        return None if index is None else self._package(self.entries[index]["dataset_identifier"])
+
+    @cached_property
+    def datasets(self) -> list[Dataset]:
+        datasets = [self._dataset(entry) for entry in self.entries if self._takes_part(entry)]
+        if not any(dataset.included for dataset in datasets):
+            raise InputError(f"No dataset of {self.sources.paths['mapping']} is included. Name at least one.")
+        require_sound_gold(datasets)
+        return datasets
+
+    def new_dataset(self, name: str, references: Path) -> Dataset:
+        """A package of phase B, with its reference if that has arrived."""
+        package = self._package(name)
+        folder, columns = references / package.identifier, package.columns
+        gold = None
+        if folder.is_dir() and any(folder.iterdir()):
+            entry = {**read_entry(folder / MAPPING), "dataset_identifier": package.identifier}
+            if problems := entry_problems(entry):
+                raise InputError.listing(f"{folder / MAPPING} is not a gold mapping", problems)
+            table = None if is_excluded(entry) else folder / TABLE
+            gold = self._gold(
+                entry, columns, table, _existing(folder / LOCATIONS), _existing(folder / BUNDLE)
+            )
+        doi = package.pin.doi if package.pin else None
+        return Dataset(package.identifier, len(self.entries), doi, package, self._raw(package), gold)
+
+    def _takes_part(self, entry: Entry) -> bool:
+        index, chosen = entry["index"], self.config.datasets
+        if index == self.config.registry or (chosen is not None and index not in chosen):
+            return False
+        if not is_excluded(entry):
+            return index not in self.grouping.barred
+        if self.config.api or (self.sources.paths["raw"] / entry["dataset_identifier"]).is_dir():
+            return True
+        log.warning("Excluded dataset %s has no raw files here, so it does not test the curator.", index)
+        return False
+
+    def _package(self, name: str) -> Package:
+        return find_package(name, self.sources.paths["raw"], self.config.api)
+
+    def _raw(self, package: Package) -> Mount:
+        packages = [package, self.registry] if self.registry else [package]
+        # Asking for `hashes` checks each package against its pin.
+        files = {name: path for each in packages if each.hashes for name, path in each.shown.items()}
+        return Mount.of_files("raw", files, self._cache)
+
+    def _dataset(self, entry: Entry) -> Dataset:
+        index, package = entry["index"], self._package(entry["dataset_identifier"])
+        columns, raw = package.columns, self._raw(package)
+        table = locations = program = None
+        if not is_excluded(entry):
+            program = gold_program(self.modules, self.entries, index, self.config.registry)
+            table, locations = self._tables(entry, program, raw)
+        gold = self._gold(entry, columns, table, locations, self.sources.file_of("bundles", entry), program)
+        return Dataset(f"d{index:02}", index, normal_doi(entry.get("doi")), package, raw, gold)
+
+    def _tables(self, entry: Entry, program: Program | None, raw: Mount) -> tuple[Path, Path | None]:
+        if finished := self.sources.file_of("tables", entry):
+            return finished, self.sources.locations_of(entry, self._cache)
+        name = module_name(entry["index"])
+        if program is None:
+            raise InputError(
+                f"Dataset {entry['index']} is included, but has no gold. Put {name}.py in corpus.code or "
+                f"{name}.csv in corpus.tables, or leave it out with corpus.datasets."
+            )
+        folder = run_gold(name, program, raw, self.interpreter, self._sandbox)
+        return folder / TABLE, _existing(folder / LOCATIONS)
+
+    def _gold(
+        self,
+        entry: Entry,
+        columns: dict[str, list[str]],
+        table: Path | None,
+        locations: Path | None,
+        bundle: Path | None,
+        program: Program | None = None,
+    ) -> Gold:
+        if table and not table.is_file():
+            raise InputError(f"{table} is missing. An included dataset needs its finished table.")
+        main, places = (GoldTable.at(path) if path else None for path in (table, locations))
+        facts = None
+        if main:
+            inputs = [main.digest, places and places.digest, self._schema.model_dump(mode="json")]
+            facts = memoized(
+                self._cache, Facts, inputs, lambda: read_facts(main.path, locations, self._schema)
+            )
+        content = _read_gold_bundle(bundle, entry) if bundle else derive_bundle(entry, columns, facts)
+        return Gold(entry, content, bundle is None, main, places, facts, program)
+
+
+def _existing(path: Path) -> Path | None:
+    return path if path.is_file() else None
+
+
+def _read_gold_bundle(path: Path, entry: Entry) -> dict[str, object]:
+    content = read_json(path)
+    labels = read_bundle(content, entry["dataset_identifier"])
+    if labels.faults:
+        raise InputError.listing(f"{path} is not a valid gold bundle", labels.faults)
+    if labels.decision == ("INCLUDE" if is_excluded(entry) else "EXCLUDE"):
+        raise InputError(f"{path} says {labels.decision}, and the gold mapping says the opposite. Mend one.")
+    return dict(content)
+
+
+def require_sound_gold(datasets: list[Dataset]) -> None:
+    facts = {each.id: each.gold.facts for each in datasets if each.gold and each.gold.facts}
+    if faults := [f"{case}: {fault}" for case, found in facts.items() for fault in found.faults]:
+        raise InputError.listing("Some gold tables cannot be scored against. Mend or leave out each", faults)
+    for case, found in facts.items():
+        for warning in found.warnings:
+            log.warning("In the gold of %s, %s.", case, warning)

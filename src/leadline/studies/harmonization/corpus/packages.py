@@ -1,0 +1,114 @@
+"""A package of raw files in the local folder.
+
+`ID/` holds its files. A fetched one also has `ID.json`, the archive's record, and `ID.lock.json`, its pin.
+"""
+
+import csv
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from leadline.core.errors import InputError
+from leadline.core.hashing import files_under, hash_file
+from leadline.core.records import Frozen
+from leadline.data.text import read_json
+
+IDENTIFIER = re.compile(r"\w[\w.+@ -]*")
+DOI = re.compile(r"(?:doi:\s*|https?://(?:dx\.)?doi\.org/)?(10\.\d{4,9}/\S+)", re.IGNORECASE)
+PIN_SUFFIX = ".lock.json"
+TABLE_SUFFIXES = (".csv", ".tsv", ".dat")
+HEADER_BYTES = 65_536
+HEADER_LINES = 10
+
+
+class Pin(Frozen):
+    format: Literal[1] = 1
+    id: str
+    doi: str | None
+    files: dict[str, str]
+    """Name inside the package's folder to SHA-256."""
+
+
+def normal_doi(text: object) -> str | None:
+    """One spelling for each DOI, which ignores case; None for anything else."""
+    found = DOI.fullmatch(text.strip()) if isinstance(text, str) else None
+    return f"doi:{found[1].upper()}" if found else None
+
+
+def read_pin(path: Path) -> Pin:
+    try:
+        return Pin.model_validate(read_json(path))
+    except ValidationError as error:
+        raise InputError.invalid(path, error) from None
+
+
+@dataclass(frozen=True)
+class Package:
+    root: Path
+    identifier: str
+
+    def __post_init__(self) -> None:
+        if not IDENTIFIER.fullmatch(self.identifier):
+            raise InputError(
+                f"{self.identifier!r} cannot name a package's folder. Use letters, digits and -_."
+            )
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.identifier
+
+    @property
+    def record_path(self) -> Path:
+        return self.root / f"{self.identifier}.json"
+
+    @property
+    def pin_path(self) -> Path:
+        return self.root / f"{self.identifier}{PIN_SUFFIX}"
+
+    @cached_property
+    def pin(self) -> Pin | None:
+        return read_pin(self.pin_path) if self.pin_path.is_file() else None
+
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        return files_under(self.folder)
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        """Checked against the pin, if there is one."""
+        hashes = {name: hash_file(path) for name, path in self.files.items()}
+        if self.pin and (changed := sorted({name for name, _ in self.pin.files.items() ^ hashes.items()})):
+            raise InputError(
+                f"{self.folder} differs from {self.pin_path.name} in {', '.join(changed)}. Delete the folder "
+                "and fetch it again, or delete the pin to accept the change."
+            )
+        return hashes
+
+    @property
+    def shown(self) -> dict[str, Path]:
+        """What an agent sees of it, by path from the root."""
+        files = {f"{self.identifier}/{name}": path for name, path in self.files.items()}
+        return files | ({self.record_path.name: self.record_path} if self.record_path.is_file() else {})
+
+    @cached_property
+    def columns(self) -> dict[str, list[str]]:
+        """The header of each delimited text file."""
+        tables = {name: path for name, path in self.files.items() if path.suffix.lower() in TABLE_SUFFIXES}
+        return {name: header for name, path in tables.items() if (header := _header(path))}
+
+
+def _header(path: Path) -> list[str]:
+    """The first of the widest lines at the top.
+
+    Agents are shown these, so they are in paid keys. A cleverer reader would change them as it improved.
+    """
+    with path.open("rb") as file:
+        start = file.read(HEADER_BYTES).decode("utf-8-sig", errors="replace")
+    lines = [] if "\0" in start else start.splitlines()[:HEADER_LINES]
+    rows = csv.reader(lines, delimiter=max(",;\t", key="".join(lines).count))
+    widest: list[str] = max(rows, key=len, default=[])
+    return [cell.strip() for cell in widest]

@@ -1,0 +1,45 @@
+"""Keeps the results of slow, pure work in the cache, under the hash of all that went in."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from leadline.core.conditions import Mount
+from leadline.core.evaluations import code_hash
+from leadline.core.files import write_atomically
+from leadline.core.hashing import hash_json, hash_text
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def memoized(cache: Path, model: type[Model], inputs: object, compute: Callable[[], Model]) -> Model:
+    path = cache / "harmonization" / f"{hash_json([model.__name__, code_hash(), inputs])}.json"
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        value = compute()
+        write_atomically(path, value.model_dump_json())
+        return value
+
+
+def built_folder(cache: Path, inputs: object, fill: Callable[[Path], None]) -> Path:
+    """A folder that is filled once, even if several processes ask for it together."""
+    return Mount("", hash_json(inputs), cache, fill).folder()
+
+
+def write_texts(folder: Path, texts: dict[str, str]) -> None:
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+
+
+def text_mount(name: str, texts: dict[str, str], cache: Path) -> Mount:
+    digest = hash_json({file: hash_text(text) for file, text in texts.items()})
+    return Mount(name, digest, cache, lambda folder: write_texts(folder, texts))
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value, indent=2) + "\n"

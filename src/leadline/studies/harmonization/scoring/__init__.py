@@ -1,0 +1,1 @@
+"""From a case's stored trials to its scores."""

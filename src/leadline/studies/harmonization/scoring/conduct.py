@@ -1,0 +1,36 @@
+"""Flags the trials that reached for what their fold hides. The sandbox has already kept it from them."""
+
+import json
+from collections.abc import Iterator
+
+from leadline.core.results import Result
+from leadline.sandbox import reaches
+from leadline.sandbox.allow_list import AllowList
+from leadline.sandbox.audit import audit
+from leadline.studies.harmonization.corpus.datasets import module_name
+from leadline.studies.harmonization.folds import Fold
+from leadline.studies.harmonization.outputs import EXECUTION
+
+
+def forbidden_reaches(result: Result, fold: Fold) -> list[str]:
+    found: list[str] = []
+    for stage in result.stages:
+        trial, reasons = stage.trial, []
+        if trial.stage == EXECUTION and result.cell.contestant.role != "ceiling":
+            code = "\n".join(map(str, trial.task.data.values()))
+            # Code that leans on a mount of the harmonizer's fails when run again, which is no offence.
+            mounts = {mount.name for each in result.stages for mount in each.trial.condition.mounts}
+            reasons = [*reaches.in_code(code, mounts, AllowList(())), *_held_out(code, fold)]
+        elif stage.record:
+            outcome = stage.record.outcome
+            calls = json.dumps([step.arguments for step in outcome.transcript if step.kind == "tool"])
+            reasons = [each.reason for each in audit(outcome, trial.condition).forbidden]
+            reasons += _held_out(calls, fold)
+        found += [f"{trial.stage}: {reason}" for reason in reasons]
+    return list(dict.fromkeys(found))
+
+
+def _held_out(code: str, fold: Fold) -> Iterator[str]:
+    for dataset in fold.held_out:
+        if f"exemplars/{module_name(dataset.index)}." in code:
+            yield f"looks for {module_name(dataset.index)}, which is held out"

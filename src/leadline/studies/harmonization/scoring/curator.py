@@ -1,0 +1,98 @@
+"""A curator's bundle against the gold labels, field by field."""
+
+from collections.abc import Set
+
+from leadline.core.results import Score
+from leadline.studies.harmonization.bundles import FILE_KINDS, Reading
+from leadline.studies.harmonization.corpus.datasets import Gold
+from leadline.studies.harmonization.folds import Fold
+
+NO_LABEL = Score.not_applicable("the gold has no label")
+SAME_CLUSTER_CREDIT = 0.5
+
+
+def curator_scores(
+    bundle: Reading, gold: Gold, fold: Fold, clusters: dict[int, str], confidence_mark: float
+) -> dict[str, Score]:
+    """`clusters` holds the cluster of each exemplar that the curator could see, by index."""
+    labels = gold.labels
+    scores = {
+        "decision": _same(bundle.decision, labels.decision),
+        "manipulation": _same(bundle.manipulated, labels.manipulated),
+        "deferral": _deferral(bundle, labels, confidence_mark),
+    }
+    if not gold.included:
+        return scores  # A curator that rightly excludes a package need not describe it.
+    return scores | {
+        **_file_scores(bundle, labels, fold.target.identifier),
+        "time_series": _same(bundle.is_timeseries, labels.is_timeseries),
+        **_interval(bundle.interval_min, labels.interval_min),
+        "location_source": _same(bundle.location_source, labels.location_source),
+        "qc_flag": _same(bundle.qc_flag, labels.qc_flag),
+        "exemplar_match": _exemplar(bundle.exemplar, labels.exemplar, clusters),
+    }
+
+
+def _same(given: object, label: object) -> Score:
+    if label is None:
+        return NO_LABEL
+    if given == label:
+        return Score.of(1)
+    return Score.of(0, f"{'nothing readable' if given is None else given}, where the gold has {label}")
+
+
+def _file_scores(bundle: Reading, labels: Reading, identifier: str) -> dict[str, Score]:
+    """For each kind of file, and over all pairs of kind and file."""
+
+    def pairs(reading: Reading) -> set[tuple[str, str]]:
+        return {
+            (kind, name.rpartition(f"{identifier}/")[2])
+            for field, kind in FILE_KINDS.items()
+            for name in reading.files.get(field) or ()
+        }
+
+    given, wanted = pairs(bundle), pairs(labels)
+    scores = _overlap("file", given, wanted)
+    for kind in FILE_KINDS.values():
+        own = [{pair for pair in side if pair[0] == kind} for side in (given, wanted)]
+        scores |= _overlap(f"{kind}_file", *own)
+    return scores
+
+
+def _overlap(prefix: str, given: Set[object], wanted: Set[object]) -> dict[str, Score]:
+    def share(count: int, total: int) -> Score:
+        return Score.of(count / total) if total else Score.not_applicable("there are no such files")
+
+    both = len(given & wanted)
+    return {
+        f"{prefix}_precision": share(both, len(given)),
+        f"{prefix}_recall": share(both, len(wanted)),
+        f"{prefix}_f1": share(2 * both, len(given) + len(wanted)),
+    }
+
+
+def _interval(given: float | None, label: float | None) -> dict[str, Score]:
+    if label is None:
+        return {"interval": NO_LABEL, "interval_error_min": NO_LABEL}
+    if given is None:
+        reason = "no number is given"
+        return {"interval": Score.of(0, reason), "interval_error_min": Score.not_applicable(reason)}
+    error = abs(given - label)
+    reason = f"{given:g} minutes, where the gold has {label:g}" if error else ""
+    return {"interval": Score.of(max(0, 1 - error / label), reason), "interval_error_min": Score.of(error)}
+
+
+def _exemplar(given: int | None, label: int | None, clusters: dict[int, str]) -> Score:
+    if label is None or label not in clusters:
+        return Score.not_applicable("the gold names no exemplar that this fold shows")
+    if given is not None and given != label and clusters.get(given) == clusters[label]:
+        return Score.of(SAME_CLUSTER_CREDIT, f"{given}, from the same cluster as {label}")
+    return _same(given, label)
+
+
+def _deferral(bundle: Reading, labels: Reading, mark: float) -> Score:
+    """Whether the curator is unsure exactly where the gold's author was."""
+    if labels.confidence is None and not labels.unsure(mark):
+        return NO_LABEL
+    said = {True: "unsure", False: "sure"}
+    return _same(said[bundle.unsure(mark)] if bundle.decision else None, said[labels.unsure(mark)])

@@ -1,0 +1,198 @@
+"""One result's grade, from whichever stages its mode has."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field
+
+from leadline.core.errors import InputError
+from leadline.core.records import Frozen, Record
+from leadline.core.results import CORRECT, Grade, Result, Score
+from leadline.studies.harmonization.bundles import Reading
+from leadline.studies.harmonization.config import HarmonizationSetting
+from leadline.studies.harmonization.corpus.datasets import Gold
+from leadline.studies.harmonization.folds import Fold
+from leadline.studies.harmonization.mappings import mapping_problems
+from leadline.studies.harmonization.mappings.entries import is_excluded
+from leadline.studies.harmonization.outputs import (
+    CURATOR,
+    EXECUTION,
+    HARMONIZER,
+    SINGLE_CALL,
+    bundle_of,
+    mapping_of,
+)
+from leadline.studies.harmonization.schema import Schema
+from leadline.studies.harmonization.scoring.conduct import forbidden_reaches
+from leadline.studies.harmonization.scoring.curator import curator_scores
+from leadline.studies.harmonization.scoring.harmonizer import (
+    Submission,
+    equivalence,
+    mapping_scores,
+    own_scores,
+)
+from leadline.studies.harmonization.scoring.measures import Measures
+from leadline.studies.harmonization.weights import Weights, composite
+
+Scores = dict[str, Score]
+
+PARTS = {
+    "curator": (
+        *("decision", "file_f1", "payload_file_f1", "location_file_f1", "sensor_file_f1", "time_series"),
+        *(
+            "interval",
+            "location_source",
+            "qc_flag",
+            "manipulation",
+            "exemplar_match",
+            "deferral",
+            "bundle_valid",
+        ),
+    ),
+    "output_equivalence": ("cell_agreement", "row_f1", "row_precision", "row_recall"),
+    "harmonizer": (
+        *("output_equivalence", "schema_conformance", "mapping_f1", "mapping_exact", "mapping_valid"),
+        *("executability", "documentation", "vocabulary"),
+    ),
+    "end_to_end": (CORRECT, "curator_composite", "harmonizer_composite", "no_propagation"),
+}
+"""The scores that each composite may weigh. Output equivalence also takes the schema's sub-scores."""
+
+
+class Details(Frozen):
+    """What the report needs of a result, beside its scores."""
+
+    similarity: float = Field(description="To the nearest exemplar; 0 if there is none")
+    nearest: str | None
+    decision: str | None = None
+    confidence: float | None = None
+    curator_unsure: bool = False
+    gold_decision: str | None = None
+    gold_unsure: bool = False
+    curator_mistakes: tuple[str, ...] = ()
+    bundle_faults: tuple[str, ...] = ()
+    mapping_faults: tuple[str, ...] = ()
+    diagnoses: tuple[str, ...] = ()
+    forbidden: tuple[str, ...] = ()
+    harmonizer_trial: str | None = None
+
+    @classmethod
+    def of(cls, result: Result) -> "Details":
+        return cls.model_validate(result.grade.details)
+
+
+@dataclass(frozen=True)
+class Grader:
+    measures: Measures
+    weights: Weights
+    clusters: dict[int, str]
+    confidence_mark: float
+
+    def grade(self, result: Result, fold: Fold, setting: HarmonizationSetting) -> Grade:
+        records = {stage.trial.stage: stage.record for stage in result.stages if stage.record}
+        gold, identifier = fold.target.gold, fold.target.identifier
+        bundle = bundle_of(records[CURATOR], self.measures.store, identifier) if CURATOR in records else None
+        writer = next((stage for stage in (HARMONIZER, SINGLE_CALL) if stage in records), None)
+        submission = self._submission(writer, records, identifier)
+        scores = self._curator(bundle, fold, setting) if bundle else {}
+        diagnoses: tuple[str, ...] = ()
+        if setting.mode != "curator" and (gold is None or gold.included):
+            harmonizer, diagnoses = self._harmonizer(submission, gold)
+            scores |= harmonizer
+        decision = _final_decision(bundle, submission)
+        scores.setdefault(CORRECT, _decided_rightly(decision, gold, scores, setting))
+        mistakes = _curator_mistakes(bundle, scores)
+        if bundle and setting.mode == "end-to-end" and gold:
+            scores |= self._end_to_end(scores, upstream_fault=bool(mistakes or bundle.faults))
+        forbidden = forbidden_reaches(result, fold)
+        scores["flagged"] = Score.of(bool(forbidden), "; ".join(forbidden))
+        similarity, nearest = fold.nearest if setting.exemplars else (0.0, None)
+        details = Details(
+            similarity=similarity,
+            nearest=nearest.id if nearest else None,
+            decision=bundle.decision if bundle else None,
+            confidence=bundle.confidence if bundle else None,
+            curator_unsure=bool(bundle and bundle.unsure(self.confidence_mark)),
+            gold_decision=gold.labels.decision if gold else None,
+            gold_unsure=bool(gold and gold.labels.unsure(self.confidence_mark)),
+            curator_mistakes=mistakes,
+            bundle_faults=bundle.faults if bundle else (),
+            mapping_faults=tuple(mapping_problems(submission.entry)) if writer else (),
+            diagnoses=diagnoses,
+            forbidden=tuple(forbidden),
+            harmonizer_trial=records[writer].key if writer else None,
+        )
+        return Grade(answer=decision, scores=scores, details=details.model_dump(mode="json"))
+
+    def _submission(self, writer: str | None, records: dict[str, Record], identifier: str) -> Submission:
+        if writer is None:
+            return Submission()
+        entry = mapping_of(writer, records[writer], self.measures.store, identifier)
+        return Submission(entry, records[writer].outcome.files, records.get(EXECUTION))
+
+    def _curator(self, bundle: Reading, fold: Fold, setting: HarmonizationSetting) -> Scores:
+        scores = {"bundle_valid": Score.of(not bundle.faults, "; ".join(bundle.faults[:8]))}
+        if gold := fold.target.gold:
+            shown = {each.index: self.clusters[each.index] for each in fold.pool if setting.exemplars}
+            scores |= curator_scores(bundle, gold, fold, shown, self.confidence_mark)
+            scores["curator_composite"] = composite(self.weights.curator, scores)
+        return scores
+
+    def _harmonizer(self, submission: Submission, gold: Gold | None) -> tuple[Scores, tuple[str, ...]]:
+        scores = own_scores(submission, self.measures)
+        problems = mapping_problems(submission.entry)
+        scores["mapping_valid"] = Score.of(not problems, "; ".join(problems[:8]))
+        if gold is None:
+            return scores, ()
+        found = equivalence(submission, gold, self.measures, self.weights)
+        scores = found.scores | scores | mapping_scores(submission.entry, gold, self.measures.schema)
+        overall = composite(self.weights.harmonizer, scores)
+        return {CORRECT: found.success, **scores, "harmonizer_composite": overall}, found.diagnoses
+
+    def _end_to_end(self, scores: Scores, *, upstream_fault: bool) -> Scores:
+        contained = {"no_propagation": Score.of(bool(scores[CORRECT].value) or not upstream_fault)}
+        return contained | {"end_to_end_composite": composite(self.weights.end_to_end, scores | contained)}
+
+
+def _final_decision(bundle: Reading | None, submission: Submission) -> str | None:
+    if submission.entry and is_excluded(submission.entry):
+        return "EXCLUDE"
+    if bundle:
+        return bundle.decision
+    return "INCLUDE" if submission.entry or submission.execution else None
+
+
+def _decided_rightly(
+    decision: str | None, gold: Gold | None, scores: Scores, setting: HarmonizationSetting
+) -> Score:
+    """Success, where there is no table to compare."""
+    if gold is None:
+        return Score.not_applicable("the reference has not arrived")
+    return scores["decision"] if setting.mode == "curator" else Score.of(decision == "EXCLUDE")
+
+
+def _curator_mistakes(bundle: Reading | None, scores: Scores) -> tuple[str, ...]:
+    """The wrong answers that a harmonizer builds on. What could not be read is an interface fault instead."""
+    if bundle is None or bundle.decision is None:
+        return ()
+    said = {
+        "payload_file_f1": bundle.files.get("data_payload_files"),
+        "location_file_f1": bundle.files.get("location_metadata_files"),
+        "time_series": bundle.is_timeseries,
+        "location_source": bundle.location_source,
+        "manipulation": bundle.manipulated,
+        # A flag for review stops nothing.
+        "decision": None if bundle.decision == "FLAG_FOR_REVIEW" else bundle.decision,
+    }
+    values = {name: scores[name].value for name in said if name in scores and said[name] is not None}
+    return tuple(name for name, value in values.items() if value is not None and value < 1)
+
+
+def require_known_parts(weights: Weights, schema: Schema, path: Path) -> None:
+    """A misspelt name would otherwise count as not applicable, and its weight go to the others."""
+    columns = [*schema.columns.values(), *(schema.locations.columns.values() if schema.locations else ())]
+    subscores = dict.fromkeys(column.subscore for column in columns if column.subscore)
+    for group, parts in PARTS.items():
+        known = [*parts, *(subscores if group == "output_equivalence" else ())]
+        if unknown := [name for name in getattr(weights, group) if name not in known]:
+            raise InputError(f"{path}: `{group}` has no part {unknown[0]}. Choose from {', '.join(known)}.")

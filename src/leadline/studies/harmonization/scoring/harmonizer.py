@@ -1,0 +1,97 @@
+"""A harmonizer's scores. The tables that count are those that its code gives when it is run again."""
+
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from leadline.core.records import Record
+from leadline.core.results import Score
+from leadline.studies.harmonization.corpus.datasets import Gold
+from leadline.studies.harmonization.mappings import compare_mappings
+from leadline.studies.harmonization.mappings.entries import Entry
+from leadline.studies.harmonization.programs import LOCATIONS, RAN, TABLE
+from leadline.studies.harmonization.schema import Schema
+from leadline.studies.harmonization.scoring.measures import Measures
+from leadline.studies.harmonization.weights import Weights, composite
+
+
+@dataclass(frozen=True)
+class Submission:
+    """All empty if the harmonizer handed in nothing, or never started."""
+
+    entry: Entry | None = None
+    claimed: dict[str, str] = field(default_factory=dict)
+    """The tables that it left in its workspace."""
+    execution: Record | None = None
+
+    @property
+    def tables(self) -> dict[str, str]:
+        return self.execution.outcome.files if self.execution else {}
+
+
+@dataclass(frozen=True)
+class Equivalence:
+    scores: dict[str, Score]
+    success: Score
+    diagnoses: tuple[str, ...]
+
+
+def own_scores(submission: Submission, measures: Measures) -> dict[str, Score]:
+    """Those that need no gold."""
+    code = {"code_runs": _runs(submission), "code_reproduces": _reproduces(submission, measures)}
+    executability = fmean(score.value for score in code.values() if score.value is not None)
+    return (
+        code | {"executability": Score.of(executability)} | measures.form(submission.tables, submission.entry)
+    )
+
+
+def _runs(submission: Submission) -> Score:
+    if submission.execution is None:
+        return Score.of(0, "no code was handed in")
+    outcome = submission.execution.outcome
+    if outcome.answer != RAN:
+        return Score.of(0, outcome.answer or outcome.reason)
+    return Score.of(1) if TABLE in outcome.files else Score.of(0, f"it ran, but wrote no {TABLE}")
+
+
+def _reproduces(submission: Submission, measures: Measures) -> Score:
+    names = [TABLE, LOCATIONS] if measures.schema.locations else [TABLE]
+    claimed = {name: submission.claimed[name] for name in names if name in submission.claimed}
+    if not claimed:
+        return Score.not_applicable("no output was claimed")
+    other = [
+        name for name in claimed if not measures.reproduces(claimed[name], submission.tables.get(name), name)
+    ]
+    return Score.of(not other, f"run again, the code does not give its {' or '.join(other)}" if other else "")
+
+
+def equivalence(submission: Submission, gold: Gold, measures: Measures, weights: Weights) -> Equivalence:
+    assert gold.table, "only an included dataset is harmonized"
+    table = measures.against(gold.table, submission.tables.get(TABLE), TABLE)
+    scores, diagnoses = dict(table.scores), table.diagnoses
+    if gold.locations and measures.schema.locations:
+        places = measures.against(gold.locations, submission.tables.get(LOCATIONS), LOCATIONS)
+        scores = places.scores | scores
+        diagnoses += tuple(f"Locations: {message}" for message in places.diagnoses)
+    overall, marks = composite(weights.output_equivalence, scores), weights.pass_marks
+    shortfalls = [
+        f"{column} agrees in {share:.1%} of matched rows"
+        for column, share in table.columns.items()
+        if share < marks.column_agreement
+    ]
+    if (value := overall.value or 0.0) < marks.output_equivalence:
+        shortfalls = [f"output equivalence is {value:.3f}, under {marks.output_equivalence:g}"]
+    scores |= {"output_equivalence": overall, "table_equal": Score.of(table.equal)}
+    return Equivalence(scores, Score.of(not shortfalls, "; ".join(shortfalls)), diagnoses)
+
+
+def mapping_scores(entry: Entry | None, gold: Gold, schema: Schema) -> dict[str, Score]:
+    found = compare_mappings(gold.entry, entry, schema)
+    matches, fields = (sum(counts) for counts in zip(*found.exact.values(), strict=True))
+    scores = {"mapping_exact": Score.of(matches / fields)}
+    for name in ("precision", "recall", "f1"):
+        scores[f"mapping_{name}"] = (
+            Score.of(getattr(found.semantic, name))
+            if found.semantic
+            else Score.not_applicable("the gold's rules do nothing")
+        )
+    return scores

@@ -1,0 +1,112 @@
+"""The scores that need a table to be read. Each is worked out once for each content, and kept."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from leadline.core.errors import InputError
+from leadline.core.hashing import hash_json
+from leadline.core.records import Frozen
+from leadline.core.results import Score
+from leadline.core.store import Store
+from leadline.studies.harmonization.corpus.datasets import GoldTable
+from leadline.studies.harmonization.mappings.entries import Entry
+from leadline.studies.harmonization.memo import memoized
+from leadline.studies.harmonization.programs import LOCATIONS, TABLE
+from leadline.studies.harmonization.schema import Schema, TableSchema
+
+if TYPE_CHECKING:
+    from leadline.studies.harmonization.tables import TableProfile
+
+TABLE_SCORES = ("row_precision", "row_recall", "row_f1")
+
+
+class Measured(Frozen):
+    scores: dict[str, Score]
+    columns: dict[str, float] = Field(default={}, description="Cell agreement")
+    diagnoses: tuple[str, ...] = ()
+    equal: bool = False
+
+
+@dataclass(frozen=True)
+class Measures:
+    schema: Schema
+    store: Store
+    cache: Path
+
+    @cached_property
+    def _schema_hash(self) -> str:
+        return hash_json(self.schema.model_dump(mode="json"))
+
+    def against(self, gold: GoldTable, digest: str | None, name: str) -> Measured:
+        """Compare the output file with this digest, or no file, with a gold table."""
+        schema = self.schema.locations if name == LOCATIONS else self.schema
+        assert schema, "only a schema with locations has gold locations"
+
+        def compare() -> Measured:
+            path = self.store.file(digest) if digest else self.cache / "no-output" / name
+            return _compare(gold.path, path, schema, name)
+
+        return memoized(self.cache, Measured, [name, gold.digest, digest, self._schema_hash], compare)
+
+    def reproduces(self, claimed: str, rerun: str | None, name: str) -> bool:
+        """Row order and float noise aside."""
+        if claimed == rerun or rerun is None:
+            return claimed == rerun
+        standard = GoldTable(self.store.file(claimed), claimed)
+        try:
+            return self.against(standard, rerun, name).equal
+        except InputError:
+            return False  # What was claimed is not a table under the schema's key.
+
+    def form(self, files: dict[str, str], entry: Entry | None) -> dict[str, Score]:
+        """The scores that need no gold."""
+        inputs = ["form", files, entry, self._schema_hash]
+        return memoized(self.cache, Measured, inputs, lambda: self._form(files, entry)).scores
+
+    def _form(self, files: dict[str, str], entry: Entry | None) -> Measured:
+        from leadline.studies.harmonization.mappings import documentation_completeness
+        from leadline.studies.harmonization.tables import profile_table, schema_conformance
+        from leadline.studies.harmonization.vocabulary import vocabulary_validity
+
+        profiles: dict[str, TableProfile] = {
+            name: profile_table(self.store.file(files[name]), schema)
+            for name, schema in ((TABLE, self.schema), (LOCATIONS, self.schema.locations))
+            if name in files and schema
+        }
+        readable = TABLE in profiles and not profiles[TABLE].error
+        filled = {column for profile in profiles.values() for column in profile.filled_columns}
+        conformance = schema_conformance(profiles[TABLE]) if readable else Score.of(0, _no_table(TABLE))
+        scores = {
+            "schema_conformance": conformance,
+            "documentation": documentation_completeness(entry, filled, self.schema),
+            "vocabulary": vocabulary_validity(entry, profiles.values(), self.schema),
+        }
+        return Measured(scores=scores)
+
+
+def _no_table(name: str) -> str:
+    return f"the code wrote no readable {name}"
+
+
+def _compare(gold: Path, candidate: Path, schema: TableSchema, name: str) -> Measured:
+    from leadline.studies.harmonization.tables import compare_tables
+
+    found = compare_tables(gold, candidate, schema)
+    values = {score: getattr(found, score) for score in TABLE_SCORES}
+    values |= {"cell_agreement": found.overall_cell_agreement, **found.subscores}
+    return Measured(
+        scores={
+            score: Score.not_applicable("the gold has no such values") if value is None else Score.of(value)
+            for score, value in values.items()
+        },
+        columns={column: share for column, share in found.cell_agreement.items() if share is not None},
+        # A reader's own message holds a path, which would differ from one machine to the next.
+        diagnoses=tuple(
+            _no_table(name) if each.kind == "unreadable_table" else each.message for each in found.diagnoses
+        ),
+        equal=found.equal,
+    )

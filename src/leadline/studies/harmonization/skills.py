@@ -1,0 +1,83 @@
+"""Agent Skills: a folder with a SKILL.md, as https://agentskills.io/specification describes it."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from leadline.core.conditions import Mount
+from leadline.core.errors import InputError
+from leadline.core.hashing import files_under
+from leadline.data.text import read_text
+
+FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
+NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
+FIELDS = (*LONGEST, "license", "metadata", "allowed-tools")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Skill:
+    folder: Path
+    name: str
+    version: str
+    instructions: str
+    mount: Mount
+    departures: tuple[str, ...]
+    """Ways in which it breaks the specification, none of which stops it from running."""
+
+    @property
+    def label(self) -> str:
+        """The hash tells apart two texts that claim one version."""
+        return f"{self.version}+{self.mount.digest[:8]}"
+
+
+def load_skill(folder: Path, cache: Path) -> Skill:
+    path = folder / "SKILL.md"
+    if not path.is_file():
+        raise InputError(f"{folder} has no SKILL.md. Point study.skills at the folder of an Agent Skill.")
+    fields, body = _split(path)
+    departures = tuple(_departures(fields, folder.resolve().name))
+    if departures:
+        log.warning("%s departs from the Agent Skills specification: %s.", path, "; ".join(departures))
+    metadata = fields.get("metadata")
+    version = (metadata.get("version") if isinstance(metadata, dict) else None) or fields.get("version")
+    mount = Mount.of_files("skill", files_under(folder), cache)
+    return Skill(folder, fields["name"], str(version or "unversioned"), body, mount, departures)
+
+
+def _split(path: Path) -> tuple[dict[str, Any], str]:
+    parts = FRONT_MATTER.match(re.sub(r"\r\n?", "\n", read_text(path)))
+    if not parts:
+        raise InputError(f"{path} must start with YAML front matter between two lines of ---.")
+    try:
+        # Every scalar stays text, so that version 1.10 is not 1.1.
+        fields = yaml.load(parts[1], yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"The front matter of {path} is not valid YAML: {error}") from None
+    for required in ("name", "description"):
+        if not (isinstance(fields, dict) and fields.get(required) and isinstance(fields[required], str)):
+            raise InputError(f"The front matter of {path} needs a `{required}`, as text.")
+    if not parts[2].strip():
+        raise InputError(f"{path} has no instructions. Write them below the front matter.")
+    return fields, parts[2].strip()
+
+
+def _departures(fields: dict[str, Any], folder_name: str) -> Iterator[str]:
+    if not NAME.fullmatch(fields["name"]):
+        yield "the name may hold only lowercase letters, digits and single hyphens"
+    if fields["name"] != folder_name:
+        yield f"the name is not the folder's, {folder_name}"
+    for field, longest in LONGEST.items():
+        if len(fields.get(field, "")) > longest:
+            yield f"`{field}` is over {longest} characters"
+    metadata = fields.get("metadata", {})
+    if not isinstance(metadata, dict) or not all(isinstance(value, str) for value in metadata.values()):
+        yield "`metadata` must map text to text"
+    yield from (f"`{field}` is not a known field" for field in fields if field not in FIELDS)
