@@ -1,6 +1,5 @@
 """No isolation: only a clean environment, the limits and the deadline."""
 
-import os
 import signal
 import socket
 import threading

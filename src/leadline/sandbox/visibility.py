@@ -15,6 +15,7 @@ from leadline.sandbox.libraries import INTERPRETER, site_packages
 SYSTEM = tuple(Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib64"))
 SYSTEM_SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache")
 CERTIFICATES = ("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted")
+PROJECT_PLACES = tuple(map(Path, ("/usr/src", "/usr/local/src", "/usr/home")))
 INTERPRETER_PARTS = ("lib", "lib64", "ssl", "share/zoneinfo", "Python", "Resources")
 PACKAGE_FOLDERS = ("lib*/python*/*-packages", "local/lib*/python*/*-packages", "python*/*-packages")
 
@@ -40,6 +41,7 @@ def layers(programs: Sequence[Path], cache: Path, python: Path) -> list[Layer]:
     system = [path for path in SYSTEM if path.is_dir() and not path.is_symlink()]
     system += [*_interpreter_parts(), *library_path()]
     others = [*_installations(), *(path for folder in system for path in _package_folders(folder))]
+    others += (place.resolve() for place in PROJECT_PLACES if _is_filled(place))
     hidden = [*private, *(path for path in others if not any(map(path.is_relative_to, programs)))]
     found = {Layer(path, path.resolve()) for path in (*system, *programs)}
     found |= {Layer(path, None) for path in hidden}
@@ -91,8 +93,11 @@ def _installations() -> Iterator[Path]:
 def _package_folders(folder: Path) -> set[Path]:
     real = folder.resolve()
     found = {path.resolve() for pattern in PACKAGE_FOLDERS for path in folder.glob(pattern)}
-    filled = (path for path in found if os.access(path, os.R_OK) and any(path.iterdir()))
-    return {folder / path.relative_to(real) for path in filled if real in path.parents}
+    return {folder / path.relative_to(real) for path in found if real in path.parents and _is_filled(path)}
+
+
+def _is_filled(folder: Path) -> bool:
+    return os.access(folder, os.R_OK) and folder.is_dir() and any(folder.iterdir())
 
 
 def _answers_in(program: Path, python: Path) -> Iterator[Layer]:
