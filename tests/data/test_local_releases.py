@@ -131,6 +131,23 @@ def test_a_database_that_reads_other_files_is_refused(release, tmp_path, definit
         release(source)
 
 
+def test_keys_types_and_sequences_survive_a_build(release, tmp_path):
+    source = database_of(
+        tmp_path / "survey.duckdb",
+        """CREATE TYPE net AS ENUM ('bongo', 'manta'); CREATE SEQUENCE ids;
+        CREATE TABLE z_ships (id INT PRIMARY KEY DEFAULT nextval('ids'), twice AS (2 * id));
+        CREATE TABLE a_tows (id INT PRIMARY KEY, ship INT REFERENCES z_ships (id), kind net,
+            after_tow INT REFERENCES a_tows (id), at_time TIMESTAMPTZ, raw BLOB);
+        CREATE INDEX by_kind ON a_tows (kind); INSERT INTO z_ships DEFAULT VALUES;
+        INSERT INTO a_tows VALUES (1, 1, 'manta', NULL, '2020-01-01 00:00Z', '\\xFF');
+        INSERT INTO a_tows (id, after_tow) VALUES (2, 1);
+        CREATE VIEW z_joined AS SELECT kind, twice FROM a_tows JOIN z_ships ON ship = z_ships.id;
+        CREATE VIEW a_top AS FROM z_joined""",
+    )
+    assert query(release(source), tmp_path / "built.duckdb", "FROM a_top") == [("manta", 2)]
+    assert query(release(source), tmp_path / "built.duckdb", "SELECT count(*) FROM a_tows") == [(2,)]
+
+
 def test_changes_that_lie_in_the_log_alone_count(release, tmp_path):
     source = database_of(tmp_path / "a.duckdb", TABLE)
     database_of(source, "PRAGMA disable_checkpoint_on_shutdown; INSERT INTO casts VALUES ('B', 1)")

@@ -31,8 +31,9 @@ def load(tmp_path_factory):
         connection.execute("SET TimeZone = 'Asia/Tokyo'")
 
         def load(content, **options):
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
+            path.write_bytes(saved := content.encode() if isinstance(content, str) else content)
             load_table(connection, 'a "table"', path, **options)
+            assert path.read_bytes() == saved
             table = connection.sql('FROM "a ""table"""')
             return table.columns, table.fetchall()
 

@@ -93,8 +93,15 @@ def test_bad_json_names_the_cause(saved, text, cause):
 def test_yaml_has_no_traps(saved):
     text = "a: 1e-6\nb: no\nc: 007\nd: 12:30\ne: 2026-10-21\nf: '1'\ng: 0x1F\non: True\n2026.10: ~\n"
     assert read_yaml(saved(text)) == {
-        **{"a": 1e-6, "b": "no", "c": "007", "d": "12:30", "e": "2026-10-21", "f": "1", "g": "0x1F"},
-        **{"on": True, "2026.10": None},
+        "a": 1e-6,
+        "b": "no",
+        "c": "007",
+        "d": "12:30",
+        "e": "2026-10-21",
+        "f": "1",
+        "g": "0x1F",
+        "on": True,
+        "2026.10": None,
     }
 
 

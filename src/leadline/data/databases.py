@@ -11,6 +11,7 @@ import duckdb
 
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
+from leadline.data.foreign_keys import copy_content
 from leadline.data.sql import first_line, identifier, literal
 
 OFFLINE: dict[str, str | bool | int | float | list[str]] = {
@@ -58,7 +59,8 @@ def copy_database(connection: duckdb.DuckDBPyConnection, source: Path) -> None:
     """Copy the content, not the bytes, in which rows that were deleted can linger."""
     try:
         connection.execute(f"ATTACH {literal(source)} AS leadline_source (READ_ONLY, TYPE duckdb)")
-        connection.execute("COPY FROM DATABASE leadline_source TO leadline_build; DETACH leadline_source")
+        copy_content(connection, "leadline_source", "leadline_build")
+        connection.execute("DETACH leadline_source")
     except duckdb.Error as error:
         is_open = "lock" in str(error).lower() or "conflict" in str(error).lower()
         cure = "Close the program that has it open." if is_open else "Copy or build it again."

@@ -9,9 +9,8 @@ import duckdb
 import numpy as np
 
 from leadline.core.errors import InputError
-from leadline.data import limits
 from leadline.data.headers import column_names
-from leadline.data.sql import file_literal, first_line, identifier, literal, parquet_scan
+from leadline.data.sql import csv_scan, first_line, identifier, literal, parquet_scan
 from leadline.data.table_files import TableFile, is_parquet, open_table
 from leadline.data.tables import load_table
 
@@ -19,6 +18,8 @@ Result = TypeVar("Result")
 
 # Arrow's stream passes DuckDB's errors on as OSError.
 SCAN_ERRORS = (duckdb.Error, OSError)
+# Small enough to stay in the processor's cache.
+CHUNK = 96 * 1024
 
 
 def scan_table(
@@ -68,15 +69,13 @@ def _is_plain(file: TableFile) -> bool:
         return False
     if not file.separator.isascii():
         return False
-    ends_cell = np.zeros(256, bool)
-    ends_cell[list(f'{file.separator}\n"'.encode())] = True
     with file.utf8.open("rb") as content:
-        while lines := content.read(limits.MEGABYTE) + content.readline():
+        while lines := content.read(CHUNK) + content.readline():
+            letters = np.frombuffer(b"\n%b\n" % lines, np.int8)
+            edge = (letters == ord(file.separator)) | (letters == ord("\n")) | (letters == ord('"'))
             # As signed bytes, spaces, control characters and all that is not ASCII are 32 or less.
-            letters = np.frombuffer(b"\n" + lines + b"\n", np.int8)
-            blanks = np.flatnonzero(letters <= ord(" "))
-            blanks = blanks[~ends_cell[letters[blanks]]]
-            if ends_cell[letters[blanks - 1]].any() or ends_cell[letters[blanks + 1]].any():
+            blank = (letters <= ord(" ")) & ~edge
+            if (blank[1:-1] & (edge[:-2] | edge[2:])).any():
                 return False
     return True
 
@@ -86,11 +85,5 @@ def _plain_rows(file: TableFile, places: list[str]) -> str:
     assert file.utf8 and file.layout.first_line
     others = ", ".join(places[1:] or places)
     irregular = f"c0 = {literal(file.layout.header[0])} OR coalesce({others}) IS NULL"
-    return f"""
-        read_csv(
-            {file_literal(file.utf8)}, columns = {dict.fromkeys(places, "VARCHAR")},
-            delim = {literal(file.separator)}, skip = {file.layout.first_line - 1}, header = false,
-            quote = '"', escape = '"', new_line = '\\n', auto_detect = false, strict_mode = true,
-            hive_partitioning = false, max_line_size = {2 * limits.ROW_BYTES})
-        WHERE CASE WHEN {irregular} THEN error('irregular row') ELSE true END
-    """
+    rows = csv_scan(file.utf8, file.separator, places, skip=file.layout.first_line - 1)
+    return f"{rows} WHERE CASE WHEN {irregular} THEN error('irregular row') ELSE true END"

@@ -3,6 +3,8 @@
 import glob
 from pathlib import Path
 
+from leadline.data import limits
+
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
@@ -19,6 +21,14 @@ def file_literal(path: Path) -> str:
 
 def parquet_scan(path: Path) -> str:
     return f"read_parquet({file_literal(path)}, hive_partitioning = false)"
+
+
+def csv_scan(path: Path, separator: str, columns: list[str], skip: int) -> str:
+    """Rows of text from plain UTF-8, with nothing left for DuckDB to guess."""
+    return f"""read_csv(
+        {file_literal(path)}, columns = {dict.fromkeys(columns, "VARCHAR")}, delim = {literal(separator)},
+        skip = {skip}, header = false, quote = '"', escape = '"', new_line = '\\n', auto_detect = false,
+        strict_mode = true, hive_partitioning = false, max_line_size = {2 * limits.ROW_BYTES})"""
 
 
 def first_line(error: Exception) -> str:

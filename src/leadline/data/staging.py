@@ -10,9 +10,8 @@ from pathlib import Path
 
 import duckdb
 
-from leadline.data import limits
 from leadline.data.spellings import PADDING
-from leadline.data.sql import file_literal, literal
+from leadline.data.sql import csv_scan, literal
 from leadline.data.table_files import TableFile
 
 TABLE = "temp.leadline_cells"
@@ -63,12 +62,8 @@ def _stage_row_by_row(connection: duckdb.DuckDBPyConnection, file: TableFile) ->
 def _stage(connection: duckdb.DuckDBPyConnection, path: Path, separator: str, width: int, skip: int) -> None:
     names = [f"c{position}" for position in range(width)]
     cells = ", ".join(f"nullif({_trimmed(name)}, '') AS {name}" for name in names)
-    connection.execute(f"""
-        CREATE OR REPLACE TEMP TABLE {TABLE} AS SELECT {cells} FROM read_csv(
-            {file_literal(path)}, columns = {dict.fromkeys(names, "VARCHAR")}, delim = {literal(separator)},
-            skip = {skip}, header = false, quote = '"', escape = '"', new_line = '\\n', auto_detect = false,
-            strict_mode = true, hive_partitioning = false, max_line_size = {2 * limits.ROW_BYTES})
-    """)
+    source = csv_scan(path, separator, names, skip)
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE {TABLE} AS SELECT {cells} FROM {source}")
 
 
 def _trimmed(cell: str) -> str:
