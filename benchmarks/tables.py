@@ -39,7 +39,7 @@ SELECT
 FROM numbered
 """
 GOLD = "SELECT * EXCLUDE row FROM readings"
-# Shuffled, with noise below the tolerance. Of each 1,000 rows one is dropped, one is added and five are wrong.
+# Shuffled, with noise below the tolerance. Of 1,000 rows one is dropped, one added and five wrong.
 CANDIDATE = """
 SELECT * EXCLUDE row FROM (
     SELECT * REPLACE (

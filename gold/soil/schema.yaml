@@ -4,7 +4,6 @@ name: soil moisture
 
 key: [datetime_UTC, site_id, depth_m, replicate]
 tolerance: {absolute: 1.0e-6, relative: 1.0e-6}
-key_tolerance: {absolute: 1.0e-6}
 sentinels: [-9999, -99999, -999999]  # not -999, which is an ordinary water potential
 
 columns:
@@ -21,6 +20,7 @@ columns:
     type: number
     description: Metres below the surface
     range: [0, 100]
+    tolerance: {absolute: 1.0e-6}
     subscore: depth
   replicate:
     type: number
@@ -96,7 +96,7 @@ mapping:
     parse_time:
       description: Dates or times are parsed and put in UTC
       cues: ['\butc\b', '\biso[- ]?8601\b', '\btime ?zone\b']
-      overrides: [extract]
+      overrides: [extract, copy]
     extract:
       description: The value is cut out of a column name, a file name or other text
       cues: ['\bpars(e|ed|ing)\b', '\bextract\w* \w+ from\b', '\bsuffix\b', '\bfile ?(name|stem)\b']
@@ -115,12 +115,14 @@ mapping:
     reshape:
       description: Wide columns become long rows
       cues: ['\bwide\b.*\blong\b', '\bmelt', '\b(un)?pivot']
+      overrides: [copy]
     filter:
       description: Rows are left out
       cues: ['\bfilter', '\bdrop', '\bexclud', '\bretain']
     scale:
       description: The unit changes by a factor
       cues: ['\b(divid|multipl)\w* (\w+ ){0,4}by\b', '\b(percent|cm|mm|mpa|hpa) to\b']
+      overrides: [copy]
     reproject:
       description: Coordinates move to WGS84
       cues: ['\breproject', '\bepsg:\d+.* to epsg']

@@ -31,16 +31,26 @@ def command() -> None:
 
 @command.command()
 @_two_files
+@click.argument("more_keys", nargs=-1, metavar="")
 @click.option("--key", multiple=True, metavar="COLUMN[,COLUMN...]", help="The columns that identify a row.")
-def table(gold: Path, candidate: Path, schema: Path | None, key: tuple[str, ...], as_json: bool) -> None:
+def table(
+    gold: Path,
+    candidate: Path,
+    schema: Path | None,
+    key: tuple[str, ...],
+    more_keys: tuple[str, ...],
+    as_json: bool,
+) -> None:
     """Match rows by key, score rows and cells, and say why the tables differ."""
     from leadline.studies.harmonization.schema import load_schema
     from leadline.studies.harmonization.tables import compare_tables
     from leadline.studies.harmonization.tables.wording import describe
 
+    if more_keys and not key:
+        raise click.UsageError("Give two files: the gold, then the candidate.")
     target = load_schema(schema)
     if key:
-        target = target.with_key([name.strip() for names in key for name in names.split(",")])
+        target = target.with_key([name.strip() for names in key + more_keys for name in names.split(",")])
     comparison = compare_tables(gold, candidate, target, every_column=True)
     if comparison.unreadable:
         raise InputError(comparison.unreadable)

@@ -6,6 +6,7 @@ from typing import Any
 
 from leadline.core.errors import InputError
 from leadline.data.text import read_json
+from leadline.studies.harmonization.verdicts import printable
 
 RULES = "harmonization_mappings"
 FILE_FIELDS = ("data_payload_files", "location_metadata_files", "sensor_metadata_files")
@@ -51,7 +52,9 @@ def is_excluded(entry: Entry) -> bool:
 
 def rules_of(entry: Entry) -> dict[str, dict[str, Rule]]:
     """Category to pattern name to rule. Anything that is not a rule is passed over."""
-    found = {category: dict(_patterns(value)) for category, value in as_entry(entry.get(RULES)).items()}
+    found = {
+        printable(category): dict(_patterns(value)) for category, value in as_entry(entry.get(RULES)).items()
+    }
     return {category: patterns for category, patterns in found.items() if patterns}
 
 

@@ -99,7 +99,7 @@ class _Sorted:
 
     def lines(self, starts: Rows, size: int) -> Rows:
         """A line of rows for each of some groups of one size."""
-        return self.rows[starts[:, None] + np.arange(size)]
+        return self.rows.take(np.add.outer(starts, np.arange(size)))
 
 
 def align(gold: Table, candidate: Table) -> Alignment:

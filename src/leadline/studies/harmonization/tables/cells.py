@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
@@ -63,6 +64,10 @@ class Cells:
         return cls(np.broadcast_to(np.nan, size), np.broadcast_to(np.int32(word), size))
 
     def __getitem__(self, rows: Rows | Mask | slice) -> "Cells":
+        """The half of a column that is all blank stays free of memory."""
+        if _is_filled(self.words):
+            numbers = self.numbers[rows]
+            return Cells(numbers, np.broadcast_to(self.words.flat[0], numbers.shape))
         return Cells(self.numbers[rows], self.words[rows])
 
     def __len__(self) -> int:
@@ -74,18 +79,40 @@ class Cells:
 
     @property
     def null(self) -> Mask:
-        return np.isnan(self.numbers) & (self.words == NO_WORD)
+        null: Mask = np.isnan(self.numbers) & (self.words == NO_WORD)
+        return null
 
     @cached_property
     def distinct_numbers(self) -> Numbers:
         """In ascending order."""
-        return np.unique(self.numbers[~np.isnan(self.numbers)])
+        distinct = np.sort(from_arrow(self._in_arrow().unique()))
+        return distinct[~np.isnan(distinct)]
+
+    def factored(self) -> tuple[Numbers, NDArray[np.int32]]:
+        """The distinct numbers, NaN among them, and each cell's place in that list. Hashing beats sorting."""
+        encoded = self._in_arrow().dictionary_encode()
+        return from_arrow(encoded.dictionary), np.broadcast_to(from_arrow(encoded.indices), len(self))
+
+    def _in_arrow(self) -> Any:
+        numbers = np.ascontiguousarray(self.numbers[:1] if _is_filled(self.numbers) else self.numbers)
+        # pyarrow.array would import pandas.
+        return pyarrow.Array.from_buffers(pyarrow.float64(), len(numbers), [None, pyarrow.py_buffer(numbers)])
 
     def agree(self, other: "Cells", tolerance: Tolerance) -> Mask:
         """Cell by cell, with this column as the gold."""
         both_lack = np.isnan(self.numbers) & np.isnan(other.numbers)
         agreed: Mask = close(self.numbers, other.numbers, tolerance) | both_lack & (self.words == other.words)
         return agreed
+
+
+def from_arrow(array: Any) -> NDArray[Any]:
+    """An Arrow array of numbers with no nulls. Its own `to_numpy` would import pandas."""
+    return np.from_dlpack(array)
+
+
+def _is_filled(array: NDArray[Any]) -> bool:
+    """It comes from `Cells.filled`: one value, repeated."""
+    return array.size > 0 and not any(array.strides)
 
 
 def close(gold: Numbers, candidate: Numbers, tolerance: Tolerance) -> Mask:

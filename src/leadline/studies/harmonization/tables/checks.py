@@ -12,7 +12,7 @@ from leadline.core.results import Score
 from leadline.studies.harmonization.schema import Column, TableSchema
 from leadline.studies.harmonization.tables.cells import NO_WORD, Table
 from leadline.studies.harmonization.tables.reading import read_alone
-from leadline.studies.harmonization.verdicts import Verdict, quoted, share_passed
+from leadline.studies.harmonization.verdicts import Verdict, counted, quoted, share_passed
 
 TERM_SEPARATOR = re.compile(r"[\s,;|]+")
 
@@ -116,22 +116,22 @@ def _column_faults(profile: TableProfile) -> Iterator[str]:
     if lacking := [name for name in columns if name not in profile.header and not columns[name].optional]:
         yield f"no column {', '.join(lacking)}"
     if extra := [name for name in profile.header if name not in columns]:
-        yield f"{len(extra)} columns are not in the schema, such as {quoted(extra[0])}"
+        yield f"{counted(len(extra), 'column')} outside the schema, such as {quoted(extra[0])}"
 
 
 def _type_faults(profile: TableProfile) -> Iterator[str]:
     for name, column, found in _columns(profile):
         if found.unreadable:
-            yield f"{name} is not of type {column.type} in {found.unreadable:,} rows"
+            yield f"{name} is not of type {column.type} in {counted(found.unreadable, 'row')}"
 
 
 def _range_faults(profile: TableProfile) -> Iterator[str]:
     for name, column, found in _columns(profile):
         if column.range and found.out_of_range:
             low, high = column.range
-            yield f"{name} is outside {low:g} to {high:g} in {found.out_of_range:,} rows"
+            yield f"{name} is outside {low:g} to {high:g} in {counted(found.out_of_range, 'row')}"
         if found.sentinels:
-            yield f"{name} holds a sentinel in place of null in {found.sentinels:,} rows"
+            yield f"{name} holds a sentinel in place of null in {counted(found.sentinels, 'row')}"
 
 
 def _required_faults(profile: TableProfile) -> Iterator[str]:

@@ -13,8 +13,9 @@ import numpy as np
 from leadline.studies.harmonization.tables.alignment import Alignment
 from leadline.studies.harmonization.tables.cells import Mask, Numbers, Table, near, spread
 from leadline.studies.harmonization.tables.codes import row_codes, telling_columns
-from leadline.studies.harmonization.tables.repairs import EXAMPLES, Repair, counted
+from leadline.studies.harmonization.tables.repairs import EXAMPLES, Repair
 from leadline.studies.harmonization.tables.results import Diagnosis, Example
+from leadline.studies.harmonization.verdicts import counted
 
 HOUR = 3600e6
 # From UTC-12 to UTC+14; also a zone's offset applied the wrong way round, and a day's slip.
@@ -90,11 +91,15 @@ def _narrowed(candidate: Table, sample: Table, names: list[str]) -> Table:
     """Leaves out, cheaply, most rows that can be no twin of any in the sample."""
     rows = np.arange(candidate.size)
     for name in names:
-        cells, wanted = candidate[name][rows], sample[name]
-        possible = near(cells.numbers, wanted.distinct_numbers, sample.schema.tolerance_of(name))
-        rows = rows[
-            possible | np.isnan(cells.numbers) & np.isin(cells.words, wanted.words[np.isnan(wanted.numbers)])
-        ]
+        cells, wanted = (
+            candidate[name] if len(rows) == candidate.size else candidate[name][rows],
+            sample[name],
+        )
+        numbers, places = cells.factored()
+        possible = near(numbers, wanted.distinct_numbers, sample.schema.tolerance_of(name))[places]
+        if (lacking := np.isnan(wanted.numbers)).any():
+            possible |= np.isnan(cells.numbers) & np.isin(cells.words, wanted.words[lacking])
+        rows = rows[possible]
     return candidate.take(rows)
 
 
@@ -125,7 +130,7 @@ def _best_shifts(twins: Twins, least_rows: float) -> list[float]:
 
 
 def _seasonal(times: Numbers, has_twin: dict[float, Mask]) -> Numbers:
-    """For each row, the shift of its season: the course through time that finds most twins with few changes."""
+    """Each row's shift, along the course through time that finds the most twins with few changes."""
     distinct, periods = np.unique(times, return_inverse=True)
     periods //= math.ceil(len(distinct) / MOST_PERIODS)
     gains = np.column_stack([np.bincount(periods, weights=found) for found in has_twin.values()])

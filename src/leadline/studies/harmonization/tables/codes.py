@@ -1,29 +1,24 @@
 """Whole numbers that stand for keys: two rows get the same code when they match in the named columns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from leadline.studies.harmonization.schema import Tolerance
-from leadline.studies.harmonization.tables.cells import Cells, Numbers, Rows, Table, close
+from leadline.studies.harmonization.tables.cells import Cells, Numbers, Rows, Table, close, parts
 
-LARGEST_CODE = 2**62
-# In a longer list than this, numbers are found sooner if they are sorted first.
-QUICK_SEARCH = 500
+# One more column can multiply this by as much again and stay within 64 bits.
+LARGEST_COUNT = 2**31
 
 
 def row_codes(gold: Table, candidate: Table, names: Iterable[str]) -> tuple[Rows, Rows]:
     codes = np.zeros(gold.size + candidate.size, np.intp)
     count = 1
     for name in names:
-        columns, kinds = _column_codes(gold[name], candidate[name], gold.schema.tolerance_of(name))
-        if count * kinds > LARGEST_CODE:
+        if count > LARGEST_COUNT:
             distinct, codes = np.unique(codes, return_inverse=True)
             count = len(distinct)
-        codes *= kinds
-        for part, column in zip(np.split(codes, [gold.size]), columns, strict=True):
-            part += column
-        count *= kinds
+        count *= _append_digit(codes, (gold[name], candidate[name]), gold.schema.tolerance_of(name))
     return codes[: gold.size], codes[gold.size :]
 
 
@@ -38,34 +33,27 @@ def telling_columns(gold: Table, candidate: Table, names: Iterable[str]) -> list
     return list(filter(tells, names))
 
 
-def _column_codes(gold: Cells, candidate: Cells, tolerance: Tolerance) -> tuple[Iterator[Rows], int]:
-    """Each table's codes for one column, and how many codes there can be.
+def _append_digit(codes: Rows, columns: tuple[Cells, Cells], tolerance: Tolerance) -> int:
+    """Add both tables' cells of one column to `codes`, as a digit whose base is returned."""
+    factored = [cells.factored() for cells in columns]
+    tops = _cluster_tops(np.concatenate([numbers for numbers, _ in factored]), tolerance)
+    base = len(tops) + 1 + max(int(cells.words.max()) if cells.has_words else 0 for cells in columns)
+    for own, cells, (numbers, places) in zip(
+        np.split(codes, [len(columns[0])]), columns, factored, strict=True
+    ):
+        # NaN sorts last, so null gets the digit after the numbers', and the texts get those after that.
+        digits = np.searchsorted(tops, numbers)
+        for rows in parts(len(cells)):
+            own[rows] = own[rows] * base + digits.take(places[rows]) + cells.words[rows]
+    return base
 
-    Numbers that are neighbours within the tolerance share a code. Rounding would part two that lie on either
-    side of a boundary.
+
+def _cluster_tops(numbers: Numbers, tolerance: Tolerance) -> Numbers:
+    """The largest number of each run of neighbours within the tolerance.
+
+    Rounding instead would part two numbers that lie on either side of a boundary.
     """
-    distinct = np.union1d(gold.distinct_numbers, candidate.distinct_numbers)
-    lower, upper = distinct[:-1], distinct[1:]
+    ascending = np.sort(numbers[~np.isnan(numbers)])
+    lower, upper = ascending[:-1], ascending[1:]
     apart = ~(close(lower, upper, tolerance) | close(upper, lower, tolerance))
-    # NaN sorts after these, and so gets the code that comes next.
-    tops = np.concatenate([lower[apart], distinct[-1:]])
-    words = max(int(cells.words.max()) if cells.has_words else 0 for cells in (gold, candidate))
-
-    def codes(cells: Cells) -> Rows:
-        places = _places(tops, cells)
-        if cells.has_words:
-            places += cells.words
-        return places
-
-    return map(codes, (gold, candidate)), len(tops) + 1 + words
-
-
-def _places(tops: Numbers, cells: Cells) -> Rows:
-    if not len(cells.distinct_numbers):
-        return np.full(len(cells), len(tops))
-    if len(tops) < QUICK_SEARCH:
-        return np.searchsorted(tops, cells.numbers)
-    order = np.argsort(cells.numbers)
-    places = np.empty(len(cells), np.intp)
-    places[order] = np.searchsorted(tops, cells.numbers[order])
-    return places
+    return np.concatenate([lower[apart], ascending[-1:]])

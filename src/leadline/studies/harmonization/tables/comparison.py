@@ -80,4 +80,7 @@ def _subscores(repaired: Alignment) -> dict[str, float | None]:
             wanted = ~gold.as_written(name).null
             counts[subscore][0] += int((repaired.agreed_as_written(name) & wanted).sum())
             counts[subscore][1] += int(wanted.sum())
+    # A table with none of these columns belongs to another domain.
+    if not any(gold.schema.columns[name].subscore for name in gold.cells):
+        return {}
     return {subscore: right / total if total else None for subscore, (right, total) in counts.items()}

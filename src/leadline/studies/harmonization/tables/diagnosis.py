@@ -11,7 +11,6 @@ from leadline.studies.harmonization.tables.renames import renamed_labels
 from leadline.studies.harmonization.tables.repairs import (
     EXAMPLES,
     Repair,
-    counted,
     null_keys,
     pair_examples,
     powers_of_ten,
@@ -19,6 +18,7 @@ from leadline.studies.harmonization.tables.repairs import (
     wrong_units,
 )
 from leadline.studies.harmonization.tables.results import Diagnosis, DiagnosisKind, Example
+from leadline.studies.harmonization.verdicts import counted
 
 Finder = Callable[[Alignment], Iterator[Repair]]
 

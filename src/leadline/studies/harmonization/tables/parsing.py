@@ -63,7 +63,7 @@ def unreadable(numbers: Numbers, kind: ColumnType) -> Mask:
     if kind == "timestamp":
         return (numbers < EARLIEST) | (numbers > LATEST)
     if kind == "boolean":
-        return (numbers != 0) & (numbers != 1) & ~np.isnan(numbers)
+        return np.not_equal(numbers, 0) & np.not_equal(numbers, 1) & ~np.isnan(numbers)
     return np.abs(numbers) > LARGEST_INTEGER if kind == "integer" else np.isinf(numbers)
 
 
@@ -74,18 +74,24 @@ def is_missing(cell: str, spellings: Sequence[str]) -> str:
 def _cast(cell: str, stored_as: str, kind: ColumnType) -> str:
     text = f"{cell}::VARCHAR"
     if kind == "timestamp":
-        return f"epoch_us({cell if stored_as in EXACT_TIMESTAMPS else _timestamp(text)})::DOUBLE"
+        return (f"epoch_us({cell})" if stored_as in EXACT_TIMESTAMPS else _microseconds(text)) + "::DOUBLE"
     if kind == "boolean" and stored_as == "BOOLEAN":
         return f"{cell}::DOUBLE"
     number = f"try_cast({cell if stored_as in EXACT_NUMBERS else text} AS DOUBLE)"
     return f"coalesce(try_cast({text} AS BOOLEAN)::DOUBLE, {number})" if kind == "boolean" else number
 
 
-def _timestamp(text: str) -> str:
+def _microseconds(text: str) -> str:
     respelled = f"upper(trim({text}))"
     for pattern, replacement in RESPELLINGS.items():
         respelled = f"regexp_replace({respelled}, {literal(pattern)}, {literal(replacement)})"
     formats = [date + time for date in WORDED_DATES for time in TIMES_OF_DAY]
     unless_zoned = f"if(ends_with({text}, 'T'), NULL, {text})"
-    casts = (f"try(try_cast({spelling} AS TIMESTAMPTZ))" for spelling in (unless_zoned, respelled))
-    return f"coalesce({', '.join(casts)}, try_strptime({text}, {formats})::TIMESTAMPTZ)"
+    # The usual spellings go the quick way. Its cast would drop any other offset.
+    in_utc = f"ends_with({text}, 'Z') OR ends_with({text}, '+00:00')"
+    readings = (
+        f"if({in_utc}, try_cast({text} AS TIMESTAMP), try_strptime({text}, '%Y-%m-%d %H:%M:%S'))",
+        *(f"try(try_cast({spelling} AS TIMESTAMPTZ))" for spelling in (unless_zoned, respelled)),
+        f"try_strptime({text}, {formats})",
+    )
+    return f"coalesce({', '.join(f'epoch_us({reading})' for reading in readings)})"

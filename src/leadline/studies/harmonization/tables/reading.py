@@ -15,7 +15,7 @@ from leadline.data.scans import scan_table
 from leadline.data.sql import identifier
 from leadline.data.tables import match_columns
 from leadline.studies.harmonization.schema import Column, ColumnType, TableSchema
-from leadline.studies.harmonization.tables.cells import NO_WORD, Cells, Mask, Table, Words
+from leadline.studies.harmonization.tables.cells import NO_WORD, Cells, Mask, Table, Words, from_arrow
 from leadline.studies.harmonization.tables.parsing import as_number, as_text, is_missing, unreadable
 
 BATCH_ROWS = 65_536
@@ -121,7 +121,7 @@ class _Source:
         for batch in self._batches(values or ["NULL"]):
             for name, array in zip(found, batch.columns, strict=False):
                 is_text = schema.columns[name].type == "text"
-                buffers[name] += (_codes(array, words) if is_text else np.from_dlpack(array)).data
+                buffers[name] += (_codes(array, words) if is_text else from_arrow(array)).data
             size += batch.num_rows
             if size > limit:
                 raise InputError(f"{self._path} has more than the limit of {limit:,} rows.")
@@ -163,4 +163,4 @@ class _Source:
 def _codes(texts: Any, words: Words) -> NDArray[np.int32]:
     encoded = texts.dictionary_encode(null_encoding="encode")
     codes = [NO_WORD if text is None else words.code(text) for text in encoded.dictionary.to_pylist()]
-    return np.array(codes, np.int32).take(np.from_dlpack(encoded.indices))
+    return np.array(codes, np.int32).take(from_arrow(encoded.indices))

@@ -12,8 +12,9 @@ from pydantic import JsonValue
 from leadline.studies.harmonization.tables.alignment import Alignment
 from leadline.studies.harmonization.tables.cells import Cells, Rows, Table, near
 from leadline.studies.harmonization.tables.codes import row_codes, telling_columns
-from leadline.studies.harmonization.tables.repairs import EXAMPLES, Repair, counted
+from leadline.studies.harmonization.tables.repairs import EXAMPLES, Repair
 from leadline.studies.harmonization.tables.results import Diagnosis, Example
+from leadline.studies.harmonization.verdicts import counted
 
 MOST_LABELS = 10_000
 RENAMES_LISTED = 50
@@ -153,7 +154,7 @@ def _votes(
 
 def _singles(codes: Rows) -> Rows:
     _, first, counts = np.unique(codes, return_index=True, return_counts=True)
-    return first[counts == 1]
+    return first.compress(counts == 1)
 
 
 def _repair(name: str, ours: _Orphans, theirs: _Orphans, renaming: _Renaming) -> Repair:

@@ -9,6 +9,7 @@ from leadline.studies.harmonization.schema import Tolerance
 from leadline.studies.harmonization.tables.alignment import Alignment
 from leadline.studies.harmonization.tables.cells import Cells, Numbers, Rows, Table, close, near, spread
 from leadline.studies.harmonization.tables.results import Diagnosis, Example
+from leadline.studies.harmonization.verdicts import counted
 
 EXAMPLES = 3
 ROWS_WEIGHED = 1000
@@ -169,7 +170,3 @@ def pair_examples(alignment: Alignment, rows: Rows, names: Sequence[str]) -> tup
         Example(gold=gold.show_row(row, names), candidate=candidate.show_row(alignment.partners[row], names))
         for row in spread(rows, EXAMPLES)
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
