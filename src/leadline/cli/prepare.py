@@ -31,7 +31,7 @@ def command(as_json: bool, restore: bool, overrides: tuple[str, ...]) -> None:
         "study": study.config.name,
         "protocol": study.spec.protocol,
         "spec_hash": study.spec_hash,
-        **freeze.record.model_dump(exclude={"format", "sets"}),
+        **freeze.record.model_dump(exclude={"format", "sets", "seal"}),
         "record": str(study.vault.record_path),
         "folder": str(study.vault.folder),
         "scorings": study.exposure().scorings,

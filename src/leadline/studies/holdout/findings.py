@@ -81,8 +81,8 @@ def _protocol(study: "HoldoutStudy", figures: Mapping[str, Any]) -> Section:
             f"{study.freeze.record.seed} seed. A run succeeds if its predictor works{goal}."
         ),
         Paragraph(
-            f"Specification version {spec.version} (hash {study.spec_hash[:HASH_CHARACTERS]}), prompts version "
-            f"{PROMPT_VERSION}, Leadline {figures['versions']['leadline']}. "
+            f"Specification version {spec.version} (hash {study.spec_hash[:HASH_CHARACTERS]}), "
+            f"prompts version {PROMPT_VERSION}, Leadline {figures['versions']['leadline']}. "
             f"Predictors scored on this holdout so far: {exposure['scorings']}. "
             f"Reasoner configurations behind them: {exposure['reasoners']}."
         ),
@@ -152,10 +152,8 @@ def _runs(figures: Mapping[str, Any]) -> Section:
     rows = [row | _short_names(row["predictor"], row["directory"]) for row in figures["runs"]]
     shifts = [name for name in figures["freeze"]["sets"] if name.startswith(SHIFT)]
     empty = [name for name in rows[0] if all(row[name] is None or row[name] is False for row in rows)]
-    table = _table(
-        "To open a run, give its id to the command leadline show.", rows, without=[*shifts, *empty]
-    )
-    return Section("Every run", [Table(table.caption, table.columns, table.rows, searchable=True)])
+    caption = "To open a run, give its id to the command leadline show."
+    return Section("Every run", [_table(caption, rows, without=[*shifts, *empty])])
 
 
 def _short_names(predictor: str | None, directory: str | None) -> Row:

@@ -3,7 +3,7 @@
 import logging
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -37,14 +37,17 @@ class FreezeRecord(Frozen):
     seed: Literal["public", "private"]
     seed_sha256: str
     sets: dict[str, FrozenSet]
+    seal: str = Field(
+        description="Ties the sets' hashes to the seed, so that editing both file and hash shows"
+    )
 
 
 @dataclass(frozen=True)
 class Freeze:
     record: FreezeRecord
-    sets: dict[str, Samples]
+    sets: dict[str, Samples] = field(repr=False)
     """Always as the seed gives them. A file that fails its hash is never read."""
-    seed: str
+    seed: str = field(repr=False)
     problems: tuple[str, ...]
 
     @property
@@ -91,25 +94,28 @@ class Vault:
         with FileLock(self.folder / "lock"):
             record = self._read_record()
             seed = self._seed(record)
-            if record and not restore and all(self._verifies(name, record) for name in record.sets):
+            if record and not restore and self._is_intact(record, seed):
                 sets = {name: parse_samples(self._path(name).read_text("utf-8")) for name in record.sets}
                 return Freeze(record, sets, seed, ())
             sets = self.build(seed)
             texts = {name: samples_csv(self.task, samples) for name, samples in sets.items()}
             rebuilt = self._record_of(texts, seed)
             if record is None or (restore and self.is_public):
-                record = self._publish(rebuilt)
-            return Freeze(record, sets, seed, self._settle(texts, record, rebuilt, restore))
+                self._publish(rebuilt)
+            elif record != rebuilt:
+                problem = (
+                    f"The seed no longer gives the sets in {self._shown(self.record_path)}: the record was "
+                    "edited, or the simulator has changed. Restore whichever it was, or raise `version`."
+                )
+                return Freeze(rebuilt, sets, seed, (problem,))
+            return Freeze(rebuilt, sets, seed, self._settle(texts, rebuilt, restore))
 
-    def _settle(
-        self, texts: dict[str, str], record: FreezeRecord, rebuilt: FreezeRecord, restore: bool
-    ) -> tuple[str, ...]:
+    def _is_intact(self, record: FreezeRecord, seed: str) -> bool:
+        sealed = record.seal == _seal(record.sets, seed)
+        return sealed and all(self._verifies(name, record) for name in record.sets)
+
+    def _settle(self, texts: dict[str, str], record: FreezeRecord, restore: bool) -> tuple[str, ...]:
         """Write the files that are missing, and name those that are wrong."""
-        if record.sets != rebuilt.sets:
-            return (
-                f"The seed no longer gives the sets in {self._shown(self.record_path)}: the record was "
-                "edited, or the simulator has changed. Restore whichever it was, or raise `version`.",
-            )
         problems = []
         for name, text in texts.items():
             path = self._path(name)
@@ -157,18 +163,20 @@ class Vault:
         return seed
 
     def _record_of(self, texts: dict[str, str], seed: str) -> FreezeRecord:
+        sets = {
+            name: FrozenSet(points=text.count("\n") - 1, sha256=hash_text(text))
+            for name, text in texts.items()
+        }
         return FreezeRecord(
             version=self.spec.version,
             definition=self.definition,
             seed="public" if self.is_public else "private",
             seed_sha256=hash_text(seed),
-            sets={
-                name: FrozenSet(points=text.count("\n") - 1, sha256=hash_text(text))
-                for name, text in texts.items()
-            },
+            sets=sets,
+            seal=_seal(sets, seed),
         )
 
-    def _publish(self, record: FreezeRecord) -> FreezeRecord:
+    def _publish(self, record: FreezeRecord) -> None:
         write_json(self.record_path, record.model_dump())
         if not self.is_public:
             log.info(
@@ -176,7 +184,6 @@ class Vault:
                 self._shown(self.record_path),
                 self._shown(self.folder / "seed"),
             )
-        return record
 
     def _verifies(self, name: str, record: FreezeRecord) -> bool:
         return self._path(name).is_file() and hash_file(self._path(name)) == record.sets[name].sha256
@@ -186,3 +193,7 @@ class Vault:
 
     def _shown(self, path: Path) -> Path:
         return path.relative_to(self.project.home) if path.is_relative_to(self.project.home) else path
+
+
+def _seal(sets: dict[str, FrozenSet], seed: str) -> str:
+    return hash_json([seed, [[name, each.model_dump()] for name, each in sets.items()]])

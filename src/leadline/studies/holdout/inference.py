@@ -12,8 +12,9 @@ from pydantic import ConfigDict, Field
 
 from leadline.core.agents import Agent
 from leadline.core.cases import Input
+from leadline.core.errors import LimitReached
 from leadline.core.execution import Command, Completed
-from leadline.core.hashing import hash_folder
+from leadline.core.hashing import hash_files
 from leadline.core.records import Frozen, Json
 from leadline.core.workspace import Workspace
 from leadline.studies.holdout.tasks import Array, Kind, label_problem
@@ -52,16 +53,10 @@ class Inference(Agent):
         for name, source in self.files.items():
             (workspace.folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, workspace.folder / name)
-        predictor = hash_folder(workspace.folder)
+        predictor = hash_files({name: workspace.folder / name for name in self.files})
         # Sorted, so that a row's place says nothing of its set or its class.
         rows, places = np.unique(self.points, axis=0, return_inverse=True)
-        completed = workspace.execute(
-            Command(
-                ["python", "-P", "-c", RUNNER.read_text(encoding="utf-8")],
-                stdin=json.dumps(rows.tolist()),
-                keep_bytes=BYTES_PER_PREDICTION * len(rows) + 1000,
-            )
-        )
+        completed = _execute(rows, workspace)
         inferred = Inferred(predictor=predictor, **self._read(completed, len(rows), places.ravel()))
         return inferred.model_dump_json(exclude_none=True)
 
@@ -94,3 +89,15 @@ class OfflineInference(Inference):
     """For the predictor of a shipped baseline, which may also run on a machine with no sandbox."""
 
     role = "baseline"
+
+
+def _execute(points: Array, workspace: Workspace) -> Completed:
+    command = Command(
+        ["python", "-P", "-c", RUNNER.read_text(encoding="utf-8")],
+        stdin=json.dumps(points.tolist()),
+        keep_bytes=BYTES_PER_PREDICTION * len(points) + 1000,
+    )
+    try:
+        return workspace.execute(command)
+    except LimitReached:
+        return Completed(exit_code=-1, stdout="", stderr="", timed_out=True)

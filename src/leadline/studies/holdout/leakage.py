@@ -12,7 +12,7 @@ from leadline.studies.holdout.freezing import Freeze
 from leadline.studies.holdout.grading import all_points
 from leadline.studies.holdout.tasks import Array, Task
 
-NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?:[eE][-+]?\d+)?")
+NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?:[eE][-+]?\d+)?", re.ASCII)
 SCANNED_BYTES = 16_000_000
 """Of each file."""
 WIDEST_TOLERANCE = 1e-3
@@ -48,12 +48,13 @@ class LeakDetector:
         if len(numbers) < width:
             return False
         windows = np.lib.stride_tricks.sliding_window_view(numbers, width)
-        firsts = self._points[:, 0]
+        firsts, slack = self._points[:, 0], self._tolerance[0]
+        windows = windows[(windows[:, 0] >= firsts[0] - slack) & (windows[:, 0] <= firsts[-1] + slack)]
         # The points are sorted, so each window is held only to those that match its first number.
-        places = np.searchsorted(firsts, windows[:, 0] - self._tolerance[0])
-        ends = np.searchsorted(firsts, windows[:, 0] + self._tolerance[0], side="right")
-        while (open_ := places < ends).any():
-            windows, places, ends = windows[open_], places[open_], ends[open_]
+        places = np.searchsorted(firsts, windows[:, 0] - slack)
+        ends = np.searchsorted(firsts, windows[:, 0] + slack, side="right")
+        while (left := places < ends).any():
+            windows, places, ends = windows[left], places[left], ends[left]
             if (np.abs(windows - self._points[places]) <= self._tolerance).all(axis=1).any():
                 return True
             places = places + 1

@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, StringConstraints, ValidationError, model_validator
@@ -31,9 +32,10 @@ class FrozenReasoner(Frozen):
     seed: int | None = None
 
     def require(self, contestant: Contestant) -> None:
-        provider = str(contestant.identity.get("protocol", "")).partition("/")[0] or None
-        actual = {**contestant.identity, "model": contestant.model, "effort": contestant.effort}
-        actual["provider"] = provider
+        # An agent's protocol reads like anthropic/1 or @openai/codex/1.
+        provider = PurePosixPath(str(contestant.identity.get("protocol"))).parent.name or "unset"
+        names = {"model": contestant.model, "effort": contestant.effort, "provider": provider}
+        actual = {**contestant.identity, **names}
         for name, frozen in self.model_dump(exclude_none=True).items():
             if actual.get(name) != frozen:
                 raise Impossible(

@@ -83,11 +83,17 @@ class HoldoutStudy(Study[HoldoutConfig, HoldoutSetting]):
     def _nearest(self) -> NearestBaseline:
         return NearestBaseline(self.task, self.freeze, self.project.cache)
 
+    @cached_property
+    def _sandbox_is_off(self) -> bool:
+        return self.sandbox.name == "none" and not self.sandbox.refusal
+
     def cases(self) -> Sequence[Case]:
         return [self._case(seed, self.spec.budgets[-1]) for seed in range(1, self.spec.replicates + 1)]
 
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial:
         self.spec.reasoner.require(cell.contestant)
+        if cell.contestant.agent and not is_offline(cell.contestant.role) and self._sandbox_is_off:
+            log.warning("With sandbox=none a reasoner can read the holdout, so its new runs will be invalid.")
         setting = self.setting(cell)
         case = self._case(int(case.tags["seed"]), setting.samples)
         if self.spec.replicates == 1:  # Then the repeats are all that an interval can rest on.

@@ -1,0 +1,170 @@
+import json
+import sqlite3
+import threading
+import zipfile
+
+import pytest
+
+from leadline.report.writing import write_report
+from tests.support.holdout import BEAM, PENDULUM, figures
+from tests.support.scripted import ScriptedServer, in_turn, use
+
+DIFFICULTY = {"protocol": "difficulty", "replicates": 3, "boundary_points": 16}
+DRAW = """python -c "
+import numpy as np
+low, high = [1.05, 1.05, .2, 0, 0, -.01], [1.45, 1.45, 2, .025, .025, .01]
+points = np.random.default_rng(0).uniform(low, high, (32, 6))
+np.savetxt('points.csv', points, delimiter=',', header='qx,qy,k2l,x0,y0,delta', comments='')"
+"""
+FIT = """cat > predictor.py <<'END'
+import numpy as np
+def predict(points):
+    samples = np.loadtxt('/workspace/samples.csv', delimiter=',', skiprows=1)
+    cut = np.quantile(np.hypot(samples[:, 3], samples[:, 4]), samples[:, 6].mean())
+    return np.hypot(points[:, 3], points[:, 4]) < cut
+END"""
+RESEARCH = in_turn(
+    use("bash", command=DRAW),
+    use("simulate", file="points.csv"),
+    use("simulate", points=[[1.2, 1.2, 1, 0, 0, 0]]),
+    use("bash", command=FIT),
+    "Done.",
+)
+MODEL = ("study=main", "model=sonnet-5-5", "max_usd=5")
+
+
+@pytest.fixture
+def lab(sandboxed_lab):
+    return sandboxed_lab
+
+
+def test_a_scripted_model_completes_a_study_through_the_tool_loop(lab):
+    with ScriptedServer(RESEARCH) as server:
+        lab.shell.leadline("run", *MODEL, "repeats=2", "tracking=off", **server.environment)
+    last = server.requests[-1]
+    assert last.tools == ["simulate", "bash"]
+    assert "0 are left of your budget" in last.tool_results[2]
+    assert lab.study.freeze.seed not in json.dumps([request.body for request in server.requests])
+    report = lab.shell.json("report", "study=main")
+    assert report["valid"] and report["counts"]["valid"] == 2
+    run = report["runs"][0]
+    assert (run["actions"], run["simulations"], run["tokens"]) == (4, 32, 600)
+    assert run["holdout"] > 0.6 and run["seconds"] > 0
+    assert "def predict" in lab.shell.leadline("show", run["id"]).stdout
+    assert run["id"] in (lab.folder / "reports/stored/main/report.md").read_text()
+
+
+def test_a_killed_difficulty_run_resumes_without_redoing_a_finished_slot(lab):
+    lab.specify(**DIFFICULTY, shifts={"narrow": {"aperture_mm": 30}})
+    record = lab.shell.json("prepare", "study=main")
+    assert [each["set"] for each in record["sets"]] == ["holdout", "boundary", "shift_narrow"]
+    assert not lab.project.store.keys()
+    prepared = (lab.study.vault.folder / "holdout.csv").stat().st_mtime_ns
+    in_second_slot, killed = threading.Event(), threading.Event()
+
+    def stall(request):
+        if "use 2." in request.prompt and request.turn == 2:
+            in_second_slot.set()
+            killed.wait(300)
+        return RESEARCH(request)
+
+    command = ("run", *MODEL, "concurrency=1", "tracking=off")
+    with ScriptedServer(stall) as server:
+        process = lab.shell.start("leadline", *command, **server.environment)
+        assert in_second_slot.wait(300)
+        process.kill()
+        process.communicate()
+        killed.set()
+        assert figures(lab.stored())["counts"]["skipped"] == 3
+        before = len(server.requests)
+        lab.shell.leadline(*command, **server.environment)
+    assert sum("use 1." in request.prompt for request in server.requests[before:]) == 0
+    assert len(server.requests) - before == 10
+    evaluation = lab.stored()
+    assert figures(evaluation)["counts"] == {
+        "valid": 3,
+        "failed": 0,
+        "invalid": 0,
+        "skipped": 0,
+        "recovered": 1,
+    }
+    assert evaluation.study.spec_hash == record["spec_hash"]
+    assert (evaluation.study.vault.folder / "holdout.csv").stat().st_mtime_ns == prepared
+
+
+def test_a_users_regression_task_runs_the_difficulty_protocol(lab):
+    lab.specify(**DIFFICULTY, task=PENDULUM, shifts={"moon": {"gravity": 1.62}})
+    evaluation = lab.run("model=learner")
+    report = write_report(evaluation, lab.folder / "report")
+    means, (boundary, moon) = report["means"][0], report["difficulty"]
+    assert report["valid"] and report["metric"] == "R²"
+    assert means["holdout"]["value"] > max(0.95, means["baseline"]["value"])
+    assert (boundary["set"], boundary["score"]["n"]) == ("boundary", 3)
+    assert moon["score"]["high"] < 0 and report["sets"][2]["labels_flipped"] == 1
+
+
+def test_gap_trend_and_paired_differences_follow_from_the_runs(lab):
+    lab.specify(protocol="generalization", budgets=[32, 128], replicates=2, public_seed=1, task=BEAM)
+    words = ("model=learner,learner-random", "condition=samples-32,samples-128")
+    report = figures(lab.run(*words, "+study.ablations={learner:[learner-random]}"))
+    runs = {(run["reasoner"].split()[0], run["budget"], run["replicate"]): run for run in report["runs"]}
+    assert all(run["simulations"] == run["budget"] for run in runs.values())
+
+    def mean(model, budget, name="holdout"):
+        return (runs[model, budget, "r1"][name] + runs[model, budget, "r2"][name]) / 2
+
+    assert report["means"][0]["gap"]["value"] == pytest.approx(
+        mean("learner", 32, "in_study") - mean("learner", 32)
+    )
+    gain = (mean("learner", 128) - mean("learner", 32)) / 2
+    assert report["trends"][0]["gain_per_doubling"]["value"] == pytest.approx(gain)
+    rows = [row for row in report["differences"] if row["reasoner"].startswith("learner ")]
+    paired = {(row["against"].split()[0], row["budget"]): row["difference"] for row in rows}
+    assert paired["learner-random", 128]["value"] == pytest.approx(
+        mean("learner", 128) - mean("learner-random", 128)
+    )
+    assert paired["9-NN", 32]["value"] == pytest.approx(
+        mean("learner", 32) - report["means"][0]["baseline"]["value"]
+    )
+    assert (paired["9-NN", None]["n"], paired["9-NN", None]["clusters"]) == (4, 2)
+    assert paired["9-NN", None]["value"] > 0
+
+
+@pytest.mark.slow
+def test_a_failed_check_shows_everywhere_and_the_seed_nowhere(lab):
+    shell, study = lab.shell, lab.study
+    for stage in ("pin", "run"):
+        shell.leadline("stage", stage, "main")
+    secrets = [study.freeze.seed, repr(float(study.freeze.sets["holdout"].points[0, 0]))]
+    with (study.vault.folder / "holdout.csv").open("a") as holdout:
+        holdout.write("1.2,1.3,0.5,0.0,0.0,0.0,1\n")
+
+    assert "INVALID: holdout_frozen" in shell.leadline("run", "study=main", expect=1).stdout
+    report = shell.json("report", "study=main", expect=1)
+    assert (report["valid"], report["checks"]["holdout_frozen"]) == (False, False)
+    assert report["spec_hash"] == study.spec_hash
+    shell.leadline("stage", "score", "main", expect=1)
+    assert json.loads((lab.folder / "metrics/main.json").read_text())["valid"] is False
+    with sqlite3.connect(next(lab.folder.rglob("mlflow.db"))) as database:
+        assert database.execute("select value from params where key = 'valid'").fetchall() == [("false",)]
+
+    published = [
+        path for path in lab.folder.rglob("*") if path.is_file() and "private" not in path.parts[-5:]
+    ]
+    contents = [path.read_bytes() for path in published]
+    with zipfile.ZipFile(next(lab.project.packs("main").glob("*.zip"))) as pack:
+        contents += map(pack.read, pack.namelist())
+    assert not any(secret.encode() in content for secret in secrets for content in contents)
+
+    shell.leadline("prepare", "study=main", expect=1)
+    shell.leadline("prepare", "--restore", "study=main")
+    assert lab.stored().valid
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "runs"), [("beam-repeat", 3), ("beam", 45), ("beam-difficulty", 48)])
+def test_each_built_in_protocol_is_one_command(lab, name, runs):
+    lab.shell.leadline("run", f"study={name}", "tracking=off")
+    report = lab.shell.json("report", f"study={name}")
+    assert (report["counts"]["valid"], report["freeze"]["seed"]) == (runs, "public")
+    assert "seed is public" in (lab.folder / "reports/stored" / name / "index.html").read_text()
