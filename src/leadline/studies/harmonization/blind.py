@@ -67,7 +67,7 @@ def seal(study: "HarmonizationStudy", results: Sequence[Result]) -> int:
     if unfinished := sorted({result.case.id for result in results if not result.complete}):
         raise InputError(f"Some trials on {', '.join(unfinished)} are not finished. Run them, then seal.")
     with FileLock(study.project.state / "seals.lock"):
-        sealed = _read(study).trials
+        sealed = read_seals(study).trials
         new = {key: found for key, found in outputs.items() if key not in sealed}
         if late := sorted({package for package, _ in new.values() if study.folds[package].target.gold}):
             raise InputError(
@@ -81,7 +81,7 @@ def seal(study: "HarmonizationStudy", results: Sequence[Result]) -> int:
 
 
 def check_seals(study: "HarmonizationStudy", results: Sequence[Result]) -> Check:
-    sealed = {key: (each.package, each.output) for key, each in _read(study).trials.items()}
+    sealed = {key: (each.package, each.output) for key, each in read_seals(study).trials.items()}
     scored = _blind_outputs(study, [result for result in results if result.case.reference is not None])
     if broken := sorted({found[0] for key, found in scored.items() if sealed.get(key) != found}):
         return Check(False, f"Some output for {', '.join(broken)} was not sealed before its reference came.")
@@ -103,7 +103,7 @@ def _output_hash(record: Record) -> str:
     return hash_json([record.outcome.answer, record.outcome.files])
 
 
-def _read(study: "HarmonizationStudy") -> Seals:
+def read_seals(study: "HarmonizationStudy") -> Seals:
     path = seals_path(study)
     try:
         return Seals.model_validate(read_json(path)) if path.exists() else Seals()

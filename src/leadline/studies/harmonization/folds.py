@@ -1,7 +1,8 @@
 """Grouped leave-one-out: each dataset is a fold, and sees no exemplar of its own cluster."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -9,6 +10,7 @@ from itertools import combinations
 from leadline.core.errors import InputError
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
 from leadline.studies.harmonization.corpus.gold_code import COMMON
+from leadline.studies.harmonization.corpus.grouping import ListedFold
 from leadline.studies.harmonization.corpus.loading import Corpus
 from leadline.studies.harmonization.memo import json_text
 from leadline.studies.harmonization.programs import MAPPING
@@ -28,6 +30,8 @@ class Fold:
     held_out: tuple[Dataset, ...]
     pool: tuple[Dataset, ...]
     corpus: Corpus
+    listed: ListedFold | None = None
+    """What the fold file says of it. That can narrow the pool, never widen it."""
 
     @cached_property
     def nearest(self) -> tuple[float, Dataset | None]:
@@ -63,23 +67,11 @@ def leave_one_out(corpus: Corpus) -> list[Fold]:
     for target in corpus.datasets:
         held_out = tuple(each for each in corpus.datasets if clusters[each.id] == clusters[target.id])
         pool = tuple(each for each in corpus.datasets if each.included and each not in held_out)
-        if corpus.config.listed_pools and target.index in corpus.grouping.folds:
-            pool = _listed_pool(target, held_out, pool, corpus)
-        folds.append(Fold(target, clusters[target.id], held_out, pool, corpus))
+        listed = corpus.grouping.folds.get(target.index) if corpus.config.listed_pools else None
+        if listed:
+            pool = tuple(each for each in pool if each.index in listed.exemplar_pool)
+        folds.append(Fold(target, clusters[target.id], held_out, pool, corpus, listed))
     return folds
-
-
-def _listed_pool(
-    target: Dataset, held_out: Sequence[Dataset], allowed: Sequence[Dataset], corpus: Corpus
-) -> tuple[Dataset, ...]:
-    listed = corpus.grouping.folds[target.index]
-    if leaked := sorted({*listed.targets, *(each.index for each in held_out)} & set(listed.exemplar_pool)):
-        raise InputError(
-            f"Fold {listed.fold_id} of {corpus.grouping.path} leaks: it holds out dataset {target.index} and "
-            f"its cluster, but has {', '.join(map(str, leaked))} in its exemplar_pool. Take that out, or set "
-            "corpus.listed_pools to false to make every pool from the clusters."
-        )
-    return tuple(each for each in allowed if each.index in listed.exemplar_pool)
 
 
 def blind_folds(corpus: Corpus, new: Sequence[Dataset]) -> list[Fold]:
@@ -88,26 +80,39 @@ def blind_folds(corpus: Corpus, new: Sequence[Dataset]) -> list[Fold]:
     return [Fold(target, target.id, (target,), pool, corpus) for target in new]
 
 
-def refuse_leaks(folds: Sequence[Fold], skill_files: Mapping[str, str]) -> None:
-    leaks = dict.fromkeys(leak for fold in folds for leak in _leaks(fold, skill_files))
+def refuse_leaks(folds: Iterable[Fold], skill_files: Mapping[str, str]) -> None:
+    # An excluded dataset has no table to leak, and a duplicate can be told only if its original is in view.
+    folds = [fold for fold in folds if fold.target.included or fold.target.gold is None]
+    leaks = [
+        leak for fold in folds for leak in (*_listed_leak(fold), *_kin(fold), *_mentions(fold, skill_files))
+    ]
     if leaks:
-        raise InputError.listing("Some folds would show the agent their own answers", leaks)
+        raise InputError.listing("Some folds would show the agent their own answers", dict.fromkeys(leaks))
 
 
-def _leaks(fold: Fold, skill_files: Mapping[str, str]) -> Iterator[str]:
-    target = fold.target
-    if target.gold and not target.gold.included:
-        return  # A duplicate can be told only if its original is in view.
+def _listed_leak(fold: Fold) -> Iterator[str]:
+    if listed := fold.listed:
+        hidden = {*listed.targets, *(each.index for each in fold.held_out)}
+        if leaked := sorted(hidden.intersection(listed.exemplar_pool)):
+            yield (
+                f"Fold {listed.fold_id} of {fold.corpus.grouping.path} must hold out {leaked}, but has it in "
+                "its exemplar_pool. Take it out, or set corpus.listed_pools to false to use only clusters."
+            )
+
+
+def _kin(fold: Fold) -> Iterator[str]:
     for other in fold.pool:
-        if kinship := _kinship(target, other):
-            first, second = sorted([target.id, other.id])
+        if kinship := _kinship(fold.target, other):
+            first, second = sorted([fold.target.id, other.id])
             yield f"{first} and {second} {kinship}. Put them in one cluster, or leave one out."
-    shown = {**{f"the exemplars' {name}": text for name, text in fold.exemplars.items()}, **skill_files}
-    for hidden in fold.held_out:
-        names = [hidden.identifier] if len(hidden.identifier) >= SHORTEST_TELLING_NAME else []
-        for place, text in shown.items():
-            if any(name in text for name in names):
-                yield f"{place} names {hidden.identifier}, which {fold.cluster} holds out. Remove the mention."
+
+
+def _mentions(fold: Fold, skill_files: Mapping[str, str]) -> Iterator[str]:
+    shown = {f"The exemplars' {name}": text for name, text in fold.exemplars.items()} | dict(skill_files)
+    for name in (hidden.identifier for hidden in fold.held_out):
+        for place, text in shown.items() if len(name) >= SHORTEST_TELLING_NAME else ():
+            if name in text and re.search(rf"{re.escape(name)}(?![A-Za-z0-9-])", text):
+                yield f"{place} names {name}, which is held out. Remove the mention."
 
 
 def _kinship(target: Dataset, other: Dataset) -> str | None:
@@ -120,7 +125,7 @@ def _kinship(target: Dataset, other: Dataset) -> str | None:
 
 
 def shared_sites(corpus: Corpus) -> list[str]:
-    """A warning for each pair of datasets, in different clusters, that share most of the smaller's sites."""
+    """Warns of datasets in different clusters that share most of the smaller one's sites."""
     sites = [(each, set(each.gold.facts.sites)) for each in corpus.datasets if each.gold and each.gold.facts]
     warnings = [
         f"{first.id} and {second.id} are in different clusters, but share {len(ours & theirs)} of "

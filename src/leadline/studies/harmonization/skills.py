@@ -37,6 +37,13 @@ class Skill:
         """The hash tells apart two texts that claim one version."""
         return f"{self.version}+{self.mount.digest[:8]}"
 
+    def texts(self) -> dict[str, str]:
+        """Each of its files, by path."""
+        return {
+            str(path): path.read_bytes().decode(errors="replace")
+            for path in files_under(self.folder).values()
+        }
+
 
 def load_skill(folder: Path, cache: Path) -> Skill:
     path = folder / "SKILL.md"

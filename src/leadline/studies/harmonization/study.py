@@ -1,6 +1,5 @@
 """The harmonization study: a curator and a harmonizer, scored by what their code produces."""
 
-import shutil
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,7 @@ from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
 from leadline.core.errors import Impossible
 from leadline.core.findings import Check, Checks, Findings
-from leadline.core.hashing import files_under, hash_json
+from leadline.core.hashing import hash_json
 from leadline.core.records import Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.studies import Study
@@ -20,6 +19,7 @@ from leadline.data.yaml_files import load_yaml
 from leadline.studies.harmonization import blind, outputs
 from leadline.studies.harmonization.config import HarmonizationConfig, HarmonizationSetting
 from leadline.studies.harmonization.corpus.loading import Corpus, require_sound_gold
+from leadline.studies.harmonization.corpus.sources import located, pin_files
 from leadline.studies.harmonization.folds import (
     Fold,
     blind_folds,
@@ -29,6 +29,7 @@ from leadline.studies.harmonization.folds import (
     shared_sites,
 )
 from leadline.studies.harmonization.programs import BUNDLE
+from leadline.studies.harmonization.ratings import Ratings, read_ratings
 from leadline.studies.harmonization.schema import Schema, load_schema
 from leadline.studies.harmonization.scoring.grading import Grader, require_known_parts
 from leadline.studies.harmonization.scoring.measures import Measures
@@ -36,6 +37,8 @@ from leadline.studies.harmonization.skills import load_skill
 from leadline.studies.harmonization.stages import Materials, Stages
 from leadline.studies.harmonization.synthetic import synthetic_corpus
 from leadline.studies.harmonization.weights import Weights
+
+REFERENCES = "blind"
 
 
 class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
@@ -73,28 +76,30 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
     @property
     def references(self) -> Path:
         """Where the references of phase B arrive."""
-        return self.project.path(self.config.blind.references or f"gold/{self.config.name}/blind")
+        folder = self.project.path(self.config.blind.references or f"gold/{self.config.name}/blind")
+        return located(folder, self.project.pinned(self.config.name) / REFERENCES)
 
     @cached_property
     def folds(self) -> dict[str, Fold]:
         if self.config.phase == "A":
-            folds = leave_one_out(self.corpus)
-        else:
-            new = [self.corpus.new_dataset(name, self.references) for name in self.config.blind.packages]
-            require_sound_gold(new)
-            folds = blind_folds(self.corpus, new)
-        skills = (self.materials.curator, self.materials.harmonizer)
-        paths = [path for skill in skills for path in files_under(skill.folder).values()]
-        refuse_leaks(folds, {str(path): path.read_bytes().decode(errors="replace") for path in paths})
-        return {fold.target.id: fold for fold in folds}
+            return {fold.target.id: fold for fold in leave_one_out(self.corpus)}
+        new = [self.corpus.new_dataset(name, self.references) for name in self.config.blind.packages]
+        require_sound_gold(new)
+        return {fold.target.id: fold for fold in blind_folds(self.corpus, new)}
 
     @cached_property
     def shared_sites(self) -> list[str]:
         return shared_sites(self.corpus)
 
     @cached_property
+    def ratings(self) -> Ratings | None:
+        return read_ratings(self.project.path(self.config.rubric.file)) if self.config.rubric else None
+
+    @cached_property
     def _cases(self) -> list[Case]:
-        _ = self.weights, self.shared_sites  # So that their faults show before anything is spent.
+        folds = [fold for case, fold in self.folds.items() if self.only is None or case in self.only]
+        refuse_leaks(folds, self.materials.curator.texts() | self.materials.harmonizer.texts())
+        _ = self.shared_sites, self.ratings  # So that what is wrong with them shows before anything is spent.
         return [
             Case(
                 id=fold.target.id,
@@ -102,13 +107,16 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
                 reference=fold.target.gold.reference if fold.target.gold else None,
                 group=fold.cluster,
                 tags={"package": fold.target.identifier, "phase": self.config.phase},
-                marking={"weights": hash_json(self.weights.model_dump())},
+                marking={"weights": self.weights.digest},
             )
-            for fold in self.folds.values()
+            for fold in folds
         ]
 
     def cases(self) -> Sequence[Case]:
         return self._cases
+
+    def case_ids(self) -> list[str]:
+        return list(self.folds)
 
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
         stages = self._stages(cell, case, repeat)
@@ -154,33 +162,26 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
         return self._grader.grade(result, self.folds[result.case.id], self.setting(result.cell))
 
     def hashes(self) -> dict[str, str]:
-        folds = self.folds.values()
+        folds = self.folds.items()
+        references = [fold.target.gold.reference for _, fold in folds if fold.target.gold]
         return {
-            "release": hash_json({fold.target.id: fold.target.raw.digest for fold in folds}),
-            "gold": self._gold_hash,
-            "folds": hash_json(
-                {fold.target.id: [fold.cluster, *(each.id for each in fold.pool)] for fold in folds}
-            ),
+            "release": hash_json({case: fold.target.raw.digest for case, fold in folds}),
+            "gold": hash_json([self.corpus.digest, references]),
+            "folds": hash_json({case: [fold.cluster, *(e.id for e in fold.pool)] for case, fold in folds}),
             "schema": hash_json(self.schema.model_dump(mode="json")),
-            "weights": hash_json(self.weights.model_dump()),
+            "weights": self.weights.digest,
             "curator_skill": self.materials.curator.mount.digest,
             "harmonizer_skill": self.materials.harmonizer.mount.digest,
-            "analysis": hash_json(self.config.deferral.model_dump()),
+            "analysis": hash_json([self.config.model_dump(include={"deferral", "rubric"}), self.ratings]),
+            **({"seals": hash_json(blind.read_seals(self).model_dump())} if self.config.phase == "B" else {}),
         }
 
-    @cached_property
-    def _gold_hash(self) -> str:
-        datasets = [*self.corpus.datasets, *(fold.target for fold in self.folds.values())]
-        return hash_json(
-            [{each.id: each.gold.reference for each in datasets if each.gold}, self.corpus.modules]
-        )
-
     def factors(self) -> dict[str, str]:
-        skills = self.materials
         return {
             "phase": self.config.phase,
-            "curator": skills.curator.label,
-            "harmonizer": skills.harmonizer.label,
+            "curator": self.materials.curator.label,
+            "harmonizer": self.materials.harmonizer.label,
+            "gold": self.corpus.digest[:8],
         }
 
     def checks(self, results: Sequence[Result]) -> Checks:
@@ -197,16 +198,9 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
         return checks
 
     def pin(self, folder: Path) -> None:
-        packages = [
-            each.package for each in (*self.corpus.datasets, *(f.target for f in self.folds.values()))
-        ]
-        packages += [self.corpus.registry] if self.corpus.registry else []
-        files = [
-            path for each in packages for path in (*each.shown.values(), each.pin_path) if path.is_file()
-        ]
-        self.corpus.sources.pin(folder, files)
+        self.corpus.pin(folder, [fold.target for fold in self.folds.values()])
         if self.config.phase == "B" and self.references.is_dir():
-            shutil.copytree(self.references, folder / "blind", dirs_exist_ok=True)
+            pin_files(self.references, folder / REFERENCES)
 
     def findings(self, results: Sequence[Result]) -> Findings:
         from leadline.studies.harmonization.analysis.findings import findings

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen
 from leadline.core.results import Score
 
@@ -25,6 +27,10 @@ class Weights(Frozen):
     output_equivalence: Group
     harmonizer: Group
     end_to_end: Group
+
+    @cached_property
+    def digest(self) -> str:
+        return hash_json(self.model_dump())
 
     @model_validator(mode="after")
     def _groups_sum_to_one(self) -> Self:

@@ -5,7 +5,7 @@ from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from leadline.core.findings import Figure, Paragraph, Table
+from leadline.core.findings import Block, Figure, Paragraph, Table
 from leadline.core.results import Result
 from leadline.report.palette import styles
 from leadline.report.tables import percent, with_interval
@@ -49,11 +49,11 @@ def generalization(agents: Sequence[Agent]) -> Part:
         [score_mean(arm.study, _kept(arm, partial(_in_band, band)), EQUIVALENCE) for band in BANDS]
         for arm in arms
     ]
-    blocks = [
+    blocks: list[Block] = [
         Figure(
             "generalization",
-            "Each point is a dataset. Lines join the means of the four bands of similarity. Similarity is the "
-            "Jaccard index of the words in the raw files' headers, against the nearest exemplar in the fold.",
+            "Each point is a dataset. Lines join the means of the four bands of similarity. Similarity is "
+            "the Jaccard index of the words in the raw headers, against the fold's nearest exemplar.",
             partial(_draw, arms),
         ),
         Table(
@@ -67,7 +67,7 @@ def generalization(agents: Sequence[Agent]) -> Part:
         for arm, row in zip(arms, means, strict=True)
         for band, mean in zip(BANDS, row, strict=True)
     ]
-    return Part("Generalization", blocks if arms else [], {"generalization": figures})  # type: ignore[arg-type]
+    return Part("Generalization", blocks if arms else [], {"generalization": figures})
 
 
 def _draw(arms: Sequence[Arm], figure: "matplotlib.figure.Figure") -> None:
@@ -112,8 +112,8 @@ def deferral(agents: Sequence[Agent], marks: Deferral) -> Part:
             }
             figures.append({**arm.labels, "rule": rule, **numbers})
     explanation = Paragraph(
-        f"A draft goes to a person if its similarity is under {marks.similarity:g}, or if the curator flags it "
-        f"or gives a confidence under {marks.confidence:g}."
+        f"A draft goes to a person if its similarity is under {marks.similarity:g}, or if the curator "
+        f"flags it or gives a confidence under {marks.confidence:g}."
     )
     columns = ["agent", "defer on", "deferred", "success of the rest", "failures that get through"]
     table = Table("End-to-end trials.", columns, rows)

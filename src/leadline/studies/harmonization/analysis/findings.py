@@ -11,7 +11,7 @@ from leadline.studies.harmonization.analysis.arms import Part, agents_of
 from leadline.studies.harmonization.analysis.checklist import checklist
 from leadline.studies.harmonization.analysis.decisions import decisions
 from leadline.studies.harmonization.analysis.headline import headline
-from leadline.studies.harmonization.analysis.rubric import read_ratings, rubric_agreement
+from leadline.studies.harmonization.analysis.rubric import rubric_agreement
 from leadline.studies.harmonization.analysis.taxonomy import taxonomy
 
 if TYPE_CHECKING:
@@ -31,9 +31,8 @@ def findings(study: "HarmonizationStudy", results: Sequence[Result]) -> Findings
         models.mixed_models(agents),
         models.repeats(agents),
     ]
-    if config.rubric:
-        ratings = read_ratings(study.project.path(config.rubric.file))
-        parts.append(rubric_agreement(agents, ratings, config.rubric.pass_mark))
+    if config.rubric and study.ratings:
+        parts.append(rubric_agreement(agents, study.ratings, config.rubric.pass_mark))
     parts += [listings.all_scores(agents), listings.datasets(agents), checklist(study, results)]
     figures = {name: value for part in parts for name, value in part.figures.items()}
     return Findings(
@@ -52,9 +51,10 @@ def _design(study: "HarmonizationStudy") -> Part:
         "B": "Phase B: new packages are harmonized with every gold dataset as an exemplar, and sealed.",
     }[study.config.phase]
     text = (
-        f"{phase} The gold is {study.corpus.config.label}. The agent's code is run again in the sandbox, and its "
-        f"table is compared with the gold table. A trial succeeds at an output equivalence of "
-        f"{marks.output_equivalence:g}, if each column also agrees in {marks.column_agreement:.0%} of matched rows."
+        f"{phase} The gold is {study.corpus.config.label}. The agent's code is run again in the sandbox, and "
+        "its table is compared with the gold table. A trial succeeds at an output equivalence of "
+        f"{marks.output_equivalence:g}, if each column also agrees in {marks.column_agreement:.0%} of the "
+        "matched rows."
     )
     return Part("Design", [Paragraph(text)])
 
@@ -62,8 +62,8 @@ def _design(study: "HarmonizationStudy") -> Part:
 def _limitations(study: "HarmonizationStudy") -> Iterator[str]:
     if study.config.synthetic_seed is not None:
         yield (
-            "The corpus is synthetic. Its packages are smaller and tidier than real ones, and one model wrote "
-            "its generator, its gold and the string-matching baseline. Expect lower scores on real packages."
+            "The corpus is synthetic. Its packages are smaller and tidier than real ones. One model wrote "
+            "its generator, its gold and the string-matching baseline."
         )
     golds = {fold.target.id: fold.target.gold for fold in study.folds.values() if fold.target.gold}
     if derived := sum(gold.derived for gold in golds.values()):

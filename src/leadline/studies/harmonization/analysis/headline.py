@@ -59,14 +59,15 @@ def headline(agents: Sequence[Agent], marks: Deferral) -> Part:
     columns = [main_results(agent, marks) for agent in agents]
     blocks: list[Block] = [
         Table(
-            "Means with 95% cluster intervals. Differences are paired by dataset. n/a: its conditions were not run.",
+            "Means with 95% cluster intervals. Differences are paired by dataset. n/a: not run.",
             ["result", *(agent.name for agent in agents)],
             [[title, *(figure_text(column[name]) for column in columns)] for name, title in TITLES.items()],
         ),
         Paragraph(
             "The similarity threshold is the lowest similarity at and above which three or more datasets "
-            f"succeed in {marks.target_success:.0%} of end-to-end trials, and n/a if there is none. It is read off "
-            "these same trials, so it is optimistic. The bootstrap's interval is too narrow near a score's ceiling."
+            f"succeed in {marks.target_success:.0%} of end-to-end trials, and n/a if there is none. It is "
+            "read off these same trials, so it is optimistic. The bootstrap's interval is too narrow near a "
+            "score's ceiling."
         ),
     ]
     arms = [arm for agent in agents for arm in agent.arms]

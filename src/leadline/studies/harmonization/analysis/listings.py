@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from leadline.core.findings import Block, Bullets, Detail, Paragraph, Table
 from leadline.core.results import CORRECT, Result
 from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Part, figure_text
-from leadline.studies.harmonization.analysis.rubric import KEY_SHOWN
 from leadline.studies.harmonization.analysis.taxonomy import causes
+from leadline.studies.harmonization.ratings import KEY_SHOWN
 from leadline.studies.harmonization.scoring.grading import Details
 
 

@@ -1,13 +1,13 @@
 """The mixed-effects model, and what repeats show."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from leadline.core.findings import Block, Paragraph, Table
 from leadline.report.tables import with_interval
-from leadline.stats.mixed import Observation, fit_mixed
+from leadline.stats.mixed import MixedFit, Observation, fit_mixed
 from leadline.stats.repeats import pass_all_k, pass_at_k, repeat_spread
-from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Part, figure_text, plain
+from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm, Part, figure_text, plain
 
 
 def mixed_models(agents: Sequence[Agent]) -> Part:
@@ -18,27 +18,37 @@ def mixed_models(agents: Sequence[Agent]) -> Part:
         arms = [arm for arm in agent.arms if arm.compared and arm.setting.exemplars]
         if agent.is_ceiling or not arms:
             continue
-        reference = next((arm for arm in arms if arm.setting.mode == "harmonizer"), arms[0]).condition
-        observations = [
-            Observation(
-                each.value(EQUIVALENCE) or 0, arm.condition, details.similarity, each.case.id, each.case.group
-            )
-            for arm in arms
-            for each, details in arm.compared
-        ]
-        fit = fit_mixed(observations, reference)
+        reference = next((arm for arm in arms if arm.setting.mode == "harmonizer"), arms[0])
+        fit = _fit(reference, arms)
         blocks.append(Paragraph(" ".join([f"{agent.name}: {fit.status}.", *fit.notes])))
         if fit.effects:
             rows = [[term, figure_text(effect)] for term, effect in fit.effects.items()]
             rows += [[f"variance of {name}", f"{variance:.4f}"] for name, variance in fit.variances.items()]
-            blocks.append(
-                Table(f"{agent.name}. Modes are set against {reference}.", ["term", "estimate"], rows)
-            )
+            blocks.append(Table(f"The intercept is that of {reference.name}.", ["term", "estimate"], rows))
         figures.append({**agent.labels, **asdict(fit)})
-    formula = Paragraph(
-        "output equivalence ~ mode + similarity + (1|dataset) + (1|cluster), on means over repeats."
+    formula = "output equivalence ~ mode + similarity + (1|dataset) + (1|cluster), on means over repeats."
+    return Part(
+        "Mixed-effects model", [Paragraph(formula), *blocks] if blocks else [], {"mixed_models": figures}
     )
-    return Part("Mixed-effects model", [formula, *blocks] if blocks else [], {"mixed_models": figures})
+
+
+def _fit(reference: Arm, arms: Sequence[Arm]) -> MixedFit:
+    """A mode that only repeats the reference would leave no residual variance, and give false intervals."""
+    standard = reference.case_means(EQUIVALENCE).items()
+    copies = [arm for arm in arms if arm is not reference and arm.case_means(EQUIVALENCE).items() <= standard]
+    observations = [
+        Observation(
+            each.value(EQUIVALENCE) or 0, arm.condition, details.similarity, each.case.id, each.case.group
+        )
+        for arm in arms
+        if arm not in copies
+        for each, details in arm.compared
+    ]
+    fit = fit_mixed(observations, reference.condition)
+    notes = [
+        f"{arm.condition} is left out: it equals {reference.condition} on every dataset." for arm in copies
+    ]
+    return replace(fit, notes=(*notes, *fit.notes))
 
 
 def repeats(agents: Sequence[Agent]) -> Part:

@@ -1,54 +1,17 @@
 """Does output equivalence agree with people who rate the same outputs, and do they agree with each other?"""
 
-import math
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from statistics import fmean
 
-from leadline.core.errors import InputError
 from leadline.core.findings import Block, Paragraph, Table
 from leadline.core.results import Result
-from leadline.data.tables import read_numbered_rows
 from leadline.report.tables import with_interval
 from leadline.stats.agreement import agreement, krippendorff_alpha, spearman
 from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Part, figure_text
+from leadline.studies.harmonization.ratings import KEY_SHOWN, Ratings
 
-COLUMNS = ("trial", "rater", "score")
-KEY_SHOWN = 12
-KEY_START = re.compile(rf"[0-9a-f]{{{KEY_SHOWN},64}}")
 TITLE = "Agreement with the rubric"
-
-Ratings = dict[str, dict[str, float]]
-"""The start of a harmonizer trial's key, to rater, to score."""
-
-
-def read_ratings(path: Path) -> Ratings:
-    ratings: Ratings = {}
-    for line, row in read_numbered_rows(path, COLUMNS).items():
-        if lacking := [name for name in COLUMNS if not row.get(name)]:
-            raise InputError(
-                f"{path}, line {line} has no {lacking[0]}. Give {', '.join(COLUMNS)} in each row."
-            )
-        if not KEY_START.fullmatch(row["trial"].lower()):
-            raise InputError(f"{path}, line {line}: copy the trial from the report's table of datasets.")
-        given = ratings.setdefault(row["trial"].lower()[:KEY_SHOWN], {})
-        if row["rater"] in given:
-            raise InputError(f"{path}, line {line}: {row['rater']} rates this trial twice. Keep one rating.")
-        given[row["rater"]] = _number(row["score"], f"{path}, line {line}")
-    if not ratings:
-        raise InputError(f"{path} has no ratings. Give {', '.join(COLUMNS)} in each row.")
-    return ratings
-
-
-def _number(text: str, where: str) -> float:
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise InputError(f"{where}: the score is {text!r}. Write a number, such as 4 or 3.5.")
 
 
 def rubric_agreement(agents: Sequence[Agent], ratings: Ratings, pass_mark: float) -> Part:
@@ -75,7 +38,7 @@ def rubric_agreement(agents: Sequence[Agent], ratings: Ratings, pass_mark: float
     )
     rank = spearman([scored[key].value(EQUIVALENCE) or 0 for key in rated], means)
     alpha = krippendorff_alpha([list(ratings[key].values()) for key in rated])
-    rows = [
+    rows: list[list[str | None]] = [
         ["Same verdict as task success", with_interval(found.same_verdict)],
         ["Cohen's kappa of the verdicts", figure_text(found.kappa)],
         ["Passed by the score alone", str(found.only_automatic_passes)],

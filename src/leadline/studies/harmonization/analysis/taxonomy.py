@@ -12,8 +12,8 @@ Cause = Literal["curator", "harmonizer", "interface", "ambiguous"]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 RULES = (
     "Ambiguous: the gold's author flagged the dataset, or gave it a low confidence.",
-    "Otherwise, if the curator's bundle stopped the run: interface if no decision could be read, else curator.",
-    "Otherwise, harmonizer: it also fails most repeats when given the gold bundle.",
+    "Otherwise, if the bundle stopped the run: interface if no decision could be read, else curator.",
+    "Otherwise, harmonizer if it also fails most repeats when given the gold bundle.",
     "Otherwise, curator if the bundle is wrong on files, time series, location source or manipulation; "
     "interface if it breaks its form; and harmonizer if neither.",
 )

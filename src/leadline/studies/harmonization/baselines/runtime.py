@@ -51,9 +51,8 @@ def observations(
 ) -> Iterator[tuple[tuple[Any, ...], str, float]]:
     for row in read_table(folder / table["file"]):
         if time := to_time(row.get(table["time"], "")):
-            time = time.replace(tzinfo=None) - (
-                time.utcoffset() if time.tzinfo else timedelta(hours=utc_offset)
-            )
+            offset = time.utcoffset()
+            time = time.replace(tzinfo=None) - (timedelta(hours=utc_offset) if offset is None else offset)
         depths = [float(each) for each in re.findall(r"\d+\.?\d*", row.get(table["depth"], ""))]
         for value in table["values"]:
             number = to_number(row.get(value["column"], ""))

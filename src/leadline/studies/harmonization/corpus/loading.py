@@ -1,12 +1,14 @@
 """Loads a corpus and checks its gold, before anything is spent."""
 
 import logging
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
+from leadline.core.hashing import hash_json
 from leadline.core.project import Project
 from leadline.data.text import read_json
 from leadline.studies.harmonization.bundles import read_bundle
@@ -17,8 +19,8 @@ from leadline.studies.harmonization.corpus.essdive import find_package
 from leadline.studies.harmonization.corpus.facts import Facts, read_facts
 from leadline.studies.harmonization.corpus.gold_code import gold_program, read_modules, run_gold
 from leadline.studies.harmonization.corpus.grouping import Grouping, read_grouping
-from leadline.studies.harmonization.corpus.packages import Package, normal_doi
-from leadline.studies.harmonization.corpus.sources import Sources, entry_problems, read_mapping
+from leadline.studies.harmonization.corpus.packages import Package, normal_doi, raw_mount
+from leadline.studies.harmonization.corpus.sources import Sources, entry_problems, pin_files, read_mapping
 from leadline.studies.harmonization.mappings.entries import Entry, is_excluded, read_entry
 from leadline.studies.harmonization.memo import memoized
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, TABLE, Interpreter, Program
@@ -56,6 +58,19 @@ class Corpus:
         require_sound_gold(datasets)
         return datasets
 
+    @cached_property
+    def digest(self) -> str:
+        return hash_json(
+            [{each.id: each.gold.reference for each in self.datasets if each.gold}, self.modules]
+        )
+
+    def pin(self, folder: Path, further: Sequence[Dataset]) -> None:
+        """Of the raw folder, which may hold a whole archive, only the packages in use are copied."""
+        packages = filter(None, [self.registry, *(each.package for each in (*self.datasets, *further))])
+        raw = {path for each in packages for path in (*each.shown.values(), each.pin_path) if path.is_file()}
+        for part, source in self.sources.paths.items():
+            pin_files(source, folder / part / source.name, raw if part == "raw" else None)
+
     def new_dataset(self, name: str, references: Path) -> Dataset:
         """A package of phase B, with its reference if that has arrived."""
         package = self._package(name)
@@ -87,10 +102,7 @@ class Corpus:
         return find_package(name, self.sources.paths["raw"], self.config.api)
 
     def _raw(self, package: Package) -> Mount:
-        packages = [package, self.registry] if self.registry else [package]
-        # Asking for `hashes` checks each package against its pin.
-        files = {name: path for each in packages if each.hashes for name, path in each.shown.items()}
-        return Mount.of_files("raw", files, self._cache)
+        return raw_mount([package, self.registry] if self.registry else [package], self._cache)
 
     def _dataset(self, entry: Entry) -> Dataset:
         index, package = entry["index"], self._package(entry["dataset_identifier"])

@@ -5,6 +5,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
-from leadline.core.hashing import files_under, hash_file
+from leadline.core.hashing import files_under, hash_file, hash_json
 from leadline.core.records import Frozen
 from leadline.data.text import read_json
 
@@ -99,6 +101,23 @@ class Package:
         """The header of each delimited text file."""
         tables = {name: path for name, path in self.files.items() if path.suffix.lower() in TABLE_SUFFIXES}
         return {name: header for name, path in tables.items() if (header := _header(path))}
+
+
+def raw_mount(packages: Sequence[Package], cache: Path) -> Mount:
+    """Its digest comes from the hashes that the packages already have, as raw files can be large."""
+    hashes = {
+        f"{each.identifier}/{name}": digest for each in packages for name, digest in each.hashes.items()
+    }
+    files = {name: path for each in packages for name, path in each.shown.items()}
+    digest = hash_json({name: hashes.get(name) or hash_file(path) for name, path in files.items()})
+
+    def fill(folder: Path) -> None:
+        present = Mount.of_files("raw", files, cache)
+        if present.digest != digest:
+            raise InputError(f"{packages[0].folder} changed after the run was planned. Run it again.")
+        present.fill(folder)
+
+    return Mount("raw", digest, cache, fill)
 
 
 def _header(path: Path) -> list[str]:

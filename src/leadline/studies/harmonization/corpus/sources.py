@@ -1,15 +1,17 @@
 """Finds and reads the files of a gold corpus."""
 
 import csv
+import logging
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from leadline.core.errors import InputError
-from leadline.core.hashing import hash_file
+from leadline.core.files import remove_folder
+from leadline.core.hashing import files_under, hash_file
 from leadline.core.project import Project
 from leadline.data.text import read_json
 from leadline.studies.harmonization.config import CorpusConfig
@@ -28,6 +30,8 @@ from leadline.studies.harmonization.programs import LOCATIONS
 PARTS = ("mapping", "raw", "code", "tables", "locations", "bundles", "folds")
 OWNER_COLUMN = "source_dataset_id"
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -41,25 +45,13 @@ class Sources:
         for part in PARTS:
             if (configured := getattr(config, part)) is None:
                 continue
-            path, pinned = project.path(configured), project.pinned(study) / part / Path(configured).name
-            paths[part] = pinned if pinned.exists() and not path.exists() else path
+            path = project.path(configured)
+            paths[part] = located(path, project.pinned(study) / part / path.name)
             if not paths[part].exists() and not (part == "raw" and config.api):
                 raise InputError(
                     f"corpus.{part} is {path}, which does not exist. Mend it, or run `dvc pull`."
                 )
         return cls(paths)
-
-    def pin(self, folder: Path, raw_files: Sequence[Path]) -> None:
-        """Of the raw folder, which may hold a whole archive, only the packages in use are copied."""
-        for part, source in self.paths.items():
-            target = folder / part / source.name
-            if source.resolve() == target.resolve():
-                continue
-            found = [path for path in source.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
-            for file in raw_files if part == "raw" else found if source.is_dir() else [source]:
-                copy = target / file.relative_to(source)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
 
     def file_of(self, part: str, entry: Entry, *, locations: bool = False) -> Path | None:
         """The file whose name starts with the dataset's identifier, or with dataset_NN."""
@@ -87,6 +79,27 @@ class Sources:
         inputs = ["locations", hash_file(merged), identifier]
         path = built_folder(cache, inputs, lambda folder: _cut(merged, identifier, folder)) / LOCATIONS
         return path if path.exists() else None
+
+
+def located(path: Path, pinned: Path) -> Path:
+    if pinned.exists() and not path.exists():
+        log.info("%s is not on this machine, so DVC's pinned copy of it is used.", path)
+        return pinned
+    return path
+
+
+def pin_files(source: Path, target: Path, files: Iterable[Path] | None = None) -> None:
+    """Make `target` a copy of a file, or of a folder's files, with nothing left of an earlier copy."""
+    if source.resolve() == target.resolve():
+        return
+    if files is None:
+        files = files_under(source).values() if source.is_dir() else [source]
+    if target.is_dir():
+        remove_folder(target)
+    for file in files:
+        copy = target / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
 
 
 def _cut(merged: Path, identifier: str, folder: Path) -> None:

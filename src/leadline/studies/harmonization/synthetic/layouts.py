@@ -71,7 +71,7 @@ def _tidy(sample: Sample, header: list[str], rows: list[list[object]]) -> tuple[
         header += ["Latitude", "Longitude"]
         rows = [[*row, *sample.sites[str(row[1])]] for row in rows]
     first = 1 if design.flaw == "undated" else 0
-    return header[first:], sample.table(row[first:] for row in (header, *rows))
+    return header[first:], sample.table(row[first:] for row in [list[object](header), *rows])
 
 
 def logger(sample: Sample) -> Layout:

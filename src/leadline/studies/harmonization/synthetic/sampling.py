@@ -12,6 +12,7 @@ from leadline.studies.harmonization.synthetic.designs import Design
 
 STEPS = 16
 GAP_SHARE = 0.04
+FIXED_DEPTHS: dict[str, list[float]] = {"cores": [2.5, 10, 22.5], "survey": [12], "wide_sites": [25]}
 Reading = tuple[datetime, str, float, int]
 """Local time, site, depth in centimetres and replicate."""
 
@@ -47,9 +48,7 @@ def sample(design: Design, index: int, seed: int) -> Sample:
     start = datetime(2016 + int(chance.random() * 7), 6, 1) + timedelta(days=int(chance.random() * 60))
     step = timedelta(minutes=design.minutes or 21 * 1440)
     steps = STEPS if design.minutes else 1 if design.layout == "survey" else 2
-    depths: list[float] = {"cores": [2.5, 10, 22.5], "survey": [12], "wide_sites": [25]}.get(
-        design.layout, [5 + 5 * int(chance.random() * 2), 30, 60]
-    )
+    depths = FIXED_DEPTHS.get(design.layout, [5 + 5 * int(chance.random() * 2), 30, 60])
     drawn = Sample(
         design,
         index,
