@@ -70,6 +70,7 @@ SAVED = {
     "title over two lines": '"Survey\n\nof cores"\n' + CLEAN,
     "comments": "# made by a, b, c, d\n" + CLEAN + "# the end\n",
     "units": f"{HEADER}\n,YYYY-MM-DD,m,count\n{BODY}",
+    "dashes for units": f"{HEADER}\n,,-,-\n{BODY}",
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
     "footnote": CLEAN + ",,,\nSource: our survey,,,\n",
     "repeated header": CLEAN.replace("\nC,", f"\n{HEADER}\nC,"),

@@ -96,7 +96,7 @@ class _Column:
     def converted(self, spelling: Spelling) -> str:
         if spelling.remark:
             log.warning("%s %s.", self.place, spelling.remark)
-        if "date" in self.name.lower() and all(map(DAY_NUMBER.fullmatch, self.sample)):
+        if re.search("(?i)date|day", self.name) and all(map(DAY_NUMBER.fullmatch, self.sample)):
             log.warning("%s stays numbers, which may be a spreadsheet's dates. Write 2024-12-31.", self.place)
         return f"CASE WHEN {_is_present(self.sql)} THEN {spelling.convert(self.sql)} END"
 

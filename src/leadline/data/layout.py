@@ -164,7 +164,9 @@ def _value_columns(rows: Sequence[Row]) -> list[int]:
 
 
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
-    """Mostly units, with one over a column of numbers. A row such as `S1, bdl, bdl` is data."""
+    """Only dashes, or mostly units with one over numbers. A row such as `S1, bdl, bdl` is data."""
+    if not "".join(row.cells).strip("-="):
+        return True
     words = {at: cell for at, cell in enumerate(row.cells) if cell and cell.lower() not in MISSING}
     units = {at for at, cell in words.items() if cell != "1" and len(cell) < 40 and UNIT.fullmatch(cell)}
     if not units or any(VALUE.fullmatch(cell) and cell != "1" for cell in words.values()):
