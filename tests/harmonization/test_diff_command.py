@@ -42,6 +42,11 @@ def test_any_table_under_any_key(diff, key):
     assert [diagnosis["kind"] for diagnosis in found["diagnoses"]] == ["extra_rows", "unequal_cells"]
 
 
+def test_tiny_keys_of_another_domain_stay_apart(diff):
+    files = {"gold": "emittance,v\n1e-9,1\n2e-9,2\n", "other": "emittance,v\n1e-9,2\n2e-9,1\n"}
+    assert diff("table", "gold", "other", "--key", "emittance", **files).exit_code == 1
+
+
 def test_another_domain_needs_only_a_schema(diff):
     schema = "version: 1\nkey: [cruise, net]\ntolerance: {absolute: 0.5}\n"
     other = CATCH.replace("2.5", "2.9")

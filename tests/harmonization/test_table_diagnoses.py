@@ -126,6 +126,12 @@ def test_noise_is_not_explained_away(compare):
     assert (faults(found), found.after_repair) == ({("unequal_cells", VWC)}, None)
 
 
+def test_one_value_found_among_many_is_no_unit_factor(compare):
+    gold = changed(**{POTENTIAL: lambda _: -15})
+    candidate = [row | {POTENTIAL: -number / 1000} for number, row in enumerate(gold)]
+    assert faults(compare(candidate, gold)) == {("unequal_cells", POTENTIAL)}
+
+
 def test_a_coincidence_among_coarse_values_is_no_clock_shift(compare):
     coarse = changed(**{VWC: lambda value: round(value, 1), POTENTIAL: lambda _: None})
     noise = random.Random(3)

@@ -56,6 +56,15 @@ def test_thousands_of_rows_under_one_key_are_paired_exactly(compare):
     assert "approximate_pairing" not in kinds(found)
 
 
+def test_thousands_of_unequal_rows_under_one_key_are_paired_by_their_other_cells(compare):
+    gold, candidate = (
+        "".join(f"s1,{sign * number**2}.5,{number}.5\n" for number in range(1, 1200)) for sign in (1, -1)
+    )
+    found = compare("site,a,b\n" + gold, "site,a,b\n" + candidate, ["site"])
+    assert found.cell_agreement == {"a": 0, "b": 1}
+    assert "approximate_pairing" in kinds(found)
+
+
 def test_every_spelling_of_one_instant_matches(compare):
     spellings = [
         "2021-06-01T06:00-06:00",

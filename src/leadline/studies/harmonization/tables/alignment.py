@@ -4,14 +4,14 @@ Rows that share a key are paired so that the most rows are equal, and then the m
 matters.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from leadline.studies.harmonization.tables.cells import Cells, Mask, Rows, Table, parts
-from leadline.studies.harmonization.tables.codes import row_codes
+from leadline.studies.harmonization.tables.codes import row_codes, telling_columns
 
 UNPAIRED = -1
 # The most pairings that are weighed for one key: 1,000 rows against 1,000.
@@ -188,10 +188,22 @@ def _assign(gold: Table, candidate: Table, ours: Rows, theirs: Rows, partners: R
 def _pair_crowds(gold: Table, candidate: Table, ours: Rows, theirs: Rows, partners: Rows) -> bool:
     """Pair very large groups: the equal rows first, then the rest. True if the result is approximate."""
     partners[ours] = UNPAIRED
-    alike = _align(gold.take(ours), candidate.take(theirs), list(gold.cells), split=False)
-    taken = alike.partners[alike.equal]
-    partners[ours[alike.equal]] = theirs[taken]
-    ours, theirs = ours[~alike.equal], np.delete(theirs, taken)
-    rest = _align(gold.take(ours), candidate.take(theirs), list(gold.schema.key), split=False)
-    partners[ours[rest.paired]] = theirs[rest.partners[rest.paired]]
-    return alike.approximate or rest.approximate
+
+    def left(names: Iterable[str]) -> Alignment:
+        return _align(gold.take(ours), candidate.take(theirs), list(names), split=False)
+
+    def keep(found: Alignment, chosen: Mask) -> tuple[Rows, Rows]:
+        partners[ours[chosen]] = theirs[found.partners[chosen]]
+        return ours[~chosen], np.delete(theirs, found.partners[chosen])
+
+    alike = left(gold.cells)
+    ours, theirs = keep(alike, alike.equal)
+    rest = left(gold.schema.key)
+    approximate = alike.approximate or rest.approximate
+    if rest.approximate:
+        # Often one column is wrong throughout, and the others still tell which rows belong together.
+        partly = left([*gold.schema.key, *telling_columns(rest.gold, rest.candidate, gold.value_columns)])
+        ours, theirs = keep(partly, partly.paired)
+        rest = left(gold.schema.key)
+    keep(rest, rest.paired)
+    return approximate

@@ -86,7 +86,7 @@ class Cells:
     def distinct_numbers(self) -> Numbers:
         """In ascending order."""
         distinct = np.sort(from_arrow(self._in_arrow().unique()))
-        return distinct[~np.isnan(distinct)]
+        return distinct.compress(~np.isnan(distinct))
 
     def factored(self) -> tuple[Numbers, NDArray[np.int32]]:
         """The distinct numbers, NaN among them, and each cell's place in that list. Hashing beats sorting."""

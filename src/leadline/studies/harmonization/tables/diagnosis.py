@@ -39,6 +39,7 @@ def diagnose(strict: Alignment) -> tuple[Alignment, list[Diagnosis]]:
         *_unmatched_rows(alignment),
         *_unequal_cells(alignment),
         *_duplicates(strict),
+        *_approximation(strict, alignment),
     ]
 
 
@@ -157,11 +158,15 @@ def _duplicates(alignment: Alignment) -> Iterator[Diagnosis]:
                 f"The {side} repeats a key in {counted(len(rows), 'row')}; such rows are paired by value."
             )
             yield _about_rows("duplicate_keys", message, side, table, rows)
-    if alignment.approximate:
+
+
+def _approximation(strict: Alignment, repaired: Alignment) -> Iterator[Diagnosis]:
+    if strict.approximate or repaired.approximate:
         yield Diagnosis(
             kind="approximate_pairing",
-            message="One key has too many unequal rows to weigh every pairing, "
-            "so cell agreement may be too low. Add a column to the key.",
+            message="One key has too many unequal rows to weigh every pairing, so cell agreement "
+            f"{'' if strict.approximate else 'after repair '}may be too low.",
+            details={"strict": strict.approximate},
         )
 
 

@@ -13,6 +13,7 @@ from leadline.studies.harmonization.verdicts import counted
 
 EXAMPLES = 3
 ROWS_WEIGHED = 1000
+CONVINCING_VALUES = 10
 FACTORS = tuple(sign * factor for factor in (1, 100, 1000, 10, 0.01, 0.001, 0.1) for sign in (1, -1))
 
 
@@ -57,7 +58,9 @@ def powers_of_ten(alignment: Alignment) -> Iterator[Repair]:
         tolerance = gold.schema.tolerance_of(name)
         found = {factor: near(ours, np.sort(theirs / factor), tolerance).mean() for factor in FACTORS}
         factor = max(found, key=found.__getitem__)
-        if found[factor] > 0.5 >= found[1]:
+        # Among very many values, any few would be found by chance.
+        by_chance = len(ours) < CONVINCING_VALUES and len(theirs) > CONVINCING_VALUES**2
+        if found[factor] > 0.5 >= found[1] and not by_chance:
             rows = np.flatnonzero(np.abs(candidate[name].numbers) > 0)
             examples = pair_examples(alignment, _unequal_numbers(alignment, name), [name]) or tuple(
                 Example(candidate=candidate.show_row(row, [name])) for row in spread(rows, EXAMPLES)
