@@ -6,17 +6,19 @@ import click
 
 from leadline.cli import options
 
+with_held_out = click.option("--held-out", is_flag=True, help="Also write the trials of held-out cases.")
+
 
 @click.group("export")
 def command() -> None:
-    """Write a study's stored trials in another tool's format."""
+    """Write a study's stored trials as plain files, or in another tool's format."""
 
 
 @command.command("inspect")
 @click.option(
     "--out", type=click.Path(path_type=Path), help="A folder, or an .eval file for one cell.  [default: logs]"
 )
-@click.option("--held-out", is_flag=True, help="Also write the trials of held-out cases.")
+@with_held_out
 @options.as_json
 @options.overrides
 def inspect(out: Path | None, held_out: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
@@ -38,3 +40,27 @@ def inspect(out: Path | None, held_out: bool, as_json: bool, overrides: tuple[st
     else:
         click.echo("\n".join(map(str, paths)))
     click.echo(f"Open them with: inspect view --log-dir {paths[0].parent}", err=True)
+
+
+@command.command("archive")
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path), help="A .tar.gz file, or a new folder."
+)
+@with_held_out
+@options.as_json
+@options.overrides
+def archive(out: Path, held_out: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
+    """Write each trial's code, transcript, result and output files.
+
+    Each trial has a folder: <model>_<effort>/<condition>/<case>_r<repeat>/.
+    """
+    from leadline.cli.printing import print_json
+    from leadline.cli.selection import select
+    from leadline.core.project import Project
+    from leadline.tracking.archives import export_archive
+
+    trials = export_archive(select(Project.find(), overrides).stored(), out, held_out=held_out)
+    if as_json:
+        print_json({"path": str(out), "trials": trials})
+    else:
+        click.echo(f"Wrote {trials:,} trials to {out}")

@@ -1,7 +1,8 @@
-"""Reads trials that were run elsewhere: a table of answers, or a folder of Claude Code transcripts."""
+"""Reads trials that were run elsewhere: a table of answers, Claude Code transcripts or Inspect AI logs."""
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,8 @@ from leadline.core.errors import InputError
 from leadline.core.records import Json, Outcome, Usage
 from leadline.data.sheets import load_sheet
 from leadline.data.text import read_text
+from leadline.tracking.archives import TAR_SUFFIXES, TRANSCRIPT_MARK
+from leadline.tracking.inspect_import import FOREIGN_CONDITION, LoggedSample, read_samples
 
 Amount = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int | None, Field(ge=0)]
@@ -23,6 +26,9 @@ _TRIAL_FOLDER = re.compile(r"(?P<case>.+)_r(?P<repeat>[1-9]\d*)")
 _CONFIG_FOLDER = re.compile(
     r"(?:\d{4}-\d\d-\d\d_)?(?P<model>.+?)(?:_(?P<effort>default|low|medium|high|xhigh|max))?"
 )
+_INSPECT_ANSWER = re.compile(r"^[*_ ]*ANSWER[*_ ]*:(.+)", re.IGNORECASE | re.MULTILINE)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,12 @@ class AnswerRow(BaseModel):
 
 
 def read_foreign(path: Path) -> list[ForeignTrial]:
+    if path.suffix.lower() == ".eval" or (path.is_dir() and any(path.glob("*.eval"))):
+        return _inspect_log(path)
     if path.is_dir():
         return _transcripts(path)
+    if path.name.lower().endswith(TAR_SUFFIXES):
+        raise InputError(f"{path} is packed. Unpack it with `tar xf`, and import the folder.")
     rows = load_sheet(path, AnswerRow, numbers=NUMBERS, mixed=["answer"])
     if not any(row.answer for row in rows.values()):
         raise InputError(f"{path} has no answers. It needs a column named answer.")
@@ -64,7 +74,7 @@ def read_foreign(path: Path) -> list[ForeignTrial]:
 
 
 def _from_row(where: str, row: AnswerRow) -> ForeignTrial:
-    marked = not row.answer or "final answer" in row.answer.lower()
+    marked = not row.answer or _has_marker(row.answer)
     outcome = Outcome(
         status="finished" if row.completed else "limit",
         reason="" if row.completed else "It did not finish.",
@@ -80,9 +90,47 @@ def _from_row(where: str, row: AnswerRow) -> ForeignTrial:
     return ForeignTrial(where, labels, row.id, row.rep, outcome, {"audit": audit})
 
 
+def _has_marker(answer: str) -> bool:
+    return "final answer" in answer.lower()
+
+
+def _inspect_log(path: Path) -> list[ForeignTrial]:
+    """The study marks the answers itself, so the log's own targets and scores are not used."""
+    samples = read_samples(path)
+    if not samples:
+        raise InputError(f"{path} holds no trial that was run.")
+    trials = []
+    for sample, outcome in zip(samples, _marked_outcomes(samples, path), strict=True):
+        condition = None if sample.condition == FOREIGN_CONDITION else sample.condition
+        labels = {"model": sample.model, "effort": sample.effort, "condition": condition}
+        cell = " / ".join(filter(None, labels.values()))
+        where = f"{path}, sample {sample.id}, epoch {sample.epoch} of {cell}"
+        trials.append(ForeignTrial(where, labels, sample.id, sample.epoch, outcome))
+    return trials
+
+
+def _marked_outcomes(samples: Sequence[LoggedSample], path: Path) -> list[Outcome]:
+    """A task that never asked for a FINAL ANSWER line is not marked wrong for the lack of one."""
+    if any(each.condition != FOREIGN_CONDITION for each in samples):
+        return [each.outcome for each in samples]
+    outcomes = [each.outcome.model_copy(update={"answer": _with_marker(each.answer)}) for each in samples]
+    if unread := sum(bool(each.answer) and not _has_marker(each.answer) for each in outcomes):
+        log.warning("%s: %d replies have no FINAL ANSWER or ANSWER line, and count as wrong.", path, unread)
+    return outcomes
+
+
+def _with_marker(reply: str) -> str:
+    if _has_marker(reply):
+        return reply
+    if stated := _INSPECT_ANSWER.findall(reply):
+        return f"{reply}\n\nFINAL ANSWER: {stated[-1].strip()}"
+    return f"FINAL ANSWER: {reply}" if len(reply.strip().splitlines()) == 1 else reply
+
+
 def _transcripts(folder: Path) -> list[ForeignTrial]:
     trials = []
     for path in sorted(folder.resolve().rglob("*.jsonl")):
+        _refuse_own_archive(folder, path)
         place = path.parent if path.name == "transcript.jsonl" else path.with_suffix("")
         if not (trial := _TRIAL_FOLDER.fullmatch(place.name)):
             if path.name == "transcript.jsonl":
@@ -97,3 +145,13 @@ def _transcripts(folder: Path) -> list[ForeignTrial]:
     if not trials:
         raise InputError(f"{folder} holds no transcript. Lay it out as {LAYOUT}.")
     return trials
+
+
+def _refuse_own_archive(folder: Path, transcript: Path) -> None:
+    with transcript.open("rb") as file:
+        if TRANSCRIPT_MARK.encode() in file.readline(100):
+            raise InputError(
+                f"{folder} was written by `leadline export archive`, and cannot be imported: it lacks the "
+                "cells' settings, and may lack held-out trials. Share trials with `dvc push` and `dvc pull`, "
+                "or import the logs of `leadline export inspect --held-out`."
+            )
