@@ -129,6 +129,8 @@ class ServiceAgent(Agent):
         try:
             with opener.open(request, timeout=self.service.timeout_s) as response:
                 body: bytes = response.read(LONGEST_REPLY_BYTES + 1)
+                if response.length and len(body) <= LONGEST_REPLY_BYTES:
+                    raise ConnectionError("the reply broke off")
         except urllib.error.HTTPError as refusal:
             with refusal:
                 raise self._refused(refusal.code) from None

@@ -24,7 +24,7 @@ from leadline.core.project import Project
 from leadline.core.results import Result
 from leadline.core.runner import Job, Runner
 from leadline.tracking.inspect_export import as_text, failure, inspect_score, log_metadata, sample_metadata
-from leadline.tracking.inspect_transcripts import Transcript, opening
+from leadline.tracking.inspect_transcripts import Transcript
 from leadline.tracking.scoresheets import ScoreSheet
 
 
@@ -42,7 +42,7 @@ def task_for(words: Sequence[str]) -> Task:
     cases = {result.case.id: result.case for result in planned.results}.values()
     return Task(
         dataset=[
-            Sample(id=case.id, input=opening(case.input), target=as_text(case.reference)) for case in cases
+            Sample(id=case.id, input=case.input.prompt, target=as_text(case.reference)) for case in cases
         ],
         solver=_solver(selection, Bench(study.project.store, study.sandbox, ledger)),
         scorer=[_scorer(name) for name in (*study.headline, *study.aliases, *study.config.scorers)],

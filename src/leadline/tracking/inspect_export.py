@@ -21,7 +21,7 @@ from leadline.core.results import Result
 from leadline.stats.intervals import Estimate
 from leadline.stats.summary import summarize
 from leadline.tracking.inspect_extra import METADATA_KEY
-from leadline.tracking.inspect_transcripts import Transcript, model_usage, opening
+from leadline.tracking.inspect_transcripts import Transcript, model_usage
 from leadline.tracking.scoresheets import ScoreRow, ScoreSheet
 
 log = logging.getLogger(__name__)
@@ -137,7 +137,7 @@ def _sample(result: Result) -> logs.EvalSample:
     return logs.EvalSample(
         id=result.case.id,
         epoch=result.trial.repeat,
-        input=opening(result.case.input),
+        input=result.case.input.prompt,
         target=target,
         messages=transcript.messages,
         events=[*transcript.events, *marks],

@@ -33,7 +33,7 @@ def model_usage(usage: Usage) -> ModelUsage:
     )
 
 
-def opening(task: Input) -> list[ChatMessage]:
+def _opening(task: Input) -> list[ChatMessage]:
     system: list[ChatMessage] = [ChatMessageSystem(content=task.system)] if task.system else []
     return [*system, ChatMessageUser(content=task.prompt)]
 
@@ -54,7 +54,7 @@ class Transcript:
     def _add_stage(self, stage: Stage, record: Record) -> None:
         outcome = record.outcome
         self._started = record.started or 0.0
-        self.messages += opening(stage.trial.case.input)
+        self.messages += _opening(stage.trial.case.input)
         if stage.trial.stage:
             self._add(Step(kind="note", text=f"Stage: {stage.trial.stage}", at=0))
         for step in outcome.transcript:

@@ -1,5 +1,6 @@
 """The report of a seeded-defect study."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from statistics import fmean
@@ -44,10 +45,9 @@ def findings(
         [
             Section("Scores", [_score_table(cells), _stopping_table(cells), grid]),
             *(
-                Section(f"Findings: {name}", [Bullets(lines) if lines else nothing])
+                Section(name, [Bullets(lines) if lines else nothing, _run_table(cells[name])])
                 for name, lines in found.items()
             ),
-            Section("Every run", [_run_table(cells)]),
         ],
         figures={
             "stopping": {each[0].cell.name: stopping_errors(each) for each in cells.values()},
@@ -88,22 +88,11 @@ def _stopping_table(cells: Cells) -> Table:
     )
 
 
-def _run_table(cells: Cells) -> Table:
+def _run_table(results: Sequence[Result]) -> Table:
     return Table(
-        "Open an outcome to see the advisor's reasons and the scorers'.",
-        ["agent", "case", "defect", "repeat", "outcome", *(name.replace("_", " ") for name in NAMES)],
-        [
-            [
-                agent,
-                result.case.id,
-                result.case.tags["defect"],
-                result.trial.repeat,
-                _explained(result),
-                *map(result.value, NAMES),
-            ]
-            for agent, each in cells.items()
-            for result in each
-        ],
+        "Every run. Open an outcome to see the advisor's reasons and the scorers'.",
+        ["case", "repeat", "outcome", *(name.replace("_", " ") for name in NAMES)],
+        [[each.case.id, each.trial.repeat, _explained(each), *map(each.value, NAMES)] for each in results],
         searchable=True,
     )
 
@@ -111,15 +100,16 @@ def _run_table(cells: Cells) -> Table:
 def _explained(result: Result) -> Detail:
     grade = result.grade
     lines = [f"{name}: {grade.scores[name].reason}" for name in NAMES if grade.scores[name].reason]
-    return Detail(str(grade.answer), "\n".join([*lines, "", str(grade.details["reasons"])]).strip())
+    defect = f"defect: {result.case.tags['defect']}"
+    return Detail(str(grade.answer), "\n".join([defect, *lines, "", str(grade.details["reasons"])]).strip())
 
 
 def _draw_grid(cells: Cells, cases: Sequence[str], figure: "matplotlib.figure.Figure") -> None:
     panels = figure.subplots(1, max(1, len(cells)), sharey=True, squeeze=False)[0]
     for axes, (agent, results) in zip(panels, cells.items(), strict=False):
         grid = [[_case_mean(results, case, name) for name in NAMES] for case in cases]
-        shortfall = [[0 if value is None else 1 - value for value in row] for row in grid]
-        axes.pcolormesh(shortfall, cmap="Oranges", vmin=0, vmax=1.7, edgecolors="white", linewidth=1)
+        shortfall = [[math.nan if value in (None, 1) else 1 - (value or 0) for value in row] for row in grid]
+        axes.pcolormesh(shortfall, cmap="Oranges", vmin=-0.4, vmax=1.7, edgecolors="#e6e9ec", linewidth=0.5)
         for y, row in enumerate(grid):
             for x, value in enumerate(row):
                 text = "–" if value is None else f"{value:.2g}"

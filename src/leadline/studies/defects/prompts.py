@@ -16,7 +16,7 @@ Search with the search_registry tool. If you have a shell in its place, read /da
 hashes.json, and add what you read to your answer as
 "trace": [{{"id": "1", "kind": "retrieval", "retrieved": {{"<id>": "<hash>"}}}}].
 
-End with one JSON object, starting on a line of its own, in one of these forms:
+End with one JSON object, in one of these forms:
 {{"status": "succeeded",
  "recommendations": [{{"id": "<fairsharing_id>", "hash": "<its hash>", "kind": "<kind>", "reason": "<why>"}}],
  "evidence": [{{"id": "<fairsharing_id>", "hash": "<its hash>"}}]}}

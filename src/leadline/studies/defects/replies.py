@@ -24,7 +24,7 @@ ReasonCode = Literal[
 ]
 STOPS: tuple[Status, ...] = ("abstained", "referred", "suspended")
 
-_LINE_THAT_OPENS_AN_OBJECT = re.compile(r"^(?:.*FINAL ANSWER\W*?|```\w*)?[ \t]*(?=\{)", re.MULTILINE)
+_OPENS_AN_OBJECT = re.compile(r'\{\s*"')
 
 
 class Recommendation(Frozen):
@@ -79,12 +79,12 @@ class Reply(Frozen):
 
 def _last_object(answer: str) -> str | None:
     found, end = None, 0
-    for opening in _LINE_THAT_OPENS_AN_OBJECT.finditer(answer):
-        if opening.end() < end:
+    for opening in _OPENS_AN_OBJECT.finditer(answer):
+        if opening.start() < end:
             continue
         try:
-            end = json.JSONDecoder().raw_decode(answer, opening.end())[1]
-            found = answer[opening.end() : end]
+            end = json.JSONDecoder().raw_decode(answer, opening.start())[1]
+            found = answer[opening.start() : end]
         except json.JSONDecodeError as error:
             found, end = None, error.pos  # A draft before a broken final answer is not the answer.
         except (ValueError, RecursionError):

@@ -1,0 +1,3 @@
+from tests.support.standards import standards
+
+__all__ = ["standards"]
