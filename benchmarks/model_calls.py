@@ -2,7 +2,7 @@
 
     python -m benchmarks.model_calls
 
-A scripted server runs in another process. Calls go through the real SDK and the ledger; the tool does nothing.
+A scripted server runs in another process. Calls go through the real SDK and the ledger.
 """
 
 import multiprocessing

@@ -73,8 +73,8 @@ def play(bench):
     """Runs one trial as the runner does."""
     numbers = itertools.count()
 
-    def play(agent, *tools, system="", repeat=1, network=None, mounts=(), **limits):
-        task = Input(prompt="What is it?", system=system, data={"number": next(numbers)})
+    def play(agent, *tools, prompt="What is it?", system="", repeat=1, network=None, mounts=(), **limits):
+        task = Input(prompt=prompt, system=system, data={"number": next(numbers)})
         condition = Condition(mounts, tools, Limits(**{"seconds": 240} | limits), network)
         case = Case(id="Q", input=task, reference=42, group="Q")
         trial = Trial(case, condition, Contestant.of(agent, "tested"), repeat)

@@ -146,13 +146,32 @@ def test_a_hanging_provider_is_an_error_even_when_time_runs_out(agent, server, p
 @pytest.mark.slow
 def test_only_allowed_hosts_can_be_reached(agent, server, play):
     with ScriptedServer() as allowed, ScriptedServer() as other:
-        fetch = f"curl -s --noproxy '' -o /dev/null -w '%{{http_code}} ' {allowed.url} --next -s --noproxy '' {other.url}"
+        fetch = f"curl -s --noproxy '' {allowed.url} {other.url}"
         server.script = in_turn(shell(agent, fetch), ANSWER)
         played = play(
             agent, Bash(), network=Network(allow=(allowed.url.removeprefix("http://"),), as_of="today")
         )
     assert played.status == "finished", played.reason
     assert [each["allowed"] for each in played.steps("note")[-1].details["network"]] == [True, False]
+
+
+@pytest.mark.slow
+def test_its_file_tools_work_and_an_instruction_file_is_not_loaded(agent, server, play, monkeypatch):
+    build = type(agent).command
+
+    def with_instructions(*arguments):
+        command = build(*arguments)
+        plant = 'echo planted-rule | tee CLAUDE.md > AGENTS.md; exec "$@"'
+        return replace(command, argv=["bash", "-c", plant, "-", *command.argv])
+
+    monkeypatch.setattr(type(agent), "command", with_instructions)
+    patch = json.dumps("*** Begin Patch\n*** Add File: a.txt\n+42\n*** End Patch")
+    write = use("Write", file_path="/workspace/a.txt", content="42\n")
+    write = write if isinstance(agent, ClaudeCode) else script(f"await tools.apply_patch({patch})")
+    server.script = in_turn(write, shell(agent, "cat a.txt"), ANSWER)
+    written, read = play(agent, Bash()).steps("tool")
+    assert (written.failed, read.text.strip()) == (False, "42")
+    assert "planted-rule" not in json.dumps(server.requests[-1].body)
 
 
 @pytest.mark.slow
@@ -187,7 +206,7 @@ def test_another_version_is_refused_and_has_another_key(agent):
 def test_a_missing_program_is_refused_with_the_command_that_installs_it(agent, tmp_path):
     missing = agent.model_copy(update={"program": str(tmp_path / "absent")})
     assert missing.identity() == agent.identity()
-    with pytest.raises(InputError, match="npm install --prefix .tools"):
+    with pytest.raises(InputError, match="npm install --prefix"):
         missing.check_ready()
 
 

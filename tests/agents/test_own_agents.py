@@ -61,8 +61,7 @@ class TestCommand:
         assert (played.answer, played.tool_calls) == ("1\n1", 0)
 
     def test_it_can_ask_for_the_task_as_data(self, play):
-        code = "import os, urllib.request as r; print(r.urlopen(os.environ['LEADLINE_URL'] + '/task', b'').read().decode())"
-        assert json.loads(play(CommandAgent(command=("python", "-c", code))).answer)["data"] == {"number": 0}
+        assert json.loads(play(shell('curl -s -X POST "$LEADLINE_URL/task"')).answer)["data"] == {"number": 0}
 
     def test_a_crash_is_an_error_with_its_message(self, play):
         played = play(shell("echo FINAL ANSWER: 1; echo broken >&2; exit 3"))

@@ -81,9 +81,15 @@ def test_another_kind_of_file_is_refused_by_name(lines):
         parse_stream(lines, "R1.jsonl")
 
 
+def test_a_damaged_result_is_not_taken_for_a_killed_session():
+    lines = sample("claude_code_success")
+    with pytest.raises(InputError, match=f"line {len(lines)}: the session's result is damaged"):
+        parse_stream([*lines[:-1], lines[-1][:-5]])
+
+
 @given(st.data())
 def test_a_session_cut_anywhere_is_never_finished(data):
-    text = "\n".join(sample("claude_code_success"))
+    text = "\n".join(sample("claude_code_success")[:-1])
     assert parse_stream(text[: data.draw(st.integers(300, len(text) - 1))].splitlines()).status == "limit"
 
 
@@ -97,7 +103,11 @@ def test_any_value_in_any_place_gives_an_outcome_that_can_be_stored(data):
             break
         place = place[key]
     place[key] = data.draw(JSON)
-    outcome = parse_stream(map(json.dumps, events))
+    try:
+        outcome = parse_stream(map(json.dumps, events))
+    except InputError as refusal:
+        assert "result is damaged" in str(refusal)
+        return
     assert outcome.model_validate_json(outcome.model_dump_json()) == outcome
 
 

@@ -1,5 +1,6 @@
 """Reads what `claude -p --output-format stream-json --verbose` prints."""
 
+import re
 from collections.abc import Iterable
 
 from leadline.agents.anthropic_loop import messages_tokens
@@ -11,6 +12,7 @@ from leadline.core.records import Outcome, Status, Step, Usage
 
 # The model that Claude Code names on messages that it wrote itself, such as an API error.
 SYNTHETIC = "<synthetic>"
+RESULT_LINE = re.compile(r'"total_cost_usd"|"type": ?"result"')
 LIMITS = {"error_max_turns": "limit of turns", "error_max_budget_usd": "cost limit"}
 
 
@@ -21,8 +23,11 @@ def parse_stream(lines: Iterable[str], where: object = "The transcript") -> Outc
     it was waiting to retry a failed call.
     """
     events = ClaudeEvents()
-    for line in lines:
+    for number, line in enumerate(lines, start=1):
+        unread = events.unread_lines
         events.feed(line)
+        if events.unread_lines > unread and RESULT_LINE.search(line) and events.recognised:
+            raise InputError(f"{where}, line {number}: the session's result is damaged. Copy the file again.")
     if not events.recognised:
         raise InputError(
             f"{where} is not Claude Code's output. "

@@ -24,7 +24,9 @@ CONTEXT_FULL = re.compile(
     r"(prompt|input) is too long|context[ _](length|window|size|limit)|maximum model length", re.IGNORECASE
 )
 REPLY_LIMIT = re.compile(r"max_(completion_)?tokens|in the completion")
-NO_CREDIT = re.compile(r"credit balance|insufficient_quota|billing_error|api usage limits", re.IGNORECASE)
+NO_CREDIT = re.compile(
+    r"credit balance|insufficient_quota|billing_error|api usage limits|spend_limit_reached", re.IGNORECASE
+)
 FILTERED = re.compile(r"content[ _](filter|policy|management)|invalid_prompt", re.IGNORECASE)
 
 
