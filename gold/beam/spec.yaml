@@ -5,5 +5,5 @@ task:
 # Anyone can rebuild this holdout. Without this line, Leadline generates a private seed.
 public_seed: 1
 budgets: [32, 64, 128]
-replicates: 5
+replicates: 4
 holdout_points: 512

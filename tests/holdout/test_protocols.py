@@ -6,8 +6,9 @@ import zipfile
 import pytest
 
 from leadline.report.writing import write_report
+from tests.support import needs
 from tests.support.holdout import BEAM, PENDULUM, figures
-from tests.support.scripted import ScriptedServer, in_turn, use
+from tests.support.scripted import Reply, ScriptedServer, in_turn, use
 
 DIFFICULTY = {"protocol": "difficulty", "replicates": 3, "boundary_points": 16}
 DRAW = """python -c "
@@ -30,6 +31,7 @@ RESEARCH = in_turn(
     use("bash", command=FIT),
     "Done.",
 )
+MCP_TOOL = "mcp__leadline__simulate"
 MODEL = ("study=main", "model=sonnet-5-5", "max_usd=5")
 
 
@@ -52,6 +54,39 @@ def test_a_scripted_model_completes_a_study_through_the_tool_loop(lab):
     assert run["holdout"] > 0.6 and run["seconds"] > 0
     assert "def predict" in lab.shell.leadline("show", run["id"]).stdout
     assert run["id"] in (lab.folder / "reports/stored/main/report.md").read_text()
+
+
+def test_a_command_reaches_the_simulator_from_inside_its_sandbox(lab):
+    script = f"""{DRAW}leadline-tool simulate '{{"file": "points.csv"}}'\n{FIT}"""
+    lab.reasoner(target="leadline.agents.command.CommandAgent", command=["bash", "-c", script])
+    evaluation = lab.run()
+    assert evaluation.valid and figures(evaluation)["runs"][0]["simulations"] == 32
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_a_coding_cli_reaches_the_simulator_through_mcp(lab, name):
+    tools = needs.REPOSITORY / ".tools"
+    if not tools.is_dir():
+        needs.lacking("the coding CLIs are not installed: see .ci/npm-packages.txt")
+    (lab.folder / ".tools").symlink_to(tools)
+    lab.specify(reasoner={"provider": name})
+    if name == "codex":
+        calls = [
+            ("exec_command", {"cmd": DRAW}),
+            (MCP_TOOL, {"file": "points.csv"}),
+            ("exec_command", {"cmd": FIT}),
+        ]
+        replies = [
+            Reply(calls=(("exec", f"await tools.{tool}({json.dumps(given)})"),)) for tool, given in calls
+        ]
+    else:
+        replies = [use("Bash", command=DRAW), use(MCP_TOOL, file="points.csv"), use("Bash", command=FIT)]
+    words = ("study=main", f"model={name}", "+model.price={input:0,output:0}")
+    with ScriptedServer(in_turn(*replies, "Done.")) as server:
+        lab.shell.leadline("run", *words, "tracking=off", **server.environment)
+    [run] = lab.shell.json("report", *words)["runs"]
+    assert (run["state"], run["simulations"]) == ("valid", 32)
 
 
 def test_a_killed_difficulty_run_resumes_without_redoing_a_finished_slot(lab):
@@ -162,7 +197,7 @@ def test_a_failed_check_shows_everywhere_and_the_seed_nowhere(lab):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "runs"), [("beam-repeat", 3), ("beam", 45), ("beam-difficulty", 48)])
+@pytest.mark.parametrize(("name", "runs"), [("beam-repeat", 3), ("beam", 36), ("beam-difficulty", 48)])
 def test_each_built_in_protocol_is_one_command(lab, name, runs):
     lab.shell.leadline("run", f"study={name}", "tracking=off")
     report = lab.shell.json("report", f"study={name}")

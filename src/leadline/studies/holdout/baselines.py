@@ -55,8 +55,8 @@ class KernelLearner(Agent):
         )
         unit = stream[: budget // 2 if self.sampling == "active" else budget]
         labels = _simulate(points.from_unit(unit, low, high), workspace)
-        for candidates in np.array_split(stream[budget:], ROUNDS):
-            if count := min(budget - len(unit), -(-budget // (2 * ROUNDS)) + 1):
+        for done, candidates in enumerate(np.array_split(stream[budget:], ROUNDS)):
+            if count := (budget - len(unit)) // (ROUNDS - done):
                 doubt = self._doubt(unit, labels, kind, candidates)
                 chosen = candidates[np.argsort(-doubt.round(DIGITS), kind="stable")[:count]]
                 labels = _simulate(points.from_unit(chosen, low, high), workspace)

@@ -1,7 +1,7 @@
 """What a holdout report says."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -22,14 +22,6 @@ if TYPE_CHECKING:
 HEADINGS = {"in_study": "in-study", "baseline": BASELINE, "change": "change from holdout"}
 SHARES = ("success_rate", "labels_flipped")
 HASH_CHARACTERS = 12
-PUBLIC_SEED = (
-    "This study's seed is public, so anyone can rebuild its holdout. Give a study of your own a private one."
-)
-LIMITATIONS = (
-    "Intervals are Student's t over replicates. They leave out the sampling error of the holdout itself.",
-    "A run whose predictor gave no predictions has no score. Read each mean with its success rate.",
-    "The leakage check finds private points that were copied as numbers, not ones that were encoded.",
-)
 
 
 def holdout_findings(study: "HoldoutStudy", results: Sequence[Result]) -> Findings:
@@ -67,8 +59,18 @@ def holdout_findings(study: "HoldoutStudy", results: Sequence[Result]) -> Findin
         f"{study.config.title or study.config.name}: {study.spec.protocol}",
         sections,
         json.loads(json.dumps(figures, default=asdict)),
-        [*([PUBLIC_SEED] if study.vault.is_public else []), *LIMITATIONS],
+        list(_limitations(study, results)),
     )
+
+
+def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[str]:
+    if study.vault.is_public:
+        yield "This study's seed is public, so anyone can rebuild its holdout. Give your own a private one."
+    if any(record.environment.get("in_process") for result in results for record in result.records):
+        yield "A function agent runs inside Leadline, so only its own code keeps it from the holdout."
+    yield "Intervals are Student's t over replicates, and leave out the sampling error of the holdout itself."
+    yield "A run whose predictor gave no predictions has no score. Read each mean with its success rate."
+    yield "The leakage check finds private points that were copied as numbers, not ones that were encoded."
 
 
 def _protocol(study: "HoldoutStudy", figures: Mapping[str, Any]) -> Section:

@@ -22,7 +22,7 @@ PASSED = {
     "holdout_frozen": "Every private set has the hash in the freeze record.",
     "predictors_frozen": "Every predictor has the hash that it was frozen with, and ran with it.",
     "order": "Every predictor was frozen before it met the holdout.",
-    "isolation": "No two trials shared a directory, and no reasoner but a shipped one ran unsandboxed.",
+    "isolation": "No two trials shared a directory, and only shipped baselines ran with sandbox=none.",
     "budget": "No reasoner had more simulations than its budget.",
     "success": "At least one run succeeded.",
 }

@@ -11,7 +11,7 @@ from leadline.core.errors import Impossible, InputError
 from leadline.core.records import Frozen, Json
 from leadline.core.targets import locate
 from leadline.core.trials import Contestant
-from leadline.studies.holdout.tasks import Task
+from leadline.studies.holdout.tasks import Task, Variable
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,39}$")]
 NEIGHBOURS = 9
@@ -96,11 +96,13 @@ def _task_problems(task_type: type[Task]) -> list[str]:
     lacking = [name for name in ("description", "inputs", "kind") if not getattr(task_type, name, None)]
     if lacking := [*lacking, *sorted(task_type.__abstractmethods__)]:
         return [f"it lacks {', '.join(lacking)}"]
+    if not all(isinstance(each, Variable) for each in task_type.inputs):
+        return ["each of its inputs must be a Variable(name, low, high)"]
     problems = []
     if task_type.kind not in ("classification", "regression"):
         problems.append("kind must be classification or regression")
     taken = {"label"}
-    for name, low, high, *_ in task_type.inputs:
+    for name, low, high, _ in task_type.inputs:
         if name in taken or not re.fullmatch(r"[A-Za-z_]\w*", name):
             problems.append(f"input '{name}' needs a name of its own, made of letters, digits and _")
         if not -math.inf < low < high < math.inf:
