@@ -38,7 +38,7 @@ questions:
   text: What is the yearly sunspot number for 1870?
   sql: select sunspot_number from sunspots_yearly where year = 1870
   raw_sql: |-
-    select regexp_extract(content, '(?m)^1870\s+([\d.]+)', 1) from read_text('sunspots_yearly.dat')
+    select regexp_extract(content, '(?m)^1870\s+([\d.]+)', 1) from read_text('/data/raw/sunspots_yearly.dat')
 - id: R7
   tier: retrieval
   kind: number

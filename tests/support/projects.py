@@ -15,9 +15,12 @@ from tests.support.needs import REPOSITORY
 class Shell:
     folder: Path
     environment: dict = field(default_factory=dict)
+    first_on_path: Path | None = None
 
     def _options(self, environment):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        path = os.pathsep.join(
+            map(str, filter(None, [self.first_on_path, Path(sys.executable).parent, os.environ["PATH"]]))
+        )
         variables = {**os.environ, "PATH": path, **self.environment, **environment}
         return {"cwd": self.folder, "env": variables, "text": True, "stdin": subprocess.DEVNULL}
 

@@ -32,6 +32,7 @@ def diagnose(words: Sequence[str]) -> Iterator[Diagnosis]:
         try:
             selection = select(project, [f"study={name}", *words])
             yield _data_and_gold(selection)
+            yield from (Diagnosis("note", f"study {name}", note) for note in selection.study.notes())
             yield from _agents(selection)
         except LeadlineError as error:
             yield Diagnosis("FAIL", f"study {name}", str(error))

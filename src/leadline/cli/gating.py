@@ -63,7 +63,7 @@ class Gate:
 
     @cached_property
     def _selection(self) -> Selection:
-        return select(Project.find(), self.words)
+        return select(Project.find(), self.words, running=True)
 
     @cached_property
     def _sheet(self) -> ScoreSheet:

@@ -16,7 +16,7 @@ from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.files import write_atomically, write_json
 from leadline.core.findings import Table
-from leadline.core.packs import write_pack
+from leadline.core.packs import restore_packs, write_pack
 from leadline.core.plans import first_trials, look_up
 from leadline.core.project import Project
 from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
@@ -116,7 +116,7 @@ def summary(project: Project) -> None:
 
 
 def _pinned_evaluation(selection: Selection) -> Evaluation:
-    selection.restore_packs()
+    restore_packs(selection.study.project, selection.study.config.name)
     evaluation = selection.planned()
     if not all(result.complete for result in evaluation.results):
         name = selection.study.config.name

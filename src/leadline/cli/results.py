@@ -1,8 +1,15 @@
 """`leadline results`."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import click
 
 from leadline.cli import options
+
+if TYPE_CHECKING:
+    from leadline.core.project import Project
+    from leadline.core.records import Json
 
 COLUMNS = (
     *("study", "case", "model", "effort", "condition", "repeat", "status"),
@@ -20,7 +27,6 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
     Overrides narrow the list, as in model=oracle condition=release. The last column is for `leadline show`.
     """
     from leadline.cli.printing import print_json, print_table
-    from leadline.cli.selection import select_all
     from leadline.core.findings import Table
     from leadline.core.project import Project
     from leadline.report.spreadsheets import csv_text
@@ -28,12 +34,9 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
 
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")
-    selections = select_all(Project.find(), overrides, multirun=True)
-    rows = [result.row() for each in selections for result in each.stored().results if result.records]
-    scores = dict.fromkeys(name for row in rows for name in row if name not in (*COLUMNS, "trial"))
-    columns = [*COLUMNS, *scores, "trial"]
+    columns, rows = result_rows(Project.find(), overrides)
     if as_json:
-        print_json([{name: row.get(name) for name in columns} for row in rows])
+        print_json(rows)
     elif as_csv:
         click.echo(csv_text(columns, rows), nl=False)
     elif rows:
@@ -41,3 +44,14 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
         print_table(Table(f"{len(rows)} trials", [*COLUMNS[1:], "trial"], shown))
     else:
         click.echo("No stored trial fits. `leadline plan` says what is missing, and `leadline run` runs it.")
+
+
+def result_rows(project: "Project", overrides: Sequence[str]) -> tuple[list[str], list["Json"]]:
+    """The columns, and rows that each have them all."""
+    from leadline.cli.selection import select_all
+
+    selections = select_all(project, overrides, multirun=True)
+    rows = [result.row() for each in selections for result in each.stored().results if result.records]
+    scores = dict.fromkeys(name for row in rows for name in row if name not in (*COLUMNS, "trial"))
+    columns = [*COLUMNS, *scores, "trial"]
+    return columns, [{name: row.get(name) for name in columns} for row in rows]

@@ -20,7 +20,7 @@ from leadline.cli.overrides import expand, key_of, take_budget, value_of, withou
 from leadline.core.cells import Cell, remembered
 from leadline.core.errors import Impossible, InputError
 from leadline.core.evaluations import Evaluation
-from leadline.core.packs import restore_pack
+from leadline.core.packs import restore_packs
 from leadline.core.plans import AnyStudy, first_trials, graded, look_up, stored_results
 from leadline.core.project import Project
 from leadline.core.results import Result
@@ -52,7 +52,7 @@ class Selection:
 
     def stored(self) -> Evaluation:
         """Every stored trial that fits the study's cases and data. Overrides narrow it down."""
-        self.restore_packs()
+        restore_packs(self.study.project, self.study.config.name)
         cases, repeats = self.options.cases, self.repeats
         return self._scored(
             [
@@ -62,12 +62,6 @@ class Selection:
                 and result.trial.repeat <= (repeats or sys.maxsize)
             ]
         )
-
-    def restore_packs(self) -> None:
-        """`dvc pull` brings packs, and leaves the store to us."""
-        project, name = self.study.project, self.study.config.name
-        for pack in sorted([*project.packs(name).glob("*.zip"), *project.imported(name).glob("*.zip")]):
-            restore_pack(pack, pack, project.store)
 
     def _wanted(self, cell: Cell) -> bool:
         return any(named.items() <= cell.labels.items() for named in self.filters)
@@ -145,11 +139,13 @@ class _Selector:
 
     def _without_files(self, study: str, named: dict[str, str]) -> list[str]:
         """The groups whose named choice has no file in `conf/`, but has trials in the store."""
+        unfiled = {group: name for group, name in named.items() if name not in choices(self.project, group)}
+        if unfiled:
+            restore_packs(self.project, study)
         return [
             group
-            for group, name in named.items()
-            if name not in choices(self.project, group)
-            and any(cell.labels[group] == name for cell in remembered(self.project.store, study))
+            for group, name in unfiled.items()
+            if any(cell.labels[group] == name for cell in remembered(self.project.store, study))
         ]
 
     def _default_study(self) -> str:

@@ -18,14 +18,14 @@ from leadline.tracking.scoresheets import ScoreSheet
 WORKSPACE = "workspace"
 
 
-def compare(before: str, after: str, shared: Sequence[str], start: Path | None = None) -> Comparison:
+def compare(before: str, after: str, shared: Sequence[str]) -> Comparison:
     first, second = (_words(side) for side in (before, after))
     varied = [
         group
         for group in CELL_GROUPS
         if any(value_of(first, key) != value_of(second, key) for key in (group, f"{group}.id"))
     ]
-    return Comparison(_sheet(before, shared, start), _sheet(after, shared, start), varied)
+    return Comparison(_sheet(before, shared), _sheet(after, shared), varied)
 
 
 def _words(side: str) -> list[str]:
@@ -38,12 +38,12 @@ def _words(side: str) -> list[str]:
         raise InputError(f"Cannot read {side}: a quote is not closed.") from None
 
 
-def _sheet(side: str, shared: Sequence[str], start: Path | None) -> ScoreSheet:
+def _sheet(side: str, shared: Sequence[str]) -> ScoreSheet:
     if side.endswith(".eval") or Path(side).is_file():
         from leadline.tracking.inspect_import import read_eval_log
 
         return _narrowed(read_eval_log(Path(side)), shared, side)
-    project = Project.find(start)
+    project = Project.find()
     if (own := _words(side)) or side == WORKSPACE:
         return ScoreSheet.from_evaluation(
             select(project, [*without(shared, *map(key_of, own)), *own]).stored()

@@ -14,6 +14,7 @@ from leadline.core.cells import Cell, remember
 from leadline.core.errors import InputError
 from leadline.core.files import replacing
 from leadline.core.hashing import hash_json
+from leadline.core.project import Project
 from leadline.core.records import Record
 from leadline.core.results import Result
 from leadline.core.store import Store
@@ -36,6 +37,12 @@ def write_pack(path: Path, cell: Cell, results: Iterable[Result], store: Store) 
             entry = _entry(f"files/{digest}")
             with store.file(digest).open("rb") as source, pack.open(entry, "w", force_zip64=True) as target:
                 shutil.copyfileobj(source, target)
+
+
+def restore_packs(project: Project, study: str) -> None:
+    """`dvc pull` and `git pull` bring packs, and leave the store to us."""
+    for pack in sorted([*project.packs(study).glob("*.zip"), *project.imported(study).glob("*.zip")]):
+        restore_pack(pack, pack, project.store)
 
 
 def restore_pack(

@@ -97,6 +97,10 @@ class Study(ABC, Generic[ConfigT, SettingT]):
         """The variables of this study that a user compares, such as the release's name."""
         return {}
 
+    def notes(self) -> Sequence[str]:
+        """What `doctor` should tell the user about the data, such as how a messy file was read."""
+        return ()
+
     def observed(self) -> Json:
         """By case, what its reference's code gives on the data under test. `compare` reports drift in it."""
         return {case.id: case.reference for case in self.cases()}

@@ -1,6 +1,7 @@
 """Reads the answer out of an agent's last message. What is ambiguous is unreadable, never guessed."""
 
 import re
+import unicodedata
 from decimal import Decimal
 
 DECLINED = "NOT AVAILABLE"
@@ -34,7 +35,7 @@ _BOUND = re.compile(
 _GOES_ON = re.compile(
     r"[.,:_']\d|e[+-]?\d|k\b|\s+\d|[,;]\s*-?[\d.]*\d\s*(?:$|[,;]|or\b|and\b)"
     r"|\s*(?:[-/×x*^+÷]|to\b)\s*[({]?[+-]?\.?\d"
-    r"|[^\d(]{0,20}?\b(?:or|to)\s+(?:\w+\s+)?[~+-]?\.?\d|\s*and\s+-?\d|\s*%\s*-\s*\d"
+    r"|[^\d(]{0,20}?\bor\s+(?:\w+\s+)?[~+-]?\.?\d|\s*\S{0,6}\s+to\s+-?\.?\d|\s*and\s+-?\d|\s*%\s*-\s*\d"
 )
 
 
@@ -76,9 +77,14 @@ def read_number(answer: str) -> Decimal | None:
 
 
 def mentions(answer: str, reference: str) -> bool:
-    """Whole words only, whatever their case and spacing: `Horizon` is not in `Horizons`, nor 1 in 1.5."""
-    wanted, given = (" ".join(_without_markup(text).casefold().split()) for text in (reference, answer))
+    """Whole words only, whatever their case, accents and spacing: `Nino 3` is not in `Nino 3.4`."""
+    wanted, given = _folded(reference), _folded(answer)
     return bool(wanted and re.search(rf"(?<!\w)(?<!\d\.){re.escape(wanted)}(?!\w|\.\d)", given))
+
+
+def _folded(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", _without_markup(text).casefold())
+    return " ".join(re.sub("[\u0300-\u036f]", "", letters).split())
 
 
 def _leading_number(text: str) -> re.Match[str] | None:

@@ -17,6 +17,9 @@ from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.marking import Reference, mark
 from leadline.studies.readiness.questions import Question
 
+RAW = "/data/raw/"
+"""Where a second SQL finds the raw files, as an agent does."""
+
 log = logging.getLogger(__name__)
 
 
@@ -118,7 +121,7 @@ def _query(source: Path, queries: Sequence[str]) -> list[FirstCell]:
     ) as database:
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         if is_folder:
-            database.execute(f"SET file_search_path = {literal(source)}")
+            queries = [query.replace(f"'{RAW}", literal(f"{source}/").removesuffix("'")) for query in queries]
             database.execute(f"SET allowed_directories = [{literal(source)}]")
         database.execute("SET enable_external_access = false; SET lock_configuration = true")
         for query in queries:

@@ -61,6 +61,9 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         queries, digest = [question.sql for question in self.questions], self.sources.release(release).digest
         return first_cells(queries, digest, lambda: self.sources.database(release), self.project.cache)
 
+    def notes(self) -> Sequence[str]:
+        return self.sources.release(self.config.release).notes
+
     def observed(self) -> Json:
         cells = self.values_on(self.config.release)
         return {each.id: as_observed(each, cell) for each, cell in zip(self.questions, cells, strict=True)}

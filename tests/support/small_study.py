@@ -1,0 +1,65 @@
+"""A user's own readiness study, as small as can be: five questions on one table."""
+
+import re
+import shutil
+
+import yaml
+
+from tests.support.needs import REPOSITORY
+from tests.support.projects import Shell
+
+CATCHES = {f"s{n}": 10 * n for n in range(1, 6)}
+MODEL = ("model=sonnet-5-5", "condition=closed", "tracking=off")
+
+
+def question(n, **changes):
+    return {
+        "id": f"Q{n}",
+        "tier": "retrieval",
+        "kind": "number",
+        "tol": {"abs": 0},
+        "text": f"How many eggs were caught at s{n}?",
+        "sql": f"select max(eggs) from tows where station = 's{n}'",
+        **changes,
+    }
+
+
+def write_questions(path, questions=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(yaml.safe_dump({"questions": questions or [question(n) for n in range(1, 6)]}))
+    return path
+
+
+def write_release(folder, **changes):
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = "".join(f"{station},{eggs}\n" for station, eggs in (CATCHES | changes).items())
+    (folder / "tows.csv").write_text("station,eggs\n" + rows)
+    return folder
+
+
+def knows(request):
+    """A scripted model that is always right."""
+    return f"FINAL ANSWER: {10 * asked(request)}"
+
+
+def asked(request):
+    return int(re.search(r"at s(\d+)", request.prompt)[1])
+
+
+def small_project(folder, **study):
+    """Without git or DVC, which is quicker than `leadline init`."""
+    shutil.copytree(REPOSITORY / "conf", folder / "conf", ignore=shutil.ignore_patterns("study"))
+    write_questions(folder / "gold" / "main" / "questions.yml")
+    write_release(folder / "v1", s1=11)
+    write_release(folder / "v2")
+    config = {
+        "kind": "readiness",
+        "questions": "gold/main/questions.yml",
+        "releases": {"v1": "v1", "v2": "v2"},
+        "models": [{"model": "oracle"}],
+        "conditions": ["release"],
+    }
+    (folder / "conf" / "study").mkdir()
+    (folder / "conf" / "study" / "main.yaml").write_text(yaml.safe_dump(config | study))
+    (folder / "params.yaml").write_text("studies: {main: {release: v2}}")
+    return Shell(folder)
