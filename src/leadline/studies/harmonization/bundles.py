@@ -119,6 +119,8 @@ def read_bundle(content: object, identifier: str) -> Reading:
     if bundle is None:
         return Reading(faults=(f"there is no bundle for {identifier}",))
     faults = [] if bundle is content else ["the bundle is inside a container"]
+    if _named(bundle) not in (identifier, None):
+        faults.append(f"package_id is not {identifier}")
     try:
         Bundle.model_validate_json(json.dumps(bundle))
     except ValidationError as error:
@@ -129,7 +131,7 @@ def read_bundle(content: object, identifier: str) -> Reading:
     return Reading(
         decision=_decision(bundle.get("curator_decision", bundle.get("decision"))),
         confidence=confidence if confidence is not None and confidence <= 1 else None,
-        files={name: _files(bundle, name) for name in FILE_FIELDS},
+        files={name: _files(bundle, name, identifier) for name in FILE_FIELDS},
         location_source=_term(location.get("source"), get_args(LocationSource)),
         qc_flag=_flag(location),
         is_timeseries=_typed(series.get("is_timeseries"), bool),
@@ -141,9 +143,7 @@ def read_bundle(content: object, identifier: str) -> Reading:
 
 
 def _unwrapped(content: object, identifier: str) -> Mapping[str, Any] | None:
-    if _named(content) in (identifier, None) and {"curator_decision", "decision"} & as_entry(content).keys():
-        return as_entry(content)
-    if _named(content) == identifier:
+    if {"curator_decision", "decision"} & as_entry(content).keys() or _named(content) == identifier:
         return as_entry(content)
     inner = as_entry(content).get("datasets", content)
     candidates = inner if isinstance(inner, list) else as_entry(inner).values()
@@ -161,19 +161,20 @@ def _decision(value: object) -> str | None:
     return "FLAG_FOR_REVIEW" if _term(value, ["FLAG"]) else _term(value, DECISIONS)
 
 
-def _files(bundle: Mapping[str, Any], name: str) -> frozenset[str] | None:
+def _files(bundle: Mapping[str, Any], name: str, identifier: str) -> frozenset[str] | None:
     gathered = bundle.get("files")
     if name in bundle or not isinstance(gathered, list):
         listed = bundle.get(name, as_entry(gathered).get(name)) or []
     else:
         listed = [each for each in gathered if FILE_KINDS[name] in str(as_entry(each).get("category"))]
-    names = [_file_name(each) for each in (listed if isinstance(listed, list) else [listed])]
+    names = [_file_name(each, identifier) for each in (listed if isinstance(listed, list) else [listed])]
     return frozenset(filter(None, names)) if all(names) else None
 
 
-def _file_name(file: object) -> str | None:
+def _file_name(file: object, identifier: str) -> str | None:
+    """Its path inside the package, also if the package's folder is written before it."""
     name = as_entry(file).get("filename", as_entry(file).get("name", file))
-    return name.strip().removeprefix("./") if isinstance(name, str) else None
+    return name.strip().rpartition(f"{identifier}/")[2].removeprefix("./") if isinstance(name, str) else None
 
 
 def _flag(location: Mapping[str, Any]) -> str | None:

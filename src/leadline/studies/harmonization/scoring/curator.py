@@ -4,27 +4,24 @@ from collections.abc import Set
 
 from leadline.core.results import Score
 from leadline.studies.harmonization.bundles import FILE_KINDS, Reading
-from leadline.studies.harmonization.corpus.datasets import Gold
-from leadline.studies.harmonization.folds import Fold
 
 NO_LABEL = Score.not_applicable("the gold has no label")
 SAME_CLUSTER_CREDIT = 0.5
 
 
 def curator_scores(
-    bundle: Reading, gold: Gold, fold: Fold, clusters: dict[int, str], confidence_mark: float
+    bundle: Reading, labels: Reading, clusters: dict[int, str], *, included: bool, confidence_mark: float
 ) -> dict[str, Score]:
     """`clusters` holds the cluster of each exemplar that the curator could see, by index."""
-    labels = gold.labels
     scores = {
         "decision": _same(bundle.decision, labels.decision),
         "manipulation": _same(bundle.manipulated, labels.manipulated),
         "deferral": _deferral(bundle, labels, confidence_mark),
     }
-    if not gold.included:
+    if not included:
         return scores  # A curator that rightly excludes a package need not describe it.
     return scores | {
-        **_file_scores(bundle, labels, fold.target.identifier),
+        **_file_scores(bundle, labels),
         "time_series": _same(bundle.is_timeseries, labels.is_timeseries),
         **_interval(bundle.interval_min, labels.interval_min),
         "location_source": _same(bundle.location_source, labels.location_source),
@@ -41,15 +38,11 @@ def _same(given: object, label: object) -> Score:
     return Score.of(0, f"{'nothing readable' if given is None else given}, where the gold has {label}")
 
 
-def _file_scores(bundle: Reading, labels: Reading, identifier: str) -> dict[str, Score]:
+def _file_scores(bundle: Reading, labels: Reading) -> dict[str, Score]:
     """For each kind of file, and over all pairs of kind and file."""
 
     def pairs(reading: Reading) -> set[tuple[str, str]]:
-        return {
-            (kind, name.rpartition(f"{identifier}/")[2])
-            for field, kind in FILE_KINDS.items()
-            for name in reading.files.get(field) or ()
-        }
+        return {(kind, name) for field, kind in FILE_KINDS.items() for name in reading.files.get(field) or ()}
 
     given, wanted = pairs(bundle), pairs(labels)
     scores = _overlap("file", given, wanted)

@@ -134,7 +134,9 @@ class Grader:
         scores = {"bundle_valid": Score.of(not bundle.faults, "; ".join(bundle.faults[:8]))}
         if gold := fold.target.gold:
             shown = {each.index: self.clusters[each.index] for each in fold.pool if setting.exemplars}
-            scores |= curator_scores(bundle, gold, fold, shown, self.confidence_mark)
+            scores |= curator_scores(
+                bundle, gold.labels, shown, included=gold.included, confidence_mark=self.confidence_mark
+            )
             scores["curator_composite"] = composite(self.weights.curator, scores)
         return scores
 

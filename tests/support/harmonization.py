@@ -1,0 +1,120 @@
+"""A project with one harmonization study, `lab`, that runs in the test's own process."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from leadline.cli.running import run_missing
+from leadline.cli.selection import select
+from leadline.core.budget import Ledger
+from leadline.core.project import Project
+from leadline.studies.harmonization.memo import write_texts
+from leadline.studies.harmonization.synthetic.writing import corpus_files
+from tests.support.needs import shared_data
+from tests.support.projects import Shell, plain_project
+from tests.support.scripted import in_turn, use
+
+# Datasets of the synthetic corpus: two of one cluster, two on their own, and an excluded one.
+RIDGE_A, RIDGE_B, PIT, CORES, NO_MOISTURE = 1, 2, 15, 22, 3
+SMALL = [RIDGE_A, RIDGE_B, PIT, CORES, NO_MOISTURE]
+WELLS = "ess-dive-01092fc392bc46d-20240819T143818677"
+SURVEY = "ess-dive-987726ef1235abc-20230504T210342929747"
+
+
+@dataclass
+class Lab:
+    root: Path
+
+    @property
+    def project(self):
+        return Project(self.root, self.root)
+
+    @property
+    def shell(self):
+        return Shell(self.root)
+
+    def configure(self, corpus=None, **fields):
+        path = self.root / "conf" / "study" / "lab.yaml"
+        config = yaml.safe_load((path if path.exists() else path.with_name("soil.yaml")).read_text())
+        config |= {"synthetic_seed": None, "corpus": (config["corpus"] or {}) | (corpus or {}), **fields}
+        path.write_text(yaml.safe_dump(config))
+        return self
+
+    def model(self, name, **fields):
+        self.write(f"conf/model/{name}.yaml", yaml.safe_dump(fields))
+
+    def served_by(self, server, **settings):
+        target = "leadline.agents.anthropic_loop.AnthropicAgent"
+        self.model("scripted", _target_=target, id="claude-sonnet-5-5", base_url=server.url, **settings)
+
+    def write(self, relative, text):
+        write_texts(self.root, {relative: text})
+
+    def entries(self):
+        return json.loads((self.root / "corpus" / "mapping.json").read_text())
+
+    def study(self, *words):
+        study = select(self.project, ["study=lab", *words]).study
+        study.cases()
+        return study
+
+    def run(self, *words):
+        selection = select(self.project, ["study=lab", *words], running=True)
+        run_missing([selection], Ledger(Ledger.new_path(self.project.store.ledgers), 100))
+        evaluation = selection.planned()
+        assert evaluation.complete, [(each.grade.scores, each.records) for each in evaluation.results]
+        return evaluation
+
+    def stored(self, *words):
+        return select(self.project, ["study=lab", *words]).stored()
+
+
+def empty_lab(folder):
+    plain_project(folder)
+    return Lab(folder)
+
+
+def synthetic_lab(folder, datasets=SMALL):
+    """The synthetic corpus as a user's own files, so that a test can edit them."""
+    write_texts(folder / "corpus", corpus_files(1))
+    parts = {
+        "mapping": "mapping.json",
+        "folds": "cv_folds.yaml",
+        **{part: part for part in ("raw", "code", "bundles")},
+    }
+    corpus = {part: f"corpus/{name}" for part, name in parts.items()}
+    return empty_lab(folder).configure({**corpus, "registry": 0, "datasets": list(datasets)})
+
+
+def real_lab(folder, **corpus):
+    """The real datasets 10 and 15, with the original mapping and fold file, all read in place."""
+    soil = shared_data("soil")
+    paths = {
+        "mapping": soil / "gold" / "sm_data_harmonization_mapping.json",
+        "raw": soil / "raw_essdive",
+        "tables": soil / "expert_rebuilt",
+        "folds": soil / "config" / "cv_folds.yaml",
+    }
+    return empty_lab(folder).configure(
+        {part: str(path) for part, path in paths.items()} | {"datasets": [10, 15]} | corpus
+    )
+
+
+def edited_copy(source, target, name, old, new):
+    shutil.copytree(source, target)
+    text = (target / name).read_text()
+    assert old in text
+    (target / name).write_text(text.replace(old, new))
+
+
+def writing(files, then=""):
+    """A script for a model that writes these files with one shell command, and stops."""
+    documents = [f"cat > {name} <<'END_OF_FILE'\n{text}\nEND_OF_FILE" for name, text in files.items()]
+    return in_turn(use("bash", command="\n".join([*documents, then])), "Done.")
+
+
+def by_case(evaluation, condition=None):
+    return {each.case.id: each for each in evaluation.results if condition in (None, each.cell.condition)}
