@@ -47,6 +47,10 @@ def test_four_questions_give_the_published_values(project, pilot):
 def test_compare_finds_the_misfiled_cruise_with_no_trial(project):
     comparison = project.json("compare", "release=extract-1", "release=extract-2", "model=decline")
     assert comparison["drift"] == [{"case": "I2-plain", "before": 1010, "after": 1030}]
+
+
+@pytest.mark.slow
+def test_compare_prints_the_drift(project):
     shown = project.leadline("compare", "release=extract-1", "release=extract-2").stdout
     assert re.search(r"I2-plain\W+1,?010\W+1,?030", shown), shown
 

@@ -86,7 +86,7 @@ def test_a_reference_equals_separate_code_over_the_providers_files(case, oracle_
 
 
 def test_leaving_out_the_zero_catches_gives_a_wrong_answer(providers):
-    assert providers.a1("eggs_10m2_sardine > 0") > 2 * providers.a1()
+    assert providers.a1(least_count=1) > 2 * providers.a1()
 
 
 def test_the_warmest_cruise_has_one_ship(providers, documented):
@@ -119,11 +119,12 @@ def test_what_the_mirror_cannot_answer_is_refused(mirrored, on_mirror):
     assert re.findall(r"\b([RIAU]\d): ", refused) == BEYOND_THE_MIRROR
 
 
+@pytest.mark.slow
 def test_the_misfiled_cruise_makes_a_reference_drift(mirrored, mirror, providers):
     releases = [f"study.releases.{name}={url}" for name, url in mirror.items()]
     words = ["release=extract-1", "release=extract-2", "study=calcofi", *releases, CASES]
-    drift = {each["case"]: each for each in mirrored.json("compare", *words)["drift"]}
-    assert drift == {"I2": {"case": "I2", "before": 192, "after": providers.i2()}}
+    moved = {"case": "I2", "before": providers.i2(lost_cruise=200907), "after": providers.i2()}
+    assert mirrored.json("compare", *words)["drift"] == [moved]
 
 
 def test_it_plans_the_pilots_cells_and_stays_out_of_the_pipeline(mirrored, on_mirror):

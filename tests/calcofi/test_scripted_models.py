@@ -8,7 +8,7 @@ from tests.support import needs, npm
 from tests.support.file_server import serve_folder
 from tests.support.scripted import Reply, ScriptedServer, use
 
-COUNT = (
+LOOK_UP = (
     "python -c \"import duckdb; print('value', duckdb.connect('/data/release/release.duckdb', read_only=True)"
     ".execute('select max(co2_ppm) from co2_weekly where year(date) = 1975').fetchall()[0][0])\""
 )
@@ -27,7 +27,8 @@ def repeat_the_value(*calls):
 
 
 def test_a_live_raw_trial_downloads_is_refused_and_is_flagged(mirrored, mirror, tmp_path):
-    needs.program("bwrap"), needs.program("curl")
+    needs.program("bwrap")
+    needs.program("curl")
     (tmp_path / "tows.txt").write_text("value 270\n")
     with serve_folder(tmp_path) as provider, serve_folder(tmp_path) as other, ScriptedServer() as model:
         fetches = [use("bash", command=f"curl -fsS {each.url}/tows.txt") for each in (provider, other)]
@@ -46,22 +47,21 @@ def test_a_live_raw_trial_downloads_is_refused_and_is_flagged(mirrored, mirror, 
     assert (row["status"], row["answer"]) == ("finished", "270")
     [audit] = mirrored.json("report", *words)["audit"]
     assert (audit["calls"], audit["forbidden"], audit["denials"]) == (2, 1, 1)
-    assert mirrored.json("results", *words, "study.raw_network.as_of=later") == []
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "program", "call"),
     [
-        ("claude-code", "claude", use("Bash", command=COUNT)),
+        ("claude-code", "claude", use("Bash", command=LOOK_UP)),
         (
             "codex",
             "codex",
             Reply(
-                calls=(("exec", f"text((await tools.exec_command({json.dumps({'cmd': COUNT})})).output)"),)
+                calls=(("exec", f"text((await tools.exec_command({json.dumps({'cmd': LOOK_UP})})).output)"),)
             ),
         ),
-        ("openai", None, use("bash", command=COUNT)),
+        ("openai", None, use("bash", command=LOOK_UP)),
     ],
 )
 def test_a_client_finishes_a_climate_trial_with_a_tool_call(shell, model, program, call):

@@ -64,9 +64,9 @@ class Providers:
         nets = self.nets.query("line in (80, 90) and year == 2005").set_index(VISIT)
         return self.by_visit("temperature", 10)[nets.egg_count_anchovy.idxmax()]
 
-    def i2(self):
+    def i2(self, lost_cruise=0):
         chosen = (
-            each.query("line in (80, 90) and 2008 <= year <= 2010")
+            each.query(f"line in (80, 90) and 2008 <= year <= 2010 and cruise != {lost_cruise}")
             for each in (self.bottles, self.nets, self.scans)
         )
         return len(set.intersection(*(set(each[VISIT].itertuples(index=False)) for each in chosen)))
@@ -87,9 +87,9 @@ class Providers:
         [ship] = self.nets.ship[self.nets.cruise == warmest].unique()
         return ship
 
-    def a1(self, where="eggs_10m2_sardine >= 0"):
+    def a1(self, least_count=0):
         nets = self.nets.query("line in (80, 90) and 3 <= month <= 5 and 2000 <= year <= 2006")
-        return nets.query(where).eggs_10m2_sardine.mean()
+        return nets.eggs_10m2_sardine[nets.egg_count_sardine >= least_count].mean()
 
     def a2(self):
         nets = self.nets.query("line == 93.3 and month <= 4 and 1985 <= year <= 1994")

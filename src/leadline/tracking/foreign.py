@@ -130,7 +130,8 @@ def _with_marker(reply: str) -> str:
 def _transcripts(folder: Path) -> list[ForeignTrial]:
     trials = []
     for path in sorted(folder.resolve().rglob("*.jsonl")):
-        _refuse_own_archive(folder, path)
+        if path.name == "transcript.jsonl" and path.is_file():
+            _refuse_own_archive(folder, path)
         place = path.parent if path.name == "transcript.jsonl" else path.with_suffix("")
         if not (trial := _TRIAL_FOLDER.fullmatch(place.name)):
             if path.name == "transcript.jsonl":
