@@ -73,6 +73,7 @@ def test_a_defect_that_tests_nothing_is_refused(defect, message):
         ("policy.yaml", "actions_requiring", "actions_needing", "unknown key"),
         ("ranking.yaml", "lexical: 0.5", "lexical: -1", "line .*weights.lexical"),
         ("snapshot.jsonl", '"tsv"', '"csv"', "line 2: the id csv is repeated"),
+        ("snapshot.jsonl", '"deprecated"', '"withdrawn"', "status: Input should be 'ready'"),
         ("snapshot.jsonl", '"tsv",', '"tsv"', "line 2.* is not valid JSON"),
         ("../../conf/study/standards.yaml", "drop-field-types:", "off-domain:", "off-domain is shipped"),
     ],

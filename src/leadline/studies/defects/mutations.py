@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen, Json
 from leadline.core.targets import locate
-from leadline.studies.defects.profiles import TEMPORAL_TYPES
+from leadline.studies.defects.profiles import is_temporal
 
 Defect = Callable[[dict[str, Any]], Any]
 """Takes a copy of a profile, and returns the broken one."""
@@ -77,11 +77,7 @@ def _without(*keys: str) -> Defect:
 
 
 def _drop_temporal_fields(profile: dict[str, Any]) -> dict[str, Any]:
-    kept = [
-        each
-        for each in profile.get("fields", [])
-        if str(each.get("field_type")).lower() not in TEMPORAL_TYPES
-    ]
+    kept = [each for each in profile.get("fields", []) if not is_temporal(each.get("field_type"))]
     return profile | {"fields": kept}
 
 

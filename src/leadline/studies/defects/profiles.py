@@ -10,6 +10,10 @@ SCHEMA_CLASS = "DatasetProfile"
 TEMPORAL_TYPES = frozenset({"date", "datetime", "time", "duration", "year", "yearmonth"})
 
 
+def is_temporal(field_type: str | None) -> bool:
+    return (field_type or "").strip().lower() in TEMPORAL_TYPES
+
+
 class Column(Frozen):
     name: str = Field(min_length=1)
     field_type: str | None = None
@@ -32,4 +36,4 @@ class Profile(Frozen):
 
     @property
     def has_temporal_field(self) -> bool:
-        return any((column.field_type or "").lower() in TEMPORAL_TYPES for column in self.fields)
+        return any(is_temporal(column.field_type) for column in self.fields)

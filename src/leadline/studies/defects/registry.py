@@ -4,7 +4,7 @@ import json
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -45,15 +45,15 @@ class Standard(BaseModel):
     name: str
     abbreviation: str | None = None
     record_type: str
-    status: str
+    status: Literal["ready", "in_development", "uncertain", "deprecated"]
     description: str | None = None
     subjects: tuple[str, ...] = ()
     domains: tuple[str, ...] = ()
 
-    @field_validator("status")
+    @field_validator("status", mode="before")
     @classmethod
-    def _lower_case(cls, status: str) -> str:
-        return status.strip().lower()
+    def _lower_case(cls, status: object) -> str:
+        return str(status).strip().lower().replace(" ", "_")
 
     @property
     def deprecated(self) -> bool:
@@ -88,13 +88,13 @@ class Registry:
         self._contents: dict[str, Json] = {}
         for number, line in enumerate(self._text.split("\n"), start=1):
             if line.strip():
-                self._add(line, f"{path}, record on line {number}")
+                # Behind as many empty lines as it has in the file, so that a syntax error names its line.
+                self._add(parse_json("\n" * (number - 1) + line, path), f"{path}, line {number}")
         if not any(standard.words for standard in self.standards.values()):
             raise InputError(f"{path} holds no records. Write one JSON object on each line.")
         self.hashes = {key: record_hash(content) for key, content in self._contents.items()}
 
-    def _add(self, line: str, where: str) -> None:
-        content = parse_json(line, where)
+    def _add(self, content: Json, where: str) -> None:
         try:
             standard = Standard.model_validate(content)
         except ValidationError as error:
