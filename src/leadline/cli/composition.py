@@ -1,11 +1,13 @@
 """Hydra composes `conf/`, `params.yaml` and the overrides into plain data. No DictConfig leaves this file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, cast
 
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -17,20 +19,37 @@ from leadline.core.project import Project
 Config = dict[str, Any]
 
 
+def quoted(value: object) -> str:
+    """Any text as an override's value."""
+    return QuotedString(str(value), Quote.single).with_quotes()
+
+
 def search_path(project: Project) -> str:
     """The override that lets Hydra find `params.yaml` from any working folder."""
-    escaped = str(project.root).replace("'", "\\'")
-    return f"hydra.searchpath=['file://{escaped}']"
+    return f"hydra.searchpath=[{quoted(f'file://{project.root}')}]"
 
 
 def composed(project: Project, words: Sequence[str]) -> Config:
-    GlobalHydra.instance().clear()
-    try:
-        with initialize_config_dir(str(project.root / "conf"), version_base="1.3"):
-            config = compose("config", [*words, search_path(project)])
+    with _composing(project):
+        config = compose("config", [*words, search_path(project)])
         if name := value_of(words, "study"):
             _overlay_params(config, name, words)
         return cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+
+
+def hydra_settings(project: Project, words: Sequence[str]) -> Config:
+    """The `hydra` node. It is not resolved, as parts of it have a value only inside a job."""
+    with _composing(project):
+        config = compose("config", [*words, search_path(project)], return_hydra_config=True)
+        return cast(Config, OmegaConf.to_container(config.hydra))
+
+
+@contextmanager
+def _composing(project: Project) -> Iterator[None]:
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(project.root / "conf"), version_base="1.3"):
+            yield
     except MissingConfigException as error:
         raise _no_such_file(project, error) from None
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
@@ -57,6 +76,11 @@ def _no_such_file(project: Project, error: MissingConfigException) -> InputError
     group, _, name = (error.missing_cfg_file or "").rpartition("/")
     if not group:
         return InputError(str(error).splitlines()[0])
+    if group == "hydra/launcher":
+        return InputError(
+            f"There is no launcher named '{name}' here. Install leadline[joblib] for joblib, or "
+            "leadline[slurm] for submitit_slurm and submitit_local."
+        )
     return InputError(
         f"There is no {group} named '{name}'. Choose from {', '.join(choices(project, group))}, "
         f"or write conf/{group}/{name}.yaml."

@@ -14,6 +14,8 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
 
     It takes the overrides of `leadline run`, and spends nothing.
     """
+    from leadline.cli.launching import Sweep
+    from leadline.cli.overrides import take_budget, without
     from leadline.cli.planning import plan_cells
     from leadline.cli.printing import print_json, print_table
     from leadline.cli.selection import select_all
@@ -23,11 +25,13 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     from leadline.report.tables import dollars
 
     project = Project.find()
-    plans = [
-        plan
-        for each in select_all(project, overrides, multirun=True, running=True)
-        for plan in plan_cells(each)
-    ]
+    words = take_budget(overrides)[1]
+    if multirun:
+        words = Sweep.read(project, words, multirun=True).words
+    selections = select_all(project, words, multirun=True, running=True)
+    if any(each.options.shards > 1 for each in selections):  # Each would count its cells again.
+        selections = select_all(project, without(words, "shard", "shards"), multirun=True, running=True)
+    plans = [plan for each in selections for plan in plan_cells(each)]
     cells = [
         {
             **plan.cell.labels,

@@ -22,7 +22,7 @@ Survey = tuple[list[Job], set[str]]
 
 def run_missing(selections: Sequence[Selection], ledger: Ledger) -> None:
     surveys = require_ready(selections, ledger)
-    with _terminate_as_interrupt():
+    with terminate_as_interrupt():
         for selection, (missing, done) in zip(selections, surveys, strict=True):
             _run(selection, missing, done, ledger)
 
@@ -77,8 +77,8 @@ def _require_ready(selection: Selection, missing: Sequence[Job], ledger: Ledger)
     if paid and not ledger.max_usd:
         count = sum(id(job.trial.contestant.agent) in paid for job in missing)
         raise InputError(
-            f"{count} trials would cost money, and max_usd is 0, so nothing was run. `leadline plan` shows the "
-            "likely cost. Allow it with max_usd=5, or with LEADLINE_MAX_USD=5 under `dvc repro`."
+            f"{count} trials would cost money, and max_usd is 0, so nothing was run. `leadline plan` shows "
+            "the likely cost. Allow it with max_usd=5, or with LEADLINE_MAX_USD=5 under `dvc repro`."
         )
     for agent in agents.values():
         agent.check_ready()
@@ -126,7 +126,7 @@ def _explained(cause: BaseException) -> BaseException:
 
 
 @contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
+def terminate_as_interrupt() -> Iterator[None]:
     """A scheduler's SIGTERM stops the run as cleanly as Ctrl-C does."""
     if threading.current_thread() is not threading.main_thread():
         yield

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from leadline.cli.overrides import key_of, take_budget, without
+from leadline.cli.launching import Sweep, launch
+from leadline.cli.overrides import take_budget, without
 from leadline.cli.planning import note_scored
 from leadline.cli.printing import print_json, print_summary
 from leadline.cli.running import require_ready, run_missing
@@ -24,18 +25,14 @@ def run_sweep(words: Sequence[str], *, multirun: bool, as_json: bool) -> bool:
     project = Project.find()
     max_usd, words = take_budget(words)
     ledger = Ledger(Ledger.new_path(project.store.ledgers), max_usd)
-    own_words = [word for word in words if not key_of(word).startswith("hydra")]
+    sweep = Sweep.read(project, words, multirun=multirun)
+    own_words = sweep.words
     selections = select_all(project, own_words, multirun=multirun, running=True)
     try:
-        if len(own_words) == len(words):
-            run_missing(selections, ledger)
-        elif not multirun:
-            raise InputError("Hydra's launchers run sweeps. Add -m.")
+        if sweep.settings and any(missing for missing, _ in require_ready(selections, ledger)):
+            launch(project, sweep, ledger)
         else:
-            from leadline.cli.launching import launch
-
-            require_ready(selections, ledger)
-            launch(project, words, ledger)
+            run_missing(selections, ledger)
     finally:
         warn_of_spend(ledger)
     if any(selection.options.shards > 1 for selection in selections):

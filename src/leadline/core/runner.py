@@ -65,7 +65,7 @@ class Runner:
             while not self.bench.stop.is_set() and (alive := [each for each in workers if each.is_alive()]):
                 alive[0].join(POLL_SECONDS)
                 self._on_progress(self.progress)
-        except KeyboardInterrupt as interrupt:
+        except BaseException as interrupt:  # Ctrl-C, or whatever a scheduler's signal handler raises.
             self.bench.halt(interrupt)
         deadline = time.monotonic() + GRACE_SECONDS
         for worker in filter(threading.Thread.is_alive, workers):
