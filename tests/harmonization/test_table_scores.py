@@ -108,6 +108,13 @@ def test_float_keys_whole_numbers_and_nulls_match(compare):
     assert compare(gold, HEADER + f"2021-06-01,s1,{0.1 + 0.2},1.0,0.2\nNaT,s1,NA,nan,None\n").equal
 
 
+def test_a_cell_reads_the_same_beside_numbers_as_beside_words(compare):
+    infinite = ROW.replace(",0.2", ",Inf")
+    assert compare(
+        HEADER + infinite + ROW.replace(",0.2", ","), HEADER + infinite + ROW.replace(",0.2", ",NA")
+    ).equal
+
+
 def test_float_keys_match_across_a_rounding_boundary(compare):
     assert compare("x,v\n0.12345678949999999,1\n", "x,v\n0.12345678950000001,1\n", ["x"]).equal
 

@@ -1,6 +1,6 @@
 """Going through a table that is too large to load, with the same result as `load_table` gives."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +9,7 @@ import duckdb
 import numpy as np
 
 from leadline.core.errors import InputError
-from leadline.data.headers import column_names
+from leadline.data.headers import column_names, match_columns
 from leadline.data.sql import csv_scan, first_line, identifier, literal, parquet_scan
 from leadline.data.table_files import TableFile, is_parquet, open_table
 from leadline.data.tables import load_table
@@ -23,23 +23,28 @@ CHUNK = 96 * 1024
 
 
 def scan_table(
-    connection: duckdb.DuckDBPyConnection, name: str, path: Path, use: Callable[[], Result]
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    path: Path,
+    use: Callable[[], Result],
+    numbers: Iterable[str] = (),
 ) -> Result:
     """Call `use` while `name` holds the file's rows: as text, or for Parquet in their own types.
 
-    `name` is a view of the file where that is possible. If the view meets a row that needs tidying, `use` is
-    called a second time, on the loaded table.
+    `name` is a view of the file where that is possible, and the columns in `numbers` may then be DOUBLE,
+    which is quicker. If a view meets a cell or a row that does not fit, `use` is called again without it.
     """
     try:
         if is_parquet(path):
             header = connection.sql(f"FROM {parquet_scan(path)}").columns
             _create_view(connection, name, path, header, map(identifier, header), parquet_scan(path))
             return use()
-        with open_table(path) as file, suppress(*SCAN_ERRORS):
-            if _is_plain(file):
-                places = [f"c{position}" for position in range(len(file.layout.header))]
-                _create_view(connection, name, path, file.layout.header, places, _plain_rows(file, places))
-                return use()
+        with open_table(path) as file:
+            places = [f"c{position}" for position in range(len(file.layout.header))]
+            for rows in _plain_scans(file, places, numbers) if _is_plain(file) else ():
+                with suppress(*SCAN_ERRORS):
+                    _create_view(connection, name, path, file.layout.header, places, rows)
+                    return use()
         connection.execute(f"DROP VIEW IF EXISTS {identifier(name)}")
         load_table(connection, name, path, as_text=True)
         try:
@@ -60,7 +65,7 @@ def _create_view(
 ) -> None:
     names = column_names(header, [True] * len(header), path).values()
     columns = ", ".join(f"{value} AS {identifier(as_)}" for value, as_ in zip(values, names, strict=True))
-    connection.execute(f"CREATE TEMP VIEW {identifier(name)} AS SELECT {columns} FROM {source}")
+    connection.execute(f"CREATE OR REPLACE TEMP VIEW {identifier(name)} AS SELECT {columns} FROM {source}")
 
 
 def _is_plain(file: TableFile) -> bool:
@@ -80,10 +85,14 @@ def _is_plain(file: TableFile) -> bool:
     return True
 
 
-def _plain_rows(file: TableFile, places: list[str]) -> str:
-    """Fails at a row that may be empty, a remark or a repeated header."""
+def _plain_scans(file: TableFile, places: list[str], numbers: Iterable[str]) -> Iterator[str]:
+    """With numbers, then all as text. Each fails at a row that may be empty, a remark or a header."""
     assert file.utf8 and file.layout.first_line
-    others = ", ".join(places[1:] or places)
-    irregular = f"c0 = {literal(file.layout.header[0])} OR coalesce({others}) IS NULL"
-    rows = csv_scan(file.utf8, file.separator, places, skip=file.layout.first_line - 1)
-    return f"{rows} WHERE CASE WHEN {irregular} THEN error('irregular row') ELSE true END"
+    header = file.layout.header
+    others_empty = " AND ".join(f"{place} IS NULL" for place in places[1:] or places)
+    irregular = f"c0 = {literal(header[0])} OR {others_empty}"
+    found = match_columns(header, numbers, file.path).values()
+    numeric = tuple(place for place, name in zip(places[1:], header[1:], strict=True) if name in found)
+    for doubles in dict.fromkeys([numeric, ()]):
+        rows = csv_scan(file.utf8, file.separator, places, skip=file.layout.first_line - 1, doubles=doubles)
+        yield f"{rows} WHERE CASE WHEN {irregular} THEN error('irregular row') ELSE true END"

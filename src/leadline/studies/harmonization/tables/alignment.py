@@ -92,6 +92,12 @@ class _Sorted:
         rows[crowded] = rows[crowded][_sort_by_value(table.take(rows[crowded]), codes[crowded])]
         return cls(rows, codes, repeats)
 
+    def first_rows(self, ascending: Rows) -> Rows:
+        """A row with each of these codes, or UNPAIRED."""
+        start, end = np.searchsorted(self.codes, ascending[[0, -1]])
+        places = (start + np.searchsorted(self.codes[start:end], ascending)).clip(max=len(self.codes) - 1)
+        return np.where(self.codes[places] == ascending, self.rows[places], UNPAIRED)
+
     def groups(self, codes: Rows) -> tuple[Rows, Rows]:
         """Where the rows with each of these codes start, and how many there are."""
         starts = np.searchsorted(self.codes, codes)
@@ -110,10 +116,7 @@ def _align(gold: Table, candidate: Table, names: list[str], *, split: bool = Tru
     ours, theirs = map(_Sorted.of, row_codes(gold, candidate, names), (gold, candidate))
     partners = np.full(gold.size, UNPAIRED)
     for part in parts(gold.size if candidate.size else 0):
-        places = np.searchsorted(theirs.codes, ours.codes[part]).clip(max=candidate.size - 1)
-        partners[ours.rows[part]] = np.where(
-            theirs.codes[places] == ours.codes[part], theirs.rows[places], UNPAIRED
-        )
+        partners[ours.rows[part]] = theirs.first_rows(ours.codes[part])
     approximate = False
     for our_lines, their_lines in _crowded_groups(ours, theirs):
         unsettled = _pair_in_order(gold, candidate, our_lines, their_lines, partners)

@@ -91,10 +91,8 @@ def _narrowed(candidate: Table, sample: Table, names: list[str]) -> Table:
     """Leaves out, cheaply, most rows that can be no twin of any in the sample."""
     rows = np.arange(candidate.size)
     for name in names:
-        cells, wanted = (
-            candidate[name] if len(rows) == candidate.size else candidate[name][rows],
-            sample[name],
-        )
+        cells = candidate[name] if len(rows) == candidate.size else candidate[name][rows]
+        wanted = sample[name]
         numbers, places = cells.factored()
         possible = near(numbers, wanted.distinct_numbers, sample.schema.tolerance_of(name))[places]
         if (lacking := np.isnan(wanted.numbers)).any():

@@ -58,6 +58,12 @@ def as_text(cell: str, missing: Sequence[str]) -> str:
     )
 
 
+def spelling(cell: str) -> str:
+    """The text of a cell that cannot be read. `Inf` and `infinity` get the spelling that Parquet's has."""
+    number = f"try_cast({cell}::VARCHAR AS DOUBLE)"
+    return f"if(isinf({number}), {number}::VARCHAR, {cell}::VARCHAR)"
+
+
 def unreadable(numbers: Numbers, kind: ColumnType) -> Mask:
     """Which results of `as_number` are neither null nor a value of the type."""
     if kind == "timestamp":

@@ -16,7 +16,7 @@ from leadline.data.sql import identifier
 from leadline.data.tables import match_columns
 from leadline.studies.harmonization.schema import Column, ColumnType, TableSchema
 from leadline.studies.harmonization.tables.cells import NO_WORD, Cells, Mask, Table, Words, from_arrow
-from leadline.studies.harmonization.tables.parsing import as_number, as_text, is_missing, unreadable
+from leadline.studies.harmonization.tables.parsing import as_number, as_text, is_missing, spelling, unreadable
 
 BATCH_ROWS = 65_536
 # A model's runaway join must not take the scorer's memory with it.
@@ -44,19 +44,22 @@ def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) ->
             schema.model_copy(update={"columns": schema.columns | guessed}), list(found), Words()
         )
 
-    return _reading(path, read)
+    return _reading(path, schema, read)
 
 
 def read_candidate(path: Path, gold: Table) -> Table:
     """The gold's columns. One that the file lacks is filled with a text that equals nothing."""
     limit = max(MOST_CANDIDATE_ROWS, 2 * gold.size)
-    return _reading(path, lambda source: source.read(gold.schema, list(gold.cells), gold.words, limit))
+    return _reading(
+        path, gold.schema, lambda source: source.read(gold.schema, list(gold.cells), gold.words, limit)
+    )
 
 
 def read_alone(path: Path, schema: TableSchema) -> Table:
     """The schema's columns that the file has."""
     return _reading(
         path,
+        schema,
         lambda source: source.read(
             schema, list(source.find(list(schema.columns))), Words(), MOST_CANDIDATE_ROWS
         ),
@@ -70,14 +73,15 @@ def _database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"threads": 1, "enable_external_file_cache": False})
 
 
-def _reading(path: Path, read: Callable[["_Source"], Table]) -> Table:
+def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], Table]) -> Table:
     name = f"file_{uuid.uuid4().hex}"
+    numbers = [name for name, column in schema.columns.items() if column.type == "number"]
     with _database().cursor() as connection:
         connection.execute(
             "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
         )
         try:
-            return scan_table(connection, name, path, lambda: read(_Source(path, connection, name)))
+            return scan_table(connection, name, path, lambda: read(_Source(path, connection, name)), numbers)
         except InputError:
             # A damaged file may have left the database unusable.
             _database.cache_clear()
@@ -149,7 +153,7 @@ class _Source:
         """Goes through the file again for some cells' spelling, which few columns need."""
         codes = np.full(len(wanted), NO_WORD, np.int32)
         start = 0
-        for batch in self._batches([as_text(identifier(name), ())]):
+        for batch in self._batches([spelling(identifier(name))]):
             rows = np.flatnonzero(wanted[start : start + batch.num_rows])
             codes[start + rows] = _codes(batch.column(0).take(rows), words)
             start += batch.num_rows
