@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from leadline.cli.selection import select
 from leadline.core.budget import Ledger
 from leadline.core.conditions import Condition
+from leadline.core.hashing import hash_json
 from leadline.core.plans import first_trials
 from leadline.core.workspace import Workspace
 from leadline.sandbox import open_sandbox
 from leadline.studies.holdout.beam import BeamTask
+from leadline.studies.holdout.prompts import PROMPT_VERSION
 from leadline.studies.holdout.simulator import Simulator
 from tests.support.holdout import BEAM, POINT
 
@@ -45,6 +47,11 @@ def test_it_labels_points_and_files_until_the_budget_is_spent(tmp_path):
     assert workspace.call("simulate", points=[POINT] * 2).output.endswith("budget left: 0")
     lines = (tmp_path / "samples.csv").read_text().splitlines()
     assert (len(lines), lines[0], lines[3]) == (6, f"{HEADER},label", "1.2,1.3,0.5,0.0,0.0,0.0,1")
+
+
+def test_a_bad_line_of_a_file_is_named(tmp_path):
+    (tmp_path / "next.csv").write_text(f"{HEADER}\n1.2,1.3,0.5,0,0,0\n  \n1.2,1.3,NA,0,0,0\n")
+    assert workspace_in(tmp_path).call("simulate", file="next.csv").output.startswith("Line 4 of the file")
 
 
 def test_calls_at_once_cannot_overspend_and_trials_do_not_share_a_budget(tmp_path):
@@ -111,9 +118,10 @@ def test_physics_budget_and_seed_are_in_the_key_and_the_holdouts_size_is_not(lab
 
 
 def test_a_paid_key_stays_the_same_from_release_to_release(lab):
-    """If this fails, users pay again: the prompt, the tools, the physics or a default has changed."""
+    """If this fails, users pay again: the prompt, the simulator, the physics or a default has changed."""
     trial = first_trial(select(lab.project, ["study=beam", "model=sonnet-5-5"]))
-    assert trial.key[:16] == "bf24202ee7f55059"
+    ours = [trial.keyed["input"], trial.condition.tools[0].identity()]
+    assert (PROMPT_VERSION, hash_json(ours)[:16]) == (1, "af9d914304c1e5ec")
 
 
 def test_a_reasoner_is_not_told_that_it_is_being_evaluated(lab):

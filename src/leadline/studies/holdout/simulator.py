@@ -140,11 +140,24 @@ def _read_inside(folder: Path, given: str) -> str:
 
 
 def _csv_rows(text: str, names: Sequence[str]) -> list[list[float]]:
+    lines = [(number, line) for number, line in enumerate(text.splitlines(), start=1) if line.strip(" \t,")]
+    header = _cells(lines[0][1]) if lines else []
+    if len(lines) < 2 or not set(names) <= set(header):
+        raise Refused(
+            f"The file needs the header {','.join(names)}, with commas, then a line for each point."
+        )
+    rows = []
+    for number, line in lines[1:]:
+        try:
+            row = dict(zip(header, _cells(line), strict=True))
+            rows.append([float(row[name]) for name in names])
+        except ValueError:
+            raise Refused(f"Line {number} of the file needs a plain number under each name.") from None
+    return rows
+
+
+def _cells(line: str) -> list[str]:
     try:
-        header, *rows = [[cell.strip() for cell in row] for row in csv.reader(text.splitlines()) if row]
-        columns = [header.index(name) for name in names]
-        if rows and all(len(row) == len(header) for row in rows):
-            return [[float(row[column]) for column in columns] for row in rows]
-    except (ValueError, csv.Error):
-        pass
-    raise Refused(f"The file needs a header with {','.join(names)}, then a row of numbers for each point.")
+        return [cell.strip() for cell in next(csv.reader([line]))]
+    except csv.Error:
+        return []
