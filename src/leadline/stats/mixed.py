@@ -99,7 +99,10 @@ def _fit(rows: Sequence[Observation], columns: Sequence[Array], nested: bool) ->
             re_formula="1",  # Without it, a `vc_formula` silently replaces the cluster's variance.
             vc_formula={"dataset": "0 + C(dataset)"} if nested else None,
         )
-        fit = model.fit(method=["lbfgs", "powell"])
+        try:
+            fit = model.fit(method=["lbfgs", "powell"])
+        except np.linalg.LinAlgError:  # L-BFGS can step onto a variance of exactly zero.
+            fit = model.fit(method="powell")
         fit.bse_fe  # noqa: B018 (computed lazily, with warnings of its own)
     return fit
 
