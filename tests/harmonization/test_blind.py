@@ -12,6 +12,7 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
 from leadline.studies.harmonization import blind
 from leadline.studies.harmonization.corpus.essdive import find_package
+from leadline.studies.harmonization.memo import write_texts
 from tests.support.harmonization import PIT, synthetic_lab
 
 ID, DOI = "ess-dive-0a1b2c3d4e5f678-20260101T000000000", "doi:10.5555/NEW.1"
@@ -86,6 +87,12 @@ def test_a_package_is_fetched_once_and_pinned(tmp_path, archive, name):
     archive.requests.clear()
     assert find_package(DOI, tmp_path, archive.url) == find_package(ID, tmp_path, None) == package
     assert archive.requests == []
+
+
+def test_local_files_are_kept_and_pinned_when_their_doi_is_looked_up(tmp_path, archive):
+    write_texts(tmp_path / ID, {"mine.csv": "a,b"})
+    assert list(find_package(DOI, tmp_path, archive.url).pin.files) == ["mine.csv"]
+    assert find_package(DOI, tmp_path, None).identifier == ID
 
 
 def test_a_pin_holds_against_edits_here_and_at_the_archive(tmp_path, archive):

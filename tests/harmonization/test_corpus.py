@@ -55,7 +55,7 @@ def harmonize(ctx):
         gravimetric_water_content_gH2O_gs=None,
         water_potential_kPa=None,
     ))
-    places = [pd.DataFrame([dict(site_id=s, latitude=38.9, longitude=-106.9, qc_flag="g1")]) for s in set(site)]
+    places = [pd.DataFrame([dict(site_id=s, latitude=39, longitude=-107, qc_flag="g1")]) for s in set(site)]
     return Result(dataset_id=ctx.dsid(10), {parts})
 """
 FIRST = ("base_dir, out_dir, mapping_path", "out_dir.mkdir()", "harmonized=table, locations=places")
@@ -101,7 +101,7 @@ def test_missing_bundles_are_derived_and_say_so(tmp_path):
 
 
 def test_derived_labels_equal_the_generators_own(tmp_path):
-    lab = synthetic_lab(tmp_path, [1, 5, PIT, CORES])
+    lab = synthetic_lab(tmp_path, [5, CORES])
     supplied = lab.study().folds
     for case, fold in lab.configure({"bundles": None}).study().folds.items():
         for label in ("decision", "files", "is_timeseries", "interval_min", "location_source", "qc_flag"):

@@ -1,4 +1,4 @@
-"""The modes and controls with a scripted model, whose code really runs. This tests the plumbing, not an agent."""
+"""The modes and controls, with a scripted model whose code really runs. It tests plumbing, not an agent."""
 
 import json
 
@@ -35,10 +35,12 @@ write_tables(table, table.assign(qc_flag="g2"), {WELLS!r}, True)
     SURVEY: f"""
 import pandas as pd
 from helpers import *
-raw = pd.read_csv(raw_folder({SURVEY!r}) / "TDR_survey_ER_20190701.csv").rename(columns=dict(GPS_id="site_id"))
+raw = pd.read_csv(raw_folder({SURVEY!r}) / "TDR_survey_ER_20190701.csv")
+raw["site_id"] = raw.GPS_id
 raw["latitude"], raw["longitude"] = utm_to_degrees(raw.Easting_m, raw.Northing_m, 13)
 table = raw.melt("site_id", list(raw.filter(like="VWC")), value_name="volumetric_water_content_m3_m3")
-table = table.assign(replicate=table.variable.str[-1], depth_m=0.25, datetime_UTC=pd.Timestamp("2019-07-02 06:00Z"))
+table = table.assign(replicate=table.variable.str[-1], depth_m=0.25)
+table["datetime_UTC"] = pd.Timestamp("2019-07-02 06:00Z")
 write_tables(table, raw, {SURVEY!r}, False)
 """,
 }
@@ -99,6 +101,7 @@ def test_the_real_datasets_run_in_all_three_modes(tmp_path, server):
         wells, survey = by_case(evaluation, mode).values()
         assert (wells.value(), wells.value("row_recall"), wells.value("units")) == (1, 305 / 309, 1)
         assert (survey.value(), survey.value("code_runs"), survey.value("code_reproduces")) == (0, 1, 1)
+        assert survey.value("cell_agreement") < 0.9 < survey.value("cell_agreement_after_repair")
         assert any("100" in message for message in survey.grade.details["diagnoses"])
     figures = evaluation.study.findings(evaluation.results).figures
     assert figures["errors"][0].items() >= {"harmonizer": 1, "curator": 0, "interface": 0}.items()
@@ -120,7 +123,10 @@ def test_a_new_skill_version_reruns_only_its_own_stage(lab, server):
     assert [each.study.factors()["harmonizer"][:4] for each in (before, after)] == ["1.0+", "2.0+"]
     sides = [f"study.skills.harmonizer={place}/soil-harmonizer" for place in ("skills", "v2")]
     comparison = compare(*sides, ["study=lab", *words], lab.root)
-    assert [sheet.rows[0].scores["correct"] for sheet in (comparison.before, comparison.after)] == [0, 1]
+    assert [sheet.rows[0].scores["correct"].value for sheet in (comparison.before, comparison.after)] == [
+        0,
+        1,
+    ]
     assert comparison.to_json()["drift"] == []
 
     server.requests = []
@@ -208,8 +214,7 @@ def test_code_that_fails_when_run_again_is_scored_as_it_stands(lab, server, code
 
 def test_one_wrong_column_cannot_hide_in_the_mean(lab, server):
     gold = lab.study().folds["d15"].target.gold.program
-    module = gold["dataset_15.py"].replace("vwc=value", "vwc=value and value + (time.hour == 9)")
-    module = module.replace("== 9", "in (9, 10)")
+    module = gold["dataset_15.py"].replace("vwc=value", "vwc=value and value + (time.hour in (9, 10))")
     server.script = writing(gold | {"dataset_15.py": module})
     (result,) = lab.run("model=scripted", "condition=harmonizer", "cases=[d15]").results
     assert result.value("output_equivalence") > 0.95

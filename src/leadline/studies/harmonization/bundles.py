@@ -23,8 +23,6 @@ LocationSource = Literal[
 ]
 DECISIONS: tuple[Decision, ...] = get_args(Decision)
 NO_FLAG = "none"
-# The word by which a gathered list of files names each kind.
-FILE_KINDS = dict(zip(FILE_FIELDS, ("payload", "location", "sensor"), strict=True))
 
 
 class Strict(Frozen):
@@ -166,7 +164,9 @@ def _files(bundle: Mapping[str, Any], name: str, identifier: str) -> frozenset[s
     if name in bundle or not isinstance(gathered, list):
         listed = bundle.get(name, as_entry(gathered).get(name)) or []
     else:
-        listed = [each for each in gathered if FILE_KINDS[name] in str(as_entry(each).get("category"))]
+        # A file with two roles has a category such as data_payload_and_location_metadata.
+        role = name.removesuffix("_files")
+        listed = [each for each in gathered if role in str(as_entry(each).get("category")).split("_and_")]
     names = [_file_name(each, identifier) for each in (listed if isinstance(listed, list) else [listed])]
     return frozenset(filter(None, names)) if all(names) else None
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from leadline.core.agents import Role
 from leadline.core.findings import Block, Section
 from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.results import Result
@@ -89,8 +90,8 @@ class Agent:
         return {name: self.arms[0].labels[name] for name in ("model", "effort")}
 
     @property
-    def is_ceiling(self) -> bool:
-        return self.arms[0].contestant.role == "ceiling"
+    def role(self) -> Role:
+        return self.arms[0].contestant.role
 
     def arm(self, mode: str, *, exemplars: bool | None = True) -> Arm | None:
         """The first condition with this mode. With `exemplars=None`, whether or not it shows any."""
@@ -118,6 +119,11 @@ def agents_of(study: AnyStudy, results: Sequence[Result]) -> list[Agent]:
         arm = Arm(study, same)
         arms.setdefault(arm.agent, []).append(arm)
     return [Agent(each) for each in arms.values()]
+
+
+def contenders(agents: Sequence[Agent]) -> Sequence[Agent]:
+    """A ceiling's details tell little, so they are shown only if no other agent ran."""
+    return [agent for agent in agents if agent.role != "ceiling"] or agents
 
 
 def plain(estimate: Estimate | None) -> dict[str, Any] | None:

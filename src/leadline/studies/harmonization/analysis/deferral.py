@@ -10,7 +10,15 @@ from leadline.core.results import Result
 from leadline.report.palette import styles
 from leadline.report.tables import percent, with_interval
 from leadline.stats.summary import score_mean
-from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm, Part, figure_text, plain
+from leadline.studies.harmonization.analysis.arms import (
+    EQUIVALENCE,
+    Agent,
+    Arm,
+    Part,
+    contenders,
+    figure_text,
+    plain,
+)
 from leadline.studies.harmonization.config import Deferral
 from leadline.studies.harmonization.scoring.grading import Details
 
@@ -43,8 +51,9 @@ def _in_band(band: tuple[float, float], details: Details) -> bool:
 
 
 def generalization(agents: Sequence[Agent]) -> Part:
-    arms = [arm for agent in agents for arm in agent.arms if arm.compared and arm.setting.exemplars]
-    arms = [arm for arm in arms if arm.contestant.role != "ceiling"] or arms
+    arms = [
+        arm for agent in contenders(agents) for arm in agent.arms if arm.compared and arm.setting.exemplars
+    ]
     means = [
         [score_mean(arm.study, _kept(arm, partial(_in_band, band)), EQUIVALENCE) for band in BANDS]
         for arm in arms
@@ -95,9 +104,7 @@ def deferral(agents: Sequence[Agent], marks: Deferral) -> Part:
         "low confidence": lambda details: details.curator_unsure,
         "either": lambda details: details.similarity < marks.similarity or details.curator_unsure,
     }
-    arms = [
-        arm for agent in agents if not agent.is_ceiling and (arm := agent.arm("end-to-end")) and arm.compared
-    ]
+    arms = [arm for agent in contenders(agents) if (arm := agent.arm("end-to-end")) and arm.compared]
     rows, figures = [], []
     for arm in arms:
         for rule, defers in rules.items():

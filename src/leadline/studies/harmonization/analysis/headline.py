@@ -27,13 +27,15 @@ TITLES = {
     "decision_f1": "Curator decision F1 (mean over decisions)",
     "over_single_call": "End to end minus single call",
     "over_no_exemplars": "End to end minus no exemplars",
+    "over_baseline": "End to end minus the offline baseline",
     "similarity_threshold": "Similarity threshold",
 }
 PANELS = {EQUIVALENCE: "output equivalence", CORRECT: "success", "curator_composite": "curator composite"}
 
 
-def main_results(agent: Agent, marks: Deferral) -> dict[str, Estimate | float | None]:
+def main_results(agent: Agent, baseline: Agent | None, marks: Deferral) -> dict[str, Estimate | float | None]:
     whole, alone = agent.arm("end-to-end"), agent.arm("harmonizer")
+    floor = baseline.arm("end-to-end") if baseline and baseline is not agent else None
     gap = whole.paired_with(alone) if whole and alone else None
     gap = gap if gap and gap.groups else None
     return {
@@ -46,6 +48,7 @@ def main_results(agent: Agent, marks: Deferral) -> dict[str, Estimate | float | 
         "decision_f1": macro_f1(agent.arm("curator")),
         "over_single_call": _difference(agent.arm("single-call", exemplars=None), whole),
         "over_no_exemplars": _difference(agent.arm("end-to-end", exemplars=False), whole),
+        "over_baseline": _difference(floor, whole),
         "similarity_threshold": similarity_threshold(whole, marks.target_success),
     }
 
@@ -56,7 +59,8 @@ def _difference(before: Arm | None, after: Arm | None) -> Estimate | None:
 
 
 def headline(agents: Sequence[Agent], marks: Deferral) -> Part:
-    columns = [main_results(agent, marks) for agent in agents]
+    baseline = next((agent for agent in agents if agent.role == "baseline"), None)
+    columns = [main_results(agent, baseline, marks) for agent in agents]
     blocks: list[Block] = [
         Table(
             "Means with 95% cluster intervals. Differences are paired by dataset. n/a: not run.",

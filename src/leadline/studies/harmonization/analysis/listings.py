@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from leadline.core.findings import Block, Bullets, Detail, Paragraph, Table
 from leadline.core.results import CORRECT, Result
-from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Part, figure_text
+from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Part, contenders, figure_text
 from leadline.studies.harmonization.analysis.taxonomy import causes
 from leadline.studies.harmonization.ratings import KEY_SHOWN
 from leadline.studies.harmonization.scoring.grading import Details
@@ -14,7 +14,7 @@ def all_scores(agents: Sequence[Agent]) -> Part:
     blocks: list[Block] = [
         Paragraph("A composite is the weighted mean of those of its parts that apply. n/a: no trial has it.")
     ]
-    for agent in [agent for agent in agents if not agent.is_ceiling] or agents:
+    for agent in contenders(agents):
         names = dict.fromkeys(
             name for arm in agent.arms for each in arm.results for name in each.grade.scores
         )
@@ -25,7 +25,7 @@ def all_scores(agents: Sequence[Agent]) -> Part:
 
 def datasets(agents: Sequence[Agent]) -> Part:
     rows: list[list[str | int | Detail | None]] = []
-    for agent in [agent for agent in agents if not agent.is_ceiling] or agents:
+    for agent in contenders(agents):
         for arm in agent.arms:
             blamed = causes(agent, arm)
             rows += [
@@ -33,17 +33,15 @@ def datasets(agents: Sequence[Agent]) -> Part:
                     arm.name,
                     result.case.id,
                     result.trial.repeat,
+                    (details.harmonizer_trial or result.trial.key)[:KEY_SHOWN],
                     figure_text(details.similarity),
                     figure_text(result.value(EQUIVALENCE)),
                     _outcome(result, details, blamed.get((result.case.id, result.trial.repeat))),
-                    (details.harmonizer_trial or result.trial.key)[:KEY_SHOWN],
                 ]
                 for result, details in arm.detailed
             ]
-    columns = ["agent", "dataset", "repeat", "similarity", "equivalence", "outcome", "trial"]
-    table = Table(
-        "Open an outcome for its reasons. `leadline show TRIAL` has the rest.", columns, rows, searchable=True
-    )
+    columns = ["agent", "dataset", "repeat", "trial", "similarity", "equivalence", "outcome"]
+    table = Table("Open an outcome for its reasons.", columns, rows, searchable=True)
     return Part("Datasets", [table])
 
 

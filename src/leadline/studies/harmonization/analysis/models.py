@@ -7,16 +7,24 @@ from leadline.core.findings import Block, Paragraph, Table
 from leadline.report.tables import with_interval
 from leadline.stats.mixed import MixedFit, Observation, fit_mixed
 from leadline.stats.repeats import pass_all_k, pass_at_k, repeat_spread
-from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm, Part, figure_text, plain
+from leadline.studies.harmonization.analysis.arms import (
+    EQUIVALENCE,
+    Agent,
+    Arm,
+    Part,
+    contenders,
+    figure_text,
+    plain,
+)
 
 
 def mixed_models(agents: Sequence[Agent]) -> Part:
     blocks: list[Block] = []
     figures = []
-    for agent in agents:
+    for agent in contenders(agents):
         # Without exemplars there is no nearest one, so those conditions have no similarity to model.
         arms = [arm for arm in agent.arms if arm.compared and arm.setting.exemplars]
-        if agent.is_ceiling or not arms:
+        if not arms:
             continue
         reference = next((arm for arm in arms if arm.setting.mode == "harmonizer"), arms[0])
         fit = _fit(reference, arms)

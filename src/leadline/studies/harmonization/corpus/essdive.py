@@ -77,17 +77,20 @@ def _fetch(package: Package | None, name: str, root: Path, api: str) -> Package:
     if package and record.id not in (wanted, package.identifier):
         raise InputError(f"{url} answers with another version, {record.id}. Name that one, if it will do.")
     package = package or Package(root, record.id)
-    if not package.folder.is_dir():
-        scratch = root / f".{package.identifier}.part"
+    scratch = root / f".{package.identifier}.part"
+    if present := package.folder.is_dir():
+        hashes = package.hashes  # It was named by its DOI, and had been put here by its identifier.
+    else:
         hashes = {file.name: _download(file, scratch, package) for file in _files(record, url)}
-        if package.pin and hashes != package.pin.files:
-            raise InputError(
-                f"{url} lists other files than {package.pin_path}. Delete the pin to accept them."
-            )
+    if package.pin and hashes != package.pin.files:
+        raise InputError(f"{url} lists other files than {package.pin_path}. Delete the pin to accept them.")
+    write_json(
+        package.pin_path, Pin(id=record.id, doi=normal_doi(record.dataset.doi), files=hashes).model_dump()
+    )
+    if not present:
+        # The agent is shown the record, so replacing it would make paid trials stale.
         if not package.record_path.exists():
             write_atomically(package.record_path, reply)
-        pin = Pin(id=record.id, doi=normal_doi(record.dataset.doi), files=hashes)
-        write_json(package.pin_path, pin.model_dump())
         (scratch / "files").rename(package.folder)
         remove_folder(scratch)
         log.info("Fetched %s: %s files.", package.identifier, len(hashes))

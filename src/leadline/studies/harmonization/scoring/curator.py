@@ -3,8 +3,10 @@
 from collections.abc import Set
 
 from leadline.core.results import Score
-from leadline.studies.harmonization.bundles import FILE_KINDS, Reading
+from leadline.studies.harmonization.bundles import Reading
+from leadline.studies.harmonization.mappings.entries import FILE_FIELDS
 
+FILE_KINDS = dict(zip(FILE_FIELDS, ("payload", "location", "sensor"), strict=True))
 NO_LABEL = Score.not_applicable("the gold has no label")
 SAME_CLUSTER_CREDIT = 0.5
 

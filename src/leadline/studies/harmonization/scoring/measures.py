@@ -98,6 +98,11 @@ def _compare(gold: Path, candidate: Path, schema: TableSchema, name: str) -> Mea
     found = compare_tables(gold, candidate, schema)
     values = {score: getattr(found, score) for score in TABLE_SCORES}
     values |= {"cell_agreement": found.overall_cell_agreement, **found.subscores}
+    repaired = found.after_repair or found
+    values |= {
+        "row_f1_after_repair": repaired.row_f1,
+        "cell_agreement_after_repair": repaired.overall_cell_agreement,
+    }
     return Measured(
         scores={
             score: Score.not_applicable("the gold has no such values") if value is None else Score.of(value)
