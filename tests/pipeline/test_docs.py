@@ -1,0 +1,56 @@
+"""Every `sh` block of a page runs, in order, in a new project. `console` blocks need a key or outside files."""
+
+import re
+import shlex
+import shutil
+
+import click
+import pytest
+
+from leadline.cli import main
+from tests.support import needs
+from tests.support.projects import Shell
+
+PAGES = [needs.REPOSITORY / "README.md", *sorted((needs.REPOSITORY / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def new_project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs")
+    Shell(folder).leadline("init", "new")
+    return folder / "new"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.stem)
+def test_the_commands_that_a_page_shows_run(page, new_project, tmp_path):
+    needs.program("bwrap")
+    shell = Shell(shutil.copytree(new_project, tmp_path / "new"))
+    assert shell.run("bash", "-euo", "pipefail", "-c", "\n".join(blocks(page, "sh"))).stdout
+
+
+def test_every_command_and_flag_that_a_page_shows_exists():
+    text = "\n".join(
+        block for page in PAGES for language in ("sh", "console") for block in blocks(page, language)
+    )
+    lines = re.findall(r"^(?:\$ )?(?:\w+=\S+ )*leadline (.*)", text.replace("\\\n", " "), re.MULTILINE)
+    assert len(lines) > 30
+    for line in lines:
+        command, words = main, shlex.split(re.split(r" [|>&]", line)[0], comments=True)
+        while isinstance(command, click.Group):
+            command = command.get_command(click.Context(command), words.pop(0))
+        assert command, line
+        flags = {
+            flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)
+        }
+        assert {word.partition("=")[0] for word in words if re.match("--?[a-z]", word)} <= flags, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
