@@ -93,6 +93,7 @@ def _require_ready(selection: Selection, missing: Sequence[Job], ledger: Ledger)
 
 def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledger) -> None:
     study = selection.study
+    study.project.clear_abandoned_scratch()
     for cell in selection.cells:
         remember(study.project.store, cell)
     bench = Bench(study.project.store, study.sandbox, ledger)

@@ -13,6 +13,7 @@ from pydantic import Field
 from leadline.core.errors import InputError
 from leadline.core.files import remove_folder
 from leadline.core.hashing import hash_files
+from leadline.core.inventories import is_intact, take_inventory
 from leadline.core.records import Frozen, Json
 
 if TYPE_CHECKING:
@@ -70,16 +71,18 @@ class Mount:
 
     def folder(self) -> Path:
         folder = self.cache / "mounts" / self.digest
-        if folder.is_dir():
+        if is_intact(folder):
             return folder
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
-            if not folder.is_dir():
+            if not is_intact(folder):
                 scratch = folder.with_suffix(".part")
                 remove_folder(scratch)
                 scratch.mkdir()
                 self.fill(scratch)
+                remove_folder(folder)
                 scratch.rename(folder)
+                take_inventory(folder)
         return folder
 
 

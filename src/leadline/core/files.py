@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from leadline.core.scratch import scratch_prefix
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, and rename the file written there to `path` if all went well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    scratch = path.with_name(f"{scratch_prefix()}{uuid.uuid4().hex}.part")
     try:
         yield scratch
         with scratch.open("rb") as written:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from leadline.core.errors import InputError
 
 # Litter that operating systems and tools leave beside data.
 IGNORED_NAMES = frozenset({".DS_Store", "Thumbs.db", "__pycache__", ".git", ".ipynb_checkpoints"})
+SCRATCH_NAME = re.compile(r"\.ll-[0-9a-f]{8}-(?P<pid>\d{1,9})-")
 
 
 def hash_text(text: str) -> str:
@@ -46,7 +48,7 @@ def files_under(folder: Path, _parents: tuple[Path, ...] = ()) -> dict[str, Path
         raise InputError(f"{folder} links to a folder that contains it. Remove the link.")
     files: dict[str, Path] = {}
     for entry in sorted(folder.iterdir()):
-        if entry.name in IGNORED_NAMES:
+        if entry.name in IGNORED_NAMES or SCRATCH_NAME.match(entry.name):
             continue
         if entry.is_dir():
             inner = files_under(entry, (*_parents, folder.resolve()))

@@ -1,10 +1,14 @@
 """Where a project keeps things."""
 
 import os
+import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.errors import InputError
+from leadline.core.files import remove_folder
+from leadline.core.scratch import abandoned_scratch
 from leadline.core.store import Store
 
 
@@ -36,6 +40,14 @@ class Project:
     def cache(self) -> Path:
         """Can be deleted at any time between runs."""
         return self.state / "cache"
+
+    def clear_abandoned_scratch(self) -> None:
+        folders = [Path(tempfile.gettempdir()), Path("/tmp"), self.state]
+        for parent in (self.cache, self.store.root / "cells", self.store.root / "files"):
+            folders += parent.glob("*/")
+        for path in abandoned_scratch(dict.fromkeys(folders)):
+            with suppress(OSError):  # Another job may be clearing it too.
+                (remove_folder if path.is_dir() else Path.unlink)(path)
 
     def path(self, configured: str | Path) -> Path:
         """A path from the configuration. Files that git does not track exist only in the real project."""

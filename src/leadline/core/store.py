@@ -84,6 +84,7 @@ class Store:
 
     def save(self, record: Record) -> None:
         """Add an attempt. Needs the key's lock."""
+        self._clear_torn_writes(record.key)
         if record.outcome.status == "error":
             path = self._next(record.key, "error")
         elif self.result(record.key):
@@ -109,6 +110,7 @@ class Store:
         for folder in self._work.glob("*.*"):
             with self.claim(folder.stem) as abandoned:
                 if abandoned:
+                    self._clear_torn_writes(folder.stem)
                     remove_folder(folder)
 
     def keep_file(self, source: Path) -> str:
@@ -140,6 +142,10 @@ class Store:
                 shutil.copyfile(self.file(digest), folder / relative)
 
         return Mount(name, hash_json(dict(files)), cache, copy)
+
+    def _clear_torn_writes(self, key: str) -> None:
+        for scratch in self.folder(key).glob(".*.part"):
+            scratch.unlink()
 
     def _file_path(self, digest: str) -> Path:
         return self.root / "files" / digest[:2] / digest

@@ -11,6 +11,7 @@ import duckdb
 
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
+from leadline.core.scratch import scratch_prefix
 from leadline.data.foreign_keys import copy_content
 from leadline.data.sql import first_line, identifier, literal
 
@@ -38,7 +39,7 @@ DEFINITIONS = {
 def new_database(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection to an empty database, which appears at `path` if all went well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".building-", dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=path.parent) as folder:
         scratch = Path(folder, "leadline_build.duckdb")
         try:
             with duckdb.connect(scratch, config=OFFLINE) as connection:

@@ -16,7 +16,9 @@ from pydantic import ValidationError
 from leadline.core.errors import InputError
 from leadline.core.files import replacing, write_atomically
 from leadline.core.hashing import IGNORED_NAMES, hash_file, hash_json, hash_source
+from leadline.core.inventories import is_intact, take_inventory
 from leadline.core.records import Frozen
+from leadline.core.scratch import scratch_prefix
 from leadline.data.checksums import remembered_hash
 from leadline.data.pins import clear_except
 
@@ -50,7 +52,7 @@ class LocalRelease:
         self.digest, self.notes = memo.digest, memo.notes
 
     def build(self, database: Path) -> None:
-        if not self._database(self.digest).is_file() and self._read_once().digest != self.digest:
+        if not is_intact(self._database(self.digest)) and self._read_once().digest != self.digest:
             raise self._changed()
         with replacing(database) as scratch:
             shutil.copyfile(self._database(self.digest), scratch)
@@ -85,7 +87,7 @@ class LocalRelease:
         self.memo.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.memo.with_suffix(".lock")):
             memo = self._remembered()
-            if not memo or not self._database(memo.digest).is_file():
+            if not memo or not is_intact(self._database(memo.digest)):
                 memo = self._read()
                 write_atomically(self.memo, memo.model_dump_json())
         return memo
@@ -105,6 +107,7 @@ class LocalRelease:
             if self._current_hashes() != self.hashes:
                 raise self._changed()
         built.replace(self._database(digest))
+        take_inventory(self._database(digest))
         return _Memo(digest=digest, notes=tuple(notes))
 
 
@@ -161,7 +164,7 @@ def _is_prose(path: Path) -> bool:
 
     if not MAYBE_PROSE.fullmatch(path.name):
         return False
-    with tempfile.NamedTemporaryFile() as utf8:
+    with tempfile.NamedTemporaryFile(prefix=scratch_prefix()) as utf8:
         write_utf8(path, Path(utf8.name))
         return not is_table(Path(utf8.name))
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from leadline.core.errors import InputError
+from leadline.core.scratch import scratch_prefix
 from leadline.data.delimited import as_utf8, delimited_rows, find_separator
 from leadline.data.layout import Layout, find_layout
 from leadline.data.text import open_bytes
@@ -58,7 +59,7 @@ def open_table(path: Path) -> Iterator[TableFile]:
     for mark, kind in OTHER_FORMATS.items():
         if start.lower().startswith(mark):
             raise InputError(f"{path} is {kind}. A table must be CSV, TSV, Parquet or xlsx.")
-    with tempfile.TemporaryDirectory(prefix="leadline-table-") as folder:
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         scratch = Path(folder)
         if start.startswith(ZIP_MARK):
             yield TableFile(path, find_layout(workbook_rows(path), path), scratch)

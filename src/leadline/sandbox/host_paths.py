@@ -14,6 +14,7 @@ from pathlib import Path
 from leadline.core.conditions import Mount
 from leadline.core.files import remove_folder
 from leadline.core.hashing import hash_json
+from leadline.core.scratch import scratch_prefix
 from leadline.sandbox.libraries import link_or_copy
 
 PLAIN_PATH = re.compile(r"[\w/.+-]+", re.ASCII)
@@ -105,4 +106,4 @@ def short_folder() -> Path:
     """A new private folder whose path needs no quoting and leaves room for a socket's name."""
     usual = tempfile.gettempdir()
     fits = len(usual) < 40 and PLAIN_PATH.fullmatch(usual)
-    return Path(tempfile.mkdtemp(prefix="ll-", dir=usual if fits else "/tmp")).resolve()
+    return Path(tempfile.mkdtemp(prefix=scratch_prefix(), dir=usual if fits else "/tmp")).resolve()

@@ -9,6 +9,7 @@ from pathlib import Path
 from leadline.core.conditions import Condition
 from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command, Completed
+from leadline.core.scratch import scratch_prefix
 from leadline.sandbox.backend import Backend
 from leadline.sandbox.bubblewrap import Bubblewrap
 from leadline.sandbox.sandbox_runtime import SandboxRuntime
@@ -77,7 +78,7 @@ class LazySandbox:
 
 def _probe(backend: Backend) -> str | None:
     """Why the back end cannot run Python here, or None if it can."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         try:
             command = Command(["python", "-c", "import zlib"])
             done = backend.run(command, Path(folder), Condition(), PROBE_SECONDS, threading.Event())

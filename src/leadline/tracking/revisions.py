@@ -18,6 +18,7 @@ from leadline.core.files import write_json
 from leadline.core.hashing import hash_text
 from leadline.core.packs import restore_pack
 from leadline.core.project import Project
+from leadline.core.scratch import scratch_prefix
 
 WORKSPACE = "the workspace"
 MD5 = re.compile(r"[0-9a-f]{32}(\.dir)?")
@@ -37,7 +38,7 @@ def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
     wanted = {key for key in wanted if not project.store.result(key)}
     if not wanted or not (project.home / ".dvc").is_dir():
         return restored
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
         history = _History(project, PurePosixPath(folder), _Objects(project.home, Path(scratch)))
         restored += history.restore(wanted)
         # With no remote, a clone never had the data of past commits, and nothing could be done about it.

@@ -44,7 +44,8 @@ def provider_files(cache: Path) -> Path:
     """The providers' files, byte for byte."""
     folder = cache / "climate" / "raw"
     for name in SHA256:
-        if "/src/" in name and not (copy := folder / Path(name).name).exists():
+        copy = folder / Path(name).name
+        if "/src/" in name and not (copy.exists() and hash_file(copy) == SHA256[name]):
             write_atomically(copy, _shipped(name).read_bytes())
     return folder
 
