@@ -1,6 +1,7 @@
 """The ledger that holds one command, with all its sweep's jobs, to `max_usd`."""
 
 import json
+import logging
 import os
 import threading
 import time
@@ -9,11 +10,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
 
 from leadline.core.errors import BudgetSpent
 from leadline.core.records import Json
+from leadline.core.store import require_known_format
 
 LEDGER_FORMAT = 1
+
+log = logging.getLogger(__name__)
+
+
+class _Entry(BaseModel):
+    format: int
+    call: str = ""
+    usd: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    final: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,14 +94,17 @@ class Ledger:
         self._read_to += len(lines) + len(newline)
         for line in filter(None, lines.split(b"\n")):
             try:
-                entry = json.loads(line)
-            except ValueError:
-                continue  # Torn: an entry's call was never made, and a settlement's call stays unsettled.
-            self._usd += entry.get("usd", 0.0)
-            if entry.get("final"):
-                self._unsettled.discard(entry["call"])
+                entry = _Entry.model_validate_json(line)
+            except ValidationError:
+                # If it is only torn, an entry's call was never made, and a settlement's stays unsettled.
+                log.warning("%s has a damaged line, so more may have been spent than it shows.", self.path)
+                continue
+            require_known_format(self.path, entry.format, LEDGER_FORMAT)
+            self._usd += entry.usd
+            if entry.final:
+                self._unsettled.discard(entry.call)
             else:
-                self._unsettled.add(entry["call"])
+                self._unsettled.add(entry.call)
 
 
 def lifetime_spend(folder: Path) -> Spend:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from leadline.core.conditions import Limits, Network
 from leadline.core.files import write_json
@@ -77,9 +77,10 @@ class Cell:
     def from_json(cls, text: str | bytes, where: object) -> "Cell":
         stored = json.loads(text)
         require_known_format(where, stored.pop("format"), STORE_FORMAT)
-        stored["contestant"] = Contestant.model_validate(stored["contestant"])
-        stored["cases"] = None if stored["cases"] is None else tuple(stored["cases"])
-        return cls(**stored)
+        return _CELL.validate_python(stored)
+
+
+_CELL = TypeAdapter(Cell)
 
 
 def file_name(text: str) -> str:

@@ -17,7 +17,19 @@ from leadline.core.hashing import hash_json
 from leadline.core.project import Project
 from leadline.core.records import Record
 from leadline.core.results import Result
+from leadline.core.scratch import scratch_prefix
 from leadline.core.store import Store
+
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    KeyError,
+    TypeError,
+    AttributeError,
+)
 
 
 def write_pack(path: Path, cell: Cell, results: Iterable[Result], store: Store) -> None:
@@ -51,14 +63,23 @@ def restore_pack(
     """Copy the trials that the store lacks (all, or those in `keys`), and return their number."""
     try:
         with zipfile.ZipFile(file) as pack:
+            _require_sound_index(pack)
             cell = Cell.from_json(pack.read("cell.json"), where)
             held = [Path(name).stem for name in pack.namelist() if name.startswith("trials/")]
             restored = sum(_restore(pack, key, store) for key in held if keys is None or key in keys)
-    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError) as damage:
+    except DAMAGE as damage:
         raise InputError(f"{where} is damaged ({damage}). Delete it, then run `dvc pull`.") from None
     if restored:
         remember(store, cell)
     return restored
+
+
+def _require_sound_index(pack: zipfile.ZipFile) -> None:
+    """A zip's index has no checksum, and a trial that dropped out of it would be bought again."""
+    for entry in pack.infolist():
+        if entry.comment or entry.header_offset < 0:
+            raise ValueError("its index is garbled")
+        pack.open(entry).close()  # Compares the name with the entry's own copy of it.
 
 
 def _restore(pack: zipfile.ZipFile, key: str, store: Store) -> bool:
@@ -69,7 +90,10 @@ def _restore(pack: zipfile.ZipFile, key: str, store: Store) -> bool:
     if not key == record.key == hash_json(record.keyed):
         raise ValueError(f"trial {key} does not match its key")
     for digest in record.outcome.files.values():
-        with tempfile.NamedTemporaryFile() as scratch, pack.open(f"files/{digest}") as source:
+        with (
+            tempfile.NamedTemporaryFile(prefix=scratch_prefix()) as scratch,
+            pack.open(f"files/{digest}") as source,
+        ):
             shutil.copyfileobj(source, scratch)
             scratch.flush()
             if store.keep_file(Path(scratch.name)) != digest:
