@@ -1,34 +1,35 @@
 import json
 import signal
 import sqlite3
-import sys
 import threading
 from contextlib import closing
 
 import psutil
 import pytest
-from click.testing import CliRunner
 
-from leadline.cli import main
 from leadline.core.budget import lifetime_spend
-from tests.support.paid_project import alive, files_holding, finished, store_of, wait_until
+from tests.support.paid_project import (
+    CALL_USD,
+    alive,
+    files_holding,
+    finished,
+    in_process,
+    store_of,
+    wait_until,
+)
 from tests.support.scripted import KEY, Reply, http_error
 from tests.support.small_study import MODEL, asked, knows
 
 JOBLIB = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
 SUBMITIT = ("hydra/launcher=submitit_local", "hydra.launcher.timeout_min=30")
 TWO_SHARDS = ("run", "-m", *MODEL, "shards=2", "shard=0,1")
-CALL_USD = 0.0004
 
 each_launcher = pytest.mark.parametrize("launcher", [JOBLIB, SUBMITIT], ids=["joblib", "submitit"])
 
 
 @pytest.fixture
 def leadline(project, monkeypatch):
-    """In this process, for commands that start no job."""
-    monkeypatch.chdir(project.folder)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    return lambda *words: CliRunner(env=project.environment).invoke(main, words, catch_exceptions=False)
+    return in_process(project, monkeypatch)
 
 
 def jobs_of(process):

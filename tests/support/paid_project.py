@@ -1,18 +1,32 @@
 """The small study with a paid model behind a scripted server, and what its store holds."""
 
+import sys
 import time
+import zipfile
 from contextlib import suppress
 
 import psutil
+from click.testing import CliRunner
 
+from leadline.cli import main
 from leadline.core.store import Store
 from tests.support.small_study import small_project
+
+CALL_USD = 0.0004
+"""What the scripted server's usual reply costs."""
 
 
 def paid_project(folder, server, **study):
     shell = small_project(folder, **study)
     shell.environment = dict(server.environment)
     return shell
+
+
+def in_process(shell, monkeypatch):
+    """The command in this process, which spares each call its imports."""
+    monkeypatch.chdir(shell.folder)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    return lambda *words: CliRunner(env=shell.environment).invoke(main, words, catch_exceptions=False)
 
 
 def store_of(shell):
@@ -26,9 +40,20 @@ def finished(shell):
     }
 
 
+def key_sent(request):
+    return request.headers.get("x-api-key") or request.headers["authorization"].removeprefix("Bearer ")
+
+
 def files_holding(folder, secret):
     files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
-    return [path for path in files if secret.encode() in path.read_bytes()]
+    return [path for path in files if any(secret.encode() in content for content in _contents(path))]
+
+
+def _contents(path):
+    yield path.read_bytes()
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            yield from map(archive.read, archive.namelist())
 
 
 def alive(processes):
