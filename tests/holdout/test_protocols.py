@@ -178,7 +178,8 @@ def test_a_failed_check_shows_everywhere_and_the_seed_nowhere(lab):
     report = shell.json("report", "study=main", expect=1)
     assert (report["valid"], report["checks"]["holdout_frozen"]) == (False, False)
     assert report["spec_hash"] == study.spec_hash
-    shell.leadline("stage", "score", "main", expect=1)
+    shell.leadline("stage", "score", "main")
+    assert "main is not valid" in shell.leadline("stage", "export", expect=1).stderr
     assert json.loads((lab.folder / "metrics/main.json").read_text())["valid"] is False
     with sqlite3.connect(next(lab.folder.rglob("mlflow.db"))) as database:
         assert database.execute("select value from params where key = 'valid'").fetchall() == [("false",)]

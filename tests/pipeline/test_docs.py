@@ -1,4 +1,4 @@
-"""Every `sh` block of a page runs, in order, in a new project. `console` blocks need a key or outside files."""
+"""A page's `sh` blocks run in order in a new project. Its `console` blocks need a key or outside files."""
 
 import re
 import shlex

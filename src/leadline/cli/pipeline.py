@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from typing import Any
 
 import click
 
@@ -68,7 +69,7 @@ def run(selection: Selection) -> bool:
     return complete
 
 
-def score(selection: Selection) -> bool:
+def score(selection: Selection) -> None:
     evaluation = _pinned_evaluation(selection)
     root, name = selection.study.project.root, selection.study.config.name
     write_json(root / "metrics" / f"{name}.json", metrics_json(evaluation))
@@ -77,9 +78,6 @@ def score(selection: Selection) -> bool:
     sheet = ScoreSheet.from_evaluation(evaluation)
     write_atomically(root / "data" / "scores" / f"{name}.json", sheet.to_text())
     note_scored(selection.study)
-    if not (sound := evaluation.complete and evaluation.valid):
-        print_summary(evaluation)
-    return sound
 
 
 def report(selection: Selection) -> None:
@@ -96,23 +94,38 @@ def report(selection: Selection) -> None:
 
 
 def export(project: Project) -> None:
+    """The last stage fails on a bad result. An earlier one would leave the old report looking current."""
     from leadline.tracking import mlflow_export
 
-    for name in pipeline_studies(project):
+    names = pipeline_studies(project)
+    for name in names:
         selection = select(project, [f"study={name}"])
         if selection.options.tracking:
             page = project.root / "reports" / name / "index.html"
             mlflow_export.export(_pinned_evaluation(selection), [page] if page.exists() else [])
+    faults = [
+        f"{name} is not {quality}: see reports/{name}/index.html"
+        for name in names
+        for quality in ("valid", "complete")
+        if not _metrics(project, name)[quality]
+    ]
+    if faults:
+        raise LeadlineError("\n".join(faults))
 
 
 def summary(project: Project) -> None:
     """DVC prints nothing for the stages that it skips, so `make repro` ends with this."""
     for name in pipeline_studies(project):
-        metrics = json.loads((project.root / "metrics" / f"{name}.json").read_bytes())
+        metrics = _metrics(project, name)
         cells = {cell: numbers for cell, numbers in metrics.items() if isinstance(numbers, dict)}
         columns = list(dict.fromkeys(column for numbers in cells.values() for column in numbers))
         rows = [[cell, *map(numbers.get, columns)] for cell, numbers in cells.items()]
         print_table(Table(f"{name}: the report is reports/{name}/index.html", ["cell", *columns], rows))
+
+
+def _metrics(project: Project, study: str) -> dict[str, Any]:
+    metrics: dict[str, Any] = json.loads((project.root / "metrics" / f"{study}.json").read_bytes())
+    return metrics
 
 
 def _pinned_evaluation(selection: Selection) -> Evaluation:

@@ -4,6 +4,10 @@ from collections.abc import Iterable
 
 from pydantic import ValidationError
 
+_ABOUT_THE_VALUE = frozenset(
+    {"int_parsing", "float_parsing", "bool_parsing", "finite_number", "literal_error"}
+)
+
 
 class LeadlineError(Exception):
     """A failure that the user sees as a plain message, without a traceback."""
@@ -51,5 +55,7 @@ def validation_problems(error: ValidationError) -> list[str]:
         place = ".".join(map(str, detail["loc"]))
         cause = "unknown key" if detail["type"] == "extra_forbidden" else detail["msg"]
         cause = cause.removeprefix("Value error, ")
+        if detail["type"] in _ABOUT_THE_VALUE:
+            cause += f" (found {str(detail['input'])[:40]!r})"
         problems.append(f"{place}: {cause}" if place else cause)
     return problems

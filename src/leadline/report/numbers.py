@@ -32,7 +32,7 @@ def report_json(evaluation: Evaluation, findings: Findings | None = None) -> dic
 
 def metrics_json(evaluation: Evaluation) -> dict[str, Any]:
     """Few enough to read in `dvc exp diff`. Offline agents have no timings, which no clone would repeat."""
-    metrics: dict[str, Any] = {"valid": evaluation.valid}
+    metrics: dict[str, Any] = {"valid": evaluation.valid, "complete": evaluation.complete}
     for summary in summaries(evaluation):
         cell: dict[str, float] = {
             title: round(mean.value, DIGITS)
