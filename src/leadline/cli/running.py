@@ -85,7 +85,8 @@ def _require_ready(selection: Selection, missing: Sequence[Job], ledger: Ledger)
     for network in {job.trial.condition.network for job in missing}:
         AllowList(network.allow if network else ())  # Refuses a bad entry before anything is spent.
     untrusted = any(
-        job.trial.condition.tools and not is_offline(job.trial.contestant.role) for job in missing
+        (job.trial.condition.tools or job.trial.writes_code) and not is_offline(job.trial.contestant.role)
+        for job in missing
     )
     if untrusted and (refusal := selection.study.sandbox.refusal):
         raise InputError(refusal)

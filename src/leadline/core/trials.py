@@ -37,6 +37,8 @@ class Trial:
     repeat: int = 1
     stage: str = ""
     """Names this trial's part where a case takes several, such as `curator` and `harmonizer`."""
+    writes_code: bool = False
+    """A follow-up runs code from its answer, so it needs a sandbox even if it has no tools."""
 
     @property
     def task(self) -> Input:
