@@ -1,0 +1,87 @@
+"""What a command costs, with every process that it starts. Linux only.
+
+bubblewrap does not wait for a sandbox's first process, so `time` and getrusage miss most of a sandbox's CPU.
+This file therefore runs as a small process between the benchmark and the command, and adopts the orphans.
+"""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+@dataclass(frozen=True)
+class Cost:
+    started: float
+    wall_seconds: float
+    cpu_seconds: float
+    getrusage_seconds: float
+    """Without the orphans."""
+    peak_mb: float
+    """Of the largest process."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.cpu_seconds:6.2f} CPU s ({self.getrusage_seconds:6.2f} by getrusage), "
+            f"{self.wall_seconds:6.2f} s wall, {self.peak_mb:4.0f} MB"
+        )
+
+
+def measure(argv: Sequence[object], folder: Path, variables: Mapping[str, str] = {}) -> tuple[Cost, str]:
+    """Run the command with a temporary home and none of the user's variables. Return its output too."""
+    with tempfile.TemporaryDirectory() as scratch:
+        home, report = folder.parent / "home", Path(scratch, "cost.json")
+        home.mkdir(exist_ok=True)
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        done = subprocess.run(
+            [sys.executable, "-I", __file__, report, *map(str, argv)],
+            cwd=folder,
+            env={"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", "DVC_NO_ANALYTICS": "1", **variables},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            sys.exit(f"{argv} failed:\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}")
+        return Cost(**json.loads(report.read_text())), done.stdout
+
+
+def adopt_orphans() -> None:
+    if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        sys.exit("This system does not let a process adopt orphans.")
+
+
+def _run(report: Path, argv: list[str]) -> int:
+    adopt_orphans()
+    started = time.time()
+    command = os.posix_spawnp(argv[0], argv, os.environ)
+    usages = []
+    while True:
+        try:
+            pid, status, usage = os.wait4(-1, 0)
+        except ChildProcessError:
+            break
+        usages.append(usage)
+        if pid == command:
+            ended, own, exit_code = time.time(), usage, os.waitstatus_to_exitcode(status)
+    cost = Cost(
+        started=started,
+        wall_seconds=ended - started,
+        cpu_seconds=sum(usage.ru_utime + usage.ru_stime for usage in usages),
+        getrusage_seconds=own.ru_utime + own.ru_stime,
+        peak_mb=max(usage.ru_maxrss for usage in usages) * 1024 / 1e6,
+    )
+    report.write_text(json.dumps(asdict(cost)))
+    return exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(_run(Path(sys.argv[1]), sys.argv[2:]))
