@@ -139,9 +139,14 @@ def test_gold_out_of_range_is_a_warning_in_the_report(lab):
     assert any("outside 0 to 1" in each for each in evaluation.study.findings(evaluation.results).limitations)
 
 
+def test_a_gold_file_name_that_is_not_in_the_package_is_a_warning(lab):
+    lab.write("corpus/mapping.json", json.dumps(lab.entries()).replace("merged_readings", "merged"))
+    assert "dataset 15 names merged.csv, which is not in" in lab.shell.leadline("plan", "study=lab").stderr
+
+
 def test_a_mapping_with_an_entry_taken_out_is_refused(lab):
     lab.write("corpus/mapping.json", json.dumps(lab.entries()[1:]))
-    with pytest.raises(InputError, match="entry 0: its index must be 0"):
+    with pytest.raises(InputError, match="entry 0: its index must be the number 0"):
         lab.study()
 
 

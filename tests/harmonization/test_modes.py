@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from leadline.cli.sides import compare
-from leadline.core.errors import Impossible
+from leadline.core.errors import Impossible, InputError
+from leadline.sandbox.selection import LazySandbox
 from leadline.studies.harmonization.analysis.arms import agents_of
 from tests.support.harmonization import (
     PIT,
@@ -122,12 +122,11 @@ def test_a_new_skill_version_reruns_only_its_own_stage(lab, server):
     assert {request.prompt.split()[0] for request in server.requests} == {"Harmonize"}
     assert [each.study.factors()["harmonizer"][:4] for each in (before, after)] == ["1.0+", "2.0+"]
     sides = [f"study.skills.harmonizer={place}/soil-harmonizer" for place in ("skills", "v2")]
-    comparison = compare(*sides, ["study=lab", *words], lab.root)
-    assert [sheet.rows[0].scores["correct"].value for sheet in (comparison.before, comparison.after)] == [
-        0,
-        1,
-    ]
-    assert comparison.to_json()["drift"] == []
+    comparison = lab.shell.json("compare", *sides, "study=lab", *words)
+    (cell,) = comparison["cells"]
+    assert (cell["scores"]["correct"]["before"], cell["scores"]["correct"]["after"]) == (0, 1)
+    assert cell["scores"]["curator_composite"]["difference"]["value"] == 0
+    assert comparison["drift"] == []
 
     server.requests = []
     lab.run(*words, "study.skills.curator=v2/soil-curator")
@@ -138,13 +137,8 @@ def test_a_new_skill_version_reruns_only_its_own_stage(lab, server):
 def test_compare_shows_which_gold_changed(tmp_path):
     lab = synthetic_lab(tmp_path, [1, PIT])
     edited_copy(tmp_path / "corpus/code", tmp_path / "v2", f"dataset_{PIT}.py", ", -7)", ", -6)")
-    sides, words = (
-        ["study.corpus.code=corpus/code", "study.corpus.code=v2"],
-        ["model=oracle", "condition=curator"],
-    )
-    for side in sides:
-        lab.run(side, *words)
-    (drift,) = compare(*sides, ["study=lab", *words], lab.root).to_json()["drift"]
+    sides = ["study.corpus.code=corpus/code", "study.corpus.code=v2"]
+    (drift,) = lab.shell.json("compare", *sides, "study=lab", expect=None)["drift"]
     assert drift["case"] == "d15"
     assert [part for part in drift["before"] if drift["before"][part] != drift["after"][part]] == ["table"]
 
@@ -189,6 +183,13 @@ def test_a_single_call_has_no_tools_or_skill_and_its_code_is_run(lab, server):
     )
     with pytest.raises(Impossible, match="control for models"):
         lab.run("model=oracle", "condition=single-call")
+
+
+def test_a_single_call_is_not_bought_if_its_code_could_not_be_run(lab, server, monkeypatch):
+    monkeypatch.setattr(LazySandbox, "refusal", "There is no sandbox.")
+    with pytest.raises(InputError, match="no sandbox"):
+        lab.run("model=scripted", "condition=single-call")
+    assert server.requests == []
 
 
 def test_a_table_that_the_code_does_not_produce_earns_nothing(lab, server):

@@ -67,7 +67,8 @@ def _split(path: Path) -> tuple[dict[str, Any], str]:
         # Every scalar stays text, so that version 1.10 is not 1.1.
         fields = yaml.load(parts[1], yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"The front matter of {path} is not valid YAML: {error}") from None
+        cause = " ".join(str(error).split())
+        raise InputError(f"The front matter of {path} is not valid YAML. Mend it: {cause}") from None
     for required in ("name", "description"):
         if not (isinstance(fields, dict) and fields.get(required) and isinstance(fields[required], str)):
             raise InputError(f"The front matter of {path} needs a `{required}`, as text.")

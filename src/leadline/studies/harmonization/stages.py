@@ -101,7 +101,7 @@ class Stages:
 
     def _trial(self, stage: str, task: Input, condition: Condition, solution: JsonValue = None) -> Trial:
         case = self.case.model_copy(update={"input": task, "solution": solution})
-        return Trial(case, condition, self.contestant, self.repeat, stage)
+        return Trial(case, condition, self.contestant, self.repeat, stage, writes_code=stage != CURATOR)
 
 
 def gold_bundle(fold: Fold) -> Json:

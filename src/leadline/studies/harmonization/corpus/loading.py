@@ -21,7 +21,7 @@ from leadline.studies.harmonization.corpus.gold_code import gold_program, read_m
 from leadline.studies.harmonization.corpus.grouping import Grouping, read_grouping
 from leadline.studies.harmonization.corpus.packages import Package, normal_doi, raw_mount
 from leadline.studies.harmonization.corpus.sources import Sources, entry_problems, pin_files, read_mapping
-from leadline.studies.harmonization.mappings.entries import Entry, is_excluded, read_entry
+from leadline.studies.harmonization.mappings.entries import FILE_FIELDS, Entry, is_excluded, read_entry
 from leadline.studies.harmonization.memo import memoized
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, TABLE, Interpreter, Program
 from leadline.studies.harmonization.schema import Schema
@@ -109,6 +109,7 @@ class Corpus:
         columns, raw = package.columns, self._raw(package)
         table = locations = program = None
         if not is_excluded(entry):
+            _warn_of_absent_files(entry, package)
             program = gold_program(self.modules, self.entries, index, self.config.registry)
             table, locations = self._tables(entry, program, raw)
         gold = self._gold(entry, columns, table, locations, self.sources.file_of("bundles", entry), program)
@@ -146,6 +147,15 @@ class Corpus:
             )
         content = _read_gold_bundle(bundle, entry) if bundle else derive_bundle(entry, columns, facts)
         return Gold(entry, content, bundle is None, main, places, facts, program)
+
+
+def _warn_of_absent_files(entry: Entry, package: Package) -> None:
+    named = {name for field in FILE_FIELDS for name in entry.get(field) or ()}
+    if absent := sorted(named - package.files.keys()):
+        log.warning(
+            "The gold mapping of dataset %s names %s, which is not in %s, so no curator can list it.",
+            *(entry["index"], ", ".join(absent), package.folder),
+        )
 
 
 def _existing(path: Path) -> Path | None:

@@ -123,7 +123,7 @@ def read_mapping(path: Path) -> list[Entry]:
     for place, entry in enumerate(map(as_entry, entries)):
         found = entry_problems(entry)
         if type(entry.get("index")) is not int or entry["index"] != place:
-            found.append(f"its index must be {place}, its place in the list, as gold code finds it by that")
+            found.append(f"its index must be the number {place}, its place, as gold code finds it by that")
         if str(entry.get("dataset_identifier")) in seen:
             found.append("an earlier entry has the same dataset_identifier")
         seen.add(str(entry.get("dataset_identifier")))
