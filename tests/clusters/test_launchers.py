@@ -128,8 +128,9 @@ def test_a_refused_key_in_a_job_is_a_plain_error(project, server, launcher):
 @pytest.mark.slow
 @each_launcher
 def test_stopping_the_command_stops_its_jobs(project, server, launcher):
-    server.script = Reply(fault="hang")
-    process = project.start("leadline", *TWO_SHARDS, *launcher, "repeats=4", "concurrency=1", "max_usd=1")
+    server.script = Reply(fault="silence")
+    in_background = ("sh", "-c", 'trap "" INT; exec leadline "$@"', "sh")
+    process = project.start(*in_background, *TWO_SHARDS, *launcher, "repeats=4", "concurrency=1", "max_usd=1")
     server.wait_for(2)
     jobs = psutil.Process(process.pid).children(recursive=True)
     process.terminate()
@@ -141,7 +142,7 @@ def test_stopping_the_command_stops_its_jobs(project, server, launcher):
 
 @pytest.mark.slow
 def test_a_preempted_job_is_requeued_and_buys_only_the_rest(project, server):
-    server.script = lambda request: Reply(fault="hang") if request.number == 3 else knows(request)
+    server.script = lambda request: Reply(fault="silence") if request.number == 3 else knows(request)
     process = project.start("leadline", "run", "-m", *MODEL, *SUBMITIT, "concurrency=1", "max_usd=1")
     server.wait_for(4)
     (job,) = jobs_of(process)

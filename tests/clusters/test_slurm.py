@@ -132,7 +132,7 @@ def test_two_jobs_split_a_cell_under_one_budget(project, server):
 
 
 def test_a_preempted_job_loses_no_finished_trial(project, server, slurm):
-    server.script = lambda request: Reply(fault="hang") if request.number == 3 else knows(request)
+    server.script = lambda request: Reply(fault="silence") if request.number == 3 else knows(request)
     process = project.start("leadline", *SLURM, *MODEL, "max_usd=1")
     server.wait_for(4)
     (job,) = queue(slurm)
@@ -145,7 +145,7 @@ def test_a_preempted_job_loses_no_finished_trial(project, server, slurm):
 
 
 def test_stopping_the_command_cancels_running_and_queued_jobs(project, server, slurm):
-    server.script = Reply(fault="hang")
+    server.script = Reply(fault="silence")
     process = project.start("leadline", *SLURM, *MODEL, "repeats=4", "shards=3", "shard=0,1,2", "max_usd=1")
     server.wait_for(2)
     process.terminate()

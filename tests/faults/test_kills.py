@@ -1,5 +1,6 @@
 """SIGKILL at random points, while the provider is failing too."""
 
+import json
 import random
 import tempfile
 import time
@@ -71,9 +72,9 @@ class Books:
             return
         (path,) = new
         spend = Ledger(path, 0).spend()
-        entered, settled = (
-            path.read_text().count(mark) for mark in ('"trial"', f'{CALL_USD}, "final": true')
-        )
+        lines = [json.loads(line) for line in path.read_text().splitlines() if line]
+        entered = sum("trial" in line for line in lines)
+        settled = sum(bool(line.get("final") and line["usd"]) for line in lines)
         billed = [reply for reply in replies if reply.status == 200]
         assert len(replies) <= entered <= len(replies) + CONCURRENCY
         assert settled <= sum(not reply.fault for reply in billed)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -133,7 +134,7 @@ def _seeing_jobs_out() -> Iterator[None]:
     import submitit
 
     class Executor(submitit.AutoExecutor):
-        def map_array(self, *arguments: Any) -> list[submitit.Job[Any]]:  # type: ignore[override]
+        def map_array(self, *arguments: Any) -> list[submitit.Job[Any]]:
             jobs = super().map_array(*arguments)
             try:
                 for job in jobs:
@@ -144,6 +145,9 @@ def _seeing_jobs_out() -> Iterator[None]:
                 raise
             return jobs
 
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        # As under a script's `&`. Local jobs are cancelled by SIGINT, and must not inherit the deafness.
+        signal.signal(signal.SIGINT, lambda *_: None)
     original = submitit.AutoExecutor
     submitit.AutoExecutor = Executor  # type: ignore[misc]
     try:
