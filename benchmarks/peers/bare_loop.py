@@ -1,4 +1,4 @@
-"""The floor: the SDK, a plain bubblewrap call and one synced line for each trial. No limits, ledger or scores.
+"""The floor: the SDK, plain bubblewrap and one synced line for each trial. No limits, ledger or scores.
 
 python bare_loop.py QUESTIONS OUTPUT CONCURRENCY
 """

@@ -91,7 +91,7 @@ def _scores(result: Result | None, outcome: Outcome) -> str:
     if outcome.status == "error":
         return "None: an error is not scored, and the next run tries again."
     if not result:
-        return "None: it does not fit the current cases and data. Add the overrides of its run, such as release=."
+        return "None: it does not fit the current cases and data. Add its run's overrides, such as release=."
     lines = [
         f"{name}: {'scorer error' if score.error else cell_text(score.value)}. {score.reason}".strip()
         for name, score in result.grade.scores.items()
