@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -38,13 +39,12 @@ class Cost:
 def measure(argv: Sequence[object], folder: Path, variables: Mapping[str, str] = {}) -> tuple[Cost, str]:
     """Run the command with a temporary home and none of the user's variables. Return its output too."""
     with tempfile.TemporaryDirectory() as scratch:
-        home, report = folder.parent / "home", Path(scratch, "cost.json")
-        home.mkdir(exist_ok=True)
+        report = Path(scratch, "cost.json")
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         done = subprocess.run(
             [sys.executable, "-I", __file__, report, *map(str, argv)],
             cwd=folder,
-            env={"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", "DVC_NO_ANALYTICS": "1", **variables},
+            env={"PATH": path, "HOME": _home().name, "LANG": "C.UTF-8", "DVC_NO_ANALYTICS": "1", **variables},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -52,6 +52,12 @@ def measure(argv: Sequence[object], folder: Path, variables: Mapping[str, str] =
         if done.returncode:
             sys.exit(f"{argv} failed:\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}")
         return Cost(**json.loads(report.read_text())), done.stdout
+
+
+@cache
+def _home() -> tempfile.TemporaryDirectory:
+    """One for the whole benchmark, so that caches such as matplotlib's list of fonts are built once."""
+    return tempfile.TemporaryDirectory()
 
 
 def adopt_orphans() -> None:

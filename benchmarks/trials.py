@@ -10,7 +10,6 @@ import sqlite3
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -18,29 +17,13 @@ from pathlib import Path
 import click
 
 from benchmarks.meter import Cost, measure
-from benchmarks.workload import ANSWER, question_project
-from tests.support.scripted import Reply, Request, ScriptedServer, use
+from benchmarks.workload import ANSWER, COMMANDS, Model, question_project
+from tests.support.scripted import ScriptedServer
 
 PEERS = Path(__file__).parent / "peers"
 CONCURRENCY = 16
-COMMANDS = (f"printf '{ANSWER - 2}\\n2\\n' > eggs; ls", "cat eggs", "awk '{n += $1} END {print n}' eggs")
 STARTS = 5
 START_QUESTIONS = 24
-
-
-class Model:
-    """Runs the commands, then answers with what the last one printed."""
-
-    def __init__(self) -> None:
-        self.arrivals: list[float] = []
-        self.answers: list[str] = []
-
-    def __call__(self, request: Request) -> Reply | str:
-        self.arrivals.append(time.time())
-        if request.turn < len(COMMANDS):
-            return use("bash", command=COMMANDS[request.turn])
-        self.answers.append(request.tool_results[-1].strip())
-        return f"FINAL ANSWER: {self.answers[-1]}"
 
 
 def contenders(project: Path) -> dict[str, Sequence[object]]:

@@ -1,11 +1,29 @@
-"""A project of synthetic questions that all have one answer."""
+"""A project of synthetic questions that all have one answer, and a scripted model that finds it."""
 
 import json
+import time
 from pathlib import Path
 
 from benchmarks.meter import measure
+from tests.support.scripted import Reply, Request, use
 
 ANSWER = 42
+COMMANDS = (f"printf '{ANSWER - 2}\\n2\\n' > eggs; ls", "cat eggs", "awk '{n += $1} END {print n}' eggs")
+
+
+class Model:
+    """Runs the commands, then answers with what the last one printed."""
+
+    def __init__(self) -> None:
+        self.arrivals: list[float] = []
+        self.answers: list[str] = []
+
+    def __call__(self, request: Request) -> Reply | str:
+        self.arrivals.append(time.time())
+        if request.turn < len(COMMANDS):
+            return use("bash", command=COMMANDS[request.turn])
+        self.answers.append(request.tool_results[-1].strip())
+        return f"FINAL ANSWER: {self.answers[-1]}"
 
 
 def question_project(folder: Path, count: int) -> Path:
