@@ -33,6 +33,8 @@ def verdict(message, reference, kind="number", **tolerance):
         ("FINAL ANSWER: 4\nNo, wait.\nFINAL ANSWER: 9", 9, "right"),
         ("FINAL ANSWER: 4\nNo, wait.\nFINAL ANSWER: 9", 4, "wrong"),
         ("FINAL ANSWER: 4\nFINAL ANSWER:", 4, "unreadable"),
+        ("FINAL ANSWER:\n- 8.6", 8.6, "right"),
+        ("FINAL ANSWER:\n- -8.6", -8.6, "right"),
         ("It is 8.6", 8.6, "unreadable"),
         ("", 0, "unreadable"),
         ("FINAL ANSWER: NOT AVAILABLE (none in 1985)", 1985, "wrong"),
@@ -73,6 +75,13 @@ def test_numbers_are_marked(message, reference, expected):
         ("1.54 ppm/yr over 1980 to 2000", "1.54"),
         ("354.14, the mean of 52 weeks", "354.14"),
         ("-$5", "-5"),
+        ("− 0.42", "-0.42"),
+        ("—0.42", "-0.42"),
+        ("‒0.42", "-0.42"),
+        ("⁻0.42", "-0.42"),
+        ("8.6 — from 412 rows", "8.6"),
+        ("8.6 +/- 0.2", "8.6"),
+        ("8.6+/-0.2", "8.6"),
     ],
 )
 def test_spellings_of_one_number(answer, number):
@@ -105,6 +114,8 @@ def test_spellings_of_one_number(answer, number):
             "1997-12-01",
         ),
         *("in 1990 there were 52", "many", "1e999999", "2 x 3", "minus 3"),
+        *("mean – 8.6", "- 8.6", "8.6—9.1", "5 or more", "5+", "1.2M", "3½", "32°30'N", "8·6", "1.2 e-3"),
+        *("2**3", "√2", "+/-0.2", "No data for 1985", "unable to find 1998"),
     ],
 )
 def test_what_is_not_one_number_is_unreadable(answer):
@@ -145,6 +156,17 @@ def test_only_declining_is_right_for_an_unanswerable(answer, expected):
         ("Nino 3.4", "Nino 3", "wrong"),
         ("Niño 4", "Nino 4", "right"),
         ("Nino 1+2", "Nino 1+2", "right"),
+        ("1,200", "200", "wrong"),
+        ("Northern anchovy (Engraulis mordax)", "Engraulis mordax", "right"),
+        ("Nino 3, not Nino 4", "Nino 3", "right"),
+        ("Nino 3 (by mean or by median)", "Nino 3", "right"),
+        ("Newport, OR", "Newport", "right"),
+        ("not flagged or missing", "not flagged or missing", "right"),
+        ("Nino 3, not Nino 4", "Nino 4", "unreadable"),
+        ("Nino 3 (ahead of Nino 4)", "Nino 4", "unreadable"),
+        ("Nino 3 or Nino 4", "Nino 3", "unreadable"),
+        ("Nino 3 or Nino 4", "Nino 4", "unreadable"),
+        ("non-upwelling", "upwelling", "unreadable"),
     ],
 )
 def test_text_is_matched_by_whole_words(answer, reference, expected):

@@ -12,13 +12,13 @@ _DECLINING = re.compile(r"not[\s_]+available", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _SUPERSCRIPTS = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _PLAIN_DIGITS = str.maketrans("⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹", "-+0123456789")
-_PLAIN_SIGNS = str.maketrans("−–‐‑﹣－\u00a0\u2009\u202f", "------   ")
+_PLAIN_SIGNS = str.maketrans("−–‐‑‒˗⁻﹣－\u00a0\u2009\u202f", "---------   ")
 _LATEX = {r"\times": "×", r"\cdot": "×", r"\approx": "≈", r"\pm": "±", "{,}": ",", r"\,": " ", r"\%": "%"}
 _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _POWER = r"\s*[({]?\s*(?P<%s>[+-]?\d{1,4})(?!\d)\s*[)}]?"
 _NUMBER = re.compile(
     rf"""(?<![\w.^])(?<![\w^]-)(?<!\^[({{])(?<!\^[({{]-)  # Not the 2 of CO2, nor the 3 of m^-3.
-    (?P<sign>[+-]\s?)?
+    (?P<sign>[+-]\s?)?  # A dash that a space follows may be punctuation, and `read_number` refuses it.
     (?: 10\s*\^{_POWER % "bare_power"}
       | (?P<digits>[1-9]\d{{0,2}}(?P<gap>[, _'])\d{{3}}(?:(?P=gap)\d{{3}})*(?!\d)(?:\.\d+)?
           | \d+(?:\.\d+|\.(?=e))? | \.\d+ )
@@ -29,14 +29,18 @@ _NUMBER = re.compile(
 )
 _HEDGE = re.compile(r"(?:about|around|approx\w*\.?|roughly|circa|ca\.|exactly|[~≈=$(\s])*", re.IGNORECASE)
 _BOUND = re.compile(
-    r"[<>≤≥]|\b(?:than|least|most|over|under|above|below|not|minus|negative)\b", re.IGNORECASE
+    r"[<>≤≥±√]|\b(?:than|least|most|over|under|above|below|no|not|cannot|unable|minus|negative|sqrt)\b",
+    re.IGNORECASE,
 )
-# More digits, a range, a rival, a fraction, a sum, or a suffix such as 12k.
+# More digits, a range, a rival, a fraction, a sum, a bound, minutes of arc, or a suffix such as 12k.
 _GOES_ON = re.compile(
-    r"[.,:_']\d|e[+-]?\d|k\b|\s+\d|[,;]\s*-?[\d.]*\d\s*(?:$|[,;]|or\b|and\b)"
+    r"[.,:_'·]\d|\s?[eE][+-]?\d|(?:k|M|bn)\b|\s+\d|\s?[¼-¾⅐-⅞]|°\s?\d|\+"
+    r"|\s+(?:or (?:more|less|fewer)|at (?:least|most))\b|[,;]\s*-?[\d.]*\d\s*(?:$|[,;]|or\b|and\b)"
     r"|\s*(?:[-/×x*^+÷]|to\b)\s*[({]?[+-]?\.?\d"
     r"|[^\d(]{0,20}?\bor\s+(?:\w+\s+)?[~+-]?\.?\d|\s*\S{0,6}\s+to\s+-?\.?\d|\s*and\s+-?\d|\s*%\s*-\s*\d"
 )
+_RIVAL_BEFORE = re.compile(r"\b(?:or|not|non|than|versus|vs|except|ahead of|followed by|instead of)\b")
+_RIVAL_AFTER = re.compile(r"[^(;]{0,20}\bor \w")
 
 
 def final_answer(message: str) -> str | None:
@@ -44,9 +48,8 @@ def final_answer(message: str) -> str | None:
     *before, tail = _MARKER.split(message)
     if not before:
         return None
-    lines = (
-        _without_markup(line) for line in tail[:LONGEST_ANSWER].splitlines() if not line.startswith("```")
-    )
+    tail = re.sub(r"\n *- +", "\n", tail[:LONGEST_ANSWER])  # A list's bullet is not a minus sign.
+    lines = (_without_markup(line) for line in tail.splitlines() if not line.startswith("```"))
     return next(filter(None, lines), None)
 
 
@@ -68,7 +71,7 @@ def read_number(answer: str) -> Decimal | None:
             found = _leading_number(text := stated[0])
         elif len(numbers) == 1 and not _BOUND.search(text[: numbers[0].start()]):
             found = numbers[0]
-    if not found or _GOES_ON.match(text, found.end()):
+    if not found or found["sign"] == "- " or _GOES_ON.match(text, found.end()):
         return None
     digits = re.sub("[, _']", "", found["digits"] or "1")
     power = int(found["bare_power"] or found["exponent"] or found["power"] or 0)
@@ -76,10 +79,17 @@ def read_number(answer: str) -> Decimal | None:
     return Decimal(f"{sign}{digits}e{power + _SCALES.get((found['scale'] or '').lower(), 0)}")
 
 
-def mentions(answer: str, reference: str) -> bool:
-    """Whole words only, whatever their case, accents and spacing: `Nino 3` is not in `Nino 3.4`."""
+def names(answer: str, reference: str) -> bool | None:
+    """Whole words only, whatever their case, accents and spacing: `Nino 3` is not in `Nino 3.4`.
+
+    None if the answer holds the reference without choosing it, as in `A or B` and `B, ahead of A`.
+    """
     wanted, given = _folded(reference), _folded(answer)
-    return bool(wanted and re.search(rf"(?<!\w)(?<!\d\.){re.escape(wanted)}(?!\w|\.\d)", given))
+    found = wanted and re.search(rf"(?<!\w)(?<!\d[.,]){re.escape(wanted)}(?!\w|[.,]\d)", given)
+    if not found:
+        return False
+    before = _ASIDE.sub("", given[: found.start()])
+    return None if _RIVAL_BEFORE.search(before) or _RIVAL_AFTER.match(given, found.end()) else True
 
 
 def _folded(text: str) -> str:
@@ -93,7 +103,7 @@ def _leading_number(text: str) -> re.Match[str] | None:
 
 
 def _without_markup(line: str) -> str:
-    line = re.sub(r"(?<=10)\*\*(?=[-+(]?\d)", "^", line)
+    line = re.sub(r"(?<=\d)\*\*(?=[-+(]?\d)", "^", line)
     line = re.sub(r"\*\*|__|`|\\[()\[\]]", "", line).strip(" \t*_")
     line = re.sub(r"\\(?:boxed|text|textbf|mathrm|mathbf)\{([^{}]*(?:\{[^{}]*\}[^{}]*)*)\}", r"\1", line)
     return re.sub(r"^(?:<(.*)>|\"(.*)\"|\$+(.*?)\$+)\.?$", r"\1\2\3", line).strip()
@@ -103,4 +113,5 @@ def _plain(text: str) -> str:
     for command, plain in _LATEX.items():
         text = text.replace(command, plain)
     text = _SUPERSCRIPTS.sub(lambda found: "^" + found[0].translate(_PLAIN_DIGITS), text)
-    return text.translate(_PLAIN_SIGNS).replace("$", "")
+    text = re.sub(r"(?:−\s|—)(?=\.?\d)", "-", text)
+    return re.sub(r"\+/?-", "±", text.translate(_PLAIN_SIGNS)).replace("$", "")

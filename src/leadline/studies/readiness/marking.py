@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from leadline.core.results import CORRECT, Grade, Score
-from leadline.studies.readiness.answers import DECLINED, final_answer, is_declined, mentions, read_number
+from leadline.studies.readiness.answers import DECLINED, final_answer, is_declined, names, read_number
 from leadline.studies.readiness.questions import Kind, Tolerance
 
 Reference = int | float | str
@@ -24,8 +24,9 @@ def mark(message: str, kind: Kind, reference: Reference, tolerance: Tolerance) -
     elif declined:
         correct, reason = False, "It declined, but the data holds an answer."
     elif kind == "text":
-        correct = mentions(answer, str(reference))
-        reason = f"The answer {'holds' if correct else 'does not hold'} '{reference}'."
+        correct = names(answer, str(reference))
+        verb = {True: "holds", False: "does not hold", None: "does not settle on"}[correct]
+        reason = f"The answer {verb} '{reference}'."
     else:
         correct, reason = _mark_number(answer, Fraction(str(reference)), tolerance)
     scores = {
