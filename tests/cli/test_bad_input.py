@@ -96,3 +96,13 @@ def test_a_failed_init_leaves_nothing_behind(leadline, project, tmp_path):
     assert not (tmp_path / "new").exists()
     assert "not an empty folder" in leadline("init", project.folder, expect=2)
     assert (project.folder / "params.yaml").exists()
+
+
+def test_tolerances_that_no_answer_or_any_answer_meets_are_warned_of(leadline, project):
+    changes = [{"sql": "select 10 / 3"}, {"tol": {"rel": 5}}, {"sql": "select 0.1::double + 0.2"}]
+    write_questions(
+        project.folder / "gold/main/questions.yml", [question(n, **each) for n, each in enumerate(changes, 1)]
+    )
+    said = leadline("plan")
+    assert "Q1: its reference has many decimals" in said and "Q2: its tolerance is 500%" in said
+    assert "Q3" not in said

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.scripted import in_turn, use
 from tests.support.small_study import question, write_questions, write_release
 
@@ -56,3 +58,28 @@ def test_without_a_sandbox_only_offline_agents_run_unless_the_user_says_so(proje
     assert "sandbox=none" in project.leadline(*model, expect=2).stderr
     assert not server.requests
     assert "Unsandboxed" in project.leadline(*model, "sandbox=none").stdout
+
+
+@pytest.mark.parametrize("sheet", ["id,tier,kind,text,sql", "ID,Tier,Kind,Reference,note"])
+@pytest.mark.parametrize("release", ["v1", "v2"])
+def test_a_sheet_of_gold_among_the_tables_is_refused(leadline, project, server, sheet, release):
+    (project.folder / release / "asks.csv").write_text(f"{sheet}\nQ1,retrieval,number,10,select 10\n")
+    refusal = leadline("run", "model=sonnet-5-5", f"release={release}", "max_usd=1", expect=2)
+    assert f"Release {release} has a table of questions or references, 'asks'" in refusal
+    assert not server.requests
+
+
+def test_init_refuses_a_copy_of_the_questions_among_the_raw_files(leadline, project, tmp_path):
+    for folder in (project.folder, write_release(project.folder / "raw")):
+        (folder / "asks.csv").write_text("id,tier,kind,text,sql\nQ1,retrieval,number,How many?,select 10\n")
+    own = ("--questions", "asks.csv", "--release", "v1=v1", "--raw", "raw")
+    assert "agents would read its SQL" in leadline("init", tmp_path / "new", *own, expect=2)
+
+
+def test_the_raw_folder_cannot_hold_scores_and_should_not_hold_a_release(leadline, project):
+    write_release(project.folder / "data")
+    assert "which agents must not see" in leadline("plan", "study.raw=data", "condition=raw", expect=2)
+    write_release(project.folder / "all" / "v2")
+    assert "holds release v2" in leadline(
+        "plan", "study.raw=all", "study.releases.v2=all/v2", "condition=raw"
+    )

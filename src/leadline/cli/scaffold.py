@@ -12,10 +12,12 @@ import yaml
 from leadline.cli.selection import select
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.files import remove_folder
+from leadline.core.hashing import files_under
 from leadline.core.project import Project
 from leadline.core.template import template_path
 from leadline.studies.readiness.config import RELEASE_NAME, RELEASE_NAME_RULE
 from leadline.studies.readiness.questions import YAML_SUFFIXES, read_questions
+from leadline.studies.readiness.sources import refuse_copy_of_questions
 
 STUDY = "main"
 SHARED = (
@@ -27,7 +29,7 @@ SHARED = (
     *(f"{each}/.gitignore" for each in ("data", "plots", "reports")),
 )
 BUILT_IN = ("gold", "params.yaml")
-IGNORED = "/.leadline/\n/.venv/\n__pycache__/\n"
+IGNORED = "/.leadline/\n/.venv/\n/logs/\n__pycache__/\n"
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,8 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
         shutil.copyfile(own.questions, questions)
     else:
         _write_yaml(questions, "", parsed.model_dump(mode="json", exclude_defaults=True))
-    if own.raw and own.questions.is_relative_to(own.raw):
-        raise InputError(f"--raw {own.raw} holds the questions, and agents would read their SQL. Move them.")
+    if own.raw and own.raw.is_dir():
+        refuse_copy_of_questions(files_under(own.raw), own.questions)
     notes = (
         "# Your own words in the report. Under `questions`, say by id what a disagreement turned out to be."
     )

@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -56,14 +56,29 @@ def checked_references(
             references[question.id] = as_reference(question, cell)
         except ValueError as problem:
             problems.append(f"{question.id}: {problem}")
-        if cell.more_rows:
-            log.warning(
-                "%s: the SQL gives several rows. The first is the reference; add LIMIT 1.", question.id
-            )
+        else:
+            for doubt in _doubts(question, references[question.id], cell):
+                log.warning("%s: %s", question.id, doubt)
     if problems:
         heading = f"{where} has references that cannot be used, so nothing was run. Mend or remove these"
         raise InputError.listing(heading, problems)
     return references
+
+
+def _doubts(question: Question, reference: Reference, cell: FirstCell) -> Iterator[str]:
+    if cell.more_rows:
+        yield "the SQL gives several rows. The first is the reference; add LIMIT 1."
+    if question.kind != "number":
+        return
+    if (question.tol.rel or 0) >= 1:
+        yield f"its tolerance is {question.tol}, so even 0 is right. A `rel` of 0.05 means 5%."
+    exact = not (question.tol.abs or question.tol.rel)
+    if (
+        exact
+        and isinstance(reference, float)
+        and not math.isclose(reference, round(reference, 4), rel_tol=1e-13)
+    ):
+        yield "its reference has many decimals and no `tol`, so a rounded answer is wrong. Give it one."
 
 
 def as_reference(question: Question, cell: FirstCell) -> Reference:

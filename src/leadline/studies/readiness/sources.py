@@ -11,13 +11,20 @@ from leadline.core.files import remove_folder
 from leadline.core.hashing import files_under, hash_folder, hash_json
 from leadline.core.project import Project
 from leadline.core.targets import locate
+from leadline.data.buckets import is_catalog
 from leadline.data.releases import Release, open_release
 from leadline.data.text import read_text
 from leadline.studies.readiness.config import Generated, ReadinessConfig, Source
 from leadline.studies.readiness.prompts import DATABASE, README
+from leadline.studies.readiness.references import first_cells
 
 DICTIONARY_VERSION = 1
 """In paid keys: raise it only when the dictionary's text changes."""
+TABLE_OF_GOLD = """
+    SELECT min(table_name) FROM (
+        SELECT table_name FROM information_schema.columns GROUP BY table_schema, table_name
+        HAVING list(lower(column_name)) @> ['id', 'tier', 'kind']
+            AND list(lower(column_name)) && ['sql', 'reference'])"""
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +39,8 @@ class Sources:
         if name not in self._releases:
             source = self._located(self._config.releases[name], f"releases/{name}")
             self._releases[name] = open_release(name, source, self._project.cache)
+            if not is_catalog(source):  # A published release is not downloaded until it is needed.
+                self._refuse_table_of_gold(name)
         return self._releases[name]
 
     def release_mount(self, name: str) -> Mount:
@@ -66,11 +75,15 @@ class Sources:
             return None
         folder = Path(self._located(self._config.raw, "raw")).resolve()
         project = self._project
-        for private in (project.path(self._config.questions), project.root / "gold", project.store.root):
+        revealing = (project.root / each for each in ("gold", "data/scores", "reports"))
+        for private in (project.path(self._config.questions), *revealing, project.store.root):
             if private.resolve().is_relative_to(folder):
                 raise InputError(
                     f"The raw folder {folder} holds {private}, which agents must not see. Move one."
                 )
+        for name, source in self._config.releases.items():
+            if isinstance(source, str) and folder in project.path(source).resolve().parents:
+                log.warning("The raw folder holds release %s, so raw trials can read that too.", name)
         files = files_under(folder)
         if not files:
             raise InputError(f"The raw folder {folder} is empty.")
@@ -88,6 +101,17 @@ class Sources:
             remove_folder(copy)
             if self.raw_mount:
                 shutil.copytree(self.raw_mount.folder(), copy)
+
+    def _refuse_table_of_gold(self, name: str) -> None:
+        """A spreadsheet of questions that lies among the tables would become one of them."""
+        digest, cache = self._releases[name].digest, self._project.cache
+        (found,) = first_cells([TABLE_OF_GOLD], digest, lambda: self.database(name), cache)
+        if found.text:
+            del self._releases[name]
+            raise InputError(
+                f"Release {name} has a table of questions or references, '{found.text}', which agents "
+                "would read. Move it out of the release."
+            )
 
     def _text(self, path: str | None) -> str:
         return read_text(self._project.path(path)) if path else ""
