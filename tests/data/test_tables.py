@@ -1,6 +1,8 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
 from datetime import date, datetime, time
 
 import duckdb
@@ -179,6 +181,8 @@ def test_as_text_keeps_spellings(load):
         ("#id,depth\nA,1\n", ["#id", "depth"], 1),
         ("id,a,b\nS1,bdl,bdl\nS2,1,2\nS3,1,2\n", ["id", "a", "b"], 3),
         ("id,answer\nU1,not available\nR1,1\nR2,2\n", ["id", "answer"], 3),
+        ("site,wind\nT1,north\nT2,5\nT3,6\n", ["site", "wind"], 3),
+        ("| a | b |\n|:--|--:|\n| x | 1 |\n", ["a", "b"], 1),
         ("id,a,b\nS1,1,2\nNo such site,,\n", ["id", "a", "b"], 2),
         ("Survey, 2024\nid,a,b,c\nS1,1,,\nS2,2,,\n", ["id", "a", "b", "c"], 2),
         ('id,sql\nR1,"select\n\t1;\n\n\t2;"\nR2,select 1;\n', ["id", "sql"], 2),
@@ -206,6 +210,10 @@ def test_the_header_is_found_and_data_is_kept(load, either_way, text, names, cou
         (BODY, "line 1 looks like data"),
         ("\n,,\n", "is empty"),
         ("<!DOCTYPE html><p>Sign in", "a web page"),
+        ("\ufeff\n<html>a,b", "a web page"),
+        ('[\n  {"a": 1, "b": 2}\n]', "is JSON"),
+        (bz2.compress(CLEAN.encode()), "packed with"),
+        (lzma.compress(CLEAN.encode()), "packed with"),
         (b"\xd0\xcf\x11\xe0", "old or password-protected Excel"),
         (b"PK\x03\x04 and no more", "not a readable xlsx"),
         (b"PAR1\x15 and no more", "cannot be read as a table"),
@@ -213,7 +221,7 @@ def test_the_header_is_found_and_data_is_kept(load, either_way, text, names, cou
         (",".join(f"c{n}" for n in range(limits.COLUMNS + 1)), "limit of 5,000 columns"),
         ("a" * (limits.ROW_BYTES + 1), "limit of 2 MB"),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_a_bad_table_is_refused_with_its_cause(load, either_way, content, cause):
     with pytest.raises(InputError, match=cause):
@@ -235,13 +243,23 @@ def test_an_odd_row_far_down_is_kept_and_noted(load, either_way, caplog, last, n
 def test_a_workbook_keeps_the_zeros_that_it_shows(load):
     def pad(sheet):
         sheet["A2"].number_format = "000"
+        sheet["B2"].number_format = sheet["C2"].number_format = "000.0"
 
-    assert load(workbook([["id", "n"], [7, 7]], change=pad))[1] == [("007", 7)]
+    rows = [["id", "line", "depth", "n"], [7, 93.3, 1.25, 7]]
+    assert load(workbook(rows, change=pad))[1] == [("007", "093.3", 1.25, 7)]
+
+
+def test_a_workbook_with_percentages_gets_a_note(load, caplog):
+    def as_percent(sheet):
+        sheet["B2"].number_format = "0.0%"
+
+    assert load(workbook([["id", "share"], ["a", 0.125]], change=as_percent))[1] == [("a", 0.125)]
+    assert "read as fractions" in caplog.text
 
 
 def test_rows_are_found_by_expected_names_and_lines(tmp_path):
     (path := tmp_path / "runs.csv").write_text('Runs\n Run ID ,ANSWER,Other\n007,"a\nb",\n\nx,1.0,y\n')
-    assert read_numbered_rows(path, ["run_id", "answer", "absent"]) == {
+    assert read_numbered_rows(path, ["run_id", "answer", "absent"]).by_line == {
         3: {"run_id": "007", "answer": "a\nb", "Other": ""},
         6: {"run_id": "x", "answer": "1.0", "Other": "y"},
     }

@@ -134,7 +134,7 @@ def test_ratings_are_held_against_the_scores(selection, tmp_path):
     ("rows", "message"),
     [
         ("d07,a,3", "line 2: copy the trial"),
-        ("{0},a,good", "line 2: the score"),
+        ("{0},a,good", "line 2: score: .*'good'"),
         ("{0},a,1\n{0},a,2", "twice"),
     ],
 )

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 
 from leadline.core.errors import InputError
 
@@ -53,6 +54,20 @@ def match_columns(
         elif candidates:
             matches[name] = candidates[0]
     return matches
+
+
+def resembles(found: str, expected: str) -> bool:
+    """Whether it may be another name for that column: `tolerance` for `tol_abs`, or `repeat` for `rep`."""
+    found, stem = _folded(found), expected.partition("_")[0]
+    return (len(stem) > 2 and found.startswith(stem)) or SequenceMatcher(None, found, expected).ratio() > 0.8
+
+
+def header_among(rows: Iterable[Sequence[str]], expected: Sequence[str]) -> int | None:
+    """The first of the rows with most of the expected names, if it has two or the only one."""
+    if not (wanted := set(map(_folded, expected))):
+        return None
+    counts = [len(wanted.intersection(map(_folded, cells))) for cells in rows]
+    return counts.index(max(counts)) if max(counts) >= min(2, len(wanted)) else None
 
 
 def _folded(name: str) -> str:

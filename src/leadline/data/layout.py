@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from leadline.core.errors import InputError
 from leadline.data import limits
+from leadline.data.headers import header_among, match_columns
 from leadline.data.spellings import MISSING, UNIT, VALUE
 
 log = logging.getLogger(__name__)
@@ -54,19 +55,23 @@ class Layout:
     """The rows of data, each as wide as the header."""
 
 
-def find_layout(rows: Iterator[Row], where: object) -> Layout:
+def find_layout(rows: Iterator[Row], where: object, expected: Sequence[str] = ()) -> Layout:
+    """`expected` names show the header. The first is that of an id, and a row with an id is data."""
     start = list(islice(rows, SAMPLE_ROWS))
     sample = [row for row in start if row.filled]
     if not sample:
         raise InputError(f"{where} is empty. A table starts with a row of column names.")
-    at = _header_position(sample, where)
+    at = header_among((row.cells for row in sample[: limits.TITLE_LINES]), expected)
+    if at is None:
+        at = _header_position(sample, where)
     header, below = sample[at], sample[at + 1 :]
     if len(header.cells) > limits.COLUMNS:
         raise InputError(f"{where} has more than the limit of {limits.COLUMNS:,} columns. Split it.")
     if at:
         log.warning("%s: the header is on line %d. The titles above it are left out.", where, header.line)
+    ids = [header.cells.index(name) for name in match_columns(header.cells, expected[:1], where).values()]
     for _ in range(MOST_UNITS_ROWS):
-        if below and _is_units(below[0], below[1:100]):
+        if below and not _has_id(below[0], ids) and _is_units(below[0], below[1:100]):
             log.warning("%s, line %d holds units, not data, and is left out.", where, below.pop(0).line)
     if not below:
         return Layout(header.cells, None, _tidy(rows, header.cells, where))
@@ -163,17 +168,29 @@ def _value_columns(rows: Sequence[Row]) -> list[int]:
     return positions
 
 
+def _has_id(row: Row, positions: Sequence[int]) -> bool:
+    return any(row.cell(position)[:1].isalnum() for position in positions)
+
+
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
     """Only dashes, or mostly units with one over numbers. A row such as `S1, bdl, bdl` is data."""
-    if not "".join(row.cells).strip("-="):
+    if not "".join(row.cells).strip("-=:"):
         return True
     words = {at: cell for at, cell in enumerate(row.cells) if cell and cell.lower() not in MISSING}
     units = {at for at, cell in words.items() if cell != "1" and len(cell) < 40 and UNIT.fullmatch(cell)}
     if not units or any(VALUE.fullmatch(cell) and cell != "1" for cell in words.values()):
         return False
     measured = set(_value_columns(below))
+    # The site `T1` over `T2` is no unit, though it could be one.
+    units -= {
+        at for at in units - measured if _shape(words[at]) in {_shape(other.cell(at)) for other in below}
+    }
     labels = words.keys() - measured - units
     return bool(units & measured) and (not labels or len(units) > len(words) / 2)
+
+
+def _shape(cell: str) -> str:
+    return re.sub("[A-Z]", "A", re.sub(r"\d", "0", cell))
 
 
 def _tidy(rows: Iterable[Row], header: list[str], where: object) -> Iterator[Row]:

@@ -1,45 +1,54 @@
 """A small table whose rows are records, such as questions or trials run elsewhere."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from leadline.core.errors import InputError, validation_problems
+from leadline.data.decimal_marks import use_decimal_points
+from leadline.data.headers import resembles
+from leadline.data.spellings import MISSING
 from leadline.data.tables import read_numbered_rows
 
+log = logging.getLogger(__name__)
+
 Model = TypeVar("Model", bound=BaseModel)
-Rows = Mapping[int, dict[str, str]]
 
 PROBLEMS_SHOWN = 20
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
-_DECIMAL_POINT = re.compile(r"[+-]?\d+\.\d+([eE][+-]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+# Fewer than among numbers, since `none` can be a name.
+MISSING_TEXT = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-"})
 
 
 def load_sheet(
     path: Path, model: type[Model], *, numbers: Sequence[str] = (), mixed: Sequence[str] = ()
 ) -> dict[int, Model]:
-    """Each row as a model, by its line. An empty cell takes the field's default.
+    """Each row as a model, by its line. The model's first field is the row's id.
 
-    `numbers` are the columns that hold only numbers, where `NA` is empty too. If they have decimal commas, so
-    have the `mixed` columns, which hold numbers and text.
+    `numbers` are the columns that hold only numbers, and `mixed` those that hold numbers and text. An empty
+    cell takes the field's default, and so does `NA` outside the `mixed` columns.
     """
-    rows = read_numbered_rows(path, model.model_fields)
+    fields = model.model_fields
+    rows, semicolons = read_numbered_rows(path, list(fields))
     if not rows:
         raise InputError(f"{path} has no rows.")
-    header = next(iter(rows.values())).keys()
-    required = [name for name, field in model.model_fields.items() if field.is_required()]
-    if missing := [name for name in required if name not in header]:
-        raise InputError(f"{path} lacks the columns {', '.join(missing)}. It has {', '.join(header)}.")
-    _use_decimal_points(rows, numbers, mixed)
+    _check_header(path, next(iter(rows.values())), model)
+    use_decimal_points(rows, numbers, mixed, path, semicolons=semicolons)
+
+    def is_given(name: str, cell: str) -> bool:
+        if not cell or name not in fields:
+            return False
+        is_missing = cell.lower() in MISSING if name in numbers else cell in MISSING_TEXT
+        return not is_missing or name in mixed or fields[name].is_required()
+
     records, problems = {}, []
     for line, row in rows.items():
-        cells = {name: cell for name, cell in row.items() if cell and not (name in numbers and cell == "NA")}
         try:
-            records[line] = model.model_validate(cells)
+            records[line] = model.model_validate(
+                {name: row[name] for name in row if is_given(name, row[name])}
+            )
         except ValidationError as error:
             place = f"line {line}" + (f", id {row['id']}" if row.get("id") else "")
             problems += [f"{place}: {problem}" for problem in validation_problems(error)]
@@ -49,18 +58,16 @@ def load_sheet(
     return records
 
 
-def _use_decimal_points(rows: Rows, numbers: Sequence[str], mixed: Sequence[str]) -> None:
-    def cells(columns: Iterable[str]) -> list[str]:
-        return [row.get(column, "") for row in rows.values() for column in columns]
-
-    if not any(
-        _DECIMAL_COMMA.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in cells(numbers)
-    ):
-        return
-    for column in (*numbers, *mixed):
-        # Beside decimal points, as in a model's own words, a comma may still mark thousands.
-        pointed = any(map(_DECIMAL_POINT.fullmatch, cells([column])))
-        for row in rows.values():
-            cell = row.get(column, "")
-            if _DECIMAL_COMMA.fullmatch(cell) and not (pointed and _MAYBE_THOUSANDS.fullmatch(cell)):
-                row[column] = cell.replace(",", ".")
+def _check_header(path: Path, header: Collection[str], model: type[BaseModel]) -> None:
+    """People keep remarks beside their records. But a misnamed tolerance would change the scores."""
+    absent = [name for name in model.model_fields if name not in header]
+    if missing := [name for name in absent if model.model_fields[name].is_required()]:
+        raise InputError(f"{path} lacks the columns {', '.join(missing)}. It has {', '.join(header)}.")
+    others = [name for name in header if name not in model.model_fields]
+    for other in others:
+        if meant := [name for name in absent if resembles(other, name)]:
+            raise InputError(
+                f"{path}: the column '{other}' is not known. Name it {' or '.join(meant)}, or remove it."
+            )
+    if others:
+        log.warning("%s: these columns are not read: %s.", path, ", ".join(others))

@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -19,13 +20,12 @@ ZIP_MARK = b"PK\x03\x04"
 PARQUET_MARK = b"PAR1"
 OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"\xfd7zxz|bzh\\d1ay|\\(\xb5/\xfd": "packed with xz, bzip2 or zstd (unpack it)",
     b"version https://git-lfs": "a Git LFS pointer, not the data (run `git lfs pull`)",
-    b"<!doctype html": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "XML",
+    b"<!doctype html|<html": "a web page",
+    rb"<\?xml": "XML",
     b"%pdf": "a PDF",
-    b'{"': "JSON",
-    b"[{": "JSON",
+    rb'{\s*"|\[\s*{': "JSON",
 }
 
 
@@ -54,21 +54,20 @@ def is_parquet(path: Path) -> bool:
 
 
 @contextmanager
-def open_table(path: Path) -> Iterator[TableFile]:
+def open_table(path: Path, expected: Sequence[str] = ()) -> Iterator[TableFile]:
     start = _start(path)
     for mark, kind in OTHER_FORMATS.items():
-        if start.lower().startswith(mark):
+        if re.match(mark, start.removeprefix(BOM_UTF8).lstrip().lower()):
             raise InputError(f"{path} is {kind}. A table must be CSV, TSV, Parquet or xlsx.")
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         scratch = Path(folder)
         if start.startswith(ZIP_MARK):
-            yield TableFile(path, find_layout(workbook_rows(path), path), scratch)
+            yield TableFile(path, find_layout(workbook_rows(path), path, expected), scratch)
             return
         utf8 = as_utf8(path, scratch / "utf8.csv")
         separator = find_separator(utf8)
-        yield TableFile(
-            path, find_layout(delimited_rows(utf8, separator, path), path), scratch, utf8, separator
-        )
+        layout = find_layout(delimited_rows(utf8, separator, path), path, expected)
+        yield TableFile(path, layout, scratch, utf8, separator)
 
 
 def _start(path: Path) -> bytes:

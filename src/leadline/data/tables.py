@@ -1,8 +1,8 @@
 """The one reader of users' tables: CSV, TSV, either gzipped, Parquet and xlsx."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 
@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     import pyarrow
 
 __all__ = ["load_table", "match_columns", "read_numbered_rows", "read_rows", "read_table"]
+
+
+class NumberedRows(NamedTuple):
+    by_line: dict[int, dict[str, str]]
+    semicolons: bool
 
 
 def load_table(
@@ -39,27 +44,28 @@ def read_table(path: Path, *, as_text: bool = False) -> "pyarrow.Table":
         return connection.table("file").to_arrow_table()
 
 
-def read_rows(path: Path, expected: Iterable[str] = ()) -> list[dict[str, str]]:
+def read_rows(path: Path, expected: Sequence[str] = ()) -> list[dict[str, str]]:
     """Rows of text, with "" for an empty cell. Columns that match an expected name get that name."""
-    return list(read_numbered_rows(path, expected).values())
+    return list(read_numbered_rows(path, expected).by_line.values())
 
 
-def read_numbered_rows(path: Path, expected: Iterable[str] = ()) -> dict[int, dict[str, str]]:
+def read_numbered_rows(path: Path, expected: Sequence[str] = ()) -> NumberedRows:
     """The same by the line on which each row starts, for messages."""
     if is_parquet(path):
         table = read_table(path, as_text=True)
-        header = table.column_names
+        header, semicolons = table.column_names, False
         rows = {n: [cell or "" for cell in row.values()] for n, row in enumerate(table.to_pylist(), start=1)}
     else:
-        with open_table(path) as file:
-            header, rows = file.layout.header, dict(file.layout.rows)
+        with open_table(path, expected) as file:
+            header, rows, semicolons = file.layout.header, dict(file.layout.rows), file.separator == ";"
     filled = [any(cells[position] for cells in rows.values()) for position in range(len(header))]
     names = column_names(header, filled, path)
     renamed = {found: name for name, found in match_columns(names.values(), expected, path).items()}
-    return {
+    by_line = {
         line: {renamed.get(name, name): cells[position] for position, name in names.items()}
         for line, cells in rows.items()
     }
+    return NumberedRows(by_line, semicolons)
 
 
 def _load_parquet(connection: duckdb.DuckDBPyConnection, name: str, path: Path, as_text: bool) -> None:

@@ -19,6 +19,7 @@ from leadline.data.text import too_large
 log = logging.getLogger(__name__)
 
 UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+ZERO_PADDED = re.compile(r"00+\.?(0*)")
 MERGED_DOWN = re.compile(rb'<mergeCell ref="([A-Z]+(\d+):[A-Z]+(?!\2")\d+)"')
 
 
@@ -30,7 +31,8 @@ def workbook_rows(path: Path) -> Iterator[Row]:
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About styles and extensions, which hold no data.
             workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            rows = list(_rows(_table_sheet(workbook, path)))
+            formats: set[str] = set()
+            rows = list(_rows(_table_sheet(workbook, path), formats))
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
@@ -38,6 +40,8 @@ def workbook_rows(path: Path) -> Iterator[Row]:
             f"{path} is not a readable xlsx workbook ({error}). Unpack it if it is a zip archive, "
             "or save it again as xlsx or CSV."
         ) from None
+    if any(each.endswith("%") for each in formats):
+        log.warning("%s: cells that show a percentage are read as fractions, so 12%% is 0.12.", path)
     width = max((row.reach for row in rows), default=0)
     return (Row(row.line, (row.cells + [""] * width)[:width]) for row in rows)
 
@@ -61,7 +65,7 @@ def _check(path: Path) -> None:
 def _table_sheet(workbook: Any, path: Path) -> Any:
     """The first visible sheet that has several columns, so that a cover sheet is passed."""
     widths = {
-        sheet: max((row.filled for row in islice(_rows(sheet), limits.TITLE_LINES)), default=0)
+        sheet: max((row.filled for row in islice(_rows(sheet, set()), limits.TITLE_LINES)), default=0)
         for sheet in workbook.worksheets
         if sheet.sheet_state == "visible"
     }
@@ -72,9 +76,11 @@ def _table_sheet(workbook: Any, path: Path) -> Any:
     return chosen
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _rows(sheet: Any, formats: set[str]) -> Iterator[Row]:
+    """Adds the formats of the sheet's numbers to `formats`."""
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
     for line, cells in enumerate(sheet.iter_rows(), start=1):
+        formats.update(cell.number_format for cell in cells if isinstance(cell.value, int | float))
         yield Row(line, [_text(cell.value, cell.number_format or "").strip(PADDING) for cell in cells])
 
 
@@ -85,6 +91,7 @@ def _text(value: object, number_format: str) -> str:
         return str(value).lower()
     if isinstance(value, datetime) and value.time() == time() and "h" not in number_format.lower():
         return value.date().isoformat()
-    if isinstance(value, int) and re.fullmatch("0+", number_format):
-        return str(value).zfill(len(number_format))
+    if isinstance(value, int | float) and (padded := ZERO_PADDED.fullmatch(number_format)):
+        shown = f"{value:0{len(number_format)}.{len(padded[1])}f}"
+        return shown if float(shown) == value else str(value)
     return str(value)
