@@ -163,3 +163,12 @@ def test_two_processes_on_one_store_buy_each_trial_once(project, server):
     processes = [project.start("leadline", *RUN, "repeats=8", "concurrency=2") for _ in range(2)]
     assert [(process.communicate(timeout=300), process.returncode)[1] for process in processes] == [0, 0]
     assert len(server.requests) == 40
+
+
+def test_trials_that_releases_share_are_planned_once(leadline, server, bubblewrap):
+    sweep = ("-m", "model=sonnet-5-5", "condition=closed,release", "release=v1,v2", "cases=[Q1,Q2]")
+    plan = leadline("plan", *sweep, "--json")
+    assert (plan["run"], plan["reused"]) == (6, 2)
+    assert "6 trials would cost money" in leadline("run", *sweep, expect=2)
+    leadline("run", *sweep, "max_usd=1", "tracking=off")
+    assert len(server.requests) == 6

@@ -31,7 +31,7 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     selections = select_all(project, words, multirun=True, running=True)
     if any(each.options.shards > 1 for each in selections):  # Each would count its cells again.
         selections = select_all(project, without(words, "shard", "shards"), multirun=True, running=True)
-    plans = [plan for each in selections for plan in plan_cells(each)]
+    plans = plan_cells(selections)
     cells = [
         {
             **plan.cell.labels,
@@ -52,10 +52,13 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
         past = {"spent_usd": spent.usd, "unsettled_calls": spent.unsettled_calls}
         print_json({**totals, "likely_usd": likely_usd, "limit_usd": limit_usd, **past, "cells": cells})
         return
-    columns = ["study", "model", "effort", "condition", "reused", "rescored", "run", "likely cost", "why"]
+    factors = list(dict.fromkeys(name for plan in plans for name in plan.cell.factors))
+    columns = ["study", "model", "effort", "condition", *factors]
+    columns += ["reused", "rescored", "run", "likely cost", "why"]
     rows = [
         [
             *plan.cell.labels.values(),
+            *(plan.cell.factors.get(name, "") for name in factors),
             *(plan.reused, plan.rescored, plan.run),
             "unknown" if plan.likely_usd is None else dollars(plan.likely_usd),
             "; ".join(f"{count}: {reason}" for reason, count in plan.reasons.items()),

@@ -45,18 +45,24 @@ class CellPlan:
         return self.reasons.total()
 
 
-def plan_cells(selection: Selection) -> list[CellPlan]:
-    survey(selection)  # Brings in what DVC holds.
-    study = selection.study
-    store = study.project.store
+def plan_cells(selections: Sequence[Selection]) -> list[CellPlan]:
+    for selection in selections:
+        survey(selection)  # Brings in what DVC holds.
+    store = selections[0].study.project.store
     history: dict[tuple[str | None, ...], list[Record]] = {}
     for record in filter(None, map(store.result, store.keys())):
         names = tuple(record.labels.get(name) for name in ("study", "model", "effort", "condition"))
         history.setdefault(names, []).append(record)
-    return [_plan_cell(study, cell, history.get(tuple(cell.labels.values()), [])) for cell in selection.cells]
+    planned: set[str] = set()
+    return [
+        _plan_cell(selection.study, cell, history.get(tuple(cell.labels.values()), []), planned)
+        for selection in selections
+        for cell in selection.cells
+    ]
 
 
-def _plan_cell(study: AnyStudy, cell: Cell, history: Sequence[Record]) -> CellPlan:
+def _plan_cell(study: AnyStudy, cell: Cell, history: Sequence[Record], planned: set[str]) -> CellPlan:
+    """`planned` gathers the keys to be run, as cells share trials: `closed` is the same on every release."""
     last_scored, gold = _last_scored(study), _gold(study)
     reused = rescored = 0
     reasons: Counter[str] = Counter()
@@ -64,7 +70,10 @@ def _plan_cell(study: AnyStudy, cell: Cell, history: Sequence[Record]) -> CellPl
     for result in look_up(study, cell):
         case = result.case.id
         for stage in result.stages:
-            if not stage.complete:
+            if stage.trial.key in planned:
+                reused += 1
+            elif not stage.complete:
+                planned.add(stage.trial.key)
                 reasons[_reason(stage, [each for each in history if each.labels.get("case") == case])] += 1
                 agent = stage.trial.contestant.agent
                 limit_usd += stage.trial.condition.limits.usd if agent and agent.costs_money() else 0
@@ -74,7 +83,7 @@ def _plan_cell(study: AnyStudy, cell: Cell, history: Sequence[Record]) -> CellPl
                 reused += 1
     likely_usd: float | None = 0.0
     if limit_usd:
-        costs = [record.outcome.usage.usd for record in history]
+        costs = [record.outcome.usage.usd for record in history if record.outcome.priced]
         likely_usd = statistics.fmean(costs) * reasons.total() if costs else None
     return CellPlan(cell, reused, rescored, reasons, likely_usd, limit_usd)
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from leadline.cli.progress import progress_display
 from leadline.cli.selection import Selection
-from leadline.core.agents import is_offline
+from leadline.core.agents import Agent, is_offline
 from leadline.core.attempts import Bench
 from leadline.core.budget import Ledger
 from leadline.core.cells import remember
@@ -30,8 +30,10 @@ def run_missing(selections: Sequence[Selection], ledger: Ledger) -> None:
 def require_ready(selections: Sequence[Selection], ledger: Ledger) -> list[Survey]:
     """Refuse the whole sweep before any part of it spends."""
     surveys = [survey(selection) for selection in selections]
+    if not ledger.max_usd:
+        _require_free([job for missing, _ in surveys for job in missing])
     for selection, (missing, _) in zip(selections, surveys, strict=True):
-        _require_ready(selection, missing, ledger)
+        _require_ready(selection, missing)
     return surveys
 
 
@@ -71,16 +73,21 @@ def _look_in_store(selection: Selection) -> Survey:
     return list(missing.values()), done
 
 
-def _require_ready(selection: Selection, missing: Sequence[Job], ledger: Ledger) -> None:
-    agents = {id(agent): agent for job in missing if (agent := job.trial.contestant.agent)}
-    paid = {identity for identity, agent in agents.items() if agent.costs_money()}
-    if paid and not ledger.max_usd:
-        count = sum(id(job.trial.contestant.agent) in paid for job in missing)
+def _agents(jobs: Sequence[Job]) -> dict[int, Agent]:
+    return {id(agent): agent for job in jobs if (agent := job.trial.contestant.agent)}
+
+
+def _require_free(missing: Sequence[Job]) -> None:
+    paid = {identity for identity, agent in _agents(missing).items() if agent.costs_money()}
+    if count := len({job.trial.key for job in missing if id(job.trial.contestant.agent) in paid}):
         raise InputError(
             f"{count} trials would cost money, and max_usd is 0, so nothing was run. `leadline plan` shows "
             "the likely cost. Allow it with max_usd=5, or with LEADLINE_MAX_USD=5 under `dvc repro`."
         )
-    for agent in agents.values():
+
+
+def _require_ready(selection: Selection, missing: Sequence[Job]) -> None:
+    for agent in _agents(missing).values():
         agent.check_ready()
     for network in {job.trial.condition.network for job in missing}:
         AllowList(network.allow if network else ())  # Refuses a bad entry before anything is spent.
