@@ -3,7 +3,11 @@ import io
 
 import pytest
 
-from tests.support.scripted import use
+from leadline.cli.selection import select
+from leadline.core.project import Project
+from leadline.studies.readiness.report.figures import release_lines
+from leadline.studies.readiness.report.view import View
+from tests.support.scripted import http_error, use
 from tests.support.small_study import MODEL, asked, knows, question, write_questions, write_release
 
 ANSWERS = "model,condition,id,rep,answer,cost_usd,seconds\n"
@@ -125,3 +129,56 @@ def test_show_tells_a_trials_story_and_text_stays_text(leadline, server, bubblew
     )
     assert "\x1b" not in story
     assert "[bold]" in leadline("results")
+
+
+def test_an_unknown_cost_is_never_shown_as_zero(leadline, project):
+    (project.folder / "runs.csv").write_text(f"{ANSWERS}m,closed,Q1,1,10,,\nm,release,Q1,1,10,,\n")
+    summary = leadline("import", "runs.csv", "study=main", "tracking=off")
+    story = leadline("show", leadline("results", "--json")[0]["trial"])
+    assert "n/a" in summary and "cost unknown" in story and "$" not in summary + story
+    assert leadline("report", "--json")["cells"][0]["cost_usd"] is None
+    inputs = leadline("compare", "condition=closed", "condition=release", "--json")["inputs"]
+    assert [change["name"] for change in inputs] == ["condition"]
+
+
+def test_the_sentence_says_when_an_agent_answered_only_some_questions(leadline):
+    leadline("run", "model=decline", "tracking=off")
+    leadline("run", "model=keyword", "cases=[Q1,Q2]", "tracking=off")
+    assert "Each figure rests on 2-5 of the 5 questions." in leadline("report", "--json")["sentence"]
+
+
+def test_releases_are_drawn_on_the_questions_that_they_share(leadline):
+    leadline("run", "release=v1", "cases=[Q2]", "tracking=off")
+    leadline("run", "model=decline", "release=v1", "cases=[Q2]", "tracking=off")
+    leadline("run", "tracking=off")
+    evaluation = select(Project.find(), []).stored()
+    study = evaluation.study
+    views = {"v1": View(study, study.results_by_release()["v1"]), "v2": View(study, evaluation.results)}
+    (line,) = release_lines(views["v2"], views).values()
+    assert {release: cell.questions for release, cell in line.items()} == {"v1": {"Q2"}, "v2": {"Q2"}}
+
+
+def test_earlier_settings_of_a_model_stay_apart_and_can_be_named(leadline, project, server):
+    server.script = "FINAL ANSWER: 0"
+    leadline("run", *MODEL, "model.max_tokens=50", "max_usd=1")
+    server.script = http_error(500)
+    leadline("run", *MODEL, "model.max_tokens=60", "model.retries=0", "max_usd=1", expect=1)
+    server.script = knows
+    leadline("run", *MODEL, "max_usd=1")
+    report = leadline("report", "--json")
+    new, old = (cell["model"] for cell in report["cells"])
+    assert report["complete"] and "Accuracy was 100% with no data" in report["sentence"]
+    for model, right in {new: True, old: False}.items():
+        assert [row["correct"] for row in leadline("results", "--json", f"model={model}")] == [right] * 5
+    comparison = leadline("compare", f"model={old}", f"model={new}", "--json")
+    assert comparison["cells"][0]["scores"]["correct"]["difference"]["value"] == 1
+    assert [change["before"] for change in comparison["inputs"]] == [50]
+
+
+def test_a_model_whose_settings_differ_between_conditions_is_called_out(
+    leadline, project, server, bubblewrap
+):
+    leadline("run", *MODEL, "model.max_tokens=50", "max_usd=1", "cases=[Q1]")
+    leadline("run", "model=sonnet-5-5", "max_usd=1", "cases=[Q1]", "tracking=off")
+    leadline("report", "--out", "out")
+    assert "did not have the same max_tokens" in (project.folder / "out/report.md").read_text()

@@ -24,8 +24,9 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     if priced := [pair for pair in pairs if pair.cost_ratio or pair.time_ratio]:
         rows = [[*_names(pair), ratio(pair.cost_ratio), ratio(pair.time_ratio)] for pair in priced]
         yield Table("After ÷ before, as geometric means", ["agent", "condition", "cost", "time"], rows)
-    if flips := [[*_names(pair), *_change(flip)] for pair in pairs for flip in pair.flips]:
-        yield Table("Cases that flipped", ["agent", "condition", "case", "before", "after"], flips)
+    if flips := [[*_names(pair), *_flip(flip)] for pair in pairs for flip in pair.flips]:
+        caption = "Cases that flipped, as means over repeats"
+        yield Table(caption, ["agent", "condition", "case", "before", "after"], flips)
     yield _changes("Drift: references whose code gives another value", "case", comparison.drift)
 
 
@@ -55,6 +56,10 @@ def _changes(caption: str, heading: str, changes: Sequence[Change]) -> Table:
     if not changes:
         return Table(f"{caption}: none", [], [])
     return Table(caption, [heading, "before", "after"], [_change(change) for change in changes])
+
+
+def _flip(flip: Change) -> list[str]:
+    return [flip.name, f"{flip.before:.3g}", f"{flip.after:.3g}"]
 
 
 def _change(change: Change) -> list[str]:

@@ -64,10 +64,11 @@ def _parts(found: FoundTrial, full: bool) -> Iterator[tuple[str, str]]:
     record, result = found.record, found.result
     outcome = record.outcome
     labels = record.labels | ({**result.cell.labels, "case": result.case.id} if result else {})
+    cost = dollars(outcome.usage.usd) if outcome.priced else "cost unknown"
     facts = [
         " ".join(f"{name}={value}" for name, value in labels.items() if value),
         f"status: {outcome.status}" + (f" ({outcome.reason})" if outcome.reason else ""),
-        f"{dollars(outcome.usage.usd)}, {outcome.usage.tokens:,} tokens, {outcome.turns} turns, "
+        f"{cost}, {outcome.usage.tokens:,} tokens, {outcome.turns} turns, "
         f"{outcome.tool_calls} tool calls, {cell_text(outcome.seconds)} s, "
         f"sandbox: {record.environment.get('sandbox', 'not recorded')}",
     ]

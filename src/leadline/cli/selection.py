@@ -21,7 +21,7 @@ from leadline.core.cells import Cell, remembered
 from leadline.core.errors import Impossible, InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.packs import restore_packs
-from leadline.core.plans import AnyStudy, first_trials, graded, look_up, stored_results
+from leadline.core.plans import AnyStudy, by_cell, first_trials, graded, look_up, stored_results
 from leadline.core.project import Project
 from leadline.core.results import Result
 from leadline.core.studies import Pairing
@@ -54,17 +54,27 @@ class Selection:
         """Every stored trial that fits the study's cases and data. Overrides narrow it down."""
         restore_packs(self.study.project, self.study.config.name)
         cases, repeats = self.options.cases, self.repeats
+        cells = by_cell(stored_results(self.study, self.cells, self._wanted))
         return self._scored(
             [
                 result
-                for result in stored_results(self.study, self.cells, self._wanted)
+                for results in filter(self._shown, cells)
+                for result in results
                 if (cases is None or result.case.id in cases)
                 and result.trial.repeat <= (repeats or sys.maxsize)
             ]
         )
 
     def _wanted(self, cell: Cell) -> bool:
-        return any(named.items() <= cell.labels.items() for named in self.filters)
+        return any(_goes_by(cell, named) for named in self.filters)
+
+    def _shown(self, results: list[Result]) -> bool:
+        """A model with a suffix is not meant by its bare name, and its failures alone are of no interest."""
+        cell = results[0].cell
+        if not self._wanted(cell):
+            log.info("Left out model=%s: it has this name, but other settings.", cell.contestant.model)
+            return False
+        return "~" not in cell.contestant.model or any(result.complete for result in results)
 
     def _scored(self, results: list[Result]) -> Evaluation:
         listed = {cell.name: place for place, cell in enumerate(self.cells)}
@@ -145,7 +155,7 @@ class _Selector:
         return [
             group
             for group, name in unfiled.items()
-            if any(cell.labels[group] == name for cell in remembered(self.project.store, study))
+            if any(_goes_by(cell, {group: name}) for cell in remembered(self.project.store, study))
         ]
 
     def _default_study(self) -> str:
@@ -214,6 +224,11 @@ class _Selector:
             config = self._compose([*job, *added])
             files |= {(group, name): config.get(group) or {} for group, name in chosen.items()}
         return files
+
+
+def _goes_by(cell: Cell, named: dict[str, str]) -> bool:
+    suffixed = {**cell.labels, "model": f"{cell.contestant.model}~{cell.fingerprint[:6]}"}
+    return named.items() <= cell.labels.items() or named.items() <= suffixed.items()
 
 
 def _combinations(job: Sequence[str], study: AnyStudy) -> list[tuple[str, str, str]]:

@@ -71,7 +71,7 @@ def _stored_studies(project: "Project") -> Iterator[tuple[str, list[str]]]:
 
     for study in choices(project, "study"):
         releases = {cell.factors.get("release") for cell in remembered(project.store, study)}
-        if any(project.packs(study).glob("*.zip")):
+        if any(any(folder.glob("*.zip")) for folder in (project.packs(study), project.imported(study))):
             releases.add(None)
         for release in sorted(releases, key=str):
             yield study, [f"study={study}", *([f"release='{release}'"] if release else [])]

@@ -41,7 +41,8 @@ def metrics_json(evaluation: Evaluation) -> dict[str, Any]:
         }
         cell["scored"] = summary.scored
         if not summary.offline:
-            cell["cost_usd"] = round(summary.usage.usd, DIGITS)
+            if summary.cost_usd is not None:
+                cell["cost_usd"] = round(summary.cost_usd, DIGITS)
             if summary.median_seconds is not None:
                 cell["median_seconds"] = round(summary.median_seconds, 2)
         metrics[summary.cell.name] = cell

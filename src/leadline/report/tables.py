@@ -33,6 +33,8 @@ def brief(value: object) -> str:
 def dollars(usd: float | None) -> str:
     if usd is None:
         return "n/a"
+    if 0 < usd < 0.0001:
+        return "<$0.0001"
     return f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
 
 
@@ -94,7 +96,7 @@ def summary_table(evaluation: Evaluation) -> Table:
                 *(_score_text(study, summary, name) for name in study.headline),
                 f"{summary.scored} of {summary.planned}",
                 summary.errors,
-                dollars(summary.usage.usd),
+                dollars(summary.cost_usd),
             ]
             for summary in summaries(evaluation)
         ],

@@ -30,6 +30,8 @@ class CellSummary:
     """Accuracy over all planned trials, if every unscored one were wrong, or right."""
     usage: Usage
     """The total, with trials that ended in an error."""
+    cost_usd: float | None
+    """The same in dollars; None if any trial's cost is unknown."""
     mean_cost_usd: float | None
     median_seconds: float | None
     unsandboxed: int
@@ -53,7 +55,7 @@ class CellSummary:
             "accuracy": accuracy.value if accuracy else None,
             "accuracy_bounds": self.accuracy_bounds,
             "scores": {name: asdict(mean) if mean else None for name, mean in self.scores.items()},
-            "cost_usd": self.usage.usd,
+            "cost_usd": self.cost_usd,
             "mean_cost_usd": self.mean_cost_usd,
             "median_seconds": None if self.offline else self.median_seconds,
             "tokens": self.usage.model_dump(exclude={"usd"}),
@@ -66,6 +68,7 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
     names = dict.fromkeys([*study.headline, *(name for result in complete for name in result.grade.scores)])
     seconds = [result.seconds for result in complete if result.seconds is not None]
     costs = [usd for result in complete if (usd := result.cost_usd) is not None]
+    usage = sum((result.usage for result in results), Usage())
     return CellSummary(
         cell=results[0].cell,
         planned=len(results),
@@ -76,7 +79,8 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
         scorer_errors=sum(any(score.error for score in result.grade.scores.values()) for result in complete),
         scores={name: score_mean(study, complete, name) for name in names},
         accuracy_bounds=_accuracy_bounds(results),
-        usage=sum((result.usage for result in results), Usage()),
+        usage=usage,
+        cost_usd=usage.usd if all(result.cost_usd is not None for result in results) else None,
         mean_cost_usd=statistics.fmean(costs) if costs else None,
         median_seconds=statistics.median(seconds) if seconds else None,
         unsandboxed=sum(

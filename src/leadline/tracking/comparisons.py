@@ -90,9 +90,7 @@ class Comparison:
         for one, other in ((pair.before[0], pair.after[0]) for pair in self.pairs):
             found += _changes(one.model_dump(include=set(LABELS)), other.model_dump(include=set(LABELS)))
             if one.model == other.model:
-                found += _changes(
-                    before.agents.get(one.cell, {}), after.agents.get(other.cell, {}), f"{one.model}: "
-                )
+                found += _changes(_agent(before, one), _agent(after, other), f"{one.model}: ")
             if one.condition == other.condition:
                 settings = before.settings.get(one.cell, {}), after.settings.get(other.cell, {})
                 found += _changes(*settings, f"{one.condition}: ")
@@ -197,6 +195,12 @@ class Comparison:
             alone = [cell for cell, rows in sheet.by_cell().items() if rows not in partners]
             if alone and self.before.rows and self.after.rows:
                 yield f"Only the {side} side has {', '.join(alone)}, so these are not compared."
+
+
+def _agent(sheet: ScoreSheet, row: ScoreRow) -> Mapping[str, JsonValue]:
+    """An import is keyed by the hash of its answers, which is no input."""
+    identity = sheet.agents.get(row.cell, {})
+    return {"imported": True} if "imported" in identity else identity
 
 
 def _observed(sheet: ScoreSheet) -> Mapping[str, JsonValue]:

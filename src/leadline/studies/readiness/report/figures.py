@@ -149,13 +149,24 @@ def heat_map(view: View) -> Figure | None:
     )
 
 
-def across_releases(views: Mapping[str, View]) -> Figure | None:
-    lines: dict[str, dict[str, CellView]] = {}
-    for release, view in views.items():
-        for cell in view.cells:
-            if cell.data in ("release", "documented") and cell.marked:
-                name = cell.agent if cell.condition == "release" else f"{cell.agent}, {cell.condition}"
-                lines.setdefault(name, {})[release] = cell
+def release_lines(view: View, views: Mapping[str, View]) -> dict[str, dict[str, CellView]]:
+    """For each of the report's cells, its results by release, on the questions that they all have."""
+    lines = {}
+    for cell in (cell for cell in view.cells if cell.data in ("release", "documented")):
+        found = {
+            release: other
+            for release, each in views.items()
+            for other in each.cells
+            if other.marked and other.summary.cell.name == cell.summary.cell.name
+        }
+        if shared := cell.questions.intersection(*(each.questions for each in found.values())):
+            name = cell.agent if cell.condition == "release" else f"{cell.agent}, {cell.condition}"
+            lines[name] = {release: each.on(shared, view.study) for release, each in found.items()}
+    return lines
+
+
+def across_releases(view: View, views: Mapping[str, View]) -> Figure | None:
+    lines = release_lines(view, views)
     measures: dict[str, Measure] = {"% correct": lambda cell: 100 * (cell.accuracy or 0)}
     if any(_cost(cell) for cells in lines.values() for cell in cells.values()):
         measures["mean USD per answer"] = _cost
@@ -176,7 +187,8 @@ def across_releases(views: Mapping[str, View]) -> Figure | None:
         _legend(canvas, panels[0], list(lines))
 
     caption = (
-        "Each agent on each release, held to the same references. `leadline compare` gives the intervals."
+        "Each agent on each release, held to the same references, on the questions that it has answered on "
+        "all of them. `leadline compare` gives the intervals."
     )
     compared = any(len(cells) > 1 for cells in lines.values())
     return Figure("releases", caption, draw, (10, 3.6)) if compared else None

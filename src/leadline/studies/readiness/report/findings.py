@@ -34,7 +34,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
             figures.efficiency(view.gains("raw", "release")),
         ],
         "Accuracy": [tables.accuracy(view), tables.gains(gains) if gains else None, tables.reliability(view)],
-        "Across releases": [figures.across_releases(releases)],
+        "Across releases": [figures.across_releases(view, releases)],
         "Questions": [figures.heat_map(view), tables.questions(view)],
         "Checking the references": [
             validation.disagreement_table(disagreements, notes.questions) if disagreements else None,
@@ -64,7 +64,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
         study.config.title or f"Readiness study: {study.config.name}",
         [Section(title, kept) for title, blocks in sections.items() if (kept := list(filter(None, blocks)))],
         numbers,
-        [*_limitations(view), *notes.limitations],
+        [*_limitations(view), *_unlike_agents(view, releases), *notes.limitations],
     )
 
 
@@ -141,6 +141,24 @@ def _limitations(view: View) -> Iterator[str]:
         )
     for as_of in sorted({network.as_of for result in marked if (network := result.trial.condition.network)}):
         yield f"Live trials read the providers' servers as of {as_of}. No hash pins what those served."
+
+
+def _unlike_agents(view: View, releases: dict[str, View]) -> Iterator[str]:
+    """A name can stand for other settings under another condition or release."""
+    left_out = [cell for cell in view.cells if cell.superseded and cell not in view.subjects]
+    if superseded := [f"{cell.agent} ({cell.condition})" for cell in left_out]:
+        yield f"The summary leaves out {listed(superseded)}: other settings or a later import took the name."
+    cells = [cell for each in (view, *releases.values()) for cell in each.cells]
+    for agent in view.agents:
+        identities = [cell.summary.cell.contestant.identity for cell in cells if cell.agent == agent]
+        keys = sorted({key for identity in identities for key in identity} - {"imported"})
+        if unlike := [
+            key for key in keys if any(each.get(key) != identities[0].get(key) for each in identities)
+        ]:
+            yield (
+                f"{agent} did not have the same {listed(unlike)} under every condition and release, "
+                "so a change may come from that."
+            )
 
 
 def _has_raw(view: View) -> bool:

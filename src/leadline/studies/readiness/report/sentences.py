@@ -1,7 +1,7 @@
 """The summary, made from the numbers. It stays true when the release does worse, or no better than noise."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from leadline.studies.readiness.report.view import Gain, View
 
@@ -66,9 +66,16 @@ def proposal_sentence(view: View) -> str:
         parts += [change(gains, "Against raw sources, the release"), efficiency(gains, "It")]
     if gains := view.gains("release", "documented"):
         parts.append(change(gains, "Documentation"))
-    if unscored := sum(cell.summary.planned - cell.summary.scored for cell in view.cells):
-        parts.append(f"These figures leave out {counted(unscored, 'planned trial')} with no score.")
-    return " ".join(filter(None, parts))
+    return " ".join(filter(None, [*parts, *_gaps(view)]))
+
+
+def _gaps(view: View) -> Iterator[str]:
+    covered = [len(cell.questions) for cell in view.subjects]
+    if min(covered) < len(view.asked):
+        yield f"Each figure rests on {_span(covered)} of the {len(view.asked)} questions."
+    cells = [cell.summary for cell in view.cells if not cell.superseded]
+    if unscored := sum(cell.planned - cell.scored for cell in cells):
+        yield f"These figures leave out {counted(unscored, 'planned trial')} with no score."
 
 
 def counted(count: int, noun: str) -> str:

@@ -44,6 +44,19 @@ class CellView:
     def accuracy(self) -> float | None:
         return share(self.marked)
 
+    @property
+    def superseded(self) -> bool:
+        """Other settings, or a later import, now go by its name."""
+        return "~" in self.summary.cell.contestant.model
+
+    @property
+    def questions(self) -> set[str]:
+        return set(self._by_question)
+
+    def on(self, questions: set[str], study: QuestionStudy[Any]) -> "CellView":
+        kept = [result for result in self.marked if result.case.id in questions]
+        return CellView(summarize(study, kept), kept)
+
     def of_tier(self, tier: str | None) -> list[Result]:
         return [result for result in self.marked if tier in (None, result.case.tags["tier"])]
 
@@ -131,6 +144,7 @@ class View:
     def subjects(self) -> list[CellView]:
         """The cells that the summary speaks of: those of real agents, or else those of the baselines."""
         marked = [cell for cell in self.cells if cell.marked]
+        marked = [cell for cell in marked if not cell.superseded] or marked
         roles = [cell.summary.cell.contestant.role for cell in marked]
         real = [cell for cell, role in zip(marked, roles, strict=True) if not is_offline(role)]
         return (
