@@ -1,5 +1,6 @@
 """The `leadline` command. Each module named below holds one `command`, and imports heavy things inside it."""
 
+import gc
 import logging
 import os
 from importlib import import_module
@@ -80,6 +81,9 @@ def main(debug: bool) -> None:
     Flags belong to the command, and key=value to Hydra. Exit status: 0 done, 1 the result is bad, 2 the
     input is.
     """
+    gc.set_threshold(
+        50_000, 20
+    )  # Imports and stored trials stay alive, so frequent collections find nothing.
     os.environ.update(NO_TELEMETRY)
     log = logging.getLogger("leadline")
     log.handlers = [_Notes()]

@@ -49,10 +49,10 @@ class Step(Frozen):
     kind: Literal["model", "tool", "note"]
     text: Text = ""
     tool: Text = ""
-    arguments: Json = {}
+    arguments: Json = Field(default_factory=dict)  # A default of {} is deep-copied for every step read.
     failed: bool = False
     usage: Usage | None = None
-    details: Json = {}
+    details: Json = Field(default_factory=dict)
     at: float | None = Field(default=None, description="Seconds from the trial's start to the step's end")
 
 

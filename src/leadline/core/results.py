@@ -1,6 +1,7 @@
 """Stored trials with their scores."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from pydantic import Field, JsonValue
@@ -36,8 +37,8 @@ class Score(Frozen):
 
 class Grade(Frozen):
     answer: JsonValue = Field(default=None, description="The answer as the scorer read it, in short")
-    scores: dict[str, Score] = {}
-    details: Json = Field(default={}, description="Whatever else the study's report needs")
+    scores: dict[str, Score] = Field(default_factory=dict)
+    details: Json = Field(default_factory=dict, description="Whatever else the study's report needs")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Result:
             return "missing"
         return "limit" if "limit" in statuses else "finished"
 
-    @property
+    @cached_property
     def complete(self) -> bool:
         return all(stage.complete for stage in self.stages)
 
