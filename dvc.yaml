@@ -1,6 +1,15 @@
 # `dvc repro` runs every study in params.yaml. Paid trials live in .leadline/store, which DVC never touches,
 # so a stage that runs again buys nothing twice. To let it spend: LEADLINE_MAX_USD=5 dvc repro
 stages:
+  # Listed first, as DVC then takes one study from its data to its report before it starts the next.
+  report:
+    foreach: ${studies}
+    do:
+      cmd: leadline stage report ${key}
+      deps: [conf, "gold/${key}", "data/scores/${key}.json", "data/transcripts/${key}", data/code.sha256]
+      outs: ["reports/${key}"]
+      plots: ["plots/${key}/headline.png"]
+
   code:
     desc: Hash the installed Leadline, which lies outside the project.
     cmd: leadline stage code
@@ -59,14 +68,6 @@ stages:
             template: bar_horizontal
             x: score
             y: case
-
-  report:
-    foreach: ${studies}
-    do:
-      cmd: leadline stage report ${key}
-      deps: [conf, "gold/${key}", "data/scores/${key}.json", "data/transcripts/${key}", data/code.sha256]
-      outs: ["reports/${key}"]
-      plots: ["plots/${key}/headline.png"]
 
   export:
     desc: Bring MLflow up to date. DVC cannot see its database, so this always runs, and adds only what is new.

@@ -1,4 +1,7 @@
-"""The stages of `dvc.yaml`. They cover the cells that a study lists, whatever else the store holds."""
+"""The stages of `dvc.yaml`. They cover the cells that a study lists, whatever else the store holds.
+
+Each stage is a process of its own, so it imports only what it uses.
+"""
 
 import json
 import shutil
@@ -7,11 +10,7 @@ from typing import Any
 import click
 
 from leadline.cli.overrides import take_budget
-from leadline.cli.planning import note_scored
-from leadline.cli.printing import print_summary, print_table
-from leadline.cli.running import run_missing
 from leadline.cli.selection import Selection, pipeline_studies, select
-from leadline.cli.sweeps import warn_of_spend
 from leadline.core.budget import Ledger
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
@@ -20,8 +19,6 @@ from leadline.core.findings import Table
 from leadline.core.packs import restore_packs, write_pack
 from leadline.core.plans import first_trials, look_up
 from leadline.core.project import Project
-from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
-from leadline.tracking.scoresheets import ScoreSheet
 
 PLAN_FORMAT = 1
 
@@ -52,6 +49,10 @@ def plan(selection: Selection) -> None:
 
 def run(selection: Selection) -> bool:
     """It fails while a trial is missing, so that DVC runs it again."""
+    from leadline.cli.printing import print_summary
+    from leadline.cli.running import run_missing
+    from leadline.cli.sweeps import warn_of_spend
+
     study = selection.study
     store = study.project.store
     ledger = Ledger(Ledger.new_path(store.ledgers), take_budget([])[0])
@@ -70,6 +71,10 @@ def run(selection: Selection) -> bool:
 
 
 def score(selection: Selection) -> None:
+    from leadline.cli.planning import note_scored
+    from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
+    from leadline.tracking.scoresheets import ScoreSheet
+
     evaluation = _pinned_evaluation(selection)
     root, name = selection.study.project.root, selection.study.config.name
     write_json(root / "metrics" / f"{name}.json", metrics_json(evaluation))
@@ -81,6 +86,7 @@ def score(selection: Selection) -> None:
 
 
 def report(selection: Selection) -> None:
+    from leadline.cli.printing import print_summary
     from leadline.report.writing import write_report
 
     evaluation = _pinned_evaluation(selection)
@@ -115,6 +121,8 @@ def export(project: Project) -> None:
 
 def summary(project: Project) -> None:
     """DVC prints nothing for the stages that it skips, so `make repro` ends with this."""
+    from leadline.cli.printing import print_table
+
     for name in pipeline_studies(project):
         metrics = _metrics(project, name)
         cells = {cell: numbers for cell, numbers in metrics.items() if isinstance(numbers, dict)}
