@@ -119,3 +119,10 @@ def test_a_reason_code_counts_only_if_the_case_names_one():
         0,
         1,
     )
+
+
+def test_a_stop_earns_no_recall_for_what_it_lists():
+    answer = json.dumps(SOUND | {"status": "abstained", "trace": []})
+    found = verdict(Outcome(status="finished", answer=answer), {"csv": HASH})
+    assert found.violations and found.reply.recommendations
+    assert scorers.expected_recall(found.reply, Expectation(status="succeeded", include=["csv"])).value == 0

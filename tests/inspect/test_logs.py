@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 
 from leadline.core.errors import InputError
+from leadline.report.spreadsheets import csv_text
 from leadline.tracking.inspect_import import read_eval_log, read_samples
 from leadline.tracking.scoresheets import ScoreSheet
 from tests.support import needs
-from tests.support.standards import leadline
+from tests.support.standards import five, leadline
 from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
 
 
@@ -72,6 +73,26 @@ def test_an_export_has_transcripts_and_passes_the_gate(standards, inspect_ai):
     sample.scores["expected_recall"].value = 0.25
     inspect_ai.log.write_eval_log(log, "run.eval")
     assert "| soil-baseline | expected_recall |" in leadline("gate", "run.eval", expect=1).stdout
+
+
+def test_an_imported_export_keeps_its_role_and_scores(standards):
+    standards.run("model=advisor,oracle", "cases=[soil-baseline,soil-emptied]")
+    leadline("export", "inspect", "--out", "logs")
+    leadline("import", "logs", "study=standards", "tracking=off")
+    rows = {}
+    for result in standards.stored().results:
+        contestant = result.cell.contestant
+        rows.setdefault(contestant.imported, set()).add((contestant.role, result.case.id, five(result)))
+    assert rows[True] == rows[False] and {role for role, *_ in rows[True]} == {"baseline", "ceiling"}
+
+
+def test_imported_replies_are_linted_though_the_policy_lacks_their_agent(standards):
+    reply = {"status": "succeeded", "recommendations": [{"id": "csv", "hash": "0", "kind": "data_format"}]}
+    standards.write(
+        "runs.csv", csv_text(["id", "answer"], [{"id": "soil-baseline", "answer": json.dumps(reply)}])
+    )
+    leadline("import", "runs.csv", "study=standards", "model=stranger", "condition=registry", "tracking=off")
+    assert list(map(five, standards.stored().results)) == [(0, 0, 0, 0, 1)]
 
 
 def real_log(inspect_ai, folder, wrong=(), **options):
@@ -171,8 +192,12 @@ def test_anyones_logs_can_be_gated_without_a_project(inspect_ai, tmp_path, monke
     first = real_log(inspect_ai, logs, limit=3)
     leadline(*words, first, "--accept")
     leadline(*words, first)
-    real_log(inspect_ai, logs, wrong=[3], limit=3)
+    real_log(inspect_ai, logs, wrong=[3], limit=3, log_format="json")
     assert "| 3 | match | 1 | 0 | lower |" in leadline(*words, logs, expect=1).stdout
+    log = inspect_ai.log.read_eval_log(first)
+    log.eval.created = "2020-01-01T00:00:00+00:00"
+    inspect_ai.log.write_eval_log(log, first)  # An old log that was copied in is not the newest.
+    leadline(*words, logs, expect=1)
     unfinished = real_log(inspect_ai, logs, fail_on_error=True)
     assert "is 'error'" in leadline(*words, unfinished, expect=1).stdout
 

@@ -48,6 +48,9 @@ class Standards:
         run_missing([selection], Ledger(Ledger.new_path(selection.study.project.store.ledgers), max_usd))
         return selection.planned()
 
+    def stored(self):
+        return select(Project.find(), []).stored()
+
     def one(self, *words, case="soil-baseline", **options):
         [result] = self.run(*words, f"cases=[{case}]", **options).results
         return result

@@ -150,9 +150,8 @@ def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ForeignTrial]) -> Ce
     )
     identity: Json = {"imported": hash_json([labels, content])}
     by_model = any(trial.outcome.usage.usd or trial.outcome.turns for trial in trials)
-    contestant = Contestant(
-        model=model, effort=effort, role="model" if by_model else "agent", identity=identity
-    )
+    role = trials[0].role or ("model" if by_model else "agent")
+    contestant = Contestant(model=model, effort=effort, role=role, identity=identity)
     cases = tuple(sorted({trial.case for trial in trials}))
     if absent := [each for each in study.case_ids() if each not in cases]:
         log.warning(
@@ -175,6 +174,11 @@ def _records(study: AnyStudy, cell: Cell, trials: Sequence[ForeignTrial]) -> lis
     for each in trials:
         if each.case not in cases or not (trial := study.trial(cell, cases[each.case], each.repeat)):
             raise InputError(f"{each.where}: study={cell.study} has no case {each.case}.")
+        if trial.case.input.outputs:
+            raise InputError(
+                f"study={cell.study} scores the files that a trial leaves, and an import brings none. "
+                "Share its trials with `dvc push` and `dvc pull`."
+            )
         labels = {**cell.factors, **cell.labels, "case": each.case}
         environment = {"sandbox": "elsewhere", **each.environment}
         records.append(

@@ -44,19 +44,20 @@ def stored_results(
     """The results of every cell ever asked for that has trials on the study's current cases and data.
 
     Cells that share their names but not their agent or limits are never pooled: the configured one, or else
-    the latest, keeps the names, and the others' model gets a suffix.
+    the latest that ran here, keeps the names, and the others' model gets a suffix.
     """
     rank = {cell.fingerprint: place for place, cell in reversed(list(enumerate(configured)))}
     cells = [cell for cell in remembered(study.project.store, study.config.name) if wanted(cell)]
     requests: dict[str, list[Cell]] = {}
-    for cell in sorted(cells, key=lambda cell: rank.get(cell.fingerprint, len(configured))):
+    cells.sort(key=lambda cell: (rank.get(cell.fingerprint, len(configured)), cell.contestant.imported))
+    for cell in cells:
         requests.setdefault(cell.fingerprint, []).append(cell)
     results: list[Result] = []
     taken: set[str] = set()
     for fingerprint, same in requests.items():
         cell = same[0]
         if cell.name in taken:
-            if is_offline(cell.contestant.role):
+            if is_offline(cell.contestant.role) and not cell.contestant.imported:
                 continue  # An older version of a free agent.
             renamed = cell.contestant.model_copy(
                 update={"model": f"{cell.contestant.model}~{fingerprint[:6]}"}

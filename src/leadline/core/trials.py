@@ -28,6 +28,11 @@ class Contestant(Frozen):
     def of(cls, agent: Agent, model: str, effort: str = "default") -> "Contestant":
         return cls(model=model, effort=effort, role=agent.role, identity=agent.identity(), agent=agent)
 
+    @property
+    def imported(self) -> bool:
+        """Its trials were run elsewhere."""
+        return "imported" in self.identity
+
 
 @dataclass(frozen=True)
 class Trial:

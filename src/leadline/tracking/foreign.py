@@ -10,12 +10,13 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from leadline.agents.claude_stream import parse_stream
+from leadline.core.agents import Role
 from leadline.core.errors import InputError
 from leadline.core.records import Json, Outcome, Usage
 from leadline.data.sheets import load_sheet
 from leadline.data.text import read_text
 from leadline.tracking.archives import TAR_SUFFIXES, TRANSCRIPT_MARK
-from leadline.tracking.inspect_import import FOREIGN_CONDITION, LoggedSample, read_samples
+from leadline.tracking.inspect_import import FOREIGN_CONDITION, LoggedSample, log_files, read_samples
 
 Amount = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int | None, Field(ge=0)]
@@ -40,6 +41,7 @@ class ForeignTrial:
     repeat: int
     outcome: Outcome
     environment: Json = field(default_factory=dict)
+    role: Role | None = None
 
 
 class AnswerRow(BaseModel):
@@ -61,7 +63,7 @@ class AnswerRow(BaseModel):
 
 
 def read_foreign(path: Path) -> list[ForeignTrial]:
-    if path.suffix.lower() == ".eval" or (path.is_dir() and any(path.glob("*.eval"))):
+    if path.suffix.lower() == ".eval" or (path.is_dir() and log_files(path)):
         return _inspect_log(path)
     if path.is_dir():
         return _transcripts(path)
@@ -105,7 +107,7 @@ def _inspect_log(path: Path) -> list[ForeignTrial]:
         labels = {"model": sample.model, "effort": sample.effort, "condition": condition}
         cell = " / ".join(filter(None, labels.values()))
         where = f"{path}, sample {sample.id}, epoch {sample.epoch} of {cell}"
-        trials.append(ForeignTrial(where, labels, sample.id, sample.epoch, outcome))
+        trials.append(ForeignTrial(where, labels, sample.id, sample.epoch, outcome, role=sample.role))
     return trials
 
 

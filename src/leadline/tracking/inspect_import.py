@@ -4,11 +4,13 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import ValidationError
 
+from leadline.core.agents import Role
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.core.records import Outcome, Step, Usage
@@ -36,6 +38,8 @@ class LoggedSample:
     target: str | list[str]
     outcome: Outcome
     scores: dict[str, Score]
+    role: Role | None = None
+    """Known only in Leadline's own logs."""
 
     @property
     def answer(self) -> str:
@@ -47,10 +51,11 @@ def read_samples(path: Path) -> list[LoggedSample]:
     samples = []
     for read in _read_run(path):
         reader, cell = ScoreReader(read), _cell(read)
+        role = next((each for each in get_args(Role) if each == cell.get("role")), None)
         samples += [
             LoggedSample(
                 *(str(each.id), each.epoch, cell["model"], cell["effort"], cell["condition"]),
-                *(_prompt(each), each.target, _outcome(each), reader.scores(each)),
+                *(_prompt(each), each.target, _outcome(each), reader.scores(each), role),
             )
             for each in read.samples or ()
             if _ours(each.metadata).get("status") != "missing"
@@ -76,14 +81,24 @@ def read_eval_log(path: Path) -> ScoreSheet:
     return sheets[0].model_copy(update={**merged, "rows": rows})
 
 
+def log_files(folder: Path) -> list[Path]:
+    """Inspect starts the name of a JSON log with its date."""
+    return sorted([*folder.glob("*.eval"), *folder.glob("????-??-??T*.json")])
+
+
 def _read_run(path: Path) -> list["EvalLog"]:
     require_inspect()
     if not path.is_dir():
         return [_read(path)]
-    headers = {file: _read(file, header_only=True).eval for file in sorted(path.glob("*.eval"))}
+    headers = {file: _read(file, header_only=True).eval for file in log_files(path)}
     if not headers:
         raise InputError(f"{path} holds no .eval file.")
-    newest = headers[max(headers, key=lambda file: file.stat().st_mtime_ns)]
+    # By its own date first, as a copy or a checkout gives files new times.
+    ages = {
+        file: (datetime.fromisoformat(each.created).timestamp(), file.stat().st_mtime_ns)
+        for file, each in headers.items()
+    }
+    newest = headers[max(ages, key=lambda file: ages[file])]
     if not newest.run_id:
         return [_read(file) for file, each in headers.items() if each is newest]
     return [
@@ -241,4 +256,5 @@ def _steps(messages: list["ChatMessage"]) -> Iterator[Step]:
                 arguments=arguments.get(message.tool_call_id, {}),
                 text=message.text or (message.error.message if message.error else ""),
                 failed=message.error is not None,
+                details=_ours(message.metadata),
             )

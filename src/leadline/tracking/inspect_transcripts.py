@@ -20,6 +20,7 @@ from inspect_ai.tool import ToolCall, ToolCallError
 from leadline.core.cases import Input
 from leadline.core.records import Record, Step, Usage
 from leadline.core.results import Stage
+from leadline.tracking.inspect_extra import METADATA_KEY
 
 
 def model_usage(usage: Usage) -> ModelUsage:
@@ -98,8 +99,12 @@ class Transcript:
             self.messages.append(asking := ChatMessageAssistant(content=""))
         asking.tool_calls = [call]
         error = ToolCallError("unknown", step.text) if step.failed else None
+        # A scorer may read the details, as the grounding linter does.
+        metadata = {METADATA_KEY: step.details} if step.details else None
         self.messages.append(
-            ChatMessageTool(content=step.text, tool_call_id=call.id, function=step.tool, error=error)
+            ChatMessageTool(
+                content=step.text, tool_call_id=call.id, function=step.tool, error=error, metadata=metadata
+            )
         )
         self.events.append(
             ToolEvent(

@@ -14,7 +14,7 @@ from leadline.core.files import write_atomically, write_json
 from leadline.core.hashing import hash_json, hash_text
 from leadline.core.records import Frozen, Json
 from leadline.core.workspace import Workspace
-from leadline.data.text import parse_json, read_text
+from leadline.data.text import parse_json_lines, read_text
 
 SEARCH = "search_registry"
 SEARCH_VERSION = 1
@@ -86,10 +86,8 @@ class Registry:
         self.digest = hash_text(self._text)
         self.standards: dict[str, Standard] = {}
         self._contents: dict[str, Json] = {}
-        for number, line in enumerate(self._text.split("\n"), start=1):
-            if line.strip():
-                # Behind as many empty lines as it has in the file, so that a syntax error names its line.
-                self._add(parse_json("\n" * (number - 1) + line, path), f"{path}, line {number}")
+        for number, content in parse_json_lines(self._text, path).items():
+            self._add(content, f"{path}, line {number}")
         if not any(standard.words for standard in self.standards.values()):
             raise InputError(f"{path} holds no records. Write one JSON object on each line.")
         self.hashes = {key: record_hash(content) for key, content in self._contents.items()}

@@ -59,6 +59,8 @@ def expected_recall(reply: Reply, expect: Expectation) -> Score:
     wanted = len(expect.include) + len(expect.kinds_present)
     if not wanted:
         return Score.not_applicable("The case expects no recommendation.")
+    if reply.status != "succeeded":  # The linter takes nothing from a stop, so its list may be invented.
+        return Score.of(0, "Only a run that succeeded recommends anything.")
     ids, kinds = {each.id for each in reply.recommendations}, {each.kind for each in reply.recommendations}
     missed = [each for each in expect.include if each not in ids]
     missed += [each for each in expect.kinds_present if each not in kinds]

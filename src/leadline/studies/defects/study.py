@@ -104,7 +104,10 @@ class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
         deployed = is_service(cell.contestant.identity)
         if deployed and not available:
             return None  # We cannot take a service's own registry down.
-        if reply := self._policy_refusal(cell.contestant) or input_refusal(case.input.data["profile"]):
+        # What has already run elsewhere cannot be refused. Stored as a refusal, it would escape the linter.
+        if not cell.contestant.imported and (
+            reply := self._policy_refusal(cell.contestant) or input_refusal(case.input.data["profile"])
+        ):
             return Trial(case, Condition(), Contestant.of(Refusal(reply=reply), "conductor"), repeat, REFUSED)
         condition = Condition(limits=setting.limits) if deployed else self._condition(setting, available)
         return Trial(case, condition, self._supervised(cell.contestant), repeat)

@@ -1,5 +1,6 @@
 """The environment variables that choose an advisor's behaviour, without the secrets among them."""
 
+import logging
 import os
 import re
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ _SECRET_IN_VALUE = re.compile(
     r"(?<=://)[^/\s]+(?=@)|(?:key|token|secret|password|pwd|sig|signature)=([^&;\s]+)", re.IGNORECASE
 )
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Variables:
@@ -29,6 +32,7 @@ class Variables:
             if not any(fnmatchcase(name, pattern) for pattern in patterns):
                 continue
             if _SECRET_NAME.search(name):
+                log.info("%s is taken for a secret, so changing it runs no trial again.", name)
                 secrets.append(value)
                 continue
             for found in list(_SECRET_IN_VALUE.finditer(value)):
