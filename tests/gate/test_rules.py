@@ -95,6 +95,12 @@ def test_a_baseline_without_sound_scores_is_refused(tmp_path, scores):
         Baseline.read(tmp_path / "b.json")
 
 
+def test_a_baseline_of_a_later_format_asks_for_an_upgrade(tmp_path):
+    (tmp_path / "b.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="Upgrade Leadline"):
+        Baseline.read(tmp_path / "b.json")
+
+
 def test_any_study_can_be_gated_through_a_stored_sheet(tmp_path):
     study, sheets = toy_study(tmp_path), []
     for cell in (toy_cell(), toy_cell(Doubler(wrong=(2,)))):
@@ -114,6 +120,29 @@ def test_the_stochastic_gate_knows_which_way_is_worse():
     errors = Rules(stochastic=True, better={"s": "lower"})
     assert [gate(*pair, errors).passed for pair in ((high, low), (low, high))] == [True, False]
     assert not gate(high, sheet(dict.fromkeys(range(5), 0.8)), STOCHASTIC).passed
+
+
+@pytest.mark.parametrize("better", ["higher", "lower"])
+def test_a_score_that_ceases_to_apply_counts_as_the_worst(better):
+    whole, holed = (sheet({**dict.fromkeys(range(6), value), 6: 1}) for value in (1, None))
+    rules = Rules(stochastic=True, better={"s": better})
+    assert [gate(*pair, rules).passed for pair in ((whole, holed), (holed, whole))] == [False, True]
+    gone = gate(whole, sheet(dict.fromkeys(range(7))), rules)
+    assert "| s | 7 | 1 | n/a | 0.00781 | REGRESSED |" in verdict_markdown(gone)
+
+
+def test_a_test_with_too_few_cases_claims_nothing():
+    run = sheet(dict.fromkeys(range(6), 1), models=("m", "few"))
+    run = run.model_copy(update={"rows": run.rows[:8]})
+    report = verdict_markdown(gate(run, run, STOCHASTIC))
+    assert report.count("too few cases to tell") == report.count("no regression beyond noise") == 1
+
+
+def test_no_headline_score_goes_untested_in_silence():
+    run = sheet(dict.fromkeys(range(6), 1), score_ranges={"holdout": None})
+    run = run.model_copy(update={"headline": {"holdout": "holdout", "s": "s"}})
+    with pytest.raises(InputError, match="as in --higher holdout"):
+        gate(run, run, STOCHASTIC)
 
 
 @pytest.mark.parametrize(

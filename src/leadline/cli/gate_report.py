@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from leadline.core.findings import Block, Bullets, Paragraph, Table
 from leadline.report.markdown import escaped, markdown_block
 from leadline.tracking.gate.differences import ScoreChange
+from leadline.tracking.gate.noise import NoiseTest
 from leadline.tracking.gate.verdicts import Verdict
 
 MOST_ROWS = 200
@@ -26,10 +27,7 @@ def _blocks(verdict: Verdict) -> Iterator[Block]:
             f"Sign-flip tests over cases. A score has regressed at p ≤ {verdict.tests[0].threshold:.3g}.",
             ["cell", "score", "cases", "baseline", "now", "p", "result"],
             [
-                [
-                    *(test.cell, test.score, test.cases, test.before, test.after, f"{test.p:.3g}"),
-                    "REGRESSED" if test.regressed else "no regression beyond noise",
-                ]
+                [test.cell, test.score, test.cases, test.before, test.after, f"{test.p:.3g}", _result(test)]
                 for test in verdict.tests
             ],
         )
@@ -44,6 +42,12 @@ def _blocks(verdict: Verdict) -> Iterator[Block]:
         yield _changes_table(verdict)
     if not (verdict.passed or verdict.problems):
         yield Paragraph("If this is intended, run the gate again with --accept, and commit the new baseline.")
+
+
+def _result(test: NoiseTest) -> str:
+    if test.regressed:
+        return "REGRESSED"
+    return "no regression beyond noise" if test.can_fail else "too few cases to tell"
 
 
 def _summary(verdict: Verdict) -> str:

@@ -14,9 +14,11 @@ from leadline.core.errors import InputError
 from leadline.core.files import write_atomically
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Json
+from leadline.core.store import require_known_format
 from leadline.data.text import read_json
 from leadline.tracking.scoresheets import ScoreRow, ScoreSheet
 
+FORMAT = 1
 HASH_SUFFIX = "_sha256"
 HELD_OUT = "(held out)"
 """Held-out cases count as one, so that nobody tunes an agent on their single scores."""
@@ -82,8 +84,11 @@ class Baseline:
 
     @classmethod
     def read(cls, path: Path) -> "Baseline":
+        content = read_json(path)
+        if isinstance(content, dict) and isinstance(content.get("format"), int):
+            require_known_format(path, content["format"], FORMAT)
         try:
-            stored = _File.model_validate(read_json(path))
+            stored = _File.model_validate(content)
         except ValidationError as error:
             raise InputError.invalid(path, error) from None
         identity = stored.identity
@@ -102,7 +107,7 @@ class Baseline:
     def write(self, path: Path, revision: str) -> None:
         several = len(self.agents) > 1
         stored = {
-            "format": 1,
+            "format": FORMAT,
             "task": self.study,
             "identity": {
                 "agent_id": ", ".join(self.agents),

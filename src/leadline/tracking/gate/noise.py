@@ -14,6 +14,7 @@ from leadline.stats.paired import sign_flip_test
 from leadline.tracking.gate.baselines import Baseline
 
 Better = Literal["higher", "lower"]
+Pairs = list[tuple[float | None, float | None]]
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,15 @@ class NoiseTest:
     cell: str
     score: str
     cases: int
-    before: float
-    after: float
+    before: float | None
+    after: float | None
     p: float
     threshold: float
     regressed: bool
+
+    @property
+    def can_fail(self) -> bool:
+        return 0.5**self.cases <= self.threshold
 
 
 def noise_tests(
@@ -46,32 +51,36 @@ def noise_tests(
     }
     if not paired:
         raise InputError(
-            f"No case has a value on both sides for {', '.join(scores) or 'a headline score'}. "
+            f"No case of both the baseline and this run has {', '.join(scores) or 'a headline score'}. "
             "Name the scores to test with --higher or --lower, or accept a new baseline."
         )
-    threshold = alpha / len(paired)
-    if 0.5 ** (most := max(map(len, paired.values()))) > threshold:
+    tests = [_test(*place, pairs, scores[place[1]], alpha / len(paired)) for place, pairs in paired.items()]
+    if not any(test.can_fail for test in tests):
         raise InputError(
-            f"With {most} cases and {len(paired)} tests, no regression could reach alpha={alpha:g}, "
-            "so this gate could never fail. Add cases, or test fewer scores with --higher or --lower."
-        )
-    tests = []
-    for (cell, name), pairs in paired.items():
-        before, after = [old for old, _ in pairs], [new for _, new in pairs]
-        p = sign_flip_test(
-            before, after, range(len(pairs)), "less" if scores[name] == "higher" else "greater"
-        ).p
-        tests.append(
-            NoiseTest(cell, name, len(pairs), fmean(before), fmean(after), p, threshold, p <= threshold)
+            f"With {max(test.cases for test in tests)} cases and {len(tests)} tests, no regression could "
+            f"reach alpha={alpha:g}, so this gate could never fail. "
+            "Add cases, or test fewer scores with --higher or --lower."
         )
     return tests
 
 
-def _pairs(accepted: Baseline, run: Baseline, cell: str, name: str) -> list[tuple[float, float]]:
-    return [
-        (before, after)
+def _test(cell: str, name: str, pairs: Pairs, better: Better, threshold: float) -> NoiseTest:
+    """A score that applies on one side only is the worst on the other, or a crash would hide its own cost."""
+    sides = list(zip(*pairs, strict=True))
+    known = [[value for value in side if value is not None] for side in sides]
+    low, high = min(known[0] + known[1]), max(known[0] + known[1])
+    spread = high - low or 1
+    worst = low - spread if better == "higher" else high + spread
+    before, after = ([worst if value is None else value for value in side] for side in sides)
+    p = sign_flip_test(before, after, range(len(pairs)), "less" if better == "higher" else "greater").p
+    old, new = (fmean(side) if side else None for side in known)
+    return NoiseTest(cell, name, len(pairs), old, new, p, threshold, p <= threshold)
+
+
+def _pairs(accepted: Baseline, run: Baseline, cell: str, name: str) -> Pairs:
+    pairs = [
+        (accepted.scores[place][name], scores[name])
         for place, scores in run.scores.items()
-        if place.cell == cell
-        and (after := scores.get(name)) is not None
-        and (before := accepted.scores.get(place, {}).get(name)) is not None
+        if place.cell == cell and name in scores and name in accepted.scores.get(place, {})
     ]
+    return [pair for pair in pairs if pair != (None, None)]

@@ -26,7 +26,7 @@ class Rules:
     stochastic: bool = False
     alpha: float = ALPHA
     better: Mapping[str, Better] = field(default_factory=dict)
-    """The scores that a stochastic gate tests. By default, the headline scores that run from 0 to 1."""
+    """The scores that a stochastic gate tests. By default the headline ones, if all run from 0 to 1."""
 
     def __post_init__(self) -> None:
         if not (0 <= self.tolerance < 1 and 0 < self.alpha < 1):
@@ -112,4 +112,9 @@ def _tested(sheet: ScoreSheet, rules: Rules) -> Mapping[str, Better]:
     known = dict.fromkeys(name for row in sheet.rows for name in row.scores if name not in sheet.aliases)
     if unknown := [name for name in rules.better if name not in known]:
         raise InputError(f"There is no score named {', '.join(unknown)}. Choose from {', '.join(known)}.")
-    return rules.better or {name: "higher" for name in sheet.headline if name not in sheet.score_ranges}
+    if not rules.better and (unsure := [name for name in sheet.headline if name in sheet.score_ranges]):
+        raise InputError(
+            f"The gate cannot tell which way is better for {', '.join(unsure)}. "
+            f"Name the scores to test with --higher or --lower, as in --higher {unsure[0]}."
+        )
+    return rules.better or dict.fromkeys(sheet.headline, "higher")
