@@ -39,6 +39,14 @@ def test_a_label_does_not_depend_on_the_other_points_of_its_call():
     assert [task.simulate(point[None])[0] for point in points] == task.simulate(points).tolist()
 
 
+def test_no_holdout_label_hangs_on_the_last_digits_of_a_cosine(lab, monkeypatch):
+    """The cosine is the tracker's one function whose rounding differs between machines."""
+    study, cosine, noise = select(lab.project, ["study=beam"]).study, np.cos, np.random.default_rng(0)
+    points, labels = study.freeze.sets["holdout"]
+    monkeypatch.setattr(np, "cos", lambda angle: cosine(angle) * noise.normal(1, 1e-12, angle.shape))
+    assert study.task.simulate(np.tile(points, (10, 1))).tolist() == labels.tolist() * 10
+
+
 def test_the_shipped_shifts_and_boundary_bite(lab):
     study = select(lab.project, ["study=beam-difficulty"]).study
     sets = study.freeze.sets

@@ -1,10 +1,14 @@
 import json
 import shutil
+import sys
 
 import pytest
 
+from leadline.cli.importing import import_trials
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
+from leadline.studies.holdout import beam
+from leadline.studies.holdout.spec import build_task
 from tests.support.holdout import BEAM, PENDULUM, Lab
 
 
@@ -125,3 +129,37 @@ def test_a_bad_specification_is_refused_with_its_cause(lab, changes, message):
     lab.specify(**changes)
     with pytest.raises(InputError, match=message):
         lab.select()
+
+
+@pytest.mark.parametrize("base", ["leadline.studies.holdout.beam.BeamTask", "tests.support.holdout.Pendulum"])
+def test_the_physics_is_keyed_by_every_class_that_the_user_wrote(tmp_path, monkeypatch, base):
+    module, _, name = base.rpartition(".")
+    (tmp_path / "my_base.py").write_text(f"from {module} import {name}\nclass Base({name}): ...\n")
+    (tmp_path / "my_task.py").write_text("from my_base import Base\nclass Mine(Base): ...\n")
+    for each in ("my_base", "my_task"):
+        monkeypatch.delitem(sys.modules, each, raising=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    task = build_task({"_target_": "my_task.Mine"}, "task")
+    identities = [task.identity()]
+    for each in ("my_base.py", "my_task.py"):
+        with (tmp_path / each).open("a") as source:
+            source.write("GRAVITY = 1.62\n")
+        assert task.identity() not in identities
+        identities.append(task.identity())
+
+
+def test_the_pool_grows_until_a_thin_boundary_is_filled(lab, monkeypatch):
+    monkeypatch.setattr(beam, "AMPLITUDE_NUDGE", 0.02)
+    lab.specify(boundary_points=32, public_seed=1)
+    assert lab.study.freeze.sets["boundary"].labels.sum() == 16
+    monkeypatch.setattr(beam, "AMPLITUDE_NUDGE", 0)
+    lab.specify(boundary_points=8, public_seed=1)
+    with pytest.raises(InputError, match="A pool of 2048 points gives only 0 of the 8"):
+        lab.select()
+
+
+def test_trials_that_leave_files_cannot_be_imported(lab):
+    (runs := lab.folder / "runs.csv").write_text("id,answer\nr1,My accuracy is 1.\n")
+    with pytest.raises(InputError, match="an import brings none"):
+        import_trials(lab.project, runs, None, None, ["study=main", "model=far", "condition=samples-32"])
+    assert not lab.project.store.keys()

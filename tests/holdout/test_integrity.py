@@ -159,3 +159,11 @@ def test_scoring_version_after_version_of_a_reasoner_draws_a_warning(lab, caplog
         assert evaluation.valid
     assert "scored 3 times, by 3 versions of mine" in caplog.text
     assert figures(lab.run())["exposure"]["scorings"] == 3
+
+
+def test_predictors_that_began_after_the_first_score_are_reported(lab):
+    assert figures(lab.run("repeats=2"))["exposure"]["late"] == 0
+    evaluation = lab.run("repeats=3")
+    assert evaluation.valid and figures(evaluation)["exposure"]["late"] == 1
+    protocol = evaluation.study.findings(evaluation.results).sections[0]
+    assert "1 began after the holdout was first scored" in repr(protocol)

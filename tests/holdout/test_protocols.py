@@ -198,7 +198,7 @@ def test_a_failed_check_shows_everywhere_and_the_seed_nowhere(lab):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "runs"), [("beam-repeat", 3), ("beam", 36), ("beam-difficulty", 48)])
+@pytest.mark.parametrize(("name", "runs"), [("beam-repeat", 3), ("beam", 20), ("beam-difficulty", 48)])
 def test_each_built_in_protocol_is_one_command(lab, name, runs):
     lab.shell.leadline("run", f"study={name}", "tracking=off")
     report = lab.shell.json("report", f"study={name}")

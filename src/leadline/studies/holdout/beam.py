@@ -47,7 +47,8 @@ class BeamTask(Task):
     qy_error: float = Field(default=0, ge=-0.5, le=0.5, description="Added to the vertical tune")
 
     def identity(self) -> Json:
-        return {"beam": PHYSICS_VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
+        ring = {"beam": PHYSICS_VERSION, **self.model_dump(mode="json", exclude_defaults=True)}
+        return ring if type(self) is BeamTask else ring | super().identity()
 
     def simulate(self, points: Array) -> Array:
         if self.tracker == "xsuite":

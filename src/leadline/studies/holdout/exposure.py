@@ -1,7 +1,9 @@
 """How often a holdout has been scored. Each look that leads to a change wears it out."""
 
 import dataclasses
+import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from leadline.core.cells import Cell, remembered
@@ -18,6 +20,8 @@ MOST_REASONERS = 10
 class Exposure:
     scorings: int
     """Predictors that have run on it. Scoring one again shows nothing new, and is not counted."""
+    late: int
+    """Those whose research began after the holdout was first scored, when someone could know its scores."""
     versions: dict[str, int]
     """For each reasoner's name and effort, how many configurations of it made those predictors."""
 
@@ -47,11 +51,11 @@ def measure_exposure(study: AnyStudy) -> Exposure:
     for cell in remembered(study.project.store, study.config.name):
         if cell.repeats >= widest.get(cell.fingerprint, cell).repeats:
             widest[cell.fingerprint] = dataclasses.replace(cell, cases=None)
-    scorings: set[str] = set()
+    scorings: dict[str, Run] = {}
     names: dict[str, str] = {}
     for cell in widest.values():
         try:
-            scored = {run.id for run in map(Run, look_up(study, cell)) if run.inference}
+            scored = {run.id: run for run in map(Run, look_up(study, cell)) if run.inference}
         except Impossible:
             continue
         if scored:
@@ -60,4 +64,11 @@ def measure_exposure(study: AnyStudy) -> Exposure:
             names[hash_json(cell.contestant.identity)] = (
                 model if effort == "default" else f"{model} / {effort}"
             )
-    return Exposure(len(scorings), dict(sorted(Counter(names.values()).items())))
+    return Exposure(len(scorings), _late(scorings.values()), dict(sorted(Counter(names.values()).items())))
+
+
+def _late(runs: Collection[Run]) -> int:
+    """An offline agent's trial that came from a pack has no time, and is not counted."""
+    looks = [run.inference.started for run in runs if run.inference and run.inference.started]
+    first = min(looks, default=math.inf)
+    return sum((run.research.started or 0) > first for run in runs if run.research)

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 HEADINGS = {"in_study": "in-study", "baseline": BASELINE, "change": "change from holdout"}
 SHARES = ("success_rate", "labels_flipped")
 HASH_CHARACTERS = 12
+LATE = (
+    "Of those predictors, {late} began after the holdout was first scored. No reasoner is shown a score, "
+    "but whoever chose or changed those reasoners may have seen one."
+)
 
 
 def holdout_findings(study: "HoldoutStudy", results: Sequence[Result]) -> Findings:
@@ -38,6 +42,7 @@ def holdout_findings(study: "HoldoutStudy", results: Sequence[Result]) -> Findin
         "counts": numbers.counts(),
         "exposure": {
             "scorings": exposure.scorings,
+            "late": exposure.late,
             "reasoners": exposure.reasoners,
             "warning": exposure.warning,
         },
@@ -88,6 +93,7 @@ def _protocol(study: "HoldoutStudy", figures: Mapping[str, Any]) -> Section:
             f"Predictors scored on this holdout so far: {exposure['scorings']}. "
             f"Reasoner configurations behind them: {exposure['reasoners']}."
         ),
+        *([Paragraph(LATE.format_map(exposure))] if exposure["late"] else []),
         *([Paragraph(exposure["warning"], quote=True)] if exposure["warning"] else []),
         _table(
             "Runs. An invalid one broke an integrity check, a skipped one has not run to its end, and a "

@@ -105,7 +105,9 @@ class Vault:
             elif record != rebuilt:
                 problem = (
                     f"The seed no longer gives the sets in {self._shown(self.record_path)}: the record was "
-                    "edited, or the simulator has changed. Restore whichever it was, or raise `version`."
+                    "edited, or the simulator has changed. Restore whichever it was, or raise `version`. "
+                    "If the simulator only rounds differently on this machine, copy all of "
+                    f"{self._shown(self.folder)} from the one that froze it."
                 )
                 return Freeze(rebuilt, sets, seed, (problem,))
             return Freeze(rebuilt, sets, seed, self._settle(texts, rebuilt, restore))
@@ -182,7 +184,7 @@ class Vault:
             log.info(
                 "Froze a private holdout. Commit %s. Back up %s, and keep it out of git.",
                 self._shown(self.record_path),
-                self._shown(self.folder / "seed"),
+                self._shown(self.folder),
             )
 
     def _verifies(self, name: str, record: FreezeRecord) -> bool:

@@ -12,7 +12,8 @@ from leadline.studies.holdout.tasks import Array, Samples, Task
 HOLDOUT = "holdout"
 BOUNDARY = "boundary"
 SHIFT = "shift_"
-POOL_PER_BOUNDARY_POINT = 16
+POOLS_PER_BOUNDARY_POINT = (16, 64, 256)
+"""A larger pool is simulated only if the one before it holds too few."""
 
 
 def set_names(spec: Spec) -> list[str]:
@@ -24,8 +25,7 @@ def build_sets(spec: Spec, task: Task, shifted: Mapping[str, Task], seed: str) -
     points = _halton_points(task, spec.holdout_points, f"{seed}/{HOLDOUT}")
     sets = {HOLDOUT: task.labelled(points)}
     if spec.boundary_points:
-        pool = _halton_points(task, POOL_PER_BOUNDARY_POINT * spec.boundary_points, f"{seed}/{BOUNDARY}")
-        sets[BOUNDARY] = _near_boundary(task, pool, spec.boundary_points)
+        sets[BOUNDARY] = _boundary_set(task, spec.boundary_points, f"{seed}/{BOUNDARY}")
     sets |= {SHIFT + name: physics.labelled(points) for name, physics in shifted.items()}
     for name, samples in sets.items():
         if task.score(samples.labels, samples.labels) is None:
@@ -44,6 +44,17 @@ def _halton_points(task: Task, size: int, secret: str) -> Array:
     return from_unit(halton(size, len(task.inputs), secret), *task.bounds())
 
 
+def _boundary_set(task: Task, size: int, secret: str) -> Samples:
+    for times in POOLS_PER_BOUNDARY_POINT:
+        found = _near_boundary(task, _halton_points(task, times * size, secret), size)
+        if len(found.labels) == size:
+            return found
+    raise InputError(
+        f"A pool of {times * size} points gives only {len(found.labels)} of the {size} boundary_points. "
+        f"Give {type(task).__qualname__} a `neighbours` method that reaches farther."
+    )
+
+
 def _near_boundary(task: Task, pool: Array, size: int) -> Samples:
     """The points whose neighbours disagree: as many of each class, or where a regression is steepest."""
     first, second = (task.labelled(side).labels for side in task.neighbours(pool))
@@ -52,9 +63,4 @@ def _near_boundary(task: Task, pool: Array, size: int) -> Samples:
     near = task.labelled(pool[first != second]) if (first != second).any() else Samples(pool[:0], first[:0])
     halves = [np.flatnonzero(near.labels == label)[: (size + label) // 2] for label in (0, 1)]
     chosen = np.sort(np.concatenate(halves))
-    if len(chosen) < size:
-        raise InputError(
-            f"A pool of {len(pool)} points gives only {len(chosen)} of the {size} boundary_points. "
-            f"Give {type(task).__qualname__} a `neighbours` method that reaches farther."
-        )
     return Samples(near.points[chosen], near.labels[chosen])

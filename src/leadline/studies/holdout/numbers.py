@@ -65,14 +65,19 @@ class Numbers:
                 yield {"reasoner": series.name, "gain_per_doubling": gain}
 
     def differences(self) -> Iterator[Row]:
-        """Paired by budget and slot. A budget of None stands for all of them."""
+        """Paired by budget and slot. A budget of None stands for all that the two share."""
         for series in self.series:
             ablations = self.study.config.ablations.get(series.model, ())
-            others = {BASELINE: self.baseline(HOLDOUT)}
-            others |= {each.name: partner_score(each) for each in self.series if each.model in ablations}
-            groups: list[tuple[int | None, Sequence[Run]]] = list(series.by_budget().items())
-            groups += [(None, series.runs)] if len(groups) > 1 else []
-            for other, measure in others.items():
+            others = {BASELINE: (series.by_budget(), self.baseline(HOLDOUT))}
+            others |= {
+                each.name: (each.by_budget(), partner_score(each))
+                for each in self.series
+                if each.model in ablations
+            }
+            for other, (budgets, measure) in others.items():
+                groups: list[tuple[int | None, Sequence[Run]]]
+                groups = [(budget, runs) for budget, runs in series.by_budget().items() if budget in budgets]
+                groups += [(None, series.runs)] if len(groups) > 1 else []
                 for budget, runs in groups:
                     mean = mean_of(runs, difference(score(HOLDOUT), measure))
                     yield {"reasoner": series.name, "against": other, "budget": budget, "difference": mean}

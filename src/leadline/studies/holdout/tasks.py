@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leadline.core.errors import InputError, LeadlineError
-from leadline.core.hashing import hash_source
+from leadline.core.hashing import hash_json, hash_source
 from leadline.core.records import Frozen, Json
 
 Array = NDArray[np.float64]
@@ -66,8 +66,10 @@ class Task(Frozen, ABC):
         return np.maximum(points - step, low), np.minimum(points + step, high)
 
     def identity(self) -> Json:
-        """What a trial's key holds of the physics: by default the fields and the module's source."""
-        source = hash_source(Path(inspect.getfile(type(self))))
+        """What a trial's key holds of the physics: by default the fields, and the source of your classes."""
+        classes = [each for each in type(self).__mro__ if issubclass(each, Task)]
+        files = [inspect.getfile(each) for each in classes if not each.__module__.startswith("leadline.")]
+        source = hash_json([hash_source(Path(file)) for file in dict.fromkeys(files)])
         return {"class": type(self).__qualname__, "source": source, **self.model_dump(mode="json")}
 
     def bounds(self) -> tuple[Array, Array]:

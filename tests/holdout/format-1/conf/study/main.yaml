@@ -1,0 +1,4 @@
+kind: holdout
+spec: gold/main/spec.yaml
+models: [{model: mine}]
+conditions: [samples-32]
