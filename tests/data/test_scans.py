@@ -53,6 +53,21 @@ def test_a_scan_gives_the_rows_that_loading_gives(database, tmp_path_factory, ro
     assert scanned == loaded
 
 
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (["1,5;0,5;14.06.2021", "2,5;1.204,5;NA"], [("1,5", "0.5", "2021-06-14"), ("2,5", "1204.5", "NA")]),
+        (["007;1,204.5;6/14/2021 1:05 PM"], [("007", "1204.5", "2021-06-14 13:05:00")]),
+        (["a;0,5;01/02/2021", "b;bdl;03/04/2021"], [("a", "0,5", "01/02/2021"), ("b", "bdl", "03/04/2021")]),
+        (["a;0,5;21/06/01"], [("a", "0.5", "21/06/01")]),
+    ],
+)
+def test_local_spellings_become_plain_where_the_column_settles_them(database, tmp_path, rows, expected):
+    (path := tmp_path / "local.csv").write_text("\n".join(["Site;depth;day", *rows]))
+    found = scan_table(database, "t", path, lambda: database.sql("FROM t").fetchall(), texts=["site"])
+    assert found == expected
+
+
 def test_a_plain_file_is_never_loaded(database, tmp_path):
     (tmp_path / "plain.csv").write_text('site,time\n"s 1",2021-06-01 12:00\n')
     with database.cursor() as connection:

@@ -5,10 +5,11 @@ from typing import Literal
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import Field
 
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen
-from leadline.data.text import read_json, read_text
+from leadline.data.text import parse_json_lines, read_json, read_start, read_text
 from leadline.data.yaml_files import load_yaml, read_yaml
 
 
@@ -90,6 +91,19 @@ def test_bad_json_names_the_cause(saved, text, cause):
         read_json(saved(text))
 
 
+def test_json_lines_are_numbered():
+    assert parse_json_lines('{"a": 1}\n\n{"a": 2}\n', "f") == {1: {"a": 1}, 3: {"a": 2}}
+    with pytest.raises(InputError, match="line 3, column 7"):
+        parse_json_lines('{"a": 1}\n\n{"a": }\n', "f")
+    with pytest.raises(InputError, match="one object on each line"):
+        parse_json_lines(json.dumps([{"a": 1}], indent=2), "f")
+
+
+@pytest.mark.parametrize(("encoding", "size"), [("utf-8", 7), ("utf-8-sig", 10), ("utf-16", 14)])
+def test_the_start_of_a_file_is_decoded(saved, encoding, size):
+    assert read_start(saved("Crête,depth".encode(encoding)), size) == "Crête,"
+
+
 def test_yaml_has_no_traps(saved):
     text = "a: 1e-6\nb: no\nc: 007\nd: 12:30\ne: 2026-10-21\nf: '1'\ng: 0x1F\non: True\n2026.10: ~\n"
     assert read_yaml(saved(text)) == {
@@ -129,6 +143,16 @@ def test_a_wrong_item_is_named_by_id_and_line(saved):
     assert tolerance.startswith("line 4, id R2: questions.1.tolerance:")
     assert colour == "line 5, id R2: questions.1.colour: unknown key"
     assert unnamed.startswith("line 6: questions.2.id:")
+
+
+def test_a_list_whose_only_item_is_wrong_is_not_called_empty(saved):
+    class Some(Frozen):
+        questions: tuple[Question, ...] = Field(min_length=1)
+
+    with pytest.raises(InputError, match=r"id R1: questions.0.held_out: .*\(found no value\)$"):
+        load_yaml(saved("questions:\n- id: R1\n  held_out:\n"), Some)
+    with pytest.raises(InputError, match="at least 1 item"):
+        load_yaml(saved("questions: []"), Some)
 
 
 def test_anchors_and_merges_work(saved):

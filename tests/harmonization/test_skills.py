@@ -57,6 +57,7 @@ def test_any_file_changes_the_label_even_under_one_version(tmp_path):
         ("Just text.", "front matter"),
         ("---\nname: [\n---\nGo.", "not valid YAML"),
         ("---\nname: mine\n---\nGo.", "description"),
+        ("---\nname: a\nname: b\n---\nGo.", "line 3: the key 'name' repeats line 2"),
         ("---\n- a\n---\nGo.", "name"),
         ("---\nname: mine\ndescription: x\n---\n", "no instructions"),
     ],

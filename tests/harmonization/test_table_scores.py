@@ -103,6 +103,13 @@ def test_a_date_that_could_be_misread_is_reported_and_not_guessed(compare, date)
     assert (found.matched_rows, kinds(found)[0]) == (0, "unreadable_values")
 
 
+def test_a_table_saved_in_another_locale_is_equal(compare):
+    plain = "site,day,depth\nCr\u00eate,2021-06-14,0.5\nFen,2021-07-02,1204.5\n"
+    local = "site;day;depth\nCre\u0302te;14.06.2021;0,5\nFen;02.07.2021;1.204,5\n"
+    assert compare(plain, local, ["site", "day"]).equal and compare(local, plain, ["site", "day"]).equal
+    assert compare(local, plain.replace("0.5", "5"), ["site", "day"]).unequal_rows == 1
+
+
 def test_float_keys_whole_numbers_and_nulls_match(compare):
     gold = HEADER + "2021-06-01,s1,0.3,1,0.2\n,s1,,,\n"
     assert compare(gold, HEADER + f"2021-06-01,s1,{0.1 + 0.2},1.0,0.2\nNaT,s1,NA,nan,None\n").equal

@@ -15,6 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from leadline.cli.overrides import key_of, value_of
 from leadline.core.errors import InputError
 from leadline.core.project import Project
+from leadline.data.config_files import check_config_file
 
 Config = dict[str, Any]
 
@@ -30,7 +31,7 @@ def search_path(project: Project) -> str:
 
 
 def composed(project: Project, words: Sequence[str]) -> Config:
-    with _composing(project):
+    with _composing(project, words):
         config = compose("config", [*words, search_path(project)])
         if name := value_of(words, "study"):
             _overlay_params(config, name, words)
@@ -39,13 +40,14 @@ def composed(project: Project, words: Sequence[str]) -> Config:
 
 def hydra_settings(project: Project, words: Sequence[str]) -> Config:
     """The `hydra` node. It is not resolved, as parts of it have a value only inside a job."""
-    with _composing(project):
+    with _composing(project, words):
         config = compose("config", [*words, search_path(project)], return_hydra_config=True)
         return cast(Config, OmegaConf.to_container(config.hydra))
 
 
 @contextmanager
-def _composing(project: Project) -> Iterator[None]:
+def _composing(project: Project, words: Sequence[str]) -> Iterator[None]:
+    _check_files(project, words)
     GlobalHydra.instance().clear()
     try:
         with initialize_config_dir(str(project.root / "conf"), version_base="1.3"):
@@ -57,6 +59,21 @@ def _composing(project: Project) -> Iterator[None]:
         raise InputError(
             f"The configuration (conf/, params.yaml and overrides) is not valid: {cause}"
         ) from None
+
+
+def _check_files(project: Project, words: Sequence[str]) -> None:
+    conf = project.root / "conf"
+    chosen = [f"{key}/{value_of(words, key)}" for key in map(key_of, words) if (conf / key).is_dir()]
+    for name in ("config", *chosen):
+        if (path := conf / f"{name}.yaml").is_file():
+            check_config_file(path)
+    if (params := project.root / "params.yaml").is_file():
+        studies = check_config_file(params).child("studies")
+        for node in (studies, *studies.fields.values()) if studies else ():
+            if not node.is_mapping and node.value() is not None:
+                raise InputError(
+                    f"{params}, line {node.line}: write it as studies: {{NAME: {{repeats: 1}}}}."
+                )
 
 
 def choices(project: Project, group: str) -> list[str]:

@@ -55,7 +55,13 @@ def validation_problems(error: ValidationError) -> list[str]:
         place = ".".join(map(str, detail["loc"]))
         cause = "unknown key" if detail["type"] == "extra_forbidden" else detail["msg"]
         cause = cause.removeprefix("Value error, ")
-        if detail["type"] in _ABOUT_THE_VALUE:
+        if detail["type"] == "model_type":
+            cause = "Input should be a mapping of keys to values"
+        if detail["input"] is None and detail["type"].endswith("_type"):
+            cause += " (found no value)"
+        elif detail["type"] == "string_type" and isinstance(detail["input"], int | float):
+            cause += f" (read as {detail['input']}). Put it in quotes"
+        elif detail["type"] in _ABOUT_THE_VALUE:
             cause += f" (found {str(detail['input'])[:40]!r})"
         problems.append(f"{place}: {cause}" if place else cause)
     return problems

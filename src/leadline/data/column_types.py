@@ -7,7 +7,15 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from leadline.data.spellings import DECIMAL_COMMA, DECIMAL_POINT, GROUPED_POINT, MISSING, SPELLINGS, Spelling
+from leadline.data.spellings import (
+    DECIMAL_COMMA,
+    DECIMAL_POINT,
+    GROUPED_POINT,
+    LOCAL_SPELLINGS,
+    MISSING,
+    SPELLINGS,
+    Spelling,
+)
 from leadline.data.sql import literal
 
 log = logging.getLogger(__name__)
@@ -28,9 +36,27 @@ def typed_columns(
 ) -> list[str]:
     """SQL that converts each column of `table`. `names` gives each its name in the file."""
     columns = [_Column(connection, table, sql, name, where) for sql, name in names.items()]
-    settled = {column.fits[0] for column in columns if len(column.fits) == 1}
-    marks = {"," if spelling is DECIMAL_COMMA else "." for spelling in settled if spelling.family == "number"}
+    marks = _decimal_marks(columns)
     return [column.conversion(marks, semicolons) for column in columns]
+
+
+def respelled_columns(
+    connection: DuckDBPyConnection, table: str, names: Mapping[str, str], where: object, *, semicolons: bool
+) -> list[str]:
+    """The same, but every column stays text: `0,5` becomes `0.5`, and `31.12.2024` becomes `2024-12-31`."""
+    columns = [_Column(connection, table, sql, name, where) for sql, name in names.items()]
+    marks = _decimal_marks(columns)
+    return [
+        f"coalesce(({column.conversion(marks, semicolons)})::VARCHAR, {column.sql})"
+        if any(spelling in LOCAL_SPELLINGS for spelling in column.fits)
+        else column.sql
+        for column in columns
+    ]
+
+
+def _decimal_marks(columns: list["_Column"]) -> set[str]:
+    settled = {column.fits[0] for column in columns if len(column.fits) == 1}
+    return {"," if spelling is DECIMAL_COMMA else "." for spelling in settled if spelling.family == "number"}
 
 
 class _Column:
@@ -96,7 +122,7 @@ class _Column:
     def converted(self, spelling: Spelling) -> str:
         if spelling.remark:
             log.warning("%s %s.", self.place, spelling.remark)
-        if re.search("(?i)date|day", self.name) and all(map(DAY_NUMBER.fullmatch, self.sample)):
+        if re.search("(?i)date|day|time", self.name) and all(map(DAY_NUMBER.fullmatch, self.sample)):
             log.warning("%s stays numbers, which may be a spreadsheet's dates. Write 2024-12-31.", self.place)
         return f"CASE WHEN {_is_present(self.sql)} THEN {spelling.convert(self.sql)} END"
 

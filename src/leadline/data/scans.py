@@ -1,7 +1,8 @@
 """Going through a table that is too large to load, with the same result as `load_table` gives."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,9 +11,10 @@ import numpy as np
 
 from leadline.core.errors import InputError
 from leadline.data.headers import column_names, match_columns
+from leadline.data.spellings import LOCAL_VALUE
 from leadline.data.sql import csv_scan, first_line, identifier, literal, parquet_scan
 from leadline.data.table_files import TableFile, is_parquet, open_table
-from leadline.data.tables import load_table
+from leadline.data.tables import load_respelled, load_table
 
 Result = TypeVar("Result")
 
@@ -20,6 +22,7 @@ Result = TypeVar("Result")
 SCAN_ERRORS = (duckdb.Error, OSError)
 # Small enough to stay in the processor's cache.
 CHUNK = 96 * 1024
+ROWS_TO_SPOT_LOCAL = 1000
 
 
 def scan_table(
@@ -28,11 +31,13 @@ def scan_table(
     path: Path,
     use: Callable[[], Result],
     numbers: Iterable[str] = (),
+    texts: Sequence[str] = (),
 ) -> Result:
     """Call `use` while `name` holds the file's rows: as text, or for Parquet in their own types.
 
     `name` is a view of the file where that is possible, and the columns in `numbers` may then be DOUBLE,
     which is quicker. If a view meets a cell or a row that does not fit, `use` is called again without it.
+    Decimal commas and dates such as 31.12.2024 are respelled, except in the columns in `texts`.
     """
     try:
         if is_parquet(path):
@@ -41,12 +46,16 @@ def scan_table(
             return use()
         with open_table(path) as file:
             places = [f"c{position}" for position in range(len(file.layout.header))]
-            for rows in _plain_scans(file, places, numbers) if _is_plain(file) else ():
+            is_local = _has_local_values(file, texts)
+            for rows in _plain_scans(file, places, numbers) if not is_local and _is_plain(file) else ():
                 with suppress(*SCAN_ERRORS):
                     _create_view(connection, name, path, file.layout.header, places, rows)
                     return use()
         connection.execute(f"DROP VIEW IF EXISTS {identifier(name)}")
-        load_table(connection, name, path, as_text=True)
+        if is_local:
+            load_respelled(connection, name, path, texts)
+        else:
+            load_table(connection, name, path, as_text=True)
         try:
             return use()
         finally:
@@ -66,6 +75,14 @@ def _create_view(
     names = column_names(header, [True] * len(header), path).values()
     columns = ", ".join(f"{value} AS {identifier(as_)}" for value, as_ in zip(values, names, strict=True))
     connection.execute(f"CREATE OR REPLACE TEMP VIEW {identifier(name)} AS SELECT {columns} FROM {source}")
+
+
+def _has_local_values(file: TableFile, texts: Sequence[str]) -> bool:
+    header = file.layout.header
+    kept = match_columns(header, texts, file.path).values()
+    others = [position for position, name in enumerate(header) if name not in kept]
+    rows = islice(file.layout.rows, ROWS_TO_SPOT_LOCAL)
+    return any(LOCAL_VALUE.fullmatch(row.cells[position]) for row in rows for position in others)
 
 
 def _is_plain(file: TableFile) -> bool:

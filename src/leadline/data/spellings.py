@@ -148,6 +148,15 @@ SPELLINGS = (
     *_local_dates(r"(\d\d)", "y"),
 )
 
+LOCAL_SPELLINGS = (
+    GROUPED_POINT,
+    DECIMAL_COMMA,
+    *(each for each in _local_dates(r"(\d{4})", "Y") if each.family),
+)
+"""Those that only a whole column can settle."""
+LOCAL_VALUE = re.compile(rf"{SIGN}\d[\d.]*[,{GAPS}]\d.*|\d\d?[-/.] ?\d\d?[-/.] ?\d{{4}}.*")
+"""Roughly any value in one of them."""
+
 VALUE = re.compile(
     rf"{SIGN}[.,]?\d[\d.,:/ T+Z-]*(?:[eE][-+]?\d+| ?[AP]M| UTC)?"
     rf"|\d\d?[- ]{MONTH}[- ]\d+.*|{MONTH} \d\d?, \d+.*"

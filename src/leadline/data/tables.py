@@ -1,13 +1,14 @@
 """The one reader of users' tables: CSV, TSV, either gzipped, Parquet and xlsx."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 
 from leadline.core.errors import InputError
-from leadline.data.column_types import typed_columns
+from leadline.data.column_types import respelled_columns, typed_columns
 from leadline.data.headers import column_names, match_columns
 from leadline.data.sql import first_line, identifier, parquet_scan
 from leadline.data.staging import staged
@@ -16,7 +17,7 @@ from leadline.data.table_files import is_parquet, open_table
 if TYPE_CHECKING:
     import pyarrow
 
-__all__ = ["load_table", "match_columns", "read_numbered_rows", "read_rows", "read_table"]
+__all__ = ["load_respelled", "load_table", "match_columns", "read_numbered_rows", "read_rows", "read_table"]
 
 
 class NumberedRows(NamedTuple):
@@ -36,6 +37,18 @@ def load_table(
         load(connection, name, path, as_text)
     except duckdb.Error as error:
         raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
+
+
+def load_respelled(
+    connection: duckdb.DuckDBPyConnection, name: str, path: Path, texts: Sequence[str]
+) -> None:
+    """As text, with numbers and dates in their plain spelling. The columns in `texts` stay as written."""
+    with _cells(connection, path) as (cells, names, semicolons):
+        kept = match_columns(names.values(), texts, path).values()
+        others = {sql: column for sql, column in names.items() if column not in kept}
+        respelled = respelled_columns(connection, cells, others, path, semicolons=semicolons)
+        values = {sql: sql for sql in names} | dict(zip(others, respelled, strict=True))
+        _create(connection, name, values.values(), names.values(), cells)
 
 
 def read_table(path: Path, *, as_text: bool = False) -> "pyarrow.Table":
@@ -76,12 +89,18 @@ def _load_parquet(connection: duckdb.DuckDBPyConnection, name: str, path: Path, 
 
 
 def _load_rows(connection: duckdb.DuckDBPyConnection, name: str, path: Path, as_text: bool) -> None:
+    with _cells(connection, path) as (cells, names, semicolons):
+        values = names if as_text else typed_columns(connection, cells, names, path, semicolons=semicolons)
+        _create(connection, name, values, names.values(), cells)
+
+
+@contextmanager
+def _cells(connection: duckdb.DuckDBPyConnection, path: Path) -> Iterator[tuple[str, dict[str, str], bool]]:
+    """The staged table, its columns' names in the file, and whether semicolons separate them."""
     with open_table(path) as file, staged(connection, file) as cells:
         [filled] = connection.execute(f"SELECT count(COLUMNS(*)) > 0 FROM {cells}").fetchall()
         names = {f"c{at}": column for at, column in column_names(file.layout.header, filled, path).items()}
-        semicolons = file.separator == ";"
-        values = names if as_text else typed_columns(connection, cells, names, path, semicolons=semicolons)
-        _create(connection, name, values, names.values(), cells)
+        yield cells, names, file.separator == ";"
 
 
 def _create(

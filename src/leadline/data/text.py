@@ -41,6 +41,13 @@ def read_text(path: Path, limit: int = limits.TEXT_BYTES) -> str:
     return decode(content, path)
 
 
+def read_start(path: Path, size: int = -1) -> str:
+    """The first bytes of any file as text, with no refusal: what is not Unicode is replaced."""
+    with path.open("rb") as file:
+        start = file.read(size)
+    return start.decode(unicode_encoding(start), errors="replace")
+
+
 def read_json(path: Path) -> Any:
     return parse_json(read_text(path), path)
 
@@ -108,7 +115,15 @@ def too_large(where: object, limit: int) -> InputError:
     return InputError(f"{where} holds more than the limit of {limit // limits.MEGABYTE:,} MB. Split it.")
 
 
-def parse_json(text: str, where: object) -> Any:
+def parse_json_lines(text: str, where: object) -> dict[int, Any]:
+    """The value on each line, by the line's number."""
+    if text.lstrip().partition("\n")[0].strip() == "{" or text.lstrip().startswith("["):
+        raise InputError(f"{where} is one JSON document. Write one object on each line: jq -c '.[]' does it.")
+    lines = enumerate(text.split("\n"), start=1)
+    return {number: parse_json(line, where, first_line=number) for number, line in lines if line.strip()}
+
+
+def parse_json(text: str, where: object, first_line: int = 1) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)
         if len(mapping) < len(pairs):
@@ -122,7 +137,7 @@ def parse_json(text: str, where: object) -> Any:
     try:
         value = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
-        place = f"{where}, line {error.lineno}, column {error.colno}"
+        place = f"{where}, line {first_line + error.lineno - 1}, column {error.colno}"
         cure = "JSON has double quotes, and no comments, ``` fences or commas after a last item."
         raise InputError(f"{place} is not valid JSON: {error.msg}. {cure}") from None
     except ValueError:

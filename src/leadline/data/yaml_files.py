@@ -55,6 +55,8 @@ def _trail(root: Node, location: Sequence[str | int]) -> list[Node]:
 def _problems(root: Node, error: ValidationError) -> list[str]:
     problems = []
     for detail, problem in zip(error.errors(), validation_problems(error), strict=True):
+        if detail["type"] == "too_short" and len(detail["input"]) >= detail["ctx"]["min_length"]:
+            continue  # Only for want of the items that were wrong.
         trail = _trail(root, detail["loc"])
         names = [name for node in trail[1:] if (name := _name(node))]
         place = ", ".join([f"line {trail[-1].line}", *names[-1:]])

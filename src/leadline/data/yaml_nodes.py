@@ -47,12 +47,12 @@ class Node:
     def is_mapping(self) -> bool:
         return self.spelling is None and self.items is None
 
-    def value(self) -> Any:
+    def value(self, *, as_text: bool = False) -> Any:
         if self.spelling is not None:
-            return self.spelling if self.is_text else _scalar(self.spelling)
+            return self.spelling if self.is_text or as_text else _scalar(self.spelling)
         if self.items is not None:
-            return [item.value() for item in self.items]
-        return {key: node.value() for key, node in self.fields.items()}
+            return [item.value(as_text=as_text) for item in self.items]
+        return {key: node.value(as_text=as_text) for key, node in self.fields.items()}
 
     def child(self, step: str | int) -> "Node | None":
         if isinstance(step, int) and self.items and step < len(self.items):
@@ -70,7 +70,10 @@ def _scalar(spelling: str) -> Any:
 
 
 def read_nodes(path: Path) -> Node:
-    text = read_text(path, limits.YAML_BYTES)
+    return parse_nodes(read_text(path, limits.YAML_BYTES), path)
+
+
+def parse_nodes(text: str, path: Path) -> Node:
     try:
         return _Composer(path, text).document()
     except yaml.MarkedYAMLError as error:

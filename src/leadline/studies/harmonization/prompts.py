@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from leadline.core.records import Json
+from leadline.data.text import read_start
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
 from leadline.studies.harmonization.folds import Fold
 from leadline.studies.harmonization.memo import json_text
@@ -91,11 +92,10 @@ def single_call_prompt(fold: Fold, schema_text: str, *, exemplars: bool) -> str:
 
 
 def _preview(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(PREVIEW_BYTES)
-    if b"\0" in start:
+    start = read_start(path, PREVIEW_BYTES)
+    if "\0" in start:
         return "(not text)"
-    lines = start.decode(errors="replace").splitlines()
+    lines = start.splitlines()
     is_prose = path.suffix.lower() in (".md", ".json") or path.name.lower().startswith("readme")
     return "\n".join(lines if is_prose else lines[:PREVIEW_LINES])
 

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
-from leadline.data.text import read_text
+from leadline.data.text import read_start, read_text
+from leadline.data.yaml_nodes import parse_nodes
 
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
 NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
@@ -39,10 +38,7 @@ class Skill:
 
     def texts(self) -> dict[str, str]:
         """Each of its files, by path."""
-        return {
-            str(path): path.read_bytes().decode(errors="replace")
-            for path in files_under(self.folder).values()
-        }
+        return {str(path): read_start(path) for path in files_under(self.folder).values()}
 
 
 def load_skill(folder: Path, cache: Path) -> Skill:
@@ -60,15 +56,11 @@ def load_skill(folder: Path, cache: Path) -> Skill:
 
 
 def _split(path: Path) -> tuple[dict[str, Any], str]:
-    parts = FRONT_MATTER.match(re.sub(r"\r\n?", "\n", read_text(path)))
+    parts = FRONT_MATTER.match(read_text(path))
     if not parts:
         raise InputError(f"{path} must start with YAML front matter between two lines of ---.")
-    try:
-        # Every scalar stays text, so that version 1.10 is not 1.1.
-        fields = yaml.load(parts[1], yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        cause = " ".join(str(error).split())
-        raise InputError(f"The front matter of {path} is not valid YAML. Mend it: {cause}") from None
+    # Every scalar stays text, so that version 1.10 is not 1.1.
+    fields = parse_nodes(parts.string[: parts.end(1)], path).value(as_text=True)
     for required in ("name", "description"):
         if not (isinstance(fields, dict) and fields.get(required) and isinstance(fields[required], str)):
             raise InputError(f"The front matter of {path} needs a `{required}`, as text.")

@@ -17,7 +17,7 @@ from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under, hash_file, hash_json
 from leadline.core.records import Frozen
-from leadline.data.text import read_json
+from leadline.data.text import read_json, read_start
 
 IDENTIFIER = re.compile(r"\w[\w.+@ -]*")
 DOI = re.compile(r"(?:doi:\s*|https?://(?:dx\.)?doi\.org/)?(10\.\d{4,9}/\S+)", re.IGNORECASE)
@@ -125,8 +125,7 @@ def _header(path: Path) -> list[str]:
 
     Agents are shown these, so they are in paid keys. A cleverer reader would change them as it improved.
     """
-    with path.open("rb") as file:
-        start = file.read(HEADER_BYTES).decode("utf-8-sig", errors="replace")
+    start = read_start(path, HEADER_BYTES)
     lines = [] if "\0" in start else start.splitlines()[:HEADER_LINES]
     rows = csv.reader(lines, delimiter=max(",;\t", key="".join(lines).count))
     widest: list[str] = max(rows, key=len, default=[])

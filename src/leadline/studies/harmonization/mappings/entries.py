@@ -27,7 +27,7 @@ def read_entry(path: Path, index: int | None = None) -> Entry:
             f"{path} is not a change-mapping: it must hold an object with `{RULES}`, or a list of them."
         )
     chosen: list[Entry] = [
-        entry for entry in entries if index is None or str(entry.get("index")) == str(index)
+        entry for entry in entries if index is None or str(entry.get("index")) in (str(index), f"{index}.0")
     ]
     if not chosen and len(entries) == 1 and entries[0].get("index") is None:
         chosen = entries

@@ -1,5 +1,6 @@
 """From a file to typed cells. DuckDB parses; of the file, only quoted column names enter its SQL."""
 
+import unicodedata
 import uuid
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -76,12 +77,15 @@ def _database() -> duckdb.DuckDBPyConnection:
 def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], Table]) -> Table:
     name = f"file_{uuid.uuid4().hex}"
     numbers = [name for name, column in schema.columns.items() if column.type == "number"]
+    texts = [name for name, column in schema.columns.items() if column.type == "text"]
     with _database().cursor() as connection:
         connection.execute(
             "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
         )
         try:
-            return scan_table(connection, name, path, lambda: read(_Source(path, connection, name)), numbers)
+            return scan_table(
+                connection, name, path, lambda: read(_Source(path, connection, name)), numbers, texts
+            )
         except InputError:
             # A damaged file may have left the database unusable.
             _database.cache_clear()
@@ -166,5 +170,9 @@ class _Source:
 
 def _codes(texts: Any, words: Words) -> NDArray[np.int32]:
     encoded = texts.dictionary_encode(null_encoding="encode")
-    codes = [NO_WORD if text is None else words.code(text) for text in encoded.dictionary.to_pylist()]
+    # macOS stores an accent apart from its letter.
+    codes = [
+        NO_WORD if text is None else words.code(unicodedata.normalize("NFC", text))
+        for text in encoded.dictionary.to_pylist()
+    ]
     return np.array(codes, np.int32).take(from_arrow(encoded.indices))
