@@ -106,3 +106,10 @@ def test_tolerances_that_no_answer_or_any_answer_meets_are_warned_of(leadline, p
     said = leadline("plan")
     assert "Q1: its reference has many decimals" in said and "Q2: its tolerance is 500%" in said
     assert "Q3" not in said
+
+
+def test_a_pinned_copy_stands_in_only_for_its_own_source(leadline, project):
+    leadline("stage", "pin", "main")
+    (project.folder / "v2").rename(project.folder / "moved")
+    assert "pinned copy of it is used" in leadline("plan")
+    assert "mistyped does not exist" in leadline("plan", "study.releases.v2=mistyped", expect=2)

@@ -182,3 +182,9 @@ def test_a_model_whose_settings_differ_between_conditions_is_called_out(
     leadline("run", "model=sonnet-5-5", "max_usd=1", "cases=[Q1]", "tracking=off")
     leadline("report", "--out", "out")
     assert "did not have the same max_tokens" in (project.folder / "out/report.md").read_text()
+
+
+def test_results_of_several_releases_say_which_is_theirs(leadline):
+    leadline("run", "-m", "release=v1,v2", "cases=[Q1]", "tracking=off")
+    rows = leadline("results", "--json", "release=v1,v2")
+    assert {row["release"]: row["correct"] for row in rows} == {"v1": False, "v2": True}

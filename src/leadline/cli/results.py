@@ -40,8 +40,9 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
     elif as_csv:
         click.echo(csv_text(columns, rows), nl=False)
     elif rows:
-        shown = [[*(brief(row[name]) for name in COLUMNS[1:]), str(row["trial"])[:10]] for row in rows]
-        print_table(Table(f"{len(rows)} trials", [*COLUMNS[1:], "trial"], shown))
+        names = [name for name in columns if name in (*COLUMNS[1:], "release")]
+        shown = [[*(brief(row[name]) for name in names), str(row["trial"])[:10]] for row in rows]
+        print_table(Table(f"{len(rows)} trials", [*names, "trial"], shown))
     else:
         click.echo("No stored trial fits. `leadline plan` says what is missing, and `leadline run` runs it.")
 
@@ -51,7 +52,13 @@ def result_rows(project: "Project", overrides: Sequence[str]) -> tuple[list[str]
     from leadline.cli.selection import select_all
 
     selections = select_all(project, overrides, multirun=True)
-    rows = [result.row() for each in selections for result in each.stored().results if result.records]
+    several = len(selections) > 1  # As in release=v1,v2, whose rows must say which is theirs.
+    rows = [
+        {**(each.study.factors() if several else {}), **result.row()}
+        for each in selections
+        for result in each.stored().results
+        if result.records
+    ]
     scores = dict.fromkeys(name for row in rows for name in row if name not in (*COLUMNS, "trial"))
     columns = [*COLUMNS, *scores, "trial"]
     return columns, [{name: row.get(name) for name in columns} for row in rows]
