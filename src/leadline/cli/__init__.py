@@ -81,9 +81,8 @@ def main(debug: bool) -> None:
     Flags belong to the command, and key=value to Hydra. Exit status: 0 done, 1 the result is bad, 2 the
     input is.
     """
-    gc.set_threshold(
-        50_000, 20
-    )  # Imports and stored trials stay alive, so frequent collections find nothing.
+    # Modules and stored trials stay alive, so frequent collections cost much and free little.
+    gc.set_threshold(50_000, 20)
     os.environ.update(NO_TELEMETRY)
     log = logging.getLogger("leadline")
     log.handlers = [_Notes()]
