@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from tests.support import needs
+from tests.support.small_study import question, write_questions
 
 HUMAN = "model,condition,id,answer\nperson-1,release,Q1,10\nperson-1,release,Q2,7\n"
 
@@ -102,8 +103,8 @@ def test_decimal_commas_are_read_as_such(leadline, project):
 
 
 def test_claude_code_transcripts_are_imported_by_their_folders(leadline, project):
-    for question, name in {"Q1": "success", "Q2": "api_error", "Q3": "sigint"}.items():
-        trial = project.folder / "runs" / "2026-10-30_sonnet-5-5_low" / "release" / f"{question}_r1"
+    for case, name in {"Q1": "success", "Q2": "api_error", "Q3": "sigint"}.items():
+        trial = project.folder / "runs" / "2026-10-30_sonnet-5-5_low" / "release" / f"{case}_r1"
         trial.mkdir(parents=True)
         (trial / "transcript.jsonl").symlink_to(
             next(needs.shared_data("transcripts").glob(f"claude_code_{name}*"))
@@ -135,3 +136,19 @@ def test_a_bad_import_stores_nothing(leadline, project, runs, references, cause)
         "import", "runs.csv", *["references.csv"] * bool(references), "study=main", expect=2
     )
     assert leadline("results", "--json") == []
+
+
+def test_every_clone_gives_the_name_to_the_latest_import(leadline, project):
+    for answer in (1, 2, 3, 1, 1):
+        (project.folder / "runs.csv").write_text(f"model,condition,id,answer\nm,closed,Q1,{answer}\n")
+        leadline("import", "runs.csv", "study=main", "tracking=off")
+        shutil.rmtree(project.folder / ".leadline" / "store")
+        assert [row["answer"] for row in leadline("results", "--json", "model=m")] == [str(answer)]
+    assert len(list(project.folder.glob("data/imported/main/*.zip"))) == 3
+
+
+def test_answers_to_two_questions_of_one_text_do_not_overwrite_each_other(leadline, project):
+    twins = [question(1), question(2, text=question(1)["text"])]
+    write_questions(project.folder / "gold/main/questions.yml", twins)
+    (project.folder / "runs.csv").write_text(HUMAN)
+    assert "Q2 has the same text as Q1" in leadline("import", "runs.csv", "study=main", expect=2)

@@ -51,12 +51,24 @@ def import_trials(
                 if record.outcome.status != "error" or not store.latest(record.key):
                     store.save(record)
         remember(store, cell)
-        pack = project.imported(name) / f"{cell.name}-{cell.fingerprint[:8]}.zip"
-        write_pack(pack, cell, look_up(study, cell), store)
+        _pack(study, cell)
     log.info(
         "Imported %d trials into study=%s. Commit data/imported/ to share them.", sum(map(len, records)), name
     )
     return selection
+
+
+def _pack(study: AnyStudy, cell: Cell) -> None:
+    """Packs of one name are numbered, so that every clone knows which import is the latest."""
+    folder, ending = study.project.imported(cell.study), f"-{cell.fingerprint[:8]}.zip"
+    earlier = sorted(folder.glob(f"{cell.name}+[0-9][0-9][0-9]-*.zip"))
+    number = int(earlier[-1].name.split("+")[1][:3]) if earlier else 0
+    if not (earlier and earlier[-1].name.endswith(ending)):
+        number += 1
+    pack = folder / f"{cell.name}+{number:03}{ending}"
+    write_pack(pack, cell, look_up(study, cell), study.project.store)
+    for same in (each for each in earlier if each.name.endswith(ending) and each != pack):
+        same.unlink()
 
 
 def _grouped(trials: Sequence[ForeignTrial], words: Sequence[str]) -> dict[Labels, list[ForeignTrial]]:
@@ -170,7 +182,7 @@ def _setting(study: AnyStudy, condition: str) -> Json:
 
 def _records(study: AnyStudy, cell: Cell, trials: Sequence[ForeignTrial]) -> list[Record]:
     cases = {case.id: case for case in study.cases()}
-    records = []
+    records: dict[str, Record] = {}
     for each in trials:
         if each.case not in cases or not (trial := study.trial(cell, cases[each.case], each.repeat)):
             raise InputError(f"{each.where}: study={cell.study} has no case {each.case}.")
@@ -181,9 +193,12 @@ def _records(study: AnyStudy, cell: Cell, trials: Sequence[ForeignTrial]) -> lis
             )
         labels = {**cell.factors, **cell.labels, "case": each.case}
         environment = {"sandbox": "elsewhere", **each.environment}
-        records.append(
-            Record(
-                key=trial.key, keyed=trial.keyed, labels=labels, outcome=each.outcome, environment=environment
+        if twin := records.get(trial.key):
+            raise InputError(
+                f"{each.where}: {each.case} has the same text as {twin.labels['case']}, so their answers "
+                "cannot be told apart. Reword one."
             )
+        records[trial.key] = Record(
+            key=trial.key, keyed=trial.keyed, labels=labels, outcome=each.outcome, environment=environment
         )
-    return records
+    return list(records.values())

@@ -2,8 +2,11 @@
 
 import json
 import logging
+import os
 import re
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -90,7 +93,9 @@ def file_name(text: str) -> str:
 def remember(store: Store, cell: Cell) -> None:
     """Note that this cell was asked for, so that its trials can be found without its configuration."""
     stored = cell.to_json()
-    write_json(_folder(store, cell.study) / f"{hash_json(stored)}.json", stored)
+    write_json(path := _folder(store, cell.study) / f"{hash_json(stored)}.json", stored)
+    with suppress(PermissionError):  # In a shared store, another user may just have replaced it.
+        os.utime(path, ns=(time.time_ns(),) * 2)  # The file system's clock is too coarse to order notes.
 
 
 def remembered(store: Store, study: str) -> Iterator[Cell]:
