@@ -54,6 +54,15 @@ def measure(argv: Sequence[object], folder: Path, variables: Mapping[str, str] =
         return Cost(**json.loads(report.read_text())), done.stdout
 
 
+def cpu_seconds_so_far() -> float:
+    """Of the command that is being measured, with the processes that have ended."""
+    import psutil
+
+    (meter,) = psutil.Process().children()
+    command = min(meter.children(), key=psutil.Process.create_time)
+    return sum(command.cpu_times()[:4]) + sum(meter.cpu_times()[2:4])
+
+
 @cache
 def _home() -> tempfile.TemporaryDirectory:
     """One for the whole benchmark, so that caches such as matplotlib's list of fonts are built once."""

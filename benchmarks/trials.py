@@ -41,13 +41,13 @@ def contenders(project: Path) -> dict[str, Sequence[object]]:
     }
 
 
-def run(name: str, project: Path, trials: int) -> tuple[Cost, float]:
-    """The cost, and the seconds until the first request."""
+def run(name: str, project: Path, trials: int) -> tuple[Cost, tuple[float, float]]:
+    """The cost, and the CPU and wall seconds until the first request."""
     with ScriptedServer(model := Model()) as server:
         cost, _ = measure(contenders(project)[name], project, server.environment)
     if model.answers != [str(ANSWER)] * trials or len(model.arrivals) != trials * (len(COMMANDS) + 1):
         sys.exit(f"{name} did other work: {len(model.arrivals)} calls, answers {set(model.answers)}.")
-    return cost, model.arrivals[0] - cost.started
+    return cost, (model.cpu_at_first_request, model.arrivals[0] - cost.started)
 
 
 def traces(project: Path) -> int:
@@ -77,13 +77,16 @@ def throughput(scratch: Path, names: Sequence[str], trials: int) -> None:
 def start(scratch: Path, names: Sequence[str]) -> None:
     click.echo(f"Start to first request, with {START_QUESTIONS} questions")
     project = question_project(scratch / "start", START_QUESTIONS)
-    waits: dict[str, list[float]] = {name: [] for name in names}
+    waits: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
     for _ in range(1 + STARTS):
         for name in names:
             shutil.rmtree(project / ".leadline" / "store", ignore_errors=True)
             waits[name].append(run(name, project, START_QUESTIONS)[1])
     for name, (first, *later) in waits.items():
-        click.echo(f"  {name:21}{first:6.2f} s at first, then {statistics.median(later):.2f} s")
+        cpu, wall = map(statistics.median, zip(*later, strict=True))
+        click.echo(
+            f"  {name:21}{cpu:6.2f} CPU s, {wall:.2f} s wall ({first[0]:.2f}, {first[1]:.2f} when new)"
+        )
     helps = [measure(["leadline", "--help"], project)[0] for _ in range(STARTS)]
     click.echo(f"  {'leadline --help':21}{sorted(helps, key=lambda cost: cost.wall_seconds)[STARTS // 2]}")
 

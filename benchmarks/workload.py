@@ -4,7 +4,7 @@ import json
 import time
 from pathlib import Path
 
-from benchmarks.meter import measure
+from benchmarks.meter import cpu_seconds_so_far, measure
 from tests.support.scripted import Reply, Request, use
 
 ANSWER = 42
@@ -17,9 +17,12 @@ class Model:
     def __init__(self) -> None:
         self.arrivals: list[float] = []
         self.answers: list[str] = []
+        self.cpu_at_first_request = 0.0
 
     def __call__(self, request: Request) -> Reply | str:
         self.arrivals.append(time.time())
+        if request.number == 0:
+            self.cpu_at_first_request = cpu_seconds_so_far()
         if request.turn < len(COMMANDS):
             return use("bash", command=COMMANDS[request.turn])
         self.answers.append(request.tool_results[-1].strip())

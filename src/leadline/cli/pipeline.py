@@ -49,7 +49,6 @@ def plan(selection: Selection) -> None:
 
 def run(selection: Selection) -> bool:
     """It fails while a trial is missing, so that DVC runs it again."""
-    from leadline.cli.printing import print_summary
     from leadline.cli.running import run_missing
     from leadline.cli.sweeps import warn_of_spend
 
@@ -66,6 +65,8 @@ def run(selection: Selection) -> bool:
         write_pack(study.project.packs(study.config.name) / f"{cell.name}.zip", cell, results, store)
         complete &= all(result.complete for result in results)
     if not complete:
+        from leadline.cli.printing import print_summary
+
         print_summary(selection.planned())
     return complete
 

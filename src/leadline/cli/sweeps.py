@@ -8,14 +8,12 @@ from pathlib import Path
 from leadline.cli.launching import Sweep, launch
 from leadline.cli.overrides import take_budget, without
 from leadline.cli.planning import note_scored
-from leadline.cli.printing import print_json, print_summary
 from leadline.cli.running import require_ready, run_missing
 from leadline.cli.selection import Selection, select_all
 from leadline.core.budget import Ledger
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.project import Project
-from leadline.report.numbers import report_json
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +39,16 @@ def run_sweep(words: Sequence[str], *, multirun: bool, as_json: bool) -> bool:
     if selections[0].options.tracking:
         _track_whole_cells(project, own_words, evaluations)
     if as_json:
+        from leadline.cli.printing import print_json
+        from leadline.report.numbers import report_json
+
         print_json([report_json(evaluation) for evaluation in evaluations])
     return all(evaluation.complete and evaluation.valid for evaluation in evaluations)
 
 
 def _conclude(selection: Selection, *, quietly: bool) -> Evaluation:
+    from leadline.cli.printing import print_summary  # It loads numpy, which no trial should wait for.
+
     evaluation = selection.planned()
     note_scored(selection.study)
     if not quietly:

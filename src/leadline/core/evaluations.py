@@ -11,7 +11,7 @@ from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.results import Result
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evaluation:
     study: AnyStudy
     results: Sequence[Result]

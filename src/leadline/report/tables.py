@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
@@ -79,7 +80,8 @@ def contestant_name(contestant: Contestant) -> str:
     return contestant.model
 
 
-def summaries(evaluation: Evaluation) -> list[CellSummary]:
+@lru_cache(maxsize=1)
+def summaries(evaluation: Evaluation) -> Sequence[CellSummary]:
     return [summarize(evaluation.study, results) for results in evaluation.cells]
 
 

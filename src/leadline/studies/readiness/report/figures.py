@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 USUAL_CONDITIONS = ("closed", "raw", "release", "documented")
+MOST_NAMED_ROWS = 200
 Measure = Callable[[CellView], float | None]
 
 
@@ -116,6 +117,7 @@ def heat_map(view: View) -> Figure | None:
     questions = [question for question, _ in view.shown]
     starts = [row for row, each in enumerate(questions) if not row or each.tier != questions[row - 1].tier]
     columns = [[cell for cell in view.cells if cell.condition == condition] for condition in view.conditions]
+    named = len(questions) <= MOST_NAMED_ROWS
 
     def draw(canvas: "Canvas") -> None:
         from matplotlib.colors import LinearSegmentedColormap
@@ -126,7 +128,8 @@ def heat_map(view: View) -> Figure | None:
         for axes, cells in zip(panels, columns, strict=True):
             shares = [[share(cell.of_question(question.id)) for cell in cells] for question in questions]
             grid = [[math.nan if value is None else 100 * value for value in row] for row in shares]
-            mesh = axes.pcolormesh(grid, cmap=shades, vmin=0, vmax=100, edgecolors="white", linewidth=0.8)
+            edges = "white" if named else "face"
+            mesh = axes.pcolormesh(grid, cmap=shades, vmin=0, vmax=100, edgecolors=edges, linewidth=0.8)
             labels = [cell.agent for cell in cells]
             axes.set_xticks(
                 [x + 0.5 for x in range(len(cells))], labels, rotation=40, ha="right", fontsize=8.5
@@ -135,18 +138,16 @@ def heat_map(view: View) -> Figure | None:
             axes.tick_params(length=0)
             axes.spines[:].set_visible(False)
             for row in starts[1:]:
-                axes.axhline(row, color="white", linewidth=5)
-        labels = [
-            f"{each.tier}   {each.id}" if row in starts else each.id for row, each in enumerate(questions)
-        ]
-        panels[0].set_yticks([y + 0.5 for y in range(len(questions))], labels, fontsize=8.5)
+                axes.axhline(row, color="white", linewidth=5 if named else 1)
+        names = {row: each.id for row, each in enumerate(questions) if named}
+        names |= {row: f"{questions[row].tier}   {questions[row].id}" for row in starts}
+        panels[0].set_yticks([row + 0.5 for row in names], list(names.values()), fontsize=8.5)
         panels[0].invert_yaxis()
         canvas.colorbar(mesh, ax=panels, shrink=0.4, label="% of repeats correct")
 
     caption = "Where each condition succeeds and fails, by question and agent. White means no scored trial."
-    return (
-        Figure("questions", caption, draw, (10, min(1.8 + 0.2 * len(questions), 60))) if questions else None
-    )
+    height = 1.8 + 0.2 * len(questions) if named else 14
+    return Figure("questions", caption, draw, (10, height)) if questions else None
 
 
 def release_lines(view: View, views: Mapping[str, View]) -> dict[str, dict[str, CellView]]:
