@@ -80,6 +80,12 @@ def test_na_is_empty_unless_it_is_an_id(records):
     ]
 
 
+def test_labels_that_differ_only_in_case_get_a_note(records, caplog):
+    records("id,answer,group\nA,yes,Eggs\nB,Yes,eggs\n")
+    [note] = caplog.messages
+    assert "'group' has 'Eggs' and 'eggs'" in note
+
+
 def test_other_columns_are_left_out_with_a_note(records, caplog):
     assert records("id,answer,Remarks\nA,5,checked\n") == [Record(id="A", answer="5")]
     assert "not read: Remarks" in caplog.text

@@ -13,9 +13,9 @@ CHANGED_NAME = re.compile(r"\d+\.\d+0|\d+e\d+|yes|no|on|off", re.IGNORECASE)
 
 
 def check_config_file(path: Path) -> Node:
-    root = read_nodes(path)
-    if not _is_utf8(path.read_bytes()):
+    if not _is_utf8(path):
         raise InputError(f"{path} is not UTF-8, and Hydra reads nothing else. Save it as UTF-8.")
+    root = read_nodes(path)
     if not root.is_mapping and root.value() is not None:
         raise InputError(f"{path} must hold lines of `key: value`.")
     for key, node in _unquoted("", root):
@@ -25,9 +25,9 @@ def check_config_file(path: Path) -> Node:
     return root
 
 
-def _is_utf8(content: bytes) -> bool:
+def _is_utf8(path: Path) -> bool:
     try:
-        return "\0" not in content.decode()
+        return "\0" not in path.read_text(encoding="utf-8")
     except UnicodeDecodeError:
         return False
 

@@ -1,7 +1,8 @@
 """A small table whose rows are records, such as questions or trials run elsewhere."""
 
 import logging
-from collections.abc import Collection, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,6 +37,9 @@ def load_sheet(
         raise InputError(f"{path} has no rows.")
     _check_header(path, next(iter(rows.values())), model)
     use_decimal_points(rows, numbers, mixed, path, semicolons=semicolons)
+    for name, field in fields.items():
+        if field.annotation in (str, str | None) and name not in mixed:
+            _note_near_twins(path, name, (row.get(name, "") for row in rows.values()))
 
     def is_given(name: str, cell: str) -> bool:
         if not cell or name not in fields:
@@ -56,6 +60,13 @@ def load_sheet(
         more = [f"and {len(problems) - PROBLEMS_SHOWN} more"] if len(problems) > PROBLEMS_SHOWN else []
         raise InputError.listing(f"{path} is not valid", problems[:PROBLEMS_SHOWN] + more)
     return records
+
+
+def _note_near_twins(path: Path, column: str, cells: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for cell in dict.fromkeys(cells):
+        if (twin := first.setdefault(unicodedata.normalize("NFKC", cell).casefold(), cell)) != cell:
+            log.warning("%s: column '%s' has '%s' and '%s', which count as two.", path, column, twin, cell)
 
 
 def _check_header(path: Path, header: Collection[str], model: type[BaseModel]) -> None:
