@@ -54,7 +54,7 @@ def test_text_is_the_same_however_it_was_saved(saved, encoding, ending):
         ("é ".encode() + "é".encode("cp1252"), "mixes UTF-8"),
         ("abc".encode("utf-16")[:-1], "UTF-16 but is damaged"),
         (b"some\0thing else", "not a text file"),
-        (gzip.compress(b"abc")[:-6], "damaged gzip"),
+        (gzip.compress(b"abc", mtime=0)[:-6], "damaged gzip"),
     ],
 )
 def test_unreadable_text_names_the_cause(saved, content, cause):
