@@ -24,6 +24,8 @@ class Cost:
     started: float
     wall_seconds: float
     cpu_seconds: float
+    own_seconds: float
+    """Without any child."""
     getrusage_seconds: float
     """Without the orphans."""
     peak_mb: float
@@ -31,8 +33,8 @@ class Cost:
 
     def __str__(self) -> str:
         return (
-            f"{self.cpu_seconds:6.2f} CPU s ({self.getrusage_seconds:6.2f} by getrusage), "
-            f"{self.wall_seconds:6.2f} s wall, {self.peak_mb:4.0f} MB"
+            f"{self.cpu_seconds:6.2f} CPU s ({self.own_seconds:6.2f} in its own process, "
+            f"{self.getrusage_seconds:6.2f} by getrusage), {self.wall_seconds:6.2f} s wall, {self.peak_mb:4.0f} MB"
         )
 
 
@@ -74,6 +76,11 @@ def adopt_orphans() -> None:
         sys.exit("This system does not let a process adopt orphans.")
 
 
+def _own_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def _run(report: Path, argv: list[str]) -> int:
     adopt_orphans()
     started = time.time()
@@ -81,17 +88,21 @@ def _run(report: Path, argv: list[str]) -> int:
     usages = []
     while True:
         try:
-            pid, status, usage = os.wait4(-1, 0)
+            pid = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT).si_pid
         except ChildProcessError:
             break
+        if pid == command:
+            own_seconds = _own_seconds(pid)
+        _, status, usage = os.wait4(pid, 0)
         usages.append(usage)
         if pid == command:
-            ended, own, exit_code = time.time(), usage, os.waitstatus_to_exitcode(status)
+            ended, waited, exit_code = time.time(), usage, os.waitstatus_to_exitcode(status)
     cost = Cost(
         started=started,
         wall_seconds=ended - started,
         cpu_seconds=sum(usage.ru_utime + usage.ru_stime for usage in usages),
-        getrusage_seconds=own.ru_utime + own.ru_stime,
+        own_seconds=own_seconds,
+        getrusage_seconds=waited.ru_utime + waited.ru_stime,
         peak_mb=max(usage.ru_maxrss for usage in usages) * 1024 / 1e6,
     )
     report.write_text(json.dumps(asdict(cost)))

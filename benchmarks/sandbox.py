@@ -1,6 +1,8 @@
-"""CPU time of a sandbox's start, of the SQL tool and of the audit. Linux only."""
+"""CPU time of a sandbox's start, of the SQL tool and of the audit. Linux only.
 
-import ctypes
+python -m benchmarks.sandbox
+"""
+
 import os
 import resource
 import shutil
@@ -13,6 +15,7 @@ from pathlib import Path
 
 import duckdb
 
+from benchmarks.meter import adopt_orphans
 from leadline.agents.tools import Bash, Sql
 from leadline.core.budget import Ledger
 from leadline.core.conditions import Condition, Mount
@@ -21,7 +24,6 @@ from leadline.core.workspace import Workspace
 from leadline.sandbox import open_sandbox
 from leadline.sandbox.audit import audit
 
-PR_SET_CHILD_SUBREAPER = 36
 BAREST_SANDBOX = "bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64"
 SCRIPT = """python - <<'END'
 import pandas as pd
@@ -48,8 +50,7 @@ def measure(name: str, times: int, work: Callable[..., object], *arguments: obje
 
 
 def main(scratch: Path) -> None:
-    # bubblewrap does not wait for its first process, so most of a start's cost would go uncounted.
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     release = Mount("release", "empty", scratch, lambda folder: duckdb.connect(folder / "r.duckdb").close())
     condition = Condition((release,), (Bash(), Sql("release/r.duckdb")))
     folder, ledger = scratch / "work", Ledger(scratch / "ledger", 0)

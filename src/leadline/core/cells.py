@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import Field, TypeAdapter
@@ -53,7 +54,7 @@ class Cell:
             "condition": self.condition,
         }
 
-    @property
+    @cached_property
     def name(self) -> str:
         """Safe as a file name."""
         parts = (self.contestant.model, self.contestant.effort, self.condition)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
@@ -12,6 +12,8 @@ from leadline.stats.intervals import Estimate
 from leadline.stats.summary import CellSummary, summarize
 
 BRIEF_CHARACTERS = 40
+
+_summarized: WeakKeyDictionary[Evaluation, list[CellSummary]] = WeakKeyDictionary()
 
 
 def cell_text(value: str | float | Detail | None) -> str:
@@ -80,9 +82,10 @@ def contestant_name(contestant: Contestant) -> str:
     return contestant.model
 
 
-@lru_cache(maxsize=1)
 def summaries(evaluation: Evaluation) -> Sequence[CellSummary]:
-    return [summarize(evaluation.study, results) for results in evaluation.cells]
+    if evaluation not in _summarized:
+        _summarized[evaluation] = [summarize(evaluation.study, results) for results in evaluation.cells]
+    return _summarized[evaluation]
 
 
 def summary_table(evaluation: Evaluation) -> Table:

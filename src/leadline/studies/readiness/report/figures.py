@@ -128,7 +128,7 @@ def heat_map(view: View) -> Figure | None:
         for axes, cells in zip(panels, columns, strict=True):
             shares = [[share(cell.of_question(question.id)) for cell in cells] for question in questions]
             grid = [[math.nan if value is None else 100 * value for value in row] for row in shares]
-            edges = "white" if named else "face"
+            edges = "white" if named else "none"
             mesh = axes.pcolormesh(grid, cmap=shades, vmin=0, vmax=100, edgecolors=edges, linewidth=0.8)
             labels = [cell.agent for cell in cells]
             axes.set_xticks(
