@@ -34,7 +34,8 @@ class Cost:
     def __str__(self) -> str:
         return (
             f"{self.cpu_seconds:6.2f} CPU s ({self.own_seconds:6.2f} in its own process, "
-            f"{self.getrusage_seconds:6.2f} by getrusage), {self.wall_seconds:6.2f} s wall, {self.peak_mb:4.0f} MB"
+            f"{self.getrusage_seconds:6.2f} by getrusage), "
+            f"{self.wall_seconds:6.2f} s wall, {self.peak_mb:4.0f} MB"
         )
 
 
