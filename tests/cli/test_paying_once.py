@@ -94,7 +94,7 @@ def test_a_rate_limited_trial_is_tried_again_and_one_at_its_own_limit_is_not(lea
 
     server.script = script
     words = (*RUN, "condition.limits.turns=2")
-    assert "3 of 4 scored are right, which is 60-80% of the 5 planned; 1 errors" in leadline(*words, expect=1)
+    assert "3 of 4 scored are right, which is 60-80% of the 5 planned; 1 error." in leadline(*words, expect=1)
     assert statuses(leadline) == {"error": 1, "limit": 1, "finished": 3}
     server.script, before = knows, len(server.requests)
     leadline(*words)

@@ -188,3 +188,13 @@ def test_results_of_several_releases_say_which_is_theirs(leadline):
     leadline("run", "-m", "release=v1,v2", "cases=[Q1]", "tracking=off")
     rows = leadline("results", "--json", "release=v1,v2")
     assert {row["release"]: row["correct"] for row in rows} == {"v1": False, "v2": True}
+
+
+def test_a_baselines_repeats_are_no_evidence_of_a_defect(leadline, project):
+    (project.folder / "raw").mkdir()
+    (project.folder / "raw" / "eggs.txt").write_text("eggs\n2019 99\n")
+    write_questions(project.folder / "gold/main/questions.yml", [question(1, text="How many eggs in 2019?")])
+    words = ("study.raw=raw", "model=keyword", "condition=raw", "repeats=2")
+    leadline("run", *words, "tracking=off")
+    assert [row["answer"] for row in leadline("results", "--json", *words)] == ["99", "99"]
+    assert leadline("report", "--json", *words)["disagreements"] == []

@@ -128,7 +128,7 @@ def warnings(evaluation: Evaluation) -> list[str]:
 
 def _incomplete(summary: CellSummary) -> str:
     gaps: Sequence[tuple[int, str]] = [
-        (summary.errors, "errors"),
+        (summary.errors, "error" if summary.errors == 1 else "errors"),
         (summary.missing, "not run"),
         (summary.scorer_errors, "scorer errors"),
     ]

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 USUAL_CONDITIONS = ("closed", "raw", "release", "documented")
 MOST_NAMED_ROWS = 200
+LEGEND_CHARACTERS = 100
+"""The text that fits on one line, beside its markers."""
 Measure = Callable[[CellView], float | None]
 
 
@@ -160,7 +162,8 @@ def release_lines(view: View, views: Mapping[str, View]) -> dict[str, dict[str, 
             for other in each.cells
             if other.marked and other.summary.cell.name == cell.summary.cell.name
         }
-        if shared := cell.questions.intersection(*(each.questions for each in found.values())):
+        shared = cell.questions.intersection(*(each.questions for each in found.values()))
+        if shared and len(found) > 1:
             name = cell.agent if cell.condition == "release" else f"{cell.agent}, {cell.condition}"
             lines[name] = {release: each.on(shared, view.study) for release, each in found.items()}
     return lines
@@ -191,14 +194,12 @@ def across_releases(view: View, views: Mapping[str, View]) -> Figure | None:
         "Each agent on each release, held to the same references, on the questions that it has answered on "
         "all of them. `leadline compare` gives the intervals."
     )
-    compared = any(len(cells) > 1 for cells in lines.values())
-    return Figure("releases", caption, draw, (10, 3.6)) if compared else None
+    return Figure("releases", caption, draw, (10, 3.6)) if lines else None
 
 
 def _legend(canvas: "Canvas", axes: "Axes", order: Sequence[str]) -> None:
     handles = {line.get_label(): line for line in axes.get_lines()}
     names = [name for name in dict.fromkeys(order) if name in handles]
     if names:
-        canvas.legend(
-            [handles[name] for name in names], names, loc="outside upper center", ncols=min(len(names), 5)
-        )
+        columns = max(1, min(5, LEGEND_CHARACTERS // max(map(len, names))))
+        canvas.legend([handles[name] for name in names], names, loc="outside upper center", ncols=columns)

@@ -121,7 +121,7 @@ def _limitations(view: View) -> Iterator[str]:
         "these as a sample of such questions, and are not adjusted for the number of comparisons."
     )
     if held_out := len(view.asked) - len(view.shown):
-        yield f"{counted(held_out, 'held-out question')} enter the totals, and nothing else."
+        yield f"The totals include {counted(held_out, 'held-out question')}, shown nowhere else."
     if all(result.trial.repeat == 1 for result in view.results):
         yield "Each trial ran once, so the spread between repeats is unknown."
     if not any(cell.data == "raw" and not cell.summary.offline for cell in view.cells):
@@ -131,9 +131,9 @@ def _limitations(view: View) -> Iterator[str]:
         )
     marked = [result for cell in view.cells for result in cell.marked]
     if limited := sum(result.status == "limit" for result in marked):
-        yield f"{counted(limited, 'trial')} did not finish within the limits, and are scored as they stood."
+        yield f"{counted(limited, 'trial')} did not finish. Such trials are scored as they stood."
     if unreadable := sum(result.value(UNREADABLE) == 1 for result in marked):
-        yield f"{counted(unreadable, 'trial')} gave no readable answer, and count as wrong."
+        yield f"{counted(unreadable, 'trial')} gave no readable answer, which counts as wrong."
     if imported := sum("imported" in result.cell.contestant.identity for result in marked):
         yield (
             f"{counted(imported, 'trial')} ran elsewhere. Their isolation, cost and time are as the "

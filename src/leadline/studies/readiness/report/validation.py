@@ -108,7 +108,8 @@ def _raw_sql_verdict(question: Question, reference: Reference, cell: FirstCell) 
 
 
 def _trials(view: View, data: str, question: Question) -> list[Result]:
-    cells = [cell for cell in view.subjects if cell.data == data]
+    # A baseline always agrees with its own repeats, which says nothing of the data.
+    cells = [cell for cell in view.subjects if cell.data == data and not cell.summary.offline]
     results = [result for cell in cells for result in cell.of_question(question.id)]
     # Declining is an opinion on the data only where the question may have no answer.
     silent = (None,) if question.kind == "none" else (None, DECLINED)
