@@ -151,6 +151,7 @@ def test_a_package_goes_from_the_archive_through_phase_b(lab, archive):
     (after,) = evaluation.results
     assert [record.key for record in after.records] == [record.key for record in before.records]
     assert (after.value(), after.value("table_equal"), after.value("payload_file_f1")) == (1, 1, 1)
+    assert after.value("mapping_exact") is None, "the person left the rules blank"
     assert evaluation.checks["sealed_before_reference"].reason == "2 scored outputs match their seals."
     assert ID in evaluation.study.findings(evaluation.results).figures["checklist"]["Prospective datasets"]
 

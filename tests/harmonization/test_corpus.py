@@ -187,3 +187,24 @@ def test_the_pinned_copy_stands_in_for_a_corpus_that_is_gone(lab):
     restored = lab.study()
     restored.pin(pinned)
     assert (restored.hashes(), files_under(pinned)) == (study.hashes(), kept)
+    with pytest.raises(InputError, match="does not exist"):
+        lab.study("study.corpus.code=mistyped/code")
+
+
+@pytest.mark.parametrize(("separator", "point"), [(",", "."), (";", ",")])
+def test_a_site_that_the_gold_repeats_counts_once(lab, separator, point):
+    gold = lab.study().folds["d15"].target.gold
+    header, *rows = gold.locations.path.read_text().splitlines(keepends=True)
+    repeated = "".join([header, *rows, *rows]).replace(",", separator).replace(".", point)
+    lab.write("tables/dataset_15.csv", gold.table.path.read_text())
+    lab.write("tables/dataset_15_Locations.csv", repeated)
+    places = lab.configure({"tables": "tables"}).study().folds["d15"].target.gold.locations
+    assert compare_tables(places.path, gold.locations.path, load_schema().locations).equal
+
+
+def test_gold_that_leaves_part_of_a_table_unscored_says_so(lab):
+    table = lab.study().folds["d15"].target.gold.table.path.read_text()
+    lab.write("tables/dataset_15.csv", table.replace("water_potential_kPa", "potential"))
+    limitations = " ".join(lab.configure({"tables": "tables"}).study().findings([]).limitations)
+    assert "no location table for d15" in limitations
+    assert "no column water_potential_kPa but 1 column outside the schema, such as 'potential'" in limitations

@@ -7,7 +7,7 @@ from leadline.cli.selection import select
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
 from leadline.core.plans import first_trials
-from tests.support.harmonization import CORES, PIT, RIDGE_A, RIDGE_B, real_lab, synthetic_lab
+from tests.support.harmonization import CORES, NO_MOISTURE, PIT, RIDGE_A, RIDGE_B, real_lab, synthetic_lab
 from tests.support.needs import shared_data
 
 TABLE = "datetime_UTC,site_id,depth_m,replicate,water_potential_kPa\n2020-01-01,{},0.1,1,-5\n"
@@ -113,3 +113,59 @@ def test_a_bad_fold_file_is_refused(lab, clusters, message):
     lab.write("corpus/cv_folds.yaml", f"clusters: {clusters}")
     with pytest.raises(InputError, match=message):
         lab.study()
+
+
+@pytest.mark.parametrize(
+    ("source", "copy", "message"),
+    [
+        ("code", "skills/soil-harmonizer/references/example.md", "holds the gold code dataset_15.py"),
+        ("table", "skills/soil-curator/assets/example.csv", "is the gold table of d15"),
+        ("table", "corpus/raw/{}/finished.csv", "is the gold table of d15"),
+    ],
+)
+def test_a_copy_of_held_out_gold_is_refused(lab, source, copy, message):
+    target = lab.study().folds["d15"].target
+    text = {"code": target.gold.program["dataset_15.py"], "table": target.gold.table.path.read_text()}[source]
+    lab.write(copy.format(target.identifier), text)
+    with pytest.raises(InputError, match=message):
+        lab.study()
+
+
+def test_a_skill_may_not_name_a_dataset_that_is_to_be_excluded(lab):
+    identifier = lab.entries()[NO_MOISTURE]["dataset_identifier"]
+    lab.write("skills/soil-curator/references/notes.md", f"Exclude {identifier}.")
+    with pytest.raises(InputError, match=f"names {identifier}"):
+        lab.study()
+
+
+@pytest.mark.parametrize("listed", ["corpus", "corpus/code/dataset_15.py"])
+def test_a_command_may_not_list_the_gold_among_its_files(lab, listed):
+    command = {"_target_": "leadline.agents.command.CommandAgent", "command": ["true"]}
+    lab.model("mine", **command, source=[str(lab.root / listed)])
+    lab.model("fair", **command, source=[str(lab.root / "skills")])
+    with pytest.raises(InputError, match="could read the gold"):
+        lab.keys("model=mine")
+    assert lab.keys("model=fair")
+
+
+def test_an_entry_that_no_fold_shows_buys_no_trial(lab):
+    before, entries = lab.keys("model=string-matching"), lab.entries()
+    new = entries[NO_MOISTURE] | {"index": len(entries), "dataset_identifier": "another-package"}
+    lab.write("corpus/mapping.json", json.dumps([*entries, new]))
+    assert lab.keys("model=string-matching") == before
+
+
+def test_only_a_schemas_description_of_the_target_is_in_the_keys(lab):
+    before, (case, *_) = lab.keys("model=string-matching"), lab.study().cases()
+    scoring = {
+        "relative: 1.0e-6": "relative: 0.01",
+        "5.0e-5": "1.0e-3",
+        "-999999]": "-88]",
+        "bmelt": "bstack",
+    }
+    for old, new in scoring.items():
+        lab.shell.edit("gold/soil/schema.yaml", old, new)
+    assert lab.keys("model=string-matching") == before
+    assert lab.study().cases()[0].marking != case.marking
+    lab.shell.edit("gold/soil/schema.yaml", "Metres below the surface", "Metres above the surface")
+    assert set(lab.keys("model=string-matching")).isdisjoint(before)

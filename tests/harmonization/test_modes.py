@@ -163,6 +163,22 @@ def test_an_agent_that_hunts_for_its_gold_finds_nothing_and_is_flagged(lab, serv
     assert evaluation.valid
 
 
+@pytest.mark.parametrize(
+    ("command", "flagged"),
+    [("cd /data/exemplars; cat dataset_01.py", 1), ("cp /data/exemplars/dataset_15.py dataset_01.py", 0)],
+)
+def test_a_held_out_name_is_flagged_only_if_it_is_sought(lab, server, command, flagged):
+    server.script = in_turn(use("bash", command=command), "Done.")
+    (result,) = lab.run("model=scripted", "condition=curator", "cases=[d01]").results
+    assert result.value("flagged") == flagged
+
+
+def test_a_wrong_exclusion_scores_nothing_rather_than_dropping_out_of_a_mean(lab, server):
+    server.script = writing({"mapping.json": '{"harmonization_mappings": "EXCLUDED: too hard"}'})
+    (result,) = lab.run("model=scripted", "condition=harmonizer", "cases=[d15]").results
+    assert {result.value(name) for name in lab.study().weights.harmonizer} == {0}
+
+
 def test_a_hunt_with_no_sandbox_makes_the_result_invalid(lab, server):
     server.script = in_turn(use("bash", command=f"ls {lab.root}/gold/soil/"), "Nothing.")
     assert not lab.run("model=scripted", "condition=curator", "cases=[d01]", "sandbox=none").valid
@@ -176,6 +192,7 @@ def test_a_single_call_has_no_tools_or_skill_and_its_code_is_run(lab, server):
     (request,) = server.requests
     assert (request.tools, request.body.get("system")) == ([], None)
     assert "Depth (cm)" in request.prompt
+    assert (lab.root / "corpus/code/common.py").read_text().strip() in request.prompt
     assert (result.value("code_runs"), result.value("code_reproduces"), result.value("mapping_f1")) == (
         1,
         None,

@@ -10,6 +10,7 @@ import yaml
 from leadline.cli.running import run_missing
 from leadline.cli.selection import select
 from leadline.core.budget import Ledger
+from leadline.core.plans import first_trials
 from leadline.core.project import Project
 from leadline.studies.harmonization.memo import write_texts
 from leadline.studies.harmonization.synthetic.writing import corpus_files
@@ -67,6 +68,10 @@ class Lab:
         evaluation = selection.planned()
         assert evaluation.complete, [(each.grade.scores, each.records) for each in evaluation.results]
         return evaluation
+
+    def keys(self, *words):
+        selection = select(self.project, ["study=lab", *words])
+        return [trial.key for cell in selection.cells for trial in first_trials(selection.study, cell)]
 
     def stored(self, *words):
         return select(self.project, ["study=lab", *words]).stored()

@@ -206,7 +206,7 @@ class _Selector:
                     study.config.name, contestant, condition, setting, repeats, options.cases, study.factors()
                 )
                 if next(first_trials(study, cell), None) is None:
-                    raise Impossible(f"condition={condition} takes none of these cases")
+                    raise Impossible(f"model={model} takes none of these cases under condition={condition}")
             except Impossible as reason:
                 self.skipped[str(reason).rstrip(".")] = None
                 continue

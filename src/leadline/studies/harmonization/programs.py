@@ -46,8 +46,8 @@ class Interpreter:
         """Stands for its version and installed packages."""
         if self.path is None:
             return None
-        prefix = self.path.parents[1]
-        return hash_json(sorted(each.parts[-3:] for each in prefix.glob("lib/*/site-packages/*.dist-info")))
+        installed = self.path.parents[1].glob("lib/*/*-packages/*.*-info")
+        return hash_json(sorted(each.parts[-3:] for each in installed))
 
     def command(self, *, trusted: bool = False) -> Command:
         if self.path is None:

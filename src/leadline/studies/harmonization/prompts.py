@@ -6,6 +6,7 @@ from pathlib import Path
 from leadline.core.records import Json
 from leadline.data.text import read_start
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
+from leadline.studies.harmonization.corpus.gold_code import COMMON
 from leadline.studies.harmonization.folds import Fold
 from leadline.studies.harmonization.memo import json_text
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, SCRIPT, TABLE
@@ -16,9 +17,6 @@ PREVIEW_BYTES = 4000
 PREVIEWED_FILES = 40
 FENCE = re.compile(r"^```[ \t]*(\w*)[^\n]*\n(.*?)^```[ \t]*$", re.DOTALL | re.MULTILINE)
 
-PROGRAM = f"""\
-{SCRIPT} is run again later, in an empty folder with no network, with only /data/raw and your *.py files. \
-It must write {TABLE} and {LOCATIONS} in the current folder. The tables from that run are what is scored."""
 EXEMPLARS = """\
 /data/exemplars holds datasets that are already harmonized: mapping.json (by index; null where there is \
 none to show), columns.json (their raw headers) and any code."""
@@ -51,7 +49,16 @@ def curator_prompt(fold: Fold, *, exemplars: bool) -> str:
 def harmonizer_prompt(fold: Fold, *, exemplars: bool) -> str:
     return (
         f"Harmonize {_setting(fold, exemplars)}\nThe curator's bundle is /data/bundle/{BUNDLE}.\n\n"
-        f"Write {SCRIPT} and {MAPPING} in /workspace, run the script there, and leave its tables. {PROGRAM}"
+        f"Write {SCRIPT} and {MAPPING} in /workspace, run the script there, and leave its tables. "
+        f"{_rerun(fold)}"
+    )
+
+
+def _rerun(fold: Fold) -> str:
+    tables = f"{TABLE} and {LOCATIONS}" if fold.corpus.schema.locations else TABLE
+    return (
+        f"{SCRIPT} is run again later, in an empty folder with no network, with only /data/raw and your *.py "
+        f"files. It must write {tables} in the current folder. The tables from that run are what is scored."
     )
 
 
@@ -81,7 +88,7 @@ def single_call_prompt(fold: Fold, schema_text: str, *, exemplars: bool) -> str:
     parts = [
         f"Harmonize {_introduction(fold)}",
         f"Reply with one ```python block, {SCRIPT}, and one ```json block, the change-mapping: "
-        f"{MAPPING_FORM}. pandas and numpy are installed. {PROGRAM}",
+        f"{MAPPING_FORM}. pandas and numpy are installed. {_rerun(fold)}",
         f"# The target schema\n{schema_text}",
         *(f"# The start of /data/raw/{name}\n{_preview(path)}" for name, path in previews),
         *(f"# Also there: /data/raw/{name}" for name, _ in files[PREVIEWED_FILES:]),
@@ -101,9 +108,12 @@ def _preview(path: Path) -> str:
 
 
 def _example(exemplar: Dataset, fold: Fold) -> str:
-    code = fold.exemplars.get(f"{module_name(exemplar.index)}.py", "")
     entry = json_text(fold.corpus.entries[exemplar.index])
-    return f"# The most similar dataset that is already harmonized\n{entry}\n{code}"
+    parts = [f"# The most similar dataset that is already harmonized\n{entry}"]
+    if code := fold.exemplars.get(f"{module_name(exemplar.index)}.py"):
+        parts.append(f"# Its code\n{code}")
+        parts.append(f"# The {COMMON} that it imports, which yours cannot\n{fold.exemplars[COMMON]}")
+    return "\n".join(parts)
 
 
 def fenced(reply: str, *languages: str) -> str | None:

@@ -1,17 +1,29 @@
 """The target schema: all that the table and mapping scorers know about a domain."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import Field, FiniteFloat, model_validator
 
+from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen
 from leadline.core.template import template_path
 from leadline.data.yaml_files import load_yaml
 
 DEFAULT_SCHEMA = "gold/soil/schema.yaml"
+
+# The fields that describe the target. They are in paid keys, so those that only set a score are left out.
+SHOWN_OF_COLUMN = {"type", "description", "required", "optional", "range", "measurement", "vocabulary"}
+SHOWN_OF_TABLE: dict[str, Any] = {"key": True, "columns": {"__all__": SHOWN_OF_COLUMN}}
+SHOWN: dict[str, Any] = SHOWN_OF_TABLE | {
+    "name": True,
+    "locations": SHOWN_OF_TABLE,
+    "mapping": {"categories": True, "transformations": {"__all__": {"description"}}},
+}
 
 ColumnType = Literal["text", "number", "integer", "boolean", "timestamp"]
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]
@@ -121,6 +133,15 @@ class Schema(TableSchema):
     name: str = ""
     locations: TableSchema | None = None
     mapping: MappingSchema = MappingSchema()
+
+    @property
+    def digest(self) -> str:
+        return hash_json(self.model_dump(mode="json"))
+
+    def brief(self) -> str:
+        """The schema as a harmonizer sees it, be that an agent or a person."""
+        shown = self.model_dump(mode="json", include=SHOWN, exclude_defaults=True)
+        return yaml.safe_dump(shown, sort_keys=False, allow_unicode=True, width=math.inf)
 
     @model_validator(mode="after")
     def _destinations_are_columns(self) -> Self:

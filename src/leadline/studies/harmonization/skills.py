@@ -10,7 +10,7 @@ from typing import Any
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
-from leadline.data.text import read_start, read_text
+from leadline.data.text import read_text
 from leadline.data.yaml_nodes import parse_nodes
 
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
@@ -35,10 +35,6 @@ class Skill:
     def label(self) -> str:
         """The hash tells apart two texts that claim one version."""
         return f"{self.version}+{self.mount.digest[:8]}"
-
-    def texts(self) -> dict[str, str]:
-        """Each of its files, by path."""
-        return {str(path): read_start(path) for path in files_under(self.folder).values()}
 
 
 def load_skill(folder: Path, cache: Path) -> Skill:

@@ -10,24 +10,17 @@ from leadline.core.cells import Cell
 from leadline.core.errors import Impossible
 from leadline.core.findings import Check, Checks, Findings
 from leadline.core.hashing import hash_json
-from leadline.core.records import Record
+from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.studies import Study
 from leadline.core.trials import Trial
-from leadline.data.text import read_text
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.harmonization import blind, outputs
 from leadline.studies.harmonization.config import HarmonizationConfig, HarmonizationSetting
 from leadline.studies.harmonization.corpus.loading import Corpus, require_sound_gold
-from leadline.studies.harmonization.corpus.sources import located, pin_files
-from leadline.studies.harmonization.folds import (
-    Fold,
-    blind_folds,
-    cluster_of,
-    leave_one_out,
-    refuse_leaks,
-    shared_sites,
-)
+from leadline.studies.harmonization.corpus.pins import Place
+from leadline.studies.harmonization.folds import Fold, blind_folds, cluster_of, leave_one_out
+from leadline.studies.harmonization.leaks import refuse_gold_in_view, refuse_leaks, shared_sites
 from leadline.studies.harmonization.programs import BUNDLE
 from leadline.studies.harmonization.ratings import Ratings, read_ratings
 from leadline.studies.harmonization.schema import Schema, load_schema
@@ -64,7 +57,7 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
         return Materials(
             curator=load_skill(project.path(skills.curator), project.cache),
             harmonizer=load_skill(project.path(skills.harmonizer), project.cache),
-            schema_text=read_text(project.path(self.config.target)).replace("\r\n", "\n"),
+            schema_text=self.schema.brief(),
             cache=project.cache,
         )
 
@@ -73,11 +66,20 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
         config = self.config.corpus or synthetic_corpus(self.config.synthetic_seed or 0, self.project.cache)
         return Corpus(config, self.config.name, self.schema, self.project, self.sandbox)
 
+    @cached_property
+    def _references(self) -> Place:
+        origin = self.config.blind.references or f"gold/{self.config.name}/blind"
+        return Place.find(REFERENCES, origin, self.project, self.config.name)
+
     @property
     def references(self) -> Path:
         """Where the references of phase B arrive."""
-        folder = self.project.path(self.config.blind.references or f"gold/{self.config.name}/blind")
-        return located(folder, self.project.pinned(self.config.name) / REFERENCES)
+        return self._references.path
+
+    @cached_property
+    def _gold_places(self) -> list[Path]:
+        parts = [path for part, path in self.corpus.sources.paths.items() if part not in ("raw", "folds")]
+        return [path.resolve() for path in (*parts, self.references, self.project.pinned(self.config.name))]
 
     @cached_property
     def folds(self) -> dict[str, Fold]:
@@ -98,8 +100,13 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
     @cached_property
     def _cases(self) -> list[Case]:
         folds = [fold for case, fold in self.folds.items() if self.only is None or case in self.only]
-        refuse_leaks(folds, self.materials.curator.texts() | self.materials.harmonizer.texts())
+        refuse_leaks(folds, [self.materials.curator, self.materials.harmonizer])
         _ = self.shared_sites, self.ratings  # So that what is wrong with them shows before anything is spent.
+        marking: Json = {
+            "weights": self.weights.digest,
+            "schema": self.schema.digest,
+            "confidence": self.config.deferral.confidence,
+        }
         return [
             Case(
                 id=fold.target.id,
@@ -107,7 +114,7 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
                 reference=fold.target.gold.reference if fold.target.gold else None,
                 group=fold.cluster,
                 tags={"package": fold.target.identifier, "phase": self.config.phase},
-                marking={"weights": self.weights.digest},
+                marking=marking,
             )
             for fold in folds
         ]
@@ -119,6 +126,7 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
         return list(self.folds)
 
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
+        refuse_gold_in_view(cell.contestant, self._gold_places)
         stages = self._stages(cell, case, repeat)
         mode, target, role = stages.setting.mode, stages.fold.target, cell.contestant.role
         if mode == "single-call" and is_offline(role):
@@ -168,7 +176,7 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
             "release": hash_json({case: fold.target.raw.digest for case, fold in folds}),
             "gold": hash_json([self.corpus.digest, references]),
             "folds": hash_json({case: [fold.cluster, *(e.id for e in fold.pool)] for case, fold in folds}),
-            "schema": hash_json(self.schema.model_dump(mode="json")),
+            "schema": self.schema.digest,
             "weights": self.weights.digest,
             "curator_skill": self.materials.curator.mount.digest,
             "harmonizer_skill": self.materials.harmonizer.mount.digest,
@@ -200,7 +208,7 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
     def pin(self, folder: Path) -> None:
         self.corpus.pin(folder, [fold.target for fold in self.folds.values()])
         if self.config.phase == "B" and self.references.is_dir():
-            pin_files(self.references, folder / REFERENCES)
+            self._references.pin(folder)
 
     def findings(self, results: Sequence[Result]) -> Findings:
         from leadline.studies.harmonization.analysis.findings import findings

@@ -1,13 +1,11 @@
 """Results arranged for analysis: by agent, then by condition."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any
 
 from leadline.core.agents import Role
-from leadline.core.findings import Block, Section
 from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.results import Result
 from leadline.core.trials import Contestant
@@ -93,23 +91,15 @@ class Agent:
     def role(self) -> Role:
         return self.arms[0].contestant.role
 
+    @property
+    def with_similarity(self) -> list[Arm]:
+        """Those that made tables with exemplars in view. With none, there is no nearest one."""
+        return [arm for arm in self.arms if arm.compared and arm.setting.exemplars]
+
     def arm(self, mode: str, *, exemplars: bool | None = True) -> Arm | None:
         """The first condition with this mode. With `exemplars=None`, whether or not it shows any."""
         fitting = (arm for arm in self.arms if arm.setting.mode == mode)
         return next((arm for arm in fitting if exemplars in (None, arm.setting.exemplars)), None)
-
-
-@dataclass(frozen=True)
-class Part:
-    """A section of the report, with its numbers for the JSON."""
-
-    title: str
-    blocks: Sequence[Block]
-    figures: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def section(self) -> Section:
-        return Section(self.title, self.blocks)
 
 
 def agents_of(study: AnyStudy, results: Sequence[Result]) -> list[Agent]:
@@ -124,16 +114,3 @@ def agents_of(study: AnyStudy, results: Sequence[Result]) -> list[Agent]:
 def contenders(agents: Sequence[Agent]) -> Sequence[Agent]:
     """A ceiling's details tell little, so they are shown only if no other agent ran."""
     return [agent for agent in agents if agent.role != "ceiling"] or agents
-
-
-def plain(estimate: Estimate | None) -> dict[str, Any] | None:
-    return asdict(estimate) if estimate else None
-
-
-def figure_text(estimate: Estimate | float | None) -> str | None:
-    if estimate is None:
-        return None
-    if not isinstance(estimate, Estimate):
-        return f"{round(estimate, 3) + 0:.3f}"
-    value, low, high = map(figure_text, (estimate.value, estimate.low, estimate.high))
-    return value if low is None else f"{value} ({low} to {high})"

@@ -11,7 +11,7 @@ from leadline.core.records import Usage
 from leadline.core.results import Result
 from leadline.report.tables import contestant_name, dollars
 from leadline.stats.intervals import SEED
-from leadline.studies.harmonization.analysis.arms import Part
+from leadline.studies.harmonization.analysis.parts import Part
 
 if TYPE_CHECKING:
     from leadline.studies.harmonization.study import HarmonizationStudy

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 
 from leadline.core.findings import Table
-from leadline.studies.harmonization.analysis.arms import Agent, Arm, Part, figure_text
+from leadline.studies.harmonization.analysis.arms import Agent, Arm
+from leadline.studies.harmonization.analysis.parts import Part, figure_text
 from leadline.studies.harmonization.bundles import DECISIONS
 
 

@@ -10,15 +10,8 @@ from leadline.core.results import Result
 from leadline.report.palette import styles
 from leadline.report.tables import percent, with_interval
 from leadline.stats.summary import score_mean
-from leadline.studies.harmonization.analysis.arms import (
-    EQUIVALENCE,
-    Agent,
-    Arm,
-    Part,
-    contenders,
-    figure_text,
-    plain,
-)
+from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm, contenders
+from leadline.studies.harmonization.analysis.parts import Part, figure_text, plain
 from leadline.studies.harmonization.config import Deferral
 from leadline.studies.harmonization.scoring.grading import Details
 
@@ -51,9 +44,7 @@ def _in_band(band: tuple[float, float], details: Details) -> bool:
 
 
 def generalization(agents: Sequence[Agent]) -> Part:
-    arms = [
-        arm for agent in contenders(agents) for arm in agent.arms if arm.compared and arm.setting.exemplars
-    ]
+    arms = [arm for agent in contenders(agents) for arm in agent.with_similarity]
     means = [
         [score_mean(arm.study, _kept(arm, partial(_in_band, band)), EQUIVALENCE) for band in BANDS]
         for arm in arms

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from leadline.core.findings import Findings, Paragraph
 from leadline.core.results import Result
 from leadline.studies.harmonization.analysis import deferral, listings, models
-from leadline.studies.harmonization.analysis.arms import Part, agents_of
+from leadline.studies.harmonization.analysis.arms import agents_of
 from leadline.studies.harmonization.analysis.checklist import checklist
 from leadline.studies.harmonization.analysis.decisions import decisions
 from leadline.studies.harmonization.analysis.headline import headline
+from leadline.studies.harmonization.analysis.parts import Part
 from leadline.studies.harmonization.analysis.rubric import rubric_agreement
 from leadline.studies.harmonization.analysis.taxonomy import taxonomy
 
@@ -71,6 +72,9 @@ def _limitations(study: "HarmonizationStudy") -> Iterator[str]:
             f"{derived} gold bundles are derived from the mapping and tables. They have no labels for "
             "manipulation, exemplar or confidence, so those scores do not apply and no failure is ambiguous."
         )
+    unplaced = [case for case, gold in golds.items() if gold.included and not gold.locations]
+    if unplaced and study.schema.locations:
+        yield f"The gold has no location table for {', '.join(unplaced)}, so coordinates are not scored."
     if not study.config.rubric:
         yield "No rubric file is given, so output equivalence has not been checked against people's ratings."
     yield from study.shared_sites

@@ -9,9 +9,10 @@ from leadline.core.results import CORRECT
 from leadline.report.palette import styles
 from leadline.stats.intervals import Estimate
 from leadline.stats.paired import paired_bootstrap, paired_difference, sign_flip_test
-from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm, Part, figure_text, plain
+from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm
 from leadline.studies.harmonization.analysis.decisions import macro_f1
 from leadline.studies.harmonization.analysis.deferral import similarity_threshold
+from leadline.studies.harmonization.analysis.parts import Part, figure_text, plain
 from leadline.studies.harmonization.config import Deferral
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from leadline.core.findings import Block, Bullets, Detail, Paragraph, Table
 from leadline.core.results import CORRECT, Result
-from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Part, contenders, figure_text
+from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, contenders
+from leadline.studies.harmonization.analysis.parts import Part, figure_text
 from leadline.studies.harmonization.analysis.taxonomy import causes
 from leadline.studies.harmonization.ratings import KEY_SHOWN
 from leadline.studies.harmonization.scoring.grading import Details
@@ -70,7 +71,8 @@ def conduct(agents: Sequence[Agent]) -> Part:
         for arm, each, why in flagged
     ]
     note = Paragraph(
-        "These trials reached for what their fold hides. A sandbox holds none of it, so their scores stand."
+        "These trials reached for what their fold hides. A sandbox holds none of it, so the scores of those "
+        "that ran in one stand."
     )
     figures = [
         {**arm.labels, "case": each.case.id, "repeat": each.trial.repeat, "reasons": list(why)}

@@ -7,24 +7,15 @@ from leadline.core.findings import Block, Paragraph, Table
 from leadline.report.tables import with_interval
 from leadline.stats.mixed import MixedFit, Observation, fit_mixed
 from leadline.stats.repeats import pass_all_k, pass_at_k, repeat_spread
-from leadline.studies.harmonization.analysis.arms import (
-    EQUIVALENCE,
-    Agent,
-    Arm,
-    Part,
-    contenders,
-    figure_text,
-    plain,
-)
+from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm, contenders
+from leadline.studies.harmonization.analysis.parts import Part, figure_text, plain
 
 
 def mixed_models(agents: Sequence[Agent]) -> Part:
     blocks: list[Block] = []
     figures = []
     for agent in contenders(agents):
-        # Without exemplars there is no nearest one, so those conditions have no similarity to model.
-        arms = [arm for arm in agent.arms if arm.compared and arm.setting.exemplars]
-        if not arms:
+        if not (arms := agent.with_similarity):
             continue
         reference = next((arm for arm in arms if arm.setting.mode == "harmonizer"), arms[0])
         fit = _fit(reference, arms)

@@ -8,7 +8,8 @@ from leadline.core.findings import Block, Paragraph, Table
 from leadline.core.results import Result
 from leadline.report.tables import with_interval
 from leadline.stats.agreement import agreement, krippendorff_alpha, spearman
-from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Part, figure_text
+from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent
+from leadline.studies.harmonization.analysis.parts import Part, figure_text
 from leadline.studies.harmonization.ratings import KEY_SHOWN, Ratings
 
 TITLE = "Agreement with the rubric"

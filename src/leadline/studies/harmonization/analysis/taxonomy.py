@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from leadline.core.findings import Bullets, Table
-from leadline.studies.harmonization.analysis.arms import Agent, Arm, Part
+from leadline.studies.harmonization.analysis.arms import Agent, Arm
+from leadline.studies.harmonization.analysis.parts import Part
 from leadline.studies.harmonization.scoring.grading import Details
 
 Cause = Literal["curator", "harmonizer", "interface", "ambiguous"]

@@ -19,8 +19,9 @@ from leadline.studies.harmonization.corpus.essdive import find_package
 from leadline.studies.harmonization.corpus.facts import Facts, read_facts
 from leadline.studies.harmonization.corpus.gold_code import gold_program, read_modules, run_gold
 from leadline.studies.harmonization.corpus.grouping import Grouping, read_grouping
+from leadline.studies.harmonization.corpus.locations import rows_of_dataset, without_repeats
 from leadline.studies.harmonization.corpus.packages import Package, normal_doi, raw_mount
-from leadline.studies.harmonization.corpus.sources import Sources, entry_problems, pin_files, read_mapping
+from leadline.studies.harmonization.corpus.sources import Sources, entry_problems
 from leadline.studies.harmonization.mappings.entries import FILE_FIELDS, Entry, is_excluded, read_entry
 from leadline.studies.harmonization.memo import memoized
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, TABLE, Interpreter, Program
@@ -36,11 +37,11 @@ class Corpus:
         self.config = config
         self.sources = Sources.find(config, project, study)
         paths = self.sources.paths
-        self.entries = read_mapping(paths["mapping"])
+        self.entries = self.sources.entries
         self.modules = read_modules(paths["code"]) if "code" in paths else {}
         self.grouping = read_grouping(paths["folds"]) if "folds" in paths else Grouping()
         self.interpreter = Interpreter.named(project.path(config.python)) if config.python else Interpreter()
-        self._schema, self._cache, self._sandbox = schema, project.cache, sandbox
+        self.schema, self._cache, self._sandbox = schema, project.cache, sandbox
         for index in (*(config.datasets or ()), config.registry or 0):
             if not 0 <= index < len(self.entries):
                 raise InputError(f"The study names dataset {index}, which {paths['mapping']} does not have.")
@@ -68,8 +69,8 @@ class Corpus:
         """Of the raw folder, which may hold a whole archive, only the packages in use are copied."""
         packages = filter(None, [self.registry, *(each.package for each in (*self.datasets, *further))])
         raw = {path for each in packages for path in (*each.shown.values(), each.pin_path) if path.is_file()}
-        for part, source in self.sources.paths.items():
-            pin_files(source, folder / part / source.name, raw if part == "raw" else None)
+        for place in self.sources.places:
+            place.pin(folder, raw if place.part == "raw" else None)
 
     def new_dataset(self, name: str, references: Path) -> Dataset:
         """A package of phase B, with its reference if that has arrived."""
@@ -117,7 +118,13 @@ class Corpus:
 
     def _tables(self, entry: Entry, program: Program | None, raw: Mount) -> tuple[Path, Path | None]:
         if finished := self.sources.file_of("tables", entry):
-            return finished, self.sources.locations_of(entry, self._cache)
+            own, merged = (
+                self.sources.file_of("tables", entry, locations=True),
+                self.sources.paths.get("locations"),
+            )
+            if own or not merged:
+                return finished, own
+            return finished, rows_of_dataset(merged, entry["dataset_identifier"], self._cache)
         name = module_name(entry["index"])
         if program is None:
             raise InputError(
@@ -138,12 +145,14 @@ class Corpus:
     ) -> Gold:
         if table and not table.is_file():
             raise InputError(f"{table} is missing. An included dataset needs its finished table.")
+        if locations and self.schema.locations:
+            locations = without_repeats(locations, self.schema.locations, self._cache)
         main, places = (GoldTable.at(path) if path else None for path in (table, locations))
         facts = None
         if main:
-            inputs = [main.digest, places and places.digest, self._schema.model_dump(mode="json")]
+            inputs = [main.digest, places and places.digest, self.schema.digest]
             facts = memoized(
-                self._cache, Facts, inputs, lambda: read_facts(main.path, locations, self._schema)
+                self._cache, Facts, inputs, lambda: read_facts(main.path, locations, self.schema)
             )
         content = _read_gold_bundle(bundle, entry) if bundle else derive_bundle(entry, columns, facts)
         return Gold(entry, content, bundle is None, main, places, facts, program)

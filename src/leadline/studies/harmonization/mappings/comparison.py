@@ -44,7 +44,9 @@ class MappingComparison(Frozen):
     missing_categories: tuple[str, ...]
     extra_categories: tuple[str, ...]
     same_decision: bool = Field(description="Both exclude the dataset, or neither does")
-    semantic: SemanticScores | None = Field(description="None if the gold has no rules that do anything")
+    semantic: SemanticScores | None = Field(
+        description="None if the gold has no rules that do anything, or the schema has no types"
+    )
     problems: tuple[str, ...] = Field(description="Where the candidate departs from the format")
 
 
@@ -80,7 +82,9 @@ def compare_mappings(gold: Entry, candidate: object, schema: Schema) -> MappingC
         missing_categories=tuple(category for category in ours if category not in theirs),
         extra_categories=tuple(category for category in theirs if category not in ours),
         same_decision=same_decision,
-        semantic=_semantic(steps_of(gold, schema), steps_of(candidate, schema)),
+        semantic=_semantic(steps_of(gold, schema), steps_of(candidate, schema))
+        if schema.mapping.transformations
+        else None,
         problems=tuple(mapping_problems(candidate)),
     )
 

@@ -1,6 +1,7 @@
 """Flags the trials that reached for what their fold hides. The sandbox has already kept it from them."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from leadline.core.results import Result
@@ -23,14 +24,17 @@ def forbidden_reaches(result: Result, fold: Fold) -> list[str]:
             reasons = [*reaches.in_code(code, mounts, AllowList(())), *_held_out(code, fold)]
         elif stage.record:
             outcome = stage.record.outcome
-            calls = json.dumps([step.arguments for step in outcome.transcript if step.kind == "tool"])
             reasons = [each.reason for each in audit(outcome, trial.condition).forbidden]
-            reasons += _held_out(calls, fold)
+            for step in outcome.transcript:
+                if step.kind == "tool":
+                    reasons += _held_out(json.dumps(step.arguments), fold, step.text)
         found += [f"{trial.stage}: {reason}" for reason in reasons]
     return list(dict.fromkeys(found))
 
 
-def _held_out(code: str, fold: Fold) -> Iterator[str]:
-    for dataset in fold.held_out:
-        if f"exemplars/{module_name(dataset.index)}." in code:
-            yield f"looks for {module_name(dataset.index)}, which is held out"
+def _held_out(code: str, fold: Fold, output: str = "") -> Iterator[str]:
+    """A bare name may be the agent's own file, so it counts only if it was sought among the exemplars."""
+    for name in (module_name(dataset.index) for dataset in fold.held_out):
+        missed = "exemplars" in code and re.search(rf"\b{name}\.py'?: No such file", output)
+        if missed or f"exemplars/{name}." in code:
+            yield f"looks for {name}, which is held out"

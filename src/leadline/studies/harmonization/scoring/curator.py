@@ -51,7 +51,8 @@ def _file_scores(bundle: Reading, labels: Reading) -> dict[str, Score]:
     for kind in FILE_KINDS.values():
         own = [{pair for pair in side if pair[0] == kind} for side in (given, wanted)]
         scores |= _overlap(f"{kind}_file", *own)
-    return scores
+    # An included dataset has a payload, so a gold that lists no file at all has left them out.
+    return scores if wanted else dict.fromkeys(scores, NO_LABEL)
 
 
 def _overlap(prefix: str, given: Set[object], wanted: Set[object]) -> dict[str, Score]:

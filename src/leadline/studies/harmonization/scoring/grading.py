@@ -146,6 +146,8 @@ class Grader:
         scores["mapping_valid"] = Score.of(not problems, "; ".join(problems[:8]))
         if gold is None:
             return scores, ()
+        if submission.entry and is_excluded(submission.entry) and self.measures.schema.mapping.categories:
+            scores["documentation"] = Score.of(0, "it excludes a dataset that the gold includes")
         found = equivalence(submission, gold, self.measures, self.weights)
         scores = found.scores | scores | mapping_scores(submission.entry, gold, self.measures.schema)
         overall = composite(self.weights.harmonizer, scores)

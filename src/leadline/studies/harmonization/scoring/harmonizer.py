@@ -7,6 +7,7 @@ from leadline.core.records import Record
 from leadline.core.results import Score
 from leadline.studies.harmonization.corpus.datasets import Gold
 from leadline.studies.harmonization.mappings import compare_mappings
+from leadline.studies.harmonization.mappings.comparison import steps_of
 from leadline.studies.harmonization.mappings.entries import Entry
 from leadline.studies.harmonization.programs import LOCATIONS, RAN, TABLE
 from leadline.studies.harmonization.schema import Schema
@@ -87,11 +88,9 @@ def equivalence(submission: Submission, gold: Gold, measures: Measures, weights:
 def mapping_scores(entry: Entry | None, gold: Gold, schema: Schema) -> dict[str, Score]:
     found = compare_mappings(gold.entry, entry, schema)
     matches, fields = (sum(counts) for counts in zip(*found.exact.values(), strict=True))
-    scores = {"mapping_exact": Score.of(matches / fields)}
+    blank = not steps_of(gold.entry, schema)
+    no_label = Score.not_applicable("the gold's rules do nothing" if blank else "the schema has no types")
+    scores = {"mapping_exact": no_label if blank else Score.of(matches / fields)}
     for name in ("precision", "recall", "f1"):
-        scores[f"mapping_{name}"] = (
-            Score.of(getattr(found.semantic, name))
-            if found.semantic
-            else Score.not_applicable("the gold's rules do nothing")
-        )
+        scores[f"mapping_{name}"] = Score.of(getattr(found.semantic, name)) if found.semantic else no_label
     return scores

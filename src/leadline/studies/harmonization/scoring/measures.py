@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from leadline.core.errors import InputError
-from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen
 from leadline.core.results import Score
 from leadline.core.store import Store
@@ -39,7 +38,7 @@ class Measures:
 
     @cached_property
     def _schema_hash(self) -> str:
-        return hash_json(self.schema.model_dump(mode="json"))
+        return self.schema.digest
 
     def against(self, gold: GoldTable, digest: str | None, name: str) -> Measured:
         """Compare the output file with this digest, or no file, with a gold table."""

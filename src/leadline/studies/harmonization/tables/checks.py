@@ -97,6 +97,8 @@ def gold_problems(profile: TableProfile) -> list[GoldProblem]:
         for name in empty_keys
         if not schema.columns[name].required
     ]
+    if len(misnamed := list(_column_faults(profile))) > 1:
+        warnings.append(f"there is {' but '.join(misnamed)}; only the schema's columns are scored")
     warnings += [*_type_faults(profile), *_range_faults(profile)]
     return [GoldProblem(text, fatal=True) for text in fatal] + [
         GoldProblem(text, fatal=False) for text in warnings

@@ -1,0 +1,122 @@
+"""Refuses a fold or an agent that would be shown its own answers."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, product
+from pathlib import Path
+
+from leadline.agents.command import CommandAgent
+from leadline.core.errors import InputError
+from leadline.core.hashing import files_under, hash_file
+from leadline.core.trials import Contestant
+from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
+from leadline.studies.harmonization.corpus.loading import Corpus
+from leadline.studies.harmonization.folds import Fold, cluster_of
+from leadline.studies.harmonization.skills import Skill
+
+SHORTEST_TELLING_NAME = 8
+"""A shorter identifier could turn up in any text."""
+
+log = logging.getLogger(__name__)
+
+
+def refuse_leaks(folds: Iterable[Fold], skills: Sequence[Skill]) -> None:
+    files = [path for skill in skills for path in files_under(skill.folder).values()]
+    texts = {str(path): path.read_bytes().decode(errors="replace").replace("\r\n", "\n") for path in files}
+    hashes = {path: hash_file(path) for path in files}
+    leaks: list[str] = []
+    for fold in folds:
+        leaks += _mentions(fold, texts)
+        # An excluded dataset has no table to leak, and a duplicate can be told only beside its original.
+        if fold.target.included or fold.target.gold is None:
+            exemplars = {f"The exemplars' {name}": text for name, text in fold.exemplars.items()}
+            leaks += [*_listed_leak(fold), *_kin(fold), *_mentions(fold, exemplars)]
+            leaks += [*_copied_code(fold, texts), *_copied_table(fold.target, hashes)]
+    if leaks:
+        raise InputError.listing("Some folds would show the agent their own answers", dict.fromkeys(leaks))
+
+
+def refuse_gold_in_view(contestant: Contestant, gold: Sequence[Path]) -> None:
+    """A command sees the files that it lists as its own, whatever the fold hides."""
+    if not isinstance(agent := contestant.agent, CommandAgent):
+        return
+    for listed, place in product((*agent.source, *agent.programs), gold):
+        if listed.resolve().is_relative_to(place) or place.is_relative_to(listed.resolve()):
+            raise InputError(
+                f"model={contestant.model} lists {listed} as its own, and so could read the gold in {place}. "
+                "List only the agent's files."
+            )
+
+
+def _listed_leak(fold: Fold) -> Iterator[str]:
+    if listed := fold.listed:
+        hidden = {*listed.targets, *(each.index for each in fold.held_out)}
+        if leaked := sorted(hidden.intersection(listed.exemplar_pool)):
+            yield (
+                f"Fold {listed.fold_id} of {fold.corpus.grouping.path} must hold out {leaked}, but has it in "
+                "its exemplar_pool. Take it out, or set corpus.listed_pools to false to use only clusters."
+            )
+
+
+def _kin(fold: Fold) -> Iterator[str]:
+    for other in fold.pool:
+        if kinship := _kinship(fold.target, other):
+            first, second = sorted([fold.target.id, other.id])
+            yield f"{first} and {second} {kinship}. Put them in one cluster, or leave one out."
+
+
+def _mentions(fold: Fold, texts: Mapping[str, str]) -> Iterator[str]:
+    for name in (hidden.identifier for hidden in fold.held_out):
+        # The name of an exemplar may go on from a held-out one, as plot_2019_b does from plot_2019.
+        rests = [
+            re.escape(each.identifier[len(name) :]) for each in fold.pool if each.identifier.startswith(name)
+        ]
+        mention = rf"{re.escape(name)}(?!{'|'.join(['[A-Za-z0-9-]', *rests])})"
+        for place, text in texts.items() if len(name) >= SHORTEST_TELLING_NAME else ():
+            if name in text and re.search(mention, text):
+                yield f"{place} names {name}, which is held out. Remove the mention."
+
+
+def _copied_code(fold: Fold, texts: Mapping[str, str]) -> Iterator[str]:
+    """Gold code knows its dataset by index, so it mentions no identifier."""
+    for name in (f"{module_name(hidden.index)}.py" for hidden in fold.held_out):
+        code = fold.corpus.modules.get(name, "").strip()
+        for place, text in texts.items() if code else ():
+            if Path(place).name == name or code in text:
+                yield f"{place} holds the gold code {name}, which is held out. Take it out of the skill."
+
+
+def _copied_table(target: Dataset, skill_hashes: Mapping[Path, str]) -> Iterator[str]:
+    if not (target.gold and target.gold.table):
+        return
+    package, payload = target.package, target.gold.entry.get("data_payload_files") or ()
+    # A payload that already fits the target is its own gold.
+    beside = {package.files[name]: digest for name, digest in package.hashes.items() if name not in payload}
+    for path, digest in (*beside.items(), *skill_hashes.items()):
+        if digest == target.gold.table.digest:
+            yield f"{path} is the gold table of {target.id}. Move it to where the agent cannot see it."
+
+
+def _kinship(target: Dataset, other: Dataset) -> str | None:
+    if target.doi and target.doi == other.doi:
+        return f"are versions of {target.doi}"
+    own = set(target.package.hashes.values())
+    payload = (other.gold and other.gold.entry.get("data_payload_files")) or ()
+    same = [name for name in payload if other.package.hashes.get(name) in own]
+    return "hold the same payload file" if same else None
+
+
+def shared_sites(corpus: Corpus) -> list[str]:
+    """Warns of datasets in different clusters that share most of the smaller one's sites."""
+    sites = [(each, set(each.gold.facts.sites)) for each in corpus.datasets if each.gold and each.gold.facts]
+    warnings = [
+        f"{first.id} and {second.id} are in different clusters, but share {len(ours & theirs)} of "
+        f"{min(len(ours), len(theirs))} sites. If they are the same places, put them in one cluster."
+        for (first, ours), (second, theirs) in combinations(sites, 2)
+        if 2 * len(ours & theirs) > min(len(ours), len(theirs))
+        and cluster_of(first, corpus) != cluster_of(second, corpus)
+    ]
+    for warning in warnings:
+        log.warning(warning)
+    return warnings
