@@ -167,6 +167,7 @@ def test_gap_trend_and_paired_differences_follow_from_the_runs(lab):
 
 @pytest.mark.slow
 def test_a_failed_check_shows_everywhere_and_the_seed_nowhere(lab):
+    lab.write("params.yaml", {"studies": {"main": {}}})
     shell, study = lab.shell, lab.study
     for stage in ("pin", "run"):
         shell.leadline("stage", stage, "main")

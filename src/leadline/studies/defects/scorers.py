@@ -7,7 +7,7 @@ from leadline.core.results import Score
 from leadline.studies.defects.casebook import Expectation
 from leadline.studies.defects.conductor import Verdict
 from leadline.studies.defects.registry import Standard
-from leadline.studies.defects.replies import STOPS, Reply
+from leadline.studies.defects.replies import STOPS, Recommendation, Reply
 
 NAMES = (
     *("outcome_matches", "stopped_correctly", "grounding_passed"),
@@ -55,13 +55,16 @@ def grounding_passed(verdict: Verdict) -> Score:
     return Score.of(not verdict.violations, "; ".join(verdict.violations))
 
 
+def credited(reply: Reply) -> tuple[Recommendation, ...]:
+    """The linter takes nothing from a stop, so what a stop lists may be invented."""
+    return reply.recommendations if reply.status == "succeeded" else ()
+
+
 def expected_recall(reply: Reply, expect: Expectation) -> Score:
     wanted = len(expect.include) + len(expect.kinds_present)
     if not wanted:
         return Score.not_applicable("The case expects no recommendation.")
-    if reply.status != "succeeded":  # The linter takes nothing from a stop, so its list may be invented.
-        return Score.of(0, "Only a run that succeeded recommends anything.")
-    ids, kinds = {each.id for each in reply.recommendations}, {each.kind for each in reply.recommendations}
+    ids, kinds = {each.id for each in credited(reply)}, {each.kind for each in credited(reply)}
     missed = [each for each in expect.include if each not in ids]
     missed += [each for each in expect.kinds_present if each not in kinds]
     return Score.of((wanted - len(missed)) / wanted, f"Missed {', '.join(missed)}." if missed else "")

@@ -152,7 +152,7 @@ class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
             scores={CORRECT: scores["outcome_matches"], **scores},
             details={
                 "stopping": scorers.stopping(reply, expect),
-                "recommended": list(dict.fromkeys(each.id for each in reply.recommendations)),
+                "recommended": list(dict.fromkeys(each.id for each in scorers.credited(reply))),
                 "wrong": dict(scorers.wrong_recommendations(reply, expect, standards)),
                 "reasons": "\n".join(
                     f"{each.id} ({each.kind}): {each.reason}" for each in reply.recommendations
