@@ -33,14 +33,14 @@ def test_bad_overrides_name_their_cause(leadline, words, cause):
 def test_every_unusable_reference_is_refused_at_once_before_spending(leadline, project, server):
     bad = {
         "the SQL gives NULL": {"sql": "select avg(eggs) from tows where false"},
-        "the SQL gives NaN": {"sql": "select 'nan'::double"},
+        "its reference is NaN": {"sql": "select 'nan'::double"},
         "the SQL fails: Catalog Error": {"sql": "select 1 from absent"},
         "the SQL gives no row": {"sql": "select 1 where false"},
         "it is marked unanswerable, but its SQL counts 5": {
             "kind": "none",
             "sql": "select count(*) from tows",
         },
-        "the SQL gives 's1', which is not a number": {"sql": "select min(station) from tows"},
+        "its reference is 's1', which is not a number": {"sql": "select min(station) from tows"},
         "its own reference, 'not available', would be marked wrong": {
             "kind": "text",
             "sql": "select 'not available'",

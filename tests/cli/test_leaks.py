@@ -1,7 +1,15 @@
+import inspect
 import json
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
+from leadline.cli.selection import select
+from leadline.core.errors import InputError
+from leadline.core.project import Project
+from leadline.studies.holdout.beam import BeamTask
+from tests.support.projects import plain_project
 from tests.support.scripted import in_turn, use
 from tests.support.small_study import question, write_questions, write_release
 
@@ -83,3 +91,28 @@ def test_the_raw_folder_cannot_hold_scores_and_should_not_hold_a_release(leadlin
     assert "holds release v2" in leadline(
         "plan", "study.raw=all", "study.releases.v2=all/v2", "condition=raw"
     )
+
+
+@pytest.mark.parametrize(
+    ("study", "listed", "refused"),
+    [
+        ("climate", "gold/climate/questions.yml", True),
+        ("climate", "gold", True),
+        ("climate", "data", True),
+        ("climate", ".leadline/store", True),
+        ("climate", "gold/climate/traps.md", False),
+        ("standards", "gold/standards/cases.yaml", True),
+        ("standards", "gold/standards/baseline.json", True),
+        ("standards", "gold/standards/snapshot.jsonl", False),
+        ("beam", "gold/beam", True),
+        ("beam", inspect.getfile(BeamTask), True),
+    ],
+    ids=lambda value: Path(str(value)).name,
+)
+def test_a_command_may_not_list_answers_among_its_files(tmp_path, monkeypatch, study, listed, refused):
+    folder = plain_project(tmp_path / "built-in").folder
+    monkeypatch.chdir(folder)
+    agent = {"_target_": "leadline.agents.command.CommandAgent", "command": ["true"], "source": [listed]}
+    (folder / "conf/model/mine.yaml").write_text(json.dumps(agent))
+    with pytest.raises(InputError, match="could read the gold") if refused else nullcontext():
+        assert select(Project.find(), [f"study={study}", "model=mine"]).cells

@@ -38,8 +38,11 @@ class CommandAgent(Agent):
         settings = self.model_dump(mode="json", include={"command", "version", "environment"})
         return {"protocol": "command/1", **settings, "source": hash_sources(self.source)}
 
+    def own_files(self) -> tuple[Path, ...]:
+        return (*self.source, *self.programs)
+
     def check_ready(self) -> None:
-        if absent := [str(path) for path in (*self.source, *self.programs) if not path.exists()]:
+        if absent := [str(path) for path in self.own_files() if not path.exists()]:
             raise InputError.listing("These files of the agent are not there", absent)
         for word in filter(os.path.isfile, self.command):
             if not word.startswith("/") and not self._is_shown(word):
@@ -52,7 +55,7 @@ class CommandAgent(Agent):
             ["bash", "--norc", "-c", WITH_TOOL, "agent", TOOL_SOURCE.read_text(encoding="utf-8"), *words],
             stdin="\n\n".join(filter(None, [task.system, task.prompt])),
             environment={"LEADLINE_URL": URL, **self.environment},
-            programs=[path.resolve() for path in (*self.source, *self.programs)],
+            programs=[path.resolve() for path in self.own_files()],
         )
         routes = plain_routes(workspace) | {"/task": lambda *_: Answer.of(task.model_dump(mode="json"))}
         completed = run_program(command, routes, workspace)
@@ -64,4 +67,4 @@ class CommandAgent(Agent):
         return completed.stdout.strip()
 
     def _is_shown(self, word: str) -> bool:
-        return any(Path(word).is_relative_to(path) for path in (*self.source, *self.programs))
+        return any(Path(word).is_relative_to(path) for path in self.own_files())

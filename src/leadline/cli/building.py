@@ -89,7 +89,19 @@ def build_contestant(name: str, values: Config, effort: str, study: AnyStudy) ->
         else:
             log.info("Skipped effort=%s for model=%s, which has no effort setting.", effort, name)
     agent = validated(agent_type, values, f"model={name}")
+    _refuse_gold_in_view(name, agent, study)
     return Contestant.of(agent, label, values.get("effort") or "default")
+
+
+def _refuse_gold_in_view(name: str, agent: Agent, study: AnyStudy) -> None:
+    for listed in agent.own_files():
+        for place in (*study.gold_paths(), *study.project.results_of(study.config.name)):
+            shown, gold = listed.resolve(), place.resolve()
+            if shown.is_relative_to(gold) or gold.is_relative_to(shown):
+                raise InputError(
+                    f"model={name} lists {listed} as its own, and so could read the gold in {place}. "
+                    "List only the agent's files."
+                )
 
 
 def _agent_type(name: str, target: str | None, study: AnyStudy) -> type[Agent]:

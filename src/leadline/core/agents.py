@@ -37,6 +37,10 @@ class Agent(Frozen, ABC):
             "config": self.model_dump(mode="json"),
         }
 
+    def own_files(self) -> tuple[Path, ...]:
+        """The host's files and folders that its sandbox shows, whatever the condition."""
+        return ()
+
     def costs_money(self) -> bool:
         return False
 

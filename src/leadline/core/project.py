@@ -56,6 +56,12 @@ class Project:
             return self.home / path
         return self.root / path
 
+    def results_of(self, study: str) -> list[Path]:
+        """Every place that may hold a study's references or earlier answers."""
+        kept = (f"data/scores/{study}.json", f"gold/{study}/baseline.json", "reports", ".dvc", ".git")
+        folders = [self.state, self.pinned(study), self.packs(study), self.imported(study)]
+        return [*folders, *map(self.path, kept)]
+
     def pinned(self, study: str) -> Path:
         """DVC's copy of the study's data."""
         return self.root / "data" / "pinned" / study

@@ -90,6 +90,10 @@ class Study(ABC, Generic[ConfigT, SettingT]):
     @abstractmethod
     def findings(self, results: Sequence[Result]) -> Findings: ...
 
+    def gold_paths(self) -> Sequence[Path]:
+        """The files and folders from which an agent could tell the answers."""
+        return ()
+
     def checks(self, results: Sequence[Result]) -> Checks:
         return {}
 

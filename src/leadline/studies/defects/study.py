@@ -160,6 +160,9 @@ class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
             },
         )
 
+    def gold_paths(self) -> Sequence[Path]:
+        return [self.project.path(self.config.cases)]
+
     def hashes(self) -> dict[str, str]:
         profiles = hash_json({case.id: case.input.data["profile"] for case in self.cases()})
         return {

@@ -1,15 +1,13 @@
-"""Refuses a fold or an agent that would be shown its own answers."""
+"""Refuses a fold that would show its own answers."""
 
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, product
+from itertools import combinations
 from pathlib import Path
 
-from leadline.agents.command import CommandAgent
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under, hash_file
-from leadline.core.trials import Contestant
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
 from leadline.studies.harmonization.corpus.loading import Corpus
 from leadline.studies.harmonization.folds import Fold, cluster_of
@@ -35,18 +33,6 @@ def refuse_leaks(folds: Iterable[Fold], skills: Sequence[Skill]) -> None:
             leaks += [*_copied_code(fold, texts), *_copied_table(fold.target, hashes)]
     if leaks:
         raise InputError.listing("Some folds would show the agent their own answers", dict.fromkeys(leaks))
-
-
-def refuse_gold_in_view(contestant: Contestant, gold: Sequence[Path]) -> None:
-    """A command sees the files that it lists as its own, whatever the fold hides."""
-    if not isinstance(agent := contestant.agent, CommandAgent):
-        return
-    for listed, place in product((*agent.source, *agent.programs), gold):
-        if listed.resolve().is_relative_to(place) or place.is_relative_to(listed.resolve()):
-            raise InputError(
-                f"model={contestant.model} lists {listed} as its own, and so could read the gold in {place}. "
-                "List only the agent's files."
-            )
 
 
 def _listed_leak(fold: Fold) -> Iterator[str]:

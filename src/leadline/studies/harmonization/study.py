@@ -20,7 +20,7 @@ from leadline.studies.harmonization.config import HarmonizationConfig, Harmoniza
 from leadline.studies.harmonization.corpus.loading import Corpus, require_sound_gold
 from leadline.studies.harmonization.corpus.pins import Place
 from leadline.studies.harmonization.folds import Fold, blind_folds, cluster_of, leave_one_out
-from leadline.studies.harmonization.leaks import refuse_gold_in_view, refuse_leaks, shared_sites
+from leadline.studies.harmonization.leaks import refuse_leaks, shared_sites
 from leadline.studies.harmonization.programs import BUNDLE
 from leadline.studies.harmonization.ratings import Ratings, read_ratings
 from leadline.studies.harmonization.schema import Schema, load_schema
@@ -76,10 +76,9 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
         """Where the references of phase B arrive."""
         return self._references.path
 
-    @cached_property
-    def _gold_places(self) -> list[Path]:
+    def gold_paths(self) -> Sequence[Path]:
         parts = [path for part, path in self.corpus.sources.paths.items() if part not in ("raw", "folds")]
-        return [path.resolve() for path in (*parts, self.references, self.project.pinned(self.config.name))]
+        return [*parts, self.references]
 
     @cached_property
     def folds(self) -> dict[str, Fold]:
@@ -126,7 +125,6 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
         return list(self.folds)
 
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
-        refuse_gold_in_view(cell.contestant, self._gold_places)
         stages = self._stages(cell, case, repeat)
         mode, target, role = stages.setting.mode, stages.fold.target, cell.contestant.role
         if mode == "single-call" and is_offline(role):

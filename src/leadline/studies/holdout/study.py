@@ -1,6 +1,7 @@
 """The holdout study: research under a budget, then inference on private points."""
 
 import hashlib
+import inspect
 import logging
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -132,6 +133,10 @@ class HoldoutStudy(Study[HoldoutConfig, HoldoutSetting]):
 
     def baseline(self, run: Run) -> Scores:
         return self._nearest.scores(run.budget, *run.slot)
+
+    def gold_paths(self) -> Sequence[Path]:
+        """With the task's source, a reasoner could simulate past its budget."""
+        return [self.project.path(self.config.spec), Path(inspect.getfile(type(self.task)))]
 
     def hashes(self) -> dict[str, str]:
         return {

@@ -90,7 +90,7 @@ def as_reference(question: Question, cell: FirstCell) -> Reference:
             raise ValueError(f"it is marked unanswerable, but its SQL counts {cell.text} and not 0")
         return DECLINED
     if reference == "nan":
-        raise ValueError("the SQL gives NaN")
+        raise ValueError("its reference is NaN")
     if not mark(f"FINAL ANSWER: {reference}", question.kind, reference, question.tol).scores[CORRECT].value:
         raise ValueError(f"its own reference, {reference!r}, would be marked wrong as an answer")
     return reference
@@ -108,9 +108,9 @@ def as_number(text: str) -> int | float:
     try:
         number = int(text) if text.lstrip("-").isdecimal() else float(text)
     except ValueError:
-        raise ValueError(f"the SQL gives {text!r}, which is not a number. Is its kind text?") from None
+        raise ValueError(f"its reference is {text!r}, which is not a number. Is its kind text?") from None
     if not math.isfinite(number):
-        raise ValueError(f"the SQL gives {'NaN' if math.isnan(number) else 'infinity'}")
+        raise ValueError(f"its reference is {'NaN' if math.isnan(number) else 'infinity'}")
     return number
 
 

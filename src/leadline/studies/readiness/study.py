@@ -89,6 +89,9 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         }
         return hashes | ({"raw": raw.digest} if (raw := self.sources.raw_mount) else {})
 
+    def gold_paths(self) -> Sequence[Path]:
+        return [self.project.path(path) for path in (self.config.questions, self.config.notes) if path]
+
     def factors(self) -> dict[str, str]:
         return {"release": self.config.release}
 
