@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from leadline.cli import options
+from leadline.core.phrases import counted
 
 if TYPE_CHECKING:
     from leadline.core.project import Project
@@ -42,7 +43,7 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
     elif rows:
         names = [name for name in columns if name in (*COLUMNS[1:], "release")]
         shown = [[*(brief(row[name]) for name in names), str(row["trial"])[:10]] for row in rows]
-        print_table(Table(f"{len(rows)} trials", [*names, "trial"], shown))
+        print_table(Table(counted(len(rows), "trial"), [*names, "trial"], shown))
     else:
         click.echo("No stored trial fits. `leadline plan` says what is missing, and `leadline run` runs it.")
 

@@ -13,6 +13,7 @@ from leadline.core.budget import Ledger
 from leadline.core.cells import remember
 from leadline.core.errors import InputError, LeadlineError, RunStopped
 from leadline.core.hashing import hash_json
+from leadline.core.phrases import counted
 from leadline.core.plans import look_up
 from leadline.core.runner import Job, Runner
 from leadline.sandbox.allow_list import AllowList
@@ -81,8 +82,9 @@ def _require_free(missing: Sequence[Job]) -> None:
     paid = {identity for identity, agent in _agents(missing).items() if agent.costs_money()}
     if count := len({job.trial.key for job in missing if id(job.trial.contestant.agent) in paid}):
         raise InputError(
-            f"{count} trials would cost money, and max_usd is 0, so nothing was run. `leadline plan` shows "
-            "the likely cost. Allow it with max_usd=5, or with LEADLINE_MAX_USD=5 under `dvc repro`."
+            f"{counted(count, 'trial')} would cost money, and max_usd is 0, so nothing was run. "
+            "`leadline plan` shows the likely cost. Allow it with max_usd=5, or with LEADLINE_MAX_USD=5 "
+            "under `dvc repro`."
         )
 
 

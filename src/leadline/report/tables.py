@@ -56,6 +56,15 @@ def with_interval(estimate: Estimate | None, *, as_percent: bool = True) -> str:
     return f"{percent(estimate.value)} ({100 * estimate.low:.0f}–{100 * estimate.high:.0f})"
 
 
+def decimals(estimate: Estimate | float | None) -> str:
+    """To three places, and never -0.000."""
+
+    def spell(value: float) -> str:
+        return f"{round(value, 3) + 0:.3f}"
+
+    return spell(estimate) if isinstance(estimate, int | float) else _with_ends(estimate, spell)
+
+
 def points(difference: Estimate | None) -> str:
     """A difference between two shares, in percentage points."""
     return _with_ends(difference, lambda value: f"{round(100 * value):+}" if round(100 * value) else "0")

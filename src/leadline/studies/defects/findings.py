@@ -7,30 +7,30 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from leadline.core.findings import Bullets, Detail, Figure, Findings, Paragraph, Section, Table
+from leadline.core.phrases import counted
 from leadline.core.plans import by_cell
 from leadline.core.results import Result
 from leadline.report.tables import contestant_name, percent, with_interval
-from leadline.stats.intervals import Estimate, mean_interval
+from leadline.stats.summary import score_mean
 from leadline.studies.defects.patterns import STOPPING_ERRORS, patterns, stopping_errors
-from leadline.studies.defects.registry import Standard
 from leadline.studies.defects.scorers import NAMES
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
+    from leadline.studies.defects.study import DefectsStudy
+
 Cells = Mapping[str, Sequence[Result]]
 """Each agent's scored results, under the name that the report gives it."""
 
 
-def findings(
-    title: str, results: Sequence[Result], standards: Mapping[str, Standard], labels: str
-) -> Findings:
+def findings(study: "DefectsStudy", results: Sequence[Result]) -> Findings:
     scored = [result for result in results if "stopping" in result.grade.details]
     cells = {
         f"{contestant_name(each[0].cell.contestant)}, {each[0].cell.condition}": each
         for each in by_cell(scored)
     }
-    found = {name: patterns(each, standards) for name, each in cells.items()}
+    found = {name: patterns(each, study.registry.standards) for name, each in cells.items()}
     cases = list(dict.fromkeys(result.case.id for result in results))
     bases = len({result.case.group for result in results})
     grid = Figure(
@@ -41,9 +41,9 @@ def findings(
     )
     nothing = Paragraph("Every expected record is recommended, and no wrong one.")
     return Findings(
-        title,
+        study.config.title or f"Seeded defects: {study.config.name}",
         [
-            Section("Scores", [_score_table(cells), _stopping_table(cells), grid]),
+            Section("Scores", [_score_table(study, cells), _stopping_table(cells), grid]),
             *(
                 Section(name, [Bullets(lines) if lines else nothing, _run_table(cells[name])])
                 for name, lines in found.items()
@@ -54,24 +54,22 @@ def findings(
             "findings": {cells[name][0].cell.name: list(lines) for name, lines in found.items()},
         },
         limitations=[
-            *filter(None, [labels]),
+            *filter(None, [study.config.labels]),
             "Seeded defects are faults that were put in on purpose. They do not show how real deposits fare.",
-            f"The cases come from {bases} base profile{'s' * (bases != 1)}. Each base is one cluster, so "
+            f"The cases come from {counted(bases, 'base profile')}. Each base is one cluster, so "
             "intervals are wide, and one base alone gives none.",
         ],
     )
 
 
-def _mean(results: Sequence[Result], name: str) -> Estimate | None:
-    pairs = [(value, result.case.group) for result in results if (value := result.value(name)) is not None]
-    return mean_interval([value for value, _ in pairs], [group for _, group in pairs]) if pairs else None
-
-
-def _score_table(cells: Cells) -> Table:
+def _score_table(study: "DefectsStudy", cells: Cells) -> Table:
     return Table(
         "Five separate scores, each a mean over the runs that it applies to, with its 95% cluster interval.",
         ["agent", *(name.replace("_", " ") for name in NAMES)],
-        [[agent, *(with_interval(_mean(each, name)) for name in NAMES)] for agent, each in cells.items()],
+        [
+            [agent, *(with_interval(score_mean(study, each, name)) for name in NAMES)]
+            for agent, each in cells.items()
+        ],
     )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from leadline.core.phrases import counted
 from leadline.core.results import Result
 from leadline.studies.defects.casebook import Expectation
 from leadline.studies.defects.registry import Standard
@@ -36,7 +37,7 @@ def _missed(results: Sequence[Result], standards: Mapping[str, Standard]) -> Ite
         found = [result for result in expected if key in _detail(result, "recommended")]
         missed = [result for result in expected if key not in _detail(result, "recommended")]
         count = len({result.case.id for result in expected})
-        start = f"{standards[key].title} is expected in {count} case{'s' * (count != 1)}, and is"
+        start = f"{standards[key].title} is expected in {counted(count, 'case')}, and is"
         if not any(key in _detail(result, "recommended") for result in results):
             yield f"{start} never recommended."
         elif found and len(found) < len(missed):

@@ -179,5 +179,4 @@ class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
         write_atomically(folder / "snapshot.jsonl", read_text(self.project.path(self.config.snapshot)))
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        title = self.config.title or f"Seeded defects: {self.config.name}"
-        return findings(title, results, self.registry.standards, self.config.labels)
+        return findings(self, results)

@@ -35,7 +35,3 @@ def quoted(value: object) -> str:
 def printable(line: str) -> str:
     """Spells out control characters, which act on a terminal, and lone surrogates, which cannot be saved."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from leadline.core.findings import Block, Findings, Paragraph, Section, Table
 from leadline.core.results import Result
-from leadline.report.tables import percent
+from leadline.report.tables import decimals, percent
 from leadline.stats.intervals import Estimate
 from leadline.studies.holdout.curves import difficulty_profile, learning_curves
 from leadline.studies.holdout.holdouts import SHIFT
@@ -182,10 +182,8 @@ def _table(caption: str, rows: Sequence[Row], without: Iterable[str] = ()) -> Ta
 
 def _shown(value: Any) -> str | int | None:
     match value:
-        case Estimate(value=mean, low=float(low), high=float(high)):
-            return f"{mean:.3f} ({low:.3f} to {high:.3f})"
-        case Estimate(value=number) | float(number):
-            return f"{number:.3f}"
+        case Estimate() | float():
+            return decimals(value)
         case bool():
             return "yes" if value else "no"
         case list():

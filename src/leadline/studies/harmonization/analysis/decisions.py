@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 
 from leadline.core.findings import Table
+from leadline.report.tables import decimals
 from leadline.studies.harmonization.analysis.arms import Agent, Arm
-from leadline.studies.harmonization.analysis.parts import Part, figure_text
+from leadline.studies.harmonization.analysis.parts import Part
 from leadline.studies.harmonization.bundles import DECISIONS
 
 
@@ -54,7 +55,7 @@ def decisions(agents: Sequence[Agent]) -> Part:
                 decision,
                 each.gold,
                 each.given,
-                *map(figure_text, (each.precision, each.recall, each.f1)),
+                *map(decimals, (each.precision, each.recall, each.f1)),
             ]
             for arm, decision, each in scored
         ],

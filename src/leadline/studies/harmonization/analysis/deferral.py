@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from leadline.core.findings import Block, Figure, Paragraph, Table
 from leadline.core.results import Result
 from leadline.report.palette import styles
-from leadline.report.tables import percent, with_interval
+from leadline.report.tables import decimals, percent, with_interval
 from leadline.stats.summary import score_mean
 from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm, contenders
-from leadline.studies.harmonization.analysis.parts import Part, figure_text, plain
+from leadline.studies.harmonization.analysis.parts import Part, plain
 from leadline.studies.harmonization.config import Deferral
 from leadline.studies.harmonization.scoring.grading import Details
 
@@ -59,7 +59,7 @@ def generalization(agents: Sequence[Agent]) -> Part:
         Table(
             "Output equivalence by similarity to the nearest exemplar.",
             ["agent", *(f"{low:g} to {high:g}" for low, high in BANDS)],
-            [[arm.name, *map(figure_text, row)] for arm, row in zip(arms, means, strict=True)],
+            [[arm.name, *map(decimals, row)] for arm, row in zip(arms, means, strict=True)],
         ),
     ]
     figures = [

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 from leadline.core.findings import Block, Figure, Paragraph, Table
 from leadline.core.results import CORRECT
 from leadline.report.palette import styles
+from leadline.report.tables import decimals
 from leadline.stats.intervals import Estimate
 from leadline.stats.paired import paired_bootstrap, paired_difference, sign_flip_test
 from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm
 from leadline.studies.harmonization.analysis.decisions import macro_f1
 from leadline.studies.harmonization.analysis.deferral import similarity_threshold
-from leadline.studies.harmonization.analysis.parts import Part, figure_text, plain
+from leadline.studies.harmonization.analysis.parts import Part, plain
 from leadline.studies.harmonization.config import Deferral
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def headline(agents: Sequence[Agent], marks: Deferral) -> Part:
         Table(
             "Means with 95% cluster intervals. Differences are paired by dataset. n/a: not run.",
             ["result", *(agent.name for agent in agents)],
-            [[title, *(figure_text(column[name]) for column in columns)] for name, title in TITLES.items()],
+            [[title, *(decimals(column[name]) for column in columns)] for name, title in TITLES.items()],
         ),
         Paragraph(
             "The similarity threshold is the lowest similarity at and above which three or more datasets "

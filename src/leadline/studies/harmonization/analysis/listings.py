@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from leadline.core.findings import Block, Bullets, Detail, Paragraph, Table
 from leadline.core.results import CORRECT, Result
+from leadline.report.tables import decimals
 from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, contenders
-from leadline.studies.harmonization.analysis.parts import Part, figure_text
+from leadline.studies.harmonization.analysis.parts import Part
 from leadline.studies.harmonization.analysis.taxonomy import causes
 from leadline.studies.harmonization.ratings import KEY_SHOWN
 from leadline.studies.harmonization.scoring.grading import Details
@@ -19,7 +20,7 @@ def all_scores(agents: Sequence[Agent]) -> Part:
         names = dict.fromkeys(
             name for arm in agent.arms for each in arm.results for name in each.grade.scores
         )
-        rows = [[name, *(figure_text(arm.mean(name)) for arm in agent.arms)] for name in names]
+        rows = [[name, *(decimals(arm.mean(name)) for arm in agent.arms)] for name in names]
         blocks.append(Table(agent.name, ["score", *(arm.condition for arm in agent.arms)], rows))
     return Part("Every score", blocks)
 
@@ -35,8 +36,8 @@ def datasets(agents: Sequence[Agent]) -> Part:
                     result.case.id,
                     result.trial.repeat,
                     (details.harmonizer_trial or result.trial.key)[:KEY_SHOWN],
-                    figure_text(details.similarity),
-                    figure_text(result.value(EQUIVALENCE)),
+                    decimals(details.similarity),
+                    decimals(result.value(EQUIVALENCE)),
                     _outcome(result, details, blamed.get((result.case.id, result.trial.repeat))),
                 ]
                 for result, details in arm.detailed

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from leadline.core.findings import Block, Paragraph, Table
-from leadline.report.tables import with_interval
+from leadline.report.tables import decimals, with_interval
 from leadline.stats.mixed import MixedFit, Observation, fit_mixed
 from leadline.stats.repeats import pass_all_k, pass_at_k, repeat_spread
 from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent, Arm, contenders
-from leadline.studies.harmonization.analysis.parts import Part, figure_text, plain
+from leadline.studies.harmonization.analysis.parts import Part, plain
 
 
 def mixed_models(agents: Sequence[Agent]) -> Part:
@@ -21,7 +21,7 @@ def mixed_models(agents: Sequence[Agent]) -> Part:
         fit = _fit(reference, arms)
         blocks.append(Paragraph(" ".join([f"{agent.name}: {fit.status}.", *fit.notes])))
         if fit.effects:
-            rows = [[term, figure_text(effect)] for term, effect in fit.effects.items()]
+            rows = [[term, decimals(effect)] for term, effect in fit.effects.items()]
             rows += [[f"variance of {name}", f"{variance:.4f}"] for name, variance in fit.variances.items()]
             blocks.append(Table(f"The intercept is that of {reference.name}.", ["term", "estimate"], rows))
         figures.append({**agent.labels, **asdict(fit)})
@@ -69,7 +69,7 @@ def repeats(agents: Sequence[Agent]) -> Part:
             "pass_all_k": pass_all_k(tries, list(groups.values()), k),
         }
         varying = [spread.low, spread.high, spread.within_case_variance] if spread else [None] * 3
-        rows.append([arm.name, str(k), *map(figure_text, varying), *map(with_interval, passes.values())])
+        rows.append([arm.name, str(k), *map(decimals, varying), *map(with_interval, passes.values())])
         chances = {name: plain(chance) for name, chance in passes.items()}
         figures.append({**arm.labels, "k": k, "spread": spread and asdict(spread), **chances})
     table = Table(

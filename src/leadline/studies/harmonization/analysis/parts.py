@@ -1,4 +1,4 @@
-"""A part of the report, and how its numbers are written."""
+"""A part of the report."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -23,12 +23,3 @@ class Part:
 
 def plain(estimate: Estimate | None) -> dict[str, Any] | None:
     return asdict(estimate) if estimate else None
-
-
-def figure_text(estimate: Estimate | float | None) -> str | None:
-    if estimate is None:
-        return None
-    if not isinstance(estimate, Estimate):
-        return f"{round(estimate, 3) + 0:.3f}"
-    value, low, high = map(figure_text, (estimate.value, estimate.low, estimate.high))
-    return value if low is None else f"{value} ({low} to {high})"

@@ -6,10 +6,10 @@ from statistics import fmean
 
 from leadline.core.findings import Block, Paragraph, Table
 from leadline.core.results import Result
-from leadline.report.tables import with_interval
+from leadline.report.tables import decimals, with_interval
 from leadline.stats.agreement import agreement, krippendorff_alpha, spearman
 from leadline.studies.harmonization.analysis.arms import EQUIVALENCE, Agent
-from leadline.studies.harmonization.analysis.parts import Part, figure_text
+from leadline.studies.harmonization.analysis.parts import Part
 from leadline.studies.harmonization.ratings import KEY_SHOWN, Ratings
 
 TITLE = "Agreement with the rubric"
@@ -41,11 +41,11 @@ def rubric_agreement(agents: Sequence[Agent], ratings: Ratings, pass_mark: float
     alpha = krippendorff_alpha([list(ratings[key].values()) for key in rated])
     rows: list[list[str | None]] = [
         ["Same verdict as task success", with_interval(found.same_verdict)],
-        ["Cohen's kappa of the verdicts", figure_text(found.kappa)],
+        ["Cohen's kappa of the verdicts", decimals(found.kappa)],
         ["Passed by the score alone", str(found.only_automatic_passes)],
         ["Passed by the raters alone", str(found.only_rubric_passes)],
-        ["Spearman's correlation with output equivalence", figure_text(rank)],
-        ["Krippendorff's alpha among the raters", figure_text(alpha)],
+        ["Spearman's correlation with output equivalence", decimals(rank)],
+        ["Krippendorff's alpha among the raters", decimals(alpha)],
     ]
     caption = f"{len(rated)} rated trials. A mean rating of {pass_mark:g} or more passes."
     figures = {**asdict(found), "spearman": rank, "alpha": alpha, "rated": len(rated), "left_out": others}

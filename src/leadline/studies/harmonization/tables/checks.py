@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from leadline.core.errors import InputError
+from leadline.core.phrases import counted
 from leadline.core.results import Score
 from leadline.studies.harmonization.schema import Column, TableSchema
 from leadline.studies.harmonization.tables.cells import NO_WORD, Table
 from leadline.studies.harmonization.tables.reading import read_alone
-from leadline.studies.harmonization.verdicts import Verdict, counted, quoted, share_passed
+from leadline.studies.harmonization.verdicts import Verdict, quoted, share_passed
 
 TERM_SEPARATOR = re.compile(r"[\s,;|]+")
 

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from leadline.core.phrases import counted
 from leadline.studies.harmonization.tables.alignment import Alignment
 from leadline.studies.harmonization.tables.cells import Mask, Numbers, Table, near, spread
 from leadline.studies.harmonization.tables.codes import row_codes, telling_columns
 from leadline.studies.harmonization.tables.repairs import EXAMPLES, Repair
 from leadline.studies.harmonization.tables.results import Diagnosis, Example
-from leadline.studies.harmonization.verdicts import counted
 
 HOUR = 3600e6
 # From UTC-12 to UTC+14; also a zone's offset applied the wrong way round, and a day's slip.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from leadline.core.phrases import counted
 from leadline.studies.harmonization.tables.alignment import Alignment, align
 from leadline.studies.harmonization.tables.cells import NO_WORD, Rows, Table, spread
 from leadline.studies.harmonization.tables.clocks import clock_shifts
@@ -18,7 +19,6 @@ from leadline.studies.harmonization.tables.repairs import (
     wrong_units,
 )
 from leadline.studies.harmonization.tables.results import Diagnosis, DiagnosisKind, Example
-from leadline.studies.harmonization.verdicts import counted
 
 Finder = Callable[[Alignment], Iterator[Repair]]
 

@@ -9,12 +9,12 @@ from itertools import chain
 import numpy as np
 from pydantic import JsonValue
 
+from leadline.core.phrases import counted
 from leadline.studies.harmonization.tables.alignment import Alignment
 from leadline.studies.harmonization.tables.cells import Cells, Rows, Table, near
 from leadline.studies.harmonization.tables.codes import row_codes, telling_columns
 from leadline.studies.harmonization.tables.repairs import EXAMPLES, Repair
 from leadline.studies.harmonization.tables.results import Diagnosis, Example
-from leadline.studies.harmonization.verdicts import counted
 
 MOST_LABELS = 10_000
 RENAMES_LISTED = 50

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leadline.core.phrases import counted
 from leadline.studies.harmonization.schema import Tolerance
 from leadline.studies.harmonization.tables.alignment import Alignment
 from leadline.studies.harmonization.tables.cells import Cells, Numbers, Rows, Table, close, near, spread
 from leadline.studies.harmonization.tables.results import Diagnosis, Example
-from leadline.studies.harmonization.verdicts import counted
 
 EXAMPLES = 3
 ROWS_WEIGHED = 1000

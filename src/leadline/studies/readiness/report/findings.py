@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from leadline.core.findings import Block, Bullets, Findings, Paragraph, Section
+from leadline.core.phrases import counted, listed
 from leadline.core.results import Result
 from leadline.data.yaml_files import load_yaml
 from leadline.report.tables import percent
@@ -13,7 +14,6 @@ from leadline.studies.readiness.asking import QuestionStudy
 from leadline.studies.readiness.config import Notes
 from leadline.studies.readiness.marking import UNREADABLE
 from leadline.studies.readiness.report import figures, sentences, tables, validation
-from leadline.studies.readiness.report.sentences import counted, listed
 from leadline.studies.readiness.report.view import STEPS, View
 
 

@@ -1,8 +1,9 @@
 """The summary, made from the numbers. It stays true when the release does worse, or no better than noise."""
 
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from leadline.core.phrases import counted, listed
 from leadline.studies.readiness.report.view import Gain, View
 
 SOURCES = {
@@ -76,15 +77,6 @@ def _gaps(view: View) -> Iterator[str]:
     cells = [cell.summary for cell in view.cells if not cell.superseded]
     if unscored := sum(cell.planned - cell.scored for cell in cells):
         yield f"These figures leave out {counted(unscored, 'planned trial')} with no score."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _moved(changes: Sequence[float], up: str, down: str, what: str, unit: str) -> str:

@@ -1,0 +1,12 @@
+"""Counts and lists, as a sentence spells them."""
+
+from collections.abc import Iterable
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
