@@ -92,6 +92,7 @@ def report(selection: Selection) -> None:
 
     evaluation = _pinned_evaluation(selection)
     root, name = selection.study.project.root, selection.study.config.name
+    selection.study.pinned_only = True
     numbers = write_report(evaluation, root / "reports" / name)
     shutil.copyfile(
         root / "reports" / name / numbers["figure_files"][0], root / "plots" / name / "headline.png"

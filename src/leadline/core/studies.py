@@ -54,6 +54,8 @@ class Study(ABC, Generic[ConfigT, SettingT]):
 
     only: Sequence[str] | None = None
     """The ids that the command asks for. A study may leave other cases out, and their gold unchecked."""
+    pinned_only = False
+    """Its report may draw on no other stored trials than it is given, so that every clone makes the same."""
 
     def __init__(self, config: ConfigT, project: Project, sandbox: Sandbox) -> None:
         self.config = config

@@ -70,7 +70,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
 
 def _release_views(view: View) -> dict[str, View]:
     study = view.study
-    others = study.results_by_release()
+    others = {} if study.pinned_only else study.results_by_release()
     cells = {result.cell.name for result in view.results}
     views = {
         name: View(study, [each for each in found if each.cell.name in cells])
