@@ -54,7 +54,7 @@ def run(selection: Selection) -> bool:
 
     study = selection.study
     store = study.project.store
-    ledger = Ledger(Ledger.new_path(store.ledgers), take_budget([])[0], alone=True)
+    ledger = Ledger(Ledger.new_path(store.ledgers), take_budget([])[0])
     try:
         run_missing([selection], ledger)
     finally:

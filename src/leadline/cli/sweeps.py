@@ -22,8 +22,7 @@ def run_sweep(words: Sequence[str], *, multirun: bool, as_json: bool) -> bool:
     """Return whether every result is complete and valid."""
     project = Project.find()
     max_usd, words = take_budget(words)
-    # A launcher's jobs open the ledger for themselves, and this process then only reads it.
-    ledger = Ledger(Ledger.new_path(project.store.ledgers), max_usd, alone=True)
+    ledger = Ledger(Ledger.new_path(project.store.ledgers), max_usd)
     sweep = Sweep.read(project, words, multirun=multirun)
     own_words = sweep.words
     selections = select_all(project, own_words, multirun=multirun, running=True)

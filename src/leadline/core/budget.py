@@ -6,7 +6,6 @@ import os
 import threading
 import time
 import uuid
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,12 +38,11 @@ class Spend:
 class Ledger:
     """An append-only file of calls. Each is entered before it is made, so that a crash cannot hide it."""
 
-    def __init__(self, path: Path, max_usd: float, *, alone: bool = False) -> None:
-        """`alone`: no other process writes while this one does, which saves two file locks for each call."""
+    def __init__(self, path: Path, max_usd: float) -> None:
         self.path = path
         self.max_usd = max_usd
         self._threads = threading.Lock()
-        self._processes = nullcontext() if alone else FileLock(f"{path}.lock")
+        self._processes = FileLock(f"{path}.lock")
         self._read_to = 0
         self._usd = 0.0
         self._unsettled: set[str] = set()
