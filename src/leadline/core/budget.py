@@ -1,15 +1,18 @@
 """The ledger that holds one command, with all its sweep's jobs, to `max_usd`."""
 
+import fcntl
 import json
 import logging
 import os
 import threading
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
-from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from leadline.core.errors import BudgetSpent
@@ -42,7 +45,6 @@ class Ledger:
         self.path = path
         self.max_usd = max_usd
         self._threads = threading.Lock()
-        self._processes = FileLock(f"{path}.lock")
         self._read_to = 0
         self._usd = 0.0
         self._unsettled: set[str] = set()
@@ -54,17 +56,17 @@ class Ledger:
 
     def enter(self, key: str) -> str:
         call = uuid.uuid4().hex
-        with self._threads, self._processes:
+        with self._locked() as file:
             self._catch_up()
             if self._usd >= self.max_usd:
                 raise self._spent()
-            self._append({"call": call, "trial": key})
+            _append(file, {"call": call, "trial": key})
         return call
 
     def settle(self, call: str, usd: float, *, final: bool = True) -> None:
         """Charge a call. If its bill is known only in part, `final=False` leaves it unsettled."""
-        with self._threads, self._processes:
-            self._append({"call": call, "usd": usd, "final": final})
+        with self._locked() as file:
+            _append(file, {"call": call, "usd": usd, "final": final})
 
     def require_funds(self) -> None:
         if self.spend().usd >= self.max_usd:
@@ -78,12 +80,15 @@ class Ledger:
     def _spent(self) -> BudgetSpent:
         return BudgetSpent(f"The run's budget of max_usd={self.max_usd:g} is spent.")
 
-    def _append(self, entry: Json) -> None:
-        with self.path.open("ab") as file:
-            # The leading newline ends any line that a crash or a full disk left torn.
-            file.write(b"\n" + json.dumps({"format": LEDGER_FORMAT, **entry}).encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
+    @contextmanager
+    def _locked(self) -> Iterator[BinaryIO]:
+        """Twice for each model call, where `filelock` would take a tenth of a run's own CPU time."""
+        with self._threads, self.path.open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                yield file
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if another thread has just forked.
 
     def _catch_up(self) -> None:
         if not self.path.exists():
@@ -105,6 +110,13 @@ class Ledger:
                 self._unsettled.discard(entry.call)
             else:
                 self._unsettled.add(entry.call)
+
+
+def _append(file: BinaryIO, entry: Json) -> None:
+    # The leading newline ends any line that a crash or a full disk left torn.
+    file.write(b"\n" + json.dumps({"format": LEDGER_FORMAT, **entry}).encode() + b"\n")
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def lifetime_spend(folder: Path) -> Spend:
