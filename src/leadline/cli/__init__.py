@@ -1,6 +1,5 @@
 """The `leadline` command. Each module named below holds one `command`, and imports heavy things inside it."""
 
-import atexit
 import gc
 import logging
 import os
@@ -82,9 +81,8 @@ def main(debug: bool) -> None:
     Flags belong to the command, and key=value to Hydra. Exit status: 0 done, 1 the result is bad, 2 the
     input is.
     """
-    # Modules and stored trials stay alive, so collections cost much and free little, above all at exit.
+    # Modules and stored trials stay alive, so frequent collections cost much and free little.
     gc.set_threshold(50_000, 20)
-    atexit.register(gc.freeze)
     os.environ.update(NO_TELEMETRY)
     log = logging.getLogger("leadline")
     log.handlers = [_Notes()]
