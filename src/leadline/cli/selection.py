@@ -74,7 +74,7 @@ class Selection:
         if not self._wanted(cell):
             log.info("Left out model=%s: it has this name, but other settings.", cell.contestant.model)
             return False
-        return "~" not in cell.contestant.model or any(result.complete for result in results)
+        return not cell.contestant.superseded or any(result.complete for result in results)
 
     def _scored(self, results: list[Result]) -> Evaluation:
         listed = {cell.name: place for place, cell in enumerate(self.cells)}
@@ -227,7 +227,7 @@ class _Selector:
 
 
 def _goes_by(cell: Cell, named: dict[str, str]) -> bool:
-    suffixed = {**cell.labels, "model": f"{cell.contestant.model}~{cell.fingerprint[:6]}"}
+    suffixed = {**cell.labels, "model": cell.suffixed_model}
     return named.items() <= cell.labels.items() or named.items() <= suffixed.items()
 
 

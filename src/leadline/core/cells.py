@@ -54,6 +54,11 @@ class Cell:
             "condition": self.condition,
         }
 
+    @property
+    def suffixed_model(self) -> str:
+        """What its model is called once another cell has taken its names."""
+        return f"{self.contestant.model}~{self.fingerprint[:6]}"
+
     @cached_property
     def name(self) -> str:
         """Safe as a file name."""

@@ -54,14 +54,12 @@ def stored_results(
         requests.setdefault(cell.fingerprint, []).append(cell)
     results: list[Result] = []
     taken: set[str] = set()
-    for fingerprint, same in requests.items():
+    for same in requests.values():
         cell = same[0]
         if cell.name in taken:
             if is_offline(cell.contestant.role) and not cell.contestant.imported:
                 continue  # An older version of a free agent.
-            renamed = cell.contestant.model_copy(
-                update={"model": f"{cell.contestant.model}~{fingerprint[:6]}"}
-            )
+            renamed = cell.contestant.model_copy(update={"model": cell.suffixed_model})
             cell = dataclasses.replace(cell, contestant=renamed)
         if found := _requested_results(study, cell, same):
             taken.add(cell.name)

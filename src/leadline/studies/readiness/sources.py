@@ -7,8 +7,9 @@ from pathlib import Path
 
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder, write_atomically
+from leadline.core.files import remove_folder
 from leadline.core.hashing import files_under, hash_folder, hash_json
+from leadline.core.origins import note_origin, was_pinned_from
 from leadline.core.project import Project
 from leadline.core.targets import locate
 from leadline.data.buckets import is_catalog
@@ -20,7 +21,6 @@ from leadline.studies.readiness.references import first_cells
 
 DICTIONARY_VERSION = 1
 """In paid keys: raise it only when the dictionary's text changes."""
-ORIGINS = "origins"
 TABLE_OF_GOLD = """
     SELECT min(table_name) FROM (
         SELECT table_name FROM information_schema.columns GROUP BY table_schema, table_name
@@ -94,23 +94,16 @@ class Sources:
     def pin(self, folder: Path, names: set[str]) -> None:
         for name in names:
             self.release(name).pin(folder / "releases" / name)
-            self._note_origin(self._config.releases[name], folder, f"releases/{name}")
+            note_origin(folder, f"releases/{name}", _origin(self._config.releases[name]))
         for other in (folder / "releases").iterdir():
             if other.name not in self._config.releases:
                 remove_folder(other)
         copy = folder / "raw"
-        self._note_origin(self._config.raw, folder, "raw")
+        note_origin(folder, "raw", _origin(self._config.raw))
         if not (self.raw_mount and copy.is_dir() and hash_folder(copy) == self.raw_mount.digest):
             remove_folder(copy)
             if self.raw_mount:
                 shutil.copytree(self.raw_mount.folder(), copy)
-
-    def _note_origin(self, source: Source | None, folder: Path, pinned_as: str) -> None:
-        """A pinned copy stands in only for the path that it was made from, and never for a mistyped one."""
-        if isinstance(source, str):
-            write_atomically(folder / ORIGINS / pinned_as, source)
-        else:
-            (folder / ORIGINS / pinned_as).unlink(missing_ok=True)
 
     def _refuse_table_of_gold(self, name: str) -> None:
         """A spreadsheet of questions that lies among the tables would become one of them."""
@@ -134,14 +127,17 @@ class Sources:
         if (path := self._project.path(source)).exists():
             return str(path)
         folder = self._project.pinned(self._config.name)
-        pinned, origin = folder / pinned_as, folder / ORIGINS / pinned_as
-        if pinned.is_dir() and origin.is_file() and origin.read_bytes() == source.encode():
+        if (pinned := folder / pinned_as).is_dir() and was_pinned_from(folder, pinned_as, source):
             log.info("%s is not on this machine, so DVC's pinned copy of it is used.", source)
             return str(pinned)
         raise InputError(
             f"{path} does not exist. Correct it in conf/study/{self._config.name}.yaml, "
             "or fetch the pinned copy with `dvc pull`."
         )
+
+
+def _origin(source: Source | None) -> str | None:
+    return source if isinstance(source, str) else None
 
 
 def refuse_copy_of_questions(files: dict[str, Path], questions: Path) -> None:

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from leadline.core.files import remove_folder, write_atomically
+from leadline.core.files import remove_folder
 from leadline.core.hashing import files_under
+from leadline.core.origins import note_origin, was_pinned_from
 from leadline.core.project import Project
-
-ORIGINS = "origins"
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +25,9 @@ class Place:
 
     @classmethod
     def find(cls, part: str, origin: str, project: Project, study: str) -> "Place":
-        """A copy stands in only for the path that it was made from, and never for a mistyped one."""
         path, pinned = project.path(origin), project.pinned(study)
-        note, copy = pinned / ORIGINS / part, pinned / part / path.name
-        if not path.exists() and copy.exists() and note.is_file() and note.read_bytes() == origin.encode():
+        copy = pinned / part / path.name
+        if not path.exists() and copy.exists() and was_pinned_from(pinned, part, origin):
             log.info("%s is not on this machine, so DVC's pinned copy of it is used.", path)
             path = copy
         return cls(part, None if path.is_relative_to(project.cache) else origin, path)
@@ -47,4 +45,4 @@ class Place:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
         if self.origin:
-            write_atomically(folder / ORIGINS / self.part, self.origin)
+            note_origin(folder, self.part, self.origin)

@@ -134,7 +134,7 @@ def _limitations(view: View) -> Iterator[str]:
         yield f"{counted(limited, 'trial')} did not finish. Such trials are scored as they stood."
     if unreadable := sum(result.value(UNREADABLE) == 1 for result in marked):
         yield f"{counted(unreadable, 'trial')} gave no readable answer, which counts as wrong."
-    if imported := sum("imported" in result.cell.contestant.identity for result in marked):
+    if imported := sum(result.cell.contestant.imported for result in marked):
         yield (
             f"{counted(imported, 'trial')} ran elsewhere. Their isolation, cost and time are as the "
             "import states."

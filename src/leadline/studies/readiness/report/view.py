@@ -46,8 +46,7 @@ class CellView:
 
     @property
     def superseded(self) -> bool:
-        """Other settings, or a later import, now go by its name."""
-        return "~" in self.summary.cell.contestant.model
+        return self.summary.cell.contestant.superseded
 
     @property
     def questions(self) -> set[str]:
