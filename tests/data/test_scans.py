@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
+from leadline.data import scans
 from leadline.data.scans import scan_table
 from leadline.data.tables import load_table
 
@@ -35,7 +36,7 @@ def database():
 def outcome(database, read):
     with database.cursor() as connection:
         try:
-            return read(connection, lambda: connection.sql("FROM t").to_arrow_table().to_pylist())
+            return read(connection, lambda _=None: connection.sql("FROM t").to_arrow_table().to_pylist())
         except InputError as error:
             return str(error)
 
@@ -64,16 +65,48 @@ def test_a_scan_gives_the_rows_that_loading_gives(database, tmp_path_factory, ro
 )
 def test_local_spellings_become_plain_where_the_column_settles_them(database, tmp_path, rows, expected):
     (path := tmp_path / "local.csv").write_text("\n".join(["Site;depth;day", *rows]))
-    found = scan_table(database, "t", path, lambda: database.sql("FROM t").fetchall(), texts=["site"])
+    found = scan_table(database, "t", path, lambda _: database.sql("FROM t").fetchall(), texts=["site"])
     assert found == expected
 
 
 def test_a_plain_file_is_never_loaded(database, tmp_path):
-    (tmp_path / "plain.csv").write_text('site,time\n"s 1",2021-06-01 12:00\n')
+    (path := tmp_path / "plain.csv").write_text('site,time\n"s 1",2021-06-01 12:00\n')
     with database.cursor() as connection:
-        assert (
-            scan_table(
-                connection, "t", tmp_path / "plain.csv", connection.sql("FROM duckdb_tables()").fetchall
-            )
-            == []
+        assert not scan_table(
+            connection, "t", path, lambda _: connection.sql("FROM duckdb_tables()").fetchall()
         )
+
+
+def scanned_rows(database, path):
+    with database.cursor() as connection:
+        return scan_table(connection, "t", path, lambda _: connection.sql("FROM t").fetchall())
+
+
+def test_a_last_line_longer_than_the_buffer_is_not_dropped(database, tmp_path):
+    # With two letters first, the buffers end between characters, and DuckDB sees no bad UTF-8.
+    last = "aa" + "\u6c34" * 1_900_000 + "z"
+    (path := tmp_path / "long.csv").write_text("site,note\n" + f"s1,{'x' * 996}\n" * 3500 + f"s2,{last}\n")
+    assert len(last.encode()) > scans.BUFFER
+    with pytest.raises(InputError, match=r"long\.csv holds more than the limit of 2 MB"):
+        scanned_rows(database, path)
+
+
+@pytest.mark.parametrize(
+    "note", ["q" * 2000 + "\nb,2,z", "q\n" + "b,2,z\n" * 400 + "z"], ids=["one such line", "many"]
+)
+def test_lines_inside_a_cell_may_look_like_rows_in_a_file_of_any_size(database, tmp_path, note):
+    # DuckDB reads 16 MB at a time.
+    rows = [(f"s{number}", "1", note) for number in range(18_000_000 // len(note))]
+    text = "".join(f'{site},{depth},"{note}"\n' for site, depth, note in rows)
+    (path := tmp_path / "notes.csv").write_text("site,depth,note\n" + text)
+    assert scanned_rows(database, path) == rows
+
+
+@pytest.mark.parametrize(
+    ("last", "is_bare"),
+    [("s3,,z", True), ("", True), ('s3,3,"z"', False), ("# remark,,", False), ("site,depth,note", False)],
+)
+def test_bare_rows_have_no_quote_remark_or_second_header(database, tmp_path, last, is_bare):
+    (path := tmp_path / "rows.csv").write_text(f'Title\n\n"site",depth,note\ns1,1,x\ns2,2,y\n{last}')
+    with database.cursor() as connection:
+        assert bool(scan_table(connection, "t", path, lambda bare: bare)) == is_bare

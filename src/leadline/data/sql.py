@@ -1,10 +1,11 @@
 """Putting users' names, text and paths into SQL so that they stay names, text and paths."""
 
 import glob
-from collections.abc import Sequence
 from pathlib import Path
 
 from leadline.data import limits
+
+LONGEST_LINE = 2 * limits.ROW_BYTES
 
 
 def identifier(name: str) -> str:
@@ -24,13 +25,14 @@ def parquet_scan(path: Path) -> str:
     return f"read_parquet({file_literal(path)}, hive_partitioning = false)"
 
 
-def csv_scan(path: Path, separator: str, columns: list[str], skip: int, doubles: Sequence[str] = ()) -> str:
-    """Rows from plain UTF-8, as text but for `doubles`, with nothing left for DuckDB to guess."""
-    types = {name: "DOUBLE" if name in doubles else "VARCHAR" for name in columns}
+def csv_scan(path: Path, separator: str, columns: list[str], skip: int, **options: int) -> str:
+    """Rows of text from plain UTF-8, with nothing left for DuckDB to guess."""
+    types = dict.fromkeys(columns, "VARCHAR")
+    more = "".join(f", {option} = {value}" for option, value in options.items())
     return f"""read_csv(
         {file_literal(path)}, columns = {types}, delim = {literal(separator)},
         skip = {skip}, header = false, quote = '"', escape = '"', new_line = '\\n', auto_detect = false,
-        strict_mode = true, hive_partitioning = false, max_line_size = {2 * limits.ROW_BYTES})"""
+        strict_mode = true, hive_partitioning = false, max_line_size = {LONGEST_LINE}{more})"""
 
 
 def first_line(error: Exception) -> str:

@@ -10,9 +10,11 @@ from pathlib import Path
 
 import duckdb
 
+from leadline.data import limits
 from leadline.data.spellings import PADDING
 from leadline.data.sql import csv_scan, literal
 from leadline.data.table_files import TableFile
+from leadline.data.text import too_large
 
 TABLE = "temp.leadline_cells"
 # Below this size the rows are read in a moment either way.
@@ -36,8 +38,8 @@ def _stage_directly(connection: duckdb.DuckDBPyConnection, file: TableFile) -> b
     if not file.can_skip_to_data():
         return False
     try:
-        _stage(connection, file.utf8, file.separator, len(header), skip=first_line - 1)
-    except duckdb.InvalidInputException:
+        _stage(connection, file.utf8, file.separator, len(header), skip=first_line - 1, parallel=True)
+    except (duckdb.InvalidInputException, duckdb.NotImplementedException):
         return False
     others = ", ".join(f"c{position}" for position in range(1, len(header))) or "c0"
     irregular = [
@@ -56,13 +58,22 @@ def _stage_row_by_row(connection: duckdb.DuckDBPyConnection, file: TableFile) ->
         csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(
             row.cells for row in file.layout.rows
         )
-    _stage(connection, tidy, ",", len(file.layout.header), skip=0)
+    try:
+        # The parallel reader fails where a line inside a cell looks like a row. The other one is fit for our
+        # own copy alone: it ends without a word at a quote that is never closed.
+        _stage(connection, tidy, ",", len(file.layout.header), skip=0, parallel=False)
+    except duckdb.InvalidInputException as error:
+        if "Maximum line size" in str(error):
+            raise too_large(f"A row of {file.path}", limits.ROW_BYTES) from None
+        raise
 
 
-def _stage(connection: duckdb.DuckDBPyConnection, path: Path, separator: str, width: int, skip: int) -> None:
+def _stage(
+    connection: duckdb.DuckDBPyConnection, path: Path, separator: str, width: int, skip: int, parallel: bool
+) -> None:
     names = [f"c{position}" for position in range(width)]
     cells = ", ".join(f"nullif({_trimmed(name)}, '') AS {name}" for name in names)
-    source = csv_scan(path, separator, names, skip)
+    source = csv_scan(path, separator, names, skip, parallel=parallel)
     connection.execute(f"CREATE OR REPLACE TEMP TABLE {TABLE} AS SELECT {cells} FROM {source}")
 
 

@@ -85,8 +85,7 @@ class _Sorted:
     @classmethod
     def of(cls, codes: Rows, table: Table) -> "_Sorted":
         """Sorts `codes` in place."""
-        rows = np.argsort(codes)
-        codes.sort()
+        rows = _sort_in_place(codes)
         repeats = np.flatnonzero(codes[1:] == codes[:-1]) + 1
         crowded = np.union1d(repeats - 1, repeats)
         rows[crowded] = rows[crowded][_sort_by_value(table.take(rows[crowded]), codes[crowded])]
@@ -106,6 +105,22 @@ class _Sorted:
     def lines(self, starts: Rows, size: int) -> Rows:
         """A line of rows for each of some groups of one size."""
         return self.rows.take(np.add.outer(starts, np.arange(size)))
+
+
+def _sort_in_place(codes: Rows) -> Rows:
+    """Where each code was. If that fits in its spare bits, one sort does the work of a far slower argsort."""
+    bits = len(codes).bit_length()
+    if int(codes.max(initial=0)).bit_length() + bits >= np.iinfo(codes.dtype).bits:
+        rows = np.argsort(codes)
+        codes.sort()
+        return rows
+    rows = np.arange(len(codes))
+    codes <<= bits
+    codes |= rows
+    codes.sort()
+    np.bitwise_and(codes, 2**bits - 1, out=rows)
+    codes >>= bits
+    return rows
 
 
 def align(gold: Table, candidate: Table) -> Alignment:

@@ -111,7 +111,7 @@ def from_arrow(array: Any) -> NDArray[Any]:
 
 
 def _is_filled(array: NDArray[Any]) -> bool:
-    """It comes from `Cells.filled`: one value, repeated."""
+    """It holds one value, repeated, in no memory."""
     return array.size > 0 and not any(array.strides)
 
 

@@ -29,7 +29,7 @@ RESPELLINGS = {
     r"^(\d{4})(\d\d)(\d\d)($|[T ])": r"\1-\2-\3\4",
     r"[T ](\d\d)(\d\d)(\d\d)": r"T\1:\2:\3",
     r"[T ](\d\d)(\d\d)($|[Z+-])": r"T\1:\2\3",
-    r"T(\d\d)($|[Z+-])": r"T\1:00\2",
+    r"[T ](\d\d)($|[Z+-])": r"T\1:00\2",
     r"(:\d\d),(\d)": r"\1.\2",
     r" ?(?:UTC|GMT)? ?([+-]\d\d:?\d\d|Z)$": r"\1",
     " GMT$": "Z",
@@ -48,14 +48,6 @@ def as_number(cell: str, stored_as: str, kind: ColumnType, missing: Sequence[str
     """NaN for null, and infinity for a cell that cannot be read."""
     unread = f"if({cell} IS NULL OR {is_missing(cell, missing)}, 'nan'::DOUBLE, 'inf'::DOUBLE)"
     return f"coalesce({_cast(cell, stored_as, kind)}, {unread})"
-
-
-def as_text(cell: str, missing: Sequence[str]) -> str:
-    return (
-        f"if({is_missing(cell, missing)}, NULL, {cell}::VARCHAR)"
-        if missing
-        else f"nullif({cell}::VARCHAR, '')"
-    )
 
 
 def spelling(cell: str) -> str:

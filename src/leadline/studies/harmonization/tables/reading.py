@@ -1,23 +1,28 @@
-"""From a file to typed cells. DuckDB parses; of the file, only quoted column names enter its SQL."""
+"""From a file to typed cells. Of the file, only quoted column names enter the SQL."""
 
 import unicodedata
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import numpy as np
+import pyarrow
 from numpy.typing import NDArray
 
 from leadline.core.errors import InputError
+from leadline.data.bare_rows import BareRows
 from leadline.data.scans import scan_table
 from leadline.data.sql import identifier
 from leadline.data.tables import match_columns
 from leadline.studies.harmonization.schema import Column, ColumnType, TableSchema
+from leadline.studies.harmonization.tables.bare_parsing import bare_readings
 from leadline.studies.harmonization.tables.cells import NO_WORD, Cells, Mask, Table, Words, from_arrow
-from leadline.studies.harmonization.tables.parsing import as_number, as_text, is_missing, spelling, unreadable
+from leadline.studies.harmonization.tables.growing import GrowingArray
+from leadline.studies.harmonization.tables.parsing import as_number, is_missing, spelling, unreadable
 
 BATCH_ROWS = 65_536
 # A model's runaway join must not take the scorer's memory with it.
@@ -76,7 +81,6 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], Table]) -> Table:
     name = f"file_{uuid.uuid4().hex}"
-    numbers = [name for name, column in schema.columns.items() if column.type == "number"]
     texts = [name for name, column in schema.columns.items() if column.type == "text"]
     with _database().cursor() as connection:
         connection.execute(
@@ -84,7 +88,7 @@ def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], Table]
         )
         try:
             return scan_table(
-                connection, name, path, lambda: read(_Source(path, connection, name)), numbers, texts
+                connection, name, path, lambda bare: read(_Source(path, connection, name, bare)), texts
             )
         except InputError:
             # A damaged file may have left the database unusable.
@@ -95,8 +99,10 @@ def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], Table]
 class _Source:
     """A file that is open as a DuckDB view or table."""
 
-    def __init__(self, path: Path, connection: duckdb.DuckDBPyConnection, relation: str) -> None:
-        self._path, self._connection, self._relation = path, connection, relation
+    def __init__(
+        self, path: Path, connection: duckdb.DuckDBPyConnection, relation: str, bare: BareRows | None
+    ) -> None:
+        self._path, self._connection, self._relation, self._bare = path, connection, relation, bare
         rows = connection.sql(f"FROM {relation}")
         self.types = dict(zip(rows.columns, map(str, rows.types), strict=True))
 
@@ -122,35 +128,51 @@ class _Source:
 
     def read(self, schema: TableSchema, names: Sequence[str], words: Words, limit: float = np.inf) -> Table:
         found = self.find(names)
+        positions = {name: position for position, name in enumerate(self.types)}
+        wanted = [(positions[found[name]], schema.columns[name].type) for name in found]
+        for batches in bare_readings(self._bare, wanted, schema.missing) if self._bare else ():
+            with suppress(pyarrow.ArrowInvalid):
+                return self._table(batches, schema, names, words, limit)
         values = [self._value(found[name], schema.columns[name], schema.missing) for name in found]
-        # A bytearray grows in place, where joining batches would hold each column twice.
-        buffers = {name: bytearray() for name in found}
+        batches = (batch.columns for batch in self._batches(values or ["NULL"]))
+        return self._table(batches, schema, names, words, limit)
+
+    def _table(
+        self,
+        batches: Iterable[list[Any]],
+        schema: TableSchema,
+        names: Sequence[str],
+        words: Words,
+        limit: float,
+    ) -> Table:
+        """`batches` holds an array of text or of numbers for each of the names that the file has."""
+        found = self.find(names)
+        texts = {name for name in found if schema.columns[name].type == "text"}
+        columns = {name: GrowingArray(np.int32 if name in texts else np.float64) for name in found}
         size = 0
-        for batch in self._batches(values or ["NULL"]):
-            for name, array in zip(found, batch.columns, strict=False):
-                is_text = schema.columns[name].type == "text"
-                buffers[name] += (_codes(array, words) if is_text else from_arrow(array)).data
-            size += batch.num_rows
+        for arrays in batches:
+            for name, array in zip(found, arrays, strict=False):
+                columns[name].extend(_in_numpy(array, schema.columns[name], schema.missing, words))
+            size += len(arrays[0])
             if size > limit:
                 raise InputError(f"{self._path} has more than the limit of {limit:,} rows.")
 
         def cells(name: str) -> Cells:
-            kind, nulls = schema.columns[name].type, Cells.filled(size)
             if name not in found:
                 return Cells.filled(size, words.unmatchable())
-            if kind == "text":
-                return Cells(nulls.numbers, np.frombuffer(buffers[name], np.int32))
-            numbers = np.frombuffer(buffers[name])
-            unread = unreadable(numbers, kind)
-            numbers[unread] = np.nan
-            return Cells(numbers, self._texts(found[name], unread, words) if unread.any() else nulls.words)
+            read, nulls = columns.pop(name).finished(), Cells.filled(size)
+            if name in texts:
+                return Cells(nulls.numbers, read)
+            if (unread := unreadable(read, schema.columns[name].type)).any():
+                return Cells(np.where(unread, np.nan, read), self._texts(found[name], unread, words))
+            return Cells(read, nulls.words)
 
         lacking = frozenset(names) - found.keys()
         return Table(schema, {name: cells(name) for name in names}, size, tuple(self.types), lacking, words)
 
     def _value(self, name: str, column: Column, missing: Sequence[str]) -> str:
         if column.type == "text":
-            return as_text(identifier(name), () if column.vocabulary is None else missing)
+            return f"{identifier(name)}::VARCHAR"
         return as_number(identifier(name), self.types[name], column.type, missing)
 
     def _texts(self, name: str, wanted: Mask, words: Words) -> NDArray[np.int32]:
@@ -168,11 +190,18 @@ class _Source:
         return self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
 
 
-def _codes(texts: Any, words: Words) -> NDArray[np.int32]:
+def _in_numpy(array: Any, column: Column, missing: Sequence[str], words: Words) -> NDArray[Any]:
+    if column.type != "text":
+        return from_arrow(array)
+    # NA may be a site's name, but it is no word of a vocabulary.
+    return _codes(array, words, {"", *map(str.lower, () if column.vocabulary is None else missing)})
+
+
+def _codes(texts: Any, words: Words, nulls: Collection[str] = ()) -> NDArray[np.int32]:
     encoded = texts.dictionary_encode(null_encoding="encode")
     # macOS stores an accent apart from its letter.
     codes = [
-        NO_WORD if text is None else words.code(unicodedata.normalize("NFC", text))
+        NO_WORD if text is None or text.lower() in nulls else words.code(unicodedata.normalize("NFC", text))
         for text in encoded.dictionary.to_pylist()
     ]
     return np.array(codes, np.int32).take(from_arrow(encoded.indices))
