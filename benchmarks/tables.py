@@ -1,9 +1,9 @@
 """Times `leadline diff table` against datacompy on two synthetic tables with a known difference.
 
-    python benchmarks/tables.py --peer-python PATH [--rows 5000000] [--folder DIR]
+    python benchmarks/tables.py --peer-python PATH [--rows 5000000] [--runs 5] [--folder DIR]
 
 PATH is a Python that has datacompy and pyarrow. Each tool runs as a process of its own, and is charged for
-all of it: imports, reading both files and comparing.
+all of it: imports, reading both files and comparing. The tools take turns, and the last lines hold medians.
 """
 
 import json
@@ -11,8 +11,12 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
+from statistics import median
 
 import click
 import duckdb
@@ -83,13 +87,26 @@ def measure(command: list[str]) -> dict[str, float]:
     }
 
 
+def take_turns(
+    files: list[str], peer_python: str | None, truth: dict[str, int]
+) -> Iterator[tuple[str, dict[str, float]]]:
+    ours = measure([sys.executable, "-m", "leadline", "diff", "table", *files, "--json"])
+    yield "leadline", ours
+    if not truth.items() <= ours.items():
+        raise click.ClickException("Leadline's counts are wrong.")
+    if peer_python:
+        peer = measure([peer_python, "-c", DATACOMPY, *files, *KEY])
+        yield "datacompy", peer | {"cpu_ratio": round(ours["cpu_seconds"] / peer["cpu_seconds"], 2)}
+
+
 @click.command(help=__doc__)
 @click.option("--rows", default=5_000_000, help="A multiple of 1,000.")
+@click.option("--runs", default=5, type=click.IntRange(min=1))
 @click.option("--peer-python", type=click.Path(exists=True), help="Without it, only Leadline runs.")
 @click.option(
     "--folder", type=click.Path(exists=True, path_type=Path), help="Keeps the tables for next time."
 )
-def main(rows: int, peer_python: str | None, folder: Path | None) -> None:
+def main(rows: int, runs: int, peer_python: str | None, folder: Path | None) -> None:
     if rows <= 0 or rows % 1000:
         raise click.BadParameter("must be a positive multiple of 1,000", param_hint="--rows")
     truth = {"matched_rows": rows - rows // 1000, "unequal_rows": rows // 200}
@@ -100,16 +117,15 @@ def main(rows: int, peer_python: str | None, folder: Path | None) -> None:
             # In a process of its own, since a child's peak memory starts at that of its parent.
             with ProcessPoolExecutor(1) as pool:
                 pool.submit(write_tables, folder, rows).result()
-        for extension in FORMATS:
+        measured = defaultdict(list)
+        for _, extension in product(range(runs), FORMATS):
             files = [str(folder / f"{name}-{rows}.{extension}") for name in ("gold", "candidate")]
-            ours = measure([sys.executable, "-m", "leadline", "diff", "table", *files, "--json"])
-            click.echo(json.dumps({"tool": "leadline", "format": extension, **ours}))
-            if not truth.items() <= ours.items():
-                raise click.ClickException("Leadline's counts are wrong.")
-            if peer_python:
-                peer = measure([peer_python, "-c", DATACOMPY, *files, *KEY])
-                ratio = round(ours["cpu_seconds"] / peer["cpu_seconds"], 2)
-                click.echo(json.dumps({"tool": "datacompy", "format": extension, **peer, "cpu_ratio": ratio}))
+            for tool, figures in take_turns(files, peer_python, truth):
+                click.echo(json.dumps({"tool": tool, "format": extension, **figures}))
+                measured[tool, extension].append(figures)
+    for (tool, extension), found in measured.items():
+        medians = {name: median(figures[name] for figures in found) for name in found[0]}
+        click.echo(json.dumps({"tool": tool, "format": extension, "median_of": runs, **medians}))
 
 
 if __name__ == "__main__":
