@@ -39,16 +39,15 @@ class BareRows:
     def batches(self, types: Mapping[int, Any], nulls: Sequence[str]) -> Iterator[Any]:
         """The columns at some positions. Text is never null. What does not fit is ArrowInvalid."""
         wanted = {str(position): kind for position, kind in types.items()}
-        with pyarrow.OSFile(bytes(self.path)) as content:
-            content.seek(self.start)
-            yield from pyarrow.csv.open_csv(
-                content,
-                pyarrow.csv.ReadOptions(column_names=list(map(str, range(self.width))), use_threads=False),
-                pyarrow.csv.ParseOptions(delimiter=self.separator),
-                pyarrow.csv.ConvertOptions(
-                    column_types=wanted, include_columns=list(wanted), null_values=nulls
-                ),
-            )
+        # Arrow reads ahead in a thread, and closes the file when that is done with it.
+        content = pyarrow.OSFile(bytes(self.path))
+        content.seek(self.start)
+        yield from pyarrow.csv.open_csv(
+            content,
+            pyarrow.csv.ReadOptions(column_names=list(map(str, range(self.width))), use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=self.separator),
+            pyarrow.csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), null_values=nulls),
+        )
 
 
 def whole_lines(content: BinaryIO) -> Iterator[bytes]:
