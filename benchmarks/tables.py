@@ -1,9 +1,9 @@
 """Times `leadline diff table` against datacompy on two synthetic tables with a known difference.
 
-    python benchmarks/tables.py --peer-python PATH [--rows 5000000] [--runs 5] [--folder DIR]
+    python benchmarks/tables.py --peer-python PATH [--rows 5000000] [--runs 1] [--folder DIR]
 
 PATH is a Python that has datacompy and pyarrow. Each tool runs as a process of its own, and is charged for
-all of it: imports, reading both files and comparing. The tools take turns, and the last lines hold medians.
+all of it: imports, reading both files and comparing. The tools take turns.
 """
 
 import json
@@ -101,7 +101,7 @@ def take_turns(
 
 @click.command(help=__doc__)
 @click.option("--rows", default=5_000_000, help="A multiple of 1,000.")
-@click.option("--runs", default=5, type=click.IntRange(min=1))
+@click.option("--runs", default=1, type=click.IntRange(min=1), help="With several, medians follow.")
 @click.option("--peer-python", type=click.Path(exists=True), help="Without it, only Leadline runs.")
 @click.option(
     "--folder", type=click.Path(exists=True, path_type=Path), help="Keeps the tables for next time."
@@ -123,7 +123,7 @@ def main(rows: int, runs: int, peer_python: str | None, folder: Path | None) -> 
             for tool, figures in take_turns(files, peer_python, truth):
                 click.echo(json.dumps({"tool": tool, "format": extension, **figures}))
                 measured[tool, extension].append(figures)
-    for (tool, extension), found in measured.items():
+    for (tool, extension), found in measured.items() if runs > 1 else ():
         medians = {name: median(figures[name] for figures in found) for name in found[0]}
         click.echo(json.dumps({"tool": tool, "format": extension, "median_of": runs, **medians}))
 

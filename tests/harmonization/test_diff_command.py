@@ -108,7 +108,8 @@ def test_the_hosts_time_zone_changes_nothing(tmp_path, zone):
 
 
 @pytest.mark.slow
-def test_the_benchmark_finds_its_planted_differences():
-    command = [sys.executable, REPOSITORY / "benchmarks" / "tables.py", "--rows", "200000"]
+@pytest.mark.parametrize(("flags", "count"), [([], 3), (["--runs", "2"], 7)])
+def test_the_benchmark_finds_its_planted_differences(flags, count):
+    command = [sys.executable, REPOSITORY / "benchmarks" / "tables.py", "--rows", "200000", *flags]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    assert [json.loads(line)["unequal_rows"] for line in lines] == [1000] * 3
+    assert [json.loads(line)["unequal_rows"] for line in lines] == [1000] * count

@@ -1,4 +1,4 @@
-"""Rows with no quotes, remarks or repeated header, which Arrow types in half the time that DuckDB takes."""
+"""Rows with no quotes, remarks or repeated header, which Arrow types in less time than DuckDB does."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
