@@ -72,9 +72,10 @@ def test_local_spellings_become_plain_where_the_column_settles_them(database, tm
 def test_a_plain_file_is_never_loaded(database, tmp_path):
     (path := tmp_path / "plain.csv").write_text('site,time\n"s 1",2021-06-01 12:00\n')
     with database.cursor() as connection:
-        assert not scan_table(
+        loaded = scan_table(
             connection, "t", path, lambda _: connection.sql("FROM duckdb_tables()").fetchall()
         )
+    assert loaded == []
 
 
 def scanned_rows(database, path):
