@@ -8,11 +8,11 @@ import pyarrow
 
 from leadline.data.bare_rows import BareRows
 from leadline.studies.harmonization.schema import ColumnType
+from leadline.studies.harmonization.tables.cells import to_arrow
 
 # Arrow looks for a null first and `parsing` for a value, so none of these may be a value of any type.
 USUAL_NULLS = ("NA", "NaT", "None", "null", "NULL")
-# pyarrow.scalar would import pandas.
-NAN = pyarrow.Array.from_buffers(pyarrow.float64(), 1, [None, pyarrow.py_buffer(np.array([np.nan]))])[0]
+NAN = to_arrow(np.array([np.nan]))[0]
 
 
 def bare_readings(

@@ -94,9 +94,7 @@ class Cells:
         return from_arrow(encoded.dictionary), np.broadcast_to(from_arrow(encoded.indices), len(self))
 
     def _in_arrow(self) -> Any:
-        numbers = np.ascontiguousarray(self.numbers[:1] if _is_filled(self.numbers) else self.numbers)
-        # pyarrow.array would import pandas.
-        return pyarrow.Array.from_buffers(pyarrow.float64(), len(numbers), [None, pyarrow.py_buffer(numbers)])
+        return to_arrow(self.numbers[:1] if _is_filled(self.numbers) else self.numbers)
 
     def agree(self, other: "Cells", tolerance: Tolerance) -> Mask:
         """Cell by cell, with this column as the gold."""
@@ -108,6 +106,12 @@ class Cells:
 def from_arrow(array: Any) -> NDArray[Any]:
     """An Arrow array of numbers with no nulls. Its own `to_numpy` would import pandas."""
     return np.from_dlpack(array)
+
+
+def to_arrow(numbers: Numbers) -> Any:
+    """`pyarrow.array` would import pandas."""
+    content = pyarrow.py_buffer(np.ascontiguousarray(numbers))
+    return pyarrow.Array.from_buffers(pyarrow.float64(), len(numbers), [None, content])
 
 
 def _is_filled(array: NDArray[Any]) -> bool:

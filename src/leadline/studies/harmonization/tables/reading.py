@@ -30,6 +30,9 @@ MOST_CANDIDATE_ROWS = 20_000_000
 ROWS_TO_GUESS = 10_000
 GUESSES: tuple[ColumnType, ...] = ("number", "timestamp", "boolean")
 
+Arrays = tuple[dict[str, NDArray[Any]], int]
+"""Each column's numbers or codes of text, and the number of rows."""
+
 
 def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) -> Table:
     """The key and the schema's other columns that the gold has; with `every_column`, its others too."""
@@ -128,47 +131,47 @@ class _Source:
 
     def read(self, schema: TableSchema, names: Sequence[str], words: Words, limit: float = np.inf) -> Table:
         found = self.find(names)
-        positions = {name: position for position, name in enumerate(self.types)}
-        wanted = [(positions[found[name]], schema.columns[name].type) for name in found]
-        for batches in bare_readings(self._bare, wanted, schema.missing) if self._bare else ():
-            with suppress(pyarrow.ArrowInvalid):
-                return self._table(batches, schema, names, words, limit)
-        values = [self._value(found[name], schema.columns[name], schema.missing) for name in found]
-        batches = (batch.columns for batch in self._batches(values or ["NULL"]))
-        return self._table(batches, schema, names, words, limit)
-
-    def _table(
-        self,
-        batches: Iterable[list[Any]],
-        schema: TableSchema,
-        names: Sequence[str],
-        words: Words,
-        limit: float,
-    ) -> Table:
-        """`batches` holds an array of text or of numbers for each of the names that the file has."""
-        found = self.find(names)
-        texts = {name for name in found if schema.columns[name].type == "text"}
-        columns = {name: GrowingArray(np.int32 if name in texts else np.float64) for name in found}
-        size = 0
-        for arrays in batches:
-            for name, array in zip(found, arrays, strict=False):
-                columns[name].extend(_in_numpy(array, schema.columns[name], schema.missing, words))
-            size += len(arrays[0])
-            if size > limit:
-                raise InputError(f"{self._path} has more than the limit of {limit:,} rows.")
+        arrays, size = self._arrays(found, schema, words, limit)
 
         def cells(name: str) -> Cells:
             if name not in found:
                 return Cells.filled(size, words.unmatchable())
-            read, nulls = columns.pop(name).finished(), Cells.filled(size)
-            if name in texts:
+            kind, read, nulls = schema.columns[name].type, arrays.pop(name), Cells.filled(size)
+            if kind == "text":
                 return Cells(nulls.numbers, read)
-            if (unread := unreadable(read, schema.columns[name].type)).any():
+            if (unread := unreadable(read, kind)).any():
                 return Cells(np.where(unread, np.nan, read), self._texts(found[name], unread, words))
             return Cells(read, nulls.words)
 
         lacking = frozenset(names) - found.keys()
         return Table(schema, {name: cells(name) for name in names}, size, tuple(self.types), lacking, words)
+
+    def _arrays(self, found: dict[str, str], schema: TableSchema, words: Words, limit: float) -> Arrays:
+        """By Arrow if it can read the whole file, and otherwise by DuckDB."""
+        columns = {name: schema.columns[name] for name in found}
+
+        def gather(batches: Iterable[list[Any]]) -> Arrays:
+            growing = {
+                name: GrowingArray(np.int32 if column.type == "text" else np.float64)
+                for name, column in columns.items()
+            }
+            size = 0
+            for batch in batches:
+                for name, array in zip(columns, batch, strict=False):
+                    growing[name].extend(_in_numpy(array, columns[name], schema.missing, words))
+                size += len(batch[0])
+                if size > limit:
+                    raise InputError(f"{self._path} has more than the limit of {limit:,} rows.")
+            return {name: array.finished() for name, array in growing.items()}, size
+
+        if self._bare:
+            positions = {name: position for position, name in enumerate(self.types)}
+            wanted = [(positions[found[name]], columns[name].type) for name in found]
+            for batches in bare_readings(self._bare, wanted, schema.missing):
+                with suppress(pyarrow.ArrowInvalid):
+                    return gather(batches)
+        values = [self._value(found[name], columns[name], schema.missing) for name in found]
+        return gather(batch.columns for batch in self._batches(values or ["NULL"]))
 
     def _value(self, name: str, column: Column, missing: Sequence[str]) -> str:
         if column.type == "text":
