@@ -17,9 +17,9 @@ import click
 from benchmarks.meter import Cost, measure
 from benchmarks.workload import ANSWER, Model, question_project
 from leadline.cli.selection import select
-from leadline.core.cells import remember, remembered
 from leadline.core.plans import first_trials
-from leadline.core.project import Project
+from leadline.core.storage.cell_notes import remember, remembered
+from leadline.core.storage.project import Project
 from tests.support.scripted import ScriptedServer
 
 SWEEP = ("model=haiku-5-5,sonnet-5-5,opus-5-5", "effort=low,high", "condition=release")

@@ -17,10 +17,10 @@ import duckdb
 
 from benchmarks.meter import adopt_orphans
 from leadline.agents.tools import Bash, Sql
-from leadline.core.budget import Ledger
 from leadline.core.conditions import Condition, Mount
 from leadline.core.records import Outcome, Step
-from leadline.core.workspace import Workspace
+from leadline.core.running.budget import Ledger
+from leadline.core.running.workspace import Workspace
 from leadline.sandbox import open_sandbox
 from leadline.sandbox.audit import audit
 

@@ -3,8 +3,13 @@
 These names are the Python API. Each loads on first use, so that the command starts quickly.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+from leadline.aliases import AliasFinder
+
+sys.meta_path.insert(0, AliasFinder())
 
 if TYPE_CHECKING:
     from leadline.api import compare_runs, compare_tables, load_results
@@ -12,7 +17,7 @@ if TYPE_CHECKING:
     from leadline.core.cases import Input
     from leadline.core.errors import InputError
     from leadline.core.results import Result, Score
-    from leadline.core.workspace import Workspace
+    from leadline.core.running.workspace import Workspace
 
 __all__ = [
     "Agent",
@@ -31,7 +36,7 @@ _CORE_MODULES = {
     "InputError": "errors",
     "Result": "results",
     "Score": "results",
-    "Workspace": "workspace",
+    "Workspace": "running.workspace",
 }
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from leadline.cli.results import result_rows
 from leadline.cli.sides import compare
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.studies.harmonization import tables
 from leadline.studies.harmonization.schema import load_schema
 

@@ -12,7 +12,7 @@ def assert_gate(study: str, *overrides: str, project: Path | str = ".", **rules:
     """
     from leadline.cli.gate_report import verdict_markdown
     from leadline.cli.gating import Gate
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
     from leadline.tracking.gate.verdicts import Rules
 
     __tracebackhide__ = True

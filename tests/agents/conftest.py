@@ -3,12 +3,12 @@ from dataclasses import dataclass
 
 import pytest
 
-from leadline.core.attempts import Bench
-from leadline.core.budget import Ledger, Spend
 from leadline.core.cases import Case, Input
 from leadline.core.conditions import Condition, Limits, Tool, ToolResult
 from leadline.core.records import Record
-from leadline.core.store import Store
+from leadline.core.running.attempts import Bench
+from leadline.core.running.budget import Ledger, Spend
+from leadline.core.storage.store import Store
 from leadline.core.trials import Contestant, Trial
 from leadline.sandbox import open_sandbox
 from tests.support import needs

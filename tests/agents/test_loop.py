@@ -11,7 +11,7 @@ from leadline.agents.anthropic_loop import AnthropicAgent
 from leadline.agents.openai_loop import OpenAIAgent
 from leadline.agents.tools import Bash
 from leadline.core.errors import RunStopped
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from tests.support import needs
 from tests.support.scripted import KEY, Reply, http_error, in_order, in_turn, use
 from tests.support.wire_formats import APIS, server_sent

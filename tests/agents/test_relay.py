@@ -6,7 +6,7 @@ from leadline.agents.anthropic_loop import AnthropicAgent, MessagesReply
 from leadline.agents.relay import Relay
 from leadline.core.conditions import Condition, Network
 from leadline.core.errors import TrialError
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from tests.support.scripted import KEY
 
 MODEL = "claude-sonnet-5-5"

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from leadline.core.budget import lifetime_spend
-from leadline.core.store import Store
+from leadline.core.running.budget import lifetime_spend
+from leadline.core.storage.store import Store
 from tests.support.scripted import Reply, http_error, use
 from tests.support.small_study import MODEL, asked, knows, question, write_questions, write_release
 

@@ -4,7 +4,7 @@ import io
 import pytest
 
 from leadline.cli.selection import select
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.studies.readiness.report.figures import release_lines
 from leadline.studies.readiness.report.view import View
 from tests.support.scripted import http_error, use

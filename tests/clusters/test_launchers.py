@@ -7,7 +7,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from leadline.core.budget import lifetime_spend
+from leadline.core.running.budget import lifetime_spend
 from tests.support.paid_project import (
     CALL_USD,
     alive,

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from leadline.core.budget import lifetime_spend
+from leadline.core.running.budget import lifetime_spend
 from tests.support import needs
 from tests.support.paid_project import CALL_USD, files_holding, finished, store_of, wait_until
 from tests.support.projects import Shell

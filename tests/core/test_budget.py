@@ -2,10 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from leadline.core.budget import Ledger, Spend, lifetime_spend
 from leadline.core.errors import BudgetSpent
 from leadline.core.plans import look_up
-from leadline.core.workspace import cut
+from leadline.core.running.budget import Ledger, Spend, lifetime_spend
+from leadline.core.running.workspace import cut
 from tests.support.toy import Doubler, run_cell, toy_cell, toy_study
 
 

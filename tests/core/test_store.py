@@ -9,10 +9,10 @@ from leadline.core.cases import Input
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
-from leadline.core.packs import restore_pack, write_pack
 from leadline.core.plans import first_trials, look_up
 from leadline.core.records import Step
-from leadline.core.store import Store
+from leadline.core.storage.packs import restore_pack, write_pack
+from leadline.core.storage.store import Store
 from tests.support.toy import Doubler, ToyStudy, evaluate, run_cell, toy_cell, toy_study
 
 

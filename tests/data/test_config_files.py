@@ -5,7 +5,7 @@ import pytest
 from leadline.cli.building import build_options
 from leadline.cli.composition import composed
 from leadline.core.errors import InputError
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 
 STUDY = "conf/study/main.yaml"
 

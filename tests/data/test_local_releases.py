@@ -8,8 +8,8 @@ import sys
 import duckdb
 import pytest
 
+from leadline.core.disk.files import remove_folder
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder
 from leadline.core.hashing import hash_json
 from leadline.data import checksums
 from leadline.data.releases import open_release

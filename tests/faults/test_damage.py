@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from leadline.core.budget import Ledger, Spend, lifetime_spend
 from leadline.core.cells import Cell
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
-from leadline.core.packs import restore_pack
-from leadline.core.store import Store
+from leadline.core.running.budget import Ledger, Spend, lifetime_spend
+from leadline.core.storage.packs import restore_pack
+from leadline.core.storage.store import Store
 from tests.support import needs
 from tests.support.paid_project import in_process, paid_project, store_of
 from tests.support.projects import Shell

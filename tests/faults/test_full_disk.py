@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from leadline.core.budget import lifetime_spend
-from leadline.core.store import Store
+from leadline.core.running.budget import lifetime_spend
+from leadline.core.storage.store import Store
 from tests.support import needs
 from tests.support.paid_project import CALL_USD
 from tests.support.small_study import asked, knows

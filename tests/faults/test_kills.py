@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from leadline.core.budget import Ledger
+from leadline.core.running.budget import Ledger
 from tests.support import needs
 from tests.support.paid_project import CALL_USD, alive, finished, key_sent, store_of, wait_until
 from tests.support.scripted import Reply, http_error, use

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from leadline.core.files import replacing
+from leadline.core.disk.files import replacing
 from leadline.core.hashing import hash_folder
 from tests.support.paid_project import in_process, store_of
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from leadline.core.store import Store
+from leadline.core.storage.store import Store
 from leadline.report.numbers import metrics_json, report_json
 from leadline.studies.holdout.inference import Inference
 from leadline.studies.holdout.leakage import LeakDetector

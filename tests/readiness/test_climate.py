@@ -12,7 +12,7 @@ import statsmodels
 
 from leadline.cli.selection import select
 from leadline.core.errors import InputError
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.studies.readiness import climate
 from tests.support.projects import plain_project
 

@@ -9,9 +9,9 @@ import yaml
 
 from leadline.cli.running import run_missing
 from leadline.cli.selection import select
-from leadline.core.budget import Ledger
 from leadline.core.plans import first_trials
-from leadline.core.project import Project
+from leadline.core.running.budget import Ledger
+from leadline.core.storage.project import Project
 from leadline.studies.harmonization.memo import write_texts
 from leadline.studies.harmonization.synthetic.writing import corpus_files
 from tests.support.needs import shared_data

@@ -9,7 +9,7 @@ import psutil
 from click.testing import CliRunner
 
 from leadline.cli import main
-from leadline.core.store import Store
+from leadline.core.storage.store import Store
 from tests.support.small_study import small_project
 
 CALL_USD = 0.0004

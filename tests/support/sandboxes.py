@@ -10,10 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from leadline.core.budget import Ledger
 from leadline.core.conditions import Condition, Limits, Mount
 from leadline.core.execution import Command
-from leadline.core.workspace import Workspace
+from leadline.core.running.budget import Ledger
+from leadline.core.running.workspace import Workspace
 from leadline.sandbox import open_sandbox
 from tests.support import needs, npm
 

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from leadline.cli import main
 from leadline.cli.running import run_missing
 from leadline.cli.selection import select
-from leadline.core.budget import Ledger
-from leadline.core.project import Project
+from leadline.core.running.budget import Ledger
+from leadline.core.storage.project import Project
 from tests.support.needs import REPOSITORY, shared_data
 
 

@@ -1,20 +1,21 @@
 """The smallest study there can be: double a number. For testing what all studies share."""
 
 from leadline.core.agents import Agent
-from leadline.core.attempts import Bench
-from leadline.core.budget import Ledger
 from leadline.core.cases import Case, Input
-from leadline.core.cells import Cell, Setting, remember
+from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Condition
 from leadline.core.errors import TrialError
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Findings
 from leadline.core.hashing import hash_json
 from leadline.core.plans import first_trials, graded, look_up
-from leadline.core.project import Project
 from leadline.core.records import Step, Usage
 from leadline.core.results import Grade, Score
-from leadline.core.runner import Job, Runner
+from leadline.core.running.attempts import Bench
+from leadline.core.running.budget import Ledger
+from leadline.core.running.runner import Job, Runner
+from leadline.core.storage.cell_notes import remember
+from leadline.core.storage.project import Project
 from leadline.core.studies import Study, StudyConfig
 from leadline.core.trials import Contestant, Trial
 from leadline.sandbox import open_sandbox

@@ -6,9 +6,9 @@ import pytest
 from dvc.repo import Repo
 
 from leadline.core.errors import InputError
-from leadline.core.packs import write_pack
 from leadline.core.plans import first_trials, look_up
-from leadline.core.project import Project
+from leadline.core.storage.packs import write_pack
+from leadline.core.storage.project import Project
 from leadline.tracking.revisions import recover
 from tests.support.needs import REPOSITORY
 from tests.support.toy import Doubler, run_cell, toy_cell, toy_study

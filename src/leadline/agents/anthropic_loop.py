@@ -10,7 +10,7 @@ from leadline.agents.prices import Tokens
 from leadline.agents.providers import ANTHROPIC, Provider
 from leadline.agents.replies import Reply, ToolCall, Wire
 from leadline.core.cases import Input
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 
 class MessagesReply(Reply):

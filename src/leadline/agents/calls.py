@@ -12,7 +12,7 @@ from leadline.agents.served import ServedAgent
 from leadline.agents.streams import Exchange
 from leadline.core.errors import LimitReached, RunStopped, TrialError
 from leadline.core.records import Json, Step, Usage
-from leadline.core.workspace import Bill, Workspace
+from leadline.core.running.workspace import Bill, Workspace
 
 LONGEST_BACKOFF_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 120

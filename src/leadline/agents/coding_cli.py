@@ -25,7 +25,7 @@ from leadline.core.conditions import Condition, Tool
 from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command
 from leadline.core.records import Json, Step
-from leadline.core.workspace import Workspace, cut
+from leadline.core.running.workspace import Workspace, cut
 
 # In every paid key. Raise it only if a CLI is started in a way that changes what its model sees.
 PROTOCOL_VERSION = 1

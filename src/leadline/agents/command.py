@@ -14,7 +14,7 @@ from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError
 from leadline.core.execution import Command
 from leadline.core.records import Json, Step
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 TOOL_SOURCE = Path(__file__).parent / "inside" / "tool.py"
 WITH_TOOL = (

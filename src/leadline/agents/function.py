@@ -18,7 +18,7 @@ from leadline.core.agents import Agent
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError
 from leadline.core.records import Json, Step
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 _loading = threading.Lock()
 

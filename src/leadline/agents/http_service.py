@@ -16,9 +16,9 @@ from pydantic import Field, field_validator
 from leadline.core.agents import Agent
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError, LimitReached, RunStopped, TrialError
-from leadline.core.project import Project
 from leadline.core.records import Frozen, Json
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
+from leadline.core.storage.project import Project
 from leadline.data.yaml_files import load_yaml
 
 PROTOCOL = "service/1"

@@ -13,7 +13,7 @@ from leadline.core.cases import Input
 from leadline.core.conditions import ToolResult
 from leadline.core.errors import TrialError
 from leadline.core.records import Json, Step
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 # In every paid key. Raise it only if a model would be shown something else than before.
 PROTOCOL_VERSION = 1

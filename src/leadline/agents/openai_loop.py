@@ -7,7 +7,7 @@ from leadline.agents.prices import Tokens
 from leadline.agents.providers import OPENAI, Provider
 from leadline.agents.replies import Reply, ToolCall, Wire
 from leadline.core.cases import Input
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from leadline.agents.services import PORT, Route, Services
 from leadline.core.errors import LimitReached, TrialError
 from leadline.core.execution import Command, Completed
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 # A running program's deadline cannot be moved, so the time that a provider wastes is lost to it.
 TOLERATED_LOSS = 0.05

@@ -7,7 +7,7 @@ from leadline.agents.replies import Reply, Wire
 from leadline.agents.served import ServedAgent
 from leadline.agents.services import Answer
 from leadline.core.errors import TrialError
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta", "originator", "x-app")
 PASSED_PREFIXES = ("x-codex-", "x-openai-internal-codex-")

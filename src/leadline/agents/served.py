@@ -13,7 +13,7 @@ from leadline.agents.providers import Client, Provider, shared_client
 from leadline.core.agents import Agent, Role
 from leadline.core.errors import InputError
 from leadline.core.records import Json, Usage
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 PLACEHOLDER_KEY = "not-a-key"
 # Local servers take keys such as "x" or "EMPTY". Hiding those would damage ordinary text.

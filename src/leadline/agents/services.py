@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 from leadline.agents.replies import Wire
-from leadline.core.files import remove_folder
+from leadline.core.disk.files import remove_folder
 from leadline.sandbox.host_paths import short_folder
 
 PORT = 4747

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from leadline.agents.faults import Refused, Stalled, Transient, retry_after
 from leadline.agents.replies import Reply
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 if TYPE_CHECKING:
     from httpx2 import Response

@@ -6,7 +6,7 @@ from functools import partial
 from leadline.agents.replies import Wire
 from leadline.agents.services import Answer, Route
 from leadline.core.conditions import Tool
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 
 MCP_NAME = "leadline"
 MCP_PATH = "/mcp"

@@ -7,7 +7,7 @@ from leadline.core.conditions import Tool, ToolResult
 from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command, Completed
 from leadline.core.records import Json
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from leadline.sandbox.backend import script
 
 LONGEST_ARGUMENT = 100_000

@@ -43,7 +43,7 @@ def packet(folder: Path, overrides: tuple[str, ...]) -> None:
 def _phase_b(overrides: tuple[str, ...]) -> tuple["Selection", "HarmonizationStudy"]:
     from leadline.cli.selection import select
     from leadline.core.errors import InputError
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
     from leadline.studies.harmonization.study import HarmonizationStudy
 
     selection = select(Project.find(), overrides)

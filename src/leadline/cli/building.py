@@ -13,8 +13,8 @@ from leadline.core.agents import Agent
 from leadline.core.errors import Impossible, InputError
 from leadline.core.execution import Sandbox
 from leadline.core.plans import AnyStudy, Scorer
-from leadline.core.project import Project
 from leadline.core.records import Frozen, Json
+from leadline.core.storage.project import Project
 from leadline.core.targets import locate
 from leadline.core.trials import Contestant
 

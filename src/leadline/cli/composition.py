@@ -14,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from leadline.cli.overrides import key_of, value_of
 from leadline.core.errors import InputError
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.data.config_files import check_config_file
 
 Config = dict[str, Any]

@@ -8,10 +8,10 @@ from typing import Literal
 
 from leadline.cli.overrides import value_of
 from leadline.cli.selection import Selection, pipeline_studies, select
-from leadline.core.budget import lifetime_spend
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.plans import first_trials
-from leadline.core.project import Project
+from leadline.core.running.budget import lifetime_spend
+from leadline.core.storage.project import Project
 from leadline.sandbox import open_sandbox
 
 

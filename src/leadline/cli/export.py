@@ -26,7 +26,7 @@ def inspect(out: Path | None, held_out: bool, as_json: bool, overrides: tuple[st
     from leadline.cli.printing import print_json
     from leadline.cli.selection import select
     from leadline.core.errors import LeadlineError
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
     from leadline.tracking.inspect_extra import require_inspect
 
     require_inspect()
@@ -56,7 +56,7 @@ def archive(out: Path, held_out: bool, as_json: bool, overrides: tuple[str, ...]
     """
     from leadline.cli.printing import print_json
     from leadline.cli.selection import select
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
     from leadline.tracking.archives import export_archive
 
     trials = export_archive(select(Project.find(), overrides).stored(), out, held_out=held_out)

@@ -10,10 +10,10 @@ from leadline.cli.overrides import take_budget, value_of, without
 from leadline.cli.running import run_missing
 from leadline.cli.selection import Selection, select
 from leadline.cli.sweeps import warn_of_spend
-from leadline.core.budget import Ledger
 from leadline.core.cells import file_name
 from leadline.core.errors import InputError, LeadlineError
-from leadline.core.project import Project
+from leadline.core.running.budget import Ledger
+from leadline.core.storage.project import Project
 from leadline.tracking.gate.baselines import Baseline, git_revision
 from leadline.tracking.gate.verdicts import Rules, Scope, Verdict, judge, problems
 from leadline.tracking.inspect_import import read_eval_log

@@ -23,7 +23,7 @@ def command(as_json: bool, questions: Path | None, runs: Path, rest: tuple[str, 
     from leadline.cli.importing import import_trials
     from leadline.cli.printing import print_json, print_summary
     from leadline.cli.sweeps import track
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
     from leadline.report.numbers import report_json
 
     has_references = bool(rest) and ("=" not in rest[0] or Path(rest[0]).exists())

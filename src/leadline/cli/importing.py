@@ -11,14 +11,15 @@ from leadline.cli.building import build_setting
 from leadline.cli.composition import choices, composed
 from leadline.cli.overrides import value_of, without
 from leadline.cli.selection import CELL_GROUPS, Selection, select
-from leadline.core.cells import Cell, remember
+from leadline.core.cells import Cell
+from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder, write_atomically
 from leadline.core.hashing import hash_json
-from leadline.core.packs import write_pack
 from leadline.core.plans import AnyStudy, look_up
-from leadline.core.project import Project
 from leadline.core.records import Json, Record
+from leadline.core.storage.cell_notes import remember
+from leadline.core.storage.packs import write_pack
+from leadline.core.storage.project import Project
 from leadline.core.trials import Contestant
 from leadline.report.spreadsheets import csv_text
 from leadline.studies.readiness.imported import ImportedStudy, read_references

@@ -15,14 +15,14 @@ from leadline.cli.building import build_scorers
 from leadline.cli.overrides import take_budget
 from leadline.cli.running import require_ready
 from leadline.cli.selection import Selection, select
-from leadline.core.attempts import Bench
-from leadline.core.budget import Ledger
-from leadline.core.cells import remember
 from leadline.core.errors import InputError, TrialError
 from leadline.core.plans import graded, look_up
-from leadline.core.project import Project
 from leadline.core.results import Result
-from leadline.core.runner import Job, Runner
+from leadline.core.running.attempts import Bench
+from leadline.core.running.budget import Ledger
+from leadline.core.running.runner import Job, Runner
+from leadline.core.storage.cell_notes import remember
+from leadline.core.storage.project import Project
 from leadline.tracking.inspect_export import as_text, failure, inspect_score, log_metadata, sample_metadata
 from leadline.tracking.inspect_transcripts import Transcript
 from leadline.tracking.scoresheets import ScoreSheet

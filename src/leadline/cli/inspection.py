@@ -11,9 +11,9 @@ from leadline.cli.overrides import value_of
 from leadline.cli.selection import pipeline_studies, select
 from leadline.core.cases import Input
 from leadline.core.errors import InputError
-from leadline.core.project import Project
 from leadline.core.records import Outcome, Record
 from leadline.core.results import Result
+from leadline.core.storage.project import Project
 from leadline.report.tables import cell_text, dollars
 from leadline.sandbox.code_listing import code_listing
 

@@ -17,9 +17,9 @@ from leadline.cli.composition import Config, hydra_settings, quoted, search_path
 from leadline.cli.overrides import expand, for_hydra, key_of
 from leadline.cli.running import run_missing, terminate_as_interrupt
 from leadline.cli.selection import select_all
-from leadline.core.budget import Ledger
 from leadline.core.errors import Impossible, InputError, LeadlineError
-from leadline.core.project import Project
+from leadline.core.running.budget import Ledger
+from leadline.core.storage.project import Project
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 URL_WITH_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@")

@@ -11,14 +11,14 @@ import click
 
 from leadline.cli.overrides import take_budget
 from leadline.cli.selection import Selection, pipeline_studies, select
-from leadline.core.budget import Ledger
+from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
-from leadline.core.files import write_atomically, write_json
 from leadline.core.findings import Table
-from leadline.core.packs import restore_packs, write_pack
 from leadline.core.plans import first_trials, look_up
-from leadline.core.project import Project
+from leadline.core.running.budget import Ledger
+from leadline.core.storage.packs import restore_packs, write_pack
+from leadline.core.storage.project import Project
 
 PLAN_FORMAT = 1
 

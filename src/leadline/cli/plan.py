@@ -19,9 +19,9 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     from leadline.cli.planning import plan_cells
     from leadline.cli.printing import print_json, print_table
     from leadline.cli.selection import select_all
-    from leadline.core.budget import lifetime_spend
     from leadline.core.findings import Table
-    from leadline.core.project import Project
+    from leadline.core.running.budget import lifetime_spend
+    from leadline.core.storage.project import Project
     from leadline.report.tables import dollars
 
     project = Project.find()

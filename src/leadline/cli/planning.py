@@ -11,7 +11,7 @@ from typing import Any
 from leadline.cli.running import survey
 from leadline.cli.selection import Selection
 from leadline.core.cells import Cell, file_name
-from leadline.core.files import write_json
+from leadline.core.disk.files import write_json
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, look_up
 from leadline.core.records import Record

@@ -16,7 +16,7 @@ def command(as_json: bool, restore: bool, overrides: tuple[str, ...]) -> None:
     from leadline.cli.printing import print_json, print_table
     from leadline.cli.selection import select
     from leadline.core.errors import InputError
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
     from leadline.studies.holdout.findings import sets_table
     from leadline.studies.holdout.numbers import Numbers
     from leadline.studies.holdout.study import HoldoutStudy

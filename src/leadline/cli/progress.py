@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
-from leadline.core.budget import Ledger
-from leadline.core.runner import Progress
+from leadline.core.running.budget import Ledger
+from leadline.core.running.runner import Progress
 
 SECONDS_BETWEEN_LINES = 15
 

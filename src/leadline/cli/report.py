@@ -18,7 +18,7 @@ def command(as_json: bool, out: Path | None, overrides: tuple[str, ...]) -> None
     from leadline.cli.printing import print_json, print_summary
     from leadline.cli.selection import select
     from leadline.core.errors import LeadlineError
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
     from leadline.report.writing import write_report
 
     project = Project.find()

@@ -9,8 +9,8 @@ from leadline.cli import options
 from leadline.core.phrases import counted
 
 if TYPE_CHECKING:
-    from leadline.core.project import Project
     from leadline.core.records import Json
+    from leadline.core.storage.project import Project
 
 COLUMNS = (
     *("study", "case", "model", "effort", "condition", "repeat", "status"),
@@ -29,7 +29,7 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
     """
     from leadline.cli.printing import print_json, print_table
     from leadline.core.findings import Table
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
     from leadline.report.spreadsheets import csv_text
     from leadline.report.tables import brief
 

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from leadline.cli.progress import progress_display
 from leadline.cli.selection import Selection
 from leadline.core.agents import Agent, is_offline
-from leadline.core.attempts import Bench
-from leadline.core.budget import Ledger
-from leadline.core.cells import remember
 from leadline.core.errors import InputError, LeadlineError, RunStopped
 from leadline.core.hashing import hash_json
 from leadline.core.phrases import counted
 from leadline.core.plans import look_up
-from leadline.core.runner import Job, Runner
+from leadline.core.running.attempts import Bench
+from leadline.core.running.budget import Ledger
+from leadline.core.running.runner import Job, Runner
+from leadline.core.storage.cell_notes import remember
 from leadline.sandbox.allow_list import AllowList
 
 Survey = tuple[list[Job], set[str]]

@@ -10,10 +10,10 @@ from pathlib import Path
 import yaml
 
 from leadline.cli.selection import select
+from leadline.core.disk.files import remove_folder
 from leadline.core.errors import InputError, LeadlineError
-from leadline.core.files import remove_folder
 from leadline.core.hashing import files_under
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.core.template import template_path
 from leadline.studies.readiness.config import RELEASE_NAME, RELEASE_NAME_RULE
 from leadline.studies.readiness.questions import YAML_SUFFIXES, read_questions

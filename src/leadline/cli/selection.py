@@ -17,13 +17,14 @@ from leadline.cli.building import (
 )
 from leadline.cli.composition import Config, choices, composed
 from leadline.cli.overrides import expand, key_of, take_budget, value_of, without
-from leadline.core.cells import Cell, remembered
+from leadline.core.cells import Cell
 from leadline.core.errors import Impossible, InputError
 from leadline.core.evaluations import Evaluation
-from leadline.core.packs import restore_packs
 from leadline.core.plans import AnyStudy, by_cell, first_trials, graded, look_up, stored_results
-from leadline.core.project import Project
 from leadline.core.results import Result
+from leadline.core.storage.cell_notes import remembered
+from leadline.core.storage.packs import restore_packs
+from leadline.core.storage.project import Project
 from leadline.core.studies import Pairing
 from leadline.sandbox import open_sandbox
 

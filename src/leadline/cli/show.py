@@ -17,7 +17,7 @@ def command(as_json: bool, full: bool, trial: str, overrides: tuple[str, ...]) -
     """
     from leadline.cli.inspection import describe, find_trial
     from leadline.cli.printing import harmless, print_json
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
 
     found = find_trial(Project.find(), trial, overrides)
     if as_json:

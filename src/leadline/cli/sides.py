@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from leadline.cli.overrides import key_of, value_of, without
 from leadline.cli.selection import CELL_GROUPS, pipeline_studies, select
 from leadline.core.errors import InputError
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.tracking.comparisons import Comparison
 from leadline.tracking.scoresheets import ScoreSheet
 

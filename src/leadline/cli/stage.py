@@ -12,9 +12,9 @@ STUDY_STAGES = ("pin", "plan", "run", "score", "report")
 @click.argument("study", required=False)
 def command(stage: str, study: str | None) -> None:
     """Run one stage of dvc.yaml. `dvc repro` calls this."""
+    from leadline.core.disk.files import write_atomically
     from leadline.core.evaluations import code_hash
-    from leadline.core.files import write_atomically
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
 
     project = Project.find()
     if stage == "code":

@@ -10,10 +10,10 @@ from leadline.cli.overrides import take_budget, without
 from leadline.cli.planning import note_scored
 from leadline.cli.running import require_ready, run_missing
 from leadline.cli.selection import Selection, select_all
-from leadline.core.budget import Ledger
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation
-from leadline.core.project import Project
+from leadline.core.running.budget import Ledger
+from leadline.core.storage.project import Project
 
 log = logging.getLogger(__name__)
 

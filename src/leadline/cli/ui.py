@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 def command(port: int) -> None:
     """Bring MLflow up to date with every stored trial, and serve it on this machine until Ctrl-C."""
     from leadline.core.errors import LeadlineError
-    from leadline.core.project import Project
+    from leadline.core.storage.project import Project
     from leadline.tracking.mlflow_location import Location, without_passwords
     from leadline.tracking.mlflow_server import HOST, free_port, serving
 
@@ -67,7 +67,7 @@ def _export_all(project: "Project") -> dict[str, dict[str, str]]:
 def _stored_studies(project: "Project") -> Iterator[tuple[str, list[str]]]:
     """Each study with trials, and the overrides for each release that it was run on."""
     from leadline.cli.composition import choices
-    from leadline.core.cells import remembered
+    from leadline.core.storage.cell_notes import remembered
 
     for study in choices(project, "study"):
         releases = {cell.factors.get("release") for cell in remembered(project.store, study)}

@@ -10,7 +10,7 @@ from leadline.core.hashing import hash_source
 from leadline.core.records import Frozen, Json
 
 if TYPE_CHECKING:
-    from leadline.core.workspace import Workspace
+    from leadline.core.running.workspace import Workspace
 
 Role = Literal["model", "agent", "baseline", "ceiling"]
 OFFLINE_ROLES: tuple[Role, ...] = ("baseline", "ceiling")

@@ -1,26 +1,16 @@
 """A cell is one contestant under one condition: a row of a report, and a run in MLflow."""
 
 import json
-import logging
-import os
 import re
-import time
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from pydantic import Field, TypeAdapter
 
 from leadline.core.conditions import Limits, Network
-from leadline.core.files import write_json
 from leadline.core.hashing import hash_json
-from leadline.core.records import Frozen, Json
-from leadline.core.store import STORE_FORMAT, Store, require_known_format
+from leadline.core.records import STORE_FORMAT, Frozen, Json, require_known_format
 from leadline.core.trials import Contestant
-
-log = logging.getLogger(__name__)
 
 
 class Setting(Frozen):
@@ -94,24 +84,3 @@ _CELL = TypeAdapter(Cell)
 
 def file_name(text: str) -> str:
     return re.sub(r"[^\w.~-]+", "-", text).lstrip(".") or "-"
-
-
-def remember(store: Store, cell: Cell) -> None:
-    """Note that this cell was asked for, so that its trials can be found without its configuration."""
-    stored = cell.to_json()
-    write_json(path := _folder(store, cell.study) / f"{hash_json(stored)}.json", stored)
-    with suppress(PermissionError):  # In a shared store, another user may just have replaced it.
-        os.utime(path, ns=(time.time_ns(),) * 2)  # The file system's clock is too coarse to order notes.
-
-
-def remembered(store: Store, study: str) -> Iterator[Cell]:
-    """Every cell that was asked for, the latest first."""
-    for path in sorted(_folder(store, study).glob("*.json"), key=lambda path: -path.stat().st_mtime_ns):
-        try:
-            yield Cell.from_json(path.read_bytes(), path)
-        except (ValueError, KeyError, TypeError, AttributeError):
-            log.warning("%s is damaged. Its trials are safe: repeat their `leadline run` to list them.", path)
-
-
-def _folder(store: Store, study: str) -> Path:
-    return store.root / "cells" / file_name(study)

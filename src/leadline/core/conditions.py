@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 from pydantic import Field
 
+from leadline.core.disk.files import remove_folder
+from leadline.core.disk.inventories import is_intact, take_inventory
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder
 from leadline.core.hashing import hash_files
-from leadline.core.inventories import is_intact, take_inventory
 from leadline.core.records import Frozen, Json
 
 if TYPE_CHECKING:
-    from leadline.core.workspace import Workspace
+    from leadline.core.running.workspace import Workspace
 
 
 class Limits(Frozen):

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from leadline.core.agents import is_offline
-from leadline.core.cells import Cell, remembered
+from leadline.core.cells import Cell
 from leadline.core.errors import Impossible, InputError
 from leadline.core.results import CORRECT, Grade, Result, Score, Stage
+from leadline.core.storage.cell_notes import remembered
 from leadline.core.studies import Study
 from leadline.core.trials import Trial
 

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
+from leadline.core.errors import InputError
+
 Json = dict[str, JsonValue]
 Status = Literal["finished", "limit", "error"]
 
@@ -78,3 +80,13 @@ class Record(Frozen):
     outcome: Outcome
     started: float | None = Field(default=None, description="Unix time")
     environment: Json = Field(default={}, description="Recorded but not keyed: sandbox, versions")
+
+
+STORE_FORMAT = 1
+
+
+def require_known_format(path: object, found: int, known: int) -> None:
+    if found > known:
+        raise InputError(
+            f"{path} has format {found}, and this Leadline reads up to {known}. Upgrade Leadline."
+        )

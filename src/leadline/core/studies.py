@@ -14,9 +14,9 @@ from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.core.findings import Checks, Findings
 from leadline.core.hashing import hash_json
-from leadline.core.project import Project
 from leadline.core.records import Frozen, Json, Record
 from leadline.core.results import CORRECT, Grade, Result
+from leadline.core.storage.project import Project
 from leadline.core.trials import Trial
 
 

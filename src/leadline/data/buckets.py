@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
-from leadline.core.files import write_atomically
 from leadline.core.hashing import hash_text
 from leadline.data.text import decode, read_text
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
-from leadline.core.files import write_atomically
 from leadline.core.hashing import hash_json
 from leadline.data.buckets import CATALOG, IN_LAYOUT, POINTER, RELEASES, Bucket, is_url, locate_catalog
 from leadline.data.catalogs import Catalog, Manifest, Part, draw_manifest, parse, published_versions

@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
+from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
-from leadline.core.files import write_atomically
 from leadline.core.hashing import hash_file, hash_text
 
 # Some file systems keep times to two seconds, so a younger file could change and look the same.

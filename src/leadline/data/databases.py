@@ -9,9 +9,9 @@ from pathlib import Path
 
 import duckdb
 
+from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
-from leadline.core.scratch import scratch_prefix
 from leadline.data.foreign_keys import copy_content
 from leadline.data.sql import first_line, identifier, literal
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 from xml.etree import ElementTree
 
+from leadline.core.disk.files import replacing
 from leadline.core.errors import InputError
-from leadline.core.files import replacing
 from leadline.core.hashing import files_under, hash_text
 from leadline.data.buckets import Bucket, is_url
 from leadline.data.checksums import remembered_hash

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Literal
 from filelock import FileLock
 from pydantic import ValidationError
 
+from leadline.core.disk.files import replacing, write_atomically
+from leadline.core.disk.inventories import is_intact, take_inventory
+from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
-from leadline.core.files import replacing, write_atomically
 from leadline.core.hashing import IGNORED_NAMES, hash_file, hash_json, hash_source
-from leadline.core.inventories import is_intact, take_inventory
 from leadline.core.records import Frozen
-from leadline.core.scratch import scratch_prefix
 from leadline.data.checksums import remembered_hash
 from leadline.data.pins import clear_except
 

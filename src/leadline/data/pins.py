@@ -3,8 +3,8 @@
 from collections.abc import Container
 from pathlib import Path
 
+from leadline.core.disk.files import remove_folder
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder
 
 
 def clear_except(folder: Path, names: Container[str], source: Path) -> None:

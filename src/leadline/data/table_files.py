@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
-from leadline.core.scratch import scratch_prefix
 from leadline.data.delimited import as_utf8, delimited_rows, find_separator
 from leadline.data.layout import Layout, find_layout
 from leadline.data.text import open_bytes

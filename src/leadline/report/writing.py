@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
+from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.evaluations import Evaluation
-from leadline.core.files import write_atomically, write_json
 from leadline.core.findings import Block, Bullets, Detail, Figure, Findings, Paragraph, Section, Table
 from leadline.report.drawing import render
 from leadline.report.markdown import markdown

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from leadline.core.conditions import Condition
+from leadline.core.disk.files import remove_folder
 from leadline.core.errors import TrialError
 from leadline.core.execution import Command, Completed
-from leadline.core.files import remove_folder
 from leadline.core.records import Json
 from leadline.sandbox.host_paths import short_folder
 from leadline.sandbox.libraries import analysis_environment

@@ -18,7 +18,7 @@ from filelock import FileLock
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from leadline.core.files import remove_folder
+from leadline.core.disk.files import remove_folder
 from leadline.core.hashing import hash_json
 
 LAYOUT_VERSION = 2

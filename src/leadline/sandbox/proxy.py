@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from leadline.core.files import remove_folder
+from leadline.core.disk.files import remove_folder
 from leadline.core.records import Json
 from leadline.sandbox.allow_list import AllowList, Decision, Resolver
 from leadline.sandbox.host_paths import short_folder

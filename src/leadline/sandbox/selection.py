@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.conditions import Condition
+from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command, Completed
-from leadline.core.scratch import scratch_prefix
 from leadline.sandbox.backend import Backend
 from leadline.sandbox.bubblewrap import Bubblewrap
 from leadline.sandbox.sandbox_runtime import SandboxRuntime

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from leadline.core.files import remove_folder
+from leadline.core.disk.files import remove_folder
 from leadline.sandbox.backend import PYTHON_INSIDE, Backend, Job, clean_environment
 from leadline.sandbox.host_paths import HostPaths, Translation, short_folder
 from leadline.sandbox.inside.forward import serve

@@ -13,13 +13,13 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from leadline.core.cells import file_name
+from leadline.core.disk.files import remove_folder, replacing
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation
-from leadline.core.files import remove_folder, replacing
 from leadline.core.plans import by_cell
 from leadline.core.records import Record
 from leadline.core.results import Result
-from leadline.core.store import Store
+from leadline.core.storage.store import Store
 from leadline.sandbox.code_listing import code_listing
 
 ARCHIVE_FORMAT = 1

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.tracking.mlflow_location import OFFLINE, Location, experiment_name, without_passwords
 from leadline.tracking.mlflow_runs import cell_runs, hash_artifacts
 

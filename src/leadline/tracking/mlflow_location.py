@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.tracking.mlflow_runs import LoggedRun
 
 OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}

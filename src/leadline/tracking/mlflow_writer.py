@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 from mlflow.tracing.client import TracingClient
 
-from leadline.core.files import replacing
+from leadline.core.disk.files import replacing
 from leadline.tracking.mlflow_location import Location, sqlite_uri
 from leadline.tracking.mlflow_runs import ARTIFACTS, PLACE, CellRun, LoggedRun, legal_name
 from leadline.tracking.mlflow_traces import Traces, all_pages

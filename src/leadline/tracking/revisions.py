@@ -13,12 +13,12 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from leadline.core.disk.files import write_json
+from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
-from leadline.core.files import write_json
 from leadline.core.hashing import hash_text
-from leadline.core.packs import restore_pack
-from leadline.core.project import Project
-from leadline.core.scratch import scratch_prefix
+from leadline.core.storage.packs import restore_pack
+from leadline.core.storage.project import Project
 
 WORKSPACE = "the workspace"
 MD5 = re.compile(r"[0-9a-f]{32}(\.dir)?")

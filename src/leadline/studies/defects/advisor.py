@@ -11,9 +11,9 @@ from typing import ClassVar
 from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
 from leadline.core.hashing import hash_json, hash_source
-from leadline.core.project import Project
 from leadline.core.records import Json
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
+from leadline.core.storage.project import Project
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.defects.profiles import Profile
 from leadline.studies.defects.ranking import Ranked, Ranking, is_for_dates, kind_of

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
 from leadline.core.records import Json
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from leadline.studies.defects.advisor import Query, search, success
 from leadline.studies.defects.casebook import Expectation
 from leadline.studies.defects.ranking import is_for_dates, kind_of

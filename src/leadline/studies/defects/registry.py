@@ -9,11 +9,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from leadline.core.conditions import Mount, Tool, ToolResult
+from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import InputError, validation_problems
-from leadline.core.files import write_atomically, write_json
 from leadline.core.hashing import hash_json, hash_text
 from leadline.core.records import Frozen, Json
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from leadline.data.text import parse_json_lines, read_text
 
 SEARCH = "search_registry"

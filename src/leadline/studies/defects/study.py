@@ -13,7 +13,7 @@ from leadline.agents.tools import Bash
 from leadline.core.cases import Case
 from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Condition, Tool
-from leadline.core.files import write_atomically
+from leadline.core.disk.files import write_atomically
 from leadline.core.findings import Findings
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.records import Json

@@ -10,8 +10,8 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from leadline.core.cells import file_name
+from leadline.core.disk.files import write_json
 from leadline.core.errors import InputError
-from leadline.core.files import write_json
 from leadline.core.findings import Check
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Record

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from leadline.core.conditions import Mount
+from leadline.core.disk.files import write_atomically
 from leadline.core.evaluations import code_hash
-from leadline.core.files import write_atomically
 from leadline.core.hashing import hash_json, hash_text
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from leadline.core.errors import InputError
 from leadline.core.records import Record
-from leadline.core.store import Store
+from leadline.core.storage.store import Store
 from leadline.data.text import decode, parse_json
 from leadline.studies.harmonization.bundles import Reading, read_bundle
 from leadline.studies.harmonization.mappings.entries import Entry, as_entry

@@ -12,7 +12,7 @@ from leadline.core.errors import InputError
 from leadline.core.execution import Command, Completed
 from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Step
-from leadline.core.workspace import Workspace, cut
+from leadline.core.running.workspace import Workspace, cut
 from leadline.studies.harmonization.memo import write_texts
 
 SCRIPT = "harmonize.py"

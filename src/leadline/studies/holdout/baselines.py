@@ -9,11 +9,11 @@ import numpy as np
 
 from leadline.core.agents import Agent
 from leadline.core.cases import Input
+from leadline.core.disk.files import write_atomically
 from leadline.core.errors import TrialError
-from leadline.core.files import write_atomically
 from leadline.core.hashing import hash_source
 from leadline.core.records import Json
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from leadline.studies.holdout import points
 from leadline.studies.holdout.inside import kernel_predictor
 from leadline.studies.holdout.inside.kernel_predictor import MODEL_FILE, features, kernel_sum

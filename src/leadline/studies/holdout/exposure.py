@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from leadline.core.cells import Cell, remembered
+from leadline.core.cells import Cell
 from leadline.core.errors import Impossible
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, look_up
+from leadline.core.storage.cell_notes import remembered
 from leadline.studies.holdout.runs import Run
 
 MOST_VERSIONS = 2

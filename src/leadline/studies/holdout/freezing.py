@@ -11,11 +11,11 @@ from filelock import FileLock
 from pydantic import Field, ValidationError
 
 from leadline.core.cells import file_name
+from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import InputError
-from leadline.core.files import write_atomically, write_json
 from leadline.core.hashing import hash_file, hash_json, hash_text
-from leadline.core.project import Project
 from leadline.core.records import Frozen
+from leadline.core.storage.project import Project
 from leadline.studies.holdout.points import parse_samples, samples_csv
 from leadline.studies.holdout.spec import Spec
 from leadline.studies.holdout.tasks import Samples, Task

@@ -16,7 +16,7 @@ from leadline.core.errors import LimitReached
 from leadline.core.execution import Command, Completed
 from leadline.core.hashing import hash_files
 from leadline.core.records import Frozen, Json
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from leadline.studies.holdout.tasks import Array, Kind, label_problem
 
 PROTOCOL_VERSION = 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from leadline.core.agents import is_offline
 from leadline.core.findings import Check
 from leadline.core.records import Record
-from leadline.core.store import Store
+from leadline.core.storage.store import Store
 from leadline.studies.holdout.freezing import Freeze
 from leadline.studies.holdout.leakage import LeakDetector
 from leadline.studies.holdout.runs import Run, changed_files

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leadline.core.records import Record
-from leadline.core.store import Store
+from leadline.core.storage.store import Store
 from leadline.studies.holdout.freezing import Freeze
 from leadline.studies.holdout.grading import all_points
 from leadline.studies.holdout.tasks import Array, Task

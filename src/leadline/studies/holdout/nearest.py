@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leadline.core.files import write_json
+from leadline.core.disk.files import write_json
 from leadline.core.hashing import hash_json, hash_source
 from leadline.data.text import read_json
 from leadline.studies.holdout.freezing import Freeze

@@ -6,7 +6,7 @@ from functools import cached_property
 from leadline.core.hashing import hash_json
 from leadline.core.records import Record
 from leadline.core.results import Result
-from leadline.core.store import Store
+from leadline.core.storage.store import Store
 from leadline.studies.holdout.inference import Inferred
 
 RESEARCH = "research"

@@ -14,9 +14,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from leadline.core.conditions import Tool, ToolResult
-from leadline.core.files import write_atomically
+from leadline.core.disk.files import write_atomically
 from leadline.core.records import Json, Outcome
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from leadline.studies.holdout.points import label_texts, samples_csv
 from leadline.studies.holdout.tasks import Array, Samples, Task
 

@@ -14,14 +14,14 @@ from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Condition, Limits
+from leadline.core.disk.files import write_json
 from leadline.core.errors import Impossible, InputError
 from leadline.core.execution import Sandbox
-from leadline.core.files import write_json
 from leadline.core.findings import Checks, Findings
 from leadline.core.hashing import hash_json
-from leadline.core.project import Project
 from leadline.core.records import Record
 from leadline.core.results import CORRECT, Grade, Result
+from leadline.core.storage.project import Project
 from leadline.core.studies import Study, StudyConfig
 from leadline.core.trials import Contestant, Trial
 from leadline.data.yaml_files import load_yaml

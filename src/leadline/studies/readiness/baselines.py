@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from leadline.data.sql import identifier
 
 AGGREGATES = {

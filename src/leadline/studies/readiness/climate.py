@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
+from leadline.core.disk.files import replacing, write_atomically
 from leadline.core.errors import InputError
-from leadline.core.files import replacing, write_atomically
 from leadline.core.hashing import hash_file, hash_json
 from leadline.data.sql import literal
 

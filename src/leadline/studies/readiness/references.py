@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from leadline.core.disk.files import write_json
 from leadline.core.errors import InputError
-from leadline.core.files import write_json
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.results import CORRECT
 from leadline.data.sql import literal

@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from leadline.core.conditions import Mount
+from leadline.core.disk.files import remove_folder
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder
 from leadline.core.hashing import files_under, hash_folder, hash_json
-from leadline.core.origins import note_origin, was_pinned_from
-from leadline.core.project import Project
+from leadline.core.storage.origins import note_origin, was_pinned_from
+from leadline.core.storage.project import Project
 from leadline.core.targets import locate
 from leadline.data.buckets import is_catalog
 from leadline.data.releases import Release, open_release

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from leadline.agents.tools import Bash, Sql
 from leadline.core.cases import Case
-from leadline.core.cells import Cell, remembered
+from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import Impossible, InputError
 from leadline.core.hashing import hash_json
 from leadline.core.plans import graded, stored_results
 from leadline.core.records import Json
 from leadline.core.results import Result
+from leadline.core.storage.cell_notes import remembered
 from leadline.core.trials import Trial
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.asking import QuestionStudy

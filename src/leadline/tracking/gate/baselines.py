@@ -10,11 +10,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
+from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
-from leadline.core.files import write_atomically
 from leadline.core.hashing import hash_json
-from leadline.core.records import Frozen, Json
-from leadline.core.store import require_known_format
+from leadline.core.records import Frozen, Json, require_known_format
 from leadline.data.text import read_json
 from leadline.tracking.scoresheets import ScoreRow, ScoreSheet
 

@@ -7,7 +7,7 @@ from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
 from leadline.core.hashing import hash_source
 from leadline.core.records import Json
-from leadline.core.workspace import Workspace
+from leadline.core.running.workspace import Workspace
 from leadline.studies.harmonization import bundles, similarity
 from leadline.studies.harmonization.baselines.curating import curate
 from leadline.studies.harmonization.baselines.harmonizing import harmonize

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
+from leadline.core.disk.files import remove_folder, write_atomically, write_json
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder, write_atomically, write_json
 from leadline.core.hashing import IGNORED_NAMES, hash_file, hash_text
 from leadline.data.text import decode, parse_json
 from leadline.studies.harmonization.corpus.packages import PIN_SUFFIX, Package, Pin, normal_doi, read_pin

@@ -9,7 +9,7 @@ from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.core.hashing import hash_json
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.data.text import read_json
 from leadline.studies.harmonization.bundles import read_bundle
 from leadline.studies.harmonization.config import CorpusConfig

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from leadline.core.files import remove_folder
+from leadline.core.disk.files import remove_folder
 from leadline.core.hashing import files_under
-from leadline.core.origins import note_origin, was_pinned_from
-from leadline.core.project import Project
+from leadline.core.storage.origins import note_origin, was_pinned_from
+from leadline.core.storage.project import Project
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from leadline.core.errors import InputError
-from leadline.core.project import Project
+from leadline.core.storage.project import Project
 from leadline.data.text import read_json
 from leadline.studies.harmonization.config import CorpusConfig
 from leadline.studies.harmonization.corpus.datasets import module_name

@@ -10,7 +10,7 @@ from pydantic import Field
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen
 from leadline.core.results import Score
-from leadline.core.store import Store
+from leadline.core.storage.store import Store
 from leadline.studies.harmonization.corpus.datasets import GoldTable
 from leadline.studies.harmonization.mappings.entries import Entry
 from leadline.studies.harmonization.memo import memoized

@@ -16,8 +16,7 @@ from typing import BinaryIO
 from pydantic import BaseModel, Field, ValidationError
 
 from leadline.core.errors import BudgetSpent
-from leadline.core.records import Json
-from leadline.core.store import require_known_format
+from leadline.core.records import Json, require_known_format
 
 LEDGER_FORMAT = 1
 

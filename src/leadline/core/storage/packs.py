@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import IO
 
 from leadline.core.agents import is_offline
-from leadline.core.cells import Cell, remember
+from leadline.core.cells import Cell
+from leadline.core.disk.files import replacing
+from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
-from leadline.core.files import replacing
 from leadline.core.hashing import hash_json
-from leadline.core.project import Project
 from leadline.core.records import Record
 from leadline.core.results import Result
-from leadline.core.scratch import scratch_prefix
-from leadline.core.store import Store
+from leadline.core.storage.cell_notes import remember
+from leadline.core.storage.project import Project
+from leadline.core.storage.store import Store
 
 DAMAGE = (
     zipfile.BadZipFile,

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from leadline.core.attempts import Bench
 from leadline.core.errors import BudgetSpent
+from leadline.core.running.attempts import Bench
 from leadline.core.trials import Trial
 
 POLL_SECONDS = 0.1

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from leadline.core.files import write_json
+from leadline.core.disk.files import write_json
 
 
 def take_inventory(path: Path) -> None:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from leadline.core.budget import Ledger
 from leadline.core.conditions import Condition, ToolResult
 from leadline.core.errors import LimitReached, RunStopped
 from leadline.core.execution import Command, Completed, Sandbox
 from leadline.core.records import Json, Step, Usage
+from leadline.core.running.budget import Ledger
 
 
 @dataclasses.dataclass

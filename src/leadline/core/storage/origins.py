@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from leadline.core.files import write_atomically
+from leadline.core.disk.files import write_atomically
 
 
 def note_origin(pinned: Path, part: str, origin: str | None) -> None:

@@ -13,12 +13,11 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from leadline.core.conditions import Mount
+from leadline.core.disk.files import remove_folder, replacing, write_atomically
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder, replacing, write_atomically
 from leadline.core.hashing import hash_file, hash_json
-from leadline.core.records import Record, Step
+from leadline.core.records import STORE_FORMAT, Record, Step, require_known_format
 
-STORE_FORMAT = 1
 RESULT = "result.jsonl"
 
 log = logging.getLogger(__name__)
@@ -169,10 +168,3 @@ class Store:
             pass
         log.warning("%s is damaged, and does not count as done. It is kept for inspection.", path)
         return None
-
-
-def require_known_format(path: object, found: int, known: int) -> None:
-    if found > known:
-        raise InputError(
-            f"{path} has format {found}, and this Leadline reads up to {known}. Upgrade Leadline."
-        )

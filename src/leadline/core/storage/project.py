@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from leadline.core.disk.files import remove_folder
+from leadline.core.disk.scratch import abandoned_scratch
 from leadline.core.errors import InputError
-from leadline.core.files import remove_folder
-from leadline.core.scratch import abandoned_scratch
-from leadline.core.store import Store
+from leadline.core.storage.store import Store
 
 
 @dataclass(frozen=True)

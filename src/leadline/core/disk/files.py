@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from leadline.core.scratch import scratch_prefix
+from leadline.core.disk.scratch import scratch_prefix
 
 
 @contextmanager

@@ -14,14 +14,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from leadline.core.agents import Agent, is_offline
-from leadline.core.budget import Ledger
 from leadline.core.errors import InputError, LimitReached, RunStopped, TrialError
 from leadline.core.execution import Sandbox
 from leadline.core.hashing import IGNORED_NAMES
 from leadline.core.records import Json, Outcome, Record, Status
-from leadline.core.store import Store
+from leadline.core.running.budget import Ledger
+from leadline.core.running.workspace import Workspace
+from leadline.core.storage.store import Store
 from leadline.core.trials import Trial
-from leadline.core.workspace import Workspace
 
 MAX_OUTPUT_FILES = 1000
 

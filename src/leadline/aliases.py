@@ -1,0 +1,81 @@
+"""Keeps the import paths and `_target_` strings of earlier releases working.
+
+Users' own modules are hashed into paid keys, so they can never be asked to change an import.
+"""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec
+from types import ModuleType
+
+# From an old path under `leadline.` to the new one. A path is a package, a module or a name in a module.
+# `a.{x y}: b` moves a.x and a.y into b, and `a.x: b.y` gives a new name. Add a line whenever one moves.
+MOVES = {
+    # core
+    "core.{files inventories scratch}": "core.disk",
+    "core.{origins packs project store}": "core.storage",
+    "core.{attempts budget runner workspace}": "core.running",
+    "core.storage.store.{STORE_FORMAT require_known_format}": "core.records",
+    "core.cells.{remember remembered}": "core.storage.cell_notes",
+#TABLE
+}
+
+
+def _expanded(old: str, new: str) -> dict[str, str]:
+    parent, _, names = old.removesuffix("}").partition("{")
+    moved = {parent + name: f"{new}.{name}" for name in names.split()} or {old: new}
+    return {f"leadline.{old}": f"leadline.{new}" for old, new in moved.items()}
+
+
+_NEW_PATHS = {path: moved for old, new in MOVES.items() for path, moved in _expanded(old, new).items()}
+_LEFT_MODULES = {path.rpartition(".")[0] for path in _NEW_PATHS}
+
+
+def current_path(path: str) -> str:
+    """Where a dotted path leads today. The longest part of it that has moved decides."""
+    parts = path.split(".")
+    for length in range(len(parts), 1, -1):
+        if new := _NEW_PATHS.get(".".join(parts[:length])):
+            return current_path(".".join([new, *parts[length:]]))
+    return path
+
+
+def moved_attribute(module: str, name: str) -> object:
+    """A module's `__getattr__`, which finds the names and submodules that have left it."""
+    if f"{module}.{name}" not in _NEW_PATHS:
+        raise AttributeError(f"module '{module}' has no attribute '{name}'")
+    path = current_path(f"{module}.{name}")
+    owner, _, new_name = path.rpartition(".")
+    parent = import_module(owner)
+    is_submodule = hasattr(parent, "__path__") and find_spec(path)
+    return import_module(path) if is_submodule else getattr(parent, new_name)
+
+
+class _MovedModuleLoader(SourceFileLoader):
+    """Answers an old import with the very module that lies at the new path."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[self.name] = import_module(current_path(self.name))
+
+
+class _MovedNamesLoader(SourceFileLoader):
+    """Loads a module as usual, and lets it find the names that have left it."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        vars(module)["__getattr__"] = partial(moved_attribute, self.name)
+
+
+class AliasFinder:
+    """The entry in `sys.meta_path` that applies `MOVES`."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if (new := current_path(name)) != name:
+            return find_spec(new) and ModuleSpec(name, _MovedModuleLoader(name, new))
+        if name in _LEFT_MODULES and (spec := PathFinder.find_spec(name, path)) and spec.origin:
+            spec.loader = _MovedNamesLoader(name, spec.origin)
+            return spec
+        return None

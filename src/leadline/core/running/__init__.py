@@ -1,0 +1,1 @@
+"""Running trials: the workspace, the ledger, one attempt and the threads."""
