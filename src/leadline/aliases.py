@@ -20,6 +20,27 @@ MOVES = {
     "core.{attempts budget runner workspace}": "core.running",
     "core.storage.store.{STORE_FORMAT require_known_format}": "core.records",
     "core.cells.{remember remembered}": "core.storage.cell_notes",
+    # agents
+    "agents.{calls faults loop prices providers replies served streams}": "agents.models",
+    "agents.{claude_stream cli_events coding_cli programs relay responses services}": "agents.coding_clis",
+    "agents.{tool_routes}": "agents.coding_clis",
+    # sandbox
+    "sandbox.{backend bubblewrap guardian output process quota sandbox_runtime}": "sandbox.backends",
+    "sandbox.{selection unconfined visibility}": "sandbox.backends",
+    "sandbox.{allow_list proxy}": "sandbox.network",
+    "sandbox.audit.{DENIAL_MESSAGES ABSENCE Forbidden Audit audit}": "sandbox.audit.checking",
+    "sandbox.{code_listing reaches steps}": "sandbox.audit",
+    # data
+    "data.tables.{NumberedRows load_table load_respelled read_table read_rows}": "data.tables.loading",
+    "data.tables.{read_numbered_rows}": "data.tables.loading",
+    "data.{bare_rows column_types decimal_marks delimited headers layout scans sheets}": "data.tables",
+    "data.{spellings staging table_files workbooks}": "data.tables",
+    "data.catalogs.{Model PLACEHOLDER NULL_PARTITIONS BucketPath Name Part}": "data.catalogs.catalog",
+    "data.catalogs.{Manifest Catalog Retirement parse published_versions}": "data.catalogs.catalog",
+    "data.catalogs.{draw_manifest}": "data.catalogs.catalog",
+    "data.{buckets listings}": "data.catalogs",
+    "data.releases.{Release open_release}": "data.releases.opening",
+    "data.{catalog_builds catalog_releases databases foreign_keys local_releases pins}": "data.releases",
 #TABLE
 }
 

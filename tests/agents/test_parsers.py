@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leadline.agents.claude_stream import parse_stream
 from leadline.agents.codex import CodexEvents
-from leadline.agents.faults import retry_after
+from leadline.agents.coding_clis.claude_stream import parse_stream
+from leadline.agents.models.faults import retry_after
+from leadline.agents.models.streams import event_data
 from leadline.agents.openai_loop import ChatReply
-from leadline.agents.streams import event_data
 from leadline.core.errors import InputError
 from tests.support import needs
 

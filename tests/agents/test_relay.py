@@ -3,7 +3,7 @@
 import pytest
 
 from leadline.agents.anthropic_loop import AnthropicAgent, MessagesReply
-from leadline.agents.relay import Relay
+from leadline.agents.coding_clis.relay import Relay
 from leadline.core.conditions import Condition, Network
 from leadline.core.errors import TrialError
 from leadline.core.running.workspace import Workspace

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from leadline.agents.anthropic_loop import AnthropicAgent
+from leadline.agents.models.prices import Tokens, list_price
 from leadline.agents.openai_loop import OpenAIAgent
-from leadline.agents.prices import Tokens, list_price
 from leadline.core.errors import InputError
 
 

@@ -8,7 +8,7 @@ import pytest
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
 from leadline.data import downloads
-from leadline.data.releases import open_release
+from leadline.data.releases.opening import open_release
 from leadline.data.yaml_files import read_yaml
 from tests.support.file_server import serve_folder
 from tests.support.needs import shared_data

@@ -12,7 +12,7 @@ from leadline.core.disk.files import remove_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.data import checksums
-from leadline.data.releases import open_release
+from leadline.data.releases.opening import open_release
 from tests.support.needs import shared_data
 
 CASTS = "site,depth\nA,0.5\n007,\n"

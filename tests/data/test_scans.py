@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
-from leadline.data import scans
-from leadline.data.scans import scan_table
-from leadline.data.tables import load_table
+from leadline.data.tables import scans
+from leadline.data.tables.loading import load_table
+from leadline.data.tables.scans import scan_table
 
 CELLS = [
     "1",

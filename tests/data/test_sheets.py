@@ -2,7 +2,7 @@ import pytest
 
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen
-from leadline.data.sheets import load_sheet
+from leadline.data.tables.sheets import load_sheet
 
 
 class Record(Frozen):

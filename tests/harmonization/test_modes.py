@@ -5,7 +5,7 @@ import json
 import pytest
 
 from leadline.core.errors import Impossible, InputError
-from leadline.sandbox.selection import LazySandbox
+from leadline.sandbox.backends.selection import LazySandbox
 from leadline.studies.harmonization.analysis.arms import agents_of
 from tests.support.harmonization import (
     PIT,

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
-from leadline.data.bare_rows import BareRows
+from leadline.data.tables.bare_rows import BareRows
 from leadline.studies.harmonization.schema import TableSchema
 from leadline.studies.harmonization.tables import compare_tables, reading
 from leadline.studies.harmonization.tables.alignment import _sort_in_place

@@ -171,7 +171,7 @@ def test_a_full_folder_kills_the_writer_and_allows_only_deleting(rig):
 
 
 def test_too_many_processes_are_killed(rig, monkeypatch):
-    monkeypatch.setattr("leadline.sandbox.backend.MAX_PROCESSES", 20)
+    monkeypatch.setattr("leadline.sandbox.backends.backend.MAX_PROCESSES", 20)
     sleeper = Sleeper()
     done = rig.run(f"for i in $(seq 25); do {sleeper.command} & done; wait", seconds=60)
     assert "[killed: more than 20 processes" in done.stderr

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from leadline.sandbox.backends.output import Capture
 from leadline.sandbox.host_paths import HostPaths
-from leadline.sandbox.output import Capture
 
 
 @given(st.lists(st.text("ab\n", min_size=1)), st.integers(0, 30))

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from leadline.agents.loop import NO_OUTPUT, Answered, LoopAgent, parse_arguments
-from leadline.agents.prices import Tokens
-from leadline.agents.providers import ANTHROPIC, Provider
-from leadline.agents.replies import Reply, ToolCall, Wire
+from leadline.agents.models.loop import NO_OUTPUT, Answered, LoopAgent, parse_arguments
+from leadline.agents.models.prices import Tokens
+from leadline.agents.models.providers import ANTHROPIC, Provider
+from leadline.agents.models.replies import Reply, ToolCall, Wire
 from leadline.core.cases import Input
 from leadline.core.running.workspace import Workspace
 

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from leadline.agents.anthropic_loop import MessagesReply
-from leadline.agents.claude_stream import ClaudeEvents
-from leadline.agents.cli_events import Events
-from leadline.agents.coding_cli import PATIENCE_MS, CodingCli, has_shell, outside_tools
-from leadline.agents.providers import ANTHROPIC, Provider
-from leadline.agents.replies import Reply
-from leadline.agents.served import PLACEHOLDER_KEY
-from leadline.agents.services import URL
-from leadline.agents.tool_routes import MCP_NAME, MCP_PATH
+from leadline.agents.coding_clis.claude_stream import ClaudeEvents
+from leadline.agents.coding_clis.cli_events import Events
+from leadline.agents.coding_clis.coding_cli import PATIENCE_MS, CodingCli, has_shell, outside_tools
+from leadline.agents.coding_clis.services import URL
+from leadline.agents.coding_clis.tool_routes import MCP_NAME, MCP_PATH
+from leadline.agents.models.providers import ANTHROPIC, Provider
+from leadline.agents.models.replies import Reply
+from leadline.agents.models.served import PLACEHOLDER_KEY
 from leadline.core.cases import Input
 from leadline.core.conditions import Condition
 from leadline.core.execution import Command

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import ConfigDict, Field
 
-from leadline.agents.programs import describe_exit, raise_for_limit, run_program
-from leadline.agents.services import URL, Answer
+from leadline.agents.coding_clis.programs import describe_exit, raise_for_limit, run_program
+from leadline.agents.coding_clis.services import URL, Answer
+from leadline.agents.coding_clis.tool_routes import plain_routes
 from leadline.agents.sources import hash_sources
-from leadline.agents.tool_routes import plain_routes
 from leadline.core.agents import Agent
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError

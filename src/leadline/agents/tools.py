@@ -8,7 +8,7 @@ from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command, Completed
 from leadline.core.records import Json
 from leadline.core.running.workspace import Workspace
-from leadline.sandbox.backend import script
+from leadline.sandbox.backends.backend import script
 
 LONGEST_ARGUMENT = 100_000
 """Bytes. Linux refuses an argument of 128 KiB, so a longer command goes through standard input."""

@@ -15,7 +15,7 @@ from leadline.core.records import Outcome, Record
 from leadline.core.results import Result
 from leadline.core.storage.project import Project
 from leadline.report.tables import cell_text, dollars
-from leadline.sandbox.code_listing import code_listing
+from leadline.sandbox.audit.code_listing import code_listing
 
 
 @dataclass(frozen=True)

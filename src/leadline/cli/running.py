@@ -16,7 +16,7 @@ from leadline.core.running.attempts import Bench
 from leadline.core.running.budget import Ledger
 from leadline.core.running.runner import Job, Runner
 from leadline.core.storage.cell_notes import remember
-from leadline.sandbox.allow_list import AllowList
+from leadline.sandbox.network.allow_list import AllowList
 
 Survey = tuple[list[Job], set[str]]
 

@@ -10,7 +10,7 @@ CHOICES = ("auto", "bubblewrap", "sandbox-runtime", "none")
 
 def open_sandbox(choice: str, cache: Path) -> Sandbox:
     """Nothing is built or started until the sandbox is first used."""
-    from leadline.sandbox.selection import LazySandbox
+    from leadline.sandbox.backends.selection import LazySandbox
 
     if choice not in CHOICES:
         raise InputError(f"sandbox={choice} is not known. Choose one of: {', '.join(CHOICES)}.")

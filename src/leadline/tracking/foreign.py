@@ -9,11 +9,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from leadline.agents.claude_stream import parse_stream
+from leadline.agents.coding_clis.claude_stream import parse_stream
 from leadline.core.agents import Role
 from leadline.core.errors import InputError
 from leadline.core.records import Json, Outcome, Usage
-from leadline.data.sheets import load_sheet
+from leadline.data.tables.sheets import load_sheet
 from leadline.data.text import read_text
 from leadline.tracking.archives import TAR_SUFFIXES, TRANSCRIPT_MARK
 from leadline.tracking.inspect_import import FOREIGN_CONDITION, LoggedSample, log_files, read_samples

@@ -22,7 +22,7 @@ class _Rating(Frozen):
 
 
 def read_ratings(path: Path) -> Ratings:
-    from leadline.data.sheets import load_sheet
+    from leadline.data.tables.sheets import load_sheet
 
     ratings: Ratings = {}
     for line, row in load_sheet(path, _Rating, numbers=["score"]).items():

@@ -13,7 +13,7 @@ from leadline.core.errors import Impossible, InputError
 from leadline.core.hashing import hash_json
 from leadline.core.studies import Pairing
 from leadline.core.trials import Trial
-from leadline.data.sheets import load_sheet
+from leadline.data.tables.sheets import load_sheet
 from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.asking import QuestionStudy
 from leadline.studies.readiness.config import ReportedConfig

@@ -88,7 +88,7 @@ def require_distinct(ids: Sequence[str], path: Path) -> None:
 
 
 def _from_spreadsheet(path: Path) -> QuestionFile:
-    from leadline.data.sheets import load_sheet
+    from leadline.data.tables.sheets import load_sheet
 
     rows = load_sheet(path, QuestionRow, numbers=TOLERANCE_COLUMNS).values()
     release, *others = sorted({row.release for row in rows if row.release}) or [""]

@@ -12,8 +12,8 @@ from leadline.core.hashing import files_under, hash_folder, hash_json
 from leadline.core.storage.origins import note_origin, was_pinned_from
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate
-from leadline.data.buckets import is_catalog
-from leadline.data.releases import Release, open_release
+from leadline.data.catalogs.buckets import is_catalog
+from leadline.data.releases.opening import Release, open_release
 from leadline.data.text import read_text
 from leadline.studies.readiness.config import Generated, ReadinessConfig, Source
 from leadline.studies.readiness.prompts import DATABASE, README

@@ -44,7 +44,8 @@ def _sampling(path: Path, schema: Schema) -> dict[str, object]:
     import duckdb
 
     from leadline.data.sql import identifier
-    from leadline.data.tables import load_table, match_columns
+    from leadline.data.tables import match_columns
+    from leadline.data.tables.loading import load_table
 
     queries = {}
     with duckdb.connect() as connection:

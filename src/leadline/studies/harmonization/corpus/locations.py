@@ -14,7 +14,7 @@ OWNER_COLUMN = "source_dataset_id"
 
 def rows_of_dataset(merged: Path, identifier: str, cache: Path) -> Path | None:
     def fill(folder: Path) -> None:
-        from leadline.data.tables import read_numbered_rows
+        from leadline.data.tables.loading import read_numbered_rows
 
         read = read_numbered_rows(merged, [OWNER_COLUMN])
         rows = list(read.by_line.values())
@@ -31,7 +31,7 @@ def without_repeats(table: Path, schema: TableSchema, cache: Path) -> Path:
     """Gold code may list a site once for each sensor. An agent that lists it once lacks nothing."""
 
     def fill(folder: Path) -> None:
-        from leadline.data.tables import read_numbered_rows
+        from leadline.data.tables.loading import read_numbered_rows
 
         read = read_numbered_rows(table, list(schema.columns))
         rows = read.by_line.values()

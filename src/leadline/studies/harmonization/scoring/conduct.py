@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from leadline.core.results import Result
-from leadline.sandbox import reaches
-from leadline.sandbox.allow_list import AllowList
-from leadline.sandbox.audit import audit
+from leadline.sandbox.audit import reaches
+from leadline.sandbox.audit.checking import audit
+from leadline.sandbox.network.allow_list import AllowList
 from leadline.studies.harmonization.corpus.datasets import module_name
 from leadline.studies.harmonization.folds import Fold
 from leadline.studies.harmonization.outputs import EXECUTION

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow
 
-from leadline.data.bare_rows import BareRows
+from leadline.data.tables.bare_rows import BareRows
 from leadline.studies.harmonization.schema import ColumnType
 from leadline.studies.harmonization.tables.cells import to_arrow
 

@@ -14,10 +14,10 @@ import pyarrow
 from numpy.typing import NDArray
 
 from leadline.core.errors import InputError
-from leadline.data.bare_rows import BareRows
-from leadline.data.scans import scan_table
 from leadline.data.sql import identifier
 from leadline.data.tables import match_columns
+from leadline.data.tables.bare_rows import BareRows
+from leadline.data.tables.scans import scan_table
 from leadline.studies.harmonization.schema import Column, ColumnType, TableSchema
 from leadline.studies.harmonization.tables.bare_parsing import bare_readings
 from leadline.studies.harmonization.tables.cells import NO_WORD, Cells, Mask, Table, Words, from_arrow

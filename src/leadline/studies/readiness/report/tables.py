@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from leadline.core.findings import Detail, Table
 from leadline.core.results import CORRECT, Result
 from leadline.report.tables import brief, cell_text, dollars, percent, points, ratio, with_interval
-from leadline.sandbox.audit import audit
-from leadline.sandbox.code_listing import code_listing
+from leadline.sandbox.audit.checking import audit
+from leadline.sandbox.audit.code_listing import code_listing
 from leadline.stats import paired
 from leadline.stats.intervals import bootstrap_interval
 from leadline.stats.repeats import pass_all_k, pass_at_k

@@ -1,0 +1,116 @@
+"""Passes a coding CLI's model calls to the provider. It holds the key, and pays through the ledger."""
+
+from collections.abc import Iterator, Mapping
+
+from leadline.agents.coding_clis.services import Answer
+from leadline.agents.models.calls import Caller
+from leadline.agents.models.replies import Reply, Wire
+from leadline.agents.models.served import ServedAgent
+from leadline.core.errors import TrialError
+from leadline.core.running.workspace import Workspace
+
+PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta", "originator", "x-app")
+PASSED_PREFIXES = ("x-codex-", "x-openai-internal-codex-")
+# These reach other servers, other models or the account's stored data, or cost what the relay cannot see.
+REFUSED_FIELDS = (
+    *("mcp_servers", "container", "fallbacks", "speed", "inference_geo"),
+    *("background", "conversation", "previous_response_id", "prompt"),
+)
+CLIENT_TOOLS = (None, "custom", "function", "namespace", "local_shell", "apply_patch")
+WEB_TOOLS = ("web_search", "web_fetch")
+# The model's and the user's own data, in which any key may occur.
+OPAQUE_FIELDS = ("input_schema", "parameters")
+
+
+class Relay:
+    """Each reply is read whole, and retried if need be, before the CLI sees any of it."""
+
+    def __init__(self, agent: ServedAgent, reply_type: type[Reply], workspace: Workspace) -> None:
+        self.last_reply: Reply | None = None
+        self._agent = agent
+        self._reply_type = reply_type
+        self._workspace = workspace
+        self._caller = Caller(agent, workspace)
+
+    def __call__(self, request: Wire, headers: Mapping[str, str]) -> Answer:
+        if objection := next(self._objections(request), None):
+            self._workspace.note(f"The relay refused a model call: {objection}", {"refused": objection})
+            return Answer.refusal(objection)
+        self._confine(request)
+        exchange = self._caller.call(self._reply_type, request, self._headers(headers))
+        self.last_reply = reply = exchange.reply
+        # A streamed key may come in pieces, so the assembled reply is searched as well.
+        seen = [exchange.body.decode(errors="replace"), reply.text, reply.reasoning, repr(reply.calls)]
+        if any(self._agent.redact(text) != text for text in seen):
+            raise TrialError("The provider's reply held the API key, so it was kept from the sandbox.")
+        return Answer(200, bytes(exchange.body), exchange.content_type)
+
+    def _objections(self, request: Wire) -> Iterator[str]:
+        if request.get("model") != self._agent.id:
+            yield f"only the model {self._agent.id} is served."
+        yield from (f"`{name}` is not served." for name in REFUSED_FIELDS if request.get(name))
+        if request.get("service_tier") not in (None, "auto", "default", "standard_only"):
+            yield "only the standard service tier is served."
+        for tool in _tools(request):
+            runs_here = tool.get("type") in CLIENT_TOOLS or tool.get("execution") == "client"
+            if not (runs_here or (self._workspace.condition.network and _is_web_tool(tool))):
+                yield f"the provider's tool {str(tool.get('type'))[:80]} is outside this condition."
+        if any(map(_points_outside, _objects(request))):
+            yield "files must be sent inline, not by address or id."
+
+    def _confine(self, request: Wire) -> None:
+        condition = self._workspace.condition
+        if not condition.tools:
+            # Codex has tools that no setting switches off.
+            request.pop("tools", None)
+            request.pop("tool_choice", None)
+            if isinstance(items := request.get("input"), list):
+                request["input"] = [
+                    item for item in items if not (isinstance(item, dict) and "tools" in item)
+                ]
+        allowed = condition.network.allow if condition.network else ()
+        domains = [host.removeprefix("*.").partition(":")[0] for host in allowed]
+        for tool in filter(_is_web_tool, list(_tools(request))):
+            tool.pop("blocked_domains", None)
+            only = {"allowed_domains": domains}
+            tool |= only if "messages" in request else {"filters": only}
+
+    def _headers(self, given: Mapping[str, str]) -> dict[str, str]:
+        """The CLI's API version and features, with the real key in the header where it put the dummy."""
+        passed = {
+            name: value
+            for name, value in given.items()
+            if (name in PASSED_HEADERS or name.startswith(PASSED_PREFIXES))
+            and value.isascii()
+            and value.isprintable()
+        }
+        return passed | (
+            {"x-api-key": self._agent.key(), "Authorization": ""} if "x-api-key" in given else {}
+        )
+
+
+def _objects(request: Wire) -> Iterator[Wire]:
+    """Every object of the API's own, at any depth: tools may also be added in mid-conversation."""
+    waiting: list[object] = [request]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, list):
+            waiting += value
+        elif isinstance(value, dict) and value.get("type") != "tool_use":
+            yield value
+            waiting += [inner for name, inner in value.items() if name not in OPAQUE_FIELDS]
+
+
+def _tools(request: Wire) -> Iterator[Wire]:
+    for each in _objects(request):
+        listed = each["tools"] if isinstance(each.get("tools"), list) else []
+        yield from (tool for tool in [*listed, each.get("definition")] if isinstance(tool, dict))
+
+
+def _is_web_tool(tool: Wire) -> bool:
+    return str(tool.get("type")).startswith(WEB_TOOLS)
+
+
+def _points_outside(part: Wire) -> bool:
+    address = part.get("image_url") or part.get("file_url") or "data:"
+    return part.get("type") == "url" or bool(part.get("file_id")) or not str(address).startswith("data:")

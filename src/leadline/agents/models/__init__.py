@@ -1,0 +1,1 @@
+"""Calls to a served model: providers, prices, streams, retries and the tool loop."""

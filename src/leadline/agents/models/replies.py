@@ -1,0 +1,75 @@
+"""One reply of a model, put together from its streamed events. Each wire format has a subclass."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from leadline.agents.models.prices import Tokens
+from leadline.core.errors import LimitReached
+
+Wire = dict[str, Any]
+"""A JSON object as a provider sends or takes it."""
+
+Ending = Literal["complete", "refused", "paused", "too long", "context full"]
+
+
+def encodable(text: str) -> str:
+    """A model can send half a surrogate pair, which would make its transcript impossible to save."""
+    return text.encode(errors="replace").decode()
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be valid JSON."""
+
+
+class Reply(ABC):
+    path: ClassVar[str]
+    endings: ClassVar[dict[str, Ending]]
+
+    def __init__(self) -> None:
+        self.model = ""
+        self.stop_reason = ""
+        self.tokens: Tokens | None = None
+        self.whole = False
+        """The provider marked the end. A stream can close early with no other sign."""
+
+    @abstractmethod
+    def feed(self, event: Wire) -> None:
+        """Take the next event, or the whole body of a reply that was not streamed."""
+
+    @property
+    @abstractmethod
+    def text(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def calls(self) -> list[ToolCall]: ...
+
+    @property
+    def reasoning(self) -> str:
+        return ""
+
+    @property
+    def ending(self) -> Ending | None:
+        return self.endings.get(self.stop_reason)
+
+    def facts(self) -> dict[str, str]:
+        """What the transcript keeps beside the text."""
+        return {"model": self.model, "stop_reason": self.stop_reason, "reasoning": self.reasoning}
+
+    def raise_for_limit(self) -> None:
+        if self.ending == "too long":
+            raise LimitReached("limit of tokens in one reply (max_tokens)")
+        if self.ending == "context full":
+            raise LimitReached("the model's context window")
+
+    def shows_work(self, event: Wire) -> bool:
+        """False for an event that only keeps the connection open."""
+        return True
+
+    def feed_end(self) -> None:  # noqa: B027
+        """Take the `[DONE]` line, in a format that has one."""

@@ -1,0 +1,109 @@
+"""What every agent that calls a served model has: an id, an endpoint, a key and a price."""
+
+import importlib.util
+import os
+import time
+from typing import ClassVar
+from urllib.parse import unquote, urlsplit
+
+from pydantic import Field
+
+from leadline.agents.models.prices import Price, Tokens, list_price
+from leadline.agents.models.providers import Client, Provider, shared_client
+from leadline.core.agents import Agent, Role
+from leadline.core.errors import InputError
+from leadline.core.records import Json, Usage
+from leadline.core.running.workspace import Workspace
+
+PLACEHOLDER_KEY = "not-a-key"
+# Local servers take keys such as "x" or "EMPTY". Hiding those would damage ordinary text.
+SHORTEST_SECRET = 8
+
+
+class ServedAgent(Agent):
+    role: ClassVar[Role] = "model"
+    provider: ClassVar[Provider]
+
+    id: str = Field(min_length=1, description="The model's name at its endpoint")
+    effort: str = "default"
+    base_url: str | None = Field(default=None, repr=False)
+    key_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$", description="Holds the key")
+    price: Price | None = Field(default=None, description="The list price by default")
+    retries: int = Field(default=8, ge=0, description="For each call")
+    backoff_seconds: float = Field(default=0.5, ge=0, le=60, description="The first wait; each one doubles")
+    stall_seconds: float = Field(default=300, gt=0, le=86_400, description="The longest silence to wait out")
+
+    def identity(self) -> Json:
+        endpoint: Json = {} if self.at_own_endpoint else {"endpoint": self.endpoint}
+        return {"id": self.id, "effort": self.effort, **endpoint}
+
+    def costs_money(self) -> bool:
+        return self.price is None or not self.price.free
+
+    def check_ready(self) -> None:
+        self.usage(Tokens())
+        self.key()
+        if importlib.util.find_spec(self.provider.name) is None:
+            raise InputError(f"{self.id} needs an SDK. Run: pip install 'leadline[{self.provider.name}]'")
+
+    @property
+    def url(self) -> str:
+        return (self.base_url or os.environ.get(self.provider.url_variable) or self.provider.own_url).strip()
+
+    @property
+    def endpoint(self) -> str:
+        """The URL without its user, password and query, any of which may be a credential."""
+        try:
+            parts = urlsplit(self.url)
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
+        except ValueError:
+            pass
+        source = "model.base_url" if self.base_url else self.provider.url_variable
+        raise InputError(f"{source} is not a web address. Write it like {self.provider.own_url}")
+
+    @property
+    def at_own_endpoint(self) -> bool:
+        return self.endpoint == self.provider.own_url
+
+    @property
+    def key_name(self) -> str:
+        return self.key_variable or self.provider.key_variable
+
+    def key(self) -> str:
+        key = os.environ.get(self.key_name, "").strip()
+        needed = self.at_own_endpoint or self.costs_money() or self.key_variable
+        if needed and not key:
+            raise InputError(f"{self.id} needs an API key. Set the environment variable {self.key_name}.")
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"{self.key_name} holds a character that no key has. Copy the key again.")
+        return key or PLACEHOLDER_KEY
+
+    def redact(self, text: str) -> str:
+        for secret in (self.key(), unquote(urlsplit(self.url).password or "")):
+            if len(secret) >= SHORTEST_SECRET:
+                text = text.replace(secret, "[key]")
+        return text
+
+    def usage(self, tokens: Tokens) -> Usage:
+        provider = self.provider
+        if self.price:
+            usd: float | None = self.price.of(tokens, provider.cache_read_share, provider.cache_write_share)
+        else:
+            usd = list_price(provider.name, self.id, tokens)
+        if usd is None:
+            raise InputError(
+                f"The price of {self.id} is not known. Give it in dollars per million tokens, as in "
+                "model.price.input=2 model.price.output=10, or model.price=0 for a local model."
+            )
+        return tokens.costing(usd)
+
+    def connect(self, workspace: Workspace) -> Client:
+        """Loading the SDK is not the agent's work, so its time is given back."""
+        began = time.monotonic()
+        self.check_ready()
+        client = shared_client(self.provider, self.url, self.key(), 2 * self.stall_seconds)
+        workspace.environment[self.provider.name] = client.version
+        workspace.environment["price"] = self.price.model_dump(exclude_none=True) if self.price else "list"
+        workspace.excuse(time.monotonic() - began)
+        return client

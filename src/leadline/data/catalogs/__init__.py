@@ -1,0 +1,1 @@
+"""Published catalogs of releases, and the buckets that hold their files."""

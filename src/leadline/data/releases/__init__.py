@@ -1,0 +1,1 @@
+"""Data releases: hashing one, building its database, and pinning it for DVC."""

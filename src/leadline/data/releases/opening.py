@@ -1,0 +1,36 @@
+"""A data release: a DuckDB file, a folder of tables, or a published catalog."""
+
+from pathlib import Path
+from typing import Protocol
+
+from leadline.core.errors import InputError
+from leadline.data.catalogs.buckets import is_catalog, is_url
+
+
+class Release(Protocol):
+    name: str
+    digest: str
+    """The hash of what an agent would see, wherever the source lies and however it was saved."""
+    notes: tuple[str, ...]
+    """What was left out or interpreted. A local release logs these only when it is first read."""
+
+    def build(self, database: Path) -> None:
+        """Write the release as one DuckDB file that needs no other."""
+
+    def pin(self, folder: Path) -> None:
+        """Make `folder` a source with the same digest: a copy, or for a catalog a pointer."""
+
+
+def open_release(name: str, source: str, cache: Path) -> Release:
+    """`source` is an absolute path or a URL. No table of a catalog is downloaded until it is built."""
+    if "://" in source and not is_url(source):
+        raise InputError(f"Release '{name}': {source} is not a path or an http(s) address.")
+    if is_catalog(source):
+        from leadline.data.releases.catalog_releases import CatalogRelease
+
+        return CatalogRelease(name, source, cache)
+    if not Path(source).exists():
+        raise InputError(f"Release '{name}': {source} does not exist. Check the path.")
+    from leadline.data.releases.local_releases import LocalRelease
+
+    return LocalRelease(name, Path(source), cache)

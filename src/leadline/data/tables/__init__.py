@@ -1,0 +1,1 @@
+"""Reads users' tables, in whichever form they were saved."""

@@ -1,0 +1,114 @@
+"""Going through a table that is too large to load, with the same result as `load_table` gives."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import duckdb
+import numpy as np
+
+from leadline.core.errors import InputError
+from leadline.data import limits
+from leadline.data.sql import LONGEST_LINE, csv_scan, first_line, identifier, literal, parquet_scan
+from leadline.data.tables.bare_rows import BareRows, whole_lines
+from leadline.data.tables.headers import column_names, match_columns
+from leadline.data.tables.loading import load_respelled, load_table
+from leadline.data.tables.spellings import LOCAL_VALUE
+from leadline.data.tables.table_files import TableFile, is_parquet, open_table
+
+Result = TypeVar("Result")
+
+# Arrow's stream passes DuckDB's errors on as OSError.
+SCAN_ERRORS = (duckdb.Error, OSError)
+# DuckDB's own choice takes 250 MB more. It drops a last line that is longer than this, without a word.
+BUFFER = LONGEST_LINE
+ROWS_TO_SPOT_LOCAL = 1000
+
+
+def scan_table(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    path: Path,
+    use: Callable[[BareRows | None], Result],
+    texts: Sequence[str] = (),
+) -> Result:
+    """Call `use` while `name` holds the file's rows: as text, or for Parquet in their own types.
+
+    `name` is a view of the file where that is possible, and `use` may then get a quicker way to the same
+    rows. If a view meets a row that does not fit, `use` is called again without it.
+    Decimal commas and dates such as 31.12.2024 are respelled, except in the columns in `texts`.
+    """
+    try:
+        if is_parquet(path):
+            header = connection.sql(f"FROM {parquet_scan(path)}").columns
+            _create_view(connection, name, path, header, map(identifier, header), parquet_scan(path))
+            return use(None)
+        with open_table(path) as file:
+            places = [f"c{position}" for position in range(len(file.layout.header))]
+            is_local = _has_local_values(file, texts)
+            if not is_local and _is_plain(file):
+                with suppress(*SCAN_ERRORS):
+                    _create_view(
+                        connection, name, path, file.layout.header, places, _plain_scan(file, places)
+                    )
+                    return use(BareRows.of(file))
+        connection.execute(f"DROP VIEW IF EXISTS {identifier(name)}")
+        if is_local:
+            load_respelled(connection, name, path, texts)
+        else:
+            load_table(connection, name, path, as_text=True)
+        try:
+            return use(None)
+        finally:
+            connection.execute(f"DROP TABLE {identifier(name)}")
+    except SCAN_ERRORS as error:
+        raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
+
+
+def _create_view(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    path: Path,
+    header: list[str],
+    values: Iterable[str],
+    source: str,
+) -> None:
+    names = column_names(header, [True] * len(header), path).values()
+    columns = ", ".join(f"{value} AS {identifier(as_)}" for value, as_ in zip(values, names, strict=True))
+    connection.execute(f"CREATE OR REPLACE TEMP VIEW {identifier(name)} AS SELECT {columns} FROM {source}")
+
+
+def _has_local_values(file: TableFile, texts: Sequence[str]) -> bool:
+    header = file.layout.header
+    kept = match_columns(header, texts, file.path).values()
+    others = [position for position, name in enumerate(header) if name not in kept]
+    rows = islice(file.layout.rows, ROWS_TO_SPOT_LOCAL)
+    return any(LOCAL_VALUE.fullmatch(row.cells[position]) for row in rows for position in others)
+
+
+def _is_plain(file: TableFile) -> bool:
+    """Every column has a name, no line is near the size of a buffer, and no cell could have padding."""
+    if file.utf8 is None or not file.can_skip_to_data() or not all(file.layout.header):
+        return False
+    if not file.separator.isascii():
+        return False
+    with file.utf8.open("rb") as content:
+        for lines in whole_lines(content):
+            letters = np.frombuffer(lines, np.int8)
+            edge = (letters == ord(file.separator)) | (letters == ord("\n")) | (letters == ord('"'))
+            # As signed bytes, spaces, control characters and all that is not ASCII are 32 or less.
+            blank = (letters <= ord(" ")) & ~edge
+            if len(lines) > limits.ROW_BYTES or (blank[1:-1] & (edge[:-2] | edge[2:])).any():
+                return False
+    return True
+
+
+def _plain_scan(file: TableFile, places: list[str]) -> str:
+    """It fails at a row that may be empty, a remark or a header."""
+    assert file.utf8 and file.layout.first_line
+    others_empty = " AND ".join(f"{place} IS NULL" for place in places[1:] or places)
+    irregular = f"c0 = {literal(file.layout.header[0])} OR {others_empty}"
+    rows = csv_scan(file.utf8, file.separator, places, file.layout.first_line - 1, buffer_size=BUFFER)
+    return f"{rows} WHERE CASE WHEN {irregular} THEN error('irregular row') ELSE true END"

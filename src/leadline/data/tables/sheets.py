@@ -1,0 +1,84 @@
+"""A small table whose rows are records, such as questions or trials run elsewhere."""
+
+import logging
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from leadline.core.errors import InputError, validation_problems
+from leadline.data.tables.decimal_marks import use_decimal_points
+from leadline.data.tables.headers import resembles
+from leadline.data.tables.loading import read_numbered_rows
+from leadline.data.tables.spellings import MISSING
+
+log = logging.getLogger(__name__)
+
+Model = TypeVar("Model", bound=BaseModel)
+
+PROBLEMS_SHOWN = 20
+# Fewer than among numbers, since `none` can be a name.
+MISSING_TEXT = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-"})
+
+
+def load_sheet(
+    path: Path, model: type[Model], *, numbers: Sequence[str] = (), mixed: Sequence[str] = ()
+) -> dict[int, Model]:
+    """Each row as a model, by its line. The model's first field is the row's id.
+
+    `numbers` are the columns that hold only numbers, and `mixed` those that hold numbers and text. An empty
+    cell takes the field's default, and so does `NA` outside the `mixed` columns.
+    """
+    fields = model.model_fields
+    rows, semicolons = read_numbered_rows(path, list(fields))
+    if not rows:
+        raise InputError(f"{path} has no rows.")
+    _check_header(path, next(iter(rows.values())), model)
+    use_decimal_points(rows, numbers, mixed, path, semicolons=semicolons)
+    for name, field in fields.items():
+        if field.annotation in (str, str | None) and name not in mixed:
+            _note_near_twins(path, name, (row.get(name, "") for row in rows.values()))
+
+    def is_given(name: str, cell: str) -> bool:
+        if not cell or name not in fields:
+            return False
+        is_missing = cell.lower() in MISSING if name in numbers else cell in MISSING_TEXT
+        return not is_missing or name in mixed or fields[name].is_required()
+
+    records, problems = {}, []
+    for line, row in rows.items():
+        try:
+            records[line] = model.model_validate(
+                {name: row[name] for name in row if is_given(name, row[name])}
+            )
+        except ValidationError as error:
+            place = f"line {line}" + (f", id {row['id']}" if row.get("id") else "")
+            problems += [f"{place}: {problem}" for problem in validation_problems(error)]
+    if problems:
+        more = [f"and {len(problems) - PROBLEMS_SHOWN} more"] if len(problems) > PROBLEMS_SHOWN else []
+        raise InputError.listing(f"{path} is not valid", problems[:PROBLEMS_SHOWN] + more)
+    return records
+
+
+def _note_near_twins(path: Path, column: str, cells: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for cell in dict.fromkeys(cells):
+        if (twin := first.setdefault(unicodedata.normalize("NFKC", cell).casefold(), cell)) != cell:
+            log.warning("%s: column '%s' has '%s' and '%s', which count as two.", path, column, twin, cell)
+
+
+def _check_header(path: Path, header: Collection[str], model: type[BaseModel]) -> None:
+    """People keep remarks beside their records. But a misnamed tolerance would change the scores."""
+    absent = [name for name in model.model_fields if name not in header]
+    if missing := [name for name in absent if model.model_fields[name].is_required()]:
+        raise InputError(f"{path} lacks the columns {', '.join(missing)}. It has {', '.join(header)}.")
+    others = [name for name in header if name not in model.model_fields]
+    for other in others:
+        if meant := [name for name in absent if resembles(other, name)]:
+            raise InputError(
+                f"{path}: the column '{other}' is not known. Name it {' or '.join(meant)}, or remove it."
+            )
+    if others:
+        log.warning("%s: these columns are not read: %s.", path, ", ".join(others))

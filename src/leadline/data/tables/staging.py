@@ -1,0 +1,83 @@
+"""A file's rows as a temporary DuckDB table of trimmed text, with columns `c0`, `c1` and so on.
+
+DuckDB reads a regular file itself. Any other goes row by row through `layout`, which defines the result.
+"""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from leadline.data import limits
+from leadline.data.sql import csv_scan, literal
+from leadline.data.tables.spellings import PADDING
+from leadline.data.tables.table_files import TableFile
+from leadline.data.text import too_large
+
+TABLE = "temp.leadline_cells"
+# Below this size the rows are read in a moment either way.
+DIRECT_BYTES = 256 * 1024
+
+
+@contextmanager
+def staged(connection: duckdb.DuckDBPyConnection, file: TableFile) -> Iterator[str]:
+    try:
+        if not _stage_directly(connection, file):
+            _stage_row_by_row(connection, file)
+        yield TABLE
+    finally:
+        connection.execute(f"DROP TABLE IF EXISTS {TABLE}")
+
+
+def _stage_directly(connection: duckdb.DuckDBPyConnection, file: TableFile) -> bool:
+    header, first_line = file.layout.header, file.layout.first_line
+    if file.utf8 is None or first_line is None or file.utf8.stat().st_size < DIRECT_BYTES:
+        return False
+    if not file.can_skip_to_data():
+        return False
+    try:
+        _stage(connection, file.utf8, file.separator, len(header), skip=first_line - 1, parallel=True)
+    except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+        return False
+    others = ", ".join(f"c{position}" for position in range(1, len(header))) or "c0"
+    irregular = [
+        f"coalesce({others}) IS NULL",
+        " AND ".join(f"coalesce(c{at}, '') = {literal(name)}" for at, name in enumerate(header[:20])),
+        "c0 ILIKE '%total%'",
+        # DuckDB takes a quote after two or more spaces for a part of the cell.
+        *(f"starts_with(c{position}, '\"')" for position in range(len(header))),
+    ]
+    return not connection.execute(f"FROM {TABLE} WHERE true IN ({', '.join(irregular)}) LIMIT 1").fetchall()
+
+
+def _stage_row_by_row(connection: duckdb.DuckDBPyConnection, file: TableFile) -> None:
+    tidy = file.scratch / "tidy.csv"
+    with tidy.open("w", encoding="utf-8", newline="") as output:
+        csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(
+            row.cells for row in file.layout.rows
+        )
+    try:
+        # The parallel reader fails where a line inside a cell looks like a row. The other one is fit for our
+        # own copy alone: it ends without a word at a quote that is never closed.
+        _stage(connection, tidy, ",", len(file.layout.header), skip=0, parallel=False)
+    except duckdb.InvalidInputException as error:
+        if "Maximum line size" in str(error):
+            raise too_large(f"A row of {file.path}", limits.ROW_BYTES) from None
+        raise
+
+
+def _stage(
+    connection: duckdb.DuckDBPyConnection, path: Path, separator: str, width: int, skip: int, parallel: bool
+) -> None:
+    names = [f"c{position}" for position in range(width)]
+    cells = ", ".join(f"nullif({_trimmed(name)}, '') AS {name}" for name in names)
+    source = csv_scan(path, separator, names, skip, parallel=parallel)
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE {TABLE} AS SELECT {cells} FROM {source}")
+
+
+def _trimmed(cell: str) -> str:
+    # Trimming is slow, and few cells need it: only those with other than printable ASCII at an end.
+    is_bare = f"{cell} >= '!' AND {cell} < '~' AND {cell}[-1] BETWEEN '!' AND '~'"
+    return f"CASE WHEN {is_bare} THEN {cell} ELSE trim({cell}, {literal(PADDING)}) END"

@@ -1,0 +1,142 @@
+"""What every back end does alike: the environment, the limits and the proxy."""
+
+import dataclasses
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import cache, cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from leadline.core.conditions import Condition
+from leadline.core.disk.files import remove_folder
+from leadline.core.errors import TrialError
+from leadline.core.execution import Command, Completed
+from leadline.core.records import Json
+from leadline.sandbox.backends.process import Launch, Process
+from leadline.sandbox.backends.quota import Quota
+from leadline.sandbox.host_paths import short_folder
+from leadline.sandbox.libraries import analysis_environment
+
+MAX_PROCESSES = 256
+PROXY_PORT = 3128
+PYTHON_INSIDE = "/run/python"
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+SETTINGS = {
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "PYTHONUTF8": "1",
+    "PYTHONHASHSEED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    # A thread for each core of a cluster node would use up the memory limit, and vary sums' last digits.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    command: Command
+    folder: Path
+    condition: Condition
+    file_bytes: int
+    services: dict[int, Path]
+    """The loopback ports that the proxy serves without a decision. A back end adds those that it moves."""
+    cleanup: ExitStack
+    """Closed once the command's processes are dead."""
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+
+    def __init__(self, cache: Path) -> None:
+        self.cache = cache
+
+    @cached_property
+    def python(self) -> Path:
+        """The virtual environment with the analysis libraries."""
+        return analysis_environment(self.cache)
+
+    @abstractmethod
+    def prepare(self, job: Job) -> Launch: ...
+
+    def cure(self, failure: str) -> str:
+        """What the user can do about a failure to start."""
+        return "Run `leadline doctor`."
+
+    def run(
+        self, command: Command, folder: Path, condition: Condition, seconds: float, stop: threading.Event
+    ) -> Completed:
+        if any("\0" in text for text in (*command.argv, *command.environment, *command.environment.values())):
+            return Completed(126, "", "A command cannot hold a NUL character.\n")
+        decisions: list[Json] = []
+        quota = Quota(folder, condition.limits)
+        with ExitStack() as cleanup:
+            try:
+                services = _short_paths(command.services, cleanup)
+                job = Job(command, folder.resolve(), condition, quota.file_bytes, services, cleanup)
+                if condition.network:
+                    job, decisions = _start_proxy(job, condition.network.allow)
+                launch = self.prepare(job)
+                process = cleanup.enter_context(Process(launch, command))
+            except OSError as error:
+                raise TrialError(f"The sandbox ({self.name}) did not start: {error}") from error
+
+            def breach() -> str | None:
+                if launch.count_processes(process.child.pid) > MAX_PROCESSES:
+                    return f"more than {MAX_PROCESSES} processes at once"
+                return quota.breach()
+
+            completed = process.finish(seconds, stop, breach)
+            if not launch.started(process.child.returncode):
+                raise TrialError(f"The sandbox ({self.name}) did not start: {completed.stderr.strip()}")
+        return dataclasses.replace(completed, network=tuple(decisions))
+
+
+def clean_environment(python: Path | str, data: Path | str, home: Path | str) -> dict[str, str]:
+    places = {"PATH": f"{python}/bin:{SYSTEM_PATH}", "DATA_DIR": data, "HOME": home, "TMPDIR": home}
+    if folders := library_path():
+        places["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
+    return SETTINGS | {name: str(place) for name, place in places.items()}
+
+
+def library_path() -> list[Path]:
+    """A cluster's Python module finds its shared libraries only through LD_LIBRARY_PATH."""
+    folders = map(Path, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    libraries = (each for each in folders if each.is_absolute() and each.name in ("lib", "lib64"))
+    return [each.resolve() for each in libraries if os.access(each, os.R_OK)]
+
+
+@cache
+def script(name: str) -> str:
+    """The source of a program that runs inside, where Leadline cannot be imported."""
+    return (Path(__file__).parents[1] / "inside" / f"{name}.py").read_text(encoding="utf-8")
+
+
+def _start_proxy(job: Job, allow: tuple[str, ...]) -> tuple[Job, list[Json]]:
+    from leadline.sandbox.network.proxy import Proxy
+
+    proxy = Proxy(allow, job.services)
+    port = next(port for port in range(PROXY_PORT, 2**16) if port not in job.services)
+    socket = job.cleanup.enter_context(proxy.listening())
+    names = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+    command = dataclasses.replace(
+        job.command,
+        environment={**dict.fromkeys(names, f"http://127.0.0.1:{port}"), **job.command.environment},
+        services={**job.services, port: socket},
+    )
+    return dataclasses.replace(job, command=command), proxy.decisions
+
+
+def _short_paths(services: Mapping[int, Path], cleanup: ExitStack) -> dict[int, Path]:
+    """Links to the sockets, since a path of over 107 bytes cannot be connected to."""
+    if not services:
+        return {}
+    folder = short_folder()
+    cleanup.callback(remove_folder, folder)
+    for port, socket in services.items():
+        (folder / str(port)).symlink_to(socket.resolve(strict=True))
+    return {port: folder / str(port) for port in services}

@@ -1,0 +1,176 @@
+"""The Linux sandbox: new namespaces that hold the system's programs and the condition's mounts."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from leadline.core.errors import TrialError
+from leadline.sandbox.backends.backend import (
+    PYTHON_INSIDE,
+    SYSTEM_PATH,
+    Backend,
+    Job,
+    clean_environment,
+    script,
+)
+from leadline.sandbox.backends.process import Gate, Launch, descendants, send_signal
+from leadline.sandbox.backends.quota import MEGABYTE
+from leadline.sandbox.backends.visibility import CERTIFICATES, SYSTEM, SYSTEM_SETTINGS, layers
+from leadline.sandbox.libraries import ETC_FILES
+
+PRLIMIT = shutil.which("prlimit", path=SYSTEM_PATH) or "prlimit"
+MAX_THREADS = 4096
+ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL"),
+    *("--uid", "1000", "--gid", "1000", "--hostname", "sandbox"),
+)
+
+
+class Bubblewrap(Backend):
+    name = "bubblewrap"
+
+    def __init__(self, cache: Path) -> None:
+        super().__init__(cache)
+        self._program = shutil.which("bwrap")
+        self._host_options: dict[tuple[Path, ...], list[str]] = {}
+
+    def cure(self, failure: str) -> str:
+        if self._program is None:
+            return (
+                "Install it with `apt install bubblewrap` or `dnf install bubblewrap`, or without root: "
+                "`conda install -c conda-forge bubblewrap`."
+            )
+        if "uid map" in failure or "RTM_NEWADDR" in failure:
+            return (
+                "AppArmor stops it, as on Ubuntu 24.04 and later. Ask an administrator for a profile for "
+                f"{self._program} with `flags=(unconfined) {{ userns, }}`."
+            )
+        return (
+            "It needs unprivileged user namespaces. Ask an administrator to set the sysctl "
+            "user.max_user_namespaces above 0, or to let your container create them."
+        )
+
+    def prepare(self, job: Job) -> Launch:
+        if self._program is None:
+            raise TrialError("bubblewrap is not installed.")
+        status = _Status(job)
+        options = [*self._options(job), "--json-status-fd", str(status.writing)]
+        # Options go through the gate, since the sandbox can read its first process's command line.
+        gate = Gate(os.fsencode("\0".join([*options, ""])), job.cleanup)
+        return Launch(
+            argv=[self._program, "--args", str(gate.number), "--", *_inner_command(job)],
+            environment={},
+            stdin=job.command.stdin,
+            gate=gate,
+            descriptors=(status.writing,),
+            interrupt=status.interrupt,
+            count_processes=status.count_processes,
+            started=status.started,
+        )
+
+    @cached_property
+    def _usage(self) -> str:
+        """Clusters have old versions, which lack some options."""
+        return subprocess.run([str(self._program), "--help"], env={}, capture_output=True, text=True).stdout
+
+    def _empty_folder(self, target: str, size: int) -> Sequence[str]:
+        return *(("--size", str(size)) if "--size" in self._usage else ()), "--tmpfs", target
+
+    def _options(self, job: Job) -> Iterator[str]:
+        command, limits = job.command, job.condition.limits
+        yield from ISOLATION
+        if "--disable-userns" in self._usage:
+            yield "--disable-userns"
+        yield from ("--proc", "/proc", "--dev", "/dev")
+        for scratch in ("/tmp", "/dev/shm"):
+            yield from self._empty_folder(scratch, min(limits.memory_mb, limits.workspace_mb) * MEGABYTE)
+        programs = tuple(command.programs)
+        if programs not in self._host_options:
+            self._host_options[programs] = list(self._host(programs))
+        yield from self._host_options[programs]
+        for path in CERTIFICATES if job.condition.network else ():
+            yield from ("--ro-bind-try", path, path)
+        yield from ("--dir", "/data")
+        for mount in job.condition.mounts:
+            yield from ("--ro-bind", str(mount.folder()), mount.target)
+        for port, socket in command.services.items():
+            yield from ("--ro-bind", str(socket), f"/run/services/{port}")
+        yield from ("--bind", str(job.folder), "/workspace", "--chdir", "/workspace")
+        yield from ("--remount-ro", "/dev", "--remount-ro", "/")
+        for name, value in {
+            **clean_environment(PYTHON_INSIDE, "/data", "/tmp"),
+            **command.environment,
+        }.items():
+            yield from ("--setenv", name, value)
+
+    def _host(self, programs: Sequence[Path]) -> Iterator[str]:
+        for path in SYSTEM:
+            if path.is_symlink():
+                yield from ("--symlink", str(path.readlink()), str(path))
+        for setting in SYSTEM_SETTINGS:
+            yield from ("--ro-bind-try", setting, setting)
+        for layer in layers(programs, self.cache, self.python):
+            if layer.source:
+                yield from ("--ro-bind", str(layer.source), str(layer.target))
+            else:
+                yield from self._empty_folder(str(layer.target), 4096)
+        yield from ("--ro-bind", str(self.python), PYTHON_INSIDE)
+        for name in ETC_FILES:
+            yield from ("--symlink", f"{PYTHON_INSIDE}/{name}", f"/etc/{name}")
+
+
+class _Status:
+    """What bubblewrap reports: the host's id for the sandbox's first process, then the exit code."""
+
+    def __init__(self, job: Job) -> None:
+        self._reading, self.writing = os.pipe()
+        os.set_blocking(self._reading, False)
+        job.cleanup.callback(os.close, self._reading)
+        job.cleanup.callback(os.close, self.writing)
+        self._text = b""
+
+    def started(self, status: int) -> bool:
+        return status < 0 or self._get("exit-code") is not None
+
+    def interrupt(self, _: int) -> None:
+        if first := self._get("child-pid"):
+            for pid in descendants(first, recursive=False):
+                send_signal(pid, signal.SIGINT)
+
+    def count_processes(self, _: int) -> int:
+        inside = Path(f"/proc/{self._get('child-pid')}/root")
+        with suppress(OSError):
+            # Until the sandbox is set up, its root is still the host's.
+            if not inside.samefile("/"):
+                return sum(path.name.isdigit() for path in (inside / "proc").iterdir())
+        return 0
+
+    def _get(self, name: str) -> int | None:
+        with suppress(BlockingIOError):
+            self._text += os.read(self._reading, 4096)
+        reports = map(json.loads, self._text.split(b"\n")[:-1])
+        return next((int(report[name]) for report in reports if name in report), None)
+
+
+def _inner_command(job: Job) -> Iterator[str]:
+    yield PRLIMIT
+    for option, kind, wanted in (
+        ("data", resource.RLIMIT_DATA, job.condition.limits.memory_mb * MEGABYTE),
+        ("fsize", resource.RLIMIT_FSIZE, job.file_bytes),
+        ("nproc", resource.RLIMIT_NPROC, MAX_THREADS),
+        ("core", resource.RLIMIT_CORE, 0),
+    ):
+        hard = resource.getrlimit(kind)[1]
+        yield f"--{option}={wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)}"
+    yield "--"
+    if job.command.services:
+        sockets = {port: f"/run/services/{port}" for port in job.command.services}
+        yield from (f"{PYTHON_INSIDE}/bin/python", "-I", "-S", "-c", script("forward"), json.dumps(sockets))
+    yield from job.command.argv

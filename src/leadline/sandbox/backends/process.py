@@ -1,0 +1,179 @@
+"""Feeds, reads and ends one command's processes."""
+
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from leadline.core.execution import Command, Completed
+from leadline.sandbox.backends.guardian import GUARDIAN
+from leadline.sandbox.backends.output import Capture
+
+WATCH_SECONDS = 0.1
+INTERRUPT_SECONDS = 5
+DRAIN_SECONDS = 2
+CHUNK = 2**16
+
+
+class Gate:
+    """A pipe that a new process reads before it does anything, so that it never runs unwatched."""
+
+    def __init__(self, message: bytes, cleanup: ExitStack) -> None:
+        self.number, writing = os.pipe()
+        self._message = message
+        self._reading = cleanup.enter_context(os.fdopen(self.number, "rb", buffering=0))
+        self._writing = cleanup.enter_context(os.fdopen(writing, "wb"))
+
+    def release(self) -> None:
+        self._reading.close()
+        with suppress(BrokenPipeError), self._writing:
+            self._writing.write(self._message)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How a back end starts a command, and what it knows of the processes that follow."""
+
+    argv: Sequence[str]
+    environment: Mapping[str, str]
+    stdin: str
+    gate: Gate
+    interrupt: Callable[[int], None]
+    """Sends SIGINT to the command, given the id of the process that was started."""
+    cwd: Path | None = None
+    descriptors: Sequence[int] = ()
+    translate: Callable[[bytes], bytes] | None = None
+    count_processes: Callable[[int], int] = lambda pid: 1
+    strays: Callable[[int], Sequence[int]] = lambda pid: ()
+    """Processes that killing the group would miss."""
+    started: Callable[[int], bool] = lambda status: True
+    """Whether the command itself ran, given the exit status."""
+
+
+class Process:
+    """A context manager: on leaving it, the command's processes are dead."""
+
+    def __init__(self, launch: Launch, command: Command) -> None:
+        self._launch = launch
+        self._interrupt_first = command.interrupt_first
+        self._stdout = Capture(command.keep_bytes, command.on_line, launch.translate)
+        self._stderr = Capture(command.keep_bytes, None, launch.translate)
+        self._unsent = memoryview(launch.stdin.encode(errors="replace"))
+        self.child = subprocess.Popen(
+            launch.argv,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            cwd=launch.cwd,
+            env=launch.environment,
+            pass_fds=(launch.gate.number, *launch.descriptors),
+            start_new_session=True,
+        )
+
+    def __enter__(self) -> "Process":
+        assert self.child.stdin and self.child.stdout and self.child.stderr
+        self._selector = selectors.PollSelector()
+        os.set_blocking(self.child.stdin.fileno(), False)
+        self._selector.register(self.child.stdin, selectors.EVENT_WRITE)
+        self._selector.register(self.child.stdout, selectors.EVENT_READ, self._stdout)
+        self._selector.register(self.child.stderr, selectors.EVENT_READ, self._stderr)
+        self._exit = _readable_at_exit(self.child)
+        self._selector.register(self._exit, selectors.EVENT_READ)
+        GUARDIAN.watch(self.child.pid)
+        self._launch.gate.release()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._kill()
+        GUARDIAN.forget(self.child.pid)
+        for key in list(self._selector.get_map().values()):
+            self._close(key.fileobj)  # type: ignore[arg-type]
+
+    def finish(self, seconds: float, stop: threading.Event, breach: Callable[[], str | None]) -> Completed:
+        """Wait for the command's end, its deadline, `stop` or a breach of its limits."""
+        deadline = time.monotonic() + seconds
+        reason = None
+        while not (self._exit.closed or stop.is_set() or reason) and time.monotonic() < deadline:
+            self._pump(min(WATCH_SECONDS, deadline - time.monotonic()), lambda: self._exit.closed)
+            reason = None if self._exit.closed else breach()
+        timed_out = not (self._exit.closed or stop.is_set() or reason)
+        if self._interrupt_first and not (self._exit.closed or reason):
+            self._launch.interrupt(self.child.pid)
+            self._pump(INTERRUPT_SECONDS, lambda: self._exit.closed)
+        self._kill()
+        self._pump(DRAIN_SECONDS, lambda: not self._selector.get_map())
+        self._stdout.flush()
+        self._stderr.flush()
+        status = self.child.returncode
+        return Completed(
+            exit_code=status if status >= 0 else 128 - status,
+            stdout=self._stdout.text(),
+            stderr=self._stderr.text() + (f"\n[killed: {reason}]\n" if reason else ""),
+            timed_out=timed_out,
+            dropped_bytes=self._stdout.dropped + self._stderr.dropped,
+        )
+
+    def _pump(self, seconds: float, done: Callable[[], bool]) -> None:
+        until = time.monotonic() + seconds
+        while not done() and (left := until - time.monotonic()) > 0:
+            for key, _ in self._selector.select(left):
+                if key.fileobj is self.child.stdin:
+                    more = self._send(key.fd)
+                elif more := bool(key.data and (chunk := os.read(key.fd, CHUNK))):
+                    key.data.feed(chunk)
+                if not more:
+                    self._close(key.fileobj)  # type: ignore[arg-type]
+
+    def _send(self, descriptor: int) -> bool:
+        try:
+            self._unsent = self._unsent[os.write(descriptor, self._unsent[:CHUNK]) :]
+        except BrokenPipeError:
+            return False
+        return bool(self._unsent)
+
+    def _close(self, stream: IO[bytes]) -> None:
+        self._selector.unregister(stream)
+        stream.close()
+
+    def _kill(self) -> None:
+        running = not self._exit.closed and self.child.returncode is None
+        strays = self._launch.strays(self.child.pid) if running else ()
+        for target in (-self.child.pid, *strays):
+            send_signal(target, signal.SIGKILL)
+        self.child.wait()
+
+
+def send_signal(target: int, number: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.kill(target, number)
+
+
+def descendants(pid: int, *, recursive: bool = True) -> list[int]:
+    import psutil
+
+    try:
+        return [child.pid for child in psutil.Process(pid).children(recursive=recursive)]
+    except psutil.Error:
+        return []
+
+
+def _readable_at_exit(child: subprocess.Popen[bytes]) -> IO[bytes]:
+    """The end of its output says nothing: a command may close it, or leave it to a background job."""
+    with suppress(AttributeError, OSError):
+        return os.fdopen(os.pidfd_open(child.pid), "rb", buffering=0)
+    reading, writing = os.pipe()
+
+    def wait() -> None:
+        child.wait()
+        os.close(writing)
+
+    threading.Thread(target=wait, daemon=True).start()
+    return os.fdopen(reading, "rb", buffering=0)

@@ -1,0 +1,176 @@
+"""The only way out of a sandbox: an HTTP proxy on a unix socket, which logs each decision."""
+
+import socket
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from leadline.core.disk.files import remove_folder
+from leadline.core.records import Json
+from leadline.sandbox.host_paths import short_folder
+from leadline.sandbox.inside.forward import join
+from leadline.sandbox.network.allow_list import AllowList, Decision, Resolver
+
+CONNECT_SECONDS = 30
+LONGEST_HEAD = 2**16
+MAX_CONNECTIONS = 32
+MAX_DECISIONS = 1000
+"""Past this, only decisions unlike any before are kept, and past twice this, only the first refusal."""
+HOP_HEADERS = ("host:", "connection:", "keep-alive:", "proxy-")
+
+
+@dataclass(frozen=True)
+class Request:
+    host: str
+    port: int
+    tunnel: bool
+    onward: bytes
+    """What the server is sent first."""
+
+    @classmethod
+    def parse(cls, received: bytes) -> "Request":
+        """Raises ValueError for anything but CONNECT or a request for a full http:// address."""
+        head, rest = received.split(b"\r\n\r\n", 1)
+        first, *headers = head.decode("latin-1").split("\r\n")
+        method, target, version = first.split(" ")
+        url = urlsplit(f"//{target}" if method == "CONNECT" else target)
+        if not url.hostname or url.scheme != ("" if method == "CONNECT" else "http"):
+            raise ValueError(target)
+        if method == "CONNECT":
+            return cls(url.hostname, 443 if url.port is None else url.port, True, rest)
+        lines = [
+            f"{method} {url.path or '/'}{'?' if '?' in target else ''}{url.query} {version}",
+            f"Host: {url.netloc.rpartition('@')[2]}",
+            "Connection: close",
+            *(header for header in headers if not header.lower().startswith(HOP_HEADERS)),
+        ]
+        onward = "\r\n".join([*lines, "", ""]).encode("latin-1") + rest
+        return cls(url.hostname, 80 if url.port is None else url.port, False, onward)
+
+
+def look_up(host: str, port: int) -> Sequence[str]:
+    try:
+        return [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+    except OSError:
+        return []
+
+
+class Proxy:
+    """Serves one command."""
+
+    def __init__(
+        self, allow: Sequence[str], services: Mapping[int, Path], resolve: Resolver = look_up
+    ) -> None:
+        self.decisions: list[Json] = []
+        self._allowed = AllowList(allow)
+        self._services = services
+        self._resolve = resolve
+        self._open: set[socket.socket] = set()
+        self._slots = threading.Semaphore(MAX_CONNECTIONS)
+        self._closed = False
+
+    @contextmanager
+    def listening(self) -> Iterator[Path]:
+        folder = short_folder()
+        try:
+            with socket.socket(socket.AF_UNIX) as listener:
+                listener.bind(str(folder / "proxy"))
+                listener.listen(socket.SOMAXCONN)
+                with self._tracked(listener):
+                    threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
+                    try:
+                        yield folder / "proxy"
+                    finally:
+                        self._close()
+        finally:
+            remove_folder(folder)
+
+    def _close(self) -> None:
+        self._closed = True
+        for connection in self._open.copy():
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    @contextmanager
+    def _tracked(self, connection: socket.socket) -> Iterator[socket.socket]:
+        self._open.add(connection)
+        try:
+            with connection:
+                if self._closed:
+                    raise ConnectionAbortedError
+                yield connection
+        finally:
+            self._open.discard(connection)
+
+    def _accept(self, listener: socket.socket) -> None:
+        with suppress(OSError):
+            while self._slots.acquire():
+                threading.Thread(target=self._serve, args=(listener.accept()[0],), daemon=True).start()
+
+    def _serve(self, client: socket.socket) -> None:
+        with suppress(OSError), self._tracked(client):
+            self._answer(client)
+        self._slots.release()
+
+    def _answer(self, client: socket.socket) -> None:
+        try:
+            request = Request.parse(_read_head(client))
+        except ValueError:
+            return _reply(client, "400 Bad Request", "The proxy takes CONNECT and http:// requests only.")
+        if request.host in ("127.0.0.1", "localhost") and request.port in self._services:
+            # A client that sends everything to its proxy must still reach the command's own services.
+            with self._tracked(socket.socket(socket.AF_UNIX)) as service:
+                service.connect(str(self._services[request.port]))
+                return _relay(request, client, service)
+        decision = self._allowed.decide(request.host, request.port, self._resolve)
+        self._log(request, decision)
+        if not decision.allowed:
+            refusal = f"The sandbox's proxy refused {request.host}:{request.port}: {decision.reason}."
+            return _reply(client, "403 Forbidden", refusal)
+        if not (server := _connect(decision.addresses, request.port)):
+            return _reply(client, "502 Bad Gateway", f"{request.host}:{request.port} could not be reached.")
+        with self._tracked(server):
+            return _relay(request, client, server)
+
+    def _log(self, request: Request, decision: Decision) -> None:
+        entry: Json = {"host": request.host[:255], "port": request.port}
+        entry |= {"allowed": decision.allowed, "reason": decision.reason}
+        kept = self.decisions
+        if (
+            len(kept) < MAX_DECISIONS
+            or (len(kept) < 2 * MAX_DECISIONS and entry not in kept)
+            or (not decision.allowed and all(each["allowed"] for each in kept))
+        ):
+            kept.append(entry)
+
+
+def _read_head(client: socket.socket) -> bytes:
+    received = b""
+    while b"\r\n\r\n" not in received and len(received) < LONGEST_HEAD and (chunk := client.recv(4096)):
+        received += chunk
+    return received
+
+
+def _connect(addresses: Sequence[str], port: int) -> socket.socket | None:
+    for address in addresses:
+        with suppress(OSError):
+            server = socket.create_connection((address, port), CONNECT_SECONDS)
+            server.settimeout(None)
+            return server
+    return None
+
+
+def _relay(request: Request, client: socket.socket, server: socket.socket) -> None:
+    if request.tunnel:
+        client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+    server.sendall(request.onward)
+    join(client, server)
+
+
+def _reply(client: socket.socket, status: str, text: str) -> None:
+    body = f"{text}\n".encode()
+    head = f"HTTP/1.1 {status}\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+    client.sendall(head.encode() + body)
