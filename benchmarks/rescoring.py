@@ -16,10 +16,10 @@ import click
 
 from benchmarks.meter import Cost, measure
 from benchmarks.workload import ANSWER, Model, question_project
-from leadline.cli.selection import select
 from leadline.core.plans import first_trials
 from leadline.core.storage.cell_notes import remember, remembered
 from leadline.core.storage.project import Project
+from leadline.operations.config.selection import select
 from tests.support.scripted import ScriptedServer
 
 SWEEP = ("model=haiku-5-5,sonnet-5-5,opus-5-5", "effort=low,high", "condition=release")

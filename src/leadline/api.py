@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from leadline.cli.results import result_rows
-from leadline.cli.sides import compare
 from leadline.core.storage.project import Project
+from leadline.operations.compare import compare
 from leadline.studies.harmonization import tables
 from leadline.studies.harmonization.schema import load_schema
 

@@ -10,10 +10,10 @@ def assert_gate(study: str, *overrides: str, project: Path | str = ".", **rules:
 
     `rules` are `stochastic`, `alpha`, `tolerance` and `better`, such as `better={"mae": "lower"}`.
     """
-    from leadline.cli.gate_report import verdict_markdown
-    from leadline.cli.gating import Gate
+    from leadline.comparison.gate.verdicts import Rules
+    from leadline.comparison.gate.wording import verdict_markdown
     from leadline.core.storage.project import Project
-    from leadline.tracking.gate.verdicts import Rules
+    from leadline.operations.gate import Gate
 
     __tracebackhide__ = True
     with contextlib.chdir(Project.find(Path(project)).root):

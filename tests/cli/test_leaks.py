@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from leadline.cli.selection import select
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.operations.config.selection import select
 from leadline.studies.holdout.beam import BeamTask
 from tests.support.projects import plain_project
 from tests.support.scripted import in_turn, use

@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from leadline.cli.selection import select
 from leadline.core.storage.project import Project
+from leadline.operations.config.selection import select
 from leadline.studies.readiness.report.figures import release_lines
 from leadline.studies.readiness.report.view import View
 from tests.support.scripted import http_error, use

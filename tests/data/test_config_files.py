@@ -2,10 +2,10 @@
 
 import pytest
 
-from leadline.cli.building import build_options
-from leadline.cli.composition import composed
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.operations.config.building import build_options
+from leadline.operations.config.composition import composed
 
 STUDY = "conf/study/main.yaml"
 

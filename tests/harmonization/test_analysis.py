@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from leadline.cli.selection import select
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_text
 from leadline.core.plans import look_up
 from leadline.core.results import Grade, Score
+from leadline.operations.config.selection import select
 from leadline.report.writing import write_report
 from leadline.studies.harmonization.analysis.arms import agents_of
 from leadline.studies.harmonization.analysis.rubric import rubric_agreement

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from leadline.cli.selection import select
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
 from leadline.core.plans import first_trials
+from leadline.operations.config.selection import select
 from tests.support.harmonization import CORES, NO_MOISTURE, PIT, RIDGE_A, RIDGE_B, real_lab, synthetic_lab
 from tests.support.needs import shared_data
 

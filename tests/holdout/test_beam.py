@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from leadline.cli.selection import select
+from leadline.operations.config.selection import select
 from leadline.studies.holdout.beam import CELLS, HALF_CELL_METRES, BeamTask
 from leadline.studies.holdout.holdouts import changed_share
 from leadline.studies.holdout.points import from_unit, uniform

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from leadline.cli.importing import import_trials
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
+from leadline.operations.import_trials import import_trials
 from leadline.studies.holdout import beam
 from leadline.studies.holdout.spec import build_task
 from tests.support.holdout import BEAM, PENDULUM, Lab

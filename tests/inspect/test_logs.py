@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError
 from leadline.report.spreadsheets import csv_text
-from leadline.tracking.inspect_import import read_eval_log, read_samples
-from leadline.tracking.scoresheets import ScoreSheet
+from leadline.tracking.inspect.reading import read_eval_log, read_samples
 from tests.support import needs
 from tests.support.standards import five, leadline
 from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
@@ -18,7 +18,7 @@ def inspect_ai():
 
 
 def export(evaluation, out, **options):
-    from leadline.tracking.inspect_export import export_logs
+    from leadline.tracking.inspect.export import export_logs
 
     return export_logs(evaluation, out, **options)
 

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 import statsmodels
 
-from leadline.cli.selection import select
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.operations.config.selection import select
 from leadline.studies.readiness import climate
 from tests.support.projects import plain_project
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import yaml
 
-from leadline.cli.running import run_missing
-from leadline.cli.selection import select
 from leadline.core.plans import first_trials
 from leadline.core.running.budget import Ledger
 from leadline.core.storage.project import Project
+from leadline.operations.config.selection import select
+from leadline.operations.running import run_missing
 from leadline.studies.harmonization.memo import write_texts
 from leadline.studies.harmonization.synthetic.writing import corpus_files
 from tests.support.needs import shared_data

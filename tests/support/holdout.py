@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from leadline.cli.running import run_missing
-from leadline.cli.selection import select
 from leadline.core.agents import Agent
 from leadline.core.running.budget import Ledger
 from leadline.core.storage.project import Project
+from leadline.operations.config.selection import select
+from leadline.operations.running import run_missing
 from leadline.studies.holdout.tasks import Task, Variable
 from tests.support.needs import REPOSITORY
 from tests.support.projects import plain_project

@@ -10,10 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 from leadline.cli import main
-from leadline.cli.running import run_missing
-from leadline.cli.selection import select
 from leadline.core.running.budget import Ledger
 from leadline.core.storage.project import Project
+from leadline.operations.config.selection import select
+from leadline.operations.running import run_missing
 from tests.support.needs import REPOSITORY, shared_data
 
 

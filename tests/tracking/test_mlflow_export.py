@@ -15,9 +15,9 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Check
 from leadline.core.plans import graded, stored_results
 from leadline.core.results import Score
-from leadline.tracking.mlflow_export import export, pages
-from leadline.tracking.mlflow_location import Location
-from leadline.tracking.mlflow_server import free_port, serving
+from leadline.tracking.mlflow.export import export, pages
+from leadline.tracking.mlflow.location import Location
+from leadline.tracking.mlflow.server import free_port, serving
 from tests.support.needs import REPOSITORY
 from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
 

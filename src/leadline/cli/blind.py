@@ -8,7 +8,7 @@ import click
 from leadline.cli import options
 
 if TYPE_CHECKING:
-    from leadline.cli.selection import Selection
+    from leadline.operations.config.selection import Selection
     from leadline.studies.harmonization.study import HarmonizationStudy
 
 
@@ -41,9 +41,9 @@ def packet(folder: Path, overrides: tuple[str, ...]) -> None:
 
 
 def _phase_b(overrides: tuple[str, ...]) -> tuple["Selection", "HarmonizationStudy"]:
-    from leadline.cli.selection import select
     from leadline.core.errors import InputError
     from leadline.core.storage.project import Project
+    from leadline.operations.config.selection import select
     from leadline.studies.harmonization.study import HarmonizationStudy
 
     selection = select(Project.find(), overrides)

@@ -19,10 +19,10 @@ def command(as_json: bool, as_markdown: bool, before: str, after: str, overrides
     or a selection such as release=v1 or model=sonnet-5-5,effort=low.
     Further overrides, such as study=climate, apply to both. It runs nothing.
     """
-    from leadline.cli.comparison_tables import comparison_tables
     from leadline.cli.printing import harmless, print_json, print_table
-    from leadline.cli.sides import compare
+    from leadline.comparison.tables import comparison_tables
     from leadline.core.findings import Section
+    from leadline.operations.compare import compare
     from leadline.report.markdown import markdown
 
     comparison = compare(before, after, overrides)

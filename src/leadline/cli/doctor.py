@@ -15,8 +15,8 @@ def command(as_json: bool, overrides: tuple[str, ...]) -> None:
     """
     from dataclasses import asdict
 
-    from leadline.cli.diagnosis import diagnose
     from leadline.cli.printing import harmless, print_json
+    from leadline.operations.doctor import diagnose
 
     findings = list(diagnose(overrides))
     if as_json:

@@ -24,13 +24,13 @@ def command() -> None:
 def inspect(out: Path | None, held_out: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     """Write an Inspect AI log for each cell, with transcripts and scores, for `inspect view`."""
     from leadline.cli.printing import print_json
-    from leadline.cli.selection import select
     from leadline.core.errors import LeadlineError
     from leadline.core.storage.project import Project
-    from leadline.tracking.inspect_extra import require_inspect
+    from leadline.operations.config.selection import select
+    from leadline.tracking.inspect.extra import require_inspect
 
     require_inspect()
-    from leadline.tracking.inspect_export import export_logs
+    from leadline.tracking.inspect.export import export_logs
 
     paths = export_logs(select(Project.find(), overrides).stored(), out or Path("logs"), held_out=held_out)
     if not paths:
@@ -55,8 +55,8 @@ def archive(out: Path, held_out: bool, as_json: bool, overrides: tuple[str, ...]
     Each trial has a folder: <model>_<effort>/<condition>/<case>_r<repeat>/.
     """
     from leadline.cli.printing import print_json
-    from leadline.cli.selection import select
     from leadline.core.storage.project import Project
+    from leadline.operations.config.selection import select
     from leadline.tracking.archives import export_archive
 
     trials = export_archive(select(Project.find(), overrides).stored(), out, held_out=held_out)

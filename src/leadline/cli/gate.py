@@ -8,7 +8,7 @@ import click
 from leadline.cli import BAD_RESULT, options
 
 if TYPE_CHECKING:
-    from leadline.cli.gating import Gate
+    from leadline.operations.gate import Gate
 
 
 @click.command("gate")
@@ -39,11 +39,11 @@ def command(
     """
     from dataclasses import asdict
 
-    from leadline.cli.gate_report import verdict_markdown
-    from leadline.cli.gating import Gate
     from leadline.cli.printing import harmless, print_json
-    from leadline.tracking.gate.noise import Better
-    from leadline.tracking.gate.verdicts import Rules
+    from leadline.comparison.gate.noise import Better
+    from leadline.comparison.gate.verdicts import Rules
+    from leadline.comparison.gate.wording import verdict_markdown
+    from leadline.operations.gate import Gate
 
     given = {name: value for name, value in settings.items() if value is not None}
     better: dict[str, Better] = {name: "lower" if name in lower else "higher" for name in (*higher, *lower)}
@@ -62,8 +62,8 @@ def command(
 
 
 def _accept(gate: "Gate", as_json: bool) -> None:
-    from leadline.cli.gate_report import commit_message
     from leadline.cli.printing import harmless, print_json
+    from leadline.comparison.gate.wording import commit_message
 
     verdict = gate.accept()
     current = verdict and verdict.passed and not verdict.changed_agents

@@ -20,10 +20,10 @@ def command(as_json: bool, questions: Path | None, runs: Path, rest: tuple[str, 
     RUNS is a table of answers, a folder of Claude Code transcripts, or an Inspect AI log. REFERENCES is a
     table that a new study needs. model=, effort= and condition= name the trials, in place of what RUNS says.
     """
-    from leadline.cli.importing import import_trials
     from leadline.cli.printing import print_json, print_summary
-    from leadline.cli.sweeps import track
     from leadline.core.storage.project import Project
+    from leadline.operations.import_trials import import_trials
+    from leadline.operations.run import track
     from leadline.report.numbers import report_json
 
     has_references = bool(rest) and ("=" not in rest[0] or Path(rest[0]).exists())

@@ -18,7 +18,7 @@ import click
 @click.option("--raw", type=click.Path(path_type=Path), help="A folder of the providers' own files.")
 def command(folder: Path, questions: Path | None, releases: tuple[str, ...], raw: Path | None) -> None:
     """Make a git and DVC project, with the built-in studies or your own data."""
-    from leadline.cli.scaffold import OwnData, make_project
+    from leadline.operations.init import OwnData, make_project
 
     if (questions or releases or raw) and not (questions and releases):
         raise click.UsageError("A study on your own data needs --questions and at least one --release.")

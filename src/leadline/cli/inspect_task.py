@@ -9,6 +9,6 @@ from inspect_ai import Task, task
 @task
 def seeded_defects(study: str = "standards", agent: str | None = None, overrides: str = "") -> Task:
     """`agent` names a file of conf/model/. `overrides` are Leadline's own, with spaces between them."""
-    from leadline.cli.inspect_running import task_for
+    from leadline.operations.inspect_task import task_for
 
     return task_for([f"study={study}", *([f"model={agent}"] if agent else []), *overrides.split()])

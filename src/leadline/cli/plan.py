@@ -14,14 +14,14 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
 
     It takes the overrides of `leadline run`, and spends nothing.
     """
-    from leadline.cli.launching import Sweep
-    from leadline.cli.overrides import take_budget, without
-    from leadline.cli.planning import plan_cells
     from leadline.cli.printing import print_json, print_table
-    from leadline.cli.selection import select_all
     from leadline.core.findings import Table
     from leadline.core.running.budget import lifetime_spend
     from leadline.core.storage.project import Project
+    from leadline.operations.config.overrides import take_budget, without
+    from leadline.operations.config.selection import select_all
+    from leadline.operations.launching import Sweep
+    from leadline.operations.plan import plan_cells
     from leadline.report.tables import dollars
 
     project = Project.find()

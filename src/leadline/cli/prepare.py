@@ -14,9 +14,9 @@ from leadline.cli import BAD_RESULT, options
 def command(as_json: bool, restore: bool, overrides: tuple[str, ...]) -> None:
     """Freeze or verify a holdout study's private sets, and show the record. No reasoner runs."""
     from leadline.cli.printing import print_json, print_table
-    from leadline.cli.selection import select
     from leadline.core.errors import InputError
     from leadline.core.storage.project import Project
+    from leadline.operations.config.selection import select
     from leadline.studies.holdout.findings import sets_table
     from leadline.studies.holdout.numbers import Numbers
     from leadline.studies.holdout.study import HoldoutStudy

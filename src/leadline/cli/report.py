@@ -16,9 +16,9 @@ from leadline.cli import BAD_RESULT, options
 def command(as_json: bool, out: Path | None, overrides: tuple[str, ...]) -> None:
     """Write the study's report on its stored trials, as HTML, Markdown and JSON."""
     from leadline.cli.printing import print_json, print_summary
-    from leadline.cli.selection import select
     from leadline.core.errors import LeadlineError
     from leadline.core.storage.project import Project
+    from leadline.operations.config.selection import select
     from leadline.report.writing import write_report
 
     project = Project.find()

@@ -50,7 +50,7 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
 
 def result_rows(project: "Project", overrides: Sequence[str]) -> tuple[list[str], list["Json"]]:
     """The columns, and rows that each have them all."""
-    from leadline.cli.selection import select_all
+    from leadline.operations.config.selection import select_all
 
     selections = select_all(project, overrides, multirun=True)
     several = len(selections) > 1  # As in release=v1,v2, whose rows must say which is theirs.

@@ -19,7 +19,7 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
 
     Nothing is spent unless max_usd (or LEADLINE_MAX_USD) allows it. It covers the whole sweep.
     """
-    from leadline.cli.sweeps import run_sweep
+    from leadline.operations.run import run_sweep
 
     if not run_sweep(overrides, multirun=multirun, as_json=as_json):
         raise click.exceptions.Exit(BAD_RESULT)

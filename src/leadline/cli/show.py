@@ -15,9 +15,9 @@ def command(as_json: bool, full: bool, trial: str, overrides: tuple[str, ...]) -
 
     TRIAL is the start of a key, as `leadline results` lists it.
     """
-    from leadline.cli.inspection import describe, find_trial
     from leadline.cli.printing import harmless, print_json
     from leadline.core.storage.project import Project
+    from leadline.operations.show import describe, find_trial
 
     found = find_trial(Project.find(), trial, overrides)
     if as_json:

@@ -20,8 +20,8 @@ def command(stage: str, study: str | None) -> None:
     if stage == "code":
         write_atomically(project.root / "data" / "code.sha256", code_hash() + "\n")
         return
-    from leadline.cli import pipeline
-    from leadline.cli.selection import select
+    from leadline.operations import stage as pipeline
+    from leadline.operations.config.selection import select
 
     if stage not in STUDY_STAGES:
         getattr(pipeline, stage)(project)

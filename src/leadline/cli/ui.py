@@ -22,8 +22,8 @@ def command(port: int) -> None:
     """Bring MLflow up to date with every stored trial, and serve it on this machine until Ctrl-C."""
     from leadline.core.errors import LeadlineError
     from leadline.core.storage.project import Project
-    from leadline.tracking.mlflow_location import Location, without_passwords
-    from leadline.tracking.mlflow_server import HOST, free_port, serving
+    from leadline.tracking.mlflow.location import Location, without_passwords
+    from leadline.tracking.mlflow.server import HOST, free_port, serving
 
     project = Project.find()
     location = Location.of(project)
@@ -43,9 +43,9 @@ def command(port: int) -> None:
 
 def _export_all(project: "Project") -> dict[str, dict[str, str]]:
     """Export each study that has results, and return its pages. A broken one does not hide the others."""
-    from leadline.cli.selection import select
     from leadline.core.errors import InputError, LeadlineError
-    from leadline.tracking.mlflow_export import export, pages
+    from leadline.operations.config.selection import select
+    from leadline.tracking.mlflow.export import export, pages
 
     links = {}
     for study, overrides in _stored_studies(project):
@@ -66,8 +66,8 @@ def _export_all(project: "Project") -> dict[str, dict[str, str]]:
 
 def _stored_studies(project: "Project") -> Iterator[tuple[str, list[str]]]:
     """Each study with trials, and the overrides for each release that it was run on."""
-    from leadline.cli.composition import choices
     from leadline.core.storage.cell_notes import remembered
+    from leadline.operations.config.composition import choices
 
     for study in choices(project, "study"):
         releases = {cell.factors.get("release") for cell in remembered(project.store, study)}

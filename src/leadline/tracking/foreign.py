@@ -16,7 +16,7 @@ from leadline.core.records import Json, Outcome, Usage
 from leadline.data.tables.sheets import load_sheet
 from leadline.data.text import read_text
 from leadline.tracking.archives import TAR_SUFFIXES, TRANSCRIPT_MARK
-from leadline.tracking.inspect_import import FOREIGN_CONDITION, LoggedSample, log_files, read_samples
+from leadline.tracking.inspect.reading import FOREIGN_CONDITION, LoggedSample, log_files, read_samples
 
 Amount = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int | None, Field(ge=0)]

@@ -1,0 +1,1 @@
+"""Scores side by side: score sheets, comparisons and the gate."""

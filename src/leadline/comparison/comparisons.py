@@ -1,0 +1,247 @@
+"""Two score sheets side by side: what differed in the inputs, and what that changed."""
+
+import math
+import statistics
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import JsonValue
+
+from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
+from leadline.core.results import CORRECT
+from leadline.stats import paired
+from leadline.stats.intervals import UNIT, Estimate
+
+COMPARISON_FORMAT = 1
+FLOAT_NOISE = 1e-9
+LABELS = ("model", "effort", "condition")
+
+Rows = Sequence[ScoreRow]
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    before: JsonValue
+    after: JsonValue
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One score's means on the cases that both sides scored, and after minus before."""
+
+    before: float
+    after: float
+    difference: Estimate
+    bootstrap: Estimate
+    p: float
+
+
+@dataclass(frozen=True)
+class CellPair:
+    before: Rows
+    after: Rows
+    scores: dict[str, Difference]
+    cost_ratio: Estimate | None
+    time_ratio: Estimate | None
+    flips: list[Change]
+    """Cases whose first headline score moved, as a mean over repeats."""
+
+    def label(self, name: str) -> str:
+        return " → ".join(dict.fromkeys(getattr(rows[0], name) for rows in (self.before, self.after)))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: ScoreSheet
+    after: ScoreSheet
+    varied: Collection[str] = ()
+    """Labels that the two sides were chosen to differ in. Cells are paired on the others."""
+
+    @property
+    def headline(self) -> dict[str, str]:
+        return self.after.headline or self.before.headline or {CORRECT: "accuracy"}
+
+    @cached_property
+    def pairs(self) -> list[CellPair]:
+        first, second = self.before.by_cell().values(), self.after.by_cell().values()
+        # Two models need not share an effort, and two lone cells need share nothing.
+        loosest = LABELS if len(first) == len(second) == 1 else ["effort"] if "model" in self.varied else []
+        for ignored in (self.varied, {*self.varied, *loosest}):
+            kept = [name for name in LABELS if name not in ignored]
+            if matched := [
+                self._pair(one, other)
+                for one in first
+                for other in second
+                if all(getattr(one[0], name) == getattr(other[0], name) for name in kept)
+            ]:
+                return matched
+        return []
+
+    @cached_property
+    def inputs(self) -> list[Change]:
+        before, after = self.before, self.after
+        found = [
+            *_changes({"study": before.study, **before.factors}, {"study": after.study, **after.factors}),
+            *_changes(before.hashes, after.hashes, "hash of "),
+        ]
+        for one, other in ((pair.before[0], pair.after[0]) for pair in self.pairs):
+            found += _changes(one.model_dump(include=set(LABELS)), other.model_dump(include=set(LABELS)))
+            if one.model == other.model:
+                found += _changes(_agent(before, one), _agent(after, other), f"{one.model}: ")
+            if one.condition == other.condition:
+                settings = before.settings.get(one.cell, {}), after.settings.get(other.cell, {})
+                found += _changes(*settings, f"{one.condition}: ")
+        return list({repr(change): change for change in found}.values())
+
+    @cached_property
+    def drift(self) -> list[Change]:
+        return [change for change in self._all_drift if change.name not in self._held_out]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return list(self._warnings())
+
+    @property
+    def sound(self) -> bool:
+        """Both sides are complete and valid."""
+        return all(
+            not sheet.failed_checks and all(row.scored for row in sheet.rows)
+            for sheet in (self.before, self.after)
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        def by_case(changes: Sequence[Change]) -> list[dict[str, JsonValue]]:
+            return [{"case": each.name, "before": each.before, "after": each.after} for each in changes]
+
+        return {
+            "format": COMPARISON_FORMAT,
+            "study": self.after.study,
+            "hashes": {"before": self.before.hashes, "after": self.after.hashes},
+            "inputs": [asdict(change) for change in self.inputs],
+            "warnings": self.warnings,
+            "drift": by_case(self.drift),
+            "cells": [
+                {
+                    "before": _counts(pair.before),
+                    "after": _counts(pair.after),
+                    "scores": {name: asdict(each) for name, each in pair.scores.items()},
+                    "cost_ratio": asdict(pair.cost_ratio) if pair.cost_ratio else None,
+                    "time_ratio": asdict(pair.time_ratio) if pair.time_ratio else None,
+                    "flips": by_case(pair.flips),
+                }
+                for pair in self.pairs
+            ],
+        }
+
+    @cached_property
+    def _held_out(self) -> set[str]:
+        return {*self.before.held_out, *self.after.held_out}
+
+    @cached_property
+    def _all_drift(self) -> list[Change]:
+        before, after = _observed(self.before), _observed(self.after)
+        shared = (case for case in after if case in before)
+        return [
+            Change(case, before[case], after[case]) for case in shared if not _same(before[case], after[case])
+        ]
+
+    def _pair(self, before: Rows, after: Rows) -> CellPair:
+        names = dict.fromkeys([*self.headline, *(name for row in (*after, *before) for name in row.scores)])
+        scores = {name: found for name in names if (found := self._difference(before, after, name))}
+        first = next((name for name in names if name in scores), CORRECT)
+        means = [_case_means(rows, first) for rows in (before, after)]
+        flips = [
+            Change(case, mean, means[1][case])
+            for case, mean in means[0].items()
+            if case in means[1] and case not in self._held_out and not _same(mean, means[1][case])
+        ]
+        cost = paired.paired_ratio(*_paired(before, after, lambda row: row.cost_usd))
+        time = paired.paired_ratio(*_paired(before, after, lambda row: row.seconds))
+        return CellPair(before, after, scores, cost, time, flips)
+
+    def _difference(self, before: Rows, after: Rows, name: str) -> Difference | None:
+        pairs = _paired(before, after, lambda row: row.value(name))
+        if not pairs.groups:
+            return None
+        return Difference(
+            statistics.fmean(pairs.before),
+            statistics.fmean(pairs.after),
+            paired.paired_difference(*pairs, self.after.score_ranges.get(name, UNIT)),
+            paired.paired_bootstrap(*pairs),
+            paired.sign_flip_test(*pairs).p,
+        )
+
+    def _warnings(self) -> Iterator[str]:
+        sides = {"before": self.before, "after": self.after}
+        cases = {side: set(_observed(sheet)) for side, sheet in sides.items()}
+        for side, sheet in sides.items():
+            yield from (f"The {side} side is INVALID: {name} failed." for name in sheet.failed_checks)
+            if not sheet.rows:
+                yield f"The {side} side has no stored trials, so only the inputs and drift are compared."
+            if unscored := sum(not row.scored for row in sheet.rows):
+                yield f"The {side} side is incomplete: {unscored} of {len(sheet.rows)} trials have no score."
+            if extra := sorted(cases[side] - (cases["before"] & cases["after"])):
+                named = ", ".join(case if case not in self._held_out else "(held out)" for case in extra)
+                yield f"The two sides have different questions. Only {side} has {named}, which are left out."
+        if self.before.hashes.get("gold") != self.after.hashes.get("gold"):
+            yield "The two sides have different gold, so a change in score may come from the gold."
+        if hidden := len(self._all_drift) - len(self.drift):
+            yield f"{hidden} held-out questions drift too."
+        partners = [rows for pair in self.pairs for rows in (pair.before, pair.after)]
+        for side, sheet in sides.items():
+            alone = [cell for cell, rows in sheet.by_cell().items() if rows not in partners]
+            if alone and self.before.rows and self.after.rows:
+                yield f"Only the {side} side has {', '.join(alone)}, so these are not compared."
+
+
+def _agent(sheet: ScoreSheet, row: ScoreRow) -> Mapping[str, JsonValue]:
+    """An import is keyed by the hash of its answers, which is no input."""
+    identity = sheet.agents.get(row.cell, {})
+    return {"imported": True} if "imported" in identity else identity
+
+
+def _observed(sheet: ScoreSheet) -> Mapping[str, JsonValue]:
+    return sheet.observed or {row.case: row.reference for row in sheet.rows}
+
+
+def _same(one: JsonValue, other: JsonValue) -> bool:
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        return math.isclose(one, other, rel_tol=FLOAT_NOISE)
+    return one == other
+
+
+def _changes(
+    before: Mapping[str, JsonValue], after: Mapping[str, JsonValue], prefix: str = ""
+) -> Iterator[Change]:
+    for name in {**before, **after}:
+        old, new = before.get(name), after.get(name)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from _changes(old, new, f"{prefix}{name}.")
+        elif old != new:
+            yield Change(prefix + name, old, new)
+
+
+def _paired(before: Rows, after: Rows, measure: Callable[[ScoreRow], float | None]) -> paired.Pairs:
+    first, second = (
+        [(row.case, value) for row in rows if row.scored and (value := measure(row)) is not None]
+        for rows in (before, after)
+    )
+    return paired.pair_up(first, second, {row.case: row.group for row in after})
+
+
+def _case_means(rows: Rows, score: str) -> dict[str, float]:
+    return paired.case_means(
+        (row.case, value) for row in rows if row.scored and (value := row.value(score)) is not None
+    )
+
+
+def _counts(rows: Rows) -> dict[str, JsonValue]:
+    return {
+        **rows[0].model_dump(include={*LABELS, "role"}),
+        "planned": len(rows),
+        "scored": sum(row.scored for row in rows),
+        "errors": sum(row.status == "error" for row in rows),
+    }

@@ -1,0 +1,179 @@
+"""`baseline.json`: the scores of an accepted run, and what produced them."""
+
+import json
+import subprocess
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import mean
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
+from leadline.core.disk.files import write_atomically
+from leadline.core.errors import InputError
+from leadline.core.hashing import hash_json
+from leadline.core.records import Frozen, Json, require_known_format
+from leadline.data.text import read_json
+
+FORMAT = 1
+HASH_SUFFIX = "_sha256"
+HELD_OUT = "(held out)"
+"""Held-out cases count as one, so that nobody tunes an agent on their single scores."""
+Scores = dict[str, Annotated[float, Field(allow_inf_nan=False, strict=True)] | None]
+
+
+class Place(NamedTuple):
+    cell: str
+    case: str
+
+
+class _Identity(BaseModel):
+    """Its other keys are the hashes of the inputs, such as `cases_sha256`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    agent_id: str = ""
+    agents: dict[str, str] = Field(
+        default={}, description="Each cell, with a hash of its agent and condition"
+    )
+    configuration: Json = {}
+    git_revision: str = "unknown"
+    repeats: int = Field(default=1, gt=0)
+
+
+class _File(Frozen):
+    format: Literal[1] = 1
+    task: str
+    identity: _Identity
+    scores: dict[str, Scores] = Field(
+        min_length=1, description="By case, or by cell/case if there are several cells"
+    )
+
+
+@dataclass(frozen=True)
+class Baseline:
+    study: str
+    scores: Mapping[Place, Scores]
+    """Means over repeats. None where a score does not apply."""
+    inputs: Mapping[str, JsonValue] = field(default_factory=dict)
+    configuration: Json = field(default_factory=dict)
+    agents: Mapping[str, str] = field(default_factory=dict)
+    repeats: int = 1
+    revision: str = field(default="unknown", compare=False)
+
+    @classmethod
+    def of(cls, sheet: ScoreSheet) -> "Baseline":
+        repeats: dict[Place, list[ScoreRow]] = {}
+        for row in sheet.rows:
+            if row.scored:
+                repeats.setdefault(Place(row.cell, HELD_OUT if row.held_out else row.case), []).append(row)
+        return cls(
+            study=sheet.study,
+            scores={place: _means(rows, sheet.aliases) for place, rows in repeats.items()},
+            inputs={**_agents_files(sheet.agents.values()), **sheet.hashes},
+            configuration=dict(sheet.factors),
+            agents={
+                cell: hash_json([sheet.agents.get(cell), sheet.settings.get(cell)])
+                for cell in sheet.by_cell()
+            },
+            repeats=max((row.repeat for row in sheet.rows), default=1),
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> "Baseline":
+        content = read_json(path)
+        if isinstance(content, dict) and isinstance(content.get("format"), int):
+            require_known_format(path, content["format"], FORMAT)
+        try:
+            stored = _File.model_validate(content)
+        except ValidationError as error:
+            raise InputError.invalid(path, error) from None
+        identity = stored.identity
+        agents = identity.agents or {identity.agent_id: ""}
+        extra = identity.model_extra or {}
+        return cls(
+            study=stored.task,
+            scores={_place(key, agents, path): scores for key, scores in stored.scores.items()},
+            inputs={key.removesuffix(HASH_SUFFIX): extra[key] for key in extra if key.endswith(HASH_SUFFIX)},
+            configuration=identity.configuration,
+            agents=agents,
+            repeats=identity.repeats,
+            revision=identity.git_revision,
+        )
+
+    def write(self, path: Path, revision: str) -> None:
+        several = len(self.agents) > 1
+        stored = {
+            "format": FORMAT,
+            "task": self.study,
+            "identity": {
+                "agent_id": ", ".join(self.agents),
+                "agents": dict(self.agents),
+                "configuration": self.configuration,
+                "git_revision": revision,
+                "repeats": self.repeats,
+                **{name + HASH_SUFFIX: digest for name, digest in self.inputs.items()},
+            },
+            "scores": {
+                "/".join(place) if several else place.case: each for place, each in self.scores.items()
+            },
+        }
+        write_atomically(path, json.dumps(stored, indent=2, sort_keys=True, allow_nan=False) + "\n")
+
+    def beside(self, run: "Baseline") -> "Baseline":
+        """A baseline of one cell holds for a run of one cell, whatever the two are called."""
+        if not len(self.agents) == len(run.agents) == 1:
+            return self
+        [cell], [digest] = run.agents, self.agents.values()
+        scores = {Place(cell, place.case): each for place, each in self.scores.items()}
+        return replace(self, scores=scores, agents={cell: digest})
+
+    def only(self, cells: Collection[str] | None, cases: Collection[str] | None) -> "Baseline":
+        kept = {
+            place: each
+            for place, each in self.scores.items()
+            if (cells is None or place.cell in cells) and (cases is None or place.case in cases)
+        }
+        return replace(self, scores=kept)
+
+
+def _means(rows: list[ScoreRow], aliases: Collection[str]) -> Scores:
+    means: Scores = {}
+    for name in dict.fromkeys(name for row in rows for name in row.scores if name not in aliases):
+        values = [value for row in rows if (value := row.value(name)) is not None]
+        means[name] = mean(values) if values else None  # Exact, so equal repeats give that very value.
+    return means
+
+
+def _agents_files(identities: Iterable[Json]) -> dict[str, str]:
+    """An agent marks a file of its own as an input by naming its hash like `ranking_sha256`."""
+    found: dict[str, set[str]] = {}
+    for key, digest in (item for identity in identities for item in identity.items()):
+        if key.endswith(HASH_SUFFIX):
+            found.setdefault(key.removesuffix(HASH_SUFFIX), set()).add(str(digest))
+    return {name: each.pop() if len(each) == 1 else hash_json(sorted(each)) for name, each in found.items()}
+
+
+def _place(key: str, cells: Mapping[str, Any], path: Path) -> Place:
+    if len(cells) == 1:
+        return Place(next(iter(cells)), key)
+    cell, _, case = key.partition("/")
+    if cell not in cells or not case:
+        raise InputError(f"{path}: '{key}' under scores must be one of identity.agents, a slash and a case.")
+    return Place(cell, case)
+
+
+def git_revision(folder: Path) -> str:
+    def git(*words: str) -> str:
+        return subprocess.run(
+            ["git", *words], cwd=folder, capture_output=True, text=True, check=True
+        ).stdout.strip()
+
+    try:
+        return git("rev-parse", "HEAD") + (
+            "+dirty" if git("--no-optional-locks", "status", "--porcelain") else ""
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return "unknown"

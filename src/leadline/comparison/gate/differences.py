@@ -1,0 +1,84 @@
+"""Every way in which a run differs from its baseline."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import JsonValue
+
+from leadline.comparison.gate.baselines import Baseline, Place, Scores
+
+FLOAT_NOISE = 1e-9
+Movement = Literal[
+    "lower",
+    "higher",
+    "no longer applies",
+    "now applies",
+    "score missing",
+    "new score",
+    "case missing",
+    "new case",
+]
+
+
+@dataclass(frozen=True)
+class ScoreChange:
+    cell: str
+    case: str
+    change: Movement
+    score: str | None = None
+    before: float | None = None
+    after: float | None = None
+
+
+@dataclass(frozen=True)
+class InputChange:
+    name: str
+    before: JsonValue
+    after: JsonValue
+
+
+def score_changes(accepted: Baseline, run: Baseline, tolerance: float = FLOAT_NOISE) -> Iterator[ScoreChange]:
+    for place in {**run.scores, **accepted.scores}:
+        if place not in run.scores:
+            yield ScoreChange(*place, "case missing")
+        elif place not in accepted.scores:
+            yield ScoreChange(*place, "new case")
+        else:
+            yield from _in_case(place, accepted.scores[place], run.scores[place], tolerance)
+
+
+def _in_case(place: Place, before: Scores, after: Scores, tolerance: float) -> Iterator[ScoreChange]:
+    for name in {**after, **before}:
+        old, new = before.get(name), after.get(name)
+        change: Movement
+        if name not in after or name not in before:
+            change = "new score" if name in after else "score missing"
+        elif old is None or new is None:
+            if old is new:
+                continue
+            change = "now applies" if old is None else "no longer applies"
+        elif math.isclose(old, new, rel_tol=tolerance):
+            continue
+        else:
+            change = "lower" if new < old else "higher"
+        yield ScoreChange(*place, change, name, old, new)
+
+
+def input_changes(accepted: Baseline, run: Baseline) -> list[InputChange]:
+    before, after = _inputs(accepted), _inputs(run)
+    return [
+        InputChange(name, before.get(name), after.get(name))
+        for name in sorted({*before, *after})
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _inputs(baseline: Baseline) -> Mapping[str, JsonValue]:
+    configuration = {f"configuration.{name}": value for name, value in baseline.configuration.items()}
+    return {**baseline.inputs, **configuration, "repeats": baseline.repeats}
+
+
+def changed_agents(accepted: Baseline, run: Baseline) -> list[str]:
+    return [cell for cell, digest in run.agents.items() if (accepted.agents.get(cell) or digest) != digest]

@@ -1,0 +1,120 @@
+"""Whether a run passes the gate, and why."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from leadline.comparison.gate.baselines import Baseline
+from leadline.comparison.gate.differences import (
+    FLOAT_NOISE,
+    InputChange,
+    ScoreChange,
+    changed_agents,
+    input_changes,
+    score_changes,
+)
+from leadline.comparison.gate.noise import Better, NoiseTest, noise_tests
+from leadline.comparison.scoresheets import ScoreSheet
+from leadline.core.errors import InputError
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Rules:
+    tolerance: float = FLOAT_NOISE
+    stochastic: bool = False
+    alpha: float = ALPHA
+    better: Mapping[str, Better] = field(default_factory=dict)
+    """The scores that a stochastic gate tests. By default the headline ones, if all run from 0 to 1."""
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.tolerance < 1 and 0 < self.alpha < 1):
+            raise InputError("The gate's tolerance and alpha must each lie between 0 and 1.")
+        if (self.better or self.alpha != ALPHA) and not self.stochastic:
+            raise InputError("--higher, --lower and --alpha are for the stochastic gate. Add --stochastic.")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of the baseline that a command asked about."""
+
+    named_cells: bool = False
+    cases: Collection[str] | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    study: str
+    passed: bool
+    stochastic: bool
+    baseline_revision: str
+    cells: Sequence[str]
+    compared: int
+    """Scores of the baseline."""
+    left_out: int
+    """Cases of the baseline that the overrides left out, counted in each cell."""
+    problems: Sequence[str]
+    changes: Sequence[ScoreChange]
+    inputs: Sequence[InputChange]
+    changed_agents: Sequence[str]
+    """They explain a change, and are not one: an agent may be rewritten if its scores stay."""
+    tests: Sequence[NoiseTest]
+
+
+def judge(accepted: Baseline, sheet: ScoreSheet, rules: Rules, scope: Scope) -> Verdict:
+    run, found = Baseline.of(sheet).only(None, scope.cases), list(problems(sheet))
+    held = accepted.beside(run).only(run.agents if scope.named_cells else None, scope.cases)
+    if scope.named_cells:  # An agent that was left out takes its own files with it.
+        held = replace(held, inputs={name: each for name, each in held.inputs.items() if name in run.inputs})
+    if not held.scores:
+        found.append("The baseline holds none of the cells and cases that the overrides name.")
+    changes, inputs = list(score_changes(held, run, rules.tolerance)), input_changes(held, run)
+    tests = (
+        noise_tests(held, run, _tested(sheet, rules), rules.alpha) if rules.stochastic and not found else []
+    )
+    if rules.stochastic:
+        lost = any(each.change in ("case missing", "score missing") for each in changes)
+        failed = lost or any(test.regressed for test in tests)
+    else:
+        failed = bool(changes or inputs)
+    return Verdict(
+        study=sheet.study,
+        passed=not (failed or found),
+        stochastic=rules.stochastic,
+        baseline_revision=accepted.revision,
+        cells=list({**run.agents, **{place.cell: "" for place in held.scores}}),
+        compared=sum(map(len, held.scores.values())),
+        left_out=len(accepted.scores) - len(held.scores),
+        problems=found,
+        changes=changes,
+        inputs=inputs,
+        changed_agents=changed_agents(held, run),
+        tests=tests,
+    )
+
+
+def problems(sheet: ScoreSheet) -> Iterator[str]:
+    """What keeps a run from passing, or from becoming a baseline, whatever its scores."""
+    for name, reason in sheet.failed_checks.items():
+        yield f"The integrity check {name} failed. {reason}"
+    causes = {"error": "ended in an error", "missing": "were not run"}
+    unscored = Counter(
+        (row.cell, causes.get(row.status, "had a scorer fail")) for row in sheet.rows if not row.scored
+    )
+    for (cell, cause), count in unscored.items():
+        yield f"{count} trials of {cell} {cause}."
+    if not any(row.scores for row in sheet.rows):
+        yield "The run has no scores."
+
+
+def _tested(sheet: ScoreSheet, rules: Rules) -> Mapping[str, Better]:
+    known = dict.fromkeys(name for row in sheet.rows for name in row.scores if name not in sheet.aliases)
+    if unknown := [name for name in rules.better if name not in known]:
+        raise InputError(f"There is no score named {', '.join(unknown)}. Choose from {', '.join(known)}.")
+    if not rules.better and (unsure := [name for name in sheet.headline if name in sheet.score_ranges]):
+        raise InputError(
+            f"The gate cannot tell which way is better for {', '.join(unsure)}. "
+            f"Name the scores to test with --higher or --lower, as in --higher {unsure[0]}."
+        )
+    return rules.better or dict.fromkeys(sheet.headline, "higher")

@@ -1,0 +1,68 @@
+"""A comparison, as tables for people."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from leadline.comparison.comparisons import CellPair, Change, Comparison, Difference
+from leadline.core.agents import is_offline
+from leadline.core.findings import Table
+from leadline.report.tables import brief, percent, points, ratio, with_interval
+
+
+def comparison_tables(comparison: Comparison) -> Iterator[Table]:
+    yield _changes("Inputs that differ", "input", comparison.inputs)
+    pairs = comparison.pairs
+    shared = [name for name in comparison.headline if any(name in pair.scores for pair in pairs)]
+    for name in shared or dict.fromkeys(name for pair in pairs for name in pair.scores):
+        is_share = name not in comparison.after.score_ranges
+        rows = [
+            [*_names(pair), *_cells(pair.scores[name], is_share)] for pair in pairs if name in pair.scores
+        ]
+        caption = f"{comparison.headline.get(name, name)}, paired by case, with 95% intervals"
+        columns = ["cases", "before", "after", "change in points" if is_share else "change", "p", "verdict"]
+        yield Table(caption, ["agent", "condition", *columns], rows)
+    if priced := [pair for pair in pairs if pair.cost_ratio or pair.time_ratio]:
+        rows = [[*_names(pair), ratio(pair.cost_ratio), ratio(pair.time_ratio)] for pair in priced]
+        yield Table("After ÷ before, as geometric means", ["agent", "condition", "cost", "time"], rows)
+    if flips := [[*_names(pair), *_flip(flip)] for pair in pairs for flip in pair.flips]:
+        caption = "Cases that flipped, as means over repeats"
+        yield Table(caption, ["agent", "condition", "case", "before", "after"], flips)
+    yield _changes("Drift: references whose code gives another value", "case", comparison.drift)
+
+
+def _names(pair: CellPair) -> list[str]:
+    agent, effort, role = pair.label("model"), pair.label("effort"), pair.label("role")
+    offline = any(is_offline(rows[0].role) for rows in (pair.before, pair.after))
+    suffix = f" ({role})" if offline else "" if effort == "default" else f" / {effort}"
+    return [agent + suffix, pair.label("condition")]
+
+
+def _cells(found: Difference, is_share: bool) -> list[str]:
+    change = found.difference
+    verdict = ("higher" if change.value > 0 else "lower") if change.excludes(0) else "within noise"
+    if is_share:
+        shown = [percent(found.before), percent(found.after), points(change)]
+    else:
+        shown = [f"{found.before:.3g}", f"{found.after:.3g}", with_interval(change, as_percent=False)]
+    return [
+        str(change.n),
+        *shown,
+        f"{found.p:.2g}",
+        verdict if change.low is not None else "too few clusters",
+    ]
+
+
+def _changes(caption: str, heading: str, changes: Sequence[Change]) -> Table:
+    if not changes:
+        return Table(f"{caption}: none", [], [])
+    return Table(caption, [heading, "before", "after"], [_change(change) for change in changes])
+
+
+def _flip(flip: Change) -> list[str]:
+    return [flip.name, f"{flip.before:.3g}", f"{flip.after:.3g}"]
+
+
+def _change(change: Change) -> list[str]:
+    # Numbers keep every digit, as drift may lie in the ninth.
+    values = (change.before, change.after)
+    return [change.name, *(json.dumps(each) if isinstance(each, float) else brief(each) for each in values)]

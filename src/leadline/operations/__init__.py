@@ -1,0 +1,1 @@
+"""What each command does. These functions return data, and print nothing."""

@@ -1,0 +1,1 @@
+"""From overrides and `conf/` to validated objects. Hydra composes, and pydantic validates."""

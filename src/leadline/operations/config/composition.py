@@ -1,0 +1,104 @@
+"""Hydra composes `conf/`, `params.yaml` and the overrides into plain data. No DictConfig leaves this file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
+from leadline.data.config_files import check_config_file
+from leadline.operations.config.overrides import key_of, value_of
+
+Config = dict[str, Any]
+
+
+def quoted(value: object) -> str:
+    """Any text as an override's value."""
+    return QuotedString(str(value), Quote.single).with_quotes()
+
+
+def search_path(project: Project) -> str:
+    """The override that lets Hydra find `params.yaml` from any working folder."""
+    return f"hydra.searchpath=[{quoted(f'file://{project.root}')}]"
+
+
+def composed(project: Project, words: Sequence[str]) -> Config:
+    with _composing(project, words):
+        config = compose("config", [*words, search_path(project)])
+        if name := value_of(words, "study"):
+            _overlay_params(config, name, words)
+        return cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+
+
+def hydra_settings(project: Project, words: Sequence[str]) -> Config:
+    """The `hydra` node. It is not resolved, as parts of it have a value only inside a job."""
+    with _composing(project, words):
+        config = compose("config", [*words, search_path(project)], return_hydra_config=True)
+        return cast(Config, OmegaConf.to_container(config.hydra))
+
+
+@contextmanager
+def _composing(project: Project, words: Sequence[str]) -> Iterator[None]:
+    _check_files(project, words)
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(project.root / "conf"), version_base="1.3"):
+            yield
+    except MissingConfigException as error:
+        raise _no_such_file(project, error) from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        cause = str(error).split("\nTo append to your config")[0] or str(error.__cause__)
+        raise InputError(
+            f"The configuration (conf/, params.yaml and overrides) is not valid: {cause}"
+        ) from None
+
+
+def _check_files(project: Project, words: Sequence[str]) -> None:
+    conf = project.root / "conf"
+    chosen = [f"{key}/{value_of(words, key)}" for key in map(key_of, words) if (conf / key).is_dir()]
+    for name in ("config", *chosen):
+        if (path := conf / f"{name}.yaml").is_file():
+            check_config_file(path)
+    if (params := project.root / "params.yaml").is_file():
+        studies = check_config_file(params).child("studies")
+        for node in (studies, *studies.fields.values()) if studies else ():
+            if not node.is_mapping and node.value() is not None:
+                raise InputError(
+                    f"{params}, line {node.line}: write it as studies: {{NAME: {{repeats: 1}}}}."
+                )
+
+
+def choices(project: Project, group: str) -> list[str]:
+    return sorted(path.stem for path in (project.root / "conf" / group).glob("*.yaml"))
+
+
+def _overlay_params(config: DictConfig, name: str, words: Sequence[str]) -> None:
+    """`params.yaml` wins over the study's file, and the command line over both."""
+    OmegaConf.set_struct(config, False)
+    typed = {key: OmegaConf.select(config, key) for key in map(key_of, words) if key.startswith("study.")}
+    config.study = OmegaConf.merge(config.study, (config.get("studies") or {}).get(name) or {})
+    for key, value in typed.items():
+        OmegaConf.update(config, key, value, merge=False)
+
+
+def _no_such_file(project: Project, error: MissingConfigException) -> InputError:
+    group, _, name = (error.missing_cfg_file or "").rpartition("/")
+    if not group:
+        return InputError(str(error).splitlines()[0])
+    if group == "hydra/launcher":
+        return InputError(
+            f"There is no launcher named '{name}' here. Install leadline[joblib] for joblib, or "
+            "leadline[slurm] for submitit_slurm and submitit_local."
+        )
+    return InputError(
+        f"There is no {group} named '{name}'. Choose from {', '.join(choices(project, group))}, "
+        f"or write conf/{group}/{name}.yaml."
+    )

@@ -1,0 +1,259 @@
+"""What a command's overrides select: a study, and cells in it."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from leadline.core.cells import Cell
+from leadline.core.errors import Impossible, InputError
+from leadline.core.evaluations import Evaluation
+from leadline.core.plans import AnyStudy, by_cell, first_trials, graded, look_up, stored_results
+from leadline.core.results import Result
+from leadline.core.storage.cell_notes import remembered
+from leadline.core.storage.packs import restore_packs
+from leadline.core.storage.project import Project
+from leadline.core.studies import Pairing
+from leadline.operations.config.building import (
+    Options,
+    build_contestant,
+    build_options,
+    build_scorers,
+    build_setting,
+    build_study,
+)
+from leadline.operations.config.composition import Config, choices, composed
+from leadline.operations.config.overrides import expand, key_of, take_budget, value_of, without
+from leadline.sandbox import open_sandbox
+
+CELL_GROUPS = ("model", "effort", "condition")
+EFFORTS = ("low", "default", "medium", "high")
+SHORTHANDS = ("release", "repeats")
+"""`release=v1` stands for `study.release=v1`."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Selection:
+    study: AnyStudy
+    options: Options
+    cells: list[Cell] = field(default_factory=list)
+    filters: list[dict[str, str]] = field(default_factory=list)
+    """For each job, the labels that its overrides named."""
+    repeats: int | None = None
+
+    def planned(self) -> Evaluation:
+        """The selected cells, whether or not they have been run. A study of imported trials lists none."""
+        if not self.cells:
+            return self.stored()
+        return self._scored([result for cell in self.cells for result in look_up(self.study, cell)])
+
+    def stored(self) -> Evaluation:
+        """Every stored trial that fits the study's cases and data. Overrides narrow it down."""
+        restore_packs(self.study.project, self.study.config.name)
+        cases, repeats = self.options.cases, self.repeats
+        cells = by_cell(stored_results(self.study, self.cells, self._wanted))
+        return self._scored(
+            [
+                result
+                for results in filter(self._shown, cells)
+                for result in results
+                if (cases is None or result.case.id in cases)
+                and result.trial.repeat <= (repeats or sys.maxsize)
+            ]
+        )
+
+    def _wanted(self, cell: Cell) -> bool:
+        return any(_goes_by(cell, named) for named in self.filters)
+
+    def _shown(self, results: list[Result]) -> bool:
+        """A model with a suffix is not meant by its bare name, and its failures alone are of no interest."""
+        cell = results[0].cell
+        if not self._wanted(cell):
+            log.info("Left out model=%s: it has this name, but other settings.", cell.contestant.model)
+            return False
+        return not cell.contestant.superseded or any(result.complete for result in results)
+
+    def _scored(self, results: list[Result]) -> Evaluation:
+        listed = {cell.name: place for place, cell in enumerate(self.cells)}
+
+        def order(result: Result) -> tuple[int, str, int, str]:
+            cell, effort = result.cell, result.cell.contestant.effort
+            rank = EFFORTS.index(effort) if effort in EFFORTS else len(EFFORTS)
+            return listed.get(cell.name, len(listed)), cell.contestant.model, rank, cell.name
+
+        results.sort(key=order)
+        return Evaluation(self.study, graded(self.study, results, build_scorers(self.study)))
+
+
+def select(project: Project, words: Sequence[str], *, running: bool = False) -> Selection:
+    """For commands that read one study. Lists such as `model=a,b` widen the selection."""
+    first, *others = select_all(project, words, multirun=True, running=running)
+    if others:
+        raise InputError("This command takes one study, release and configuration at a time.")
+    return first
+
+
+def select_all(
+    project: Project, words: Sequence[str], *, multirun: bool = False, running: bool = False
+) -> list[Selection]:
+    """Jobs of a sweep that differ only in their cells come back as one selection.
+
+    Unless the cells are for `running`, a model needs no file: its name may be that of imported trials.
+    """
+    selector = _Selector(project, running)
+    for job in expand(take_budget(words)[1], multirun=multirun):
+        selector.add(job)
+    if running and selector.skipped and not any(selection.cells for selection in selector.selections):
+        raise Impossible.listing("Nothing is left to run", selector.skipped)
+    for reason in selector.skipped if running else ():
+        log.info("Skipped: %s.", reason)
+    return selector.selections
+
+
+def pipeline_studies(project: Project) -> list[str]:
+    """The studies that `params.yaml` lists. The first is the default."""
+    return list(composed(project, []).get("studies") or {})
+
+
+class _Selector:
+    def __init__(self, project: Project, running: bool) -> None:
+        self.project = project
+        self.running = running
+        self.selections: list[Selection] = []
+        self.skipped: dict[str, None] = {}
+        self._studies: dict[str, AnyStudy] = {}
+        self._configs: dict[tuple[str, ...], Config] = {}
+        if str(project.root) not in sys.path:
+            sys.path.append(str(project.root))  # So that a `_target_` can name a module in the project.
+
+    def add(self, job: list[str]) -> None:
+        name = value_of(job, "study") or self._default_study()
+        job = [f"study={name}", *without(job, "study")]
+        named = {group: chosen for group in CELL_GROUPS if (chosen := value_of(job, group))}
+        stored_only = [] if self.running else self._without_files(name, named)
+        job = without(job, *stored_only)
+        config = self._compose(job)
+        options = build_options(config)
+        study = self._study(name, config, options)
+        _require_cases(study, options.cases)
+        cells = [] if stored_only else list(self._cells(job, study, options))
+        selection = self._selection_for(study, options, cells)
+        selection.cells += [cell for cell in cells if cell not in selection.cells]
+        selection.repeats = config.get("repeats")
+        if value_of(job, "model"):
+            named["model"] = _label(job, named["model"], config["model"])
+        selection.filters.append(named)
+
+    def _without_files(self, study: str, named: dict[str, str]) -> list[str]:
+        """The groups whose named choice has no file in `conf/`, but has trials in the store."""
+        unfiled = {group: name for group, name in named.items() if name not in choices(self.project, group)}
+        if unfiled:
+            restore_packs(self.project, study)
+        return [
+            group
+            for group, name in unfiled.items()
+            if any(_goes_by(cell, {group: name}) for cell in remembered(self.project.store, study))
+        ]
+
+    def _default_study(self) -> str:
+        names = list(self._compose([]).get("studies") or {}) or choices(self.project, "study")
+        if not names:
+            raise InputError("This project has no study. Write one under conf/study/.")
+        return names[0]
+
+    def _compose(self, job: Sequence[str]) -> Config:
+        # An override such as `model.id=x` waits for the compositions that choose a model.
+        unchosen = [group for group in CELL_GROUPS if not value_of(job, group)]
+        words = tuple(word for word in job if key_of(word).partition(".")[0] not in unchosen)
+        if words not in self._configs:
+            self._configs[words] = composed(self.project, words)
+        return self._configs[words]
+
+    def _study(self, name: str, config: Config, options: Options) -> AnyStudy:
+        values = config["study"] | {key: config[key] for key in SHORTHANDS if config.get(key) is not None}
+        identity = json.dumps([name, values, options.sandbox, options.cases], default=str)
+        if identity not in self._studies:
+            sandbox = open_sandbox(options.sandbox, self.project.cache)
+            self._studies[identity] = build_study(name, values, self.project, sandbox)
+            self._studies[identity].only = options.cases
+        return self._studies[identity]
+
+    def _selection_for(self, study: AnyStudy, options: Options, cells: list[Cell]) -> Selection:
+        for selection in self.selections:
+            named = {cell.name: cell for cell in selection.cells}
+            if (selection.study, selection.options) == (study, options) and all(
+                named.get(cell.name, cell) == cell for cell in cells
+            ):
+                return selection
+        self.selections.append(Selection(study, options))
+        return self.selections[-1]
+
+    def _cells(self, job: list[str], study: AnyStudy, options: Options) -> Iterator[Cell]:
+        wanted = _combinations(job, study)
+        files = self._files(job, wanted)
+        seen = set()
+        for model, effort, condition in wanted:
+            try:
+                model_file = files["model", model] | {"name": _label(job, model, files["model", model])}
+                effort_name = str(files["effort", effort].get("name", effort))
+                contestant = build_contestant(model, model_file, effort_name, study)
+                setting = build_setting(condition, files["condition", condition], study)
+                repeats = study.config.repeats
+                cell = Cell(
+                    study.config.name, contestant, condition, setting, repeats, options.cases, study.factors()
+                )
+                if next(first_trials(study, cell), None) is None:
+                    raise Impossible(f"model={model} takes none of these cases under condition={condition}")
+            except Impossible as reason:
+                self.skipped[str(reason).rstrip(".")] = None
+                continue
+            if cell.name not in seen:
+                seen.add(cell.name)
+                yield cell
+
+    def _files(self, job: list[str], wanted: list[tuple[str, str, str]]) -> dict[tuple[str, str], Config]:
+        """Each model, effort and condition, composed as few times as will cover them all."""
+        files: dict[tuple[str, str], Config] = {}
+        columns = [dict.fromkeys(column) for column in zip(*wanted, strict=True)]
+        for names in zip_longest(*columns):
+            chosen = {group: name for group, name in zip(CELL_GROUPS, names, strict=True) if name}
+            added = [f"{group}={name}" for group, name in chosen.items() if not value_of(job, group)]
+            config = self._compose([*job, *added])
+            files |= {(group, name): config.get(group) or {} for group, name in chosen.items()}
+        return files
+
+
+def _goes_by(cell: Cell, named: dict[str, str]) -> bool:
+    suffixed = {**cell.labels, "model": cell.suffixed_model}
+    return named.items() <= cell.labels.items() or named.items() <= suffixed.items()
+
+
+def _combinations(job: Sequence[str], study: AnyStudy) -> list[tuple[str, str, str]]:
+    model, effort, condition = (value_of(job, group) for group in CELL_GROUPS)
+    pairings: Sequence[Pairing] = study.config.models
+    if model:
+        listed = next((pairing.conditions for pairing in pairings if pairing.model == model), None)
+        pairings = [Pairing(model=model, conditions=listed)]
+    return [
+        (pairing.model, effort or pairing.effort, each)
+        for pairing in pairings
+        for each in ([condition] if condition else pairing.conditions or study.config.conditions)
+    ]
+
+
+def _label(job: Sequence[str], chosen: str, model_file: Config) -> str:
+    """A model goes by its file's name, unless `model.id=` has made it another model."""
+    return str(model_file.get("name") or value_of(job, "model.id") or chosen)
+
+
+def _require_cases(study: AnyStudy, wanted: Sequence[str] | None) -> None:
+    known = study.case_ids()
+    if unknown := [each for each in wanted or () if each not in known]:
+        raise InputError(
+            f"study={study.config.name} has no case {', '.join(map(repr, unknown))}. Its cases: "
+            f"{', '.join(known)}."
+        )

@@ -1,0 +1,93 @@
+"""The checks behind `leadline doctor`."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from leadline.core.errors import InputError, LeadlineError
+from leadline.core.plans import first_trials
+from leadline.core.running.budget import lifetime_spend
+from leadline.core.storage.project import Project
+from leadline.operations.config.overrides import value_of
+from leadline.operations.config.selection import Selection, pipeline_studies, select
+from leadline.sandbox import open_sandbox
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    state: Literal["ok", "note", "FAIL"]
+    subject: str
+    detail: str
+
+
+def diagnose(words: Sequence[str]) -> Iterator[Diagnosis]:
+    project = Project.find()
+    yield _sandbox(project, value_of(words, "sandbox") or "auto")
+    yield _versioning(project)
+    yield _key()
+    yield _store(project)
+    for name in [named] if (named := value_of(words, "study")) else pipeline_studies(project):
+        try:
+            selection = select(project, [f"study={name}", *words])
+            yield _data_and_gold(selection)
+            yield from (Diagnosis("note", f"study {name}", note) for note in selection.study.notes())
+            yield from _agents(selection)
+        except LeadlineError as error:
+            yield Diagnosis("FAIL", f"study {name}", str(error))
+
+
+def _sandbox(project: Project, choice: str) -> Diagnosis:
+    try:
+        sandbox = open_sandbox(choice, project.cache)
+        if sandbox.refusal:
+            return Diagnosis("FAIL", "sandbox", sandbox.refusal)
+    except InputError as error:
+        return Diagnosis("FAIL", "sandbox", str(error))
+    if sandbox.name == "none":
+        return Diagnosis("note", "sandbox", "switched off, so agents can read the gold and your files")
+    return Diagnosis("ok", "sandbox", f"{sandbox.name} starts")
+
+
+def _versioning(project: Project) -> Diagnosis:
+    if not shutil.which("git"):
+        return Diagnosis("FAIL", "git and DVC", "git is not on PATH. Install it.")
+    if not any((folder / ".git").exists() for folder in (project.home, *project.home.parents)):
+        return Diagnosis("FAIL", "git and DVC", "DVC needs a git repository. Run `git init`.")
+    if not (project.home / ".dvc").is_dir():
+        return Diagnosis("FAIL", "git and DVC", "This is not a DVC project. Run `dvc init`.")
+    return Diagnosis("ok", "git and DVC", "set up")
+
+
+def _key() -> Diagnosis:
+    if os.environ.get("ANTHROPIC_API_KEY"):
+        return Diagnosis("ok", "keys", "ANTHROPIC_API_KEY is set")
+    return Diagnosis("note", "keys", "Offline agents need none. For Claude models, set ANTHROPIC_API_KEY.")
+
+
+def _store(project: Project) -> Diagnosis:
+    store = project.store
+    spend = lifetime_spend(store.ledgers)
+    if damaged := store.damaged():
+        cure = "Restore them from a backup. Otherwise the next run looks in DVC's data, then runs them again."
+        return Diagnosis("FAIL", "store", f"{len(damaged)} results are damaged, such as {damaged[0]}. {cure}")
+    return Diagnosis("ok", "store", f"${spend.usd:.4f} spent, {spend.unsettled_calls} calls unsettled")
+
+
+def _data_and_gold(selection: Selection) -> Diagnosis:
+    study = selection.study
+    for cell in selection.cells:
+        for mount in next(first_trials(study, cell)).condition.mounts:
+            mount.folder()
+    hashes = ", ".join(f"{name} {digest[:10]}" for name, digest in study.hashes().items())
+    return Diagnosis("ok", f"study {study.config.name}", f"{len(study.cases())} cases; {hashes}")
+
+
+def _agents(selection: Selection) -> Iterator[Diagnosis]:
+    for name, agent in {cell.contestant.model: cell.contestant.agent for cell in selection.cells}.items():
+        try:
+            if agent:
+                agent.check_ready()
+        except InputError as error:
+            yield Diagnosis("FAIL", f"model {name}", str(error))

@@ -1,0 +1,205 @@
+"""Stores trials that were run elsewhere as a study's own. All is checked before anything is stored."""
+
+import logging
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from leadline.core.cells import Cell
+from leadline.core.disk.files import remove_folder, write_atomically
+from leadline.core.errors import InputError
+from leadline.core.hashing import hash_json
+from leadline.core.plans import AnyStudy, look_up
+from leadline.core.records import Json, Record
+from leadline.core.storage.cell_notes import remember
+from leadline.core.storage.packs import write_pack
+from leadline.core.storage.project import Project
+from leadline.core.trials import Contestant
+from leadline.operations.config.building import build_setting
+from leadline.operations.config.composition import choices, composed
+from leadline.operations.config.overrides import value_of, without
+from leadline.operations.config.selection import CELL_GROUPS, Selection, select
+from leadline.report.spreadsheets import csv_text
+from leadline.studies.readiness.imported import ImportedStudy, read_references
+from leadline.studies.readiness.questions import read_questions
+from leadline.tracking.foreign import ForeignTrial, read_foreign
+
+Labels = tuple[str, str, str]
+
+log = logging.getLogger(__name__)
+
+
+def import_trials(
+    project: Project, runs: Path, references: Path | None, questions: Path | None, words: Sequence[str]
+) -> Selection:
+    name = value_of(words, "study") or ""
+    if not re.fullmatch(r"[A-Za-z][\w-]*", name):
+        raise InputError("Say which study takes the trials, as in study=pilot. A new name makes a new study.")
+    groups = _grouped(read_foreign(runs), words)
+    with _study_file(project, name, references, questions):
+        selection = select(project, without(words, *CELL_GROUPS))
+        study = selection.study
+        if references:
+            _require_same_references(study, references)
+        cells = [_cell(study, labels, trials) for labels, trials in groups.items()]
+        records = [_records(study, *pair) for pair in zip(cells, groups.values(), strict=True)]
+    store = project.store
+    for cell, own in zip(cells, records, strict=True):
+        for record in own:
+            with store.claim(record.key, wait=True):
+                if record.outcome.status != "error" or not store.latest(record.key):
+                    store.save(record)
+        remember(store, cell)
+        _pack(study, cell)
+    log.info(
+        "Imported %d trials into study=%s. Commit data/imported/ to share them.", sum(map(len, records)), name
+    )
+    return selection
+
+
+def _pack(study: AnyStudy, cell: Cell) -> None:
+    """Packs of one name are numbered, so that every clone knows which import is the latest."""
+    folder, ending = study.project.imported(cell.study), f"-{cell.fingerprint[:8]}.zip"
+    earlier = sorted(folder.glob(f"{cell.name}+[0-9][0-9][0-9]-*.zip"))
+    number = int(earlier[-1].name.split("+")[1][:3]) if earlier else 0
+    if not (earlier and earlier[-1].name.endswith(ending)):
+        number += 1
+    pack = folder / f"{cell.name}+{number:03}{ending}"
+    write_pack(pack, cell, look_up(study, cell), study.project.store)
+    for same in (each for each in earlier if each.name.endswith(ending) and each != pack):
+        same.unlink()
+
+
+def _grouped(trials: Sequence[ForeignTrial], words: Sequence[str]) -> dict[Labels, list[ForeignTrial]]:
+    groups: dict[Labels, list[ForeignTrial]] = {}
+    seen: dict[object, str] = {}
+    for trial in trials:
+        model, effort, condition = (
+            value_of(words, group) or trial.labels.get(group) for group in CELL_GROUPS
+        )
+        if not (model and condition):
+            raise InputError(
+                f"{trial.where} names no {'condition' if model else 'model'}. Give model= and condition=."
+            )
+        labels = (model, effort or "default", condition)
+        if (first := seen.setdefault((labels, trial.case, trial.repeat), trial.where)) != trial.where:
+            raise InputError(f"{trial.where} is the same trial as {first}. Give each repeat its own number.")
+        groups.setdefault(labels, []).append(trial)
+    return groups
+
+
+@contextmanager
+def _study_file(
+    project: Project, name: str, references: Path | None, questions: Path | None
+) -> Iterator[None]:
+    """Write a new study's files, and take them back if the import fails."""
+    if name in choices(project, "study"):
+        if questions:
+            raise InputError(f"study={name} exists. Name its questions in conf/study/{name}.yaml.")
+        yield
+        return
+    if not references:
+        raise InputError(
+            f"study={name} is new, so it needs REFERENCES: id, tier, kind, tol_abs, tol_rel, reference."
+        )
+    rows = [
+        {
+            **question.model_dump(),
+            "tol_abs": question.tol.abs,
+            "tol_rel": question.tol.rel,
+            "reference": reference,
+        }
+        for question, reference in read_references(references)
+    ]
+    worded = read_questions(questions).model_dump_json(indent=2, exclude_defaults=True) if questions else None
+    folder, study_file = project.imported(name), project.root / "conf" / "study" / f"{name}.yaml"
+    was_there = folder.exists()
+    lines = ["kind: readiness", f"_target_: {ImportedStudy.__module__}.{ImportedStudy.__name__}"]
+    try:
+        columns = ["id", "tier", "kind", "tol_abs", "tol_rel", "reference"]
+        write_atomically(folder / "references.csv", csv_text(columns, rows))
+        lines.append(f"references: data/imported/{name}/references.csv")
+        if worded:
+            write_atomically(folder / "questions.json", worded + "\n")
+            lines.append(f"questions: data/imported/{name}/questions.json")
+        write_atomically(study_file, "\n".join(lines) + "\n")
+        yield
+    except BaseException:
+        study_file.unlink(missing_ok=True)
+        if not was_there:
+            remove_folder(folder)
+        raise
+
+
+def _require_same_references(study: AnyStudy, path: Path) -> None:
+    own = {case.id: case for case in study.cases()}
+    problems = []
+    for question, reference in read_references(path):
+        case = own.get(question.id)
+        if not case or not _same(case.reference, reference):
+            problems.append(
+                f"{question.id}: {reference} here, {case.reference if case else 'absent'} in the study"
+            )
+        elif case.marking != {"kind": question.kind, **question.tol.model_dump()}:
+            problems.append(f"{question.id}: its kind or tolerance differs")
+    if problems:
+        heading = f"{path} does not hold the references of study={study.config.name}. Import under a new name"
+        raise InputError.listing(heading, problems)
+
+
+def _same(one: object, other: object) -> bool:
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        return math.isclose(one, other, rel_tol=1e-9)
+    return one == other
+
+
+def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ForeignTrial]) -> Cell:
+    model, effort, condition = labels
+    # Keyed by content: the same import twice adds nothing, and a corrected one overwrites nothing.
+    content = sorted(
+        hash_json([each.case, each.repeat, each.outcome.model_dump(mode="json")]) for each in trials
+    )
+    identity: Json = {"imported": hash_json([labels, content])}
+    by_model = any(trial.outcome.usage.usd or trial.outcome.turns for trial in trials)
+    role = trials[0].role or ("model" if by_model else "agent")
+    contestant = Contestant(model=model, effort=effort, role=role, identity=identity)
+    cases = tuple(sorted({trial.case for trial in trials}))
+    if absent := [each for each in study.case_ids() if each not in cases]:
+        log.warning(
+            "%s has no trial of %s, and is scored on the rest.", " / ".join(labels), ", ".join(absent)
+        )
+    repeats = max(trial.repeat for trial in trials)
+    return Cell(
+        study.config.name, contestant, condition, _setting(study, condition), repeats, cases, study.factors()
+    )
+
+
+def _setting(study: AnyStudy, condition: str) -> Json:
+    values = composed(study.project, [f"study={study.config.name}", f"condition={condition}"])["condition"]
+    return build_setting(condition, values, study)
+
+
+def _records(study: AnyStudy, cell: Cell, trials: Sequence[ForeignTrial]) -> list[Record]:
+    cases = {case.id: case for case in study.cases()}
+    records: dict[str, Record] = {}
+    for each in trials:
+        if each.case not in cases or not (trial := study.trial(cell, cases[each.case], each.repeat)):
+            raise InputError(f"{each.where}: study={cell.study} has no case {each.case}.")
+        if trial.case.input.outputs:
+            raise InputError(
+                f"study={cell.study} scores the files that a trial leaves, and an import brings none. "
+                "Share its trials with `dvc push` and `dvc pull`."
+            )
+        labels = {**cell.factors, **cell.labels, "case": each.case}
+        environment = {"sandbox": "elsewhere", **each.environment}
+        if twin := records.get(trial.key):
+            raise InputError(
+                f"{each.where}: {each.case} has the same text as {twin.labels['case']}, so their answers "
+                "cannot be told apart. Reword one."
+            )
+        records[trial.key] = Record(
+            key=trial.key, keyed=trial.keyed, labels=labels, outcome=each.outcome, environment=environment
+        )
+    return list(records.values())

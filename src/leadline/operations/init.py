@@ -1,0 +1,150 @@
+"""Makes a new project: its files, its git and DVC repositories, and its first commit."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from leadline.core.disk.files import remove_folder
+from leadline.core.errors import InputError, LeadlineError
+from leadline.core.hashing import files_under
+from leadline.core.storage.project import Project
+from leadline.core.template import template_path
+from leadline.operations.config.selection import select
+from leadline.studies.readiness.config import RELEASE_NAME, RELEASE_NAME_RULE
+from leadline.studies.readiness.questions import YAML_SUFFIXES, read_questions
+from leadline.studies.readiness.sources import refuse_copy_of_questions
+
+STUDY = "main"
+SHARED = (
+    "conf",
+    "skills",
+    "dvc.yaml",
+    ".dvcignore",
+    ".gitattributes",
+    *(f"{each}/.gitignore" for each in ("data", "plots", "reports")),
+)
+BUILT_IN = ("gold", "params.yaml")
+IGNORED = "/.leadline/\n/.venv/\n/logs/\n__pycache__/\n"
+
+
+@dataclass(frozen=True)
+class OwnData:
+    questions: Path
+    releases: dict[str, str]
+    raw: Path | None
+
+    @classmethod
+    def parse(cls, questions: Path, releases: Sequence[str], raw: Path | None) -> "OwnData":
+        sources: dict[str, str] = {}
+        for given in releases:
+            name, _, source = given.partition("=")
+            if not source or name in sources:
+                raise InputError(f"--release {given}: give each release once, as NAME=SOURCE.")
+            if not RELEASE_NAME.fullmatch(name):
+                raise InputError(f"--release {given}: {RELEASE_NAME_RULE}.")
+            sources[name] = source if "://" in source else str(_existing(Path(source), f"--release {name}"))
+        return cls(_existing(questions, "--questions"), sources, _existing(raw, "--raw") if raw else None)
+
+
+def make_project(folder: Path, own: OwnData | None) -> None:
+    folder = folder.resolve()
+    if not shutil.which("git"):
+        raise InputError("git is not on PATH. Install it, as DVC needs it.")
+    existed = folder.exists()
+    if existed and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not an empty folder. Name a new one.")
+    try:
+        _copy(SHARED if own else SHARED + BUILT_IN, folder)
+        (folder / ".gitignore").write_text(IGNORED)
+        if own:
+            _write_own_study(folder, own)
+            select(Project(folder, folder), [])  # Refuses bad data or gold now, while it is easy to mend.
+        _commit(folder)
+    except BaseException:
+        remove_folder(folder)
+        if existed:
+            folder.mkdir()
+        raise
+
+
+def _existing(path: Path, flag: str) -> Path:
+    if not (path := path.expanduser().resolve()).exists():
+        raise InputError(f"{flag}: {path} does not exist.")
+    return path
+
+
+def _copy(names: Sequence[str], folder: Path) -> None:
+    for name in names:
+        source, target = template_path(name), folder / name
+        files = [path for path in source.rglob("*") if path.is_file()] if source.is_dir() else [source]
+        for file in (file for file in files if file.suffix != ".pyc"):
+            copy = target / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+
+
+def _write_own_study(folder: Path, own: OwnData) -> None:
+    questions = folder / "gold" / STUDY / "questions.yml"
+    questions.parent.mkdir(parents=True)
+    parsed = read_questions(own.questions)
+    if own.questions.suffix.lower() in YAML_SUFFIXES:
+        shutil.copyfile(own.questions, questions)
+    else:
+        _write_yaml(questions, "", parsed.model_dump(mode="json", exclude_defaults=True))
+    if own.raw and own.raw.is_dir():
+        refuse_copy_of_questions(files_under(own.raw), own.questions)
+    notes = (
+        "# Your own words in the report. Under `questions`, say by id what a disagreement turned out to be."
+    )
+    _write_yaml(questions.with_name("notes.yml"), notes, {"questions": {}, "limitations": []})
+    remove_folder(folder / "conf" / "study")
+    study = {
+        "kind": "readiness",
+        "questions": f"gold/{STUDY}/questions.yml",
+        "notes": f"gold/{STUDY}/notes.yml",
+        "releases": {name: _uninterpolated(source) for name, source in own.releases.items()},
+        **({"raw": _uninterpolated(str(own.raw))} if own.raw else {}),
+        "models": [
+            {"model": "oracle", "conditions": ["release"]},
+            {"model": "keyword"},
+            {"model": "decline"},
+        ],
+        "conditions": ["closed", *(["raw"] if own.raw else []), "release"],
+    }
+    advice = "# To put a model in the pipeline, add it under `models`: {model: sonnet-5-5, effort: low}"
+    _write_yaml(folder / "conf" / "study" / f"{STUDY}.yaml", advice, study)
+    params = {"studies": {STUDY: {"release": list(own.releases)[-1], "repeats": 1}}}
+    _write_yaml(folder / "params.yaml", f"# Each entry overlays conf/study/{STUDY}.yaml.", params)
+
+
+def _uninterpolated(path: str) -> str:
+    return path.replace("${", r"\${")
+
+
+def _write_yaml(path: Path, comment: str, content: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=110)
+    path.write_text(f"{comment}\n{text}".lstrip(), encoding="utf-8")
+
+
+def _commit(folder: Path) -> None:
+    _run(folder, "git", "init", "--quiet")
+    _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
+    shutil.copyfile(template_path(".dvc/config"), folder / ".dvc" / "config")
+    _run(folder, "git", "add", "--all")
+    known = (
+        subprocess.run(["git", "var", "GIT_AUTHOR_IDENT"], cwd=folder, capture_output=True).returncode == 0
+    )
+    author = [] if known else ["-c", "user.name=Leadline", "-c", "user.email=leadline@localhost"]
+    _run(folder, "git", *author, "commit", "--quiet", "--message", "Start a Leadline project")
+
+
+def _run(folder: Path, *argv: str) -> None:
+    done = subprocess.run(argv, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise LeadlineError(f"`{' '.join(argv)}` failed: {done.stderr.strip() or done.stdout.strip()}")

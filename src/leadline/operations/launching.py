@@ -1,0 +1,163 @@
+"""Hands a sweep's jobs to a Hydra launcher, such as joblib or Slurm. They share the store and the ledger."""
+
+import logging
+import re
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra import initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+
+from leadline.core.errors import Impossible, InputError, LeadlineError
+from leadline.core.running.budget import Ledger
+from leadline.core.storage.project import Project
+from leadline.operations.config.composition import Config, hydra_settings, quoted, search_path
+from leadline.operations.config.overrides import expand, for_hydra, key_of
+from leadline.operations.config.selection import select_all
+from leadline.operations.running import run_missing, terminate_as_interrupt
+
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+URL_WITH_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@")
+JOB_SETTINGS = (
+    "hydra.job.chdir=false",
+    # Hydra would log to standard output, and log each request's URL, which may hold a password.
+    "hydra/hydra_logging=none",
+    "hydra/job_logging=none",
+    # Jobs that share a terminal print lines, as their bars would overwrite each other.
+    "++hydra.job.env_set.TTY_COMPATIBLE='0'",
+)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A command's overrides, parted into those that select trials and those that say where they run."""
+
+    words: list[str]
+    hydra_words: list[str]
+    settings: Config | None = None
+    """The `hydra` node, if it names a launcher. Otherwise the jobs run in this process."""
+
+    @classmethod
+    def read(cls, project: Project, words: Sequence[str], *, multirun: bool) -> "Sweep":
+        hydra_words = [word for word in words if re.match(r"hydra[./]", key_of(word))]
+        own = [word for word in words if word not in hydra_words]
+        if not multirun:
+            if hydra_words:
+                raise InputError(f"{key_of(hydra_words[0])} is a setting for sweeps. Add -m.")
+            return cls(own, [])
+        if len(expand(hydra_words, multirun=True)) > 1:
+            raise InputError("A sweep has one launcher. Quote a value that holds commas: \"key='a,b'\".")
+        settings = hydra_settings(project, [*expand(own, multirun=True)[0], *hydra_words])
+        if not settings["sweeper"]["_target_"].endswith(".BasicSweeper"):
+            raise InputError("Only Hydra's basic sweeper is supported, as a study plans its trials ahead.")
+        typed = set(map(key_of, own))
+        listed = [f"{key}={values}" for key, values in (settings["sweeper"]["params"] or {}).items()]
+        own = [*(word for word in listed if key_of(word) not in typed), *own]
+        if settings["launcher"]["_target_"].endswith(".BasicLauncher"):
+            return cls(own, hydra_words)
+        _refuse_secrets(words, settings)
+        return cls(own, hydra_words, settings)
+
+
+def _refuse_secrets(words: Sequence[str], settings: Config) -> None:
+    exposed = [
+        *filter(SECRET_NAME.search, [*settings["job"]["env_copy"], *settings["job"]["env_set"]]),
+        *map(key_of, filter(URL_WITH_PASSWORD.search, words)),
+    ]
+    if exposed:
+        raise InputError(
+            f"Hydra would write the secret in {exposed[0]} to the sweep's files. Leave it out and export it "
+            "in your shell: jobs inherit the environment."
+        )
+
+
+@dataclass(frozen=True)
+class SweepJob:
+    """Runs one job's trials. Scoring and tracking are left to the process that launched it."""
+
+    project: Project
+    ledger: Path
+    max_usd: float
+
+    def __call__(self, _config: object) -> None:
+        self.ledger.touch()  # Tells the launching process that a job got this far.
+        try:
+            selections = select_all(self.project, list(HydraConfig.get().overrides.task), running=True)
+            run_missing(selections, Ledger(self.ledger, self.max_usd))
+        except Impossible:
+            return  # The launching process has said why.
+
+
+def launch(project: Project, sweep: Sweep, ledger: Ledger) -> None:
+    assert sweep.settings
+    overrides = [*JOB_SETTINGS, *for_hydra(sweep.words), *sweep.hydra_words, search_path(project)]
+    folder = sweep.settings["sweep"]["dir"]
+    if folder.startswith("multirun/${now:"):  # Hydra's default, which git does not ignore.
+        folder = project.state / "sweeps" / ledger.path.stem
+        overrides.append(f"hydra.sweep.dir={quoted(folder)}")
+    log.info("Launching %d jobs. Their files are under %s.", len(expand(sweep.words, multirun=True)), folder)
+    on_submitit = "submitit" in sweep.settings["launcher"]["_target_"]
+    try:
+        with terminate_as_interrupt(), _seeing_jobs_out() if on_submitit else nullcontext():
+            _multirun(project, SweepJob(project, ledger.path, ledger.max_usd), overrides)
+    except LeadlineError:
+        raise
+    except Exception as failure:
+        cause = _gist(failure)
+        if not ledger.path.exists():
+            raise InputError(f"No job started. Check the settings under hydra.launcher. {cause}") from None
+        log.warning("A job ended early, and its finished trials are kept. %s", cause)
+    log.info("The jobs spent $%.4f in all.", ledger.spend().usd)
+
+
+def _multirun(project: Project, job: SweepJob, overrides: list[str]) -> None:
+    GlobalHydra.instance().clear()
+    with initialize_config_dir(str(project.root / "conf"), job_name="leadline", version_base="1.3"):
+        hydra = GlobalHydra.instance().hydra
+        assert hydra
+        hydra.multirun("config", job, overrides)
+
+
+@contextmanager
+def _seeing_jobs_out() -> Iterator[None]:
+    """Hydra's submitit launcher returns at the first failed job, or on Ctrl-C, while the others spend on.
+
+    It keeps its jobs to itself, so the call that submits them is made to wait for them all, or cancel them.
+    """
+    import submitit
+
+    class Executor(submitit.AutoExecutor):
+        def map_array(self, *arguments: Any) -> list[submitit.Job[Any]]:
+            jobs = super().map_array(*arguments)
+            try:
+                for job in jobs:
+                    job.wait()
+            except KeyboardInterrupt:
+                for job in jobs:
+                    job.cancel(check=False)
+                raise
+            return jobs
+
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        # As under a script's `&`. Local jobs are cancelled by SIGINT, and must not inherit the deafness.
+        signal.signal(signal.SIGINT, lambda *_: None)
+    original = submitit.AutoExecutor
+    submitit.AutoExecutor = Executor  # type: ignore[misc]
+    try:
+        yield
+    finally:
+        submitit.AutoExecutor = original  # type: ignore[misc]
+
+
+def _gist(failure: Exception) -> str:
+    """Launchers quote whole logs and tracebacks, which the job's own files hold too."""
+    head, traceback, rest = str(failure).partition("Traceback (most recent call last)")
+    lines = re.findall(r"^[\w.]+(?:Error|Interrupt)\b.*", rest, re.MULTILINE)[-1:] if traceback else []
+    return " ".join(lines or head.splitlines()[:3]) or type(failure).__name__

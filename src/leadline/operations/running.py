@@ -1,0 +1,149 @@
+"""Runs what a selection is missing: looks everywhere first, refuses early, then buys."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from leadline.cli.progress import progress_display
+from leadline.core.agents import Agent, is_offline
+from leadline.core.errors import InputError, LeadlineError, RunStopped
+from leadline.core.hashing import hash_json
+from leadline.core.phrases import counted
+from leadline.core.plans import look_up
+from leadline.core.running.attempts import Bench
+from leadline.core.running.budget import Ledger
+from leadline.core.running.runner import Job, Runner
+from leadline.core.storage.cell_notes import remember
+from leadline.operations.config.selection import Selection
+from leadline.sandbox.network.allow_list import AllowList
+
+Survey = tuple[list[Job], set[str]]
+
+
+def run_missing(selections: Sequence[Selection], ledger: Ledger) -> None:
+    surveys = require_ready(selections, ledger)
+    with terminate_as_interrupt():
+        for selection, (missing, done) in zip(selections, surveys, strict=True):
+            _run(selection, missing, done, ledger)
+
+
+def require_ready(selections: Sequence[Selection], ledger: Ledger) -> list[Survey]:
+    """Refuse the whole sweep before any part of it spends."""
+    surveys = [survey(selection) for selection in selections]
+    if not ledger.max_usd:
+        _require_free([job for missing, _ in surveys for job in missing])
+    for selection, (missing, _) in zip(selections, surveys, strict=True):
+        _require_ready(selection, missing)
+    return surveys
+
+
+def survey(selection: Selection) -> Survey:
+    """The trials that can be run now, and the keys of those that are done, here or in DVC's data."""
+    study = selection.study
+    while True:
+        missing, done = _look_in_store(selection)
+        dear = {job.trial.key for job in missing if not is_offline(job.trial.contestant.role)}
+        if not dear:
+            return missing, done
+        from leadline.tracking.revisions import recover
+
+        if not recover(study.project, study.config.name, dear):
+            return missing, done
+
+
+def _look_in_store(selection: Selection) -> Survey:
+    missing: dict[str, Job] = {}
+    done: set[str] = set()
+    options = selection.options
+    for cell in selection.cells:
+        for result in look_up(selection.study, cell):
+            if int(hash_json([result.case.id, result.trial.repeat]), 16) % options.shards != options.shard:
+                continue
+            for place, stage in enumerate(result.stages):
+                if stage.complete:
+                    done.add(stage.trial.key)
+                else:
+                    labels = {
+                        **cell.factors,
+                        **cell.labels,
+                        "case": result.case.id,
+                        "stage": stage.trial.stage,
+                    }
+                    missing.setdefault(stage.trial.key, Job(stage.trial, labels, follows=place > 0))
+    return list(missing.values()), done
+
+
+def _agents(jobs: Sequence[Job]) -> dict[int, Agent]:
+    return {id(agent): agent for job in jobs if (agent := job.trial.contestant.agent)}
+
+
+def _require_free(missing: Sequence[Job]) -> None:
+    paid = {identity for identity, agent in _agents(missing).items() if agent.costs_money()}
+    if count := len({job.trial.key for job in missing if id(job.trial.contestant.agent) in paid}):
+        raise InputError(
+            f"{counted(count, 'trial')} would cost money, and max_usd is 0, so nothing was run. "
+            "`leadline plan` shows the likely cost. Allow it with max_usd=5, or with LEADLINE_MAX_USD=5 "
+            "under `dvc repro`."
+        )
+
+
+def _require_ready(selection: Selection, missing: Sequence[Job]) -> None:
+    for agent in _agents(missing).values():
+        agent.check_ready()
+    for network in {job.trial.condition.network for job in missing}:
+        AllowList(network.allow if network else ())  # Refuses a bad entry before anything is spent.
+    untrusted = any(
+        (job.trial.condition.tools or job.trial.writes_code) and not is_offline(job.trial.contestant.role)
+        for job in missing
+    )
+    if untrusted and (refusal := selection.study.sandbox.refusal):
+        raise InputError(refusal)
+
+
+def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledger) -> None:
+    study = selection.study
+    study.project.clear_abandoned_scratch()
+    for cell in selection.cells:
+        remember(study.project.store, cell)
+    bench = Bench(study.project.store, study.sandbox, ledger)
+    seen: set[str] = set()
+    with progress_display(study.config.name, ledger) as show:
+        runner = Runner(bench, selection.options.concurrency, show)
+        # Each wave's outputs may call for further trials. One that fails waits for the next run.
+        while (wave := _next_wave(missing, seen)) or done - seen:
+            runner.run(wave, reused=len(done - seen))
+            if bench.stopped_by:
+                raise _explained(bench.stopped_by)
+            seen |= done | {job.trial.key for job in wave}
+            if wave:
+                missing, done = survey(selection)
+
+
+def _next_wave(missing: Sequence[Job], seen: set[str]) -> list[Job]:
+    """Follow-up trials wait for every first trial, also in a run that was resumed."""
+    waiting = [job for job in missing if job.trial.key not in seen]
+    return [job for job in waiting if not job.follows] or waiting
+
+
+def _explained(cause: BaseException) -> BaseException:
+    if isinstance(cause, RunStopped):
+        return InputError(f"The run stopped, and its finished trials are kept. {cause}")
+    if isinstance(cause, OSError):
+        return LeadlineError(
+            f"The run stopped, as a trial could not be saved: {cause}. Earlier trials are kept."
+        )
+    return cause
+
+
+@contextmanager
+def terminate_as_interrupt() -> Iterator[None]:
+    """A scheduler's SIGTERM stops the run as cleanly as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,103 @@
+"""Finds one trial in the store, and tells its story."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from leadline.core.cases import Input
+from leadline.core.errors import InputError
+from leadline.core.records import Outcome, Record
+from leadline.core.results import Result
+from leadline.core.storage.project import Project
+from leadline.operations.config.composition import choices
+from leadline.operations.config.overrides import value_of
+from leadline.operations.config.selection import pipeline_studies, select
+from leadline.report.tables import cell_text, dollars
+from leadline.sandbox.audit.code_listing import code_listing
+
+
+@dataclass(frozen=True)
+class FoundTrial:
+    record: Record
+    result: Result | None
+    """None if the trial no longer fits a study's cases and data."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.record.model_dump(mode="json"),
+            "result": self.result.row() if self.result else None,
+            "grade": self.result.grade.model_dump(mode="json") if self.result else None,
+        }
+
+
+def find_trial(project: Project, prefix: str, words: Sequence[str]) -> FoundTrial:
+    store = project.store
+    keys = store.keys(prefix) if re.fullmatch("[0-9a-f]+", prefix) else []
+    keys = [key for key in keys if store.latest(key) or store.partial_transcript(key)]
+    if len(keys) != 1:
+        cause = f"{len(keys)} trials start" if keys else "No stored trial starts"
+        raise InputError(f"{cause} with '{prefix}'. Take a key from the last column of `leadline results`.")
+    key = keys[0]
+    if record := store.latest(key):
+        return FoundTrial(record, _current_result(project, record, words))
+    steps = tuple(store.partial_transcript(key))
+    unfinished = Outcome(status="error", reason="It is still running, or was killed.", transcript=steps)
+    return FoundTrial(Record(key=key, keyed={}, labels={}, outcome=unfinished), None)
+
+
+def _current_result(project: Project, record: Record, words: Sequence[str]) -> Result | None:
+    named = value_of(words, "study") or record.labels.get("study")
+    for study in [named] if named in choices(project, "study") else pipeline_studies(project):
+        for result in select(project, [f"study={study}", *words]).stored().results:
+            if any(stage.trial.key == record.key for stage in result.stages):
+                return result
+    return None
+
+
+def describe(found: FoundTrial, *, full: bool) -> str:
+    return "\n\n".join(f"# {title}\n{text}" for title, text in _parts(found, full) if text)
+
+
+def _parts(found: FoundTrial, full: bool) -> Iterator[tuple[str, str]]:
+    record, result = found.record, found.result
+    outcome = record.outcome
+    labels = record.labels | ({**result.cell.labels, "case": result.case.id} if result else {})
+    cost = dollars(outcome.usage.usd) if outcome.priced else "cost unknown"
+    facts = [
+        " ".join(f"{name}={value}" for name, value in labels.items() if value),
+        f"status: {outcome.status}" + (f" ({outcome.reason})" if outcome.reason else ""),
+        f"{cost}, {outcome.usage.tokens:,} tokens, {outcome.turns} turns, "
+        f"{outcome.tool_calls} tool calls, {cell_text(outcome.seconds)} s, "
+        f"sandbox: {record.environment.get('sandbox', 'not recorded')}",
+    ]
+    yield f"Trial {record.key}", "\n".join(filter(None, facts))
+    if "input" in record.keyed:
+        task = Input.model_validate(record.keyed["input"])
+        yield "System prompt", task.system
+        yield "Prompt", task.prompt
+    if full:
+        for step in outcome.transcript:
+            call = f"{json.dumps(step.arguments, ensure_ascii=False)}\n" if step.kind == "tool" else ""
+            yield f"{step.kind} {step.tool}".strip(), call + step.text
+    else:
+        yield "Code", code_listing(outcome)
+    yield "Answer", outcome.answer
+    yield "Files", "\n".join(f"{name}  sha256 {digest}" for name, digest in outcome.files.items())
+    yield "Scores", _scores(result, outcome)
+
+
+def _scores(result: Result | None, outcome: Outcome) -> str:
+    if outcome.status == "error":
+        return "None: an error is not scored, and the next run tries again."
+    if not result:
+        return "None: it does not fit the current cases and data. Add its run's overrides, such as release=."
+    lines = [
+        f"{name}: {'scorer error' if score.error else cell_text(score.value)}. {score.reason}".strip()
+        for name, score in result.grade.scores.items()
+    ]
+    later = [
+        f"{stage.trial.stage} trial: {stage.trial.key}" for stage in result.stages if len(result.stages) > 1
+    ]
+    return "\n".join([f"reference: {json.dumps(result.case.reference, ensure_ascii=False)}", *lines, *later])

@@ -1,0 +1,154 @@
+"""A study's trials as Inspect AI logs: one for each cell, as a log holds one model."""
+
+import json
+import logging
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from inspect_ai import log as logs
+from inspect_ai.event import ScoreEvent
+from inspect_ai.model import ModelOutput, ModelUsage
+from inspect_ai.scorer import Score as InspectScore
+
+from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
+from leadline.core.cells import file_name
+from leadline.core.errors import InputError
+from leadline.core.evaluations import Evaluation
+from leadline.core.records import Json, Usage
+from leadline.core.results import Result
+from leadline.stats.intervals import Estimate
+from leadline.stats.summary import summarize
+from leadline.tracking.inspect.extra import METADATA_KEY
+from leadline.tracking.inspect.transcripts import Transcript, model_usage
+
+log = logging.getLogger(__name__)
+
+
+def export_logs(evaluation: Evaluation, out: Path, *, held_out: bool = False) -> list[Path]:
+    """`out` is a folder, or an `.eval` file if there is one cell."""
+    sheet, run = ScoreSheet.from_evaluation(evaluation), uuid.uuid4().hex
+    shown = [result for result in evaluation.results if held_out or not result.case.held_out]
+    if hidden := len(evaluation.results) - len(shown):
+        log.info("%d trials of held-out cases are left out. --held-out exports them too.", hidden)
+    cells = Evaluation(evaluation.study, shown).cells
+    if out.suffix == ".eval" and len(cells) > 1:
+        raise InputError(
+            f"A log holds one cell, and {len(cells)} fit. Give --out a folder, or name the cell."
+        )
+    paths = []
+    for results in cells:
+        path = out if out.suffix == ".eval" else out / f"{file_name(sheet.study)}_{results[0].cell.name}.eval"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        logs.write_eval_log(_log(evaluation, sheet, results, run), path.absolute())
+        paths.append(path)
+    return paths
+
+
+def log_metadata(sheet: ScoreSheet, result: Result) -> Json:
+    """What turns the log of this result's cell back into a score sheet."""
+    name = result.cell.name
+    own = sheet.model_copy(
+        update={"agents": {name: sheet.agents[name]}, "settings": {name: sheet.settings[name]}}
+    )
+    cell = ScoreRow.of(result).model_dump(include={"model", "effort", "condition", "role"})
+    return {METADATA_KEY: {"sheet": own.model_dump(mode="json", exclude={"rows"}), "cell": cell}}
+
+
+def sample_metadata(result: Result) -> Json:
+    kept = {"group", "held_out", "reference", "status", "cost_usd", "seconds"}
+    row = ScoreRow.of(result).model_dump(mode="json", include=kept)
+    return {**result.case.tags, "trial": result.trial.key, METADATA_KEY: row}
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def inspect_score(result: Result, name: str) -> InspectScore:
+    """A score that does not apply is unscored, which Inspect's metrics skip. They would count "N" as 0."""
+    score, answer = result.grade.scores[name], as_text(result.grade.answer)
+    if score.value is None:
+        return InspectScore.unscored(answer=answer, explanation=score.reason, metadata={"error": score.error})
+    return InspectScore(value=score.value, answer=answer, explanation=score.reason)
+
+
+def failure(result: Result) -> str:
+    reasons = [record.outcome.reason for record in result.records if record.outcome.status == "error"]
+    return " ".join(reasons) or "This trial has not been run."
+
+
+def _log(evaluation: Evaluation, sheet: ScoreSheet, results: Sequence[Result], run: str) -> logs.EvalLog:
+    cell, summary = results[0].cell, summarize(evaluation.study, results)
+    ids = list(dict.fromkeys(result.case.id for result in results))
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return logs.EvalLog(
+        status="success",
+        eval=logs.EvalSpec(
+            run_id=run,
+            task_id=uuid.uuid4().hex,
+            created=now,
+            task=sheet.study,
+            task_args={"effort": cell.contestant.effort, "condition": cell.condition, **sheet.factors},
+            tags=[cell.contestant.role, *(["invalid"] if sheet.failed_checks else [])],
+            dataset=logs.EvalDataset(name=sheet.study, samples=len(ids), sample_ids=ids),
+            model=cell.contestant.model,
+            config=logs.EvalConfig(epochs=max(result.trial.repeat for result in results)),
+            packages={name: version(name) for name in ("leadline", "inspect_ai")},
+            metadata=log_metadata(sheet, results[0]),
+        ),
+        samples=list(map(_sample, results)),
+        results=logs.EvalResults(
+            total_samples=summary.planned,
+            completed_samples=summary.scored,
+            scores=[_mean(name, mean, summary.scored) for name, mean in summary.scores.items() if mean],
+        ),
+        stats=logs.EvalStats(started_at=now, completed_at=now, model_usage=_usage(results[0], summary.usage)),
+    )
+
+
+def _mean(name: str, mean: Estimate, scored: int) -> logs.EvalScore:
+    values = {"mean": mean.value, "low_95": mean.low, "high_95": mean.high}
+    metrics = {
+        key: logs.EvalMetric(name=key, value=value) for key, value in values.items() if value is not None
+    }
+    return logs.EvalScore(
+        name=name,
+        scorer=name,
+        metrics=metrics,
+        scored_samples=mean.n,
+        unscored_samples=max(0, scored - mean.n),
+    )
+
+
+def _usage(result: Result, usage: Usage) -> dict[str, ModelUsage]:
+    return {result.cell.contestant.model: model_usage(usage)} if usage.tokens or usage.usd else {}
+
+
+def _sample(result: Result) -> logs.EvalSample:
+    model, target = result.cell.contestant.model, as_text(result.case.reference)
+    transcript = Transcript(model, result.stages)
+    scores = {name: inspect_score(result, name) for name in result.grade.scores}
+    ended = {"timestamp": transcript.events[-1].timestamp} if transcript.events else {}
+    marks = [ScoreEvent(score=score, scorer=name, target=target, **ended) for name, score in scores.items()]
+    limits = [record.outcome.reason for record in result.records if record.outcome.status == "limit"]
+    return logs.EvalSample(
+        id=result.case.id,
+        epoch=result.trial.repeat,
+        input=result.case.input.prompt,
+        target=target,
+        messages=transcript.messages,
+        events=[*transcript.events, *marks],
+        output=ModelOutput.from_content(model, result.records[0].outcome.answer if result.records else ""),
+        scores=scores,
+        metadata=sample_metadata(result),
+        model_usage=_usage(result, result.usage),
+        total_time=result.seconds,
+        working_time=result.seconds,
+        error=None
+        if result.complete
+        else logs.EvalError(message=failure(result), traceback="", traceback_ansi=""),
+        limit=logs.EvalSampleLimit(type="custom", limit=0, reason=limits[0]) if limits else None,
+    )

@@ -1,0 +1,80 @@
+"""Brings MLflow up to date with a study's results. MLflow is a view: the store is the record."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from leadline.core.errors import LeadlineError
+from leadline.core.evaluations import Evaluation
+from leadline.core.storage.project import Project
+from leadline.tracking.mlflow.location import OFFLINE, Location, experiment_name, without_passwords
+from leadline.tracking.mlflow.runs import cell_runs, hash_artifacts
+
+if TYPE_CHECKING:
+    from leadline.tracking.mlflow.writer import Writer
+
+DEFAULTS = {
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+    # MLflow's own default waits for minutes on a server that is down.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+}
+
+log = logging.getLogger(__name__)
+
+
+def export(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> int:
+    """Give each cell one run, with these files or folders, and return how many runs were written.
+
+    A run that shows an earlier state of its cell is replaced.
+    """
+    study = evaluation.study
+    runs, artifacts_hash = cell_runs(evaluation), hash_artifacts(artifacts)
+    logged = Location.of(study.project).peek(experiment_name(study.config.name))
+    if all(run.is_in(logged, artifacts_hash) for run in runs):
+        return 0
+    with _writer(study.project, study.config.name) as writer:
+        writer.save_table_view([*study.headline.values()], [*study.factors()])
+        return sum(writer.write(run, artifacts, artifacts_hash) for run in runs)
+
+
+def pages(project: Project, study: str) -> dict[str, str]:
+    """The addresses of a study's `table` and `traces`, relative to MLflow's own."""
+    with _writer(project, study) as writer:
+        return writer.pages()
+
+
+@contextmanager
+def _writer(project: Project, study: str) -> Iterator["Writer"]:
+    """One process of a project writes at a time."""
+    location = Location.of(project)
+    os.environ.update(DEFAULTS | dict(os.environ) | OFFLINE)
+    from leadline.tracking.mlflow.writer import connect
+
+    try:
+        project.state.mkdir(parents=True, exist_ok=True)
+        with FileLock(project.state / "mlflow.lock"):
+            yield connect(location, experiment_name(study))
+    except Exception as fault:  # MLflow lets those of SQLAlchemy, requests and each artifact store through.
+        log.debug("The export failed", exc_info=True)
+        raise LeadlineError(_explained(location, fault)) from None
+
+
+def _explained(location: Location, fault: Exception) -> str:
+    cause = str(fault).strip().partition("\n")[0][:400] or type(fault).__name__
+    if "database is locked" in cause:
+        cure = "Close the program that is writing to it"
+    elif location.database:
+        cure = f"If {location.database} is damaged or of another MLflow version, move it away"
+    else:
+        cure = "Check MLFLOW_TRACKING_URI, and that the server is up"
+    return without_passwords(
+        f"The export to MLflow at {location.uri} failed: {cause}\n"
+        f"No trial is lost. {cure}. Then repeat this command or run `leadline ui`; neither pays again."
+    )

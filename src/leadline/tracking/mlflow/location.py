@@ -1,0 +1,75 @@
+"""Where MLflow keeps a project's runs, and a look at them that needs no import of MLflow."""
+
+import os
+import re
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from leadline.core.storage.project import Project
+from leadline.tracking.mlflow.runs import LoggedRun
+
+OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+SQLITE = "sqlite:///"
+TAGS_OF_RUNS = """
+    SELECT runs.run_uuid, runs.status, tags.key, tags.value
+    FROM experiments JOIN runs USING (experiment_id) JOIN tags USING (run_uuid)
+    WHERE experiments.name = ? AND experiments.lifecycle_stage = 'active' AND runs.lifecycle_stage = 'active'
+"""
+
+
+@dataclass(frozen=True)
+class Location:
+    uri: str
+    artifacts: Path
+    """Used unless a server, which has its own place for them, takes the runs."""
+
+    @classmethod
+    def of(cls, project: Project) -> "Location":
+        uri = os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(project.state / "mlflow.db")
+        if uri.startswith(SQLITE) and not uri.startswith(f"{SQLITE}/"):
+            # A relative path would put the database in the throwaway copy of `dvc exp run --temp`.
+            uri = f"{sqlite_uri(project.home)}/{uri.removeprefix(SQLITE)}"
+        return cls(uri, project.state / "mlflow-artifacts")
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+    @property
+    def database(self) -> Path | None:
+        """The SQLite file, if the runs are in one."""
+        if not self.uri.startswith(SQLITE):
+            return None
+        return Path(unquote(self.uri.removeprefix(SQLITE).partition("?")[0]))
+
+    def peek(self, experiment: str) -> list[LoggedRun]:
+        """The experiment's runs, if they are in an SQLite file that can be read now."""
+        if self.database is None:
+            return []
+        try:
+            with closing(
+                sqlite3.connect(f"{self.database.as_uri()}?mode=ro", timeout=1, uri=True)
+            ) as database:
+                rows = database.execute(TAGS_OF_RUNS, [experiment]).fetchall()
+        except sqlite3.Error:
+            return []
+        runs: dict[tuple[str, str], dict[str, str]] = {}
+        for run_id, status, key, value in rows:
+            runs.setdefault((run_id, status), {})[key] = value
+        return [LoggedRun(run_id, status == "FINISHED", tags) for (run_id, status), tags in runs.items()]
+
+
+def sqlite_uri(path: Path) -> str:
+    return SQLITE + re.sub(r"[%?]", lambda sign: quote(sign[0]), str(path))
+
+
+def experiment_name(study: str) -> str:
+    """On a server that projects share, MLFLOW_EXPERIMENT_NAME keeps their studies apart."""
+    return "/".join(filter(None, [os.environ.get("MLFLOW_EXPERIMENT_NAME"), study]))
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]+@", "", text)

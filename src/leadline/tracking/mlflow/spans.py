@@ -1,0 +1,171 @@
+"""A trial as an MLflow trace: a span for each step, and an assessment for each score."""
+
+import json
+from collections.abc import Iterator
+
+from mlflow.entities import (
+    Assessment,
+    AssessmentError,
+    AssessmentSource,
+    Expectation,
+    Feedback,
+    Span,
+    TraceInfo,
+    TraceLocation,
+    TraceState,
+)
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.trace import SpanContext, Status, StatusCode
+from pydantic import JsonValue
+
+from leadline.core.records import Json, Record, Step, Usage
+from leadline.core.results import CORRECT, Result, Score
+from leadline.core.trials import Trial
+from leadline.tracking.mlflow.runs import PLACE, CellRun, legal_name
+
+SOURCE = AssessmentSource("CODE", "leadline")
+PREVIEW = 500
+LONGEST_REFERENCE = 2000
+LONGEST_REASON = 10_000
+
+
+def trace_info(trace_id: str, experiment_id: str, run: CellRun, result: Result, root: Span) -> TraceInfo:
+    tags = {"case": result.case.id, "repeat": str(result.trial.repeat), "status": result.status}
+    answer = result.records[-1].outcome.answer if result.grade.answer is None else result.grade.answer
+    cost = json.dumps({"total_cost": result.cost_usd})
+    return TraceInfo(
+        trace_id=trace_id,
+        trace_location=TraceLocation.from_experiment_id(experiment_id),
+        request_time=root.start_time_ns // 1_000_000,
+        execution_duration=round(1000 * (result.seconds or 0)),
+        state=TraceState.ERROR if result.status == "error" else TraceState.OK,
+        # MLflow's list of traces opens on these two columns, so they also say who ran and how it went.
+        request_preview=f"{root.name}, {run.name}: {result.case.input.prompt}"[:PREVIEW],
+        response_preview=f"{_verdict(result)}: {answer}"[:PREVIEW],
+        trace_metadata={
+            "mlflow.trace_schema.version": "3",
+            "mlflow.trace.tokenUsage": json.dumps(_tokens(result.usage)),
+            **({} if result.cost_usd is None else {"mlflow.trace.cost": cost}),
+            PLACE: run.tags[PLACE],
+        },
+        tags={
+            "mlflow.traceName": root.name,
+            **result.cell.labels,
+            **tags,
+            "run": run.name,
+            "trial": result.trial.key,
+        },
+        assessments=list(_assessments(trace_id, result)),
+    )
+
+
+def _verdict(result: Result) -> str:
+    correct = result.value()
+    return result.status if correct is None else "correct" if correct else "wrong"
+
+
+def _assessments(trace_id: str, result: Result) -> Iterator[Assessment]:
+    for name, score in result.grade.scores.items():
+        if score.error or score.value is not None:
+            yield _feedback(trace_id, name, score)
+    reference = result.case.reference
+    if reference is not None and len(json.dumps(reference)) <= LONGEST_REFERENCE:
+        yield Expectation("reference", reference, SOURCE, trace_id)
+
+
+def _feedback(trace_id: str, name: str, score: Score) -> Feedback:
+    reason = score.reason[:LONGEST_REASON]
+    if score.error:
+        error = AssessmentError("SCORER_ERROR", reason)
+        return Feedback(legal_name(name), error=error, source=SOURCE, trace_id=trace_id)
+    value = bool(score.value) if name == CORRECT else score.value
+    return Feedback(legal_name(name), value, source=SOURCE, trace_id=trace_id, rationale=reason or None)
+
+
+def trace_spans(trace_id: str, result: Result, now: float) -> list[Span]:
+    """The root comes first. A trial that was stored without its time starts `now`."""
+    tree = _Tree(trace_id)
+    stages = [(stage.trial, stage.record) for stage in result.stages if stage.record]
+    name = f"{result.case.id} r{result.trial.repeat}"[:200]
+    if len(stages) == 1:
+        tree.add_trial(name, *stages[0], now, parent=None)
+        return tree.spans
+    starts, ends = zip(*(_times(record, now) for _, record in stages), strict=True)
+    shown = _shown("CHAIN", {"prompt": result.case.input.prompt}, result.grade.answer)
+    root = tree.add(name, None, (min(starts), max(ends)), shown, failed=result.status == "error")
+    for trial, record in stages:
+        tree.add_trial(trial.stage or "trial", trial, record, now, parent=root)
+    return tree.spans
+
+
+class _Tree:
+    def __init__(self, trace_id: str) -> None:
+        self.trace_id = trace_id
+        self.spans: list[Span] = []
+
+    def add_trial(
+        self, name: str, trial: Trial, record: Record, now: float, parent: SpanContext | None
+    ) -> None:
+        outcome = record.outcome
+        start, end = _times(record, now)
+        asked = trial.case.input.model_dump(include={"system", "prompt"}, exclude_defaults=True)
+        shown = _shown("AGENT", asked, outcome.answer)
+        shown |= {"trial": record.key, "status": outcome.status, "reason": outcome.reason}
+        agent = self.add(name, parent, (start, end), shown, failed=outcome.status == "error")
+        previous = start
+        for step in outcome.transcript:
+            # MLflow sorts spans by their start, so steps without a time are set a moment apart.
+            finish = max(start + (step.at or 0), previous + 1e-5)
+            self.add(step.tool[:200] or step.kind, agent, (previous, finish), _step(step), step.failed)
+            previous = finish
+
+    def add(
+        self, name: str, parent: SpanContext | None, times: tuple[float, float], shown: Json, failed: bool
+    ) -> SpanContext:
+        context = SpanContext(
+            int(self.trace_id.removeprefix("tr-"), 16), len(self.spans) + 1, is_remote=False
+        )
+        attributes = {"mlflow.traceRequestId": self.trace_id, **shown}
+        span = ReadableSpan(
+            name=name,
+            context=context,
+            parent=parent,
+            resource=Resource.get_empty(),
+            attributes={key: json.dumps(value) for key, value in attributes.items()},
+            status=Status(StatusCode.ERROR if failed else StatusCode.OK),
+            start_time=int(times[0] * 1e9),
+            end_time=int(times[1] * 1e9),
+        )
+        self.spans.append(Span(span))
+        return context
+
+
+def _times(record: Record, now: float) -> tuple[float, float]:
+    start = record.started or now
+    return start, start + (record.outcome.seconds or 0)
+
+
+def _step(step: Step) -> Json:
+    kind = {"model": "LLM", "tool": "TOOL", "note": "UNKNOWN"}[step.kind]
+    shown = _shown(kind, step.arguments, step.text)
+    if step.usage:
+        shown["mlflow.chat.tokenUsage"] = _tokens(step.usage)
+        shown["mlflow.llm.cost"] = {"total_cost": step.usage.usd}
+    return shown
+
+
+def _shown(kind: str, inputs: Json, outputs: JsonValue) -> Json:
+    shown: Json = {"mlflow.spanType": kind, "mlflow.spanOutputs": outputs}
+    return {**shown, "mlflow.spanInputs": inputs} if inputs else shown
+
+
+def _tokens(usage: Usage) -> Json:
+    """MLflow's input tokens include those that a cache read or wrote."""
+    return {
+        "input_tokens": usage.tokens - usage.output_tokens,
+        "output_tokens": usage.output_tokens,
+        "total_tokens": usage.tokens,
+        "cache_read_input_tokens": usage.cache_read_tokens,
+        "cache_creation_input_tokens": usage.cache_write_tokens,
+    }

@@ -1,0 +1,120 @@
+"""Writes a cell's run to MLflow, in an order that lets the next export complete an interrupted one."""
+
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+from mlflow.tracing.client import TracingClient
+
+from leadline.core.disk.files import replacing
+from leadline.tracking.mlflow.location import Location, sqlite_uri
+from leadline.tracking.mlflow.runs import ARTIFACTS, PLACE, CellRun, LoggedRun, legal_name
+from leadline.tracking.mlflow.traces import Traces, all_pages
+
+VIEW = "leadline"
+DIGEST_LENGTH = 32
+
+
+def connect(location: Location, experiment: str) -> "Writer":
+    if location.database and not location.database.exists():
+        _create_database(location.database)
+    _disconnect(location.uri)
+    client = MlflowClient(location.uri)
+    return Writer(client, _experiment_id(client, location, experiment))
+
+
+def _create_database(database: Path) -> None:
+    """Under another name first, since MLflow cannot open a database whose creation was interrupted."""
+    with replacing(database) as scratch:
+        _disconnect(sqlite_uri(scratch))
+        Path(f"{database}-journal").unlink(missing_ok=True)
+
+
+def _disconnect(uri: str) -> None:
+    """MLflow keeps connections open, and they would go on writing to a file that has been deleted."""
+    if engine := getattr(TracingClient(uri).store, "engine", None):
+        engine.dispose()
+
+
+def _experiment_id(client: MlflowClient, location: Location, name: str) -> str:
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        folder = None if location.is_server else (location.artifacts / legal_name(name)).as_uri()
+        return client.create_experiment(name, folder)
+    if experiment.lifecycle_stage == "deleted":
+        client.restore_experiment(experiment.experiment_id)
+    return str(experiment.experiment_id)
+
+
+class Writer:
+    def __init__(self, client: MlflowClient, experiment_id: str) -> None:
+        self.client = client
+        self.experiment_id = experiment_id
+        self.traces = Traces(TracingClient(client.tracking_uri), experiment_id)
+
+    def write(self, run: CellRun, artifacts: Sequence[Path], artifacts_hash: str) -> bool:
+        """Leave this cell with one finished run, and return whether it is new."""
+        rivals = run.rivals(self._logged())
+        current = run.current(rivals)
+        for stale in rivals:
+            if stale is not current:
+                self._retire(stale, run.tags[PLACE])
+        kept = current or self._create(run)
+        if artifacts and kept.tags.get(ARTIFACTS) != artifacts_hash:
+            for path in artifacts:
+                if path.is_dir():
+                    self.client.log_artifacts(kept.id, str(path), path.name)
+                else:
+                    self.client.log_artifact(kept.id, str(path))
+            self.client.set_tag(kept.id, ARTIFACTS, artifacts_hash)
+        return current is None
+
+    def save_table_view(self, headline: Sequence[str], factors: Sequence[str]) -> None:
+        """MLflow's table shows no metric until a view selects it."""
+        metrics = [f"metrics.`{legal_name(name)}`" for name in (*headline, "cost_usd", "scored", "errors")]
+        names = ("model", "effort", "condition", *factors, "valid")
+        view = {
+            "selectedColumns": [*metrics, *(f"params.`{legal_name(name)}`" for name in names)],
+            "orderByKey": metrics[0],
+            "orderByAsc": False,
+        }
+        self.client.set_experiment_tag(self.experiment_id, f"mlflow.sharedViewState.{VIEW}", json.dumps(view))
+
+    def pages(self) -> dict[str, str]:
+        return {
+            "table": f"#/experiments/{self.experiment_id}/runs?viewStateShareKey={VIEW}",
+            # Without the label, MLflow hides traces that are older than a week.
+            "traces": f"#/experiments/{self.experiment_id}/traces?startTimeLabel=ALL",
+        }
+
+    def _logged(self) -> list[LoggedRun]:
+        runs = all_pages(lambda token: self.client.search_runs([self.experiment_id], page_token=token))
+        return [LoggedRun(run.info.run_id, run.info.status == "FINISHED", run.data.tags) for run in runs]
+
+    def _retire(self, stale: LoggedRun, place: str) -> None:
+        """Traces in the same place stay, for the next run to take over those that still hold."""
+        if stale.tags[PLACE] != place:
+            self.client.set_terminated(stale.id, "KILLED")
+            self.traces.remove(stale.tags[PLACE])
+        self.client.delete_run(stale.id)
+
+    def _create(self, run: CellRun) -> LoggedRun:
+        run_id = self.client.create_run(self.experiment_id, tags=run.tags, run_name=run.name).info.run_id
+        now = int(time.time() * 1000)
+        metrics = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
+        parameters = [Param(name, value) for name, value in run.parameters.items()]
+        self.client.log_batch(run_id, metrics, parameters, synchronous=True)
+        self.client.log_inputs(run_id, [_dataset(name, digest) for name, digest in run.datasets.items()])
+        for name, text in run.texts.items():
+            self.client.log_text(run_id, text, name)
+        self.traces.write(run_id, run)
+        self.client.set_terminated(run_id)
+        return LoggedRun(run_id, True, run.tags)
+
+
+def _dataset(name: str, digest: str) -> DatasetInput:
+    dataset = Dataset(name, digest[:DIGEST_LENGTH], "leadline", json.dumps({"sha256": digest}))
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", "evaluation")])
