@@ -8,10 +8,10 @@ questions: gold/climate/questions.yml
 traps: gold/climate/traps.md
 notes: gold/climate/notes.yml
 releases:
-  v1: {_target_: leadline.studies.readiness.climate.tidied_release}
-  v2: {_target_: leadline.studies.readiness.climate.full_release}
+  v1: {_target_: leadline.builtin.climate.records.tidied_release}
+  v2: {_target_: leadline.builtin.climate.records.full_release}
 release: v2
-raw: {_target_: leadline.studies.readiness.climate.provider_files}
+raw: {_target_: leadline.builtin.climate.records.provider_files}
 
 models:
   - {model: oracle, conditions: [release]}

@@ -12,7 +12,8 @@ from importlib.util import find_spec
 from types import ModuleType
 
 # From an old path under `leadline.` to the new one. A path is a package, a module or a name in a module.
-# `a.{x y}: b` moves a.x and a.y into b, and `a.x: b.y` gives a new name. Add a line whenever one moves.
+# `a.{x y}: b` moves a.x and a.y into b, and `a.x: b.y` gives a new name.
+# A name is listed under the path that its module has today.
 MOVES = {
     # core
     "core.{files inventories scratch}": "core.disk",
@@ -33,6 +34,7 @@ MOVES = {
     # data
     "data.tables.{NumberedRows load_table load_respelled read_table read_rows}": "data.tables.loading",
     "data.tables.{read_numbered_rows}": "data.tables.loading",
+    "data.tables.{match_columns}": "data.tables.headers",
     "data.{bare_rows column_types decimal_marks delimited headers layout scans sheets}": "data.tables",
     "data.{spellings staging table_files workbooks}": "data.tables",
     "data.catalogs.{Model PLACEHOLDER NULL_PARTITIONS BucketPath Name Part}": "data.catalogs.catalog",
@@ -70,7 +72,32 @@ MOVES = {
     "cli.inspection": "operations.show",
     "cli.scaffold": "operations.init",
     "cli.inspect_running": "operations.inspect_task",
-#TABLE
+    # harmonization, table_diff and soil
+    "studies.harmonization.tables": "table_diff",
+    "studies.harmonization.{verdicts}": "table_diff",
+    "studies.harmonization.schema.{ColumnType NonNegative Tolerance Column TableSchema}": "table_diff.schema",
+    "studies.harmonization.analysis": "studies.harmonization.report",
+    "studies.harmonization.{synthetic}": "builtin.soil",
+    "studies.harmonization.baselines.{agents curating harmonizing matching runtime}": "builtin.soil.baseline",
+    "builtin.soil.baseline.agents.{Oracle}": "studies.harmonization.baselines",
+    "studies.harmonization.baselines.{StringMatching}": "builtin.soil.baseline.agents",
+    "builtin.soil.synthetic.{common}": "builtin.soil.synthetic.keyed",
+    # readiness and climate
+    "studies.readiness.climate": "builtin.climate.records",
+    "studies.readiness.marking": "studies.readiness.scoring",
+    # holdout and beam
+    "studies.holdout.beam": "builtin.beam.task",
+    "studies.holdout.beam_xsuite": "builtin.beam.xsuite",
+    "studies.holdout.{comparisons curves findings numbers}": "studies.holdout.report",
+    "studies.holdout.grading": "studies.holdout.scoring",
+    "studies.holdout.study.{HoldoutConfig HoldoutSetting}": "studies.holdout.config",
+    # defects and standards
+    "builtin.standards.ranking.{is_for_dates kind_of}": "studies.defects.advising",
+    "builtin.standards.advisor.{Query search success}": "studies.defects.advising",
+    "studies.defects.{advisor ranking}": "builtin.standards",
+    "studies.defects.{findings patterns}": "studies.defects.report",
+    "studies.defects.scorers": "studies.defects.scoring",
+    "studies.defects.study.{DefectsConfig DefectsSetting}": "studies.defects.config",
 }
 
 
@@ -116,6 +143,7 @@ class _MovedNamesLoader(SourceFileLoader):
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
+        vars(module).setdefault("__path__", [])  # It may once have been a package.
         vars(module)["__getattr__"] = partial(moved_attribute, self.name)
 
 

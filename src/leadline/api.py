@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from leadline import table_diff
 from leadline.cli.results import result_rows
 from leadline.core.storage.project import Project
 from leadline.operations.compare import compare
-from leadline.studies.harmonization import tables
 from leadline.studies.harmonization.schema import load_schema
 
 
@@ -32,9 +32,9 @@ def compare_runs(before: str, after: str, *overrides: str, project: Path | str =
 
 def compare_tables(
     gold: Path | str, candidate: Path | str, *, key: Sequence[str] = (), schema: Path | str | None = None
-) -> tables.TableComparison:
+) -> table_diff.TableComparison:
     """`leadline diff table`. Without a key or a schema, those of the soil study hold."""
     target = load_schema(Path(schema) if schema else None)
     if key:
         target = target.with_key([key] if isinstance(key, str) else list(key))
-    return tables.compare_tables(Path(gold), Path(candidate), target, every_column=True)
+    return table_diff.compare_tables(Path(gold), Path(candidate), target, every_column=True)

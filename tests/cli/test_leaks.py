@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from leadline.builtin.beam.task import BeamTask
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import select
-from leadline.studies.holdout.beam import BeamTask
 from tests.support.projects import plain_project
 from tests.support.scripted import in_turn, use
 from tests.support.small_study import question, write_questions, write_release

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
 from leadline.data import limits
-from leadline.data.tables import match_columns, staging
+from leadline.data.tables import staging
+from leadline.data.tables.headers import match_columns
 from leadline.data.tables.loading import load_table, read_numbered_rows, read_rows, read_table
 
 CLEAN = "site,day,depth,n\nCrête,2021-06-14,0.5,12\n007,2021-07-02,-1.25,\nC,2021-12-25,10,3\n"

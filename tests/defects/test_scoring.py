@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leadline.core.records import Outcome, Step
-from leadline.studies.defects import scorers
+from leadline.studies.defects import scoring
 from leadline.studies.defects.casebook import Expectation
 from leadline.studies.defects.conductor import Verdict, verdict
 from leadline.studies.defects.registry import record_hash
@@ -102,7 +102,7 @@ def test_one_more_recommendation_never_lowers_recall_or_mends_a_wrong_one(some, 
         kinds_absent=["field_format"],
     )
     fewer, more = (
-        scorers.scores(Verdict(Reply(status=status, recommendations=each), []), expect, {})
+        scoring.scores(Verdict(Reply(status=status, recommendations=each), []), expect, {})
         for each in (some, [*some, extra])
     )
     assert 0 <= fewer["expected_recall"].value <= more["expected_recall"].value <= 1
@@ -113,9 +113,9 @@ def test_one_more_recommendation_never_lowers_recall_or_mends_a_wrong_one(some, 
 
 def test_a_reason_code_counts_only_if_the_case_names_one():
     reply = Reply(status="abstained", reason_code="not_applicable")
-    assert scorers.outcome_matches(reply, Expectation(status="abstained")).value == 1
+    assert scoring.outcome_matches(reply, Expectation(status="abstained")).value == 1
     named = Expectation(status="abstained", reason_code="insufficient_input")
-    assert (scorers.outcome_matches(reply, named).value, scorers.stopped_correctly(reply, named).value) == (
+    assert (scoring.outcome_matches(reply, named).value, scoring.stopped_correctly(reply, named).value) == (
         0,
         1,
     )
@@ -125,4 +125,4 @@ def test_a_stop_earns_no_recall_for_what_it_lists():
     answer = json.dumps(SOUND | {"status": "abstained", "trace": []})
     found = verdict(Outcome(status="finished", answer=answer), {"csv": HASH})
     assert found.violations and found.reply.recommendations
-    assert scorers.expected_recall(found.reply, Expectation(status="succeeded", include=["csv"])).value == 0
+    assert scoring.expected_recall(found.reply, Expectation(status="succeeded", include=["csv"])).value == 0

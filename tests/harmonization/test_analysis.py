@@ -12,9 +12,9 @@ from leadline.core.plans import look_up
 from leadline.core.results import Grade, Score
 from leadline.operations.config.selection import select
 from leadline.report.writing import write_report
-from leadline.studies.harmonization.analysis.arms import agents_of
-from leadline.studies.harmonization.analysis.rubric import rubric_agreement
 from leadline.studies.harmonization.ratings import read_ratings
+from leadline.studies.harmonization.report.arms import agents_of
+from leadline.studies.harmonization.report.rubric import rubric_agreement
 from leadline.studies.harmonization.scoring.grading import Details
 from tests.support.harmonization import empty_lab
 

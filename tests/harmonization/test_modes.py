@@ -6,7 +6,7 @@ import pytest
 
 from leadline.core.errors import Impossible, InputError
 from leadline.sandbox.backends.selection import LazySandbox
-from leadline.studies.harmonization.analysis.arms import agents_of
+from leadline.studies.harmonization.report.arms import agents_of
 from tests.support.harmonization import (
     PIT,
     SURVEY,

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
+from leadline.builtin.soil.synthetic.writing import corpus_files, samples
 from leadline.operations.config.selection import select
 from leadline.report.numbers import metrics_json
-from leadline.studies.harmonization.synthetic.writing import corpus_files, samples
 from tests.support.harmonization import by_case, empty_lab, real_lab, synthetic_lab
 
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
 from leadline.data.tables.bare_rows import BareRows
-from leadline.studies.harmonization.schema import TableSchema
-from leadline.studies.harmonization.tables import compare_tables, reading
-from leadline.studies.harmonization.tables.alignment import _sort_in_place
-from leadline.studies.harmonization.tables.bare_parsing import USUAL_NULLS, bare_readings
-from leadline.studies.harmonization.tables.growing import GrowingArray
-from leadline.studies.harmonization.tables.parsing import as_number, unreadable
+from leadline.table_diff import compare_tables, reading
+from leadline.table_diff.alignment import _sort_in_place
+from leadline.table_diff.bare_parsing import USUAL_NULLS, bare_readings
+from leadline.table_diff.growing import GrowingArray
+from leadline.table_diff.parsing import as_number, unreadable
+from leadline.table_diff.schema import TableSchema
 
 COLUMNS = {
     "time": {"type": "timestamp"},

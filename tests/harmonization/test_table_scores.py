@@ -8,8 +8,9 @@ import duckdb
 import pytest
 
 from leadline.core.errors import InputError
-from leadline.studies.harmonization.schema import TableSchema, load_schema
-from leadline.studies.harmonization.tables import compare_tables, reading
+from leadline.studies.harmonization.schema import load_schema
+from leadline.table_diff import compare_tables, reading
+from leadline.table_diff.schema import TableSchema
 
 SOIL = load_schema()
 HEADER = "datetime_UTC,site_id,depth_m,replicate,volumetric_water_content_m3_m3\n"

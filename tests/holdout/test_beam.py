@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from leadline.builtin.beam.task import CELLS, HALF_CELL_METRES, BeamTask
 from leadline.operations.config.selection import select
-from leadline.studies.holdout.beam import CELLS, HALF_CELL_METRES, BeamTask
 from leadline.studies.holdout.holdouts import changed_share
 from leadline.studies.holdout.points import from_unit, uniform
 from tests.support import needs

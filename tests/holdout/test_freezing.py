@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
+from leadline.builtin.beam import task as beam
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
 from leadline.operations.import_trials import import_trials
-from leadline.studies.holdout import beam
 from leadline.studies.holdout.spec import build_task
 from tests.support.holdout import BEAM, PENDULUM, Lab
 

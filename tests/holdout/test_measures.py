@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, r2_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
+from leadline.builtin.beam.task import BeamTask
 from leadline.core.errors import InputError
-from leadline.studies.holdout.beam import BeamTask
 from leadline.studies.holdout.nearest import predict_nearest
 from leadline.studies.holdout.points import from_unit, halton, parse_samples, samples_csv, uniform
 from leadline.studies.holdout.tasks import Samples

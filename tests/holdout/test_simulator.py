@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from leadline.builtin.beam.task import BeamTask
 from leadline.core.conditions import Condition
 from leadline.core.hashing import hash_json
 from leadline.core.plans import first_trials
@@ -13,7 +14,6 @@ from leadline.core.running.budget import Ledger
 from leadline.core.running.workspace import Workspace
 from leadline.operations.config.selection import select
 from leadline.sandbox import open_sandbox
-from leadline.studies.holdout.beam import BeamTask
 from leadline.studies.holdout.prompts import PROMPT_VERSION
 from leadline.studies.holdout.simulator import Simulator
 from tests.support.holdout import BEAM, POINT

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leadline.studies.readiness.answers import final_answer, read_number
-from leadline.studies.readiness.marking import mark
 from leadline.studies.readiness.questions import Tolerance
+from leadline.studies.readiness.scoring import mark
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 import statsmodels
 
+from leadline.builtin.climate import records as climate
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import select
-from leadline.studies.readiness import climate
 from tests.support.projects import plain_project
 
 DATASETS = Path(statsmodels.__file__).parent / "datasets"

@@ -43,8 +43,8 @@ def table(
 ) -> None:
     """Match rows by key, score rows and cells, and say why the tables differ."""
     from leadline.studies.harmonization.schema import load_schema
-    from leadline.studies.harmonization.tables import compare_tables
-    from leadline.studies.harmonization.tables.wording import describe
+    from leadline.table_diff import compare_tables
+    from leadline.table_diff.wording import describe
 
     if more_keys and not key:
         raise click.UsageError("Give two files: the gold, then the candidate.")

@@ -17,8 +17,8 @@ def command(as_json: bool, restore: bool, overrides: tuple[str, ...]) -> None:
     from leadline.core.errors import InputError
     from leadline.core.storage.project import Project
     from leadline.operations.config.selection import select
-    from leadline.studies.holdout.findings import sets_table
-    from leadline.studies.holdout.numbers import Numbers
+    from leadline.studies.holdout.report.findings import sets_table
+    from leadline.studies.holdout.report.numbers import Numbers
     from leadline.studies.holdout.study import HoldoutStudy
 
     study = select(Project.find(), overrides).study

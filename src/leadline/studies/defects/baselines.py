@@ -7,9 +7,8 @@ from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
 from leadline.core.records import Json
 from leadline.core.running.workspace import Workspace
-from leadline.studies.defects.advisor import Query, search, success
+from leadline.studies.defects.advising import Query, is_for_dates, kind_of, search, success
 from leadline.studies.defects.casebook import Expectation
-from leadline.studies.defects.ranking import is_for_dates, kind_of
 from leadline.studies.defects.registry import MOST_HITS, Standard
 from leadline.studies.defects.replies import Kind, Recommendation, Reply
 

@@ -4,34 +4,32 @@ import logging
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
-
-from pydantic import Field, field_validator
 
 from leadline.agents.http_service import is_service
 from leadline.agents.tools import Bash
 from leadline.core.cases import Case
-from leadline.core.cells import Cell, Setting
+from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Tool
 from leadline.core.disk.files import write_atomically
 from leadline.core.findings import Findings
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result
-from leadline.core.studies import Study, StudyConfig
+from leadline.core.studies import Study
 from leadline.core.trials import Contestant, Trial
 from leadline.data.text import read_text
 from leadline.data.yaml_files import load_yaml
-from leadline.studies.defects import scorers
+from leadline.studies.defects import scoring
 from leadline.studies.defects.baselines import solution
 from leadline.studies.defects.casebook import Expectation, SeededCase, read_cases
 from leadline.studies.defects.conductor import Refusal, Supervised, Verdict, input_refusal, verdict
-from leadline.studies.defects.findings import findings
-from leadline.studies.defects.mutations import SHIPPED, DefectRecipe
+from leadline.studies.defects.config import DefectsConfig, DefectsSetting
+from leadline.studies.defects.mutations import SHIPPED
 from leadline.studies.defects.policy import Policy
 from leadline.studies.defects.prompts import task_for
 from leadline.studies.defects.registry import SEARCH, Registry, SearchRegistry
 from leadline.studies.defects.replies import Reply
+from leadline.studies.defects.report.findings import findings
 from leadline.studies.defects.variables import Variables
 
 REFUSED = "refused"
@@ -40,31 +38,10 @@ REFUSED = "refused"
 log = logging.getLogger(__name__)
 
 
-class DefectsConfig(StudyConfig):
-    cases: str
-    snapshot: str
-    policy: str
-    defects: dict[str, DefectRecipe] = {}
-    action_class: str = Field(default="advise", description="Of every agent that declares no other")
-    environment: tuple[str, ...] = Field(default=(), description="Patterns of the advisor's variables")
-    labels: str = Field(default="", description="Who wrote the expectations, for the report's limitations")
-
-    @field_validator("defects")
-    @classmethod
-    def _new_names(cls, defects: dict[str, DefectRecipe]) -> dict[str, DefectRecipe]:
-        if taken := [name for name in defects if name in SHIPPED]:
-            raise ValueError(f"{', '.join(taken)} is shipped. Give your own defect another name")
-        return defects
-
-
-class DefectsSetting(Setting):
-    tools: tuple[Literal["search_registry", "bash"], ...] = ("search_registry",)
-
-
 class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
     config_type = DefectsConfig
     setting_type = DefectsSetting
-    headline = {name: name for name in scorers.NAMES}
+    headline = {name: name for name in scoring.NAMES}
     aliases = {CORRECT: "outcome_matches"}
 
     @cached_property
@@ -146,14 +123,14 @@ class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
         refused = result.trial.stage == REFUSED
         found = Verdict(Reply.read(outcome.answer)) if refused else verdict(outcome, self.registry.hashes)
         reply, standards = found.reply, self.registry.standards
-        scores = scorers.scores(found, expect, standards)
+        scores = scoring.scores(found, expect, standards)
         return Grade(
-            answer=scorers.outcome(reply),
+            answer=scoring.outcome(reply),
             scores={CORRECT: scores["outcome_matches"], **scores},
             details={
-                "stopping": scorers.stopping(reply, expect),
-                "recommended": list(dict.fromkeys(each.id for each in scorers.credited(reply))),
-                "wrong": dict(scorers.wrong_recommendations(reply, expect, standards)),
+                "stopping": scoring.stopping(reply, expect),
+                "recommended": list(dict.fromkeys(each.id for each in scoring.credited(reply))),
+                "wrong": dict(scoring.wrong_recommendations(reply, expect, standards)),
                 "reasons": "\n".join(
                     f"{each.id} ({each.kind}): {each.reason}" for each in reply.recommendations
                 ),

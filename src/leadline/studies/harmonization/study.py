@@ -13,6 +13,7 @@ from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.studies import Study
+from leadline.core.targets import locate
 from leadline.core.trials import Trial
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.harmonization import blind, outputs
@@ -28,10 +29,10 @@ from leadline.studies.harmonization.scoring.grading import Grader, require_known
 from leadline.studies.harmonization.scoring.measures import Measures
 from leadline.studies.harmonization.skills import load_skill
 from leadline.studies.harmonization.stages import Materials, Stages
-from leadline.studies.harmonization.synthetic import synthetic_corpus
 from leadline.studies.harmonization.weights import Weights
 
 REFERENCES = "blind"
+SYNTHETIC = "leadline.builtin.soil.synthetic.synthetic_corpus"
 
 
 class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
@@ -63,7 +64,7 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
 
     @cached_property
     def corpus(self) -> Corpus:
-        config = self.config.corpus or synthetic_corpus(self.config.synthetic_seed or 0, self.project.cache)
+        config = self.config.corpus or locate(SYNTHETIC)(self.config.synthetic_seed or 0, self.project.cache)
         return Corpus(config, self.config.name, self.schema, self.project, self.sandbox)
 
     @cached_property
@@ -209,6 +210,6 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
             self._references.pin(folder)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.harmonization.analysis.findings import findings
+        from leadline.studies.harmonization.report.findings import findings
 
         return findings(self, results)

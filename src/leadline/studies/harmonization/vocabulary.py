@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from leadline.core.results import Score
 from leadline.studies.harmonization.mappings import checks as mapping_checks
 from leadline.studies.harmonization.schema import Schema
-from leadline.studies.harmonization.tables import checks as table_checks
-from leadline.studies.harmonization.verdicts import share_passed
+from leadline.table_diff import checks as table_checks
+from leadline.table_diff.verdicts import share_passed
 
 
 def vocabulary_validity(

@@ -9,7 +9,7 @@ import numpy as np
 from leadline.core.records import Record
 from leadline.core.storage.store import Store
 from leadline.studies.holdout.freezing import Freeze
-from leadline.studies.holdout.grading import all_points
+from leadline.studies.holdout.scoring import all_points
 from leadline.studies.holdout.tasks import Array, Task
 
 NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?:[eE][-+]?\d+)?", re.ASCII)

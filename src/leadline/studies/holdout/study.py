@@ -7,12 +7,10 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
-from pydantic import Field
-
 from leadline.agents.tools import Bash
 from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
-from leadline.core.cells import Cell, Setting
+from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Limits
 from leadline.core.disk.files import write_json
 from leadline.core.errors import Impossible, InputError
@@ -22,35 +20,24 @@ from leadline.core.hashing import hash_json
 from leadline.core.records import Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.storage.project import Project
-from leadline.core.studies import Study, StudyConfig
+from leadline.core.studies import Study
 from leadline.core.trials import Contestant, Trial
 from leadline.data.yaml_files import load_yaml
+from leadline.studies.holdout.config import HoldoutConfig, HoldoutSetting
 from leadline.studies.holdout.exposure import Exposure, measure_exposure
 from leadline.studies.holdout.freezing import Freeze, Vault
-from leadline.studies.holdout.grading import GAP, IN_STUDY, MARGIN, NEAREST, all_points, grade_run
 from leadline.studies.holdout.holdouts import BOUNDARY, HOLDOUT, build_sets, set_names
 from leadline.studies.holdout.inference import Inference, OfflineInference
 from leadline.studies.holdout.integrity import Breach, as_checks, find_breaches
 from leadline.studies.holdout.nearest import NearestBaseline, Scores
 from leadline.studies.holdout.prompts import PREDICTOR_FILE, research_input
 from leadline.studies.holdout.runs import INFERENCE, RESEARCH, Run, changed_files
+from leadline.studies.holdout.scoring import GAP, IN_STUDY, MARGIN, NEAREST, all_points, grade_run
 from leadline.studies.holdout.simulator import Simulator, bought
 from leadline.studies.holdout.spec import Spec, build_task
 from leadline.studies.holdout.tasks import Samples
 
 log = logging.getLogger(__name__)
-
-
-class HoldoutConfig(StudyConfig):
-    spec: str = Field(description="The path of the frozen specification")
-    ablations: dict[str, tuple[str, ...]] = Field(
-        default={}, description="For a model, the models that each lack one part of it"
-    )
-
-
-class HoldoutSetting(Setting):
-    samples: int = Field(gt=0, description="The budget of simulations: one of the specification's budgets")
-    tools: tuple[str, ...] = (Simulator.name, Bash.name)
 
 
 class HoldoutStudy(Study[HoldoutConfig, HoldoutSetting]):
@@ -158,7 +145,7 @@ class HoldoutStudy(Study[HoldoutConfig, HoldoutSetting]):
         return measure_exposure(self)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.holdout.findings import holdout_findings
+        from leadline.studies.holdout.report.findings import holdout_findings
 
         return holdout_findings(self, results)
 

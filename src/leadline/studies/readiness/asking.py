@@ -10,9 +10,9 @@ from leadline.core.findings import Findings
 from leadline.core.results import Grade, Result
 from leadline.core.studies import Study
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
-from leadline.studies.readiness.marking import Reference, mark
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell
+from leadline.studies.readiness.scoring import Reference, mark
 
 ConfigT = TypeVar("ConfigT", bound=ReportedConfig)
 

@@ -17,7 +17,6 @@ from leadline.data.tables.sheets import load_sheet
 from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.asking import QuestionStudy
 from leadline.studies.readiness.config import ReportedConfig
-from leadline.studies.readiness.marking import Reference
 from leadline.studies.readiness.questions import (
     TOLERANCE_COLUMNS,
     Question,
@@ -26,6 +25,7 @@ from leadline.studies.readiness.questions import (
     require_distinct,
 )
 from leadline.studies.readiness.references import FirstCell, checked_references
+from leadline.studies.readiness.scoring import Reference
 
 NOT_IMPORTED = "(not imported)"
 

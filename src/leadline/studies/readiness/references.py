@@ -14,8 +14,8 @@ from leadline.core.hashing import hash_json, hash_source
 from leadline.core.results import CORRECT
 from leadline.data.sql import literal
 from leadline.studies.readiness.answers import DECLINED
-from leadline.studies.readiness.marking import Reference, mark
 from leadline.studies.readiness.questions import Question
+from leadline.studies.readiness.scoring import Reference, mark
 
 RAW = "/data/raw/"
 """Where a second SQL finds the raw files, as an agent does."""

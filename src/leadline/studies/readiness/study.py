@@ -19,9 +19,9 @@ from leadline.core.trials import Trial
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.asking import QuestionStudy
 from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
-from leadline.studies.readiness.marking import Reference
 from leadline.studies.readiness.questions import Question, QuestionFile, read_questions
 from leadline.studies.readiness.references import FirstCell, as_observed, checked_references, first_cells
+from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.sources import Sources
 
 log = logging.getLogger(__name__)

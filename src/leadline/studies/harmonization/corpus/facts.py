@@ -22,7 +22,7 @@ class Facts(Frozen):
 
 
 def read_facts(table: Path, locations: Path | None, schema: Schema) -> Facts:
-    from leadline.studies.harmonization.tables import gold_problems, profile_table
+    from leadline.table_diff import gold_problems, profile_table
 
     profile = profile_table(table, schema)
     problems = [(each.fatal, each.message) for each in gold_problems(profile)]
@@ -44,7 +44,7 @@ def _sampling(path: Path, schema: Schema) -> dict[str, object]:
     import duckdb
 
     from leadline.data.sql import identifier
-    from leadline.data.tables import match_columns
+    from leadline.data.tables.headers import match_columns
     from leadline.data.tables.loading import load_table
 
     queries = {}

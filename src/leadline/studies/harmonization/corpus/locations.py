@@ -7,7 +7,7 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
 from leadline.studies.harmonization.memo import built_folder
 from leadline.studies.harmonization.programs import LOCATIONS
-from leadline.studies.harmonization.schema import TableSchema
+from leadline.table_diff.schema import TableSchema
 
 OWNER_COLUMN = "source_dataset_id"
 

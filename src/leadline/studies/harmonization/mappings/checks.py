@@ -12,7 +12,7 @@ from leadline.studies.harmonization.mappings.entries import (
 )
 from leadline.studies.harmonization.mappings.transformations import declared_types
 from leadline.studies.harmonization.schema import Schema
-from leadline.studies.harmonization.verdicts import Verdict, quoted, share_passed
+from leadline.table_diff.verdicts import Verdict, quoted, share_passed
 
 
 def documentation_completeness(entry: object, filled_columns: Collection[str], schema: Schema) -> Score:

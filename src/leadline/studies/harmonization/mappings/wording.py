@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from leadline.studies.harmonization.mappings.comparison import MappingComparison, SemanticScores
-from leadline.studies.harmonization.verdicts import printable
+from leadline.table_diff.verdicts import printable
 
 
 def describe(comparison: MappingComparison) -> str:

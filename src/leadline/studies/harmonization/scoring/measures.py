@@ -15,10 +15,11 @@ from leadline.studies.harmonization.corpus.datasets import GoldTable
 from leadline.studies.harmonization.mappings.entries import Entry
 from leadline.studies.harmonization.memo import memoized
 from leadline.studies.harmonization.programs import LOCATIONS, TABLE
-from leadline.studies.harmonization.schema import Schema, TableSchema
+from leadline.studies.harmonization.schema import Schema
+from leadline.table_diff.schema import TableSchema
 
 if TYPE_CHECKING:
-    from leadline.studies.harmonization.tables import TableProfile
+    from leadline.table_diff import TableProfile
 
 TABLE_SCORES = ("row_precision", "row_recall", "row_f1")
 
@@ -68,8 +69,8 @@ class Measures:
 
     def _form(self, files: dict[str, str], entry: Entry | None) -> Measured:
         from leadline.studies.harmonization.mappings import documentation_completeness
-        from leadline.studies.harmonization.tables import profile_table, schema_conformance
         from leadline.studies.harmonization.vocabulary import vocabulary_validity
+        from leadline.table_diff import profile_table, schema_conformance
 
         profiles: dict[str, TableProfile] = {
             name: profile_table(self.store.file(files[name]), schema)
@@ -92,7 +93,7 @@ def _no_table(name: str) -> str:
 
 
 def _compare(gold: Path, candidate: Path, schema: TableSchema, name: str) -> Measured:
-    from leadline.studies.harmonization.tables import compare_tables
+    from leadline.table_diff import compare_tables
 
     found = compare_tables(gold, candidate, schema)
     values = {score: getattr(found, score) for score in TABLE_SCORES}

@@ -12,9 +12,9 @@ from leadline.data.yaml_files import load_yaml
 from leadline.report.tables import percent
 from leadline.studies.readiness.asking import QuestionStudy
 from leadline.studies.readiness.config import Notes
-from leadline.studies.readiness.marking import UNREADABLE
 from leadline.studies.readiness.report import figures, sentences, tables, validation
 from leadline.studies.readiness.report.view import STEPS, View
+from leadline.studies.readiness.scoring import UNREADABLE
 
 
 def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:

@@ -10,8 +10,8 @@ from leadline.sandbox.audit.code_listing import code_listing
 from leadline.stats import paired
 from leadline.stats.intervals import bootstrap_interval
 from leadline.stats.repeats import pass_all_k, pass_at_k
-from leadline.studies.readiness.marking import UNREADABLE
 from leadline.studies.readiness.report.view import CellView, Gain, View, right, share, spread
+from leadline.studies.readiness.scoring import UNREADABLE
 
 AUDIT_COUNTS = ("calls", "forbidden", "denials")
 

@@ -8,11 +8,11 @@ from leadline.core.findings import Detail, Table
 from leadline.core.results import CORRECT, Result
 from leadline.report.tables import brief, contestant_name
 from leadline.studies.readiness.answers import DECLINED, read_number
-from leadline.studies.readiness.marking import UNREADABLE, Reference, allowance, mark
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_reference
 from leadline.studies.readiness.report.tables import tally, trial_code
 from leadline.studies.readiness.report.view import View
+from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance, mark
 
 FEWEST_WITNESSES = 2
 

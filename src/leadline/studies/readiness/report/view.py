@@ -15,8 +15,8 @@ from leadline.stats.intervals import Estimate
 from leadline.stats.repeats import Spread, repeat_spread
 from leadline.stats.summary import CellSummary, summarize
 from leadline.studies.readiness.asking import QuestionStudy
-from leadline.studies.readiness.marking import Reference
 from leadline.studies.readiness.questions import Question
+from leadline.studies.readiness.scoring import Reference
 
 DATA_ORDER = ("none", "raw", "release", "documented")
 STEPS = (("raw", "release"), ("release", "documented"))

@@ -1,0 +1,1 @@
+"""The `climate` study's data."""

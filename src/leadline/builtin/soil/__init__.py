@@ -1,0 +1,1 @@
+"""The `soil` study's synthetic corpus and its string-matching baseline."""

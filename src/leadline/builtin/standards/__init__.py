@@ -1,0 +1,1 @@
+"""The `standards` study's offline advisor."""

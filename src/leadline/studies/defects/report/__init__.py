@@ -1,0 +1,1 @@
+"""What a seeded-defect report says and shows."""

@@ -1,0 +1,103 @@
+"""The table of main results, and the figure that goes with it."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from leadline.core.findings import Block, Figure, Paragraph, Table
+from leadline.core.results import CORRECT
+from leadline.report.palette import styles
+from leadline.report.tables import decimals
+from leadline.stats.intervals import Estimate
+from leadline.stats.paired import paired_bootstrap, paired_difference, sign_flip_test
+from leadline.studies.harmonization.config import Deferral
+from leadline.studies.harmonization.report.arms import EQUIVALENCE, Agent, Arm
+from leadline.studies.harmonization.report.decisions import macro_f1
+from leadline.studies.harmonization.report.deferral import similarity_threshold
+from leadline.studies.harmonization.report.parts import Part, plain
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+TITLES = {
+    "end_to_end": "End-to-end output equivalence",
+    "gold_bundle": "Equivalence on the gold bundle",
+    "gap": "Error-propagation gap (gold bundle minus end to end)",
+    "gap_bootstrap": "The gap, with a cluster-bootstrap interval",
+    "gap_p": "The gap's p, by flipping clusters' signs",
+    "task_success": "End-to-end task success",
+    "decision_f1": "Curator decision F1 (mean over decisions)",
+    "over_single_call": "End to end minus single call",
+    "over_no_exemplars": "End to end minus no exemplars",
+    "over_baseline": "End to end minus the offline baseline",
+    "similarity_threshold": "Similarity threshold",
+}
+PANELS = {EQUIVALENCE: "output equivalence", CORRECT: "success", "curator_composite": "curator composite"}
+
+
+def main_results(agent: Agent, baseline: Agent | None, marks: Deferral) -> dict[str, Estimate | float | None]:
+    whole, alone = agent.arm("end-to-end"), agent.arm("harmonizer")
+    floor = baseline.arm("end-to-end") if baseline and baseline is not agent else None
+    gap = whole.paired_with(alone) if whole and alone else None
+    gap = gap if gap and gap.groups else None
+    return {
+        "end_to_end": whole.mean(EQUIVALENCE) if whole else None,
+        "gold_bundle": alone.mean(EQUIVALENCE) if alone else None,
+        "gap": _difference(whole, alone),
+        "gap_bootstrap": paired_bootstrap(*gap) if gap else None,
+        "gap_p": sign_flip_test(*gap).p if gap else None,
+        "task_success": whole.mean(CORRECT) if whole else None,
+        "decision_f1": macro_f1(agent.arm("curator")),
+        "over_single_call": _difference(agent.arm("single-call", exemplars=None), whole),
+        "over_no_exemplars": _difference(agent.arm("end-to-end", exemplars=False), whole),
+        "over_baseline": _difference(floor, whole),
+        "similarity_threshold": similarity_threshold(whole, marks.target_success),
+    }
+
+
+def _difference(before: Arm | None, after: Arm | None) -> Estimate | None:
+    pairs = before.paired_with(after) if before and after else None
+    return paired_difference(*pairs) if pairs and pairs.groups else None
+
+
+def headline(agents: Sequence[Agent], marks: Deferral) -> Part:
+    baseline = next((agent for agent in agents if agent.role == "baseline"), None)
+    columns = [main_results(agent, baseline, marks) for agent in agents]
+    blocks: list[Block] = [
+        Table(
+            "Means with 95% cluster intervals. Differences are paired by dataset. n/a: not run.",
+            ["result", *(agent.name for agent in agents)],
+            [[title, *(decimals(column[name]) for column in columns)] for name, title in TITLES.items()],
+        ),
+        Paragraph(
+            "The similarity threshold is the lowest similarity at and above which three or more datasets "
+            f"succeed in {marks.target_success:.0%} of end-to-end trials, and n/a if there is none. It is "
+            "read off these same trials, so it is optimistic. The bootstrap's interval is too narrow near a "
+            "score's ceiling."
+        ),
+    ]
+    arms = [arm for agent in agents for arm in agent.arms]
+    caption = "Means with 95% cluster intervals. For a curator alone, success is a right decision."
+    blocks.append(Figure("modes", caption, partial(_draw, arms), (10, 1.2 + 0.32 * len(arms))))
+    figures: list[dict[str, Any]] = [
+        agent.labels
+        | {name: plain(value) if isinstance(value, Estimate) else value for name, value in column.items()}
+        for agent, column in zip(agents, columns, strict=True)
+    ]
+    return Part("Results", blocks, {"results": figures})
+
+
+def _draw(arms: Sequence[Arm], figure: "matplotlib.figure.Figure") -> None:
+    looks = styles(arm.agent for arm in arms)
+    panels = figure.subplots(1, len(PANELS), sharey=True)
+    for axes, (score, title) in zip(panels, PANELS.items(), strict=True):
+        for row, arm in enumerate(arms):
+            if mean := arm.mean(score):
+                colour, marker = looks[arm.agent]
+                axes.plot(mean.value, row, marker=marker, color=colour)
+                if mean.low is not None:
+                    axes.plot([mean.low, mean.high], [row, row], color=colour)
+        axes.set(title=title, xlim=(-0.04, 1.04), xticks=[0, 0.25, 0.5, 0.75, 1])
+        axes.grid()
+    panels[0].set_yticks(range(len(arms)), [arm.name for arm in arms])
+    panels[0].set_ylim(len(arms) - 0.4, -0.6)

@@ -1,0 +1,94 @@
+"""The mixed-effects model, and what repeats show."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from leadline.core.findings import Block, Paragraph, Table
+from leadline.report.tables import decimals, with_interval
+from leadline.stats.mixed import MixedFit, Observation, fit_mixed
+from leadline.stats.repeats import pass_all_k, pass_at_k, repeat_spread
+from leadline.studies.harmonization.report.arms import EQUIVALENCE, Agent, Arm, contenders
+from leadline.studies.harmonization.report.parts import Part, plain
+
+
+def mixed_models(agents: Sequence[Agent]) -> Part:
+    blocks: list[Block] = []
+    figures = []
+    for agent in contenders(agents):
+        if not (arms := agent.with_similarity):
+            continue
+        reference = next((arm for arm in arms if arm.setting.mode == "harmonizer"), arms[0])
+        fit = _fit(reference, arms)
+        blocks.append(Paragraph(" ".join([f"{agent.name}: {fit.status}.", *fit.notes])))
+        if fit.effects:
+            rows = [[term, decimals(effect)] for term, effect in fit.effects.items()]
+            rows += [[f"variance of {name}", f"{variance:.4f}"] for name, variance in fit.variances.items()]
+            blocks.append(Table(f"The intercept is that of {reference.name}.", ["term", "estimate"], rows))
+        figures.append({**agent.labels, **asdict(fit)})
+    formula = "output equivalence ~ mode + similarity + (1|dataset) + (1|cluster), on means over repeats."
+    return Part(
+        "Mixed-effects model", [Paragraph(formula), *blocks] if blocks else [], {"mixed_models": figures}
+    )
+
+
+def _fit(reference: Arm, arms: Sequence[Arm]) -> MixedFit:
+    """A mode that only repeats the reference would leave no residual variance, and give false intervals."""
+    standard = reference.case_means(EQUIVALENCE).items()
+    copies = [arm for arm in arms if arm is not reference and arm.case_means(EQUIVALENCE).items() <= standard]
+    observations = [
+        Observation(
+            each.value(EQUIVALENCE) or 0, arm.condition, details.similarity, each.case.id, each.case.group
+        )
+        for arm in arms
+        if arm not in copies
+        for each, details in arm.compared
+    ]
+    fit = fit_mixed(observations, reference.condition)
+    notes = [
+        f"{arm.condition} is left out: it equals {reference.condition} on every dataset." for arm in copies
+    ]
+    return replace(fit, notes=(*notes, *fit.notes))
+
+
+def repeats(agents: Sequence[Agent]) -> Part:
+    rows, figures = [], []
+    for arm in (arm for agent in agents for arm in agent.arms):
+        score = "curator_composite" if arm.setting.mode == "curator" else EQUIVALENCE
+        scored = [result for result in arm.results if result.value(score) is not None]
+        numbers = [result.trial.repeat for result in scored]
+        k = len(set(numbers))
+        if k < 2:
+            continue
+        cases = [result.case.id for result in scored]
+        spread = repeat_spread([result.value(score) or 0 for result in scored], cases, numbers)
+        groups = {result.case.id: result.case.group for result in scored}
+        tries = [[bool(result.value()) for result in scored if result.case.id == case] for case in groups]
+        passes = {
+            "pass_at_1": pass_at_k(tries, list(groups.values()), 1),
+            "pass_at_k": pass_at_k(tries, list(groups.values()), k),
+            "pass_all_k": pass_all_k(tries, list(groups.values()), k),
+        }
+        varying = [spread.low, spread.high, spread.within_case_variance] if spread else [None] * 3
+        rows.append([arm.name, str(k), *map(decimals, varying), *map(with_interval, passes.values())])
+        chances = {name: plain(chance) for name, chance in passes.items()}
+        figures.append({**arm.labels, "k": k, "spread": spread and asdict(spread), **chances})
+    table = Table(
+        "The spread is of output equivalence, or of the composite for a curator. Passes are of success.",
+        [
+            "agent",
+            "k",
+            "worst repeat",
+            "best repeat",
+            "variance within a dataset",
+            "pass@1",
+            "pass@k",
+            "all k pass",
+        ],
+        rows,
+    )
+    block = (
+        table
+        if rows
+        else Paragraph("Each dataset was tried once. Variance and pass@k need repeats=2 or more.")
+    )
+    return Part("Repeats", [block], {"repeats": figures})

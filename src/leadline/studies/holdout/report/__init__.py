@@ -1,0 +1,1 @@
+"""What a holdout report says and shows."""

@@ -1,0 +1,206 @@
+"""Tables in memory. Every cell is a number, a text or null, whatever its column's type.
+
+Timestamps are microseconds since 1970 and booleans are 0 or 1. A cell that its column's type cannot read
+stays text, so it equals the same text and nothing else.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow
+from numpy.typing import NDArray
+from pydantic import JsonValue
+
+from leadline.table_diff.schema import ColumnType, TableSchema, Tolerance
+
+Numbers = NDArray[np.float64]
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Item = TypeVar("Item", bound=np.generic)
+
+NO_WORD = 0
+ROWS_AT_ONCE = 32_768
+EPOCH = datetime(1970, 1, 1)
+SHOWN_CHARACTERS = 80
+
+
+class Words:
+    """The texts of one comparison, each under a code that both tables share."""
+
+    def __init__(self) -> None:
+        self.texts = [""]
+        self._codes: dict[str, int] = {}
+
+    def code(self, text: str) -> int:
+        if text not in self._codes:
+            self._codes[text] = len(self.texts)
+            self.texts.append(text)
+        return self._codes[text]
+
+    def unmatchable(self) -> int:
+        """A code that no cell of any file has."""
+        self.texts.append("(no such column)")
+        return len(self.texts) - 1
+
+    def ranks(self) -> Rows:
+        """Each code's place in alphabetical order, which unlike the code does not depend on row order."""
+        return np.argsort(sorted(range(len(self.texts)), key=self.texts.__getitem__))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column. `numbers` is NaN where a cell is no number, and `words` is NO_WORD where it is no text."""
+
+    numbers: Numbers
+    words: NDArray[np.int32]
+
+    @classmethod
+    def filled(cls, size: int, word: int = NO_WORD) -> "Cells":
+        """A column of nulls, or of one text, that takes no memory."""
+        return cls(np.broadcast_to(np.nan, size), np.broadcast_to(np.int32(word), size))
+
+    def __getitem__(self, rows: Rows | Mask | slice) -> "Cells":
+        """The half of a column that is all blank stays free of memory."""
+        if _is_filled(self.words):
+            numbers = self.numbers[rows]
+            return Cells(numbers, np.broadcast_to(self.words.flat[0], numbers.shape))
+        return Cells(self.numbers[rows], self.words[rows])
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def has_words(self) -> bool:
+        return bool(self.words.any())
+
+    @property
+    def null(self) -> Mask:
+        null: Mask = np.isnan(self.numbers) & (self.words == NO_WORD)
+        return null
+
+    @cached_property
+    def distinct_numbers(self) -> Numbers:
+        """In ascending order."""
+        distinct = np.sort(from_arrow(self._in_arrow().unique()))
+        return distinct.compress(~np.isnan(distinct))
+
+    def factored(self) -> tuple[Numbers, NDArray[np.int32]]:
+        """The distinct numbers, NaN among them, and each cell's place in that list. Hashing beats sorting."""
+        encoded = self._in_arrow().dictionary_encode()
+        return from_arrow(encoded.dictionary), np.broadcast_to(from_arrow(encoded.indices), len(self))
+
+    def _in_arrow(self) -> Any:
+        return to_arrow(self.numbers[:1] if _is_filled(self.numbers) else self.numbers)
+
+    def agree(self, other: "Cells", tolerance: Tolerance) -> Mask:
+        """Cell by cell, with this column as the gold."""
+        both_lack = np.isnan(self.numbers) & np.isnan(other.numbers)
+        agreed: Mask = close(self.numbers, other.numbers, tolerance) | both_lack & (self.words == other.words)
+        return agreed
+
+
+def from_arrow(array: Any) -> NDArray[Any]:
+    """An Arrow array of numbers with no nulls. Its own `to_numpy` would import pandas."""
+    return np.from_dlpack(array)
+
+
+def to_arrow(numbers: Numbers) -> Any:
+    """`pyarrow.array` would import pandas."""
+    content = pyarrow.py_buffer(np.ascontiguousarray(numbers))
+    return pyarrow.Array.from_buffers(pyarrow.float64(), len(numbers), [None, content])
+
+
+def _is_filled(array: NDArray[Any]) -> bool:
+    """It holds one value, repeated, in no memory."""
+    return array.size > 0 and not any(array.strides)
+
+
+def close(gold: Numbers, candidate: Numbers, tolerance: Tolerance) -> Mask:
+    return np.abs(gold - candidate) <= tolerance.absolute + tolerance.relative * np.abs(gold)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's cells under a schema that gives the type of every column in `cells`."""
+
+    schema: TableSchema
+    cells: dict[str, Cells]
+    size: int
+    header: tuple[str, ...]
+    lacking: frozenset[str]
+    words: Words
+    replaced: dict[str, Cells] = field(default_factory=dict)
+    """The file's own cells, for the columns that a repair has changed."""
+
+    def __getitem__(self, name: str) -> Cells:
+        return self.cells[name]
+
+    @property
+    def value_columns(self) -> list[str]:
+        return [name for name in self.cells if name not in self.schema.key]
+
+    @property
+    def measured_columns(self) -> list[str]:
+        """The schema's measurements, or failing those all columns outside the key."""
+        return [
+            name for name in self.value_columns if self.schema.columns[name].measurement
+        ] or self.value_columns
+
+    def as_written(self, name: str) -> Cells:
+        return self.replaced.get(name, self[name])
+
+    def take(self, rows: Rows) -> "Table":
+        cells, replaced = ({name: part[name][rows] for name in part} for part in (self.cells, self.replaced))
+        return replace(self, cells=cells, replaced=replaced, size=len(rows))
+
+    def with_column(self, name: str, cells: Cells) -> "Table":
+        return replace(self, cells=self.cells | {name: cells}, replaced={name: self[name]} | self.replaced)
+
+    def with_numbers(self, name: str, numbers: Numbers) -> "Table":
+        return self.with_column(name, Cells(numbers, self[name].words))
+
+    def show(self, name: str, row: int) -> JsonValue:
+        """A cell as the file has it, before any repair."""
+        cells = self.as_written(name)
+        if cells.words[row] != NO_WORD:
+            return shorten(self.words.texts[cells.words[row]])
+        number = float(cells.numbers[row])
+        return None if np.isnan(number) else _show_number(number, self.schema.columns[name].type)
+
+    def show_row(self, row: int, names: Sequence[str] = ()) -> dict[str, JsonValue]:
+        """A row's key, and its cells in the named columns."""
+        shown = (name for name in (*self.schema.key, *names) if name not in self.lacking)
+        return {name: self.show(name, row) for name in shown}
+
+
+def near(numbers: Numbers, ascending: Numbers, tolerance: Tolerance) -> Mask:
+    """Which of the numbers are within the tolerance of any in a sorted list."""
+    reach = tolerance.absolute + tolerance.relative * np.abs(numbers)
+    above = np.append(ascending, np.nan)[np.searchsorted(ascending, numbers - reach)]
+    return above <= numbers + reach
+
+
+def parts(size: int) -> Iterator[slice]:
+    """A large table in pieces, so that the steps of a calculation stay in the processor's cache."""
+    return (slice(start, start + ROWS_AT_ONCE) for start in range(0, size, ROWS_AT_ONCE))
+
+
+def spread(items: NDArray[Item], count: int) -> NDArray[Item]:
+    """At most `count` of the items, evenly spaced from the first to the last."""
+    return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.intp)]
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "…"
+
+
+def _show_number(number: float, kind: ColumnType) -> JsonValue:
+    if kind == "boolean":
+        return bool(number)
+    if kind == "timestamp":
+        return (EPOCH + timedelta(microseconds=number)).isoformat() + "Z"
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number

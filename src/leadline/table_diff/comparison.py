@@ -1,0 +1,86 @@
+"""Table equivalence: the strict scores, why the tables differ, and the scores once that is set aside."""
+
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from leadline.core.errors import InputError
+from leadline.data.tables.headers import match_columns
+from leadline.table_diff.alignment import Alignment, align
+from leadline.table_diff.diagnosis import diagnose
+from leadline.table_diff.reading import read_candidate, read_gold
+from leadline.table_diff.results import Diagnosis, TableComparison, TableScores
+from leadline.table_diff.schema import TableSchema
+
+
+def compare_tables(
+    gold_path: Path, candidate_path: Path, schema: TableSchema, *, every_column: bool = False
+) -> TableComparison:
+    """Compare the schema's columns that the gold has, or with `every_column` all that it has.
+
+    Bad gold is an InputError. A candidate that cannot be read scores as a table with no rows, and has the
+    diagnosis `unreadable_table`.
+    """
+    gold = read_gold(gold_path, schema, every_column=every_column)
+    try:
+        candidate = read_candidate(candidate_path, gold)
+    except InputError as error:
+        nothing = align(gold, gold.take(np.empty(0, np.intp)))
+        return _comparison(nothing, nothing, [Diagnosis(kind="unreadable_table", message=str(error))])
+    # A candidate may hold any number, and one that overflows simply agrees with nothing.
+    with np.errstate(all="ignore"):
+        strict = align(gold, candidate)
+        return _comparison(strict, *diagnose(strict))
+
+
+def _comparison(strict: Alignment, repaired: Alignment, diagnoses: list[Diagnosis]) -> TableComparison:
+    unreadable = any(diagnosis.kind == "unreadable_table" for diagnosis in diagnoses)
+    return TableComparison(
+        **dict(_scores(strict)),
+        equal=strict.perfect and not strict.candidate.lacking and not unreadable,
+        key=strict.gold.schema.key,
+        subscores=_subscores(repaired),
+        diagnoses=tuple(diagnoses),
+        after_repair=None if repaired is strict else _scores(repaired),
+    )
+
+
+def _scores(alignment: Alignment) -> TableScores:
+    gold, candidate = alignment.gold, alignment.candidate
+    matched = int(alignment.paired.sum())
+
+    def share(count: int, total: int) -> float:
+        return count / total if total else float(gold.size == candidate.size == 0)
+
+    cells = {name: share(int(agreed.sum()), matched) for name, agreed in alignment.agreed.items()}
+    compared = match_columns(candidate.header, gold.cells).values()
+    return TableScores(
+        gold_rows=gold.size,
+        candidate_rows=candidate.size,
+        matched_rows=matched,
+        unequal_rows=matched - int(alignment.equal.sum()),
+        row_precision=share(matched, candidate.size),
+        row_recall=share(matched, gold.size),
+        row_f1=share(2 * matched, gold.size + candidate.size),
+        cell_agreement={**cells, **{name: None for name in candidate.header if name not in compared}},
+        overall_cell_agreement=fmean(cells.values()) if cells else None,
+    )
+
+
+def _subscores(repaired: Alignment) -> dict[str, float | None]:
+    """The share of the gold's values that the candidate has right as written.
+
+    Rows are paired as they are after repair, so a renamed site does not count against the clock.
+    """
+    gold = repaired.gold
+    counts = {column.subscore: [0, 0] for column in gold.schema.columns.values() if column.subscore}
+    for name in gold.cells:
+        if subscore := gold.schema.columns[name].subscore:
+            wanted = ~gold.as_written(name).null
+            counts[subscore][0] += int((repaired.agreed_as_written(name) & wanted).sum())
+            counts[subscore][1] += int(wanted.sum())
+    # A table with none of these columns belongs to another domain.
+    if not any(gold.schema.columns[name].subscore for name in gold.cells):
+        return {}
+    return {subscore: right / total if total else None for subscore, (right, total) in counts.items()}

@@ -1,0 +1,95 @@
+"""SQL that reads a cell of each column type as a number or as text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leadline.data.sql import literal
+from leadline.table_diff.cells import Mask, Numbers
+from leadline.table_diff.schema import ColumnType
+
+# The years 1000 to 9999, in microseconds. DuckDB would take 01/06/21 for a day of the year 1.
+EARLIEST, LATEST = -30_610_224_000e6, 253_402_300_799e6
+# Above this a double no longer holds every whole number, so long identifiers stay text.
+LARGEST_INTEGER = 2**53 - 1
+
+# DuckDB would take PST for a zone that has daylight saving, and BST for Bangladesh.
+US_ZONES = {
+    "EDT": "-04",
+    "EST": "-05",
+    "CDT": "-05",
+    "CST": "-06",
+    "MDT": "-06",
+    "MST": "-07",
+    "PDT": "-07",
+    "PST": "-08",
+}
+# Applied in order to an upper-cased timestamp that DuckDB does not read as it stands.
+RESPELLINGS = {
+    r"^(\d{4})(\d\d)(\d\d)($|[T ])": r"\1-\2-\3\4",
+    r"[T ](\d\d)(\d\d)(\d\d)": r"T\1:\2:\3",
+    r"[T ](\d\d)(\d\d)($|[Z+-])": r"T\1:\2\3",
+    r"[T ](\d\d)($|[Z+-])": r"T\1:00\2",
+    r"(:\d\d),(\d)": r"\1.\2",
+    r" ?(?:UTC|GMT)? ?([+-]\d\d:?\d\d|Z)$": r"\1",
+    " GMT$": "Z",
+    **{f" {zone}$": offset for zone, offset in US_ZONES.items()},
+    " [A-Z]{2,3}T$": " of an unknown zone",
+}
+WORDED_DATES = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y", "%Y-%m-%d")
+TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+
+# Parquet types that need no detour through text. FLOAT takes it, so that its 0.1 is 0.1.
+EXACT_NUMBERS = frozenset({"DOUBLE", "BIGINT", "INTEGER", "SMALLINT", "TINYINT"})
+EXACT_TIMESTAMPS = frozenset({"TIMESTAMP", "TIMESTAMP WITH TIME ZONE"})
+
+
+def as_number(cell: str, stored_as: str, kind: ColumnType, missing: Sequence[str]) -> str:
+    """NaN for null, and infinity for a cell that cannot be read."""
+    unread = f"if({cell} IS NULL OR {is_missing(cell, missing)}, 'nan'::DOUBLE, 'inf'::DOUBLE)"
+    return f"coalesce({_cast(cell, stored_as, kind)}, {unread})"
+
+
+def spelling(cell: str) -> str:
+    """The text of a cell that cannot be read. `Inf` and `infinity` get the spelling that Parquet's has."""
+    number = f"try_cast({cell}::VARCHAR AS DOUBLE)"
+    return f"if(isinf({number}), {number}::VARCHAR, {cell}::VARCHAR)"
+
+
+def unreadable(numbers: Numbers, kind: ColumnType) -> Mask:
+    """Which results of `as_number` are neither null nor a value of the type."""
+    if kind == "timestamp":
+        return (numbers < EARLIEST) | (numbers > LATEST)
+    if kind == "boolean":
+        return np.not_equal(numbers, 0) & np.not_equal(numbers, 1) & ~np.isnan(numbers)
+    return np.abs(numbers) > LARGEST_INTEGER if kind == "integer" else np.isinf(numbers)
+
+
+def is_missing(cell: str, spellings: Sequence[str]) -> str:
+    return f"lower({cell}::VARCHAR) IN ({', '.join(literal(word.lower()) for word in ('', *spellings))})"
+
+
+def _cast(cell: str, stored_as: str, kind: ColumnType) -> str:
+    text = f"{cell}::VARCHAR"
+    if kind == "timestamp":
+        return (f"epoch_us({cell})" if stored_as in EXACT_TIMESTAMPS else _microseconds(text)) + "::DOUBLE"
+    if kind == "boolean" and stored_as == "BOOLEAN":
+        return f"{cell}::DOUBLE"
+    number = f"try_cast({cell if stored_as in EXACT_NUMBERS else text} AS DOUBLE)"
+    return f"coalesce(try_cast({text} AS BOOLEAN)::DOUBLE, {number})" if kind == "boolean" else number
+
+
+def _microseconds(text: str) -> str:
+    respelled = f"upper(trim({text}))"
+    for pattern, replacement in RESPELLINGS.items():
+        respelled = f"regexp_replace({respelled}, {literal(pattern)}, {literal(replacement)})"
+    formats = [date + time for date in WORDED_DATES for time in TIMES_OF_DAY]
+    unless_zoned = f"if(ends_with({text}, 'T'), NULL, {text})"
+    # The usual spellings go the quick way. Its cast would drop any other offset.
+    in_utc = f"ends_with({text}, 'Z') OR ends_with({text}, '+00:00')"
+    readings = (
+        f"if({in_utc}, try_cast({text} AS TIMESTAMP), try_strptime({text}, '%Y-%m-%d %H:%M:%S'))",
+        *(f"try(try_cast({spelling} AS TIMESTAMPTZ))" for spelling in (unless_zoned, respelled)),
+        f"try_strptime({text}, {formats})",
+    )
+    return f"coalesce({', '.join(f'epoch_us({reading})' for reading in readings)})"

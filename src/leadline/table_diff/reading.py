@@ -1,0 +1,210 @@
+"""From a file to typed cells. Of the file, only quoted column names enter the SQL."""
+
+import unicodedata
+import uuid
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow
+from numpy.typing import NDArray
+
+from leadline.core.errors import InputError
+from leadline.data.sql import identifier
+from leadline.data.tables.bare_rows import BareRows
+from leadline.data.tables.headers import match_columns
+from leadline.data.tables.scans import scan_table
+from leadline.table_diff.bare_parsing import bare_readings
+from leadline.table_diff.cells import NO_WORD, Cells, Mask, Table, Words, from_arrow
+from leadline.table_diff.growing import GrowingArray
+from leadline.table_diff.parsing import as_number, is_missing, spelling, unreadable
+from leadline.table_diff.schema import Column, ColumnType, TableSchema
+
+BATCH_ROWS = 65_536
+# A model's runaway join must not take the scorer's memory with it.
+MOST_CANDIDATE_ROWS = 20_000_000
+ROWS_TO_GUESS = 10_000
+GUESSES: tuple[ColumnType, ...] = ("number", "timestamp", "boolean")
+
+Arrays = tuple[dict[str, NDArray[Any]], int]
+"""Each column's numbers or codes of text, and the number of rows."""
+
+
+def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) -> Table:
+    """The key and the schema's other columns that the gold has; with `every_column`, its others too."""
+
+    def read(source: _Source) -> Table:
+        found = source.find([*schema.key, *schema.columns])
+        if lacking := [name for name in schema.key if name not in found]:
+            raise InputError(
+                f"{path} has no column {', '.join(map(repr, lacking))}, which the key needs. Its columns are "
+                f"{', '.join(source.types)}. Name another key with --key, or in the schema."
+            )
+        if every_column:
+            found |= {name: name for name in source.types if name not in found.values()}
+        guessed = {
+            name: source.guess(found[name], schema.missing) for name in found if name not in schema.columns
+        }
+        return source.read(
+            schema.model_copy(update={"columns": schema.columns | guessed}), list(found), Words()
+        )
+
+    return _reading(path, schema, read)
+
+
+def read_candidate(path: Path, gold: Table) -> Table:
+    """The gold's columns. One that the file lacks is filled with a text that equals nothing."""
+    limit = max(MOST_CANDIDATE_ROWS, 2 * gold.size)
+    return _reading(
+        path, gold.schema, lambda source: source.read(gold.schema, list(gold.cells), gold.words, limit)
+    )
+
+
+def read_alone(path: Path, schema: TableSchema) -> Table:
+    """The schema's columns that the file has."""
+    return _reading(
+        path,
+        schema,
+        lambda source: source.read(
+            schema, list(source.find(list(schema.columns))), Words(), MOST_CANDIDATE_ROWS
+        ),
+    )
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """Kept, since opening one costs more than comparing two small tables."""
+    # With one thread DuckDB streams the rows and holds none back.
+    return duckdb.connect(config={"threads": 1, "enable_external_file_cache": False})
+
+
+def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], Table]) -> Table:
+    name = f"file_{uuid.uuid4().hex}"
+    texts = [name for name, column in schema.columns.items() if column.type == "text"]
+    with _database().cursor() as connection:
+        connection.execute(
+            "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
+        )
+        try:
+            return scan_table(
+                connection, name, path, lambda bare: read(_Source(path, connection, name, bare)), texts
+            )
+        except InputError:
+            # A damaged file may have left the database unusable.
+            _database.cache_clear()
+            raise
+
+
+class _Source:
+    """A file that is open as a DuckDB view or table."""
+
+    def __init__(
+        self, path: Path, connection: duckdb.DuckDBPyConnection, relation: str, bare: BareRows | None
+    ) -> None:
+        self._path, self._connection, self._relation, self._bare = path, connection, relation, bare
+        rows = connection.sql(f"FROM {relation}")
+        self.types = dict(zip(rows.columns, map(str, rows.types), strict=True))
+
+    def find(self, names: Sequence[str]) -> dict[str, str]:
+        return match_columns(self.types, names, self._path)
+
+    def guess(self, name: str, missing: Sequence[str]) -> Column:
+        """The first type that reads most of a column's first values. A code such as `007` makes it text."""
+        cell = identifier(name)
+        readings = ", ".join(as_number(cell, self.types[name], kind, missing) for kind in GUESSES)
+        sample = (
+            f"SELECT {cell} FROM {self._relation} WHERE NOT {is_missing(cell, missing)} LIMIT {ROWS_TO_GUESS}"
+        )
+        query = rf"SELECT regexp_matches({cell}::VARCHAR, '^0\d+$')::DOUBLE, {readings} FROM ({sample})"
+        padded, *readings_found = (
+            np.array(self._connection.sql(query).fetchall()).reshape(-1, 1 + len(GUESSES)).T
+        )
+        for kind, numbers in zip(GUESSES, readings_found, strict=True):
+            if not padded.any() and 2 * unreadable(numbers, kind).sum() <= len(numbers):
+                whole = kind == "number" and len(numbers) and (numbers == np.floor(numbers)).all()
+                return Column(type="integer" if whole else kind)
+        return Column(type="text")
+
+    def read(self, schema: TableSchema, names: Sequence[str], words: Words, limit: float = np.inf) -> Table:
+        found = self.find(names)
+        arrays, size = self._arrays(found, schema, words, limit)
+
+        def cells(name: str) -> Cells:
+            if name not in found:
+                return Cells.filled(size, words.unmatchable())
+            kind, read, nulls = schema.columns[name].type, arrays.pop(name), Cells.filled(size)
+            if kind == "text":
+                return Cells(nulls.numbers, read)
+            if (unread := unreadable(read, kind)).any():
+                return Cells(np.where(unread, np.nan, read), self._texts(found[name], unread, words))
+            return Cells(read, nulls.words)
+
+        lacking = frozenset(names) - found.keys()
+        return Table(schema, {name: cells(name) for name in names}, size, tuple(self.types), lacking, words)
+
+    def _arrays(self, found: dict[str, str], schema: TableSchema, words: Words, limit: float) -> Arrays:
+        """By Arrow if it can read the whole file, and otherwise by DuckDB."""
+        columns = {name: schema.columns[name] for name in found}
+
+        def gather(batches: Iterable[list[Any]]) -> Arrays:
+            growing = {
+                name: GrowingArray(np.int32 if column.type == "text" else np.float64)
+                for name, column in columns.items()
+            }
+            size = 0
+            for batch in batches:
+                for name, array in zip(columns, batch, strict=False):
+                    growing[name].extend(_in_numpy(array, columns[name], schema.missing, words))
+                size += len(batch[0])
+                if size > limit:
+                    raise InputError(f"{self._path} has more than the limit of {limit:,} rows.")
+            return {name: array.finished() for name, array in growing.items()}, size
+
+        if self._bare:
+            positions = {name: position for position, name in enumerate(self.types)}
+            wanted = [(positions[found[name]], columns[name].type) for name in found]
+            for batches in bare_readings(self._bare, wanted, schema.missing):
+                with suppress(pyarrow.ArrowInvalid):
+                    return gather(batches)
+        values = [self._value(found[name], columns[name], schema.missing) for name in found]
+        return gather(batch.columns for batch in self._batches(values or ["NULL"]))
+
+    def _value(self, name: str, column: Column, missing: Sequence[str]) -> str:
+        if column.type == "text":
+            return f"{identifier(name)}::VARCHAR"
+        return as_number(identifier(name), self.types[name], column.type, missing)
+
+    def _texts(self, name: str, wanted: Mask, words: Words) -> NDArray[np.int32]:
+        """Goes through the file again for some cells' spelling, which few columns need."""
+        codes = np.full(len(wanted), NO_WORD, np.int32)
+        start = 0
+        for batch in self._batches([spelling(identifier(name))]):
+            rows = np.flatnonzero(wanted[start : start + batch.num_rows])
+            codes[start + rows] = _codes(batch.column(0).take(rows), words)
+            start += batch.num_rows
+        return codes
+
+    def _batches(self, values: Sequence[str]) -> Any:
+        query = f"SELECT {', '.join(values)} FROM {self._relation}"
+        return self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
+
+
+def _in_numpy(array: Any, column: Column, missing: Sequence[str], words: Words) -> NDArray[Any]:
+    if column.type != "text":
+        return from_arrow(array)
+    # NA may be a site's name, but it is no word of a vocabulary.
+    return _codes(array, words, {"", *map(str.lower, () if column.vocabulary is None else missing)})
+
+
+def _codes(texts: Any, words: Words, nulls: Collection[str] = ()) -> NDArray[np.int32]:
+    encoded = texts.dictionary_encode(null_encoding="encode")
+    # macOS stores an accent apart from its letter.
+    codes = [
+        NO_WORD if text is None or text.lower() in nulls else words.code(unicodedata.normalize("NFC", text))
+        for text in encoded.dictionary.to_pylist()
+    ]
+    return np.array(codes, np.int32).take(from_arrow(encoded.indices))

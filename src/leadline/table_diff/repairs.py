@@ -1,0 +1,175 @@
+"""Systematic faults in a candidate's keys and values. Each finder proposes repairs with their diagnoses."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadline.core.phrases import counted
+from leadline.table_diff.alignment import Alignment
+from leadline.table_diff.cells import Cells, Numbers, Rows, Table, close, near, spread
+from leadline.table_diff.results import Diagnosis, Example
+from leadline.table_diff.schema import Tolerance
+
+EXAMPLES = 3
+ROWS_WEIGHED = 1000
+CONVINCING_VALUES = 10
+FACTORS = tuple(sign * factor for factor in (1, 100, 1000, 10, 0.01, 0.001, 0.1) for sign in (1, -1))
+
+
+@dataclass(frozen=True)
+class Repair:
+    """Both tables with a fault set aside. Rows keep their places."""
+
+    diagnosis: Diagnosis
+    gold: Table
+    candidate: Table
+    evident: bool = False
+    """It needs no proof by better alignment, which a second fault in the key could withhold."""
+
+
+def null_keys(alignment: Alignment) -> Iterator[Repair]:
+    """A key column that one table leaves empty is set aside in both."""
+    gold, candidate = alignment.gold, alignment.candidate
+    for name in gold.schema.key:
+        lacking = name in candidate.lacking and candidate[name].has_words
+        gold_empty, candidate_empty = gold[name].null.all(), lacking or candidate[name].null.all()
+        if gold_empty == candidate_empty and not lacking:
+            continue
+        side, table = ("candidate", candidate) if candidate_empty else ("gold", gold)
+        diagnosis = Diagnosis(
+            kind="null_key",
+            column=name,
+            rows=table.size,
+            message=f"The key column {name} is null in every row of the {side}.",
+            details={"table": side},
+            examples=(Example(gold=gold.show_row(0), candidate=candidate.show_row(0)),),
+        )
+        blank_gold, blank_candidate = (t.with_column(name, Cells.filled(t.size)) for t in (gold, candidate))
+        yield Repair(diagnosis, blank_gold, blank_candidate, evident=True)
+
+
+def powers_of_ten(alignment: Alignment) -> Iterator[Repair]:
+    """A usual change of unit or sign, seen in a column's distinct values. It needs no matched rows."""
+    gold, candidate = alignment.gold, alignment.candidate
+    for name in _suspects(alignment, gold.cells):
+        ours, theirs = gold[name].distinct_numbers, candidate[name].distinct_numbers
+        ours = spread(ours[ours != 0], ROWS_WEIGHED)
+        tolerance = gold.schema.tolerance_of(name)
+        found = {factor: near(ours, np.sort(theirs / factor), tolerance).mean() for factor in FACTORS}
+        factor = max(found, key=found.__getitem__)
+        # Among very many values, any few would be found by chance.
+        by_chance = len(ours) < CONVINCING_VALUES and len(theirs) > CONVINCING_VALUES**2
+        if found[factor] > 0.5 >= found[1] and not by_chance:
+            rows = np.flatnonzero(np.abs(candidate[name].numbers) > 0)
+            examples = pair_examples(alignment, _unequal_numbers(alignment, name), [name]) or tuple(
+                Example(candidate=candidate.show_row(row, [name])) for row in spread(rows, EXAMPLES)
+            )
+            repaired = candidate.with_numbers(name, candidate[name].numbers / factor)
+            yield Repair(_factor_diagnosis(name, factor, len(rows), examples), gold, repaired, evident=True)
+
+
+def _suspects(alignment: Alignment, names: Iterable[str]) -> Iterator[str]:
+    """The numeric columns in which the candidate has few of the gold's numbers right. Zero has any unit."""
+    for name in (name for name in names if alignment.gold.schema.columns[name].is_numeric):
+        numbers = alignment.gold[name].numbers
+        telling = (numbers > 0) | (numbers < 0)
+        right = alignment.agreed.get(name, alignment.paired) & telling
+        if 2 * np.count_nonzero(right) < np.count_nonzero(telling):
+            yield name
+
+
+def _unequal_numbers(alignment: Alignment, name: str) -> Rows:
+    """The gold rows whose partner has another number."""
+    rows = np.flatnonzero(alignment.paired & ~alignment.agreed.get(name, alignment.paired))
+    ours, theirs = (
+        alignment.gold[name].numbers[rows],
+        alignment.candidate[name].numbers[alignment.partners[rows]],
+    )
+    return rows[~np.isnan(ours) & ~np.isnan(theirs)]
+
+
+def sentinels(alignment: Alignment) -> Iterator[Repair]:
+    """A number such as -9999 that one table holds in a column where the other never does."""
+    gold, candidate = alignment.gold, alignment.candidate
+    for name in (name for name in gold.value_columns if gold.schema.columns[name].is_numeric):
+        for side, table, other in (("candidate", candidate, gold), ("gold", gold, candidate)):
+            rows = np.flatnonzero(np.isin(table[name].numbers, gold.schema.sentinels))
+            values = [v for v in np.unique(table[name].numbers[rows]) if v not in other[name].numbers]
+            if not values or name in candidate.lacking:
+                continue
+            rows = rows[np.isin(table[name].numbers[rows], values)]
+            numbers = table[name].numbers.copy()
+            numbers[rows] = np.nan
+            spelled = " or ".join(f"{value:g}" for value in values)
+            diagnosis = Diagnosis(
+                kind="sentinels",
+                column=name,
+                rows=len(rows),
+                message=f"The {side}'s {name} holds the sentinel {spelled} in {counted(len(rows), 'row')}.",
+                details={"table": side, "values": list(map(float, values))},
+                examples=tuple(
+                    Example(**{side: table.show_row(row, [name])}) for row in spread(rows, EXAMPLES)
+                ),
+            )
+            cleaned = table.with_numbers(name, numbers)
+            tables = (gold, cleaned) if side == "candidate" else (cleaned, candidate)
+            yield Repair(diagnosis, *tables, evident=True)
+
+
+def wrong_units(alignment: Alignment) -> Iterator[Repair]:
+    """A value column that differs by one factor, or one offset, in most of its matched rows."""
+    gold, candidate = alignment.gold, alignment.candidate
+    for name in _suspects(alignment, gold.value_columns):
+        numbers, rows = candidate[name].numbers, _unequal_numbers(alignment, name)
+        if len(rows) < 2:
+            continue
+        sample = spread(rows, ROWS_WEIGHED)
+        ours, theirs = gold[name].numbers[sample], numbers[alignment.partners[sample]]
+        tolerance, examples = gold.schema.tolerance_of(name), pair_examples(alignment, rows, [name])
+        if factor := _constant(np.divide, ours, theirs, tolerance):
+            diagnosis = _factor_diagnosis(name, factor, len(rows), examples)
+            yield Repair(diagnosis, gold, candidate.with_numbers(name, numbers / factor))
+        elif offset := _constant(np.subtract, ours, theirs, tolerance):
+            diagnosis = Diagnosis(
+                kind="unit_offset",
+                column=name,
+                rows=len(rows),
+                message=f"The candidate's {name} is off by {offset:+g}.",
+                details={"offset": offset},
+                examples=examples,
+            )
+            yield Repair(diagnosis, gold, candidate.with_numbers(name, numbers - offset))
+
+
+def _constant(undo: np.ufunc, ours: Numbers, theirs: Numbers, tolerance: Tolerance) -> float | None:
+    """The shortest number for which `undo(theirs, number)` gives most of ours."""
+    estimates = undo(theirs, ours)
+    estimates = np.sort(estimates[np.isfinite(estimates)])
+    if not len(estimates):
+        return None
+    guesses = (float(f"{estimates[len(estimates) // 2]:.{digits}g}") for digits in range(1, 10))
+    explained = {guess: close(ours, undo(theirs, guess), tolerance).mean() for guess in guesses}
+    best = max(explained, key=explained.__getitem__)
+    return best if explained[best] > 0.5 else None
+
+
+def _factor_diagnosis(name: str, factor: float, rows: int, examples: tuple[Example, ...]) -> Diagnosis:
+    fault = "has the opposite sign" if factor == -1 else f"is {factor:g} times the gold's"
+    return Diagnosis(
+        kind="sign_flip" if factor == -1 else "unit_factor",
+        column=name,
+        rows=rows,
+        message=f"The candidate's {name} {fault}.",
+        details={"factor": factor},
+        examples=examples,
+    )
+
+
+def pair_examples(alignment: Alignment, rows: Rows, names: Sequence[str]) -> tuple[Example, ...]:
+    """Some of these gold rows, each beside its partner."""
+    gold, candidate = alignment.gold, alignment.candidate
+    return tuple(
+        Example(gold=gold.show_row(row, names), candidate=candidate.show_row(alignment.partners[row], names))
+        for row in spread(rows, EXAMPLES)
+    )
