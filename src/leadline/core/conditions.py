@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
 from pydantic import Field
 
-from leadline.core.disk.files import remove_folder
-from leadline.core.disk.inventories import is_intact, take_inventory
+from leadline.core.disk.cache import cached_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_files
 from leadline.core.records import Frozen, Json
@@ -70,20 +68,7 @@ class Mount:
         return f"/data/{self.name}"
 
     def folder(self) -> Path:
-        folder = self.cache / "mounts" / self.digest
-        if is_intact(folder):
-            return folder
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            if not is_intact(folder):
-                scratch = folder.with_suffix(".part")
-                remove_folder(scratch)
-                scratch.mkdir()
-                self.fill(scratch)
-                remove_folder(folder)
-                scratch.rename(folder)
-                take_inventory(folder)
-        return folder
+        return cached_folder(self.cache / "mounts" / self.digest, self.fill)
 
 
 class ToolResult(Frozen):
