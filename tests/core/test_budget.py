@@ -6,6 +6,7 @@ from leadline.core.errors import BudgetSpent
 from leadline.core.plans import look_up
 from leadline.core.running.budget import Ledger, Spend, lifetime_spend
 from leadline.core.running.workspace import cut
+from leadline.core.storage.store import Store
 from tests.support.toy import Doubler, run_cell, toy_cell, toy_study
 
 
@@ -48,3 +49,13 @@ def test_runners_on_one_store_never_run_the_same_key(tmp_path):
 def test_long_output_is_cut_and_says_so():
     assert cut("abc", 3) == "abc"
     assert cut("a" * 50 + "z" * 50, 4) == "aa\n[output cut: 96 of 100 characters left out]\nzz"
+
+
+def test_each_opened_ledger_has_its_own_budget_and_counts_towards_the_store(tmp_path):
+    store = Store(tmp_path / "store")
+    first, second = Ledger.open(store, 1), Ledger.open(store, 1)
+    first.settle(first.enter("key"), 1.0)
+    second.settle(second.enter("key"), 0.5)
+    with pytest.raises(BudgetSpent):
+        first.require_funds()
+    assert lifetime_spend(store.ledgers).usd == 1.5

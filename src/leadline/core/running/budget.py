@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from leadline.core.errors import BudgetSpent
 from leadline.core.records import Json, require_known_format
+from leadline.core.storage.store import Store
 
 LEDGER_FORMAT = 1
 
@@ -47,6 +48,11 @@ class Ledger:
         self._read_to = 0
         self._usd = 0.0
         self._unsettled: set[str] = set()
+
+    @classmethod
+    def open(cls, store: Store, max_usd: float) -> "Ledger":
+        """Start a new ledger in the store."""
+        return cls(cls.new_path(store.ledgers), max_usd)
 
     @staticmethod
     def new_path(folder: Path) -> Path:
