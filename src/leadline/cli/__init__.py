@@ -1,4 +1,4 @@
-"""The `leadline` command. Each module named below holds one `command`, and imports heavy things inside it."""
+"""The `leadline` command. Each module named below parses one command's words, and prints what it returns."""
 
 import gc
 import logging
@@ -31,6 +31,11 @@ NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": 
 BAD_RESULT = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
+
+
+def exit_unless(good: object) -> None:
+    if not good:
+        raise click.exceptions.Exit(BAD_RESULT)
 
 
 class Commands(click.Group):

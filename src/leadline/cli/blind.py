@@ -1,15 +1,11 @@
 """`leadline blind`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+import leadline
 from leadline.cli import options
-
-if TYPE_CHECKING:
-    from leadline.operations.config.selection import Selection
-    from leadline.studies.harmonization.study import HarmonizationStudy
 
 
 @click.group("blind")
@@ -21,11 +17,8 @@ def command() -> None:
 @options.overrides
 def seal(overrides: tuple[str, ...]) -> None:
     """Record the hash of each stored output, before its reference exists."""
-    from leadline.studies.harmonization import blind
-
-    selection, study = _phase_b(overrides)
-    count = blind.seal(study, selection.stored().results)
-    click.echo(f"Sealed {count} new outputs in {blind.seals_path(study)}. Commit and push it, to date them.")
+    count, seals = leadline.seal_outputs(*overrides)
+    click.echo(f"Sealed {count} new outputs in {seals}. Commit and push it, to date them.")
 
 
 @command.command()
@@ -33,21 +26,5 @@ def seal(overrides: tuple[str, ...]) -> None:
 @options.overrides
 def packet(folder: Path, overrides: tuple[str, ...]) -> None:
     """Write what a person needs to harmonize the new packages, and none of the agent's work."""
-    from leadline.studies.harmonization import blind
-
-    _, study = _phase_b(overrides)
-    packages = blind.write_packet(study, folder)
-    click.echo(f"{folder} holds {', '.join(packages)}. Put the folders of its return/ in {study.references}.")
-
-
-def _phase_b(overrides: tuple[str, ...]) -> tuple["Selection", "HarmonizationStudy"]:
-    from leadline.core.errors import InputError
-    from leadline.core.storage.project import Project
-    from leadline.operations.config.selection import select
-    from leadline.studies.harmonization.study import HarmonizationStudy
-
-    selection = select(Project.find(), overrides)
-    study = selection.study
-    if not isinstance(study, HarmonizationStudy) or study.config.phase != "B":
-        raise InputError(f"study={study.config.name} is not a harmonization study with `phase: B`. Name one.")
-    return selection, study
+    packages, references = leadline.write_packet(folder, *overrides)
+    click.echo(f"{folder} holds {', '.join(packages)}. Put the folders of its return/ in {references}.")

@@ -1,8 +1,16 @@
 """`leadline compare`."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import click
 
-from leadline.cli import BAD_RESULT, options
+import leadline
+from leadline.cli import exit_unless, options
+from leadline.cli.printing import print_json, print_table, print_text
+
+if TYPE_CHECKING:
+    from leadline.comparison.comparisons import Comparison
 
 
 @click.command("compare")
@@ -19,10 +27,8 @@ def command(as_json: bool, as_markdown: bool, before: str, after: str, overrides
     or a selection such as release=v1 or model=sonnet-5-5,effort=low.
     Further overrides, such as study=climate, apply to both. It runs nothing.
     """
-    from leadline.cli.printing import harmless, print_json, print_table
     from leadline.comparison.tables import comparison_tables
     from leadline.core.findings import Section
-    from leadline.operations.compare import compare
     from leadline.report.markdown import markdown
 
     comparison = compare(before, after, overrides)
@@ -34,6 +40,9 @@ def command(as_json: bool, as_markdown: bool, before: str, after: str, overrides
     else:
         for table in comparison_tables(comparison):
             print_table(table)
-        click.echo(harmless("".join(f"\n{warning}" for warning in comparison.warnings)))
-    if not comparison.sound:
-        raise click.exceptions.Exit(BAD_RESULT)
+        print_text("".join(f"\n{warning}" for warning in comparison.warnings))
+    exit_unless(comparison.sound)
+
+
+def compare(before: str, after: str, shared: Sequence[str]) -> "Comparison":
+    return leadline.compare(before, after, *shared)

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import click
 
-from leadline.cli import BAD_RESULT
+import leadline
+from leadline.cli import exit_unless
 from leadline.core.errors import InputError
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -42,19 +43,16 @@ def table(
     as_json: bool,
 ) -> None:
     """Match rows by key, score rows and cells, and say why the tables differ."""
-    from leadline.studies.harmonization.schema import load_schema
-    from leadline.table_diff import compare_tables
     from leadline.table_diff.wording import describe
 
     if more_keys and not key:
         raise click.UsageError("Give two files: the gold, then the candidate.")
-    target = load_schema(schema)
-    if key:
-        target = target.with_key([name.strip() for names in key + more_keys for name in names.split(",")])
-    comparison = compare_tables(gold, candidate, target, every_column=True)
+    columns = [name.strip() for names in key + more_keys for name in names.split(",")]
+    comparison = leadline.compare_tables(gold, candidate, key=columns, schema=schema)
     if comparison.unreadable:
         raise InputError(comparison.unreadable)
-    _finish(comparison.model_dump_json(indent=2) if as_json else describe(comparison), comparison.equal)
+    click.echo(comparison.model_dump_json(indent=2) if as_json else describe(comparison))
+    exit_unless(comparison.equal)
 
 
 @command.command()
@@ -64,16 +62,8 @@ def table(
 )
 def mapping(gold: Path, candidate: Path, schema: Path | None, index: int | None, as_json: bool) -> None:
     """Compare one dataset's rules, field by field and by what they do."""
-    from leadline.studies.harmonization.mappings import compare_mappings, read_entry
     from leadline.studies.harmonization.mappings.wording import describe
-    from leadline.studies.harmonization.schema import load_schema
 
-    entry = read_entry(candidate, index)
-    gold_entry = read_entry(gold, entry.get("index") if index is None else index)
-    comparison = compare_mappings(gold_entry, entry, load_schema(schema))
-    _finish(comparison.model_dump_json(indent=2) if as_json else describe(comparison), comparison.equal)
-
-
-def _finish(text: str, equal: bool) -> None:
-    click.echo(text)
-    click.get_current_context().exit(0 if equal else BAD_RESULT)
+    comparison = leadline.compare_mappings(gold, candidate, index=index, schema=schema)
+    click.echo(comparison.model_dump_json(indent=2) if as_json else describe(comparison))
+    exit_unless(comparison.equal)

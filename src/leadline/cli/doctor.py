@@ -2,7 +2,9 @@
 
 import click
 
-from leadline.cli import BAD_RESULT, options
+import leadline
+from leadline.cli import exit_unless, options
+from leadline.cli.printing import json_text, print_text
 
 
 @click.command("doctor")
@@ -13,16 +15,7 @@ def command(as_json: bool, overrides: tuple[str, ...]) -> None:
 
     It checks the studies in params.yaml, or the study and model that the overrides name. It calls no model.
     """
-    from dataclasses import asdict
-
-    from leadline.cli.printing import harmless, print_json
-    from leadline.operations.doctor import diagnose
-
-    findings = list(diagnose(overrides))
-    if as_json:
-        print_json([asdict(finding) for finding in findings])
-    else:
-        for finding in findings:
-            click.echo(harmless(f"{finding.state:<5} {finding.subject}: {finding.detail}"))
-    if any(finding.state == "FAIL" for finding in findings):
-        raise click.exceptions.Exit(BAD_RESULT)
+    diagnoses = leadline.doctor(*overrides)
+    lines = [f"{each.state:<5} {each.subject}: {each.detail}" for each in diagnoses]
+    print_text(json_text([vars(each) for each in diagnoses]) if as_json else "\n".join(lines))
+    exit_unless(all(each.state != "FAIL" for each in diagnoses))

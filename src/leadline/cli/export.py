@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
+import leadline
 from leadline.cli import options
+from leadline.cli.printing import json_text
 
 with_held_out = click.option("--held-out", is_flag=True, help="Also write the trials of held-out cases.")
 
@@ -23,22 +25,8 @@ def command() -> None:
 @options.overrides
 def inspect(out: Path | None, held_out: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     """Write an Inspect AI log for each cell, with transcripts and scores, for `inspect view`."""
-    from leadline.cli.printing import print_json
-    from leadline.core.errors import LeadlineError
-    from leadline.core.storage.project import Project
-    from leadline.operations.config.selection import select
-    from leadline.tracking.inspect.extra import require_inspect
-
-    require_inspect()
-    from leadline.tracking.inspect.export import export_logs
-
-    paths = export_logs(select(Project.find(), overrides).stored(), out or Path("logs"), held_out=held_out)
-    if not paths:
-        raise LeadlineError("No stored trial fits, so there is nothing to export. Start with `leadline run`.")
-    if as_json:
-        print_json(list(map(str, paths)))
-    else:
-        click.echo("\n".join(map(str, paths)))
+    paths = leadline.export_inspect(*overrides, out=out or "logs", held_out=held_out)
+    click.echo(json_text(list(map(str, paths))) if as_json else "\n".join(map(str, paths)))
     click.echo(f"Open them with: inspect view --log-dir {paths[0].parent}", err=True)
 
 
@@ -54,13 +42,6 @@ def archive(out: Path, held_out: bool, as_json: bool, overrides: tuple[str, ...]
 
     Each trial has a folder: <model>_<effort>/<condition>/<case>_r<repeat>/.
     """
-    from leadline.cli.printing import print_json
-    from leadline.core.storage.project import Project
-    from leadline.operations.config.selection import select
-    from leadline.tracking.archives import export_archive
-
-    trials = export_archive(select(Project.find(), overrides).stored(), out, held_out=held_out)
-    if as_json:
-        print_json({"path": str(out), "trials": trials})
-    else:
-        click.echo(f"Wrote {trials:,} trials to {out}")
+    trials = leadline.export_archive(*overrides, out=out, held_out=held_out)
+    written = {"path": str(out), "trials": trials}
+    click.echo(json_text(written) if as_json else f"Wrote {trials:,} trials to {out}")

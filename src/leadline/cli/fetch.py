@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-ESS_DIVE = "https://api.ess-dive.lbl.gov"
+import leadline
+from leadline.operations.fetch import ESS_DIVE
 
 
 @click.command("fetch")
@@ -15,7 +16,5 @@ ESS_DIVE = "https://api.ess-dive.lbl.gov"
 @click.option("--api", default=ESS_DIVE, show_default=True)
 def command(packages: tuple[str, ...], into: Path, api: str) -> None:
     """Fetch ESS-DIVE packages by DOI or identifier, and pin them by hash."""
-    from leadline.studies.harmonization.corpus.essdive import find_package
-
-    for name in packages:
-        click.echo(find_package(name, into, api).identifier)
+    for name in packages:  # One at a time, so that each is shown as it arrives.
+        click.echo(leadline.fetch(name, into=into, api=api)[0])

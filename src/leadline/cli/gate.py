@@ -1,14 +1,14 @@
 """`leadline gate`."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from leadline.cli import BAD_RESULT, options
-
-if TYPE_CHECKING:
-    from leadline.operations.gate import Gate
+import leadline
+from leadline.cli import exit_unless, options
+from leadline.cli.printing import json_text, print_json, print_text
 
 
 @click.command("gate")
@@ -37,40 +37,23 @@ def command(
     Any difference fails, better or worse. The output is Markdown, for a pull request. In place of overrides,
     give an Inspect log, or a folder to take its newest.
     """
-    from dataclasses import asdict
-
-    from leadline.cli.printing import harmless, print_json
-    from leadline.comparison.gate.noise import Better
+    from leadline.cli.progress import progress_display
     from leadline.comparison.gate.verdicts import Rules
     from leadline.comparison.gate.wording import verdict_markdown
-    from leadline.operations.gate import Gate
 
-    given = {name: value for name, value in settings.items() if value is not None}
-    better: dict[str, Better] = {name: "lower" if name in lower else "higher" for name in (*higher, *lower)}
-    rules = Rules(better=better, **given)
-    gate = Gate(overrides, baseline)
-    if accept:
-        _accept(gate, as_json)
+    rules = {name: value for name, value in settings.items() if value is not None}
+    rules["better"] = dict.fromkeys(higher, "higher") | dict.fromkeys(lower, "lower")
+    if not accept:
+        verdict = leadline.run_gate(*overrides, baseline=baseline, display=progress_display, **rules)
+        print_text(json_text(asdict(verdict)) if as_json else verdict_markdown(verdict))
+        exit_unless(verdict.passed)
         return
-    verdict = gate.check(rules)
+    Rules(**rules)  # Refuses bad flags, though accepting uses none.
+    accepted = leadline.accept_gate(*overrides, baseline=baseline, display=progress_display)
+    path, message = accepted.baseline, accepted.commit_message
     if as_json:
-        print_json(asdict(verdict))
-    else:
-        click.echo(harmless(verdict_markdown(verdict)))
-    if not verdict.passed:
-        raise click.exceptions.Exit(BAD_RESULT)
-
-
-def _accept(gate: "Gate", as_json: bool) -> None:
-    from leadline.cli.printing import harmless, print_json
-    from leadline.comparison.gate.wording import commit_message
-
-    verdict = gate.accept()
-    current = verdict and verdict.passed and not verdict.changed_agents
-    message = None if current else commit_message(gate.study, verdict)
-    if as_json:
-        print_json({"baseline": str(gate.path), "commit_message": message})
+        print_json({"baseline": str(path), "commit_message": message})
     elif message:
-        click.echo(harmless(f"Wrote {gate.path}. Commit it on its own, with a message such as:\n\n{message}"))
+        print_text(f"Wrote {path}. Commit it on its own, with a message such as:\n\n{message}")
     else:
-        click.echo(f"{gate.path} already holds this run.")
+        print_text(f"{path} already holds this run.")

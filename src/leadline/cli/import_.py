@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
-from leadline.cli import BAD_RESULT, options
+import leadline
+from leadline.cli import exit_unless, options
+from leadline.cli.printing import print_json, print_summary
 
 
 @click.command("import")
@@ -20,21 +22,13 @@ def command(as_json: bool, questions: Path | None, runs: Path, rest: tuple[str, 
     RUNS is a table of answers, a folder of Claude Code transcripts, or an Inspect AI log. REFERENCES is a
     table that a new study needs. model=, effort= and condition= name the trials, in place of what RUNS says.
     """
-    from leadline.cli.printing import print_json, print_summary
-    from leadline.core.storage.project import Project
-    from leadline.operations.import_trials import import_trials
-    from leadline.operations.run import track
     from leadline.report.numbers import report_json
 
     has_references = bool(rest) and ("=" not in rest[0] or Path(rest[0]).exists())
-    references, overrides = (Path(rest[0]), rest[1:]) if has_references else (None, rest)
-    selection = import_trials(Project.find(), runs, references, questions, overrides)
-    evaluation = selection.stored()
+    references, overrides = (rest[0], rest[1:]) if has_references else (None, rest)
+    evaluation = leadline.import_runs(runs, *overrides, references=references, questions=questions)
     if as_json:
         print_json(report_json(evaluation))
     else:
         print_summary(evaluation)
-    if selection.options.tracking:
-        track(evaluation)
-    if not evaluation.complete:
-        raise click.exceptions.Exit(BAD_RESULT)
+    exit_unless(evaluation.complete)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+import leadline
+
 
 @click.command("init")
 @click.argument("folder", type=click.Path(path_type=Path))
@@ -18,9 +20,7 @@ import click
 @click.option("--raw", type=click.Path(path_type=Path), help="A folder of the providers' own files.")
 def command(folder: Path, questions: Path | None, releases: tuple[str, ...], raw: Path | None) -> None:
     """Make a git and DVC project, with the built-in studies or your own data."""
-    from leadline.operations.init import OwnData, make_project
+    from leadline.operations.init import named_sources
 
-    if (questions or releases or raw) and not (questions and releases):
-        raise click.UsageError("A study on your own data needs --questions and at least one --release.")
-    make_project(folder, OwnData.parse(questions, releases, raw) if questions else None)
+    leadline.init(folder, questions=questions, releases=named_sources(releases), raw=raw)
     click.echo(f"Made {folder}. Go into it, and run `leadline doctor`, then `dvc repro`.")

@@ -2,7 +2,9 @@
 
 import click
 
-from leadline.cli import BAD_RESULT, options
+import leadline
+from leadline.cli import exit_unless, options
+from leadline.cli.printing import print_json, print_table
 
 
 @click.command("prepare")
@@ -13,35 +15,14 @@ from leadline.cli import BAD_RESULT, options
 @options.overrides
 def command(as_json: bool, restore: bool, overrides: tuple[str, ...]) -> None:
     """Freeze or verify a holdout study's private sets, and show the record. No reasoner runs."""
-    from leadline.cli.printing import print_json, print_table
-    from leadline.core.errors import InputError
-    from leadline.core.storage.project import Project
-    from leadline.operations.config.selection import select
     from leadline.studies.holdout.report.findings import sets_table
-    from leadline.studies.holdout.report.numbers import Numbers
-    from leadline.studies.holdout.study import HoldoutStudy
 
-    study = select(Project.find(), overrides).study
-    if not isinstance(study, HoldoutStudy):
-        raise InputError(f"study={study.config.name} has no holdout. Name one that has, such as study=beam.")
-    if restore:
-        study.freeze = study.vault.open(restore=True)
-    freeze, sets = study.freeze, list(Numbers(study, []).sets())
-    facts = {
-        "study": study.config.name,
-        "protocol": study.spec.protocol,
-        "spec_hash": study.spec_hash,
-        **freeze.record.model_dump(exclude={"format", "sets", "seal"}),
-        "record": str(study.vault.record_path),
-        "folder": str(study.vault.folder),
-        "scorings": study.exposure().scorings,
-    }
+    prepared = leadline.prepare(*overrides, restore=restore)
     if as_json:
-        print_json({**facts, "valid": not freeze.problems, "problems": freeze.problems, "sets": sets})
+        print_json(prepared.to_json())
     else:
-        click.echo("\n".join(f"{name}: {value}" for name, value in facts.items()))
-        print_table(sets_table(sets))
-    for problem in freeze.problems:
+        click.echo("\n".join(f"{name}: {value}" for name, value in prepared.facts.items()))
+        print_table(sets_table(prepared.sets))
+    for problem in prepared.problems:
         click.echo(f"INVALID: {problem}", err=as_json)
-    if freeze.problems:
-        raise click.exceptions.Exit(BAD_RESULT)
+    exit_unless(not prepared.problems)

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
-from leadline.cli import BAD_RESULT, options
+import leadline
+from leadline.cli import exit_unless, options
+from leadline.cli.printing import print_json, print_summary
 
 
 @click.command("report")
@@ -15,22 +17,10 @@ from leadline.cli import BAD_RESULT, options
 @options.overrides
 def command(as_json: bool, out: Path | None, overrides: tuple[str, ...]) -> None:
     """Write the study's report on its stored trials, as HTML, Markdown and JSON."""
-    from leadline.cli.printing import print_json, print_summary
-    from leadline.core.errors import LeadlineError
-    from leadline.core.storage.project import Project
-    from leadline.operations.config.selection import select
-    from leadline.report.writing import write_report
-
-    project = Project.find()
-    evaluation = select(project, overrides).stored()
-    if not evaluation.results:
-        raise LeadlineError("No stored trial fits, so there is nothing to report. Start with `leadline run`.")
-    folder = out or project.root / "reports" / "stored" / evaluation.study.config.name
-    numbers = write_report(evaluation, folder)
+    report = leadline.write_report(*overrides, out=out)
     if as_json:
-        print_json(numbers)
+        print_json(report.numbers)
     else:
-        print_summary(evaluation)
-    click.echo(f"Report: {folder / 'index.html'}", err=as_json)
-    if not (evaluation.complete and evaluation.valid):
-        raise click.exceptions.Exit(BAD_RESULT)
+        print_summary(report.evaluation)
+    click.echo(f"Report: {report.page}", err=as_json)
+    exit_unless(report.evaluation.complete and report.evaluation.valid)

@@ -1,21 +1,9 @@
 """`leadline results`."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 import click
 
 from leadline.cli import options
-from leadline.core.phrases import counted
-
-if TYPE_CHECKING:
-    from leadline.core.records import Json
-    from leadline.core.storage.project import Project
-
-COLUMNS = (
-    *("study", "case", "model", "effort", "condition", "repeat", "status"),
-    *("answer", "reference", "correct", "cost_usd", "seconds"),
-)
+from leadline.cli.printing import print_json, print_table
 
 
 @click.command("results")
@@ -27,9 +15,10 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
 
     Overrides narrow the list, as in model=oracle condition=release. The last column is for `leadline show`.
     """
-    from leadline.cli.printing import print_json, print_table
     from leadline.core.findings import Table
+    from leadline.core.phrases import counted
     from leadline.core.storage.project import Project
+    from leadline.operations.results import COLUMNS, result_rows
     from leadline.report.spreadsheets import csv_text
     from leadline.report.tables import brief
 
@@ -46,20 +35,3 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
         print_table(Table(counted(len(rows), "trial"), [*names, "trial"], shown))
     else:
         click.echo("No stored trial fits. `leadline plan` says what is missing, and `leadline run` runs it.")
-
-
-def result_rows(project: "Project", overrides: Sequence[str]) -> tuple[list[str], list["Json"]]:
-    """The columns, and rows that each have them all."""
-    from leadline.operations.config.selection import select_all
-
-    selections = select_all(project, overrides, multirun=True)
-    several = len(selections) > 1  # As in release=v1,v2, whose rows must say which is theirs.
-    rows = [
-        {**(each.study.factors() if several else {}), **result.row()}
-        for each in selections
-        for result in each.stored().results
-        if result.records
-    ]
-    scores = dict.fromkeys(name for row in rows for name in row if name not in (*COLUMNS, "trial"))
-    columns = [*COLUMNS, *scores, "trial"]
-    return columns, [{name: row.get(name) for name in columns} for row in rows]

@@ -1,8 +1,12 @@
 """`leadline run`."""
 
+from collections.abc import Sequence
+
 import click
 
-from leadline.cli import BAD_RESULT, options
+import leadline
+from leadline.cli import exit_unless, options
+from leadline.cli.printing import print_json, print_summary
 
 
 @click.command("run")
@@ -19,7 +23,17 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
 
     Nothing is spent unless max_usd (or LEADLINE_MAX_USD) allows it. It covers the whole sweep.
     """
-    from leadline.operations.run import run_sweep
+    exit_unless(run_sweep(overrides, multirun=multirun, as_json=as_json))
 
-    if not run_sweep(overrides, multirun=multirun, as_json=as_json):
-        raise click.exceptions.Exit(BAD_RESULT)
+
+def run_sweep(words: Sequence[str], *, multirun: bool, as_json: bool) -> bool:
+    """Run, print the results, and return whether every one is complete and valid."""
+    from leadline.cli.progress import progress_display
+
+    run = leadline.run(*words, multirun=multirun, display=progress_display)
+    if as_json:
+        print_json(run.to_json())
+    else:
+        for evaluation in run.evaluations:
+            print_summary(evaluation)
+    return run.ok

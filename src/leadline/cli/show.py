@@ -2,7 +2,9 @@
 
 import click
 
+import leadline
 from leadline.cli import options
+from leadline.cli.printing import json_text, print_text
 
 
 @click.command("show")
@@ -15,12 +17,7 @@ def command(as_json: bool, full: bool, trial: str, overrides: tuple[str, ...]) -
 
     TRIAL is the start of a key, as `leadline results` lists it.
     """
-    from leadline.cli.printing import harmless, print_json
-    from leadline.core.storage.project import Project
-    from leadline.operations.show import describe, find_trial
+    from leadline.operations.show import describe
 
-    found = find_trial(Project.find(), trial, overrides)
-    if as_json:
-        print_json(found.to_json())
-    else:
-        click.echo(harmless(describe(found, full=full)))
+    found = leadline.show(trial, *overrides)
+    print_text(json_text(found.to_json()) if as_json else describe(found, full=full))

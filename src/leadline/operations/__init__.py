@@ -1,1 +1,1 @@
-"""What each command does. These functions return data, and print nothing."""
+"""What each command does, as a function that returns data and prints nothing."""

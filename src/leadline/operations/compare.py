@@ -2,15 +2,16 @@
 
 import re
 import shlex
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from leadline.comparison.comparisons import Comparison
 from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError
+from leadline.core.git import git_text
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import key_of, value_of, without
 from leadline.operations.config.selection import CELL_GROUPS, pipeline_studies, select
@@ -18,19 +19,35 @@ from leadline.operations.config.selection import CELL_GROUPS, pipeline_studies, 
 WORKSPACE = "workspace"
 
 
-def compare(before: str, after: str, shared: Sequence[str]) -> Comparison:
-    first, second = (_words(side) for side in (before, after))
+def compare(before: str | Path, after: str | Path, *overrides: str, project: Path | str = ".") -> Comparison:
+    """Compare two sets of scores, case by case. It runs nothing.
+
+    Args:
+        before, after: Each a selection such as `release=v1`, a git revision, a DVC experiment, `workspace`,
+            or the path of an Inspect log, from `project`.
+        overrides: They apply to both.
+
+    Raises:
+        InputError: One of the two cannot be found or read.
+    """
+    folder, before, after = Path(project), str(before), str(after)
+    first, second = _words(before, folder), _words(after, folder)
     varied = [
         group
         for group in CELL_GROUPS
         if any(value_of(first, key) != value_of(second, key) for key in (group, f"{group}.id"))
     ]
-    return Comparison(_sheet(before, shared), _sheet(after, shared), varied)
+    return Comparison(_sheet(before, overrides, folder), _sheet(after, overrides, folder), varied)
 
 
-def _words(side: str) -> list[str]:
+def compare_runs(before: str, after: str, *overrides: str, project: Path | str = ".") -> dict[str, Any]:
+    """`compare`, as the JSON that the command prints. A log's path starts at the project's folder."""
+    return compare(before, after, *overrides, project=Project.find(project).root).to_json()
+
+
+def _words(side: str, folder: Path) -> list[str]:
     """`release=v1,model=oracle` and 'release=v1 model=oracle' are two overrides each."""
-    if "=" not in side or Path(side).is_file():
+    if "=" not in side or (folder / side).is_file():
         return []
     try:
         return [word for part in shlex.split(side) for word in re.split(r",(?=[\w.+/]+=)", part)]
@@ -38,23 +55,22 @@ def _words(side: str) -> list[str]:
         raise InputError(f"Cannot read {side}: a quote is not closed.") from None
 
 
-def _sheet(side: str, shared: Sequence[str]) -> ScoreSheet:
-    if side.endswith(".eval") or Path(side).is_file():
+def _sheet(side: str, shared: Sequence[str], folder: Path) -> ScoreSheet:
+    if side.endswith(".eval") or (folder / side).is_file():
         from leadline.tracking.inspect.reading import read_eval_log
 
-        return _narrowed(read_eval_log(Path(side)), shared, side)
-    project = Project.find()
-    if (own := _words(side)) or side == WORKSPACE:
-        return ScoreSheet.from_evaluation(
-            select(project, [*without(shared, *map(key_of, own)), *own]).stored()
-        )
+        return _narrowed(read_eval_log(folder / side), shared, side)
+    project = Project.find(folder)
+    if (own := _words(side, folder)) or side == WORKSPACE:
+        selection = select(project, [*without(shared, *map(key_of, own)), *own])
+        return ScoreSheet.from_evaluation(selection.stored())
     study = value_of(shared, "study") or next(iter(pipeline_studies(project)), "")
-    return _narrowed(_committed(project, side, study), shared, side)
+    return _narrowed(_committed(project.root, side, study), shared, side)
 
 
-def _committed(project: Project, revision: str, study: str) -> ScoreSheet:
+def _committed(root: Path, revision: str, study: str) -> ScoreSheet:
     path = f"data/scores/{study}.json"
-    text = _git(project, "show", f"{_commit(project, revision)}:./{path}")
+    text = git_text(root, "show", f"{_commit(root, revision)}:./{path}")
     if text is None:
         raise InputError(
             f"{revision} has no {path}. A revision holds scores once `dvc repro` has been committed."
@@ -65,19 +81,18 @@ def _committed(project: Project, revision: str, study: str) -> ScoreSheet:
         raise InputError.invalid(f"{path} in {revision}", error) from None
 
 
-def _commit(project: Project, revision: str) -> str:
-    if commit := _git(
-        project, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
-    ):
-        return commit.strip()
+def _commit(root: Path, revision: str) -> str:
+    named_commit = f"{revision}^{{commit}}"
+    if commit := git_text(root, "rev-parse", "--verify", "--quiet", "--end-of-options", named_commit):
+        return commit
     # DVC keeps each experiment as refs/exps/<its baseline commit, split in two>/<name>.
-    listing = _git(project, "for-each-ref", "--format=%(refname) %(objectname)", "refs/exps") or ""
+    listing = git_text(root, "for-each-ref", "--format=%(refname) %(objectname)", "refs/exps") or ""
     named = {
         "".join(parts[2:4]): commit
         for reference, commit in map(str.split, listing.splitlines())
         if (parts := reference.split("/"))[4:] == [revision]
     }
-    head = (_git(project, "rev-parse", "HEAD") or "").strip()
+    head = git_text(root, "rev-parse", "HEAD") or ""
     if head in named or len(named) == 1:
         return named.get(head) or next(iter(named.values()))
     if named:
@@ -105,8 +120,3 @@ def _narrowed(sheet: ScoreSheet, words: Sequence[str], side: str) -> ScoreSheet:
     )
     observed = {case: value for case, value in sheet.observed.items() if case in wanted.get("case", [case])}
     return sheet.model_copy(update={"rows": rows, "observed": observed})
-
-
-def _git(project: Project, *arguments: str) -> str | None:
-    done = subprocess.run(["git", *arguments], cwd=project.root, capture_output=True, encoding="utf-8")
-    return None if done.returncode else done.stdout

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from leadline.core.errors import InputError, LeadlineError
@@ -22,8 +23,17 @@ class Diagnosis:
     detail: str
 
 
-def diagnose(words: Sequence[str]) -> Iterator[Diagnosis]:
-    project = Project.find()
+def doctor(*overrides: str, project: Path | str = ".") -> list[Diagnosis]:
+    """Check the sandbox, keys, data and gold. A failure is returned with its cure. It calls no model.
+
+    Raises:
+        InputError: There is no project, or its `params.yaml` is bad.
+    """
+    return list(diagnose(overrides, project))
+
+
+def diagnose(words: Sequence[str], folder: Path | str = ".") -> Iterator[Diagnosis]:
+    project = Project.find(folder)
     yield _sandbox(project, value_of(words, "sandbox") or "auto")
     yield _versioning(project)
     yield _key()

@@ -1,25 +1,74 @@
-"""What `leadline gate` and `assert_gate` share: get a run's scores, then judge or accept them."""
+"""Gets a run's scores, then holds them to the gate baseline or accepts them as the new one."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from leadline.comparison.gate.baselines import Baseline, git_revision
 from leadline.comparison.gate.verdicts import Rules, Scope, Verdict, judge, problems
+from leadline.comparison.gate.wording import commit_message
 from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.cells import file_name
 from leadline.core.errors import InputError, LeadlineError
-from leadline.core.running.budget import Ledger
 from leadline.core.storage.project import Project
-from leadline.operations.config.overrides import take_budget, value_of, without
+from leadline.operations.config.overrides import value_of, with_budget, without
 from leadline.operations.config.selection import Selection, select
-from leadline.operations.run import warn_of_spend
-from leadline.operations.running import run_missing
+from leadline.operations.running import Display, no_display, run_missing, spending
 from leadline.tracking.inspect.reading import read_eval_log
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    baseline: Path
+    commit_message: str | None
+    """A suggestion that says what changed; None if the file already held this run."""
+
+
+def run_gate(
+    *overrides: str,
+    project: Path | str = ".",
+    baseline: Path | str | None = None,
+    max_usd: float | None = None,
+    display: Display = no_display,
+    **rules: Any,
+) -> Verdict:
+    """Run a study's missing trials, and hold every score to the accepted ones. See `Verdict.passed`.
+
+    Args:
+        overrides: As for `run`, or the path of an Inspect log, from `project`.
+        baseline: The file of accepted scores, by default the project's `gold/STUDY/baseline.json`.
+        max_usd, display: As for `run`.
+        rules: `stochastic`, `alpha`, `tolerance` and `better`, such as `better={"mae": "lower"}`.
+
+    Raises:
+        InputError: As for `run`, or no scores have been accepted yet.
+    """
+    gate = Gate(with_budget(overrides, max_usd), Path(baseline) if baseline else None, Path(project), display)
+    return gate.check(Rules(**rules))
+
+
+def accept_gate(
+    *overrides: str,
+    project: Path | str = ".",
+    baseline: Path | str | None = None,
+    max_usd: float | None = None,
+    display: Display = no_display,
+) -> Acceptance:
+    """Run a study's missing trials, and accept their scores. The arguments are those of `run_gate`.
+
+    Raises:
+        InputError: As for `run`, or the overrides leave cases out.
+        LeadlineError: The run is incomplete or invalid.
+    """
+    gate = Gate(with_budget(overrides, max_usd), Path(baseline) if baseline else None, Path(project), display)
+    verdict = gate.accept()
+    unchanged = verdict and verdict.passed and not verdict.changed_agents
+    return Acceptance(gate.path, None if unchanged else commit_message(gate.study, verdict))
 
 
 @dataclass(frozen=True)
@@ -27,6 +76,9 @@ class Gate:
     words: Sequence[str]
     """Overrides, or an Inspect log and perhaps `study=`."""
     file: Path | None = None
+    folder: Path = Path()
+    """Any folder in the project. A log's path starts there."""
+    display: Display = no_display
 
     def check(self, rules: Rules) -> Verdict:
         if not self.path.exists():
@@ -41,7 +93,7 @@ class Gate:
             raise LeadlineError("\n  ".join(["This run cannot be a baseline:", *found]))
         old, new = self._old_baseline(), Baseline.of(self._sheet)
         if new != old:
-            new.write(self.path, git_revision(Path.cwd()))
+            new.write(self.path, git_revision(self.folder))
         return judge(old, self._sheet, Rules(), Scope()) if old else None
 
     @cached_property
@@ -52,30 +104,25 @@ class Gate:
 
     @cached_property
     def path(self) -> Path:
-        return self.file or Project.find().root / "gold" / file_name(self.study) / "baseline.json"
+        return self.file or Project.find(self.folder).root / "gold" / file_name(self.study) / "baseline.json"
 
     @cached_property
     def _log(self) -> Path | None:
-        paths = [word for word in self.words if "=" not in word or Path(word).exists()]
+        paths = [word for word in self.words if "=" not in word or (self.folder / word).exists()]
         if paths and without(self.words, "study") != paths[:1]:
             raise InputError("Give overrides such as study=NAME, or one Inspect log with at most study=NAME.")
-        return Path(paths[0]) if paths else None
+        return self.folder / paths[0] if paths else None
 
     @cached_property
     def _selection(self) -> Selection:
-        return select(Project.find(), self.words, running=True)
+        return select(Project.find(self.folder), self.words, running=True)
 
     @cached_property
     def _sheet(self) -> ScoreSheet:
         if self._log:
             return read_eval_log(self._log)
-        ledger = Ledger(
-            Ledger.new_path(self._selection.study.project.store.ledgers), take_budget(self.words)[0]
-        )
-        try:
-            run_missing([self._selection], ledger)
-        finally:
-            warn_of_spend(ledger)
+        with spending(self._selection.study.project, self.words) as ledger:
+            run_missing([self._selection], ledger, self.display)
         return ScoreSheet.from_evaluation(self._selection.planned())
 
     def _scope(self) -> Scope:

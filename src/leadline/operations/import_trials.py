@@ -10,6 +10,7 @@ from pathlib import Path
 from leadline.core.cells import Cell
 from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.errors import InputError
+from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, look_up
 from leadline.core.records import Json, Record
@@ -21,6 +22,7 @@ from leadline.operations.config.building import build_setting
 from leadline.operations.config.composition import choices, composed
 from leadline.operations.config.overrides import value_of, without
 from leadline.operations.config.selection import CELL_GROUPS, Selection, select
+from leadline.operations.run import track
 from leadline.report.spreadsheets import csv_text
 from leadline.studies.readiness.imported import ImportedStudy, read_references
 from leadline.studies.readiness.questions import read_questions
@@ -29,6 +31,31 @@ from leadline.tracking.foreign import ForeignTrial, read_foreign
 Labels = tuple[str, str, str]
 
 log = logging.getLogger(__name__)
+
+
+def import_runs(
+    runs: Path | str,
+    *overrides: str,
+    project: Path | str = ".",
+    references: Path | str | None = None,
+    questions: Path | str | None = None,
+) -> Evaluation:
+    """Bring in trials that were run elsewhere, and return the study's scored results.
+
+    Args:
+        runs: A table of answers, a folder of Claude Code transcripts, or an Inspect AI log.
+        overrides: `study=NAME`, and any `model=`, `effort=` and `condition=` in place of what `runs` says.
+        references, questions: The files that a new study takes its gold and its wording from.
+
+    Raises:
+        InputError: A file is bad, or does not fit the study. Nothing is stored.
+    """
+    gold = [Path(each) if each else None for each in (references, questions)]
+    selection = import_trials(Project.find(project), Path(runs), gold[0], gold[1], overrides)
+    evaluation = selection.stored()
+    if selection.options.tracking:
+        track(evaluation)
+    return evaluation
 
 
 def import_trials(

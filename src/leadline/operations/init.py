@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import yaml
 
 from leadline.core.disk.files import remove_folder
 from leadline.core.errors import InputError, LeadlineError
+from leadline.core.git import git_text
 from leadline.core.hashing import files_under
 from leadline.core.storage.project import Project
 from leadline.core.template import template_path
@@ -40,15 +41,35 @@ class OwnData:
 
     @classmethod
     def parse(cls, questions: Path, releases: Sequence[str], raw: Path | None) -> "OwnData":
-        sources: dict[str, str] = {}
-        for given in releases:
-            name, _, source = given.partition("=")
-            if not source or name in sources:
-                raise InputError(f"--release {given}: give each release once, as NAME=SOURCE.")
-            if not RELEASE_NAME.fullmatch(name):
-                raise InputError(f"--release {given}: {RELEASE_NAME_RULE}.")
-            sources[name] = source if "://" in source else str(_existing(Path(source), f"--release {name}"))
+        sources = {name: _source(name, source) for name, source in named_sources(releases).items()}
         return cls(_existing(questions, "--questions"), sources, _existing(raw, "--raw") if raw else None)
+
+
+def init(
+    folder: Path | str,
+    *,
+    questions: Path | str | None = None,
+    releases: Mapping[str, Path | str] | None = None,
+    raw: Path | str | None = None,
+) -> Path:
+    """Make a git and DVC project, with the built-in studies or your own data, and return its folder.
+
+    Args:
+        questions: Your questions: YAML, CSV or xlsx.
+        releases: Each release's source by its name. The last is the current one.
+        raw: A folder of the providers' own files.
+
+    Raises:
+        InputError: The folder is not empty, or the data or the questions are bad. Nothing is left behind.
+    """
+    own = None
+    if questions or releases or raw:
+        if not (questions and releases):
+            raise InputError("A study on your own data needs --questions and at least one --release.")
+        sources = {name: _source(name, str(source)) for name, source in releases.items()}
+        own = OwnData(_existing(questions, "--questions"), sources, _existing(raw, "--raw") if raw else None)
+    make_project(Path(folder), own)
+    return Path(folder).resolve()
 
 
 def make_project(folder: Path, own: OwnData | None) -> None:
@@ -72,8 +93,24 @@ def make_project(folder: Path, own: OwnData | None) -> None:
         raise
 
 
-def _existing(path: Path, flag: str) -> Path:
-    if not (path := path.expanduser().resolve()).exists():
+def named_sources(releases: Sequence[str]) -> dict[str, str]:
+    sources: dict[str, str] = {}
+    for given in releases:
+        name, _, source = given.partition("=")
+        if not source or name in sources:
+            raise InputError(f"--release {given}: give each release once, as NAME=SOURCE.")
+        sources[name] = source
+    return sources
+
+
+def _source(name: str, source: str) -> str:
+    if not RELEASE_NAME.fullmatch(name):
+        raise InputError(f"--release {name}={source}: {RELEASE_NAME_RULE}.")
+    return source if "://" in source else str(_existing(source, f"--release {name}"))
+
+
+def _existing(path: Path | str, flag: str) -> Path:
+    if not (path := Path(path).expanduser().resolve()).exists():
         raise InputError(f"{flag}: {path} does not exist.")
     return path
 
@@ -137,9 +174,7 @@ def _commit(folder: Path) -> None:
     _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
     shutil.copyfile(template_path(".dvc/config"), folder / ".dvc" / "config")
     _run(folder, "git", "add", "--all")
-    known = (
-        subprocess.run(["git", "var", "GIT_AUTHOR_IDENT"], cwd=folder, capture_output=True).returncode == 0
-    )
+    known = git_text(folder, "var", "GIT_AUTHOR_IDENT")
     author = [] if known else ["-c", "user.name=Leadline", "-c", "user.email=leadline@localhost"]
     _run(folder, "git", *author, "commit", "--quiet", "--message", "Start a Leadline project")
 

@@ -36,7 +36,7 @@ def task_for(words: Sequence[str]) -> Task:
             "The task takes one agent and condition of a seeded-defect study. Name them with "
             "-T agent=NAME and -T overrides=condition=NAME. Other studies: `leadline export inspect`."
         )
-    ledger = Ledger(Ledger.new_path(study.project.store.ledgers), take_budget(words)[0])
+    ledger = Ledger.open(study.project.store, take_budget(words)[0])
     require_ready([selection], ledger)
     planned = selection.planned()
     cases = {result.case.id: result.case for result in planned.results}.values()

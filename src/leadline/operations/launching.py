@@ -9,17 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hydra import initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 
 from leadline.core.errors import Impossible, InputError, LeadlineError
 from leadline.core.running.budget import Ledger
 from leadline.core.storage.project import Project
-from leadline.operations.config.composition import Config, hydra_settings, quoted, search_path
+from leadline.operations.config.composition import Config, hydra_of, hydra_settings, quoted, search_path
 from leadline.operations.config.overrides import expand, for_hydra, key_of
 from leadline.operations.config.selection import select_all
-from leadline.operations.running import run_missing, terminate_as_interrupt
+from leadline.operations.running import Display, no_display, run_missing, terminate_as_interrupt
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 URL_WITH_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@")
@@ -85,17 +83,18 @@ class SweepJob:
     project: Project
     ledger: Path
     max_usd: float
+    display: Display = no_display
 
     def __call__(self, _config: object) -> None:
         self.ledger.touch()  # Tells the launching process that a job got this far.
         try:
             selections = select_all(self.project, list(HydraConfig.get().overrides.task), running=True)
-            run_missing(selections, Ledger(self.ledger, self.max_usd))
+            run_missing(selections, Ledger(self.ledger, self.max_usd), self.display)
         except Impossible:
             return  # The launching process has said why.
 
 
-def launch(project: Project, sweep: Sweep, ledger: Ledger) -> None:
+def launch(project: Project, sweep: Sweep, ledger: Ledger, display: Display = no_display) -> None:
     assert sweep.settings
     overrides = [*JOB_SETTINGS, *for_hydra(sweep.words), *sweep.hydra_words, search_path(project)]
     folder = sweep.settings["sweep"]["dir"]
@@ -106,7 +105,7 @@ def launch(project: Project, sweep: Sweep, ledger: Ledger) -> None:
     on_submitit = "submitit" in sweep.settings["launcher"]["_target_"]
     try:
         with terminate_as_interrupt(), _seeing_jobs_out() if on_submitit else nullcontext():
-            _multirun(project, SweepJob(project, ledger.path, ledger.max_usd), overrides)
+            _multirun(SweepJob(project, ledger.path, ledger.max_usd, display), overrides)
     except LeadlineError:
         raise
     except Exception as failure:
@@ -117,11 +116,8 @@ def launch(project: Project, sweep: Sweep, ledger: Ledger) -> None:
     log.info("The jobs spent $%.4f in all.", ledger.spend().usd)
 
 
-def _multirun(project: Project, job: SweepJob, overrides: list[str]) -> None:
-    GlobalHydra.instance().clear()
-    with initialize_config_dir(str(project.root / "conf"), job_name="leadline", version_base="1.3"):
-        hydra = GlobalHydra.instance().hydra
-        assert hydra
+def _multirun(job: SweepJob, overrides: list[str]) -> None:
+    with hydra_of(job.project) as hydra:
         hydra.multirun("config", job, overrides)
 
 

@@ -1,6 +1,5 @@
 """What a run would do, why, and at what cost."""
 
-import json
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -9,12 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from leadline.core.cells import Cell, file_name
-from leadline.core.disk.files import write_json
+from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, look_up
 from leadline.core.records import Record
 from leadline.core.results import Stage
-from leadline.operations.config.selection import Selection
+from leadline.core.running.budget import lifetime_spend
+from leadline.core.storage.project import Project
+from leadline.operations.config.overrides import take_budget, without
+from leadline.operations.config.selection import Selection, select_all
+from leadline.operations.launching import Sweep
 from leadline.operations.running import survey
 
 CHANGES = {
@@ -25,6 +28,7 @@ CHANGES = {
     "network": "the network changed",
     "agent": "the agent changed",
 }
+_FIGURES = ("reused", "rescored", "run", "likely_usd", "limit_usd")
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,49 @@ class CellPlan:
     @property
     def run(self) -> int:
         return self.reasons.total()
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {name: getattr(self, name) for name in _FIGURES}
+        return {**self.cell.labels, **self.cell.factors, **figures, "why": dict(self.reasons)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The sums over all cells, and each cell's own plan."""
+
+    reused: int
+    rescored: int
+    run: int
+    likely_usd: float | None
+    limit_usd: float
+    spent_usd: float
+    """By every earlier command in this project."""
+    unsettled_calls: int
+    cells: Sequence[CellPlan]
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"cells": [cell.to_json() for cell in self.cells]}
+
+
+def plan(*overrides: str, project: Path | str = ".", multirun: bool = False) -> Plan:
+    """Count the trials that `run` would reuse, score again and run, with the likely cost. It spends nothing.
+
+    Args:
+        multirun: Also take the sweep that Hydra's own settings list, as `-m` does.
+
+    Raises:
+        InputError: The overrides, the configuration, the data or the gold are bad.
+    """
+    found, words = Project.find(project), take_budget(overrides)[1]
+    if multirun:
+        words = Sweep.read(found, words, multirun=True).words
+    selections = select_all(found, words, multirun=True, running=True)
+    if any(each.options.shards > 1 for each in selections):  # Each would count its cells again.
+        selections = select_all(found, without(words, "shard", "shards"), multirun=True, running=True)
+    cells, spent = plan_cells(selections), lifetime_spend(found.store.ledgers)
+    figures = {name: [getattr(cell, name) for cell in cells] for name in _FIGURES}
+    sums: dict[str, Any] = {name: None if None in each else sum(each) for name, each in figures.items()}
+    return Plan(**sums, spent_usd=spent.usd, unsettled_calls=spent.unsettled_calls, cells=cells)
 
 
 def plan_cells(selections: Sequence[Selection]) -> list[CellPlan]:
@@ -63,7 +110,7 @@ def plan_cells(selections: Sequence[Selection]) -> list[CellPlan]:
 
 def _plan_cell(study: AnyStudy, cell: Cell, history: Sequence[Record], planned: set[str]) -> CellPlan:
     """`planned` gathers the keys to be run, as cells share trials: `closed` is the same on every release."""
-    last_scored, gold = _last_scored(study), _gold(study)
+    last_scored, gold = read_cached(_scored_path(study), dict[str, str]) or {}, _gold(study)
     reused = rescored = 0
     reasons: Counter[str] = Counter()
     limit_usd = 0.0
@@ -111,14 +158,8 @@ def _parts(keyed: dict[str, Any]) -> dict[str, object]:
 
 
 def note_scored(study: AnyStudy) -> None:
-    write_json(_scored_path(study), _gold(study))
-
-
-def _last_scored(study: AnyStudy) -> dict[str, str]:
-    try:
-        return dict(json.loads(_scored_path(study).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+    """Record each case's reference as it was scored, so that a later plan can tell which have changed."""
+    write_cached(_scored_path(study), dict[str, str], _gold(study))
 
 
 def _gold(study: AnyStudy) -> dict[str, str]:

@@ -3,57 +3,88 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation
-from leadline.core.running.budget import Ledger
+from leadline.core.results import Result
 from leadline.core.storage.project import Project
-from leadline.operations.config.overrides import take_budget, without
-from leadline.operations.config.selection import Selection, select_all
+from leadline.operations.config.overrides import with_budget, without
+from leadline.operations.config.selection import select_all
 from leadline.operations.launching import Sweep, launch
 from leadline.operations.plan import note_scored
-from leadline.operations.running import require_ready, run_missing
+from leadline.operations.running import Display, no_display, require_ready, run_missing, spending
+
+if TYPE_CHECKING:
+    from leadline.stats.summary import CellSummary
 
 log = logging.getLogger(__name__)
 
 
-def run_sweep(words: Sequence[str], *, multirun: bool, as_json: bool) -> bool:
-    """Return whether every result is complete and valid."""
-    project = Project.find()
-    max_usd, words = take_budget(words)
-    ledger = Ledger(Ledger.new_path(project.store.ledgers), max_usd)
-    sweep = Sweep.read(project, words, multirun=multirun)
-    own_words = sweep.words
-    selections = select_all(project, own_words, multirun=multirun, running=True)
-    try:
-        if sweep.settings and any(missing for missing, _ in require_ready(selections, ledger)):
-            launch(project, sweep, ledger)
-        else:
-            run_missing(selections, ledger)
-    finally:
-        warn_of_spend(ledger)
-    if any(selection.options.shards > 1 for selection in selections):
-        selections = select_all(project, without(own_words, "shard", "shards"), multirun=multirun)
-    evaluations = [_conclude(selection, quietly=as_json) for selection in selections]
-    if selections[0].options.tracking:
-        _track_whole_cells(project, own_words, evaluations)
-    if as_json:
-        from leadline.cli.printing import print_json
+@dataclass(frozen=True)
+class Run:
+    """The scored results of a run, with those that it reused."""
+
+    evaluations: Sequence[Evaluation]
+    """One for each study and release."""
+    spent_usd: float
+
+    @property
+    def ok(self) -> bool:
+        """Every result is complete and valid. Otherwise the command exits with status 1."""
+        return all(each.complete and each.valid for each in self.evaluations)
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for each in self.evaluations for result in each.results]
+
+    @property
+    def cells(self) -> list["CellSummary"]:
+        from leadline.report.tables import summaries  # It loads NumPy, which no trial should wait for.
+
+        return [cell for each in self.evaluations for cell in summaries(each)]
+
+    def to_json(self) -> list[dict[str, Any]]:
         from leadline.report.numbers import report_json
 
-        print_json([report_json(evaluation) for evaluation in evaluations])
-    return all(evaluation.complete and evaluation.valid for evaluation in evaluations)
+        return [report_json(each) for each in self.evaluations]
 
 
-def _conclude(selection: Selection, *, quietly: bool) -> Evaluation:
-    from leadline.cli.printing import print_summary  # It loads numpy, which no trial should wait for.
+def run(
+    *overrides: str,
+    project: Path | str = ".",
+    multirun: bool = False,
+    max_usd: float | None = None,
+    display: Display = no_display,
+) -> Run:
+    """Run the missing trials, score them, and log them to MLflow.
 
-    evaluation = selection.planned()
-    note_scored(selection.study)
-    if not quietly:
-        print_summary(evaluation)
-    return evaluation
+    Args:
+        multirun: Sweep over lists such as `model=a,b`, as `-m` does.
+        max_usd: The same as the override `max_usd=`. Without it or LEADLINE_MAX_USD, nothing is spent.
+        display: Shows the progress.
+
+    Raises:
+        InputError: The input is bad, a trial would cost money unasked, or the provider refuses the key.
+    """
+    found = Project.find(project)
+    with spending(found, with_budget(overrides, max_usd)) as ledger:
+        sweep = Sweep.read(found, without(overrides, "max_usd"), multirun=multirun)
+        selections = select_all(found, sweep.words, multirun=multirun, running=True)
+        if sweep.settings and any(missing for missing, _ in require_ready(selections, ledger)):
+            launch(found, sweep, ledger, display)
+        else:
+            run_missing(selections, ledger, display)
+    if any(selection.options.shards > 1 for selection in selections):
+        selections = select_all(found, without(sweep.words, "shard", "shards"), multirun=multirun)
+    evaluations = [selection.planned() for selection in selections]
+    for selection in selections:
+        note_scored(selection.study)
+    if selections[0].options.tracking:
+        _track_whole_cells(found, sweep.words, evaluations)
+    return Run(evaluations, ledger.spend().usd)
 
 
 def _track_whole_cells(project: Project, words: Sequence[str], evaluations: Sequence[Evaluation]) -> None:
@@ -76,17 +107,3 @@ def track(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> None:
         export(evaluation, artifacts)
     except LeadlineError as failure:
         log.warning("%s", failure)
-
-
-def warn_of_spend(ledger: Ledger) -> None:
-    spend = ledger.spend()
-    if ledger.max_usd and spend.usd >= ledger.max_usd:
-        log.warning(
-            "max_usd=%g is spent ($%.4f). Run again to buy any missing trials.", ledger.max_usd, spend.usd
-        )
-    if spend.unsettled_calls:
-        log.warning(
-            "%d calls were cut off and are unsettled: the provider may bill more than $%.4f.",
-            spend.unsettled_calls,
-            spend.usd,
-        )

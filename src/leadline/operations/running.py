@@ -1,11 +1,11 @@
 """Runs what a selection is missing: looks everywhere first, refuses early, then buys."""
 
+import logging
 import signal
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from leadline.cli.progress import progress_display
 from leadline.core.agents import Agent, is_offline
 from leadline.core.errors import InputError, LeadlineError, RunStopped
 from leadline.core.hashing import hash_json
@@ -13,19 +13,53 @@ from leadline.core.phrases import counted
 from leadline.core.plans import look_up
 from leadline.core.running.attempts import Bench
 from leadline.core.running.budget import Ledger
-from leadline.core.running.runner import Job, Runner
+from leadline.core.running.runner import Job, Progress, Runner
 from leadline.core.storage.cell_notes import remember
+from leadline.core.storage.project import Project
+from leadline.operations.config.overrides import take_budget
 from leadline.operations.config.selection import Selection
 from leadline.sandbox.network.allow_list import AllowList
 
 Survey = tuple[list[Job], set[str]]
+Display = Callable[[str, Ledger], AbstractContextManager[Callable[[Progress], None]]]
+"""Shows a study's progress while its trials run, as the command's bar does."""
+
+log = logging.getLogger(__name__)
 
 
-def run_missing(selections: Sequence[Selection], ledger: Ledger) -> None:
+def no_display(study: str, ledger: Ledger) -> AbstractContextManager[Callable[[Progress], None]]:
+    return nullcontext(lambda progress: None)
+
+
+@contextmanager
+def spending(project: Project, words: Sequence[str]) -> Iterator[Ledger]:
+    """The ledger of one command, capped by the `max_usd` among its overrides."""
+    ledger = Ledger.open(project.store, take_budget(words)[0])
+    try:
+        yield ledger
+    finally:
+        warn_of_spend(ledger)
+
+
+def warn_of_spend(ledger: Ledger) -> None:
+    spend = ledger.spend()
+    if ledger.max_usd and spend.usd >= ledger.max_usd:
+        log.warning(
+            "max_usd=%g is spent ($%.4f). Run again to buy any missing trials.", ledger.max_usd, spend.usd
+        )
+    if spend.unsettled_calls:
+        log.warning(
+            "%d calls were cut off and are unsettled: the provider may bill more than $%.4f.",
+            spend.unsettled_calls,
+            spend.usd,
+        )
+
+
+def run_missing(selections: Sequence[Selection], ledger: Ledger, display: Display = no_display) -> None:
     surveys = require_ready(selections, ledger)
     with terminate_as_interrupt():
         for selection, (missing, done) in zip(selections, surveys, strict=True):
-            _run(selection, missing, done, ledger)
+            _run(selection, missing, done, ledger, display)
 
 
 def require_ready(selections: Sequence[Selection], ledger: Ledger) -> list[Survey]:
@@ -43,12 +77,12 @@ def survey(selection: Selection) -> Survey:
     study = selection.study
     while True:
         missing, done = _look_in_store(selection)
-        dear = {job.trial.key for job in missing if not is_offline(job.trial.contestant.role)}
-        if not dear:
+        paid = {job.trial.key for job in missing if not is_offline(job.trial.contestant.role)}
+        if not paid:
             return missing, done
         from leadline.tracking.revisions import recover
 
-        if not recover(study.project, study.config.name, dear):
+        if not recover(study.project, study.config.name, paid):
             return missing, done
 
 
@@ -64,12 +98,7 @@ def _look_in_store(selection: Selection) -> Survey:
                 if stage.complete:
                     done.add(stage.trial.key)
                 else:
-                    labels = {
-                        **cell.factors,
-                        **cell.labels,
-                        "case": result.case.id,
-                        "stage": stage.trial.stage,
-                    }
+                    labels = cell.factors | cell.labels | {"case": result.case.id, "stage": stage.trial.stage}
                     missing.setdefault(stage.trial.key, Job(stage.trial, labels, follows=place > 0))
     return list(missing.values()), done
 
@@ -101,14 +130,14 @@ def _require_ready(selection: Selection, missing: Sequence[Job]) -> None:
         raise InputError(refusal)
 
 
-def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledger) -> None:
+def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledger, display: Display) -> None:
     study = selection.study
     study.project.clear_abandoned_scratch()
     for cell in selection.cells:
         remember(study.project.store, cell)
     bench = Bench(study.project.store, study.sandbox, ledger)
     seen: set[str] = set()
-    with progress_display(study.config.name, ledger) as show:
+    with display(study.config.name, ledger) as show:
         runner = Runner(bench, selection.options.concurrency, show)
         # Each wave's outputs may call for further trials. One that fails waits for the next run.
         while (wave := _next_wave(missing, seen)) or done - seen:

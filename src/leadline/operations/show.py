@@ -1,9 +1,10 @@
-"""Finds one trial in the store, and tells its story."""
+"""Finds one trial in the store, and describes it."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from leadline.core.cases import Input
@@ -30,6 +31,15 @@ class FoundTrial:
             "result": self.result.row() if self.result else None,
             "grade": self.result.grade.model_dump(mode="json") if self.result else None,
         }
+
+
+def show(trial: str, *overrides: str, project: Path | str = ".") -> FoundTrial:
+    """One stored trial with its scores. `trial` is its key, or the start of it.
+
+    Raises:
+        InputError: No stored trial's key starts so, or several do.
+    """
+    return find_trial(Project.find(project), trial, overrides)
 
 
 def find_trial(project: Project, prefix: str, words: Sequence[str]) -> FoundTrial:

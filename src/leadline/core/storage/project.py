@@ -12,6 +12,10 @@ from leadline.core.errors import InputError
 from leadline.core.storage.store import Store
 
 
+def is_project(folder: Path) -> bool:
+    return (folder / "conf" / "config.yaml").is_file()
+
+
 @dataclass(frozen=True)
 class Project:
     root: Path
@@ -20,11 +24,15 @@ class Project:
     """The real project, which holds all that must outlive an experiment."""
 
     @classmethod
-    def find(cls, start: Path | None = None) -> "Project":
-        start = (start or Path.cwd()).resolve()
-        for root in (start, *start.parents):
-            if (root / "conf" / "config.yaml").is_file():
-                return cls(root, Path(os.environ.get("DVC_ROOT") or root).resolve())
+    def find(cls, start: Path | str | None = None) -> "Project":
+        """The project that holds the folder `start`, by default the working folder."""
+        start = Path(start or "").expanduser().resolve()
+        if not start.exists():
+            raise InputError(f"{start} does not exist. Name a project's folder.")
+        for root in filter(is_project, (start, *start.parents)):
+            # DVC_ROOT speaks of the project in which a pipeline stage runs, and of no other.
+            in_stage = "DVC_ROOT" in os.environ and Path.cwd().is_relative_to(root)
+            return cls(root, Path(os.environ["DVC_ROOT"] or root).resolve() if in_stage else root)
         raise InputError(f"{start} is not in a Leadline project. Go into one, or make one: leadline init DIR")
 
     @property

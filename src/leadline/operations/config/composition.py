@@ -1,5 +1,6 @@
 """Hydra composes `conf/`, `params.yaml` and the overrides into plain data. No DictConfig leaves this file."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
@@ -9,6 +10,7 @@ from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
+from hydra.initialize import get_gh_backup, restore_gh_from_backup
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -18,6 +20,7 @@ from leadline.data.config_files import check_config_file
 from leadline.operations.config.overrides import key_of, value_of
 
 Config = dict[str, Any]
+_one_hydra = threading.RLock()
 
 
 def quoted(value: object) -> str:
@@ -46,11 +49,23 @@ def hydra_settings(project: Project, words: Sequence[str]) -> Config:
 
 
 @contextmanager
+def hydra_of(project: Project) -> Iterator[Any]:
+    """Hydra, set to the project's `conf/`. A process has one, so the caller's own is put back afterwards."""
+    with _one_hydra:
+        callers = get_gh_backup()
+        GlobalHydra.instance().clear()
+        try:
+            with initialize_config_dir(str(project.root / "conf"), job_name="leadline", version_base="1.3"):
+                yield GlobalHydra.instance().hydra
+        finally:
+            restore_gh_from_backup(callers)
+
+
+@contextmanager
 def _composing(project: Project, words: Sequence[str]) -> Iterator[None]:
     _check_files(project, words)
-    GlobalHydra.instance().clear()
     try:
-        with initialize_config_dir(str(project.root / "conf"), version_base="1.3"):
+        with hydra_of(project):
             yield
     except MissingConfigException as error:
         raise _no_such_file(project, error) from None

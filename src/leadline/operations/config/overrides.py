@@ -16,6 +16,8 @@ GROUPS = ("study", "model", "effort", "condition")
 
 
 def key_of(word: str) -> str:
+    if not isinstance(word, str):
+        raise InputError(f'An override is text such as "model=oracle", not {word!r}.')
     return word.partition("=")[0].lstrip("+~")
 
 
@@ -40,6 +42,10 @@ def take_budget(words: Sequence[str]) -> tuple[float, list[str]]:
         source = "LEADLINE_MAX_USD" if given is None else "max_usd"
         raise InputError(f"{source}={text} is not a sum of dollars. Give one number, such as {source}=5.")
     return max_usd, without(words, "max_usd")
+
+
+def with_budget(words: Sequence[str], max_usd: float | None) -> list[str]:
+    return [*words] if max_usd is None else [*words, f"max_usd={max_usd}"]
 
 
 def for_hydra(words: Sequence[str]) -> list[str]:
@@ -71,7 +77,7 @@ def expand(words: Sequence[str], *, multirun: bool) -> list[list[str]]:
         if not override.is_sweep_override():
             choices.append([word])
         elif not multirun:
-            raise InputError(f"{word} names several values. Add -m to sweep over them.")
+            raise InputError(f"{word} names several values. Add -m (or multirun=True) to sweep over them.")
         elif not override.is_discrete_sweep():
             raise InputError(f"{word} is not a list of values. Write them out, as in key=a,b.")
         else:

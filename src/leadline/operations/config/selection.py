@@ -16,6 +16,7 @@ from leadline.core.storage.cell_notes import remembered
 from leadline.core.storage.packs import restore_packs
 from leadline.core.storage.project import Project
 from leadline.core.studies import Pairing
+from leadline.core.user_modules import modules_of
 from leadline.operations.config.building import (
     Options,
     build_contestant,
@@ -85,8 +86,9 @@ class Selection:
             rank = EFFORTS.index(effort) if effort in EFFORTS else len(EFFORTS)
             return listed.get(cell.name, len(listed)), cell.contestant.model, rank, cell.name
 
-        results.sort(key=order)
-        return Evaluation(self.study, graded(self.study, results, build_scorers(self.study)))
+        with modules_of(self.study.project.root):
+            scorers = build_scorers(self.study)
+        return Evaluation(self.study, graded(self.study, sorted(results, key=order), scorers))
 
 
 def select(project: Project, words: Sequence[str], *, running: bool = False) -> Selection:
@@ -105,8 +107,9 @@ def select_all(
     Unless the cells are for `running`, a model needs no file: its name may be that of imported trials.
     """
     selector = _Selector(project, running)
-    for job in expand(take_budget(words)[1], multirun=multirun):
-        selector.add(job)
+    with modules_of(project.root):
+        for job in expand(take_budget(words)[1], multirun=multirun):
+            selector.add(job)
     if running and selector.skipped and not any(selection.cells for selection in selector.selections):
         raise Impossible.listing("Nothing is left to run", selector.skipped)
     for reason in selector.skipped if running else ():
@@ -127,8 +130,6 @@ class _Selector:
         self.skipped: dict[str, None] = {}
         self._studies: dict[str, AnyStudy] = {}
         self._configs: dict[tuple[str, ...], Config] = {}
-        if str(project.root) not in sys.path:
-            sys.path.append(str(project.root))  # So that a `_target_` can name a module in the project.
 
     def add(self, job: list[str]) -> None:
         name = value_of(job, "study") or self._default_study()

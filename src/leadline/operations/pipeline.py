@@ -5,20 +5,18 @@ Each stage is a process of its own, so it imports only what it uses.
 
 import json
 import shutil
+from collections.abc import Iterator
 from typing import Any
-
-import click
 
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Table
 from leadline.core.plans import first_trials, look_up
-from leadline.core.running.budget import Ledger
 from leadline.core.storage.packs import restore_packs, write_pack
 from leadline.core.storage.project import Project
-from leadline.operations.config.overrides import take_budget
 from leadline.operations.config.selection import Selection, pipeline_studies, select
+from leadline.operations.running import Display, no_display, run_missing, spending
 
 PLAN_FORMAT = 1
 
@@ -26,7 +24,9 @@ PLAN_FORMAT = 1
 def pin(selection: Selection) -> None:
     study = selection.study
     folder = study.project.pinned(study.config.name)
-    folder.mkdir(parents=True, exist_ok=True)
+    # `dvc.yaml` lists gold/STUDY as a dependency, and a user's own study may have no such folder.
+    for needed in (folder, study.project.root / "gold" / study.config.name):
+        needed.mkdir(parents=True, exist_ok=True)
     study.pin(folder)
     write_json(folder / "hashes.json", {"format": PLAN_FORMAT, **study.hashes()})
 
@@ -47,27 +47,16 @@ def plan(selection: Selection) -> None:
     write_json(study.project.root / "data" / "plans" / f"{study.config.name}.json", planned)
 
 
-def run(selection: Selection) -> bool:
-    """It fails while a trial is missing, so that DVC runs it again."""
-    from leadline.operations.run import warn_of_spend
-    from leadline.operations.running import run_missing
-
-    study = selection.study
-    store = study.project.store
-    ledger = Ledger(Ledger.new_path(store.ledgers), take_budget([])[0])
-    try:
-        run_missing([selection], ledger)
-    finally:
-        warn_of_spend(ledger)
+def run_and_pack(selection: Selection, display: Display = no_display) -> bool:
+    """Run the missing trials, pack each cell into one file, and return whether every trial is there."""
+    study, project = selection.study, selection.study.project
+    with spending(project, []) as ledger:
+        run_missing([selection], ledger, display)
     complete = True
     for cell in selection.cells:
         results = look_up(study, cell)
-        write_pack(study.project.packs(study.config.name) / f"{cell.name}.zip", cell, results, store)
+        write_pack(project.packs(study.config.name) / f"{cell.name}.zip", cell, results, project.store)
         complete &= all(result.complete for result in results)
-    if not complete:
-        from leadline.cli.printing import print_summary
-
-        print_summary(selection.planned())
     return complete
 
 
@@ -86,8 +75,7 @@ def score(selection: Selection) -> None:
     note_scored(selection.study)
 
 
-def report(selection: Selection) -> None:
-    from leadline.cli.printing import print_summary
+def write_pinned_report(selection: Selection) -> Evaluation:
     from leadline.report.writing import write_report
 
     evaluation = _pinned_evaluation(selection)
@@ -97,20 +85,19 @@ def report(selection: Selection) -> None:
     shutil.copyfile(
         root / "reports" / name / numbers["figure_files"][0], root / "plots" / name / "headline.png"
     )
-    print_summary(evaluation)
-    click.echo(f"Report: reports/{name}/index.html")
+    return evaluation
 
 
 def export(project: Project) -> None:
     """The last stage fails on a bad result. An earlier one would leave the old report looking current."""
-    from leadline.tracking.mlflow import export as mlflow_export
+    from leadline.tracking.mlflow.export import export as export_to_mlflow
 
     names = pipeline_studies(project)
     for name in names:
         selection = select(project, [f"study={name}"])
         if selection.options.tracking:
             page = project.root / "reports" / name / "index.html"
-            mlflow_export.export(_pinned_evaluation(selection), [page] if page.exists() else [])
+            export_to_mlflow(_pinned_evaluation(selection), [page] if page.exists() else [])
     faults = [
         f"{name} is not {quality}: see reports/{name}/index.html"
         for name in names
@@ -121,16 +108,13 @@ def export(project: Project) -> None:
         raise LeadlineError("\n".join(faults))
 
 
-def summary(project: Project) -> None:
-    """DVC prints nothing for the stages that it skips, so `make repro` ends with this."""
-    from leadline.cli.printing import print_table
-
+def metric_tables(project: Project) -> Iterator[Table]:
     for name in pipeline_studies(project):
         metrics = _metrics(project, name)
         cells = {cell: numbers for cell, numbers in metrics.items() if isinstance(numbers, dict)}
         columns = list(dict.fromkeys(column for numbers in cells.values() for column in numbers))
         rows = [[cell, *map(numbers.get, columns)] for cell, numbers in cells.items()]
-        print_table(Table(f"{name}: the report is reports/{name}/index.html", ["cell", *columns], rows))
+        yield Table(f"{name}: the report is reports/{name}/index.html", ["cell", *columns], rows)
 
 
 def _metrics(project: Project, study: str) -> dict[str, Any]:

@@ -1,0 +1,91 @@
+"""Lets imports find one project's own modules at a time, as they now stand on disk.
+
+Python imports a name only once. In a notebook, an edited agent, or another project's agent of the same name,
+would otherwise run as the old code under the key of the new.
+"""
+
+import importlib
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.util import cache_from_source
+from pathlib import Path
+from pkgutil import iter_modules
+
+import psutil
+
+from leadline.core.hashing import hash_source
+from leadline.core.storage.project import is_project
+
+_lock = threading.RLock()
+_folders: list[Path] = []
+"""The current project's folder, then those of its agents' scripts."""
+_added: list[Path] = []
+"""Those of them that were not in `sys.path` already."""
+_hashes: dict[Path, str] = {}
+"""Of each module's file, when it was imported."""
+
+
+@contextmanager
+def modules_of(root: Path, *script_folders: Path) -> Iterator[None]:
+    """Make the modules in these folders importable, until another project's are asked for."""
+    with _lock:
+        if root not in _folders[:1]:
+            _forget(_loaded_from(_added))
+            sys.path[:] = [entry for entry in sys.path if Path(entry) not in _added]
+            del _folders[:], _added[:]
+        for folder in (root, *script_folders):
+            _enter(folder)
+        if any(map(_is_edited, (loaded := _loaded_from(_folders)).values())):
+            _forget(loaded)
+        importlib.invalidate_caches()
+        try:
+            yield
+        finally:
+            for file in filter(Path.is_file, set(_loaded_from(_folders).values()) - set(_hashes)):
+                _hashes[file] = hash_source(file)
+
+
+def _enter(folder: Path) -> None:
+    """The folder comes after installed packages, but before any other project that is in `sys.path`."""
+    entries = [Path(entry).resolve() for entry in sys.path]
+    others = [entry for entry in entries if entry != folder and entry not in _folders and is_project(entry)]
+    own_names = {module.name for module in iter_modules([str(folder)])}
+    _forget({name: file for name, file in _loaded_from(others).items() if name.split(".")[0] in own_names})
+    place = entries.index(others[0]) if others else len(entries)
+    if folder not in entries[:place]:
+        sys.path.insert(place, str(folder))
+        _added.append(folder)
+    if folder not in _folders:
+        _folders.append(folder)
+
+
+def _loaded_from(folders: Iterable[Path]) -> dict[str, Path]:
+    """The files of the modules that were found in these folders, by name. A `.venv` in one does not count."""
+    loaded = {}
+    for folder in folders:
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            top = f"{folder}/{name.split('.')[0]}"
+            if isinstance(file, str) and file.endswith(".py") and file.startswith((f"{top}.py", f"{top}/")):
+                loaded[name] = Path(file)
+    return {name: file for name, file in loaded.items() if name.split(".")[0] not in ("__main__", "leadline")}
+
+
+def _is_edited(file: Path) -> bool:
+    if not file.is_file():
+        return True
+    if file in _hashes:
+        return hash_source(file) != _hashes[file]
+    return bool(file.stat().st_ctime > psutil.Process().create_time())  # It was imported unseen.
+
+
+def _forget(modules: dict[str, Path]) -> None:
+    for file in modules.values():
+        if _is_edited(file):  # Python would trust its bytecode after an edit in the same second.
+            Path(cache_from_source(str(file))).unlink(missing_ok=True)
+        _hashes.pop(file, None)
+    packages = {name.split(".")[0] for name in modules}
+    for name in [name for name in sys.modules if name.split(".")[0] in packages]:
+        del sys.modules[name]

@@ -1,0 +1,45 @@
+"""The stored trials as a table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from leadline.core.records import Json
+from leadline.core.storage.project import Project
+from leadline.operations.config.selection import select_all
+
+if TYPE_CHECKING:
+    import pandas
+
+COLUMNS = (
+    *("study", "case", "model", "effort", "condition", "repeat", "status"),
+    *("answer", "reference", "correct", "cost_usd", "seconds"),
+)
+
+
+def load_results(*overrides: str, project: Path | str = ".") -> "pandas.DataFrame":
+    """A row for each stored trial that fits the study's current cases and data, and the overrides.
+
+    Raises:
+        InputError: The overrides, the configuration, the data or the gold are bad.
+    """
+    import pandas
+
+    columns, rows = result_rows(Project.find(project), overrides)
+    types = {"correct": "boolean", "cost_usd": float, "seconds": float}
+    return pandas.DataFrame(rows, columns=columns).astype(types)
+
+
+def result_rows(project: Project, overrides: Sequence[str]) -> tuple[list[str], list[Json]]:
+    """The columns, and rows that each have them all."""
+    selections = select_all(project, overrides, multirun=True)
+    several = len(selections) > 1  # As in release=v1,v2, whose rows must say which is theirs.
+    rows = [
+        {**(each.study.factors() if several else {}), **result.row()}
+        for each in selections
+        for result in each.stored().results
+        if result.records
+    ]
+    scores = dict.fromkeys(name for row in rows for name in row if name not in (*COLUMNS, "trial"))
+    columns = [*COLUMNS, *scores, "trial"]
+    return columns, [{name: row.get(name) for name in columns} for row in rows]
