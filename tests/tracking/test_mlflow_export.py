@@ -222,11 +222,10 @@ def test_a_result_of_several_trials_is_one_trace_with_a_span_for_each(study):
     assert trace.info.cost["total_cost"] == 2
 
 
-def test_a_held_out_case_counts_in_the_totals_and_shows_nowhere(study, monkeypatch):
+@pytest.mark.parametrize("mark", [{"held_out": True}, {"tags": {"held_out": "true"}}])
+def test_a_held_out_case_counts_in_the_totals_and_shows_nowhere(study, monkeypatch, mark):
     first, *others = study.cases()
-    monkeypatch.setattr(
-        study, "cases", lambda: [first.model_copy(update={"tags": {"held_out": "true"}}), *others]
-    )
+    monkeypatch.setattr(study, "cases", lambda: [first.model_copy(update=mark), *others])
     export(ran(study, toy_cell()))
     assert runs_of(study)[0].data.metrics["scored"] == 5
     assert set(scores_of(traces_of(study))) == {"n2", "n3", "n4", "n5"}

@@ -2,8 +2,9 @@
 
 import logging
 import os
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,18 +22,18 @@ if TYPE_CHECKING:
 DEFAULTS = {
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
     # MLflow's own default waits for minutes on a server that is down.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
 }
 
 log = logging.getLogger(__name__)
+_settings_lock = threading.Lock()
 
 
 def export(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> int:
     """Give each cell one run, with these files or folders, and return how many runs were written.
 
-    A run that shows an earlier state of its cell is replaced.
+    A run that shows an earlier state of its cell is replaced. Raises `LeadlineError` if MLflow fails.
     """
     study = evaluation.study
     runs, artifacts_hash = cell_runs(evaluation), hash_artifacts(artifacts)
@@ -52,18 +53,34 @@ def pages(project: Project, study: str) -> dict[str, str]:
 
 @contextmanager
 def _writer(project: Project, study: str) -> Iterator["Writer"]:
-    """One process of a project writes at a time."""
+    """A connection to the study's experiment, under a lock that lets one process of a project write."""
     location = Location.of(project)
-    os.environ.update(DEFAULTS | dict(os.environ) | OFFLINE)
-    from leadline.tracking.mlflow.writer import connect
-
     try:
         project.state.mkdir(parents=True, exist_ok=True)
-        with FileLock(project.state / "mlflow.lock"):
+        with _quiet_mlflow(), FileLock(project.state / "mlflow.lock"):
+            from leadline.tracking.mlflow.writer import connect
+
             yield connect(location, experiment_name(study))
     except Exception as fault:  # MLflow lets those of SQLAlchemy, requests and each artifact store through.
         log.debug("The export failed", exc_info=True)
         raise LeadlineError(_explained(location, fault)) from None
+
+
+@contextmanager
+def _quiet_mlflow() -> Iterator[None]:
+    """Keep MLflow silent and offline, then put the process's settings back for the user's own use of it."""
+    with _settings_lock, ExitStack() as restore:
+        for name in (DEFAULTS | OFFLINE).keys() - os.environ.keys():
+            restore.callback(os.environ.pop, name, None)
+        restore.callback(os.environ.update, {name: os.environ[name] for name in OFFLINE.keys() & os.environ})
+        os.environ.update(DEFAULTS | dict(os.environ) | OFFLINE)
+        import mlflow  # noqa: F401 (its first import sets the levels of its loggers)
+
+        if "MLFLOW_LOGGING_LEVEL" not in os.environ:
+            for logger in map(logging.getLogger, ("mlflow", "alembic")):
+                restore.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL)
+        yield
 
 
 def _explained(location: Location, fault: Exception) -> str:

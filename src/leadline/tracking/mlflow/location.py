@@ -24,7 +24,7 @@ TAGS_OF_RUNS = """
 class Location:
     uri: str
     artifacts: Path
-    """Used unless a server, which has its own place for them, takes the runs."""
+    """The folder for the runs' files. Unused if the runs go to a server, which has its own."""
 
     @classmethod
     def of(cls, project: Project) -> "Location":
@@ -49,10 +49,9 @@ class Location:
         """The experiment's runs, if they are in an SQLite file that can be read now."""
         if self.database is None:
             return []
+        read_only = f"{self.database.as_uri()}?mode=ro"
         try:
-            with closing(
-                sqlite3.connect(f"{self.database.as_uri()}?mode=ro", timeout=1, uri=True)
-            ) as database:
+            with closing(sqlite3.connect(read_only, timeout=1, uri=True)) as database:
                 rows = database.execute(TAGS_OF_RUNS, [experiment]).fetchall()
         except sqlite3.Error:
             return []
@@ -67,7 +66,7 @@ def sqlite_uri(path: Path) -> str:
 
 
 def experiment_name(study: str) -> str:
-    """On a server that projects share, MLFLOW_EXPERIMENT_NAME keeps their studies apart."""
+    """The study's name, after any MLFLOW_EXPERIMENT_NAME, which keeps projects apart on a shared server."""
     return "/".join(filter(None, [os.environ.get("MLFLOW_EXPERIMENT_NAME"), study]))
 
 

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import JsonValue
-
 from leadline.core.cells import Cell, file_name
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_file, hash_folder, hash_json, hash_text
 from leadline.core.plans import AnyStudy
+from leadline.core.records import Json
 from leadline.core.results import Result
 from leadline.stats.summary import summarize
 
@@ -21,9 +20,9 @@ COUNTS = ("planned", "scored", "errors", "missing", "limits", "scorer_errors", "
 NOT_DATASETS = frozenset({"code"})
 
 PLACE = "leadline.place"
-"""Tags the cell's names and the study's factors. One run holds each place."""
+"""The tag with a hash of the cell's names and the study's factors. No two runs share a value."""
 AGENT = "leadline.agent"
-"""The same, but it stays when an older agent's name gains or loses its `~` suffix."""
+"""Like `PLACE`, but it identifies the agent even after its name gains or loses a `~` suffix."""
 BASIS = "leadline.basis"
 """Equal for runs that differ only in their trials and scores."""
 CONTENT = "leadline.content"
@@ -56,9 +55,10 @@ class CellRun:
         return [run for run in logged if any(run.tags.get(tag) == self.tags[tag] for tag in (PLACE, AGENT))]
 
     def current(self, logged: Sequence[LoggedRun]) -> LoggedRun | None:
-        """The run that makes this one needless: the same, or one with more of the cell's trials."""
+        """The logged run that makes this one needless: an equal one, or one with more of its trials."""
+        trials = int(self.tags.get(TRIALS, 0))
         for run in self.rivals(logged):
-            fuller = run.tags.get(BASIS) == self.tags[BASIS] and _trials(run.tags) > _trials(self.tags)
+            fuller = run.tags.get(BASIS) == self.tags[BASIS] and int(run.tags.get(TRIALS, 0)) > trials
             if run.finished and (fuller or run.tags.get(CONTENT) == self.tags[CONTENT]):
                 return run
         return None
@@ -80,22 +80,19 @@ def hash_artifacts(paths: Sequence[Path]) -> str:
 
 
 def legal_name(name: str) -> str:
-    """MLflow refuses many signs in names. A name that loses one gains a hash, so that no two merge."""
+    """A name without the signs that MLflow refuses. One that loses a sign gains a hash, to stay unique."""
     legal = re.sub(r"[^\w -]", "_", name.replace("@", "_at_").replace("^", "_all_"))[:200]
     return legal if re.fullmatch(r"[\w @^-]{1,100}", name) else f"{legal}_{hash_text(name)[:4]}"
-
-
-def _trials(tags: Mapping[str, str]) -> int:
-    return int(tags.get(TRIALS, 0))
 
 
 def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     cell, factors = results[0].cell, evaluation.study.factors()
     parameters, texts = _shortened(_parameters(evaluation, cell))
     basis = hash_json([EXPORT_FORMAT, parameters])
-    parameters |= _checks(evaluation)
+    passed: Json = {name: bool(check.passed) for name, check in evaluation.checks.items()}
+    parameters |= _flattened({"valid": evaluation.valid, "check": passed})
     metrics = _metrics(evaluation.study, results)
-    shown = [result for result in results if "held_out" not in result.case.tags]
+    shown = [result for result in results if not (result.case.held_out or "held_out" in result.case.tags)]
     traces = {_trace_hash(result): result for result in shown if result.records}
     first_name = {**cell.labels, "model": cell.contestant.model.partition("~")[0]}
     tags = {
@@ -115,7 +112,7 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
 
 
 def _parameters(evaluation: Evaluation, cell: Cell) -> dict[str, str]:
-    nested: dict[str, JsonValue] = {
+    nested: Json = {
         **evaluation.study.factors(),
         **cell.labels,
         "role": cell.contestant.role,
@@ -124,11 +121,6 @@ def _parameters(evaluation: Evaluation, cell: Cell) -> dict[str, str]:
         "hash": {**evaluation.hashes, "spec": evaluation.study.spec_hash},
     }
     return dict(_flattened(nested))
-
-
-def _checks(evaluation: Evaluation) -> dict[str, str]:
-    passed: JsonValue = {name: bool(check.passed) for name, check in evaluation.checks.items()}
-    return dict(_flattened({"valid": evaluation.valid, "check": passed}))
 
 
 def _metrics(study: AnyStudy, results: Sequence[Result]) -> dict[str, float]:
@@ -147,7 +139,7 @@ def _metrics(study: AnyStudy, results: Sequence[Result]) -> dict[str, float]:
     return {name: float(value) for name, value in numbers.items() if value is not None}
 
 
-def _flattened(nested: Mapping[str, JsonValue], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flattened(nested: Json, prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in nested.items():
         name = prefix + legal_name(key)
         if isinstance(value, dict) and len(name) < 40:

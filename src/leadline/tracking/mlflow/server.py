@@ -52,7 +52,11 @@ def serving(location: Location, port: int, log: Path) -> Iterator["subprocess.Po
             command, cwd=log.parent, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )
     try:
-        _wait_until_up(server, port, log)
+        deadline = time.monotonic() + START_SECONDS
+        while not _answers(port):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise LeadlineError(f"MLflow's server did not start. {log} says why.")
+            time.sleep(0.2)
         yield server
     finally:
         server.terminate()  # It passes the signal on to its web server.
@@ -60,14 +64,6 @@ def serving(location: Location, port: int, log: Path) -> Iterator["subprocess.Po
             server.wait(STOP_SECONDS)
         except subprocess.TimeoutExpired:
             server.kill()
-
-
-def _wait_until_up(server: "subprocess.Popen[bytes]", port: int, log: Path) -> None:
-    deadline = time.monotonic() + START_SECONDS
-    while not _answers(port):
-        if server.poll() is not None or time.monotonic() > deadline:
-            raise LeadlineError(f"MLflow's server did not start. {log} says why.")
-        time.sleep(0.2)
 
 
 def _answers(port: int) -> bool:

@@ -20,7 +20,7 @@ from opentelemetry.trace import SpanContext, Status, StatusCode
 from pydantic import JsonValue
 
 from leadline.core.records import Json, Record, Step, Usage
-from leadline.core.results import CORRECT, Result, Score
+from leadline.core.results import CORRECT, Result
 from leadline.core.trials import Trial
 from leadline.tracking.mlflow.runs import PLACE, CellRun, legal_name
 
@@ -32,7 +32,9 @@ LONGEST_REASON = 10_000
 
 def trace_info(trace_id: str, experiment_id: str, run: CellRun, result: Result, root: Span) -> TraceInfo:
     tags = {"case": result.case.id, "repeat": str(result.trial.repeat), "status": result.status}
+    tags |= {"run": run.name, "trial": result.trial.key}
     answer = result.records[-1].outcome.answer if result.grade.answer is None else result.grade.answer
+    mark = result.status if result.value() is None else "correct" if result.value() else "wrong"
     cost = json.dumps({"total_cost": result.cost_usd})
     return TraceInfo(
         trace_id=trace_id,
@@ -42,49 +44,36 @@ def trace_info(trace_id: str, experiment_id: str, run: CellRun, result: Result, 
         state=TraceState.ERROR if result.status == "error" else TraceState.OK,
         # MLflow's list of traces opens on these two columns, so they also say who ran and how it went.
         request_preview=f"{root.name}, {run.name}: {result.case.input.prompt}"[:PREVIEW],
-        response_preview=f"{_verdict(result)}: {answer}"[:PREVIEW],
+        response_preview=f"{mark}: {answer}"[:PREVIEW],
         trace_metadata={
             "mlflow.trace_schema.version": "3",
             "mlflow.trace.tokenUsage": json.dumps(_tokens(result.usage)),
             **({} if result.cost_usd is None else {"mlflow.trace.cost": cost}),
             PLACE: run.tags[PLACE],
         },
-        tags={
-            "mlflow.traceName": root.name,
-            **result.cell.labels,
-            **tags,
-            "run": run.name,
-            "trial": result.trial.key,
-        },
+        tags={"mlflow.traceName": root.name, **result.cell.labels, **tags},
         assessments=list(_assessments(trace_id, result)),
     )
 
 
-def _verdict(result: Result) -> str:
-    correct = result.value()
-    return result.status if correct is None else "correct" if correct else "wrong"
-
-
 def _assessments(trace_id: str, result: Result) -> Iterator[Assessment]:
     for name, score in result.grade.scores.items():
-        if score.error or score.value is not None:
-            yield _feedback(trace_id, name, score)
+        reason = score.reason[:LONGEST_REASON]
+        if score.error:
+            error = AssessmentError("SCORER_ERROR", reason)
+            yield Feedback(legal_name(name), error=error, source=SOURCE, trace_id=trace_id)
+        elif score.value is not None:
+            value = bool(score.value) if name == CORRECT else score.value
+            yield Feedback(
+                legal_name(name), value, source=SOURCE, trace_id=trace_id, rationale=reason or None
+            )
     reference = result.case.reference
     if reference is not None and len(json.dumps(reference)) <= LONGEST_REFERENCE:
         yield Expectation("reference", reference, SOURCE, trace_id)
 
 
-def _feedback(trace_id: str, name: str, score: Score) -> Feedback:
-    reason = score.reason[:LONGEST_REASON]
-    if score.error:
-        error = AssessmentError("SCORER_ERROR", reason)
-        return Feedback(legal_name(name), error=error, source=SOURCE, trace_id=trace_id)
-    value = bool(score.value) if name == CORRECT else score.value
-    return Feedback(legal_name(name), value, source=SOURCE, trace_id=trace_id, rationale=reason or None)
-
-
 def trace_spans(trace_id: str, result: Result, now: float) -> list[Span]:
-    """The root comes first. A trial that was stored without its time starts `now`."""
+    """A result's spans, the root first. A trial that was stored without its time starts `now`."""
     tree = _Tree(trace_id)
     stages = [(stage.trial, stage.record) for stage in result.stages if stage.record]
     name = f"{result.case.id} r{result.trial.repeat}"[:200]
@@ -123,9 +112,8 @@ class _Tree:
     def add(
         self, name: str, parent: SpanContext | None, times: tuple[float, float], shown: Json, failed: bool
     ) -> SpanContext:
-        context = SpanContext(
-            int(self.trace_id.removeprefix("tr-"), 16), len(self.spans) + 1, is_remote=False
-        )
+        trace_number = int(self.trace_id.removeprefix("tr-"), 16)
+        context = SpanContext(trace_number, len(self.spans) + 1, is_remote=False)
         attributes = {"mlflow.traceRequestId": self.trace_id, **shown}
         span = ReadableSpan(
             name=name,
@@ -161,7 +149,7 @@ def _shown(kind: str, inputs: Json, outputs: JsonValue) -> Json:
 
 
 def _tokens(usage: Usage) -> Json:
-    """MLflow's input tokens include those that a cache read or wrote."""
+    """Usage as MLflow counts it: its input tokens include those that a cache read or wrote."""
     return {
         "input_tokens": usage.tokens - usage.output_tokens,
         "output_tokens": usage.output_tokens,

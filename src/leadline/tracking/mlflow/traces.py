@@ -1,12 +1,13 @@
 """Keeps a cell's traces in step with its trials. MLflow's usual tracing is asynchronous, and drops some."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
 from mlflow.entities import Span
 from mlflow.store.entities import PagedList
 from mlflow.tracing.client import TracingClient
+from mlflow.utils import chunk_list
 
 from leadline.core.errors import LeadlineError
 from leadline.core.hashing import hash_json
@@ -34,7 +35,7 @@ class Traces:
         whole = {trace_id for trace_id in wanted if held.get(trace_id)}
         self._delete([trace_id for trace_id in held if trace_id not in whole])
         self._add(run, {trace_id: result for trace_id, result in wanted.items() if trace_id not in whole})
-        for trace_ids in _chunks(list(wanted)):
+        for trace_ids in chunk_list(list(wanted), TRACES_PER_CALL):
             self.client.store.link_traces_to_run(trace_ids, run_id)
         if self._held(place) != dict.fromkeys(wanted, True):
             raise LeadlineError("MLflow did not keep every trace.")
@@ -68,8 +69,8 @@ class Traces:
         )
         return {trace.info.trace_id: HAS_SPANS in trace.info.tags for trace in traces}
 
-    def _delete(self, trace_ids: Sequence[str]) -> None:
-        for chunk in _chunks(trace_ids):
+    def _delete(self, trace_ids: list[str]) -> None:
+        for chunk in chunk_list(trace_ids, TRACES_PER_CALL):
             self.client.delete_traces(self.experiment_id, trace_ids=chunk)
 
 
@@ -79,7 +80,3 @@ def all_pages(search: Callable[[str | None], PagedList[Item]]) -> Iterator[Item]
     while page.token:
         page = search(page.token)
         yield from page
-
-
-def _chunks(trace_ids: Sequence[str]) -> list[list[str]]:
-    return [list(trace_ids[at : at + TRACES_PER_CALL]) for at in range(0, len(trace_ids), TRACES_PER_CALL)]

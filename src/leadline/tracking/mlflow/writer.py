@@ -8,6 +8,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 from mlflow.tracing.client import TracingClient
+from mlflow.utils import chunk_list, validation
 
 from leadline.core.disk.files import replacing
 from leadline.tracking.mlflow.location import Location, sqlite_uri
@@ -19,22 +20,19 @@ DIGEST_LENGTH = 32
 
 
 def connect(location: Location, experiment: str) -> "Writer":
+    """Open the experiment, and create it and its database if they are missing."""
     if location.database and not location.database.exists():
-        _create_database(location.database)
+        # Made under another name, since MLflow cannot open a database whose creation was interrupted.
+        with replacing(location.database) as scratch:
+            _disconnect(sqlite_uri(scratch))
+            Path(f"{location.database}-journal").unlink(missing_ok=True)
     _disconnect(location.uri)
     client = MlflowClient(location.uri)
     return Writer(client, _experiment_id(client, location, experiment))
 
 
-def _create_database(database: Path) -> None:
-    """Under another name first, since MLflow cannot open a database whose creation was interrupted."""
-    with replacing(database) as scratch:
-        _disconnect(sqlite_uri(scratch))
-        Path(f"{database}-journal").unlink(missing_ok=True)
-
-
 def _disconnect(uri: str) -> None:
-    """MLflow keeps connections open, and they would go on writing to a file that has been deleted."""
+    """Open the store and close its connections, which would go on writing to a file that was deleted."""
     if engine := getattr(TracingClient(uri).store, "engine", None):
         engine.dispose()
 
@@ -69,11 +67,11 @@ class Writer:
                     self.client.log_artifacts(kept.id, str(path), path.name)
                 else:
                     self.client.log_artifact(kept.id, str(path))
-            self.client.set_tag(kept.id, ARTIFACTS, artifacts_hash)
+            self.client.set_tag(kept.id, ARTIFACTS, artifacts_hash, synchronous=True)
         return current is None
 
     def save_table_view(self, headline: Sequence[str], factors: Sequence[str]) -> None:
-        """MLflow's table shows no metric until a view selects it."""
+        """Save the columns of the experiment's table, which shows no metric until a view selects it."""
         metrics = [f"metrics.`{legal_name(name)}`" for name in (*headline, "cost_usd", "scored", "errors")]
         names = ("model", "effort", "condition", *factors, "valid")
         view = {
@@ -95,7 +93,7 @@ class Writer:
         return [LoggedRun(run.info.run_id, run.info.status == "FINISHED", run.data.tags) for run in runs]
 
     def _retire(self, stale: LoggedRun, place: str) -> None:
-        """Traces in the same place stay, for the next run to take over those that still hold."""
+        """Delete a run. If its successor has the same `PLACE`, its traces stay for that one to reuse."""
         if stale.tags[PLACE] != place:
             self.client.set_terminated(stale.id, "KILLED")
             self.traces.remove(stale.tags[PLACE])
@@ -104,9 +102,12 @@ class Writer:
     def _create(self, run: CellRun) -> LoggedRun:
         run_id = self.client.create_run(self.experiment_id, tags=run.tags, run_name=run.name).info.run_id
         now = int(time.time() * 1000)
-        metrics = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
         parameters = [Param(name, value) for name, value in run.parameters.items()]
-        self.client.log_batch(run_id, metrics, parameters, synchronous=True)
+        self.client.log_batch(run_id, params=parameters, synchronous=True)
+        metrics = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
+        for chunk in chunk_list(metrics, validation.MAX_METRICS_PER_BATCH):
+            # Straight to the store, as the client would also add them to the user's own active model.
+            self.traces.client.store.log_batch(run_id, chunk, [], [])
         self.client.log_inputs(run_id, [_dataset(name, digest) for name, digest in run.datasets.items()])
         for name, text in run.texts.items():
             self.client.log_text(run_id, text, name)
