@@ -6,10 +6,9 @@ from weakref import WeakKeyDictionary
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
-from leadline.core.plans import AnyStudy
 from leadline.core.trials import Contestant
 from leadline.stats.intervals import Estimate
-from leadline.stats.summary import CellSummary, summarize
+from leadline.stats.summary import CellSummary, is_share, summarize
 
 BRIEF_CHARACTERS = 40
 
@@ -50,7 +49,7 @@ def percent(share: float | None) -> str:
 
 def with_interval(estimate: Estimate | None, *, as_percent: bool = True) -> str:
     if estimate is None or not as_percent:
-        return _with_ends(estimate, "{:.3g}".format)
+        return _with_ends(estimate, lambda value: f"{value:.3g}" if abs(value) < 999 else f"{value:,.0f}")
     if estimate.low is None or estimate.high is None:
         return percent(estimate.value)
     return f"{percent(estimate.value)} ({100 * estimate.low:.0f}–{100 * estimate.high:.0f})"
@@ -100,6 +99,7 @@ def summaries(evaluation: Evaluation) -> Sequence[CellSummary]:
 def summary_table(evaluation: Evaluation) -> Table:
     study = evaluation.study
     factors = "".join(f", {name} {value}" for name, value in study.factors().items())
+    shares = {name: is_share(study, evaluation.results, name) for name in study.headline}
     return Table(
         f"{study.config.name}{factors}: means with 95% cluster intervals",
         ["agent", "condition", *study.headline.values(), "scored", "errors", "cost"],
@@ -107,7 +107,7 @@ def summary_table(evaluation: Evaluation) -> Table:
             [
                 contestant_name(summary.cell.contestant),
                 summary.cell.condition,
-                *(_score_text(study, summary, name) for name in study.headline),
+                *(with_interval(summary.scores[name], as_percent=share) for name, share in shares.items()),
                 f"{summary.scored} of {summary.planned}",
                 summary.errors,
                 dollars(summary.cost_usd),
@@ -115,10 +115,6 @@ def summary_table(evaluation: Evaluation) -> Table:
             for summary in summaries(evaluation)
         ],
     )
-
-
-def _score_text(study: AnyStudy, summary: CellSummary, name: str) -> str:
-    return with_interval(summary.scores[name], as_percent=name not in study.score_ranges)
 
 
 def warnings(evaluation: Evaluation) -> list[str]:

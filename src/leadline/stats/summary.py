@@ -101,6 +101,11 @@ def score_mean(study: AnyStudy, results: Sequence[Result], name: str = CORRECT) 
     return mean_interval(values, groups, bounds=bounds)
 
 
+def is_share(study: AnyStudy, results: Sequence[Result], name: str) -> bool:
+    """Whether a score reads as a percentage: it has no declared range, and no value outside 0 to 1."""
+    return name not in study.score_ranges and all(0 <= (result.value(name) or 0) <= 1 for result in results)
+
+
 def _unmarked(result: Result) -> bool:
     correct = result.grade.scores.get(CORRECT)
     return not result.complete or bool(correct and correct.error)

@@ -1,0 +1,149 @@
+"""The report of a study that defines only its cases and how to grade them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from leadline.core.findings import Detail, Figure, Findings, Section, Table
+from leadline.core.phrases import counted
+from leadline.core.plans import AnyStudy, by_cell
+from leadline.core.records import Step
+from leadline.core.results import Result, Score
+from leadline.report.palette import styles
+from leadline.report.tables import brief, cell_text, contestant_name, with_interval
+from leadline.stats.summary import is_share, score_mean
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+STATUSES = {"finished": "finished", "limit": "at a limit", "error": "error", "missing": "not run"}
+
+
+def default_findings(study: AnyStudy, results: Sequence[Result]) -> Findings:
+    """Each score of each cell, a figure of the headline score, and every trial that is not held out."""
+    held = dict.fromkeys(name for result in results for name in result.grade.scores)
+    names = [name for name in dict.fromkeys([*study.headline, *held]) if name in held] or [*study.headline]
+    with_values = (name for name in names if any(result.value(name) is not None for result in results))
+    figure = _figure(study, results, next(with_values, names[0]))
+    sections = [Section("Scores", [_score_table(study, results, names), figure])]
+    if shown := [result for result in results if not result.case.held_out]:
+        sections.append(Section("Trials", [_trial_table(shown, names)]))
+    return Findings(study.config.title or study.config.name, sections, {}, list(_limitations(results)))
+
+
+def _score_table(study: AnyStudy, results: Sequence[Result], names: Sequence[str]) -> Table:
+    rows: list[dict[str, Any]] = []
+    for name in names:
+        as_percent = is_share(study, results, name)
+        for same in by_cell(results):
+            cell, mean = same[0].cell, score_mean(study, same, name)
+            scores = [result.grade.scores[name] for result in same if name in result.grade.scores]
+            rows.append(
+                {
+                    "score": name,
+                    "agent": contestant_name(cell.contestant),
+                    "condition": cell.condition,
+                    "mean": with_interval(mean, as_percent=as_percent),
+                    "trials": f"{mean.n if mean else 0} of {len(same)}",
+                    "clusters": mean.clusters if mean else 0,
+                    "not applicable": sum(score.value is None and not score.error for score in scores),
+                    "scorer errors": sum(score.error for score in scores),
+                    "errors": sum(result.status == "error" for result in same),
+                    "not run": sum(result.status == "missing" for result in same),
+                }
+            )
+    caption = "Each mean is over the trials that have the score, with its 95% interval over clusters."
+    return Table(caption, list(rows[0]) if rows else [], [list(row.values()) for row in rows])
+
+
+def _figure(study: AnyStudy, results: Sequence[Result], name: str) -> Figure:
+    caption = f"The mean of {name} for each agent and condition, with its 95% interval if it has one."
+    size = (7, 1.1 + 0.4 * len(by_cell(results)))
+    return Figure("scores", caption, partial(_draw, study, results, name), size)
+
+
+def _draw(study: AnyStudy, results: Sequence[Result], name: str, canvas: "Canvas") -> None:
+    axes, cells = canvas.subplots(), by_cell(results)
+    agents = [contestant_name(same[0].cell.contestant) for same in cells]
+    for row, (agent, same) in enumerate(zip(agents, cells, strict=True)):
+        if mean := score_mean(study, same, name):
+            colour, marker = styles(agents)[agent]
+            axes.plot(mean.value, row, marker=marker, color=colour)
+            if mean.low is not None and mean.high is not None:
+                axes.plot([mean.low, mean.high], [row, row], color=colour)
+        else:
+            axes.text(0.02, row, "no score", va="center", transform=axes.get_yaxis_transform())
+    labels = [f"{agent}, {same[0].cell.condition}" for agent, same in zip(agents, cells, strict=True)]
+    axes.set_yticks(range(len(cells)), labels)
+    axes.set(xlabel=study.headline.get(name, name), ylim=(len(cells) - 0.4, -0.6))
+    if is_share(study, results, name):
+        axes.set_xlim(-0.04, 1.04)
+        axes.xaxis.set_major_formatter("{x:.0%}")
+    axes.grid()
+
+
+def _trial_table(results: Sequence[Result], names: Sequence[str]) -> Table:
+    rows: list[list[Any]] = [
+        [
+            Detail(
+                result.case.id, "\n\n".join(f"# {title}\n{text}" for title, text in _story(result) if text)
+            ),
+            contestant_name(result.cell.contestant),
+            result.cell.condition,
+            result.trial.repeat,
+            STATUSES[result.status],
+            brief(_short_answer(result)),
+            brief(result.case.reference),
+            *(_score_text(result.grade.scores.get(name)) for name in names),
+        ]
+        for result in results
+    ]
+    columns = ["case", "agent", "condition", "repeat", "status", "answer", "reference", *names]
+    caption = "Every trial. Open a case to see its prompt, answer, reference, scores and transcript."
+    return Table(caption, columns, rows, searchable=True)
+
+
+def _short_answer(result: Result) -> object:
+    """The answer as the scorer read it, or else as the agent wrote it."""
+    if result.grade.answer is None and result.complete:
+        return result.records[-1].outcome.answer
+    return result.grade.answer
+
+
+def _story(result: Result) -> Iterator[tuple[str, str]]:
+    """The titled parts that a trial opens to show."""
+    yield "System prompt", result.case.input.system
+    yield "Prompt", result.case.input.prompt
+    for record in result.records:
+        yield "Answer", record.outcome.answer
+        yield "Error" if record.outcome.status == "error" else "Limit", record.outcome.reason
+    yield "Reference", json.dumps(result.case.reference, ensure_ascii=False)
+    scores = result.grade.scores.items()
+    yield "Scores", "\n".join(f"{name}: {_score_text(each)}. {each.reason}".strip() for name, each in scores)
+    for record in result.records:
+        steps = "\n\n".join(map(_step_text, record.outcome.transcript))
+        yield f"Transcript of trial {record.key[:10]}", steps or "The agent recorded no step."
+
+
+def _score_text(score: Score | None) -> str:
+    return "scorer error" if score and score.error else cell_text(score.value if score else None)
+
+
+def _step_text(step: Step) -> str:
+    call = f" {step.tool} {json.dumps(step.arguments, ensure_ascii=False)}" if step.kind == "tool" else ""
+    return f"[{step.kind}{', failed' if step.failed else ''}]{call}\n{step.text}".strip()
+
+
+def _limitations(results: Sequence[Result]) -> Iterator[str]:
+    cases = {result.case.id: result.case for result in results}.values()
+    clusters = len({case.group for case in cases})
+    yield f"These results cover {counted(len(cases), 'case')} in {counted(clusters, 'cluster')}. " + (
+        "Intervals treat these as a sample of such cases, and are not adjusted for the number of comparisons."
+        if clusters > 1
+        else "An interval needs two clusters or more. A case's group is its cluster."
+    )
+    if held_out := sum(case.held_out for case in cases):
+        yield f"The totals include {counted(held_out, 'held-out case')}, shown nowhere else."
+    if all(result.trial.repeat == 1 for result in results):
+        yield "Each trial ran once, so the spread between repeats is unknown."
