@@ -1,10 +1,14 @@
 """The built-in task: does a particle survive in a ring of thin-lens FODO cells with one sextupole?"""
 
-from typing import Literal, NamedTuple
+import threading
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
+from leadline.core.errors import InputError
 from leadline.core.records import Json
 from leadline.studies.holdout.tasks import Array, Task, Variable
 
@@ -14,6 +18,9 @@ CELLS = 4
 HALF_CELL_METRES = 5.0
 AMPLITUDE_COLUMNS = [3, 4]
 AMPLITUDE_NUDGE = 0.15
+MOMENTUM_EV = 7e12
+
+_one_ring = threading.Lock()
 
 
 class Magnets(NamedTuple):
@@ -51,11 +58,7 @@ class BeamTask(Task):
         return ring if type(self) is BeamTask else ring | super().identity()
 
     def simulate(self, points: Array) -> Array:
-        if self.tracker == "xsuite":
-            from leadline.builtin.beam.xsuite import track_with_xsuite
-
-            return track_with_xsuite(self, points)
-        return self._track(points)
+        return track_with_xsuite(self, points) if self.tracker == "xsuite" else self._track(points)
 
     def neighbours(self, points: Array) -> tuple[Array, Array]:
         nearer, farther = points.copy(), points.copy()
@@ -94,3 +97,41 @@ class BeamTask(Task):
             position *= alive
             momentum *= alive
         return alive.astype(float)
+
+
+def track_with_xsuite(task: BeamTask, points: Array) -> Array:
+    """Label the points with Xsuite. Each has its own magnets, so the ring is set anew for each."""
+    if not find_spec("xtrack"):
+        raise InputError("tracker: xsuite needs Xsuite. Run: pip install 'leadline[xsuite]'")
+    import xtrack
+
+    magnets = task.magnets(points)
+    survived = []
+    with _one_ring:
+        ring = _ring(task.aperture_mm / 1000)
+        for (*_, x, y, delta), focusing, defocusing, sextupole in zip(points, *magnets, strict=True):
+            ring.element_dict["focusing"].knl[1] = focusing
+            ring.element_dict["defocusing"].knl[1] = -defocusing
+            ring.element_dict["sextupole"].knl[2] = sextupole
+            particle = xtrack.Particles(p0c=MOMENTUM_EV, x=x, y=y, delta=delta)
+            ring.track(particle, num_turns=task.turns)
+            survived.append(particle.state[0] > 0)
+    return np.array(survived, dtype=float)
+
+
+@cache
+def _ring(aperture_metres: float) -> Any:
+    import xtrack
+
+    ring = xtrack.Line(
+        elements={
+            "sextupole": xtrack.Multipole(knl=[0, 0, 0]),
+            "focusing": xtrack.Multipole(knl=[0, 0]),
+            "defocusing": xtrack.Multipole(knl=[0, 0]),
+            "drift": xtrack.Drift(length=HALF_CELL_METRES),
+            "aperture": xtrack.LimitEllipse(a=aperture_metres, b=aperture_metres),
+        },
+        element_names=["sextupole", *["focusing", "drift", "defocusing", "drift"] * CELLS, "aperture"],
+    )
+    ring.build_tracker()
+    return ring
