@@ -8,8 +8,7 @@ from pydantic import ConfigDict, Field
 from leadline.agents.coding_clis.programs import describe_exit, raise_for_limit, run_program
 from leadline.agents.coding_clis.services import URL, Answer
 from leadline.agents.coding_clis.tool_routes import plain_routes
-from leadline.agents.sources import hash_sources
-from leadline.core.agents import Agent
+from leadline.agents.sources import ProjectAgent, hash_sources
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError
 from leadline.core.execution import Command
@@ -23,7 +22,7 @@ WITH_TOOL = (
 )
 
 
-class CommandAgent(Agent):
+class CommandAgent(ProjectAgent):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     command: tuple[str, ...] = Field(min_length=1)
@@ -36,21 +35,22 @@ class CommandAgent(Agent):
 
     def identity(self) -> Json:
         settings = self.model_dump(mode="json", include={"command", "version", "environment"})
-        return {"protocol": "command/1", **settings, "source": hash_sources(self.source)}
+        return {"protocol": "command/1", **settings, "source": self._hash()}
 
     def own_files(self) -> tuple[Path, ...]:
-        return (*self.source, *self.programs)
+        return tuple(map(self._project.path, (*self.source, *self.programs)))
 
     def check_ready(self) -> None:
         if absent := [str(path) for path in self.own_files() if not path.exists()]:
             raise InputError.listing("These files of the agent are not there", absent)
-        for word in filter(os.path.isfile, self.command):
-            if not word.startswith("/") and not self._is_shown(word):
+        for word in self.command:
+            is_file = os.path.isfile(self._project.root / word)  # noqa: PTH113 (Path raises on a long word)
+            if is_file and not word.startswith("/") and not self._is_shown(word):
                 raise InputError(f"The sandbox cannot see {word}. List it under the agent's `source`.")
 
     def run(self, task: Input, workspace: Workspace) -> str:
-        workspace.environment["version"] = self.version or hash_sources(self.source)
-        words = [str(Path(word).resolve()) if self._is_shown(word) else word for word in self.command]
+        workspace.environment["version"] = self.version or self._hash()
+        words = map(self._inside, self.command)
         command = Command(
             ["bash", "--norc", "-c", WITH_TOOL, "agent", TOOL_SOURCE.read_text(encoding="utf-8"), *words],
             stdin="\n\n".join(filter(None, [task.system, task.prompt])),
@@ -67,4 +67,10 @@ class CommandAgent(Agent):
         return completed.stdout.strip()
 
     def _is_shown(self, word: str) -> bool:
-        return any(Path(word).is_relative_to(path) for path in self.own_files())
+        return any(Path(word).is_relative_to(path) for path in (*self.source, *self.programs))
+
+    def _inside(self, word: str) -> str:
+        return str(self._project.path(word).resolve()) if self._is_shown(word) else word
+
+    def _hash(self) -> str:
+        return hash_sources(map(self._project.path, self.source))

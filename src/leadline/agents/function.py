@@ -5,25 +5,22 @@ import importlib
 import importlib.util
 import inspect
 import sys
-import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
 
 from pydantic import Field
 
-from leadline.agents.sources import hash_sources
-from leadline.core.agents import Agent
+from leadline.agents.sources import ProjectAgent, hash_sources
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError
 from leadline.core.records import Json, Step
 from leadline.core.running.workspace import Workspace
+from leadline.core.user_modules import modules_of
 
-_loading = threading.Lock()
 
-
-class FunctionAgent(Agent):
+class FunctionAgent(ProjectAgent):
     """Calls `function(task, workspace, **config)`, which returns the last message."""
 
     function: str = Field(description="`path/to/file.py:name` or `package.module:name`")
@@ -32,25 +29,24 @@ class FunctionAgent(Agent):
     paid: bool = Field(default=False, description="It spends money, through `workspace.model_call`")
 
     def identity(self) -> Json:
-        return {
-            "protocol": "function/1",
-            "name": self._parts()[1],
-            "source": self._hash(),
-            "config": self.config,
-        }
+        # The code is read afresh for each key and then held, so that an edit during a run changes no trial.
+        for held in ("_hash", "_function"):
+            vars(self).pop(held, None)
+        name = self._parts()[1]
+        return {"protocol": "function/1", "name": name, "source": self._hash, "config": self.config}
 
     def costs_money(self) -> bool:
         return self.paid
 
     def check_ready(self) -> None:
         try:
-            inspect.signature(self._load()).bind("task", "workspace", **self.config)
+            inspect.signature(self._function).bind("task", "workspace", **self.config)
         except TypeError as error:
             raise InputError(f"{self.function} must take (task, workspace, **config): {error}.") from None
 
     def run(self, task: Input, workspace: Workspace) -> str:
-        workspace.environment |= {"version": self._hash(), "in_process": True}
-        answer = self._load()(task, workspace, **copy.deepcopy(self.config))
+        workspace.environment |= {"version": self._hash, "in_process": True}
+        answer = self._function(task, workspace, **copy.deepcopy(self.config))
         if not isinstance(answer, str):
             raise AgentCrashed(f"{self.function} returned {type(answer).__name__}, not text.")
         workspace.record(Step(kind="model", text=answer))
@@ -63,27 +59,32 @@ class FunctionAgent(Agent):
             raise InputError(f"function: {self.function} is not like my_agent.py:solve or my.module:solve.")
         return place, name
 
+    @cached_property
     def _file(self) -> Path:
         place = self._parts()[0]
         if place.endswith(".py"):
-            return Path(place)
+            return self._project.path(place)
         try:
-            spec = importlib.util.find_spec(place)
+            with modules_of(self._project):
+                spec = importlib.util.find_spec(place)
         except (ImportError, ValueError):
             spec = None
         if not (spec and spec.origin and spec.has_location):
             raise InputError(f"There is no module {place}. Install it, or give the path of its .py file.")
         return Path(spec.origin)
 
+    @cached_property
     def _hash(self) -> str:
-        return hash_sources([self._file(), *self.source])
+        return hash_sources([self._file, *map(self._project.path, self.source)])
 
-    def _load(self) -> Callable[..., object]:
-        place, name = self._parts()
-        file, digest = self._file().resolve(), self._hash()
+    @cached_property
+    def _function(self) -> Callable[..., object]:
+        (place, name), file = self._parts(), self._file.resolve()
+        is_script = place.endswith(".py")
         try:
-            with _loading:
-                module = _run_file(file, digest) if place.endswith(".py") else importlib.import_module(place)
+            # A script can import its neighbours.
+            with modules_of(self._project, *([file.parent] if is_script else [])):
+                module = _run_file(file, self._hash) if is_script else importlib.import_module(place)
         except (Exception, SystemExit) as error:
             raise InputError(f"{place} could not be loaded: {type(error).__name__}: {error}") from error
         function: Callable[..., object] | None = getattr(module, name, None)
@@ -94,9 +95,6 @@ class FunctionAgent(Agent):
 
 @cache
 def _run_file(file: Path, digest: str) -> ModuleType:
-    """Like a script, it can import its neighbours."""
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
     module = ModuleType(f"leadline_agent_{digest[:16]}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module

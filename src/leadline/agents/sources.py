@@ -3,12 +3,28 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from pydantic import PrivateAttr
+
+from leadline.core.agents import Agent
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under, hash_json, hash_source
+from leadline.core.storage.project import Project
+from leadline.core.user_modules import current_project
+
+
+def _own_project() -> Project:
+    """The project whose `conf/` is being read; for an agent that is made by hand, the working folder."""
+    return current_project.get() or Project(Path(), Path())
+
+
+class ProjectAgent(Agent):
+    """An agent whose settings name files. Their paths start at its project's folder."""
+
+    _project: Project = PrivateAttr(default_factory=_own_project)
 
 
 def hash_sources(paths: Iterable[Path]) -> str:
-    """By name and content, wherever the project lies."""
+    """The hash of these files' names and content, wherever the project lies."""
     hashes = []
     for path in paths:
         if not path.exists():

@@ -1,7 +1,7 @@
 """A study's scored results, with all that they rest on. Reports and trackers take one of these."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from leadline.core.results import Result
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     study: AnyStudy
-    results: Sequence[Result]
+    results: Sequence[Result] = field(repr=False)
 
     @cached_property
     def cells(self) -> list[list[Result]]:

@@ -8,7 +8,8 @@ import importlib
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib.util import cache_from_source
 from pathlib import Path
 from pkgutil import iter_modules
@@ -16,8 +17,10 @@ from pkgutil import iter_modules
 import psutil
 
 from leadline.core.hashing import hash_source
-from leadline.core.storage.project import is_project
+from leadline.core.storage.project import Project, is_project
 
+current_project: ContextVar[Project | None] = ContextVar("current_project", default=None)
+"""Set within `modules_of`, which is where agents are made from their files in `conf/`."""
 _lock = threading.RLock()
 _folders: list[Path] = []
 """The current project's folder, then those of its agents' scripts."""
@@ -28,21 +31,23 @@ _hashes: dict[Path, str] = {}
 
 
 @contextmanager
-def modules_of(root: Path, *script_folders: Path) -> Iterator[None]:
-    """Make the modules in these folders importable, until another project's are asked for."""
+def modules_of(project: Project, *script_folders: Path) -> Iterator[None]:
+    """Make the modules in the project's folder and these others importable, until another project asks."""
     with _lock:
-        if root not in _folders[:1]:
+        if project.root not in _folders[:1]:
             _forget(_loaded_from(_added))
             sys.path[:] = [entry for entry in sys.path if Path(entry) not in _added]
             del _folders[:], _added[:]
-        for folder in (root, *script_folders):
+        for folder in (project.root, *script_folders):
             _enter(folder)
         if any(map(_is_edited, (loaded := _loaded_from(_folders)).values())):
             _forget(loaded)
         importlib.invalidate_caches()
+        token = current_project.set(project)
         try:
             yield
         finally:
+            current_project.reset(token)
             for file in filter(Path.is_file, set(_loaded_from(_folders).values()) - set(_hashes)):
                 _hashes[file] = hash_source(file)
 
@@ -83,8 +88,8 @@ def _is_edited(file: Path) -> bool:
 
 def _forget(modules: dict[str, Path]) -> None:
     for file in modules.values():
-        if _is_edited(file):  # Python would trust its bytecode after an edit in the same second.
-            Path(cache_from_source(str(file))).unlink(missing_ok=True)
+        with suppress(OSError):  # Python would trust its bytecode after an edit in the same second.
+            Path(cache_from_source(str(file))).unlink()
         _hashes.pop(file, None)
     packages = {name.split(".")[0] for name in modules}
     for name in [name for name in sys.modules if name.split(".")[0] in packages]:

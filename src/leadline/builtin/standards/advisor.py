@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from leadline.agents.sources import ProjectAgent
 from leadline.builtin.standards import ranking
 from leadline.builtin.standards.ranking import Ranked, Ranking
-from leadline.core.agents import Agent, Role
+from leadline.core.agents import Role
 from leadline.core.cases import Input
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.records import Json
 from leadline.core.running.workspace import Workspace
-from leadline.core.storage.project import Project
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.defects import advising, profiles, registry, replies
 from leadline.studies.defects.advising import Query, is_for_dates, kind_of, search, success
@@ -27,7 +27,7 @@ MODULES = (sys.modules[__name__], advising, profiles, ranking, registry, replies
 DATES = Query("ISO 8601 date time format", FORMAT, limit=3)
 
 
-class Advisor(Agent):
+class Advisor(ProjectAgent):
     role: ClassVar[Role] = "baseline"
     kinds: ClassVar[tuple[str, ...]] = ("defects",)
 
@@ -35,12 +35,8 @@ class Advisor(Agent):
     """A ranking file, from the project's folder."""
 
     @cached_property
-    def _file(self) -> Path:
-        return Path(self.ranking) if Path(self.ranking).is_absolute() else Project.find().path(self.ranking)
-
-    @cached_property
     def _rules(self) -> Ranking:
-        return load_yaml(self._file, Ranking)
+        return load_yaml(self._project.path(self.ranking), Ranking)
 
     def identity(self) -> Json:
         source = hash_json([hash_source(Path(inspect.getfile(each))) for each in MODULES])
@@ -49,7 +45,7 @@ class Advisor(Agent):
             "class": "Advisor",
             "source": source,
             "config": rules,
-            "ranking_sha256": hash_source(self._file),
+            "ranking_sha256": hash_source(self._project.path(self.ranking)),
         }
 
     def run(self, task: Input, workspace: Workspace) -> str:

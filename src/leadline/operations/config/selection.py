@@ -86,7 +86,7 @@ class Selection:
             rank = EFFORTS.index(effort) if effort in EFFORTS else len(EFFORTS)
             return listed.get(cell.name, len(listed)), cell.contestant.model, rank, cell.name
 
-        with modules_of(self.study.project.root):
+        with modules_of(self.study.project):
             scorers = build_scorers(self.study)
         return Evaluation(self.study, graded(self.study, sorted(results, key=order), scorers))
 
@@ -107,7 +107,7 @@ def select_all(
     Unless the cells are for `running`, a model needs no file: its name may be that of imported trials.
     """
     selector = _Selector(project, running)
-    with modules_of(project.root):
+    with modules_of(project):
         for job in expand(take_budget(words)[1], multirun=multirun):
             selector.add(job)
     if running and selector.skipped and not any(selection.cells for selection in selector.selections):
