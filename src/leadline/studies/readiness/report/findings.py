@@ -3,21 +3,23 @@
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from leadline.core.findings import Block, Bullets, Findings, Paragraph, Section
 from leadline.core.phrases import counted, listed
 from leadline.core.results import Result
 from leadline.data.yaml_files import load_yaml
 from leadline.report.tables import percent
-from leadline.studies.readiness.asking import QuestionStudy
 from leadline.studies.readiness.config import Notes
 from leadline.studies.readiness.report import figures, sentences, tables, validation
 from leadline.studies.readiness.report.view import STEPS, View
 from leadline.studies.readiness.scoring import UNREADABLE
 
+if TYPE_CHECKING:
+    from leadline.studies.readiness.asking import QuestionStudy
 
-def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
+
+def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings:
     view = View(study, results)
     notes = load_yaml(study.project.path(study.config.notes), Notes) if study.config.notes else Notes()
     gains = [gain for step in STEPS for gain in view.gains(*step)]

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from leadline.core.agents import is_offline
 from leadline.core.plans import by_cell
@@ -14,9 +14,11 @@ from leadline.stats import paired
 from leadline.stats.intervals import Estimate
 from leadline.stats.repeats import Spread, repeat_spread
 from leadline.stats.summary import CellSummary, summarize
-from leadline.studies.readiness.asking import QuestionStudy
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import Reference
+
+if TYPE_CHECKING:
+    from leadline.studies.readiness.asking import QuestionStudy
 
 DATA_ORDER = ("none", "raw", "release", "documented")
 STEPS = (("raw", "release"), ("release", "documented"))
@@ -52,7 +54,7 @@ class CellView:
     def questions(self) -> set[str]:
         return set(self._by_question)
 
-    def on(self, questions: set[str], study: QuestionStudy[Any]) -> "CellView":
+    def on(self, questions: set[str], study: "QuestionStudy[Any]") -> "CellView":
         kept = [result for result in self.marked if result.case.id in questions]
         return CellView(summarize(study, kept), kept)
 
@@ -116,7 +118,7 @@ class Gain:
 
 
 class View:
-    def __init__(self, study: QuestionStudy[Any], results: Sequence[Result]) -> None:
+    def __init__(self, study: "QuestionStudy[Any]", results: Sequence[Result]) -> None:
         self.study = study
         self.results = results
         cells = [
