@@ -18,6 +18,7 @@ from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError, LimitReached, RunStopped, TrialError
 from leadline.core.records import Frozen, Json
 from leadline.core.running.workspace import Workspace
+from leadline.core.secrets import redact
 from leadline.core.storage.project import Project
 from leadline.data.yaml_files import load_yaml
 
@@ -94,8 +95,7 @@ class ServiceAgent(Agent):
             headers["Authorization"] = f"Bearer {token}"
         body = task.model_dump_json(include={"prompt", "system", "data"}).encode()
         reply = self._await(urllib.request.Request(self.service.url, body, headers), workspace)
-        text = reply.decode("utf-8-sig", errors="replace")
-        return text.replace(token, "[secret]") if token else text
+        return redact(reply.decode("utf-8-sig", errors="replace"), [token])
 
     def _token(self) -> str:
         if not (name := self.service.token_variable):

@@ -14,6 +14,7 @@ from leadline.core.agents import Agent, Role
 from leadline.core.errors import InputError
 from leadline.core.records import Json, Usage
 from leadline.core.running.workspace import Workspace
+from leadline.core.secrets import redact
 
 PLACEHOLDER_KEY = "not-a-key"
 # Local servers take keys such as "x" or "EMPTY". Hiding those would damage ordinary text.
@@ -80,10 +81,8 @@ class ServedAgent(Agent):
         return key or PLACEHOLDER_KEY
 
     def redact(self, text: str) -> str:
-        for secret in (self.key(), unquote(urlsplit(self.url).password or "")):
-            if len(secret) >= SHORTEST_SECRET:
-                text = text.replace(secret, "[key]")
-        return text
+        secrets = self.key(), unquote(urlsplit(self.url).password or "")
+        return redact(text, [each for each in secrets if len(each) >= SHORTEST_SECRET], "[key]")
 
     def usage(self, tokens: Tokens) -> Usage:
         provider = self.provider
