@@ -1,8 +1,7 @@
 """What one model call costs."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, model_validator
 
@@ -69,42 +68,17 @@ class Price(Frozen):
 
 def list_price(provider: str, model: str, tokens: Tokens) -> float | None:
     """The published price, from the table inside `genai-prices`; None for a model that it lacks."""
-    tiers = _published(provider, model)
-    if tiers is None:
-        return None
-    read = tokens.input + tokens.cache_write + tokens.cache_read
-    rates = next(rates for start, rates in tiers if read > start)
-    return sum(rate * getattr(tokens, kind) for kind, rate in rates.items())
-
-
-@cache
-def _published(provider: str, model: str) -> list[tuple[int, dict[str, float]]] | None:
-    """Dollars for one of each kind of token, by the input size above which they hold, the largest first.
-
-    The library takes as long to price a call as the SDK takes to make it, so its table is read just once.
-    """
     import genai_prices
 
+    usage = genai_prices.Usage(
+        input_tokens=tokens.input + tokens.cache_write + tokens.cache_read,
+        cache_write_tokens=tokens.cache_write,
+        cache_write_1h_tokens=tokens.hour_cache_write,
+        cache_read_tokens=tokens.cache_read,
+        output_tokens=tokens.output,
+        web_searches=tokens.web_searches,
+    )
     try:
-        listed = vars(genai_prices.calc_price(genai_prices.Usage(), model, provider_id=provider).model_price)
+        return float(genai_prices.calc_price(usage, model, provider_id=provider).total_price)
     except LookupError:
         return None
-    starts = {tier.start for price in listed.values() for tier in getattr(price, "tiers", ())}
-    return [(start, _rates_above(start, listed)) for start in sorted({-1, *starts}, reverse=True)]
-
-
-def _rates_above(start: int, listed: dict[str, Any]) -> dict[str, float]:
-    def rate(*names: str) -> float:
-        price = next((listed[name] for name in names if listed.get(name) is not None), 0)
-        reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= start]
-        return float(reached[-1] if reached else getattr(price, "base", price))
-
-    write = ("cache_write_mtok", "input_mtok")
-    return {
-        "input": rate("input_mtok") / 1e6,
-        "output": rate("output_mtok") / 1e6,
-        "cache_read": rate("cache_read_mtok", "input_mtok") / 1e6,
-        "cache_write": rate(*write) / 1e6,
-        "hour_cache_write": (rate("cache_write_1h_mtok", *write) - rate(*write)) / 1e6,
-        "web_searches": rate("web_searches_kcount") / 1e3,
-    }
