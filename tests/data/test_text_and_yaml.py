@@ -62,6 +62,20 @@ def test_unreadable_text_names_the_cause(saved, content, cause):
         read_text(saved(content))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    "text", ["°", "→\tdepth\n→\t→\n" * 50, "δ13C\tδ13C\n" * 50, "# coding: cp1252\né"], ids=range(4)
+)
+def test_unicode_is_never_taken_for_another_encoding(saved, caplog, encoding, text):
+    assert read_text(saved(text.encode(encoding))) == text
+    assert not caplog.text
+
+
+def test_a_file_that_is_not_unicode_gets_a_note_that_names_its_encoding(saved, caplog):
+    assert read_text(saved("El Niño".encode("cp1252"))) == "El Niño"
+    assert "read as Windows-1252" in caplog.text
+
+
 def test_a_file_past_the_limit_is_refused_when_unpacked(saved):
     with pytest.raises(InputError, match="limit of 1 MB"):
         read_text(saved(gzip.compress(b"a" * 2**21)), limit=2**20)

@@ -27,7 +27,7 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
 }
 GZIP_MARK = b"\x1f\x8b"
-# Western languages scatter their accents. Whole words of such bytes belong to another alphabet.
+# Not used here. It stays for code that imports it.
 OTHER_ALPHABET = re.compile(rb"[\xc0-\xff]{5}|(?:[\x81-\x83][\x40-\xff]){3}|[\x81\x8d\x8f\x90\x9d]")
 UTF8_ACCENT = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
 
@@ -80,7 +80,7 @@ def decode(content: bytes, where: object) -> str:
 
 
 def unicode_encoding(start: bytes) -> str:
-    """The Unicode encoding that a file's first bytes point to."""
+    """The Unicode encoding that a file's first bytes point to. Paid keys hold text that is decoded by it."""
     for mark, encoding in BYTE_ORDER_MARKS.items():
         if start.startswith(mark):
             return encoding
@@ -92,16 +92,21 @@ def unicode_encoding(start: bytes) -> str:
 
 
 def fallback_encoding(failed: str, chunks: Iterable[bytes], where: object) -> str:
-    """Windows-1252, if that can be the encoding of content that is not valid Unicode."""
+    """The encoding of content that `failed` could not decode: Windows-1252, with a note, or an InputError.
+
+    charset-normalizer is offered no other. Given the choice, it misreads some UTF-8 and some Windows-1252.
+    """
+    from charset_normalizer import from_bytes
+
     cure = "Save it as UTF-8."
     if failed != "utf-8":
         raise InputError(f"{where} starts as {failed.removesuffix('-sig').upper()} but is damaged. {cure}")
     for chunk in chunks:
         require_text(chunk.decode("latin-1"), where)
-        if OTHER_ALPHABET.search(chunk):
-            raise InputError(f"{where} is in neither Unicode nor Windows-1252. {cure}")
         if UTF8_ACCENT.search(chunk):
             raise InputError(f"{where} mixes UTF-8 with another encoding. Check its accents. {cure}")
+        if not from_bytes(chunk, threshold=1.0, cp_isolation=["cp1252"]):
+            raise InputError(f"{where} looks like neither Unicode nor Windows-1252. {cure}")
     log.warning("%s is not UTF-8, so it is read as Windows-1252.", where)
     return "cp1252"
 
