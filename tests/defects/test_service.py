@@ -101,7 +101,8 @@ def test_a_service_that_hangs_has_failed(standards, service, behave):
         (lambda handler: handler.send(b'{"status": "fine"}'), "breaks its schema"),
         (lambda handler: handler.send(b" " * 5_000_001), "longer than"),
         (lambda handler: handler.send(status=500), "HTTP 500"),
-        (lambda handler: handler.wfile.write(b"hello\r\n"), "not sound HTTP"),
+        (lambda handler: handler.wfile.write(b"hello\r\n\r\n"), "not sound HTTP"),
+        (lambda handler: handler.send(b"{}", **{"content-encoding": "gzip"}), "not sound HTTP"),
     ],
 )
 def test_a_service_that_returns_nonsense_has_failed(standards, service, behave, cause):
@@ -117,10 +118,18 @@ def test_a_service_that_returns_nonsense_has_failed(standards, service, behave, 
         lambda handler: handler.send(status=503),
         lambda handler: handler.send(b'{"status"', **{"content-length": 500}),
         lambda handler: None,
+        lambda handler: handler.wfile.write(b"hello\r\n"),
+        lambda handler: handler.wfile.write(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n5\r\nab"),
     ],
 )
 def test_an_outage_is_an_error_to_try_again(standards, service, behave):
     service.behave = behave
+    assert standards.one("model=staging").status == "error"
+
+
+def test_a_proxy_that_cannot_be_used_is_not_the_services_fault(standards, service, monkeypatch):
+    monkeypatch.setenv("http_proxy", "gopher://127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "")
     assert standards.one("model=staging").status == "error"
 
 

@@ -1,11 +1,9 @@
 """A deployed HTTP service as an agent. An agents file names it."""
 
-import http.client
 import os
+import re
 import threading
 import time
-import urllib.error
-import urllib.request
 from concurrent.futures import Future, wait
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +24,8 @@ PROTOCOL = "service/1"
 LONGEST_REPLY_BYTES = 5_000_000
 POLL_SECONDS = 0.1
 BUSY = (408, 429, 502, 503, 504)
+# httpx2 has one error for a malformed reply and for one that broke off. Only its message tells them apart.
+HUNG_UP = re.compile("Server disconnected|peer closed|peer unexpectedly closed")
 
 
 class Service(Frozen):
@@ -51,13 +51,6 @@ class Service(Frozen):
 
 class _AgentsFile(Frozen):
     agents: tuple[Service, ...] = Field(min_length=1)
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """The task and the token go to the named address and to no other."""
-
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
 
 
 def is_service(identity: Json) -> bool:
@@ -90,12 +83,9 @@ class ServiceAgent(Agent):
         self._token()
 
     def run(self, task: Input, workspace: Workspace) -> str:
-        headers = {"Content-Type": "application/json"}
-        if token := self._token():
-            headers["Authorization"] = f"Bearer {token}"
         body = task.model_dump_json(include={"prompt", "system", "data"}).encode()
-        reply = self._await(urllib.request.Request(self.service.url, body, headers), workspace)
-        return redact(reply.decode("utf-8-sig", errors="replace"), [token])
+        reply = self._await(body, workspace)
+        return redact(reply.decode("utf-8-sig", errors="replace"), [self._token()])
 
     def _token(self) -> str:
         if not (name := self.service.token_variable):
@@ -105,13 +95,13 @@ class ServiceAgent(Agent):
             raise InputError(f"The service {self.id} needs a token. Set the environment variable {name}.")
         return token
 
-    def _await(self, request: urllib.request.Request, workspace: Workspace) -> bytes:
-        """In a thread, since a socket's own time-out never ends a reply that trickles in."""
+    def _await(self, body: bytes, workspace: Workspace) -> bytes:
+        """Post in a thread and wait for it. A socket's own time-out never ends a reply that trickles in."""
         reply: Future[bytes] = Future()
 
         def post() -> None:
             try:
-                reply.set_result(self._post(request))
+                reply.set_result(self._post(body))
             except Exception as failure:
                 reply.set_exception(failure)
 
@@ -124,27 +114,33 @@ class ServiceAgent(Agent):
                 raise self._too_slow()
         return reply.result()
 
-    def _post(self, request: urllib.request.Request) -> bytes:
-        opener = urllib.request.build_opener(_NoRedirects)
+    def _post(self, body: bytes) -> bytes:
+        """The reply's body. No redirect is followed, so the input and the token go to no other address."""
+        import httpx2
+
+        url, timeout, token = self.service.url, self.service.timeout_s, self._token()
+        headers = {"Content-Type": "application/json"} | (
+            {"Authorization": f"Bearer {token}"} if token else {}
+        )
+        reply = bytearray()
         try:
-            with opener.open(request, timeout=self.service.timeout_s) as response:
-                body: bytes = response.read(LONGEST_REPLY_BYTES + 1)
-                if response.length and len(body) <= LONGEST_REPLY_BYTES:
-                    raise ConnectionError("the reply broke off")
-        except urllib.error.HTTPError as refusal:
-            with refusal:
-                raise self._refused(refusal.code) from None
-        except urllib.error.URLError as fault:
-            raise TrialError(f"{self.service.url} cannot be reached: {fault.reason}") from None
-        except TimeoutError:
+            with httpx2.stream("POST", url, content=body, headers=headers, timeout=timeout) as response:
+                if not response.is_success:
+                    raise self._refused(response.status_code)
+                for chunk in response.iter_bytes():
+                    reply += chunk
+                    if len(reply) > LONGEST_REPLY_BYTES:
+                        raise AgentCrashed(f"the reply is longer than {LONGEST_REPLY_BYTES:,} bytes")
+        except httpx2.ReadTimeout:
             raise self._too_slow() from None
-        except OSError as fault:
-            raise TrialError(f"The connection to {self.service.url} was lost: {fault}") from None
-        except http.client.HTTPException as fault:
+        except (httpx2.ReadError, httpx2.RemoteProtocolError, httpx2.DecodingError) as fault:
+            if isinstance(fault, httpx2.ReadError) or HUNG_UP.match(str(fault)):
+                raise TrialError(f"The connection to {url} was lost: {fault}") from None
             raise AgentCrashed(f"the reply is not sound HTTP ({type(fault).__name__})") from None
-        if len(body) > LONGEST_REPLY_BYTES:
-            raise AgentCrashed(f"the reply is longer than {LONGEST_REPLY_BYTES:,} bytes")
-        return body
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ImportError, ValueError) as fault:
+            # The last three come from this machine's settings for proxies and certificates.
+            raise TrialError(f"{url} cannot be reached: {fault}") from None
+        return bytes(reply)
 
     def _too_slow(self) -> LimitReached:
         return LimitReached(f"time limit of {self.service.timeout_s:g} s")
