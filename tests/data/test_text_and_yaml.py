@@ -71,8 +71,9 @@ def test_unicode_is_never_taken_for_another_encoding(saved, caplog, encoding, te
     assert not caplog.text
 
 
-def test_a_file_that_is_not_unicode_gets_a_note_that_names_its_encoding(saved, caplog):
-    assert read_text(saved("El Niño".encode("cp1252"))) == "El Niño"
+@pytest.mark.parametrize("text", ["El Niño", "½", "price\n1€\n2€\n3€\n"], ids=range(3))
+def test_a_file_that_is_not_unicode_gets_a_note_that_names_its_encoding(saved, caplog, text):
+    assert read_text(saved(text.encode("cp1252"))) == text
     assert "read as Windows-1252" in caplog.text
 
 

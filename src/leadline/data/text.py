@@ -27,7 +27,7 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
 }
 GZIP_MARK = b"\x1f\x8b"
-# Not used here. It stays for code that imports it.
+# Western languages scatter their accents. Whole words of such bytes suggest another alphabet.
 OTHER_ALPHABET = re.compile(rb"[\xc0-\xff]{5}|(?:[\x81-\x83][\x40-\xff]){3}|[\x81\x8d\x8f\x90\x9d]")
 UTF8_ACCENT = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
 
@@ -105,8 +105,9 @@ def fallback_encoding(failed: str, chunks: Iterable[bytes], where: object) -> st
         require_text(chunk.decode("latin-1"), where)
         if UTF8_ACCENT.search(chunk):
             raise InputError(f"{where} mixes UTF-8 with another encoding. Check its accents. {cure}")
-        if not from_bytes(chunk, threshold=1.0, cp_isolation=["cp1252"]):
-            raise InputError(f"{where} looks like neither Unicode nor Windows-1252. {cure}")
+        # Asked about every file, the library refuses Western tables that are full of symbols such as €.
+        if OTHER_ALPHABET.search(chunk) and not from_bytes(chunk, threshold=1.0, cp_isolation=["cp1252"]):
+            raise InputError(f"{where} is in neither Unicode nor Windows-1252. {cure}")
     log.warning("%s is not UTF-8, so it is read as Windows-1252.", where)
     return "cp1252"
 
