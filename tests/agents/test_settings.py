@@ -8,9 +8,13 @@ from genai_prices.data import providers
 from pydantic import ValidationError
 
 from leadline.agents.anthropic_loop import AnthropicAgent
+from leadline.agents.claude_code import ClaudeCode
+from leadline.agents.http_service import ServiceAgent
 from leadline.agents.models.prices import Tokens, list_price
 from leadline.agents.openai_loop import OpenAIAgent
 from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
+from leadline.core.user_modules import modules_of
 
 
 @pytest.fixture(autouse=True)
@@ -117,3 +121,15 @@ def test_every_listed_model_has_a_price_for_every_kind_of_token():
     for provider in (each for each in providers if each.id in ("anthropic", "openai")):
         for name in (model.id for model in provider.models if model.is_match(model.id)):
             assert list_price(provider.id, name, tokens) is not None, name
+
+
+def test_a_program_and_an_agents_file_are_found_from_the_project(tmp_path):
+    (tmp_path / "claude").write_text("#!/bin/sh\necho 1.2.3")
+    (tmp_path / "claude").chmod(0o755)
+    (tmp_path / "agents.yaml").write_text("agents: [{id: own, url: 'http://127.0.0.1:9', version: v1}]")
+    with modules_of(Project(tmp_path, tmp_path)):
+        cli = ClaudeCode(id="any", version="1.0.0", program="./claude")
+        service = ServiceAgent(id="own", agents="agents.yaml")
+    assert service.identity()["version"] == "v1"
+    with pytest.raises(InputError, match=r"is version 1\.2\.3"):
+        cli.check_ready()

@@ -6,18 +6,16 @@ import threading
 import time
 from concurrent.futures import Future, wait
 from functools import cached_property
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from leadline.core.agents import Agent
+from leadline.agents.sources import ProjectAgent
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError, LimitReached, RunStopped, TrialError
 from leadline.core.records import Frozen, Json
 from leadline.core.running.workspace import Workspace
 from leadline.core.secrets import redact
-from leadline.core.storage.project import Project
 from leadline.data.yaml_files import load_yaml
 
 PROTOCOL = "service/1"
@@ -57,7 +55,7 @@ def is_service(identity: Json) -> bool:
     return identity.get("protocol") == PROTOCOL
 
 
-class ServiceAgent(Agent):
+class ServiceAgent(ProjectAgent):
     """Posts `prompt`, `system` and `data` as JSON. The body of the response is the answer."""
 
     id: str
@@ -65,7 +63,7 @@ class ServiceAgent(Agent):
 
     @cached_property
     def service(self) -> Service:
-        path = Path(self.agents) if Path(self.agents).is_absolute() else Project.find().path(self.agents)
+        path = self._project.path(self.agents)
         listed = load_yaml(path, _AgentsFile).agents
         named = [each for each in listed if each.id == self.id]
         if len(named) != 1:

@@ -19,6 +19,7 @@ from leadline.agents.coding_clis.relay import Relay
 from leadline.agents.coding_clis.tool_routes import MCP_PATH, mcp_route
 from leadline.agents.models.replies import Reply
 from leadline.agents.models.served import ServedAgent
+from leadline.agents.sources import ProjectAgent
 from leadline.core.agents import Role
 from leadline.core.cases import Input
 from leadline.core.conditions import Condition, Tool
@@ -34,7 +35,7 @@ VERSION_SECONDS = 120
 PATIENCE_MS = 24 * 3600 * 1000
 
 
-class CodingCli(ServedAgent):
+class CodingCli(ServedAgent, ProjectAgent):
     role: ClassVar[Role] = "agent"
     package: ClassVar[str]
     reply_type: ClassVar[type[Reply]]
@@ -89,7 +90,8 @@ class CodingCli(ServedAgent):
         raise TrialError(f"{self.package} {cause}")
 
     def _locate(self) -> Path:
-        found = shutil.which(os.path.expanduser(self.program))  # noqa: PTH111 (Path would drop a leading ./)
+        named = self._project.path(self.program).absolute() if "/" in self.program else self.program
+        found = shutil.which(named)
         if found is None:
             raise InputError(f"{self.program} is not there. {self._installation()}")
         return self.native(Path(found).resolve())
