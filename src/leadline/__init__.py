@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from leadline.operations.results import load_results
     from leadline.operations.run import run
     from leadline.operations.show import show
+    from leadline.studies.custom.study import Study
 
 _NAMES = {
     "core.agents": "Agent",
@@ -68,6 +69,7 @@ _NAMES = {
     "operations.results": "load_results",
     "operations.run": "run",
     "operations.show": "show",
+    "studies.custom.study": "Study",
 }
 _MODULES = {name: f"leadline.{module}" for module, names in _NAMES.items() for name in names.split()}
 

@@ -16,12 +16,14 @@ from types import ModuleType
 # A name is listed under the path that its module has today.
 MOVES = {
     # core
+    "core.studies.Study": "core.studies.AbstractStudy",
     "core.{files inventories scratch}": "core.disk",
     "core.{origins packs project store}": "core.storage",
     "core.{attempts budget runner workspace}": "core.running",
     "core.storage.store.{STORE_FORMAT require_known_format}": "core.records",
     "core.cells.{remember remembered}": "core.storage.cell_notes",
     # agents
+    "agents.models.replies.{encodable}": "core.records",
     "agents.{calls faults loop prices providers replies served streams}": "agents.models",
     "agents.{claude_stream cli_events coding_cli programs relay responses services}": "agents.coding_clis",
     "agents.{tool_routes}": "agents.coding_clis",
@@ -44,6 +46,9 @@ MOVES = {
     "data.releases.{Release open_release}": "data.releases.opening",
     "data.{catalog_builds catalog_releases databases foreign_keys local_releases pins}": "data.releases",
     # tracking and comparison
+    "comparison.comparisons.{FLOAT_NOISE}": "core.cases",
+    "tracking.mlflow.location.{without_passwords}": "core.secrets",
+    "comparison.gate.baselines.{git_revision}": "core.git",
     "tracking.{comparisons gate scoresheets}": "comparison",
     "tracking.mlflow_export": "tracking.mlflow.export",
     "tracking.mlflow_location": "tracking.mlflow.location",
@@ -82,6 +87,7 @@ MOVES = {
     "cli.scaffold": "operations.init",
     "cli.inspect_running": "operations.inspect_task",
     # harmonization, table_diff and soil
+    "studies.harmonization.corpus.pins": "core.storage.origins",
     "studies.harmonization.tables": "table_diff",
     "studies.harmonization.{verdicts}": "table_diff",
     "studies.harmonization.schema.{ColumnType NonNegative Tolerance Column TableSchema}": "table_diff.schema",
@@ -92,6 +98,7 @@ MOVES = {
     "studies.harmonization.baselines.{StringMatching}": "builtin.soil.baseline.agents",
     "builtin.soil.synthetic.{common}": "builtin.soil.synthetic.keyed",
     # readiness and climate
+    "studies.readiness.report.view.{spread}": "report.cells",
     "studies.readiness.climate": "builtin.climate.records",
     "studies.readiness.marking": "studies.readiness.scoring",
     # holdout and beam

@@ -16,7 +16,7 @@ from leadline.core.running.budget import Ledger
 from leadline.core.running.runner import Job, Runner
 from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.project import Project
-from leadline.core.studies import Study, StudyConfig
+from leadline.core.studies import AbstractStudy, StudyConfig
 from leadline.core.trials import Contestant, Trial
 from leadline.sandbox import open_sandbox
 
@@ -27,7 +27,7 @@ class ToyConfig(StudyConfig):
     system: str = ""
 
 
-class ToyStudy(Study):
+class ToyStudy(AbstractStudy):
     config_type = ToyConfig
     setting_type = Setting
 

@@ -15,8 +15,9 @@ import leadline
 def command(port: int) -> None:
     """Bring MLflow up to date with every stored trial, and serve it on this machine until Ctrl-C."""
     from leadline.core.errors import LeadlineError
+    from leadline.core.secrets import without_passwords
     from leadline.core.storage.project import Project
-    from leadline.tracking.mlflow.location import Location, without_passwords
+    from leadline.tracking.mlflow.location import Location
     from leadline.tracking.mlflow.server import HOST, free_port, serving
 
     project = Project.find()

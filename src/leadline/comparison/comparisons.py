@@ -1,6 +1,5 @@
 """Two score sheets side by side: what differed in the inputs, and what that changed."""
 
-import math
 import statistics
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -10,12 +9,12 @@ from typing import Any
 from pydantic import JsonValue
 
 from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
+from leadline.core.cases import same_value
 from leadline.core.results import CORRECT
 from leadline.stats import paired
 from leadline.stats.intervals import UNIT, Estimate
 
 COMPARISON_FORMAT = 1
-FLOAT_NOISE = 1e-9
 LABELS = ("model", "effort", "condition")
 
 Rows = Sequence[ScoreRow]
@@ -145,7 +144,9 @@ class Comparison:
         before, after = _observed(self.before), _observed(self.after)
         shared = (case for case in after if case in before)
         return [
-            Change(case, before[case], after[case]) for case in shared if not _same(before[case], after[case])
+            Change(case, before[case], after[case])
+            for case in shared
+            if not same_value(before[case], after[case])
         ]
 
     def _pair(self, before: Rows, after: Rows) -> CellPair:
@@ -156,7 +157,7 @@ class Comparison:
         flips = [
             Change(case, mean, means[1][case])
             for case, mean in means[0].items()
-            if case in means[1] and case not in self._held_out and not _same(mean, means[1][case])
+            if case in means[1] and case not in self._held_out and not same_value(mean, means[1][case])
         ]
         cost = paired.paired_ratio(*_paired(before, after, lambda row: row.cost_usd))
         time = paired.paired_ratio(*_paired(before, after, lambda row: row.seconds))
@@ -205,12 +206,6 @@ def _agent(sheet: ScoreSheet, row: ScoreRow) -> Mapping[str, JsonValue]:
 
 def _observed(sheet: ScoreSheet) -> Mapping[str, JsonValue]:
     return sheet.observed or {row.case: row.reference for row in sheet.rows}
-
-
-def _same(one: JsonValue, other: JsonValue) -> bool:
-    if isinstance(one, int | float) and isinstance(other, int | float):
-        return math.isclose(one, other, rel_tol=FLOAT_NOISE)
-    return one == other
 
 
 def _changes(

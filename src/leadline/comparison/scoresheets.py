@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from leadline.core.agents import Role, is_offline
 from leadline.core.cells import file_name
 from leadline.core.evaluations import Evaluation
+from leadline.core.grouping import grouped
 from leadline.core.records import Frozen, Json
 from leadline.core.results import CORRECT, Result, Score
 
@@ -93,7 +94,7 @@ class ScoreSheet(Frozen):
             aliases=dict(study.aliases),
             failed_checks={name: each.reason for name, each in evaluation.checks.items() if not each.passed},
             observed=study.observed(),
-            held_out=tuple(case.id for case in study.cases() if case.held_out),
+            held_out=tuple(case.id for case in study.checked_cases if case.held_out),
             rows=tuple(map(ScoreRow.of, evaluation.results)),
         )
 
@@ -104,7 +105,4 @@ class ScoreSheet(Frozen):
         return f'{head},"rows":[\n{rows}\n]}}\n'
 
     def by_cell(self) -> dict[str, list[ScoreRow]]:
-        cells: dict[str, list[ScoreRow]] = {}
-        for row in self.rows:
-            cells.setdefault(row.cell, []).append(row)
-        return cells
+        return grouped(self.rows, lambda row: row.cell)

@@ -1,8 +1,13 @@
 """What is asked, and what is kept from the agent."""
 
+import math
+
 from pydantic import Field, JsonValue
 
 from leadline.core.records import Frozen, Json
+
+FLOAT_NOISE = 1e-9
+"""Numbers that differ by no more than this share are the same."""
 
 
 class Input(Frozen):
@@ -16,6 +21,8 @@ class Input(Frozen):
 
 
 class Case(Frozen):
+    """One thing to ask, with the reference that its answer is held to. The agent sees only `input`."""
+
     id: str
     input: Input
     reference: JsonValue
@@ -26,3 +33,10 @@ class Case(Frozen):
     )
     held_out: bool = Field(default=False, description="Reports show it only in totals")
     solution: JsonValue = Field(default=None, description="The code that computes the reference")
+
+
+def same_value(one: object, other: object) -> bool:
+    """Whether two references or scores are equal, floating-point noise aside."""
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        return math.isclose(one, other, rel_tol=FLOAT_NOISE)
+    return one == other

@@ -21,9 +21,16 @@ class Setting(Frozen):
     limits: Limits = Limits()
     network: Network | None = None
 
+    @classmethod
+    def adapted(cls, values: Json) -> Json:
+        """A condition's file as this kind of study reads it, where it can borrow another kind's."""
+        return values
+
 
 @dataclass(frozen=True)
 class Cell:
+    """One agent under one condition, with the cases and repeats that were asked of it."""
+
     study: str
     contestant: Contestant
     condition: str

@@ -1,6 +1,5 @@
 """What an agent may reach: mounts, tools, hosts and limits."""
 
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from leadline.core.disk.cache import cached_folder
+from leadline.core.disk.files import copy_files
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_files
 from leadline.core.records import Frozen, Json
@@ -55,9 +55,7 @@ class Mount:
         digest = hash_files(files)
 
         def copy(folder: Path) -> None:
-            for relative, source in files.items():
-                (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, folder / relative)
+            copy_files(files, folder)
             if hash_files({relative: folder / relative for relative in files}) != digest:
                 raise InputError(f"The files of '{name}' changed after the run was planned. Run it again.")
 
@@ -95,6 +93,8 @@ class Tool(ABC):
 
 @dataclass(frozen=True)
 class Condition:
+    """All that an agent may reach in a trial."""
+
     mounts: tuple[Mount, ...] = ()
     tools: tuple[Tool, ...] = ()
     limits: Limits = field(default_factory=Limits)

@@ -1,8 +1,14 @@
 """Every way in which work stops short, named by whose fault it is."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 _ABOUT_THE_VALUE = frozenset(
     {"int_parsing", "float_parsing", "bool_parsing", "finite_number", "literal_error"}
@@ -47,6 +53,29 @@ class RunStopped(TrialError):
 
 class BudgetSpent(TrialError):
     """The run's `max_usd` is used up. Trials that cost nothing go on."""
+
+
+def validated(model: type[Model], values: object, where: object) -> Model:
+    """The values as a model, or an `InputError` that lists what is wrong with them."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InputError.invalid(where, error) from None
+
+
+@contextmanager
+def user_code(name: str) -> Iterator[None]:
+    """Turn a crash in the user's own code into an `InputError` with its file and line."""
+    try:
+        yield
+    except LeadlineError:
+        raise
+    except Exception as fault:
+        frames = traceback.extract_tb(fault.__traceback__)
+        own = [each for each in frames if not {"leadline", "lib"} & set(Path(each.filename).parts)]
+        place = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
+        cause = "; ".join(validation_problems(fault)) if isinstance(fault, ValidationError) else fault
+        raise InputError(f"{name} failed{place}. {type(fault).__name__}: {cause}") from fault
 
 
 def validation_problems(error: ValidationError) -> list[str]:

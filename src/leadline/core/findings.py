@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from leadline.core.records import Json
 
@@ -38,6 +38,12 @@ class Table:
     rows: Sequence[Sequence[str | int | float | Detail | None]]
     """None is shown as n/a."""
     searchable: bool = False
+
+    @classmethod
+    def of(cls, caption: str, rows: Sequence[Mapping[str, Any]], *, searchable: bool = False) -> "Table":
+        """A table of rows that name their own columns."""
+        columns = list(dict.fromkeys(name for row in rows for name in row))
+        return cls(caption, columns, [list(map(row.get, columns)) for row in rows], searchable)
 
 
 @dataclass(frozen=True)

@@ -16,3 +16,10 @@ def git_text(folder: Path, *arguments: str) -> str | None:
     """What git prints, or None if it fails."""
     done = git(folder, *arguments)
     return None if done.returncode else done.stdout.decode(errors="replace").strip()
+
+
+def git_revision(folder: Path) -> str:
+    """The commit that is checked out, with `+dirty` if files differ from it; or `unknown`."""
+    commit = git_text(folder, "rev-parse", "HEAD")
+    dirty = commit and git_text(folder, "--no-optional-locks", "status", "--porcelain")
+    return f"{commit}+dirty" if dirty else commit or "unknown"

@@ -8,19 +8,20 @@ from typing import Any
 from leadline.core.agents import is_offline
 from leadline.core.cells import Cell
 from leadline.core.errors import Impossible, InputError
+from leadline.core.grouping import grouped
 from leadline.core.results import CORRECT, Grade, Result, Score, Stage
 from leadline.core.storage.cell_notes import remembered
-from leadline.core.studies import Study
+from leadline.core.studies import AbstractStudy
 from leadline.core.trials import Trial
 
-AnyStudy = Study[Any, Any]
+AnyStudy = AbstractStudy[Any, Any]
 Scorer = Callable[[Result], Score | float | bool | None]
 
 log = logging.getLogger(__name__)
 
 
 def first_trials(study: AnyStudy, cell: Cell) -> Iterator[Trial]:
-    cases = [case for case in study.cases() if cell.cases is None or case.id in cell.cases]
+    cases = [case for case in study.checked_cases if cell.cases is None or case.id in cell.cases]
     # Repeat by repeat, so that a run that is cut short has covered as many cases as it could.
     for repeat in range(1, cell.repeats + 1):
         yield from filter(None, (study.trial(cell, case, repeat) for case in cases))
@@ -49,13 +50,10 @@ def stored_results(
     """
     rank = {cell.fingerprint: place for place, cell in reversed(list(enumerate(configured)))}
     cells = [cell for cell in remembered(study.project.store, study.config.name) if wanted(cell)]
-    requests: dict[str, list[Cell]] = {}
     cells.sort(key=lambda cell: (rank.get(cell.fingerprint, len(configured)), cell.contestant.imported))
-    for cell in cells:
-        requests.setdefault(cell.fingerprint, []).append(cell)
     results: list[Result] = []
     taken: set[str] = set()
-    for same in requests.values():
+    for same in grouped(cells, lambda cell: cell.fingerprint).values():
         cell = same[0]
         if cell.name in taken:
             if is_offline(cell.contestant.role) and not cell.contestant.imported:
@@ -95,7 +93,8 @@ def graded(study: AnyStudy, results: Iterable[Result], scorers: Mapping[str, Sco
 
 def _graded(study: AnyStudy, result: Result, scorers: Mapping[str, Scorer]) -> Result:
     try:
-        grade = study.grade(result)
+        if not isinstance(grade := study.grade(result), Grade):
+            raise TypeError(f"grade returned {type(grade).__name__}, not a leadline.Grade")
     except InputError:
         raise
     except Exception as fault:
@@ -123,7 +122,4 @@ def _failure(fault: Exception) -> Score:
 
 
 def by_cell(results: Iterable[Result]) -> list[list[Result]]:
-    cells: dict[str, list[Result]] = {}
-    for result in results:
-        cells.setdefault(result.cell.name, []).append(result)
-    return list(cells.values())
+    return list(grouped(results, lambda result: result.cell.name).values())

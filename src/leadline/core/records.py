@@ -10,12 +10,12 @@ Json = dict[str, JsonValue]
 Status = Literal["finished", "limit", "error"]
 
 
-def _encodable(text: str) -> str:
-    # A model can send half a surrogate pair, which would make its paid trial impossible to save.
+def encodable(text: str) -> str:
+    """The text without half surrogate pairs, which a model can send and which could not be saved."""
     return text.encode(errors="replace").decode()
 
 
-Text = Annotated[str, AfterValidator(_encodable)]
+Text = Annotated[str, AfterValidator(encodable)]
 
 
 class Frozen(BaseModel):

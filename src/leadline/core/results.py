@@ -36,6 +36,8 @@ class Score(Frozen):
 
 
 class Grade(Frozen):
+    """What a study makes of one result: the answer as it read it, and each score by name."""
+
     answer: JsonValue = Field(default=None, description="The answer as the scorer read it, in short")
     scores: dict[str, Score] = Field(default_factory=dict)
     details: Json = Field(default_factory=dict, description="Whatever else the study's report needs")
@@ -43,6 +45,8 @@ class Grade(Frozen):
 
 @dataclass(frozen=True)
 class Stage:
+    """One of a result's trials, with its last stored attempt if it has one."""
+
     trial: Trial
     record: Record | None
 

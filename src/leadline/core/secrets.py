@@ -12,6 +12,7 @@ SECRET_NAME = re.compile(
     r"|(^|_)(KEYS|PASS|PWD|PAT|AUTH|DSN)(_|$)",
     re.IGNORECASE,
 )
+URL_WITH_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@")
 _SECRET_IN_VALUE = re.compile(
     r"(?<=://)[^/\s]+(?=@)|(?:key|token|secret|password|pwd|sig|signature)=([^&;\s]+)", re.IGNORECASE
 )
@@ -32,3 +33,8 @@ def redact(text: str, secrets: Iterable[str], mark: str = HIDDEN) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, mark)
     return text
+
+
+def without_passwords(text: str) -> str:
+    """The text without the user and password of any URL in it."""
+    return re.sub(r"(?<=://)[^/\s]+@", "", text)

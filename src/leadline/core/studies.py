@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from leadline.core.cases import Case
 from leadline.core.cells import Cell, Setting
-from leadline.core.errors import InputError
+from leadline.core.errors import validated
 from leadline.core.execution import Sandbox
 from leadline.core.findings import Checks, Findings
 from leadline.core.hashing import hash_json
@@ -19,8 +19,13 @@ from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.storage.project import Project
 from leadline.core.trials import Trial
 
+CUSTOM = "custom"
+"""The kind of a study whose file names a class and no kind."""
+
 
 class Pairing(Frozen):
+    """An entry under a study's `models`: a model with its effort."""
+
     model: str
     effort: str = "default"
     conditions: tuple[str, ...] | None = Field(default=None, description="In place of the study's own")
@@ -42,7 +47,9 @@ ConfigT = TypeVar("ConfigT", bound=StudyConfig)
 SettingT = TypeVar("SettingT", bound=Setting)
 
 
-class Study(ABC, Generic[ConfigT, SettingT]):
+class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
+    """What the commands need of any kind of study. For a study of your own, subclass `leadline.Study`."""
+
     config_type: type[ConfigT]
     setting_type: type[SettingT]
     headline: ClassVar[Mapping[str, str]] = {CORRECT: "accuracy"}
@@ -66,9 +73,14 @@ class Study(ABC, Generic[ConfigT, SettingT]):
     def cases(self) -> Sequence[Case]:
         """Every case, with its reference. Bad gold raises `InputError`, before anything is spent."""
 
+    @cached_property
+    def checked_cases(self) -> list[Case]:
+        """What `cases` gives. It is asked once."""
+        return list(self.cases())
+
     def case_ids(self) -> list[str]:
         """Every id, whatever `only` says."""
-        return [case.id for case in self.cases()]
+        return [case.id for case in self.checked_cases]
 
     @abstractmethod
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
@@ -96,6 +108,15 @@ class Study(ABC, Generic[ConfigT, SettingT]):
         """The files and folders from which an agent could tell the answers."""
         return ()
 
+    def gold_within(self, shown: Path) -> Path | None:
+        """Any gold or earlier answers that an agent could read if it were shown this file or folder."""
+        for place in (*self.gold_paths(), *self.project.results_of(self.config.name)):
+            if shown.resolve().is_relative_to(place.resolve()) or place.resolve().is_relative_to(
+                shown.resolve()
+            ):
+                return place
+        return None
+
     def checks(self, results: Sequence[Result]) -> Checks:
         return {}
 
@@ -109,7 +130,7 @@ class Study(ABC, Generic[ConfigT, SettingT]):
 
     def observed(self) -> Json:
         """By case, what its reference's code gives on the data under test. `compare` reports drift in it."""
-        return {case.id: case.reference for case in self.cases()}
+        return {case.id: case.reference for case in self.checked_cases}
 
     def pin(self, folder: Path) -> None:
         """Put a copy of the study's data in a folder that DVC pins."""
@@ -121,7 +142,4 @@ class Study(ABC, Generic[ConfigT, SettingT]):
         return hash_json(self.hashes())
 
     def setting(self, cell: Cell) -> SettingT:
-        try:
-            return self.setting_type.model_validate(cell.setting)
-        except ValidationError as error:
-            raise InputError.invalid(f"condition={cell.condition}", error) from None
+        return validated(self.setting_type, cell.setting, f"condition={cell.condition}")

@@ -41,6 +41,8 @@ class Contestant(Frozen):
 
 @dataclass(frozen=True)
 class Trial:
+    """One case, put to one agent under one condition, for the nth time."""
+
     case: Case
     condition: Condition
     contestant: Contestant

@@ -52,6 +52,11 @@ def modules_of(project: Project, *script_folders: Path) -> Iterator[None]:
                 _hashes[file] = hash_source(file)
 
 
+def imported_files() -> list[Path]:
+    """The current project's modules that have been imported, such as a scorer's helpers."""
+    return list(filter(Path.is_file, _loaded_from(_folders).values()))
+
+
 def _enter(folder: Path) -> None:
     """The folder comes after installed packages, but before any other project that is in `sys.path`."""
     entries = [Path(entry).resolve() for entry in sys.path]

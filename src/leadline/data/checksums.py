@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from leadline.core.disk.files import write_atomically
+from leadline.core.disk.cache import cached
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_text
 
@@ -18,11 +18,6 @@ def remembered_hash(path: Path, cache: Path) -> str:
         if status.st_size < SMALL_BYTES or time.time() - status.st_ctime < SETTLED_SECONDS:
             return hash_file(path)
         state = f"{path.resolve()} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        memo = cache / "hashes" / hash_text(ascii(state))
-        if memo.is_file() and len(digest := memo.read_text(errors="replace")) == 64:
-            return digest
-        digest = hash_file(path)
+        return cached(cache / "hashes" / hash_text(ascii(state)), str, lambda: hash_file(path))
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    write_atomically(memo, digest)
-    return digest
+        raise InputError(f"{error.filename or path} cannot be read: {error.strerror}.") from None

@@ -91,7 +91,7 @@ def _data_and_gold(selection: Selection) -> Diagnosis:
         for mount in next(first_trials(study, cell)).condition.mounts:
             mount.folder()
     hashes = ", ".join(f"{name} {digest[:10]}" for name, digest in study.hashes().items())
-    return Diagnosis("ok", f"study {study.config.name}", f"{len(study.cases())} cases; {hashes}")
+    return Diagnosis("ok", f"study {study.config.name}", f"{len(study.checked_cases)} cases; {hashes}")
 
 
 def _agents(selection: Selection) -> Iterator[Diagnosis]:

@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from leadline.comparison.gate.baselines import Baseline, git_revision
+from leadline.comparison.gate.baselines import Baseline
 from leadline.comparison.gate.verdicts import Rules, Scope, Verdict, judge, problems
 from leadline.comparison.gate.wording import commit_message
 from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.cells import file_name
 from leadline.core.errors import InputError, LeadlineError
+from leadline.core.git import git_revision
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import value_of, with_budget, without
 from leadline.operations.config.selection import Selection, select

@@ -1,12 +1,12 @@
 """Stores trials that were run elsewhere as a study's own. All is checked before anything is stored."""
 
 import logging
-import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from leadline.core.cases import same_value
 from leadline.core.cells import Cell
 from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.errors import InputError
@@ -161,11 +161,11 @@ def _study_file(
 
 
 def _require_same_references(study: AnyStudy, path: Path) -> None:
-    own = {case.id: case for case in study.cases()}
+    own = {case.id: case for case in study.checked_cases}
     problems = []
     for question, reference in read_references(path):
         case = own.get(question.id)
-        if not case or not _same(case.reference, reference):
+        if not case or not same_value(case.reference, reference):
             problems.append(
                 f"{question.id}: {reference} here, {case.reference if case else 'absent'} in the study"
             )
@@ -174,12 +174,6 @@ def _require_same_references(study: AnyStudy, path: Path) -> None:
     if problems:
         heading = f"{path} does not hold the references of study={study.config.name}. Import under a new name"
         raise InputError.listing(heading, problems)
-
-
-def _same(one: object, other: object) -> bool:
-    if isinstance(one, int | float) and isinstance(other, int | float):
-        return math.isclose(one, other, rel_tol=1e-9)
-    return one == other
 
 
 def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ForeignTrial]) -> Cell:
@@ -209,7 +203,7 @@ def _setting(study: AnyStudy, condition: str) -> Json:
 
 
 def _records(study: AnyStudy, cell: Cell, trials: Sequence[ForeignTrial]) -> list[Record]:
-    cases = {case.id: case for case in study.cases()}
+    cases = {case.id: case for case in study.checked_cases}
     records: dict[str, Record] = {}
     for each in trials:
         if each.case not in cases or not (trial := study.trial(cell, cases[each.case], each.repeat)):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from leadline.core.disk.files import remove_folder
+from leadline.core.disk.files import copy_files, remove_folder
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.git import git_text
 from leadline.core.hashing import files_under
@@ -117,12 +117,9 @@ def _existing(path: Path | str, flag: str) -> Path:
 
 def _copy(names: Sequence[str], folder: Path) -> None:
     for name in names:
-        source, target = template_path(name), folder / name
-        files = [path for path in source.rglob("*") if path.is_file()] if source.is_dir() else [source]
-        for file in (file for file in files if file.suffix != ".pyc"):
-            copy = target / file.relative_to(source)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
+        source = template_path(name)
+        files = files_under(source) if source.is_dir() else {"": source}
+        copy_files({str(Path(name, inner)): path for inner, path in files.items()}, folder)
 
 
 def _write_own_study(folder: Path, own: OwnData) -> None:

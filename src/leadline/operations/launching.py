@@ -13,14 +13,13 @@ from hydra.core.hydra_config import HydraConfig
 
 from leadline.core.errors import Impossible, InputError, LeadlineError
 from leadline.core.running.budget import Ledger
+from leadline.core.secrets import SECRET_NAME, URL_WITH_PASSWORD
 from leadline.core.storage.project import Project
 from leadline.operations.config.composition import Config, hydra_of, hydra_settings, quoted, search_path
 from leadline.operations.config.overrides import expand, for_hydra, key_of
 from leadline.operations.config.selection import select_all
 from leadline.operations.running import Display, no_display, run_missing, terminate_as_interrupt
 
-SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-URL_WITH_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@")
 JOB_SETTINGS = (
     "hydra.job.chdir=false",
     # Hydra would log to standard output, and log each request's URL, which may hold a password.

@@ -12,9 +12,12 @@ from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Table
+from leadline.core.hashing import hash_json, hash_source
 from leadline.core.plans import first_trials, look_up
 from leadline.core.storage.packs import restore_packs, write_pack
 from leadline.core.storage.project import Project
+from leadline.core.targets import locate, own_sources
+from leadline.core.user_modules import imported_files, modules_of
 from leadline.operations.config.selection import Selection, pipeline_studies, select
 from leadline.operations.running import Display, no_display, run_missing, spending
 
@@ -29,6 +32,18 @@ def pin(selection: Selection) -> None:
         needed.mkdir(parents=True, exist_ok=True)
     study.pin(folder)
     write_json(folder / "hashes.json", {"format": PLAN_FORMAT, **study.hashes()})
+    write_json(folder / "own.json", {"format": PLAN_FORMAT, **_own_inputs(selection)})
+
+
+def _own_inputs(selection: Selection) -> dict[str, str]:
+    """Hashes of what DVC cannot watch, as it may lie anywhere: agents, mounts, scorers and the study."""
+    study = selection.study
+    with modules_of(study.project):
+        code = [type(study), *(locate(values.get("_target_")) for values in study.config.scorers.values())]
+        sources = [hash_source(path) for each in code for path in own_sources(each)]
+        sources += map(hash_source, imported_files())
+    keys = [trial.key for cell in selection.cells for trial in first_trials(study, cell)]
+    return {"code": hash_json(sorted(set(sources))), "trials": hash_json(keys)}
 
 
 def plan(selection: Selection) -> None:

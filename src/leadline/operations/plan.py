@@ -163,7 +163,7 @@ def note_scored(study: AnyStudy) -> None:
 
 
 def _gold(study: AnyStudy) -> dict[str, str]:
-    return {case.id: hash_json([case.reference, case.marking]) for case in study.cases()}
+    return {case.id: hash_json([case.reference, case.marking]) for case in study.checked_cases}
 
 
 def _scored_path(study: AnyStudy) -> Path:

@@ -6,11 +6,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.findings import Detail, Figure, Findings, Section, Table
-from leadline.core.phrases import counted
 from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.records import Step
 from leadline.core.results import Result, Score
-from leadline.report.palette import styles
+from leadline.report.cells import sample_limitations, split_cells
+from leadline.report.means import draw_means
 from leadline.report.tables import brief, cell_text, contestant_name, with_interval
 from leadline.stats.summary import is_share, score_mean
 
@@ -29,7 +29,7 @@ def default_findings(study: AnyStudy, results: Sequence[Result]) -> Findings:
     sections = [Section("Scores", [_score_table(study, results, names), figure])]
     if shown := [result for result in results if not result.case.held_out]:
         sections.append(Section("Trials", [_trial_table(shown, names)]))
-    return Findings(study.config.title or study.config.name, sections, {}, list(_limitations(results)))
+    return Findings(study.config.title or study.config.name, sections, {}, list(sample_limitations(results)))
 
 
 def _score_table(study: AnyStudy, results: Sequence[Result], names: Sequence[str]) -> Table:
@@ -54,7 +54,7 @@ def _score_table(study: AnyStudy, results: Sequence[Result], names: Sequence[str
                 }
             )
     caption = "Each mean is over the trials that have the score, with its 95% interval over clusters."
-    return Table(caption, list(rows[0]) if rows else [], [list(row.values()) for row in rows])
+    return Table.of(caption, rows)
 
 
 def _figure(study: AnyStudy, results: Sequence[Result], name: str) -> Figure:
@@ -64,23 +64,12 @@ def _figure(study: AnyStudy, results: Sequence[Result], name: str) -> Figure:
 
 
 def _draw(study: AnyStudy, results: Sequence[Result], name: str, canvas: "Canvas") -> None:
-    axes, cells = canvas.subplots(), by_cell(results)
-    agents = [contestant_name(same[0].cell.contestant) for same in cells]
-    for row, (agent, same) in enumerate(zip(agents, cells, strict=True)):
-        if mean := score_mean(study, same, name):
-            colour, marker = styles(agents)[agent]
-            axes.plot(mean.value, row, marker=marker, color=colour)
-            if mean.low is not None and mean.high is not None:
-                axes.plot([mean.low, mean.high], [row, row], color=colour)
-        else:
-            axes.text(0.02, row, "no score", va="center", transform=axes.get_yaxis_transform())
-    labels = [f"{agent}, {same[0].cell.condition}" for agent, same in zip(agents, cells, strict=True)]
-    axes.set_yticks(range(len(cells)), labels)
-    axes.set(xlabel=study.headline.get(name, name), ylim=(len(cells) - 0.4, -0.6))
+    axes = canvas.subplots()
+    draw_means(axes, study, split_cells(results), name)
+    axes.set_xlabel(study.headline.get(name, name))
     if is_share(study, results, name):
         axes.set_xlim(-0.04, 1.04)
         axes.xaxis.set_major_formatter("{x:.0%}")
-    axes.grid()
 
 
 def _trial_table(results: Sequence[Result], names: Sequence[str]) -> Table:
@@ -133,17 +122,3 @@ def _score_text(score: Score | None) -> str:
 def _step_text(step: Step) -> str:
     call = f" {step.tool} {json.dumps(step.arguments, ensure_ascii=False)}" if step.kind == "tool" else ""
     return f"[{step.kind}{', failed' if step.failed else ''}]{call}\n{step.text}".strip()
-
-
-def _limitations(results: Sequence[Result]) -> Iterator[str]:
-    cases = {result.case.id: result.case for result in results}.values()
-    clusters = len({case.group for case in cases})
-    yield f"These results cover {counted(len(cases), 'case')} in {counted(clusters, 'cluster')}. " + (
-        "Intervals treat these as a sample of such cases, and are not adjusted for the number of comparisons."
-        if clusters > 1
-        else "An interval needs two clusters or more. A case's group is its cluster."
-    )
-    if held_out := sum(case.held_out for case in cases):
-        yield f"The totals include {counted(held_out, 'held-out case')}, shown nowhere else."
-    if all(result.trial.repeat == 1 for result in results):
-        yield "Each trial ran once, so the spread between repeats is unknown."

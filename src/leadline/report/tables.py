@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
+from leadline.core.phrases import listed
 from leadline.core.trials import Contestant
 from leadline.stats.intervals import Estimate
 from leadline.stats.summary import CellSummary, is_share, summarize
@@ -126,6 +127,11 @@ def warnings(evaluation: Evaluation) -> list[str]:
         if not check.passed
     ]
     lines += [_incomplete(summary) for summary in cells if not summary.complete]
+    if any(summary.scored for summary in cells) and not any(
+        name in result.grade.scores for result in evaluation.results for name in evaluation.study.headline
+    ):
+        names = listed(evaluation.study.headline)
+        lines.append(f"No grade has the score {names}. Name your main scores in the study's `headline`.")
     if unsandboxed := sum(summary.unsandboxed for summary in cells):
         lines.append(f"Unsandboxed: {unsandboxed} trials ran with no sandbox.")
     return lines

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from leadline.core.grouping import grouped
 from leadline.stats.intervals import Array, Estimate, student_quantile
 
 FEWEST_CLUSTERS = 3
@@ -63,9 +64,7 @@ def _not_fitted(reason: str) -> MixedFit:
 
 
 def _without_repeats(observations: Iterable[Observation]) -> list[Observation]:
-    repeats: dict[tuple[str, str, str], list[Observation]] = {}
-    for row in observations:
-        repeats.setdefault((row.cluster, row.dataset, row.mode), []).append(row)
+    repeats = grouped(observations, lambda row: (row.cluster, row.dataset, row.mode))
     return [
         same[0]._replace(value=fmean(r.value for r in same), similarity=fmean(r.similarity for r in same))
         for same in repeats.values()

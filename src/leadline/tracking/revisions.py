@@ -5,7 +5,6 @@ import io
 import json
 import logging
 import re
-import subprocess
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,9 +12,10 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from leadline.core.disk.files import write_json
+from leadline.core.disk.cache import cached
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
+from leadline.core.git import git, git_text
 from leadline.core.hashing import hash_text
 from leadline.core.storage.packs import restore_pack
 from leadline.core.storage.project import Project
@@ -123,13 +123,7 @@ class _History:
 
     def _noted(self, digest: str, read: Callable[[str], list[str]]) -> list[str]:
         """What an object lists. Its hash names it, so it is read only once."""
-        note = self.project.cache / "pins-1" / f"{digest}.json"
-        try:
-            listed: list[str] = json.loads(note.read_bytes())
-        except (OSError, ValueError):
-            listed = read(digest)
-            write_json(note, listed)
-        return listed
+        return cached(self.project.cache / "pins-1" / f"{digest}.json", list[str], lambda: read(digest))
 
 
 def _locks(project: Project) -> Iterator[tuple[str, str]]:
@@ -137,23 +131,14 @@ def _locks(project: Project) -> Iterator[tuple[str, str]]:
     for root in dict.fromkeys((project.root, project.home)):
         if (root / "dvc.lock").is_file():
             yield WORKSPACE, (root / "dvc.lock").read_text(encoding="utf-8", errors="replace")
-    commits = _git(project.home, "rev-list", "--all", "--full-history", "--", "dvc.lock").decode().split()
+    commits = (git_text(project.home, "rev-list", "--all", "--full-history", "--", "dvc.lock") or "").split()
     if not commits:
         return
     asked = "".join(f"{commit}:./dvc.lock\n" for commit in commits)
-    replies = io.BytesIO(_git(project.home, "cat-file", "--batch", stdin=asked))
+    replies = io.BytesIO(git(project.home, "cat-file", "--batch", stdin=asked).stdout)
     for commit in commits:
         if header := re.fullmatch(rb"\w+ blob (\d+)\n", replies.readline()):
             yield f"commit {commit[:7]}", replies.read(int(header[1]) + 1).decode(errors="replace")
-
-
-def _git(folder: Path, *arguments: str, stdin: str = "") -> bytes:
-    """Git's output, or nothing where there is no git or no repository."""
-    try:
-        done = subprocess.run(["git", *arguments], cwd=folder, input=stdin.encode(), capture_output=True)
-    except FileNotFoundError:
-        return b""
-    return done.stdout
 
 
 def _pinned_under(folder: PurePosixPath, lock: str) -> list[str]:

@@ -3,8 +3,8 @@
 import json
 from abc import ABC, abstractmethod
 
-from leadline.agents.models.replies import Wire, encodable
-from leadline.core.records import Step
+from leadline.agents.models.replies import Wire
+from leadline.core.records import Step, encodable
 
 SHELL = "bash"
 """The name that a transcript gives to any agent's shell. Its argument is `command`."""

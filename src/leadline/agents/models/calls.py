@@ -7,11 +7,11 @@ from functools import partial
 
 from leadline.agents.models.faults import Refused, Stalled, Transient
 from leadline.agents.models.prices import Tokens
-from leadline.agents.models.replies import Reply, Wire, encodable
+from leadline.agents.models.replies import Reply, Wire
 from leadline.agents.models.served import ServedAgent
 from leadline.agents.models.streams import Exchange
 from leadline.core.errors import LimitReached, RunStopped, TrialError
-from leadline.core.records import Json, Step, Usage
+from leadline.core.records import Json, Step, Usage, encodable
 from leadline.core.running.workspace import Bill, Workspace
 
 LONGEST_BACKOFF_SECONDS = 30

@@ -7,12 +7,12 @@ from typing import ClassVar
 from pydantic import Field
 
 from leadline.agents.models.calls import Caller
-from leadline.agents.models.replies import Reply, ToolCall, Wire, encodable
+from leadline.agents.models.replies import Reply, ToolCall, Wire
 from leadline.agents.models.served import ServedAgent
 from leadline.core.cases import Input
 from leadline.core.conditions import ToolResult
 from leadline.core.errors import TrialError
-from leadline.core.records import Json, Step
+from leadline.core.records import Json, Step, encodable
 from leadline.core.running.workspace import Workspace
 
 # In every paid key. Raise it only if a model would be shown something else than before.

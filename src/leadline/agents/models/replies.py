@@ -13,11 +13,6 @@ Wire = dict[str, Any]
 Ending = Literal["complete", "refused", "paused", "too long", "context full"]
 
 
-def encodable(text: str) -> str:
-    """A model can send half a surrogate pair, which would make its transcript impossible to save."""
-    return text.encode(errors="replace").decode()
-
-
 @dataclass(frozen=True)
 class ToolCall:
     id: str

@@ -1,18 +1,18 @@
 """`baseline.json`: the scores of an accepted run, and what produced them."""
 
 import json
-import subprocess
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.disk.files import write_atomically
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, validated
+from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Json, require_known_format
 from leadline.data.text import read_json
@@ -65,10 +65,8 @@ class Baseline:
 
     @classmethod
     def of(cls, sheet: ScoreSheet) -> "Baseline":
-        repeats: dict[Place, list[ScoreRow]] = {}
-        for row in sheet.rows:
-            if row.scored:
-                repeats.setdefault(Place(row.cell, HELD_OUT if row.held_out else row.case), []).append(row)
+        scored = (row for row in sheet.rows if row.scored)
+        repeats = grouped(scored, lambda row: Place(row.cell, HELD_OUT if row.held_out else row.case))
         return cls(
             study=sheet.study,
             scores={place: _means(rows, sheet.aliases) for place, rows in repeats.items()},
@@ -86,10 +84,7 @@ class Baseline:
         content = read_json(path)
         if isinstance(content, dict) and isinstance(content.get("format"), int):
             require_known_format(path, content["format"], FORMAT)
-        try:
-            stored = _File.model_validate(content)
-        except ValidationError as error:
-            raise InputError.invalid(path, error) from None
+        stored = validated(_File, content, path)
         identity = stored.identity
         agents = identity.agents or {identity.agent_id: ""}
         extra = identity.model_extra or {}
@@ -163,17 +158,3 @@ def _place(key: str, cells: Mapping[str, Any], path: Path) -> Place:
     if cell not in cells or not case:
         raise InputError(f"{path}: '{key}' under scores must be one of identity.agents, a slash and a case.")
     return Place(cell, case)
-
-
-def git_revision(folder: Path) -> str:
-    def git(*words: str) -> str:
-        return subprocess.run(
-            ["git", *words], cwd=folder, capture_output=True, text=True, check=True
-        ).stdout.strip()
-
-    try:
-        return git("rev-parse", "HEAD") + (
-            "+dirty" if git("--no-optional-locks", "status", "--porcelain") else ""
-        )
-    except (OSError, subprocess.CalledProcessError):
-        return "unknown"

@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import JsonValue
 
 from leadline.comparison.gate.baselines import Baseline, Place, Scores
+from leadline.core.cases import FLOAT_NOISE
 
-FLOAT_NOISE = 1e-9
 Movement = Literal[
     "lower",
     "higher",

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from leadline.comparison.gate.baselines import Baseline
 from leadline.comparison.gate.differences import (
-    FLOAT_NOISE,
     InputChange,
     ScoreChange,
     changed_agents,
@@ -15,6 +14,7 @@ from leadline.comparison.gate.differences import (
 )
 from leadline.comparison.gate.noise import Better, NoiseTest, noise_tests
 from leadline.comparison.scoresheets import ScoreSheet
+from leadline.core.cases import FLOAT_NOISE
 from leadline.core.errors import InputError
 
 ALPHA = 0.05

@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,6 +33,13 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_atomically(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def copy_files(files: Mapping[str, Path], folder: Path) -> None:
+    """Copy each file into the folder, under its relative name."""
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)
 
 
 def remove_folder(folder: Path) -> None:

@@ -27,6 +27,8 @@ class Bill:
 
 
 class Workspace:
+    """What an agent works with in one trial: `call` for a tool, `execute` for a command, and `folder`."""
+
     def __init__(
         self,
         *,

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from leadline.core.conditions import Mount
-from leadline.core.disk.files import remove_folder, replacing, write_atomically
+from leadline.core.disk.files import copy_files, remove_folder, replacing, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_json
 from leadline.core.records import STORE_FORMAT, Record, Step, require_known_format
@@ -136,9 +136,7 @@ class Store:
         """One trial's output files (name to sha256) as another's mount."""
 
         def copy(folder: Path) -> None:
-            for relative, digest in files.items():
-                (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(self.file(digest), folder / relative)
+            copy_files({relative: self.file(digest) for relative, digest in files.items()}, folder)
 
         return Mount(name, hash_json(dict(files)), cache, copy)
 

@@ -1,20 +1,20 @@
 """A release on this machine: a DuckDB file, or a folder with a table in each file."""
 
 import logging
+import pkgutil
 import re
 import shutil
-import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from filelock import FileLock
-from pydantic import ValidationError
 
-from leadline.core.disk.files import replacing, write_atomically
+from leadline.core.disk.cache import read_cached, write_cached
+from leadline.core.disk.files import replacing
 from leadline.core.disk.inventories import is_intact, take_inventory
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
@@ -32,6 +32,8 @@ TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls
 MAYBE_PROSE = re.compile(r".*\.(txt|dat)(\.gz)?", re.IGNORECASE)
 DOCUMENT = re.compile(r"(read_?me|licen[cs]e|notice|notes|changelog|citation).*\.txt", re.IGNORECASE)
 PINNED_DATABASE = "release.duckdb"
+READERS = Path(__file__).parents[1]
+"""The package that reads tables. An edit to it makes a release be read again."""
 
 
 class _Memo(Frozen):
@@ -47,9 +49,9 @@ class LocalRelease:
         self.name, self.source, self.cache = name, source, cache
         self.files, self.skipped = _source_files(source)
         self.hashes = self._current_hashes()
-        reader = [hash_source(path) for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+        reader = [hash_source(path) for path in sorted(READERS.rglob("*.py"))]
         self.memo = cache / "releases" / f"{hash_json([self.hashes, self.skipped, reader])}.json"
-        memo = self._remembered() or self._read_once()
+        memo = read_cached(self.memo, _Memo) or self._read_once()
         self.digest, self.notes = memo.digest, memo.notes
 
     def build(self, database: Path) -> None:
@@ -79,18 +81,12 @@ class LocalRelease:
     def _changed(self) -> InputError:
         return InputError(f"Release '{self.name}' changed while it was in use ({self.source}). Run again.")
 
-    def _remembered(self) -> _Memo | None:
-        with suppress(OSError, ValidationError):
-            return _Memo.model_validate_json(self.memo.read_bytes())
-        return None
-
     def _read_once(self) -> _Memo:
         self.memo.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.memo.with_suffix(".lock")):
-            memo = self._remembered()
+            memo = read_cached(self.memo, _Memo)
             if not memo or not is_intact(self._database(memo.digest)):
-                memo = self._read()
-                write_atomically(self.memo, memo.model_dump_json())
+                memo = write_cached(self.memo, _Memo, self._read())
         return memo
 
     def _read(self) -> _Memo:
@@ -186,7 +182,8 @@ def _collecting_notes() -> Iterator[list[str]]:
         return True
 
     # Filters rather than a handler, which would silence the notes where no logging is set up.
-    loggers = [logging.getLogger(name) for name in list(sys.modules) if name.startswith("leadline.data.")]
+    modules = pkgutil.walk_packages([str(READERS)], "leadline.data.")
+    loggers = [logging.getLogger(module.name) for module in modules]
     for logger in loggers:
         logger.addFilter(keep)
     try:

@@ -1,24 +1,25 @@
 """From composed configuration to validated objects: studies, agents and scorers."""
 
+import inspect
 import logging
-from collections.abc import Mapping
 from functools import partial
-from importlib.util import find_spec
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field
 
 from leadline.core.agents import Agent
-from leadline.core.errors import Impossible, InputError
+from leadline.core.errors import Impossible, InputError, user_code, validated
 from leadline.core.execution import Sandbox
+from leadline.core.phrases import listed
 from leadline.core.plans import AnyStudy, Scorer
 from leadline.core.records import Frozen, Json
 from leadline.core.storage.project import Project
+from leadline.core.studies import AbstractStudy
 from leadline.core.targets import locate
 from leadline.core.trials import Contestant
 from leadline.operations.config.composition import Config
 
-ModelT = TypeVar("ModelT", bound=BaseModel)
+KINDS = ("readiness", "harmonization", "holdout", "defects")
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +33,6 @@ class Options(Frozen):
     sandbox: Literal["auto", "bubblewrap", "sandbox-runtime", "none"] = "auto"
     shards: int = Field(default=1, gt=0)
     shard: int = Field(default=0, ge=0)
-
-
-def validated(model: type[ModelT], values: Mapping[str, Any], where: str) -> ModelT:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        raise InputError.invalid(where, error) from None
 
 
 def build_options(config: Config) -> Options:
@@ -59,20 +53,26 @@ def build_study(name: str, values: Config, project: Project, sandbox: Sandbox) -
     values = {**values, "name": name}
     kind = str(values.get("kind"))
     if not (target := values.pop("_target_", None)):
-        if not kind.isidentifier() or not find_spec(f"leadline.studies.{kind}"):
+        if kind not in KINDS:
             raise InputError(
-                f"{where}: kind must be readiness, harmonization, holdout or defects, not {kind}."
+                f"{where}: kind must be readiness, harmonization, holdout or defects, not {kind}. "
+                "For a study of your own, name its class as _target_."
             )
         target = f"leadline.studies.{kind}.study.{kind.title()}Study"
     study_type = locate(target)
-    study: AnyStudy = study_type(validated(study_type.config_type, values, where), project, sandbox)
-    return study
+    if not (isinstance(study_type, type) and issubclass(study_type, AbstractStudy)):
+        raise InputError(f"{where}: {target} is not a subclass of leadline.Study.")
+    if inspect.isabstract(study_type):
+        raise InputError(f"{where}: {target} must define {listed(sorted(study_type.__abstractmethods__))}.")
+    config = validated(study_type.config_type, values, where)
+    with user_code(target):
+        return study_type(config, project, sandbox)
 
 
 def build_setting(name: str, values: Config, study: AnyStudy) -> Json:
-    if values.get("kind", study.config.kind) != study.config.kind:
+    values = {"kind": study.config.kind, **study.setting_type.adapted(values)}
+    if values["kind"] != study.config.kind:
         raise Impossible(f"condition={name} is for {values['kind']} studies")
-    values = {"kind": study.config.kind, **values}
     setting: Json = validated(study.setting_type, values, f"condition={name}").model_dump(mode="json")
     return setting
 
@@ -89,19 +89,13 @@ def build_contestant(name: str, values: Config, effort: str, study: AnyStudy) ->
         else:
             log.info("Skipped effort=%s for model=%s, which has no effort setting.", effort, name)
     agent = validated(agent_type, values, f"model={name}")
-    _refuse_gold_in_view(name, agent, study)
+    for own in agent.own_files():
+        if gold := study.gold_within(own):
+            raise InputError(
+                f"model={name} lists {own} as its own, and so could read the gold in {gold}. "
+                "List only the agent's files."
+            )
     return Contestant.of(agent, label, values.get("effort") or "default")
-
-
-def _refuse_gold_in_view(name: str, agent: Agent, study: AnyStudy) -> None:
-    for listed in agent.own_files():
-        for place in (*study.gold_paths(), *study.project.results_of(study.config.name)):
-            shown, gold = listed.resolve(), place.resolve()
-            if shown.is_relative_to(gold) or gold.is_relative_to(shown):
-                raise InputError(
-                    f"model={name} lists {listed} as its own, and so could read the gold in {place}. "
-                    "List only the agent's files."
-                )
 
 
 def _agent_type(name: str, target: str | None, study: AnyStudy) -> type[Agent]:

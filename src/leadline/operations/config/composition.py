@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.core.studies import CUSTOM
 from leadline.data.config_files import check_config_file
 from leadline.operations.config.overrides import key_of, value_of
 
@@ -102,6 +103,8 @@ def _overlay_params(config: DictConfig, name: str, words: Sequence[str]) -> None
     config.study = OmegaConf.merge(config.study, (config.get("studies") or {}).get(name) or {})
     for key, value in typed.items():
         OmegaConf.update(config, key, value, merge=False)
+    if "_target_" in config.study:
+        config.study.setdefault("kind", CUSTOM)  # A model's file may refer to it.
 
 
 def _no_such_file(project: Project, error: MissingConfigException) -> InputError:

@@ -6,19 +6,19 @@ from functools import cached_property
 from pathlib import Path
 
 from leadline.agents.http_service import is_service
-from leadline.agents.tools import Bash
 from leadline.core.cases import Case
 from leadline.core.cells import Cell
-from leadline.core.conditions import Condition, Tool
+from leadline.core.conditions import Condition
 from leadline.core.disk.files import write_atomically
 from leadline.core.findings import Findings
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result
-from leadline.core.studies import Study
+from leadline.core.studies import AbstractStudy
 from leadline.core.trials import Contestant, Trial
 from leadline.data.text import read_text
 from leadline.data.yaml_files import load_yaml
+from leadline.studies.conditions import make_condition
 from leadline.studies.defects import scoring
 from leadline.studies.defects.baselines import solution
 from leadline.studies.defects.casebook import Expectation, SeededCase, read_cases
@@ -27,7 +27,7 @@ from leadline.studies.defects.config import DefectsConfig, DefectsSetting
 from leadline.studies.defects.mutations import SHIPPED
 from leadline.studies.defects.policy import Policy
 from leadline.studies.defects.prompts import task_for
-from leadline.studies.defects.registry import SEARCH, Registry, SearchRegistry
+from leadline.studies.defects.registry import Registry, SearchRegistry
 from leadline.studies.defects.replies import Reply
 from leadline.studies.defects.report.findings import findings
 from leadline.studies.defects.variables import Variables
@@ -38,7 +38,7 @@ REFUSED = "refused"
 log = logging.getLogger(__name__)
 
 
-class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
+class DefectsStudy(AbstractStudy[DefectsConfig, DefectsSetting]):
     config_type = DefectsConfig
     setting_type = DefectsSetting
     headline = {name: name for name in scoring.NAMES}
@@ -56,15 +56,11 @@ class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
     def _variables(self) -> Variables:
         return Variables.matching(self.config.environment)
 
-    @cached_property
-    def _cases(self) -> list[Case]:
+    def cases(self) -> Sequence[Case]:
         seeded = read_cases(
             self.project.path(self.config.cases), {**SHIPPED, **self.config.defects}, self.registry
         )
         return [self._case(*each) for each in seeded]
-
-    def cases(self) -> Sequence[Case]:
-        return self._cases
 
     def _case(self, seeded: SeededCase, profile: Json) -> Case:
         return Case(
@@ -99,16 +95,8 @@ class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
         return reply
 
     def _condition(self, setting: DefectsSetting, available: bool) -> Condition:
-        tools: dict[str, Tool] = {
-            SEARCH: SearchRegistry(self.registry if available else None),
-            "bash": Bash(),
-        }
-        return Condition(
-            mounts=(self.registry.mount(self.project.cache),) if available else (),
-            tools=tuple(tools[name] for name in setting.tools),
-            limits=setting.limits,
-            network=setting.network,
-        )
+        mounts = [self.registry.mount(self.project.cache)] if available else []
+        return make_condition(setting, mounts, [SearchRegistry(self.registry if available else None)])
 
     def _supervised(self, contestant: Contestant) -> Contestant:
         """A model or coding CLI is left as it is: no variable steers it, and its faults are not its own."""
@@ -141,7 +129,7 @@ class DefectsStudy(Study[DefectsConfig, DefectsSetting]):
         return [self.project.path(self.config.cases)]
 
     def hashes(self) -> dict[str, str]:
-        profiles = hash_json({case.id: case.input.data["profile"] for case in self.cases()})
+        profiles = hash_json({case.id: case.input.data["profile"] for case in self.checked_cases})
         return {
             "cases": hash_source(self.project.path(self.config.cases)),
             "profiles": profiles,

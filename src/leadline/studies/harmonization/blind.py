@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from filelock import FileLock
-from pydantic import ValidationError
 
 from leadline.core.cells import file_name
 from leadline.core.disk.files import write_json
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, validated
 from leadline.core.findings import Check
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Record
@@ -105,10 +104,7 @@ def _output_hash(record: Record) -> str:
 
 def read_seals(study: "HarmonizationStudy") -> Seals:
     path = seals_path(study)
-    try:
-        return Seals.model_validate(read_json(path)) if path.exists() else Seals()
-    except ValidationError as error:
-        raise InputError.invalid(path, error) from None
+    return validated(Seals, read_json(path), path) if path.exists() else Seals()
 
 
 def write_packet(study: "HarmonizationStudy", folder: Path) -> list[str]:

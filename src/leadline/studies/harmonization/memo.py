@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from leadline.core.conditions import Mount
-from leadline.core.disk.files import write_atomically
+from leadline.core.disk.cache import cached, cached_folder
 from leadline.core.evaluations import code_hash
 from leadline.core.hashing import hash_json, hash_text
 
@@ -17,17 +17,12 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def memoized(cache: Path, model: type[Model], inputs: object, compute: Callable[[], Model]) -> Model:
     path = cache / "harmonization" / f"{hash_json([model.__name__, code_hash(), inputs])}.json"
-    try:
-        return model.model_validate_json(path.read_bytes())
-    except (OSError, ValidationError):
-        value = compute()
-        write_atomically(path, value.model_dump_json())
-        return value
+    return cached(path, model, compute)
 
 
 def built_folder(cache: Path, inputs: object, fill: Callable[[Path], None]) -> Path:
     """A folder that is filled once, even if several processes ask for it together."""
-    return Mount("", hash_json(inputs), cache, fill).folder()
+    return cached_folder(cache / "mounts" / hash_json(inputs), fill)
 
 
 def write_texts(folder: Path, texts: dict[str, str]) -> None:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from leadline.agents.tools import Bash
 from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
 from leadline.core.conditions import Condition, Limits, Mount
 from leadline.core.records import Json
 from leadline.core.trials import Contestant, Trial
+from leadline.studies.conditions import make_condition
 from leadline.studies.harmonization import prompts
 from leadline.studies.harmonization.config import HarmonizationSetting
 from leadline.studies.harmonization.folds import Fold
@@ -94,10 +94,7 @@ class Stages:
             mounts.append(text_mount("exemplars", self.fold.exemplars, cache))
         data = prompts.task_data(stage, self.fold) | {"skill": skill.name, "skill_version": skill.version}
         task = Input(prompt=prompt, system=prompts.system_prompt(skill), data=data, outputs=outputs)
-        tools = (Bash(),) if setting.tools else ()
-        return self._trial(
-            stage, task, Condition(tuple(mounts), tools, setting.limits, setting.network), solution
-        )
+        return self._trial(stage, task, make_condition(setting, mounts), solution)
 
     def _trial(self, stage: str, task: Input, condition: Condition, solution: JsonValue = None) -> Trial:
         case = self.case.model_copy(update={"input": task, "solution": solution})

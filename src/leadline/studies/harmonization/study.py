@@ -12,14 +12,14 @@ from leadline.core.findings import Check, Checks, Findings
 from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
-from leadline.core.studies import Study
+from leadline.core.storage.origins import Place
+from leadline.core.studies import AbstractStudy
 from leadline.core.targets import locate
 from leadline.core.trials import Trial
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.harmonization import blind, outputs
 from leadline.studies.harmonization.config import HarmonizationConfig, HarmonizationSetting
 from leadline.studies.harmonization.corpus.loading import Corpus, require_sound_gold
-from leadline.studies.harmonization.corpus.pins import Place
 from leadline.studies.harmonization.folds import Fold, blind_folds, cluster_of, leave_one_out
 from leadline.studies.harmonization.leaks import refuse_leaks, shared_sites
 from leadline.studies.harmonization.programs import BUNDLE
@@ -35,7 +35,7 @@ REFERENCES = "blind"
 SYNTHETIC = "leadline.builtin.soil.synthetic.synthetic_corpus"
 
 
-class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
+class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting]):
     config_type = HarmonizationConfig
     setting_type = HarmonizationSetting
     headline = {"output_equivalence": "equivalence", CORRECT: "success", "curator_composite": "curator"}
@@ -97,8 +97,7 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
     def ratings(self) -> Ratings | None:
         return read_ratings(self.project.path(self.config.rubric.file)) if self.config.rubric else None
 
-    @cached_property
-    def _cases(self) -> list[Case]:
+    def cases(self) -> Sequence[Case]:
         folds = [fold for case, fold in self.folds.items() if self.only is None or case in self.only]
         refuse_leaks(folds, [self.materials.curator, self.materials.harmonizer])
         _ = self.shared_sites, self.ratings  # So that what is wrong with them shows before anything is spent.
@@ -118,9 +117,6 @@ class HarmonizationStudy(Study[HarmonizationConfig, HarmonizationSetting]):
             )
             for fold in folds
         ]
-
-    def cases(self) -> Sequence[Case]:
-        return self._cases
 
     def case_ids(self) -> list[str]:
         return list(self.folds)

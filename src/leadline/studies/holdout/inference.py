@@ -2,7 +2,6 @@
 
 import builtins
 import json
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from pydantic import ConfigDict, Field
 
 from leadline.core.agents import Agent
 from leadline.core.cases import Input
+from leadline.core.disk.files import copy_files
 from leadline.core.errors import LimitReached
 from leadline.core.execution import Command, Completed
 from leadline.core.hashing import hash_files
@@ -50,9 +50,7 @@ class Inference(Agent):
         return {"protocol": f"inference/{PROTOCOL_VERSION}"}
 
     def run(self, task: Input, workspace: Workspace) -> str:
-        for name, source in self.files.items():
-            (workspace.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, workspace.folder / name)
+        copy_files(self.files, workspace.folder)
         predictor = hash_files({name: workspace.folder / name for name in self.files})
         # Sorted, so that a row's place says nothing of its set or its class.
         rows, places = np.unique(self.points, axis=0, return_inverse=True)

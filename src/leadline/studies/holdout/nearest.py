@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from leadline.core.disk.files import write_json
+from leadline.core.disk.cache import cached
 from leadline.core.hashing import hash_json, hash_source
-from leadline.data.text import read_json
 from leadline.studies.holdout.freezing import Freeze
 from leadline.studies.holdout.points import from_unit, uniform
 from leadline.studies.holdout.spec import NEIGHBOURS
@@ -36,7 +35,7 @@ class NearestBaseline:
     def __init__(self, task: Task, freeze: Freeze, cache: Path) -> None:
         self._task = task
         self._sets = freeze.sets
-        sources = [hash_source(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
+        sources = [hash_source(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
         self._folder = cache / "baselines" / hash_json([sources, freeze.record.model_dump()])
         self._known: dict[Path, Scores] = {}
 
@@ -44,9 +43,7 @@ class NearestBaseline:
         """On each private set. They are kept, as a simulator can be slow."""
         path = self._folder / f"{budget}-{seed}-{repeat}.json"
         if path not in self._known:
-            if not path.exists():
-                write_json(path, self._measure(budget, seed, repeat))
-            self._known[path] = read_json(path)
+            self._known[path] = cached(path, Scores, lambda: self._measure(budget, seed, repeat))
         return self._known[path]
 
     def _measure(self, budget: int, seed: int, repeat: int) -> Scores:

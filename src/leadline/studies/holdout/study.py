@@ -20,9 +20,10 @@ from leadline.core.hashing import hash_json
 from leadline.core.records import Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.storage.project import Project
-from leadline.core.studies import Study
+from leadline.core.studies import AbstractStudy
 from leadline.core.trials import Contestant, Trial
 from leadline.data.yaml_files import load_yaml
+from leadline.studies.conditions import make_condition
 from leadline.studies.holdout.config import HoldoutConfig, HoldoutSetting
 from leadline.studies.holdout.exposure import Exposure, measure_exposure
 from leadline.studies.holdout.freezing import Freeze, Vault
@@ -40,7 +41,7 @@ from leadline.studies.holdout.tasks import Samples
 log = logging.getLogger(__name__)
 
 
-class HoldoutStudy(Study[HoldoutConfig, HoldoutSetting]):
+class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
     """Its cases are the specification's replicates, and its conditions are the budgets."""
 
     config_type = HoldoutConfig
@@ -130,7 +131,7 @@ class HoldoutStudy(Study[HoldoutConfig, HoldoutSetting]):
             "protocol": self.vault.definition,
             "seed": self.freeze.record.seed_sha256,
             "holdout": self.freeze.digest,
-            "prompts": hash_json([case.input.model_dump() for case in self.cases()]),
+            "prompts": hash_json([case.input.model_dump() for case in self.checked_cases]),
         }
 
     def checks(self, results: Sequence[Result]) -> Checks:
@@ -166,10 +167,9 @@ class HoldoutStudy(Study[HoldoutConfig, HoldoutSetting]):
                 f"budgets as {', '.join(map(str, self.spec.budgets))}"
             )
         simulator = Simulator(self.task, setting.samples, self.freeze.record.seed_sha256)
-        tools = {tool.name: tool for tool in (simulator, Bash())}
-        if simulator.name not in setting.tools or not set(setting.tools) <= set(tools):
+        if simulator.name not in setting.tools or not set(setting.tools) <= {simulator.name, Bash.name}:
             raise InputError(f"condition={name}: tools must be [simulate, bash] or [simulate].")
-        return Condition((), tuple(tools[each] for each in setting.tools), setting.limits, setting.network)
+        return make_condition(setting, tools=[simulator])
 
     def _sets(self, research: Record) -> dict[str, Samples]:
         return {**self.freeze.sets, IN_STUDY: bought(research.outcome, self.task)}

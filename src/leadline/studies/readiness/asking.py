@@ -8,7 +8,7 @@ from typing import TypeVar
 from leadline.core.cases import Case, Input
 from leadline.core.findings import Findings
 from leadline.core.results import Grade, Result
-from leadline.core.studies import Study
+from leadline.core.studies import AbstractStudy
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell
@@ -17,7 +17,7 @@ from leadline.studies.readiness.scoring import Reference, mark
 ConfigT = TypeVar("ConfigT", bound=ReportedConfig)
 
 
-class QuestionStudy(Study[ConfigT, ReadinessSetting]):
+class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
     setting_type = ReadinessSetting
 
     @abstractmethod
@@ -42,9 +42,6 @@ class QuestionStudy(Study[ConfigT, ReadinessSetting]):
     def case_ids(self) -> list[str]:
         return [question.id for question in self.all_questions()]
 
-    def cases(self) -> Sequence[Case]:
-        return self._cases
-
     def grade(self, result: Result) -> Grade:
         question, reference = self.answer_key[result.case.id]
         return mark(result.records[0].outcome.answer, question.kind, reference, question.tol)
@@ -59,8 +56,7 @@ class QuestionStudy(Study[ConfigT, ReadinessSetting]):
         references = self.references()
         return {question.id: (question, references[question.id]) for question in self.questions}
 
-    @cached_property
-    def _cases(self) -> list[Case]:
+    def cases(self) -> Sequence[Case]:
         return [
             Case(
                 id=question.id,

@@ -1,6 +1,5 @@
 """The questions file: YAML, or a spreadsheet with a row for each question."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from leadline.core.errors import InputError
+from leadline.core.grouping import repeated
 from leadline.core.records import Frozen
 from leadline.data.yaml_files import load_yaml
 
@@ -83,8 +83,8 @@ def read_questions(path: Path) -> QuestionFile:
 
 
 def require_distinct(ids: Sequence[str], path: Path) -> None:
-    if repeated := [each for each, count in Counter(ids).items() if count > 1]:
-        raise InputError(f"{path}: more than one question has the id {', '.join(repeated)}.")
+    if twice := repeated(ids):
+        raise InputError(f"{path}: more than one question has the id {', '.join(twice)}.")
 
 
 def _from_spreadsheet(path: Path) -> QuestionFile:

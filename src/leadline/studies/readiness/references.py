@@ -1,14 +1,13 @@
 """Computes each question's reference from its SQL, and refuses those that no answer could match."""
 
-import json
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from leadline.core.disk.files import write_json
+from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.results import CORRECT
@@ -38,12 +37,12 @@ def first_cells(
     """Run queries on a DuckDB file, or among a folder's files. `source` is called only on a cache miss."""
     code = [hash_source(Path(__file__)), version("duckdb")]
     paths = {query: cache / "references" / f"{hash_json([digest, query, code])}.json" for query in queries}
-    cells = {query: cell for query, path in paths.items() if (cell := _cached(path))}
+    cells = {query: cell for query, path in paths.items() if (cell := read_cached(path, FirstCell))}
     if missing := [query for query in paths if query not in cells]:
         cells |= dict(zip(missing, _query(source(), missing), strict=True))
         for query in missing:
             if not cells[query].problem:  # An error may pass, as when memory was short.
-                write_json(paths[query], asdict(cells[query]))
+                write_cached(paths[query], FirstCell, cells[query])
     return [cells[query] for query in queries]
 
 
@@ -112,13 +111,6 @@ def as_number(text: str) -> int | float:
     if not math.isfinite(number):
         raise ValueError(f"its reference is {'NaN' if math.isnan(number) else 'infinity'}")
     return number
-
-
-def _cached(path: Path) -> FirstCell | None:
-    try:
-        return FirstCell(**json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
 
 
 def _query(source: Path, queries: Sequence[str]) -> list[FirstCell]:

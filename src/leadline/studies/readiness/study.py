@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from leadline.agents.tools import Bash, Sql
+from leadline.agents.tools import Sql
 from leadline.core.cases import Case
 from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Mount
@@ -16,6 +16,7 @@ from leadline.core.records import Json
 from leadline.core.results import Result
 from leadline.core.storage.cell_notes import remembered
 from leadline.core.trials import Trial
+from leadline.studies.conditions import make_condition
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.asking import QuestionStudy
 from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
@@ -122,15 +123,14 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     def _condition(self, cell: Cell) -> tuple[ReadinessSetting, Condition]:
         if (known := self._conditions.get(name := repr(cell.setting))) is None:
             setting = self.setting(cell)
-            tools = {"bash": Bash(), "sql": Sql(f"/data/release/{prompts.DATABASE}")}
-            network = setting.network or (self.config.raw_network if setting.data == "raw" else None)
-            mounts = self._mounts(setting.data)
-            if setting.data == "raw" and not (mounts or network):
+            sql = Sql(f"/data/release/{prompts.DATABASE}")
+            network = self.config.raw_network if setting.data == "raw" else None
+            condition = make_condition(setting, self._mounts(setting.data), [sql], network)
+            if setting.data == "raw" and not (condition.mounts or condition.network):
                 raise Impossible(
                     f"condition={cell.condition} needs raw files, and {self.config.name} has none"
                 )
-            offered = tuple(tools[tool] for tool in setting.tools)
-            known = self._conditions[name] = setting, Condition(mounts, offered, setting.limits, network)
+            known = self._conditions[name] = setting, condition
         return known
 
     def _mounts(self, data: str) -> tuple[Mount, ...]:

@@ -12,8 +12,9 @@ from filelock import FileLock
 
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
+from leadline.core.secrets import without_passwords
 from leadline.core.storage.project import Project
-from leadline.tracking.mlflow.location import OFFLINE, Location, experiment_name, without_passwords
+from leadline.tracking.mlflow.location import OFFLINE, Location, experiment_name
 from leadline.tracking.mlflow.runs import cell_runs, hash_artifacts
 
 if TYPE_CHECKING:

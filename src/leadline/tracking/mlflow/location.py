@@ -68,7 +68,3 @@ def sqlite_uri(path: Path) -> str:
 def experiment_name(study: str) -> str:
     """The study's name, after any MLFLOW_EXPERIMENT_NAME, which keeps projects apart on a shared server."""
     return "/".join(filter(None, [os.environ.get("MLFLOW_EXPERIMENT_NAME"), study]))
-
-
-def without_passwords(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]+@", "", text)

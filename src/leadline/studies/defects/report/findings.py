@@ -3,14 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from statistics import fmean
 from typing import TYPE_CHECKING
 
 from leadline.core.findings import Bullets, Detail, Figure, Findings, Paragraph, Section, Table
 from leadline.core.phrases import counted
-from leadline.core.plans import by_cell
 from leadline.core.results import Result
-from leadline.report.tables import contestant_name, percent, with_interval
+from leadline.report.cells import CellResults, split_cells
+from leadline.report.tables import percent, with_interval
 from leadline.stats.summary import score_mean
 from leadline.studies.defects.report.patterns import STOPPING_ERRORS, patterns, stopping_errors
 from leadline.studies.defects.scoring import NAMES
@@ -26,10 +25,7 @@ Cells = Mapping[str, Sequence[Result]]
 
 def findings(study: "DefectsStudy", results: Sequence[Result]) -> Findings:
     scored = [result for result in results if "stopping" in result.grade.details]
-    cells = {
-        f"{contestant_name(each[0].cell.contestant)}, {each[0].cell.condition}": each
-        for each in by_cell(scored)
-    }
+    cells = {each.name: each.results for each in split_cells(scored)}
     found = {name: patterns(each, study.registry.standards) for name, each in cells.items()}
     cases = list(dict.fromkeys(result.case.id for result in results))
     bases = len({result.case.group for result in results})
@@ -105,7 +101,8 @@ def _explained(result: Result) -> Detail:
 def _draw_grid(cells: Cells, cases: Sequence[str], figure: "matplotlib.figure.Figure") -> None:
     panels = figure.subplots(1, max(1, len(cells)), sharey=True, squeeze=False)[0]
     for axes, (agent, results) in zip(panels, cells.items(), strict=False):
-        grid = [[_case_mean(results, case, name) for name in NAMES] for case in cases]
+        means = [CellResults(results[0].cell, results).case_means(name) for name in NAMES]
+        grid = [[each.get(case) for each in means] for case in cases]
         shortfall = [[math.nan if value in (None, 1) else 1 - (value or 0) for value in row] for row in grid]
         axes.pcolormesh(shortfall, cmap="Oranges", vmin=-0.4, vmax=1.7, edgecolors="#e6e9ec", linewidth=0.5)
         for y, row in enumerate(grid):
@@ -119,11 +116,6 @@ def _draw_grid(cells: Cells, cases: Sequence[str], figure: "matplotlib.figure.Fi
         axes.set(title=agent, ylim=(len(cases), 0))
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
         axes.spines[:].set_visible(False)
-
-
-def _case_mean(results: Sequence[Result], case: str, name: str) -> float | None:
-    values = [value for each in results if each.case.id == case and (value := each.value(name)) is not None]
-    return fmean(values) if values else None
 
 
 def _two_lines(name: str) -> str:

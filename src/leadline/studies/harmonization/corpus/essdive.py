@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from filelock import FileLock
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from leadline.core.disk.files import remove_folder, write_atomically, write_json
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, validated
 from leadline.core.hashing import IGNORED_NAMES, hash_file, hash_text
 from leadline.data.text import decode, parse_json
 from leadline.studies.harmonization.corpus.packages import PIN_SUFFIX, Package, Pin, normal_doi, read_pin
@@ -70,10 +70,7 @@ def _fetch(package: Package | None, name: str, root: Path, api: str) -> Package:
     wanted = package.identifier.replace("_", "-") if package else name
     url = f"{api.rstrip('/')}/packages/{quote(wanted, safe='')}"
     reply = fetch_bytes(url)
-    try:
-        record = Record.model_validate(parse_json(decode(reply, url), url))
-    except ValidationError as error:
-        raise InputError.invalid(f"The reply from {url}", error) from None
+    record = validated(Record, parse_json(decode(reply, url), url), f"The reply from {url}")
     if package and record.id not in (wanted, package.identifier):
         raise InputError(f"{url} answers with another version, {record.id}. Name that one, if it will do.")
     package = package or Package(root, record.id)

@@ -11,10 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
 from leadline.core.conditions import Mount
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, validated
 from leadline.core.hashing import files_under, hash_file, hash_json
 from leadline.core.records import Frozen
 from leadline.data.text import read_json, read_start
@@ -42,10 +40,7 @@ def normal_doi(text: object) -> str | None:
 
 
 def read_pin(path: Path) -> Pin:
-    try:
-        return Pin.model_validate(read_json(path))
-    except ValidationError as error:
-        raise InputError.invalid(path, error) from None
+    return validated(Pin, read_json(path), path)
 
 
 @dataclass(frozen=True)

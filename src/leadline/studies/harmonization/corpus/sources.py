@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from leadline.core.errors import InputError
+from leadline.core.storage.origins import Place
 from leadline.core.storage.project import Project
 from leadline.data.text import read_json
 from leadline.studies.harmonization.config import CorpusConfig
 from leadline.studies.harmonization.corpus.datasets import module_name
-from leadline.studies.harmonization.corpus.pins import Place
 from leadline.studies.harmonization.mappings.entries import (
     FILE_FIELDS,
     RULES,

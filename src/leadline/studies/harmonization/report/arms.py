@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 
 from leadline.core.agents import Role
+from leadline.core.grouping import grouped
 from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.results import Result
-from leadline.core.trials import Contestant
-from leadline.report.tables import contestant_name
+from leadline.report.cells import CellResults, Measure
 from leadline.stats.intervals import Estimate
-from leadline.stats.paired import Pairs, pair_up
+from leadline.stats.paired import Pairs
 from leadline.stats.summary import score_mean
 from leadline.studies.harmonization.config import HarmonizationSetting
 from leadline.studies.harmonization.scoring.grading import Details
@@ -19,36 +18,16 @@ from leadline.studies.harmonization.scoring.grading import Details
 EQUIVALENCE = "output_equivalence"
 
 
-@dataclass(frozen=True)
-class Arm:
-    """The scored results of one cell."""
+class Arm(CellResults):
+    """The scored results of one cell, with their details."""
 
-    study: AnyStudy
-    results: Sequence[Result]
-
-    @property
-    def contestant(self) -> Contestant:
-        return self.results[0].cell.contestant
-
-    @property
-    def agent(self) -> str:
-        return contestant_name(self.contestant)
-
-    @property
-    def condition(self) -> str:
-        return self.results[0].cell.condition
-
-    @property
-    def name(self) -> str:
-        return f"{self.agent}, {self.condition}"
-
-    @property
-    def labels(self) -> dict[str, str]:
-        return self.results[0].cell.labels
+    def __init__(self, study: AnyStudy, results: Sequence[Result]) -> None:
+        super().__init__(results[0].cell, results)
+        self.study = study
 
     @cached_property
     def setting(self) -> HarmonizationSetting:
-        setting: HarmonizationSetting = self.study.setting(self.results[0].cell)
+        setting: HarmonizationSetting = self.study.setting(self.cell)
         return setting
 
     @cached_property
@@ -63,16 +42,8 @@ class Arm:
     def mean(self, score: str) -> Estimate | None:
         return score_mean(self.study, self.results, score)
 
-    def values(self, score: str) -> list[tuple[str, float]]:
-        return [(each.case.id, value) for each in self.results if (value := each.value(score)) is not None]
-
-    def case_means(self, score: str) -> dict[str, float]:
-        values = self.values(score)
-        return {case: fmean(value for same, value in values if same == case) for case, _ in values}
-
-    def paired_with(self, after: "Arm", score: str = EQUIVALENCE) -> Pairs:
-        groups = {result.case.id: result.case.group for result in self.results}
-        return pair_up(self.values(score), after.values(score), groups)
+    def paired_with(self, after: CellResults, score: Measure = EQUIVALENCE) -> Pairs:
+        return super().paired_with(after, score)
 
 
 @dataclass(frozen=True)
@@ -103,12 +74,9 @@ class Agent:
 
 
 def agents_of(study: AnyStudy, results: Sequence[Result]) -> list[Agent]:
-    arms: dict[str, list[Arm]] = {}
     # A result has details once it is complete and its scorer has not failed.
-    for same in by_cell(result for result in results if result.grade.details):
-        arm = Arm(study, same)
-        arms.setdefault(arm.agent, []).append(arm)
-    return [Agent(each) for each in arms.values()]
+    arms = [Arm(study, same) for same in by_cell(result for result in results if result.grade.details)]
+    return [Agent(each) for each in grouped(arms, lambda arm: arm.agent).values()]
 
 
 def contenders(agents: Sequence[Agent]) -> Sequence[Agent]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from leadline.core.findings import Block, Figure, Paragraph, Table
 from leadline.core.results import CORRECT
-from leadline.report.palette import styles
+from leadline.report.means import draw_means
 from leadline.report.tables import decimals
 from leadline.stats.intervals import Estimate
 from leadline.stats.paired import paired_bootstrap, paired_difference, sign_flip_test
@@ -88,16 +88,7 @@ def headline(agents: Sequence[Agent], marks: Deferral) -> Part:
 
 
 def _draw(arms: Sequence[Arm], figure: "matplotlib.figure.Figure") -> None:
-    looks = styles(arm.agent for arm in arms)
     panels = figure.subplots(1, len(PANELS), sharey=True)
-    for axes, (score, title) in zip(panels, PANELS.items(), strict=True):
-        for row, arm in enumerate(arms):
-            if mean := arm.mean(score):
-                colour, marker = looks[arm.agent]
-                axes.plot(mean.value, row, marker=marker, color=colour)
-                if mean.low is not None:
-                    axes.plot([mean.low, mean.high], [row, row], color=colour)
+    for axes, (score, title) in zip(panels, PANELS.items(), strict=True) if arms else ():
+        draw_means(axes, arms[0].study, arms, score)
         axes.set(title=title, xlim=(-0.04, 1.04), xticks=[0, 0.25, 0.5, 0.75, 1])
-        axes.grid()
-    panels[0].set_yticks(range(len(arms)), [arm.name for arm in arms])
-    panels[0].set_ylim(len(arms) - 0.4, -0.6)

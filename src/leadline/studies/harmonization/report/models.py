@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from leadline.core.findings import Block, Paragraph, Table
+from leadline.report.cells import CellResults, spread
 from leadline.report.tables import decimals, with_interval
 from leadline.stats.mixed import MixedFit, Observation, fit_mixed
-from leadline.stats.repeats import pass_all_k, pass_at_k, repeat_spread
 from leadline.studies.harmonization.report.arms import EQUIVALENCE, Agent, Arm, contenders
 from leadline.studies.harmonization.report.parts import Part, plain
+
+PASSES = {"pass_at_1": "pass@1", "pass_at_k": "pass@k", "pass_all_k": "all k pass"}
 
 
 def mixed_models(agents: Sequence[Agent]) -> Part:
@@ -54,41 +56,19 @@ def repeats(agents: Sequence[Agent]) -> Part:
     rows, figures = [], []
     for arm in (arm for agent in agents for arm in agent.arms):
         score = "curator_composite" if arm.setting.mode == "curator" else EQUIVALENCE
-        scored = [result for result in arm.results if result.value(score) is not None]
-        numbers = [result.trial.repeat for result in scored]
-        k = len(set(numbers))
-        if k < 2:
+        scored = CellResults(arm.cell, [result for result in arm.results if result.value(score) is not None])
+        if (k := len({result.trial.repeat for result in scored.results})) < 2:
             continue
-        cases = [result.case.id for result in scored]
-        spread = repeat_spread([result.value(score) or 0 for result in scored], cases, numbers)
-        groups = {result.case.id: result.case.group for result in scored}
-        tries = [[bool(result.value()) for result in scored if result.case.id == case] for case in groups]
-        passes = {
-            "pass_at_1": pass_at_k(tries, list(groups.values()), 1),
-            "pass_at_k": pass_at_k(tries, list(groups.values()), k),
-            "pass_all_k": pass_all_k(tries, list(groups.values()), k),
-        }
-        varying = [spread.low, spread.high, spread.within_case_variance] if spread else [None] * 3
+        found = spread(scored.results, score)
+        passes = dict(zip(PASSES, (scored.passes(1)[0], *scored.passes(k)), strict=True))
+        varying = [found.low, found.high, found.within_case_variance] if found else [None] * 3
         rows.append([arm.name, str(k), *map(decimals, varying), *map(with_interval, passes.values())])
         chances = {name: plain(chance) for name, chance in passes.items()}
-        figures.append({**arm.labels, "k": k, "spread": spread and asdict(spread), **chances})
+        figures.append({**arm.labels, "k": k, "spread": found and asdict(found), **chances})
     table = Table(
         "The spread is of output equivalence, or of the composite for a curator. Passes are of success.",
-        [
-            "agent",
-            "k",
-            "worst repeat",
-            "best repeat",
-            "variance within a dataset",
-            "pass@1",
-            "pass@k",
-            "all k pass",
-        ],
+        ["agent", "k", "worst repeat", "best repeat", "variance within a dataset", *PASSES.values()],
         rows,
     )
-    block = (
-        table
-        if rows
-        else Paragraph("Each dataset was tried once. Variance and pass@k need repeats=2 or more.")
-    )
-    return Part("Repeats", [block], {"repeats": figures})
+    once = Paragraph("Each dataset was tried once. Variance and pass@k need repeats=2 or more.")
+    return Part("Repeats", [table if rows else once], {"repeats": figures})

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from leadline.core.grouping import grouped
 from leadline.report.tables import contestant_name
 from leadline.stats.intervals import Estimate, mean_interval
 from leadline.studies.holdout.holdouts import HOLDOUT
@@ -22,17 +23,12 @@ class Series:
     runs: Sequence[Run]
 
     def by_budget(self) -> dict[int, list[Run]]:
-        budgets = sorted({run.budget for run in self.runs})
-        return {budget: [run for run in self.runs if run.budget == budget] for budget in budgets}
+        return dict(sorted(grouped(self.runs, lambda run: run.budget).items()))
 
 
 def split_series(runs: Sequence[Run]) -> list[Series]:
     """Conditions that differ in more than their budget are never pooled."""
-    groups: dict[tuple[str, str], list[Run]] = {}
-    for run in runs:
-        cell = run.result.cell
-        rest = repr({key: value for key, value in cell.setting.items() if key != "samples"})
-        groups.setdefault((contestant_name(cell.contestant), rest), []).append(run)
+    groups = grouped(runs, _reasoner)
     names = [name for name, _ in groups]
     series = []
     for (name, _), members in groups.items():
@@ -41,6 +37,11 @@ def split_series(runs: Sequence[Run]) -> list[Series]:
         # Two conditions that differ only in name share their trials.
         series.append(Series(label, cell.contestant.model, list({run.id: run for run in members}.values())))
     return series
+
+
+def _reasoner(run: Run) -> tuple[str, str]:
+    cell = run.result.cell
+    return contestant_name(cell.contestant), repr(cell.setting | {"samples": None})
 
 
 def score(name: str) -> Measure:
@@ -81,7 +82,7 @@ def gain_per_doubling(series: Series) -> Estimate | None:
     )
 
 
-def _mean(grouped: Sequence[tuple[float, str]]) -> Estimate | None:
-    if not grouped:
+def _mean(scored: Sequence[tuple[float, str]]) -> Estimate | None:
+    if not scored:
         return None
-    return mean_interval([value for value, _ in grouped], [group for _, group in grouped], bounds=None)
+    return mean_interval([value for value, _ in scored], [group for _, group in scored], bounds=None)

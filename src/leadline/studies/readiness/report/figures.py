@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from leadline.core.findings import Figure
+from leadline.report.cells import spread
 from leadline.report.palette import styles
-from leadline.studies.readiness.report.view import CellView, Gain, View, share, spread
+from leadline.studies.readiness.report.view import CellView, Gain, View, share
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,6 +9,7 @@ from leadline.core.findings import Block, Bullets, Findings, Paragraph, Section
 from leadline.core.phrases import counted, listed
 from leadline.core.results import Result
 from leadline.data.yaml_files import load_yaml
+from leadline.report.cells import sample_limitations
 from leadline.report.tables import percent
 from leadline.studies.readiness.config import Notes
 from leadline.studies.readiness.report import figures, sentences, tables, validation
@@ -48,10 +49,10 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
     }
     numbers: dict[str, Any] = {
         "sentence": sentence,
-        "turns": [{**cell.summary.cell.labels, "median": _median_turns(cell.marked)} for cell in view.cells],
+        "turns": [{**cell.labels, "median": _median_turns(cell.marked)} for cell in view.cells],
         "gains": [
             {
-                **gain.after.summary.cell.labels,
+                **gain.after.labels,
                 "against": gain.before.condition,
                 "accuracy": asdict(gain.accuracy),
             }
@@ -60,7 +61,7 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
         ],
         "disagreements": [{"case": each.question.id, "against": each.against} for each in disagreements],
         "raw_sql": verdicts,
-        "audit": [cell.summary.cell.labels | counts for cell, counts in zip(view.cells, audits, strict=True)],
+        "audit": [cell.labels | counts for cell, counts in zip(view.cells, audits, strict=True)],
     }
     return Findings(
         study.config.title or f"Readiness study: {study.config.name}",
@@ -90,7 +91,7 @@ def _highlights(
     if release := view.study.factors().get("release"):
         yield f"The release under test is {release}."
     for cell in view.cells:
-        if cell.summary.cell.contestant.role == "ceiling" and cell.data == "release" and cell.marked:
+        if cell.contestant.role == "ceiling" and cell.data == "release" and cell.marked:
             yield (
                 f"The references' own SQL scores {percent(cell.accuracy)} on this release. It is a "
                 "ceiling, not a model."
@@ -116,16 +117,7 @@ def _other_notes(
 
 
 def _limitations(view: View) -> Iterator[str]:
-    clusters = len({question.group or question.id for question, _ in view.asked})
-    yield (
-        f"The study has {counted(len(view.asked), 'question')} in {counted(clusters, 'cluster')}. "
-        "Intervals treat "
-        "these as a sample of such questions, and are not adjusted for the number of comparisons."
-    )
-    if held_out := len(view.asked) - len(view.shown):
-        yield f"The totals include {counted(held_out, 'held-out question')}, shown nowhere else."
-    if all(result.trial.repeat == 1 for result in view.results):
-        yield "Each trial ran once, so the spread between repeats is unknown."
+    yield from sample_limitations(view.results, "question")
     if not any(cell.data == "raw" and not cell.summary.offline for cell in view.cells):
         yield (
             "No model worked from raw sources, so a defect shared by the release and the references "
@@ -152,7 +144,7 @@ def _unlike_agents(view: View, releases: dict[str, View]) -> Iterator[str]:
         yield f"The summary leaves out {listed(superseded)}: other settings or a later import took the name."
     cells = [cell for each in (view, *releases.values()) for cell in each.cells]
     for agent in view.agents:
-        identities = [cell.summary.cell.contestant.identity for cell in cells if cell.agent == agent]
+        identities = [cell.contestant.identity for cell in cells if cell.agent == agent]
         keys = sorted({key for identity in identities for key in identity} - {"imported"})
         if unlike := [
             key for key in keys if any(each.get(key) != identities[0].get(key) for each in identities)

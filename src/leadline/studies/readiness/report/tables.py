@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from leadline.core.findings import Detail, Table
 from leadline.core.results import CORRECT, Result
+from leadline.report.cells import spread
 from leadline.report.tables import brief, cell_text, dollars, percent, points, ratio, with_interval
 from leadline.sandbox.audit.checking import audit
 from leadline.sandbox.audit.code_listing import code_listing
 from leadline.stats import paired
 from leadline.stats.intervals import bootstrap_interval
-from leadline.stats.repeats import pass_all_k, pass_at_k
-from leadline.studies.readiness.report.view import CellView, Gain, View, right, share, spread
+from leadline.studies.readiness.report.view import CellView, Gain, View, right, share
 from leadline.studies.readiness.scoring import UNREADABLE
 
 AUDIT_COUNTS = ("calls", "forbidden", "denials")
@@ -38,74 +38,50 @@ def accuracy(view: View) -> Table:
 
 
 def reliability(view: View) -> Table:
-    columns = [
-        "agent",
-        "condition",
-        "right",
-        "bootstrap",
-        "repeats",
-        "k",
-        "pass@k",
-        "pass^k",
-        "declined",
-        UNREADABLE,
-    ]
     caption = (
-        "The cluster bootstrap interval, which is too narrow near 0% and 100%; the lowest and "
-        "highest repeat; "
-        "and how often any (pass@k) or all (pass^k) of a question's k repeats are right."
+        "The cluster bootstrap interval, which is too narrow near 0% and 100%; the lowest and highest "
+        "repeat; and how often any (pass@k) or all (pass^k) of a question's k repeats are right."
     )
-    return Table(caption, columns, [_reliability_row(cell) for cell in view.cells if cell.marked])
+    return Table.of(caption, [_reliability_row(cell) for cell in view.cells if cell.marked])
 
 
-def _reliability_row(cell: CellView) -> list[str | int]:
-    results = cell.marked
-    groups = {result.case.id: result.case.group for result in results}
-    successes = [[each.value() == 1 for each in cell.of_question(question)] for question in groups]
-    k = min(map(len, successes))
-    passes = [rate(successes, list(groups.values()), k) for rate in (pass_at_k, pass_all_k)]
-    bootstrap = bootstrap_interval(
-        [each.value() or 0.0 for each in results], [each.case.group for each in results]
-    )
-    repeats = spread(results)
-    return [
-        *(cell.agent, cell.condition, f"{right(results)} of {len(results)}", with_interval(bootstrap)),
-        f"{100 * repeats.low:.0f}–{100 * repeats.high:.0f}%" if repeats and repeats.sd is not None else "n/a",
-        k,
-        *(percent(rate.value if rate else None) for rate in passes),
-        *(sum(result.value(name) == 1 for result in results) for name in ("declined", UNREADABLE)),
-    ]
+def _reliability_row(cell: CellView) -> dict[str, str | int]:
+    results, k = cell.marked, min(map(len, cell.by_case.values()))
+    marks, groups = [each.value() or 0.0 for each in results], [each.case.group for each in results]
+    repeats, (any_right, all_right) = spread(results), cell.passes(k)
+    varied = repeats and repeats.sd is not None
+    return {
+        "agent": cell.agent,
+        "condition": cell.condition,
+        "right": f"{right(results)} of {len(results)}",
+        "bootstrap": with_interval(bootstrap_interval(marks, groups)),
+        "repeats": f"{100 * repeats.low:.0f}–{100 * repeats.high:.0f}%" if repeats and varied else "n/a",
+        "k": k,
+        "pass@k": percent(any_right.value if any_right else None),
+        "pass^k": percent(all_right.value if all_right else None),
+        **{name: sum(result.value(name) == 1 for result in results) for name in ("declined", UNREADABLE)},
+    }
 
 
 def gains(found: Sequence[Gain]) -> Table:
     rows = [
-        [
-            gain.before.agent,
-            f"{gain.before.condition} → {gain.after.condition}",
-            points(gain.accuracy),
-            points(paired.paired_bootstrap(*gain.pairs)),
-            f"{paired.sign_flip_test(*gain.pairs).p:.2g}",
-            ratio(gain.ratio(lambda result: result.cost_usd)),
-            ratio(gain.ratio(lambda result: result.seconds)),
-            cell_text(_questions_needed(gain)),
-        ]
+        {
+            "agent": gain.before.agent,
+            "step": f"{gain.before.condition} → {gain.after.condition}",
+            "points gained": points(gain.accuracy),
+            "bootstrap": points(paired.paired_bootstrap(*gain.pairs)),
+            "p": f"{paired.sign_flip_test(*gain.pairs).p:.2g}",
+            "cost ratio": ratio(gain.ratio(lambda result: result.cost_usd)),
+            "time ratio": ratio(gain.ratio(lambda result: result.seconds)),
+            "questions needed": cell_text(_questions_needed(gain)),
+        }
         for gain in found
-    ]
-    columns = [
-        "agent",
-        "step",
-        "points gained",
-        "bootstrap",
-        "p",
-        "cost ratio",
-        "time ratio",
-        "questions needed",
     ]
     caption = (
         "Changes paired by question, with 95% intervals. p is from the sign-flip test. Ratios are geometric "
         "means. The last column is how many questions would detect a change of this size, four times in five."
     )
-    return Table(caption, columns, rows)
+    return Table.of(caption, rows)
 
 
 def _questions_needed(gain: Gain) -> int | None:
@@ -149,19 +125,8 @@ def answers(view: View) -> Table:
         for result in view.results
         if result.records and not result.case.held_out and (cell := agents[result.cell.name])
     ]
-    columns = [
-        "id",
-        "agent",
-        "condition",
-        "repeat",
-        "answer",
-        "reference",
-        "result",
-        "cost",
-        "seconds",
-        "trial",
-    ]
-    return Table("Every answer. Open a trial to see its code.", columns, rows, searchable=True)
+    columns = ["id", "agent", "condition", "repeat", "answer", "reference", "result", "cost", "seconds"]
+    return Table("Every answer. Open a trial to see its code.", [*columns, "trial"], rows, searchable=True)
 
 
 def trial_code(result: Result) -> Detail:

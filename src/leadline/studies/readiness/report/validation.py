@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from leadline.core.findings import Detail, Table
+from leadline.core.grouping import grouped
 from leadline.core.results import CORRECT, Result
 from leadline.report.tables import brief, contestant_name
 from leadline.studies.readiness.answers import DECLINED, read_number
@@ -118,9 +119,7 @@ def _trials(view: View, data: str, question: Question) -> list[Result]:
 
 def _majority(results: Sequence[Result], question: Question) -> list[Result]:
     """The largest group that agrees with its first member, if it is over half."""
-    alike: dict[Fraction | str, list[Result]] = {}
-    for result in results:
-        alike.setdefault(_value(result, question), []).append(result)
+    alike = grouped(results, lambda result: _value(result, question))
     values = sorted(alike, key=lambda value: -len(alike[value]))
     groups = [
         alike[value]

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 from leadline.core.agents import is_offline
 from leadline.core.plans import by_cell
 from leadline.core.results import Result
-from leadline.report.tables import contestant_name
+from leadline.report.cells import CellResults
 from leadline.stats import paired
 from leadline.stats.intervals import Estimate
-from leadline.stats.repeats import Spread, repeat_spread
 from leadline.stats.summary import CellSummary, summarize
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import Reference
@@ -25,18 +24,14 @@ STEPS = (("raw", "release"), ("release", "documented"))
 """The gain from integration, and the gain from documentation."""
 
 
-@dataclass(frozen=True)
-class CellView:
+@dataclass
+class CellView(CellResults):
     summary: CellSummary
     marked: list[Result]
+    """The results that are right or wrong."""
 
-    @property
-    def agent(self) -> str:
-        return contestant_name(self.summary.cell.contestant)
-
-    @property
-    def condition(self) -> str:
-        return self.summary.cell.condition
+    def __post_init__(self) -> None:
+        super().__init__(self.summary.cell, self.marked)
 
     @property
     def data(self) -> str:
@@ -48,11 +43,11 @@ class CellView:
 
     @property
     def superseded(self) -> bool:
-        return self.summary.cell.contestant.superseded
+        return self.contestant.superseded
 
     @property
     def questions(self) -> set[str]:
-        return set(self._by_question)
+        return set(self.by_case)
 
     def on(self, questions: set[str], study: "QuestionStudy[Any]") -> "CellView":
         kept = [result for result in self.marked if result.case.id in questions]
@@ -62,14 +57,7 @@ class CellView:
         return [result for result in self.marked if tier in (None, result.case.tags["tier"])]
 
     def of_question(self, question: str) -> list[Result]:
-        return self._by_question.get(question, [])
-
-    @cached_property
-    def _by_question(self) -> dict[str, list[Result]]:
-        questions: dict[str, list[Result]] = {}
-        for result in self.marked:
-            questions.setdefault(result.case.id, []).append(result)
-        return questions
+        return self.by_case.get(question, [])
 
 
 @dataclass(frozen=True)
@@ -91,27 +79,18 @@ class Gain:
     @property
     def time_cut(self) -> float | None:
         return (
-            None
-            if self.before.summary.offline
-            else self._cut(lambda result: result.seconds, statistics.median)
+            None if self.before.summary.offline else self._cut(lambda each: each.seconds, statistics.median)
         )
 
     def ratio(self, measure: Callable[[Result], float | None]) -> Estimate | None:
-        return (
-            None
-            if self.before.summary.offline
-            else paired.paired_ratio(*_pairs(self.before, self.after, measure))
-        )
+        pairs = self.before.paired_with(self.after, measure)
+        return None if self.before.summary.offline else paired.paired_ratio(*pairs)
 
     def _cut(
         self, measure: Callable[[Result], float | None], middle: Callable[[list[float]], float]
     ) -> float | None:
         before, after = (
-            [
-                value
-                for each in one.marked
-                if other.of_question(each.case.id) and (value := measure(each)) is not None
-            ]
+            [value for case, value in one.values(measure) if case in other.by_case]
             for one, other in ((self.before, self.after), (self.after, self.before))
         )
         return 1 - middle(after) / middle(before) if before and after and middle(before) else None
@@ -146,7 +125,7 @@ class View:
         """The cells that the summary speaks of: those of real agents, or else those of the baselines."""
         marked = [cell for cell in self.cells if cell.marked]
         marked = [cell for cell in marked if not cell.superseded] or marked
-        roles = [cell.summary.cell.contestant.role for cell in marked]
+        roles = [cell.contestant.role for cell in marked]
         real = [cell for cell, role in zip(marked, roles, strict=True) if not is_offline(role)]
         return (
             real or [cell for cell, role in zip(marked, roles, strict=True) if role == "baseline"] or marked
@@ -154,7 +133,7 @@ class View:
 
     def gains(self, before: str, after: str) -> list[Gain]:
         gains = [
-            Gain(one, other, _pairs(one, other, Result.value))
+            Gain(one, other, one.paired_with(other))
             for one in self.subjects
             for other in self.subjects
             if (one.agent, one.data, other.data) == (other.agent, before, after)
@@ -168,16 +147,3 @@ def share(results: Sequence[Result]) -> float | None:
 
 def right(results: Sequence[Result]) -> int:
     return sum(result.value() == 1 for result in results)
-
-
-def spread(results: Sequence[Result]) -> Spread | None:
-    values = [result.value() or 0.0 for result in results]
-    return repeat_spread(values, [each.case.id for each in results], [each.trial.repeat for each in results])
-
-
-def _pairs(before: CellView, after: CellView, measure: Callable[[Result], float | None]) -> paired.Pairs:
-    first, second = (
-        [(result.case.id, value) for result in cell.marked if (value := measure(result)) is not None]
-        for cell in (before, after)
-    )
-    return paired.pair_up(first, second, {result.case.id: result.case.group for result in before.marked})

@@ -1,0 +1,1 @@
+"""A study of the user's own, which needs only cases and a way to grade them."""
