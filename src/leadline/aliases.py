@@ -16,6 +16,7 @@ from types import ModuleType
 # A name is listed under the path that its module has today.
 MOVES = {
     # core
+    "core.running.attempts.Bench": "core.running.attempts.RunContext",
     "core.studies.Study": "core.studies.AbstractStudy",
     "core.{files inventories scratch}": "core.disk",
     "core.{origins packs project store}": "core.storage",
@@ -46,6 +47,10 @@ MOVES = {
     "data.releases.{Release open_release}": "data.releases.opening",
     "data.{catalog_builds catalog_releases databases foreign_keys local_releases pins}": "data.releases",
     # tracking and comparison
+    "tracking.foreign": "tracking.imported",
+    "tracking.imported.ForeignTrial": "tracking.imported.ImportedTrial",
+    "tracking.imported.read_foreign": "tracking.imported.read_imported",
+    "comparison.gate.baselines.Baseline": "comparison.gate.baselines.GateBaseline",
     "comparison.comparisons.{FLOAT_NOISE}": "core.cases",
     "tracking.mlflow.location.{without_passwords}": "core.secrets",
     "comparison.gate.baselines.{git_revision}": "core.git",
@@ -87,6 +92,13 @@ MOVES = {
     "cli.scaffold": "operations.init",
     "cli.inspect_running": "operations.inspect_task",
     # harmonization, table_diff and soil
+    "studies.harmonization.report.findings": "studies.harmonization.report.sections",
+    "studies.harmonization.report.arms.Agent": "studies.harmonization.report.arms.AgentArms",
+    "builtin.soil.baseline.matching.Table": "builtin.soil.baseline.matching.RawTable",
+    "table_diff.verdicts": "table_diff.criteria",
+    "table_diff.criteria.Verdict": "table_diff.criteria.Criterion",
+    "table_diff.cells": "table_diff.values",
+    "table_diff.values.Table": "table_diff.values.TypedTable",
     "studies.harmonization.corpus.pins": "core.storage.origins",
     "studies.harmonization.tables": "table_diff",
     "studies.harmonization.{verdicts}": "table_diff",
@@ -98,16 +110,22 @@ MOVES = {
     "studies.harmonization.baselines.{StringMatching}": "builtin.soil.baseline.agents",
     "builtin.soil.synthetic.{common}": "builtin.soil.synthetic.keyed",
     # readiness and climate
+    "studies.readiness.report.findings": "studies.readiness.report.sections",
+    "studies.readiness.asking": "studies.readiness.base",
     "studies.readiness.report.view.{spread}": "report.cells",
     "studies.readiness.climate": "builtin.climate.records",
     "studies.readiness.marking": "studies.readiness.scoring",
     # holdout and beam
+    "studies.holdout.report.findings": "studies.holdout.report.sections",
     "studies.holdout.beam": "builtin.beam.task",
-    "studies.holdout.beam_xsuite": "builtin.beam.xsuite",
+    "studies.holdout.beam_xsuite": "builtin.beam.task",
     "studies.holdout.{comparisons curves findings numbers}": "studies.holdout.report",
     "studies.holdout.grading": "studies.holdout.scoring",
     "studies.holdout.study.{HoldoutConfig HoldoutSetting}": "studies.holdout.config",
     # defects and standards
+    "studies.defects.variables.{HIDDEN}": "core.secrets",
+    "studies.defects.report.findings": "studies.defects.report.sections",
+    "studies.defects.conductor.Verdict": "studies.defects.conductor.LintedReply",
     "builtin.standards.ranking.{is_for_dates kind_of}": "studies.defects.advising",
     "builtin.standards.advisor.{Query search success}": "studies.defects.advising",
     "studies.defects.{advisor ranking}": "builtin.standards",

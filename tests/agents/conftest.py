@@ -6,7 +6,7 @@ import pytest
 from leadline.core.cases import Case, Input
 from leadline.core.conditions import Condition, Limits, Tool, ToolResult
 from leadline.core.records import Record
-from leadline.core.running.attempts import Bench
+from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger, Spend
 from leadline.core.storage.store import Store
 from leadline.core.trials import Contestant, Trial
@@ -60,7 +60,9 @@ def sandbox(tmp_path_factory):
 
 @pytest.fixture
 def bench(tmp_path):
-    return Bench(Store(tmp_path / "store"), open_sandbox("none", tmp_path), Ledger(tmp_path / "ledger", 10))
+    return RunContext(
+        Store(tmp_path / "store"), open_sandbox("none", tmp_path), Ledger(tmp_path / "ledger", 10)
+    )
 
 
 @pytest.fixture

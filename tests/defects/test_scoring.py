@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from leadline.core.records import Outcome, Step
 from leadline.studies.defects import scoring
 from leadline.studies.defects.casebook import Expectation
-from leadline.studies.defects.conductor import Verdict, verdict
+from leadline.studies.defects.conductor import LintedReply, verdict
 from leadline.studies.defects.registry import record_hash
 from leadline.studies.defects.replies import Kind, Recommendation, Reply, Status
 
@@ -102,7 +102,7 @@ def test_one_more_recommendation_never_lowers_recall_or_mends_a_wrong_one(some, 
         kinds_absent=["field_format"],
     )
     fewer, more = (
-        scoring.scores(Verdict(Reply(status=status, recommendations=each), []), expect, {})
+        scoring.scores(LintedReply(Reply(status=status, recommendations=each), []), expect, {})
         for each in (some, [*some, extra])
     )
     assert 0 <= fewer["expected_recall"].value <= more["expected_recall"].value <= 1

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leadline.comparison.gate.baselines import Baseline
+from leadline.comparison.gate.baselines import GateBaseline
 from leadline.comparison.gate.verdicts import Rules, Scope, judge
 from leadline.comparison.gate.wording import verdict_markdown
 from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
@@ -34,7 +34,7 @@ def sheet(values, models=("m",), row=None, **fields):
 
 
 def gate(before, after, rules=None, scope=None):
-    return judge(Baseline.of(before), after, rules or Rules(), scope or Scope())
+    return judge(GateBaseline.of(before), after, rules or Rules(), scope or Scope())
 
 
 def test_every_kind_of_difference_is_named():
@@ -83,22 +83,22 @@ scores = st.none() | st.floats(allow_nan=False, allow_infinity=False)
 )
 def test_a_run_passes_against_its_own_written_baseline(tmp_path_factory, values, models):
     path, run = tmp_path_factory.getbasetemp() / "baseline.json", sheet(values, models, hashes={"gold": "1"})
-    Baseline.of(run).write(path, "unknown")
-    assert Baseline.read(path) == Baseline.of(run)
-    assert judge(Baseline.read(path), run, Rules(), Scope()).passed
+    GateBaseline.of(run).write(path, "unknown")
+    assert GateBaseline.read(path) == GateBaseline.of(run)
+    assert judge(GateBaseline.read(path), run, Rules(), Scope()).passed
 
 
 @pytest.mark.parametrize("scores", ["{}", '{"a": {"s": NaN}}', '{"a": {"s": "1"}}', '{"a": 1}'])
 def test_a_baseline_without_sound_scores_is_refused(tmp_path, scores):
     (tmp_path / "b.json").write_text(f'{{"task": "t", "identity": {{}}, "scores": {scores}}}')
     with pytest.raises(InputError, match=r"b\.json is not valid"):
-        Baseline.read(tmp_path / "b.json")
+        GateBaseline.read(tmp_path / "b.json")
 
 
 def test_a_baseline_of_a_later_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "b.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="Upgrade Leadline"):
-        Baseline.read(tmp_path / "b.json")
+        GateBaseline.read(tmp_path / "b.json")
 
 
 def test_any_study_can_be_gated_through_a_stored_sheet(tmp_path):

@@ -11,7 +11,7 @@ from leadline.core.hashing import hash_json
 from leadline.core.plans import first_trials, graded, look_up
 from leadline.core.records import Step, Usage
 from leadline.core.results import Grade, Score
-from leadline.core.running.attempts import Bench
+from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
 from leadline.core.running.runner import Job, Runner
 from leadline.core.storage.cell_notes import remember
@@ -95,7 +95,9 @@ def toy_cell(agent=None, model="doubler", repeats=1, cases=None, **setting):
 def run_cell(study, cell, max_usd=100.0, concurrency=2):
     store = study.project.store
     remember(store, cell)
-    runner = Runner(Bench(store, study.sandbox, Ledger(Ledger.new_path(store.ledgers), max_usd)), concurrency)
+    runner = Runner(
+        RunContext(store, study.sandbox, Ledger(Ledger.new_path(store.ledgers), max_usd)), concurrency
+    )
     runner.run([Job(trial, {**cell.labels, "case": trial.case.id}) for trial in first_trials(study, cell)])
     return runner
 

@@ -15,7 +15,7 @@ from leadline.cli.printing import print_json, print_table
 @options.overrides
 def command(as_json: bool, restore: bool, overrides: tuple[str, ...]) -> None:
     """Freeze or verify a holdout study's private sets, and show the record. No reasoner runs."""
-    from leadline.studies.holdout.report.findings import sets_table
+    from leadline.studies.holdout.report.sections import sets_table
 
     prepared = leadline.prepare(*overrides, restore=restore)
     if as_json:

@@ -1,11 +1,10 @@
 """YAML files, read without YAML's traps and checked against a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
 from leadline.core.errors import InputError, validation_problems
 from leadline.data.yaml_nodes import Node, read_nodes
@@ -35,7 +34,7 @@ def load_yaml(path: Path, model: type[Model]) -> Model:
                 raise InputError.listing(f"{path} is not valid", _problems(root, error)) from None
 
 
-def _respell(root: Node, detail: ErrorDetails) -> bool:
+def _respell(root: Node, detail: Mapping[str, Any]) -> bool:
     node = _trail(root, detail["loc"])[-1]
     if detail["type"] not in WANTS_TEXT or node.spelling is None or node.is_text or node.value() is None:
         return False

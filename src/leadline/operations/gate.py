@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from leadline.comparison.gate.baselines import Baseline
+from leadline.comparison.gate.baselines import GateBaseline
 from leadline.comparison.gate.verdicts import Rules, Scope, Verdict, judge, problems
 from leadline.comparison.gate.wording import commit_message
 from leadline.comparison.scoresheets import ScoreSheet
@@ -84,7 +84,7 @@ class Gate:
     def check(self, rules: Rules) -> Verdict:
         if not self.path.exists():
             raise InputError(f"There is no baseline at {self.path}. Make one: add --accept to this command.")
-        return judge(Baseline.read(self.path), self._sheet, rules, self._scope())
+        return judge(GateBaseline.read(self.path), self._sheet, rules, self._scope())
 
     def accept(self) -> Verdict | None:
         """Rewrite the baseline. Return how the run differs from the old one, if there was one."""
@@ -92,7 +92,7 @@ class Gate:
             raise InputError("A baseline covers every case. Leave out cases= to accept one.")
         if found := list(problems(self._sheet)):
             raise LeadlineError("\n  ".join(["This run cannot be a baseline:", *found]))
-        old, new = self._old_baseline(), Baseline.of(self._sheet)
+        old, new = self._old_baseline(), GateBaseline.of(self._sheet)
         if new != old:
             new.write(self.path, git_revision(self.folder))
         return judge(old, self._sheet, Rules(), Scope()) if old else None
@@ -129,9 +129,9 @@ class Gate:
     def _scope(self) -> Scope:
         return Scope() if self._log else Scope(all(self._selection.filters), self._selection.options.cases)
 
-    def _old_baseline(self) -> Baseline | None:
+    def _old_baseline(self) -> GateBaseline | None:
         try:
-            return Baseline.read(self.path) if self.path.exists() else None
+            return GateBaseline.read(self.path) if self.path.exists() else None
         except InputError as damage:
             log.warning("The old baseline is replaced unread. %s", damage)
             return None

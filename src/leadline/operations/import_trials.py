@@ -26,7 +26,7 @@ from leadline.operations.run import track
 from leadline.report.spreadsheets import csv_text
 from leadline.studies.readiness.imported import ImportedStudy, read_references
 from leadline.studies.readiness.questions import read_questions
-from leadline.tracking.foreign import ForeignTrial, read_foreign
+from leadline.tracking.imported import ImportedTrial, read_imported
 
 Labels = tuple[str, str, str]
 
@@ -64,7 +64,7 @@ def import_trials(
     name = value_of(words, "study") or ""
     if not re.fullmatch(r"[A-Za-z][\w-]*", name):
         raise InputError("Say which study takes the trials, as in study=pilot. A new name makes a new study.")
-    groups = _grouped(read_foreign(runs), words)
+    groups = _grouped(read_imported(runs), words)
     with _study_file(project, name, references, questions):
         selection = select(project, without(words, *CELL_GROUPS))
         study = selection.study
@@ -99,8 +99,8 @@ def _pack(study: AnyStudy, cell: Cell) -> None:
         same.unlink()
 
 
-def _grouped(trials: Sequence[ForeignTrial], words: Sequence[str]) -> dict[Labels, list[ForeignTrial]]:
-    groups: dict[Labels, list[ForeignTrial]] = {}
+def _grouped(trials: Sequence[ImportedTrial], words: Sequence[str]) -> dict[Labels, list[ImportedTrial]]:
+    groups: dict[Labels, list[ImportedTrial]] = {}
     seen: dict[object, str] = {}
     for trial in trials:
         model, effort, condition = (
@@ -176,7 +176,7 @@ def _require_same_references(study: AnyStudy, path: Path) -> None:
         raise InputError.listing(heading, problems)
 
 
-def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ForeignTrial]) -> Cell:
+def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ImportedTrial]) -> Cell:
     model, effort, condition = labels
     # Keyed by content: the same import twice adds nothing, and a corrected one overwrites nothing.
     content = sorted(
@@ -202,7 +202,7 @@ def _setting(study: AnyStudy, condition: str) -> Json:
     return build_setting(condition, values, study)
 
 
-def _records(study: AnyStudy, cell: Cell, trials: Sequence[ForeignTrial]) -> list[Record]:
+def _records(study: AnyStudy, cell: Cell, trials: Sequence[ImportedTrial]) -> list[Record]:
     cases = {case.id: case for case in study.checked_cases}
     records: dict[str, Record] = {}
     for each in trials:

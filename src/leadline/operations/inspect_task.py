@@ -15,7 +15,7 @@ from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError, TrialError
 from leadline.core.plans import graded, look_up
 from leadline.core.results import Result
-from leadline.core.running.attempts import Bench
+from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
 from leadline.core.running.runner import Job, Runner
 from leadline.core.storage.cell_notes import remember
@@ -44,7 +44,7 @@ def task_for(words: Sequence[str]) -> Task:
         dataset=[
             Sample(id=case.id, input=case.input.prompt, target=as_text(case.reference)) for case in cases
         ],
-        solver=_solver(selection, Bench(study.project.store, study.sandbox, ledger)),
+        solver=_solver(selection, RunContext(study.project.store, study.sandbox, ledger)),
         scorer=[_scorer(name) for name in (*study.headline, *study.aliases, *study.config.scorers)],
         epochs=study.config.repeats,
         fail_on_error=False,
@@ -52,12 +52,14 @@ def task_for(words: Sequence[str]) -> Task:
     )
 
 
-def _solver(selection: Selection, bench: Bench) -> Solver:
+def _solver(selection: Selection, context: RunContext) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        result = await anyio.to_thread.run_sync(_result, selection, bench, str(state.sample_id), state.epoch)
+        result = await anyio.to_thread.run_sync(
+            _result, selection, context, str(state.sample_id), state.epoch
+        )
         state.metadata.update(sample_metadata(result))
         if not result.complete:
-            raise TrialError(str(bench.stopped_by or failure(result)))
+            raise TrialError(str(context.stopped_by or failure(result)))
         model, outcome = result.cell.contestant.model, result.records[0].outcome
         state.messages = Transcript(model, result.stages).messages
         state.output = ModelOutput.from_content(model, outcome.answer)
@@ -74,12 +76,12 @@ def _solver(selection: Selection, bench: Bench) -> Solver:
     return conductor()
 
 
-def _result(selection: Selection, bench: Bench, case: str, repeat: int) -> Result:
+def _result(selection: Selection, context: RunContext, case: str, repeat: int) -> Result:
     study, cell = selection.study, replace(selection.cells[0], repeats=repeat)
-    remember(bench.store, cell)
+    remember(context.store, cell)
     cell = replace(cell, cases=(case,))
     labels = {**cell.factors, **cell.labels, "case": case}
-    Runner(bench, concurrency=1).run([Job(look_up(study, cell)[-1].trial, labels)])
+    Runner(context, concurrency=1).run([Job(look_up(study, cell)[-1].trial, labels)])
     return graded(study, look_up(study, cell)[-1:], build_scorers(study))[0]
 
 

@@ -11,7 +11,7 @@ from leadline.core.errors import InputError, LeadlineError, RunStopped
 from leadline.core.hashing import hash_json
 from leadline.core.phrases import counted
 from leadline.core.plans import look_up
-from leadline.core.running.attempts import Bench
+from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
 from leadline.core.running.runner import Job, Progress, Runner
 from leadline.core.storage.cell_notes import remember
@@ -135,15 +135,15 @@ def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledge
     study.project.clear_abandoned_scratch()
     for cell in selection.cells:
         remember(study.project.store, cell)
-    bench = Bench(study.project.store, study.sandbox, ledger)
+    context = RunContext(study.project.store, study.sandbox, ledger)
     seen: set[str] = set()
     with display(study.config.name, ledger) as show:
-        runner = Runner(bench, selection.options.concurrency, show)
+        runner = Runner(context, selection.options.concurrency, show)
         # Each wave's outputs may call for further trials. One that fails waits for the next run.
         while (wave := _next_wave(missing, seen)) or done - seen:
             runner.run(wave, reused=len(done - seen))
-            if bench.stopped_by:
-                raise _explained(bench.stopped_by)
+            if context.stopped_by:
+                raise _explained(context.stopped_by)
             seen |= done | {job.trial.key for job in wave}
             if wave:
                 missing, done = survey(selection)

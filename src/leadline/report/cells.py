@@ -19,6 +19,9 @@ Measure = str | Callable[[Result], float | None]
 
 
 class CellResults:
+    cell: Cell
+    results: Sequence[Result]
+
     def __init__(self, cell: Cell, results: Sequence[Result]) -> None:
         self.cell = cell
         self.results = results

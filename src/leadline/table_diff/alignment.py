@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from leadline.table_diff.cells import Cells, Mask, Rows, Table, parts
 from leadline.table_diff.codes import row_codes, telling_columns
+from leadline.table_diff.values import Cells, Mask, Rows, TypedTable, parts
 
 UNPAIRED = -1
 # The most pairings that are weighed for one key: 1,000 rows against 1,000.
@@ -20,8 +20,8 @@ LARGEST_ASSIGNMENT = 1_000_000
 
 @dataclass(frozen=True)
 class Alignment:
-    gold: Table
-    candidate: Table
+    gold: TypedTable
+    candidate: TypedTable
     partners: Rows
     """For each gold row its candidate row, or UNPAIRED."""
     gold_repeats: Rows
@@ -83,7 +83,7 @@ class _Sorted:
     """The places whose code is that of the place before."""
 
     @classmethod
-    def of(cls, codes: Rows, table: Table) -> "_Sorted":
+    def of(cls, codes: Rows, table: TypedTable) -> "_Sorted":
         """Sorts `codes` in place."""
         rows = _sort_in_place(codes)
         repeats = np.flatnonzero(codes[1:] == codes[:-1]) + 1
@@ -123,11 +123,11 @@ def _sort_in_place(codes: Rows) -> Rows:
     return rows
 
 
-def align(gold: Table, candidate: Table) -> Alignment:
+def align(gold: TypedTable, candidate: TypedTable) -> Alignment:
     return _align(gold, candidate, list(gold.schema.key))
 
 
-def _align(gold: Table, candidate: Table, names: list[str], *, split: bool = True) -> Alignment:
+def _align(gold: TypedTable, candidate: TypedTable, names: list[str], *, split: bool = True) -> Alignment:
     ours, theirs = map(_Sorted.of, row_codes(gold, candidate, names), (gold, candidate))
     partners = np.full(gold.size, UNPAIRED)
     for part in parts(gold.size if candidate.size else 0):
@@ -162,7 +162,7 @@ def _crowded_groups(ours: _Sorted, theirs: _Sorted) -> Iterator[tuple[Rows, Rows
         )
 
 
-def _pair_in_order(gold: Table, candidate: Table, ours: Rows, theirs: Rows, partners: Rows) -> Mask:
+def _pair_in_order(gold: TypedTable, candidate: TypedTable, ours: Rows, theirs: Rows, partners: Rows) -> Mask:
     """Pair each group in order of value. Only a group that this leaves with an unequal pair can do better."""
     count = min(ours.shape[1], theirs.shape[1])
     partners[ours] = UNPAIRED
@@ -172,21 +172,21 @@ def _pair_in_order(gold: Table, candidate: Table, ours: Rows, theirs: Rows, part
     return unsettled
 
 
-def _sort_by_value(table: Table, codes: Rows) -> Rows:
+def _sort_by_value(table: TypedTable, codes: Rows) -> Rows:
     columns = [table[name] for name in reversed(table.value_columns)]
     texts = [cells.words for cells in columns if cells.has_words]
     ranks = table.words.ranks() if texts else np.empty(0, np.intp)
     return np.lexsort([*(cells.numbers for cells in columns), *(ranks[words] for words in texts), codes])
 
 
-def _agreeing_cells(gold: Table, candidate: Table, ours: Rows, theirs: Rows) -> Rows:
+def _agreeing_cells(gold: TypedTable, candidate: TypedTable, ours: Rows, theirs: Rows) -> Rows:
     count = np.zeros(np.broadcast_shapes(ours.shape, theirs.shape), np.intp)
     for name in gold.value_columns:
         count += gold[name][ours].agree(candidate[name][theirs], gold.schema.tolerance_of(name))
     return count
 
 
-def _assign(gold: Table, candidate: Table, ours: Rows, theirs: Rows, partners: Rows) -> None:
+def _assign(gold: TypedTable, candidate: TypedTable, ours: Rows, theirs: Rows, partners: Rows) -> None:
     """Find the best pairing in each of many groups of one shape, given as a line of rows each."""
     from scipy.optimize import linear_sum_assignment
 
@@ -203,7 +203,7 @@ def _assign(gold: Table, candidate: Table, ours: Rows, theirs: Rows, partners: R
             partners[our_rows[chosen]] = their_rows[matches]
 
 
-def _pair_crowds(gold: Table, candidate: Table, ours: Rows, theirs: Rows, partners: Rows) -> bool:
+def _pair_crowds(gold: TypedTable, candidate: TypedTable, ours: Rows, theirs: Rows, partners: Rows) -> bool:
     """Pair very large groups: the equal rows first, then the rest. True if the result is approximate."""
     partners[ours] = UNPAIRED
 

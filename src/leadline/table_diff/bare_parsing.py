@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow
 
 from leadline.data.tables.bare_rows import BareRows
-from leadline.table_diff.cells import to_arrow
 from leadline.table_diff.schema import ColumnType
+from leadline.table_diff.values import to_arrow
 
 # Arrow looks for a null first and `parsing` for a value, so none of these may be a value of any type.
 USUAL_NULLS = ("NA", "NaT", "None", "null", "NULL")

@@ -10,10 +10,10 @@ import numpy as np
 from leadline.core.errors import InputError
 from leadline.core.phrases import counted
 from leadline.core.results import Score
-from leadline.table_diff.cells import NO_WORD, Table
+from leadline.table_diff.criteria import Criterion, quoted, share_passed
 from leadline.table_diff.reading import read_alone
 from leadline.table_diff.schema import Column, TableSchema
-from leadline.table_diff.verdicts import Verdict, quoted, share_passed
+from leadline.table_diff.values import NO_WORD, TypedTable
 
 TERM_SEPARATOR = re.compile(r"[\s,;|]+")
 
@@ -62,7 +62,7 @@ def profile_table(path: Path, schema: TableSchema) -> TableProfile:
     )
 
 
-def _profile(table: Table, name: str) -> ColumnProfile:
+def _profile(table: TypedTable, name: str) -> ColumnProfile:
     cells, column = table[name], table.schema.columns[name]
     low, high = column.range or (-np.inf, np.inf)
     slack = table.schema.tolerance_of(name).absolute
@@ -82,7 +82,7 @@ def schema_conformance(profile: TableProfile) -> Score:
         return Score.of(0, profile.error or "the table has no rows under the schema's columns")
     checks = (_column_faults, _type_faults, _range_faults, _required_faults)
     faults = [list(check(profile)) for check in checks]
-    return share_passed((Verdict(not found, "; ".join(found)) for found in faults), "")
+    return share_passed((Criterion(not found, "; ".join(found)) for found in faults), "")
 
 
 def gold_problems(profile: TableProfile) -> list[GoldProblem]:
@@ -106,12 +106,12 @@ def gold_problems(profile: TableProfile) -> list[GoldProblem]:
     ]
 
 
-def term_verdicts(profile: TableProfile) -> Iterator[Verdict]:
+def term_verdicts(profile: TableProfile) -> Iterator[Criterion]:
     """Whether each term in a column with a vocabulary belongs to it."""
     for name, found in profile.columns.items():
         for term in sorted(found.terms):
             allowed = profile.schema.columns[name].vocabulary or {}
-            yield Verdict(term in allowed, f"{name} holds {quoted(term)}, not one of {', '.join(allowed)}")
+            yield Criterion(term in allowed, f"{name} holds {quoted(term)}, not one of {', '.join(allowed)}")
 
 
 def _column_faults(profile: TableProfile) -> Iterator[str]:

@@ -12,10 +12,10 @@ import numpy as np
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
-from leadline.table_diff.cells import Mask, Numbers, Table, near, spread
 from leadline.table_diff.codes import row_codes, telling_columns
 from leadline.table_diff.repairs import EXAMPLES, Repair
 from leadline.table_diff.results import Diagnosis, Example
+from leadline.table_diff.values import Mask, Numbers, TypedTable, near, spread
 
 HOUR = 3600e6
 # From UTC-12 to UTC+14; also a zone's offset applied the wrong way round, and a day's slip.
@@ -50,7 +50,7 @@ def clock_shifts(alignment: Alignment) -> Iterator[Repair]:
 
 
 def _proposals(
-    name: str, alignment: Alignment, sample: Table, series: list[str], values: list[str]
+    name: str, alignment: Alignment, sample: TypedTable, series: list[str], values: list[str]
 ) -> Iterator[Repair]:
     """One shift for the whole table, and one that changes with the season."""
     gold, candidate, names = alignment.gold, alignment.candidate, [*values, *series]
@@ -67,7 +67,7 @@ def _proposals(
     )
     hidden = name in gold.schema.key and bool(alignment.paired.mean() > 0.5)
 
-    def shifted(offsets: float | Numbers) -> Table:
+    def shifted(offsets: float | Numbers) -> TypedTable:
         return candidate.with_numbers(name, candidate[name].numbers - offsets)
 
     has_twin = {shift: _occurs(gold, shifted(shift), [name, *names]) for shift in (*shifts, 0.0)}
@@ -79,7 +79,7 @@ def _proposals(
             yield Repair(_diagnosis(name, offsets, hidden, examples), gold, repaired)
 
 
-def _occurs(gold: Table, candidate: Table, names: Iterable[str]) -> Mask:
+def _occurs(gold: TypedTable, candidate: TypedTable, names: Iterable[str]) -> Mask:
     """The candidate rows that some gold row matches in these columns."""
     ours, theirs = row_codes(gold, candidate, names)
     ours.sort()
@@ -87,7 +87,7 @@ def _occurs(gold: Table, candidate: Table, names: Iterable[str]) -> Mask:
     return found
 
 
-def _narrowed(candidate: Table, sample: Table, names: list[str]) -> Table:
+def _narrowed(candidate: TypedTable, sample: TypedTable, names: list[str]) -> TypedTable:
     """Leaves out, cheaply, most rows that can be no twin of any in the sample."""
     rows = np.arange(candidate.size)
     for name in names:
@@ -101,7 +101,7 @@ def _narrowed(candidate: Table, sample: Table, names: list[str]) -> Table:
     return candidate.take(rows)
 
 
-def _twins(name: str, sample: Table, candidate: Table, names: list[str]) -> Twins:
+def _twins(name: str, sample: TypedTable, candidate: TypedTable, names: list[str]) -> Twins:
     ours, theirs = row_codes(sample, candidate, names)
     twins: Twins = {}
     for row, time in enumerate(sample[name].numbers):

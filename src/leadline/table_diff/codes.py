@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from leadline.table_diff.cells import Cells, Numbers, Rows, Table, close, parts
 from leadline.table_diff.schema import Tolerance
+from leadline.table_diff.values import Cells, Numbers, Rows, TypedTable, close, parts
 
 # One more column can multiply this by as much again and stay within 64 bits.
 LARGEST_COUNT = 2**31
 
 
-def row_codes(gold: Table, candidate: Table, names: Iterable[str]) -> tuple[Rows, Rows]:
+def row_codes(gold: TypedTable, candidate: TypedTable, names: Iterable[str]) -> tuple[Rows, Rows]:
     codes = np.zeros(gold.size + candidate.size, np.intp)
     count = 1
     for name in names:
@@ -22,7 +22,7 @@ def row_codes(gold: Table, candidate: Table, names: Iterable[str]) -> tuple[Rows
     return codes[: gold.size], codes[gold.size :]
 
 
-def telling_columns(gold: Table, candidate: Table, names: Iterable[str]) -> list[str]:
+def telling_columns(gold: TypedTable, candidate: TypedTable, names: Iterable[str]) -> list[str]:
     """The columns in which the gold has values, and most of them occur somewhere in the candidate too."""
 
     def tells(name: str) -> bool:

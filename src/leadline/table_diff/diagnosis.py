@@ -6,7 +6,6 @@ import numpy as np
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment, align
-from leadline.table_diff.cells import NO_WORD, Rows, Table, spread
 from leadline.table_diff.clocks import clock_shifts
 from leadline.table_diff.renames import renamed_labels
 from leadline.table_diff.repairs import (
@@ -19,6 +18,7 @@ from leadline.table_diff.repairs import (
     wrong_units,
 )
 from leadline.table_diff.results import Diagnosis, DiagnosisKind, Example
+from leadline.table_diff.values import NO_WORD, Rows, TypedTable, spread
 
 Finder = Callable[[Alignment], Iterator[Repair]]
 
@@ -112,7 +112,7 @@ def _unmatched_rows(alignment: Alignment) -> Iterator[Diagnosis]:
         )
 
 
-def _in_common(table: Table, rows: Rows) -> str:
+def _in_common(table: TypedTable, rows: Rows) -> str:
     """What sets these rows apart from the rest of their table, if anything simple does."""
     if len(rows) in (1, table.size):
         return ""
@@ -171,7 +171,7 @@ def _approximation(strict: Alignment, repaired: Alignment) -> Iterator[Diagnosis
 
 
 def _about_rows(
-    kind: DiagnosisKind, message: str, side: str, table: Table, rows: Rows, column: str | None = None
+    kind: DiagnosisKind, message: str, side: str, table: TypedTable, rows: Rows, column: str | None = None
 ) -> Diagnosis:
     shown = [column] if column else table.measured_columns
     return Diagnosis(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from leadline.data.sql import literal
-from leadline.table_diff.cells import Mask, Numbers
 from leadline.table_diff.schema import ColumnType
+from leadline.table_diff.values import Mask, Numbers
 
 # The years 1000 to 9999, in microseconds. DuckDB would take 01/06/21 for a day of the year 1.
 EARLIEST, LATEST = -30_610_224_000e6, 253_402_300_799e6

@@ -19,10 +19,10 @@ from leadline.data.tables.bare_rows import BareRows
 from leadline.data.tables.headers import match_columns
 from leadline.data.tables.scans import scan_table
 from leadline.table_diff.bare_parsing import bare_readings
-from leadline.table_diff.cells import NO_WORD, Cells, Mask, Table, Words, from_arrow
 from leadline.table_diff.growing import GrowingArray
 from leadline.table_diff.parsing import as_number, is_missing, spelling, unreadable
 from leadline.table_diff.schema import Column, ColumnType, TableSchema
+from leadline.table_diff.values import NO_WORD, Cells, Mask, TypedTable, Words, from_arrow
 
 BATCH_ROWS = 65_536
 # A model's runaway join must not take the scorer's memory with it.
@@ -34,10 +34,10 @@ Arrays = tuple[dict[str, NDArray[Any]], int]
 """Each column's numbers or codes of text, and the number of rows."""
 
 
-def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) -> Table:
+def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) -> TypedTable:
     """The key and the schema's other columns that the gold has; with `every_column`, its others too."""
 
-    def read(source: _Source) -> Table:
+    def read(source: _Source) -> TypedTable:
         found = source.find([*schema.key, *schema.columns])
         if lacking := [name for name in schema.key if name not in found]:
             raise InputError(
@@ -56,7 +56,7 @@ def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) ->
     return _reading(path, schema, read)
 
 
-def read_candidate(path: Path, gold: Table) -> Table:
+def read_candidate(path: Path, gold: TypedTable) -> TypedTable:
     """The gold's columns. One that the file lacks is filled with a text that equals nothing."""
     limit = max(MOST_CANDIDATE_ROWS, 2 * gold.size)
     return _reading(
@@ -64,7 +64,7 @@ def read_candidate(path: Path, gold: Table) -> Table:
     )
 
 
-def read_alone(path: Path, schema: TableSchema) -> Table:
+def read_alone(path: Path, schema: TableSchema) -> TypedTable:
     """The schema's columns that the file has."""
     return _reading(
         path,
@@ -82,7 +82,7 @@ def _database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"threads": 1, "enable_external_file_cache": False})
 
 
-def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], Table]) -> Table:
+def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], TypedTable]) -> TypedTable:
     name = f"file_{uuid.uuid4().hex}"
     texts = [name for name, column in schema.columns.items() if column.type == "text"]
     with _database().cursor() as connection:
@@ -129,7 +129,9 @@ class _Source:
                 return Column(type="integer" if whole else kind)
         return Column(type="text")
 
-    def read(self, schema: TableSchema, names: Sequence[str], words: Words, limit: float = np.inf) -> Table:
+    def read(
+        self, schema: TableSchema, names: Sequence[str], words: Words, limit: float = np.inf
+    ) -> TypedTable:
         found = self.find(names)
         arrays, size = self._arrays(found, schema, words, limit)
 
@@ -144,7 +146,9 @@ class _Source:
             return Cells(read, nulls.words)
 
         lacking = frozenset(names) - found.keys()
-        return Table(schema, {name: cells(name) for name in names}, size, tuple(self.types), lacking, words)
+        return TypedTable(
+            schema, {name: cells(name) for name in names}, size, tuple(self.types), lacking, words
+        )
 
     def _arrays(self, found: dict[str, str], schema: TableSchema, words: Words, limit: float) -> Arrays:
         """By Arrow if it can read the whole file, and otherwise by DuckDB."""

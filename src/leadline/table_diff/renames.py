@@ -11,10 +11,10 @@ from pydantic import JsonValue
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
-from leadline.table_diff.cells import Cells, Rows, Table, near
 from leadline.table_diff.codes import row_codes, telling_columns
 from leadline.table_diff.repairs import EXAMPLES, Repair
 from leadline.table_diff.results import Diagnosis, Example
+from leadline.table_diff.values import Cells, Rows, TypedTable, near
 
 MOST_LABELS = 10_000
 RENAMES_LISTED = 50
@@ -38,14 +38,14 @@ class _Renaming:
 class _Orphans:
     """One table's labels that the other table lacks."""
 
-    table: Table
+    table: TypedTable
     codes: Rows
     rows: Rows
     first_rows: dict[int, int]
     labels: dict[int, str]
 
     @classmethod
-    def of(cls, table: Table, name: str, codes: Rows, other: Rows) -> "_Orphans":
+    def of(cls, table: TypedTable, name: str, codes: Rows, other: Rows) -> "_Orphans":
         rows = np.flatnonzero(~np.isin(codes, other) & ~table[name].null)
         distinct, first = np.unique(codes[rows], return_index=True)
         first_rows = dict(zip(distinct.tolist(), rows[first].tolist(), strict=True))

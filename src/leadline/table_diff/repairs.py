@@ -7,9 +7,9 @@ import numpy as np
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
-from leadline.table_diff.cells import Cells, Numbers, Rows, Table, close, near, spread
 from leadline.table_diff.results import Diagnosis, Example
 from leadline.table_diff.schema import Tolerance
+from leadline.table_diff.values import Cells, Numbers, Rows, TypedTable, close, near, spread
 
 EXAMPLES = 3
 ROWS_WEIGHED = 1000
@@ -22,8 +22,8 @@ class Repair:
     """Both tables with a fault set aside. Rows keep their places."""
 
     diagnosis: Diagnosis
-    gold: Table
-    candidate: Table
+    gold: TypedTable
+    candidate: TypedTable
     evident: bool = False
     """It needs no proof by better alignment, which a second fault in the key could withhold."""
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from leadline.table_diff.criteria import printable
 from leadline.table_diff.results import Diagnosis, TableComparison, TableScores
-from leadline.table_diff.verdicts import printable
 
 
 def describe(comparison: TableComparison) -> str:

@@ -53,7 +53,7 @@ class _File(Frozen):
 
 
 @dataclass(frozen=True)
-class Baseline:
+class GateBaseline:
     study: str
     scores: Mapping[Place, Scores]
     """Means over repeats. None where a score does not apply."""
@@ -64,7 +64,7 @@ class Baseline:
     revision: str = field(default="unknown", compare=False)
 
     @classmethod
-    def of(cls, sheet: ScoreSheet) -> "Baseline":
+    def of(cls, sheet: ScoreSheet) -> "GateBaseline":
         scored = (row for row in sheet.rows if row.scored)
         repeats = grouped(scored, lambda row: Place(row.cell, HELD_OUT if row.held_out else row.case))
         return cls(
@@ -80,7 +80,7 @@ class Baseline:
         )
 
     @classmethod
-    def read(cls, path: Path) -> "Baseline":
+    def read(cls, path: Path) -> "GateBaseline":
         content = read_json(path)
         if isinstance(content, dict) and isinstance(content.get("format"), int):
             require_known_format(path, content["format"], FORMAT)
@@ -117,7 +117,7 @@ class Baseline:
         }
         write_atomically(path, json.dumps(stored, indent=2, sort_keys=True, allow_nan=False) + "\n")
 
-    def beside(self, run: "Baseline") -> "Baseline":
+    def beside(self, run: "GateBaseline") -> "GateBaseline":
         """A baseline of one cell holds for a run of one cell, whatever the two are called."""
         if not len(self.agents) == len(run.agents) == 1:
             return self
@@ -125,7 +125,7 @@ class Baseline:
         scores = {Place(cell, place.case): each for place, each in self.scores.items()}
         return replace(self, scores=scores, agents={cell: digest})
 
-    def only(self, cells: Collection[str] | None, cases: Collection[str] | None) -> "Baseline":
+    def only(self, cells: Collection[str] | None, cases: Collection[str] | None) -> "GateBaseline":
         kept = {
             place: each
             for place, each in self.scores.items()

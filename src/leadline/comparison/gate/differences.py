@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from leadline.comparison.gate.baselines import Baseline, Place, Scores
+from leadline.comparison.gate.baselines import GateBaseline, Place, Scores
 from leadline.core.cases import FLOAT_NOISE
 
 Movement = Literal[
@@ -39,7 +39,9 @@ class InputChange:
     after: JsonValue
 
 
-def score_changes(accepted: Baseline, run: Baseline, tolerance: float = FLOAT_NOISE) -> Iterator[ScoreChange]:
+def score_changes(
+    accepted: GateBaseline, run: GateBaseline, tolerance: float = FLOAT_NOISE
+) -> Iterator[ScoreChange]:
     for place in {**run.scores, **accepted.scores}:
         if place not in run.scores:
             yield ScoreChange(*place, "case missing")
@@ -66,7 +68,7 @@ def _in_case(place: Place, before: Scores, after: Scores, tolerance: float) -> I
         yield ScoreChange(*place, change, name, old, new)
 
 
-def input_changes(accepted: Baseline, run: Baseline) -> list[InputChange]:
+def input_changes(accepted: GateBaseline, run: GateBaseline) -> list[InputChange]:
     before, after = _inputs(accepted), _inputs(run)
     return [
         InputChange(name, before.get(name), after.get(name))
@@ -75,10 +77,10 @@ def input_changes(accepted: Baseline, run: Baseline) -> list[InputChange]:
     ]
 
 
-def _inputs(baseline: Baseline) -> Mapping[str, JsonValue]:
+def _inputs(baseline: GateBaseline) -> Mapping[str, JsonValue]:
     configuration = {f"configuration.{name}": value for name, value in baseline.configuration.items()}
     return {**baseline.inputs, **configuration, "repeats": baseline.repeats}
 
 
-def changed_agents(accepted: Baseline, run: Baseline) -> list[str]:
+def changed_agents(accepted: GateBaseline, run: GateBaseline) -> list[str]:
     return [cell for cell, digest in run.agents.items() if (accepted.agents.get(cell) or digest) != digest]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from leadline.comparison.gate.baselines import Baseline
+from leadline.comparison.gate.baselines import GateBaseline
 from leadline.core.errors import InputError
 from leadline.stats.paired import sign_flip_test
 
@@ -34,7 +34,7 @@ class NoiseTest:
 
 
 def noise_tests(
-    accepted: Baseline, run: Baseline, scores: Mapping[str, Better], alpha: float
+    accepted: GateBaseline, run: GateBaseline, scores: Mapping[str, Better], alpha: float
 ) -> list[NoiseTest]:
     """One test for each cell and score. They share `alpha`, which so bounds the chance of any false alarm."""
     if accepted.repeats != run.repeats:
@@ -77,7 +77,7 @@ def _test(cell: str, name: str, pairs: Pairs, better: Better, threshold: float) 
     return NoiseTest(cell, name, len(pairs), old, new, p, threshold, p <= threshold)
 
 
-def _pairs(accepted: Baseline, run: Baseline, cell: str, name: str) -> Pairs:
+def _pairs(accepted: GateBaseline, run: GateBaseline, cell: str, name: str) -> Pairs:
     pairs = [
         (accepted.scores[place][name], scores[name])
         for place, scores in run.scores.items()

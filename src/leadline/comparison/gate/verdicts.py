@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from leadline.comparison.gate.baselines import Baseline
+from leadline.comparison.gate.baselines import GateBaseline
 from leadline.comparison.gate.differences import (
     InputChange,
     ScoreChange,
@@ -62,8 +62,8 @@ class Verdict:
     tests: Sequence[NoiseTest]
 
 
-def judge(accepted: Baseline, sheet: ScoreSheet, rules: Rules, scope: Scope) -> Verdict:
-    run, found = Baseline.of(sheet).only(None, scope.cases), list(problems(sheet))
+def judge(accepted: GateBaseline, sheet: ScoreSheet, rules: Rules, scope: Scope) -> Verdict:
+    run, found = GateBaseline.of(sheet).only(None, scope.cases), list(problems(sheet))
     held = accepted.beside(run).only(run.agents if scope.named_cells else None, scope.cases)
     if scope.named_cells:  # An agent that was left out takes its own files with it.
         held = replace(held, inputs={name: each for name, each in held.inputs.items() if name in run.inputs})

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Bench:
+class RunContext:
     """What every attempt of one run shares."""
 
     store: Store

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from leadline.core.errors import BudgetSpent
-from leadline.core.running.attempts import Bench
+from leadline.core.running.attempts import RunContext
 from leadline.core.trials import Trial
 
 POLL_SECONDS = 0.1
@@ -38,7 +38,10 @@ class Progress:
 
 class Runner:
     def __init__(
-        self, bench: Bench, concurrency: int, on_progress: Callable[[Progress], None] = lambda progress: None
+        self,
+        bench: RunContext,
+        concurrency: int,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
         self.bench = bench
         self.progress = Progress()

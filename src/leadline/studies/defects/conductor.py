@@ -78,21 +78,21 @@ def _is_a_crash(stop: BaseException) -> bool:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LintedReply:
     reply: Reply
     """As a caller would get it: a success that is not grounded has become a failure."""
     violations: list[str] | None = None
     """None if there was nothing to lint."""
 
 
-def verdict(outcome: Outcome, registry: Mapping[str, str]) -> Verdict:
+def verdict(outcome: Outcome, registry: Mapping[str, str]) -> LintedReply:
     reply = Reply.read(outcome.answer)
     if reply.status == "failed":
         limit = f"The advisor reached its {outcome.reason}." if outcome.status == "limit" else None
-        return Verdict(
+        return LintedReply(
             Reply.failure(limit or reply.message).model_copy(update={"reason_code": reply.reason_code})
         )
     found = violations(reply, trace_of(reply, outcome.transcript), registry)
     if found and reply.status == "succeeded":
         reply = Reply.failure(f"The reply is not grounded. {'; '.join(found)}.")
-    return Verdict(reply, found)
+    return LintedReply(reply, found)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from leadline.core.results import Score
 from leadline.studies.defects.casebook import Expectation
-from leadline.studies.defects.conductor import Verdict
+from leadline.studies.defects.conductor import LintedReply
 from leadline.studies.defects.registry import Standard
 from leadline.studies.defects.replies import STOPS, Recommendation, Reply
 
@@ -16,7 +16,7 @@ NAMES = (
 Stopping = Literal["right", "stopped_needlessly", "answered_needlessly", "failed"]
 
 
-def scores(verdict: Verdict, expect: Expectation, standards: Mapping[str, Standard]) -> dict[str, Score]:
+def scores(verdict: LintedReply, expect: Expectation, standards: Mapping[str, Standard]) -> dict[str, Score]:
     reply = verdict.reply
     return {
         "outcome_matches": outcome_matches(reply, expect),
@@ -49,7 +49,7 @@ def stopped_correctly(reply: Reply, expect: Expectation) -> Score:
     return Score.of(found == "right", "" if found == "right" else f"The run {found.replace('_', ' ')}.")
 
 
-def grounding_passed(verdict: Verdict) -> Score:
+def grounding_passed(verdict: LintedReply) -> Score:
     if verdict.violations is None:
         return Score.not_applicable("There was no reply to lint.")
     return Score.of(not verdict.violations, "; ".join(verdict.violations))

@@ -22,14 +22,14 @@ from leadline.studies.conditions import make_condition
 from leadline.studies.defects import scoring
 from leadline.studies.defects.baselines import solution
 from leadline.studies.defects.casebook import Expectation, SeededCase, read_cases
-from leadline.studies.defects.conductor import Refusal, Supervised, Verdict, input_refusal, verdict
+from leadline.studies.defects.conductor import LintedReply, Refusal, Supervised, input_refusal, verdict
 from leadline.studies.defects.config import DefectsConfig, DefectsSetting
 from leadline.studies.defects.mutations import SHIPPED
 from leadline.studies.defects.policy import Policy
 from leadline.studies.defects.prompts import task_for
 from leadline.studies.defects.registry import Registry, SearchRegistry
 from leadline.studies.defects.replies import Reply
-from leadline.studies.defects.report.findings import findings
+from leadline.studies.defects.report.sections import findings
 from leadline.studies.defects.variables import Variables
 
 REFUSED = "refused"
@@ -109,7 +109,7 @@ class DefectsStudy(AbstractStudy[DefectsConfig, DefectsSetting]):
     def grade(self, result: Result) -> Grade:
         outcome, expect = result.records[0].outcome, Expectation.model_validate(result.case.reference)
         refused = result.trial.stage == REFUSED
-        found = Verdict(Reply.read(outcome.answer)) if refused else verdict(outcome, self.registry.hashes)
+        found = LintedReply(Reply.read(outcome.answer)) if refused else verdict(outcome, self.registry.hashes)
         reply, standards = found.reply, self.registry.standards
         scores = scoring.scores(found, expect, standards)
         return Grade(

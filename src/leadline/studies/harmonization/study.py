@@ -206,6 +206,6 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
             self._references.pin(folder)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.harmonization.report.findings import findings
+        from leadline.studies.harmonization.report.sections import findings
 
         return findings(self, results)

@@ -6,7 +6,7 @@ from leadline.core.results import Score
 from leadline.studies.harmonization.mappings import checks as mapping_checks
 from leadline.studies.harmonization.schema import Schema
 from leadline.table_diff import checks as table_checks
-from leadline.table_diff.verdicts import share_passed
+from leadline.table_diff.criteria import share_passed
 
 
 def vocabulary_validity(

@@ -146,7 +146,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         return measure_exposure(self)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.holdout.report.findings import holdout_findings
+        from leadline.studies.holdout.report.sections import holdout_findings
 
         return holdout_findings(self, results)
 

@@ -15,7 +15,7 @@ from leadline.core.studies import Pairing
 from leadline.core.trials import Trial
 from leadline.data.tables.sheets import load_sheet
 from leadline.studies.readiness.answers import DECLINED
-from leadline.studies.readiness.asking import QuestionStudy
+from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.config import ReportedConfig
 from leadline.studies.readiness.questions import (
     TOLERANCE_COLUMNS,

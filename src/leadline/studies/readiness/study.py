@@ -18,7 +18,7 @@ from leadline.core.storage.cell_notes import remembered
 from leadline.core.trials import Trial
 from leadline.studies.conditions import make_condition
 from leadline.studies.readiness import prompts
-from leadline.studies.readiness.asking import QuestionStudy
+from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
 from leadline.studies.readiness.questions import Question, QuestionFile, read_questions
 from leadline.studies.readiness.references import FirstCell, as_observed, checked_references, first_cells

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from leadline.builtin.soil.baseline.matching import Package, Table
+from leadline.builtin.soil.baseline.matching import Package, RawTable
 from leadline.builtin.soil.baseline.runtime import to_time
 from leadline.studies.harmonization.similarity import header_words, similarity
 
@@ -52,7 +52,7 @@ def curate(package: Package, exemplars: Path | None) -> dict[str, Any]:
     }
 
 
-def _interval(table: Table) -> float | None:
+def _interval(table: RawTable) -> float | None:
     column = table.column("time") or ""
     times = {time.replace(tzinfo=None) for row in table.rows if (time := to_time(row.get(column, "")))}
     if len(times) < FEWEST_TIMES_OF_A_SERIES:
@@ -60,7 +60,7 @@ def _interval(table: Table) -> float | None:
     return median((later - earlier) / timedelta(minutes=1) for earlier, later in pairwise(sorted(times)))
 
 
-def _location(places: list[str], payload: dict[str, Table], package: Package) -> dict[str, str]:
+def _location(places: list[str], payload: dict[str, RawTable], package: Package) -> dict[str, str]:
     if places:
         return {"source": "data_payload" if payload.keys() & places else "location_metadata_file"}
     if package.registry:

@@ -14,7 +14,7 @@ from leadline.builtin.soil.baseline.matching import (
     POTENTIAL,
     VOLUMETRIC,
     Package,
-    Table,
+    RawTable,
 )
 from leadline.builtin.soil.baseline.runtime import Plan, to_number
 from leadline.studies.harmonization.bundles import Reading, read_bundle
@@ -54,7 +54,7 @@ def harmonize(package: Package, bundle_path: Path) -> dict[str, str]:
     return {"mapping.json": json_text(entry), **(program if plan["tables"] else {})}
 
 
-def _table_plan(name: str, table: Table, package: Package) -> Plan:
+def _table_plan(name: str, table: RawTable, package: Package) -> Plan:
     columns = {role: table.column(role) for role in ("time", "site", "depth", "replicate")}
     depth_text = f"{columns['depth']} {table.rows[0].get(columns['depth'] or '')}"
     return {
@@ -65,7 +65,7 @@ def _table_plan(name: str, table: Table, package: Package) -> Plan:
     }
 
 
-def _value_plan(column: str, table: Table, package: Package) -> Plan:
+def _value_plan(column: str, table: RawTable, package: Package) -> Plan:
     variable = table.moisture[column]
     numbers = [number for row in table.rows if (number := to_number(row.get(column, ""))) is not None]
     if variable == POTENTIAL:

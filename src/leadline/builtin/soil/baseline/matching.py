@@ -33,7 +33,7 @@ ROWS_READ = 500
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     path: Path
 
     @cached_property
@@ -75,11 +75,11 @@ class Package:
         return str(self.task["identifier"])
 
     @cached_property
-    def tables(self) -> dict[str, Table]:
+    def tables(self) -> dict[str, RawTable]:
         return _tables(self.raw / self.identifier)
 
     @cached_property
-    def registry(self) -> Table | None:
+    def registry(self) -> RawTable | None:
         tables = _tables(self.raw / str(self.task["registry"])) if self.task["registry"] else {}
         return next((table for table in tables.values() if table.has_coordinates), None)
 
@@ -90,6 +90,6 @@ class Package:
         return "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in texts)
 
 
-def _tables(folder: Path) -> dict[str, Table]:
+def _tables(folder: Path) -> dict[str, RawTable]:
     files = files_under(folder)
-    return {name: Table(path) for name, path in files.items() if path.suffix.lower() in TABLE_SUFFIXES}
+    return {name: RawTable(path) for name, path in files.items() if path.suffix.lower() in TABLE_SUFFIXES}

@@ -12,7 +12,7 @@ from leadline.studies.harmonization.mappings.entries import (
 )
 from leadline.studies.harmonization.mappings.transformations import declared_types
 from leadline.studies.harmonization.schema import Schema
-from leadline.table_diff.verdicts import Verdict, quoted, share_passed
+from leadline.table_diff.criteria import Criterion, quoted, share_passed
 
 
 def documentation_completeness(entry: object, filled_columns: Collection[str], schema: Schema) -> Score:
@@ -29,9 +29,9 @@ def documentation_completeness(entry: object, filled_columns: Collection[str], s
     verdicts = []
     for category, column in schema.mapping.categories.items():
         if column in filled_columns:
-            verdicts.append(Verdict(category in claimed, f"{column} has values, but no rule says how"))
+            verdicts.append(Criterion(category in claimed, f"{column} has values, but no rule says how"))
         elif category in claimed:
-            verdicts.append(Verdict(False, f"the rule for {category} describes values that {column} lacks"))
+            verdicts.append(Criterion(False, f"the rule for {category} describes values that {column} lacks"))
     if not verdicts and schema.mapping.categories and not is_excluded(entry):
         return Score.of(0, "there are no rules and no values")
     return share_passed(verdicts, "there is nothing to document")
@@ -42,7 +42,7 @@ def _explains(rule: Rule) -> bool:
     return isinstance(prose, str) and bool(prose.strip())
 
 
-def term_verdicts(entry: object, schema: Schema) -> Iterator[Verdict]:
+def term_verdicts(entry: object, schema: Schema) -> Iterator[Criterion]:
     """Whether each category, destination and declared type is a term of the schema."""
     categories = schema.mapping.categories
     for category, patterns in rules_of(as_entry(entry)).items():
@@ -51,12 +51,12 @@ def term_verdicts(entry: object, schema: Schema) -> Iterator[Verdict]:
         for rule in patterns.values():
             destination = rule.get("destination_variable")
             if column is None:
-                yield Verdict(False, f"{quoted(category)} is not a category")
+                yield Criterion(False, f"{quoted(category)} is not a category")
             else:
-                yield Verdict(
+                yield Criterion(
                     destination == column, f"{category} goes to {column}, not {quoted(destination)}"
                 )
             for kind in declared_types(rule):
-                yield Verdict(
+                yield Criterion(
                     kind in schema.mapping.transformations, f"{quoted(kind)} is not a transformation type"
                 )

@@ -6,7 +6,7 @@ from typing import Any
 
 from leadline.core.errors import InputError
 from leadline.data.text import read_json
-from leadline.table_diff.verdicts import printable
+from leadline.table_diff.criteria import printable
 
 RULES = "harmonization_mappings"
 FILE_FIELDS = ("data_payload_files", "location_metadata_files", "sensor_metadata_files")

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from leadline.studies.harmonization.mappings.entries import DECLARED_TYPES, Rule
 from leadline.studies.harmonization.schema import MappingSchema
-from leadline.table_diff.verdicts import printable, quoted
+from leadline.table_diff.criteria import printable, quoted
 
 UNCLASSIFIED = "unclassified"
 # Keeps a cue's backtracking short, whatever a model wrote.

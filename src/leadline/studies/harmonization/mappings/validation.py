@@ -13,7 +13,7 @@ from leadline.studies.harmonization.mappings.entries import (
     is_rule,
     rules_of,
 )
-from leadline.table_diff.verdicts import quoted
+from leadline.table_diff.criteria import quoted
 
 # Field to its types, and their name in a message. A list must hold texts.
 TEXT, TEXT_OR_NULL = ((str,), "text"), ((str, type(None)), "text or null")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from leadline.studies.harmonization.mappings.comparison import MappingComparison, SemanticScores
-from leadline.table_diff.verdicts import printable
+from leadline.table_diff.criteria import printable
 
 
 def describe(comparison: MappingComparison) -> str:

@@ -21,6 +21,8 @@ EQUIVALENCE = "output_equivalence"
 class Arm(CellResults):
     """The scored results of one cell, with their details."""
 
+    study: AnyStudy
+
     def __init__(self, study: AnyStudy, results: Sequence[Result]) -> None:
         super().__init__(results[0].cell, results)
         self.study = study
@@ -47,7 +49,9 @@ class Arm(CellResults):
 
 
 @dataclass(frozen=True)
-class Agent:
+class AgentArms:
+    """One agent's results under each condition."""
+
     arms: Sequence[Arm]
 
     @property
@@ -73,12 +77,12 @@ class Agent:
         return next((arm for arm in fitting if exemplars in (None, arm.setting.exemplars)), None)
 
 
-def agents_of(study: AnyStudy, results: Sequence[Result]) -> list[Agent]:
+def agents_of(study: AnyStudy, results: Sequence[Result]) -> list[AgentArms]:
     # A result has details once it is complete and its scorer has not failed.
     arms = [Arm(study, same) for same in by_cell(result for result in results if result.grade.details)]
-    return [Agent(each) for each in grouped(arms, lambda arm: arm.agent).values()]
+    return [AgentArms(each) for each in grouped(arms, lambda arm: arm.agent).values()]
 
 
-def contenders(agents: Sequence[Agent]) -> Sequence[Agent]:
+def contenders(agents: Sequence[AgentArms]) -> Sequence[AgentArms]:
     """A ceiling's details tell little, so they are shown only if no other agent ran."""
     return [agent for agent in agents if agent.role != "ceiling"] or agents

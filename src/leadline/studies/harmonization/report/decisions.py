@@ -7,7 +7,7 @@ from statistics import fmean
 from leadline.core.findings import Table
 from leadline.report.tables import decimals
 from leadline.studies.harmonization.bundles import DECISIONS
-from leadline.studies.harmonization.report.arms import Agent, Arm
+from leadline.studies.harmonization.report.arms import AgentArms, Arm
 from leadline.studies.harmonization.report.parts import Part
 
 
@@ -43,7 +43,7 @@ def macro_f1(arm: Arm | None) -> float | None:
     return fmean(each.f1 for each in scores.values()) if scores else None
 
 
-def decisions(agents: Sequence[Agent]) -> Part:
+def decisions(agents: Sequence[AgentArms]) -> Part:
     arms = [arm for agent in agents for arm in agent.arms if arm.setting.mode == "curator"]
     scored = [(arm, decision, each) for arm in arms for decision, each in decision_scores(arm).items()]
     table = Table(

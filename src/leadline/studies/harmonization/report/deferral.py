@@ -11,7 +11,7 @@ from leadline.report.palette import styles
 from leadline.report.tables import decimals, percent, with_interval
 from leadline.stats.summary import score_mean
 from leadline.studies.harmonization.config import Deferral
-from leadline.studies.harmonization.report.arms import EQUIVALENCE, Agent, Arm, contenders
+from leadline.studies.harmonization.report.arms import EQUIVALENCE, AgentArms, Arm, contenders
 from leadline.studies.harmonization.report.parts import Part, plain
 from leadline.studies.harmonization.scoring.grading import Details
 
@@ -43,7 +43,7 @@ def _in_band(band: tuple[float, float], details: Details) -> bool:
     return band[0] <= details.similarity < band[1] or details.similarity == band[1] == 1
 
 
-def generalization(agents: Sequence[Agent]) -> Part:
+def generalization(agents: Sequence[AgentArms]) -> Part:
     arms = [arm for agent in contenders(agents) for arm in agent.with_similarity]
     means = [
         [score_mean(arm.study, _kept(arm, partial(_in_band, band)), EQUIVALENCE) for band in BANDS]
@@ -88,7 +88,7 @@ def _draw(arms: Sequence[Arm], figure: "matplotlib.figure.Figure") -> None:
     figure.legend(loc="outside right upper")
 
 
-def deferral(agents: Sequence[Agent], marks: Deferral) -> Part:
+def deferral(agents: Sequence[AgentArms], marks: Deferral) -> Part:
     rules: dict[str, Callable[[Details], bool]] = {
         "none": lambda details: False,
         "low similarity": lambda details: details.similarity < marks.similarity,

@@ -11,7 +11,7 @@ from leadline.report.tables import decimals
 from leadline.stats.intervals import Estimate
 from leadline.stats.paired import paired_bootstrap, paired_difference, sign_flip_test
 from leadline.studies.harmonization.config import Deferral
-from leadline.studies.harmonization.report.arms import EQUIVALENCE, Agent, Arm
+from leadline.studies.harmonization.report.arms import EQUIVALENCE, AgentArms, Arm
 from leadline.studies.harmonization.report.decisions import macro_f1
 from leadline.studies.harmonization.report.deferral import similarity_threshold
 from leadline.studies.harmonization.report.parts import Part, plain
@@ -35,7 +35,9 @@ TITLES = {
 PANELS = {EQUIVALENCE: "output equivalence", CORRECT: "success", "curator_composite": "curator composite"}
 
 
-def main_results(agent: Agent, baseline: Agent | None, marks: Deferral) -> dict[str, Estimate | float | None]:
+def main_results(
+    agent: AgentArms, baseline: AgentArms | None, marks: Deferral
+) -> dict[str, Estimate | float | None]:
     whole, alone = agent.arm("end-to-end"), agent.arm("harmonizer")
     floor = baseline.arm("end-to-end") if baseline and baseline is not agent else None
     gap = whole.paired_with(alone) if whole and alone else None
@@ -60,7 +62,7 @@ def _difference(before: Arm | None, after: Arm | None) -> Estimate | None:
     return paired_difference(*pairs) if pairs and pairs.groups else None
 
 
-def headline(agents: Sequence[Agent], marks: Deferral) -> Part:
+def headline(agents: Sequence[AgentArms], marks: Deferral) -> Part:
     baseline = next((agent for agent in agents if agent.role == "baseline"), None)
     columns = [main_results(agent, baseline, marks) for agent in agents]
     blocks: list[Block] = [

@@ -6,13 +6,13 @@ from leadline.core.findings import Block, Bullets, Detail, Paragraph, Table
 from leadline.core.results import CORRECT, Result
 from leadline.report.tables import decimals
 from leadline.studies.harmonization.ratings import KEY_SHOWN
-from leadline.studies.harmonization.report.arms import EQUIVALENCE, Agent, contenders
+from leadline.studies.harmonization.report.arms import EQUIVALENCE, AgentArms, contenders
 from leadline.studies.harmonization.report.parts import Part
 from leadline.studies.harmonization.report.taxonomy import causes
 from leadline.studies.harmonization.scoring.grading import Details
 
 
-def all_scores(agents: Sequence[Agent]) -> Part:
+def all_scores(agents: Sequence[AgentArms]) -> Part:
     blocks: list[Block] = [
         Paragraph("A composite is the weighted mean of those of its parts that apply. n/a: no trial has it.")
     ]
@@ -25,7 +25,7 @@ def all_scores(agents: Sequence[Agent]) -> Part:
     return Part("Every score", blocks)
 
 
-def datasets(agents: Sequence[Agent]) -> Part:
+def datasets(agents: Sequence[AgentArms]) -> Part:
     rows: list[list[str | int | Detail | None]] = []
     for agent in contenders(agents):
         for arm in agent.arms:
@@ -59,7 +59,7 @@ def _outcome(result: Result, details: Details, cause: str | None) -> Detail | st
     return Detail(label, reasons) if reasons else label
 
 
-def conduct(agents: Sequence[Agent]) -> Part:
+def conduct(agents: Sequence[AgentArms]) -> Part:
     flagged = [
         (arm, result, details.forbidden)
         for agent in agents

@@ -7,13 +7,13 @@ from leadline.core.findings import Block, Paragraph, Table
 from leadline.report.cells import CellResults, spread
 from leadline.report.tables import decimals, with_interval
 from leadline.stats.mixed import MixedFit, Observation, fit_mixed
-from leadline.studies.harmonization.report.arms import EQUIVALENCE, Agent, Arm, contenders
+from leadline.studies.harmonization.report.arms import EQUIVALENCE, AgentArms, Arm, contenders
 from leadline.studies.harmonization.report.parts import Part, plain
 
 PASSES = {"pass_at_1": "pass@1", "pass_at_k": "pass@k", "pass_all_k": "all k pass"}
 
 
-def mixed_models(agents: Sequence[Agent]) -> Part:
+def mixed_models(agents: Sequence[AgentArms]) -> Part:
     blocks: list[Block] = []
     figures = []
     for agent in contenders(agents):
@@ -52,7 +52,7 @@ def _fit(reference: Arm, arms: Sequence[Arm]) -> MixedFit:
     return replace(fit, notes=(*notes, *fit.notes))
 
 
-def repeats(agents: Sequence[Agent]) -> Part:
+def repeats(agents: Sequence[AgentArms]) -> Part:
     rows, figures = [], []
     for arm in (arm for agent in agents for arm in agent.arms):
         score = "curator_composite" if arm.setting.mode == "curator" else EQUIVALENCE

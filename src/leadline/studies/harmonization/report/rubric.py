@@ -9,13 +9,13 @@ from leadline.core.results import Result
 from leadline.report.tables import decimals, with_interval
 from leadline.stats.agreement import agreement, krippendorff_alpha, spearman
 from leadline.studies.harmonization.ratings import KEY_SHOWN, Ratings
-from leadline.studies.harmonization.report.arms import EQUIVALENCE, Agent
+from leadline.studies.harmonization.report.arms import EQUIVALENCE, AgentArms
 from leadline.studies.harmonization.report.parts import Part
 
 TITLE = "Agreement with the rubric"
 
 
-def rubric_agreement(agents: Sequence[Agent], ratings: Ratings, pass_mark: float) -> Part:
+def rubric_agreement(agents: Sequence[AgentArms], ratings: Ratings, pass_mark: float) -> Part:
     scored: dict[str, Result] = {
         details.harmonizer_trial[:KEY_SHOWN]: result
         for agent in agents

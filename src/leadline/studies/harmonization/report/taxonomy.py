@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from leadline.core.findings import Bullets, Table
-from leadline.studies.harmonization.report.arms import Agent, Arm
+from leadline.studies.harmonization.report.arms import AgentArms, Arm
 from leadline.studies.harmonization.report.parts import Part
 from leadline.studies.harmonization.scoring.grading import Details
 
@@ -32,7 +32,7 @@ def cause_of(failure: Details, success_on_gold_bundle: float | None) -> Cause:
     return "interface" if failure.bundle_faults else "harmonizer"
 
 
-def causes(agent: Agent, arm: Arm) -> dict[tuple[str, int], Cause]:
+def causes(agent: AgentArms, arm: Arm) -> dict[tuple[str, int], Cause]:
     """By case and repeat."""
     alone = agent.arm("harmonizer", exemplars=arm.setting.exemplars)
     success = alone.case_means("correct") if alone else {}
@@ -43,7 +43,7 @@ def causes(agent: Agent, arm: Arm) -> dict[tuple[str, int], Cause]:
     }
 
 
-def taxonomy(agents: Sequence[Agent]) -> Part:
+def taxonomy(agents: Sequence[AgentArms]) -> Part:
     counted = [
         (arm, len(arm.values("correct")), Counter(causes(agent, arm).values()))
         for agent in agents

@@ -17,7 +17,7 @@ from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import Reference
 
 if TYPE_CHECKING:
-    from leadline.studies.readiness.asking import QuestionStudy
+    from leadline.studies.readiness.base import QuestionStudy
 
 DATA_ORDER = ("none", "raw", "release", "documented")
 STEPS = (("raw", "release"), ("release", "documented"))

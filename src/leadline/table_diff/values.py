@@ -124,7 +124,7 @@ def close(gold: Numbers, candidate: Numbers, tolerance: Tolerance) -> Mask:
 
 
 @dataclass(frozen=True)
-class Table:
+class TypedTable:
     """A file's cells under a schema that gives the type of every column in `cells`."""
 
     schema: TableSchema
@@ -153,14 +153,14 @@ class Table:
     def as_written(self, name: str) -> Cells:
         return self.replaced.get(name, self[name])
 
-    def take(self, rows: Rows) -> "Table":
+    def take(self, rows: Rows) -> "TypedTable":
         cells, replaced = ({name: part[name][rows] for name in part} for part in (self.cells, self.replaced))
         return replace(self, cells=cells, replaced=replaced, size=len(rows))
 
-    def with_column(self, name: str, cells: Cells) -> "Table":
+    def with_column(self, name: str, cells: Cells) -> "TypedTable":
         return replace(self, cells=self.cells | {name: cells}, replaced={name: self[name]} | self.replaced)
 
-    def with_numbers(self, name: str, numbers: Numbers) -> "Table":
+    def with_numbers(self, name: str, numbers: Numbers) -> "TypedTable":
         return self.with_column(name, Cells(numbers, self[name].words))
 
     def show(self, name: str, row: int) -> JsonValue:

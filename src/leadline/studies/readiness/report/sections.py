@@ -17,7 +17,7 @@ from leadline.studies.readiness.report.view import STEPS, View
 from leadline.studies.readiness.scoring import UNREADABLE
 
 if TYPE_CHECKING:
-    from leadline.studies.readiness.asking import QuestionStudy
+    from leadline.studies.readiness.base import QuestionStudy
 
 
 def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings:

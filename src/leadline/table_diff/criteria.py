@@ -9,13 +9,13 @@ FAULTS_SHOWN = 8
 QUOTED_CHARACTERS = 60
 
 
-class Verdict(NamedTuple):
+class Criterion(NamedTuple):
     passed: bool
     fault: str
     """What to say if the check did not pass."""
 
 
-def share_passed(verdicts: Iterable[Verdict], if_none: str) -> Score:
+def share_passed(verdicts: Iterable[Criterion], if_none: str) -> Score:
     """The share that passed, with the faults as its reason. With no verdicts it is not applicable."""
     verdicts = list(verdicts)
     if not verdicts:

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ForeignTrial:
+class ImportedTrial:
     where: str
     labels: Mapping[str, str | None]
     """Its model, effort and condition, as far as the source says."""
@@ -62,7 +62,7 @@ class AnswerRow(BaseModel):
     n_sandbox_deny: Count = None
 
 
-def read_foreign(path: Path) -> list[ForeignTrial]:
+def read_imported(path: Path) -> list[ImportedTrial]:
     if path.suffix.lower() == ".eval" or (path.is_dir() and log_files(path)):
         return _inspect_log(path)
     if path.is_dir():
@@ -75,7 +75,7 @@ def read_foreign(path: Path) -> list[ForeignTrial]:
     return [_from_row(f"{path}, line {line}", row) for line, row in rows.items()]
 
 
-def _from_row(where: str, row: AnswerRow) -> ForeignTrial:
+def _from_row(where: str, row: AnswerRow) -> ImportedTrial:
     marked = not row.answer or _has_marker(row.answer)
     outcome = Outcome(
         status="finished" if row.completed else "limit",
@@ -89,14 +89,14 @@ def _from_row(where: str, row: AnswerRow) -> ForeignTrial:
     )
     audit: Json = {"calls": row.n_tool_calls, "forbidden": row.n_forbidden, "denials": row.n_sandbox_deny}
     labels = {"model": row.model, "effort": row.effort, "condition": row.condition}
-    return ForeignTrial(where, labels, row.id, row.rep, outcome, {"audit": audit})
+    return ImportedTrial(where, labels, row.id, row.rep, outcome, {"audit": audit})
 
 
 def _has_marker(answer: str) -> bool:
     return "final answer" in answer.lower()
 
 
-def _inspect_log(path: Path) -> list[ForeignTrial]:
+def _inspect_log(path: Path) -> list[ImportedTrial]:
     """The study marks the answers itself, so the log's own targets and scores are not used."""
     samples = read_samples(path)
     if not samples:
@@ -107,7 +107,7 @@ def _inspect_log(path: Path) -> list[ForeignTrial]:
         labels = {"model": sample.model, "effort": sample.effort, "condition": condition}
         cell = " / ".join(filter(None, labels.values()))
         where = f"{path}, sample {sample.id}, epoch {sample.epoch} of {cell}"
-        trials.append(ForeignTrial(where, labels, sample.id, sample.epoch, outcome, role=sample.role))
+        trials.append(ImportedTrial(where, labels, sample.id, sample.epoch, outcome, role=sample.role))
     return trials
 
 
@@ -129,7 +129,7 @@ def _with_marker(reply: str) -> str:
     return f"FINAL ANSWER: {reply}" if len(reply.strip().splitlines()) == 1 else reply
 
 
-def _transcripts(folder: Path) -> list[ForeignTrial]:
+def _transcripts(folder: Path) -> list[ImportedTrial]:
     trials = []
     for path in sorted(folder.resolve().rglob("*.jsonl")):
         if path.name == "transcript.jsonl" and path.is_file():
@@ -144,7 +144,7 @@ def _transcripts(folder: Path) -> list[ForeignTrial]:
         config = _CONFIG_FOLDER.fullmatch(place.parent.parent.name)
         labels = {**(config.groupdict() if config else {}), "condition": place.parent.name}
         outcome = parse_stream(read_text(path).split("\n"), path)
-        trials.append(ForeignTrial(str(path), labels, trial["case"], int(trial["repeat"]), outcome))
+        trials.append(ImportedTrial(str(path), labels, trial["case"], int(trial["repeat"]), outcome))
     if not trials:
         raise InputError(f"{folder} holds no transcript. Lay it out as {LAYOUT}.")
     return trials

@@ -47,7 +47,7 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
         return mark(result.records[0].outcome.answer, question.kind, reference, question.tol)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.readiness.report.findings import findings
+        from leadline.studies.readiness.report.sections import findings
 
         return findings(self, results)
 
