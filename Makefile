@@ -8,6 +8,8 @@ export DVC_NO_ANALYTICS := 1
 repro: .venv/runtime .git
 	$(BIN)/dvc repro
 	@$(BIN)/leadline stage summary
+	@$(BIN)/leadline compare release=v1 release=v2 study=climate model=oracle
+	@$(BIN)/leadline references study=climate
 
 test: .venv/development
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not opt_in"

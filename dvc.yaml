@@ -68,6 +68,11 @@ stages:
             template: bar_horizontal
             x: score
             y: case
+        - plots/${key}/history.csv:
+            cache: false
+            template: conf/history-plot.json
+            x: version
+            y: score
 
   export:
     desc: Bring MLflow up to date. DVC cannot see its database, so this always runs, and adds only what is new.

@@ -11,6 +11,7 @@ releases:
   v1: {_target_: leadline.builtin.climate.records.tidied_release}
   v2: {_target_: leadline.builtin.climate.records.full_release}
 release: v2
+earlier: [v1]
 raw: {_target_: leadline.builtin.climate.records.provider_files}
 
 models:

@@ -32,13 +32,17 @@ if TYPE_CHECKING:
     from leadline.operations.compare import compare, compare_runs
     from leadline.operations.diff import compare_mappings, compare_tables
     from leadline.operations.doctor import doctor
+    from leadline.operations.explain import explain
     from leadline.operations.export import export_archive, export_inspect, update_mlflow
     from leadline.operations.fetch import fetch
     from leadline.operations.gate import accept_gate, run_gate
+    from leadline.operations.history import history, write_history
     from leadline.operations.import_trials import import_runs
     from leadline.operations.init import init
     from leadline.operations.plan import plan
     from leadline.operations.prepare import prepare
+    from leadline.operations.references import decide_references, list_references
+    from leadline.operations.release import add_release
     from leadline.operations.report import write_report
     from leadline.operations.results import load_results
     from leadline.operations.run import run
@@ -65,6 +69,10 @@ _NAMES = {
     "operations.init": "init",
     "operations.plan": "plan",
     "operations.prepare": "prepare",
+    "operations.explain": "explain",
+    "operations.history": "history write_history",
+    "operations.references": "decide_references list_references",
+    "operations.release": "add_release",
     "operations.report": "write_report",
     "operations.results": "load_results",
     "operations.run": "run",

@@ -13,6 +13,7 @@ from leadline.cli.printing import json_text, print_json, print_text
 
 @click.command("gate")
 @click.option("--accept", is_flag=True, help="Make this run the baseline, and suggest a commit message.")
+@click.option("--no-worse", is_flag=True, help="Fail only on a drop, or on an undecided reference.")
 @click.option("--stochastic", is_flag=True, help="Fail only on a paired regression beyond noise.")
 @click.option("--alpha", type=float, help="The chance of a false alarm under --stochastic.  [default: 0.05]")
 @click.option("--higher", multiple=True, metavar="SCORE", help="A score to test, for which higher is better.")
@@ -34,8 +35,8 @@ def command(
 ) -> None:
     """Run a study's missing trials, and hold every score to the accepted baseline.
 
-    Any difference fails, better or worse. The output is Markdown, for a pull request. In place of overrides,
-    give an Inspect log, or a folder to take its newest.
+    By default any difference fails, better or worse. The output is Markdown, for a pull request. In place of
+    overrides, give an Inspect log, or a folder to take its newest.
     """
     from leadline.cli.progress import progress_display
     from leadline.comparison.gate.verdicts import Rules

@@ -9,8 +9,11 @@ from typing import Any
 from pydantic import JsonValue
 
 from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
-from leadline.core.cases import same_value
+from leadline.core.cases import HELD_OUT, same_value
+from leadline.core.phrases import counted, some
+from leadline.core.records import Json
 from leadline.core.results import CORRECT
+from leadline.report.tables import uneven_repeats
 from leadline.stats import paired
 from leadline.stats.intervals import UNIT, Estimate
 
@@ -36,6 +39,7 @@ class Difference:
     difference: Estimate
     bootstrap: Estimate
     p: float
+    verdict: paired.ChangeVerdict = "undecided"
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class CellPair:
     time_ratio: Estimate | None
     flips: list[Change]
     """Cases whose first headline score moved, as a mean over repeats."""
+    undecided: Sequence[str] = ()
+    """Cases whose reference moved between the sides with no decision."""
 
     def label(self, name: str) -> str:
         return " → ".join(dict.fromkeys(getattr(rows[0], name) for rows in (self.before, self.after)))
@@ -85,7 +91,10 @@ class Comparison:
         found = [
             *_changes({"study": before.study, **before.factors}, {"study": after.study, **after.factors}),
             *_changes(before.hashes, after.hashes, "hash of "),
+            *(_changes(before.inputs, after.inputs) if before.inputs and after.inputs else ()),
         ]
+        for pair in self.pairs:
+            found += _changes(_repeats(pair.before), _repeats(pair.after))
         for one, other in ((pair.before[0], pair.after[0]) for pair in self.pairs):
             found += _changes(one.model_dump(include=set(LABELS)), other.model_dump(include=set(LABELS)))
             if one.model == other.model:
@@ -101,7 +110,7 @@ class Comparison:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return list(self._warnings())
+        return list(dict.fromkeys(self._warnings()))
 
     @property
     def sound(self) -> bool:
@@ -130,6 +139,7 @@ class Comparison:
                     "cost_ratio": asdict(pair.cost_ratio) if pair.cost_ratio else None,
                     "time_ratio": asdict(pair.time_ratio) if pair.time_ratio else None,
                     "flips": by_case(pair.flips),
+                    "cases_to_decide": list(map(self._named, pair.undecided)),
                 }
                 for pair in self.pairs
             ],
@@ -151,7 +161,10 @@ class Comparison:
 
     def _pair(self, before: Rows, after: Rows) -> CellPair:
         names = dict.fromkeys([*self.headline, *(name for row in (*after, *before) for name in row.scores)])
-        scores = {name: found for name in names if (found := self._difference(before, after, name))}
+        undecided = self._undecided(before, after)
+        scores = {
+            name: found for name in names if (found := self._difference(before, after, name, undecided))
+        }
         first = next((name for name in names if name in scores), CORRECT)
         means = [_case_means(rows, first) for rows in (before, after)]
         flips = [
@@ -161,9 +174,33 @@ class Comparison:
         ]
         cost = paired.paired_ratio(*_paired(before, after, lambda row: row.cost_usd))
         time = paired.paired_ratio(*_paired(before, after, lambda row: row.seconds))
-        return CellPair(before, after, scores, cost, time, flips)
+        return CellPair(before, after, scores, cost, time, flips, undecided)
 
-    def _difference(self, before: Rows, after: Rows, name: str) -> Difference | None:
+    def _undecided(self, before: Rows, after: Rows) -> list[str]:
+        """The cases on which a change in score may be the gold's doing, and not the agent's."""
+        first, second = ({row.case: row for row in rows if row.scored} for rows in (before, after))
+        found = []
+        for case in (case for case in second if case in first):
+            old, new = self.before.facts(first[case]), self.after.facts(second[case])
+            may_move = self._crosses_releases and (old.follows_release or new.follows_release)
+            if (
+                (self._crosses_releases and (old.undecided or new.undecided))
+                or not (may_move or same_value(first[case].reference, second[case].reference))
+                or (old.marking and new.marking and old.marking != new.marking)
+            ):
+                found.append(case)
+        return found
+
+    @property
+    def _crosses_releases(self) -> bool:
+        return self.before.hashes.get("release") != self.after.hashes.get("release")
+
+    def _named(self, case: str) -> str:
+        return HELD_OUT if case in self._held_out else case
+
+    def _difference(
+        self, before: Rows, after: Rows, name: str, undecided: Collection[str]
+    ) -> Difference | None:
         pairs = _paired(before, after, lambda row: row.value(name))
         if not pairs.groups:
             return None
@@ -173,6 +210,7 @@ class Comparison:
             paired.paired_difference(*pairs, self.after.score_ranges.get(name, UNIT)),
             paired.paired_bootstrap(*pairs),
             paired.sign_flip_test(*pairs).p,
+            paired.verdict(*pairs, undecided=any(case in undecided for case in _case_means(after, name))),
         )
 
     def _warnings(self) -> Iterator[str]:
@@ -185,10 +223,11 @@ class Comparison:
             if unscored := sum(not row.scored for row in sheet.rows):
                 yield f"The {side} side is incomplete: {unscored} of {len(sheet.rows)} trials have no score."
             if extra := sorted(cases[side] - (cases["before"] & cases["after"])):
-                named = ", ".join(case if case not in self._held_out else "(held out)" for case in extra)
+                named = ", ".join(map(self._named, extra))
                 yield f"The two sides have different questions. Only {side} has {named}, which are left out."
         if self.before.hashes.get("gold") != self.after.hashes.get("gold"):
             yield "The two sides have different gold, so a change in score may come from the gold."
+        yield from self._notes_on_pairs()
         if hidden := len(self._all_drift) - len(self.drift):
             yield f"{hidden} held-out questions drift too."
         partners = [rows for pair in self.pairs for rows in (pair.before, pair.after)]
@@ -197,11 +236,41 @@ class Comparison:
             if alone and self.before.rows and self.after.rows:
                 yield f"Only the {side} side has {', '.join(alone)}, so these are not compared."
 
+    def _notes_on_pairs(self) -> Iterator[str]:
+        facts = [*self.before.cases.items(), *self.after.cases.items()]
+        if undecided := [self._named(case) for pair in self.pairs for case in pair.undecided]:
+            cure = (
+                "`leadline references` shows why, and `leadline references decide` settles it."
+                if any(each.undecided for _, each in facts)
+                else "Compare both on one gold: name them as selections, which are scored afresh."
+            )
+            yield f"The verdict is undecided, as the reference of {some(undecided)} has moved. {cure}"
+        elif open_cases := [self._named(case) for case, each in facts if each.undecided]:
+            yield f"The release gives another reference for {some(open_cases)}, so scores may yet change."
+        old = self.before.cases
+        if reworded := [
+            case for case, new in self.after.cases.items() if old.get(case, new).input != new.input
+        ]:
+            yield f"The two sides ask {some(map(self._named, reworded))} in different words."
+        for pair in self.pairs:
+            for side, rows in (("before", pair.before), ("after", pair.after)):
+                if note := uneven_repeats(row.case for row in rows):
+                    yield f"On the {side} side, {rows[0].cell} {note}"
+            first, second = ({row.case for row in rows} for rows in (pair.before, pair.after))
+            if first != second:
+                yield f"{pair.after[0].cell} is compared on {counted(len(first & second), 'shared case')}."
+            headline = (each for name, each in pair.scores.items() if name in self.headline)
+            yield from filter(None, (paired.discord(each.verdict, each.difference) for each in headline))
+
 
 def _agent(sheet: ScoreSheet, row: ScoreRow) -> Mapping[str, JsonValue]:
     """An import is keyed by the hash of its answers, which is no input."""
     identity = sheet.agents.get(row.cell, {})
     return {"imported": True} if "imported" in identity else identity
+
+
+def _repeats(rows: Rows) -> Json:
+    return {"repeats": max(row.repeat for row in rows)}
 
 
 def _observed(sheet: ScoreSheet) -> Mapping[str, JsonValue]:

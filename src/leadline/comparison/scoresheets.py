@@ -1,15 +1,41 @@
 """A study's scores as plain data: the one form that `gate` and `compare` read, wherever the trials ran."""
 
+import json
+from collections.abc import Callable
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
 from leadline.core.agents import Role, is_offline
+from leadline.core.cases import Case, same_value
 from leadline.core.cells import file_name
+from leadline.core.errors import validated
 from leadline.core.evaluations import Evaluation
 from leadline.core.grouping import grouped
-from leadline.core.records import Frozen, Json
+from leadline.core.hashing import hash_json
+from leadline.core.records import Frozen, Json, require_known_format
 from leadline.core.results import CORRECT, Result, Score
+from leadline.data.text import parse_json
+
+FORMAT = 2
+LONGEST_ANSWER = 300
+KEY_CHARACTERS = 16
+
+
+class CaseFacts(Frozen):
+    """What tells whether two sheets asked and marked a case alike. The first three are hashes."""
+
+    input: str = ""
+    marking: str = ""
+    solution: str = ""
+    undecided: bool = False
+    follows_release: bool = False
+
+    @classmethod
+    def of(cls, case: Case, marking: JsonValue) -> "CaseFacts":
+        parts = {"input": case.input.model_dump(mode="json"), "marking": marking, "solution": case.solution}
+        hashes = {name: hash_json(part)[:KEY_CHARACTERS] for name, part in parts.items()}
+        return cls(**hashes, undecided=case.undecided, follows_release=case.follows_release)
 
 
 class ScoreRow(Frozen):
@@ -28,10 +54,15 @@ class ScoreRow(Frozen):
     scores: dict[str, Score] = {}
     cost_usd: float | None = Field(default=None, description="None if unknown")
     seconds: float | None = Field(default=None, description="None if unknown, and for offline agents")
+    answer: str | None = Field(default=None, description="As the scorer read it; None if long or not text")
+    trial: str = Field(default="", description="The start of its first trial's key")
 
     @classmethod
     def of(cls, result: Result) -> "ScoreRow":
-        contestant = result.cell.contestant
+        contestant, answer = (
+            result.cell.contestant,
+            "" if result.grade.answer is None else result.grade.answer,
+        )
         return cls(
             model=contestant.model,
             effort=contestant.effort,
@@ -46,6 +77,8 @@ class ScoreRow(Frozen):
             scores=result.grade.scores,
             cost_usd=result.cost_usd,
             seconds=None if is_offline(contestant.role) else result.seconds,
+            answer=answer if isinstance(answer, str) and len(answer) <= LONGEST_ANSWER else None,
+            trial=result.trial.key[:KEY_CHARACTERS],
         )
 
     @property
@@ -63,9 +96,9 @@ class ScoreRow(Frozen):
 
 
 class ScoreSheet(Frozen):
-    """Write it with `model_dump_json`, and read it with `model_validate_json`."""
+    """`docs/formats.md` describes its file."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     study: str
     hashes: dict[str, str] = Field(default={}, description="The study's own, without that of the code")
     factors: dict[str, str] = {}
@@ -77,7 +110,16 @@ class ScoreSheet(Frozen):
     failed_checks: dict[str, str] = Field(default={}, description="Integrity checks, each with its reason")
     observed: Json = Field(default={}, description="As `Study.observed`")
     held_out: tuple[str, ...] = Field(default=(), description="Cases that may be shown only in totals")
+    inputs: Json = Field(default={}, description="As `Study.inputs`. Format 1 has none")
+    cases: dict[str, CaseFacts] = Field(default={}, description="Format 1 has none")
     rows: tuple[ScoreRow, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str, where: object) -> "ScoreSheet":
+        content = parse_json(text, where)
+        if isinstance(content, dict) and isinstance(content.get("format"), int):
+            require_known_format(where, content["format"], FORMAT)
+        return validated(cls, content, where)
 
     @classmethod
     def from_evaluation(cls, evaluation: Evaluation) -> "ScoreSheet":
@@ -95,14 +137,31 @@ class ScoreSheet(Frozen):
             failed_checks={name: each.reason for name, each in evaluation.checks.items() if not each.passed},
             observed=study.observed(),
             held_out=tuple(case.id for case in study.checked_cases if case.held_out),
+            inputs=study.inputs(),
+            cases={case.id: CaseFacts.of(case, study.marking(case)) for case in study.checked_cases},
             rows=tuple(map(ScoreRow.of, evaluation.results)),
         )
 
     def to_text(self) -> str:
         """JSON with a row on each line, so that git shows which trials changed."""
-        head = self.model_dump_json(exclude={"rows"}).removesuffix("}")
+        head = self.model_dump_json(exclude={"cases", "rows"}).removesuffix("}")
+        cases = ",\n".join(
+            f"{json.dumps(case)}:{facts.model_dump_json(exclude_defaults=True)}"
+            for case, facts in self.cases.items()
+        )
         rows = ",\n".join(row.model_dump_json(exclude_defaults=True) for row in self.rows)
-        return f'{head},"rows":[\n{rows}\n]}}\n'
+        return f'{head},"cases":{{\n{cases}\n}},"rows":[\n{rows}\n]}}\n'
+
+    def facts(self, row: ScoreRow) -> CaseFacts:
+        """Where the sheet has none, a case is undecided if the data does not give its reference."""
+        if row.case in self.cases:
+            return self.cases[row.case]
+        observed = self.observed.get(row.case, row.reference)
+        counts_nothing = observed == 0 and isinstance(row.reference, str)  # An unanswerable question.
+        return CaseFacts(undecided=not (counts_nothing or same_value(observed, row.reference)))
+
+    def only(self, keep: Callable[[ScoreRow], bool]) -> "ScoreSheet":
+        return self.model_copy(update={"rows": tuple(filter(keep, self.rows))})
 
     def by_cell(self) -> dict[str, list[ScoreRow]]:
         return grouped(self.rows, lambda row: row.cell)

@@ -39,17 +39,11 @@ def _names(pair: CellPair) -> list[str]:
 
 def _cells(found: Difference, is_share: bool) -> list[str]:
     change = found.difference
-    verdict = ("higher" if change.value > 0 else "lower") if change.excludes(0) else "within noise"
     if is_share:
         shown = [percent(found.before), percent(found.after), points(change)]
     else:
         shown = [f"{found.before:.3g}", f"{found.after:.3g}", with_interval(change, as_percent=False)]
-    return [
-        str(change.n),
-        *shown,
-        f"{found.p:.2g}",
-        verdict if change.low is not None else "too few clusters",
-    ]
+    return [str(change.n), *shown, f"{found.p:.2g}", found.verdict]
 
 
 def _changes(caption: str, heading: str, changes: Sequence[Change]) -> Table:

@@ -6,6 +6,8 @@ from pydantic import Field, JsonValue
 
 from leadline.core.records import Frozen, Json
 
+HELD_OUT = "(held out)"
+"""Stands for the id of a case that may not be named."""
 FLOAT_NOISE = 1e-9
 """Numbers that differ by no more than this share are the same."""
 
@@ -33,6 +35,10 @@ class Case(Frozen):
     )
     held_out: bool = Field(default=False, description="Reports show it only in totals")
     solution: JsonValue = Field(default=None, description="The code that computes the reference")
+    undecided: bool = Field(
+        default=False, description="The data under test gives another reference, and nobody has said why"
+    )
+    follows_release: bool = Field(default=False, description="Its reference rightly differs by release")
 
 
 def same_value(one: object, other: object) -> bool:

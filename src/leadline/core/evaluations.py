@@ -46,4 +46,8 @@ def code_hash() -> str:
     """The hash of the installed package's source."""
     package = Path(__file__).parents[1]
     sources = [*package.rglob("*.py"), *(package / "report").rglob("*.j2")]
-    return hash_json({path.relative_to(package).as_posix(): hash_source(path) for path in sources})
+    named = {path.relative_to(package).as_posix(): path for path in sources}
+    # Only a wheel holds the files of a new project.
+    return hash_json(
+        {name: hash_source(path) for name, path in named.items() if not name.startswith("_template/")}
+    )

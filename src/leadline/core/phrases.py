@@ -10,3 +10,9 @@ def counted(count: int, noun: str) -> str:
 def listed(items: Iterable[str]) -> str:
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def some(items: Iterable[str], most: int = 8) -> str:
+    """A list that is cut short, and names nothing twice."""
+    names = list(dict.fromkeys(items))
+    return listed(names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"])

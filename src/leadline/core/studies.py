@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from leadline.core.cases import Case
 from leadline.core.cells import Cell, Setting
@@ -58,6 +58,8 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     """Scores that do not run from 0 to 1. None stands for unbounded."""
     aliases: ClassVar[Mapping[str, str]] = {}
     """Scores that only repeat another, each with the one that it repeats. A baseline leaves them out."""
+    version_factors: ClassVar[tuple[str, ...]] = ()
+    """The factors that name a version of what is under test, such as the release."""
 
     only: Sequence[str] | None = None
     """The ids that the command asks for. A study may leave other cases out, and their gold unchecked."""
@@ -123,6 +125,26 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     def factors(self) -> dict[str, str]:
         """The variables of this study that a user compares, such as the release's name."""
         return {}
+
+    def versions(self) -> Sequence[Self]:
+        """This study at each version that has stored trials, and as it is now, oldest first."""
+        return [self]
+
+    def pipeline_versions(self) -> Sequence[Self]:
+        """This study at any other versions that `dvc repro` runs too."""
+        return ()
+
+    def keep_version(self) -> None:
+        """Before a run, store whatever `versions` will need once this version has been edited."""
+        return
+
+    def marking(self, case: Case) -> JsonValue:
+        """All else, beside its reference, that an answer to this case is held to."""
+        return case.marking
+
+    def inputs(self) -> Json:
+        """Settings that bear on the scores, beside `hashes`. `compare` names those that differ."""
+        return {"scorers": dict(self.config.scorers)}
 
     def notes(self) -> Sequence[str]:
         """What `doctor` should tell the user about the data, such as how a messy file was read."""

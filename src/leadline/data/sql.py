@@ -1,9 +1,16 @@
 """Putting users' names, text and paths into SQL so that they stay names, text and paths."""
 
 import glob
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from leadline.data import limits
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 LONGEST_LINE = 2 * limits.ROW_BYTES
 
@@ -38,3 +45,14 @@ def csv_scan(path: Path, separator: str, columns: list[str], skip: int, **option
 def first_line(error: Exception) -> str:
     """DuckDB's cause, without the SQL that it quotes below."""
     return str(error).partition("\n")[0].rstrip(".")
+
+
+@contextmanager
+def time_limit(connection: "DuckDBPyConnection", seconds: float) -> Iterator[None]:
+    """Interrupt the connection's query if it is still running after this long."""
+    timer = threading.Timer(seconds, connection.interrupt)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

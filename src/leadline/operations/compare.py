@@ -1,22 +1,27 @@
 """What the A and B of `leadline compare` name: a selection, a revision, an experiment or an Inspect log."""
 
+import logging
 import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from leadline.comparison.comparisons import Comparison
 from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError
 from leadline.core.git import git_text
+from leadline.core.plans import AnyStudy
 from leadline.core.storage.project import Project
+from leadline.operations.config.composition import choices
 from leadline.operations.config.overrides import key_of, value_of, without
-from leadline.operations.config.selection import CELL_GROUPS, pipeline_studies, select
+from leadline.operations.config.selection import CELL_GROUPS, open_study, pipeline_studies, select
+from leadline.operations.sheets import NARROWING, as_of_today, narrowed, require_named, sheet_path
+from leadline.tracking.commits import SHALLOW, Commits
 
 WORKSPACE = "workspace"
+
+log = logging.getLogger(__name__)
 
 
 def compare(before: str | Path, after: str | Path, *overrides: str, project: Path | str = ".") -> Comparison:
@@ -28,16 +33,25 @@ def compare(before: str | Path, after: str | Path, *overrides: str, project: Pat
         overrides: They apply to both.
 
     Raises:
-        InputError: One of the two cannot be found or read.
+        InputError: One of the two cannot be found or read, or neither has a case or model that is named.
     """
-    folder, before, after = Path(project), str(before), str(after)
-    first, second = _words(before, folder), _words(after, folder)
+    return compared(before, after, overrides, Path(project))[0]
+
+
+def compared(
+    before: str | Path, after: str | Path, shared: Sequence[str], folder: Path
+) -> tuple[Comparison, list[AnyStudy | None]]:
+    """The comparison, and the study of each side that is a selection."""
+    first, second = _words(str(before), folder), _words(str(after), folder)
     varied = [
         group
         for group in CELL_GROUPS
         if any(value_of(first, key) != value_of(second, key) for key in (group, f"{group}.id"))
     ]
-    return Comparison(_sheet(before, overrides, folder), _sheet(after, overrides, folder), varied)
+    (old, old_study), (new, new_study) = (_side(str(side), shared, folder) for side in (before, after))
+    for words in (without(shared, *map(key_of, first), *map(key_of, second)), first, second):
+        require_named([old, new], words, "Neither side")
+    return Comparison(old, new, varied), [old_study, new_study]
 
 
 def compare_runs(before: str, after: str, *overrides: str, project: Path | str = ".") -> dict[str, Any]:
@@ -55,30 +69,42 @@ def _words(side: str, folder: Path) -> list[str]:
         raise InputError(f"Cannot read {side}: a quote is not closed.") from None
 
 
-def _sheet(side: str, shared: Sequence[str], folder: Path) -> ScoreSheet:
-    if side.endswith(".eval") or (folder / side).is_file():
+def _side(side: str, shared: Sequence[str], folder: Path) -> tuple[ScoreSheet, AnyStudy | None]:
+    is_log = side.endswith(".eval") or (folder / side).is_file()
+    if not is_log and ((own := _words(side, folder)) or side == WORKSPACE):
+        selection = select(Project.find(folder), [*without(shared, *map(key_of, own)), *own])
+        return ScoreSheet.from_evaluation(selection.stored()), selection.study
+    if is_log:
         from leadline.tracking.inspect.reading import read_eval_log
 
-        return _narrowed(read_eval_log(folder / side), shared, side)
-    project = Project.find(folder)
-    if (own := _words(side, folder)) or side == WORKSPACE:
-        selection = select(project, [*without(shared, *map(key_of, own)), *own])
-        return ScoreSheet.from_evaluation(selection.stored())
-    study = value_of(shared, "study") or next(iter(pipeline_studies(project)), "")
-    return _narrowed(_committed(project.root, side, study), shared, side)
+        sheet = read_eval_log(folder / side)
+    else:
+        sheet = _committed(Project.find(folder), side, value_of(shared, "study"))
+    if unusable := without(shared, "study", "tracking", *NARROWING):
+        raise InputError(
+            f"{side} is fixed, so {unusable[0]} cannot apply. Only {', '.join(CELL_GROUPS)} and cases do."
+        )
+    return narrowed(sheet, shared), None
 
 
-def _committed(root: Path, revision: str, study: str) -> ScoreSheet:
-    path = f"data/scores/{study}.json"
-    text = git_text(root, "show", f"{_commit(root, revision)}:./{path}")
-    if text is None:
+def _committed(project: Project, revision: str, study: str | None) -> ScoreSheet:
+    study = study or next(iter(pipeline_studies(project)), "")
+    path, commits = sheet_path(study), Commits(project.root)
+    if (text := commits.text(_commit(project.root, revision), path)) is None:
         raise InputError(
             f"{revision} has no {path}. A revision holds scores once `dvc repro` has been committed."
         )
+    sheet = ScoreSheet.parse(text, f"{path} in {revision}")
+    if study not in choices(project, "study"):
+        return sheet
     try:
-        return ScoreSheet.model_validate_json(text)
-    except ValidationError as error:
-        raise InputError.invalid(f"{path} in {revision}", error) from None
+        today = as_of_today(open_study(project, [f"study={study}"]), sheet)
+    except InputError as error:
+        log.warning("%s is compared as it was scored. %s", revision, error)
+        return sheet
+    if today.rows != sheet.rows:
+        log.info("The answers in %s are held to today's accepted references, not to its own.", revision)
+    return today
 
 
 def _commit(root: Path, revision: str) -> str:
@@ -102,21 +128,5 @@ def _commit(root: Path, revision: str) -> str:
     raise InputError(
         f"'{revision}' is not a git revision, a DVC experiment (see `dvc exp list -A`), an Inspect log, "
         f"'{WORKSPACE}' or a selection such as release=v1."
+        + (f" {SHALLOW}" if Commits(root).is_shallow else "")
     )
-
-
-def _narrowed(sheet: ScoreSheet, words: Sequence[str], side: str) -> ScoreSheet:
-    if unusable := without(words, "study", "cases", "tracking", *CELL_GROUPS):
-        raise InputError(
-            f"{side} is fixed, so {unusable[0]} cannot apply. Only {', '.join(CELL_GROUPS)} and cases do."
-        )
-    wanted = {
-        label: {each.strip("[]'\" ") for each in value.split(",")}
-        for key, label in {"cases": "case", **{group: group for group in CELL_GROUPS}}.items()
-        if (value := value_of(words, key))
-    }
-    rows = tuple(
-        row for row in sheet.rows if all(getattr(row, label) in each for label, each in wanted.items())
-    )
-    observed = {case: value for case, value in sheet.observed.items() if case in wanted.get("case", [case])}
-    return sheet.model_copy(update={"rows": rows, "observed": observed})

@@ -14,6 +14,7 @@ from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import value_of
 from leadline.operations.config.selection import Selection, pipeline_studies, select
 from leadline.sandbox import open_sandbox
+from leadline.tracking.commits import SHALLOW, Commits
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,10 @@ def _versioning(project: Project) -> Diagnosis:
         return Diagnosis("FAIL", "git and DVC", "git is not on PATH. Install it.")
     if not any((folder / ".git").exists() for folder in (project.home, *project.home.parents)):
         return Diagnosis("FAIL", "git and DVC", "DVC needs a git repository. Run `git init`.")
-    if not (project.home / ".dvc").is_dir():
+    if not project.dvc_root:
         return Diagnosis("FAIL", "git and DVC", "This is not a DVC project. Run `dvc init`.")
+    if Commits(project.home).is_shallow:
+        return Diagnosis("note", "git and DVC", SHALLOW)
     return Diagnosis("ok", "git and DVC", "set up")
 
 

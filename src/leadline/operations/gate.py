@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from leadline.comparison.explain.explanations import ReferenceMove
 from leadline.comparison.gate.baselines import GateBaseline
 from leadline.comparison.gate.verdicts import Rules, Scope, Verdict, judge, problems
 from leadline.comparison.gate.wording import commit_message
 from leadline.comparison.scoresheets import ScoreSheet
+from leadline.core.cases import HELD_OUT
 from leadline.core.cells import file_name
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.git import git_revision
@@ -18,6 +20,7 @@ from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import value_of, with_budget, without
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.running import Display, no_display, run_missing, spending
+from leadline.studies.readiness.study import ReadinessStudy
 from leadline.tracking.inspect.reading import read_eval_log
 
 log = logging.getLogger(__name__)
@@ -44,7 +47,7 @@ def run_gate(
         overrides: As for `run`, or the path of an Inspect log, from `project`.
         baseline: The file of accepted scores, by default the project's `gold/STUDY/baseline.json`.
         max_usd, display: As for `run`.
-        rules: `stochastic`, `alpha`, `tolerance` and `better`, such as `better={"mae": "lower"}`.
+        rules: `no_worse`, `stochastic`, `alpha`, `tolerance` and `better`, such as `better={"mae": "lower"}`.
 
     Raises:
         InputError: As for `run`, or no scores have been accepted yet.
@@ -84,7 +87,8 @@ class Gate:
     def check(self, rules: Rules) -> Verdict:
         if not self.path.exists():
             raise InputError(f"There is no baseline at {self.path}. Make one: add --accept to this command.")
-        return judge(GateBaseline.read(self.path), self._sheet, rules, self._scope())
+        accepted, sheet = GateBaseline.read(self.path), self._sheet
+        return judge(accepted, sheet, rules, self._scope(), self._references() if rules.no_worse else ())
 
     def accept(self) -> Verdict | None:
         """Rewrite the baseline. Return how the run differs from the old one, if there was one."""
@@ -125,6 +129,18 @@ class Gate:
         with spending(self._selection.study.project, self.words) as ledger:
             run_missing([self._selection], ledger, self.display)
         return ScoreSheet.from_evaluation(self._selection.planned())
+
+    def _references(self) -> list[ReferenceMove]:
+        if self._log or not isinstance(study := self._selection.study, ReadinessStudy):
+            return []
+        from leadline.studies.readiness.tracing import traced_moves
+
+        held_out = {question.id for question in study.questions if question.held_out}
+        return [
+            replace(each, case=HELD_OUT, before="", after="", why="") if each.case in held_out else each
+            for each in traced_moves(study)
+            if each.is_undecided or each.release == study.config.release
+        ]
 
     def _scope(self) -> Scope:
         return Scope() if self._log else Scope(all(self._selection.filters), self._selection.options.cases)

@@ -1,5 +1,6 @@
 """Makes a new project: its files, its git and DVC repositories, and its first commit."""
 
+import logging
 import shutil
 import subprocess
 import sys
@@ -13,12 +14,14 @@ from leadline.core.disk.files import copy_files, remove_folder
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.git import git_text
 from leadline.core.hashing import files_under
+from leadline.core.phrases import some
 from leadline.core.storage.project import Project
 from leadline.core.template import template_path
 from leadline.operations.config.selection import select
 from leadline.studies.readiness.config import RELEASE_NAME, RELEASE_NAME_RULE
 from leadline.studies.readiness.questions import YAML_SUFFIXES, read_questions
 from leadline.studies.readiness.sources import refuse_copy_of_questions
+from leadline.studies.readiness.study import ReadinessStudy
 
 STUDY = "main"
 SHARED = (
@@ -32,6 +35,8 @@ SHARED = (
 BUILT_IN = ("gold", "params.yaml")
 IGNORED = "/.leadline/\n/.venv/\n/logs/\n__pycache__/\n"
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class OwnData:
@@ -41,7 +46,7 @@ class OwnData:
 
     @classmethod
     def parse(cls, questions: Path, releases: Sequence[str], raw: Path | None) -> "OwnData":
-        sources = {name: _source(name, source) for name, source in named_sources(releases).items()}
+        sources = {name: release_source(name, source) for name, source in named_sources(releases).items()}
         return cls(_existing(questions, "--questions"), sources, _existing(raw, "--raw") if raw else None)
 
 
@@ -66,7 +71,7 @@ def init(
     if questions or releases or raw:
         if not (questions and releases):
             raise InputError("A study on your own data needs --questions and at least one --release.")
-        sources = {name: _source(name, str(source)) for name, source in releases.items()}
+        sources = {name: release_source(name, str(source)) for name, source in releases.items()}
         own = OwnData(_existing(questions, "--questions"), sources, _existing(raw, "--raw") if raw else None)
     make_project(Path(folder), own)
     return Path(folder).resolve()
@@ -84,13 +89,30 @@ def make_project(folder: Path, own: OwnData | None) -> None:
         (folder / ".gitignore").write_text(IGNORED)
         if own:
             _write_own_study(folder, own)
-            select(Project(folder, folder), [])  # Refuses bad data or gold now, while it is easy to mend.
+            _accept_references(Project(folder, folder))
+        if outer := git_text(folder, "rev-parse", "--show-toplevel"):
+            log.warning(
+                "%s lies inside the git repository %s, and gets a nested one of its own. To make it part "
+                "of the outer one, delete its .git folder and commit its files there.",
+                *(folder, outer),
+            )
         _commit(folder)
     except BaseException:
         remove_folder(folder)
         if existed:
             folder.mkdir()
         raise
+
+
+def _accept_references(project: Project) -> None:
+    """It also refuses bad data or gold now, while that is easy to mend."""
+    study = select(project, []).study
+    assert isinstance(study, ReadinessStudy)
+    study.key.as_file().write(study.key.path)
+    if moved := [question.id for question, move in study.key.moves(study.questions) if not move.decision]:
+        log.warning(
+            "The reference of %s differs between the releases. Run `leadline references`.", some(moved)
+        )
 
 
 def named_sources(releases: Sequence[str]) -> dict[str, str]:
@@ -103,7 +125,8 @@ def named_sources(releases: Sequence[str]) -> dict[str, str]:
     return sources
 
 
-def _source(name: str, source: str) -> str:
+def release_source(name: str, source: str) -> str:
+    """A URL, or an absolute path that exists."""
     if not RELEASE_NAME.fullmatch(name):
         raise InputError(f"--release {name}={source}: {RELEASE_NAME_RULE}.")
     return source if "://" in source else str(_existing(source, f"--release {name}"))
@@ -141,8 +164,8 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
         "kind": "readiness",
         "questions": f"gold/{STUDY}/questions.yml",
         "notes": f"gold/{STUDY}/notes.yml",
-        "releases": {name: _uninterpolated(source) for name, source in own.releases.items()},
-        **({"raw": _uninterpolated(str(own.raw))} if own.raw else {}),
+        "releases": {name: uninterpolated(source) for name, source in own.releases.items()},
+        **({"raw": uninterpolated(str(own.raw))} if own.raw else {}),
         "models": [
             {"model": "oracle", "conditions": ["release"]},
             {"model": "keyword"},
@@ -156,7 +179,8 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
     _write_yaml(folder / "params.yaml", f"# Each entry overlays conf/study/{STUDY}.yaml.", params)
 
 
-def _uninterpolated(path: str) -> str:
+def uninterpolated(path: str) -> str:
+    """A path as Hydra must be given it, to read it as it is."""
     return path.replace("${", r"\${")
 
 

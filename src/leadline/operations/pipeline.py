@@ -6,20 +6,24 @@ Each stage is a process of its own, so it imports only what it uses.
 import json
 import shutil
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from leadline.core.cells import Cell, file_name
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Table
 from leadline.core.hashing import hash_json, hash_source
-from leadline.core.plans import first_trials, look_up
+from leadline.core.plans import AnyStudy, first_trials, look_up
 from leadline.core.storage.packs import restore_packs, write_pack
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate, own_sources
 from leadline.core.user_modules import imported_files, modules_of
 from leadline.operations.config.selection import Selection, pipeline_studies, select
 from leadline.operations.running import Display, no_display, run_missing, spending
+
+if TYPE_CHECKING:
+    from leadline.comparison.history import History
 
 PLAN_FORMAT = 1
 
@@ -49,8 +53,8 @@ def _own_inputs(selection: Selection) -> dict[str, str]:
 def plan(selection: Selection) -> None:
     study = selection.study
     cells = {
-        cell.name: {f"{trial.case.id} r{trial.repeat}": trial.key for trial in first_trials(study, cell)}
-        for cell in selection.cells
+        name: {f"{trial.case.id} r{trial.repeat}": trial.key for trial in first_trials(version, cell)}
+        for name, version, cell in _packed_cells(selection)
     }
     # The specification's hash stands for follow-up trials, whose keys depend on outputs still to come.
     planned = {
@@ -66,16 +70,39 @@ def run_and_pack(selection: Selection, display: Display = no_display) -> bool:
     """Run the missing trials, pack each cell into one file, and return whether every trial is there."""
     study, project = selection.study, selection.study.project
     with spending(project, []) as ledger:
-        run_missing([selection], ledger, display)
+        run_missing(_versions(selection), ledger, display)
     complete = True
-    for cell in selection.cells:
-        results = look_up(study, cell)
-        write_pack(project.packs(study.config.name) / f"{cell.name}.zip", cell, results, project.store)
+    for name, version, cell in _packed_cells(selection):
+        results = look_up(version, cell)
+        write_pack(project.packs(study.config.name) / f"{name}.zip", cell, results, project.store)
         complete &= all(result.complete for result in results)
     return complete
 
 
+def _versions(selection: Selection) -> list[Selection]:
+    return [*map(selection.on, selection.study.pipeline_versions()), selection]
+
+
+def _packed_cells(selection: Selection) -> Iterator[tuple[str, AnyStudy, Cell]]:
+    """Each cell of each version that the pipeline runs, with its pack's name."""
+    for each in _versions(selection):
+        version = "" if each is selection else "@" + file_name("-".join(each.study.factors().values()))
+        yield from ((cell.name + version, each.study, cell) for cell in each.cells)
+
+
+def pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
+    """From the pipeline's own cells and git's commits alone, so that every clone has the same."""
+    from leadline.comparison.history import History
+    from leadline.operations.history import history_of
+
+    if not selection.study.version_factors:
+        return History(selection.study.config.name, [])
+    earlier = map(_pinned_evaluation, _versions(selection)[:-1])
+    return history_of(selection.study, [*earlier, evaluation])
+
+
 def score(selection: Selection) -> None:
+    from leadline.comparison.history_views import history_csv
     from leadline.comparison.scoresheets import ScoreSheet
     from leadline.operations.plan import note_scored
     from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
@@ -85,18 +112,24 @@ def score(selection: Selection) -> None:
     write_json(root / "metrics" / f"{name}.json", metrics_json(evaluation))
     write_atomically(root / "plots" / name / "cells.csv", cell_plot_csv(evaluation))
     write_atomically(root / "plots" / name / "cases.csv", case_plot_csv(evaluation))
+    write_atomically(
+        root / "plots" / name / "history.csv", history_csv(pinned_history(selection, evaluation))
+    )
     sheet = ScoreSheet.from_evaluation(evaluation)
     write_atomically(root / "data" / "scores" / f"{name}.json", sheet.to_text())
     note_scored(selection.study)
 
 
 def write_pinned_report(selection: Selection) -> Evaluation:
+    from leadline.comparison.history_views import history_findings
     from leadline.report.writing import write_report
 
     evaluation = _pinned_evaluation(selection)
     root, name = selection.study.project.root, selection.study.config.name
     selection.study.pinned_only = True
-    numbers = write_report(evaluation, root / "reports" / name)
+    numbers = write_report(
+        evaluation, root / "reports" / name, history_findings(pinned_history(selection, evaluation))
+    )
     shutil.copyfile(
         root / "reports" / name / numbers["figure_files"][0], root / "plots" / name / "headline.png"
     )

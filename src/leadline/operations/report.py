@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from leadline.comparison.history_views import history_findings
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import select
+from leadline.operations.history import history_of
 from leadline.report import writing
 
 
@@ -31,8 +33,12 @@ def write_report(*overrides: str, project: Path | str = ".", out: Path | str | N
         LeadlineError: No stored trial fits.
     """
     found = Project.find(project)
-    evaluation = select(found, overrides).stored()
+    selection = select(found, overrides)
+    evaluation = selection.stored()
     if not evaluation.results:
         raise LeadlineError("No stored trial fits, so there is nothing to report. Start with `leadline run`.")
     folder = Path(out or found.root / "reports" / "stored" / evaluation.study.config.name)
-    return Report(folder / "index.html", evaluation, writing.write_report(evaluation, folder))
+    lead = None
+    if evaluation.study.version_factors:
+        lead = history_findings(history_of(evaluation.study, selection.stored_versions(), overrides))
+    return Report(folder / "index.html", evaluation, writing.write_report(evaluation, folder, lead))

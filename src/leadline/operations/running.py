@@ -19,6 +19,7 @@ from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import take_budget
 from leadline.operations.config.selection import Selection
 from leadline.sandbox.network.allow_list import AllowList
+from leadline.tracking.revisions import recover
 
 Survey = tuple[list[Job], set[str]]
 Display = Callable[[str, Ledger], AbstractContextManager[Callable[[Progress], None]]]
@@ -78,11 +79,7 @@ def survey(selection: Selection) -> Survey:
     while True:
         missing, done = _look_in_store(selection)
         paid = {job.trial.key for job in missing if not is_offline(job.trial.contestant.role)}
-        if not paid:
-            return missing, done
-        from leadline.tracking.revisions import recover
-
-        if not recover(study.project, study.config.name, paid):
+        if not paid or not recover(study.project, study.config.name, paid):
             return missing, done
 
 
@@ -133,6 +130,7 @@ def _require_ready(selection: Selection, missing: Sequence[Job]) -> None:
 def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledger, display: Display) -> None:
     study = selection.study
     study.project.clear_abandoned_scratch()
+    study.keep_version()
     for cell in selection.cells:
         remember(study.project.store, cell)
     context = RunContext(study.project.store, study.sandbox, ledger)

@@ -53,7 +53,7 @@ def _score_table(study: AnyStudy, results: Sequence[Result], names: Sequence[str
                     "not run": sum(result.status == "missing" for result in same),
                 }
             )
-    caption = "Each mean is over the trials that have the score, with its 95% interval over clusters."
+    caption = "Each mean is over the cases that have the score, with its 95% interval over clusters."
     return Table.of(caption, rows)
 
 

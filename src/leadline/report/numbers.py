@@ -33,6 +33,8 @@ def report_json(evaluation: Evaluation, findings: Findings | None = None) -> dic
 def metrics_json(evaluation: Evaluation) -> dict[str, Any]:
     """Few enough to read in `dvc exp diff`. Offline agents have no timings, which no clone would repeat."""
     metrics: dict[str, Any] = {"valid": evaluation.valid, "complete": evaluation.complete}
+    factors = evaluation.study.factors()
+    metrics |= {name: factors[name] for name in evaluation.study.version_factors}
     for summary in summaries(evaluation):
         cell: dict[str, float] = {
             title: round(mean.value, DIGITS)

@@ -1,12 +1,16 @@
 """Tables and phrases that every study's summary shares."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from weakref import WeakKeyDictionary
 
+from leadline.core.agents import Role, is_offline
+from leadline.core.cases import HELD_OUT
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
-from leadline.core.phrases import listed
+from leadline.core.phrases import listed, some
+from leadline.core.results import Result
 from leadline.core.trials import Contestant
 from leadline.stats.intervals import Estimate
 from leadline.stats.summary import CellSummary, is_share, summarize
@@ -83,12 +87,14 @@ def _with_ends(estimate: Estimate | None, spell: Callable[[float], str]) -> str:
 
 
 def contestant_name(contestant: Contestant) -> str:
+    return agent_name(contestant.model, contestant.effort, contestant.role)
+
+
+def agent_name(model: str, effort: str, role: Role) -> str:
     """Offline agents are labelled as what they are, so that nobody takes them for models."""
-    if contestant.role in ("baseline", "ceiling"):
-        return f"{contestant.model} ({contestant.role})"
-    if contestant.role == "model" or contestant.effort != "default":
-        return f"{contestant.model} / {contestant.effort}"
-    return contestant.model
+    if is_offline(role):
+        return f"{model} ({role})"
+    return f"{model} / {effort}" if role == "model" or effort != "default" else model
 
 
 def summaries(evaluation: Evaluation) -> Sequence[CellSummary]:
@@ -126,7 +132,20 @@ def warnings(evaluation: Evaluation) -> list[str]:
         for name, check in evaluation.checks.items()
         if not check.passed
     ]
-    lines += [_incomplete(summary) for summary in cells if not summary.complete]
+    lines += [
+        _incomplete(summary, results)
+        for summary, results in zip(cells, evaluation.cells, strict=True)
+        if not summary.complete
+    ]
+    if undecided := {each.case.id: each.case for each in evaluation.results if each.case.undecided}:
+        ids = some(HELD_OUT if case.held_out else case.id for case in undecided.values())
+        lines.append(
+            f"Undecided: this release gives another reference for {ids}. Answers are held to the accepted "
+            "values until you decide. See `leadline references`."
+        )
+    for results in evaluation.cells:
+        if note := uneven_repeats(result.case.id for result in results):
+            lines.append(f"{contestant_name(results[0].cell.contestant)}, {results[0].cell.condition} {note}")
     if any(summary.scored for summary in cells) and not any(
         name in result.grade.scores for result in evaluation.results for name in evaluation.study.headline
     ):
@@ -137,7 +156,15 @@ def warnings(evaluation: Evaluation) -> list[str]:
     return lines
 
 
-def _incomplete(summary: CellSummary) -> str:
+def uneven_repeats(cases: Iterable[str]) -> str | None:
+    """The end of a sentence on a cell, from the case of each of its trials."""
+    counts = Counter(cases).values()
+    if len(set(counts)) < 2:
+        return None
+    return f"has uneven repeats, from {min(counts)} to {max(counts)}. Each case weighs the same."
+
+
+def _incomplete(summary: CellSummary, results: Sequence[Result]) -> str:
     gaps: Sequence[tuple[int, str]] = [
         (summary.errors, "error" if summary.errors == 1 else "errors"),
         (summary.missing, "not run"),
@@ -147,7 +174,7 @@ def _incomplete(summary: CellSummary) -> str:
     if (accuracy := summary.scores.get("correct")) and summary.accuracy_bounds:
         low, high = summary.accuracy_bounds
         text += (
-            f"{round(accuracy.value * accuracy.n)} of {accuracy.n} scored are right, "
+            f"{round(sum(each.value() or 0 for each in results))} of {accuracy.n} scored are right, "
             f"which is {100 * low:.0f}-{100 * high:.0f}% of the {summary.planned} planned; "
         )
     return text + ", ".join(f"{count} {what}" for count, what in gaps if count) + "."

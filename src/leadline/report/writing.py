@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,13 @@ from leadline.report.numbers import report_json
 from leadline.report.tables import cell_text, contestant_name, summaries, warnings
 
 
-def write_report(evaluation: Evaluation, folder: Path) -> dict[str, Any]:
-    """Return the report's JSON."""
+def write_report(evaluation: Evaluation, folder: Path, lead: Findings | None = None) -> dict[str, Any]:
+    """Return the report's JSON. The sections of `lead` come before the study's own."""
     findings = evaluation.study.findings(evaluation.results)
+    if lead:
+        findings = replace(
+            findings, sections=[*lead.sections, *findings.sections], figures=findings.figures | lead.figures
+        )
     sections = [*findings.sections, *_limitations(evaluation, findings), _grounds(evaluation)]
     figure_files = write_pages(findings.title, warnings(evaluation), sections, folder)
     numbers = report_json(evaluation, findings) | {"figure_files": figure_files}

@@ -24,8 +24,12 @@ from leadline.stats.intervals import (
 )
 
 Alternative = Literal["two-sided", "greater", "less"]
+ChangeVerdict = Literal["higher", "lower", "within noise", "too few clusters", "undecided"]
 Key = TypeVar("Key", bound=Hashable)
 
+ALPHA = 0.05
+FEWEST_CLUSTERS = 6
+"""With fewer, no two-sided p can reach `ALPHA`."""
 MOST_CLUSTERS_ENUMERATED = 40
 SAMPLED_FLIPS = 99_999
 
@@ -104,6 +108,37 @@ def sign_flip_test(
     exact = len(totals) <= MOST_CLUSTERS_ENUMERATED
     tail = (_counted_tail if exact else _sampled_tail)(totals, observed - noise)
     return SignFlip(min(1.0, 2 * tail if alternative == "two-sided" else tail), exact, len(totals))
+
+
+def verdict(
+    before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable], *, undecided: bool = False
+) -> ChangeVerdict:
+    """Whether `after` is higher or lower, by the two-sided sign-flip test. Every command says it so.
+
+    `undecided` is for cases whose reference has moved with no decision, on which no verdict may rest.
+    """
+    if undecided:
+        return "undecided"
+    if len(set(groups)) < FEWEST_CLUSTERS:
+        return "too few clusters"
+    if sign_flip_test(before, after, groups).p > ALPHA:
+        return "within noise"
+    return "higher" if math.fsum(after) > math.fsum(before) else "lower"
+
+
+def discord(found: ChangeVerdict, difference: Estimate) -> str | None:
+    """A sentence for the reader, where the interval seems to say something else than the verdict."""
+    if found in ("higher", "lower") and not difference.excludes(0):
+        return (
+            "An interval may hold zero beside a verdict of higher or lower: it is widened for rare large "
+            "changes that so few cases could miss, while the test asks only if the changes are chance."
+        )
+    if found == "within noise" and difference.excludes(0):
+        return (
+            "An interval may leave out zero beside a verdict of within noise: the interval is an "
+            "approximation, and too few clusters changed for the exact test to rule out chance."
+        )
+    return None
 
 
 def questions_needed(gain: float, spread: float, bounds: Bounds | None = UNIT, power: float = 0.8) -> int:

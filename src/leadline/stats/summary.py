@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from leadline.core.agents import is_offline
@@ -11,7 +11,8 @@ from leadline.core.cells import Cell
 from leadline.core.plans import AnyStudy
 from leadline.core.records import Usage
 from leadline.core.results import CORRECT, Result
-from leadline.stats.intervals import Estimate, mean_interval
+from leadline.stats.intervals import UNIT, Bounds, Estimate, mean_interval
+from leadline.stats.paired import case_means
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class CellSummary:
     """Scored trials in which the agent used up its own time, turns or money."""
     scorer_errors: int
     scores: dict[str, Estimate | None]
-    """Each score's mean over the trials that it applies to; None if it applies to none."""
+    """Each score's mean over the cases that it applies to; None if it applies to none."""
     accuracy_bounds: tuple[float, float] | None
     """Accuracy over all planned trials, if every unscored one were wrong, or right."""
     usage: Usage
@@ -91,14 +92,20 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
 
 
 def score_mean(study: AnyStudy, results: Sequence[Result], name: str = CORRECT) -> Estimate | None:
-    scored = [(value, result.case.group) for result in results if (value := result.value(name)) is not None]
-    if not scored:
+    scored = [
+        (each.case.id, each.case.group, value) for each in results if (value := each.value(name)) is not None
+    ]
+    return mean_over_cases(scored, study.score_ranges.get(name, UNIT))
+
+
+def mean_over_cases(
+    trials: Sequence[tuple[str, str, float]], bounds: Bounds | None = UNIT
+) -> Estimate | None:
+    """From each trial's case, group and value. Cases weigh the same, and `n` counts the trials."""
+    means = case_means(((case, group), value) for case, group, value in trials)
+    if not means:
         return None
-    values, groups = [value for value, _ in scored], [group for _, group in scored]
-    bounds = study.score_ranges.get(name, (0.0, 1.0))
-    if bounds and not bounds[0] <= min(values) <= max(values) <= bounds[1]:
-        bounds = None  # A user's own score, on a scale of its own.
-    return mean_interval(values, groups, bounds=bounds)
+    return replace(mean_interval([*means.values()], [group for _, group in means], bounds), n=len(trials))
 
 
 def is_share(study: AnyStudy, results: Sequence[Result], name: str) -> bool:
@@ -112,7 +119,11 @@ def _unmarked(result: Result) -> bool:
 
 
 def _accuracy_bounds(results: Sequence[Result]) -> tuple[float, float] | None:
-    marks = [value for result in results if (value := result.value()) is not None]
-    unknown = sum(map(_unmarked, results))
-    planned = len(marks) + unknown
-    return (sum(marks) / planned, (sum(marks) + unknown) / planned) if planned else None
+    counted = [result for result in results if _unmarked(result) or result.value() is not None]
+    if not counted:
+        return None
+    low, high = (
+        case_means((each.case.id, guess if _unmarked(each) else each.value() or 0.0) for each in counted)
+        for guess in (0.0, 1.0)
+    )
+    return statistics.fmean(low.values()), statistics.fmean(high.values())

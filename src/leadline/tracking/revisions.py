@@ -1,29 +1,38 @@
 """Trials that were paid for elsewhere: in pulled DVC data, other git revisions and DVC experiments."""
 
 import hashlib
-import io
 import json
 import logging
 import re
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from leadline.core.disk.cache import cached
+from leadline.core.cells import file_name
+from leadline.core.disk.cache import cached, read_cached, write_cached
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
-from leadline.core.git import git, git_text
-from leadline.core.hashing import hash_text
+from leadline.core.git import git_text
+from leadline.core.hashing import hash_json, hash_text
+from leadline.core.records import Frozen
 from leadline.core.storage.packs import restore_pack
 from leadline.core.storage.project import Project
+from leadline.tracking.commits import SHALLOW, Commits
 
 WORKSPACE = "the workspace"
 MD5 = re.compile(r"[0-9a-f]{32}(\.dir)?")
 
 log = logging.getLogger(__name__)
+
+
+class _Searched(Frozen):
+    state: str = ""
+    """A hash of the repository as it was last searched."""
+    restored: list[str] = []
 
 
 def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
@@ -36,16 +45,45 @@ def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
             if wanted:
                 restored += _restore(project, pack, pack, wanted)
     wanted = {key for key in wanted if not project.store.result(key)}
-    if not wanted or not (project.home / ".dvc").is_dir():
+    if not wanted or not (dvc_root := project.dvc_root):
         return restored
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
-        history = _History(project, PurePosixPath(folder), _Objects(project.home, Path(scratch)))
+        history = _History(project, PurePosixPath(folder), _Objects(dvc_root, Path(scratch)))
         restored += history.restore(wanted)
         # With no remote, a clone never had the data of past commits, and nothing could be done about it.
         lacking = [where for where in history.unreachable if where == WORKSPACE or history.objects.remotes]
         if wanted and lacking:
             _warn(study_name, lacking, history.objects)
+    if wanted and Commits(project.home).is_shallow:
+        log.warning("%s Otherwise trials that they paid for are bought again.", SHALLOW)
     return restored
+
+
+def restore_pushed(project: Project, study_name: str) -> None:
+    """Restore every pack that any commit pins, as `dvc pull` brings only those of the last release.
+
+    It looks again only when a commit, DVC's settings or the pulled packs have changed.
+    """
+    if not (dvc_root := project.dvc_root):
+        return
+    packs = project.packs(study_name)
+    watched = [packs, *(dvc_root / ".dvc").glob("config*")]
+    state = [
+        git_text(project.home, "show-ref", "--head"),
+        *(each.stat().st_mtime_ns for each in watched if each.exists()),
+    ]
+    note = project.store.root / "pulled" / f"{file_name(study_name)}.json"
+    last = read_cached(note, _Searched) or _Searched()
+    if last.state == hash_json(state):
+        return
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
+        folder = PurePosixPath(packs.relative_to(project.root))
+        history = _History(project, folder, _Objects(dvc_root, Path(scratch)))
+        restored = last.restored + history.restore_all(set(last.restored))
+    if history.objects.faults:
+        log.warning("Trials of earlier commits may be missing, as %s.", "; ".join(history.objects.faults))
+    else:
+        write_cached(note, _Searched, _Searched(state=hash_json(state), restored=restored))
 
 
 def _restore(project: Project, pack: Path, where: object, wanted: set[str]) -> int:
@@ -97,6 +135,15 @@ class _History:
                 break
         return restored
 
+    def restore_all(self, done: set[str]) -> list[str]:
+        """The oldest first, so that the newest cells keep their names. Returns the packs that were read."""
+        read = []
+        for revision, md5 in reversed([pack for pack in self._packs() if pack[1] not in done]):
+            with suppress(_Unreachable):
+                restore_pack(self.objects.get(md5), revision, self.project.store)
+                read.append(md5)
+        return read
+
     def _packs(self) -> Iterator[tuple[str, str]]:
         seen: set[str] = set()
         for revision, lock in _locks(self.project):
@@ -131,14 +178,8 @@ def _locks(project: Project) -> Iterator[tuple[str, str]]:
     for root in dict.fromkeys((project.root, project.home)):
         if (root / "dvc.lock").is_file():
             yield WORKSPACE, (root / "dvc.lock").read_text(encoding="utf-8", errors="replace")
-    commits = (git_text(project.home, "rev-list", "--all", "--full-history", "--", "dvc.lock") or "").split()
-    if not commits:
-        return
-    asked = "".join(f"{commit}:./dvc.lock\n" for commit in commits)
-    replies = io.BytesIO(git(project.home, "cat-file", "--batch", stdin=asked).stdout)
-    for commit in commits:
-        if header := re.fullmatch(rb"\w+ blob (\d+)\n", replies.readline()):
-            yield f"commit {commit[:7]}", replies.read(int(header[1]) + 1).decode(errors="replace")
+    for commit, lock in Commits(project.home).versions("dvc.lock", "--all"):
+        yield f"commit {commit[:7]}", lock
 
 
 def _pinned_under(folder: PurePosixPath, lock: str) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
+from leadline.core.cases import HELD_OUT
 from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError, validated
 from leadline.core.grouping import grouped
@@ -19,8 +20,6 @@ from leadline.data.text import read_json
 
 FORMAT = 1
 HASH_SUFFIX = "_sha256"
-HELD_OUT = "(held out)"
-"""Held-out cases count as one, so that nobody tunes an agent on their single scores."""
 Scores = dict[str, Annotated[float, Field(allow_inf_nan=False, strict=True)] | None]
 
 
@@ -65,6 +64,7 @@ class GateBaseline:
 
     @classmethod
     def of(cls, sheet: ScoreSheet) -> "GateBaseline":
+        # Held-out cases count as one, so that nobody tunes an agent on their single scores.
         scored = (row for row in sheet.rows if row.scored)
         repeats = grouped(scored, lambda row: Place(row.cell, HELD_OUT if row.held_out else row.case))
         return cls(

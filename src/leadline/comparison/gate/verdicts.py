@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from leadline.comparison.explain.explanations import ReferenceMove
 from leadline.comparison.gate.baselines import GateBaseline
 from leadline.comparison.gate.differences import (
     InputChange,
@@ -14,7 +15,7 @@ from leadline.comparison.gate.differences import (
 )
 from leadline.comparison.gate.noise import Better, NoiseTest, noise_tests
 from leadline.comparison.scoresheets import ScoreSheet
-from leadline.core.cases import FLOAT_NOISE
+from leadline.core.cases import FLOAT_NOISE, HELD_OUT
 from leadline.core.errors import InputError
 
 ALPHA = 0.05
@@ -27,11 +28,13 @@ class Rules:
     alpha: float = ALPHA
     better: Mapping[str, Better] = field(default_factory=dict)
     """The scores that a stochastic gate tests. By default the headline ones, if all run from 0 to 1."""
+    no_worse: bool = False
+    """Fail only if a score falls or a reference is undecided."""
 
     def __post_init__(self) -> None:
         if not (0 <= self.tolerance < 1 and 0 < self.alpha < 1):
             raise InputError("The gate's tolerance and alpha must each lie between 0 and 1.")
-        if (self.better or self.alpha != ALPHA) and not self.stochastic:
+        if ((self.better and not self.no_worse) or self.alpha != ALPHA) and not self.stochastic:
             raise InputError("--higher, --lower and --alpha are for the stochastic gate. Add --stochastic.")
 
 
@@ -60,9 +63,18 @@ class Verdict:
     changed_agents: Sequence[str]
     """They explain a change, and are not one: an agent may be rewritten if its scores stay."""
     tests: Sequence[NoiseTest]
+    no_worse: bool = False
+    references: Sequence[ReferenceMove] = ()
+    """Under `no_worse`: those that are undecided, or that the release under test moves."""
 
 
-def judge(accepted: GateBaseline, sheet: ScoreSheet, rules: Rules, scope: Scope) -> Verdict:
+def judge(
+    accepted: GateBaseline,
+    sheet: ScoreSheet,
+    rules: Rules,
+    scope: Scope,
+    references: Sequence[ReferenceMove] = (),
+) -> Verdict:
     run, found = GateBaseline.of(sheet).only(None, scope.cases), list(problems(sheet))
     held = accepted.beside(run).only(run.agents if scope.named_cells else None, scope.cases)
     if scope.named_cells:  # An agent that was left out takes its own files with it.
@@ -73,7 +85,13 @@ def judge(accepted: GateBaseline, sheet: ScoreSheet, rules: Rules, scope: Scope)
     tests = (
         noise_tests(held, run, _tested(sheet, rules), rules.alpha) if rules.stochastic and not found else []
     )
-    if rules.stochastic:
+    if rules.no_worse:
+        drops = _drops(changes, sheet, _tested(sheet, rules), rules.stochastic)
+        undecided = any(each.is_undecided for each in references) or any(
+            each.undecided for each in sheet.cases.values()
+        )
+        failed = undecided or any(drops) or any(test.regressed for test in tests)
+    elif rules.stochastic:
         lost = any(each.change in ("case missing", "score missing") for each in changes)
         failed = lost or any(test.regressed for test in tests)
     else:
@@ -91,7 +109,25 @@ def judge(accepted: GateBaseline, sheet: ScoreSheet, rules: Rules, scope: Scope)
         inputs=inputs,
         changed_agents=changed_agents(held, run),
         tests=tests,
+        no_worse=rules.no_worse,
+        references=references,
     )
+
+
+def _drops(
+    changes: Sequence[ScoreChange], sheet: ScoreSheet, tested: Mapping[str, Better], stochastic: bool
+) -> Iterator[bool]:
+    """Whether each change is for the worse. A question that is no longer asked at all is not."""
+    asked = {HELD_OUT if row.held_out else row.case for row in sheet.rows}
+    for each in changes:
+        if each.score is None:
+            yield each.change == "case missing" and (each.case in asked or each.cell not in sheet.by_cell())
+        elif each.score in tested:
+            fell = each.change in (
+                "no longer applies",
+                "lower" if tested[each.score] == "higher" else "higher",
+            )
+            yield each.change == "score missing" or (fell and not stochastic)
 
 
 def problems(sheet: ScoreSheet) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from leadline.comparison.explain.explanations import moves_table
 from leadline.comparison.gate.differences import ScoreChange
 from leadline.comparison.gate.noise import NoiseTest
 from leadline.comparison.gate.verdicts import Verdict
@@ -22,6 +23,8 @@ def _blocks(verdict: Verdict) -> Iterator[Block]:
     yield Paragraph(_summary(verdict))
     if verdict.problems:
         yield Bullets(verdict.problems)
+    if verdict.references:
+        yield moves_table(verdict.references[:MOST_ROWS])
     if verdict.tests:
         yield Table(
             f"Sign-flip tests over cases. A score has regressed at p ≤ {verdict.tests[0].threshold:.3g}.",
@@ -40,7 +43,11 @@ def _blocks(verdict: Verdict) -> Iterator[Block]:
         yield Paragraph(f"The agent or its settings changed in: {', '.join(verdict.changed_agents)}.")
     if verdict.changes:
         yield _changes_table(verdict)
-    if not (verdict.passed or verdict.problems):
+    if any(each.is_undecided for each in verdict.references):
+        yield Paragraph(
+            "Say why each undecided reference moved, with the command leadline references decide."
+        )
+    elif not (verdict.passed or verdict.problems):
         yield Paragraph("If this is intended, run the gate again with --accept, and commit the new baseline.")
 
 

@@ -31,9 +31,16 @@ class Project:
             raise InputError(f"{start} does not exist. Name a project's folder.")
         for root in filter(is_project, (start, *start.parents)):
             # DVC_ROOT speaks of the project in which a pipeline stage runs, and of no other.
-            in_stage = "DVC_ROOT" in os.environ and Path.cwd().is_relative_to(root)
-            return cls(root, Path(os.environ["DVC_ROOT"] or root).resolve() if in_stage else root)
+            if not (os.environ.get("DVC_ROOT") and Path.cwd().is_relative_to(root)):
+                return cls(root, root)
+            inside = root.relative_to(cls(root, root).dvc_root or root)
+            return cls(root, Path(os.environ["DVC_ROOT"]).resolve() / inside)
         raise InputError(f"{start} is not in a Leadline project. Go into one, or make one: leadline init DIR")
+
+    @property
+    def dvc_root(self) -> Path | None:
+        """The folder that holds `.dvc`: the project's own, or one above it."""
+        return next((each for each in (self.home, *self.home.parents) if (each / ".dvc").is_dir()), None)
 
     @property
     def state(self) -> Path:

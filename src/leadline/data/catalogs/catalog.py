@@ -52,11 +52,13 @@ class Manifest(Frozen):
 
     def digest(self) -> str:
         """Trial keys hold this, so it must never change. Addresses, versions and citations are not in it."""
-        tables = {
+        return hash_json({"tables": self.part_hashes(), "views": self.views})
+
+    def part_hashes(self) -> dict[str, list[str]]:
+        return {
             name: sorted(hash_json([part.checksums, part.partition]) for part in parts)
             for name, parts in self.tables.items()
         }
-        return hash_json({"tables": tables, "views": self.views})
 
 
 # The publisher's formats. They gain keys over time, so unknown ones are passed over.

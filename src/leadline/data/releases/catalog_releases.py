@@ -38,6 +38,7 @@ class CatalogRelease:
             self.bucket, path = locate_catalog(source, cache)
             self.manifest = self._open(path)
         self.digest = self.manifest.digest()
+        self.tables = {name: hash_json(parts) for name, parts in self.manifest.part_hashes().items()}
 
     def build(self, database: Path) -> None:
         from leadline.data.releases.catalog_builds import build_database

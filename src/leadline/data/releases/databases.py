@@ -11,6 +11,7 @@ import duckdb
 
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
+from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.data.releases.foreign_keys import copy_content
 from leadline.data.sql import first_line, identifier, literal
@@ -87,11 +88,25 @@ def _require_self_contained(connection: duckdb.DuckDBPyConnection, source: Path)
 
 def content_digest(connection: duckdb.DuckDBPyConnection) -> str:
     """The hash of a database's definitions and rows. Trial keys hold it, so it must never change."""
+    return content_hashes(connection)[0]
+
+
+def content_hashes(connection: duckdb.DuckDBPyConnection) -> tuple[str, dict[str, str]]:
+    """The database's `content_digest`, and a hash of each table's columns and rows by its `table_name`."""
     content = {kind: connection.execute(query).fetchall() for kind, query in DEFINITIONS.items()}
     content["rows"] = [
         (schema, table, *_rows(connection, schema, table)) for schema, table, _ in content["tables"]
     ]
-    return hash_json({kind: sorted(map(hash_json, entries)) for kind, entries in content.items()})
+    columns = grouped(content["columns"], lambda column: column[:2])
+    tables = {
+        table_name(*rows[:2]): hash_json([rows, sorted(each[2:5] for each in columns[rows[:2]])])
+        for rows in content["rows"]
+    }
+    return hash_json({kind: sorted(map(hash_json, entries)) for kind, entries in content.items()}), tables
+
+
+def table_name(schema: str, table: str) -> str:
+    return table if schema == "main" else f"{schema}.{table}"
 
 
 def _rows(connection: duckdb.DuckDBPyConnection, schema: str, table: str) -> tuple[int, ...]:

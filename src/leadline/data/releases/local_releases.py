@@ -40,6 +40,7 @@ class _Memo(Frozen):
     format: Literal[1] = 1
     digest: str
     notes: tuple[str, ...]
+    tables: dict[str, str]
 
 
 class LocalRelease:
@@ -52,7 +53,7 @@ class LocalRelease:
         reader = [hash_source(path) for path in sorted(READERS.rglob("*.py"))]
         self.memo = cache / "releases" / f"{hash_json([self.hashes, self.skipped, reader])}.json"
         memo = read_cached(self.memo, _Memo) or self._read_once()
-        self.digest, self.notes = memo.digest, memo.notes
+        self.digest, self.notes, self.tables = memo.digest, memo.notes, memo.tables
 
     def build(self, database: Path) -> None:
         if not is_intact(self._database(self.digest)) and self._read_once().digest != self.digest:
@@ -90,7 +91,7 @@ class LocalRelease:
         return memo
 
     def _read(self) -> _Memo:
-        from leadline.data.releases.databases import content_digest, copy_database, new_database
+        from leadline.data.releases.databases import content_hashes, copy_database, new_database
 
         built = self.memo.with_suffix(".built")
         with _collecting_notes() as notes, new_database(built) as connection:
@@ -100,12 +101,12 @@ class LocalRelease:
                 copy_database(connection, self.files[PINNED_DATABASE])
             else:
                 _load_tables(connection, self.source, list(self.files.values()))
-            digest = content_digest(connection)
+            digest, tables = content_hashes(connection)
             if self._current_hashes() != self.hashes:
                 raise self._changed()
         built.replace(self._database(digest))
         take_inventory(self._database(digest))
-        return _Memo(digest=digest, notes=tuple(notes))
+        return _Memo(digest=digest, notes=tuple(notes), tables=tables)
 
 
 def _source_files(source: Path) -> tuple[dict[str, Path], list[str]]:

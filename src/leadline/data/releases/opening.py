@@ -11,6 +11,8 @@ class Release(Protocol):
     name: str
     digest: str
     """The hash of what an agent would see, wherever the source lies and however it was saved."""
+    tables: dict[str, str]
+    """A hash of each table. Tables with one hash are equal; others may be."""
     notes: tuple[str, ...]
     """What was left out or interpreted. A local release logs these only when it is first read."""
 

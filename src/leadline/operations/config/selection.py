@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from leadline.core.cells import Cell
@@ -28,11 +28,14 @@ from leadline.operations.config.building import (
 from leadline.operations.config.composition import Config, choices, composed
 from leadline.operations.config.overrides import expand, key_of, take_budget, value_of, without
 from leadline.sandbox import open_sandbox
+from leadline.tracking.revisions import restore_pushed
 
 CELL_GROUPS = ("model", "effort", "condition")
 EFFORTS = ("low", "default", "medium", "high")
 SHORTHANDS = ("release", "repeats")
 """`release=v1` stands for `study.release=v1`."""
+
+ONE_AT_A_TIME = "This command takes one study, release and configuration at a time."
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +57,7 @@ class Selection:
 
     def stored(self) -> Evaluation:
         """Every stored trial that fits the study's cases and data. Overrides narrow it down."""
-        restore_packs(self.study.project, self.study.config.name)
+        restore_pulled(self.study.project, self.study.config.name)
         cases, repeats = self.options.cases, self.repeats
         cells = by_cell(stored_results(self.study, self.cells, self._wanted))
         return self._scored(
@@ -66,6 +69,23 @@ class Selection:
                 and result.trial.repeat <= (repeats or sys.maxsize)
             ]
         )
+
+    def on(self, study: AnyStudy) -> "Selection":
+        """The same cells at another version of the study."""
+        cells = [replace(cell, factors=study.factors()) for cell in self.cells]
+        return replace(self, study=study, cells=cells)
+
+    def stored_versions(self) -> Iterator[Evaluation]:
+        """What is stored of each version, oldest first. One whose data is not at hand is passed over."""
+        restore_pulled(self.study.project, self.study.config.name)
+        for study in self.study.versions():
+            try:
+                if (evaluation := self.on(study).stored()).results:
+                    yield evaluation
+            except InputError as error:
+                log.warning(
+                    "The stored trials of %s are left out: %s", ", ".join(study.factors().values()), error
+                )
 
     def _wanted(self, cell: Cell) -> bool:
         return any(_goes_by(cell, named) for named in self.filters)
@@ -95,7 +115,7 @@ def select(project: Project, words: Sequence[str], *, running: bool = False) -> 
     """For commands that read one study. Lists such as `model=a,b` widen the selection."""
     first, *others = select_all(project, words, multirun=True, running=running)
     if others:
-        raise InputError("This command takes one study, release and configuration at a time.")
+        raise InputError(ONE_AT_A_TIME)
     return first
 
 
@@ -117,6 +137,21 @@ def select_all(
     return selector.selections
 
 
+def open_study(project: Project, words: Sequence[str]) -> AnyStudy:
+    """The study that the overrides name. None of its data or gold is read yet."""
+    with modules_of(project):
+        job, *others = expand(without(take_budget(words)[1], *CELL_GROUPS), multirun=True)
+        if others:
+            raise InputError(ONE_AT_A_TIME)
+        return _Selector(project, running=False).open(job)
+
+
+def restore_pulled(project: Project, study: str) -> None:
+    """Bring the trials that DVC and git have brought into the store."""
+    restore_pushed(project, study)
+    restore_packs(project, study)
+
+
 def pipeline_studies(project: Project) -> list[str]:
     """The studies that `params.yaml` lists. The first is the default."""
     return list(composed(project, []).get("studies") or {})
@@ -131,6 +166,11 @@ class _Selector:
         self._studies: dict[str, AnyStudy] = {}
         self._configs: dict[tuple[str, ...], Config] = {}
 
+    def open(self, job: list[str]) -> AnyStudy:
+        name = value_of(job, "study") or self._default_study()
+        config = self._compose([f"study={name}", *without(job, "study")])
+        return self._study(name, config, build_options(config))
+
     def add(self, job: list[str]) -> None:
         name = value_of(job, "study") or self._default_study()
         job = [f"study={name}", *without(job, "study")]
@@ -140,7 +180,7 @@ class _Selector:
         config = self._compose(job)
         options = build_options(config)
         study = self._study(name, config, options)
-        _require_cases(study, options.cases)
+        require_cases(study, options.cases)
         cells = [] if stored_only else list(self._cells(job, study, options))
         selection = self._selection_for(study, options, cells)
         selection.cells += [cell for cell in cells if cell not in selection.cells]
@@ -153,7 +193,7 @@ class _Selector:
         """The groups whose named choice has no file in `conf/`, but has trials in the store."""
         unfiled = {group: name for group, name in named.items() if name not in choices(self.project, group)}
         if unfiled:
-            restore_packs(self.project, study)
+            restore_pulled(self.project, study)
         return [
             group
             for group, name in unfiled.items()
@@ -251,7 +291,7 @@ def _label(job: Sequence[str], chosen: str, model_file: Config) -> str:
     return str(model_file.get("name") or value_of(job, "model.id") or chosen)
 
 
-def _require_cases(study: AnyStudy, wanted: Sequence[str] | None) -> None:
+def require_cases(study: AnyStudy, wanted: Sequence[str] | None) -> None:
     known = study.case_ids()
     if unknown := [each for each in wanted or () if each not in known]:
         raise InputError(

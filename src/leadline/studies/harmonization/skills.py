@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from leadline.core.cells import file_name
 from leadline.core.conditions import Mount
+from leadline.core.disk.cache import cached_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
+from leadline.core.storage.store import Store
 from leadline.data.text import read_text
 from leadline.data.yaml_nodes import parse_nodes
 
@@ -77,3 +80,16 @@ def _departures(fields: dict[str, Any], folder_name: str) -> Iterator[str]:
     if not isinstance(metadata, dict) or not all(isinstance(value, str) for value in metadata.values()):
         yield "`metadata` must map text to text"
     yield from (f"`{field}` is not a known field" for field in fields if field not in FIELDS)
+
+
+def keep_copy(skill: Skill, store: Store) -> None:
+    """Trials' keys hold a skill's content, so an earlier version's trials can be found only with it."""
+    cached_folder(_copies(store) / file_name(skill.label) / file_name(skill.name), skill.mount.fill)
+
+
+def kept_copy(label: str, store: Store) -> Path | None:
+    return next((path.parent for path in _copies(store).glob(f"{file_name(label)}/*/SKILL.md")), None)
+
+
+def _copies(store: Store) -> Path:
+    return store.root / "skills"

@@ -1,5 +1,6 @@
 """The harmonization study: a curator and a harmonizer, scored by what their code produces."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +13,14 @@ from leadline.core.findings import Check, Checks, Findings
 from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
+from leadline.core.storage.cell_notes import remembered
 from leadline.core.storage.origins import Place
 from leadline.core.studies import AbstractStudy
 from leadline.core.targets import locate
 from leadline.core.trials import Trial
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.harmonization import blind, outputs
-from leadline.studies.harmonization.config import HarmonizationConfig, HarmonizationSetting
+from leadline.studies.harmonization.config import HarmonizationConfig, HarmonizationSetting, Skills
 from leadline.studies.harmonization.corpus.loading import Corpus, require_sound_gold
 from leadline.studies.harmonization.folds import Fold, blind_folds, cluster_of, leave_one_out
 from leadline.studies.harmonization.leaks import refuse_leaks, shared_sites
@@ -27,7 +29,7 @@ from leadline.studies.harmonization.ratings import Ratings, read_ratings
 from leadline.studies.harmonization.schema import Schema, load_schema
 from leadline.studies.harmonization.scoring.grading import Grader, require_known_parts
 from leadline.studies.harmonization.scoring.measures import Measures
-from leadline.studies.harmonization.skills import load_skill
+from leadline.studies.harmonization.skills import keep_copy, kept_copy, load_skill
 from leadline.studies.harmonization.stages import Materials, Stages
 from leadline.studies.harmonization.weights import Weights
 
@@ -40,6 +42,7 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
     setting_type = HarmonizationSetting
     headline = {"output_equivalence": "equivalence", CORRECT: "success", "curator_composite": "curator"}
     score_ranges = {"interval_error_min": None}
+    version_factors = ("curator", "harmonizer")
 
     @cached_property
     def schema(self) -> Schema:
@@ -186,6 +189,32 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
             "harmonizer": self.materials.harmonizer.label,
             "gold": self.corpus.digest[:8],
         }
+
+    def keep_version(self) -> None:
+        for skill in (self.materials.curator, self.materials.harmonizer):
+            keep_copy(skill, self.project.store)
+
+    def versions(self) -> list["HarmonizationStudy"]:
+        store, names = self.project.store, self.version_factors
+        own = tuple(self.factors()[name] for name in names)
+        tried = {
+            tuple(cell.factors.get(name, "") for name in names)
+            for cell in remembered(store, self.config.name)
+        }
+        found = []
+        for labels in sorted(tried | {own}):
+            copies = [copy for label in labels if (copy := kept_copy(label, store))]
+            kept = len(copies) == len(names)
+            first_run = max(copy.stat().st_mtime for copy in copies) if kept else math.inf
+            if labels == own or kept:
+                found.append((first_run, self if labels == own else self._with_skills(*copies)))
+        return [study for _, study in sorted(found, key=lambda pair: pair[0])]
+
+    def _with_skills(self, curator: Path, harmonizer: Path) -> "HarmonizationStudy":
+        skills = Skills(curator=str(curator), harmonizer=str(harmonizer))
+        other = type(self)(self.config.model_copy(update={"skills": skills}), self.project, self.sandbox)
+        other.only, other.corpus = self.only, self.corpus
+        return other
 
     def checks(self, results: Sequence[Result]) -> Checks:
         exposed = [

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from leadline.agents.tools import Bash
 from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
@@ -78,6 +80,9 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
 
     def cases(self) -> Sequence[Case]:
         return [self._case(seed, self.spec.budgets[-1]) for seed in range(1, self.spec.replicates + 1)]
+
+    def marking(self, case: Case) -> JsonValue:
+        return self.freeze.digest
 
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial:
         self.spec.reasoner.require(cell.contestant)

@@ -25,7 +25,7 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
 
     @abstractmethod
     def references(self) -> dict[str, Reference]:
-        """For each of `questions`."""
+        """For each of `questions` that is asked on the data under test."""
 
     def raw_values(self) -> dict[str, FirstCell]:
         """What the second SQL gives on the raw files, for each question that has one."""
@@ -54,19 +54,23 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
     @cached_property
     def answer_key(self) -> dict[str, tuple[Question, Reference]]:
         references = self.references()
-        return {question.id: (question, references[question.id]) for question in self.questions}
+        return {
+            question.id: (question, references[question.id])
+            for question in self.questions
+            if question.id in references
+        }
 
     def cases(self) -> Sequence[Case]:
-        return [
-            Case(
-                id=question.id,
-                input=Input(prompt=question.text),
-                reference=reference,
-                group=question.group or question.id,
-                tags={"tier": question.tier},
-                held_out=question.held_out,
-                marking={"kind": question.kind, **question.tol.model_dump()},
-                solution={"sql": question.sql, "kind": question.kind},
-            )
-            for question, reference in self.answer_key.values()
-        ]
+        return [self._case(question, reference) for question, reference in self.answer_key.values()]
+
+    def _case(self, question: Question, reference: Reference) -> Case:
+        return Case(
+            id=question.id,
+            input=Input(prompt=question.text),
+            reference=reference,
+            group=question.group or question.id,
+            tags={"tier": question.tier},
+            held_out=question.held_out,
+            marking={"kind": question.kind, **question.tol.model_dump()},
+            solution={"sql": question.sql, "kind": question.kind},
+        )

@@ -10,6 +10,7 @@ from leadline.core.conditions import Network
 from leadline.core.records import Frozen
 from leadline.core.studies import StudyConfig
 
+QUERY_SECONDS = 60
 RELEASE_NAME = re.compile(r"[A-Za-z][\w.-]*")
 RELEASE_NAME_RULE = "A release's name starts with a letter, as YAML and DVC read 2026.10 as the number 2026.1"
 
@@ -33,6 +34,8 @@ class ReadinessConfig(ReportedConfig):
     questions: str
     releases: dict[str, Source] = Field(min_length=1)
     release: str = Field(description="The release under test")
+    earlier: tuple[str, ...] = Field(default=(), description="Other releases that `dvc repro` runs too")
+    query_seconds: float = Field(default=QUERY_SECONDS, gt=0, le=86_400, description="For a reference's SQL")
     raw: Source | None = Field(default=None, description="The providers' files")
     raw_network: Network | None = Field(default=None, description="The providers' hosts")
     subject: str = Field(default="", description="A sentence that tells the agent what the data is")
@@ -49,8 +52,9 @@ class ReadinessConfig(ReportedConfig):
 
     @model_validator(mode="after")
     def _release_is_listed(self) -> Self:
-        if self.release not in self.releases:
-            raise ValueError(f"there is no release {self.release}. Choose from {', '.join(self.releases)}")
+        for name in (self.release, *self.earlier):
+            if name not in self.releases:
+                raise ValueError(f"there is no release {name}. Choose from {', '.join(self.releases)}")
         return self
 
 

@@ -77,9 +77,9 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
         )
 
     def hashes(self) -> dict[str, str]:
-        return {
-            "gold": hash_json({each.id: [each.model_dump(), reference] for each, reference in self._table})
-        }
+        unused = {"follows_release", "since", "until"}
+        gold = {each.id: [each.model_dump(exclude=unused), reference] for each, reference in self._table}
+        return {"gold": hash_json(gold)}
 
     @cached_property
     def _table(self) -> list[tuple[Question, Reference]]:

@@ -3,18 +3,24 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.results import CORRECT
-from leadline.data.sql import literal
+from leadline.data.sql import literal, time_limit
 from leadline.studies.readiness.answers import DECLINED
+from leadline.studies.readiness.config import QUERY_SECONDS
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import Reference, mark
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 RAW = "/data/raw/"
 """Where a second SQL finds the raw files, as an agent does."""
@@ -29,17 +35,28 @@ class FirstCell:
     text: str | None = None
     problem: str | None = None
     more_rows: bool = False
+    doubts: tuple[str, ...] = ()
+    """Why the same query might give another value on the same data."""
+    timed_out: bool = False
 
 
 def first_cells(
-    queries: Sequence[str], digest: str, source: Callable[[], Path], cache: Path
+    queries: Sequence[str],
+    digest: str,
+    source: Callable[[], Path],
+    cache: Path,
+    seconds: float = QUERY_SECONDS,
 ) -> list[FirstCell]:
     """Run queries on a DuckDB file, or among a folder's files. `source` is called only on a cache miss."""
-    code = [hash_source(Path(__file__)), version("duckdb")]
+    code = [
+        hash_source(Path(__file__)),
+        hash_source(Path(__file__).with_name("steadiness.py")),
+        version("duckdb"),
+    ]
     paths = {query: cache / "references" / f"{hash_json([digest, query, code])}.json" for query in queries}
     cells = {query: cell for query, path in paths.items() if (cell := read_cached(path, FirstCell))}
     if missing := [query for query in paths if query not in cells]:
-        cells |= dict(zip(missing, _query(source(), missing), strict=True))
+        cells |= dict(zip(missing, _query(source(), missing, seconds), strict=True))
         for query in missing:
             if not cells[query].problem:  # An error may pass, as when memory was short.
                 write_cached(paths[query], FirstCell, cells[query])
@@ -56,15 +73,20 @@ def checked_references(
         except ValueError as problem:
             problems.append(f"{question.id}: {problem}")
         else:
-            for doubt in _doubts(question, references[question.id], cell):
-                log.warning("%s: %s", question.id, doubt)
+            warn_of_doubts(question, references[question.id], cell)
     if problems:
         heading = f"{where} has references that cannot be used, so nothing was run. Mend or remove these"
         raise InputError.listing(heading, problems)
     return references
 
 
+def warn_of_doubts(question: Question, reference: Reference, cell: FirstCell) -> None:
+    for doubt in _doubts(question, reference, cell):
+        log.warning("%s: %s", question.id, doubt)
+
+
 def _doubts(question: Question, reference: Reference, cell: FirstCell) -> Iterator[str]:
+    yield from cell.doubts
     if cell.more_rows:
         yield "the SQL gives several rows. The first is the reference; add LIMIT 1."
     if question.kind != "number":
@@ -113,33 +135,41 @@ def as_number(text: str) -> int | float:
     return number
 
 
-def _query(source: Path, queries: Sequence[str]) -> list[FirstCell]:
+def first_cell(database: "DuckDBPyConnection", query: str, seconds: float) -> FirstCell:
     import duckdb
 
+    try:
+        with time_limit(database, seconds):
+            statements = database.extract_statements(query)
+            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                return FirstCell(problem="the SQL must be one SELECT statement")
+            rows = database.sql(statements[0]).project("#1::VARCHAR").limit(2).fetchall()
+    except duckdb.InterruptException:
+        problem = f"the SQL was stopped at the limit of {seconds:g} s (study.query_seconds)"
+        return FirstCell(problem=problem, timed_out=True)
+    except duckdb.Error as error:
+        return FirstCell(problem=f"the SQL fails: {str(error).splitlines()[0]}")
+    return (
+        FirstCell(rows[0][0], more_rows=len(rows) > 1) if rows else FirstCell(problem="the SQL gives no row")
+    )
+
+
+def _query(source: Path, queries: Sequence[str], seconds: float) -> Iterator[FirstCell]:
+    import duckdb
+
+    from leadline.data.releases.databases import seal
+    from leadline.studies.readiness.steadiness import doubts
+
     # One thread adds floats in one order, so that a reference is the same on every machine.
-    settings: dict[str, str | bool | int | float | list[str]] = {
-        "threads": 1,
-        "autoinstall_known_extensions": False,
-    }
+    settings: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
     is_folder = source.is_dir()
-    cells = []
-    with duckdb.connect(
-        ":memory:" if is_folder else source, read_only=not is_folder, config=settings
-    ) as database:
+    with duckdb.connect(":memory:" if is_folder else source, not is_folder, settings) as database:
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         if is_folder:
             queries = [query.replace(f"'{RAW}", literal(f"{source}/").removesuffix("'")) for query in queries]
             database.execute(f"SET allowed_directories = [{literal(source)}]")
-        database.execute("SET enable_external_access = false; SET lock_configuration = true")
+        seal(database)
+        run = partial(first_cell, database, seconds=seconds)
         for query in queries:
-            try:
-                statements = database.extract_statements(query)
-                if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-                    cells.append(FirstCell(problem="the SQL must be one SELECT statement"))
-                elif rows := database.sql(statements[0]).project("#1::VARCHAR").limit(2).fetchall():
-                    cells.append(FirstCell(rows[0][0], more_rows=len(rows) > 1))
-                else:
-                    cells.append(FirstCell(problem="the SQL gives no row"))
-            except duckdb.Error as error:
-                cells.append(FirstCell(problem=f"the SQL fails: {str(error).splitlines()[0]}"))
-    return cells
+            cell = run(query)
+            yield cell if cell.problem else replace(cell, doubts=tuple(doubts(database, query, run)))

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from leadline.core.conditions import Mount
-from leadline.core.disk.files import remove_folder
+from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under, hash_folder, hash_json
 from leadline.core.storage.origins import note_origin, was_pinned_from
@@ -93,7 +93,12 @@ class Sources:
 
     def pin(self, folder: Path, names: set[str]) -> None:
         for name in names:
-            self.release(name).pin(folder / "releases" / name)
+            if isinstance(self._config.releases[name], Generated):
+                # Any clone can make it again, and two builds of one DuckDB file differ in their bytes.
+                remove_folder(folder / "releases" / name)
+                write_atomically(folder / "releases" / name / "digest", self.release(name).digest)
+            else:
+                self.release(name).pin(folder / "releases" / name)
             note_origin(folder, f"releases/{name}", _origin(self._config.releases[name]))
         for other in (folder / "releases").iterdir():
             if other.name not in self._config.releases:

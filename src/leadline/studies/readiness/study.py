@@ -10,7 +10,7 @@ from leadline.core.cases import Case
 from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import Impossible, InputError
-from leadline.core.hashing import hash_json
+from leadline.core.hashing import hash_json, hash_source
 from leadline.core.plans import graded, stored_results
 from leadline.core.records import Json
 from leadline.core.results import Result
@@ -18,18 +18,28 @@ from leadline.core.storage.cell_notes import remembered
 from leadline.core.trials import Trial
 from leadline.studies.conditions import make_condition
 from leadline.studies.readiness import prompts
+from leadline.studies.readiness.accepted import accepted_path
+from leadline.studies.readiness.answer_keys import AnswerKey
 from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
 from leadline.studies.readiness.questions import Question, QuestionFile, read_questions
-from leadline.studies.readiness.references import FirstCell, as_observed, checked_references, first_cells
+from leadline.studies.readiness.references import (
+    FirstCell,
+    as_observed,
+    as_reference,
+    first_cells,
+    warn_of_doubts,
+)
 from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.sources import Sources
+from leadline.studies.readiness.timelines import Timeline, Value
 
 log = logging.getLogger(__name__)
 
 
 class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     config_type = ReadinessConfig
+    version_factors = ("release",)
 
     @cached_property
     def sources(self) -> Sources:
@@ -43,38 +53,80 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         return self.file.questions
 
     @cached_property
+    def key(self) -> AnswerKey:
+        return AnswerKey(self.config, self.project, self.file, self.sources)
+
+    @property
     def reference_release(self) -> str:
-        """It does not follow the release under test, so that every release is held to the same answers."""
-        named, last = self.file.release, list(self.config.releases)[-1]
-        if named and named not in self.config.releases:
-            log.info(
-                "The questions name release %s, which the study lacks, so %s gives the references.",
-                named,
-                last,
-            )
-        return named if named and named in self.config.releases else last
+        """It gives new questions their references, whichever release is under test."""
+        return self.key.anchor
 
     def references(self) -> dict[str, Reference]:
-        where = f"{self.config.questions}, on release {self.reference_release},"
-        return checked_references(self.questions, self.values_on(self.reference_release), where)
+        release, references = self.config.release, {}
+        asked, timelines = self.key.asked_on(self.questions, release), self._timelines
+        for question, cell in zip(asked, self.key.cells(asked, release), strict=True):
+            timeline, observed = timelines.get(question.id), self.key.value(question, release)
+            try:
+                marked = FirstCell(timeline.mark(release, observed)) if timeline else cell
+                references[question.id] = as_reference(question, marked)
+            except ValueError as problem:
+                log.warning("%s has no reference on %s, and is left out: %s.", question.id, release, problem)
+            else:
+                warn_of_doubts(question, references[question.id], cell)
+        return references
 
     def values_on(self, release: str) -> list[FirstCell]:
         """What each question's SQL gives on a release."""
-        queries, digest = [question.sql for question in self.questions], self.sources.release(release).digest
-        return first_cells(queries, digest, lambda: self.sources.database(release), self.project.cache)
+        return self.key.cells(self.questions, release)
+
+    @cached_property
+    def _timelines(self) -> dict[str, Timeline]:
+        return self.key.timelines(self.key.asked_on(self.questions, self.config.release))
+
+    def case_on(
+        self,
+        release: str,
+        question: Question,
+        reference: Reference,
+        timeline: Timeline | None,
+        observed: Value,
+    ) -> Case:
+        """The question as it stands on a release, which gives the value `observed`."""
+        standing = {
+            "solution": {"sql": question.sql_on(release, self.key.order), "kind": question.kind},
+            "undecided": bool(timeline and timeline.is_undecided(release, observed)),
+            "follows_release": not timeline or timeline.has_grown,
+        }
+        return super()._case(question, reference).model_copy(update=standing)
+
+    def _case(self, question: Question, reference: Reference) -> Case:
+        release, timeline = self.config.release, self._timelines.get(question.id)
+        return self.case_on(release, question, reference, timeline, self.key.value(question, release))
 
     def notes(self) -> Sequence[str]:
         return self.sources.release(self.config.release).notes
 
     def observed(self) -> Json:
-        cells = self.values_on(self.config.release)
-        return {each.id: as_observed(each, cell) for each, cell in zip(self.questions, cells, strict=True)}
+        asked = [question for question, _ in self.answer_key.values()]
+        cells = self.key.cells(asked, self.config.release)
+        return {each.id: as_observed(each, cell) for each, cell in zip(asked, cells, strict=True)}
+
+    def inputs(self) -> Json:
+        config = self.config
+        files = {"readme": config.readme, "traps": config.traps}
+        return {
+            **super().inputs(),
+            **config.model_dump(mode="json", include={"subject", "raw_network"}),
+            **{name: path and hash_source(self.project.path(path)) for name, path in files.items()},
+        }
 
     def raw_values(self) -> dict[str, FirstCell]:
         queries = {question.id: question.raw_sql for question in self.questions if question.raw_sql}
         if not (raw := self.sources.raw_mount):
             return {each: FirstCell(problem="the study has no raw folder") for each in queries}
-        cells = first_cells(list(queries.values()), raw.digest, raw.folder, self.project.cache)
+        cells = first_cells(
+            list(queries.values()), raw.digest, raw.folder, self.project.cache, self.config.query_seconds
+        )
         return dict(zip(queries, cells, strict=True))
 
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial:
@@ -85,35 +137,48 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
 
     def hashes(self) -> dict[str, str]:
         asked = sorted(question.model_dump_json(exclude_defaults=True) for question in self.all_questions())
+        accepted = self.key.stored or self.sources.release(self.reference_release)
         hashes = {
             "release": self.sources.release(self.config.release).digest,
-            "gold": hash_json([asked, self.sources.release(self.reference_release).digest]),
+            "gold": hash_json([asked, accepted.digest]),
         }
         return hashes | ({"raw": raw.digest} if (raw := self.sources.raw_mount) else {})
 
     def gold_paths(self) -> Sequence[Path]:
-        return [self.project.path(path) for path in (self.config.questions, self.config.notes) if path]
+        paths = (self.config.questions, self.config.notes, accepted_path(self.project, self.config.name))
+        return [self.project.path(path) for path in paths if path]
 
     def factors(self) -> dict[str, str]:
         return {"release": self.config.release}
 
     def pin(self, folder: Path) -> None:
-        self.sources.pin(folder, {self.config.release, self.reference_release})
+        self.sources.pin(folder, {self.config.release, self.reference_release, *self.config.earlier})
+
+    def versions(self) -> list["ReadinessStudy"]:
+        tried = {cell.factors.get("release") for cell in remembered(self.project.store, self.config.name)}
+        wanted = {self.config.release, *tried}
+        return [
+            self if name == self.config.release else self.on_release(name)
+            for name in self.config.releases
+            if name in wanted
+        ]
+
+    def pipeline_versions(self) -> list["ReadinessStudy"]:
+        earlier = [name for name in self.config.releases if name in self.config.earlier]
+        return [self.on_release(name) for name in earlier if name != self.config.release]
 
     def results_by_release(self) -> dict[str, list[Result]]:
-        tried = {cell.factors.get("release") for cell in remembered(self.project.store, self.config.name)}
         others = {}
-        for name in (name for name in self.config.releases if name in tried - {self.config.release}):
-            study = self.on_release(name)
+        for study in (each for each in self.versions() if each is not self):
             try:
-                others[name] = graded(study, stored_results(study, [], lambda cell: True), {})
+                others[study.config.release] = graded(study, stored_results(study, [], lambda cell: True), {})
             except InputError as error:
-                log.warning("Release %s is left out of the report: %s", name, error)
+                log.warning("Release %s is left out of the report: %s", study.config.release, error)
         return others
 
     def on_release(self, name: str) -> "ReadinessStudy":
         other = type(self)(self.config.model_copy(update={"release": name}), self.project, self.sandbox)
-        other.only = self.only
+        other.only, other.sources, other.file, other.key = self.only, self.sources, self.file, self.key
         return other
 
     @cached_property

@@ -9,7 +9,7 @@ from leadline.core.results import CORRECT
 from leadline.report.means import draw_means
 from leadline.report.tables import decimals
 from leadline.stats.intervals import Estimate
-from leadline.stats.paired import paired_bootstrap, paired_difference, sign_flip_test
+from leadline.stats.paired import Pairs, discord, paired_bootstrap, paired_difference, sign_flip_test, verdict
 from leadline.studies.harmonization.config import Deferral
 from leadline.studies.harmonization.report.arms import EQUIVALENCE, AgentArms, Arm
 from leadline.studies.harmonization.report.decisions import macro_f1
@@ -32,6 +32,7 @@ TITLES = {
     "over_baseline": "End to end minus the offline baseline",
     "similarity_threshold": "Similarity threshold",
 }
+CONTRASTS = ("gap", "over_single_call", "over_no_exemplars", "over_baseline")
 PANELS = {EQUIVALENCE: "output equivalence", CORRECT: "success", "curator_composite": "curator composite"}
 
 
@@ -39,37 +40,54 @@ def main_results(
     agent: AgentArms, baseline: AgentArms | None, marks: Deferral
 ) -> dict[str, Estimate | float | None]:
     whole, alone = agent.arm("end-to-end"), agent.arm("harmonizer")
-    floor = baseline.arm("end-to-end") if baseline and baseline is not agent else None
-    gap = whole.paired_with(alone) if whole and alone else None
-    gap = gap if gap and gap.groups else None
+    contrasts = _contrasts(agent, baseline)
+    gap = contrasts.get("gap")
     return {
         "end_to_end": whole.mean(EQUIVALENCE) if whole else None,
         "gold_bundle": alone.mean(EQUIVALENCE) if alone else None,
-        "gap": _difference(whole, alone),
         "gap_bootstrap": paired_bootstrap(*gap) if gap else None,
         "gap_p": sign_flip_test(*gap).p if gap else None,
         "task_success": whole.mean(CORRECT) if whole else None,
         "decision_f1": macro_f1(agent.arm("curator")),
-        "over_single_call": _difference(agent.arm("single-call", exemplars=None), whole),
-        "over_no_exemplars": _difference(agent.arm("end-to-end", exemplars=False), whole),
-        "over_baseline": _difference(floor, whole),
+        **{name: paired_difference(*contrasts[name]) if name in contrasts else None for name in CONTRASTS},
         "similarity_threshold": similarity_threshold(whole, marks.target_success),
     }
 
 
-def _difference(before: Arm | None, after: Arm | None) -> Estimate | None:
-    pairs = before.paired_with(after) if before and after else None
-    return paired_difference(*pairs) if pairs and pairs.groups else None
+def _contrasts(agent: AgentArms, baseline: AgentArms | None) -> dict[str, Pairs]:
+    """The paired results behind each difference that can be taken."""
+    whole = agent.arm("end-to-end")
+    sides = [
+        (whole, agent.arm("harmonizer")),
+        (agent.arm("single-call", exemplars=None), whole),
+        (agent.arm("end-to-end", exemplars=False), whole),
+        (baseline.arm("end-to-end") if baseline and baseline is not agent else None, whole),
+    ]
+    return {
+        name: pairs
+        for name, (before, after) in zip(CONTRASTS, sides, strict=True)
+        if before and after and (pairs := before.paired_with(after)).groups
+    }
 
 
 def headline(agents: Sequence[AgentArms], marks: Deferral) -> Part:
     baseline = next((agent for agent in agents if agent.role == "baseline"), None)
     columns = [main_results(agent, baseline, marks) for agent in agents]
+    contrasts = [_contrasts(agent, baseline) for agent in agents]
+    verdicts = [{name: verdict(*pairs) for name, pairs in each.items()} for each in contrasts]
+    notes = [
+        discord(verdict(*pairs), paired_difference(*pairs)) for each in contrasts for pairs in each.values()
+    ]
+    shown = [
+        {name: ", ".join(filter(None, [decimals(value), said.get(name)])) for name, value in column.items()}
+        for column, said in zip(columns, verdicts, strict=True)
+    ]
+    caption = "Means with 95% cluster intervals. Differences are paired by dataset. n/a: not run."
     blocks: list[Block] = [
         Table(
-            "Means with 95% cluster intervals. Differences are paired by dataset. n/a: not run.",
+            " ".join([caption, *dict.fromkeys(filter(None, notes))]),
             ["result", *(agent.name for agent in agents)],
-            [[title, *(decimals(column[name]) for column in columns)] for name, title in TITLES.items()],
+            [[title, *(column[name] for column in shown)] for name, title in TITLES.items()],
         ),
         Paragraph(
             "The similarity threshold is the lowest similarity at and above which three or more datasets "
@@ -84,7 +102,8 @@ def headline(agents: Sequence[AgentArms], marks: Deferral) -> Part:
     figures: list[dict[str, Any]] = [
         agent.labels
         | {name: plain(value) if isinstance(value, Estimate) else value for name, value in column.items()}
-        for agent, column in zip(agents, columns, strict=True)
+        | {"verdicts": said}
+        for agent, column, said in zip(agents, columns, verdicts, strict=True)
     ]
     return Part("Results", blocks, {"results": figures})
 

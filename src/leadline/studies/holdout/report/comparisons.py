@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from leadline.core.grouping import grouped
 from leadline.report.tables import contestant_name
 from leadline.stats.intervals import Estimate, mean_interval
+from leadline.stats.paired import ChangeVerdict, case_means, verdict
+from leadline.stats.summary import mean_over_cases
 from leadline.studies.holdout.holdouts import HOLDOUT
 from leadline.studies.holdout.runs import Run
 
@@ -63,7 +65,17 @@ def partner_score(other: Series) -> Measure:
 
 
 def mean_of(runs: Iterable[Run], measure: Measure) -> Estimate | None:
-    return _mean([(value, run.result.case.group) for run in runs if (value := measure(run)) is not None])
+    return mean_over_cases(_values(runs, measure), bounds=None)
+
+
+def verdict_on(runs: Iterable[Run], gain: Measure) -> ChangeVerdict:
+    means = case_means(((case, group), value) for case, group, value in _values(runs, gain))
+    return verdict([0.0] * len(means), [*means.values()], [group for _, group in means])
+
+
+def _values(runs: Iterable[Run], measure: Measure) -> list[tuple[str, str, float]]:
+    cases = ((run.result.case, measure(run)) for run in runs)
+    return [(case.id, case.group, value) for case, value in cases if value is not None]
 
 
 def gain_per_doubling(series: Series) -> Estimate | None:

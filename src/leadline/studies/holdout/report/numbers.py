@@ -18,6 +18,7 @@ from leadline.studies.holdout.report.comparisons import (
     partner_score,
     score,
     split_series,
+    verdict_on,
 )
 from leadline.studies.holdout.runs import Run
 from leadline.studies.holdout.scoring import GAP, IN_STUDY
@@ -79,8 +80,9 @@ class Numbers:
                 groups = [(budget, runs) for budget, runs in series.by_budget().items() if budget in budgets]
                 groups += [(None, series.runs)] if len(groups) > 1 else []
                 for budget, runs in groups:
-                    mean = mean_of(runs, difference(score(HOLDOUT), measure))
-                    yield {"reasoner": series.name, "against": other, "budget": budget, "difference": mean}
+                    gain = difference(score(HOLDOUT), measure)
+                    names = {"reasoner": series.name, "against": other, "budget": budget}
+                    yield names | {"difference": mean_of(runs, gain), "verdict": verdict_on(runs, gain)}
 
     def sets(self) -> Iterator[Row]:
         freeze = self.study.freeze

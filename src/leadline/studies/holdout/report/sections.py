@@ -130,10 +130,12 @@ def _differences(figures: Mapping[str, Any]) -> Section:
     for each in figures["differences"]:
         names = {"reasoner": each["reasoner"], "minus": each["against"]}
         column = f"budget {each['budget']}" if each["budget"] else "all budgets"
-        rows.setdefault((each["reasoner"], each["against"]), names)[column] = each["difference"]
+        row = rows.setdefault((each["reasoner"], each["against"]), names)
+        row[column] = f"{decimals(each['difference'])}, {each['verdict']}" if each["difference"] else None
     caption = (
         f"Holdout score minus that of {BASELINE} or of an ablation, with the same budget and replicate. "
-        f"{BASELINE} takes the nine nearest of as many uniform samples."
+        f"{BASELINE} takes the nine nearest of as many uniform samples. The verdict is the sign-flip test's, "
+        "which needs six replicates; the interval assumes a normal spread, and so can say more on fewer."
     )
     return Section("Paired differences", [_table(caption, list(rows.values()))])
 

@@ -171,6 +171,7 @@ def release_lines(view: View, views: Mapping[str, View]) -> dict[str, dict[str, 
 
 
 def across_releases(view: View, views: Mapping[str, View]) -> Figure | None:
+    """A figure for your own pages. The report shows the study's history in its place."""
     lines = release_lines(view, views)
     measures: dict[str, Measure] = {"% correct": lambda cell: 100 * (cell.accuracy or 0)}
     if any(_cost(cell) for cells in lines.values() for cell in cells.values()):
@@ -192,7 +193,7 @@ def across_releases(view: View, views: Mapping[str, View]) -> Figure | None:
         _legend(canvas, panels[0], list(lines))
 
     caption = (
-        "Each agent on each release, held to the same references, on the questions that it has answered on "
+        "Each agent on each release, on the questions that it has answered on "
         "all of them. `leadline compare` gives the intervals."
     )
     return Figure("releases", caption, draw, (10, 3.6)) if lines else None

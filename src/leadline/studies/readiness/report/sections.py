@@ -37,7 +37,6 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
             figures.efficiency(view.gains("raw", "release")),
         ],
         "Accuracy": [tables.accuracy(view), tables.gains(gains) if gains else None, tables.reliability(view)],
-        "Across releases": [figures.across_releases(view, releases)],
         "Questions": [figures.heat_map(view), tables.questions(view)],
         "Checking the references": [
             validation.disagreement_table(disagreements, notes.questions) if disagreements else None,
@@ -56,7 +55,7 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
                 "against": gain.before.condition,
                 "accuracy": asdict(gain.accuracy),
             }
-            | {"cost_cut": gain.cost_cut, "time_cut": gain.time_cut}
+            | {"verdict": gain.verdict, "cost_cut": gain.cost_cut, "time_cut": gain.time_cut}
             for gain in gains
         ],
         "disagreements": [{"case": each.question.id, "against": each.against} for each in disagreements],

@@ -41,11 +41,13 @@ def change(gains: Sequence[Gain], cause: str) -> str:
         most = max(gains, key=lambda gain: abs(gain.accuracy.value))
         before, after = statistics.fmean(most.pairs.before), statistics.fmean(most.pairs.after)
         text += f", most for {most.before.agent} ({before:.0%} to {after:.0%})"
-    clear = [gain for gain in gains if gain.accuracy.excludes(0)]
+    clear = [gain for gain in gains if gain.verdict in ("higher", "lower")]
+    if all(gain.verdict == "too few clusters" for gain in gains):
+        return f"{text}; there are too few clusters of questions to tell that from noise."
     if not clear:
         return f"{text}; with this many questions, that is within noise."
     if len(clear) == len(gains):
-        return f"{text}; that is beyond noise, by paired 95% intervals."
+        return f"{text}; that is beyond noise, by the sign-flip test."
     named = listed(f"{gain.before.agent} ({100 * gain.accuracy.value:+.0f})" for gain in clear)
     return f"{text}; that is beyond noise for {named}, and within it for the rest."
 

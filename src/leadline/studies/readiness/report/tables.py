@@ -47,7 +47,7 @@ def reliability(view: View) -> Table:
 
 def _reliability_row(cell: CellView) -> dict[str, str | int]:
     results, k = cell.marked, min(map(len, cell.by_case.values()))
-    marks, groups = [each.value() or 0.0 for each in results], [each.case.group for each in results]
+    _, marks, groups = cell.paired_with(cell)
     repeats, (any_right, all_right) = spread(results), cell.passes(k)
     varied = repeats and repeats.sd is not None
     return {
@@ -71,6 +71,7 @@ def gains(found: Sequence[Gain]) -> Table:
             "points gained": points(gain.accuracy),
             "bootstrap": points(paired.paired_bootstrap(*gain.pairs)),
             "p": f"{paired.sign_flip_test(*gain.pairs).p:.2g}",
+            "verdict": gain.verdict,
             "cost ratio": ratio(gain.ratio(lambda result: result.cost_usd)),
             "time ratio": ratio(gain.ratio(lambda result: result.seconds)),
             "questions needed": cell_text(_questions_needed(gain)),
@@ -78,10 +79,12 @@ def gains(found: Sequence[Gain]) -> Table:
         for gain in found
     ]
     caption = (
-        "Changes paired by question, with 95% intervals. p is from the sign-flip test. Ratios are geometric "
-        "means. The last column is how many questions would detect a change of this size, four times in five."
+        "Changes paired by question, with 95% intervals. p and the verdict are from the sign-flip test. "
+        "Ratios are geometric means. The last column is how many questions would detect a change of this "
+        "size, four times in five."
     )
-    return Table.of(caption, rows)
+    notes = dict.fromkeys(filter(None, (paired.discord(gain.verdict, gain.accuracy) for gain in found)))
+    return Table.of(" ".join([caption, *notes]), rows)
 
 
 def _questions_needed(gain: Gain) -> int | None:

@@ -72,6 +72,10 @@ class Gain:
     def accuracy(self) -> Estimate:
         return paired.paired_difference(*self.pairs)
 
+    @cached_property
+    def verdict(self) -> paired.ChangeVerdict:
+        return paired.verdict(*self.pairs)
+
     @property
     def cost_cut(self) -> float | None:
         return self._cut(lambda result: result.cost_usd, statistics.fmean)
@@ -142,7 +146,9 @@ class View:
 
 
 def share(results: Sequence[Result]) -> float | None:
-    return right(results) / len(results) if results else None
+    """Accuracy, in which each question weighs the same whatever its repeats."""
+    means = paired.case_means((result.case.id, result.value() or 0.0) for result in results)
+    return statistics.fmean(means.values()) if means else None
 
 
 def right(results: Sequence[Result]) -> int:

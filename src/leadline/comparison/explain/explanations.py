@@ -1,0 +1,166 @@
+"""An explanation as data, and as tables for people."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+from pydantic import JsonValue
+
+from leadline.core.findings import Table
+from leadline.core.phrases import counted
+from leadline.core.records import Outcome, Step
+from leadline.report.tables import brief
+
+if TYPE_CHECKING:
+    from leadline.comparison.explain.changes import ColumnChange, TableChange
+
+FORMAT = 1
+LONGEST_OUTPUT = 2000
+
+
+@dataclass(frozen=True)
+class MovedReference:
+    case: str
+    before: JsonValue
+    after: JsonValue
+    causes: Sequence[str]
+    """Each is `table.column`, or `table` where rows came or went."""
+
+
+@dataclass(frozen=True)
+class ReferenceMove:
+    """A release that gives another reference than the one in force, and what was decided about it."""
+
+    case: str
+    release: str
+    before: JsonValue
+    after: JsonValue
+    causes: Sequence[str]
+    decision: str
+    """`corrected`, `grown`, `defect` or `undecided`."""
+    why: str = ""
+    date: str = ""
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.decision == "undecided"
+
+
+def moves_table(moves: Sequence[ReferenceMove]) -> Table:
+    rows = [
+        [
+            each.case,
+            each.release,
+            exact(each.before),
+            exact(each.after),
+            ", ".join(each.causes),
+            each.decision,
+            each.why,
+        ]
+        for each in moves
+    ]
+    caption = "References that differ between releases" + ("" if rows else ": none")
+    return Table(caption, ["case", "release", "before", "after", "causes", "decision", "why"], rows)
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool: str
+    arguments: JsonValue
+    output: str
+
+    @classmethod
+    def of(cls, step: Step | None) -> "ToolCall | None":
+        return cls(step.tool, step.arguments, step.text[:LONGEST_OUTPUT]) if step else None
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A case whose headline score moved, with the first tool call at which its two trials part."""
+
+    cell: str
+    case: str
+    repeat: int
+    call: int | None
+    """Counted from 1. None if every call gave the same output."""
+    before: ToolCall | None = None
+    after: ToolCall | None = None
+
+    @classmethod
+    def between(cls, cell: str, case: str, repeat: int, before: Outcome, after: Outcome) -> "Flip":
+        calls = ([step for step in each.transcript if step.kind == "tool"] for each in (before, after))
+        for number, (old, new) in enumerate(zip_longest(*calls), start=1):
+            if not (old and new and old.text == new.text):
+                return cls(cell, case, repeat, number, ToolCall.of(old), ToolCall.of(new))
+        return cls(cell, case, repeat, None)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    tables: Sequence["TableChange"] = ()
+    cases: Sequence[MovedReference] = ()
+    flips: Sequence[Flip] = ()
+    warnings: Sequence[str] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self)}
+
+    def as_tables(self) -> Iterator[Table]:
+        yield changes_table(self.tables)
+        moved = [
+            [each.case, exact(each.before), exact(each.after), ", ".join(each.causes)] for each in self.cases
+        ]
+        caption = "References that moved" + ("" if moved else ": none")
+        yield Table(caption, ["case", "before", "after", "causes"], moved)
+        if self.flips:
+            yield Table.of(
+                "Cases that flipped: the first tool call whose output differed", [*map(_row, self.flips)]
+            )
+
+
+def changes_table(tables: Sequence["TableChange"]) -> Table:
+    rows = [[each.table, *line] for each in tables for line in _described(each)]
+    return Table("Tables that changed" + ("" if rows else ": none"), ["table", "change", "such as"], rows)
+
+
+def exact(value: JsonValue) -> str:
+    """A reference with enough digits to show any drift."""
+    if value is None:
+        return "no value"
+    return f"{value:.11g}" if isinstance(value, float) else brief(value)
+
+
+def _described(change: "TableChange") -> Iterator[tuple[str, str]]:
+    if change.change != "changed":
+        rows = change.rows_added or change.rows_removed
+        yield f"{change.change}, with {counted(rows, 'row')}" if rows else change.change, ""
+        return
+    if change.rows_added:
+        yield f"{counted(change.rows_added, 'row')} came", "".join(change.added_examples[:1])
+    if change.rows_removed:
+        yield f"{counted(change.rows_removed, 'row')} went", "".join(change.removed_examples[:1])
+    yield from ((f"column {name} added", "") for name in change.columns_added)
+    yield from ((f"column {name} dropped", "") for name in change.columns_dropped)
+    yield from ((f"column {name} retyped", " → ".join(kinds)) for name, kinds in change.retyped.items())
+    yield from map(_edited, change.values)
+
+
+def _edited(change: "ColumnChange") -> tuple[str, str]:
+    by = (
+        f", times {change.factor:g}" if change.factor else f", by {change.offset:+g}" if change.offset else ""
+    )
+    pairs = ([each.before, each.after] for each in change.examples[:2])
+    examples = (" → ".join("NULL" if value is None else value for value in pair) for pair in pairs)
+    return f"{change.column} changed in {counted(change.rows, 'row')}{by}", "; ".join(examples)
+
+
+def _row(flip: Flip) -> dict[str, str]:
+    call = flip.after or flip.before
+    asked = f"{flip.call}: {call.tool} {json.dumps(call.arguments, ensure_ascii=False)}" if call else "none"
+    before, after = (each.output if each else "" for each in (flip.before, flip.after))
+    alike = next((place for place, (old, new) in enumerate(zip_longest(before, after)) if old != new), 0)
+    start = max(0, alike - 25)  # So that the difference is in view.
+    outputs = {"before": brief(before[start:]), "after": brief(after[start:])}
+    return {"cell": flip.cell, "case": flip.case, "call": asked[:120], **outputs}

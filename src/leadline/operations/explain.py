@@ -1,0 +1,81 @@
+"""Says why two sets of scores differ: the tables, the references that they move, and the trials."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from leadline.comparison.comparisons import Comparison
+from leadline.comparison.explain.explanations import Explanation, Flip, MovedReference
+from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
+from leadline.core.errors import InputError
+from leadline.core.plans import AnyStudy
+from leadline.core.records import Outcome
+from leadline.core.storage.project import Project
+from leadline.core.storage.store import Store
+from leadline.operations.compare import compared
+from leadline.operations.config.selection import open_study, restore_pulled
+from leadline.studies.readiness.study import ReadinessStudy
+from leadline.studies.readiness.tracing import trace
+
+
+def explain(before: str | Path, after: str | Path, *overrides: str, project: Path | str = ".") -> Explanation:
+    """Trace each reference that moved to its tables and columns, and each flipped case to a tool call.
+
+    It takes the arguments of `compare`, and needs no model and no stored trial.
+
+    Raises:
+        InputError: As for `compare`.
+    """
+    found = Project.find(project)
+    comparison, studies = compared(before, after, overrides, Path(project))
+    restore_pulled(found, comparison.after.study)
+    flips = list(_flips(comparison, found.store))
+    drift = [MovedReference(each.name, each.before, each.after, []) for each in comparison.drift]
+    sheets = (comparison.before, comparison.after)
+    if not all("release" in sheet.factors for sheet in sheets):
+        return Explanation([], drift, flips)
+    try:
+        old, new = (_study_of(sheet, study, found) for sheet, study in zip(sheets, studies, strict=True))
+    except InputError as error:
+        return Explanation([], drift, flips, [f"The tables are not compared. {error}"])
+    moved = {each.case for each in drift}
+    traced = trace(old, new, [question for question in new.questions if question.id in moved])
+    causes = {each.case: each.causes for each in traced.cases}
+    cases = [replace(each, causes=causes.get(each.case, [])) for each in drift]
+    warnings = [each for each in comparison.warnings if "held-out" in each]
+    if edited := sorted(moved - set(causes)):
+        warnings.append(f"The data did not move {', '.join(edited)}: the question's SQL differs.")
+    return Explanation(traced.tables, cases, flips, warnings)
+
+
+def _study_of(sheet: ScoreSheet, study: AnyStudy | None, project: Project) -> ReadinessStudy:
+    release = sheet.factors["release"]
+    study = study or open_study(project, [f"study={sheet.study}", f"release='{release}'"])
+    if (
+        not isinstance(study, ReadinessStudy)
+        or study.sources.release(release).digest != sheet.hashes["release"]
+    ):
+        raise InputError(
+            f"Release {release} has changed since it was scored. List its old data as a release."
+        )
+    return study
+
+
+def _flips(comparison: Comparison, store: Store) -> Iterator[Flip]:
+    for pair in comparison.pairs:
+        score = next((name for name in comparison.headline if name in pair.scores), "")
+        for flip in pair.flips:
+            old, new = (_stored(rows, flip.name, store) for rows in (pair.before, pair.after))
+            differing = [(a, b) for a in old for b in new if a[0].value(score) != b[0].value(score)]
+            if differing:
+                (_, was), (row, now) = min(
+                    differing, key=lambda both: abs(both[0][0].repeat - both[1][0].repeat)
+                )
+                yield Flip.between(row.cell, row.case, row.repeat, was, now)
+
+
+def _stored(rows: Sequence[ScoreRow], case: str, store: Store) -> list[tuple[ScoreRow, Outcome]]:
+    own = (row for row in rows if row.case == case and row.scored and row.trial.isalnum())
+    return [
+        (row, record.outcome) for row in own for key in store.keys(row.trial) if (record := store.result(key))
+    ]

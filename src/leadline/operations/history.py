@@ -1,0 +1,150 @@
+"""Gathers a study's scores at every version, from the store and from git."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from leadline.comparison.history import History, Version
+from leadline.comparison.scoresheets import ScoreSheet
+from leadline.core.errors import InputError
+from leadline.core.evaluations import Evaluation
+from leadline.core.findings import Section
+from leadline.core.grouping import grouped
+from leadline.core.hashing import hash_json
+from leadline.core.plans import AnyStudy
+from leadline.core.storage.project import Project
+from leadline.operations.config.overrides import without
+from leadline.operations.config.selection import open_study, select
+from leadline.operations.sheets import as_of_today, narrowed, require_named, sheet_path
+from leadline.tracking.commits import SHALLOW, Commits
+
+Source = tuple[str | None, ScoreSheet]
+"""A sheet, after the commit that holds it if one does."""
+
+
+def history(*overrides: str, project: Path | str = ".") -> History:
+    """The headline score at every release or skill version, oldest first. It needs no data, and runs nothing.
+
+    Raises:
+        InputError: The overrides or the configuration are bad, or no version has a named case or model.
+    """
+    found, notes = Project.find(project), []
+    study = open_study(found, without(overrides, "cases"))
+    try:
+        stored = list(select(found, overrides).stored_versions())
+    except InputError as error:
+        stored = []
+        notes.append(f"Only committed scores are shown. {error}")
+    if Commits(found.home).is_shallow:
+        notes.append(SHALLOW)
+    gathered = history_of(study, stored, overrides, notes)
+    if (
+        notes
+        and not gathered.versions
+        and not any(Commits(found.home).versions(sheet_path(study.config.name)))
+    ):
+        select(found, overrides)  # Raises the cause.
+    require_named([each.sheet for each in gathered.versions], overrides, "No version")
+    return gathered
+
+
+def write_history(history: History, *, project: Path | str = ".", out: Path | str | None = None) -> Path:
+    """Write a history's table and figure as a page, and return the figure's PNG file.
+
+    Args:
+        out: The folder, by default the project's `reports/stored/STUDY/history`.
+    """
+    from leadline.comparison.history_views import history_figure, history_table
+    from leadline.report.writing import write_pages
+
+    folder = Path(out or Project.find(project).root / "reports" / "stored" / history.study / "history")
+    section = Section("History", [history_figure(history), history_table(history)])
+    return folder / write_pages(history.study, history.warnings, [section], folder)[0]
+
+
+def history_of(
+    study: AnyStudy, evaluations: Iterable[Evaluation], words: Sequence[str] = (), notes: Sequence[str] = ()
+) -> History:
+    """The history of these evaluations, oldest first, with all that git's commits add to them."""
+    notes = list(notes)
+    committed = [(commit, narrowed(sheet, words)) for commit, sheet in _committed(study, notes)]
+    sources: list[Source] = [*committed, *((None, ScoreSheet.from_evaluation(each)) for each in evaluations)]
+    names = _names(study, sources)
+    found = [
+        Version(name, commit, sheet.model_copy(update={"rows": tuple(rows)}))
+        for name, (commit, sheet) in zip(names, sources, strict=True)
+        for rows in sheet.by_cell().values()
+    ]
+    versions = [_fullest(same) for same in grouped(found, lambda each: (each.name, each.cell)).values()]
+    order = list(dict.fromkeys(names))
+    listed = list(getattr(study.config, "releases", ()))
+    if listed:
+        order = _in_listed_order(order, listed)
+    return History(study.config.name, sorted(versions, key=lambda each: order.index(each.name)), notes)
+
+
+def _committed(study: AnyStudy, notes: list[str]) -> Iterator[tuple[str, ScoreSheet]]:
+    """Oldest first."""
+    path = sheet_path(study.config.name)
+    for commit, text in reversed(list(Commits(study.project.home).versions(path))):
+        try:
+            yield commit, as_of_today(study, ScoreSheet.parse(text, f"{path} in commit {commit[:7]}"))
+        except InputError as error:
+            notes.append(f"A commit's scores are left out. {error}")
+
+
+def _names(study: AnyStudy, sources: Sequence[Source]) -> list[str]:
+    """The name of each source's version."""
+    sheets, factors = [sheet for _, sheet in sources], study.version_factors
+    if not factors:
+        return _commit_names(sources)
+    varying = [name for name in factors if len({sheet.factors.get(name) for sheet in sheets}) > 1]
+    names = [" / ".join(sheet.factors.get(name, "?") for name in varying or factors[-1:]) for sheet in sheets]
+    if "release" not in factors:
+        return names
+    # A release that was edited in place is another version, though it has the same name.
+    digests = [sheet.hashes.get("release", "") for sheet in sheets]
+    latest = dict(zip(names, digests, strict=True))
+    return [
+        name if latest[name] == digest else f"{name}@{digest[:6]}"
+        for name, digest in zip(names, digests, strict=True)
+    ]
+
+
+def _commit_names(sources: Sequence[Source]) -> list[str]:
+    """With no release or skill to go by, a new version begins wherever the inputs or an agent changed."""
+    names: list[str] = []
+    seen: dict[str, str] = {}
+    for commit, sheet in sources:
+        cells = {
+            cell: hash_json([sheet.agents.get(cell), sheet.settings.get(cell)]) for cell in sheet.by_cell()
+        }
+        state = {"": hash_json([sheet.hashes, sheet.factors]), **cells}
+        is_new = not names or any(seen.get(part, digest) != digest for part, digest in state.items())
+        names.append((commit[:7] if commit else "workspace") if is_new else names[-1])
+        seen |= state
+    return names
+
+
+def _fullest(same: Sequence[Version]) -> Version:
+    """The latest of a cell's sheets at one version, unless a commit holds more of today's cases."""
+    latest, commits = same[-1], [each for each in same if each.commit]
+
+    def covered(version: Version) -> int:
+        return len(
+            {row.case for row in version.sheet.rows if row.scored and row.case in latest.sheet.observed}
+        )
+
+    if commits and covered(commits[-1]) > covered(latest):
+        return commits[-1]
+    return replace(latest, commit=commits[-1].commit if commits else None)
+
+
+def _in_listed_order(names: Sequence[str], listed: Sequence[str]) -> list[str]:
+    """Releases in the study's own order. One that it no longer lists stays after the one that it followed."""
+    ranks, rank = {}, -1
+    for name in names:
+        release = name.partition("@")[0]
+        rank = listed.index(release) if release in listed else rank
+        ranks[name] = (rank, release not in listed, "@" not in name)
+    return sorted(names, key=lambda name: ranks[name])

@@ -1,0 +1,111 @@
+"""Adds a data release to a readiness study."""
+
+import io
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from leadline.comparison.explain.changes import TableChange
+from leadline.comparison.explain.explanations import ReferenceMove
+from leadline.core.disk.files import write_atomically
+from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
+from leadline.operations.init import release_source, uninterpolated
+from leadline.operations.references import readiness_study
+from leadline.studies.readiness.accepted import AcceptedFile
+from leadline.studies.readiness.answer_keys import AnswerKey
+from leadline.studies.readiness.study import ReadinessStudy
+from leadline.studies.readiness.tracing import trace, traced_moves
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class AddedRelease:
+    release: str
+    previous: str
+    tables: Sequence[TableChange]
+    """How it differs from the previous release."""
+    references: Sequence[ReferenceMove]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def add_release(name: str, source: Path | str, *overrides: str, project: Path | str = ".") -> AddedRelease:
+    """List a release after the others, make it the one under test, and say what it moves.
+
+    Args:
+        source: A DuckDB file, a folder of tables, or a catalog's path or URL.
+
+    Raises:
+        InputError: The name is taken, or the data or the questions are bad. Nothing is changed.
+    """
+    found = Project.find(project)
+    old = readiness_study(found, overrides)
+    if name in old.config.releases:
+        raise InputError(
+            f"study={old.config.name} already lists {name}. Give each release a name of its own."
+        )
+    source, previous = _portable(release_source(name, str(source)), found), list(old.config.releases)[-1]
+    config = old.config.model_copy(
+        update={"releases": {**old.config.releases, name: source}, "release": name}
+    )
+    study = type(old)(config, found, old.sandbox)
+    unwritten = AcceptedFile(release=previous, releases=tuple(old.config.releases))
+    study.key = AnswerKey(config, found, study.file, study.sources, unwritten)
+    _require_new_name(study, name)
+    study.sources.database(name)
+    accepted, moves = study.key.as_file(), traced_moves(study, name)
+    try:
+        tables = trace(study.on_release(previous), study, []).tables
+    except InputError as error:
+        log.warning("Its tables are not compared with those of %s: %s", previous, error)
+        tables = []
+    accepted.write(study.key.path)  # First, or a kill would leave the new release to vouch for itself.
+    _list_release(found, config.name, name, uninterpolated(source))
+    return AddedRelease(name, previous, tables, moves)
+
+
+def _require_new_name(study: ReadinessStudy, name: str) -> None:
+    entries = study.key.stored.questions.values() if study.key.stored else ()
+    if any(decision.release == name for entry in entries for decision in entry.decisions):
+        raise InputError(
+            f"{study.key.path} holds decisions on an earlier release {name}. Choose another name."
+        )
+
+
+def _portable(source: str, project: Project) -> str:
+    """A path inside the project is kept relative, so that a clone finds it."""
+    inside = "://" not in source and Path(source).is_relative_to(project.root)
+    return Path(source).relative_to(project.root).as_posix() if inside else source
+
+
+def _list_release(project: Project, study: str, name: str, source: str) -> None:
+    """`params.yaml` overlays the study's file, so whichever of the two decides is the one that is edited."""
+    conf = project.root / "conf" / "study" / f"{study}.yaml"
+    with _edited(project.root / "params.yaml") as params, _edited(conf) as own:
+        studies = params.get("studies") or {}
+        if study in studies and not studies[study]:
+            studies[study] = {}
+        overlay = studies.get(study, own)
+        (overlay if "releases" in overlay else own).setdefault("releases", {})[name] = source
+        overlay["release"] = name
+
+
+@contextmanager
+def _edited(path: Path) -> Iterator[Any]:
+    """A YAML file's content, to change in place. Its comments and quotes are kept."""
+    editor, before, after = YAML(), io.StringIO(), io.StringIO()
+    editor.preserve_quotes, editor.width = True, 110
+    content = editor.load(path.read_text(encoding="utf-8-sig")) or {}
+    editor.dump(content, before)
+    yield content
+    editor.dump(content, after)
+    if after.getvalue() != before.getvalue():
+        write_atomically(path, after.getvalue())

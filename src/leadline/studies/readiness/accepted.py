@@ -1,0 +1,64 @@
+"""`gold/STUDY/references.yml`: each question's accepted value, and each decision. See `docs/releases.md`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import yaml
+from pydantic import Field, model_validator
+
+from leadline.core.cells import file_name
+from leadline.core.disk.files import write_atomically
+from leadline.core.hashing import hash_json
+from leadline.core.records import Frozen, require_known_format
+from leadline.core.storage.project import Project
+from leadline.data.yaml_files import load_yaml, read_yaml
+from leadline.studies.readiness.timelines import Accepted
+
+FORMAT = 1
+HEADING = "# Accepted references. `leadline release add` and `leadline references decide` write this file.\n"
+
+
+class AcceptedFile(Frozen):
+    format: int = FORMAT
+    release: str = Field(description="New or edited SQL is run on this release")
+    releases: tuple[str, ...] = Field(description="Oldest first, with any that the study no longer lists")
+    questions: dict[str, Accepted] = {}
+
+    @classmethod
+    def read(cls, path: Path) -> "AcceptedFile | None":
+        if not path.exists():
+            return None
+        if isinstance(content := read_yaml(path), dict) and isinstance(content.get("format"), int):
+            require_known_format(path, content["format"], FORMAT)
+        return load_yaml(path, cls)
+
+    def write(self, path: Path) -> None:
+        content = {"format": FORMAT, **self.model_dump(mode="json", by_alias=True, exclude_defaults=True)}
+        write_atomically(path, HEADING + yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
+
+    @property
+    def digest(self) -> str:
+        """Of all that a mark depends on."""
+        unmarked = {"decisions": {"__all__": {"why", "date"}}}
+        return hash_json({case: each.model_dump(exclude=unmarked) for case, each in self.questions.items()})
+
+    def order(self, listed: Sequence[str]) -> list[str]:
+        """The study's releases in its own order, and each dropped one after the release that it followed."""
+        order = list(listed)
+        for place, name in enumerate(self.releases):
+            if name not in order:
+                order.insert(order.index(self.releases[place - 1]) + 1 if place else 0, name)
+        return order
+
+    @model_validator(mode="after")
+    def _releases_are_known(self) -> Self:
+        named = {entry.release for entry in self.questions.values()}
+        named |= {each.release for entry in self.questions.values() for each in entry.decisions}
+        if unknown := {self.release, *named} - set(self.releases):
+            raise ValueError(f"{', '.join(sorted(unknown))} is missing under `releases`")
+        return self
+
+
+def accepted_path(project: Project, study: str) -> Path:
+    return project.path(Path("gold", file_name(study), "references.yml"))

@@ -1,0 +1,176 @@
+"""Works out what each question's answers are held to on each release, and which references have moved."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+from leadline.core.cases import same_value
+from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
+from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
+from leadline.studies.readiness.config import ReadinessConfig
+from leadline.studies.readiness.questions import Question, QuestionFile
+from leadline.studies.readiness.references import FirstCell, as_observed, as_reference, first_cells
+from leadline.studies.readiness.sources import Sources
+from leadline.studies.readiness.timelines import Accepted, Move, Timeline, Value
+
+log = logging.getLogger(__name__)
+
+
+class AnswerKey:
+    """It opens a release only when the file of accepted references cannot answer."""
+
+    def __init__(
+        self,
+        config: ReadinessConfig,
+        project: Project,
+        file: QuestionFile,
+        sources: Sources,
+        unwritten: AcceptedFile | None = None,
+    ) -> None:
+        """`unwritten` stands in for the file of accepted references, if there is none."""
+        self.path = accepted_path(project, config.name)
+        self.stored = AcceptedFile.read(self.path) or unwritten
+        self.listed = list(config.releases)
+        self.order = self.stored.order(self.listed) if self.stored else self.listed
+        self._config, self._cache, self._file, self._sources = config, project.cache, file, sources
+        self._cells: dict[tuple[str, str], FirstCell] = {}
+        self._require_known_releases()
+
+    @cached_property
+    def standing(self) -> str | None:
+        named = self._file.release
+        if named and named not in self.listed:
+            log.info("The questions name release %s, which the study lacks, so it is passed over.", named)
+        return named if named in self.listed else None
+
+    @cached_property
+    def anchor(self) -> str:
+        """The release that new or edited SQL is run on."""
+        return self._nearest(self.standing or (self.stored.release if self.stored else self.listed[-1]))[0]
+
+    def cells(self, questions: Sequence[Question], release: str) -> list[FirstCell]:
+        """What each question's SQL gives on a release."""
+        queries = [question.sql_on(release, self.order) for question in questions]
+        if new := [query for query in queries if (release, query) not in self._cells]:
+            digest, database = self._sources.release(release).digest, partial(self._sources.database, release)
+            found = first_cells(new, digest, database, self._cache, self._config.query_seconds)
+            self._cells |= {(release, query): cell for query, cell in zip(new, found, strict=True)}
+        return [self._cells[release, query] for query in queries]
+
+    def value(self, question: Question, release: str) -> Value:
+        (cell,) = self.cells([question], release)
+        return None if as_observed(question, cell) is None else cell.text
+
+    def asked_on(self, questions: Sequence[Question], release: str) -> list[Question]:
+        return [question for question in questions if question.is_asked_on(release, self.order)]
+
+    def stored_timeline(self, question: Question) -> Timeline | None:
+        """From the file alone. None if it lacks the question, or the SQL or `release:` has been edited."""
+        entry = self.stored.questions.get(question.id) if self.stored else None
+        if (
+            not entry
+            or entry.sql != question.sql_hash
+            or self._standing(question) not in (None, entry.release)
+        ):
+            return None
+        return self._timeline(question, entry)
+
+    def timelines(self, questions: Sequence[Question]) -> dict[str, Timeline]:
+        """For each question that does not follow the release.
+
+        Raises:
+            InputError: No release gives a usable reference for a question.
+        """
+        fixed = [question for question in questions if not question.follows_release]
+        timelines = {each.id: timeline for each in fixed if (timeline := self.stored_timeline(each))}
+        new = [question for question in fixed if question.id not in timelines]
+        self.cells(self.asked_on(new, self.anchor), self.anchor)  # All at once, over one connection.
+        problems = []
+        for question in new:
+            try:
+                timelines[question.id] = self._timeline(question, self._accept(question))
+            except ValueError as problem:
+                problems.append(f"{question.id}: {problem}")
+        if problems:
+            where = f"{self._config.questions}, on release {self.anchor},"
+            heading = f"{where} has references that cannot be used, so nothing was run. Mend or remove these"
+            raise InputError.listing(heading, problems)
+        return timelines
+
+    def moves(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Move]]:
+        """Over every listed release that is on this machine."""
+        timelines, at_hand = self.timelines(questions), []
+        for release in self.listed:
+            try:
+                self.cells(self.asked_on(questions, release), release)
+                at_hand.append(release)
+            except InputError as error:
+                if release == self._config.release:
+                    raise
+                log.warning("The references of release %s are not checked: %s", release, error)
+        for question in (question for question in questions if question.id in timelines):
+            asked = [release for release in at_hand if question.is_asked_on(release, self.order)]
+            for move in timelines[question.id].moves({each: self.value(question, each) for each in asked}):
+                yield question, move
+
+    def as_file(self) -> AcceptedFile:
+        """The file with every question's present entry. Those of removed questions stay."""
+        entries = {case: timeline.entry for case, timeline in self.timelines(self._file.questions).items()}
+        kept = self.stored.questions if self.stored else {}
+        return AcceptedFile(release=self.anchor, releases=tuple(self.order), questions=kept | entries)
+
+    def _accept(self, question: Question) -> Accepted:
+        """Take the value from the release that gave the accepted ones, or else from the nearest that can."""
+        old = self.stored.questions.get(question.id) if self.stored else None
+        problems = []
+        for release in self._nearest(self._standing(question) or (old.release if old else self.anchor)):
+            if not question.is_asked_on(release, self.order):
+                continue
+            (cell,) = self.cells([question], release)
+            try:
+                as_reference(question, cell)
+            except ValueError as problem:
+                problems.append(problem)
+                if cell.text is not None or cell.timed_out:  # The fault is the question's own.
+                    break
+            else:
+                decisions = old.decisions if old and self._decisions_hold(question, old) else ()
+                return Accepted(
+                    accepted=str(cell.text), release=release, sql=question.sql_hash, decisions=decisions
+                )
+        raise problems[0] if problems else ValueError("no listed release lies between its since and until")
+
+    def _decisions_hold(self, question: Question, old: Accepted) -> bool:
+        """They outlast an edit of the SQL that changes none of the values that were decided on."""
+        seen = {old.release: old.accepted} | {each.release: each.after for each in old.decisions}
+        return old.sql == question.sql_hash or all(
+            same_cell(question, self.value(question, release), value)
+            for release, value in seen.items()
+            if release in self.listed and question.is_asked_on(release, self.order)
+        )
+
+    def _timeline(self, question: Question, entry: Accepted) -> Timeline:
+        standing = self._standing(question) if self._standing(question) == entry.release else None
+        return Timeline(entry, self.order, partial(same_cell, question), standing)
+
+    def _standing(self, question: Question) -> str | None:
+        return self.standing if self.standing and question.is_asked_on(self.standing, self.order) else None
+
+    def _nearest(self, release: str) -> list[str]:
+        return sorted(self.listed, key=lambda each: abs(self.order.index(each) - self.order.index(release)))
+
+    def _require_known_releases(self) -> None:
+        problems = [
+            f"{question.id}: {release}"
+            for question in self._file.questions
+            for release in question.named_releases
+            if release not in self.order
+        ]
+        if problems:
+            heading = f"{self._config.questions} names releases that are not among {', '.join(self.order)}"
+            raise InputError.listing(heading, problems)
+
+
+def same_cell(question: Question, one: Value, other: Value) -> bool:
+    return same_value(*(as_observed(question, FirstCell(each)) for each in (one, other)))

@@ -1,0 +1,62 @@
+"""Holds the answers in an earlier score sheet to today's accepted references. It needs no data."""
+
+from typing import TYPE_CHECKING, cast
+
+from leadline.comparison.scoresheets import CaseFacts, ScoreRow, ScoreSheet
+from leadline.core.cases import Case, same_value
+from leadline.studies.readiness.questions import Question
+from leadline.studies.readiness.references import FirstCell, as_reference
+from leadline.studies.readiness.scoring import Reference, mark
+
+if TYPE_CHECKING:
+    from leadline.studies.readiness.study import ReadinessStudy
+
+
+def remarked(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
+    """A case stays as it was if its wording has changed, or the file or the sheet lacks what is needed."""
+    if (release := sheet.factors.get("release", "")) not in study.key.order:
+        return sheet
+    cases, rows = dict(sheet.cases), []
+    questions = {question.id: question for question in study.file.questions}
+    today = {
+        case: _today(study, sheet, questions[case], release) for case in sheet.observed if case in questions
+    }
+    for row in sheet.rows:
+        if found := today.get(row.case):
+            case, facts = found
+            was = sheet.facts(row)
+            if same_value(case.reference, row.reference) and was.marking in ("", facts.marking):
+                cases[row.case] = facts
+            elif row.answer is not None:
+                cases[row.case], row = facts, _marked(row, questions[row.case], case)
+        elif study.key.standing and row.case not in cases:
+            cases[row.case] = CaseFacts()  # The questions file has decided every move.
+        rows.append(row)
+    return sheet.model_copy(update={"cases": cases, "rows": tuple(rows)})
+
+
+def _today(
+    study: "ReadinessStudy", sheet: ScoreSheet, question: Question, release: str
+) -> tuple[Case, CaseFacts] | None:
+    if question.follows_release or not (timeline := study.key.stored_timeline(question)):
+        return None
+    observed = None if sheet.observed[question.id] is None else str(sheet.observed[question.id])
+    try:
+        reference = as_reference(question, FirstCell(timeline.mark(release, observed)))
+    except ValueError:
+        return None
+    case = study.case_on(release, question, reference, timeline, observed)
+    facts = CaseFacts.of(case, case.marking)
+    was = sheet.cases.get(question.id, facts)
+    # What other SQL gave on that release says nothing of today's.
+    undecided = facts.undecided and was.solution == facts.solution
+    return (case, facts.model_copy(update={"undecided": undecided})) if was.input == facts.input else None
+
+
+def _marked(row: ScoreRow, question: Question, case: Case) -> ScoreRow:
+    """The user's own scores are dropped, as they may rest on the old reference."""
+    reference = cast(Reference, case.reference)
+    grade = mark(f"FINAL ANSWER: {row.answer}" if row.answer else "", question.kind, reference, question.tol)
+    return row.model_copy(
+        update={"reference": reference, "scores": grade.scores if row.scored else row.scores}
+    )

@@ -1,0 +1,70 @@
+"""Traces each reference that differs between two releases to the tables and columns that move it."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from leadline.comparison.explain.causes import causes
+from leadline.comparison.explain.explanations import Explanation, MovedReference, ReferenceMove
+from leadline.comparison.explain.releases import Edit, ReleasePair, opened
+from leadline.core.cases import same_value
+from leadline.core.grouping import grouped
+from leadline.studies.readiness.questions import Question
+from leadline.studies.readiness.references import FirstCell, as_observed, first_cell
+
+if TYPE_CHECKING:
+    from leadline.studies.readiness.study import ReadinessStudy
+
+
+def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]) -> Explanation:
+    """From the release under test in one study to that in the other. Held-out questions are not hidden."""
+    before, after = old.config.release, new.config.release
+    first, second = old.sources.release(before), new.sources.release(after)
+    if first.digest == second.digest:
+        return Explanation()
+    asked = new.key.asked_on(old.key.asked_on(questions, before), after)
+    values = zip(asked, old.key.cells(asked, before), new.key.cells(asked, after), strict=True)
+    observed = [(each, as_observed(each, was), as_observed(each, now)) for each, was, now in values]
+    unchanged = [name for name, digest in first.tables.items() if second.tables.get(name) == digest]
+    with opened(old.sources.database(before), new.sources.database(after), unchanged) as pair:
+        cases = []
+        for question, was, now in observed:
+            if not same_value(was, now):
+                queries = [question.sql_on(after, new.key.order), question.sql_on(before, old.key.order)]
+                value = partial(_value, pair, question, queries, new.config.query_seconds)
+                found = causes(pair.edits(" ".join(queries)), value)
+                cases.append(MovedReference(question.id, was, now, list(map(str, found))))
+        return Explanation(list(pair.changes.values()), cases)
+
+
+def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[ReferenceMove]:
+    """Each move of a reference with its causes, on every release or on the one named."""
+    moves = [pair for pair in study.key.moves(study.questions) if release in (None, pair[1].release)]
+    found: dict[tuple[str, str], Sequence[str]] = {}
+    for (since, moved), same in grouped(moves, lambda pair: (pair[1].since, pair[1].release)).items():
+        traced = trace(study.on_release(since), study.on_release(moved), [question for question, _ in same])
+        found |= {(each.case, moved): each.causes for each in traced.cases}
+    return [
+        ReferenceMove(
+            question.id,
+            move.release,
+            as_observed(question, FirstCell(move.before)),
+            as_observed(question, FirstCell(move.after)),
+            found.get((question.id, move.release), []),
+            move.decision.reason if move.decision else "undecided",
+            move.decision.why if move.decision else "",
+            move.decision.date if move.decision else "",
+        )
+        for question, move in sorted(moves, key=lambda pair: study.key.order.index(pair[1].release))
+    ]
+
+
+def _value(
+    pair: ReleasePair, question: Question, queries: Sequence[str], seconds: float, edits: frozenset[Edit]
+) -> object:
+    """Where the SQL differs by release, whichever of the two runs on this mixture gives the value."""
+    pair.show(edits)
+    cells = (
+        first_cell(pair.connection, query, seconds) for query in dict.fromkeys(queries[:: 1 if edits else -1])
+    )
+    return next((as_observed(question, cell) for cell in cells if not cell.problem), None)
