@@ -9,10 +9,13 @@ from leadline.comparison.explain.releases import opened
 from tests.support import needs
 
 BASE = """
-    CREATE TABLE sites AS SELECT 'site-' || i AS site, 'r' || i % 3 AS region, 'note ' || i AS remark FROM range(12) t(i);
+    CREATE TABLE sites AS SELECT 'site-' || i AS site, 'r' || i % 3 AS region, 'note ' || i AS remark
+        FROM range(12) t(i);
     CREATE TABLE casts AS SELECT i AS id, 'site-' || hash(i, {seed}) % 12 AS site, 2000 + i % 7 AS year,
-        (hash(i, {seed}, 1) % 9000 + 1) / 100 AS depth, (hash(i, {seed}, 2) % 300) / 10 AS heat FROM range({rows}) t(i);
-    CREATE TABLE tows AS SELECT 2000 + i % 7 AS year, 't' || i AS tow, i % 5 + 1 AS eggs FROM range({rows}) t(i);
+        (hash(i, {seed}, 1) % 9000 + 1) / 100 AS depth, (hash(i, {seed}, 2) % 300) / 10 AS heat
+        FROM range({rows}) t(i);
+    CREATE TABLE tows AS SELECT 2000 + i % 7 AS year, 't' || i AS tow, i % 5 + 1 AS eggs
+        FROM range({rows}) t(i);
     CREATE VIEW deep AS SELECT depth FROM casts;
 """
 FAULTS = {
@@ -96,7 +99,8 @@ def test_a_key_that_is_respelled_in_both_tables_is_no_cause(tmp_path):
             ["depth"],
         ),
         (
-            "DELETE FROM casts WHERE id < 20; INSERT INTO casts SELECT id + 100, site, 2020, depth + 0.001, heat / 7 FROM casts LIMIT 20",
+            "DELETE FROM casts WHERE id < 20; "
+            "INSERT INTO casts SELECT id + 100, site, 2020, depth + 0.001, heat / 7 FROM casts LIMIT 20",
             [None],
         ),
         ("INSERT INTO casts FROM casts LIMIT 3", [None]),
@@ -111,7 +115,8 @@ def test_changes_are_found_with_no_declared_key(tmp_path, change, parts):
 
 
 def test_offsets_schemas_odd_names_and_whole_tables(tmp_path):
-    base = """CREATE SCHEMA "o'dd"; CREATE TABLE "o'dd"."a b" AS SELECT i AS n, i / 2 AS "ro""w", [i] AS list FROM range(9) t(i);
+    base = """CREATE SCHEMA "o'dd"; CREATE TABLE "o'dd"."a b" AS
+        SELECT i AS n, i / 2 AS "ro""w", [i] AS list FROM range(9) t(i);
         CREATE TABLE old AS SELECT 1 AS x; CREATE MACRO twice(x) AS 2 * x"""
     change = """UPDATE "o'dd"."a b" SET "ro""w" = "ro""w" + 273.15; DELETE FROM "o'dd"."a b" WHERE n = 0;
         DROP TABLE old; CREATE TABLE new AS SELECT 2 AS x"""
