@@ -5,14 +5,14 @@ python benchmarks/coverage.py [--simulations 4000] [--random 100]
 
 import argparse
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.special import expit, ndtri
 
 from leadline.stats.intervals import Estimate, bootstrap_interval, mean_interval
-from leadline.stats.paired import paired_bootstrap, paired_difference, sign_flip_test
+from leadline.stats.paired import paired_bootstrap, paired_difference, verdict
 
 CLUSTER_OF = np.repeat(np.arange(13), [6, 2, *[1] * 11])
 DATASETS, RUNS = len(CLUSTER_OF), 5
@@ -46,6 +46,18 @@ class Datasets:
         weaker = level - self.shift + self.interaction_sd * (normal("cluster") + normal("dataset"))
         return [(expit(weaker + 0.5 * normal("run")) * kept).mean(axis=2), scores.mean(axis=2)]
 
+    def unchanged(self, random: np.random.Generator, count: int) -> list[np.ndarray]:
+        """Two sides that share each dataset's difficulty, and have their own noise and crashes."""
+        normal = partial(_by_unit, random.standard_normal, count)
+        level = self.logit + self.cluster_sd * normal("cluster") + self.dataset_sd * normal("dataset")
+
+        def side() -> np.ndarray:
+            own = self.interaction_sd * (normal("cluster") + normal("dataset")) + 0.5 * normal("run")
+            kept = np.where(_by_unit(random.random, count, self.crash_unit) < self.crashes, CRASHED, 1)
+            return (expit(level + own) * kept).mean(axis=2)
+
+        return [side(), side()]
+
 
 def _by_unit(source: Callable, count: int, unit: str) -> np.ndarray:
     """Random numbers that all the runs of one cluster, dataset or run share."""
@@ -74,6 +86,9 @@ class Questions:
             latent = _blend(difficulty, random.standard_normal((count, QUESTIONS, REPEATS)), self.correlation)
             sides.append((latent < ndtri(accuracy)).mean(axis=2))
         return sides
+
+    def unchanged(self, random: np.random.Generator, count: int) -> list[np.ndarray]:
+        return replace(self, accuracies=self.accuracies[:1] * 2).draw(random, count)
 
 
 def _blend(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
@@ -120,6 +135,8 @@ class Simulation:
         self.truth = means[1] - means[0] if self.paired else means[0]
         sides = [side.tolist() for side in scenario.draw(random, count)]
         self.samples = [(*sample, scenario.groups) for sample in zip(*sides, strict=True)]
+        twins = scenario.unchanged(random, count)
+        self.unchanged = [(a.tolist(), b.tolist(), scenario.groups) for a, b in zip(*twins, strict=True)]
 
     def default(self) -> tuple[float, float]:
         return self._coverage_and_width(paired_difference if self.paired else mean_interval)
@@ -130,12 +147,20 @@ class Simulation:
         )
 
     def rejections(self) -> float:
-        return float(np.mean([sign_flip_test(*sample).p <= 0.05 for sample in self.samples]))
+        return _found(self.samples)
+
+    def false_alarms(self) -> float:
+        """The share of verdicts of higher or lower, where both sides are the same agent."""
+        return _found(self.unchanged)
 
     def _coverage_and_width(self, method: Callable[..., Estimate]) -> tuple[float, float]:
         ends = np.array([(found.low, found.high) for found in (method(*sample) for sample in self.samples)])
         covered = (ends[:, 0] <= self.truth) & (self.truth <= ends[:, 1])
         return float(covered.mean()), float(np.diff(ends).mean())
+
+
+def _found(samples: list[tuple]) -> float:
+    return float(np.mean([verdict(*sample) in ("higher", "lower") for sample in samples]))
 
 
 def main() -> None:
@@ -144,16 +169,26 @@ def main() -> None:
     parser.add_argument("--random", type=int, default=100, help="the number of random scenarios")
     options = parser.parse_args()
     random = np.random.default_rng(1)
-    print("| Scenario | True value | Default: coverage | Width | Bootstrap: coverage | Width | p ≤ 0.05 |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print(
+        "| Scenario | True value | Default: coverage | Width | Bootstrap: coverage | Width | Found | False |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, scenario in NAMED.items():
         run = Simulation(scenario, random, options.simulations)
         methods = " | ".join(f"{held:.1%} | {width:.2f}" for held, width in (run.default(), run.bootstrap()))
         rejected = f"{run.rejections():.0%}" if run.paired else ""
-        print(f"| {name} | {run.truth:z.2f} | {methods} | {rejected} |", flush=True)
-    others = random_scenarios(random, options.random)
-    if held := [Simulation(scenario, random, options.simulations).default()[0] for scenario in others]:
-        print(f"\n{len(held)} random scenarios: lowest {min(held):.1%}, median {np.median(held):.1%}.")
+        print(
+            f"| {name} | {run.truth:z.2f} | {methods} | {rejected} | {run.false_alarms():.1%} |", flush=True
+        )
+    others = (
+        Simulation(each, random, options.simulations) for each in random_scenarios(random, options.random)
+    )
+    if measured := [(run.default()[0], run.false_alarms()) for run in others]:
+        held, alarms = zip(*measured, strict=True)
+        print(
+            f"\n{len(held)} random scenarios: lowest coverage {min(held):.1%}, median {np.median(held):.1%}."
+        )
+        print(f"Their false alarms: highest {max(alarms):.1%}, median {np.median(alarms):.1%}.")
 
 
 if __name__ == "__main__":

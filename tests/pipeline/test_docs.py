@@ -42,7 +42,8 @@ def test_every_command_and_flag_that_a_page_shows_exists():
     for line in lines:
         command, words = main, shlex.split(re.split(r" [|>&]", line)[0], comments=True)
         while isinstance(command, click.Group):
-            command = command.get_command(click.Context(command), words.pop(0))
+            named = words and (command is main or words[0] in command.commands)
+            command = command.get_command(click.Context(command), words.pop(0) if named else "list")
         assert command, line
         flags = {
             flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)

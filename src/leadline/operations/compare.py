@@ -49,8 +49,8 @@ def compared(
         if any(value_of(first, key) != value_of(second, key) for key in (group, f"{group}.id"))
     ]
     (old, old_study), (new, new_study) = (_side(str(side), shared, folder) for side in (before, after))
-    for words in (without(shared, *map(key_of, first), *map(key_of, second)), first, second):
-        require_named([old, new], words, "Neither side")
+    if not (old_study or new_study):  # A selection has refused what its study lacks.
+        require_named([old, new], shared, "Neither side")
     return Comparison(old, new, varied), [old_study, new_study]
 
 

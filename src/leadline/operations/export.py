@@ -1,17 +1,16 @@
 """Writes stored trials as plain files, as Inspect logs, or to MLflow."""
 
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.storage.cell_notes import remembered
 from leadline.core.storage.project import Project
 from leadline.operations.config.composition import choices
-from leadline.operations.config.selection import select
+from leadline.operations.config.selection import Selection, restore_pulled, select
 from leadline.tracking import archives
 from leadline.tracking.inspect.extra import require_inspect
-from leadline.tracking.mlflow.export import export, pages
+from leadline.tracking.mlflow.export import chart_versions, export, has_misplaced_runs, pages
 
 log = logging.getLogger(__name__)
 
@@ -62,27 +61,31 @@ def update_mlflow(*, project: Path | str = ".") -> dict[str, dict[str, str]]:
         LeadlineError: No trial is stored, or MLflow cannot be written to.
     """
     found, links = Project.find(project), {}
-    for study, overrides in _stored_studies(found):
-        words = " ".join(overrides)
-        try:
-            evaluation = select(found, overrides).stored()
-        except InputError as error:
-            log.warning("%s is left out: %s", words, error)
+    for study in choices(found, "study"):
+        restore_pulled(found, study)
+        if not any(remembered(found.store, study)):
             continue
-        if evaluation.results:
-            log.info("Updating MLflow: %s", words)
-            export(evaluation)
+        log.info("Updating MLflow: study=%s", study)
+        try:
+            selection = select(found, [f"study={study}"])
+        except InputError as error:
+            log.warning("study=%s is left out: %s", study, error)
+            continue
+        if export_versions(selection):
             links[study] = pages(found, study)
     if not links:
         raise LeadlineError("No stored trial fits, so there is nothing to show. Start with `leadline run`.")
     return links
 
 
-def _stored_studies(project: Project) -> Iterator[tuple[str, list[str]]]:
-    """Each study with trials, and the overrides for each release that it was run on."""
-    for study in choices(project, "study"):
-        releases = {cell.factors.get("release") for cell in remembered(project.store, study)}
-        if any(any(folder.glob("*.zip")) for folder in (project.packs(study), project.imported(study))):
-            releases.add(None)
-        for release in sorted(releases, key=str):
-            yield study, [f"study={study}", *([f"release='{release}'"] if release else [])]
+def export_versions(selection: Selection) -> bool:
+    """Export what is stored of every release or skill version, and return whether anything is."""
+    evaluations = list(selection.stored_versions())
+    # Twice if need be, as a part of a cell is set apart only once a whole one is there.
+    for evaluation in evaluations:
+        export(evaluation)
+    for evaluation in evaluations if has_misplaced_runs(selection.study) else ():
+        export(evaluation)
+    if evaluations and selection.study.version_factors:
+        chart_versions(evaluations)
+    return bool(evaluations)

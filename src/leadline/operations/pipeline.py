@@ -138,6 +138,7 @@ def write_pinned_report(selection: Selection) -> Evaluation:
 
 def export(project: Project) -> None:
     """The last stage fails on a bad result. An earlier one would leave the old report looking current."""
+    from leadline.operations.export import export_versions
     from leadline.tracking.mlflow.export import export as export_to_mlflow
 
     names = pipeline_studies(project)
@@ -146,6 +147,8 @@ def export(project: Project) -> None:
         if selection.options.tracking:
             page = project.root / "reports" / name / "index.html"
             export_to_mlflow(_pinned_evaluation(selection), [page] if page.exists() else [])
+            if len(selection.study.versions()) > 1:  # A decision may have changed earlier versions' scores.
+                export_versions(selection)
     faults = [
         f"{name} is not {quality}: see reports/{name}/index.html"
         for name in names

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from leadline.core.agents import Agent, is_offline
 from leadline.core.errors import InputError, LeadlineError, RunStopped
+from leadline.core.git import git_text
 from leadline.core.hashing import hash_json
 from leadline.core.phrases import counted
 from leadline.core.plans import look_up
@@ -134,6 +135,8 @@ def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledge
     for cell in selection.cells:
         remember(study.project.store, cell)
     context = RunContext(study.project.store, study.sandbox, ledger)
+    if missing and (commit := git_text(study.project.home, "rev-parse", "--verify", "HEAD")):
+        context.environment["commit"] = commit
     seen: set[str] = set()
     with display(study.config.name, ledger) as show:
         runner = Runner(context, selection.options.concurrency, show)

@@ -30,6 +30,8 @@ Key = TypeVar("Key", bound=Hashable)
 ALPHA = 0.05
 FEWEST_CLUSTERS = 6
 """With fewer, no two-sided p can reach `ALPHA`."""
+PADDING = 0.5
+"""Half a cluster at each end, as a difference has twice the range of its score."""
 MOST_CLUSTERS_ENUMERATED = 40
 SAMPLED_FLIPS = 99_999
 
@@ -67,7 +69,7 @@ def paired_difference(
     span = None
     if bounds and all(bounds[0] <= value <= bounds[1] for value in (*before, *after)):
         span = (bounds[0] - bounds[1], bounds[1] - bounds[0])
-    return mean_interval(_differences(before, after), groups, span)
+    return mean_interval(_differences(before, after), groups, span, PADDING)
 
 
 def paired_bootstrap(
@@ -148,11 +150,13 @@ def questions_needed(gain: float, spread: float, bounds: Bounds | None = UNIT, p
     """
     if not (gain and math.isfinite(gain) and 0 <= spread < math.inf and 0.5 <= power < 1):
         raise ValueError("Needs a gain other than 0, a spread of 0 or more, and a power from 0.5 to below 1.")
-    padding = 2 * (bounds[1] - bounds[0]) ** 2 if bounds else 0.0
+    padding = 2 * PADDING * (bounds[1] - bounds[0]) ** 2 if bounds else 0.0
 
     def enough(count: int) -> bool:
         # In sums over questions: the interval's margin, plus the room that chance needs.
-        squares = count * spread**2 + (padding + 2 * gain**2 * count / (count + 2) if bounds else 0.0)
+        squares = count * spread**2 + (
+            padding + gain**2 * count / (count / (2 * PADDING) + 1) if bounds else 0.0
+        )
         margin = student_quantile(count) * math.sqrt(squares)
         return count * abs(gain) >= margin + NormalDist().inv_cdf(power) * spread * math.sqrt(count)
 

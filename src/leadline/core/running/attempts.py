@@ -37,6 +37,8 @@ class RunContext:
     ledger: Ledger
     stop: threading.Event = field(default_factory=threading.Event)
     stopped_by: BaseException | None = None
+    environment: Json = field(default_factory=dict)
+    """Recorded with each trial."""
 
     def halt(self, cause: BaseException) -> None:
         self.stopped_by = self.stopped_by or cause
@@ -77,7 +79,12 @@ class RunContext:
                 labels=dict(labels),
                 outcome=outcome,
                 started=started,
-                environment={**_versions(), "folder": folder.name, **workspace.environment},
+                environment={
+                    **_versions(),
+                    **self.environment,
+                    "folder": folder.name,
+                    **workspace.environment,
+                },
             )
             self.store.save(record)
         return record

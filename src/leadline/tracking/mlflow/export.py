@@ -10,12 +10,26 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from leadline.comparison.history import History, Version
+from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
+from leadline.core.hashing import hash_json
+from leadline.core.plans import AnyStudy
 from leadline.core.secrets import without_passwords
 from leadline.core.storage.project import Project
 from leadline.tracking.mlflow.location import OFFLINE, Location, experiment_name
-from leadline.tracking.mlflow.runs import cell_runs, hash_artifacts
+from leadline.tracking.mlflow.runs import (
+    CHARTED,
+    PLACE,
+    VERSION_ORDER,
+    LoggedRun,
+    cell_runs,
+    hash_artifacts,
+    legal_name,
+    place_of,
+    placed,
+)
 
 if TYPE_CHECKING:
     from leadline.tracking.mlflow.writer import Writer
@@ -38,16 +52,52 @@ def export(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> int:
     """
     study = evaluation.study
     runs, artifacts_hash = cell_runs(evaluation), hash_artifacts(artifacts)
-    logged = Location.of(study.project).peek(experiment_name(study.config.name))
-    if all(run.is_in(logged, artifacts_hash) for run in runs):
+    logged = _peek(study)
+    if all(run.is_in(logged, artifacts_hash) for run in placed(runs, logged)):
         return 0
     with _writer(study.project, study.config.name) as writer:
         writer.save_table_view([*study.headline.values()], [*study.factors()])
-        return sum(writer.write(run, artifacts, artifacts_hash) for run in runs)
+        return sum(writer.write(run, artifacts, artifacts_hash) for run in placed(runs, writer.logged()))
+
+
+def chart_versions(evaluations: Sequence[Evaluation]) -> None:
+    """Give the runs of these exported versions, oldest first, their score on the cases that all share."""
+    study, versions, places = evaluations[-1].study, [], {}
+    for number, evaluation in enumerate(evaluations, start=1):
+        sheet = ScoreSheet.from_evaluation(evaluation)
+        for results, rows in zip(evaluation.cells, sheet.by_cell().values(), strict=True):
+            versions.append(Version(str(number), None, sheet.model_copy(update={"rows": tuple(rows)})))
+            places[str(number), rows[0].model, rows[0].effort, rows[0].condition] = place_of(
+                results[0].cell, evaluation.study
+            )
+    history = History(study.config.name, versions)
+    score = f"same_cases.{legal_name(history.title)}"
+    metrics = {
+        places[each.version, each.model, each.effort, each.condition]: {
+            score: each.value,
+            VERSION_ORDER: float(each.version),
+        }
+        for each in history.points
+    }
+    charted = {run.tags.get(PLACE): run.tags.get(CHARTED) for run in _peek(study)}
+    if any(charted.get(place) != hash_json(own) for place, own in metrics.items()):
+        with _writer(study.project, study.config.name) as writer:
+            writer.chart_versions(metrics, score)
+
+
+def has_misplaced_runs(study: AnyStudy) -> bool:
+    """Whether a part of a cell was exported before any whole one, and so shares its metrics' names."""
+    return {"whole", "partial"} <= {run.extent for run in _peek(study)}
+
+
+def _peek(study: AnyStudy) -> list[LoggedRun]:
+    location = Location.of(study.project)
+    location.follow_move()
+    return location.peek(experiment_name(study.config.name))
 
 
 def pages(project: Project, study: str) -> dict[str, str]:
-    """The addresses of a study's `table` and `traces`, relative to MLflow's own."""
+    """The addresses of a study's `table`, `traces` and any `chart`, relative to MLflow's own."""
     with _writer(project, study) as writer:
         return writer.pages()
 

@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -13,6 +13,7 @@ from leadline.tracking.mlflow.runs import LoggedRun
 
 OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 SQLITE = "sqlite:///"
+ARTIFACT_PATHS = (("experiments", "artifact_location"), ("runs", "artifact_uri"), ("trace_tags", "value"))
 TAGS_OF_RUNS = """
     SELECT runs.run_uuid, runs.status, tags.key, tags.value
     FROM experiments JOIN runs USING (experiment_id) JOIN tags USING (run_uuid)
@@ -44,6 +45,26 @@ class Location:
         if not self.uri.startswith(SQLITE):
             return None
         return Path(unquote(self.uri.removeprefix(SQLITE).partition("?")[0]))
+
+    def follow_move(self) -> None:
+        """MLflow keeps artifacts' absolute paths. Point them into this project, if it was moved or copied."""
+        if not (
+            self.database
+            and self.database.is_file()
+            and self.database.is_relative_to(self.artifacts.parents[1])
+        ):
+            return
+        here, ending = self.artifacts.as_uri(), "/".join(self.artifacts.parts[-2:])
+        with (
+            suppress(sqlite3.Error),
+            closing(sqlite3.connect(self.database, timeout=1)) as database,
+            database,
+        ):
+            places = database.execute("SELECT artifact_location FROM experiments").fetchall()
+            for old in {place.rpartition("/")[0] for (place,) in places} - {here}:
+                for table, column in ARTIFACT_PATHS if old.endswith(ending) else ():
+                    moved = f"? || substr({column}, {len(old) + 1}) WHERE substr({column}, 1, {len(old)}) = ?"
+                    database.execute(f"UPDATE {table} SET {column} = {moved}", [here, old])
 
     def peek(self, experiment: str) -> list[LoggedRun]:
         """The experiment's runs, if they are in an SQLite file that can be read now."""

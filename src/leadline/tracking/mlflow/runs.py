@@ -2,19 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leadline.core.cells import Cell, file_name
 from leadline.core.evaluations import Evaluation
+from leadline.core.git import git_text
 from leadline.core.hashing import hash_file, hash_folder, hash_json, hash_text
-from leadline.core.plans import AnyStudy
-from leadline.core.records import Json
+from leadline.core.plans import AnyStudy, first_trials
+from leadline.core.records import Json, Record
 from leadline.core.results import Result
 from leadline.stats.summary import summarize
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
 LONGEST_PARAMETER = 250
 COUNTS = ("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed")
 NOT_DATASETS = frozenset({"code"})
@@ -28,6 +29,12 @@ BASIS = "leadline.basis"
 CONTENT = "leadline.content"
 TRIALS = "leadline.trials"
 ARTIFACTS = "leadline.artifacts"
+EXTENT = "leadline.extent"
+"""`whole`, or for a part of a cell `partial`, and `set apart` once its scores have other names."""
+CHARTED = "leadline.charted"
+"""A hash of the run's metrics for the chart of versions."""
+VERSION_ORDER = "version_order"
+COMMIT = "mlflow.source.git.commit"
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,10 @@ class LoggedRun:
     id: str
     finished: bool
     tags: Mapping[str, str]
+
+    @property
+    def extent(self) -> str:
+        return self.tags.get(EXTENT, "whole")
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,20 @@ class CellRun:
     """Artifacts of this run alone, by file name."""
     traces: dict[str, Result]
     """By a hash of all that the trace shows."""
+    compared: Collection[str] = ()
+    """The metrics that mean the same only on the same cases."""
+    times: tuple[int, int] | None = None
+    """When its first trial began and its last one ended, in milliseconds."""
+
+    def set_apart(self) -> "CellRun":
+        """A part of a cell with its scores renamed, so that no chart shows them beside a whole cell's."""
+        if self.tags[EXTENT] != "partial":
+            return self
+        metrics = {
+            f"partial.{name}" if name in self.compared else name: each for name, each in self.metrics.items()
+        }
+        tags = self.tags | {EXTENT: "set apart", CONTENT: hash_json([self.tags[CONTENT], "set apart"])}
+        return replace(self, metrics=metrics, tags=tags)
 
     def rivals(self, logged: Sequence[LoggedRun]) -> list[LoggedRun]:
         """The runs that show this cell, as it is or as it was."""
@@ -74,6 +99,17 @@ def cell_runs(evaluation: Evaluation) -> list[CellRun]:
     return [_cell_run(evaluation, cell) for cell in evaluation.cells if any(r.records for r in cell)]
 
 
+def placed(runs: Sequence[CellRun], logged: Sequence[LoggedRun]) -> list[CellRun]:
+    """The runs as they may stand among the logged ones."""
+    replaced = {rival.id for run in runs for rival in run.rivals(logged)}
+    extents = [*(run.tags[EXTENT] for run in runs), *(run.extent for run in logged if run.id not in replaced)]
+    return [run.set_apart() if "whole" in extents else run for run in runs]
+
+
+def place_of(cell: Cell, study: AnyStudy) -> str:
+    return hash_json([cell.labels, study.factors()])
+
+
 def hash_artifacts(paths: Sequence[Path]) -> str:
     hashes = {path.name: hash_folder(path) if path.is_dir() else hash_file(path) for path in paths}
     return hash_json(hashes) if hashes else ""
@@ -95,8 +131,18 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     shown = [result for result in results if not (result.case.held_out or "held_out" in result.case.tags)]
     traces = {_trace_hash(result): result for result in shown if result.records}
     first_name = {**cell.labels, "model": cell.contestant.model.partition("~")[0]}
+    records = sorted(
+        (each for result in results for each in result.records), key=lambda each: each.started or 0
+    )
+    is_whole = _is_whole(evaluation.study, results)
+    commit = records[-1].environment.get("commit") or git_text(
+        evaluation.study.project.home, "rev-parse", "--verify", "HEAD"
+    )
     tags = {
-        PLACE: hash_json([cell.labels, factors]),
+        **({COMMIT: str(commit)} if commit else {}),
+        EXTENT: "whole" if is_whole else "partial",
+        "partial": json.dumps(not is_whole),
+        PLACE: place_of(cell, evaluation.study),
         AGENT: hash_json([first_name, factors, cell.contestant.identity, cell.setting]),
         BASIS: basis,
         CONTENT: hash_json([basis, parameters, metrics, sorted(traces)]),
@@ -105,10 +151,41 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     if failed := [f"{name}: {check.reason}" for name, check in evaluation.checks.items() if not check.passed]:
         texts["failed_checks.txt"] = "\n".join(failed)
     texts["results.json"] = json.dumps([result.row() for result in shown], indent=2)
-    effort = [] if cell.contestant.effort == "default" else [cell.contestant.effort]
-    name = " ".join([cell.contestant.model, *effort, cell.condition, *factors.values()])[:LONGEST_PARAMETER]
+    compared = [name for name in metrics if name not in (*COUNTS, "mean_cost_usd", "median_seconds")]
     datasets = {name: digest for name, digest in evaluation.hashes.items() if name not in NOT_DATASETS}
-    return CellRun(name, parameters, metrics, tags, datasets, texts, traces)
+    name = _name(evaluation.study, cell, is_whole)
+    return CellRun(name, parameters, metrics, tags, datasets, texts, traces, compared, _times(records))
+
+
+def _is_whole(study: AnyStudy, results: Sequence[Result]) -> bool:
+    done = {result.case.id for result in results if result.complete}
+    if study.only is not None:
+        return done >= set(study.case_ids())
+    return done >= {
+        trial.case.id for trial in first_trials(study, replace(results[0].cell, cases=None, repeats=1))
+    }
+
+
+def _name(study: AnyStudy, cell: Cell, is_whole: bool) -> str:
+    """The version comes first, as MLflow's table cuts a long name short."""
+    factors = study.factors()
+    version = [factors[name] for name in reversed(study.version_factors)]
+    others = [] if version else factors.values()
+    effort = [] if cell.contestant.effort == "default" else [cell.contestant.effort]
+    words = [
+        *version,
+        *([] if is_whole else ["(partial)"]),
+        cell.contestant.model,
+        *effort,
+        cell.condition,
+        *others,
+    ]
+    return " ".join(words)[:LONGEST_PARAMETER]
+
+
+def _times(records: Sequence[Record]) -> tuple[int, int] | None:
+    spans = [(each.started, each.started + (each.outcome.seconds or 0)) for each in records if each.started]
+    return (int(1000 * min(spans)[0]), int(1000 * max(end for _, end in spans))) if spans else None
 
 
 def _parameters(evaluation: Evaluation, cell: Cell) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A trial as an MLflow trace: a span for each step, and an assessment for each score."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from mlflow.entities import (
@@ -42,18 +43,24 @@ def trace_info(trace_id: str, experiment_id: str, run: CellRun, result: Result, 
         request_time=root.start_time_ns // 1_000_000,
         execution_duration=round(1000 * (result.seconds or 0)),
         state=TraceState.ERROR if result.status == "error" else TraceState.OK,
-        # MLflow's list of traces opens on these two columns, so they also say who ran and how it went.
-        request_preview=f"{root.name}, {run.name}: {result.case.input.prompt}"[:PREVIEW],
-        response_preview=f"{mark}: {answer}"[:PREVIEW],
+        # MLflow pairs two runs' traces by their requests, and its list opens on these two columns.
+        request_preview=f"{root.name}: {_asked(result)}".removesuffix(": ")[:PREVIEW],
+        response_preview=f"{mark}: {answer} ({run.name})"[:PREVIEW],
         trace_metadata={
             "mlflow.trace_schema.version": "3",
             "mlflow.trace.tokenUsage": json.dumps(_tokens(result.usage)),
             **({} if result.cost_usd is None else {"mlflow.trace.cost": cost}),
             PLACE: run.tags[PLACE],
+            "mlflow.traceInputs": json.dumps({"case": result.case.id, "repeat": result.trial.repeat}),
         },
         tags={"mlflow.traceName": root.name, **result.cell.labels, **tags},
         assessments=list(_assessments(trace_id, result)),
     )
+
+
+def _asked(result: Result) -> object:
+    """What a case asks under any condition, where its input says so apart from the prompt."""
+    return result.case.input.data.get("question") or result.case.tags.get("package") or ""
 
 
 def _assessments(trace_id: str, result: Result) -> Iterator[Assessment]:
@@ -137,10 +144,22 @@ def _times(record: Record, now: float) -> tuple[float, float]:
 def _step(step: Step) -> Json:
     kind = {"model": "LLM", "tool": "TOOL", "note": "UNKNOWN"}[step.kind]
     shown = _shown(kind, step.arguments, step.text)
+    if step.kind == "tool":
+        shown = _shown(
+            kind, {name: _as_code(value) for name, value in step.arguments.items()}, _as_code(step.text)
+        )
     if step.usage:
         shown["mlflow.chat.tokenUsage"] = _tokens(step.usage)
         shown["mlflow.llm.cost"] = {"total_cost": step.usage.usd}
     return shown
+
+
+def _as_code(value: JsonValue) -> JsonValue:
+    """MLflow shows text as Markdown, which would turn `2*3*7` into 237."""
+    if not isinstance(value, str) or not value:
+        return value
+    fence = "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`*", value)))
+    return f"{fence}\n{value.rstrip()}\n{fence}"
 
 
 def _shown(kind: str, inputs: Json, outputs: JsonValue) -> Json:

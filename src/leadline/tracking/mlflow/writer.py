@@ -2,20 +2,31 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 from mlflow.tracing.client import TracingClient
 from mlflow.utils import chunk_list, validation
 
 from leadline.core.disk.files import replacing
+from leadline.core.hashing import hash_json
 from leadline.tracking.mlflow.location import Location, sqlite_uri
-from leadline.tracking.mlflow.runs import ARTIFACTS, PLACE, CellRun, LoggedRun, legal_name
+from leadline.tracking.mlflow.runs import (
+    ARTIFACTS,
+    CHARTED,
+    PLACE,
+    VERSION_ORDER,
+    CellRun,
+    LoggedRun,
+    legal_name,
+)
 from leadline.tracking.mlflow.traces import Traces, all_pages
 
 VIEW = "leadline"
+VERSIONS = "leadline-versions"
+SAVED_VIEW = "mlflow.sharedViewState."
 DIGEST_LENGTH = 32
 
 
@@ -55,7 +66,7 @@ class Writer:
 
     def write(self, run: CellRun, artifacts: Sequence[Path], artifacts_hash: str) -> bool:
         """Leave this cell with one finished run, and return whether it is new."""
-        rivals = run.rivals(self._logged())
+        rivals = run.rivals(self.logged())
         current = run.current(rivals)
         for stale in rivals:
             if stale is not current:
@@ -79,16 +90,49 @@ class Writer:
             "orderByKey": metrics[0],
             "orderByAsc": False,
         }
-        self.client.set_experiment_tag(self.experiment_id, f"mlflow.sharedViewState.{VIEW}", json.dumps(view))
+        self.client.set_experiment_tag(self.experiment_id, SAVED_VIEW + VIEW, json.dumps(view))
+
+    def chart_versions(self, metrics: Mapping[str, Mapping[str, float]], score: str) -> None:
+        """Add metrics to the runs with these `PLACE` tags, and save a view that charts `score` by version."""
+        now = int(time.time() * 1000)
+        for run in self.logged():
+            if (own := metrics.get(run.tags.get(PLACE, ""))) and run.tags.get(CHARTED) != hash_json(own):
+                batch = [Metric(name, value, now, 0) for name, value in own.items()]
+                self.traces.client.store.log_batch(run.id, batch, [], [RunTag(CHARTED, hash_json(own))])
+        section = {
+            "uuid": VERSIONS,
+            "name": "The score by version, on the cases that all versions share",
+            "display": True,
+        }
+        chart = {
+            "uuid": "score",
+            "type": "BAR",
+            "metricKey": score,
+            "metricSectionId": VERSIONS,
+            "runsCountToCompare": 100,
+        }
+        view = {
+            "orderByKey": f"metrics.`{VERSION_ORDER}`",
+            "orderByAsc": True,
+            "searchFilter": f"metrics.`{VERSION_ORDER}` > 0",
+            "runsHiddenMode": "SHOW_ALL",
+            "chartsSearchFilter": score,
+            "compareRunSections": [section | {"isReordered": False, "columns": 1, "cardHeight": 560}],
+            "compareRunCharts": [chart | {"deleted": False, "isGenerated": False}],
+        }
+        self.client.set_experiment_tag(self.experiment_id, SAVED_VIEW + VERSIONS, json.dumps(view))
 
     def pages(self) -> dict[str, str]:
+        charted = SAVED_VIEW + VERSIONS in self.client.get_experiment(self.experiment_id).tags
+        chart = f"#/experiments/{self.experiment_id}/runs?compareRunsMode=CHART&viewStateShareKey={VERSIONS}"
         return {
             "table": f"#/experiments/{self.experiment_id}/runs?viewStateShareKey={VIEW}",
             # Without the label, MLflow hides traces that are older than a week.
             "traces": f"#/experiments/{self.experiment_id}/traces?startTimeLabel=ALL",
+            **({"chart": chart} if charted else {}),
         }
 
-    def _logged(self) -> list[LoggedRun]:
+    def logged(self) -> list[LoggedRun]:
         runs = all_pages(lambda token: self.client.search_runs([self.experiment_id], page_token=token))
         return [LoggedRun(run.info.run_id, run.info.status == "FINISHED", run.data.tags) for run in runs]
 
@@ -100,8 +144,9 @@ class Writer:
         self.client.delete_run(stale.id)
 
     def _create(self, run: CellRun) -> LoggedRun:
-        run_id = self.client.create_run(self.experiment_id, tags=run.tags, run_name=run.name).info.run_id
         now = int(time.time() * 1000)
+        start, end = run.times or (now, now)
+        run_id = self.client.create_run(self.experiment_id, start, run.tags, run.name).info.run_id
         parameters = [Param(name, value) for name, value in run.parameters.items()]
         self.client.log_batch(run_id, params=parameters, synchronous=True)
         metrics = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
@@ -112,7 +157,7 @@ class Writer:
         for name, text in run.texts.items():
             self.client.log_text(run_id, text, name)
         self.traces.write(run_id, run)
-        self.client.set_terminated(run_id)
+        self.client.set_terminated(run_id, end_time=end)
         return LoggedRun(run_id, True, run.tags)
 
 
