@@ -21,7 +21,7 @@ def analyst(request):
     """Asks the release, and answers what it says."""
     if request.turn == 0:
         return use("sql", query=f"select sum(eggs) from tows where station = 's{asked(request)}'")
-    return f"FINAL ANSWER: {request.tool_outputs[-1].split()[-1]}"
+    return f"FINAL ANSWER: {request.tool_results[-1].split()[-1]}"
 
 
 def release(folder, years, factor=1):
