@@ -303,3 +303,17 @@ def test_jobs_that_start_together_on_an_empty_store(tmp_path):
     assert sorted(run.data.params["model"] for run in runs_of(study)) == list("abcd")
     assert len(traces_of(study)) == 20
     assert len(list(study.project.state.rglob("results.json"))) == 4
+
+
+def test_a_run_has_its_trials_times_and_a_copy_of_the_project_keeps_its_own_artifacts(
+    study, tmp_path_factory
+):
+    evaluation = ran(study, toy_cell())
+    export(evaluation)
+    (run,) = runs_of(study)
+    assert run.info.start_time == int(1000 * min(each.records[0].started for each in evaluation.results))
+    copy = toy_study(shutil.copytree(study.project.root, tmp_path_factory.mktemp("copy") / "project"))
+    before = sorted(Location.of(study.project).artifacts.rglob("*"))
+    export(ran(copy, toy_cell(model="other")))
+    assert sorted(Location.of(study.project).artifacts.rglob("*")) == before
+    assert [copy.project.root.as_uri() in each.info.artifact_uri for each in runs_of(copy)] == [True, True]

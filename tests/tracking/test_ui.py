@@ -34,8 +34,8 @@ def test_the_links_open_on_results_and_ctrl_c_ends_the_server(tmp_path):
     ) as ui:
         try:
             assert ui.stdout.readline() == "climate\n"
-            table, traces = (ui.stdout.readline().split()[1] for _ in range(2))
-            outbound = look_at(table, traces, tmp_path)
+            table, traces, chart = (ui.stdout.readline().split()[1] for _ in range(3))
+            outbound = look_at(table, traces, chart, tmp_path)
         finally:
             ui.send_signal(signal.SIGINT)
     assert (ui.returncode, outbound) == (0, [])
@@ -43,8 +43,8 @@ def test_the_links_open_on_results_and_ctrl_c_ends_the_server(tmp_path):
         socket.create_connection(("127.0.0.1", urlsplit(table).port))
 
 
-def look_at(table, traces, folder):
-    """Wait for results on both pages, and return the requests that were meant for anywhere else."""
+def look_at(table, traces, chart, folder):
+    """Wait for results on each page, and return the requests that were meant for anywhere else."""
     outbound = []
 
     def refuse(route):
@@ -57,11 +57,20 @@ def look_at(table, traces, folder):
         page.set_default_timeout(120_000)
         page.route(lambda url: urlsplit(url).netloc != urlsplit(table).netloc, refuse)
         page.goto(table)
-        for text in ("oracle release v1", "oracle release v2", "cost_usd", "accuracy"):
+        for text in ("v1 oracle release", "v2 oracle release", "cost_usd", "accuracy"):
             page.get_by_text(text, exact=True).first.wait_for()
         page.screenshot(path=folder / "table.png")
         page.goto(traces)
         page.get_by_text("of 48 traces").wait_for()
         page.get_by_text(re.compile("^correct: ")).first.wait_for()
         page.screenshot(path=folder / "traces.png")
+        page.goto(chart)
+        page.reload()
+        page.locator(".bartext").get_by_text("0.71").wait_for()
+        runs = page.locator("a[href*='/runs/']").filter(has_text="oracle release")
+        first, second = (runs.nth(place).get_attribute("href").rpartition("/")[2] for place in (0, 1))
+        experiment = chart.partition("/runs?")[0]
+        page.goto(f"{experiment}/evaluation-runs?selectedRunUuid={second}&compareToRunUuid={first}")
+        page.get_by_text("24 of 24").wait_for()  # Unpaired, the traces would fill 48 rows.
+        assert page.locator("[role=row]", has_text="U3 r1").get_by_text(re.compile("^tr-")).count() == 2
     return outbound

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from leadline.comparison.history import History, Point
+from leadline.core.agents import is_offline
 from leadline.core.findings import Block, Bullets, Figure, Findings, Paragraph, Section, Table
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted
@@ -50,15 +51,15 @@ def history_findings(history: History) -> Findings | None:
     """What leads a report. It names no commit, so that a report is the same once it is committed."""
     if len(history.names) < 2:
         return None
-    steps = [(name, series[-2], series[-1]) for name, series in _series(history).items() if len(series) > 1]
-    steps.sort(
-        key=lambda step: (step[2].role in ("baseline", "ceiling"), -abs(step[2].value - step[1].value))
-    )
+    steps = [(series[-2], series[-1]) for series in _series(history).values() if len(series) > 1]
+    steps.sort(key=lambda step: (is_offline(step[1].role), -abs(step[1].value - step[0].value)))
+    told = [*steps[:1], *((old, new) for old, new in steps[1:MOST_SENTENCES] if old.value != new.value)]
     sentences = [
-        f"From {old.version} to {new.version}, the {history.title} of {name} went from "
-        f"{_value(history, old)} to {_value(history, new)} on {counted(new.cases, 'case')}: "
-        f"{new.verdict or 'not comparable'}."
-        for name, old, new in steps[:MOST_SENTENCES]
+        f"From {old.version} to {new.version}, {history.title} for "
+        f"{agent_name(new.model, new.effort, new.role)} in the {new.condition} condition went from "
+        f"{_value(history, old)} to {_value(history, new)} on "
+        f"{counted(new.cases, 'case')}: {new.verdict or 'not comparable'}."
+        for old, new in told
     ]
     blocks: list[Block] = [Paragraph(" ".join(sentences), quote=True)] if sentences else []
     blocks += [history_figure(history), history_table(history, commits=False)]

@@ -14,6 +14,7 @@ from leadline.comparison.history import History, Version
 from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
+from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy
 from leadline.core.secrets import without_passwords
@@ -72,12 +73,16 @@ def chart_versions(evaluations: Sequence[Evaluation]) -> None:
             )
     history = History(study.config.name, versions)
     score = f"same_cases.{legal_name(history.title)}"
+    series = grouped(history.points, lambda each: (each.model, each.effort, each.condition))
+    most = max((each.cases for each in history.points), default=0)
+    # A part of a cell with no other version has nothing to stand beside.
+    points = [each for same in series.values() if len(same) > 1 or same[0].cases == most for each in same]
     metrics = {
         places[each.version, each.model, each.effort, each.condition]: {
             score: each.value,
-            VERSION_ORDER: float(each.version),
+            VERSION_ORDER: order,
         }
-        for each in history.points
+        for order, each in enumerate(points, start=1)
     }
     charted = {run.tags.get(PLACE): run.tags.get(CHARTED) for run in _peek(study)}
     if any(charted.get(place) != hash_json(own) for place, own in metrics.items()):
