@@ -81,7 +81,7 @@ def test_held_out_questions_appear_only_in_totals(leadline, project):
     leadline("run", "-m", "release=v1,v2", "tracking=off")
     report = leadline("report", "--json", "release=v1", "--out", "out")
     assert report["cells"][0]["accuracy"] == pytest.approx(2 / 3)
-    assert "figures/releases.png" in report["figure_files"]
+    assert "figures/history.png" in report["figure_files"]
     comparison = leadline("compare", "release=v1", "release=v2")
     assert "1 held-out" in comparison
     written = [path.read_bytes() for path in (project.folder / "out").rglob("*.*")]

@@ -33,7 +33,7 @@ class AnswerKey:
         self.stored = AcceptedFile.read(self.path) or unwritten
         self.listed = list(config.releases)
         self.order = self.stored.order(self.listed) if self.stored else self.listed
-        self._config, self._cache, self._file, self._sources = config, project.cache, file, sources
+        self._config, self._project, self._file, self._sources = config, project, file, sources
         self._cells: dict[tuple[str, str], FirstCell] = {}
         self._require_known_releases()
 
@@ -54,7 +54,7 @@ class AnswerKey:
         queries = [question.sql_on(release, self.order) for question in questions]
         if new := [query for query in queries if (release, query) not in self._cells]:
             digest, database = self._sources.release(release).digest, partial(self._sources.database, release)
-            found = first_cells(new, digest, database, self._cache, self._config.query_seconds)
+            found = first_cells(new, digest, database, self._project.cache, self._config.query_seconds)
             self._cells |= {(release, query): cell for query, cell in zip(new, found, strict=True)}
         return [self._cells[release, query] for query in queries]
 
@@ -125,7 +125,7 @@ class AnswerKey:
         old = self.stored.questions.get(question.id) if self.stored else None
         problems = []
         for release in self._nearest(self._standing(question) or (old.release if old else self.anchor)):
-            if not question.is_asked_on(release, self.order):
+            if not question.is_asked_on(release, self.order) or (problems and not self._is_at_hand(release)):
                 continue
             (cell,) = self.cells([question], release)
             try:
@@ -140,6 +140,15 @@ class AnswerKey:
                     accepted=str(cell.text), release=release, sql=question.sql_hash, decisions=decisions
                 )
         raise problems[0] if problems else ValueError("no listed release lies between its since and until")
+
+    def _is_at_hand(self, release: str) -> bool:
+        """A failed query is no reason to download another release."""
+        source = self._config.releases[release]
+        return (
+            release == self._config.release
+            or not isinstance(source, str)
+            or self._project.path(source).exists()
+        )
 
     def _decisions_hold(self, question: Question, old: Accepted) -> bool:
         """They outlast an edit of the SQL that changes none of the values that were decided on."""
