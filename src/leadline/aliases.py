@@ -25,8 +25,8 @@ MOVES = {
     "core.cells.{remember remembered}": "core.storage.cell_notes",
     # agents
     "agents.models.replies.{encodable}": "core.records",
-    "agents.{calls faults loop prices providers replies served streams}": "agents.models",
-    "agents.{claude_stream cli_events coding_cli programs relay responses services}": "agents.coding_clis",
+    "agents.{calls faults loop prices providers replies responses served streams}": "agents.models",
+    "agents.{claude_stream cli_events coding_cli programs relay services}": "agents.coding_clis",
     "agents.{tool_routes}": "agents.coding_clis",
     # sandbox
     "sandbox.{backend bubblewrap guardian output process quota sandbox_runtime}": "sandbox.backends",

@@ -13,7 +13,8 @@ from leadline.core.records import Step, Usage
 from leadline.core.results import Grade, Score
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
-from leadline.core.running.runner import Job, Runner
+from leadline.core.running.queues import Job
+from leadline.core.running.runner import Runner
 from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.project import Project
 from leadline.core.studies import AbstractStudy, StudyConfig

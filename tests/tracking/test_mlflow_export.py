@@ -162,7 +162,7 @@ def test_two_agents_that_trade_one_name_stay_two_runs(study):
 
 @pytest.mark.parametrize(("owner", "call"), [(TracingClient, "log_spans"), (MlflowClient, "set_terminated")])
 def test_the_next_export_completes_an_interrupted_one(study, monkeypatch, owner, call):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     evaluation = ran(study, toy_cell())

@@ -1,7 +1,9 @@
 """Claude, or any other model behind Anthropic's Messages API."""
 
 import json
-from typing import ClassVar
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -11,6 +13,9 @@ from leadline.agents.models.providers import ANTHROPIC, Provider
 from leadline.agents.models.replies import Reply, ToolCall, Wire
 from leadline.core.cases import Input
 from leadline.core.running.workspace import Workspace
+
+THINKS_UNSEEN = re.compile(r"claude-(opus|sonnet|haiku)-5[-.]5")
+"""Models that think adaptively unasked, and return the thoughts only when asked. Asking changes no key."""
 
 
 class MessagesReply(Reply):
@@ -40,6 +45,7 @@ class MessagesReply(Reply):
                 self._begin(event["message"])
             case "message_delta":
                 self.stop_reason = event["delta"].get("stop_reason") or self.stop_reason
+                self._note_refusal(event["delta"])
                 self._count(event.get("usage"))
             case "message_stop":
                 self.whole = bool(self.stop_reason)
@@ -75,12 +81,37 @@ class MessagesReply(Reply):
                 block["input"] = parse_arguments(written) or {}
         return blocks
 
+    def stored(self) -> Wire:
+        return {
+            "type": "message",
+            "model": self.model,
+            "stop_reason": self.stop_reason,
+            "content": [*self._blocks.values()],
+        }
+
+    @classmethod
+    def body_of(cls, text: str, calls: Sequence[ToolCall], stop_reason: str) -> Wire:
+        uses = [
+            {"type": "tool_use", "id": each.id, "name": each.name, "partial_json": each.arguments}
+            for each in calls
+        ]
+        return {
+            "type": "message",
+            "stop_reason": stop_reason,
+            "content": [{"type": "text", "text": text}, *uses],
+        }
+
+    def _note_refusal(self, part: Wire) -> None:
+        details = part.get("stop_details") or {}
+        self.refusal = ": ".join(filter(None, map(details.get, ("category", "explanation")))) or self.refusal
+
     def _of_type(self, kind: str) -> list[Wire]:
         return [block for block in self._blocks.values() if block["type"] == kind]
 
     def _begin(self, message: Wire) -> None:
         self.model = message.get("model", "")
         self.stop_reason = message.get("stop_reason") or ""
+        self._note_refusal(message)
         self._blocks = dict(enumerate(message.get("content") or []))
         self._count(message.get("usage"))
 
@@ -120,6 +151,12 @@ class AnthropicAgent(LoopAgent):
         # Anthropic's own API has no sampling settings, but other servers of this format take them.
         return {"seed", "temperature", "top_p", "top_k"} if self.at_own_endpoint else {"seed"}
 
+    def adapt(self, request: Mapping[str, Any], refusal: str) -> bool:
+        if "thinking" in request and len(request["messages"]) == 1 and re.search("thinking|display", refusal):
+            self._learned.add("thinking")
+            return True
+        return super().adapt(request, refusal)
+
     def first_request(self, task: Input, workspace: Workspace) -> Wire:
         tools = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -128,6 +165,8 @@ class AnthropicAgent(LoopAgent):
         request: Wire = {"model": self.id, "stream": True, **self.settings()}
         if self.effort != "default":
             request["output_config"] = {"effort": self.effort}
+        if THINKS_UNSEEN.search(self.id):
+            request["thinking"] = {"type": "adaptive", "display": "summarized"}
         if task.system:
             request["system"] = task.system
         if tools:

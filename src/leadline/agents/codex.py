@@ -8,11 +8,11 @@ from typing import ClassVar
 
 from leadline.agents.coding_clis.cli_events import SHELL, Events
 from leadline.agents.coding_clis.coding_cli import PATIENCE_MS, CodingCli, has_shell, outside_tools
-from leadline.agents.coding_clis.responses import ResponsesReply
 from leadline.agents.coding_clis.services import URL
 from leadline.agents.coding_clis.tool_routes import MCP_NAME, MCP_PATH
 from leadline.agents.models.providers import OPENAI, Provider
 from leadline.agents.models.replies import Reply, Wire
+from leadline.agents.models.responses import ResponsesReply
 from leadline.agents.models.served import PLACEHOLDER_KEY
 from leadline.core.cases import Input
 from leadline.core.conditions import Condition

@@ -3,7 +3,6 @@
 import os
 import re
 import threading
-import time
 from concurrent.futures import Future, wait
 from functools import cached_property
 from urllib.parse import urlsplit
@@ -12,6 +11,7 @@ from pydantic import Field, field_validator
 
 from leadline.agents.sources import ProjectAgent
 from leadline.core.cases import Input
+from leadline.core.clock import awake
 from leadline.core.errors import AgentCrashed, InputError, LimitReached, RunStopped, TrialError
 from leadline.core.records import Frozen, Json
 from leadline.core.running.workspace import Workspace
@@ -21,7 +21,7 @@ from leadline.data.yaml_files import load_yaml
 PROTOCOL = "service/1"
 LONGEST_REPLY_BYTES = 5_000_000
 POLL_SECONDS = 0.1
-BUSY = (408, 429, 502, 503, 504)
+BUSY = (408, 413, 429, 502, 503, 504)
 # httpx2 has one error for a malformed reply and for one that broke off. Only its message tells them apart.
 HUNG_UP = re.compile("Server disconnected|peer closed|peer unexpectedly closed")
 
@@ -105,10 +105,10 @@ class ServiceAgent(ProjectAgent):
 
         threading.Thread(target=post, daemon=True).start()
         # A little after the socket's time-out, which tells a host that is down from a service that hangs.
-        deadline = time.monotonic() + self.service.timeout_s + 1
+        deadline = awake() + self.service.timeout_s + 1
         while not wait([reply], POLL_SECONDS).done:
             workspace.check_time()
-            if time.monotonic() > deadline:
+            if awake() > deadline:
                 raise self._too_slow()
         return reply.result()
 
@@ -120,7 +120,7 @@ class ServiceAgent(ProjectAgent):
         headers = {"Content-Type": "application/json"} | (
             {"Authorization": f"Bearer {token}"} if token else {}
         )
-        reply = bytearray()
+        reply, began = bytearray(), awake()
         try:
             with httpx2.stream("POST", url, content=body, headers=headers, timeout=timeout) as response:
                 if not response.is_success:
@@ -130,6 +130,8 @@ class ServiceAgent(ProjectAgent):
                     if len(reply) > LONGEST_REPLY_BYTES:
                         raise AgentCrashed(f"the reply is longer than {LONGEST_REPLY_BYTES:,} bytes")
         except httpx2.ReadTimeout:
+            if awake() - began < timeout - 1:
+                raise TrialError(f"Leadline was stopped while it waited for {url}.") from None
             raise self._too_slow() from None
         except (httpx2.ReadError, httpx2.RemoteProtocolError, httpx2.DecodingError) as fault:
             if isinstance(fault, httpx2.ReadError) or HUNG_UP.match(str(fault)):

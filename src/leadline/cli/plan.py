@@ -4,7 +4,7 @@ import click
 
 import leadline
 from leadline.cli import options
-from leadline.cli.printing import print_json, print_table
+from leadline.cli.printing import print_json, print_table, print_text
 
 
 @click.command("plan")
@@ -38,6 +38,16 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     ]
     print_table(Table("Plan", columns, rows))
     click.echo(f"\n{plan.reused} reused, {plan.rescored} rescored, {plan.run} to run.")
+    if changes := dict.fromkeys(change for each in plan.cells for change in each.changes):
+        print_text(f"Changed since the stored trials: {'; '.join(changes)}.")
+    if plan.replay_whole or plan.replay_partly:
+        click.echo(
+            f"{plan.replay_whole} replay whole, and {plan.replay_partly} up to an output that differs."
+        )
+    if gains := [each.smallest_gain for each in plan.cells if each.smallest_gain]:
+        click.echo(
+            f"The smallest gain that these cases would find four times in five is about {100 * min(gains):.0f} points."
+        )
     if plan.limit_usd:
         unknown = "unknown until a trial of each cell is stored"
         likely = unknown if plan.likely_usd is None else dollars(plan.likely_usd)

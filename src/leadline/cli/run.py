@@ -20,6 +20,7 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     Every override is optional:
       study=climate model=sonnet-5-5 effort=low condition=release release=v2
       cases=[R1,A2] repeats=3 max_usd=5 concurrency=16 tracking=off sandbox=auto
+      replay=v1 redo=limit
 
     Nothing is spent unless max_usd (or LEADLINE_MAX_USD) allows it. It covers the whole sweep.
     """
@@ -36,4 +37,6 @@ def run_sweep(words: Sequence[str], *, multirun: bool, as_json: bool) -> bool:
     else:
         for evaluation in run.evaluations:
             print_summary(evaluation)
+    if run.left:
+        click.echo(run.left, err=as_json)
     return run.ok

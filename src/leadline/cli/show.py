@@ -9,7 +9,7 @@ from leadline.cli.printing import json_text, print_text
 
 @click.command("show")
 @options.as_json
-@click.option("--full", is_flag=True, help="Also show the model's replies and the tools' output.")
+@click.option("--full", is_flag=True, help="Show every reply, and the tools' whole output.")
 @click.argument("trial")
 @options.overrides
 def command(as_json: bool, full: bool, trial: str, overrides: tuple[str, ...]) -> None:

@@ -44,6 +44,10 @@ class Agent(Frozen, ABC):
     def costs_money(self) -> bool:
         return False
 
+    def worst_call_usd(self, task: Input) -> float:
+        """About the most that its first call on this input can cost, or 0 if that is not known."""
+        return 0
+
     def check_ready(self) -> None:
         """Raise `InputError` if a trial could not start, as when a key or a price is missing."""
 

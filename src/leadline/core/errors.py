@@ -55,6 +55,10 @@ class BudgetSpent(TrialError):
     """The run's `max_usd` is used up. Trials that cost nothing go on."""
 
 
+class StartAfresh(TrialError):
+    """An attempt cannot go on from its stored replies, so it starts again without them."""
+
+
 def validated(model: type[Model], values: object, where: object) -> Model:
     """The values as a model, or an `InputError` that lists what is wrong with them."""
     try:

@@ -29,15 +29,18 @@ def first_trials(study: AnyStudy, cell: Cell) -> Iterator[Trial]:
 
 def look_up(study: AnyStudy, cell: Cell) -> list[Result]:
     """Every planned case and repeat of the cell, with whatever the store holds for it."""
-    return [Result(cell, tuple(_stages(study, cell, trial))) for trial in first_trials(study, cell)]
+    return [Result(cell, tuple(stages_of(study, cell, trial))) for trial in first_trials(study, cell)]
 
 
-def _stages(study: AnyStudy, cell: Cell, trial: Trial) -> Iterator[Stage]:
-    stage = Stage(trial, study.project.store.latest(trial.key))
+def stages_of(study: AnyStudy, cell: Cell, trial: Trial) -> Iterator[Stage]:
+    """A trial, and all that follow from it, as far as they are stored."""
+    store = study.project.store
+    results = store.results(trial.key)
+    stage = Stage(trial, results[0] if results else store.last_error(trial.key), tuple(results[1:]))
     yield stage
     if stage.record and stage.complete:
         for follower in study.follow_up(cell, trial, stage.record):
-            yield from _stages(study, cell, follower)
+            yield from stages_of(study, cell, follower)
 
 
 def stored_results(

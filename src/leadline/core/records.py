@@ -41,6 +41,12 @@ class Usage(Frozen):
         return self.input_tokens + self.cache_write_tokens + self.cache_read_tokens + self.output_tokens
 
 
+STORED_REPLY = "reply"
+"""In a model step's details: the reply as the provider sent it, with its ids and signatures."""
+REPLAYED = "replayed"
+"""In a model step's details: the release whose stored trial gave this reply."""
+
+
 class Step(Frozen):
     """One entry of a transcript, in the same form for every agent.
 
@@ -80,6 +86,28 @@ class Record(Frozen):
     outcome: Outcome
     started: float | None = Field(default=None, description="Unix time")
     environment: Json = Field(default={}, description="Recorded but not keyed: sandbox, versions")
+
+    @property
+    def redo(self) -> int:
+        """How many times the trial had been run to its end, and then asked for again, before this attempt."""
+        count = self.environment.get("redo")
+        return count if isinstance(count, int) else 0
+
+    @property
+    def precedence(self) -> tuple[int, float, str]:
+        """Of a trial's results the least is scored: the last redo, and of those the first to start."""
+        return -self.redo, self.started or 0, str(self.environment.get("folder"))
+
+    def repeats(self, other: "Record") -> bool:
+        """Whether the two are one attempt, or free ones with the same outcome."""
+        ours, theirs = self.outcome, other.outcome
+        alike = not ours.usage.usd and (ours.status, ours.answer, ours.files) == (
+            theirs.status,
+            theirs.answer,
+            theirs.files,
+        )
+        untimed = self.started is None or other.started is None
+        return self.redo == other.redo and (alike or untimed or self.started == other.started)
 
 
 STORE_FORMAT = 1

@@ -1,5 +1,6 @@
 """Stored trials with their scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -49,6 +50,8 @@ class Stage:
 
     trial: Trial
     record: Record | None
+    others: Sequence[Record] = ()
+    """Results that are kept and not scored: those that a redo replaced, or another clone's."""
 
     @property
     def complete(self) -> bool:

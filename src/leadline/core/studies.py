@@ -1,7 +1,7 @@
 """What every kind of study does: plan trials, score them, and say what its report shows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
@@ -58,6 +58,10 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     """Scores that do not run from 0 to 1. None stands for unbounded."""
     aliases: ClassVar[Mapping[str, str]] = {}
     """Scores that only repeat another, each with the one that it repeats. A baseline leaves them out."""
+    gold_mounts: ClassVar[Collection[str]] = ()
+    """Mounts that hold a part of the gold by design, and that the study checks itself."""
+    follows_at_once: ClassVar[bool] = False
+    """A follow-up need not wait for the other first trials, so a short budget buys whole results."""
     version_factors: ClassVar[tuple[str, ...]] = ()
     """The factors that name a version of what is under test, such as the release."""
 
@@ -92,7 +96,7 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
         """
 
     def follow_up(self, cell: Cell, trial: Trial, record: Record) -> Sequence[Trial]:
-        """Trials that take this one's output as a mount. They start once all earlier trials have ended."""
+        """Trials that take this one's output as a mount. By default they wait for all first trials."""
         return ()
 
     @abstractmethod
@@ -108,6 +112,14 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
 
     def gold_paths(self) -> Sequence[Path]:
         """The files and folders from which an agent could tell the answers."""
+        return ()
+
+    def gold_passages(self) -> Mapping[str, Sequence[str]]:
+        """Texts that an edited copy of the gold would still hold, under a plural name for each set."""
+        return {}
+
+    def given_paths(self) -> Sequence[Path]:
+        """Files that reach an agent in another form than as they are, such as tables in a database."""
         return ()
 
     def gold_within(self, shown: Path) -> Path | None:

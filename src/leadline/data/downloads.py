@@ -9,8 +9,8 @@ from http import HTTPStatus
 from pathlib import Path
 
 import requests
-from filelock import FileLock
 
+from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError
 from leadline.data import limits
 from leadline.data.text import too_large
@@ -54,7 +54,7 @@ def download(
     """
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = Path(f"{target}.part")
-    with FileLock(f"{target}.lock"):
+    with locked(Path(f"{target}.lock")):
         if target.is_file():
             if has_checksum(target, checksums):
                 return target
@@ -123,7 +123,10 @@ def _get(url: str, headers: dict[str, str]) -> Iterator[requests.Response]:
             if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
                 raise Unreachable(f"{url} answers {status} {response.reason}.")
             if not response.ok and status != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-                raise NotFound(f"{url} answers {status} {response.reason}. Check the address.")
+                cure = "Check the address."
+                if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                    cure = "It is private, and Leadline sends no token. Download it yourself, or check the address."
+                raise NotFound(f"{url} answers {status} {response.reason}. {cure}")
             yield response
     except requests.RequestException as error:
         raise Unreachable(f"{url} cannot be reached ({type(error).__name__}). Check the network.") from None

@@ -7,14 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError, LeadlineError
+from leadline.core.phrases import counted
 from leadline.core.plans import first_trials
 from leadline.core.running.budget import lifetime_spend
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import value_of
 from leadline.operations.config.selection import Selection, pipeline_studies, select
+from leadline.operations.packing import paid_results
 from leadline.sandbox import open_sandbox
+from leadline.studies.leaks import refuse_leaks
 from leadline.tracking.commits import SHALLOW, Commits
+from leadline.tracking.revisions import pushed_keys
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ def diagnose(words: Sequence[str], folder: Path | str = ".") -> Iterator[Diagnos
     yield _versioning(project)
     yield _key()
     yield _store(project)
+    yield from _backup(project)
     for name in [named] if (named := value_of(words, "study")) else pipeline_studies(project):
         try:
             selection = select(project, [f"study={name}", *words])
@@ -74,13 +80,18 @@ def _versioning(project: Project) -> Diagnosis:
 
 
 def _key() -> Diagnosis:
-    if os.environ.get("ANTHROPIC_API_KEY"):
-        return Diagnosis("ok", "keys", "ANTHROPIC_API_KEY is set")
+    for name in filter(os.environ.get, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")):
+        return Diagnosis("ok", "keys", f"{name} is set")
     return Diagnosis("note", "keys", "Offline agents need none. For Claude models, set ANTHROPIC_API_KEY.")
 
 
 def _store(project: Project) -> Diagnosis:
     store = project.store
+    try:
+        with locked(project.state / "doctor.lock"):
+            pass
+    except InputError as error:
+        return Diagnosis("FAIL", "store", str(error))
     spend = lifetime_spend(store.ledgers)
     if damaged := store.damaged():
         cure = "Restore them from a backup. Otherwise the next run looks in DVC's data, then runs them again."
@@ -88,11 +99,30 @@ def _store(project: Project) -> Diagnosis:
     return Diagnosis("ok", "store", f"${spend.usd:.4f} spent, {spend.unsettled_calls} calls unsettled")
 
 
+def _backup(project: Project) -> Iterator[Diagnosis]:
+    if not (paid := list(paid_results(project.store))):
+        return
+    pushed, unpushed = pushed_keys(project)
+    local = [same for same in paid if same[0].key not in pushed]
+    usd = sum(record.outcome.usage.usd for same in local for record in same)
+    if local:
+        cure = "Add a remote with `dvc remote add -d NAME URL`, if there is none. Then run `dvc repro`, commit, and `dvc push`."
+        yield Diagnosis(
+            "note", "backup", f"${usd:.4f} in {counted(len(local), 'trial')} exists only on this disk. {cure}"
+        )
+    else:
+        yield Diagnosis("ok", "backup", "every paid trial is in a DVC remote")
+    if unpushed:
+        detail = "Some commits' packs are in no remote. `dvc push --all-commits` pushes those that are here."
+        yield Diagnosis("note", "backup", detail)
+
+
 def _data_and_gold(selection: Selection) -> Diagnosis:
     study = selection.study
-    for cell in selection.cells:
-        for mount in next(first_trials(study, cell)).condition.mounts:
-            mount.folder()
+    trials = [next(first_trials(study, cell)) for cell in selection.cells]
+    for mount in (mount for trial in trials for mount in trial.condition.mounts):
+        mount.folder()
+    refuse_leaks(study, trials)
     hashes = ", ".join(f"{name} {digest[:10]}" for name, digest in study.hashes().items())
     return Diagnosis("ok", f"study {study.config.name}", f"{len(study.checked_cases)} cases; {hashes}")
 

@@ -19,6 +19,7 @@ from leadline.core.git import git_revision
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import value_of, with_budget, without
 from leadline.operations.config.selection import Selection, select
+from leadline.operations.leftovers import Leftover
 from leadline.operations.running import Display, no_display, run_missing, spending
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.tracking.inspect.reading import read_eval_log
@@ -128,7 +129,9 @@ class Gate:
             return read_eval_log(self._log)
         with spending(self._selection.study.project, self.words) as ledger:
             run_missing([self._selection], ledger, self.display)
-        return ScoreSheet.from_evaluation(self._selection.planned())
+        if left := Leftover.of([evaluation := self._selection.planned()], ledger):
+            log.warning("%s", left)
+        return ScoreSheet.from_evaluation(evaluation)
 
     def _references(self) -> list[ReferenceMove]:
         if self._log or not isinstance(study := self._selection.study, ReadinessStudy):

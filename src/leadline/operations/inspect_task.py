@@ -17,7 +17,8 @@ from leadline.core.plans import graded, look_up
 from leadline.core.results import Result
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
-from leadline.core.running.runner import Job, Runner
+from leadline.core.running.queues import Job
+from leadline.core.running.runner import Runner
 from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.project import Project
 from leadline.operations.config.building import build_scorers

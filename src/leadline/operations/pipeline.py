@@ -1,9 +1,10 @@
-"""The stages of `dvc.yaml`. They cover the cells that a study lists, whatever else the store holds.
+"""The stages of `dvc.yaml`. They score the cells that a study lists, and pack every paid trial.
 
 Each stage is a process of its own, so it imports only what it uses.
 """
 
 import json
+import logging
 import shutil
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -19,13 +20,17 @@ from leadline.core.storage.packs import restore_packs, write_pack
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate, own_sources
 from leadline.core.user_modules import imported_files, modules_of
-from leadline.operations.config.selection import Selection, pipeline_studies, select
+from leadline.operations.config.selection import Selection, pipeline_studies, restore_pulled, select
+from leadline.operations.leftovers import Leftover
+from leadline.operations.packing import Unlisted
 from leadline.operations.running import Display, no_display, run_missing, spending
 
 if TYPE_CHECKING:
     from leadline.comparison.history import History
 
 PLAN_FORMAT = 1
+
+log = logging.getLogger(__name__)
 
 
 def pin(selection: Selection) -> None:
@@ -40,14 +45,26 @@ def pin(selection: Selection) -> None:
 
 
 def _own_inputs(selection: Selection) -> dict[str, str]:
-    """Hashes of what DVC cannot watch, as it may lie anywhere: agents, mounts, scorers and the study."""
+    """Hashes of what DVC cannot watch, as it may lie anywhere: agents, mounts, scorers, the store."""
     study = selection.study
     with modules_of(study.project):
         code = [type(study), *(locate(values.get("_target_")) for values in study.config.scorers.values())]
         sources = [hash_source(path) for each in code for path in own_sources(each)]
         sources += map(hash_source, imported_files())
     keys = [trial.key for cell in selection.cells for trial in first_trials(study, cell)]
-    return {"code": hash_json(sorted(set(sources))), "trials": hash_json(keys)}
+    restore_pulled(study.project, study.config.name)
+    return {
+        "code": hash_json(sorted(set(sources))),
+        "trials": hash_json(keys),
+        "unlisted": _unlisted(selection).digest,
+    }
+
+
+def _unlisted(selection: Selection) -> Unlisted:
+    study = selection.study
+    results = (result for _, version, cell in _packed_cells(selection) for result in look_up(version, cell))
+    listed = {stage.trial.key for result in results for stage in result.stages}
+    return Unlisted(study.project, study.config.name, pipeline_studies(study.project), listed)
 
 
 def plan(selection: Selection) -> None:
@@ -62,6 +79,7 @@ def plan(selection: Selection) -> None:
         "spec_hash": study.spec_hash,
         "factors": study.factors(),
         "cells": cells,
+        "unlisted": _unlisted(selection).digest,
     }
     write_json(study.project.root / "data" / "plans" / f"{study.config.name}.json", planned)
 
@@ -76,6 +94,9 @@ def run_and_pack(selection: Selection, display: Display = no_display) -> bool:
         results = look_up(version, cell)
         write_pack(project.packs(study.config.name) / f"{name}.zip", cell, results, project.store)
         complete &= all(result.complete for result in results)
+    _unlisted(selection).write()
+    if not complete and (left := Leftover.of([each.planned() for each in _versions(selection)], ledger)):
+        log.warning("%s", left)
     return complete
 
 

@@ -2,23 +2,27 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from leadline.core.cells import Cell, file_name
 from leadline.core.disk.cache import read_cached, write_cached
+from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, look_up
 from leadline.core.records import Record
 from leadline.core.results import Stage
 from leadline.core.running.budget import lifetime_spend
+from leadline.core.running.queues import Job
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import take_budget, without
-from leadline.operations.config.selection import Selection, select_all
+from leadline.operations.config.selection import CELL_GROUPS, Selection, select_all
 from leadline.operations.launching import Sweep
+from leadline.operations.replaying import whole_replays
 from leadline.operations.running import survey
+from leadline.studies.leaks import refuse_leaks
 
 CHANGES = {
     "input": "the prompt changed",
@@ -28,7 +32,8 @@ CHANGES = {
     "network": "the network changed",
     "agent": "the agent changed",
 }
-_FIGURES = ("reused", "rescored", "run", "likely_usd", "limit_usd")
+LONGEST_VALUE = 200
+_FIGURES = ("reused", "rescored", "run", "likely_usd", "limit_usd", "replay_whole", "replay_partly")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,13 @@ class CellPlan:
     """From stored trials of this model, effort and condition; None if there are none."""
     limit_usd: float
     """The sum of the trials' own cost limits."""
+    changes: Sequence[str] = ()
+    """The inputs that differ from those of the stored trials, each with its old and new value."""
+    replay_whole: int = 0
+    """Of those to run, how many would buy nothing under `replay=`."""
+    replay_partly: int = 0
+    smallest_gain: float | None = None
+    """The least gain in a share that this many cases would find four times in five."""
 
     @property
     def run(self) -> int:
@@ -50,7 +62,14 @@ class CellPlan:
 
     def to_json(self) -> dict[str, Any]:
         figures = {name: getattr(self, name) for name in _FIGURES}
-        return {**self.cell.labels, **self.cell.factors, **figures, "why": dict(self.reasons)}
+        return {
+            **self.cell.labels,
+            **self.cell.factors,
+            **figures,
+            "why": dict(self.reasons),
+            "changes": self.changes,
+            "smallest_gain": self.smallest_gain,
+        }
 
 
 @dataclass(frozen=True)
@@ -66,6 +85,8 @@ class Plan:
     """By every earlier command in this project."""
     unsettled_calls: int
     cells: Sequence[CellPlan]
+    replay_whole: int = 0
+    replay_partly: int = 0
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"cells": [cell.to_json() for cell in self.cells]}
@@ -93,64 +114,101 @@ def plan(*overrides: str, project: Path | str = ".", multirun: bool = False) -> 
 
 
 def plan_cells(selections: Sequence[Selection]) -> list[CellPlan]:
+    jobs: dict[str, Job] = {}
+    whole: set[str] = set()
     for selection in selections:
-        survey(selection)  # Brings in what DVC holds.
+        missing, _ = survey(selection)  # It also brings in what DVC holds.
+        refuse_leaks(selection.study, [job.trial for job in missing])
+        jobs |= {job.trial.key: job for job in missing}
+        whole |= whole_replays(selection.study, missing)
     store = selections[0].study.project.store
-    history: dict[tuple[str | None, ...], list[Record]] = {}
-    for record in filter(None, map(store.result, store.keys())):
-        names = tuple(record.labels.get(name) for name in ("study", "model", "effort", "condition"))
-        history.setdefault(names, []).append(record)
-    planned: set[str] = set()
+    records = filter(None, map(store.result, store.keys()))
+    history = grouped(records, lambda record: tuple(map(record.labels.get, ("study", *CELL_GROUPS))))
+    planner = _Planner(jobs, whole)
     return [
-        _plan_cell(selection.study, cell, history.get(tuple(cell.labels.values()), []), planned)
+        planner.cell(selection.study, cell, history.get(tuple(cell.labels.values()), []))
         for selection in selections
         for cell in selection.cells
     ]
 
 
-def _plan_cell(study: AnyStudy, cell: Cell, history: Sequence[Record], planned: set[str]) -> CellPlan:
-    """`planned` gathers the keys to be run, as cells share trials: `closed` is the same on every release."""
-    last_scored, gold = read_cached(_scored_path(study), dict[str, str]) or {}, _gold(study)
-    reused = rescored = 0
-    reasons: Counter[str] = Counter()
-    limit_usd = 0.0
-    for result in look_up(study, cell):
-        case = result.case.id
-        for stage in result.stages:
-            if stage.trial.key in planned:
-                reused += 1
-            elif not stage.complete:
-                planned.add(stage.trial.key)
-                reasons[_reason(stage, [each for each in history if each.labels.get("case") == case])] += 1
-                agent = stage.trial.contestant.agent
-                limit_usd += stage.trial.condition.limits.usd if agent and agent.costs_money() else 0
-            elif last_scored.get(case, gold[case]) != gold[case]:
-                rescored += 1
-            else:
-                reused += 1
-    likely_usd: float | None = 0.0
-    if limit_usd:
-        costs = [record.outcome.usage.usd for record in history if record.outcome.priced]
-        likely_usd = statistics.fmean(costs) * reasons.total() if costs else None
-    return CellPlan(cell, reused, rescored, reasons, likely_usd, limit_usd)
+@dataclass
+class _Planner:
+    jobs: Mapping[str, Job]
+    whole: Collection[str]
+    """The keys of the jobs that replay whole."""
+    planned: set[str] = field(default_factory=set)
+    """The keys to be run so far, as cells share trials: `closed` is the same on every release."""
+
+    def cell(self, study: AnyStudy, cell: Cell, history: Sequence[Record]) -> CellPlan:
+        from leadline.stats.paired import smallest_gain  # It loads NumPy, which `run` should not wait for.
+
+        last_scored, gold = read_cached(_scored_path(study), dict[str, str]) or {}, _gold(study)
+        results, by_case = look_up(study, cell), grouped(history, lambda record: record.labels.get("case"))
+        stages = [stage for result in results for stage in result.stages]
+        due, rescored = [], 0
+        for stage in stages:
+            key, case = stage.trial.key, stage.trial.case.id
+            if key not in self.planned and (key in self.jobs or not stage.complete):
+                self.planned.add(key)
+                due.append(stage)
+            elif key not in self.planned:
+                rescored += last_scored.get(case, gold[case]) != gold[case]
+        reasons = [_reason(stage, by_case.get(stage.trial.case.id, [])) for stage in due]
+        replays = [key for stage in due if (key := stage.trial.key) in self.jobs and self.jobs[key].replay]
+        paid = [
+            each.trial for each in due if Job(each.trial, {}).is_paid and each.trial.key not in self.whole
+        ]
+        costs = [
+            record.outcome.usage.usd for record in history if record.outcome.priced and record.outcome.turns
+        ]
+        is_share = next(iter(study.headline)) not in study.score_ranges
+        clusters = len({result.case.group for result in results})
+        return CellPlan(
+            cell,
+            reused=len(stages) - len(due) - rescored,
+            rescored=rescored,
+            reasons=Counter(reason for reason, _ in reasons),
+            likely_usd=statistics.fmean(costs) * len(paid) if costs else None if paid else 0.0,
+            limit_usd=sum((trial.condition.limits.usd for trial in paid), 0.0),
+            changes=list(dict.fromkeys(change for _, changes in reasons for change in changes)),
+            replay_whole=sum(key in self.whole for key in replays),
+            replay_partly=sum(key not in self.whole for key in replays),
+            smallest_gain=smallest_gain(clusters, cell.repeats) if is_share else None,
+        )
 
 
-def _reason(stage: Stage, same_case: Sequence[Record]) -> str:
+def _reason(stage: Stage, same_case: Sequence[Record]) -> tuple[str, list[str]]:
+    """Why a trial has to be run, and each input that differs from its nearest stored one's."""
     if stage.record:
-        return "the last attempt ended in an error"
+        return "it is to be redone" if stage.complete else "the last attempt ended in an error", []
     earlier = [
-        record
+        _parts(record.keyed)
         for record in same_case
         if (record.keyed["repeat"], record.labels.get("stage", "")) == (stage.trial.repeat, stage.trial.stage)
     ]
     if not earlier:
-        return "never run"
+        return "never run", []
     now = _parts(stage.trial.keyed)
-    differences = [
-        [CHANGES[name] for name in CHANGES if _parts(each.keyed)[name] != now[name]] for each in earlier
-    ]
-    fewest: list[str] = min(differences, key=len)
-    return " and ".join(fewest)
+    nearest = min(earlier, key=lambda parts: sum(parts[name] != now[name] for name in CHANGES))
+    names = [name for name in CHANGES if nearest[name] != now[name]]
+    changes = [change for name in names for change in _changes(name, nearest[name], now[name])]
+    return " and ".join(CHANGES[name] for name in names), changes
+
+
+def _changes(name: str, old: object, new: object) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in {**old, **new}:
+            yield from _changes(f"{name}.{key}", old.get(key), new.get(key))
+    elif old != new:
+        before, after = ("not set" if each is None else str(each) for each in (old, new))
+        is_readable = all(len(each) <= LONGEST_VALUE and "\n" not in each for each in (before, after))
+        is_hash = name.startswith("mounts.") or name.endswith(("source", "sha256"))
+        yield (
+            f"{name}: {before} → {after}"
+            if is_readable and not (is_hash or name.startswith("input"))
+            else name
+        )
 
 
 def _parts(keyed: dict[str, Any]) -> dict[str, object]:

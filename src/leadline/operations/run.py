@@ -14,6 +14,7 @@ from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import with_budget, without
 from leadline.operations.config.selection import select, select_all
 from leadline.operations.launching import Sweep, launch
+from leadline.operations.leftovers import Leftover
 from leadline.operations.plan import note_scored
 from leadline.operations.running import Display, no_display, require_ready, run_missing, spending
 
@@ -30,6 +31,8 @@ class Run:
     evaluations: Sequence[Evaluation]
     """One for each study and release."""
     spent_usd: float
+    left: Leftover | None = None
+    """The paid trials that are still missing."""
 
     @property
     def ok(self) -> bool:
@@ -84,7 +87,8 @@ def run(
         note_scored(selection.study)
     if selections[0].options.tracking:
         _track_whole_cells(found, sweep.words, evaluations)
-    return Run(evaluations, ledger.spend().usd)
+
+    return Run(evaluations, ledger.spend().usd, Leftover.of(evaluations, ledger))
 
 
 def _track_whole_cells(project: Project, words: Sequence[str], evaluations: Sequence[Evaluation]) -> None:

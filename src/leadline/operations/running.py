@@ -3,23 +3,30 @@
 import logging
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from leadline.core.agents import Agent, is_offline
+from leadline.core.cells import Cell
 from leadline.core.errors import InputError, LeadlineError, RunStopped
 from leadline.core.git import git_text
+from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.phrases import counted
-from leadline.core.plans import look_up
+from leadline.core.plans import AnyStudy, look_up, stages_of
+from leadline.core.results import Result, Stage
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
-from leadline.core.running.runner import Job, Progress, Runner
+from leadline.core.running.queues import Job
+from leadline.core.running.runner import Progress, Runner
 from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.project import Project
+from leadline.core.trials import Trial
 from leadline.operations.config.overrides import take_budget
 from leadline.operations.config.selection import Selection
+from leadline.operations.replaying import with_replays
 from leadline.sandbox.network.allow_list import AllowList
+from leadline.studies.leaks import refuse_leaks
 from leadline.tracking.revisions import recover
 
 Survey = tuple[list[Job], set[str]]
@@ -45,10 +52,6 @@ def spending(project: Project, words: Sequence[str]) -> Iterator[Ledger]:
 
 def warn_of_spend(ledger: Ledger) -> None:
     spend = ledger.spend()
-    if ledger.max_usd and spend.usd >= ledger.max_usd:
-        log.warning(
-            "max_usd=%g is spent ($%.4f). Run again to buy any missing trials.", ledger.max_usd, spend.usd
-        )
     if spend.unsettled_calls:
         log.warning(
             "%d calls were cut off and are unsettled: the provider may bill more than $%.4f.",
@@ -60,17 +63,24 @@ def warn_of_spend(ledger: Ledger) -> None:
 def run_missing(selections: Sequence[Selection], ledger: Ledger, display: Display = no_display) -> None:
     surveys = require_ready(selections, ledger)
     with terminate_as_interrupt():
-        for selection, (missing, done) in zip(selections, surveys, strict=True):
-            _run(selection, missing, done, ledger, display)
+        # A sweep over releases is one run, so that its trials start in pairs.
+        together = grouped(zip(selections, surveys, strict=True), lambda pair: _how(pair[0]))
+        for same in together.values():
+            _run([selection for selection, _ in same], [survey for _, survey in same], ledger, display)
+
+
+def _how(selection: Selection) -> tuple[object, ...]:
+    return selection.study.config.name, selection.options.sandbox, selection.options.concurrency
 
 
 def require_ready(selections: Sequence[Selection], ledger: Ledger) -> list[Survey]:
     """Refuse the whole sweep before any part of it spends."""
     surveys = [survey(selection) for selection in selections]
     if not ledger.max_usd:
-        _require_free([job for missing, _ in surveys for job in missing])
+        _require_free([job for missing, _ in surveys for job in missing if not job.replay])
     for selection, (missing, _) in zip(selections, surveys, strict=True):
         _require_ready(selection, missing)
+        refuse_leaks(selection.study, [job.trial for job in missing])
     return surveys
 
 
@@ -79,26 +89,39 @@ def survey(selection: Selection) -> Survey:
     study = selection.study
     while True:
         missing, done = _look_in_store(selection)
-        paid = {job.trial.key for job in missing if not is_offline(job.trial.contestant.role)}
+        paid = {job.trial.key for job in missing if not (job.redo or is_offline(job.trial.contestant.role))}
         if not paid or not recover(study.project, study.config.name, paid):
-            return missing, done
+            return with_replays(selection, missing), done
 
 
 def _look_in_store(selection: Selection) -> Survey:
     missing: dict[str, Job] = {}
     done: set[str] = set()
+    for cell, result in _own_results(selection):
+        for job, is_due in _jobs(cell, result.stages, selection.options.redo):
+            if is_due:
+                missing.setdefault(job.trial.key, job)
+            else:
+                done.add(job.trial.key)
+    return list(missing.values()), done
+
+
+def _own_results(selection: Selection) -> Iterator[tuple[Cell, Result]]:
     options = selection.options
     for cell in selection.cells:
         for result in look_up(selection.study, cell):
-            if int(hash_json([result.case.id, result.trial.repeat]), 16) % options.shards != options.shard:
-                continue
-            for place, stage in enumerate(result.stages):
-                if stage.complete:
-                    done.add(stage.trial.key)
-                else:
-                    labels = cell.factors | cell.labels | {"case": result.case.id, "stage": stage.trial.stage}
-                    missing.setdefault(stage.trial.key, Job(stage.trial, labels, follows=place > 0))
-    return list(missing.values()), done
+            if int(hash_json([result.case.id, result.trial.repeat]), 16) % options.shards == options.shard:
+                yield cell, result
+
+
+def _jobs(cell: Cell, stages: Iterable[Stage], redo: str | None) -> Iterator[tuple[Job, bool]]:
+    """Each stage's job, and whether it has to be run."""
+    for place, stage in enumerate(stages):
+        labels = cell.factors | cell.labels | {"case": stage.trial.case.id, "stage": stage.trial.stage}
+        if stage.record and stage.record.outcome.status == redo:
+            yield Job(stage.trial, labels, place > 0, stage.record.redo + 1), True
+            return  # What followed from the old attempt is not needed.
+        yield Job(stage.trial, labels, place > 0), not stage.complete
 
 
 def _agents(jobs: Sequence[Job]) -> dict[int, Agent]:
@@ -128,26 +151,65 @@ def _require_ready(selection: Selection, missing: Sequence[Job]) -> None:
         raise InputError(refusal)
 
 
-def _run(selection: Selection, missing: list[Job], done: set[str], ledger: Ledger, display: Display) -> None:
-    study = selection.study
+def _run(
+    selections: Sequence[Selection], surveys: Sequence[Survey], ledger: Ledger, display: Display
+) -> None:
+    study = selections[0].study
     study.project.clear_abandoned_scratch()
-    study.keep_version()
-    for cell in selection.cells:
-        remember(study.project.store, cell)
+    for selection in selections:
+        selection.study.keep_version()
+        for cell in selection.cells:
+            remember(study.project.store, cell)
     context = RunContext(study.project.store, study.sandbox, ledger)
+    missing, done = _merged(surveys)
     if missing and (commit := git_text(study.project.home, "rev-parse", "--verify", "HEAD")):
         context.environment["commit"] = commit
     seen: set[str] = set()
     with display(study.config.name, ledger) as show:
-        runner = Runner(context, selection.options.concurrency, show)
+        runner = Runner(context, selections[0].options.concurrency, show)
+        if any(job.is_paid for job in missing):
+            _prepare_to_pay(runner, selections, seen)
         # Each wave's outputs may call for further trials. One that fails waits for the next run.
         while (wave := _next_wave(missing, seen)) or done - seen:
-            runner.run(wave, reused=len(done - seen))
+            reused = len(done - seen)
+            seen.update(done, (job.trial.key for job in wave))
+            runner.run(wave, reused=reused)
             if context.stopped_by:
                 raise _explained(context.stopped_by)
-            seen |= done | {job.trial.key for job in wave}
             if wave:
-                missing, done = survey(selection)
+                missing, done = _merged([survey(selection) for selection in selections])
+
+
+def _merged(surveys: Sequence[Survey]) -> Survey:
+    """Releases share some trials, such as those with no data."""
+    missing = {job.trial.key: job for jobs, _ in reversed(surveys) for job in jobs}
+    ordered = dict.fromkeys(job.trial.key for jobs, _ in surveys for job in jobs)
+    return [missing[key] for key in ordered], {key for _, done in surveys for key in done}
+
+
+def _prepare_to_pay(runner: Runner, selections: Sequence[Selection], seen: set[str]) -> None:
+    """Tell the runner what stored trials have cost, and how to finish a result before it starts others."""
+    origins: dict[str, list[tuple[AnyStudy, Cell, Trial]]] = {}
+    for selection in selections:
+        for cell in selection.cells:
+            for result in look_up(selection.study, cell):
+                for stage in result.stages:
+                    origins.setdefault(stage.trial.key, []).append((selection.study, cell, result.trial))
+                    if stage.record:
+                        runner.costs.add(stage.trial, stage.record)
+
+    def followers(job: Job) -> list[Job]:
+        found = []
+        for study, cell, first in origins.get(job.trial.key, ()):
+            for follower, is_due in _jobs(cell, stages_of(study, cell, first), None):
+                if is_due and follower.follows and follower.trial.key not in seen:
+                    seen.add(follower.trial.key)
+                    origins.setdefault(follower.trial.key, []).append((study, cell, first))
+                    found.append(follower)
+        return found
+
+    if selections[0].study.follows_at_once:
+        runner.followers = followers
 
 
 def _next_wave(missing: Sequence[Job], seen: set[str]) -> list[Job]:

@@ -9,14 +9,18 @@ from typing import Any
 
 from leadline.core.cases import Input
 from leadline.core.errors import InputError
-from leadline.core.records import Outcome, Record
+from leadline.core.records import REPLAYED, Outcome, Record
 from leadline.core.results import Result
+from leadline.core.running.workspace import cut
 from leadline.core.storage.project import Project
 from leadline.operations.config.composition import choices
 from leadline.operations.config.overrides import value_of
 from leadline.operations.config.selection import pipeline_studies, select
 from leadline.report.tables import cell_text, dollars
 from leadline.sandbox.audit.code_listing import code_listing
+
+SHOWN_CHARACTERS = 2000
+"""Of each tool's output, without --full."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,15 @@ def _parts(found: FoundTrial, full: bool) -> Iterator[tuple[str, str]]:
     outcome = record.outcome
     labels = record.labels | ({**result.cell.labels, "case": result.case.id} if result else {})
     cost = dollars(outcome.usage.usd) if outcome.priced else "cost unknown"
+    replayed = [step.details[REPLAYED] for step in outcome.transcript if REPLAYED in step.details]
     facts = [
         " ".join(f"{name}={value}" for name, value in labels.items() if value),
         f"status: {outcome.status}" + (f" ({outcome.reason})" if outcome.reason else ""),
         f"{cost}, {outcome.usage.tokens:,} tokens, {outcome.turns} turns, "
         f"{outcome.tool_calls} tool calls, {cell_text(outcome.seconds)} s, "
         f"sandbox: {record.environment.get('sandbox', 'not recorded')}",
+        f"{len(replayed)} replies are replayed from release {replayed[0]}" if replayed else "",
+        f"redo {record.redo}" if record.redo else "",
     ]
     yield f"Trial {record.key}", "\n".join(filter(None, facts))
     if "input" in record.keyed:
@@ -93,6 +100,8 @@ def _parts(found: FoundTrial, full: bool) -> Iterator[tuple[str, str]]:
             yield f"{step.kind} {step.tool}".strip(), call + step.text
     else:
         yield "Code", code_listing(outcome)
+        for number, step in enumerate((step for step in outcome.transcript if step.kind == "tool"), start=1):
+            yield f"Output of call {number} ({step.tool})", cut(step.text, SHOWN_CHARACTERS) or "(no output)"
     yield "Answer", outcome.answer
     yield "Files", "\n".join(f"{name}  sha256 {digest}" for name, digest in outcome.files.items())
     yield "Scores", _scores(result, outcome)

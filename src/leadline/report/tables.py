@@ -16,6 +16,13 @@ from leadline.stats.intervals import Estimate
 from leadline.stats.summary import CellSummary, is_share, summarize
 
 BRIEF_CHARACTERS = 40
+NOTEWORTHY = {
+    "refusals": "refused by the model, and scored as they stand",
+    "out_of_tokens": "ran out of tokens in a reply (max_tokens)",
+    "replayed": "replayed replies from another release",
+    "redone": "earlier attempts were redone, and are kept but not scored",
+    "clashes": "clash with another clone's result; the one that started first is scored",
+}
 
 _summarized: WeakKeyDictionary[Evaluation, list[CellSummary]] = WeakKeyDictionary()
 
@@ -137,6 +144,13 @@ def warnings(evaluation: Evaluation) -> list[str]:
         for summary, results in zip(cells, evaluation.cells, strict=True)
         if not summary.complete
     ]
+    for summary in cells:
+        if counts := [
+            f"{count} {what}" for name, what in NOTEWORTHY.items() if (count := getattr(summary, name))
+        ]:
+            lines.append(
+                f"{contestant_name(summary.cell.contestant)}, {summary.cell.condition}: {'; '.join(counts)}."
+            )
     if undecided := {each.case.id: each.case for each in evaluation.results if each.case.undecided}:
         ids = some(HELD_OUT if case.held_out else case.id for case in undecided.values())
         lines.append(

@@ -14,11 +14,11 @@ from functools import cache, partial
 from importlib.metadata import Distribution, PackageNotFoundError, distribution
 from pathlib import Path
 
-from filelock import FileLock
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from leadline.core.disk.files import remove_folder
+from leadline.core.disk.locks import locked
 from leadline.core.hashing import hash_json
 
 LAYOUT_VERSION = 2
@@ -49,7 +49,7 @@ def analysis_environment(cache: Path) -> Path:
     folder = shared if can_share or os.access(shared, os.R_OK) else cache.resolve() / "python" / digest
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
+        with locked(Path(f"{folder}.lock")):
             if not folder.is_dir():
                 _build(folder)
     return folder

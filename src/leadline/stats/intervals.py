@@ -31,19 +31,18 @@ class Estimate:
 
 
 def mean_interval(
-    values: Sequence[float], groups: Sequence[Hashable], bounds: Bounds | None = UNIT, padding: float = 1.0
+    values: Sequence[float], groups: Sequence[Hashable], bounds: Bounds | None = UNIT
 ) -> Estimate:
     """The mean, with an interval for the mean over new clusters.
 
     `bounds` is the range that the score can take. Values outside it show that it has no such range.
-    `padding` is the weight of the cluster that is added at each end of that range.
     """
     totals, sizes = cluster_totals(values, groups)
     mean = math.fsum(values) / len(values)
     if len(sizes) < 2:
         return Estimate(mean, None, None, len(values), len(sizes))
     if bounds and bounds[0] <= min(values) and max(values) <= bounds[1]:
-        low, high = _adjusted_wald(totals, sizes, bounds, padding)
+        low, high = _adjusted_wald(totals, sizes, bounds)
     else:
         low, high = _jackknife(totals, sizes)
     return Estimate(mean, min(low, mean), max(high, mean), len(values), len(sizes))
@@ -90,18 +89,16 @@ def batches(draws: int, width: int) -> list[int]:
     return [min(step, draws - start) for start in range(0, draws, step)]
 
 
-def _adjusted_wald(totals: Array, sizes: Array, bounds: Bounds, padding: float) -> Bounds:
+def _adjusted_wald(totals: Array, sizes: Array, bounds: Bounds) -> Bounds:
     """Bonett and Price's (2012) interval on clusters: add one of average size at each end of the range.
 
     The added clusters stand for rare failures, of which a small sample near the ceiling often holds none.
     """
     quantile = student_quantile(len(sizes))
-    weights = np.append(np.ones(len(sizes)), [padding] * 2)
     totals = np.append(totals, np.multiply(bounds, sizes.mean()))
     sizes = np.append(sizes, [sizes.mean()] * 2)
-    size = (weights * sizes).sum()
-    centre = (weights * totals).sum() / size
-    margin = quantile * math.hypot(*(np.sqrt(weights) * (totals - centre * sizes))) / size
+    centre = totals.sum() / sizes.sum()
+    margin = quantile * math.hypot(*(totals - centre * sizes)) / sizes.sum()
     return float(max(centre - margin, bounds[0])), float(min(centre + margin, bounds[1]))
 
 

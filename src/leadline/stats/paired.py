@@ -30,8 +30,10 @@ Key = TypeVar("Key", bound=Hashable)
 ALPHA = 0.05
 FEWEST_CLUSTERS = 6
 """With fewer, no two-sided p can reach `ALPHA`."""
-PADDING = 0.5
-"""Half a cluster at each end, as a difference has twice the range of its score."""
+USUAL_SPREAD = 0.4
+"""Of the differences between two agents' single tries at a question."""
+LIKENESS = 0.75
+"""The correlation of repeats."""
 MOST_CLUSTERS_ENUMERATED = 40
 SAMPLED_FLIPS = 99_999
 
@@ -69,7 +71,7 @@ def paired_difference(
     span = None
     if bounds and all(bounds[0] <= value <= bounds[1] for value in (*before, *after)):
         span = (bounds[0] - bounds[1], bounds[1] - bounds[0])
-    return mean_interval(_differences(before, after), groups, span, PADDING)
+    return mean_interval(_differences(before, after), groups, span)
 
 
 def paired_bootstrap(
@@ -150,17 +152,29 @@ def questions_needed(gain: float, spread: float, bounds: Bounds | None = UNIT, p
     """
     if not (gain and math.isfinite(gain) and 0 <= spread < math.inf and 0.5 <= power < 1):
         raise ValueError("Needs a gain other than 0, a spread of 0 or more, and a power from 0.5 to below 1.")
-    padding = 2 * PADDING * (bounds[1] - bounds[0]) ** 2 if bounds else 0.0
+    padding = 2 * (bounds[1] - bounds[0]) ** 2 if bounds else 0.0
 
     def enough(count: int) -> bool:
         # In sums over questions: the interval's margin, plus the room that chance needs.
-        squares = count * spread**2 + (
-            padding + gain**2 * count / (count / (2 * PADDING) + 1) if bounds else 0.0
-        )
+        squares = count * spread**2 + (padding + 2 * gain**2 * count / (count + 2) if bounds else 0.0)
         margin = student_quantile(count) * math.sqrt(squares)
         return count * abs(gain) >= margin + NormalDist().inv_cdf(power) * spread * math.sqrt(count)
 
     return bisect.bisect_left(range(2**62), True, lo=2, key=enough)
+
+
+def smallest_gain(clusters: int, repeats: int, power: float = 0.8) -> float | None:
+    """About the least gain in a share that `verdict` finds with this chance. None if it can find none.
+
+    It assumes the spread and the likeness of repeats that the CalCOFI pilot had.
+    """
+    if clusters < FEWEST_CLUSTERS:
+        return None
+    spread = USUAL_SPREAD * math.sqrt(LIKENESS + (1 - LIKENESS) / repeats)
+    by_noise = (student_quantile(clusters) + NormalDist().inv_cdf(power)) * spread / math.sqrt(clusters)
+    # However small the noise, six clusters must change, and a single try changes by all or nothing.
+    by_count = min(1.0, (FEWEST_CLUSTERS + 2) / clusters) / min(repeats, 3)
+    return min(1.0, max(by_noise, by_count))
 
 
 def difference_spread(

@@ -9,10 +9,18 @@ from typing import Any
 from leadline.core.agents import is_offline
 from leadline.core.cells import Cell
 from leadline.core.plans import AnyStudy
-from leadline.core.records import Usage
+from leadline.core.records import REPLAYED, Json, Record, Usage
 from leadline.core.results import CORRECT, Result
 from leadline.stats.intervals import UNIT, Bounds, Estimate, mean_interval
 from leadline.stats.paired import case_means
+
+COUNTS = (
+    *("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed"),
+    *("refusals", "out_of_tokens", "replayed", "redone", "clashes"),
+)
+REFUSED = ("refusal", "content_filter")
+OUT_OF_TOKENS = ("max_tokens", "length", "max_output_tokens")
+"""Stop reasons, in each provider's words."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,15 @@ class CellSummary:
     mean_cost_usd: float | None
     median_seconds: float | None
     unsandboxed: int
+    refusals: int = 0
+    out_of_tokens: int = 0
+    """Trials whose last reply reached `max_tokens`."""
+    replayed: int = 0
+    """Trials with replies from another release's."""
+    redone: int = 0
+    """Earlier attempts that `redo=` has replaced."""
+    clashes: int = 0
+    """Results that another clone also paid for, which are not scored."""
 
     @property
     def complete(self) -> bool:
@@ -46,13 +63,12 @@ class CellSummary:
         return is_offline(self.cell.contestant.role)
 
     def to_json(self) -> dict[str, Any]:
-        counts = ("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed")
         accuracy = self.scores.get(CORRECT)
         return {
             **self.cell.labels,
             "role": self.cell.contestant.role,
             "complete": self.complete,
-            **{name: getattr(self, name) for name in counts},
+            **{name: getattr(self, name) for name in COUNTS},
             "accuracy": accuracy.value if accuracy else None,
             "accuracy_bounds": self.accuracy_bounds,
             "scores": {name: asdict(mean) if mean else None for name, mean in self.scores.items()},
@@ -70,6 +86,9 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
     seconds = [result.seconds for result in complete if result.seconds is not None]
     costs = [usd for result in complete if (usd := result.cost_usd) is not None]
     usage = sum((result.usage for result in results), Usage())
+    last = [[each for record in result.records for each in _replies(record)[-1:]] for result in complete]
+    stages = [stage for result in results for stage in result.stages]
+    same_redo = [each.redo == stage.record.redo for stage in stages if stage.record for each in stage.others]
     return CellSummary(
         cell=results[0].cell,
         planned=len(results),
@@ -88,7 +107,21 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
             any(record.environment.get("sandbox") == "none" for record in result.records)
             for result in results
         ),
+        refusals=sum(
+            any(each.get("stop_reason") in REFUSED or "refusal" in each for each in one) for one in last
+        ),
+        out_of_tokens=sum(any(each.get("stop_reason") in OUT_OF_TOKENS for each in one) for one in last),
+        replayed=sum(
+            any(REPLAYED in each for record in one.records for each in _replies(record)[:1])
+            for one in complete
+        ),
+        redone=same_redo.count(False),
+        clashes=same_redo.count(True),
     )
+
+
+def _replies(record: Record) -> list[Json]:
+    return [step.details for step in record.outcome.transcript if step.kind == "model"]
 
 
 def score_mean(study: AnyStudy, results: Sequence[Result], name: str = CORRECT) -> Estimate | None:

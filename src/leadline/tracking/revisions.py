@@ -1,6 +1,5 @@
 """Trials that were paid for elsewhere: in pulled DVC data, other git revisions and DVC experiments."""
 
-import hashlib
 import json
 import logging
 import re
@@ -8,22 +7,20 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from leadline.core.cells import file_name
 from leadline.core.disk.cache import cached, read_cached, write_cached
 from leadline.core.disk.scratch import scratch_prefix
-from leadline.core.errors import InputError
 from leadline.core.git import git_text
 from leadline.core.hashing import hash_json, hash_text
 from leadline.core.records import Frozen
 from leadline.core.storage.packs import restore_pack
 from leadline.core.storage.project import Project
 from leadline.tracking.commits import SHALLOW, Commits
+from leadline.tracking.dvc_objects import DvcObjects, Unreachable
 
 WORKSPACE = "the workspace"
+PACKS = PurePosixPath("data/transcripts")
 MD5 = re.compile(r"[0-9a-f]{32}(\.dir)?")
 
 log = logging.getLogger(__name__)
@@ -36,19 +33,18 @@ class _Searched(Frozen):
 
 
 def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
-    """Restore these trials to the store from any pack that holds them, and return how many were."""
+    """Restore these trials to the store from any study's pack that holds them, and return how many were."""
     wanted = set(keys)
-    folder = project.packs(study_name).relative_to(project.root)
     restored = 0
     for root in dict.fromkeys((project.root, project.home)):
-        for pack in sorted((root / folder).glob("*.zip")):
+        for pack in sorted((root / PACKS).glob("*/*.zip")):
             if wanted:
                 restored += _restore(project, pack, pack, wanted)
     wanted = {key for key in wanted if not project.store.result(key)}
     if not wanted or not (dvc_root := project.dvc_root):
         return restored
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
-        history = _History(project, PurePosixPath(folder), _Objects(dvc_root, Path(scratch)))
+        history = _History(project, PACKS, DvcObjects(dvc_root, Path(scratch)))
         restored += history.restore(wanted)
         # With no remote, a clone never had the data of past commits, and nothing could be done about it.
         lacking = [where for where in history.unreachable if where == WORKSPACE or history.objects.remotes]
@@ -59,31 +55,37 @@ def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
     return restored
 
 
-def restore_pushed(project: Project, study_name: str) -> None:
+def restore_pushed(project: Project) -> None:
     """Restore every pack that any commit pins, as `dvc pull` brings only those of the last release.
 
     It looks again only when a commit, DVC's settings or the pulled packs have changed.
     """
     if not (dvc_root := project.dvc_root):
         return
-    packs = project.packs(study_name)
-    watched = [packs, *(dvc_root / ".dvc").glob("config*")]
+    watched = [*(project.root / PACKS).glob("*/"), *(dvc_root / ".dvc").glob("config*")]
     state = [
         git_text(project.home, "show-ref", "--head"),
         *(each.stat().st_mtime_ns for each in watched if each.exists()),
     ]
-    note = project.store.root / "pulled" / f"{file_name(study_name)}.json"
+    note = project.store.root / "pulled.json"
     last = read_cached(note, _Searched) or _Searched()
     if last.state == hash_json(state):
         return
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
-        folder = PurePosixPath(packs.relative_to(project.root))
-        history = _History(project, folder, _Objects(dvc_root, Path(scratch)))
+        history = _History(project, PACKS, DvcObjects(dvc_root, Path(scratch)))
         restored = last.restored + history.restore_all(set(last.restored))
     if history.objects.faults:
         log.warning("Trials of earlier commits may be missing, as %s.", "; ".join(history.objects.faults))
     else:
         write_cached(note, _Searched, _Searched(state=hash_json(state), restored=restored))
+
+
+def pushed_keys(project: Project) -> tuple[set[str], bool]:
+    """The trials whose packs a DVC remote holds, and whether any commit's pack is in none."""
+    if not (dvc_root := project.dvc_root):
+        return set(), False
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
+        return _History(project, PACKS, DvcObjects(dvc_root, Path(scratch))).pushed()
 
 
 def _restore(project: Project, pack: Path, where: object, wanted: set[str]) -> int:
@@ -98,7 +100,7 @@ def _keys_in(pack: Path) -> list[str]:
         return [PurePosixPath(name).stem for name in archive.namelist() if name.startswith("trials/")]
 
 
-def _warn(study_name: str, revisions: list[str], objects: "_Objects") -> None:
+def _warn(study_name: str, revisions: list[str], objects: DvcObjects) -> None:
     names = list(dict.fromkeys(revisions))
     shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     cause = "; ".join(objects.faults) or ("no remote holds them" if objects.remotes else "there is no remote")
@@ -110,14 +112,10 @@ def _warn(study_name: str, revisions: list[str], objects: "_Objects") -> None:
     )
 
 
-class _Unreachable(Exception):
-    """Neither DVC's cache nor a remote gave this object."""
-
-
 class _History:
     """The packs that any version of `dvc.lock` pins. It reads objects by hash, so it needs no DVC lock."""
 
-    def __init__(self, project: Project, folder: PurePosixPath, objects: "_Objects") -> None:
+    def __init__(self, project: Project, folder: PurePosixPath, objects: DvcObjects) -> None:
         self.project = project
         self.folder = folder
         self.objects = objects
@@ -129,7 +127,7 @@ class _History:
             try:
                 if wanted.intersection(self._noted(md5, lambda md5: _keys_in(self.objects.get(md5)))):
                     restored += _restore(self.project, self.objects.get(md5), revision, wanted)
-            except (_Unreachable, zipfile.BadZipFile):
+            except (Unreachable, zipfile.BadZipFile):
                 self.unreachable.append(revision)
             if not wanted:
                 break
@@ -139,10 +137,20 @@ class _History:
         """The oldest first, so that the newest cells keep their names. Returns the packs that were read."""
         read = []
         for revision, md5 in reversed([pack for pack in self._packs() if pack[1] not in done]):
-            with suppress(_Unreachable):
+            with suppress(Unreachable):
                 restore_pack(self.objects.get(md5), revision, self.project.store)
                 read.append(md5)
         return read
+
+    def pushed(self) -> tuple[set[str], bool]:
+        keys, lacking = set[str](), False
+        for _, md5 in self._packs():
+            if not self.objects.is_pushed(md5):
+                lacking = True
+                continue
+            with suppress(Unreachable, zipfile.BadZipFile):
+                keys.update(self._noted(md5, lambda md5: _keys_in(self.objects.get(md5))))
+        return keys, lacking
 
     def _packs(self) -> Iterator[tuple[str, str]]:
         seen: set[str] = set()
@@ -152,7 +160,7 @@ class _History:
                     continue
                 try:
                     packs = self._noted(md5, self._listing) if md5.endswith(".dir") else [md5]
-                except _Unreachable:
+                except Unreachable:
                     self.unreachable.append(revision)
                     packs = []
                 yield from ((revision, pack) for pack in packs if pack not in seen)
@@ -194,64 +202,3 @@ def _pinned_under(folder: PurePosixPath, lock: str) -> list[str]:
         return list(filter(MD5.fullmatch, pins))
     except (YAMLError, KeyError, TypeError, AttributeError):
         return []  # As when a merge conflict was committed. Its parents are read too.
-
-
-class _Objects:
-    """Files by their DVC hash, from DVC's cache or else from any remote."""
-
-    def __init__(self, home: Path, downloads: Path) -> None:
-        self.home = home
-        self.downloads = downloads
-        self.faults: list[str] = []
-        self._broken: set[str] = set()
-
-    @cached_property
-    def remotes(self) -> list[str]:
-        default = self._config["core"].get("remote")
-        return sorted(self._config["remote"], key=lambda name: name != default)
-
-    def get(self, md5: str) -> Path:
-        cache = Path(self._config["cache"].get("dir") or self.home / ".dvc" / "cache")
-        download = self.downloads / md5
-        for path in (cache / "files" / "md5" / md5[:2] / md5[2:], download):
-            if _matches(path, md5):
-                return path
-        for remote in self.remotes:
-            if remote not in self._broken and self._fetch(remote, md5, download):
-                return download
-        raise _Unreachable
-
-    def _fetch(self, remote: str, md5: str, target: Path) -> bool:
-        try:
-            database = self._repository.cloud.get_remote_odb(remote)
-            database.fs.get_file(database.oid_to_path(md5), str(target))
-        except FileNotFoundError:
-            return False
-        except Exception as fault:  # Each kind of remote has its own errors.
-            self._broken.add(remote)
-            self.faults.append(f"the remote '{remote}' failed ({fault})")
-            return False
-        return _matches(target, md5)
-
-    @cached_property
-    def _config(self) -> Any:
-        from dvc.config import Config, ConfigError
-
-        try:
-            return Config(str(self.home / ".dvc"))
-        except ConfigError as error:
-            raise InputError(f"DVC's settings in {self.home / '.dvc'} are not valid: {error}") from None
-
-    @cached_property
-    def _repository(self) -> Any:
-        from dvc.repo import Repo
-
-        return Repo(str(self.home))
-
-
-def _matches(path: Path, md5: str) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
-    return digest.hexdigest() == md5.removesuffix(".dir")

@@ -2,10 +2,10 @@
 
 import dataclasses
 import re
-import time
 from collections.abc import Mapping
 
 from leadline.agents.coding_clis.services import PORT, Route, Services
+from leadline.core.clock import awake
 from leadline.core.errors import LimitReached, TrialError
 from leadline.core.execution import Command, Completed
 from leadline.core.running.workspace import Workspace
@@ -24,13 +24,13 @@ def run_program(command: Command, routes: Mapping[str, Route], workspace: Worksp
             command.on_line(line)
         services.check()
 
-    clock_gap = time.monotonic() - workspace.seconds
+    clock_gap = awake() - workspace.seconds
     with services.listening() as socket:
         completed = workspace.execute(dataclasses.replace(command, services={PORT: socket}, on_line=on_line))
     if completed.network:
         workspace.note("The proxy's decisions.", {"network": list(completed.network)})
     allowed = workspace.condition.limits.seconds
-    lost = time.monotonic() - workspace.seconds - clock_gap
+    lost = awake() - workspace.seconds - clock_gap
     if completed.timed_out and lost > TOLERATED_LOSS * allowed:
         raise TrialError(f"Time ran out after the provider's faults had taken {lost:.0f} s of {allowed:g} s.")
     services.check()

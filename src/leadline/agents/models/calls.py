@@ -2,21 +2,43 @@
 
 import json
 import random
-import time
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Protocol, TypeVar
 
-from leadline.agents.models.faults import Refused, Stalled, Transient
+from leadline.agents.models.faults import Adapted, Refused, Stalled, Throttled, Transient
+from leadline.agents.models.pacing import shared_pace
 from leadline.agents.models.prices import Tokens
+from leadline.agents.models.providers import Client
 from leadline.agents.models.replies import Reply, Wire
 from leadline.agents.models.served import ServedAgent
 from leadline.agents.models.streams import Exchange
+from leadline.core.clock import awake
 from leadline.core.errors import LimitReached, RunStopped, TrialError
-from leadline.core.records import Json, Step, Usage, encodable
+from leadline.core.records import STORED_REPLY, Json, Step, Usage, encodable
 from leadline.core.running.workspace import Bill, Workspace
 
 LONGEST_BACKOFF_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 120
 MOST_STALLS = 2
+BAD_REQUEST = 400
+PATIENCE = 240
+"""Times `backoff_seconds`. A 429 uses up no retry if some call has got through within that long."""
+
+
+class Transfer(Protocol):
+    """One request and its reply, over whichever client."""
+
+    @property
+    def reply(self) -> Reply: ...
+
+    @property
+    def accepted(self) -> bool: ...
+
+    def run(self, stall_seconds: float) -> None: ...
+
+
+TransferT = TypeVar("TransferT", bound=Transfer)
 
 
 class Caller:
@@ -25,51 +47,73 @@ class Caller:
     def __init__(self, agent: ServedAgent, workspace: Workspace) -> None:
         self._agent = agent
         self._workspace = workspace
-        self._client = agent.connect(workspace)
+        self._pace = shared_pace(agent.endpoint, agent.id)
+
+    @cached_property
+    def _client(self) -> Client:
+        return self._agent.connect(self._workspace)
 
     def call(self, reply_type: type[Reply], request: Wire, headers: dict[str, str] | None = None) -> Exchange:
         body = json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
         post = partial(self._client.post, reply_type.path, body, headers or {})
-        attempts = stalls = 0
+        return self.send(lambda: Exchange(post, reply_type(), self._workspace), request, body)
+
+    def send(self, start: Callable[[], TransferT], request: Wire, body: bytes) -> TransferT:
+        """Try a request until its reply is whole. `body` is the request as it is sent, or nearly."""
+        agent, attempts, stalls, slowed = self._agent, 0, 0, 0
+        worst_usd = agent.worst_usd(request, body) if agent.costs_money() else None
         while True:
-            exchange = Exchange(post, reply_type(), self._workspace)
+            while seconds := self._pace.wait_for_turn():
+                self._workspace.wait(seconds * random.uniform(1, 1.1))
             try:
-                self._attempt(exchange)
+                self._attempt(exchange := start(), request, worst_usd)
             except Transient as fault:
-                attempts += 1
-                stalls += isinstance(fault, Stalled)
-                if attempts > self._agent.retries or stalls >= MOST_STALLS:
+                is_throttled = isinstance(fault, Throttled)
+                slowed, stalls = slowed + is_throttled, stalls + isinstance(fault, Stalled)
+                delay = self._delay(max(attempts + 1, slowed), fault.wait)
+                patience = max(PATIENCE * agent.backoff_seconds, 2 * delay)
+                attempts += not (is_throttled and self._pace.passed_within(patience))
+                if attempts > agent.retries or stalls >= MOST_STALLS:
                     raise TrialError(f"Gave up at attempt {attempts}. {self._describe(fault)}") from None
-                self._workspace.wait(self._delay(attempts, fault.wait))
+                if is_throttled:
+                    self._pace.slow_down(delay, agent.backoff_seconds)
+                else:
+                    self._workspace.wait(delay)
             else:
+                self._pace.speed_up()
                 return exchange
 
-    def _attempt(self, exchange: Exchange) -> None:
+    def _attempt(self, exchange: Transfer, request: Wire, worst_usd: float | None) -> None:
         agent, workspace = self._agent, self._workspace
-        with workspace.model_call(paid=agent.costs_money()) as bill:
-            began = time.monotonic()
+        with workspace.model_call(paid=agent.costs_money(), worst_usd=worst_usd) as bill:
+            began = awake()
             try:
-                self._stream(exchange, bill)
+                self._stream(exchange, request, bill)
             except Exception as failure:
                 if not isinstance(failure, LimitReached):
                     bill.wasted = True
-                    workspace.excuse(time.monotonic() - began)
+                    workspace.excuse(awake() - began)
                 cause = self._describe(failure)
                 workspace.record(Step(kind="note", text=f"A model call was lost: {cause}", usage=bill.usage))
                 raise
-            workspace.record(self._step(exchange.reply, bill.usage))
+            workspace.record(self._step(exchange.reply, bill.usage, awake() - began))
         if exchange.reply.tokens is None and agent.costs_money():
             raise RunStopped(
                 f"{agent.endpoint} reports no token counts, so max_usd cannot be kept. "
                 "Use an endpoint that does, or model.price=0 if this one is free."
             )
 
-    def _stream(self, exchange: Exchange, bill: Bill) -> None:
+    def _stream(self, exchange: Transfer, request: Wire, bill: Bill) -> None:
         reply, workspace = exchange.reply, self._workspace
         try:
             exchange.run(min(self._agent.stall_seconds, workspace.condition.limits.seconds))
         except Refused as refused:
+            if refused.status == BAD_REQUEST and self._agent.adapt(request, refused.body):
+                raise Adapted(refused.message) from None
             raise refused.verdict(self._agent, first_call=workspace.turns == 0) from None
+        except RunStopped:
+            if not reply.whole:  # A whole reply is paid for, so it is stored before the trial stops.
+                raise
         finally:
             bill.usage = self._agent.usage(reply.tokens or Tokens())
             bill.final = not exchange.accepted or (reply.whole and reply.tokens is not None)
@@ -83,9 +127,12 @@ class Caller:
     def _describe(self, failure: Exception) -> str:
         return self._agent.redact(str(failure))
 
-    def _step(self, reply: Reply, usage: Usage) -> Step:
+    def _step(self, reply: Reply, usage: Usage, seconds: float) -> Step:
         redact = self._agent.redact
         details: Json = {
             name: encodable(redact(str(value))) for name, value in reply.facts().items() if value
         }
+        details["seconds"] = round(seconds, 4)
+        if self._agent.resumes and reply.ending and (stored := reply.stored()):
+            details[STORED_REPLY] = json.loads(encodable(redact(json.dumps(stored, ensure_ascii=False))))
         return Step(kind="model", text=redact(reply.text), usage=usage, details=details)

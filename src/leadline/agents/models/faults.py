@@ -21,12 +21,16 @@ STATUS_OF_TYPE = {
     "request_too_large": 413,
 }
 CONTEXT_FULL = re.compile(
-    r"(prompt|input) is too long|context[ _](length|window|size|limit)|maximum model length", re.IGNORECASE
+    r"(prompt|input) is too long|context[ _](length|window|size|limit)|maximum model length"
+    r"|request_too_large",
+    re.IGNORECASE,
 )
 REPLY_LIMIT = re.compile(r"max_(completion_)?tokens|in the completion")
 NO_CREDIT = re.compile(
-    r"credit balance|insufficient_quota|billing_error|api usage limits|spend_limit_reached", re.IGNORECASE
+    r"credit balance|insufficient_quota|billing_error|api usage limits|spend_limit_reached|budget_exceeded",
+    re.IGNORECASE,
 )
+SIGNED = re.compile(r"signature|thinking|encrypted", re.IGNORECASE)
 FILTERED = re.compile(r"content[ _](filter|policy|management)|invalid_prompt", re.IGNORECASE)
 
 
@@ -40,6 +44,18 @@ class Transient(Exception):
 
 class Stalled(Transient):
     """The provider fell silent."""
+
+
+class Throttled(Transient):
+    """The calls come faster than the account allows."""
+
+
+class Adapted(TrialError):
+    """The endpoint wants the request in another form, which the agent now knows."""
+
+
+class StaleReplies(TrialError):
+    """The provider refused the conversation for what the model's earlier replies hold."""
 
 
 class Refused(Exception):
@@ -57,22 +73,26 @@ class Refused(Exception):
         message = " ".join(agent.redact(self.message).split())[:MESSAGE_CHARACTERS]
         said = f"{agent.endpoint} answered with {self.label} ({message})."
         if self.status == 402 or NO_CREDIT.search(self.body):
-            return RunStopped(f"{said} Add credit to the account, then run again.")
+            return RunStopped(f"{said} Add credit to the account, or raise its budget, then run again.")
         if self.status in (401, 403):
             return RunStopped(f"{said} Check that {agent.key_name} holds a key that may use {agent.id}.")
         if self.status == 404:
             return RunStopped(f"{said} Check the model's id ({agent.id}) and the endpoint.")
         if self.status in (408, 409, 425, 429):
-            return Transient(said, self.wait)
+            return (Throttled if self.status == 429 else Transient)(said, self.wait)
         # Nothing that the model wrote is in a first request, so a fault in it lies in the settings.
         misconfigured = first_call and REPLY_LIMIT.search(self.body)
-        if (self.status == 413 or CONTEXT_FULL.search(self.body)) and not misconfigured:
+        if (CONTEXT_FULL.search(self.body)) and not misconfigured:
             return LimitReached(f"the model's context window ({message})")
         if self.status >= 500:
             return Transient(said, self.wait)
+        if self.status == 413:
+            return TrialError(
+                f"{said} A proxy on the way limits the size of requests. Have the limit raised."
+            )
         if first_call and not FILTERED.search(self.body):
             return RunStopped(f"{said} Check the settings of {agent.id}: id, effort, max_tokens, sampling.")
-        return TrialError(said)
+        return (StaleReplies if SIGNED.search(self.body) or FILTERED.search(self.body) else TrialError)(said)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,38 +1,57 @@
 """The tool loop that every model API shares."""
 
+import copy
 import json
+import logging
+import re
 from abc import abstractmethod
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from leadline.agents.models.calls import Caller
+from leadline.agents.models.faults import Adapted, StaleReplies
 from leadline.agents.models.replies import Reply, ToolCall, Wire
+from leadline.agents.models.reuse import BAD_ARGUMENTS, StoredReplies
 from leadline.agents.models.served import ServedAgent
 from leadline.core.cases import Input
 from leadline.core.conditions import ToolResult
-from leadline.core.errors import TrialError
+from leadline.core.errors import StartAfresh, TrialError
 from leadline.core.records import Json, Step, encodable
 from leadline.core.running.workspace import Workspace
 
 # In every paid key. Raise it only if a model would be shown something else than before.
 PROTOCOL_VERSION = 1
 SETTINGS = {"max_tokens", "temperature", "top_p", "top_k", "seed"}
+SAMPLING = ("temperature", "top_p", "top_k")
+UNSUPPORTED = re.compile(
+    r"deprecated|unsupported|not (be )?(support|permitted|allowed|accepted)|no longer", re.IGNORECASE
+)
 NO_OUTPUT = "(no output)"
+REQUEST_BYTES = 2500
+"""About what a first request holds beside its prompts, mostly the tools' descriptions."""
 
 Answered = list[tuple[ToolCall, ToolResult]]
+History = list[tuple[Reply, Answered]]
+
+log = logging.getLogger(__name__)
 
 
 class LoopAgent(ServedAgent):
     """Calls the model and runs the tools that it asks for, until it asks for none."""
 
     reply_type: ClassVar[type[Reply]]
+    resumes: ClassVar[bool] = True
 
     max_tokens: int | None = Field(default=None, gt=0, description="For each reply, thinking included")
     temperature: float | None = Field(default=None, ge=0, le=2)
     top_p: float | None = Field(default=None, ge=0, le=1)
     top_k: int | None = Field(default=None, gt=0)
     seed: int | None = Field(default=None, description="For the first repeat; each later one adds 1")
+
+    _learned: set[str] = PrivateAttr(default_factory=set)
+    """What the endpoint has refused: settings, or a form of request. It is not in the key."""
 
     @abstractmethod
     def unsupported(self) -> set[str]:
@@ -51,34 +70,79 @@ class LoopAgent(ServedAgent):
         protocol = f"{self.provider.name}/{PROTOCOL_VERSION}"
         return {"protocol": protocol, **super().identity(), **self.settings()}
 
-    def run(self, task: Input, workspace: Workspace) -> str:
-        if ignored := self.model_dump(include=self.unsupported(), exclude_none=True):
-            workspace.environment["unsupported"] = ignored
-        caller = Caller(self, workspace)
+    def worst_call_usd(self, task: Input) -> float:
+        size = len(json.dumps([task.system, task.prompt], ensure_ascii=False).encode(errors="replace"))
+        return self.worst_usd({"max_tokens": self.max_tokens}, bytes(size + REQUEST_BYTES))
+
+    def adapt(self, request: Mapping[str, Any], refusal: str) -> bool:
+        """A gateway may pass on the provider's refusal of a sampling setting, which is then left out."""
+        refused = [
+            name for name in SAMPLING if name in request and name in refusal and UNSUPPORTED.search(refusal)
+        ]
+        for name in refused:
+            log.warning("%s does not take %s, so it is left out.", self.endpoint, name)
+        self._learned.update(refused)
+        return bool(refused)
+
+    def restored(self, body: Wire) -> Reply:
+        (reply := self.reply_type()).feed(copy.deepcopy(body))
+        return reply
+
+    def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> Reply:
+        """Buy the reply that follows these turns."""
+        return caller.call(self.reply_type, self.request(task, workspace, history)).reply
+
+    def request(self, task: Input, workspace: Workspace, history: History) -> Wire:
         request = self.first_request(task, workspace)
+        request["messages"] += [message for turn in history for message in self.next_messages(*turn)]
+        return {name: value for name, value in request.items() if name not in self._learned}
+
+    def run(self, task: Input, workspace: Workspace) -> str:
+        caller, stored = Caller(self, workspace), StoredReplies(workspace, self.reply_type, self.restored)
+        history: History = []
         said = ""
         while True:
-            reply = caller.call(self.reply_type, request).reply
+            reply = stored.next_reply() or self._bought(caller, task, workspace, history, stored)
+            if ignored := self.model_dump(
+                include=self.unsupported() | self._learned & SETTINGS, exclude_none=True
+            ):
+                workspace.environment["unsupported"] = ignored
             reply.raise_for_limit()
             if reply.ending is None:
                 raise TrialError(self.redact(f"The provider broke off the reply: {reply.stop_reason}."))
             said = self.redact(reply.text) or said
             if reply.ending == "refused":
-                workspace.note("The model refused to go on.")
+                workspace.note(f"The model refused to go on. {self.redact(reply.refusal)}".strip())
                 return self.redact(reply.text)
             if reply.ending == "complete" and not reply.calls:
                 return said
-            answered = [(call, self._use_tool(call, workspace)) for call in reply.calls]
-            request["messages"] += self.next_messages(reply, answered)
+            history.append((reply, [(call, self._use_tool(call, workspace, stored)) for call in reply.calls]))
 
-    def _use_tool(self, call: ToolCall, workspace: Workspace) -> ToolResult:
+    def _bought(
+        self, caller: Caller, task: Input, workspace: Workspace, history: History, stored: StoredReplies
+    ) -> Reply:
+        follows_stored, stored.was_last = stored.was_last, False
+        while True:
+            try:
+                return self.ask(caller, task, workspace, history)
+            except Adapted:
+                continue
+            except StaleReplies as refusal:
+                # A provider may tie signed thinking to the account that bought it.
+                raise StartAfresh(str(refusal)) if follows_stored else refusal from None
+
+    def _use_tool(self, call: ToolCall, workspace: Workspace, stored: StoredReplies) -> ToolResult:
         name, written = self.redact(call.name), encodable(self.redact(call.arguments))
         arguments = parse_arguments(written)
-        if arguments is not None:
-            return workspace.call(name, **arguments)
-        problem = "The arguments must be one JSON object."
-        workspace.record(Step(kind="tool", tool=name, arguments={"text": written}, text=problem, failed=True))
-        return ToolResult(output=problem, failed=True)
+
+        def run() -> ToolResult:
+            if arguments is not None:
+                return workspace.call(name, **arguments)
+            step = Step(kind="tool", tool=name, arguments={"text": written}, text=BAD_ARGUMENTS, failed=True)
+            workspace.record(step)
+            return ToolResult(output=BAD_ARGUMENTS, failed=True)
+
+        return stored.call(name, arguments, run)
 
 
 def parse_arguments(written: str) -> Json | None:

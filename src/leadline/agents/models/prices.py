@@ -1,7 +1,8 @@
 """What one model call costs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
@@ -82,3 +83,18 @@ def list_price(provider: str, model: str, tokens: Tokens) -> float | None:
         return float(genai_prices.calc_price(usage, model, provider_id=provider).total_price)
     except LookupError:
         return None
+
+
+def openai_tokens(usage: Mapping[str, Any], input_name: str, output_name: str) -> Tokens:
+    """These APIs count cached tokens within the input, and reasoning within the output.
+
+    Gemini and xAI leave thinking out of the output, but not out of the total.
+    """
+    total, details = int(usage.get(input_name) or 0), usage.get(f"{input_name}_details") or {}
+    read, written = int(details.get("cached_tokens") or 0), int(details.get("cache_write_tokens") or 0)
+    return Tokens(
+        input=max(total - read - written, 0),
+        cache_read=read,
+        cache_write=written,
+        output=max(int(usage.get(output_name) or 0), int(usage.get("total_tokens") or 0) - total),
+    )

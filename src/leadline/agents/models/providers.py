@@ -28,6 +28,7 @@ class Provider:
     key_variable: str
     cache_read_share: float
     cache_write_share: float
+    other_key_variables: tuple[str, ...] = ()
 
 
 ANTHROPIC = Provider(
@@ -38,6 +39,7 @@ ANTHROPIC = Provider(
     key_variable="ANTHROPIC_API_KEY",
     cache_read_share=0.1,
     cache_write_share=1.25,
+    other_key_variables=("ANTHROPIC_AUTH_TOKEN",),
 )
 OPENAI = Provider(
     name="openai",
@@ -71,6 +73,10 @@ class Client:
             max_retries=0,
             timeout=self._sdk.Timeout(read_seconds, connect=CONNECT_SECONDS),
         )
+        # Stated, or the SDK would prefer a token from the environment. Foundry reads only x-api-key.
+        self._credentials = {"Authorization": f"Bearer {key}"}
+        if provider is ANTHROPIC and url.rstrip("/") != provider.own_url:
+            self._credentials["x-api-key"] = key
 
     @contextmanager
     def post(self, path: str, body: bytes, headers: dict[str, str]) -> Iterator["Response"]:
@@ -87,7 +93,7 @@ class Client:
     def _send(self, path: str, body: bytes, headers: dict[str, str]) -> "Response":
         from httpx2 import Response
 
-        sent = {name: value or self._sdk.Omit() for name, value in headers.items()}
+        sent = {name: value or self._sdk.Omit() for name, value in (self._credentials | headers).items()}
         try:
             response: Response = self._client.post(
                 path, cast_to=Response, content=body, stream=True, options={"headers": sent}

@@ -1,6 +1,7 @@
 """One reply of a model, put together from its streamed events. Each wire format has a subclass."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -28,6 +29,8 @@ class Reply(ABC):
     def __init__(self) -> None:
         self.model = ""
         self.stop_reason = ""
+        self.refusal = ""
+        """What the provider says of a refusal, such as its category."""
         self.tokens: Tokens | None = None
         self.whole = False
         """The provider marked the end. A stream can close early with no other sign."""
@@ -54,7 +57,21 @@ class Reply(ABC):
 
     def facts(self) -> dict[str, str]:
         """What the transcript keeps beside the text."""
-        return {"model": self.model, "stop_reason": self.stop_reason, "reasoning": self.reasoning}
+        return {
+            "model": self.model,
+            "stop_reason": self.stop_reason,
+            "reasoning": self.reasoning,
+            "refusal": self.refusal,
+        }
+
+    def stored(self) -> Wire | None:
+        """The whole reply as a body that `feed` takes, with its ids and signatures."""
+        return None
+
+    @classmethod
+    def body_of(cls, text: str, calls: Sequence[ToolCall], stop_reason: str) -> Wire | None:
+        """Such a body, for a reply that was stored as its text and calls alone."""
+        return None
 
     def raise_for_limit(self) -> None:
         if self.ending == "too long":

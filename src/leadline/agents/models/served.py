@@ -2,8 +2,8 @@
 
 import importlib.util
 import os
-import time
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field
@@ -11,6 +11,7 @@ from pydantic import Field
 from leadline.agents.models.prices import Price, Tokens, list_price
 from leadline.agents.models.providers import Client, Provider, shared_client
 from leadline.core.agents import Agent, Role
+from leadline.core.clock import awake
 from leadline.core.errors import InputError
 from leadline.core.records import Json, Usage
 from leadline.core.running.workspace import Workspace
@@ -19,11 +20,16 @@ from leadline.core.secrets import redact
 PLACEHOLDER_KEY = "not-a-key"
 # Local servers take keys such as "x" or "EMPTY". Hiding those would damage ordinary text.
 SHORTEST_SECRET = 8
+LONGEST_REPLY = 128_000
+"""Tokens: the published limit of GPT-6.1 Sol and of the Claude 5.5 models."""
+REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class ServedAgent(Agent):
     role: ClassVar[Role] = "model"
     provider: ClassVar[Provider]
+    resumes: ClassVar[bool] = False
+    """Its replies are stored whole, so that a trial can go on from them."""
 
     id: str = Field(min_length=1, description="The model's name at its endpoint")
     effort: str = "default"
@@ -33,6 +39,9 @@ class ServedAgent(Agent):
     retries: int = Field(default=8, ge=0, description="For each call")
     backoff_seconds: float = Field(default=0.5, ge=0, le=60, description="The first wait; each one doubles")
     stall_seconds: float = Field(default=300, gt=0, le=86_400, description="The longest silence to wait out")
+    reserved_tokens: int = Field(
+        default=LONGEST_REPLY, gt=0, description="For a reply that has no max_tokens"
+    )
 
     def identity(self) -> Json:
         endpoint: Json = {} if self.at_own_endpoint else {"endpoint": self.endpoint}
@@ -45,7 +54,8 @@ class ServedAgent(Agent):
         self.usage(Tokens())
         self.key()
         if importlib.util.find_spec(self.provider.name) is None:
-            raise InputError(f"{self.id} needs an SDK. Run: pip install 'leadline[{self.provider.name}]'")
+            extra = self.provider.name.replace("_", "-")
+            raise InputError(f"{self.id} needs an SDK. Run: pip install 'leadline[{extra}]'")
 
     @property
     def url(self) -> str:
@@ -69,7 +79,8 @@ class ServedAgent(Agent):
 
     @property
     def key_name(self) -> str:
-        return self.key_variable or self.provider.key_variable
+        usual = (self.provider.key_variable, *self.provider.other_key_variables)
+        return self.key_variable or next((name for name in usual if os.environ.get(name)), usual[0])
 
     def key(self) -> str:
         key = os.environ.get(self.key_name, "").strip()
@@ -89,7 +100,7 @@ class ServedAgent(Agent):
         if self.price:
             usd: float | None = self.price.of(tokens, provider.cache_read_share, provider.cache_write_share)
         else:
-            usd = list_price(provider.name, self.id, tokens)
+            usd = self.listed_usd(tokens)
         if usd is None:
             raise InputError(
                 f"The price of {self.id} is not known. Give it in dollars per million tokens, as in "
@@ -97,12 +108,26 @@ class ServedAgent(Agent):
             )
         return tokens.costing(usd)
 
+    def listed_usd(self, tokens: Tokens) -> float | None:
+        return list_price(self.provider.name, self.id, tokens)
+
+    def worst_usd(self, request: Mapping[str, Any], body: bytes) -> float:
+        """The most that a request can cost. No token is shorter than a byte."""
+        limits = [limit for name in REPLY_LIMITS if isinstance(limit := request.get(name), int)]
+        size, output = len(body), max(limits, default=self.reserved_tokens)
+        written = Tokens(cache_write=size, hour_cache_write=size * (b'"1h"' in body), output=output)
+        return max(self.usage(each).usd for each in (Tokens(input=size, output=output), written))
+
+    def adapt(self, request: Mapping[str, Any], refusal: str) -> bool:
+        """Learn from an endpoint's refusal how it wants such a request, and return whether there is a way."""
+        return False
+
     def connect(self, workspace: Workspace) -> Client:
         """Loading the SDK is not the agent's work, so its time is given back."""
-        began = time.monotonic()
+        began = awake()
         self.check_ready()
         client = shared_client(self.provider, self.url, self.key(), 2 * self.stall_seconds)
         workspace.environment[self.provider.name] = client.version
         workspace.environment["price"] = self.price.model_dump(exclude_none=True) if self.price else "list"
-        workspace.excuse(time.monotonic() - began)
+        workspace.excuse(awake() - began)
         return client

@@ -4,12 +4,12 @@ import contextlib
 import json
 import socket
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from leadline.agents.models.faults import Refused, Stalled, Transient, retry_after
 from leadline.agents.models.replies import Reply
+from leadline.core.clock import awake
 from leadline.core.running.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Exchange:
         self._workspace = workspace
         self._response: Response | None = None
         self._failure: Exception | None = None
-        self._heard_at = time.monotonic()
+        self._heard_at = awake()
         self._abandoned = False
 
     def run(self, stall_seconds: float) -> None:
@@ -49,7 +49,7 @@ class Exchange:
             reader.join(POLL_SECONDS)
             while reader.is_alive():
                 self._workspace.wait(0)  # Raises if the run was stopped.
-                silence = time.monotonic() - self._heard_at
+                silence = awake() - self._heard_at
                 if self.reply.whole and silence > LINGER_SECONDS:
                     self._abandon()
                     return
@@ -114,7 +114,7 @@ class Exchange:
             raise Refused(data.decode(errors="replace"))
         self.reply.feed(event)
         if self.reply.shows_work(event):
-            self._heard_at = time.monotonic()
+            self._heard_at = awake()
             self._workspace.check_time()
 
 

@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.disk.inventories import is_intact, take_inventory
+from leadline.core.disk.locks import locked
 
 T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -42,7 +42,7 @@ def cached_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
     if is_intact(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
+    with locked(Path(f"{folder}.lock")):
         if not is_intact(folder):
             scratch = folder.with_suffix(".part")
             remove_folder(scratch)

@@ -14,12 +14,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 from leadline.core.agents import Agent, is_offline
-from leadline.core.errors import InputError, LimitReached, RunStopped, TrialError
+from leadline.core.errors import InputError, LimitReached, RunStopped, StartAfresh, TrialError
 from leadline.core.execution import Sandbox
 from leadline.core.hashing import IGNORED_NAMES
-from leadline.core.records import Json, Outcome, Record, Status
+from leadline.core.records import REPLAYED, Json, Outcome, Record, Status
 from leadline.core.running.budget import Ledger
-from leadline.core.running.workspace import Workspace
+from leadline.core.running.workspace import Past, Workspace
 from leadline.core.storage.store import Store
 from leadline.core.trials import Trial
 
@@ -44,12 +44,37 @@ class RunContext:
         self.stopped_by = self.stopped_by or cause
         self.stop.set()
 
-    def attempt(self, trial: Trial, agent: Agent, labels: Mapping[str, str]) -> Record:
-        """Run the trial and store what happened. Needs the key's lock."""
+    def attempt(
+        self,
+        trial: Trial,
+        agent: Agent,
+        labels: Mapping[str, str],
+        *,
+        redo: int = 0,
+        replay: Past | None = None,
+    ) -> Record:
+        """Run the trial and store what happened. Needs the key's lock.
+
+        Args:
+            redo: How many of its results this attempt is to replace.
+            replay: The same trial on another release, whose replies it may reuse.
+        """
+        steps = self.store.paid_steps(trial.key, redo)
+        is_own = any(step.kind == "model" and REPLAYED not in step.details for step in steps)
+        past = replay if replay and not is_own else Past(steps) if steps else None
+        try:
+            return self._attempt(trial, agent, labels, redo, past)
+        except StartAfresh as cause:
+            log.info("Trial %s starts afresh. %s", trial.key[:12], cause)
+            return self._attempt(trial, agent, labels, redo, None)
+
+    def _attempt(
+        self, trial: Trial, agent: Agent, labels: Mapping[str, str], redo: int, past: Past | None
+    ) -> Record:
         for mount in trial.condition.mounts:
             mount.folder()  # Built before the clock starts, as it is not the agent's work.
         started = time.time()
-        with self.store.attempt(trial.key) as (folder, save_step):
+        with self.store.attempt(trial.key, redo=redo, afresh=not past) as (folder, save_step):
             workspace = Workspace(
                 key=trial.key,
                 folder=folder,
@@ -60,7 +85,9 @@ class RunContext:
                 trusted=is_offline(agent.role),
                 stop=self.stop,
                 save_step=save_step,
+                past=past,
             )
+            workspace.environment |= {"redo": redo} if redo else {}
             status, answer, reason = self._play(trial, agent, workspace)
             outcome = Outcome(
                 status=status,
@@ -95,6 +122,8 @@ class RunContext:
             if not isinstance(answer, str):
                 raise TrialError(f"The agent returned {type(answer).__name__}, not text.")
             return "finished", answer, ""
+        except StartAfresh:
+            raise
         except LimitReached as limit:
             replies = [step.text for step in workspace.transcript if step.kind == "model" and step.text]
             return "limit", replies[-1] if replies else "", str(limit)

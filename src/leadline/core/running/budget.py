@@ -1,25 +1,32 @@
 """The ledger that holds one command, with all its sweep's jobs, to `max_usd`."""
 
-import fcntl
 import json
 import logging
+import math
 import os
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from leadline.core.disk.locks import locked
 from leadline.core.errors import BudgetSpent
-from leadline.core.records import Json, require_known_format
+from leadline.core.records import require_known_format
+from leadline.core.running.processes import Presence, pipeline_name
 from leadline.core.storage.store import Store
 
 LEDGER_FORMAT = 1
+POLL_SECONDS = 0.02
+NOISE = 1e-9
+
+Admission = Literal["start", "wait", "never"]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +34,16 @@ log = logging.getLogger(__name__)
 class _Entry(BaseModel):
     format: int
     call: str = ""
-    usd: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    usd: Dollars = 0.0
     final: bool = False
+    trial: str = ""
+    by: str = ""
+    """The process that made the call, or the hold."""
+    reserved: Dollars | None = None
+    stated: bool = False
+    """`reserved` is the call's worst case, and not a guess from earlier calls."""
+    hold: Dollars | None = None
+    """What a trial that starts is expected to cost. 0 ends its hold."""
 
 
 @dataclass(frozen=True)
@@ -39,19 +54,31 @@ class Spend:
 
 
 class Ledger:
-    """An append-only file of calls. Each is entered before it is made, so that a crash cannot hide it."""
+    """An append-only file of calls. Each one's worst case is reserved before it is made."""
 
     def __init__(self, path: Path, max_usd: float) -> None:
         self.path = path
         self.max_usd = max_usd
-        self._threads = threading.Lock()
+        self.needed_usd = 0.0
+        """The `max_usd` that the first call or trial to be refused would have needed."""
+        self._threads = threading.RLock()
         self._read_to = 0
         self._usd = 0.0
-        self._unsettled: set[str] = set()
+        self._unsettled: dict[str, float] = {}
+        """By call, what the provider may still bill."""
+        self._in_flight: dict[str, _Entry] = {}
+        self._holds: dict[str, _Entry] = {}
+        self._least_reserved = {True: 0.0, False: 0.0}
+        """The costliest call that passed its reservation, among those with a worst case and the others."""
+        self._worst_call = 0.0
+        self._callers: dict[str, int] = {}
+        self._presence = Presence(path.parent / "live")
 
     @classmethod
     def open(cls, store: Store, max_usd: float) -> "Ledger":
-        """Start a new ledger in the store."""
+        """Start a new ledger in the store, or join that of the `dvc repro` that this process is a stage of."""
+        if pipeline := pipeline_name():
+            return cls(store.ledgers / f"{pipeline}.jsonl", max_usd)
         return cls(cls.new_path(store.ledgers), max_usd)
 
     @staticmethod
@@ -59,41 +86,104 @@ class Ledger:
         folder.mkdir(parents=True, exist_ok=True)
         return folder / f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{uuid.uuid4().hex[:8]}.jsonl"
 
-    def enter(self, key: str) -> str:
-        call = uuid.uuid4().hex
-        with self._locked() as file:
-            self._catch_up()
-            if self._usd >= self.max_usd:
-                raise self._spent()
-            _append(file, {"call": call, "trial": key})
-        return call
+    def enter(
+        self, key: str, worst_usd: float | None = None, wait: Callable[[float], object] = time.sleep
+    ) -> str:
+        """Reserve a call's worst case, and wait while calls in flight may still free room for it.
+
+        A call with no worst case reserves as much as the costliest such call so far, and is refused only once
+        the budget is spent.
+
+        Raises:
+            BudgetSpent: There is no room, and none will be freed.
+        """
+        call, stated = uuid.uuid4().hex, worst_usd is not None
+        while True:
+            with self._locked():
+                reserved = max(worst_usd or 0, self._least_reserved[stated])
+                others = [
+                    each for each in self._live_calls() if self._callers.get(each) != threading.get_ident()
+                ]
+                freeable = sum(self._unsettled[each] for each in others)
+                committed = self._usd + sum(self._unsettled.values())
+                if committed - freeable + (reserved if stated else 2 * NOISE) > self.max_usd + NOISE:
+                    raise self._spent(committed - freeable + reserved)
+                if not others or committed + reserved <= self.max_usd + NOISE:
+                    self._callers[call] = threading.get_ident()
+                    entry = {"call": call, "trial": key, "reserved": reserved, "stated": stated}
+                    self._append({**entry, "by": self._presence.name()})
+                    return call
+            wait(POLL_SECONDS)
 
     def settle(self, call: str, usd: float, *, final: bool = True) -> None:
-        """Charge a call. If its bill is known only in part, `final=False` leaves it unsettled."""
-        with self._locked() as file:
-            _append(file, {"call": call, "usd": usd, "final": final})
+        """Charge a call. With `final=False` its bill is known only in part, and the rest stays reserved."""
+        with self._locked():
+            self._append({"call": call, "usd": usd, "final": final})
+
+    def hold(
+        self, key: str, usd: float, *, beside: float = 0, worst_call: float = 0, alone: float | None = None
+    ) -> Admission:
+        """Set aside what a trial is expected to cost, if the money left would finish it and those under way.
+
+        Args:
+            beside: What must be left for the trials that it will be paired with.
+            worst_call: Room for the reservation of its last call.
+            alone: What is enough in place of `usd` and `beside`, if no other trial is under way.
+        """
+        with self._locked():
+            live = set(self._live_calls())
+            lost = sum(owed for call, owed in self._unsettled.items() if call not in live)
+            held = [each.hold or 0 for each in self._holds.values() if self._presence.is_live(each.by)]
+            wanted = usd + beside if held or alone is None else alone
+            needed = self._usd + lost + sum(held) + wanted + max(worst_call, self._worst_call)
+            if needed <= self.max_usd + NOISE and self._usd + lost < self.max_usd:
+                self._append(
+                    {"trial": key, "hold": max(usd, NOISE), "by": self._presence.name(), "final": True},
+                    sync=False,
+                )
+                return "start"
+            if held:
+                return "wait"
+            self.needed_usd = self.needed_usd or needed
+            return "never"
+
+    def release(self, key: str) -> None:
+        """End this process's hold for a trial."""
+        with self._locked():
+            self._append({"trial": key, "hold": 0, "by": self._presence.name(), "final": True}, sync=False)
 
     def require_funds(self) -> None:
-        if self.spend().usd >= self.max_usd:
-            raise self._spent()
+        if (usd := self.spend().usd) >= self.max_usd:
+            raise self._spent(usd)
 
     def spend(self) -> Spend:
         with self._threads:
             self._catch_up()
             return Spend(self._usd, len(self._unsettled))
 
-    def _spent(self) -> BudgetSpent:
-        return BudgetSpent(f"The run's budget of max_usd={self.max_usd:g} is spent.")
+    def _spent(self, needed: float) -> BudgetSpent:
+        self.needed_usd = self.needed_usd or needed
+        cure = f" Its next call needs max_usd={rounded_up(needed):g}." if needed > self.max_usd else ""
+        return BudgetSpent(f"The run's budget of max_usd={self.max_usd:g} is spent.{cure}")
+
+    def _live_calls(self) -> list[str]:
+        """A dead process's calls are never settled, so their reservations are never freed."""
+        makers = {by for by in {each.by for each in self._in_flight.values()} if self._presence.is_live(by)}
+        return [call for call, each in self._in_flight.items() if each.by in makers]
 
     @contextmanager
-    def _locked(self) -> Iterator[BinaryIO]:
-        """Twice for each model call, where `filelock` would take a tenth of a run's own CPU time."""
-        with self._threads, self.path.open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            try:
-                yield file
-            finally:
-                fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if another thread has just forked.
+    def _locked(self) -> Iterator[None]:
+        with self._threads, locked(self.path):
+            self._catch_up()
+            yield
+
+    def _append(self, entry: Mapping[str, object], *, sync: bool = True) -> None:
+        with self.path.open("ab") as file:
+            # The leading newline ends any line that a crash or a full disk left torn.
+            file.write(b"\n" + json.dumps({"format": LEDGER_FORMAT, **entry}).encode() + b"\n")
+            file.flush()
+            if sync:
+                os.fsync(file.fileno())
 
     def _catch_up(self) -> None:
         if not self.path.exists():
@@ -110,18 +200,35 @@ class Ledger:
                 log.warning("%s has a damaged line, so more may have been spent than it shows.", self.path)
                 continue
             require_known_format(self.path, entry.format, LEDGER_FORMAT)
-            self._usd += entry.usd
-            if entry.final:
-                self._unsettled.discard(entry.call)
-            else:
-                self._unsettled.add(entry.call)
+            self._take(entry)
+
+    def _take(self, entry: _Entry) -> None:
+        if entry.hold is not None:
+            self._holds.pop(entry.by + entry.trial, None)
+            self._holds |= {entry.by + entry.trial: entry} if entry.hold else {}
+        elif entry.trial:
+            self._in_flight[entry.call], self._unsettled[entry.call] = entry, entry.reserved or 0
+            self._worst_call = (
+                max(self._worst_call, entry.reserved or 0) if entry.stated else self._worst_call
+            )
+        else:
+            self._charge(entry)
+
+    def _charge(self, bill: _Entry) -> None:
+        self._usd += bill.usd
+        self._callers.pop(bill.call, None)
+        owed = self._unsettled.pop(bill.call, 0) - bill.usd
+        if not bill.final:
+            self._unsettled[bill.call] = max(owed, 0)
+        if call := self._in_flight.pop(bill.call, None):
+            if owed < 0:
+                self._least_reserved[call.stated] = max(self._least_reserved[call.stated], bill.usd)
+            if hold := self._holds.get(call.by + call.trial):
+                hold.hold = max((hold.hold or 0) - bill.usd, 0)
 
 
-def _append(file: BinaryIO, entry: Json) -> None:
-    # The leading newline ends any line that a crash or a full disk left torn.
-    file.write(b"\n" + json.dumps({"format": LEDGER_FORMAT, **entry}).encode() + b"\n")
-    file.flush()
-    os.fsync(file.fileno())
+def rounded_up(usd: float) -> float:
+    return math.ceil(100 * usd - NOISE) / 100
 
 
 def lifetime_spend(folder: Path) -> Spend:

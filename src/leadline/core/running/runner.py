@@ -1,25 +1,15 @@
 """Runs missing trials, several at once, beside any other process that shares the store."""
 
-import queue
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from leadline.core.errors import BudgetSpent
 from leadline.core.running.attempts import RunContext
-from leadline.core.trials import Trial
+from leadline.core.running.queues import Costs, Job, JobQueue, is_done
 
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 3.0
-
-
-@dataclass(frozen=True)
-class Job:
-    trial: Trial
-    labels: Mapping[str, str]
-    follows: bool = False
-    """It takes an earlier trial's output."""
 
 
 @dataclass
@@ -48,15 +38,16 @@ class Runner:
         self._concurrency = concurrency
         self._on_progress = on_progress
         self._counting = threading.Lock()
+        self.costs = Costs()
+        self.followers: Callable[[Job], Sequence[Job]] = lambda job: ()
+        """Gives the trials that may start as soon as this one has ended."""
 
     def run(self, jobs: Sequence[Job], reused: int = 0) -> None:
         """Attempt each job once. If the run is stopped, `bench.stopped_by` says why."""
         self.progress.planned += len(jobs) + reused
         self.progress.reused += reused
         self.bench.store.clear_abandoned_work()
-        waiting: queue.SimpleQueue[Job] = queue.SimpleQueue()
-        for job in jobs:
-            waiting.put(job)
+        waiting = JobQueue(jobs, self.bench.store, self.bench.ledger, self.costs)
         # Daemon threads, so that a call that hangs cannot hold up Ctrl-C. The ledger shows it as unsettled.
         workers = [
             threading.Thread(target=self._work, args=(waiting,), daemon=True)
@@ -75,35 +66,42 @@ class Runner:
             worker.join(max(0, deadline - time.monotonic()))
         self._on_progress(self.progress)
 
-    def _work(self, waiting: "queue.SimpleQueue[Job]") -> None:
-        while not self.bench.stop.is_set():
-            try:
-                job = waiting.get_nowait()
-            except queue.Empty:
-                return
-            try:
-                with self.bench.store.claim(job.trial.key) as won:
-                    if won:
-                        self._count(self._settle(job))
-            except Exception as fault:  # A store that cannot be written would lose every later trial too.
-                self.bench.halt(fault)
-                return
-            if not won:
-                # Another process has it. Come back later, in case that one dies.
-                waiting.put(job)
-                self.bench.stop.wait(POLL_SECONDS)
+    def _work(self, waiting: JobQueue) -> None:
+        try:
+            while not self.bench.stop.is_set() and (taken := waiting.take()):
+                job, admission = taken
+                if admission == "never":
+                    self._count("unfunded")
+                elif admission == "wait" or not self._try(job, waiting):
+                    self.bench.stop.wait(POLL_SECONDS)
+        except Exception as fault:  # A store that cannot be written would lose every later trial too.
+            self.bench.halt(fault)
+
+    def _try(self, job: Job, waiting: JobQueue) -> bool:
+        """False if another process has the trial. It is then tried again later, in case that one dies."""
+        try:
+            with self.bench.store.claim(job.trial.key) as won:
+                if not won:
+                    waiting.put(job)
+                    return False
+                self._count(self._settle(job))
+            with self._counting:
+                followers = self.followers(job)
+                self.progress.planned += len(followers)
+            for follower in followers:
+                waiting.put(follower, first=True)
+            return True
+        finally:
+            if job.is_paid:
+                self.bench.ledger.release(job.trial.key)
 
     def _settle(self, job: Job) -> str:
         agent = job.trial.contestant.agent
         assert agent, "only trials of a configured agent are run"
-        if self.bench.store.result(job.trial.key):
+        if is_done(job, self.bench.store):
             return "reused"
-        if agent.costs_money():
-            try:
-                self.bench.ledger.require_funds()
-            except BudgetSpent:
-                return "unfunded"
-        record = self.bench.attempt(job.trial, agent, job.labels)
+        record = self.bench.attempt(job.trial, agent, job.labels, redo=job.redo, replay=job.replay)
+        self.costs.add(job.trial, record)
         return "failed" if record.outcome.status == "error" else "done"
 
     def _count(self, ending: str) -> None:

@@ -1,18 +1,23 @@
 """An agent's only handle on the world during one trial. It keeps the clock, the bill and the transcript."""
 
 import dataclasses
+import errno
 import json
+import os
+import shutil
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from leadline.core.clock import awake
 from leadline.core.conditions import Condition, ToolResult
-from leadline.core.errors import LimitReached, RunStopped
+from leadline.core.errors import LimitReached, RunStopped, TrialError
 from leadline.core.execution import Command, Completed, Sandbox
-from leadline.core.records import Json, Step, Usage
+from leadline.core.records import Json, Step, Usage, encodable
 from leadline.core.running.budget import Ledger
+
+FULL_DISK_BYTES = 16 * 2**20
 
 
 @dataclasses.dataclass
@@ -24,6 +29,16 @@ class Bill:
     """The provider will bill no more than `usage`."""
     wasted: bool = False
     """The call failed through no fault of the agent, so it does not count against the agent's limits."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Past:
+    """This trial's attempt that was cut off, or with `release` the same trial on that release."""
+
+    steps: Sequence[Step]
+    release: str | None = None
+    limit: str = ""
+    """The limit that ended it, if one did."""
 
 
 class Workspace:
@@ -41,7 +56,10 @@ class Workspace:
         trusted: bool = False,
         stop: threading.Event | None = None,
         save_step: Callable[[Step], None] = lambda step: None,
+        past: Past | None = None,
     ) -> None:
+        self.past = past
+        """Steps that were paid for before, which Leadline's own loop goes on from."""
         self.folder = folder
         """The trial's own folder on the host. The sandbox shows it as `/workspace`."""
         self.condition = condition
@@ -57,7 +75,7 @@ class Workspace:
         self._trusted = trusted
         self._stop = stop or threading.Event()
         self._save_step = save_step
-        self._started = time.monotonic()
+        self._started = awake()
         self._excused_seconds = 0.0
         self._own_usd = 0.0
         self._lock = threading.Lock()
@@ -65,7 +83,7 @@ class Workspace:
     @property
     def seconds(self) -> float:
         """The agent's own time so far."""
-        return time.monotonic() - self._started - self._excused_seconds
+        return awake() - self._started - self._excused_seconds
 
     @property
     def seconds_left(self) -> float:
@@ -77,9 +95,9 @@ class Workspace:
 
     def wait(self, seconds: float) -> None:
         """Back off, without using the agent's time."""
-        began = time.monotonic()
+        began = awake()
         self._stop.wait(seconds)
-        self.excuse(time.monotonic() - began)
+        self.excuse(awake() - began)
         self._check_stop()
 
     def check_time(self) -> None:
@@ -88,7 +106,7 @@ class Workspace:
             raise LimitReached(f"time limit of {self.condition.limits.seconds:g} s")
 
     def record(self, step: Step) -> None:
-        step = step.model_copy(update={"at": round(time.monotonic() - self._started, 4)})
+        step = step.model_copy(update={"at": round(awake() - self._started, 4)})
         with self._lock:
             self.transcript.append(step)
             self._save_step(step)
@@ -97,10 +115,18 @@ class Workspace:
         self.record(Step(kind="note", text=text, details=details or {}))
 
     @contextmanager
-    def model_call(self, *, paid: bool = True) -> Iterator[Bill]:
-        """Check every limit, enter the call in the ledger, and charge its bill however it ends."""
+    def model_call(self, *, paid: bool = True, worst_usd: float | None = None) -> Iterator[Bill]:
+        """Check every limit, enter the call in the ledger, and charge its bill however it ends.
+
+        Args:
+            worst_usd: The most that the call can cost. Without it, calls in flight can pass `max_usd`.
+
+        Raises:
+            LimitReached: The trial's time, turns or money are used up.
+            BudgetSpent: The run's `max_usd` has no room for the call.
+        """
         self._check_limits()
-        call = self._ledger.enter(self._key) if paid else None
+        call = self._ledger.enter(self._key, worst_usd, self.wait) if paid else None
         bill = Bill()
         try:
             yield bill
@@ -113,28 +139,53 @@ class Workspace:
             if call:
                 self._ledger.settle(call, bill.usage.usd, final=bill.final)
 
+    def reuse(self, reply: Step, seconds: float) -> None:
+        """Take a stored reply as the next turn, with its cost and time. Nothing enters the ledger."""
+        self._check_limits()
+        usage = reply.usage or Usage()
+        with self._lock:
+            self.usage, self._own_usd, self.turns = (
+                self.usage + usage,
+                self._own_usd + usage.usd,
+                self.turns + 1,
+            )
+        self._started -= seconds
+        self.record(reply)
+
     def call(self, tool: str, /, **arguments: object) -> ToolResult:
         """Call one of the condition's tools, and put the call in the transcript."""
+        step = self._called(tool, json.loads(encodable(json.dumps(arguments, ensure_ascii=False))))
+        self.record(step)
+        return _result(step)
+
+    def call_again(self, step: Step, seconds: float) -> ToolResult:
+        """Run a stored call for what it does to the folder. Its first output and time are what count."""
+        began = awake()
+        again = self._called(step.tool, step.arguments)
+        self._started += awake() - began - seconds
+        self.record(step)
+        if (again.text, again.failed) != (step.text, step.failed):
+            note = f"On resuming, this {step.tool} call gave another output. The model keeps the first."
+            self.note(note, {"output": again.text})
+        return _result(step)
+
+    def _called(self, tool: str, arguments: Json) -> Step:
         self.check_time()
-        plain: Json = json.loads(json.dumps(arguments, ensure_ascii=False).encode(errors="replace"))
         tools = {offered.name: offered for offered in self.condition.tools}
         if tool in tools:
-            result = tools[tool].run(plain, self)
+            result = tools[tool].run(arguments, self)
         else:
             offered = ", ".join(tools) or "none"
             result = ToolResult(output=f"There is no tool named {tool}. Tools: {offered}.", failed=True)
         output = cut(result.output, self.condition.limits.output_characters)
-        self.record(
-            Step(
-                kind="tool",
-                tool=tool,
-                arguments=plain,
-                text=output,
-                failed=result.failed,
-                details=result.details,
-            )
+        return Step(
+            kind="tool",
+            tool=tool,
+            arguments=arguments,
+            text=output,
+            failed=result.failed,
+            details=result.details,
         )
-        return result.model_copy(update={"output": output})
 
     def execute(self, command: Command, seconds: float | None = None) -> Completed:
         """Run a command in the sandbox, until the trial's deadline at the latest."""
@@ -144,6 +195,11 @@ class Workspace:
         allowed = min(seconds or self.seconds_left, self.seconds_left)
         completed = self._sandbox.run(command, self.folder, self.condition, allowed, self._stop)
         self._check_stop()
+        out_of_room = os.strerror(errno.ENOSPC) in completed.stderr + completed.stdout
+        if out_of_room and shutil.disk_usage(self.folder).free < FULL_DISK_BYTES:
+            raise TrialError(
+                "This machine's disk filled up under the agent's command. Make room, and run again."
+            )
         return completed
 
     def _check_stop(self) -> None:
@@ -157,6 +213,10 @@ class Workspace:
             raise LimitReached(f"limit of {limits.turns} turns")
         if self._own_usd >= limits.usd:
             raise LimitReached(f"cost limit of ${limits.usd:g}")
+
+
+def _result(step: Step) -> ToolResult:
+    return ToolResult(output=step.text, failed=step.failed, details=step.details)
 
 
 def cut(text: str, limit: int) -> str:

@@ -32,5 +32,9 @@ def remembered(store: Store, study: str) -> Iterator[Cell]:
             log.warning("%s is damaged. Its trials are safe: repeat their `leadline run` to list them.", path)
 
 
+def remembered_studies(store: Store) -> list[str]:
+    return sorted(folder.name for folder in store.root.glob("cells/*/"))
+
+
 def _folder(store: Store, study: str) -> Path:
     return store.root / "cells" / file_name(study)

@@ -1,19 +1,23 @@
 """A cell's trials in one file, for DVC to pin and share. `docs/formats.md` describes it."""
 
+import glob
 import json
+import logging
+import re
 import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
 from leadline.core.agents import is_offline
-from leadline.core.cells import Cell
+from leadline.core.cells import Cell, file_name
 from leadline.core.disk.files import replacing
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
+from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.records import Record
 from leadline.core.results import Result
@@ -21,6 +25,7 @@ from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.project import Project
 from leadline.core.storage.store import Store
 
+_RESULT = re.compile(r"(?:trials|others)/([^/.]*)")
 DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -32,20 +37,36 @@ DAMAGE = (
     AttributeError,
 )
 
+log = logging.getLogger(__name__)
+
 
 def write_pack(path: Path, cell: Cell, results: Iterable[Result], store: Store) -> None:
     """The same trials always give the same bytes. Errors are left out, as they will be tried again."""
-    records = {
-        stage.record.key: _timeless(stage.record) if is_offline(stage.trial.contestant.role) else stage.record
+    records = [
+        _timeless(record) if is_offline(stage.trial.contestant.role) else record
         for result in results
         for stage in result.stages
         if stage.record and stage.complete
-    }
-    digests = {digest for record in records.values() for digest in record.outcome.files.values()}
+        for record in (stage.record, *stage.others)
+    ]
+    write_records(path, [cell], records, store)
+
+
+def write_records(path: Path, cells: Sequence[Cell], records: Iterable[Record], store: Store) -> None:
+    """A pack of these results, with the notes of one or more cells that they may belong to."""
+    texts = {}
+    for number, cell in enumerate(cells):
+        texts[f"cells/{number}.json" if number else "cell.json"] = json.dumps(cell.to_json(), sort_keys=True)
+    by_key = grouped(records, lambda record: record.key)
+    for key in sorted(by_key):
+        distinct = {record.precedence: record for record in by_key[key]}
+        for number, rank in enumerate(sorted(distinct)):
+            name = f"others/{key}/{number}.json" if number else f"trials/{key}.json"
+            texts[name] = distinct[rank].model_dump_json(exclude_defaults=True)
+    digests = {digest for same in by_key.values() for each in same for digest in each.outcome.files.values()}
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as pack:
-        pack.writestr(_entry("cell.json"), json.dumps(cell.to_json(), sort_keys=True))
-        for key in sorted(records):
-            pack.writestr(_entry(f"trials/{key}.json"), records[key].model_dump_json(exclude_defaults=True))
+        for name, text in texts.items():
+            pack.writestr(_entry(name), text)
         for digest in sorted(digests):
             entry = _entry(f"files/{digest}")
             with store.file(digest).open("rb") as source, pack.open(entry, "w", force_zip64=True) as target:
@@ -54,7 +75,10 @@ def write_pack(path: Path, cell: Cell, results: Iterable[Result], store: Store) 
 
 def restore_packs(project: Project, study: str) -> None:
     """`dvc pull` and `git pull` bring packs, and leave the store to us."""
-    for pack in sorted([*project.packs(study).glob("*.zip"), *project.imported(study).glob("*.zip")]):
+    others = project.packs(study).parent.glob(f"*/other+{glob.escape(file_name(study))}+*.zip")
+    for pack in sorted(
+        {*project.packs(study).glob("*.zip"), *project.imported(study).glob("*.zip"), *others}
+    ):
         restore_pack(pack, pack, project.store)
 
 
@@ -65,12 +89,19 @@ def restore_pack(
     try:
         with zipfile.ZipFile(file) as pack:
             _require_sound_index(pack)
-            cell = Cell.from_json(pack.read("cell.json"), where)
-            held = [Path(name).stem for name in pack.namelist() if name.startswith("trials/")]
-            restored = sum(_restore(pack, key, store) for key in held if keys is None or key in keys)
+            notes = ["cell.json", *(name for name in pack.namelist() if name.startswith("cells/"))]
+            cells = [Cell.from_json(pack.read(name), where) for name in notes]
+            held = {name: found[1] for name in pack.namelist() if (found := _RESULT.match(name))}
+            restored = len(
+                {
+                    key
+                    for name, key in held.items()
+                    if (keys is None or key in keys) and _restore(pack, name, key, store)
+                }
+            )
     except DAMAGE as damage:
         raise InputError(f"{where} is damaged ({damage}). Delete it, then run `dvc pull`.") from None
-    if restored:
+    for cell in cells if restored else ():
         remember(store, cell)
     return restored
 
@@ -83,11 +114,12 @@ def _require_sound_index(pack: zipfile.ZipFile) -> None:
         pack.open(entry).close()  # Compares the name with the entry's own copy of it.
 
 
-def _restore(pack: zipfile.ZipFile, key: str, store: Store) -> bool:
-    stored = store.result(key)
-    if stored and all(store.has_file(digest) for digest in stored.outcome.files.values()):
+def _restore(pack: zipfile.ZipFile, name: str, key: str, store: Store) -> bool:
+    record, stored = Record.model_validate_json(pack.read(name)), store.results(key)
+    if (same := next(filter(record.repeats, stored), None)) and all(
+        map(store.has_file, same.outcome.files.values())
+    ):
         return False
-    record = Record.model_validate_json(pack.read(f"trials/{key}.json"))
     if not key == record.key == hash_json(record.keyed):
         raise ValueError(f"trial {key} does not match its key")
     for digest in record.outcome.files.values():
@@ -100,7 +132,10 @@ def _restore(pack: zipfile.ZipFile, key: str, store: Store) -> bool:
             if store.keep_file(Path(scratch.name)) != digest:
                 raise ValueError(f"file {digest} does not match its hash")
     with store.claim(key, wait=True):
-        store.save(record)
+        if not any(map(record.repeats, stored := store.results(key))):
+            store.add(record)
+    if not same and any(each.redo == record.redo for each in stored):
+        log.warning("Two clones paid for trial %s. Both results are kept, and the first is scored.", key[:12])
     return True
 
 
@@ -108,7 +143,14 @@ def _timeless(record: Record) -> Record:
     """Without what differs between machines, so that a fresh clone gives the pinned hash again."""
     steps = tuple(step.model_copy(update={"at": None}) for step in record.outcome.transcript)
     outcome = record.outcome.model_copy(update={"seconds": None, "transcript": steps})
-    return record.model_copy(update={"outcome": outcome, "started": None, "environment": {}, "labels": {}})
+    return record.model_copy(
+        update={
+            "outcome": outcome,
+            "started": None,
+            "environment": {"redo": record.redo} if record.redo else {},
+            "labels": {},
+        }
+    )
 
 
 def _entry(name: str) -> zipfile.ZipInfo:

@@ -4,11 +4,13 @@ import os
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from leadline.core.disk.files import remove_folder
 from leadline.core.disk.scratch import abandoned_scratch
 from leadline.core.errors import InputError
+from leadline.core.git import git_text
 from leadline.core.storage.store import Store
 
 
@@ -42,14 +44,21 @@ class Project:
         """The folder that holds `.dvc`: the project's own, or one above it."""
         return next((each for each in (self.home, *self.home.parents) if (each / ".dvc").is_dir()), None)
 
-    @property
+    @cached_property
     def state(self) -> Path:
         """Ignored by git, and unknown to DVC."""
-        return self.home / ".leadline"
+        return _outlasting_git_clean(self.home / ".leadline")
 
-    @property
+    @cached_property
     def store(self) -> Store:
-        return Store(self.state / "store")
+        return Store(self.shared("store"))
+
+    def shared(self, name: str) -> Path:
+        """A folder of `state` that git's worktrees share, unless this one has had its own from the start."""
+        own = self.state / name
+        return (
+            own if own.exists() else _outlasting_git_clean(_in_main_worktree(self.home) / ".leadline") / name
+        )
 
     @property
     def cache(self) -> Path:
@@ -74,7 +83,13 @@ class Project:
     def results_of(self, study: str) -> list[Path]:
         """Every place that may hold a study's references or earlier answers."""
         kept = (f"data/scores/{study}.json", f"gold/{study}/baseline.json", "reports", ".dvc", ".git")
-        folders = [self.state, self.pinned(study), self.packs(study), self.imported(study)]
+        folders = [
+            self.state,
+            self.store.root.parent,
+            self.pinned(study),
+            self.packs(study),
+            self.imported(study),
+        ]
         return [*folders, *map(self.path, kept)]
 
     def pinned(self, study: str) -> Path:
@@ -88,3 +103,22 @@ class Project:
     def packs(self, study: str) -> Path:
         """DVC's copy of the study's trials."""
         return self.root / "data" / "transcripts" / study
+
+
+def _outlasting_git_clean(folder: Path) -> Path:
+    """`git clean -xdf` spares a folder that is a repository of its own, so this one is made an empty one."""
+    if is_project(folder.parent) and not (head := folder / ".git" / "HEAD").exists():
+        with suppress(OSError):  # A project that cannot be written to can still be read.
+            for name in ("objects", "refs"):
+                (folder / ".git" / name).mkdir(parents=True, exist_ok=True)
+            head.write_text("ref: refs/heads/main\n")
+    return folder
+
+
+def _in_main_worktree(home: Path) -> Path:
+    top = next((each for each in (home, *home.parents) if (each / ".git").exists()), None)
+    if not (top and (top / ".git").is_file()):
+        return home
+    common = Path(git_text(top, "rev-parse", "--path-format=absolute", "--git-common-dir") or "")
+    main = common.parent / home.relative_to(top)
+    return main if common.name == ".git" and is_project(main) else home

@@ -3,20 +3,19 @@
 import hashlib
 import json
 import logging
+import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
 from leadline.core.conditions import Mount
 from leadline.core.disk.files import copy_files, remove_folder, replacing, write_atomically
+from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_json
-from leadline.core.records import STORE_FORMAT, Record, Step, require_known_format
+from leadline.core.records import STORE_FORMAT, Json, Record, Step, require_known_format
 
 RESULT = "result.jsonl"
 
@@ -30,15 +29,22 @@ class Store:
         self._work = root / "work"
 
     def result(self, key: str) -> Record | None:
-        """The attempt that finished or reached a limit. Once there is one, it never changes."""
-        return self._read(self.folder(key) / RESULT, key)
+        """The attempt that is scored: one that finished or reached a limit. No attempt ever changes."""
+        return next(iter(self.results(key)), None)
+
+    def results(self, key: str) -> list[Record]:
+        """The scored attempt, then any that a redo replaced or that another clone also paid for."""
+        found = filter(None, (self._read(path, key) for path in self._files(key, "result")))
+        return sorted(found, key=lambda record: record.precedence)
 
     def latest(self, key: str) -> Record | None:
         """The result, or else the last attempt that ended in an error."""
-        if result := self.result(key):
-            return result
-        errors = sorted(self.folder(key).glob("error-*.jsonl"), reverse=True)
-        return next(filter(None, (self._read(path, key) for path in errors)), None)
+        return self.result(key) or self.last_error(key)
+
+    def last_error(self, key: str) -> Record | None:
+        return next(
+            filter(None, (self._read(path, key) for path in reversed(self._files(key, "error")))), None
+        )
 
     def keys(self, prefix: str = "") -> list[str]:
         return sorted(path.name for path in self.root.glob(f"trials/{prefix[:2]}*/{prefix}*"))
@@ -53,21 +59,17 @@ class Store:
     @contextmanager
     def claim(self, key: str, *, wait: bool = False) -> Iterator[bool]:
         """Hold the key's lock, and yield whether it was won. The system frees it if the process dies."""
-        self.folder(key).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder(key) / "lock")
-        try:
-            lock.acquire(blocking=wait)
-        except Timeout:
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            lock.release()
+        with locked(self.folder(key) / "lock", wait=wait) as won:
+            yield won
 
     @contextmanager
-    def attempt(self, key: str) -> Iterator[tuple[Path, Callable[[Step], None]]]:
-        """Yield an empty work folder, and a function that saves each step. Needs the key's lock."""
+    def attempt(
+        self, key: str, *, redo: int = 0, afresh: bool = False
+    ) -> Iterator[tuple[Path, Callable[[Step], None]]]:
+        """Yield an empty work folder, and a function that saves each step. Needs the key's lock.
+
+        `afresh` marks the steps of earlier attempts as no use to go on from.
+        """
         work = self._work / f"{key}.{uuid.uuid4().hex[:8]}"
         work.mkdir(parents=True)
         try:
@@ -76,18 +78,24 @@ class Store:
                 def save_step(step: Step) -> None:
                     journal.write(step.model_dump_json(exclude_defaults=True) + "\n")
 
-                journal.write(json.dumps({"format": STORE_FORMAT}) + "\n")
+                journal.write(json.dumps({"format": STORE_FORMAT, "redo": redo, "afresh": afresh}) + "\n")
                 yield work, save_step
         finally:
             remove_folder(work)
 
     def save(self, record: Record) -> None:
-        """Add an attempt. Needs the key's lock."""
+        """Add an attempt, unless the trial has a result that it is not a redo of. Needs the key's lock."""
+        stored = self.result(record.key)
+        if record.outcome.status == "error" or not stored or stored.redo < record.redo:
+            self.add(record)
+
+    def add(self, record: Record) -> None:
+        """Add an attempt beside any others. Needs the key's lock."""
         self._clear_torn_writes(record.key)
         if record.outcome.status == "error":
             path = self._next(record.key, "error")
         elif self.result(record.key):
-            return
+            path = self._next(record.key, "result")
         elif (path := self.folder(record.key) / RESULT).exists():
             path.rename(self._next(record.key, "damaged"))
         body = record.model_dump_json(exclude_defaults=True).encode()
@@ -96,14 +104,15 @@ class Store:
 
     def partial_transcript(self, key: str) -> list[Step]:
         """The steps of the last attempt, which survive even if it was killed."""
-        steps = []
-        for journal in sorted(self.folder(key).glob("steps-*.jsonl"))[-1:]:
-            for line in journal.read_bytes().splitlines()[1:]:
-                try:
-                    steps.append(Step.model_validate_json(line))
-                except ValidationError:
-                    break  # The kill tore this line.
-        return steps
+        return next((_journal(path)[1] for path in reversed(self._files(key, "steps"))), [])
+
+    def paid_steps(self, key: str, redo: int = 0) -> list[Step]:
+        """The steps of the attempt that got furthest, which the next one can go on from."""
+        furthest: list[Step] = []
+        for header, steps in map(_journal, self._files(key, "steps")):
+            if header.get("redo", 0) == redo and (header.get("afresh") or _reach(steps) >= _reach(furthest)):
+                furthest = steps
+        return furthest
 
     def clear_abandoned_work(self) -> None:
         for folder in self._work.glob("*.*"):
@@ -147,6 +156,14 @@ class Store:
     def _file_path(self, digest: str) -> Path:
         return self.root / "files" / digest[:2] / digest
 
+    def _files(self, key: str, kind: str) -> list[Path]:
+        folder = self.folder(key)
+        try:
+            names = os.listdir(folder)  # noqa: PTH208 (a third of the time of a glob, for every stored trial)
+        except FileNotFoundError:
+            return []
+        return [folder / name for name in sorted(names) if name.startswith(kind) and name.endswith(".jsonl")]
+
     def _next(self, key: str, kind: str) -> Path:
         numbers = [int(path.stem.split("-")[1]) for path in self.folder(key).glob(f"{kind}-*.jsonl")]
         return self.folder(key) / f"{kind}-{max(numbers, default=0) + 1:04}.jsonl"
@@ -166,3 +183,18 @@ class Store:
             pass
         log.warning("%s is damaged, and does not count as done. It is kept for inspection.", path)
         return None
+
+
+def _journal(path: Path) -> tuple[Json, list[Step]]:
+    header: Json = {}
+    steps = []
+    first, *lines = path.read_bytes().split(b"\n")
+    with suppress(ValueError):  # A kill may have torn the last line.
+        header = dict(json.loads(first))
+        for line in lines:
+            steps.append(Step.model_validate_json(line))
+    return header, steps
+
+
+def _reach(steps: Sequence[Step]) -> int:
+    return sum(step.kind != "note" for step in steps)

@@ -1,12 +1,13 @@
 """A release that a catalog describes. Its digest needs only the catalog; its tables come when it is built."""
 
 import logging
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from leadline.core.disk.files import write_atomically
+from leadline.core.disk.files import replacing, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.data.catalogs.buckets import (
@@ -31,7 +32,8 @@ class CatalogRelease:
         self.name, self.cache = name, cache
         self.notes: tuple[str, ...] = ()
         pointer = Path(source) if source.endswith(POINTER) else Path(source, POINTER)
-        if not is_url(source) and pointer.is_file():
+        self._pinned = pointer.parent.resolve() if not is_url(source) and pointer.is_file() else None
+        if self._pinned:
             self.manifest = parse(Manifest, read_text(pointer), pointer)
             self.bucket = Bucket(self.manifest.root, cache)
         else:
@@ -45,18 +47,35 @@ class CatalogRelease:
 
         for note in self.notes:
             log.warning("%s", note)
-        try:
-            files = self._download() if is_url(self.bucket.root) else self._verify()
-        except InputError:
-            self._refuse_if_retired(self.manifest.version)
-            raise
-        build_database(database, self.manifest, files)
+        build_database(database, self.manifest, self._files())
 
     def pin(self, folder: Path) -> None:
-        clear_except(folder, {POINTER}, source=Path(self.bucket.root))
+        """The catalog and its tables, since a publisher may retire a release that trials rest on."""
+        if folder.resolve() == self._pinned:
+            return
+        files = self._files()
+        copies = {_copy_name(part): files[part.path] for part in _parts(self.manifest)}
+        clear_except(folder, {POINTER, *copies}, source=Path(self.bucket.root))
+        for name, file in copies.items():
+            if not (folder / name).is_file():
+                with replacing(folder / name) as scratch:
+                    shutil.copyfile(file, scratch)
         pointer, content = folder / POINTER, self.manifest.model_dump_json(indent=1).encode() + b"\n"
         if not pointer.is_file() or pointer.read_bytes() != content:
             write_atomically(pointer, content)
+
+    def _files(self) -> dict[str, Path]:
+        from leadline.data.downloads import has_checksum
+
+        if self._pinned:
+            copies = [(part, self._pinned / _copy_name(part)) for part in _parts(self.manifest)]
+            if all(copy.is_file() and has_checksum(copy, part.checksums) for part, copy in copies):
+                return {part.path: copy for part, copy in copies}
+        try:
+            return self._download() if is_url(self.bucket.root) else self._verify()
+        except InputError:
+            self._refuse_if_retired(self.manifest.version)
+            raise
 
     def _open(self, path: str) -> Manifest:
         where = self.bucket.address(path)
@@ -122,6 +141,10 @@ class CatalogRelease:
                 )
                 for part in parts
             }
+
+
+def _copy_name(part: Part) -> str:
+    return f"{hash_json(part.checksums)[:32]}.parquet"
 
 
 def _parts(manifest: Manifest) -> list[Part]:

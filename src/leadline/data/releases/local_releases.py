@@ -11,11 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from filelock import FileLock
-
 from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.disk.files import replacing
 from leadline.core.disk.inventories import is_intact, take_inventory
+from leadline.core.disk.locks import locked
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
 from leadline.core.hashing import IGNORED_NAMES, hash_file, hash_json, hash_source
@@ -84,7 +83,7 @@ class LocalRelease:
 
     def _read_once(self) -> _Memo:
         self.memo.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.memo.with_suffix(".lock")):
+        with locked(self.memo.with_suffix(".lock")):
             memo = read_cached(self.memo, _Memo)
             if not memo or not is_intact(self._database(memo.digest)):
                 memo = write_cached(self.memo, _Memo, self._read())

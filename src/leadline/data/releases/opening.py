@@ -20,7 +20,7 @@ class Release(Protocol):
         """Write the release as one DuckDB file that needs no other."""
 
     def pin(self, folder: Path) -> None:
-        """Make `folder` a source with the same digest: a copy, or for a catalog a pointer."""
+        """Make `folder` a source with the same digest: a copy of its files."""
 
 
 def open_release(name: str, source: str, cache: Path) -> Release:

@@ -33,6 +33,8 @@ class Options(Frozen):
     sandbox: Literal["auto", "bubblewrap", "sandbox-runtime", "none"] = "auto"
     shards: int = Field(default=1, gt=0)
     shard: int = Field(default=0, ge=0)
+    replay: str | None = Field(default=None, description="A release whose stored replies may be reused")
+    redo: Literal["limit"] | None = Field(default=None, description="Run again the trials that ended so")
 
 
 def build_options(config: Config) -> Options:

@@ -63,6 +63,8 @@ def _respelled(word: str) -> str:
         return "cases=[" + ",".join(f"'{each.strip()}'" for each in (ids[1] or ids[2] or "").split(",")) + "]"
     if key == "model" and "~" in value and "'" not in value:
         return "model=" + ",".join(f"'{each}'" for each in value.split(","))  # As in sonnet-5-5~3fa2c1.
+    if key in ("replay", "redo"):  # No file holds these, or every clone would act on them unasked.
+        return f"++{word}"
     if key.partition(".")[0] in GROUPS and "." in key:
         # A file need not spell out every default. Pydantic catches the typos that Hydra would.
         return f"++{word}"

@@ -31,7 +31,7 @@ from leadline.sandbox import open_sandbox
 from leadline.tracking.revisions import restore_pushed
 
 CELL_GROUPS = ("model", "effort", "condition")
-EFFORTS = ("low", "default", "medium", "high")
+EFFORTS = ("low", "default", "medium", "high", "xhigh", "max")
 SHORTHANDS = ("release", "repeats")
 """`release=v1` stands for `study.release=v1`."""
 
@@ -148,7 +148,7 @@ def open_study(project: Project, words: Sequence[str]) -> AnyStudy:
 
 def restore_pulled(project: Project, study: str) -> None:
     """Bring the trials that DVC and git have brought into the store."""
-    restore_pushed(project, study)
+    restore_pushed(project)
     restore_packs(project, study)
 
 

@@ -5,13 +5,13 @@ import selectors
 import signal
 import subprocess
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from leadline.core.clock import awake
 from leadline.core.execution import Command, Completed
 from leadline.sandbox.backends.guardian import GUARDIAN
 from leadline.sandbox.backends.output import Capture
@@ -99,10 +99,10 @@ class Process:
 
     def finish(self, seconds: float, stop: threading.Event, breach: Callable[[], str | None]) -> Completed:
         """Wait for the command's end, its deadline, `stop` or a breach of its limits."""
-        deadline = time.monotonic() + seconds
+        deadline = awake() + seconds
         reason = None
-        while not (self._exit.closed or stop.is_set() or reason) and time.monotonic() < deadline:
-            self._pump(min(WATCH_SECONDS, deadline - time.monotonic()), lambda: self._exit.closed)
+        while not (self._exit.closed or stop.is_set() or reason) and awake() < deadline:
+            self._pump(min(WATCH_SECONDS, deadline - awake()), lambda: self._exit.closed)
             reason = None if self._exit.closed else breach()
         timed_out = not (self._exit.closed or stop.is_set() or reason)
         if self._interrupt_first and not (self._exit.closed or reason):
@@ -122,8 +122,8 @@ class Process:
         )
 
     def _pump(self, seconds: float, done: Callable[[], bool]) -> None:
-        until = time.monotonic() + seconds
-        while not done() and (left := until - time.monotonic()) > 0:
+        until = awake() + seconds
+        while not done() and (left := until - awake()) > 0:
             for key, _ in self._selector.select(left):
                 if key.fileobj is self.child.stdin:
                     more = self._send(key.fd)

@@ -17,6 +17,7 @@ from leadline.core.storage.origins import Place
 from leadline.core.studies import AbstractStudy
 from leadline.core.targets import own_sources
 from leadline.core.trials import Trial
+from leadline.data.text import read_start
 from leadline.studies.conditions import make_condition
 from leadline.studies.custom.config import CustomConfig, CustomSetting
 
@@ -52,6 +53,9 @@ class Study(AbstractStudy[CustomConfig, CustomSetting]):
 
     def gold_paths(self) -> Sequence[Path]:
         return [self.project.path(f"gold/{self.config.name}"), *own_sources(type(self))]
+
+    def gold_passages(self) -> dict[str, list[str]]:
+        return {f"lines of {path.name}": read_start(path).splitlines() for path in own_sources(type(self))}
 
     def pin(self, folder: Path) -> None:
         for place in self._mounted:

@@ -50,6 +50,9 @@ class Supervised(Agent):
     def costs_money(self) -> bool:
         return self.advisor.costs_money()
 
+    def worst_call_usd(self, task: Input) -> float:
+        return self.advisor.worst_call_usd(task)
+
     def check_ready(self) -> None:
         self.advisor.check_ready()
 

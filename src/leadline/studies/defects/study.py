@@ -128,6 +128,9 @@ class DefectsStudy(AbstractStudy[DefectsConfig, DefectsSetting]):
     def gold_paths(self) -> Sequence[Path]:
         return [self.project.path(self.config.cases)]
 
+    def gold_passages(self) -> dict[str, list[str]]:
+        return {f"lines of {self.config.cases}": read_text(self.project.path(self.config.cases)).splitlines()}
+
     def hashes(self) -> dict[str, str]:
         profiles = hash_json({case.id: case.input.data["profile"] for case in self.checked_cases})
         return {

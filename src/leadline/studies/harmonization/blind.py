@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from filelock import FileLock
-
 from leadline.core.cells import file_name
 from leadline.core.disk.files import write_json
+from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError, validated
 from leadline.core.findings import Check
 from leadline.core.hashing import hash_json
@@ -65,7 +64,7 @@ def seal(study: "HarmonizationStudy", results: Sequence[Result]) -> int:
         raise InputError("There is nothing to seal. Run the agent on the new packages first.")
     if unfinished := sorted({result.case.id for result in results if not result.complete}):
         raise InputError(f"Some trials on {', '.join(unfinished)} are not finished. Run them, then seal.")
-    with FileLock(study.project.state / "seals.lock"):
+    with locked(study.project.state / "seals.lock"):
         sealed = read_seals(study).trials
         new = {key: found for key, found in outputs.items() if key not in sealed}
         if late := sorted({package for package, _ in new.values() if study.folds[package].target.gold}):

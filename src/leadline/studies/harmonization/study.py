@@ -21,6 +21,7 @@ from leadline.core.trials import Trial
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.harmonization import blind, outputs
 from leadline.studies.harmonization.config import HarmonizationConfig, HarmonizationSetting, Skills
+from leadline.studies.harmonization.corpus.gold_code import DATASET_MODULE
 from leadline.studies.harmonization.corpus.loading import Corpus, require_sound_gold
 from leadline.studies.harmonization.folds import Fold, blind_folds, cluster_of, leave_one_out
 from leadline.studies.harmonization.leaks import refuse_leaks, shared_sites
@@ -42,6 +43,8 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
     setting_type = HarmonizationSetting
     headline = {"output_equivalence": "equivalence", CORRECT: "success", "curator_composite": "curator"}
     score_ranges = {"interval_error_min": None}
+    follows_at_once = True
+    gold_mounts = ("exemplars", "bundle", "raw", "skill")
     version_factors = ("curator", "harmonizer")
 
     @cached_property
@@ -83,6 +86,13 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
     def gold_paths(self) -> Sequence[Path]:
         parts = [path for part, path in self.corpus.sources.paths.items() if part not in ("raw", "folds")]
         return [*parts, self.references]
+
+    def gold_passages(self) -> dict[str, list[str]]:
+        return {
+            f"lines of {name}": code.splitlines()
+            for name, code in self.corpus.modules.items()
+            if DATASET_MODULE.fullmatch(name)
+        }
 
     @cached_property
     def folds(self) -> dict[str, Fold]:

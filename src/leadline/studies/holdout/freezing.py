@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
 from pydantic import Field, ValidationError
 
 from leadline.core.cells import file_name
 from leadline.core.disk.files import write_atomically, write_json
+from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_json, hash_text
 from leadline.core.records import Frozen
@@ -77,7 +77,7 @@ class Vault:
     @property
     def folder(self) -> Path:
         edition = f"public-{self.definition[:12]}" if self.is_public else self.spec.version
-        return self.project.state / "private" / file_name(self.study) / edition
+        return self.project.shared("private") / file_name(self.study) / edition
 
     @property
     def record_path(self) -> Path:
@@ -91,7 +91,7 @@ class Vault:
     def open(self, *, restore: bool = False) -> Freeze:
         """Freeze the sets if nobody has. With `restore`, build them again and replace files that differ."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock"):
+        with locked(self.folder / "lock"):
             record = self._read_record()
             seed = self._seed(record)
             if record and not restore and self._is_intact(record, seed):

@@ -123,7 +123,7 @@ class AnswerKey:
     def _accept(self, question: Question) -> Accepted:
         """Take the value from the release that gave the accepted ones, or else from the nearest that can."""
         old = self.stored.questions.get(question.id) if self.stored else None
-        problems = []
+        problems: list[ValueError] = []
         for release in self._nearest(self._standing(question) or (old.release if old else self.anchor)):
             if not question.is_asked_on(release, self.order) or (problems and not self._is_at_hand(release)):
                 continue

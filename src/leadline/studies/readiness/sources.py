@@ -12,7 +12,7 @@ from leadline.core.hashing import files_under, hash_folder, hash_json
 from leadline.core.storage.origins import note_origin, was_pinned_from
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate
-from leadline.data.catalogs.buckets import is_catalog
+from leadline.data.catalogs.buckets import IN_LAYOUT, is_catalog
 from leadline.data.releases.opening import Release, open_release
 from leadline.data.text import read_text
 from leadline.studies.readiness.config import Generated, ReadinessConfig, Source
@@ -127,11 +127,16 @@ class Sources:
     def _located(self, source: Source, pinned_as: str) -> str:
         if isinstance(source, Generated):
             return str(locate(source.function)(self._project.cache))
+        folder = self._project.pinned(self._config.name)
         if "://" in source:
-            return source
+            # A published version never changes, and may be retired. `latest` has to be looked up.
+            is_fixed = (found := IN_LAYOUT.search(source)) and found["version"] != "latest"
+            has_copy = was_pinned_from(folder, pinned_as, source) and any(
+                (folder / pinned_as).glob("*.parquet")
+            )
+            return str(folder / pinned_as) if is_fixed and has_copy else source
         if (path := self._project.path(source)).exists():
             return str(path)
-        folder = self._project.pinned(self._config.name)
         if (pinned := folder / pinned_as).is_dir() and was_pinned_from(folder, pinned_as, source):
             log.info("%s is not on this machine, so DVC's pinned copy of it is used.", source)
             return str(pinned)

@@ -148,6 +148,16 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         paths = (self.config.questions, self.config.notes, accepted_path(self.project, self.config.name))
         return [self.project.path(path) for path in paths if path]
 
+    def gold_passages(self) -> dict[str, list[str]]:
+        queries = [
+            each.sql.values() if isinstance(each.sql, dict) else [each.sql] for each in self.all_questions()
+        ]
+        return {f"queries of {self.config.questions}": [sql for own in queries for sql in own]}
+
+    def given_paths(self) -> Sequence[Path]:
+        texts = [self.project.path(path) for path in (self.config.readme, self.config.traps) if path]
+        return [*texts, *getattr(self.sources.release(self.config.release), "files", {}).values()]
+
     def factors(self) -> dict[str, str]:
         return {"release": self.config.release}
 

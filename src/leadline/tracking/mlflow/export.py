@@ -8,10 +8,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
 from leadline.comparison.history import History, Version
 from leadline.comparison.scoresheets import ScoreSheet
+from leadline.core.disk.locks import locked
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.grouping import grouped
@@ -113,7 +112,7 @@ def _writer(project: Project, study: str) -> Iterator["Writer"]:
     location = Location.of(project)
     try:
         project.state.mkdir(parents=True, exist_ok=True)
-        with _quiet_mlflow(), FileLock(project.state / "mlflow.lock"):
+        with _quiet_mlflow(), locked(project.state / "mlflow.lock"):
             from leadline.tracking.mlflow.writer import connect
 
             yield connect(location, experiment_name(study))

@@ -13,11 +13,10 @@ from leadline.core.hashing import hash_file, hash_folder, hash_json, hash_text
 from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.records import Json, Record
 from leadline.core.results import Result
-from leadline.stats.summary import summarize
+from leadline.stats.summary import COUNTS, summarize
 
 EXPORT_FORMAT = 2
 LONGEST_PARAMETER = 250
-COUNTS = ("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed")
 NOT_DATASETS = frozenset({"code"})
 
 PLACE = "leadline.place"

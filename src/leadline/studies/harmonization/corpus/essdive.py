@@ -2,16 +2,19 @@
 
 import logging
 import math
+import zipfile
+import zlib
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from leadline.core.disk.files import remove_folder, write_atomically, write_json
+from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError, validated
-from leadline.core.hashing import IGNORED_NAMES, hash_file, hash_text
-from leadline.data.text import decode, parse_json
+from leadline.core.hashing import IGNORED_NAMES, files_under, hash_file, hash_text
+from leadline.data import limits
+from leadline.data.text import decode, parse_json, too_large
 from leadline.studies.harmonization.corpus.packages import PIN_SUFFIX, Package, Pin, normal_doi, read_pin
 
 KIB = 1024
@@ -50,7 +53,7 @@ def find_package(name: str, root: Path, api: str | None) -> Package:
             f"or run: leadline fetch {name} --into {root}"
         )
     root.mkdir(parents=True, exist_ok=True)
-    with FileLock(root / ".fetching.lock"):
+    with locked(root / ".fetching.lock"):
         return _fetch(package, doi or name, root, api)
 
 
@@ -75,10 +78,14 @@ def _fetch(package: Package | None, name: str, root: Path, api: str) -> Package:
         raise InputError(f"{url} answers with another version, {record.id}. Name that one, if it will do.")
     package = package or Package(root, record.id)
     scratch = root / f".{package.identifier}.part"
+    remove_folder(scratch / "files")  # Downloads that were cut off lie beside it, and are resumed.
     if present := package.folder.is_dir():
         hashes = package.hashes  # It was named by its DOI, and had been put here by its identifier.
     else:
         hashes = {file.name: _download(file, scratch, package) for file in _files(record, url)}
+        # A pin from before zips were unpacked lists them packed, and paid trials' keys rest on that.
+        if not (package.pin and hashes == package.pin.files):
+            hashes = _unpack_zips(scratch / "files", hashes)
     if package.pin and hashes != package.pin.files:
         raise InputError(f"{url} lists other files than {package.pin_path}. Delete the pin to accept them.")
     write_json(
@@ -121,3 +128,20 @@ def _download(file: Distribution, scratch: Path, package: Package) -> str:
     target.unlink(missing_ok=True)
     target.hardlink_to(part)
     return hash_file(target)
+
+
+def _unpack_zips(folder: Path, hashes: dict[str, str]) -> dict[str, str]:
+    """Put each zip's files beside it, under their own paths, and return the hashes of all files."""
+    for name in (name for name in hashes if name.lower().endswith(".zip")):
+        try:
+            with zipfile.ZipFile(folder / name) as archive:
+                members = [each for each in archive.infolist() if not each.filename.startswith("__MACOSX/")]
+                if sum(each.file_size for each in members) > limits.TABLE_BYTES:
+                    raise too_large(f"Unpacked, {name}", limits.TABLE_BYTES)
+                place = (folder / name).parent
+                if any((place / each.filename).is_file() for each in members):
+                    place /= Path(name).stem  # So that it overwrites none of the package's other files.
+                archive.extractall(place, members)
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            log.warning("%s is left packed, as it cannot be read: %s.", name, error)
+    return {name: hash_file(path) for name, path in files_under(folder).items()}

@@ -1,0 +1,48 @@
+"""Locks between processes, which the system frees when their holder dies."""
+
+import errno
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from leadline.core.errors import InputError
+
+LUSTRE_REFUSAL = 524
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, LUSTRE_REFUSAL)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Hold the lock of this file, which is made if need be. Without `wait`, yield whether it was free.
+
+    Raises:
+        InputError: The file system has no locks.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        won = _acquire(descriptor, path, wait)
+        try:
+            yield won
+        finally:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # Closing is not enough if another thread has just forked.
+    finally:
+        os.close(descriptor)
+
+
+def _acquire(descriptor: int, path: Path, wait: bool) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise
+        raise InputError(
+            f"The file system of {path.parent} cannot lock files (flock gave error {error.errno}), and "
+            "without locks a trial could be paid for twice. Move the project's .leadline folder to one that "
+            "can, such as your home or scratch space, and leave a link to it."
+        ) from None
+    return True
