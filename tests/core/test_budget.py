@@ -30,10 +30,10 @@ def test_jobs_share_one_budget_even_past_a_torn_line(tmp_path):
 
 
 @pytest.mark.parametrize("concurrency", [1, 4])
-def test_the_budget_is_passed_only_by_calls_in_flight(tmp_path, concurrency):
+def test_an_agent_with_no_worst_case_is_held_by_what_its_trials_have_cost(tmp_path, concurrency):
     study, cell = toy_study(tmp_path, size=30), toy_cell(Doubler(usd=1))
     runner = run_cell(study, cell, max_usd=4.5, concurrency=concurrency)
-    assert 5 <= runner.bench.ledger.spend().usd == runner.progress.done <= 4 + concurrency
+    assert runner.bench.ledger.spend().usd == runner.progress.done == 4
     assert "limit" not in {result.status for result in look_up(study, cell)}
     assert run_cell(study, cell).progress.done == 30 - runner.progress.done
 

@@ -19,7 +19,7 @@ from tests.support.small_study import asked, knows, question, write_questions, w
 SEED = 7
 CONCURRENCY = 3
 RUN = (
-    *("run", "model=sonnet-5-5", "condition=release", "tracking=off", "max_usd=5"),
+    *("run", "model=sonnet-5-5", "condition=release", "tracking=off", "max_usd=50"),
     *(f"concurrency={CONCURRENCY}", "model.backoff_seconds=0.01", "model.retries=30"),
 )
 FAULTS = (http_error(429), http_error(529), Reply("Let me", fault="cut"), Reply("Let me", fault="reset"))
@@ -30,7 +30,7 @@ class FailingProvider:
 
     def __init__(self):
         self.nap = f"900.{time.time_ns()}"
-        self.calls = []
+        self.calls, self.whole = [], Counter()
 
     def __call__(self, request):
         chance = random.Random(f"{SEED}/{request.number}")
@@ -41,6 +41,7 @@ class FailingProvider:
         else:
             reply = Reply(knows(request))
         self.calls.append((key_sent(request), f"Q{asked(request)}", reply))
+        self.whole[asked(request), request.turn] += reply.status == 200 and not reply.fault
         return reply
 
     def calls_of(self, run):
@@ -103,7 +104,7 @@ def strays(project, provider):
 @pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.slow)])
 def test_kills_lose_no_trial_hide_no_spend_and_leave_nothing_behind(project, server, temporary, kills):
     needs.program("bwrap")
-    numbers = range(1, 4 * kills + 4)
+    numbers = range(1, 6 * kills + 4)
     write_questions(project.folder / "gold/main/questions.yml", [question(n) for n in numbers])
     write_release(project.folder / "v2", **{f"s{n}": 10 * n for n in numbers})
     provider = server.script = FailingProvider()
@@ -129,6 +130,8 @@ def test_kills_lose_no_trial_hide_no_spend_and_leave_nothing_behind(project, ser
     books.totals.update(finished_under_fire=len(books.results))
     project.leadline(*RUN, ANTHROPIC_API_KEY="key-of-the-last-run")
     books.check("key-of-the-last-run")
+    books.totals.update(bought_again=provider.whole.total() - 3 * len(numbers))
+    assert books.totals["bought_again"] <= min(kills * CONCURRENCY, books.totals["unsettled"])
     answers = {books.store.result(key).outcome.answer for key in books.results}
     assert answers == {f"FINAL ANSWER: {10 * n}" for n in numbers}
     wait_until(lambda: not strays(project, provider), "no process is left", 30)

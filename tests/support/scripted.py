@@ -112,6 +112,8 @@ def _text(content):
 
 class ScriptedServer(ThreadingHTTPServer):
     request_queue_size = 128
+    any_path = False
+    """For a script that plays another API, with raw replies."""
 
     def __init__(self, script="FINAL ANSWER: 1"):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -172,7 +174,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request, reply = self.server.answer(self.path, headers, body)
         api = wire_formats.APIS.get(self.path.partition("?")[0])
-        if api is None:
+        if api is None and not self.server.any_path:
             reply = http_error(404, f"no such path: {self.path}")
         if reply.fault == "silence":
             self._hang()

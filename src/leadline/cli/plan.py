@@ -45,9 +45,8 @@ def command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
             f"{plan.replay_whole} replay whole, and {plan.replay_partly} up to an output that differs."
         )
     if gains := [each.smallest_gain for each in plan.cells if each.smallest_gain]:
-        click.echo(
-            f"The smallest gain that these cases would find four times in five is about {100 * min(gains):.0f} points."
-        )
+        points = f"{100 * min(gains):.0f} points"
+        click.echo(f"The smallest gain that these cases would find four times in five is about {points}.")
     if plan.limit_usd:
         unknown = "unknown until a trial of each cell is stored"
         likely = unknown if plan.likely_usd is None else dollars(plan.likely_usd)

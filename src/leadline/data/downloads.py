@@ -125,7 +125,7 @@ def _get(url: str, headers: dict[str, str]) -> Iterator[requests.Response]:
             if not response.ok and status != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 cure = "Check the address."
                 if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                    cure = "It is private, and Leadline sends no token. Download it yourself, or check the address."
+                    cure = "It may be private, and Leadline sends no token. Download it yourself."
                 raise NotFound(f"{url} answers {status} {response.reason}. {cure}")
             yield response
     except requests.RequestException as error:

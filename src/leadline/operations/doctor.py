@@ -106,7 +106,7 @@ def _backup(project: Project) -> Iterator[Diagnosis]:
     local = [same for same in paid if same[0].key not in pushed]
     usd = sum(record.outcome.usage.usd for same in local for record in same)
     if local:
-        cure = "Add a remote with `dvc remote add -d NAME URL`, if there is none. Then run `dvc repro`, commit, and `dvc push`."
+        cure = "Run `dvc repro`, commit, and `dvc push`. `dvc remote add -d NAME URL` adds a remote."
         yield Diagnosis(
             "note", "backup", f"${usd:.4f} in {counted(len(local), 'trial')} exists only on this disk. {cure}"
         )

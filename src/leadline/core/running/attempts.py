@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from leadline.core.agents import Agent, is_offline
 from leadline.core.errors import InputError, LimitReached, RunStopped, StartAfresh, TrialError
@@ -89,6 +90,12 @@ class RunContext:
             )
             workspace.environment |= {"redo": redo} if redo else {}
             status, answer, reason = self._play(trial, agent, workspace)
+            if status != "error" and (hosts := _never_reached(workspace)):
+                status, answer, reason = (
+                    "error",
+                    "",
+                    f"No allowed host could be reached ({hosts}). Check the network.",
+                )
             outcome = Outcome(
                 status=status,
                 answer=answer,
@@ -149,6 +156,18 @@ class RunContext:
         if len(names) > MAX_OUTPUT_FILES:
             workspace.note(f"Only the first {MAX_OUTPUT_FILES} of {len(names)} output files were kept.")
         return {name: self.store.keep_file(workspace.folder / name) for name in names[:MAX_OUTPUT_FILES]}
+
+
+def _never_reached(workspace: Workspace) -> str:
+    """The hosts that the condition lists by name, if the agent tried them and no allowed host answered."""
+    logs: list[Any] = [step.details.get("network") for step in workspace.transcript]
+    tried = [
+        each for decisions in logs if isinstance(decisions, list) for each in decisions if each.get("allowed")
+    ]
+    if not workspace.condition.network or any(each.get("reached", True) for each in tried):
+        return ""
+    listed = {entry.partition(":")[0] for entry in workspace.condition.network.allow}
+    return ", ".join(sorted({each["host"] for each in tried} & listed))
 
 
 def _plain_files(folder: Path) -> Iterator[str]:

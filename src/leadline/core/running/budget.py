@@ -7,6 +7,7 @@ import os
 import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class _Entry(BaseModel):
     final: bool = False
     trial: str = ""
     by: str = ""
-    """The process that made the call, or the hold."""
+    """The process that made it."""
     reserved: Dollars | None = None
     stated: bool = False
     """`reserved` is the call's worst case, and not a guess from earlier calls."""
@@ -62,14 +63,17 @@ class Ledger:
         self.needed_usd = 0.0
         """The `max_usd` that the first call or trial to be refused would have needed."""
         self._threads = threading.RLock()
-        self._read_to = 0
+        self._read_to: dict[Path, int] = {}
         self._usd = 0.0
         self._unsettled: dict[str, float] = {}
         """By call, what the provider may still bill."""
         self._in_flight: dict[str, _Entry] = {}
-        self._holds: dict[str, _Entry] = {}
+        self._holds: dict[tuple[str, str], float] = {}
+        """By process and trial. They are not spending, so they have a file of their own."""
+        self._holds_path = path.with_suffix(".holds")
+        self._spent_on: dict[tuple[str, str], float] = defaultdict(float)
         self._least_reserved = {True: 0.0, False: 0.0}
-        """The costliest call that passed its reservation, among those with a worst case and the others."""
+        """The costliest call that passed its reservation, by whether it had a worst case."""
         self._worst_call = 0.0
         self._callers: dict[str, int] = {}
         self._presence = Presence(path.parent / "live")
@@ -133,14 +137,15 @@ class Ledger:
         with self._locked():
             live = set(self._live_calls())
             lost = sum(owed for call, owed in self._unsettled.items() if call not in live)
-            held = [each.hold or 0 for each in self._holds.values() if self._presence.is_live(each.by)]
+            held = [
+                max(whole - self._spent_on[own], 0)
+                for own, whole in self._holds.items()
+                if self._presence.is_live(own[0])
+            ]
             wanted = usd + beside if held or alone is None else alone
             needed = self._usd + lost + sum(held) + wanted + max(worst_call, self._worst_call)
             if needed <= self.max_usd + NOISE and self._usd + lost < self.max_usd:
-                self._append(
-                    {"trial": key, "hold": max(usd, NOISE), "by": self._presence.name(), "final": True},
-                    sync=False,
-                )
+                self._append({"trial": key, "hold": max(usd, NOISE), "by": self._presence.name()})
                 return "start"
             if held:
                 return "wait"
@@ -150,7 +155,7 @@ class Ledger:
     def release(self, key: str) -> None:
         """End this process's hold for a trial."""
         with self._locked():
-            self._append({"trial": key, "hold": 0, "by": self._presence.name(), "final": True}, sync=False)
+            self._append({"trial": key, "hold": 0, "by": self._presence.name()})
 
     def require_funds(self) -> None:
         if (usd := self.spend().usd) >= self.max_usd:
@@ -177,21 +182,23 @@ class Ledger:
             self._catch_up()
             yield
 
-    def _append(self, entry: Mapping[str, object], *, sync: bool = True) -> None:
-        with self.path.open("ab") as file:
+    def _append(self, entry: Mapping[str, object]) -> None:
+        with (self._holds_path if "hold" in entry else self.path).open("ab") as file:
             # The leading newline ends any line that a crash or a full disk left torn.
             file.write(b"\n" + json.dumps({"format": LEDGER_FORMAT, **entry}).encode() + b"\n")
             file.flush()
-            if sync:
+            if "hold" not in entry:
                 os.fsync(file.fileno())
 
     def _catch_up(self) -> None:
-        if not self.path.exists():
-            return
-        with self.path.open("rb") as file:
-            file.seek(self._read_to)
+        for path in filter(Path.exists, (self.path, self._holds_path)):
+            self._read(path)
+
+    def _read(self, path: Path) -> None:
+        with path.open("rb") as file:
+            file.seek(start := self._read_to.get(path, 0))
             lines, newline, _ = file.read().rpartition(b"\n")
-        self._read_to += len(lines) + len(newline)
+        self._read_to[path] = start + len(lines) + len(newline)
         for line in filter(None, lines.split(b"\n")):
             try:
                 entry = _Entry.model_validate_json(line)
@@ -203,9 +210,10 @@ class Ledger:
             self._take(entry)
 
     def _take(self, entry: _Entry) -> None:
-        if entry.hold is not None:
-            self._holds.pop(entry.by + entry.trial, None)
-            self._holds |= {entry.by + entry.trial: entry} if entry.hold else {}
+        if entry.hold:
+            self._holds[entry.by, entry.trial] = entry.hold
+        elif entry.hold is not None:
+            self._holds.pop((entry.by, entry.trial), None)
         elif entry.trial:
             self._in_flight[entry.call], self._unsettled[entry.call] = entry, entry.reserved or 0
             self._worst_call = (
@@ -223,8 +231,7 @@ class Ledger:
         if call := self._in_flight.pop(bill.call, None):
             if owed < 0:
                 self._least_reserved[call.stated] = max(self._least_reserved[call.stated], bill.usd)
-            if hold := self._holds.get(call.by + call.trial):
-                hold.hold = max((hold.hold or 0) - bill.usd, 0)
+            self._spent_on[call.by, call.trial] += bill.usd
 
 
 def rounded_up(usd: float) -> float:

@@ -126,16 +126,17 @@ class Proxy:
                 service.connect(str(self._services[request.port]))
                 return _relay(request, client, service)
         decision = self._allowed.decide(request.host, request.port, self._resolve)
-        self._log(request, decision)
+        entry = self._log(request, decision)
         if not decision.allowed:
             refusal = f"The sandbox's proxy refused {request.host}:{request.port}: {decision.reason}."
             return _reply(client, "403 Forbidden", refusal)
         if not (server := _connect(decision.addresses, request.port)):
+            entry["reached"] = False
             return _reply(client, "502 Bad Gateway", f"{request.host}:{request.port} could not be reached.")
         with self._tracked(server):
             return _relay(request, client, server)
 
-    def _log(self, request: Request, decision: Decision) -> None:
+    def _log(self, request: Request, decision: Decision) -> Json:
         entry: Json = {"host": request.host[:255], "port": request.port}
         entry |= {"allowed": decision.allowed, "reason": decision.reason}
         kept = self.decisions
@@ -145,6 +146,7 @@ class Proxy:
             or (not decision.allowed and all(each["allowed"] for each in kept))
         ):
             kept.append(entry)
+        return entry
 
 
 def _read_head(client: socket.socket) -> bytes:

@@ -130,7 +130,7 @@ class Sources:
         folder = self._project.pinned(self._config.name)
         if "://" in source:
             # A published version never changes, and may be retired. `latest` has to be looked up.
-            is_fixed = (found := IN_LAYOUT.search(source)) and found["version"] != "latest"
+            is_fixed = (found := IN_LAYOUT.fullmatch(source)) and found["version"] not in (None, "latest")
             has_copy = was_pinned_from(folder, pinned_as, source) and any(
                 (folder / pinned_as).glob("*.parquet")
             )
