@@ -115,20 +115,24 @@ def test_a_call_waits_for_a_live_reservation_and_not_for_a_dead_one(tmp_path):
         one.enter("c", 0.6)
 
 
-def test_a_rate_limit_slows_the_run_and_fails_no_trial(lab, server):
-    """Fifty calls a window, with the window and the backoff both cut to a thirtieth."""
+@pytest.mark.slow
+@pytest.mark.parametrize("window", [6, pytest.param(60, marks=pytest.mark.opt_in)])
+def test_a_rate_limit_slows_the_run_and_fails_no_trial(lab, server, window):
+    """Fifty calls a window. The backoff and the time limit shrink with the window."""
     lab.ask(16)
     passed, lock = [], threading.Lock()
 
     def limited(request):
         with lock:
-            if sum(each > time.monotonic() - 2 for each in passed) >= 50:
+            if sum(each > time.monotonic() - window for each in passed) >= 50:
                 return http_error(429, retry_after=None)
             passed.append(time.monotonic())
         return in_ten_calls(request)
 
     server.script = limited
-    run = lab.run("model.backoff_seconds=0.0167", "model.retries=2", "condition.limits.seconds=1.5")
+    run = lab.run(
+        f"model.backoff_seconds={window / 120}", "model.retries=2", f"condition.limits.seconds={window}"
+    )
     assert {each.status for each in run.results} == {"finished"}
     assert len(passed) == 160 < len(server.requests) < 320
 

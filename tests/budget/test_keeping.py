@@ -20,7 +20,8 @@ def test_the_store_outlasts_git_clean_and_worktrees_share_it(lab, server, tmp_pa
     lab.run()
     lab.shell.run("bash", "-c", f"git clean -xdfq && git worktree add -q {tmp_path}/other")
     assert not (lab.folder / ".leadline/store").is_symlink()
-    for lab.folder in (lab.folder, tmp_path / "other"):
+    for folder in (lab.shell.folder, tmp_path / "other"):
+        lab.folder = folder
         assert (lab.plan().reused, lab.plan().run) == (5, 0)
 
 

@@ -22,8 +22,8 @@ def looks_thrice(request, thinking=""):
 def as_first_release(lab):
     """Strip the stored trials of what only later releases keep."""
     store = Project.find(lab.folder).store
-    for key in store.keys():
-        record = store.result(key)
+    for record in map(store.result, store.keys()):
+        key = record.key
         steps = tuple(
             step.model_copy(
                 update={

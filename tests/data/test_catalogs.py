@@ -270,3 +270,13 @@ def test_a_view_cannot_touch_files(publisher, release, tmp_path, sql, cause):
         release(catalog).build(tmp_path / "built.duckdb")
     assert private.read_text() == "secret\n1\n"
     assert not (tmp_path / "built.duckdb").exists()
+
+
+def test_a_pin_outlasts_its_retired_release(publisher, server, release, query, tmp_path):
+    publisher.catalog("v1", publisher.table("a"))
+    (online := release(f"{server.url}/{RELEASES}/v1")).pin(tmp_path / "pin")
+    publisher.write("versions.json", {"versions": [{"version": "v1", "retired": {"to": "v2"}}]})
+    for gone in (publisher.root / "ducklake/tables", tmp_path / "cache"):
+        shutil.rmtree(gone)
+    pinned = release(tmp_path / "pin")
+    assert (pinned.digest, query(pinned, "FROM a")) == (online.digest, [(1,)])

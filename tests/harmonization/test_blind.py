@@ -1,8 +1,10 @@
 """From an ESS-DIVE server on loopback, through phase B."""
 
+import io
 import json
 import shutil
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote
 
@@ -41,8 +43,9 @@ class Archive(BaseHTTPRequestHandler):
         record = json.dumps({"id": ID, "isPublic": True, "dataset": dataset})
         bodies = {path: server.spoiled or server.files[name] for path, name in objects.items()}
         bodies |= {f"/packages/{quote(name, safe='')}": record for name in (ID, DOI)}
-        body = bodies.get(self.path, '{"detail": "No datasets were found."}').encode()
-        self.send_response(200 if self.path in bodies else 404)
+        body = bodies.get(self.path, '{"detail": "No datasets were found."}')
+        body = body if isinstance(body, bytes) else body.encode()
+        self.send_response(server.refusal or (200 if self.path in bodies else 404))
         self.send_header("Content-Length", len(body))
         self.end_headers()
         self.wfile.write(body)
@@ -56,6 +59,7 @@ def archive():
     with ThreadingHTTPServer(("127.0.0.1", 0), Archive) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.files, server.requests, server.spoiled = dict(FILES), [], None
+        server.refusal = None
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -123,6 +127,29 @@ def test_an_error_page_is_not_taken_for_a_file(tmp_path, archive):
         find_package(ID, tmp_path, archive.url)
     archive.spoiled = None
     assert find_package(ID, tmp_path, archive.url).files.keys() == FILES.keys()
+
+
+def test_a_zip_is_unpacked_beside_itself_and_overwrites_nothing(tmp_path, archive):
+    for name, members in {"data/more.zip": ["deep/a.csv", "../up.csv"], "again.zip": ["sites.csv"]}.items():
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as pack:
+            for member in (*members, "__MACOSX/._a.csv"):
+                pack.writestr(member, "a,b")
+        archive.files[name] = packed.getvalue()
+    package = find_package(ID, tmp_path, archive.url)
+    assert package.files.keys() - archive.files.keys() == {
+        "data/deep/a.csv",
+        "data/up.csv",
+        "again/sites.csv",
+    }
+    assert package.files["sites.csv"].read_text() == FILES["sites.csv"]
+    shutil.rmtree(package.folder)
+    assert find_package(ID, tmp_path, archive.url).hashes == package.pin.files
+
+
+def test_a_private_package_is_called_private(tmp_path, archive):
+    archive.refusal = 401
+    with pytest.raises(InputError, match=r"401.*It may be private"):
+        find_package(ID, tmp_path, archive.url)
 
 
 def test_an_unknown_package_says_what_to_do(tmp_path, archive):

@@ -7,12 +7,12 @@ import numpy as np
 
 from tests.support import needs
 
-NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TINY, CALLS_TOOLS = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
-def convert(target: Path) -> None:
+def convert(target: Path, model: str) -> None:
     gguf, hub = needs.module("gguf"), needs.module("huggingface_hub")
-    folder = Path(hub.snapshot_download(NAME, allow_patterns=["*.json", "model.safetensors"]))
+    folder = Path(hub.snapshot_download(model, allow_patterns=["*.json", "model.safetensors"]))
     config = json.loads((folder / "config.json").read_text())
     writer = gguf.GGUFWriter(target, "llama")
     _describe(writer, config)

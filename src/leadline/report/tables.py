@@ -20,7 +20,7 @@ NOTEWORTHY = {
     "refusals": "refused by the model, and scored as they stand",
     "out_of_tokens": "ran out of tokens in a reply (max_tokens)",
     "replayed": "replayed replies from another release",
-    "redone": "earlier attempts were redone, and are kept but not scored",
+    "redone": "redone; the earlier attempts are kept but not scored",
     "clashes": "clash with another clone's result; the one that started first is scored",
 }
 

@@ -80,7 +80,7 @@ class Ledger:
 
     @classmethod
     def open(cls, store: Store, max_usd: float) -> "Ledger":
-        """Start a new ledger in the store, or join that of the `dvc repro` that this process is a stage of."""
+        """Start a new ledger in the store, or join that of the `dvc repro` that this process is part of."""
         if pipeline := pipeline_name():
             return cls(store.ledgers / f"{pipeline}.jsonl", max_usd)
         return cls(cls.new_path(store.ledgers), max_usd)
