@@ -135,7 +135,7 @@ class Simulation:
         self.truth = means[1] - means[0] if self.paired else means[0]
         sides = [side.tolist() for side in scenario.draw(random, count)]
         self.samples = [(*sample, scenario.groups) for sample in zip(*sides, strict=True)]
-        twins = scenario.unchanged(random, count)
+        twins = scenario.unchanged(random, 4 * count)  # A rate near its limit needs the finer estimate.
         self.unchanged = [(a.tolist(), b.tolist(), scenario.groups) for a, b in zip(*twins, strict=True)]
 
     def default(self) -> tuple[float, float]:

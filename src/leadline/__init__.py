@@ -45,8 +45,10 @@ if TYPE_CHECKING:
     from leadline.operations.release import add_release
     from leadline.operations.report import write_report
     from leadline.operations.results import load_results
+    from leadline.operations.review import review, rule
     from leadline.operations.run import run
     from leadline.operations.show import show
+    from leadline.operations.tables import read_tables
     from leadline.studies.custom.study import Study
 
 _NAMES = {
@@ -75,6 +77,8 @@ _NAMES = {
     "operations.release": "add_release",
     "operations.report": "write_report",
     "operations.results": "load_results",
+    "operations.review": "review rule",
+    "operations.tables": "read_tables",
     "operations.run": "run",
     "operations.show": "show",
     "studies.custom.study": "Study",

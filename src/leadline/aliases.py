@@ -35,6 +35,10 @@ MOVES = {
     "sandbox.audit.{DENIAL_MESSAGES ABSENCE Forbidden Audit audit}": "sandbox.audit.checking",
     "sandbox.{code_listing reaches steps}": "sandbox.audit",
     # data
+    "data.releases.local_releases.{TABLE_FILE MAYBE_PROSE DOCUMENT}": "data.releases.contents",
+    "data.releases.local_releases.{PINNED_DATABASE}": "data.releases.contents",
+    "data.tables.layout.{TOTAL}": "data.tables.bodies",
+    "data.tables.layout.{LOGGER_FORMAT}": "data.tables.formats",
     "data.tables.{NumberedRows load_table load_respelled read_table read_rows}": "data.tables.loading",
     "data.tables.{read_numbered_rows}": "data.tables.loading",
     "data.tables.{match_columns}": "data.tables.headers",
@@ -92,6 +96,7 @@ MOVES = {
     "cli.scaffold": "operations.init",
     "cli.inspect_running": "operations.inspect_task",
     # harmonization, table_diff and soil
+    "studies.harmonization.memo.{built_folder}": "core.disk.cache",
     "studies.harmonization.report.findings": "studies.harmonization.report.sections",
     "studies.harmonization.report.arms.Agent": "studies.harmonization.report.arms.AgentArms",
     "builtin.soil.baseline.matching.Table": "builtin.soil.baseline.matching.RawTable",
@@ -110,6 +115,7 @@ MOVES = {
     "studies.harmonization.baselines.{StringMatching}": "builtin.soil.baseline.agents",
     "builtin.soil.synthetic.{common}": "builtin.soil.synthetic.keyed",
     # readiness and climate
+    "studies.readiness.answers.{names}": "studies.readiness.names",
     "studies.readiness.report.findings": "studies.readiness.report.sections",
     "studies.readiness.asking": "studies.readiness.base",
     "studies.readiness.report.view.{spread}": "report.cells",

@@ -108,7 +108,7 @@ def test_the_runs_budget_holds(agent, server, play, bench):
     bench.ledger.max_usd = 0.0001
     server.script = shell(agent, "true")
     played = play(agent, Bash())
-    assert (played.status, len(server.requests)) == ("error", 1)
+    assert (played.status, len(server.requests)) == ("error", 0)
     assert "max_usd" in played.reason
 
 

@@ -154,7 +154,7 @@ def test_the_agents_own_limits_end_the_trial(make, server, play, doubler, limits
 def test_back_off_doubles_and_obeys_retry_after_within_bounds(make, server, play, waits):
     refusals = [http_error(status, retry_after=None) for status in (529, 500, 503)]
     server.script = in_order(
-        *refusals, http_error(429, retry_after=7), http_error(429, retry_after=9999), ANSWER
+        *refusals, http_error(503, retry_after=7), http_error(503, retry_after=9999), ANSWER
     )
     played = play(make(backoff_seconds=1), turns=1)
     assert (played.status, played.turns) == ("finished", 1)
@@ -231,7 +231,8 @@ def test_what_can_never_succeed_stops_the_run_with_its_cure(make, server, play, 
         (http_error(400, "prompt is too long: 1000001 tokens > 1000000 maximum"), "limit"),
         (http_error(400, "This model's maximum context length is 8192 tokens"), "limit"),
         (http_error(400, error_type="exceed_context_size_error"), "limit"),
-        (http_error(413), "limit"),
+        (http_error(413, error_type="request_too_large"), "limit"),
+        (http_error(413), "error"),
         (http_error(400, "messages.1: unexpected block"), "error"),
     ],
 )

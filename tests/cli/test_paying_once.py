@@ -93,7 +93,7 @@ def test_a_rate_limited_trial_is_tried_again_and_one_at_its_own_limit_is_not(lea
         return {1: http_error(429), 2: use("bash", command="ls")}.get(asked(request)) or knows(request)
 
     server.script = script
-    words = (*RUN, "condition.limits.turns=2")
+    words = (*RUN, "condition.limits.turns=2", "model.backoff_seconds=0.001")
     assert "3 of 4 scored are right, which is 60-80% of the 5 planned; 1 error." in leadline(*words, expect=1)
     assert statuses(leadline) == {"error": 1, "limit": 1, "finished": 3}
     server.script, before = knows, len(server.requests)
@@ -110,8 +110,8 @@ def test_one_budget_covers_a_sweep_and_a_trial_that_it_cuts_off_is_an_error(lead
     assert "max_usd=2.5 is spent" in leadline(
         *sweep, "max_usd=2.5", "concurrency=1", "tracking=off", expect=1
     )
-    assert statuses(leadline) == {"finished": 2, "error": 1}
-    assert len(server.requests) == 5
+    assert statuses(leadline) == {"finished": 1, "error": 1}
+    assert len(server.requests) == 3
 
 
 @pytest.mark.parametrize("status", [401, 404])
@@ -134,7 +134,7 @@ def test_a_model_without_a_price_is_refused_until_it_has_one(leadline, server):
 )
 def test_a_stopped_run_keeps_its_work_and_resumes(leadline, project, server, stop, status):
     def script(request):
-        if asked(request) <= 3:
+        if request.number < 3:
             return knows(request)
         return (
             Reply(fault="hang")
@@ -155,7 +155,7 @@ def test_a_stopped_run_keeps_its_work_and_resumes(leadline, project, server, sto
     assert lifetime_spend(store.ledgers).unsettled_calls == 1
     server.script = knows
     assert "2 done, 3 reused" in leadline(*RUN)
-    assert len(server.requests) == 7
+    assert [request.turn for request in server.requests[5:]] == [1, 0]
     assert not list((store.root / "work").iterdir())
 
 

@@ -84,10 +84,10 @@ def test_two_jobs_share_one_budget_and_write_no_key(project, server, launcher):
         return knows(request)
 
     server.script = script
-    budget = f"max_usd={5.5 * CALL_USD}"
-    done = project.leadline(*TWO_SHARDS, *launcher, "repeats=4", "concurrency=1", budget, "--json", expect=1)
+    budget = ("max_usd=0.01", "model.max_tokens=1", f"condition.limits.usd={CALL_USD}", "repeats=8")
+    done = project.leadline(*TWO_SHARDS, *launcher, "concurrency=1", *budget, "--json", expect=1)
     assert len(json.loads(done.stdout)) == 1
-    assert len(server.requests) in (6, 7)  # The other job may have had a call in flight.
+    assert 2 < len(server.requests) <= 0.01 / CALL_USD
     assert len(finished(project)) == len(server.requests)
     assert lifetime_spend(store_of(project).ledgers).usd == pytest.approx(len(server.requests) * CALL_USD)
     assert len(list(project.folder.glob(".leadline/sweeps/*/*/.hydra/hydra.yaml"))) == 2

@@ -53,7 +53,7 @@ def test_a_folder_has_a_table_for_each_file(release, tmp_path):
     }
     opened = release(folder_of(tmp_path / "source", files))
     assert query(opened, tmp_path / "built.duckdb", "SHOW TABLES") == [("casts.v2",), ("tows",)]
-    assert [note.split()[0].rpartition("/")[2] for note in opened.notes] == ["README.md", "about.txt"]
+    assert len(opened.notes) == 2 and "README.md" in opened.notes[0] and "about.txt" in opened.notes[1]
     assert release(tmp_path / "source").notes == opened.notes
 
 

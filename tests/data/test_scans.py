@@ -48,7 +48,7 @@ def test_a_scan_gives_the_rows_that_loading_gives(database, tmp_path_factory, ro
     path.write_bytes(("\n".join(["site,depth,note", "s1,1,x", "s2,2,y", *odd_rows, *rows]) + end).encode())
     scanned = outcome(database, lambda connection, use: scan_table(connection, "t", path, use))
     loaded = outcome(
-        database, lambda connection, use: load_table(connection, "t", path, as_text=True) or use()
+        database, lambda connection, use: load_table(connection, "t", path, as_text=True) and use()
     )
     database.execute("DROP TABLE IF EXISTS t")
     assert scanned == loaded
@@ -60,7 +60,7 @@ def test_a_scan_gives_the_rows_that_loading_gives(database, tmp_path_factory, ro
         (["1,5;0,5;14.06.2021", "2,5;1.204,5;NA"], [("1,5", "0.5", "2021-06-14"), ("2,5", "1204.5", "NA")]),
         (["007;1,204.5;6/14/2021 1:05 PM"], [("007", "1204.5", "2021-06-14 13:05:00")]),
         (["a;0,5;01/02/2021", "b;bdl;03/04/2021"], [("a", "0,5", "01/02/2021"), ("b", "bdl", "03/04/2021")]),
-        (["a;0,5;21/06/01"], [("a", "0.5", "21/06/01")]),
+        (["a;0,5;21/06/01"], [("a", "0.5", "2001-06-21")]),
     ],
 )
 def test_local_spellings_become_plain_where_the_column_settles_them(database, tmp_path, rows, expected):

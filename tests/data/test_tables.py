@@ -234,7 +234,7 @@ def test_a_bad_table_is_refused_with_its_cause(load, either_way, content, cause)
     ("last", "note"),
     [
         ("1,2", "fewer cells than the header, the first on line 3002"),
-        ("Total,2,3", "line 3002 looks like a total"),
+        ("#7,2,3", "line 3002 starts with #, and is read as data"),
     ],
 )
 def test_an_odd_row_far_down_is_kept_and_noted(load, either_way, caplog, last, note):

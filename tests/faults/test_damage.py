@@ -92,8 +92,10 @@ def test_results_come_back_from_a_pack_and_are_otherwise_named_and_bought(leadli
     spoil(results[:1], damage)
     refused = leadline("run", "tracking=off")
     assert refused.exit_code == 2 and f"{results[0]} is damaged" in refused.stderr
+    assert leadline(*RUN).exit_code == 0 and not server.requests, "its steps still hold the reply"
+    spoil([results[0], *results[0].parent.glob("steps-*")], damage)
     assert leadline(*RUN).exit_code == 0 and len(server.requests) == 1
-    assert len(list(results[0].parent.glob("damaged-*"))) == 2
+    assert len(list(results[0].parent.glob("damaged-*"))) == 3
 
 
 @each_damage

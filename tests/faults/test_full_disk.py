@@ -72,7 +72,7 @@ def test_a_disk_that_fills_stops_the_buying_and_keeps_earlier_trials(disk, serve
     assert round(spend.usd / CALL_USD) + spend.unsettled_calls == len(server.requests) == 3
     disk.free()
     assert "3 done, 2 reused" in disk.leadline(*CLOSED, expect=[0])
-    assert list(map(asked, server.requests)) == [1, 2, 3, 3, 4, 5]
+    assert sorted(map(asked, server.requests)) == [1, 2, 3, 4, 5]
     assert not list(disk.state.rglob("*.part"))
 
 

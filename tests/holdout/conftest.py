@@ -15,6 +15,6 @@ def sandboxed_lab(lab, tmp_path_factory):
     needs.program("bwrap")
     cache = tmp_path_factory.getbasetemp() / "holdout-cache"
     cache.mkdir(exist_ok=True)
-    lab.project.state.mkdir()
+    lab.project.state.mkdir(exist_ok=True)
     lab.project.cache.symlink_to(cache)
     return lab

@@ -5,6 +5,8 @@ import shutil
 
 import yaml
 
+from leadline.core.storage.project import Project
+from leadline.operations.config.selection import open_study
 from tests.support.needs import REPOSITORY
 from tests.support.projects import Shell
 
@@ -63,3 +65,13 @@ def small_project(folder, **study):
     (folder / "conf" / "study" / "main.yaml").write_text(yaml.safe_dump(config | study))
     (folder / "params.yaml").write_text("studies: {main: {release: v2}}")
     return Shell(folder)
+
+
+def study_on(folder, source, questions, **keys):
+    """The study of a small project with this one release. `questions` is a file or a list."""
+    if isinstance(questions, list):
+        questions = write_questions(folder / "questions.yml", questions)
+    small_project(
+        folder / "lab", **{"releases": {"v2": str(source)}, "questions": str(questions), "reader": 2} | keys
+    )
+    return open_study(Project.find(folder / "lab"), [])

@@ -22,6 +22,8 @@ COMMANDS = {
     "history": "history",
     "release": "release",
     "references": "references",
+    "tables": "tables",
+    "review": "review",
     "import": "import_",
     "gate": "gate",
     "export": "export",

@@ -9,13 +9,17 @@ import leadline
 
 @click.command("init")
 @click.argument("folder", type=click.Path(path_type=Path))
-@click.option("--questions", type=click.Path(path_type=Path), help="Your questions: YAML, CSV or xlsx.")
+@click.option(
+    "--questions",
+    type=click.Path(path_type=Path),
+    help="Your questions: YAML, JSON, JSON Lines, CSV or xlsx.",
+)
 @click.option(
     "--release",
     "releases",
     multiple=True,
     metavar="NAME=SOURCE",
-    help="A DuckDB file, a folder of tables, or a catalog.json path or URL. The last one is the current one.",
+    help="A folder, a zip, a DuckDB or SQLite file, or a catalog.json. The last one is the current one.",
 )
 @click.option("--raw", type=click.Path(path_type=Path), help="A folder of the providers' own files.")
 def command(folder: Path, questions: Path | None, releases: tuple[str, ...], raw: Path | None) -> None:

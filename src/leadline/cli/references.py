@@ -14,13 +14,7 @@ if TYPE_CHECKING:
     from leadline.comparison.explain.explanations import ReferenceMove
 
 
-class _ListsByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        named = args and args[0] in (*self.commands, *ctx.help_option_names)
-        return super().parse_args(ctx, args if named else ["list", *args])
-
-
-@click.group("references", cls=_ListsByDefault)
+@click.group("references", cls=options.ListsByDefault)
 def command() -> None:
     """List the references that differ between releases, or decide why they moved."""
 
@@ -51,7 +45,7 @@ def decide(reason: Any, why: str, every: bool, as_json: bool, words: tuple[str, 
     grown      Both were true in their time. Each release is held to its own.
     defect     This release is wrong. It is held to the earlier value.
     """
-    cases, overrides = [word for word in words if "=" not in word], [word for word in words if "=" in word]
+    cases, overrides = options.split_words(words)
     if every == bool(cases):
         raise click.UsageError("Name the cases, or give --all.")
     decided, path = leadline.decide_references(cases or None, *overrides, reason=reason, why=why)

@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import json
-import logging
 import re
 import zlib
 from collections import Counter
@@ -15,8 +14,7 @@ from typing import Any
 
 from leadline.core.errors import InputError
 from leadline.data import limits
-
-log = logging.getLogger(__name__)
+from leadline.data.notes import note
 
 # UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
 BYTE_ORDER_MARKS = {
@@ -108,7 +106,7 @@ def fallback_encoding(failed: str, chunks: Iterable[bytes], where: object) -> st
         # Asked about every file, the library refuses Western tables that are full of symbols such as €.
         if OTHER_ALPHABET.search(chunk) and not from_bytes(chunk, threshold=1.0, cp_isolation=["cp1252"]):
             raise InputError(f"{where} is in neither Unicode nor Windows-1252. {cure}")
-    log.warning("%s is not UTF-8, so it is read as Windows-1252.", where)
+    note("encodings", f"{where} is not UTF-8, so it is read as Windows-1252.")
     return "cp1252"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from leadline import table_diff
+from leadline.data.tables.spellings import MISSING
 from leadline.studies.harmonization import mappings
 from leadline.studies.harmonization.mappings.comparison import MappingComparison
 from leadline.studies.harmonization.schema import load_schema
@@ -24,7 +25,12 @@ def compare_tables(
     target = load_schema(Path(schema) if schema else None)
     if key:
         target = target.with_key([key] if isinstance(key, str) else list(key))
-    return table_diff.compare_tables(Path(gold), Path(candidate), target, every_column=True)
+    if not schema:
+        target = target.model_copy(update={"missing": tuple(sorted(MISSING))})
+    is_default = not schema or "tolerance" not in target.model_fields_set
+    return table_diff.compare_tables(
+        Path(gold), Path(candidate), target, every_column=True, note_tolerance=is_default
+    )
 
 
 def compare_mappings(

@@ -1,11 +1,13 @@
 """Makes a new project: its files, its git and DVC repositories, and its first commit."""
 
 import logging
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import yaml
@@ -15,24 +17,33 @@ from leadline.core.errors import InputError, LeadlineError
 from leadline.core.git import git_text
 from leadline.core.hashing import files_under
 from leadline.core.phrases import some
+from leadline.core.plans import first_trials
 from leadline.core.storage.project import Project
 from leadline.core.template import template_path
 from leadline.operations.config.selection import select
+from leadline.studies.leaks import refuse_leaks
 from leadline.studies.readiness.config import RELEASE_NAME, RELEASE_NAME_RULE
-from leadline.studies.readiness.questions import YAML_SUFFIXES, read_questions
+from leadline.studies.readiness.questions import (
+    YAML_SUFFIXES,
+    QuestionFile,
+    is_bare_list,
+    read_questions,
+    script_path,
+)
 from leadline.studies.readiness.sources import refuse_copy_of_questions
 from leadline.studies.readiness.study import ReadinessStudy
 
 STUDY = "main"
 SHARED = (
     "conf",
-    "skills",
     "dvc.yaml",
     ".dvcignore",
     ".gitattributes",
     *(f"{each}/.gitignore" for each in ("data", "plots", "reports")),
 )
-BUILT_IN = ("gold", "params.yaml")
+BUILT_IN = ("skills", "gold", "params.yaml")
+OTHER_KINDS = re.compile(r"^kind: (?!readiness)|leadline\.(builtin|studies\.holdout)\.", re.MULTILINE)
+"""In a file of conf/ that serves only the built-in studies of other kinds."""
 IGNORED = "/.leadline/\n/.venv/\n/logs/\n__pycache__/\n"
 
 log = logging.getLogger(__name__)
@@ -60,7 +71,7 @@ def init(
     """Make a git and DVC project, with the built-in studies or your own data, and return its folder.
 
     Args:
-        questions: Your questions: YAML, CSV or xlsx.
+        questions: Your questions: YAML, JSON, JSON Lines, CSV or xlsx.
         releases: Each release's source by its name. The last is the current one.
         raw: A folder of the providers' own files.
 
@@ -106,9 +117,10 @@ def make_project(folder: Path, own: OwnData | None) -> None:
 
 def _accept_references(project: Project) -> None:
     """It also refuses bad data or gold now, while that is easy to mend."""
-    study = select(project, []).study
+    study = (selection := select(project, [])).study
     assert isinstance(study, ReadinessStudy)
     study.key.as_file().write(study.key.path)
+    refuse_leaks(study, [trial for cell in selection.cells for trial in islice(first_trials(study, cell), 1)])
     if moved := [question.id for question, move in study.key.moves(study.questions) if not move.decision]:
         log.warning(
             "The reference of %s differs between the releases. Run `leadline references`.", some(moved)
@@ -148,13 +160,19 @@ def _copy(names: Sequence[str], folder: Path) -> None:
 def _write_own_study(folder: Path, own: OwnData) -> None:
     questions = folder / "gold" / STUDY / "questions.yml"
     questions.parent.mkdir(parents=True)
-    parsed = read_questions(own.questions)
-    if own.questions.suffix.lower() in YAML_SUFFIXES:
+    parsed = read_questions(own.questions, Path.cwd())
+    if (moved := _copy_scripts(parsed, own.questions, questions.parent)) == parsed and _is_plain(
+        own.questions
+    ):
         shutil.copyfile(own.questions, questions)
     else:
-        _write_yaml(questions, "", parsed.model_dump(mode="json", exclude_defaults=True))
-    if own.raw and own.raw.is_dir():
-        refuse_copy_of_questions(files_under(own.raw), own.questions)
+        unread = {"questions": {"__all__": {"script"}}}
+        _write_yaml(questions, "", moved.model_dump(mode="json", exclude_defaults=True, exclude=unread))
+    for given in (Path(each) for each in (own.raw, *own.releases.values()) if each and Path(each).is_dir()):
+        refuse_copy_of_questions(files_under(given), own.questions)
+    for file in (*folder.glob("conf/condition/*"), *folder.glob("conf/model/*")):
+        if OTHER_KINDS.search(file.read_text(encoding="utf-8")):
+            file.unlink()
     notes = (
         "# Your own words in the report. Under `questions`, say by id what a disagreement turned out to be."
     )
@@ -162,6 +180,7 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
     remove_folder(folder / "conf" / "study")
     study = {
         "kind": "readiness",
+        "reader": 2,
         "questions": f"gold/{STUDY}/questions.yml",
         "notes": f"gold/{STUDY}/notes.yml",
         "releases": {name: uninterpolated(source) for name, source in own.releases.items()},
@@ -177,6 +196,26 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
     _write_yaml(folder / "conf" / "study" / f"{STUDY}.yaml", advice, study)
     params = {"studies": {STUDY: {"release": list(own.releases)[-1], "repeats": 1}}}
     _write_yaml(folder / "params.yaml", f"# Each entry overlays conf/study/{STUDY}.yaml.", params)
+
+
+def _is_plain(questions: Path) -> bool:
+    return questions.suffix.lower() in YAML_SUFFIXES and not is_bare_list(questions)
+
+
+def _copy_scripts(file: QuestionFile, source: Path, gold: Path) -> QuestionFile:
+    """Returns the questions with the paths that their scripts have in `gold`."""
+    questions = []
+    for question in file.questions:
+        if question.python:
+            script, name = script_path(question, source, Path.cwd()), Path(question.python)
+            if name.is_absolute() or ".." in name.parts or name.parts[0] == "gold":
+                name = Path(script.name)
+                if (gold / name).exists() and (gold / name).read_bytes() != script.read_bytes():
+                    raise InputError(f"{source} names two scripts that are called {name}. Rename one.")
+                question = question.model_copy(update={"python": str(name)})
+            copy_files({str(name): script}, gold)
+        questions.append(question)
+    return file.model_copy(update={"questions": tuple(questions)})
 
 
 def uninterpolated(path: str) -> str:

@@ -163,6 +163,10 @@ class _Planner:
             record.outcome.usage.usd for record in history if record.outcome.priced and record.outcome.turns
         ]
         is_share = next(iter(study.headline)) not in study.score_ranges
+        changes = list(dict.fromkeys(change for _, found in reasons for change in found))
+        if any(change.startswith("mounts.") for change in changes) and (mended := study.mended()):
+            cause = "if the files are as they were, that is because Leadline 0.1.0 misread them"
+            changes.append(f"{cause} ({' '.join(mended[:3]).removesuffix('.')})")
         clusters = len({result.case.group for result in results})
         return CellPlan(
             cell,
@@ -171,7 +175,7 @@ class _Planner:
             reasons=Counter(reason for reason, _ in reasons),
             likely_usd=statistics.fmean(costs) * len(paid) if costs else None if paid else 0.0,
             limit_usd=sum((trial.condition.limits.usd for trial in paid), 0.0),
-            changes=list(dict.fromkeys(change for _, changes in reasons for change in changes)),
+            changes=changes,
             replay_whole=sum(key in self.whole for key in replays),
             replay_partly=sum(key not in self.whole for key in replays),
             smallest_gain=smallest_gain(clusters, cell.repeats) if is_share else None,

@@ -58,7 +58,7 @@ def add_release(name: str, source: Path | str, *overrides: str, project: Path | 
     )
     study = type(old)(config, found, old.sandbox)
     unwritten = AcceptedFile(release=previous, releases=tuple(old.config.releases))
-    study.key = AnswerKey(config, found, study.file, study.sources, unwritten)
+    study.key = AnswerKey(config, found, study.file, study.sources, study.sandbox, unwritten)
     _require_new_name(study, name)
     study.sources.database(name)
     accepted, moves = study.key.as_file(), traced_moves(study, name)

@@ -56,7 +56,8 @@ def refuse_leaks(study: AnyStudy, trials: Sequence[Trial]) -> None:
         leaks += gold.in_files({str(file): file for file in files}) if len(files) <= MOST_OWN_FILES else []
     # One prompt stands for all, as what a study's own files add to them is the same in each.
     task = trials[0].case.input
-    leaks += [leak for leak in gold.in_text("The prompt", f"{task.system} {task.prompt}") if leak[0]]
+    if not study.gold_mounts:  # Otherwise the study shows some gold by design, and checks its prompts itself.
+        leaks += [leak for leak in gold.in_text("The prompt", f"{task.system} {task.prompt}") if leak[0]]
     if certain := [what for is_certain, what in leaks if is_certain]:
         heading = "An agent would be given the gold, so nothing was run. Move these out of its reach"
         raise InputError.listing(heading, dict.fromkeys(certain))

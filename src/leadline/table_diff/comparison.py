@@ -1,5 +1,6 @@
 """Table equivalence: the strict scores, why the tables differ, and the scores once that is set aside."""
 
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
@@ -8,21 +9,39 @@ import numpy as np
 from leadline.core.errors import InputError
 from leadline.data.tables.headers import match_columns
 from leadline.table_diff.alignment import Alignment, align
-from leadline.table_diff.diagnosis import diagnose
-from leadline.table_diff.reading import read_candidate, read_gold
+from leadline.table_diff.diagnosis import diagnose, within_tolerance
+from leadline.table_diff.reading import merged_keys, read_candidate, read_gold
 from leadline.table_diff.results import Diagnosis, TableComparison, TableScores
-from leadline.table_diff.schema import TableSchema
+from leadline.table_diff.schema import Column, TableSchema
 
 
 def compare_tables(
-    gold_path: Path, candidate_path: Path, schema: TableSchema, *, every_column: bool = False
+    gold_path: Path,
+    candidate_path: Path,
+    schema: TableSchema,
+    *,
+    every_column: bool = False,
+    note_tolerance: bool = False,
 ) -> TableComparison:
     """Compare the schema's columns that the gold has, or with `every_column` all that it has.
 
     Bad gold is an InputError. A candidate that cannot be read scores as a table with no rows, and has the
-    diagnosis `unreadable_table`.
+    diagnosis `unreadable_table`. With `note_tolerance`, a diagnosis says where only the tolerance makes
+    them equal.
     """
     gold = read_gold(gold_path, schema, every_column=every_column)
+    # Two spellings of one time are one time, but two spellings of one number may be two ids.
+    if guessed := [
+        name for name in schema.key if name not in schema.columns and gold.schema.columns[name].is_numeric
+    ]:
+        merged = merged_keys(gold_path, gold.schema, guessed)
+        with suppress(InputError):
+            merged |= merged_keys(candidate_path, gold.schema, guessed)
+        if merged:
+            columns = schema.columns | dict.fromkeys(merged, Column(type="text"))
+            gold = read_gold(
+                gold_path, schema.model_copy(update={"columns": columns}), every_column=every_column
+            )
     try:
         candidate = read_candidate(candidate_path, gold)
     except InputError as error:
@@ -31,7 +50,9 @@ def compare_tables(
     # A candidate may hold any number, and one that overflows simply agrees with nothing.
     with np.errstate(all="ignore"):
         strict = align(gold, candidate)
-        return _comparison(strict, *diagnose(strict))
+        repaired, diagnoses = diagnose(strict)
+        tolerated = within_tolerance(strict) if note_tolerance and strict.perfect else ()
+        return _comparison(strict, repaired, [*diagnoses, *tolerated])
 
 
 def _comparison(strict: Alignment, repaired: Alignment, diagnoses: list[Diagnosis]) -> TableComparison:

@@ -25,6 +25,7 @@ Finder = Callable[[Alignment], Iterator[Repair]]
 # Those that need no matched rows come first.
 FINDERS: tuple[Finder, ...] = (null_keys, sentinels, powers_of_ten, renamed_labels, clock_shifts, wrong_units)
 MOST_REPAIRS = 20
+FLOAT_NOISE = 1e-12
 
 
 def diagnose(strict: Alignment) -> tuple[Alignment, list[Diagnosis]]:
@@ -41,6 +42,24 @@ def diagnose(strict: Alignment) -> tuple[Alignment, list[Diagnosis]]:
         *_duplicates(strict),
         *_approximation(strict, alignment),
     ]
+
+
+def within_tolerance(alignment: Alignment) -> Iterator[Diagnosis]:
+    """The columns of two equal tables that differ by more than float noise."""
+    gold, candidate = alignment.gold, alignment.candidate
+    for name in (name for name in gold.value_columns if gold.schema.columns[name].is_numeric):
+        ours, theirs = gold[name].numbers, candidate[name].numbers[alignment.partners]
+        if len(rows := np.flatnonzero(np.abs(ours - theirs) > FLOAT_NOISE * np.abs(ours))):
+            allowed = gold.schema.tolerance_of(name)
+            yield Diagnosis(
+                kind="within_tolerance",
+                column=name,
+                rows=len(rows),
+                message=f"{name} differs in {counted(len(rows), 'row')}, and only the default tolerance of "
+                f"{allowed.absolute:g} plus {allowed.relative:g} of the value makes it equal. A "
+                f"schema can set another.",
+                examples=pair_examples(alignment, rows, [name]),
+            )
 
 
 def _next_repair(alignment: Alignment, done: list[Diagnosis]) -> tuple[Alignment, Diagnosis] | None:

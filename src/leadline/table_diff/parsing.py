@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leadline.data.sql import literal
+from leadline.data.tables.spellings import DECIMAL_POINT
 from leadline.table_diff.schema import ColumnType
 from leadline.table_diff.values import Mask, Numbers
 
@@ -75,7 +76,9 @@ def _cast(cell: str, stored_as: str, kind: ColumnType) -> str:
         return (f"epoch_us({cell})" if stored_as in EXACT_TIMESTAMPS else _microseconds(text)) + "::DOUBLE"
     if kind == "boolean" and stored_as == "BOOLEAN":
         return f"{cell}::DOUBLE"
-    number = f"try_cast({cell if stored_as in EXACT_NUMBERS else text} AS DOUBLE)"
+    number = f"try_cast({cell} AS DOUBLE)"
+    if stored_as not in EXACT_NUMBERS:
+        number = f"coalesce(try_cast({text} AS DOUBLE), {DECIMAL_POINT.convert(text)})"
     return f"coalesce(try_cast({text} AS BOOLEAN)::DOUBLE, {number})" if kind == "boolean" else number
 
 

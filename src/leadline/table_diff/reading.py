@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
@@ -18,11 +18,13 @@ from leadline.data.sql import identifier
 from leadline.data.tables.bare_rows import BareRows
 from leadline.data.tables.headers import match_columns
 from leadline.data.tables.scans import scan_table
+from leadline.data.tables.spellings import LOCAL_VALUE
+from leadline.data.tables.table_files import is_parquet
 from leadline.table_diff.bare_parsing import bare_readings
 from leadline.table_diff.growing import GrowingArray
 from leadline.table_diff.parsing import as_number, is_missing, spelling, unreadable
 from leadline.table_diff.schema import Column, ColumnType, TableSchema
-from leadline.table_diff.values import NO_WORD, Cells, Mask, TypedTable, Words, from_arrow
+from leadline.table_diff.values import NO_WORD, Cells, Mask, TypedTable, Words, close, from_arrow
 
 BATCH_ROWS = 65_536
 # A model's runaway join must not take the scorer's memory with it.
@@ -30,6 +32,7 @@ MOST_CANDIDATE_ROWS = 20_000_000
 ROWS_TO_GUESS = 10_000
 GUESSES: tuple[ColumnType, ...] = ("number", "timestamp", "boolean")
 
+Found = TypeVar("Found")
 Arrays = tuple[dict[str, NDArray[Any]], int]
 """Each column's numbers or codes of text, and the number of rows."""
 
@@ -64,6 +67,11 @@ def read_candidate(path: Path, gold: TypedTable) -> TypedTable:
     )
 
 
+def merged_keys(path: Path, schema: TableSchema, names: Sequence[str]) -> set[str]:
+    """Those of these key columns in which the file has two spellings that their type would take for one."""
+    return _scanning(path, (), lambda source: {name for name in names if source.merges(name, schema)}, False)
+
+
 def read_alone(path: Path, schema: TableSchema) -> TypedTable:
     """The schema's columns that the file has."""
     return _reading(
@@ -83,15 +91,33 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 
 def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], TypedTable]) -> TypedTable:
-    name = f"file_{uuid.uuid4().hex}"
+    """The first rows may not show that a column has local spellings. A cell that is left unread does."""
     texts = [name for name, column in schema.columns.items() if column.type == "text"]
+    table = _scanning(path, texts, read, False)
+    is_local = any(LOCAL_VALUE.fullmatch(table.words.texts[code]) for code in _unread(table))
+    return _scanning(path, texts, read, True) if is_local and not is_parquet(path) else table
+
+
+def _unread(table: TypedTable) -> Iterable[int]:
+    for name, cells in table.cells.items():
+        if table.schema.columns[name].type != "text" and cells.has_words:
+            yield from np.unique(cells.words)[:ROWS_TO_GUESS]
+
+
+def _scanning(path: Path, texts: Sequence[str], read: Callable[["_Source"], Found], respell: bool) -> Found:
+    name = f"file_{uuid.uuid4().hex}"
     with _database().cursor() as connection:
         connection.execute(
             "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
         )
         try:
             return scan_table(
-                connection, name, path, lambda bare: read(_Source(path, connection, name, bare)), texts
+                connection,
+                name,
+                path,
+                lambda bare: read(_Source(path, connection, name, bare)),
+                texts,
+                respell=respell,
             )
         except InputError:
             # A damaged file may have left the database unusable.
@@ -128,6 +154,17 @@ class _Source:
                 whole = kind == "number" and len(numbers) and (numbers == np.floor(numbers)).all()
                 return Column(type="integer" if whole else kind)
         return Column(type="text")
+
+    def merges(self, name: str, schema: TableSchema) -> bool:
+        if not (own := self.find([name]).get(name)):
+            return False
+        number = as_number(
+            cell := identifier(own), self.types[own], schema.columns[name].type, schema.missing
+        )
+        distinct = f"SELECT {number} AS n FROM (SELECT DISTINCT {cell} FROM {self._relation})"
+        numbers = np.sort(self._connection.sql(distinct).fetchnumpy()["n"])
+        numbers = numbers[np.isfinite(numbers)]
+        return bool(close(numbers[1:], numbers[:-1], schema.tolerance_of(name)).any())
 
     def read(
         self, schema: TableSchema, names: Sequence[str], words: Words, limit: float = np.inf

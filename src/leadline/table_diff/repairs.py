@@ -140,6 +140,40 @@ def wrong_units(alignment: Alignment) -> Iterator[Repair]:
                 examples=examples,
             )
             yield Repair(diagnosis, gold, candidate.with_numbers(name, numbers - offset))
+        elif rounded := _rounded_factor(ours, theirs):
+            factor, room = rounded
+            partners, repaired = alignment.partners[rows], numbers / factor
+            fits = np.abs(repaired[partners] - gold[name].numbers[rows]) <= room
+            repaired[partners[fits]] = gold[name].numbers[rows[fits]]
+            diagnosis = _factor_diagnosis(name, factor, len(rows), examples)
+            diagnosis = diagnosis.model_copy(
+                update={"message": f"{diagnosis.message[:-1]}, but for rounding."}
+            )
+            yield Repair(diagnosis, gold, candidate.with_numbers(name, repaired))
+
+
+def _rounded_factor(ours: Numbers, theirs: Numbers) -> tuple[float, float] | None:
+    """The shortest factor between two columns of which one was rounded, and that rounding in our unit."""
+    if len(np.unique(ours[ours != 0])) < 3:
+        return None
+    estimate = float(ours @ theirs / (ours @ ours))
+    for factor in (float(f"{estimate:.{digits}g}") for digits in range(1, 8)):
+        for room in (
+            sorted((_rounding(theirs) / abs(factor), _rounding(ours)))
+            if factor and np.isfinite(factor)
+            else ()
+        ):
+            # Coarse rounding would let any two columns that rise together pass.
+            is_fine = 50 * room < np.median(np.abs(ours)) * min(abs(1 - 1 / factor), 1)
+            if is_fine and (np.abs(theirs / factor - ours) <= room).mean() >= 0.95:
+                return factor, room
+    return None
+
+
+def _rounding(numbers: Numbers) -> float:
+    """Half a unit of the last decimal place that any of the numbers has."""
+    places = next((each for each in range(12) if (np.round(numbers, each) == numbers).all()), 12)
+    return 0.500001 * 10.0**-places
 
 
 def _constant(undo: np.ufunc, ours: Numbers, theirs: Numbers, tolerance: Tolerance) -> float | None:

@@ -22,6 +22,7 @@ DiagnosisKind = Literal[
     "unequal_cells",
     "duplicate_keys",
     "approximate_pairing",
+    "within_tolerance",
 ]
 
 

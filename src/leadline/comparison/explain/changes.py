@@ -39,8 +39,8 @@ class ColumnChange:
 @dataclass(frozen=True)
 class TableChange:
     table: str
-    change: Literal["added", "dropped", "changed", "redefined"]
-    """A view is `redefined` when its SQL has changed."""
+    change: Literal["added", "dropped", "changed", "redefined", "replaced"]
+    """A view is `redefined` when its SQL has changed, and a file that is no table `replaced`."""
     rows_added: int = 0
     rows_removed: int = 0
     added_examples: list[str] = field(default_factory=list)

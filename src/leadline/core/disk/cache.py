@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.disk.inventories import is_intact, take_inventory
 from leadline.core.disk.locks import locked
+from leadline.core.hashing import hash_json
 
 T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -52,3 +53,8 @@ def cached_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
             scratch.rename(folder)
             take_inventory(folder)
     return folder
+
+
+def built_folder(cache: Path, inputs: object, fill: Callable[[Path], None]) -> Path:
+    """A folder in the cache that is filled once for these inputs."""
+    return cached_folder(cache / "mounts" / hash_json(inputs), fill)

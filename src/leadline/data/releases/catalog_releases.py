@@ -21,7 +21,9 @@ from leadline.data.catalogs.buckets import (
 )
 from leadline.data.catalogs.catalog import Catalog, Manifest, Part, draw_manifest, parse, published_versions
 from leadline.data.catalogs.listings import cached_object
+from leadline.data.notes import Note
 from leadline.data.releases.pins import clear_except
+from leadline.data.tables.dialects import TableReading
 from leadline.data.text import read_text
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,9 @@ class CatalogRelease:
         self.name, self.cache = name, cache
         self.notes: tuple[str, ...] = ()
         pointer = Path(source) if source.endswith(POINTER) else Path(source, POINTER)
+        self.all_notes: tuple[Note, ...] = ()
+        self.readings: tuple[TableReading, ...] = ()
+        self.others: dict[str, str] = {}
         self._pinned = pointer.parent.resolve() if not is_url(source) and pointer.is_file() else None
         if self._pinned:
             self.manifest = parse(Manifest, read_text(pointer), pointer)
@@ -48,6 +53,9 @@ class CatalogRelease:
         for note in self.notes:
             log.warning("%s", note)
         build_database(database, self.manifest, self._files())
+
+    def copy_others(self, folder: Path) -> None:
+        """A catalog lists tables alone."""
 
     def pin(self, folder: Path) -> None:
         """The catalog and its tables, since a publisher may retire a release that trials rest on."""

@@ -5,6 +5,8 @@ from typing import Protocol
 
 from leadline.core.errors import InputError
 from leadline.data.catalogs.buckets import is_catalog, is_url
+from leadline.data.notes import Note
+from leadline.data.tables.dialects import TableReading
 
 
 class Release(Protocol):
@@ -15,6 +17,13 @@ class Release(Protocol):
     """A hash of each table. Tables with one hash are equal; others may be."""
     notes: tuple[str, ...]
     """What was left out or interpreted. A local release logs these only when it is first read."""
+    all_notes: tuple[Note, ...]
+    readings: tuple[TableReading, ...]
+    """How each table was read from its file. A catalog has none."""
+    others: dict[str, str]
+    """The hash of each file that is no table, by its path in the release."""
+
+    def copy_others(self, folder: Path) -> None: ...
 
     def build(self, database: Path) -> None:
         """Write the release as one DuckDB file that needs no other."""
@@ -23,7 +32,7 @@ class Release(Protocol):
         """Make `folder` a source with the same digest: a copy of its files."""
 
 
-def open_release(name: str, source: str, cache: Path) -> Release:
+def open_release(name: str, source: str, cache: Path, reader: int = 1) -> Release:
     """`source` is an absolute path or a URL. No table of a catalog is downloaded until it is built."""
     if "://" in source and not is_url(source):
         raise InputError(f"Release '{name}': {source} is not a path or an http(s) address.")
@@ -35,4 +44,4 @@ def open_release(name: str, source: str, cache: Path) -> Release:
         raise InputError(f"Release '{name}': {source} does not exist. Check the path.")
     from leadline.data.releases.local_releases import LocalRelease
 
-    return LocalRelease(name, Path(source), cache)
+    return LocalRelease(name, Path(source), cache, reader)

@@ -3,7 +3,6 @@
 from collections.abc import Container
 from pathlib import Path
 
-from leadline.core.disk.files import remove_folder
 from leadline.core.errors import InputError
 
 
@@ -12,8 +11,9 @@ def clear_except(folder: Path, names: Container[str], source: Path) -> None:
     if source.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{source} lies in {folder}, where Leadline writes its own copy. Move it out.")
     folder.mkdir(parents=True, exist_ok=True)
-    for entry in folder.iterdir():
-        if entry.is_dir() and not entry.is_symlink():
-            remove_folder(entry)
-        elif entry.name not in names:
-            entry.unlink()
+    for entry in sorted(folder.rglob("*"), reverse=True):
+        if entry.is_symlink() or not entry.is_dir():
+            if entry.relative_to(folder).as_posix() not in names:
+                entry.unlink()
+        elif not any(entry.iterdir()):
+            entry.rmdir()

@@ -30,6 +30,7 @@ class BareRows:
         header, separator = file.layout.header, file.separator
         # Arrow would pass over a misplaced quote. A row with one cell at most may be a remark.
         marks = ['"', separator.join(header), separator * (len(header) - 1) + "\n"]
+        marks += [f"\n{file.comment}"] if file.comment else []
         with file.utf8.open("rb") as content:
             start = sum(map(len, islice(content, file.layout.first_line - 1)))
             if any(mark.encode() in lines for lines in whole_lines(content) for mark in marks):

@@ -1,24 +1,26 @@
 """The type of each column of text, decided from all its rows. A column in doubt stays text."""
 
-import logging
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from leadline.core.errors import InputError
+from leadline.data.notes import doubt, note
 from leadline.data.sql import literal
+from leadline.data.tables.declared_types import declared_spellings, field_type
+from leadline.data.tables.dialects import Field
 from leadline.data.tables.spellings import (
     DECIMAL_COMMA,
     DECIMAL_POINT,
     GROUPED_POINT,
     LOCAL_SPELLINGS,
     MISSING,
+    PADDED,
     SPELLINGS,
     Spelling,
 )
-
-log = logging.getLogger(__name__)
 
 MISSING_LIST = ", ".join(map(literal, sorted(MISSING)))
 LEADING_ZERO = re.compile(r"-?0\d+([.,]\d+)?")
@@ -28,29 +30,71 @@ DRESSED_NUMBER = re.compile(
 )
 SHORT_DATE = re.compile(r"\d\d[-.]\d\d[-.]\d\d( [\d:]+)?")
 DAY_NUMBER = re.compile(r"[1-5]\d{4}(\.\d+)?")
+ID_NAME = re.compile(
+    r"(^|[\W_])(id|code|tag|key|label|no|number|version|well|sample|station|site|plot)s?$", re.IGNORECASE
+)
+WELL = re.compile(r"\d+[eE]\d+")
 SAMPLE_SIZE = 100
+
+
+class Conversion(NamedTuple):
+    sql: str
+    field: Field
+    """With the type and the spelling that were found."""
 
 
 def typed_columns(
     connection: DuckDBPyConnection, table: str, names: Mapping[str, str], where: object, *, semicolons: bool
 ) -> list[str]:
     """SQL that converts each column of `table`. `names` gives each its name in the file."""
-    columns = [_Column(connection, table, sql, name, where) for sql, name in names.items()]
+    return [each.sql for each in conversions(connection, table, names, where, semicolons=semicolons)]
+
+
+def respelled_columns(
+    connection: DuckDBPyConnection,
+    table: str,
+    names: Mapping[str, str],
+    where: object,
+    *,
+    semicolons: bool,
+    fields: Mapping[str, Field] | None = None,
+) -> list[str]:
+    """The same, but every column stays text: `0,5` becomes `0.5`, and `31.12.2024` becomes `2024-12-31`."""
+    columns = _columns(connection, table, names, where, fields)
+    marks = _decimal_marks(columns)
+    return [
+        f"coalesce(({column.conversion(marks, semicolons).sql})::VARCHAR, {column.sql})"
+        if column.field.type or any(spelling in LOCAL_SPELLINGS for spelling in column.fits)
+        else column.sql
+        for column in columns
+    ]
+
+
+def conversions(
+    connection: DuckDBPyConnection,
+    table: str,
+    names: Mapping[str, str],
+    where: object,
+    *,
+    semicolons: bool,
+    fields: Mapping[str, Field] | None = None,
+) -> list[Conversion]:
+    """`fields` is what is known of the columns, by their names in the file."""
+    columns = _columns(connection, table, names, where, fields)
     marks = _decimal_marks(columns)
     return [column.conversion(marks, semicolons) for column in columns]
 
 
-def respelled_columns(
-    connection: DuckDBPyConnection, table: str, names: Mapping[str, str], where: object, *, semicolons: bool
-) -> list[str]:
-    """The same, but every column stays text: `0,5` becomes `0.5`, and `31.12.2024` becomes `2024-12-31`."""
-    columns = [_Column(connection, table, sql, name, where) for sql, name in names.items()]
-    marks = _decimal_marks(columns)
+def _columns(
+    connection: DuckDBPyConnection,
+    table: str,
+    names: Mapping[str, str],
+    where: object,
+    fields: Mapping[str, Field] | None,
+) -> list["_Column"]:
+    known = fields or {}
     return [
-        f"coalesce(({column.conversion(marks, semicolons)})::VARCHAR, {column.sql})"
-        if any(spelling in LOCAL_SPELLINGS for spelling in column.fits)
-        else column.sql
-        for column in columns
+        _Column(connection, table, sql, name, where, known.get(name, Field())) for sql, name in names.items()
     ]
 
 
@@ -61,14 +105,18 @@ def _decimal_marks(columns: list["_Column"]) -> set[str]:
 
 class _Column:
     def __init__(
-        self, connection: DuckDBPyConnection, table: str, sql: str, name: str, where: object
+        self, connection: DuckDBPyConnection, table: str, sql: str, name: str, where: object, field: Field
     ) -> None:
         self.connection, self.table, self.sql, self.name = connection, table, sql, name
         self.place = f"{where}: column '{name}'"
         # The sample only rules spellings out, to save a pass over all rows for each.
         first = f"SELECT {sql} AS v FROM {table} WHERE {_is_present(sql)} LIMIT {SAMPLE_SIZE}"
         self.sample: list[str] = self.scalar(f"SELECT list(DISTINCT v ORDER BY v) FROM ({first})") or []
-        self.fits = self.fitting_spellings() if self.sample else []
+        self.field = field
+        if field.type:
+            self.fits = [] if field.type == "string" else self.fitting_spellings(declared_spellings(field))
+        else:
+            self.fits = self.fitting_spellings(SPELLINGS) if self.sample else []
 
     def scalar(self, query: str) -> Any:
         return self.connection.execute(query).fetchall()[0][0]
@@ -80,7 +128,7 @@ class _Column:
         distinct = f"SELECT DISTINCT {self.sql} AS v FROM {self.table}"
         return str(self.scalar(f"SELECT coalesce(min({wanted}), '') FROM ({distinct})"))
 
-    def fitting_spellings(self) -> list[Spelling]:
+    def fitting_spellings(self, spellings: Sequence[Spelling]) -> list[Spelling]:
         """The first spelling that fits every row, and a rival if one fits too but reads a row otherwise."""
         witnesses = list(self.sample)
 
@@ -91,60 +139,143 @@ class _Column:
                 witnesses.insert(0, misfit)
             return not misfit
 
-        first = next(filter(fits, SPELLINGS), None)
+        first = next(filter(fits, spellings), None)
         if first is None:
             return []
-        rival = next(filter(fits, first.rivals_among(SPELLINGS)), None)
+        rival = next(filter(fits, first.rivals_among(spellings)), None)
         return [first, rival] if rival and self.disagreement(first, rival) else [first]
 
     def disagreement(self, one: Spelling, other: Spelling) -> str:
         return self.example(f"{one.convert('v')} <> {other.convert('v')}")
 
-    def conversion(self, marks: set[str], semicolons: bool) -> str:
-        """`1.234` and `1,234` have two readings each. The file's other decimal marks can settle which."""
+    def conversion(self, marks: set[str], semicolons: bool) -> Conversion:
+        if self.field.type:
+            return self.declared()
+        spelling = self.settled(marks, semicolons) if self.fits else self.padded()
+        if spelling and spelling.family == "number" and self.are_ids(spelling):
+            spelling = None
+        elif not spelling and not self.sample:
+            is_nan = self.scalar(f"SELECT bool_and(lower({self.sql}) = 'nan') FROM {self.table}")
+            return (
+                Conversion("NULL::DOUBLE", self.found(type="number"))
+                if is_nan
+                else Conversion(self.sql, self.field)
+            )
+        elif not spelling and (cause := self.why_ambiguous() if self.fits else self.why_not_typed()):
+            note("columns that stay text", f"{self.place} stays text{cause}.")
+        return self.converted(spelling) if spelling else Conversion(self.sql, self.found(type="string"))
+
+    def declared(self) -> Conversion:
+        if self.field.type == "string":
+            return Conversion(self.sql, self.field)
+        if len(self.fits) == 1:
+            return Conversion(self.sql_of(self.fits[0]), self.field)
+        cause = self.why_ambiguous() if self.fits else ""
         if not self.fits:
-            return self.text()
+            nearest = max(
+                declared_spellings(self.field), key=lambda each: sum(map(each.matches, self.sample))
+            )
+            cause = f": '{self.example(nearest.misfit('v'))[:60]}' does not fit among {nearest.name}"
+        raise InputError(
+            f"{self.place} is declared as {self.field.type}, but cannot be read so{cause}. In its "
+            "datapackage.json, give the field's `missingValues`, `format`, `decimalChar` or `groupChar`."
+        )
+
+    def settled(self, marks: set[str], semicolons: bool) -> Spelling | None:
+        """`1.234` and `1,234` have two readings each. The file's other decimal marks can settle which."""
         first = self.fits[0]
         if self.fits == [DECIMAL_COMMA] and not semicolons:
-            log.warning("%s is read with decimal commas.", self.place)
+            note("values interpreted", f"{self.place} is read with decimal commas.")
         if len(self.fits) == 1 or (first.family == "number" and marks == {"."}):
-            return self.converted(first)
+            return first
         if first is DECIMAL_POINT and not marks:
             if semicolons:
-                log.warning("%s is read with decimal points, though the file has semicolons.", self.place)
-            return self.converted(first)
+                note(
+                    "values interpreted",
+                    f"{self.place} is read with decimal points, though the file has semicolons.",
+                )
+            return first
         if first is GROUPED_POINT and (marks == {","} or (semicolons and not marks)):
-            return self.converted(DECIMAL_COMMA)
+            return DECIMAL_COMMA
         if first is DECIMAL_POINT and not semicolons and "." in marks:
-            return self.converted(first)
-        return self.ambiguous()
+            return first
+        # Whoever wrote 12,400 for 12.4 would have written 950,000 for 950.
+        if (
+            first is GROUPED_POINT
+            and not marks
+            and self.example("v LIKE '%,__0'")
+            and self.example("v NOT LIKE '%,%' AND v <> '0'")
+        ):
+            note("values interpreted", f"{self.place} {first.remark}.", mends=True)
+            return first
+        return None
 
-    def converted(self, spelling: Spelling) -> str:
+    def padded(self) -> Spelling | None:
+        if not (self.sample and all(map(PADDED[-1].matches, self.sample))):
+            return None
+        fits = self.fitting_spellings(PADDED)
+        is_signed = fits and self.example(r"regexp_matches(v, '^[-+−]0\d')")
+        if is_signed:
+            note("values interpreted", f"{self.place} has signed numbers with leading zeros.", mends=True)
+        return fits[0] if is_signed else None
+
+    def are_ids(self, spelling: Spelling) -> bool:
+        """Whether numbers would merge ids that the file tells apart, such as the wells `1E3` and `10E2`."""
+        is_named, has_wells = ID_NAME.search(self.name), all(map(WELL.fullmatch, self.sample))
+        if not (is_named or has_wells):
+            return False
+        distinct = f"SELECT DISTINCT {self.sql} AS v FROM {self.table} WHERE {_is_present(self.sql)}"
+        merged = (
+            f"SELECT [min(v), max(v)] AS pair FROM ({distinct}) GROUP BY {spelling.convert('v')} "
+            f"HAVING count(*) > 1"
+        )
+        if not (pair := self.scalar(f"SELECT min(pair) FROM ({merged})")):
+            return False
+        both = f"'{pair[0]}' and '{pair[1]}'"
+        if not has_wells and len(pair[0]) < 16:
+            doubt(
+                f"{self.place} is read as numbers, which makes {both} one.",
+                "give its `type`, string or number",
+            )
+            return False
+        note("columns that stay text", f"{self.place} stays text, as {both} would be one number.", mends=True)
+        return True
+
+    def converted(self, spelling: Spelling) -> Conversion:
         if spelling.remark:
-            log.warning("%s %s.", self.place, spelling.remark)
+            note("values interpreted", f"{self.place} {spelling.remark}.")
         if re.search("(?i)date|day|time", self.name) and all(map(DAY_NUMBER.fullmatch, self.sample)):
-            log.warning("%s stays numbers, which may be a spreadsheet's dates. Write 2024-12-31.", self.place)
+            days = f"{self.place} stays numbers, which may be a spreadsheet's dates. Write 2024-12-31."
+            note("values interpreted", days)
+        marks = {GROUPED_POINT: {"group": ","}, DECIMAL_COMMA: {"decimal": ",", "group": "."}}.get(
+            spelling, {}
+        )
+        if spelling.family == "date" and (day := re.fullmatch(r"\d+([-/.])\d+\1\d{4}", self.sample[0])):
+            shape = f"regexp_full_match(v, '\\d+[{day[1]}]\\d+[{day[1]}]\\d+')"
+            order = ["%d", "%m", "%Y"] if spelling.is_european else ["%m", "%d", "%Y"]
+            marks = {} if self.example(f"NOT {shape}") else {"format": day[1].join(order)}
+        return Conversion(self.sql_of(spelling), self.found(type=field_type(spelling), **marks))
+
+    def sql_of(self, spelling: Spelling) -> str:
         return f"CASE WHEN {_is_present(self.sql)} THEN {spelling.convert(self.sql)} END"
 
-    def ambiguous(self) -> str:
+    def found(self, **facts: str) -> Field:
+        return self.field.model_copy(update=facts)
+
+    def why_ambiguous(self) -> str:
         one, other = self.fits
         cure = "dates as 2024-12-31" if one.family == "date" else "numbers as 1234.5"
-        message = "%s stays text: '%s' is ambiguous between %s and %s. Write %s."
-        log.warning(message, self.place, self.disagreement(one, other), one.name, other.name, cure)
-        return self.sql
-
-    def text(self) -> str:
-        if not self.sample:
-            is_nan = self.scalar(f"SELECT bool_and(lower({self.sql}) = 'nan') FROM {self.table}")
-            return "NULL::DOUBLE" if is_nan else self.sql
-        if cause := self.why_not_typed():
-            log.warning("%s stays text, %s.", self.place, cause)
-        return self.sql
+        key = "format" if one.family == "date" else "groupChar` or `decimalChar"
+        value = self.disagreement(one, other)
+        return (
+            f": '{value}' is ambiguous between {one.name} and {other.name}. Write {cure}, or "
+            f"declare its `{key}`"
+        )
 
     def why_not_typed(self) -> str | None:
         """For a column that looks like numbers or dates, a value that prevents it."""
         if all(map(SHORT_DATE.fullmatch, self.sample)):
-            return f"as the year in '{self.sample[0]}' is ambiguous. Write dates as 2024-12-31"
+            return f", as the year in '{self.sample[0]}' is ambiguous. Write dates as 2024-12-31"
         nearest = max(SPELLINGS, key=lambda spelling: sum(map(spelling.matches, self.sample)))
         others = [value for value in self.sample if not nearest.matches(value)]
         is_near = all(LEADING_ZERO.fullmatch(value) or DRESSED_NUMBER.fullmatch(value) for value in others)
@@ -152,10 +283,10 @@ class _Column:
             return None
         misfit = others[0] if others else self.example(nearest.misfit("v"))
         if LEADING_ZERO.fullmatch(misfit):
-            return f"to keep the leading zero of '{misfit}'"
+            return f", to keep the leading zero of '{misfit}'"
         if DRESSED_NUMBER.fullmatch(misfit):
-            return f"as '{misfit}' is not a bare number"
-        return f"as '{misfit[:60]}' does not fit among {nearest.name}"
+            return f", as '{misfit}' is not a bare number"
+        return f", as '{misfit[:60]}' does not fit among {nearest.name}"
 
 
 def _is_present(text: str) -> str:

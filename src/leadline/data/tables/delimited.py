@@ -6,18 +6,27 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from leadline.core.errors import InputError
 from leadline.data import limits
-from leadline.data.tables.layout import SAMPLE_ROWS, Row
-from leadline.data.tables.spellings import PADDING
+from leadline.data.notes import note
+from leadline.data.tables.dialects import SPACES, Dialect
+from leadline.data.tables.formats import recognized
+from leadline.data.tables.rows import SAMPLE_ROWS, Row
+from leadline.data.tables.spaced_text import spaced_table
+from leadline.data.tables.spellings import PADDING, VALUE
 from leadline.data.text import fallback_encoding, open_bytes, require_text, too_large, unicode_encoding
 
 # Of two that fit equally well the earlier wins: commas are common inside cells, and tabs are not.
 SEPARATORS = "\t;,|"
 EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+EVEN = 0.7
+"""A separator that cuts over this share of the lines alike is the file's."""
+QUOTE_INSIDE = re.compile(r'(?<![^\t])"(?:[^"\t\n]|"")+" *[^"\t\n ][^\t\n]*')
+"""A cell such as `"Old Ferry" landing`. Programs that write tabs seldom quote."""
 CHUNK = 4 * limits.MEGABYTE
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
@@ -71,8 +80,68 @@ def _transcode(path: Path, encoding: str, target: Path) -> None:
         copy.write(decoder.decode(b"", final=True).encode())
 
 
-def find_separator(utf8: Path) -> str:
+def find_dialect(utf8: Path, where: object, declared: Dialect | None = None) -> Dialect:
+    """What is declared, then what the file's format says, and a guess at the separator if neither does."""
+    if declared and declared.is_stated:
+        return declared.model_copy(update={"separator": declared.separator or find_separator(utf8)})
     lines = _first_lines(utf8)
+    bare = [line.rstrip("\n") for line in lines]
+    found = recognized(bare, where)
+    separator = declared.separator if declared and declared.separator else _separator(lines)
+    if not found and (separator == SPACES or _fit(_uncommented(lines), separator)[0] <= EVEN / 2):
+        # `Site 1` under `Station name` is one column, in a file that calls itself CSV.
+        found = spaced_table(bare, 3 if re.search(r"(?i)\.[ct]sv(\.gz)?$", str(where)) else 2)
+    if not found:
+        return (declared or Dialect()).model_copy(update={"separator": separator})
+    is_new = found.source not in ("ERDDAP", "Campbell TOA5")
+    note("rows left out", f"{where} is read as {found.source}, from line {found.first_line}.", mends=is_new)
+    return _under(found, declared) if declared else found
+
+
+def _under(found: Dialect, declared: Dialect) -> Dialect:
+    fields = dict(found.fields)
+    for name, field in declared.fields.items():
+        fields[name] = fields.get(name, field).model_copy(update=field.model_dump(exclude_defaults=True))
+    kept = {name: getattr(declared, name) for name in ("description", "key", "foreign_keys", "skipped_lines")}
+    missing = tuple(dict.fromkeys([*found.missing, *declared.missing]))
+    return found.model_copy(update=kept | {"fields": fields, "missing": missing})
+
+
+def find_separator(utf8: Path) -> str:
+    return _separator(_first_lines(utf8))
+
+
+def is_table(utf8: Path) -> bool:
+    """Whether a file whose name does not say is columns nearly throughout."""
+    lines = _first_lines(utf8)
+    return len(lines) > 1 and _fit(lines, _evenest(lines))[0] > EVEN
+
+
+def holds_table(utf8: Path) -> bool:
+    """The same, with any number of titles, a format's own header, or spaces between the columns."""
+    lines = _first_lines(utf8)
+    bare, plain = [line.rstrip("\n") for line in lines], _uncommented(lines)
+    if (
+        recognized(bare, utf8)
+        or spaced_table(bare, 2)
+        or any(_values_in_table(lines, each) > 2 for each in SEPARATORS)
+    ):
+        return True
+    return len(plain) > 1 and _fit(plain, _evenest(plain))[0] > EVEN
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that cuts the lines most evenly, unless it cuts only the prose around a table."""
+    evenest = _evenest(lines)
+    if lines and EXCEL_HINT.fullmatch(lines[0]):
+        return evenest
+    if sum(separator in "".join(lines) for separator in SEPARATORS) < 2:
+        return next((each for each in SEPARATORS if _values_in_table(lines, each)), evenest)
+    values = {separator: _values_in_table(lines, separator) for separator in SEPARATORS}
+    return evenest if values[evenest] or not any(values.values()) else max(values, key=values.__getitem__)
+
+
+def _evenest(lines: list[str]) -> str:
     if lines and (hint := EXCEL_HINT.fullmatch(lines[0])):
         return hint[1]
     fits = {separator: _fit(lines, separator) for separator in SEPARATORS}
@@ -80,10 +149,23 @@ def find_separator(utf8: Path) -> str:
     return best if any(fits[best]) else ","
 
 
-def is_table(utf8: Path) -> bool:
-    """Whether a file whose name does not say holds columns rather than prose."""
-    lines = _first_lines(utf8)
-    return len(lines) > 1 and _fit(lines, find_separator(utf8))[0] > 0.7
+def _values_in_table(lines: list[str], separator: str) -> int:
+    """The most numbers and dates in a run of equally wide rows that starts with names. It stops at a few."""
+    most = count = width = 0
+    with suppress(csv.Error):
+        for cells in filter(
+            None, csv.reader(_uncommented(lines), delimiter=separator, skipinitialspace=True)
+        ):
+            values = sum(bool(VALUE.fullmatch(cell.strip())) for cell in cells)
+            if len(cells) != width:
+                count, width = 0, len(cells) if len(cells) > 1 and values < len(cells) / 2 else 0
+            elif (most := max(most, count := count + values)) > 100:
+                break
+    return most
+
+
+def _uncommented(lines: list[str]) -> list[str]:
+    return [line for line in lines if not line.startswith("# ")]
 
 
 def _first_lines(utf8: Path) -> list[str]:
@@ -107,10 +189,19 @@ def _fit(lines: list[str], separator: str) -> tuple[float, bool]:
     return max(counts.values()) / len(widths), widths[0] > 1
 
 
-def delimited_rows(utf8: Path, separator: str, where: object) -> Iterator[Row]:
+def delimited_rows(
+    utf8: Path, separator: str, where: object, dialect: Dialect | None = None
+) -> Iterator[Row]:
+    dialect = dialect or Dialect()
     with utf8.open(encoding="utf-8") as file:
         reader = csv.reader(
-            _unpadded(file, separator), delimiter=separator, skipinitialspace=True, strict=True
+            _mended(file, separator, dialect),
+            delimiter=separator,
+            quotechar=dialect.quote or '"',
+            quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
+            escapechar=dialect.escape,
+            skipinitialspace=True,
+            strict=True,
         )
         line = 1
         try:
@@ -119,16 +210,33 @@ def delimited_rows(utf8: Path, separator: str, where: object) -> Iterator[Row]:
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(
-                f"{where}, line {line}: a quote is not closed where its cell ends ({error}). "
-                "Close it, and write a quote inside a cell twice."
+                f"{where}, line {line}: a quote is not closed where its cell ends ({error}). Close "
+                f"it, and write "
+                'a quote inside a cell twice. If quotes are plain text, give "quoteChar": "" in a '
+                "datapackage.json."
             ) from None
 
 
-def _unpadded(lines: Iterable[str], separator: str) -> Iterator[str]:
-    """Without the spaces after a closing quote, which a strict reader refuses."""
+def _mended(lines: Iterable[str], separator: str, dialect: Dialect) -> Iterator[str]:
+    """With the lines that are known not to be data emptied, and the quotes as a strict reader wants them."""
     padding = re.compile(rf'(?<!")("(?:"")*) +(?={re.escape(separator)}|$)')
-    for number, line in enumerate(lines):
-        if number == 0 and EXCEL_HINT.fullmatch(line):
-            yield "\n"
-        else:
-            yield padding.sub(r"\1", line) if '" ' in line else line
+    kept = dialect.header_lines or ()
+    first, is_on_top = dialect.first_line or max(kept, default=0), True
+    for number, line in enumerate(lines, start=1):
+        is_on_top = is_on_top and line.startswith(("#", "\n"))
+        if (
+            number in dialect.skipped_lines
+            or (number < first and number not in kept)
+            or (dialect.comment and line.startswith(dialect.comment) and number not in kept)
+            or (number == 1 and EXCEL_HINT.fullmatch(line))
+        ):
+            line = "\n"
+        elif separator == SPACES:
+            line = line.replace("\t", " ").strip() + "\n"
+        elif dialect.quote == '"' and '"' in line:
+            if is_on_top and line.startswith("# ") and line.count('"') % 2:
+                line = line.replace('"', "")
+            if separator == "\t":
+                line = QUOTE_INSIDE.sub(lambda cell: '"' + cell[0].replace('"', '""') + '"', line)
+            line = padding.sub(r"\1", line) if '" ' in line else line
+        yield line

@@ -1,13 +1,11 @@
 """Column names: tidying those that a file has, and finding those that a reader expects."""
 
-import logging
 import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
 from leadline.core.errors import InputError
-
-log = logging.getLogger(__name__)
+from leadline.data.notes import note
 
 INVISIBLE = re.compile("[\ufeff\u200b-\u200f]")
 
@@ -26,7 +24,7 @@ def column_names(header: Sequence[str], filled: Sequence[bool], where: object) -
             name = f"{name or 'column'}_{position + 1}"
             while name.lower() in taken:
                 name += "_"
-            log.warning("%s: column %d %s, so it is called '%s'.", where, position + 1, cause, name)
+            note("columns named", f"{where}: column {position + 1} {cause}, so it is called '{name}'.")
         seen.add(name.lower())
         names[position] = name
     return names

@@ -1,6 +1,6 @@
 """The one reader of users' tables: CSV, TSV, either gzipped, Parquet and xlsx."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,8 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import duckdb
 
 from leadline.core.errors import InputError
-from leadline.data.sql import first_line, identifier, parquet_scan
-from leadline.data.tables.column_types import respelled_columns, typed_columns
+from leadline.core.phrases import counted
+from leadline.data.notes import note
+from leadline.data.sql import first_line, identifier, literal, parquet_scan
+from leadline.data.tables.column_types import conversions, respelled_columns
+from leadline.data.tables.datapackages import declared_beside
+from leadline.data.tables.dialects import Dialect, Field, LeftOut, TableReading
 from leadline.data.tables.headers import column_names, match_columns
 from leadline.data.tables.staging import staged
 from leadline.data.tables.table_files import is_parquet, open_table
@@ -17,36 +21,99 @@ from leadline.data.tables.table_files import is_parquet, open_table
 if TYPE_CHECKING:
     import pyarrow
 
-__all__ = ["load_respelled", "load_table", "match_columns", "read_numbered_rows", "read_rows", "read_table"]
-
 
 class NumberedRows(NamedTuple):
     by_line: dict[int, dict[str, str]]
     semicolons: bool
 
 
-def load_table(
-    connection: duckdb.DuckDBPyConnection, name: str, path: Path, *, as_text: bool = False
-) -> None:
-    """Create or replace the table `name`, in the file's order of rows.
+class _Cells(NamedTuple):
+    """A file's rows, staged as text."""
 
-    With `as_text`, each cell keeps its spelling but for padding, and only an empty cell is NULL.
+    table: str
+    names: dict[str, str]
+    """The name in the file of each of the table's columns."""
+    dialect: Dialect
+    """With its fields under those names."""
+    left_out: list[LeftOut]
+
+
+def load_table(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    path: Path,
+    *,
+    as_text: bool = False,
+    dialect: Dialect | None = None,
+) -> TableReading:
+    """Create or replace the table `name`, in the file's order of rows, and say how it was read.
+
+    With `as_text`, each cell keeps its spelling but for padding, and only an empty cell or a declared code is
+    NULL. `dialect` stands in for a `datapackage.json` beside the file.
     """
-    load = _load_parquet if is_parquet(path) else _load_rows
     try:
-        load(connection, name, path, as_text)
+        if is_parquet(path):
+            return load_parquet(connection, name, parquet_scan(path), path, dialect, as_text=as_text)
+        with _cells(connection, path, dialect) as (cells, names, found, left_out):
+            values, fields = list(names), found.fields
+            if not as_text:
+                typed = conversions(
+                    connection, cells, names, path, semicolons=found.separator == ";", fields=fields
+                )
+                values = [each.sql for each in typed]
+                fields = {column: each.field for column, each in zip(names.values(), typed, strict=True)}
+            _create(connection, name, values, names.values(), cells)
+        return reading_of(connection, name, found.model_copy(update={"fields": fields}), left_out)
     except duckdb.Error as error:
         raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
+
+
+def load_parquet(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    scan: str,
+    where: Path,
+    dialect: Dialect | None,
+    *,
+    as_text: bool = False,
+) -> TableReading:
+    """Parquet keeps its own types, so of `dialect` only the codes for missing values apply."""
+    dialect = (dialect or Dialect()).model_copy(update={"source": "Parquet"})
+    header = connection.sql(f"FROM {scan}").columns
+    names = column_names(header, [True] * len(header), where)
+    values = [identifier(column) + ("::VARCHAR" if as_text else "") for column in header]
+    _create(connection, name, values, names.values(), scan)
+    _blank_codes(
+        connection, identifier(name), {identifier(each): each for each in names.values()}, dialect, where
+    )
+    return reading_of(connection, name, dialect)
+
+
+def reading_of(
+    connection: duckdb.DuckDBPyConnection,
+    name: str,
+    dialect: Dialect,
+    left_out: Iterable[LeftOut] = (),
+    schema: str = "main",
+) -> TableReading:
+    table = connection.sql(f"FROM {identifier(schema)}.{identifier(name)}")
+    name = name if schema == "main" else f"{schema}.{name}"
+    types = dict(zip(table.columns, map(str, table.types), strict=True))
+    in_order = tuple(sorted(left_out, key=lambda each: each.first))
+    return TableReading(table=name, rows=len(table), types=types, dialect=dialect, left_out=in_order)
 
 
 def load_respelled(
     connection: duckdb.DuckDBPyConnection, name: str, path: Path, texts: Sequence[str]
 ) -> None:
     """As text, with numbers and dates in their plain spelling. The columns in `texts` stay as written."""
-    with _cells(connection, path) as (cells, names, semicolons):
+    with _cells(connection, path, None) as (cells, names, dialect, _):
         kept = match_columns(names.values(), texts, path).values()
         others = {sql: column for sql, column in names.items() if column not in kept}
-        respelled = respelled_columns(connection, cells, others, path, semicolons=semicolons)
+        semicolons = dialect.separator == ";"
+        respelled = respelled_columns(
+            connection, cells, others, path, semicolons=semicolons, fields=dialect.fields
+        )
         values = {sql: sql for sql in names} | dict(zip(others, respelled, strict=True))
         _create(connection, name, values.values(), names.values(), cells)
 
@@ -81,26 +148,48 @@ def read_numbered_rows(path: Path, expected: Sequence[str] = ()) -> NumberedRows
     return NumberedRows(by_line, semicolons)
 
 
-def _load_parquet(connection: duckdb.DuckDBPyConnection, name: str, path: Path, as_text: bool) -> None:
-    header = connection.sql(f"FROM {parquet_scan(path)}").columns
-    names = column_names(header, [True] * len(header), path)
-    values = [identifier(column) + ("::VARCHAR" if as_text else "") for column in header]
-    _create(connection, name, values, names.values(), parquet_scan(path))
-
-
-def _load_rows(connection: duckdb.DuckDBPyConnection, name: str, path: Path, as_text: bool) -> None:
-    with _cells(connection, path) as (cells, names, semicolons):
-        values = names if as_text else typed_columns(connection, cells, names, path, semicolons=semicolons)
-        _create(connection, name, values, names.values(), cells)
-
-
 @contextmanager
-def _cells(connection: duckdb.DuckDBPyConnection, path: Path) -> Iterator[tuple[str, dict[str, str], bool]]:
-    """The staged table, its columns' names in the file, and whether semicolons separate them."""
-    with open_table(path) as file, staged(connection, file) as cells:
+def _cells(connection: duckdb.DuckDBPyConnection, path: Path, declared: Dialect | None) -> Iterator[_Cells]:
+    declared = declared or declared_beside(path) or Dialect()
+    with open_table(path, dialect=declared) as file, staged(connection, file) as cells:
+        header, dialect = file.layout.header, file.layout.dialect
         [filled] = connection.execute(f"SELECT count(COLUMNS(*)) > 0 FROM {cells}").fetchall()
-        names = {f"c{at}": column for at, column in column_names(file.layout.header, filled, path).items()}
-        yield cells, names, file.separator == ";"
+        by_position = column_names(header, filled, path)
+        spelled = {
+            found: name for name, found in match_columns(by_position.values(), dialect.fields, path).items()
+        }
+        given = {
+            name: header[at] if header[at] in dialect.fields else spelled.get(name)
+            for at, name in by_position.items()
+        }
+        given |= {name: name for name in given if name in dialect.fields}
+        if unknown := [name for name in declared.fields if name not in (*given.values(), *header)]:
+            raise InputError(
+                f"{path} has no column '{unknown[0]}', which its datapackage.json declares. Its columns are "
+                f"{', '.join(by_position.values())}. Correct the name, or `headerRows`."
+            )
+        fields = {name: dialect.fields[own] for name, own in given.items() if own is not None}
+        dialect = dialect.model_copy(update={"fields": fields})
+        names = {f"c{at}": column for at, column in by_position.items()}
+        _blank_codes(connection, cells, names, dialect, path)
+        yield _Cells(cells, names, dialect, file.layout.body.left_out if file.layout.body else [])
+
+
+def _blank_codes(
+    connection: duckdb.DuckDBPyConnection, table: str, names: Mapping[str, str], dialect: Dialect, where: Path
+) -> None:
+    """A code that is a number matches in any spelling: `-999` is also `-999.00`."""
+    count = 0
+    for sql, name in names.items():
+        own = dialect.fields.get(name, Field()).missing
+        if codes := list(map(literal, filter(None, dialect.missing if own is None else own))):
+            number = f"TRY_CAST(replace({sql}::VARCHAR, ',', '.') AS DOUBLE)"
+            numbers = ", ".join(f"TRY_CAST({code} AS DOUBLE)" for code in codes)
+            is_code = f"{sql}::VARCHAR IN ({', '.join(codes)}) OR {number} IN ({numbers})"
+            count += connection.execute(f"UPDATE {table} SET {sql} = NULL WHERE {is_code}").fetchall()[0][0]
+    if count:
+        blanked = f"{where}: {counted(count, 'cell')} with a code for a missing value, read as NULL."
+        note("values interpreted", blanked, mends=True)
 
 
 def _create(

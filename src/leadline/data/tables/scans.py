@@ -33,12 +33,15 @@ def scan_table(
     path: Path,
     use: Callable[[BareRows | None], Result],
     texts: Sequence[str] = (),
+    *,
+    respell: bool = False,
 ) -> Result:
     """Call `use` while `name` holds the file's rows: as text, or for Parquet in their own types.
 
     `name` is a view of the file where that is possible, and `use` may then get a quicker way to the same
     rows. If a view meets a row that does not fit, `use` is called again without it.
-    Decimal commas and dates such as 31.12.2024 are respelled, except in the columns in `texts`.
+    Decimal commas and dates such as 31.12.2024 are respelled, except in the columns in `texts`, if the
+    first rows show any or with `respell`.
     """
     try:
         if is_parquet(path):
@@ -47,7 +50,7 @@ def scan_table(
             return use(None)
         with open_table(path) as file:
             places = [f"c{position}" for position in range(len(file.layout.header))]
-            is_local = _has_local_values(file, texts)
+            is_local = respell or file.layout.dialect.changes_cells or _has_local_values(file, texts)
             if not is_local and _is_plain(file):
                 with suppress(*SCAN_ERRORS):
                     _create_view(
@@ -90,7 +93,7 @@ def _has_local_values(file: TableFile, texts: Sequence[str]) -> bool:
 
 def _is_plain(file: TableFile) -> bool:
     """Every column has a name, no line is near the size of a buffer, and no cell could have padding."""
-    if file.utf8 is None or not file.can_skip_to_data() or not all(file.layout.header):
+    if file.utf8 is None or not file.is_regular() or not all(file.layout.header):
         return False
     if not file.separator.isascii():
         return False
@@ -110,5 +113,6 @@ def _plain_scan(file: TableFile, places: list[str]) -> str:
     assert file.utf8 and file.layout.first_line
     others_empty = " AND ".join(f"{place} IS NULL" for place in places[1:] or places)
     irregular = f"c0 = {literal(file.layout.header[0])} OR {others_empty}"
+    irregular += f" OR starts_with(c0, {literal(file.comment)})" if file.comment else ""
     rows = csv_scan(file.utf8, file.separator, places, file.layout.first_line - 1, buffer_size=BUFFER)
     return f"{rows} WHERE CASE WHEN {irregular} THEN error('irregular row') ELSE true END"

@@ -5,7 +5,9 @@ The patterns of a `Spelling` keep to what both Python and DuckDB understand.
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime
 
 from leadline.data.sql import literal
 
@@ -27,6 +29,8 @@ class Spelling:
     remark: str = ""
     is_european: bool = False
     """The day comes before the month, or the decimal mark is a comma."""
+    order: str = ""
+    """For a day alone, strptime's letter for each of the pattern's groups."""
 
     def matches(self, text: str) -> bool:
         return re.fullmatch(self.pattern, text, re.ASCII) is not None
@@ -82,6 +86,12 @@ DECIMAL_COMMA = Spelling(
     is_european=True,
 )
 
+PADDED = (
+    Spelling("whole numbers", rf"{SIGN}\d{{1,18}}", INTEGER.sql),
+    Spelling("numbers with a decimal point", rf"{SIGN}\d{{1,15}}(?:\.\d*)?", DECIMAL_POINT.sql),
+)
+"""Numbers with leading zeros, as instruments write them. Only a sign in their column tells them from ids."""
+
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
 TIME = rf"{CLOCK}(?: ?[AaPp][Mm])?"
 ISO_DAY = r"\d{4}-\d\d?-\d\d?"
@@ -111,7 +121,7 @@ def _dates(name: str, day: str, order: str, family: str = "") -> list[Spelling]:
         remark = f"is read as {name}, with two-digit years from {LAST_YEAR - 99} to {LAST_YEAR}"
     time = _time_of_day(f"coalesce(nullif({clock}, ''), '0:00')")
     return [
-        Spelling(name, day, f"{date}::DATE", family, remark, is_european=order.startswith("dm")),
+        Spelling(name, day, f"{date}::DATE", family, remark, order.startswith("dm"), order),
         Spelling(
             name, either, f"({date}::DATE + {time})", family, remark, is_european=order.startswith("dm")
         ),
@@ -151,10 +161,13 @@ SPELLINGS = (
 LOCAL_SPELLINGS = (
     GROUPED_POINT,
     DECIMAL_COMMA,
-    *(each for each in _local_dates(r"(\d{4})", "Y") if each.family),
+    *(each for each in SPELLINGS if "try_strptime(regexp" in each.sql),
 )
-"""Those that only a whole column can settle."""
-LOCAL_VALUE = re.compile(rf"{SIGN}\d[\d.]*[,{GAPS}]\d.*|\d\d?[-/.] ?\d\d?[-/.] ?\d{{4}}.*")
+"""Those that programs do not write, and that may take a whole column to settle."""
+LOCAL_VALUE = re.compile(
+    rf"{SIGN}\d[\d.]*[,{GAPS}]\d.*|\d\d?[-/.] ?\d\d?[-/.] ?\d{{4}}.*|\d\d?/\d\d?/\d\d.*|\d{{4}}\.\d\d?\.\d.*"
+    rf"|(\d\d?\.?[- /]?{MONTH}|{MONTH}[- ]\d\d?,?)[- /]?\d\d.*"
+)
 """Roughly any value in one of them."""
 
 VALUE = re.compile(
@@ -180,3 +193,14 @@ UNIT = re.compile(
     rf"|{_POWER}(?:[ /.*·_]+(?:per )?\d*{_POWER}){{0,4}}",
     re.IGNORECASE,
 )
+
+
+def dates_in(text: str) -> set[date]:
+    """Every day with a whole year that the text may name. `01/02/2024` names two."""
+    text, found = re.sub(r"(?<=\d)(st|nd|rd|th)\b( of)?", "", text), set()
+    for spelling in (each for each in SPELLINGS if "Y" in each.order):
+        for match in re.finditer(rf"(?<![\w/.-]){spelling.pattern}(?!\d)", text):
+            with suppress(ValueError):
+                form = " ".join(f"%{letter}" for letter in spelling.order)
+                found.add(datetime.strptime(" ".join(match.groups()), form).date())
+    return found

@@ -35,7 +35,7 @@ def _stage_directly(connection: duckdb.DuckDBPyConnection, file: TableFile) -> b
     header, first_line = file.layout.header, file.layout.first_line
     if file.utf8 is None or first_line is None or file.utf8.stat().st_size < DIRECT_BYTES:
         return False
-    if not file.can_skip_to_data():
+    if not file.is_regular():
         return False
     try:
         _stage(connection, file.utf8, file.separator, len(header), skip=first_line - 1, parallel=True)
@@ -45,10 +45,11 @@ def _stage_directly(connection: duckdb.DuckDBPyConnection, file: TableFile) -> b
     irregular = [
         f"coalesce({others}) IS NULL",
         " AND ".join(f"coalesce(c{at}, '') = {literal(name)}" for at, name in enumerate(header[:20])),
-        "c0 ILIKE '%total%'",
-        # DuckDB takes a quote after two or more spaces for a part of the cell.
-        *(f"starts_with(c{position}, '\"')" for position in range(len(header))),
+        *([f"starts_with(c0, {literal(file.comment)})"] if file.comment else []),
     ]
+    for position in range(len(header)) if file.has_quotes else ():
+        # DuckDB takes a quote after two or more spaces for a part of the cell. A stray quote joins lines.
+        irregular.append(f"starts_with(c{position}, '\"') OR contains(c{position}, chr(10))")
     return not connection.execute(f"FROM {TABLE} WHERE true IN ({', '.join(irregular)}) LIMIT 1").fetchall()
 
 

@@ -1,18 +1,25 @@
 """Opening a file of rows, whichever format it turns out to have."""
 
+import csv
+import os
 import re
 import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
-from leadline.data.tables.delimited import as_utf8, delimited_rows, find_separator
+from leadline.data import limits
+from leadline.data.tables.datapackages import declared_beside
+from leadline.data.tables.delimited import as_utf8, delimited_rows, find_dialect
+from leadline.data.tables.dialects import SPACES, Dialect
 from leadline.data.tables.layout import Layout, find_layout
+from leadline.data.tables.rows import Row
 from leadline.data.tables.workbooks import workbook_rows
 from leadline.data.text import open_bytes
 
@@ -38,6 +45,41 @@ class TableFile:
     """The file or a copy of it in plain UTF-8, if it is text."""
     separator: str = ","
 
+    def is_regular(self) -> bool:
+        """Whether DuckDB may read from `first_line` to the end, if it watches for odd rows."""
+        dialect, body = self.layout.dialect, self.layout.body
+        if dialect.end or dialect.has_labels or dialect.escape or self.separator == SPACES:
+            return False
+        if not self.can_skip_to_data() or max(dialect.skipped_lines, default=0) > (
+            self.layout.first_line or 0
+        ):
+            return False
+        return (dialect.quote == '"' or not self.has_quotes) and not (
+            body and body.may_end_table(self._last_row())
+        )
+
+    @cached_property
+    def has_quotes(self) -> bool:
+        assert self.utf8
+        quotes = {'"', self.layout.dialect.quote} - {""}
+        with self.utf8.open("rb") as file:
+            return any(
+                each.encode() in chunk for chunk in iter(lambda: file.read(2**20), b"") for each in quotes
+            )
+
+    @property
+    def comment(self) -> str:
+        """A row that starts so may not be data."""
+        body = self.layout.body
+        return self.layout.dialect.comment or ("#" if body and body.is_guessed else "")
+
+    def _last_row(self) -> Row:
+        assert self.utf8
+        with self.utf8.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - limits.ROW_BYTES, 0))
+            line = file.read().rstrip(b"\n").rpartition(b"\n")[2].decode(errors="replace")
+        return Row(0, [cell.strip() for cell in next(csv.reader([line], delimiter=self.separator))] or [""])
+
     def can_skip_to_data(self) -> bool:
         """DuckDB skips rows, not lines. The two agree where each quote above the data closes on its line."""
         if self.utf8 is None or self.layout.first_line is None:
@@ -54,20 +96,26 @@ def is_parquet(path: Path) -> bool:
 
 
 @contextmanager
-def open_table(path: Path, expected: Sequence[str] = ()) -> Iterator[TableFile]:
-    start = _start(path)
+def open_table(
+    path: Path, expected: Sequence[str] = (), dialect: Dialect | None = None
+) -> Iterator[TableFile]:
+    """`dialect` is what is declared of the file, by default in a `datapackage.json` beside it."""
+    start, dialect = _start(path), dialect or declared_beside(path)
     for mark, kind in OTHER_FORMATS.items():
         if re.match(mark, start.removeprefix(BOM_UTF8).lstrip().lower()):
             raise InputError(f"{path} is {kind}. A table must be CSV, TSV, Parquet or xlsx.")
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         scratch = Path(folder)
         if start.startswith(ZIP_MARK):
-            yield TableFile(path, find_layout(workbook_rows(path), path, expected), scratch)
+            sheet = dialect.sheet if dialect else None
+            where = f"{path}, sheet '{sheet}'" if sheet else path
+            yield TableFile(path, find_layout(workbook_rows(path, sheet), where, expected, dialect), scratch)
             return
         utf8 = as_utf8(path, scratch / "utf8.csv")
-        separator = find_separator(utf8)
-        layout = find_layout(delimited_rows(utf8, separator, path), path, expected)
-        yield TableFile(path, layout, scratch, utf8, separator)
+        dialect = find_dialect(utf8, path, dialect)
+        assert dialect.separator
+        layout = find_layout(delimited_rows(utf8, dialect.separator, path, dialect), path, expected, dialect)
+        yield TableFile(path, layout, scratch, utf8, dialect.separator)
 
 
 def _start(path: Path) -> bytes:

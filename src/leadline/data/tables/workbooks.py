@@ -1,10 +1,10 @@
 """Rows of an Excel workbook, as the text that its cells stand for."""
 
-import logging
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
@@ -12,27 +12,45 @@ from typing import Any
 
 from leadline.core.errors import InputError
 from leadline.data import limits
-from leadline.data.tables.layout import Row
+from leadline.data.notes import note
+from leadline.data.tables.rows import Row
 from leadline.data.tables.spellings import PADDING
 from leadline.data.text import too_large
-
-log = logging.getLogger(__name__)
 
 UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 ZERO_PADDED = re.compile(r"00+\.?(0*)")
 MERGED_DOWN = re.compile(rb'<mergeCell ref="([A-Z]+(\d+):[A-Z]+(?!\2")\d+)"')
 
 
-def workbook_rows(path: Path) -> Iterator[Row]:
+def workbook_rows(path: Path, sheet: str | None = None) -> Iterator[Row]:
+    """Of the sheet with this name, or else of the first that holds a table."""
+    formats: set[str] = set()
+    with _opened(path) as workbook:
+        if sheet and sheet not in workbook.sheetnames:
+            raise InputError(f"{path} has no sheet '{sheet}'. It has {', '.join(workbook.sheetnames)}.")
+        rows = list(_rows(workbook[sheet] if sheet else _table_sheet(workbook, path), formats))
+    if any(each.endswith("%") for each in formats):
+        shares = f"{path}: cells that show a percentage are read as fractions, so 12% is 0.12."
+        note("values interpreted", shares)
+    width = max((row.reach for row in rows), default=0)
+    return (Row(row.line, (row.cells + [""] * width)[:width]) for row in rows)
+
+
+def filled_sheets(path: Path) -> dict[str, int]:
+    """The visible sheets that are not empty, each with its number of columns."""
+    with _opened(path) as workbook:
+        return {sheet.title: width for sheet, width in _widths(workbook).items() if width}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     import openpyxl
 
     try:
         _check(path)
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About styles and extensions, which hold no data.
-            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            formats: set[str] = set()
-            rows = list(_rows(_table_sheet(workbook, path), formats))
+            yield openpyxl.load_workbook(file, read_only=True, data_only=True)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
@@ -40,10 +58,6 @@ def workbook_rows(path: Path) -> Iterator[Row]:
             f"{path} is not a readable xlsx workbook ({error}). Unpack it if it is a zip archive, "
             "or save it again as xlsx or CSV."
         ) from None
-    if any(each.endswith("%") for each in formats):
-        log.warning("%s: cells that show a percentage are read as fractions, so 12%% is 0.12.", path)
-    width = max((row.reach for row in rows), default=0)
-    return (Row(row.line, (row.cells + [""] * width)[:width]) for row in rows)
 
 
 def _check(path: Path) -> None:
@@ -57,22 +71,30 @@ def _check(path: Path) -> None:
                     "Open the workbook in a spreadsheet program and save it."
                 )
             if merged := MERGED_DOWN.search(sheet):
-                log.warning(
-                    "%s: of merged cells such as %s, only the first has the value.", path, merged[1].decode()
+                cells = merged[1].decode()
+                note(
+                    "values interpreted",
+                    f"{path}: of merged cells such as {cells}, only the first has the value.",
                 )
 
 
-def _table_sheet(workbook: Any, path: Path) -> Any:
-    """The first visible sheet that has several columns, so that a cover sheet is passed."""
-    widths = {
+def _widths(workbook: Any) -> dict[Any, int]:
+    return {
         sheet: max((row.filled for row in islice(_rows(sheet, set()), limits.TITLE_LINES)), default=0)
         for sheet in workbook.worksheets
         if sheet.sheet_state == "visible"
     }
+
+
+def _table_sheet(workbook: Any, path: Path) -> Any:
+    """The first visible sheet that has several columns, so that a cover sheet is passed."""
+    widths = _widths(workbook)
     chosen = max(widths, key=lambda sheet: min(widths[sheet], 2))
     if others := [f"'{sheet.title}'" for sheet, width in widths.items() if width and sheet is not chosen]:
-        message = "%s: only the sheet '%s' is read, not %s. Save each table as a file of its own."
-        log.warning(message, path, chosen.title, ", ".join(others))
+        note(
+            "files that are not tables",
+            f"{path}: only the sheet '{chosen.title}' is read, not {', '.join(others)}.",
+        )
     return chosen
 
 

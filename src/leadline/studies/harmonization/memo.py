@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from leadline.core.conditions import Mount
-from leadline.core.disk.cache import cached, cached_folder
+from leadline.core.disk.cache import cached
 from leadline.core.evaluations import code_hash
 from leadline.core.hashing import hash_json, hash_text
 
@@ -18,11 +18,6 @@ Model = TypeVar("Model", bound=BaseModel)
 def memoized(cache: Path, model: type[Model], inputs: object, compute: Callable[[], Model]) -> Model:
     path = cache / "harmonization" / f"{hash_json([model.__name__, code_hash(), inputs])}.json"
     return cached(path, model, compute)
-
-
-def built_folder(cache: Path, inputs: object, fill: Callable[[Path], None]) -> Path:
-    """A folder that is filled once, even if several processes ask for it together."""
-    return cached_folder(cache / "mounts" / hash_json(inputs), fill)
 
 
 def write_texts(folder: Path, texts: dict[str, str]) -> None:

@@ -6,11 +6,20 @@ from functools import cached_property, partial
 
 from leadline.core.cases import same_value
 from leadline.core.errors import InputError
+from leadline.core.execution import Sandbox
+from leadline.core.grouping import grouped
 from leadline.core.storage.project import Project
 from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
 from leadline.studies.readiness.config import ReadinessConfig
 from leadline.studies.readiness.questions import Question, QuestionFile
-from leadline.studies.readiness.references import FirstCell, as_observed, as_reference, first_cells
+from leadline.studies.readiness.references import (
+    FirstCell,
+    as_observed,
+    as_reference,
+    first_cells,
+    published_cell,
+)
+from leadline.studies.readiness.scripts import script_cell
 from leadline.studies.readiness.sources import Sources
 from leadline.studies.readiness.timelines import Accepted, Move, Timeline, Value
 
@@ -26,6 +35,7 @@ class AnswerKey:
         project: Project,
         file: QuestionFile,
         sources: Sources,
+        sandbox: Sandbox,
         unwritten: AcceptedFile | None = None,
     ) -> None:
         """`unwritten` stands in for the file of accepted references, if there is none."""
@@ -34,7 +44,8 @@ class AnswerKey:
         self.listed = list(config.releases)
         self.order = self.stored.order(self.listed) if self.stored else self.listed
         self._config, self._project, self._file, self._sources = config, project, file, sources
-        self._cells: dict[tuple[str, str], FirstCell] = {}
+        self._sandbox = sandbox
+        self._cells: dict[tuple[str, str, bool], FirstCell] = {}
         self._require_known_releases()
 
     @cached_property
@@ -50,13 +61,26 @@ class AnswerKey:
         return self._nearest(self.standing or (self.stored.release if self.stored else self.listed[-1]))[0]
 
     def cells(self, questions: Sequence[Question], release: str) -> list[FirstCell]:
-        """What each question's SQL gives on a release."""
-        queries = [question.sql_on(release, self.order) for question in questions]
-        if new := [query for query in queries if (release, query) not in self._cells]:
+        """What each question's SQL or script gives on a release, or else its published answer."""
+        wanted = [(release, each.sql_on(release, self.order), each.kind == "list") for each in questions]
+        new = [each for each in wanted if each[1] and each not in self._cells]
+        for whole, same in grouped(new, lambda each: each[2]).items():
             digest, database = self._sources.release(release).digest, partial(self._sources.database, release)
-            found = first_cells(new, digest, database, self._project.cache, self._config.query_seconds)
-            self._cells |= {(release, query): cell for query, cell in zip(new, found, strict=True)}
-        return [self._cells[release, query] for query in queries]
+            queries, seconds = [each[1] for each in same], self._config.query_seconds
+            found = first_cells(queries, digest, database, self._project.cache, seconds, whole=whole)
+            self._cells |= dict(zip(same, found, strict=True))
+        return [self._cell(question, *each) for question, each in zip(questions, wanted, strict=True)]
+
+    def _cell(self, question: Question, release: str, query: str, whole: bool) -> FirstCell:
+        if not question.has_code:
+            return published_cell(question)
+        if (key := (release, query or question.script, whole)) not in self._cells:
+            mount = self._sources.release_mount(release)
+            self._cells[key] = script_cell(question.script, mount, self._sandbox, whole=whole)
+        cell = self._cells[key]
+        if cell.misordered and question.kind == "number" and self._config.reader > 1:
+            return FirstCell(problem=cell.misordered)
+        return cell
 
     def value(self, question: Question, release: str) -> Value:
         (cell,) = self.cells([question], release)

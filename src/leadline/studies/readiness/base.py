@@ -3,16 +3,22 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeVar
+from pathlib import Path
+from typing import TypeVar, cast
+
+from pydantic import JsonValue
 
 from leadline.core.cases import Case, Input
+from leadline.core.cells import file_name
 from leadline.core.findings import Findings
-from leadline.core.results import Grade, Result
+from leadline.core.records import Json
+from leadline.core.results import CORRECT, Grade, Result, Score
 from leadline.core.studies import AbstractStudy
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell
-from leadline.studies.readiness.scoring import Reference, mark
+from leadline.studies.readiness.rulings import Rulings
+from leadline.studies.readiness.scoring import Reference, mark_answer
 
 ConfigT = TypeVar("ConfigT", bound=ReportedConfig)
 
@@ -44,7 +50,22 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
 
     def grade(self, result: Result) -> Grade:
         question, reference = self.answer_key[result.case.id]
-        return mark(result.records[0].outcome.answer, question.kind, reference, question.tol)
+        if result.cell.contestant.role == "ceiling" and not question.has_code:
+            return Grade(
+                scores={CORRECT: Score.not_applicable("The question has no code for the oracle to run.")}
+            )
+        return self.mark(result.records[0].outcome.answer, question, reference)
+
+    def mark(self, message: str, question: Question, reference: Reference) -> Grade:
+        return self.rulings.applied(mark_answer(message, question, reference), question.id, reference)
+
+    @property
+    def rulings_path(self) -> Path:
+        return self.project.path(Path("gold", file_name(self.config.name), "reviews.yml"))
+
+    @cached_property
+    def rulings(self) -> Rulings:
+        return Rulings.read(self.rulings_path)
 
     def findings(self, results: Sequence[Result]) -> Findings:
         from leadline.studies.readiness.report.sections import findings
@@ -66,11 +87,17 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
     def _case(self, question: Question, reference: Reference) -> Case:
         return Case(
             id=question.id,
-            input=Input(prompt=question.text),
+            input=Input(prompt=question.prompt),
             reference=reference,
             group=question.group or question.id,
             tags={"tier": question.tier},
             held_out=question.held_out,
-            marking={"kind": question.kind, **question.tol.model_dump()},
-            solution={"sql": question.sql, "kind": question.kind},
+            marking=question.marking,
+            solution=solution(question, question.sql),
         )
+
+
+def solution(question: Question, sql: str | dict[str, str]) -> Json:
+    """What the oracle is given. A published answer is not."""
+    code: Json = {"python": question.script} if question.python else {"sql": cast(JsonValue, sql)}
+    return code | {"kind": question.kind}

@@ -10,6 +10,8 @@ from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
 from leadline.core.running.workspace import Workspace
 from leadline.data.sql import identifier
+from leadline.studies.readiness.lists import list_text
+from leadline.studies.readiness.scripts import printed_value
 
 AGGREGATES = {
     "count": {"many", "count"},
@@ -32,14 +34,19 @@ class Decline(Agent):
 
 
 class Oracle(Agent):
-    """Runs the reference's SQL on the mounted release, to show what that release can answer at best."""
+    """Runs the reference's SQL or script on the mounted release, to show what it can answer at best."""
 
     role: ClassVar[Role] = "ceiling"
     kinds = ("readiness",)
 
     def run(self, task: Input, workspace: Workspace) -> str:
         assert isinstance(task.solution, dict)
-        value = _first_cell(workspace, str(task.solution["sql"])) if _offers(workspace, "sql") else None
+        value, whole = None, task.solution["kind"] == "list"
+        if (script := task.solution.get("python")) and _offers(workspace, "bash"):
+            done = workspace.call("bash", command=f"python -c {shlex.quote(str(script))} 2>/dev/null")
+            value = None if done.failed else printed_value(done.output, whole=whole)
+        elif (query := task.solution.get("sql")) and _offers(workspace, "sql"):
+            value = (_first_column if whole else _first_cell)(workspace, str(query))
         nothing_counted = task.solution["kind"] == "none" and value and re.fullmatch(r"0(\.0*)?", value)
         return _reply(None if nothing_counted or value == "nan" else value)
 
@@ -111,6 +118,14 @@ def _rows(workspace: Workspace, query: str) -> list[list[str]]:
 
 def _first_cell(workspace: Workspace, query: str) -> str | None:
     return next((row[0] for row in _rows(workspace, query)[:1] if row), None)
+
+
+def _first_column(workspace: Workspace, query: str) -> str | None:
+    """A query may also give its list in one cell."""
+    items = [row[0] for row in _rows(workspace, query) if row]
+    if len(items) == 1 and items[0].startswith("["):
+        return items[0]
+    return list_text(items) if items else None
 
 
 def _words(text: str) -> set[str]:

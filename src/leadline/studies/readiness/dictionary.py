@@ -1,6 +1,6 @@
 """A data dictionary, generated from a release's database for the `documented` condition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import duckdb
@@ -8,23 +8,39 @@ import duckdb
 from leadline.data.sql import identifier
 
 MOST_LISTED_VALUES = 25
+MOST_LISTED_FILES = 200
 LONGEST_VALUE = 60
 
 
-def data_dictionary(database: Path) -> str:
+def data_dictionary(
+    database: Path, described: Mapping[str, Mapping[str, str]] | None = None, files: Sequence[str] = ()
+) -> str:
+    """`described` has each table's words on its columns, and under "" on itself."""
     with duckdb.connect(database, read_only=True) as connection:
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         tables = connection.sql("SELECT table_schema, table_name FROM information_schema.tables ORDER BY ALL")
-        parts = [line for schema, name in tables.fetchall() for line in _table(connection, schema, name)]
+        parts = [
+            line
+            for schema, name in tables.fetchall()
+            for line in _table(connection, schema, name, described or {})
+        ]
+    if files:
+        more = [f"- and {len(files) - MOST_LISTED_FILES:,} more"] if len(files) > MOST_LISTED_FILES else []
+        parts += ["\n## Other files\n", *(f"- `{name}`" for name in files[:MOST_LISTED_FILES]), *more]
     return "\n".join(["# Data dictionary", *parts]) + "\n"
 
 
-def _table(connection: duckdb.DuckDBPyConnection, schema: str, name: str) -> Iterator[str]:
+def _table(
+    connection: duckdb.DuckDBPyConnection, schema: str, name: str, described: Mapping[str, Mapping[str, str]]
+) -> Iterator[str]:
     table = connection.sql(f"FROM {identifier(schema)}.{identifier(name)}")
     ((rows,),) = table.aggregate("count(*)").fetchall()
-    yield f"\n## {name if schema == 'main' else f'{schema}.{name}'}\n\n{rows:,} rows.\n"
+    title = name if schema == "main" else f"{schema}.{name}"
+    said = {column: " " + " ".join(text.split()) for column, text in described.get(title, {}).items()}
+    yield f"\n## {title}\n\n{rows:,} rows.{said.get('', '')}\n"
     for column, kind in zip(table.columns, table.types, strict=True):
-        yield f"- `{column}` ({kind}): {_values(table, identifier(column), rows)}"
+        values = _values(table, identifier(column), rows)
+        yield f"- `{column}` ({kind}): {values}" + (f".{said[column]}" if column in said else "")
 
 
 def _values(table: duckdb.DuckDBPyRelation, column: str, rows: int) -> str:

@@ -77,9 +77,9 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
         )
 
     def hashes(self) -> dict[str, str]:
-        unused = {"follows_release", "since", "until"}
+        unused = {"follows_release", "since", "until", "python", "script", "answer", "ordered", "also"}
         gold = {each.id: [each.model_dump(exclude=unused), reference] for each, reference in self._table}
-        return {"gold": hash_json(gold)}
+        return {"gold": hash_json([gold, *ruled] if (ruled := self.rulings.digests) else gold)}
 
     @cached_property
     def _table(self) -> list[tuple[Question, Reference]]:
@@ -88,10 +88,13 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
     @cached_property
     def _worded(self) -> dict[str, Question]:
         return {
-            each.id: each for each in read_questions(self.project.path(self.config.questions or "")).questions
+            each.id: each
+            for each in read_questions(
+                self.project.path(self.config.questions or ""), self.project.root
+            ).questions
         }
 
     def _wording(self, question: str) -> dict[str, object]:
         if question not in self._worded:
             raise InputError(f"{self.config.questions} has no question {question}.")
-        return self._worded[question].model_dump(include={"text", "held_out", "group"})
+        return self._worded[question].model_dump(include={"text", "held_out", "group", "ordered", "also"})

@@ -16,6 +16,7 @@ README = (
     f"`{DATABASE}` is a DuckDB database that holds the whole release. Open it read-only.\n"
     "`SHOW TABLES` lists its tables, and `DESCRIBE name` gives a table's columns.\n"
 )
+OTHER_FILES = "The files that are not tables lie in this folder too. They are a part of the release.\n"
 _RELEASE = f"The data is in the DuckDB database /data/release/{DATABASE}, beside a README.md."
 _SITUATIONS = {
     "none": "You have no data. Answer from what you know.",
@@ -25,9 +26,16 @@ _SITUATIONS = {
 }
 
 
-def task(question: str, subject: str, data: str | None, network: Network | None) -> Input:
-    """`data` is None where nothing is mounted, and the agent must fetch the data itself."""
+def task(
+    question: str, subject: str, data: str | None, network: Network | None, files: bool = False
+) -> Input:
+    """`data` is None where nothing is mounted, and the agent must fetch the data itself.
+
+    `files` says that the release has files beside its database.
+    """
     situation = [subject, _SITUATIONS[data] if data else "Find and download the providers' own data."]
+    if files:
+        situation.append("The release's files that are not tables are in /data/release too.")
     if network:
         situation.append(f"You can reach these hosts, and no others: {', '.join(network.allow)}.")
     prompt = f"{' '.join(filter(None, situation))}\n\nQuestion: {question}"

@@ -1,17 +1,29 @@
-"""The questions file: YAML, or a spreadsheet with a row for each question."""
+"""The questions file: YAML, JSON, JSON Lines, or a spreadsheet with a row for each question."""
 
+import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, StringConstraints, Tag
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    RootModel,
+    StringConstraints,
+    Tag,
+    ValidationError,
+    model_validator,
+)
 
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, validated, validation_problems
 from leadline.core.grouping import grouped, repeated
 from leadline.core.hashing import hash_json
-from leadline.core.records import Frozen
-from leadline.data.yaml_files import load_yaml
+from leadline.core.records import Frozen, Json
+from leadline.data.text import parse_json_lines, read_text
+from leadline.data.yaml_files import load_yaml, read_yaml
+from leadline.studies.readiness.lists import as_array
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +32,19 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Kind = Annotated[Literal["number", "text", "none"], BeforeValidator(_lower)]
+Kind = Annotated[Literal["number", "text", "date", "list", "none"], BeforeValidator(_lower)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Allowance = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 TOLERANCE_COLUMNS = ("tol_abs", "tol_rel")
 DEFAULT = "default"
 YAML_SUFFIXES = (".yml", ".yaml", ".json")
+JSON_LINES = (".jsonl", ".ndjson")
+NO_TIER = "untiered"
+FORMS = {
+    "date": "Give the date as YYYY-MM-DD.",
+    "list": "Give the whole list as the value, with commas between its items.",
+}
+"""Added to what is asked, so they are in paid keys."""
 
 
 class Tolerance(Frozen):
@@ -40,15 +59,30 @@ class Tolerance(Frozen):
 
 
 class Question(Frozen):
+    """Its reference comes from `sql` or `python`, or else is its `answer`."""
+
     id: Words
-    tier: Words
+    tier: Words = NO_TIER
     kind: Kind
     tol: Annotated[Tolerance, BeforeValidator(lambda value: {} if value is None else value)] = Tolerance()
     text: Words
     sql: Annotated[
         Annotated[Words, Tag("text")] | Annotated[dict[str, Words], Field(min_length=1), Tag("by release")],
         Discriminator(lambda value: "by release" if isinstance(value, dict) else "text"),
-    ] = Field(description="Its first cell is the reference. For kind `none` it counts, and must give 0")
+    ] = Field(default="", description="Its first cell is the reference. For kind `none` it must count 0")
+    python: Words | None = Field(default=None, description="A script that prints the reference")
+    script: str = Field(default="", description="That script's text, which `read_questions` fills in")
+    answer: (
+        Annotated[
+            Annotated[Words, Tag("one")] | Annotated[tuple[Words, ...], Field(min_length=1), Tag("list")],
+            Discriminator(lambda value: "list" if isinstance(value, list | tuple) else "one"),
+        ]
+        | None
+    ) = Field(default=None, description="A published value")
+    ordered: bool = Field(default=False, description="The order of a list counts")
+    also: tuple[Words, ...] | dict[str, tuple[Words, ...]] = Field(
+        default=(), description="Other accepted spellings: of the reference, or by value"
+    )
     raw_sql: Words | None = Field(default=None, description="The same over the raw files, as a check")
     group: Words | None = Field(default=None, description="Questions that stand or fall together share one")
     held_out: bool = Field(default=False, description="Reports show it only in totals")
@@ -58,7 +92,38 @@ class Question(Frozen):
 
     @property
     def sql_hash(self) -> str:
-        return hash_json([self.kind, self.sql, self.since, self.until])[:12]
+        return hash_json([self.kind, self.sql or self.script or [self.answer], self.since, self.until])[:12]
+
+    @property
+    def prompt(self) -> str:
+        order = "Their order counts." if self.ordered else ""
+        return " ".join(filter(None, [self.text, FORMS.get(self.kind), order]))
+
+    @property
+    def marking(self) -> Json:
+        more = self.model_dump(mode="json", include={"ordered", "also"}, exclude_defaults=True)
+        return {"kind": self.kind, **self.tol.model_dump(), **more}
+
+    @property
+    def has_code(self) -> bool:
+        return bool(self.sql or self.python)
+
+    def spellings_of(self, reference: str) -> list[str]:
+        return [reference, *(self.also.get(reference, ()) if isinstance(self.also, dict) else self.also)]
+
+    @model_validator(mode="after")
+    def _has_one_reference(self) -> Self:
+        if self.sql and self.python:
+            raise ValueError("give `sql` or `python`, not both")
+        if not (self.has_code or self.answer or self.kind == "none"):
+            raise ValueError("give `sql`, `python` or `answer`, for its reference")
+        if self.answer and isinstance(self.answer, tuple) != (self.kind == "list"):
+            raise ValueError("an `answer` is a list, such as [a, b], when the kind is `list`, and only then")
+        if self.ordered and self.kind != "list":
+            raise ValueError("only a list can be `ordered`")
+        if self.also and self.kind != "text" and not (self.kind == "list" and isinstance(self.also, dict)):
+            raise ValueError("`also` is for a text, or by item for a list: {California: [CA]}")
+        return self
 
     @property
     def named_releases(self) -> list[str]:
@@ -84,23 +149,31 @@ class QuestionFile(Frozen):
     questions: tuple[Question, ...] = Field(min_length=1)
 
 
+_Questions = RootModel[Annotated[tuple[Question, ...], Field(min_length=1)]]
+
+
 class Row(Frozen):
     """The columns that every spreadsheet of questions has."""
 
     id: Words
-    tier: Words
+    tier: Words = NO_TIER
     kind: Kind
     tol_abs: Allowance = None
     tol_rel: Allowance = None
 
     def question(self, **more: object) -> Question:
-        cells = self.model_dump(include=set(Question.model_fields))
+        cells = self.model_dump(include=set(Question.model_fields), exclude_none=True)
+        if self.kind == "list" and "answer" in cells:
+            cells["answer"] = as_array(cells["answer"]) or cells["answer"].split(";")
         return Question.model_validate({**cells, "tol": {"abs": self.tol_abs, "rel": self.tol_rel}, **more})
 
 
 class QuestionRow(Row):
     text: Words
-    sql: Words
+    sql: Words | None = None
+    python: Words | None = None
+    answer: Words | None = None
+    ordered: bool = False
     raw_sql: Words | None = None
     group: Words | None = None
     held_out: bool = False
@@ -110,8 +183,12 @@ class QuestionRow(Row):
     release: Words | None = None
 
 
-def read_questions(path: Path) -> QuestionFile:
-    file = load_yaml(path, QuestionFile) if path.suffix.lower() in YAML_SUFFIXES else _from_spreadsheet(path)
+def read_questions(path: Path, project: Path | None = None) -> QuestionFile:
+    """A script's path starts at the file's folder, or else at `project`."""
+    file = _read(path)
+    file = file.model_copy(
+        update={"questions": tuple(_with_script(each, path, project) for each in file.questions)}
+    )
     require_distinct([question.id for question in file.questions], path)
     for alike in grouped(file.questions, lambda each: " ".join(each.text.casefold().split())).values():
         if len(alike) > 1:
@@ -125,11 +202,67 @@ def require_distinct(ids: Sequence[str], path: Path) -> None:
         raise InputError(f"{path}: more than one question has the id {', '.join(twice)}.")
 
 
+def script_path(question: Question, questions: Path, project: Path | None = None) -> Path:
+    places = [folder / (question.python or "") for folder in (questions.parent, project) if folder]
+    return next(filter(Path.is_file, places), places[0])
+
+
+def is_bare_list(path: Path) -> bool:
+    return path.suffix.lower() in YAML_SUFFIXES and isinstance(read_yaml(path), list)
+
+
+def _read(path: Path) -> QuestionFile:
+    if path.suffix.lower() in JSON_LINES:
+        lines = parse_json_lines(read_text(path), path)
+        found = [validated(Question, _spelled(each), f"{path}, line {line},") for line, each in lines.items()]
+        return validated(QuestionFile, {"questions": found}, str(path))
+    if path.suffix.lower() not in YAML_SUFFIXES:
+        return _from_spreadsheet(path)
+    return (
+        QuestionFile(questions=load_yaml(path, _Questions).root)
+        if is_bare_list(path)
+        else load_yaml(path, QuestionFile)
+    )
+
+
+def _spelled(entry: object) -> object:
+    """JSON writes ids and answers as numbers."""
+
+    def text(value: object) -> object:
+        return (
+            list(map(text, value))
+            if isinstance(value, list)
+            else json.dumps(value)
+            if isinstance(value, int | float)
+            else value
+        )
+
+    return (
+        {key: text(value) if key in ("id", "answer") else value for key, value in entry.items()}
+        if isinstance(entry, dict)
+        else entry
+    )
+
+
+def _with_script(question: Question, path: Path, project: Path | None) -> Question:
+    script = read_text(script_path(question, path, project)) if question.python else ""
+    return question.model_copy(update={"script": script})
+
+
 def _from_spreadsheet(path: Path) -> QuestionFile:
     from leadline.data.tables.sheets import load_sheet
 
-    rows = load_sheet(path, QuestionRow, numbers=TOLERANCE_COLUMNS).values()
+    by_line = load_sheet(path, QuestionRow, numbers=TOLERANCE_COLUMNS, mixed=["answer"])
+    rows = by_line.values()
     release, *others = sorted({row.release for row in rows if row.release}) or [""]
     if others:
         raise InputError(f"{path}: the release column names both {release} and {others[0]}. Name one.")
-    return QuestionFile(release=release or None, questions=tuple(row.question() for row in rows))
+    questions = []
+    for line, row in by_line.items():
+        try:
+            questions.append(row.question())
+        except ValidationError as error:
+            raise InputError.listing(
+                f"{path}, line {line}, id {row.id}, is not valid", validation_problems(error)
+            ) from None
+    return QuestionFile(release=release or None, questions=tuple(questions))

@@ -6,7 +6,8 @@ from leadline.comparison.scoresheets import CaseFacts, ScoreRow, ScoreSheet
 from leadline.core.cases import Case, same_value
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_reference
-from leadline.studies.readiness.scoring import Reference, mark
+from leadline.studies.readiness.rulings import RULED
+from leadline.studies.readiness.scoring import Reference
 
 if TYPE_CHECKING:
     from leadline.studies.readiness.study import ReadinessStudy
@@ -25,10 +26,15 @@ def remarked(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
         if found := today.get(row.case):
             case, facts = found
             was = sheet.facts(row)
-            if same_value(case.reference, row.reference) and was.marking in ("", facts.marking):
+            is_ruled = row.answer is not None and (study.rulings.covers(row.case) or RULED in row.scores)
+            if (
+                same_value(case.reference, row.reference)
+                and was.marking in ("", facts.marking)
+                and not is_ruled
+            ):
                 cases[row.case] = facts
             elif row.answer is not None:
-                cases[row.case], row = facts, _marked(row, questions[row.case], case)
+                cases[row.case], row = facts, _marked(study, row, questions[row.case], case)
         elif study.key.standing and row.case not in cases:
             cases[row.case] = CaseFacts()  # The questions file has decided every move.
         rows.append(row)
@@ -53,10 +59,13 @@ def _today(
     return (case, facts.model_copy(update={"undecided": undecided})) if was.input == facts.input else None
 
 
-def _marked(row: ScoreRow, question: Question, case: Case) -> ScoreRow:
+def _marked(study: "ReadinessStudy", row: ScoreRow, question: Question, case: Case) -> ScoreRow:
     """The user's own scores are dropped, as they may rest on the old reference."""
     reference = cast(Reference, case.reference)
-    grade = mark(f"FINAL ANSWER: {row.answer}" if row.answer else "", question.kind, reference, question.tol)
+    grade = study.mark(f"FINAL ANSWER: {row.answer}" if row.answer else "", question, reference)
     return row.model_copy(
-        update={"reference": reference, "scores": grade.scores if row.scored else row.scores}
+        update={
+            "reference": reference,
+            "scores": grade.scores if row.scored and row.value() is not None else row.scores,
+        }
     )

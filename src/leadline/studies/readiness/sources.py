@@ -14,18 +14,19 @@ from leadline.core.storage.project import Project
 from leadline.core.targets import locate
 from leadline.data.catalogs.buckets import IN_LAYOUT, is_catalog
 from leadline.data.releases.opening import Release, open_release
-from leadline.data.text import read_text
+from leadline.data.text import read_start, read_text
 from leadline.studies.readiness.config import Generated, ReadinessConfig, Source
-from leadline.studies.readiness.prompts import DATABASE, README
+from leadline.studies.readiness.prompts import DATABASE, OTHER_FILES, README
 from leadline.studies.readiness.references import first_cells
 
 DICTIONARY_VERSION = 1
 """In paid keys: raise it only when the dictionary's text changes."""
 TABLE_OF_GOLD = """
     SELECT min(table_name) FROM (
-        SELECT table_name FROM information_schema.columns GROUP BY table_schema, table_name
-        HAVING list(lower(column_name)) @> ['id', 'tier', 'kind']
-            AND list(lower(column_name)) && ['sql', 'reference'])"""
+        SELECT table_name, list(lower(column_name)) AS names
+        FROM information_schema.columns GROUP BY table_schema, table_name)
+    WHERE names @> ['id', 'kind', 'tier'] AND names && ['sql', 'reference']
+        OR names @> ['id', 'kind', 'text'] AND names && ['sql', 'answer', 'python']"""
 
 log = logging.getLogger(__name__)
 
@@ -38,19 +39,27 @@ class Sources:
 
     def release(self, name: str) -> Release:
         if name not in self._releases:
-            source = self._located(self._config.releases[name], f"releases/{name}")
-            self._releases[name] = open_release(name, source, self._project.cache)
+            source = self.located(name)
+            self._releases[name] = open_release(name, source, self._project.cache, self._config.reader)
             if not is_catalog(source):  # A published release is not downloaded until it is needed.
                 self._refuse_table_of_gold(name)
         return self._releases[name]
 
+    def located(self, name: str) -> str:
+        """The release's URL, or its path on this machine."""
+        return self._located(self._config.releases[name], f"releases/{name}")
+
     def release_mount(self, name: str) -> Mount:
         release = self.release(name)
-        readme = "\n".join(filter(None, [README, self._text(self._config.readme)]))
+        others = OTHER_FILES if release.others else ""
+        readme = "\n".join(filter(None, [README, others, self._text(self._config.readme)]))
 
         def fill(folder: Path) -> None:
+            release.copy_others(folder)
             release.build(folder / DATABASE)
-            (folder / "README.md").write_text(readme, encoding="utf-8")
+            own = folder / "README.md"
+            text = f"{readme}\n{read_start(own)}" if own.exists() else readme
+            own.write_text(text, encoding="utf-8")
 
         return Mount("release", hash_json([release.digest, readme]), self._project.cache, fill)
 
@@ -58,16 +67,18 @@ class Sources:
         return self.release_mount(name).folder() / DATABASE
 
     def documentation_mount(self, name: str) -> Mount:
-        traps = self._text(self._config.traps)
+        traps, release = self._text(self._config.traps), self.release(name)
+        described = descriptions(release) if self._config.reader > 1 else {}
 
         def fill(folder: Path) -> None:
             from leadline.studies.readiness.dictionary import data_dictionary
 
-            (folder / "DICTIONARY.md").write_text(data_dictionary(self.database(name)), encoding="utf-8")
+            dictionary = data_dictionary(self.database(name), described, list(release.others))
+            (folder / "DICTIONARY.md").write_text(dictionary, encoding="utf-8")
             if traps:
                 (folder / "NOTES.md").write_text(traps, encoding="utf-8")
 
-        digest = hash_json([self.release(name).digest, DICTIONARY_VERSION, traps])
+        digest = hash_json([release.digest, DICTIONARY_VERSION, traps, *filter(None, [described])])
         return Mount("docs", digest, self._project.cache, fill)
 
     @cached_property
@@ -144,6 +155,26 @@ class Sources:
             f"{path} does not exist. Correct it in conf/study/{self._config.name}.yaml, "
             "or fetch the pinned copy with `dvc pull`."
         )
+
+
+def descriptions(release: Release) -> dict[str, dict[str, str]]:
+    """What the files say of each table, under "", and of its columns."""
+    found = {}
+    for reading in release.readings:
+        dialect = reading.dialect
+        about = [dialect.description, f"Key: {', '.join(dialect.key)}." if dialect.key else ""]
+        for each in dialect.foreign_keys:
+            about.append(
+                f"{', '.join(each.columns)} refers to {each.table} "
+                f"({', '.join(each.table_columns) or 'its key'})."
+            )
+        texts = {"": about} | {
+            name: [f"Unit: {field.unit}." if field.unit else "", field.description]
+            for name, field in dialect.fields.items()
+        }
+        if said := {name: " ".join(filter(None, parts)) for name, parts in texts.items() if any(parts)}:
+            found[reading.table] = said
+    return found
 
 
 def _origin(source: Source | None) -> str | None:

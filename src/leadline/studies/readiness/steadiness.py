@@ -36,7 +36,7 @@ def doubts(
     """`run` gives a query's first cell."""
     if (count := len(database.sql(query).columns)) > 1:
         yield f"the SQL gives {count} columns, and only the first is the reference."
-    nodes = list(_nodes(_tree(database, query)))
+    nodes = list(nodes_of(syntax_tree(database, query)))
     for name in sorted(CHANGING.intersection(map(_called, nodes))):
         yield f"the SQL uses {name}(), so its value can change from one run to the next."
     if any(node.get("sample") for node in nodes):
@@ -54,18 +54,18 @@ def _ties_broken(database: duckdb.DuckDBPyConnection, query: str, way: str) -> s
     """The query with every cut and pick ordered further, by the values that it gives."""
 
     def orders(expression: str) -> list[Node]:
-        parsed = _tree(database, f"SELECT 1 ORDER BY {expression} {way}")
+        parsed = syntax_tree(database, f"SELECT 1 ORDER BY {expression} {way}")
         found: list[Node] = parsed["statements"][0]["node"]["modifiers"][0]["orders"]
         return found
 
-    tree = _tree(database, query)
-    first = _nodes(_selected(tree["statements"][0]["node"])[0])
+    tree = syntax_tree(database, query)
+    first = nodes_of(_selected(tree["statements"][0]["node"])[0])
     given = [
         each | {"column_names": each["column_names"][-1:], "alias": ""}
         for each in first
         if "column_names" in each
     ]
-    for node in list(_nodes(tree)):
+    for node in list(nodes_of(tree)):
         if _is_cut(node):
             selected = _selected(node)
             starred = any(each["class"] == "STAR" for each in selected)
@@ -80,15 +80,15 @@ def _ties_broken(database: duckdb.DuckDBPyConnection, query: str, way: str) -> s
     return str(database.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()[0][0])
 
 
-def _tree(database: duckdb.DuckDBPyConnection, query: str) -> Any:
+def syntax_tree(database: duckdb.DuckDBPyConnection, query: str) -> Any:
     return json.loads(database.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0])
 
 
-def _nodes(tree: object) -> Iterator[Node]:
+def nodes_of(tree: object) -> Iterator[Node]:
     if isinstance(tree, dict):
         yield tree
     for inner in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from _nodes(inner)
+        yield from nodes_of(inner)
 
 
 def _called(node: Node) -> str:

@@ -20,9 +20,9 @@ from leadline.studies.conditions import make_condition
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.accepted import accepted_path
 from leadline.studies.readiness.answer_keys import AnswerKey
-from leadline.studies.readiness.base import QuestionStudy
+from leadline.studies.readiness.base import QuestionStudy, solution
 from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
-from leadline.studies.readiness.questions import Question, QuestionFile, read_questions
+from leadline.studies.readiness.questions import Question, QuestionFile, read_questions, script_path
 from leadline.studies.readiness.references import (
     FirstCell,
     as_observed,
@@ -47,14 +47,14 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
 
     @cached_property
     def file(self) -> QuestionFile:
-        return read_questions(self.project.path(self.config.questions))
+        return read_questions(self.project.path(self.config.questions), self.project.root)
 
     def all_questions(self) -> Sequence[Question]:
         return self.file.questions
 
     @cached_property
     def key(self) -> AnswerKey:
-        return AnswerKey(self.config, self.project, self.file, self.sources)
+        return AnswerKey(self.config, self.project, self.file, self.sources, self.sandbox)
 
     @property
     def reference_release(self) -> str:
@@ -93,7 +93,7 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     ) -> Case:
         """The question as it stands on a release, which gives the value `observed`."""
         standing = {
-            "solution": {"sql": question.sql_on(release, self.key.order), "kind": question.kind},
+            "solution": solution(question, question.sql_on(release, self.key.order)),
             "undecided": bool(timeline and timeline.is_undecided(release, observed)),
             "follows_release": not timeline or timeline.has_grown,
         }
@@ -105,6 +105,10 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
 
     def notes(self) -> Sequence[str]:
         return self.sources.release(self.config.release).notes
+
+    def mended(self) -> Sequence[str]:
+        notes = self.sources.release(self.config.release).all_notes if self.config.reader == 1 else ()
+        return [each.text for each in notes if each.mends]
 
     def observed(self) -> Json:
         asked = [question for question, _ in self.answer_key.values()]
@@ -132,7 +136,8 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial:
         setting, condition = self._condition(cell)
         data = None if setting.data == "raw" and not condition.mounts else setting.data
-        task = prompts.task(case.input.prompt, self.config.subject, data, condition.network)
+        files = data in ("release", "documented") and bool(self.sources.release(self.config.release).others)
+        task = prompts.task(case.input.prompt, self.config.subject, data, condition.network, files)
         return Trial(case.model_copy(update={"input": task}), condition, cell.contestant, repeat)
 
     def hashes(self) -> dict[str, str]:
@@ -140,19 +145,27 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         accepted = self.key.stored or self.sources.release(self.reference_release)
         hashes = {
             "release": self.sources.release(self.config.release).digest,
-            "gold": hash_json([asked, accepted.digest]),
+            "gold": hash_json([asked, accepted.digest, *self.rulings.digests]),
         }
         return hashes | ({"raw": raw.digest} if (raw := self.sources.raw_mount) else {})
 
     def gold_paths(self) -> Sequence[Path]:
         paths = (self.config.questions, self.config.notes, accepted_path(self.project, self.config.name))
-        return [self.project.path(path) for path in paths if path]
+        file, root = self.project.path(self.config.questions), self.project.root
+        scripts = [script_path(each, file, root) for each in self.all_questions() if each.python]
+        return [*(self.project.path(path) for path in paths if path), self.rulings_path, *scripts]
 
     def gold_passages(self) -> dict[str, list[str]]:
         queries = [
             each.sql.values() if isinstance(each.sql, dict) else [each.sql] for each in self.all_questions()
         ]
-        return {f"queries of {self.config.questions}": [sql for own in queries for sql in own]}
+        published = [each.text for each in self.all_questions() if each.answer]
+        return {
+            f"queries of {self.config.questions}": [sql for own in queries for sql in own],
+            f"questions of {self.config.questions} that have an `answer`": published
+            if len(published) > 2
+            else [],
+        }
 
     def given_paths(self) -> Sequence[Path]:
         texts = [self.project.path(path) for path in (self.config.readme, self.config.traps) if path]

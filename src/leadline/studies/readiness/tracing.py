@@ -5,10 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from leadline.comparison.explain.causes import causes
+from leadline.comparison.explain.changes import TableChange
 from leadline.comparison.explain.explanations import Explanation, MovedReference, ReferenceMove
 from leadline.comparison.explain.releases import Edit, ReleasePair, opened
 from leadline.core.cases import same_value
 from leadline.core.grouping import grouped
+from leadline.data.releases.opening import Release
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_observed, first_cell
 
@@ -26,15 +28,37 @@ def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Ques
     values = zip(asked, old.key.cells(asked, before), new.key.cells(asked, after), strict=True)
     observed = [(each, as_observed(each, was), as_observed(each, now)) for each, was, now in values]
     unchanged = [name for name, digest in first.tables.items() if second.tables.get(name) == digest]
+    files = [
+        name
+        for name in {**first.others, **second.others}
+        if first.others.get(name) != second.others.get(name)
+    ]
     with opened(old.sources.database(before), new.sources.database(after), unchanged) as pair:
         cases = []
         for question, was, now in observed:
-            if not same_value(was, now):
+            if not question.sql and not same_value(was, now):
+                cases.append(
+                    MovedReference(question.id, was, now, _suspects(question, [*pair.changes, *files]))
+                )
+            elif not same_value(was, now):
                 queries = [question.sql_on(after, new.key.order), question.sql_on(before, old.key.order)]
                 value = partial(_value, pair, question, queries, new.config.query_seconds)
                 found = causes(pair.edits(" ".join(queries)), value)
                 cases.append(MovedReference(question.id, was, now, list(map(str, found))))
-        return Explanation(list(pair.changes.values()), cases)
+        return Explanation(
+            [*pair.changes.values(), *(_file_change(name, first, second) for name in files)], cases
+        )
+
+
+def _suspects(question: Question, changed: Sequence[str]) -> list[str]:
+    """The changed tables and files that a script names. It is not run on mixtures of two releases."""
+    return [name for name in changed if name.rpartition("/")[2] in question.script] or list(changed)
+
+
+def _file_change(name: str, before: Release, after: Release) -> TableChange:
+    return TableChange(
+        name, "added" if name not in before.others else "replaced" if name in after.others else "dropped"
+    )
 
 
 def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[ReferenceMove]:
@@ -65,6 +89,7 @@ def _value(
     """Where the SQL differs by release, whichever of the two runs on this mixture gives the value."""
     pair.show(edits)
     cells = (
-        first_cell(pair.connection, query, seconds) for query in dict.fromkeys(queries[:: 1 if edits else -1])
+        first_cell(pair.connection, query, seconds, question.kind == "list")
+        for query in dict.fromkeys(queries[:: 1 if edits else -1])
     )
     return next((as_observed(question, cell) for cell in cells if not cell.problem), None)

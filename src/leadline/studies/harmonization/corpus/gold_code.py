@@ -8,12 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from leadline.core.conditions import Condition, Limits, Mount
+from leadline.core.disk.cache import built_folder
 from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.data.text import read_text
 from leadline.studies.harmonization.corpus.datasets import module_name
 from leadline.studies.harmonization.mappings.entries import Entry
-from leadline.studies.harmonization.memo import built_folder, write_texts
+from leadline.studies.harmonization.memo import write_texts
 from leadline.studies.harmonization.programs import RAN, SCRIPT, Interpreter, Program, verdict
 
 COMMON = "common.py"

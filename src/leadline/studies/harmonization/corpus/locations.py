@@ -3,9 +3,9 @@
 import csv
 from pathlib import Path
 
+from leadline.core.disk.cache import built_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
-from leadline.studies.harmonization.memo import built_folder
 from leadline.studies.harmonization.programs import LOCATIONS
 from leadline.table_diff.schema import TableSchema
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.findings import Block, Bullets, Findings, Paragraph, Section
-from leadline.core.phrases import counted, listed
+from leadline.core.phrases import counted, listed, some
 from leadline.core.results import Result
 from leadline.data.yaml_files import load_yaml
 from leadline.report.cells import sample_limitations
@@ -14,6 +14,7 @@ from leadline.report.tables import percent
 from leadline.studies.readiness.config import Notes
 from leadline.studies.readiness.report import figures, sentences, tables, validation
 from leadline.studies.readiness.report.view import STEPS, View
+from leadline.studies.readiness.rulings import RULED
 from leadline.studies.readiness.scoring import UNREADABLE
 
 if TYPE_CHECKING:
@@ -92,9 +93,11 @@ def _highlights(
     for cell in view.cells:
         if cell.contestant.role == "ceiling" and cell.data == "release" and cell.marked:
             yield (
-                f"The references' own SQL scores {percent(cell.accuracy)} on this release. It is a "
+                f"The references' own code scores {percent(cell.accuracy)} on this release. It is a "
                 "ceiling, not a model."
             )
+            if outside := [question.id for question, _ in view.shown if not question.has_code]:
+                yield f"That ceiling leaves out {some(outside)}, with a published answer and no code."
     unanswerable = sum(question.kind == "none" for question, _ in view.asked)
     yield f"Declining every question would score {percent(unanswerable / len(view.asked))}."
     if disagreements:
@@ -127,6 +130,14 @@ def _limitations(view: View) -> Iterator[str]:
         yield f"{counted(limited, 'trial')} did not finish. Such trials are scored as they stood."
     if unreadable := sum(result.value(UNREADABLE) == 1 for result in marked):
         yield f"{counted(unreadable, 'trial')} gave no readable answer, which counts as wrong."
+    if ruled := [result for result in marked if result.value(RULED)]:
+        right = sum(result.value() == 1 for result in ruled)
+        yield (
+            f"A person ruled on the marks of {counted(len(ruled), 'trial')}: {right} right and "
+            f"{len(ruled) - right} wrong."
+        )
+    if not any(question.has_code for question, _ in view.asked):
+        yield "Every reference is a published answer with no code, so there is no oracle's ceiling."
     if imported := sum(result.cell.contestant.imported for result in marked):
         yield (
             f"{counted(imported, 'trial')} ran elsewhere. Their isolation, cost and time are as the "

@@ -34,7 +34,7 @@ def disagreements(view: View) -> list[Disagreement]:
     found = []
     for question, reference in view.shown:
         raw_trials, release_trials = (_trials(view, data, question) for data in ("raw", "release"))
-        raw, release = _majority(raw_trials, question), _majority(release_trials, question)
+        raw, release = majority(raw_trials, question), majority(release_trials, question)
         if len(raw) < FEWEST_WITNESSES:
             continue
         against = ["the reference"] if not raw[0].value() else []
@@ -117,7 +117,7 @@ def _trials(view: View, data: str, question: Question) -> list[Result]:
     return [each for each in results if each.grade.answer not in silent and not each.value(UNREADABLE)]
 
 
-def _majority(results: Sequence[Result], question: Question) -> list[Result]:
+def majority(results: Sequence[Result], question: Question) -> list[Result]:
     """The largest group that agrees with its first member, if it is over half."""
     alike = grouped(results, lambda result: _value(result, question))
     values = sorted(alike, key=lambda value: -len(alike[value]))
@@ -137,7 +137,7 @@ def _majority(results: Sequence[Result], question: Question) -> list[Result]:
 
 def _value(result: Result, question: Question) -> Fraction | str:
     answer = str(result.grade.answer)
-    if question.kind == "text":
+    if question.kind in ("text", "date", "list"):
         return str(result.case.reference).casefold() if result.value() else answer.casefold()
     return answer.casefold() if (number := read_number(answer)) is None else Fraction(number)
 

@@ -1,0 +1,76 @@
+"""`leadline tables`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import leadline
+from leadline.cli import options
+from leadline.cli.printing import harmless, json_text, print_json, print_table, print_text
+from leadline.core.errors import InputError
+
+if TYPE_CHECKING:
+    from leadline.data.tables.dialects import TableReading
+
+
+@click.command("tables")
+@click.option("--describe", is_flag=True, help="Print a draft of the datapackage.json.")
+@click.option("--write", is_flag=True, help="Save that draft beside the files, if there is none.")
+@options.as_json
+@click.argument("words", nargs=-1, metavar="[SOURCE | overrides]")
+def command(describe: bool, write: bool, as_json: bool, words: tuple[str, ...]) -> None:
+    """Show how each file of a release is read. With a folder or file, it needs no project."""
+    from leadline.core.grouping import grouped
+
+    is_source = len(words) == 1 and ("=" not in words[0] or Path(words[0]).exists())
+    found = leadline.read_tables(source=words[0]) if is_source else leadline.read_tables(*words)
+    if as_json and not describe:
+        print_json(found.to_json())
+        return
+    if write:
+        _save(found.source, json_text(found.datapackage()))
+    elif describe:
+        print_json(found.datapackage())
+    else:
+        for reading in found.tables:
+            _print_reading(reading)
+    for kind, notes in grouped(found.notes, lambda each: each.kind).items():
+        lines = [f"\nNotes: {kind}", *(f"  {each.text}" for each in notes)]
+        click.echo(harmless("\n".join(lines)), err=describe or write)
+
+
+def _save(source: Path, text: str) -> None:
+    if not source.is_dir() or (path := source / "datapackage.json").exists():
+        raise InputError(
+            f"{source} is not a folder, or has a datapackage.json. `--describe` prints the draft."
+        )
+    path.write_text(text + "\n", encoding="utf-8")
+    print_text(f"Wrote {path}. It states how the files are read now: correct whatever is wrong.")
+
+
+def _print_reading(reading: "TableReading") -> None:
+    from leadline.core.findings import Table
+    from leadline.core.phrases import counted
+    from leadline.data.tables.dialects import Field
+
+    dialect = reading.dialect
+    fields = [(name, kind, dialect.fields.get(name, Field())) for name, kind in reading.types.items()]
+    rows = [
+        [
+            name,
+            kind,
+            each.unit,
+            ", ".join(dialect.missing if each.missing is None else each.missing),
+            each.description,
+        ]
+        for name, kind, each in fields
+    ]
+    size = f"{counted(reading.rows, 'row')} and {counted(len(rows), 'column')}"
+    caption = f"{reading.table}: {size}, from {reading.file}. Layout: {dialect.source}."
+    print_table(Table(caption, ["column", "type", "unit", "missing", "description"], rows))
+    if reading.left_out:
+        more = len(reading.left_out) - 10
+        print_text(
+            f"Left out: {'; '.join(map(str, reading.left_out[:10]))}{f'; {more} more' if more > 0 else ''}."
+        )

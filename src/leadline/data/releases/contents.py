@@ -1,0 +1,145 @@
+"""Which of a local release's files hold tables, and which are mounted as they are."""
+
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from leadline.core.disk.cache import built_folder
+from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.errors import InputError
+from leadline.core.hashing import IGNORED_NAMES, files_under
+from leadline.data import limits
+from leadline.data.checksums import remembered_hash
+from leadline.data.text import too_large
+
+TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls[xm])", re.IGNORECASE)
+MAYBE_PROSE = re.compile(r".*\.(txt|dat)(\.gz)?", re.IGNORECASE)
+OWN_FORMAT = re.compile(r".+\.(rdb|ict|na|sb)(\.gz)?", re.IGNORECASE)
+"""Suffixes that other kinds of file have too."""
+DOCUMENT = re.compile(r"(read_?me|licen[cs]e|notice|notes|changelog|citation).*\.txt", re.IGNORECASE)
+PINNED_DATABASE = "release.duckdb"
+PACKAGE = "datapackage.json"
+SQLITE_MARK = b"SQLite format 3\0"
+DUCKDB_MARK = b"DUCK"
+OTHER_TOOLS = re.compile(r"\.(?!z(array|attrs|group|metadata)$).*|~\$.*|__MACOSX|.*\.dvc|.*-shm")
+"""Hidden and lock files. Those of Zarr are part of its data."""
+
+
+def source_files(source: Path, reader: int) -> tuple[dict[str, Path], list[str]]:
+    """The files that make up a release, by their names in a pin, and the names of those that do not."""
+    if not source.is_dir():
+        is_plain = TABLE_FILE.fullmatch(source.name) or (reader > 1 and not _starts(source, DUCKDB_MARK, 8))
+        if reader == 1 and (is_sqlite(source) or _is_archive(source.name)):
+            raise InputError(f"{source} can be a release only with `reader: 2` in the study's file.")
+        is_damaged = source.suffix == ".duckdb"
+        if is_plain and not is_damaged:
+            return _with_log(source.name, source, "-wal"), []
+        return _with_log(PINNED_DATABASE, source, ".wal"), []
+    if reader > 1:
+        found = files_under(source).items()
+        return {name: path for name, path in found if not _belongs_to_a_tool(name)}, []
+    entries = [
+        entry
+        for entry in sorted(source.iterdir())
+        if entry.name not in IGNORED_NAMES and not entry.name.startswith((".", "~$"))
+    ]
+    files = {
+        entry.name: entry
+        for entry in entries
+        if TABLE_FILE.fullmatch(entry.name) and not DOCUMENT.fullmatch(entry.name) and not entry.is_dir()
+    }
+    databases = [entry for entry in entries if entry.suffix == ".duckdb"]
+    if not files and len(databases) == 1:
+        files = _with_log(PINNED_DATABASE, databases[0], ".wal")
+    elif files and (source / PACKAGE).is_file():
+        files[PACKAGE] = source / PACKAGE
+    return files, [entry.name for entry in entries if entry not in files.values()]
+
+
+def unpacked(files: Mapping[str, Path], cache: Path) -> dict[str, Path]:
+    """With each zip's files in its place."""
+    found: dict[str, Path] = {}
+    for name, path in files.items():
+        for inner, file in _members(name, path, cache) if _is_archive(name) else [(name, path)]:
+            if found.setdefault(inner, file) != file:
+                raise InputError(f"{path}: a zip holds {inner}, and so does its folder. Remove one.")
+    return found
+
+
+def is_sqlite(path: Path) -> bool:
+    return _starts(path, SQLITE_MARK)
+
+
+def holds_rows(name: str, path: Path, reader: int) -> bool:
+    """Whether the file is one for the table reader."""
+    from leadline.data.tables.delimited import holds_table, is_table, write_utf8
+
+    own_name = PurePosixPath(name).name
+    if DOCUMENT.fullmatch(own_name) or ".zarr/" in name:
+        return False
+    if not (MAYBE_PROSE.fullmatch(name) or OWN_FORMAT.fullmatch(name)):
+        return bool(TABLE_FILE.fullmatch(name))
+    with tempfile.NamedTemporaryFile(prefix=scratch_prefix()) as utf8:
+        try:
+            write_utf8(path, Path(utf8.name))
+        except InputError:
+            if reader == 1:
+                raise
+            return False  # A `.dat` file may be binary.
+        return (holds_table if reader > 1 else is_table)(Path(utf8.name))
+
+
+def partitioned_table(name: str) -> str | None:
+    """The folder of a Parquet table that is stored in parts, such as `casts/year=2024/0.parquet`."""
+    folders = PurePosixPath(name).parts[:-1]
+    for depth, folder in enumerate(folders):
+        if "=" in folder or folder.lower().endswith(".parquet"):
+            return "/".join(folders[: depth + ("=" not in folder)])
+    return None
+
+
+def _members(name: str, path: Path, cache: Path) -> Iterator[tuple[str, Path]]:
+    def fill(folder: Path) -> None:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if sum(each.file_size for each in archive.infolist()) > limits.TABLE_BYTES:
+                    raise too_large(f"Unpacked, {path}", limits.TABLE_BYTES)
+                archive.extractall(folder)
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            raise InputError(
+                f"{path} cannot be unpacked ({error}). Copy it again, or unpack it yourself."
+            ) from None
+
+    folder = built_folder(cache, ["zip", remembered_hash(path, cache)], fill)
+    files = {inner: file for inner, file in files_under(folder).items() if not _belongs_to_a_tool(inner)}
+    # The folder that was zipped is often named after the version, which no table's name should hold.
+    tops = {inner.rpartition("/")[0].partition("/")[0] for inner in files}
+    top = (
+        f"{tops.pop()}/"
+        if len(tops) == 1 and not any(re.search(r"=|\.(zarr|parquet)$", each) for each in tops)
+        else ""
+    )
+    for inner, file in files.items():
+        yield str(PurePosixPath(name).parent / inner.removeprefix(top)), file
+
+
+def _is_archive(name: str) -> bool:
+    return name.lower().endswith(".zip") and not name.lower().endswith(".zarr.zip")
+
+
+def _belongs_to_a_tool(name: str) -> bool:
+    return any(map(OTHER_TOOLS.fullmatch, name.split("/")))
+
+
+def _with_log(name: str, database: Path, suffix: str) -> dict[str, Path]:
+    # The latest changes can lie in the write-ahead log alone.
+    wal = Path(f"{database}{suffix}")
+    return {name: database} | ({f"{name}{suffix}": wal} if wal.is_file() else {})
+
+
+def _starts(path: Path, mark: bytes, offset: int = 0) -> bool:
+    with path.open("rb") as file:
+        return file.read(offset + len(mark))[offset:] == mark

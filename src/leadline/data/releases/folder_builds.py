@@ -1,0 +1,185 @@
+"""Loads a local release's files into one database."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import duckdb
+
+from leadline.core.errors import InputError
+from leadline.core.grouping import grouped
+from leadline.core.phrases import some
+from leadline.data.notes import note
+from leadline.data.releases.contents import PACKAGE, holds_rows, is_sqlite, partitioned_table
+from leadline.data.releases.databases import DEFINITIONS, copy_database
+from leadline.data.sql import file_literal, first_line, identifier
+from leadline.data.tables.datapackages import read_package, table_name
+from leadline.data.tables.dialects import Dialect, Field, TableReading
+from leadline.data.tables.loading import load_parquet, load_table, reading_of
+from leadline.data.tables.missing_codes import undeclared_code
+from leadline.data.tables.spellings import MISSING
+from leadline.data.tables.workbooks import filled_sheets
+
+PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
+UNNAMED = "data"
+"""The table of a release that is itself a folder of partitions."""
+
+
+@dataclass
+class FolderBuild:
+    connection: duckdb.DuckDBPyConnection
+    source: Path
+    files: Mapping[str, Path]
+    reader: int
+    readings: list[TableReading] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)
+    """The files that hold no table."""
+
+    def load(self) -> None:
+        """Raises InputError with every file that is refused, so that they can be mended in one go."""
+        databases = [name for name in self.files if name.endswith(".duckdb")]
+        database = databases[0] if len(databases) == 1 else None
+        problems = []
+        for load in self._loads(database):
+            try:
+                load()
+            except InputError as error:
+                problems.append(str(error))
+        if problems:
+            heading = f"{self.source} has files that cannot be read"
+            raise InputError(problems[0]) if len(problems) == 1 else InputError.listing(heading, problems)
+        if database:
+            self._copy(database)
+        if self.others:
+            fate = "mounted beside the database" if self.reader > 1 else "left out of the release"
+            note("files that are not tables", f"{self.source}: not a table, and {fate}: {some(self.others)}.")
+        if not (self.readings or (self.others and self.reader > 1)):
+            raise InputError(
+                f"{self.source} holds no tables. A release needs CSV, TSV, Parquet or xlsx files."
+            )
+
+    def _loads(self, database: str | None) -> Iterator[Callable[[], None]]:
+        declared = self._declared()
+        parted = grouped(self.files, partitioned_table)
+        folders = {
+            folder: parts
+            for folder, names in parted.items()
+            if folder is not None and (parts := [name for name in names if name.lower().endswith(PARQUET)])
+        }
+        for folder, parts in folders.items():
+            yield partial(self._load_parts, folder, parts, next(iter(declared.get(parts[0], ())), None))
+        for name, path in self.files.items():
+            is_log = re.sub(r"[-.]wal$", "", name) in self.files.keys() - {name}
+            if partitioned_table(name) in folders or is_log or name == database or _is_package(name):
+                continue
+            if is_sqlite(path):
+                yield partial(self._load_sqlite, name)
+            elif name.lower().endswith(WORKBOOK) and self.reader > 1:
+                yield partial(self._load_sheets, name, declared.get(name, []))
+            elif (self.reader > 1 and any(each.fields for each in declared.get(name, ()))) or holds_rows(
+                name, path, self.reader
+            ):
+                yield partial(self._load, table_name(name), name, declared.get(name, [Dialect()])[0])
+            else:
+                self.others.append(name)
+
+    def _declared(self) -> dict[str, list[Dialect]]:
+        declared: dict[str, list[Dialect]] = {}
+        for name in filter(_is_package, self.files):
+            try:
+                package = read_package(self.files[name])
+            except InputError as error:
+                if self.reader > 1:
+                    raise
+                note("may be misread", f"{error} It is passed over.")
+                continue
+            for file, dialects in package.items():
+                if (inner := str(PurePosixPath(name).parent / file)) in self.files:
+                    declared[inner] = dialects if self.reader > 1 else list(map(_for_first_reader, dialects))
+                elif ":/" not in file:
+                    note("may be misread", f"{self.files[name]} describes {file}, which the release lacks.")
+        return declared
+
+    def _load(self, table: str, name: str, dialect: Dialect) -> None:
+        self._claim(table, name)
+        self._keep(load_table(self.connection, table, self.files[name], dialect=dialect), name)
+
+    def _load_sheets(self, name: str, declared: list[Dialect]) -> None:
+        widths = filled_sheets(self.files[name])
+        by_sheet = {each.sheet or next(iter(widths), ""): each for each in declared}
+        for sheet in {**widths, **by_sheet}:
+            table = table_name(name) + (f"_{sheet}" if len(widths) > 1 else "")
+            try:
+                self._load(table, name, by_sheet.get(sheet, Dialect()).model_copy(update={"sheet": sheet}))
+            except InputError as error:
+                if widths.get(sheet) != 1 or len(widths) == 1:
+                    raise
+                note("files that are not tables", f"{error} That sheet has one column, and is left out.")
+
+    def _load_parts(self, folder: str, parts: list[str], dialect: Dialect | None) -> None:
+        table = re.sub(r"(?i)\.parquet$", "", folder).replace("/", "_") or UNNAMED
+        self._claim(table, folder)
+        paths = [self.files[name] for name in parts]
+        # DuckDB would also take columns from folders above the release.
+        own = {each.partition("=")[0] for each in PurePosixPath(parts[0]).parts}
+        above = {each.partition("=")[0] for each in paths[0].absolute().parts[:-1] if "=" in each} - own
+        scan = (
+            f"read_parquet([{', '.join(map(file_literal, paths))}], hive_partitioning = true, "
+            f"union_by_name = true)"
+        )
+        scan = f"(SELECT * EXCLUDE ({', '.join(map(identifier, above))}) FROM {scan})" if above else scan
+        try:
+            self._keep(load_parquet(self.connection, table, scan, self.source / folder, dialect), folder)
+        except duckdb.Error as error:
+            raise InputError(
+                f"{self.source / folder} cannot be read as a table: {first_line(error)}."
+            ) from None
+
+    def _load_sqlite(self, name: str) -> None:
+        from leadline.data.releases.sqlite_files import load_sqlite  # It loads Arrow.
+
+        for reading in load_sqlite(self.connection, self.files[name]):
+            self._keep(reading, name)
+
+    def _copy(self, name: str) -> None:
+        loaded = {each.table for each in self.readings}
+        copy_database(self.connection, self.files[name])
+        for schema, table, _ in self.connection.execute(DEFINITIONS["tables"]).fetchall():
+            if schema != "main" or table not in loaded:
+                self._keep(
+                    reading_of(self.connection, table, Dialect(source="DuckDB"), schema=schema), name, schema
+                )
+
+    def _claim(self, table: str, name: str) -> None:
+        if other := next((each for each in self.readings if each.table.lower() == table.lower()), None):
+            raise InputError(
+                f"{self.source}: {other.file} and {name} would both be the table '{table}'. Rename or "
+                f"remove one."
+            )
+
+    def _keep(self, reading: TableReading, name: str, schema: str = "main") -> None:
+        self.readings.append(reading.model_copy(update={"file": name}))
+        table = f"{identifier(schema)}.{identifier(reading.table.removeprefix(f'{schema}.'))}"
+        for column, kind in reading.types.items():
+            if code := undeclared_code(self.connection, table, column, kind):
+                note(
+                    "codes for missing values",
+                    f"{name}: column '{column}' holds {code}, which is read as a number. If it stands for no "
+                    "value, list it under `missingValues` in a datapackage.json.",
+                )
+
+
+def _is_package(name: str) -> bool:
+    return PurePosixPath(name).name == PACKAGE
+
+
+def _for_first_reader(dialect: Dialect) -> Dialect:
+    """Only what mends a misreading, since a declared type alone would change a sound release's digest."""
+
+    def codes(missing: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(code for code in missing if code.lower() not in MISSING)
+
+    own = {name: Field(missing=codes(each.missing)) for name, each in dialect.fields.items() if each.missing}
+    return dialect.model_copy(update={"missing": codes(dialect.missing), "fields": own})

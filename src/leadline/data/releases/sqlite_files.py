@@ -1,0 +1,98 @@
+"""Copies a SQLite file's tables and views into DuckDB."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+import pyarrow
+
+from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.errors import InputError
+from leadline.core.grouping import grouped
+from leadline.data.notes import note
+from leadline.data.sql import identifier
+from leadline.data.tables.dialects import Dialect, ForeignKey, TableReading
+from leadline.data.tables.loading import reading_of
+
+BATCH_ROWS = 50_000
+TABLES = (
+    r"SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
+)
+STORED = {"integer": "BIGINT", "integer real": "DOUBLE", "real": "DOUBLE", "blob": "BLOB"}
+"""By the kinds of value that a column holds, since SQLite does not hold it to its declared type."""
+NAMED = {"DATE": "DATE", "DATETIME": "TIMESTAMP", "TIMESTAMP": "TIMESTAMP"}
+
+
+def load_sqlite(connection: duckdb.DuckDBPyConnection, path: Path) -> Iterator[TableReading]:
+    with _opened(path) as source:
+        for (name,) in source.execute(TABLES).fetchall():
+            columns = source.execute(
+                "SELECT name, upper(type), pk FROM pragma_table_info(?)", [name]
+            ).fetchall()
+            _copy(connection, source, name, {column: declared for column, declared, _ in columns}, path)
+            key = tuple(column for column, _, place in sorted(columns, key=lambda each: each[2]) if place)
+            links = source.execute('SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?)', [name])
+            foreign = tuple(
+                ForeignKey(
+                    table=same[0][1],
+                    columns=tuple(each[2] for each in same),
+                    table_columns=tuple(filter(None, (each[3] for each in same))),
+                )
+                for same in grouped(links, lambda each: each[0]).values()
+            )
+            yield reading_of(connection, name, Dialect(source="SQLite", key=key, foreign_keys=foreign))
+
+
+def _copy(
+    connection: duckdb.DuckDBPyConnection,
+    source: sqlite3.Connection,
+    name: str,
+    declared: dict[str, str],
+    path: Path,
+) -> None:
+    table, types = identifier(name), {}
+    for column in map(identifier, declared):
+        kinds = source.execute(
+            f"SELECT DISTINCT typeof({column}) FROM {table} WHERE {column} NOTNULL ORDER BY 1"
+        )
+        held = " ".join(kind for (kind,) in kinds)
+        types[column] = STORED.get(held, "VARCHAR")
+        if held not in (*STORED, "text", ""):
+            note(
+                "columns that stay text",
+                f"{path}: {table}.{column} stays text, as it holds {held.replace(' ', ' and ')}.",
+            )
+    connection.execute(f"CREATE TABLE {table} ({', '.join(map(' '.join, types.items()))})")
+    casts = {"VARCHAR": "CAST({} AS TEXT)", "DOUBLE": "CAST({} AS REAL)"}
+    values = ", ".join(casts.get(kind, "{}").format(column) for column, kind in types.items())
+    rows = source.execute(f"SELECT {values} FROM {table}")
+    while batch := rows.fetchmany(BATCH_ROWS):
+        arrays = [pyarrow.array(cells) for cells in zip(*batch, strict=True)]
+        connection.register("leadline_batch", pyarrow.table(arrays, names=list(declared)))
+        connection.execute(f"INSERT INTO {table} FROM leadline_batch")
+        connection.unregister("leadline_batch")
+    for column, kind in declared.items():
+        if kind in NAMED and types[identifier(column)] == "VARCHAR":
+            # A cast would drop a time of day, or an offset, without a word.
+            pattern = r"\d{4}-\d\d-\d\d" + ("" if kind == "DATE" else r"([T ][\d:.]+Z?)?")
+            odd = f"FROM {table} WHERE NOT regexp_full_match({identifier(column)}, ?) LIMIT 1"
+            if not connection.execute(odd, [pattern]).fetchall():
+                with suppress(duckdb.ConversionException):
+                    connection.execute(f"ALTER TABLE {table} ALTER {identifier(column)} TYPE {NAMED[kind]}")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    """A copy, as even reading a database that has a write-ahead log writes beside it."""
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
+        for suffix in (each for each in ("", "-wal") if Path(f"{path}{each}").exists()):
+            shutil.copyfile(f"{path}{suffix}", Path(folder, f"copy{suffix}"))
+        try:
+            with closing(sqlite3.connect(Path(folder, "copy"))) as source:
+                yield source
+        except (sqlite3.Error, duckdb.Error) as error:
+            raise InputError(f"{path} cannot be read as a SQLite file: {error}.") from None

@@ -1,0 +1,242 @@
+"""Formats of archives and instruments that say in their first lines how they are laid out."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import dropwhile, takewhile
+
+from leadline.core.errors import InputError
+from leadline.data.tables.dialects import SPACES, Dialect, Field
+from leadline.data.tables.spellings import MISSING
+
+Lines = Sequence[str]
+"""A file's first lines, without their endings."""
+
+LOGGER_FORMAT = "TOA5"
+ESS_DIVE = "ESS-DIVE's reporting format"
+RDB_WIDTH = re.compile(r"\d*[sndSND]")
+AMES_START = re.compile(r"\s*(\d+)(,\s*|\s+)1001\s*(,\s*V\w*)?[,\s]*")
+NDBC_CODES = {
+    **dict.fromkeys(["WSPD", "GST", "WVHT", "DPD", "APD", "VIS", "TIDE"], "99"),
+    **dict.fromkeys(["WDIR", "WD", "MWD", "ATMP", "WTMP", "DEWP"], "999"),
+    **dict.fromkeys(["PRES", "BAR"], "9999"),
+}
+NDBC_CLOCK = ("YY", "YYYY", "MM", "DD", "hh", "mm")
+
+
+def recognized(lines: Lines, where: object) -> Dialect | None:
+    for read in FORMATS if lines else ():
+        try:
+            if dialect := read(lines):
+                return dialect
+        except (ValueError, LookupError, StopIteration, csv.Error):
+            raise InputError(
+                f"{where} starts like {(read.__doc__ or '').partition(':')[0]}, but its header is cut short "
+                "or damaged. Copy it again, or give its `headerRows` in a datapackage.json."
+            ) from None
+    return None
+
+
+def _rdb(lines: Lines) -> Dialect | None:
+    """USGS RDB: comments, names, and a row of widths and types such as `15s`."""
+    at = _count(lines, "#")
+    names, widths = (line.split("\t") for line in [*lines[at : at + 2], "", ""][:2])
+    has_widths = all(map(RDB_WIDTH.fullmatch, widths)) and any(each[0].isdigit() for each in widths)
+    if not has_widths or len(names) != len(widths) or len(names) < 2:
+        return None
+    # Without comments, a row such as `5s, 10s` may be data, unless it has the types of a whole table.
+    if not at and len({each[-1] for each in widths}) < 2:
+        return None
+    pairs = zip(names, widths, strict=True)
+    fields = {
+        name: Field(type="string") for name, width in pairs if width[-1] in "sS" and name.endswith("_no")
+    }
+    return _table("USGS RDB", names, at + 3, "\t", comment="#", fields=fields, quote="")
+
+
+def _pangaea(lines: Lines) -> Dialect | None:
+    """PANGAEA: a description between `/*` and `*/`, then names with their units in brackets."""
+    if not lines[0].startswith("/* DATA DESCRIPTION"):
+        return None
+    at = [line.strip() for line in lines].index("*/") + 1
+    names = lines[at].split("\t")
+    units = [found[1] if (found := re.search(r"\[(.+?)\]", name)) else "" for name in names]
+    return _table("PANGAEA", names, at + 2, "\t", units, quote="")
+
+
+def _ames(lines: Lines) -> Dialect | None:
+    """ICARTT or NASA Ames: the first line counts those of the header, which lists scales, codes and names."""
+    if not (start := AMES_START.fullmatch(lines[0])) or int(start[1]) < 13:
+        return None
+    is_icartt, header = "," in start[2], lines[: int(start[1])]
+    count, rest, numbers = int(_words(header[9])[0]), iter(header[10:]), list[str]()
+    while len(numbers) < 2 * count:
+        numbers += _words(next(rest))
+    described = [header[8].rstrip(", "), *(next(rest).rstrip(", ") for _ in range(count))]
+    parts = [[part.strip() for part in line.split(",", 2)] + ["", ""] for line in described]
+    if not is_icartt:
+        parts = [
+            [line.strip(), "".join(re.findall(r"\((.*?)\)", line)[-1:]), line.strip()] for line in described
+        ]
+    last = _words(header[-1])
+    names = last if len(last) == count + 1 and next(rest, None) is not None else [each[0] for each in parts]
+    limits = re.findall(r"[UL]LOD_FLAG:\s*(-[\d.]+)", "\n".join(header))
+    scales, codes = ["1", *numbers[:count]], [(), *((code, *limits) for code in numbers[count : 2 * count])]
+    fields = {
+        name: Field(type="number", unit=part[1], description=part[2], scale=float(scale), missing=missing)
+        for name, part, scale, missing in zip(names, parts, scales, codes, strict=True)
+    }
+    source, separator = ("ICARTT", ",") if is_icartt else ("NASA Ames", SPACES)
+    return _table(source, names, int(start[1]) + 1, separator, fields=fields)
+
+
+def _seabass(lines: Lines) -> Dialect | None:
+    """SeaBASS: `/key=value` lines up to `/end_header`."""
+    if not lines[0].lower().startswith("/begin_header"):
+        return None
+    at = next(at for at, line in enumerate(lines) if line.lower().startswith("/end_header"))
+    pairs = (line[1:].partition("=") for line in lines[:at] if line.startswith("/"))
+    keys = {key.strip().lower(): value.strip() for key, _, value in pairs}
+    names, units = _cells(keys["fields"]), _cells(keys.get("units", ""))
+    codes = [keys.get(name) for name in ("missing", "below_detection_limit", "above_detection_limit")]
+    separator = {"comma": ",", "tab": "\t", "space": SPACES}[keys.get("delimiter", "space").lower()]
+    fields = {name: Field(type="date", format="%Y%m%d") for name in names if name.lower() == "date"}
+    fields |= {
+        name: Field(type="integer") for name in names if name.lower() in ("month", "day", "hour", "minute")
+    }
+    missing = tuple(filter(None, codes))
+    return _table("SeaBASS", names, at + 2, separator, units, comment="!", missing=missing, fields=fields)
+
+
+def _woce(lines: Lines) -> Dialect | None:
+    """WOCE exchange: a stamp, comments, a cast's settings, names, units, and rows up to `END_DATA`."""
+    if not re.fullmatch(r"(CTD|BOTTLE),\s*\d{8}[^,]*,*", lines[0]) and not (
+        re.match("(CTD|BOTTLE),", lines[0]) and any(line.startswith("END_DATA") for line in lines)
+    ):
+        return None
+    at = next(at for at, line in enumerate(lines) if at and not re.match(r'"?#|\w+\s*=|\s*$', line))
+    names, units = _cells(lines[at]), _cells(lines[at + 1])
+    return _table("WOCE exchange", names, at + 3, ",", units, end="END_DATA", missing=("-999",))
+
+
+def _erddap(lines: Lines) -> Dialect | None:
+    """ERDDAP: names, then units, with `UTC` under `time` or `degrees_north` under `latitude`."""
+    separator = "\t" if "\t" in lines[0] else ","
+    if len(lines) < 2 or not re.search("UTC|degrees_north", lines[1]):
+        return None
+    names, units = (_cells(line, separator) for line in lines[:2])
+    if not {("time", "UTC"), ("latitude", "degrees_north")} & set(zip(names, units, strict=False)):
+        return None
+    return _table("ERDDAP", names, 3, separator, units)
+
+
+def _toa5(lines: Lines) -> Dialect | None:
+    """Campbell TOA5: the logger, names, units, and how each value was taken."""
+    if not (found := re.match(rf'"?{LOGGER_FORMAT}"?([,\t;])', lines[0])):
+        return None
+    names, units, _ = (_cells(line, found[1]) for line in lines[1:4])
+    return _table("Campbell TOA5", names, 5, found[1], units, missing=("-7999", "7999"))
+
+
+def _ess_dive_samples(lines: Lines) -> Dialect | None:
+    """ESS-DIVE's water, soil and sediment chemistry: labelled rows, from `#Start_Data` to `#End_Data`."""
+    if not re.match(r'"?#Columns"?,', lines[0]):
+        return None
+    at = next(at for at, line in enumerate(lines) if line.lstrip('"').startswith("#Start_Data"))
+    rows = {cells[0]: cells[1:] for cells in map(_cells, lines[:at]) if cells}
+    names = rows.get("Column_Name") or rows["Field_Name"]
+    units = rows.get("Unit", ())
+    return _table(ESS_DIVE, names, at + 1, ",", units, end="#End_Data", has_labels=True, missing=("-9999",))
+
+
+def _ess_dive_sensors(lines: Lines) -> Dialect | None:
+    """ESS-DIVE's hydrologic monitoring: a comment with each column's unit, then names."""
+    if not re.match(r'"?# ?HeaderRows_\d', lines[0]):
+        return None
+    at = _count(lines, ("#", '"#'))
+    described = ([part.strip() for part in line.strip('#", ').split(";")] + [""] for line in lines[2:at])
+    units, names = {parts[0]: parts[1] for parts in described}, _cells(lines[at])
+    given = [units.get(name, "") for name in names]
+    return _table(ESS_DIVE, names, at + 2, ",", given, missing=("-9999",))
+
+
+def _ndbc(lines: Lines) -> Dialect | None:
+    """NOAA's buoy text: `#YY MM DD`, and mostly `#yr mo dy` below it. A missing value is `MM` or nines."""
+    if not re.match(r"#?YY(YY)? +MM +DD ", lines[0]):
+        return None
+    names, has_units = lines[0].lstrip("#").split(), _count(lines[1:2], "#")
+    fields = {name: Field(missing=("MM", code)) for name, code in NDBC_CODES.items()}
+    fields |= dict.fromkeys(NDBC_CLOCK, Field(type="integer"))
+    units = lines[1].lstrip("#").split() if has_units else ()
+    return _table("NOAA's buoy text", names, 2 + has_units, SPACES, units, missing=("MM",), fields=fields)
+
+
+def _r_table(lines: Lines) -> Dialect | None:
+    """R's write.table: each row starts with its own name, for which the header has no cell."""
+    is_quoted = lines[0].startswith('"')
+    for separator in ("\t", ";", ",", SPACES) if is_quoted else ("\t", SPACES):
+        if not (body := [line for line in lines[1:50] if line]) or separator not in body[0]:
+            continue
+        if is_quoted and not re.fullmatch(rf'"[^"]*"({separator}"[^"]*")*', lines[0]):
+            continue
+        try:
+            names, *rows = csv.reader([lines[0], *body], delimiter=separator, escapechar="\\")
+        except csv.Error:
+            continue
+        labels = [row[0] for row in rows]
+        if is_quoted:
+            has_labels = all(re.match(rf'"[^"]*"{separator}', line) for line in body) and len(
+                set(labels)
+            ) == len(labels)
+        else:
+            has_labels = len(names) > 1 and labels == [str(number + 1) for number in range(len(labels))]
+        if has_labels and all(len(row) == len(names) + 1 for row in rows) and any(row[-1] for row in rows):
+            escape = "\\" if any('\\"' in line for line in lines) else None
+            return _table("R's write.table", ["row_names", *names], 2, separator, escape=escape)
+    return None
+
+
+FORMATS: tuple[Callable[[Lines], Dialect | None], ...] = (
+    _pangaea,
+    _ames,
+    _seabass,
+    _woce,
+    _toa5,
+    _ess_dive_samples,
+    _ess_dive_sensors,
+    _ndbc,
+    _erddap,
+    _rdb,
+    _r_table,
+)
+
+
+def _table(
+    source: str,
+    names: Sequence[str],
+    first_line: int,
+    separator: str,
+    units: Iterable[str] = (),
+    fields: dict[str, Field] | None = None,
+    **more: object,
+) -> Dialect:
+    names = list(dropwhile(lambda name: not name, reversed([name.strip() for name in names])))[::-1]
+    known = {name: field for name, field in (fields or {}).items() if name in names}
+    for name, unit in zip(names, units, strict=False):
+        if unit and unit.lower() not in MISSING:
+            known[name] = known.get(name, Field()).model_copy(update={"unit": unit})
+    stated = {"source": source, "names": names, "first_line": first_line, "separator": separator}
+    return Dialect.model_validate({**stated, "fields": known, **more})
+
+
+def _count(lines: Lines, start: str | tuple[str, ...]) -> int:
+    """How many of the first lines start so."""
+    return len(list(takewhile(lambda line: line.startswith(start), lines)))
+
+
+def _cells(line: str, separator: str = ",") -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+
+
+def _words(line: str) -> list[str]:
+    return re.findall(r"[^,\s]+", line)

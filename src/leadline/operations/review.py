@@ -1,0 +1,68 @@
+"""Lists the marks that deserve a second look, and records a person's rulings."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from leadline.core.agents import is_offline
+from leadline.core.disk.locks import locked
+from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
+from leadline.operations.config.selection import select
+from leadline.studies.readiness.base import QuestionStudy
+from leadline.studies.readiness.doubtful_marks import ReviewedAnswer, reviewed_answers
+from leadline.studies.readiness.rulings import Ruling, Rulings
+
+
+def review(*overrides: str, project: Path | str = ".") -> list[ReviewedAnswer]:
+    """Each distinct answer of the stored trials, the doubtful ones first. Offline agents count only if named.
+
+    Raises:
+        InputError: The study is not one of questions, or its data or gold are bad.
+    """
+    return _answers(Project.find(project), overrides)[1]
+
+
+def rule(ids: Sequence[str], *overrides: str, correct: bool, why: str, project: Path | str = ".") -> Path:
+    """Rule these answers right or wrong, in place of any earlier ruling, and return the file to commit.
+
+    Args:
+        ids: Those that `review` gives. A ruling holds for every trial with that answer and that reference.
+
+    Raises:
+        InputError: No stored answer has one of the ids, or `why` is empty.
+    """
+    study, answers = _answers(Project.find(project), overrides)
+    by_id = {each.id: each for each in answers}
+    if unknown := [each for each in ids if each not in by_id]:
+        raise InputError(f"No stored answer has the id {unknown[0]}. `leadline review --all` lists them.")
+    if not (ids and why.strip()):
+        raise InputError("A ruling needs an answer's id, and a few words on why.")
+    with locked(study.project.state / "reviews.lock"):
+        rulings = Rulings.read(study.rulings_path)
+        for each in map(by_id.__getitem__, ids):
+            ruled = {
+                "case": each.case,
+                "answer": each.answer,
+                "reference": each.reference,
+                "correct": correct,
+            }
+            rulings = rulings.with_ruling(
+                Ruling.model_validate({**ruled, "why": why.strip(), "date": str(date.today())})
+            )
+        rulings.write(study.rulings_path)
+    return study.rulings_path
+
+
+def _answers(project: Project, overrides: Sequence[str]) -> tuple[QuestionStudy[Any], list[ReviewedAnswer]]:
+    selection = select(project, overrides)
+    if not isinstance(study := selection.study, QuestionStudy):
+        raise InputError(
+            f"study={study.config.name} has no questions. Name a readiness study with study=NAME."
+        )
+    is_named = any(word.startswith("model=") for word in overrides)
+    results = [
+        each for each in selection.stored().results if is_named or not is_offline(each.cell.contestant.role)
+    ]
+    return study, reviewed_answers(study, results)

@@ -1,0 +1,67 @@
+"""Says how each file of a release was read, and drafts the `datapackage.json` that settles any doubt."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
+from leadline.data.catalogs.buckets import is_catalog
+from leadline.data.notes import KINDS, Note
+from leadline.data.releases.local_releases import LocalRelease
+from leadline.data.tables.datapackages import draft
+from leadline.data.tables.dialects import TableReading
+from leadline.operations.references import readiness_study
+
+
+@dataclass(frozen=True)
+class ReleaseTables:
+    source: Path
+    tables: Sequence[TableReading]
+    files: Sequence[str]
+    """Those that hold no table, and are mounted beside the database."""
+    notes: Sequence[Note]
+    """The serious ones first."""
+
+    def datapackage(self) -> dict[str, Any]:
+        """A draft that states how the tables were read."""
+        return draft(each for each in self.tables if each.dialect.source not in ("DuckDB", "SQLite"))
+
+    def to_json(self) -> dict[str, Any]:
+        tables, notes = (
+            [each.model_dump(mode="json") for each in part] for part in (self.tables, self.notes)
+        )
+        return {"source": str(self.source), "tables": tables, "files": self.files, "notes": notes}
+
+
+def read_tables(
+    *overrides: str, source: Path | str | None = None, project: Path | str = "."
+) -> ReleaseTables:
+    """How the release under test is read. A file that is in doubt gets a note here, and is not refused.
+
+    Args:
+        source: A folder or file to read in its place, which needs no project.
+
+    Raises:
+        InputError: A file cannot be read in any way, or the release is a catalog.
+    """
+    if source is not None:
+        if not Path(source).exists():
+            raise InputError(f"{source} does not exist. Check the path.")
+        with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as cache:
+            return _tables(Path(source), Path(cache), reader=2)
+    study = readiness_study(found := Project.find(project), overrides)
+    if is_catalog(place := study.sources.located(study.config.release)):
+        raise InputError(
+            f"Release {study.config.release} is a catalog, whose Parquet files state their own types."
+        )
+    return _tables(Path(place), found.cache, study.config.reader)
+
+
+def _tables(source: Path, cache: Path, reader: int) -> ReleaseTables:
+    release = LocalRelease(source.name, source, cache, reader, lenient=True)
+    notes = sorted(dict.fromkeys(release.all_notes), key=lambda each: KINDS.index(each.kind))
+    return ReleaseTables(source, release.readings, list(release.others), notes)

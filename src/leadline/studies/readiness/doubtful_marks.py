@@ -1,0 +1,102 @@
+"""Sorts a study's distinct answers by how much their marks deserve a second look."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from fractions import Fraction
+from typing import Any
+
+from leadline.core.grouping import grouped
+from leadline.core.hashing import hash_json
+from leadline.core.results import Result
+from leadline.studies.readiness.answers import DECLINED, read_number
+from leadline.studies.readiness.base import QuestionStudy
+from leadline.studies.readiness.questions import Question
+from leadline.studies.readiness.report.validation import majority
+from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance
+
+DOUBTS = ("most trials agree on it", "unreadable", "a constant factor", "a near miss", "")
+"""The weightiest first."""
+FACTORS = (
+    -1,
+    60,
+    3600,
+    24,
+    365,
+    12,
+    2.54,
+    25.4,
+    0.3048,
+    1.852,
+    1.609344,
+    *(10**power for power in range(1, 13)),
+)
+NEAR = Fraction(1, 50)
+
+
+@dataclass(frozen=True)
+class ReviewedAnswer:
+    id: str
+    """It is the same in every clone, while the answer and the reference are."""
+    case: str
+    answer: str
+    reference: Reference
+    correct: bool
+    trials: int
+    doubt: str
+    detail: str
+    ruling: str
+    """The reason that a person gave, if one has ruled."""
+
+
+def reviewed_answers(study: QuestionStudy[Any], results: Sequence[Result]) -> list[ReviewedAnswer]:
+    """Doubtful marks come first, and those that are ruled on last."""
+    marked = [each for each in results if each.value() is not None and each.grade.answer is not None]
+    found = [
+        one for same in grouped(marked, lambda each: each.case.id).values() for one in _of_case(study, same)
+    ]
+    return sorted(found, key=lambda each: (bool(each.ruling), DOUBTS.index(each.doubt), -each.trials))
+
+
+def _of_case(study: QuestionStudy[Any], results: Sequence[Result]) -> Iterator[ReviewedAnswer]:
+    question, reference = study.answer_key[results[0].case.id]
+    agreeing = majority(
+        [each for each in results if each.grade.answer != DECLINED and not each.value(UNREADABLE)], question
+    )
+    shared = {each.grade.answer for each in agreeing} if len(agreeing) > 1 else set()
+    for answer, same in grouped(results, lambda each: str(each.grade.answer)).items():
+        doubt, detail, first = "", "", same[0]
+        if not first.value():
+            doubt, detail = _doubt(question, reference, answer, first)
+            if answer in shared:
+                doubt, detail = DOUBTS[0], detail or f"{len(agreeing)} of {len(results)} trials"
+        ruling = study.rulings.find(question.id, answer, reference)
+        name = hash_json([question.id, answer, reference])[:8]
+        why = ruling.why if ruling else ""
+        yield ReviewedAnswer(
+            name, question.id, answer, reference, bool(first.value()), len(same), doubt, detail, why
+        )
+
+
+def _doubt(question: Question, reference: Reference, answer: str, result: Result) -> tuple[str, str]:
+    if result.value(UNREADABLE):
+        return "unreadable", ""
+    if question.kind == "number" and (number := read_number(answer, question.text)) is not None:
+        given, wanted = Fraction(number), Fraction(str(reference))
+        # An answer may be rounded to its last digit.
+        rounding = Fraction(10) ** int(number.as_tuple().exponent) / 2
+        for factor in (each for base in map(str, FACTORS) for each in (Fraction(base), 1 / Fraction(base))):
+            room = max(allowance(wanted, question.tol), abs(wanted) / 1000)
+            if wanted and abs(given / factor - wanted) <= room:
+                return "a constant factor", f"{float(factor):.6g} times the reference"
+        if abs(given - wanted) <= max(3 * allowance(wanted, question.tol), NEAR * abs(wanted), rounding):
+            return "a near miss", f"off by {float(given - wanted):+.3g}"
+    elif question.kind == "list":
+        if min(result.value("precision") or 0, result.value("recall") or 0) >= 0.5:
+            return "a near miss", result.grade.scores["correct"].reason
+    elif (
+        question.kind != "none"
+        and SequenceMatcher(None, answer.lower(), str(reference).lower()).ratio() >= 0.75
+    ):
+        return "a near miss", "spelled nearly alike"
+    return "", ""

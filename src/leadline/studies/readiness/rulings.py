@@ -1,0 +1,83 @@
+"""`gold/STUDY/reviews.yml`: a person's rulings on single answers, which stand in for the scorer's marks."""
+
+from functools import cached_property
+from pathlib import Path
+
+import yaml
+
+from leadline.core.cases import same_value
+from leadline.core.disk.files import write_atomically
+from leadline.core.grouping import grouped
+from leadline.core.hashing import hash_json
+from leadline.core.records import Frozen, require_known_format
+from leadline.core.results import CORRECT, Grade, Score
+from leadline.data.yaml_files import load_yaml, read_yaml
+from leadline.studies.readiness.scoring import UNREADABLE, Reference
+
+FORMAT = 1
+HEADING = "# Rulings on answers. `leadline review` writes this file. Each holds while its reference does.\n"
+RULED = "ruled"
+
+
+class Ruling(Frozen):
+    case: str
+    answer: str
+    reference: Reference
+    correct: bool
+    why: str
+    date: str = ""
+
+    def fits(self, case: str, answer: object, reference: Reference) -> bool:
+        return (self.case, self.answer) == (case, answer) and same_value(self.reference, reference)
+
+
+class Rulings(Frozen):
+    format: int = FORMAT
+    rulings: tuple[Ruling, ...] = ()
+
+    @classmethod
+    def read(cls, path: Path) -> "Rulings":
+        if not path.exists():
+            return cls()
+        if isinstance(content := read_yaml(path), dict) and isinstance(content.get("format"), int):
+            require_known_format(path, content["format"], FORMAT)
+        return load_yaml(path, cls)
+
+    def write(self, path: Path) -> None:
+        text = yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        write_atomically(path, HEADING + text)
+
+    def with_ruling(self, ruling: Ruling) -> "Rulings":
+        """In place of any earlier one on that answer."""
+        kept = (each for each in self.rulings if not each.fits(ruling.case, ruling.answer, ruling.reference))
+        return Rulings(rulings=(*kept, ruling))
+
+    @property
+    def digests(self) -> list[str]:
+        return sorted(hash_json(each.model_dump(exclude={"why", "date"})) for each in self.rulings)
+
+    def covers(self, case: str) -> bool:
+        return case in self._by_case
+
+    def find(self, case: str, answer: object, reference: Reference) -> Ruling | None:
+        return next(
+            (each for each in self._by_case.get(case, ()) if each.fits(case, answer, reference)), None
+        )
+
+    def applied(self, grade: Grade, case: str, reference: Reference) -> Grade:
+        if not (ruling := self.find(case, grade.answer, reference)):
+            return grade
+        reason = f"A person ruled it {'right' if ruling.correct else 'wrong'}: {ruling.why}"
+        scores = {
+            CORRECT: Score.of(ruling.correct, reason),
+            UNREADABLE: Score.of(False),
+            RULED: Score.of(True),
+        }
+        shares = {
+            name: Score.of(1) for name in ("precision", "recall") if name in grade.scores and ruling.correct
+        }
+        return grade.model_copy(update={"scores": grade.scores | scores | shares})
+
+    @cached_property
+    def _by_case(self) -> dict[str, list[Ruling]]:
+        return grouped(self.rulings, lambda each: each.case)

@@ -1,0 +1,43 @@
+"""References that a script prints. It runs in the sandbox, where it sees the release as an agent does."""
+
+import re
+import tempfile
+import threading
+from pathlib import Path
+
+from leadline.core.conditions import Condition, Limits, Mount
+from leadline.core.disk.cache import read_cached, write_cached
+from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.execution import Command, Sandbox
+from leadline.core.hashing import hash_json
+from leadline.studies.readiness.lists import as_array, list_text
+from leadline.studies.readiness.references import FirstCell
+
+SCRIPT_SECONDS = 600
+
+
+def script_cell(script: str, release: Mount, sandbox: Sandbox, *, whole: bool) -> FirstCell:
+    """It runs once for each release's hash. With `whole`, the value is a list."""
+    path = release.cache / "references" / f"{hash_json([release.digest, script, whole])}.json"
+    if cell := read_cached(path, FirstCell):
+        return cell
+    condition = Condition(mounts=(release,), limits=Limits(seconds=SCRIPT_SECONDS))
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
+        command = Command(["python", "-"], stdin=script, trusted=True)
+        done = sandbox.run(command, Path(folder), condition, SCRIPT_SECONDS, threading.Event())
+    if done.timed_out:
+        return FirstCell(problem=f"its script was stopped at the limit of {SCRIPT_SECONDS} s", timed_out=True)
+    if done.exit_code:
+        cause = done.stderr.strip().rpartition("\n")[2] or f"status {done.exit_code}"
+        return FirstCell(problem=f"its script fails: {cause}")
+    if not (value := printed_value(done.stdout, whole=whole)):
+        return FirstCell(problem="its script prints nothing")
+    return write_cached(path, FirstCell, FirstCell(value))
+
+
+def printed_value(output: str, *, whole: bool) -> str | None:
+    """The last line. A list is an array, or has an item on each line."""
+    lines = [re.sub(r"np\.\w+\((.*?)\)", r"\1", line).strip() for line in output.splitlines() if line.strip()]
+    if not (whole and lines):
+        return next(reversed(lines), None)
+    return list_text(as_array(lines[-1]) or as_array("\n".join(lines)) or lines)
