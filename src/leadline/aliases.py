@@ -96,6 +96,7 @@ MOVES = {
     "cli.scaffold": "operations.init",
     "cli.inspect_running": "operations.inspect_task",
     # harmonization, table_diff and soil
+    "studies.harmonization.{skills}": "studies",
     "studies.harmonization.memo.{built_folder}": "core.disk.cache",
     "studies.harmonization.report.findings": "studies.harmonization.report.sections",
     "studies.harmonization.report.arms.Agent": "studies.harmonization.report.arms.AgentArms",

@@ -32,7 +32,8 @@ class Lab:
         return leadline.run(*words, project=self.folder, max_usd=max_usd, multirun=True)
 
     def plan(self, *words):
-        return leadline.plan("model=sonnet-5-5", "condition=release", *words, project=self.folder)
+        usual = [] if any(word.startswith("condition=") for word in words) else ["condition=release"]
+        return leadline.plan("model=sonnet-5-5", *usual, *words, project=self.folder)
 
 
 @pytest.fixture

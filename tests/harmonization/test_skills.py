@@ -4,7 +4,7 @@ import pytest
 
 from leadline.core.errors import InputError
 from leadline.studies.harmonization.mappings import mapping_problems, read_entry
-from leadline.studies.harmonization.skills import load_skill
+from leadline.studies.skills import load_skill
 from tests.support.needs import REPOSITORY
 
 SKILLS = REPOSITORY / "skills"

@@ -1,4 +1,4 @@
-"""Headless Claude Code, with no CLAUDE.md, memory, skills, hooks or MCP servers of the user's."""
+"""Headless Claude Code, with no CLAUDE.md, memory or hooks, and only the condition's skills and servers."""
 
 import json
 from pathlib import Path
@@ -22,9 +22,11 @@ FILE_TOOLS = ("Bash", "Read", "Write", "Edit", "Glob", "Grep")
 # Not --bare, which also takes away Claude Code's system prompt and some of its tools.
 FLAGS = (
     *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
-    *("--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),
+    "--strict-mcp-config",
     *("--permission-mode", "dontAsk", "--settings", json.dumps({"skipWebFetchPreflight": True})),
 )
+NO_SKILLS = ("--setting-sources", "", "--disable-slash-commands")
+OWN_SKILLS = ("--setting-sources", "user")
 ENVIRONMENT = {
     "ANTHROPIC_BASE_URL": URL,
     "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,
@@ -47,13 +49,24 @@ class ClaudeCode(CodingCli):
     reply_type: ClassVar[type[Reply]] = MessagesReply
     relay_path: ClassVar[str] = MessagesReply.path
 
+    skills_home: ClassVar[str] = ".claude"
+
     program: str = ".tools/node_modules/.bin/claude"
 
     def command(self, program: Path, task: Input, condition: Condition) -> Command:
         tools = [*FILE_TOOLS] if has_shell(condition) else []
         if condition.network and condition.tools:
             tools.append("WebFetch")
-        argv = [str(program), *FLAGS, f"--model={self.id}", "--tools", ",".join(tools)]
+        skills = condition.additions.skills
+        tools += ["Skill"] if skills else []
+        argv = [
+            str(program),
+            *FLAGS,
+            *(OWN_SKILLS if skills else NO_SKILLS),
+            f"--model={self.id}",
+            "--tools",
+            ",".join(tools),
+        ]
         argv += ["--allowedTools", ",".join([*tools, MCP_PREFIX])]
         if outside_tools(condition):
             servers = {MCP_NAME: {"type": "http", "url": URL + MCP_PATH}}
@@ -64,7 +77,10 @@ class ClaudeCode(CodingCli):
             argv.append(f"--append-system-prompt={task.system}")
         # Side jobs, such as reading a fetched page, would otherwise go to a model that the relay refuses.
         models = dict.fromkeys(("ANTHROPIC_DEFAULT_HAIKU_MODEL", "ANTHROPIC_SMALL_FAST_MODEL"), self.id)
-        return Command(argv, stdin=task.prompt, environment=ENVIRONMENT | models, programs=[program])
+        only_ours = {"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1"} if skills else {}
+        return Command(
+            argv, stdin=task.prompt, environment=ENVIRONMENT | models | only_ours, programs=[program]
+        )
 
     def events(self) -> Events:
         return ClaudeEvents(recorded_elsewhere=MCP_PREFIX)

@@ -1,4 +1,4 @@
-"""Codex CLI, with no AGENTS.md, skills, plug-ins, sub-agents or web search."""
+"""Codex CLI, with no AGENTS.md, plug-ins, sub-agents or web search, and only the condition's skills."""
 
 import json
 import shlex
@@ -57,6 +57,8 @@ class Codex(CodingCli):
     reply_type: ClassVar[type[Reply]] = ResponsesReply
     relay_path: ClassVar[str] = f"/v1{ResponsesReply.path}"
 
+    skills_home: ClassVar[str] = ".agents"
+
     program: str = ".tools/node_modules/.bin/codex"
 
     def native(self, program: Path) -> Path:
@@ -70,6 +72,7 @@ class Codex(CodingCli):
         settings = SETTINGS | {
             f"features.{name}": has_shell(condition) for name in ("shell_tool", "view_image")
         }
+        settings["skills.include_instructions"] = bool(condition.additions.skills)
         if outside_tools(condition):
             settings |= MCP_SETTINGS
         if self.effort != "default":

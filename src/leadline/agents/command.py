@@ -1,6 +1,5 @@
 """Any command as an agent: the prompt on standard input, the answer on standard output."""
 
-import os
 from pathlib import Path
 
 from pydantic import ConfigDict, Field
@@ -8,9 +7,9 @@ from pydantic import ConfigDict, Field
 from leadline.agents.coding_clis.programs import describe_exit, raise_for_limit, run_program
 from leadline.agents.coding_clis.services import URL, Answer
 from leadline.agents.coding_clis.tool_routes import plain_routes
-from leadline.agents.sources import ProjectAgent, hash_sources
+from leadline.agents.sources import OwnProgram, ProjectAgent, hash_sources
 from leadline.core.cases import Input
-from leadline.core.errors import AgentCrashed, InputError
+from leadline.core.errors import AgentCrashed
 from leadline.core.execution import Command
 from leadline.core.records import Json, Step
 from leadline.core.running.workspace import Workspace
@@ -41,21 +40,16 @@ class CommandAgent(ProjectAgent):
         return tuple(map(self._project.path, (*self.source, *self.programs)))
 
     def check_ready(self) -> None:
-        if absent := [str(path) for path in self.own_files() if not path.exists()]:
-            raise InputError.listing("These files of the agent are not there", absent)
-        for word in self.command:
-            is_file = os.path.isfile(self._project.root / word)  # noqa: PTH113 (Path raises on a long word)
-            if is_file and not word.startswith("/") and not self._is_shown(word):
-                raise InputError(f"The sandbox cannot see {word}. List it under the agent's `source`.")
+        self._program.require_files("agent")
 
     def run(self, task: Input, workspace: Workspace) -> str:
         workspace.environment["version"] = self.version or self._hash()
-        words = map(self._inside, self.command)
+        words = self._program.argv
         command = Command(
             ["bash", "--norc", "-c", WITH_TOOL, "agent", TOOL_SOURCE.read_text(encoding="utf-8"), *words],
             stdin="\n\n".join(filter(None, [task.system, task.prompt])),
             environment={"LEADLINE_URL": URL, **self.environment},
-            programs=[path.resolve() for path in self.own_files()],
+            programs=self._program.folders,
         )
         routes = plain_routes(workspace) | {"/task": lambda *_: Answer.of(task.model_dump(mode="json"))}
         completed = run_program(command, routes, workspace)
@@ -66,11 +60,9 @@ class CommandAgent(ProjectAgent):
             raise AgentCrashed(f"{self.command[0]} {describe_exit(completed)}")
         return completed.stdout.strip()
 
-    def _is_shown(self, word: str) -> bool:
-        return any(Path(word).is_relative_to(path) for path in (*self.source, *self.programs))
-
-    def _inside(self, word: str) -> str:
-        return str(self._project.path(word).resolve()) if self._is_shown(word) else word
+    @property
+    def _program(self) -> OwnProgram:
+        return OwnProgram(self._project, self.command, (*self.source, *self.programs))
 
     def _hash(self) -> str:
         return hash_sources(map(self._project.path, self.source))

@@ -1,15 +1,19 @@
 """The tools that a condition can offer. Their wording is part of every paid trial's key."""
 
 import json
+import posixpath
 from pathlib import PurePosixPath
 
 from leadline.core.conditions import Tool, ToolResult
 from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command, Completed
+from leadline.core.hashing import files_under
 from leadline.core.records import Json
 from leadline.core.running.workspace import Workspace
+from leadline.data.text import read_start
 from leadline.sandbox.backends.backend import script
 
+LONGEST_FILE = 2**20
 LONGEST_ARGUMENT = 100_000
 """Bytes. Linux refuses an argument of 128 KiB, so a longer command goes through standard input."""
 
@@ -40,6 +44,37 @@ class Bash(Tool):
         if len(text.encode()) > LONGEST_ARGUMENT:
             return _result(workspace.execute(Command(["bash", "-c", 'eval "$(cat)"'], stdin=text)))
         return _result(workspace.execute(Command(["bash", "-c", "--", text])))
+
+
+class OwnPythonBash(Bash):
+    """For a study that names its own Python."""
+
+    description = Bash.description.replace(
+        "has pandas, numpy, duckdb, pyarrow, scipy, scikit-learn, statsmodels and openpyxl",
+        "is the study's own environment, whose packages `importlib.metadata` lists",
+    )
+
+
+class ReadFile(Tool):
+    """Lets an agent with no shell open the skills and metadata that it was told of."""
+
+    name = "read_file"
+    description = "Read a file under /data/skills or /data/metadata, or list the files of a folder there."
+    parameters = _one_text_parameter("path", "The whole path.")
+
+    def run(self, arguments: Json, workspace: Workspace) -> ToolResult:
+        path = posixpath.normpath(str(arguments.get("path")))
+        files = {
+            f"{mount.target}/{name}": file
+            for mount in workspace.condition.mounts
+            if mount.name in ("skills", "metadata")
+            for name, file in files_under(mount.folder()).items()
+        }
+        if path in files:
+            return ToolResult(output=read_start(files[path], LONGEST_FILE))
+        inside = "\n".join(name for name in files if name.startswith(f"{path}/"))
+        absent = f"There is no {path} under /data/skills or /data/metadata."
+        return ToolResult(output=inside or absent, failed=not inside)
 
 
 class Sql(Tool):
@@ -73,7 +108,9 @@ class Sql(Tool):
         }
         # With slashes escaped, no back end mistakes a string in the query for a path to rewrite.
         stdin = json.dumps(request).replace("/", "\\u002f")
-        completed = workspace.execute(Command(["python", "-P", "-c", script("query")], stdin=stdin))
+        completed = workspace.execute(
+            Command(["python", "-P", "-c", script("query")], stdin=stdin, builtin_python=True)
+        )
         if completed.exit_code == 1:
             cause = completed.stderr.strip().rpartition("\n")[2]
             raise TrialError(f"The SQL tool could not open {self.database}: {cause}")

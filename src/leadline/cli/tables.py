@@ -16,34 +16,41 @@ if TYPE_CHECKING:
 
 @click.command("tables")
 @click.option("--describe", is_flag=True, help="Print a draft of the datapackage.json.")
-@click.option("--write", is_flag=True, help="Save that draft beside the files, if there is none.")
+@click.option("--croissant", is_flag=True, help="Print a Croissant record of the files.")
+@click.option(
+    "--write", is_flag=True, help="Save the draft or the record beside the files, if there is none."
+)
 @options.as_json
 @click.argument("words", nargs=-1, metavar="[SOURCE | overrides]")
-def command(describe: bool, write: bool, as_json: bool, words: tuple[str, ...]) -> None:
+def command(describe: bool, croissant: bool, write: bool, as_json: bool, words: tuple[str, ...]) -> None:
     """Show how each file of a release is read. With a folder or file, it needs no project."""
     from leadline.core.grouping import grouped
 
     is_source = len(words) == 1 and ("=" not in words[0] or Path(words[0]).exists())
     found = leadline.read_tables(source=words[0]) if is_source else leadline.read_tables(*words)
-    if as_json and not describe:
+    is_draft = describe or croissant or write
+    if as_json and not is_draft:
         print_json(found.to_json())
         return
+    name, draft = (
+        ("croissant.json", found.croissant) if croissant else ("datapackage.json", found.datapackage)
+    )
     if write:
-        _save(found.source, json_text(found.datapackage()))
-    elif describe:
-        print_json(found.datapackage())
+        _save(found.source / name, json_text(draft()))
+    elif is_draft:
+        print_json(draft())
     else:
         for reading in found.tables:
             _print_reading(reading)
     for kind, notes in grouped(found.notes, lambda each: each.kind).items():
         lines = [f"\nNotes: {kind}", *(f"  {each.text}" for each in notes)]
-        click.echo(harmless("\n".join(lines)), err=describe or write)
+        click.echo(harmless("\n".join(lines)), err=is_draft)
 
 
-def _save(source: Path, text: str) -> None:
-    if not source.is_dir() or (path := source / "datapackage.json").exists():
+def _save(path: Path, text: str) -> None:
+    if not path.parent.is_dir() or path.exists():
         raise InputError(
-            f"{source} is not a folder, or has a datapackage.json. `--describe` prints the draft."
+            f"{path.parent} is not a folder, or has a {path.name}. Without --write, it is printed."
         )
     path.write_text(text + "\n", encoding="utf-8")
     print_text(f"Wrote {path}. It states how the files are read now: correct whatever is wrong.")

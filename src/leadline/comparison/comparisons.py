@@ -99,9 +99,9 @@ class Comparison:
             found += _changes(one.model_dump(include=set(LABELS)), other.model_dump(include=set(LABELS)))
             if one.model == other.model:
                 found += _changes(_agent(before, one), _agent(after, other), f"{one.model}: ")
-            if one.condition == other.condition:
+            if one.condition.partition("@")[0] == other.condition.partition("@")[0]:
                 settings = before.settings.get(one.cell, {}), after.settings.get(other.cell, {})
-                found += _changes(*settings, f"{one.condition}: ")
+                found += _changes(*settings, f"{other.condition.partition('@')[0]}: ")
         return list({repr(change): change for change in found}.values())
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 from leadline.comparison.comparisons import Comparison
 from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
@@ -31,6 +31,41 @@ class Version:
     @property
     def cell(self) -> str:
         return self.sheet.rows[0].cell
+
+
+def split_versions(sheets: Sequence[Version]) -> list[Version]:
+    """One for each cell of each sheet. A cell with skills or servers takes their labels for its name."""
+    cells = [
+        (each, rows, _labels(each.sheet, rows[0].cell))
+        for each in sheets
+        for rows in each.sheet.by_cell().values()
+    ]
+    seen = grouped((item for *_, labels in cells for item in labels.items()), lambda item: item[0])
+    varying = [name for name, same in seen.items() if len(set(same)) > 1]
+    found = []
+    for whole, rows, labels in cells:
+        sheet, name, cell = whole.sheet, whole.name, rows[0].cell
+        if labels or "@" in rows[0].condition:
+            own = (
+                [labels[each] for each in varying if each in labels] or list(labels.values())[:1] or ["none"]
+            )
+            is_alone = len({each.name for each in sheets}) == 1 or "release" not in sheet.factors
+            name = " / ".join(own if is_alone else [name, *own])
+            rows = [row.model_copy(update={"condition": row.condition.partition("@")[0]}) for row in rows]
+            setting = {
+                key: value for key, value in sheet.settings[cell].items() if key not in ("versions", "skills")
+            }
+            parts = {
+                "agents": {rows[0].cell: sheet.agents.get(cell, {})},
+                "settings": {rows[0].cell: setting},
+            }
+            sheet = sheet.model_copy(update=parts)
+        found.append(Version(name, whole.commit, sheet.model_copy(update={"rows": tuple(rows)})))
+    return found
+
+
+def _labels(sheet: ScoreSheet, cell: str) -> dict[str, str]:
+    return cast(dict[str, str], sheet.settings.get(cell, {}).get("versions", {}))
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def history_figure(history: History) -> Figure:
 
 def history_findings(history: History) -> Findings | None:
     """What leads a report. It names no commit, so that a report is the same once it is committed."""
-    if len(history.names) < 2:
+    if all(len(series) < 2 for series in _series(history).values()):
         return None
     steps = [(series[-2], series[-1]) for series in _series(history).values() if len(series) > 1]
     steps.sort(key=lambda step: (is_offline(step[1].role), -abs(step[1].value - step[0].value)))

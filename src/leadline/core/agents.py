@@ -26,6 +26,9 @@ class Agent(Frozen, ABC):
     kinds: ClassVar[tuple[str, ...] | None] = None
     """The kinds of study that it can take part in; None for all."""
 
+    offers_skills: ClassVar[bool] = False
+    """It finds a condition's skills by itself, so its system prompt need not list them."""
+
     @abstractmethod
     def run(self, task: Input, workspace: "Workspace") -> str: ...
 

@@ -2,15 +2,54 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Annotated, Self, cast
 
-from pydantic import Field, TypeAdapter
+from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, model_serializer, model_validator
 
 from leadline.core.conditions import Limits, Network
 from leadline.core.hashing import hash_json
 from leadline.core.records import STORE_FORMAT, Frozen, Json, require_known_format
 from leadline.core.trials import Contestant
+
+ServerName = Annotated[
+    str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*(_[A-Za-z0-9-]+)*$", max_length=24)
+]
+ADDITIONS = ("skills", "mcp", "metadata", "versions")
+"""The keys of a `Setting` for what a team adds to any condition."""
+
+
+class Server(Frozen):
+    """An MCP server: a command that runs in the sandbox, or a URL."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    command: tuple[str, ...] = ()
+    source: tuple[str, ...] = Field(default=(), description="Files and folders: read-only, and in the key")
+    programs: tuple[str, ...] = Field(default=(), description="Installed software: read-only, not in the key")
+    environment: dict[str, str] = {}
+    version: str = Field(default="", description="Stands for `programs` in the key")
+    url: str | None = None
+    as_of: str = Field(default="", description="Stands for what the URL serves")
+    token_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
+    seconds: float = Field(
+        default=120, gt=0, le=86_400, description="The longest wait for its start or a call"
+    )
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give a `command` or a `url`")
+        if self.url and not (self.as_of and re.fullmatch(r"https?://[^@?#\s]+", self.url)):
+            raise ValueError(
+                "a `url` needs an `as_of` label, and may hold no password or query: use `token_variable`"
+            )
+        unused = ("source", "programs", "environment", "version") if self.url else ("as_of", "token_variable")
+        if given := [name for name in unused if getattr(self, name)]:
+            raise ValueError(f"`{given[0]}` does not go with a {'url' if self.url else 'command'}")
+        return self
 
 
 class Setting(Frozen):
@@ -20,6 +59,17 @@ class Setting(Frozen):
     tools: tuple[str, ...] = ()
     limits: Limits = Limits()
     network: Network | None = None
+    skills: tuple[str, ...] = Field(default=(), description="Folders of Agent Skills")
+    mcp: dict[ServerName, Server] = {}
+    metadata: str | None = Field(default=None, description="`croissant`, or the path of a Croissant record")
+    versions: dict[str, str] = Field(
+        default={}, description="Each skill's and server's label. Leadline sets it"
+    )
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: Callable[["Setting"], Json]) -> Json:
+        """Cells that were stored before these keys existed keep their fingerprints."""
+        return {key: value for key, value in dump(self).items() if value or key not in ADDITIONS}
 
     @classmethod
     def adapted(cls, values: Json) -> Json:
@@ -55,6 +105,16 @@ class Cell:
     def suffixed_model(self) -> str:
         """What its model is called once another cell has taken its names."""
         return f"{self.contestant.model}~{self.fingerprint[:6]}"
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The label of each of its skills and servers."""
+        return cast(dict[str, str], self.setting.get("versions", {}))
+
+    @property
+    def versioned_condition(self) -> str:
+        """What its condition is called beside another version of its skills or servers."""
+        return f"{self.condition.partition('@')[0]}@{'_'.join(self.versions.values()) or 'none'}"
 
     @cached_property
     def name(self) -> str:

@@ -49,6 +49,8 @@ class Mount:
     digest: str
     cache: Path
     fill: Callable[[Path], None] = field(compare=False, repr=False)
+    edition: str = ""
+    """Names a new way to build the same content, so that a cached folder is built again. It is not keyed."""
 
     @classmethod
     def of_files(cls, name: str, files: Mapping[str, Path], cache: Path) -> "Mount":
@@ -66,7 +68,7 @@ class Mount:
         return f"/data/{self.name}"
 
     def folder(self) -> Path:
-        return cached_folder(self.cache / "mounts" / self.digest, self.fill)
+        return cached_folder(self.cache / "mounts" / f"{self.digest}{self.edition}", self.fill)
 
 
 class ToolResult(Frozen):
@@ -87,8 +89,40 @@ class Tool(ABC):
         """What the key holds of this tool. Extend it with whatever else changes the tool's replies."""
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
 
+    def prepare(self, workspace: "Workspace") -> None:
+        """Do now whatever the first call would have to wait for."""
+        return
+
     @abstractmethod
     def run(self, arguments: Json, workspace: "Workspace") -> ToolResult: ...
+
+
+@dataclass(frozen=True)
+class Python:
+    """A team's own environment, which is `python` in the sandbox."""
+
+    folder: Path
+    label: str
+    """It stands for the packages in the key."""
+    packages: tuple[str, ...]
+    shown: tuple[Path, ...]
+    """The folder, and the installations that its interpreter links to."""
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What a team has built for its agents, as the agent is told of it. Every word here is keyed."""
+
+    skills: Mapping[str, str] = field(default_factory=dict)
+    """Each skill's description, by name."""
+    skill_listing: str = ""
+    """For an agent that has no way of its own to offer skills."""
+    briefing: str = ""
+    """Servers' instructions, and where the metadata is."""
+    sources: tuple[Path, ...] = ()
+    """The servers' own files."""
+    is_earlier: bool = False
+    """A skill or a server has been edited since."""
 
 
 @dataclass(frozen=True)
@@ -99,11 +133,16 @@ class Condition:
     tools: tuple[Tool, ...] = ()
     limits: Limits = field(default_factory=Limits)
     network: Network | None = None
+    python: Python | None = None
+    additions: Additions = field(default_factory=Additions)
 
     def identity(self) -> Json:
+        told = {"skills": self.additions.skill_listing, "briefing": self.additions.briefing}
         return {
             "mounts": {mount.name: mount.digest for mount in self.mounts},
             "tools": [tool.identity() for tool in self.tools],
             "limits": self.limits.model_dump(mode="json"),
             "network": self.network.model_dump(mode="json") if self.network else None,
+            **({"python": self.python.label} if self.python else {}),
+            **{name: text for name, text in told.items() if text},
         }

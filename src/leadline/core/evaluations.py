@@ -20,6 +20,19 @@ class Evaluation:
     def cells(self) -> list[list[Result]]:
         return by_cell(self.results)
 
+    def oldest_first(self) -> "Evaluation":
+        """With the versions of each condition's skills and servers in the order in which they first ran."""
+
+        def first_run(results: list[Result]) -> float:
+            starts = [record.started or 0 for each in results for record in each.records]
+            return min(starts, default=0) if results[0].cell.versions else 0
+
+        return Evaluation(self.study, [each for cell in sorted(self.cells, key=first_run) for each in cell])
+
+    @property
+    def has_versions(self) -> bool:
+        return bool(self.study.version_factors) or any(cell[0].cell.versions for cell in self.cells)
+
     @cached_property
     def checks(self) -> dict[str, Check]:
         return dict(self.study.checks(self.results))

@@ -27,6 +27,10 @@ class Command:
     """Receives each line of standard output as it comes. If it raises, the command is killed."""
     interrupt_first: bool = False
     """At the deadline, send SIGINT and wait a moment before killing."""
+    feed: int | None = None
+    """A pipe to read as standard input, in place of `stdin`."""
+    builtin_python: bool = False
+    """`python` is Leadline's own, even where the study names another."""
     keep_bytes: int = 1_000_000
     """How much of each output stream is kept: its start and its end."""
 

@@ -1,7 +1,7 @@
 """What a study says about its results, as plain data. `leadline.report` renders it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.records import Json
@@ -71,6 +71,11 @@ class Findings:
     figures: Json = field(default_factory=dict)
     """The study's own numbers, for the report's JSON."""
     limitations: Sequence[str] = ()
+
+    def with_part(self, part: "Findings", place: int) -> "Findings":
+        """With another's sections before the one at this place, and its numbers."""
+        sections = [*self.sections[:place], *part.sections, *self.sections[place:]]
+        return replace(self, sections=sections, figures=self.figures | part.figures)
 
 
 @dataclass(frozen=True)

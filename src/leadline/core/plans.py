@@ -3,6 +3,8 @@
 import dataclasses
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from leadline.core.agents import is_offline
@@ -49,24 +51,38 @@ def stored_results(
     """The results of every cell ever asked for that has trials on the study's current cases and data.
 
     Cells that share their names but not their agent or limits are never pooled: the configured one, or else
-    the latest that ran here, keeps the names, and the others' model gets a suffix.
+    the latest that ran here, keeps the names, and the others' model gets a suffix. Another version of a
+    skill or server puts one on the condition instead.
     """
     rank = {cell.fingerprint: place for place, cell in reversed(list(enumerate(configured)))}
     cells = [cell for cell in remembered(study.project.store, study.config.name) if wanted(cell)]
     cells.sort(key=lambda cell: (rank.get(cell.fingerprint, len(configured)), cell.contestant.imported))
     results: list[Result] = []
-    taken: set[str] = set()
+    taken: dict[str, Cell] = {}
     for same in grouped(cells, lambda cell: cell.fingerprint).values():
         cell = same[0]
+        if _is_other_version(study, cell, taken.get(cell.name)):
+            cell = dataclasses.replace(cell, condition=cell.versioned_condition)
         if cell.name in taken:
             if is_offline(cell.contestant.role) and not cell.contestant.imported:
                 continue  # An older version of a free agent.
             renamed = cell.contestant.model_copy(update={"model": cell.suffixed_model})
             cell = dataclasses.replace(cell, contestant=renamed)
         if found := _requested_results(study, cell, same):
-            taken.add(cell.name)
+            taken[cell.name] = cell
             results += found
     return results
+
+
+def _is_other_version(study: AnyStudy, cell: Cell, holder: Cell | None) -> bool:
+    """Whether its skills or servers are not those that its condition's name stands for."""
+    if holder and holder.versions != cell.versions:
+        return True
+    with suppress(Impossible):
+        return bool(cell.versions) and any(
+            each.condition.additions.is_earlier for each in islice(first_trials(study, cell), 1)
+        )
+    return False
 
 
 def _requested_results(study: AnyStudy, cell: Cell, requests: Sequence[Cell]) -> list[Result]:

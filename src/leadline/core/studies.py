@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, field_validator
 
 from leadline.core.cases import Case
 from leadline.core.cells import Cell, Setting
-from leadline.core.errors import validated
+from leadline.core.conditions import Mount
+from leadline.core.errors import InputError, validated
 from leadline.core.execution import Sandbox
 from leadline.core.findings import Checks, Findings
 from leadline.core.hashing import hash_json
@@ -31,6 +32,11 @@ class Pairing(Frozen):
     conditions: tuple[str, ...] | None = Field(default=None, description="In place of the study's own")
 
 
+class OwnPython(Frozen):
+    path: str = Field(description="A virtual or conda environment")
+    label: str = Field(default="", description="Stands for it in keys. By default, a hash of its packages")
+
+
 class StudyConfig(Frozen):
     """A file of `conf/study/`, overlaid with the study's entry in `params.yaml`. Each kind extends it."""
 
@@ -41,6 +47,13 @@ class StudyConfig(Frozen):
     conditions: tuple[str, ...] = Field(min_length=1, description="What runs when no condition is named")
     repeats: int = Field(default=1, gt=0)
     scorers: dict[str, Json] = Field(default={}, description="The user's own scores, each by `_target_`")
+    python: OwnPython | None = Field(default=None, description="The sandbox's Python, in place of Leadline's")
+    croissant: str | None = Field(default=None, description="The record that `metadata: croissant` mounts")
+
+    @field_validator("python", mode="before")
+    @classmethod
+    def _may_be_a_path(cls, value: object) -> object:
+        return {"path": value} if isinstance(value, str) else value
 
 
 ConfigT = TypeVar("ConfigT", bound=StudyConfig)
@@ -156,7 +169,17 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
 
     def inputs(self) -> Json:
         """Settings that bear on the scores, beside `hashes`. `compare` names those that differ."""
-        return {"scorers": dict(self.config.scorers)}
+        python = self.config.python
+        return {
+            "scorers": dict(self.config.scorers),
+            **({"python": python.label or python.path} if python else {}),
+        }
+
+    def croissant_mount(self) -> Mount:
+        """The study's data described in `croissant.json`, for a study that has not named a record."""
+        raise InputError(
+            f"study={self.config.name} has no Croissant record. Name one as `croissant` in its file."
+        )
 
     def notes(self) -> Sequence[str]:
         """What `doctor` should tell the user about the data, such as how a messy file was read."""

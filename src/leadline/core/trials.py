@@ -58,6 +58,12 @@ class Trial:
             return self.case.input.model_copy(update={"solution": self.case.solution})
         return self.case.input
 
+    def briefed(self, *, lists_skills: bool = True) -> Input:
+        """A copy of the task, whose system prompt goes on to what the condition adds."""
+        task, added = self.task.model_copy(deep=True), self.condition.additions
+        parts = [task.system, added.skill_listing if lists_skills else "", added.briefing]
+        return task.model_copy(update={"system": "\n\n".join(filter(None, parts))})
+
     @property
     def keyed(self) -> Json:
         """What the agent could see or be. References, tolerances, names and paths are not in it."""

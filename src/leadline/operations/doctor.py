@@ -2,21 +2,27 @@
 
 import os
 import shutil
+import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from leadline.core.conditions import Condition
 from leadline.core.disk.locks import locked
+from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError, LeadlineError
+from leadline.core.execution import Command
 from leadline.core.phrases import counted
-from leadline.core.plans import first_trials
+from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.running.budget import lifetime_spend
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import value_of
 from leadline.operations.config.selection import Selection, pipeline_studies, select
 from leadline.operations.packing import paid_results
 from leadline.sandbox import open_sandbox
+from leadline.studies.conditions import study_python
 from leadline.studies.leaks import refuse_leaks
 from leadline.tracking.commits import SHALLOW, Commits
 from leadline.tracking.revisions import pushed_keys
@@ -51,6 +57,7 @@ def diagnose(words: Sequence[str], folder: Path | str = ".") -> Iterator[Diagnos
             yield _data_and_gold(selection)
             yield from (Diagnosis("note", f"study {name}", note) for note in selection.study.notes())
             yield from _agents(selection)
+            yield from _python(selection.study)
         except LeadlineError as error:
             yield Diagnosis("FAIL", f"study {name}", str(error))
 
@@ -134,3 +141,26 @@ def _agents(selection: Selection) -> Iterator[Diagnosis]:
                 agent.check_ready()
         except InputError as error:
             yield Diagnosis("FAIL", f"model {name}", str(error))
+
+
+def _python(study: AnyStudy) -> Iterator[Diagnosis]:
+    if not (python := study_python(study)) or study.sandbox.refusal:
+        return
+    command = Command(
+        [
+            "python",
+            "-c",
+            "import importlib.util as u, sys; sys.exit(u.find_spec('leadline') and 'It holds "
+            "Leadline, and so its gold.')",
+        ]
+    )
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
+        done = study.sandbox.run(command, Path(folder), Condition(python=python), 120, threading.Event())
+    if done.exit_code:
+        yield Diagnosis("FAIL", "python", f"{python.folder} cannot be used. {done.stderr.strip()[-500:]}")
+    else:
+        yield Diagnosis(
+            "ok",
+            "python",
+            f"{python.folder} starts, with {counted(len(python.packages), 'package')}; label {python.label}",
+        )

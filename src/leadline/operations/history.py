@@ -1,10 +1,11 @@
 """Gathers a study's scores at every version, from the store and from git."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leadline.comparison.history import History, Version
+from leadline.comparison.history import History, Version, split_versions
 from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
@@ -68,15 +69,14 @@ def history_of(
     """The history of these evaluations, oldest first, with all that git's commits add to them."""
     notes = list(notes)
     committed = [(commit, narrowed(sheet, words)) for commit, sheet in _committed(study, notes)]
-    sources: list[Source] = [*committed, *((None, ScoreSheet.from_evaluation(each)) for each in evaluations)]
-    names = _names(study, sources)
-    found = [
-        Version(name, commit, sheet.model_copy(update={"rows": tuple(rows)}))
-        for name, (commit, sheet) in zip(names, sources, strict=True)
-        for rows in sheet.by_cell().values()
+    sources: list[Source] = [
+        *committed,
+        *((None, ScoreSheet.from_evaluation(each.oldest_first())) for each in evaluations),
     ]
+    names = _names(study, sources)
+    found = split_versions([Version(name, *source) for name, source in zip(names, sources, strict=True)])
     versions = [_fullest(same) for same in grouped(found, lambda each: (each.name, each.cell)).values()]
-    order = list(dict.fromkeys(names))
+    order = list(dict.fromkeys(each.name for each in found))
     listed = list(getattr(study.config, "releases", ()))
     if listed:
         order = _in_listed_order(order, listed)
@@ -144,7 +144,7 @@ def _in_listed_order(names: Sequence[str], listed: Sequence[str]) -> list[str]:
     """Releases in the study's own order. One that it no longer lists stays after the one that it followed."""
     ranks, rank = {}, -1
     for name in names:
-        release = name.partition("@")[0]
+        release = re.split("@| / ", name)[0]
         rank = listed.index(release) if release in listed else rank
         ranks[name] = (rank, release not in listed, "@" not in name)
     return sorted(names, key=lambda name: ranks[name])

@@ -116,7 +116,7 @@ def pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
     from leadline.comparison.history import History
     from leadline.operations.history import history_of
 
-    if not selection.study.version_factors:
+    if not evaluation.has_versions:
         return History(selection.study.config.name, [])
     earlier = map(_pinned_evaluation, _versions(selection)[:-1])
     return history_of(selection.study, [*earlier, evaluation])

@@ -66,8 +66,9 @@ def whole_replays(study: AnyStudy, jobs: Sequence[Job]) -> set[str]:
                     sandbox=study.sandbox,
                     ledger=ledger,
                 )
-                if replays_whole(job.replay, workspace):
-                    whole.add(job.trial.key)
+                with workspace.cleanup:
+                    if replays_whole(job.replay, workspace):
+                        whole.add(job.trial.key)
             finally:
                 remove_folder(folder)
     return whole

@@ -39,6 +39,6 @@ def write_report(*overrides: str, project: Path | str = ".", out: Path | str | N
         raise LeadlineError("No stored trial fits, so there is nothing to report. Start with `leadline run`.")
     folder = Path(out or found.root / "reports" / "stored" / evaluation.study.config.name)
     lead = None
-    if evaluation.study.version_factors:
+    if evaluation.has_versions:
         lead = history_findings(history_of(evaluation.study, selection.stored_versions(), overrides))
     return Report(folder / "index.html", evaluation, writing.write_report(evaluation, folder, lead))

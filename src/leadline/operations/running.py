@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from leadline.agents.mcp.tools import ServerTool
 from leadline.core.agents import Agent, is_offline
 from leadline.core.cells import Cell
 from leadline.core.errors import InputError, LeadlineError, RunStopped
@@ -26,7 +27,9 @@ from leadline.operations.config.overrides import take_budget
 from leadline.operations.config.selection import Selection
 from leadline.operations.replaying import with_replays
 from leadline.sandbox.network.allow_list import AllowList
+from leadline.studies.conditions import skills_of
 from leadline.studies.leaks import refuse_leaks
+from leadline.studies.skills import keep_copy
 from leadline.tracking.revisions import recover
 
 Survey = tuple[list[Job], set[str]]
@@ -141,6 +144,9 @@ def _require_free(missing: Sequence[Job]) -> None:
 def _require_ready(selection: Selection, missing: Sequence[Job]) -> None:
     for agent in _agents(missing).values():
         agent.check_ready()
+    tools = {tool for job in missing for tool in job.trial.condition.tools if isinstance(tool, ServerTool)}
+    for spec in {tool.spec.name + tool.spec.label: tool.spec for tool in tools}.values():
+        spec.require_ready()
     for network in {job.trial.condition.network for job in missing}:
         AllowList(network.allow if network else ())  # Refuses a bad entry before anything is spent.
     untrusted = any(
@@ -158,6 +164,9 @@ def _run(
     study.project.clear_abandoned_scratch()
     for selection in selections:
         selection.study.keep_version()
+        for cell in (cell for cell in selection.cells if cell.versions):
+            for skill in skills_of(selection.study, selection.study.setting(cell)):
+                keep_copy(skill, selection.study.project.store)
         for cell in selection.cells:
             remember(study.project.store, cell)
     context = RunContext(study.project.store, study.sandbox, ledger)

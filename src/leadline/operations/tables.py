@@ -1,7 +1,7 @@
 """Says how each file of a release was read, and drafts the `datapackage.json` that settles any doubt."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,9 @@ from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.data.catalogs.buckets import is_catalog
+from leadline.data.croissant import RECORD, write_record
 from leadline.data.notes import KINDS, Note
+from leadline.data.releases.croissant_releases import croissant_folder
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.tables.datapackages import draft
 from leadline.data.tables.dialects import TableReading
@@ -25,6 +27,13 @@ class ReleaseTables:
     """Those that hold no table, and are mounted beside the database."""
     notes: Sequence[Note]
     """The serious ones first."""
+    hashes: Mapping[str, str]
+    """Of each of the release's files."""
+
+    def croissant(self) -> dict[str, Any]:
+        """A Croissant record of the files. Saved beside them, it is a source for the same release."""
+        hashes = {name: digest for name, digest in self.hashes.items() if name != RECORD}
+        return write_record(self.source.name, self.tables, hashes)
 
     def datapackage(self) -> dict[str, Any]:
         """A draft that states how the tables were read."""
@@ -54,7 +63,10 @@ def read_tables(
         with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as cache:
             return _tables(Path(source), Path(cache), reader=2)
     study = readiness_study(found := Project.find(project), overrides)
-    if is_catalog(place := study.sources.located(study.config.release)):
+    place = study.sources.located(study.config.release)
+    if listed := croissant_folder(place, found.cache):
+        return _tables(listed, found.cache, reader=2)
+    if is_catalog(place):
         raise InputError(
             f"Release {study.config.release} is a catalog, whose Parquet files state their own types."
         )
@@ -64,4 +76,4 @@ def read_tables(
 def _tables(source: Path, cache: Path, reader: int) -> ReleaseTables:
     release = LocalRelease(source.name, source, cache, reader, lenient=True)
     notes = sorted(dict.fromkeys(release.all_notes), key=lambda each: KINDS.index(each.kind))
-    return ReleaseTables(source, release.readings, list(release.others), notes)
+    return ReleaseTables(source, release.readings, list(release.others), notes, release.hashes)

@@ -10,6 +10,7 @@ from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.records import Step
 from leadline.core.results import Result, Score
 from leadline.report.cells import sample_limitations, split_cells
+from leadline.report.ladder import ladder_findings
 from leadline.report.means import draw_means
 from leadline.report.tables import brief, cell_text, contestant_name, with_interval
 from leadline.stats.summary import is_share, score_mean
@@ -29,7 +30,12 @@ def default_findings(study: AnyStudy, results: Sequence[Result]) -> Findings:
     sections = [Section("Scores", [_score_table(study, results, names), figure])]
     if shown := [result for result in results if not result.case.held_out]:
         sections.append(Section("Trials", [_trial_table(shown, names)]))
-    return Findings(study.config.title or study.config.name, sections, {}, list(sample_limitations(results)))
+    found = Findings(study.config.title or study.config.name, sections, {}, list(sample_limitations(results)))
+    if not is_share(study, results, names[0]):
+        return found
+    return found.with_part(
+        ladder_findings(split_cells(results), names[0], study.headline.get(names[0], names[0])), 1
+    )
 
 
 def _score_table(study: AnyStudy, results: Sequence[Result], names: Sequence[str]) -> Table:

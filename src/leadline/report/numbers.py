@@ -47,7 +47,7 @@ def metrics_json(evaluation: Evaluation) -> dict[str, Any]:
                 cell["cost_usd"] = round(summary.cost_usd, DIGITS)
             if summary.median_seconds is not None:
                 cell["median_seconds"] = round(summary.median_seconds, 2)
-        metrics[summary.cell.name] = cell
+        metrics[summary.cell.name] = cell | summary.cell.versions
     return metrics
 
 

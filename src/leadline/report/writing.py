@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import jinja2
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Bullets, Detail, Figure, Findings, Paragraph, Section, Table
+from leadline.report.additions import additions_findings
 from leadline.report.drawing import render
 from leadline.report.markdown import markdown
 from leadline.report.numbers import report_json
@@ -21,10 +21,8 @@ from leadline.report.tables import cell_text, contestant_name, summaries, warnin
 def write_report(evaluation: Evaluation, folder: Path, lead: Findings | None = None) -> dict[str, Any]:
     """Return the report's JSON. The sections of `lead` come before the study's own."""
     findings = evaluation.study.findings(evaluation.results)
-    if lead:
-        findings = replace(
-            findings, sections=[*lead.sections, *findings.sections], figures=findings.figures | lead.figures
-        )
+    findings = findings.with_part(additions_findings(evaluation.results), max(len(findings.sections) - 2, 1))
+    findings = findings.with_part(lead, 0) if lead else findings
     sections = [*findings.sections, *_limitations(evaluation, findings), _grounds(evaluation)]
     figure_files = write_pages(findings.title, warnings(evaluation), sections, folder)
     numbers = report_json(evaluation, findings) | {"figure_files": figure_files}

@@ -51,7 +51,14 @@ def refuse_leaks(study: AnyStudy, trials: Sequence[Trial]) -> None:
         note = study.project.cache / "leaks" / hash_json([mount.name, mount.digest, gold.digest, code_hash()])
         leaks += cached(note, list[Leak], partial(gold.in_mount, mount))
     agents = {id(agent): agent for each in trials if (agent := each.contestant.agent)}
-    for path in {*study.given_paths(), *(path for agent in agents.values() for path in agent.own_files())}:
+    servers = {path for each in trials for path in each.condition.additions.sources}
+    for briefing in filter(None, {each.condition.additions.briefing for each in trials}):
+        leaks += gold.in_text("A server's instructions", briefing)
+    for path in {
+        *study.given_paths(),
+        *servers,
+        *(path for agent in agents.values() for path in agent.own_files()),
+    }:
         files = _files(path)
         leaks += gold.in_files({str(file): file for file in files}) if len(files) <= MOST_OWN_FILES else []
     # One prompt stands for all, as what a study's own files add to them is the same in each.

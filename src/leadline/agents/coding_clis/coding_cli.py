@@ -31,6 +31,7 @@ from leadline.core.running.workspace import Workspace, cut
 # In every paid key. Raise it only if a CLI is started in a way that changes what its model sees.
 PROTOCOL_VERSION = 1
 VERSION_SECONDS = 120
+WITH_SKILLS = 'mkdir -p "$HOME/$0" && ln -s "$DATA_DIR/skills" "$HOME/$0/skills" && exec "$@"'
 # The relay decides when a call has taken too long, so the CLI must not give up first.
 PATIENCE_MS = 24 * 3600 * 1000
 
@@ -40,6 +41,9 @@ class CodingCli(ServedAgent, ProjectAgent):
     package: ClassVar[str]
     reply_type: ClassVar[type[Reply]]
     relay_path: ClassVar[str]
+    skills_home: ClassVar[str]
+    """Where, under its home folder, the CLI looks for its user's skills."""
+    offers_skills: ClassVar[bool] = True
 
     version: str = Field(description="The CLI's version. Any other is refused")
     program: str = Field(description="A path from the project's folder, or a name on PATH")
@@ -74,6 +78,10 @@ class CodingCli(ServedAgent, ProjectAgent):
         workspace.environment[self.package] = self.version
         tools = mcp_route(workspace, outside_tools(workspace.condition))
         command = self.command(self._locate(), task, workspace.condition)
+        if workspace.condition.additions.skills:
+            command = replace(
+                command, argv=["bash", "--norc", "-c", WITH_SKILLS, self.skills_home, *command.argv]
+            )
         command = replace(command, on_line=lambda line: _record(events.feed(line), workspace))
         try:
             completed = run_program(command, {self.relay_path: relay, MCP_PATH: tools}, workspace)

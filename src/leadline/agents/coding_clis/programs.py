@@ -18,6 +18,8 @@ BREACH = re.compile(r"\[killed: (.+)\]\s*\Z")
 def run_program(command: Command, routes: Mapping[str, Route], workspace: Workspace) -> Completed:
     """Raise whatever a service ran into, or return what the program did."""
     services = Services(routes)
+    for tool in workspace.condition.tools:
+        tool.prepare(workspace)  # Once the program runs, its deadline cannot be moved.
 
     def on_line(line: str) -> None:
         if command.on_line:

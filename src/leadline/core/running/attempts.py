@@ -89,7 +89,9 @@ class RunContext:
                 past=past,
             )
             workspace.environment |= {"redo": redo} if redo else {}
-            status, answer, reason = self._play(trial, agent, workspace)
+            with workspace.cleanup:
+                status, answer, reason = self._play(trial, agent, workspace)
+                seconds = workspace.seconds
             if status != "error" and (hosts := _never_reached(workspace)):
                 status, answer, reason = (
                     "error",
@@ -100,7 +102,7 @@ class RunContext:
                 status=status,
                 answer=answer,
                 reason=reason,
-                seconds=round(workspace.seconds, 4),
+                seconds=round(seconds, 4),
                 files=self._keep_outputs(workspace, trial.task.outputs),
                 transcript=tuple(workspace.transcript),
                 usage=workspace.usage,
@@ -125,7 +127,7 @@ class RunContext:
 
     def _play(self, trial: Trial, agent: Agent, workspace: Workspace) -> tuple[Status, str, str]:
         try:
-            answer = agent.run(trial.task.model_copy(deep=True), workspace)
+            answer = agent.run(trial.briefed(lists_skills=not agent.offers_skills), workspace)
             if not isinstance(answer, str):
                 raise TrialError(f"The agent returned {type(answer).__name__}, not text.")
             return "finished", answer, ""

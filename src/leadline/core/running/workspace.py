@@ -7,8 +7,9 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from leadline.core.clock import awake
 from leadline.core.conditions import Condition, ToolResult
@@ -18,6 +19,8 @@ from leadline.core.records import Json, Step, Usage, encodable
 from leadline.core.running.budget import Ledger
 
 FULL_DISK_BYTES = 16 * 2**20
+
+Kept = TypeVar("Kept")
 
 
 @dataclasses.dataclass
@@ -69,11 +72,16 @@ class Workspace:
         self.turns = 0
         self.environment: Json = {"sandbox": sandbox.name}
         """Recorded with the trial, not keyed. Agents add their versions and unsupported settings."""
+        if python := condition.python:
+            self.environment["sandbox_python"] = {"label": python.label, "packages": list(python.packages)}
+        self.cleanup = ExitStack()
+        """Closed when the trial ends."""
+        self._kept: dict[object, Any] = {}
         self._key = key
-        self._sandbox = sandbox
+        self.sandbox = sandbox
         self._ledger = ledger
         self._trusted = trusted
-        self._stop = stop or threading.Event()
+        self.stop = stop or threading.Event()
         self._save_step = save_step
         self._started = awake()
         self._excused_seconds = 0.0
@@ -96,7 +104,7 @@ class Workspace:
     def wait(self, seconds: float) -> None:
         """Back off, without using the agent's time."""
         began = awake()
-        self._stop.wait(seconds)
+        self.stop.wait(seconds)
         self.excuse(awake() - began)
         self._check_stop()
 
@@ -110,6 +118,16 @@ class Workspace:
         with self._lock:
             self.transcript.append(step)
             self._save_step(step)
+
+    def kept(self, name: object, start: Callable[[], AbstractContextManager[Kept]]) -> Kept:
+        """Something that lasts as long as this trial, such as a server. Its start is not the agent's time."""
+        if name not in self._kept:
+            began = awake()
+            try:
+                self._kept[name] = self.cleanup.enter_context(start())
+            finally:
+                self.excuse(awake() - began)
+        return cast(Kept, self._kept[name])
 
     def note(self, text: str, details: Json | None = None) -> None:
         self.record(Step(kind="note", text=text, details=details or {}))
@@ -193,7 +211,7 @@ class Workspace:
         if self._trusted:
             command = dataclasses.replace(command, trusted=True)
         allowed = min(seconds or self.seconds_left, self.seconds_left)
-        completed = self._sandbox.run(command, self.folder, self.condition, allowed, self._stop)
+        completed = self.sandbox.run(command, self.folder, self.condition, allowed, self.stop)
         self._check_stop()
         out_of_room = os.strerror(errno.ENOSPC) in completed.stderr + completed.stdout
         if out_of_room and shutil.disk_usage(self.folder).free < FULL_DISK_BYTES:
@@ -203,7 +221,7 @@ class Workspace:
         return completed
 
     def _check_stop(self) -> None:
-        if self._stop.is_set():
+        if self.stop.is_set():
             raise RunStopped("The run was stopped.")
 
     def _check_limits(self) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import duckdb
 
 from leadline.core.errors import InputError
 from leadline.data.catalogs.catalog import PLACEHOLDER, Manifest, Part
-from leadline.data.releases.databases import new_database, seal
+from leadline.data.releases.databases import in_oldest_storage, new_database, seal
 from leadline.data.sql import first_line, identifier, literal, parquet_scan
 
 HARMLESS_TABLE_FUNCTIONS = frozenset({"generate_series", "range", "unnest"})
@@ -19,7 +20,11 @@ WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 def build_database(database: Path, manifest: Manifest, files: Mapping[str, Path]) -> None:
     """`files` gives the local copy of each part, by its path in the catalog."""
-    with new_database(database) as connection:
+    in_oldest_storage(partial(_build, database, manifest, files))
+
+
+def _build(database: Path, manifest: Manifest, files: Mapping[str, Path], storage: str) -> None:
+    with new_database(database, storage) as connection:
         for name, parts in manifest.tables.items():
             try:
                 selects = _selects(connection, parts, files)

@@ -36,6 +36,7 @@ class CatalogRelease:
         pointer = Path(source) if source.endswith(POINTER) else Path(source, POINTER)
         self.all_notes: tuple[Note, ...] = ()
         self.readings: tuple[TableReading, ...] = ()
+        self.record: Path | None = None
         self.others: dict[str, str] = {}
         self._pinned = pointer.parent.resolve() if not is_url(source) and pointer.is_file() else None
         if self._pinned:

@@ -3,9 +3,10 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 
@@ -20,6 +21,8 @@ OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+OLD_STORAGE = "v1.4.0"
+Built = TypeVar("Built")
 OURS = "database_name = current_database()"
 READS_FILES = re.compile(r"\b(read_\w+|\w+_scan|glob)\s*\(|FROM ['\"][^'\"]*/", re.IGNORECASE)
 
@@ -36,14 +39,26 @@ DEFINITIONS = {
 }
 
 
+def in_oldest_storage(build: Callable[[str], Built]) -> Built:
+    """Build in a storage version that an older DuckDB can open, unless the data's types forbid it."""
+    try:
+        return build(OLD_STORAGE)
+    except InputError as error:
+        if "storage version" not in str(error):
+            raise
+        return build("latest")
+
+
 @contextmanager
-def new_database(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+def new_database(path: Path, storage: str = "latest") -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection to an empty database, which appears at `path` if all went well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=path.parent) as folder:
         scratch = Path(folder, "leadline_build.duckdb")
         try:
-            with duckdb.connect(scratch, config=OFFLINE) as connection:
+            with duckdb.connect(
+                scratch, config=OFFLINE | {"storage_compatibility_version": storage}
+            ) as connection:
                 connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
                 yield connection
                 connection.execute("CHECKPOINT")

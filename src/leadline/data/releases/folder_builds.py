@@ -11,6 +11,7 @@ import duckdb
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.phrases import some
+from leadline.data.croissant import RECORD, described_files, read_record
 from leadline.data.notes import note
 from leadline.data.releases.contents import PACKAGE, holds_rows, is_sqlite, partitioned_table
 from leadline.data.releases.databases import DEFINITIONS, copy_database
@@ -72,7 +73,12 @@ class FolderBuild:
             yield partial(self._load_parts, folder, parts, next(iter(declared.get(parts[0], ())), None))
         for name, path in self.files.items():
             is_log = re.sub(r"[-.]wal$", "", name) in self.files.keys() - {name}
-            if partitioned_table(name) in folders or is_log or name == database or _is_package(name):
+            if (
+                partitioned_table(name) in folders
+                or is_log
+                or name in (database, RECORD)
+                or _is_package(name)
+            ):
                 continue
             if is_sqlite(path):
                 yield partial(self._load_sqlite, name)
@@ -87,6 +93,9 @@ class FolderBuild:
 
     def _declared(self) -> dict[str, list[Dialect]]:
         declared: dict[str, list[Dialect]] = {}
+        # A shell makes the file before `leadline tables --croissant` has printed it.
+        if (record := self.files.get(RECORD)) and record.stat().st_size:
+            declared = {name: [each] for name, each in described_files(read_record(record), record).items()}
         for name in filter(_is_package, self.files):
             try:
                 package = read_package(self.files[name])

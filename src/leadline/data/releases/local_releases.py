@@ -14,6 +14,7 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_json, hash_source
 from leadline.core.records import Frozen
 from leadline.data.checksums import remembered_hash
+from leadline.data.croissant import RECORD
 from leadline.data.notes import Note, gathering, note, summary
 from leadline.data.releases.contents import source_files, unpacked
 from leadline.data.releases.pins import clear_except
@@ -44,7 +45,7 @@ class LocalRelease:
         self.name, self.source, self.cache = name, source, cache
         self._reader, self._lenient = reader, lenient
         self.files, self.skipped = source_files(source, reader)
-        self.hashes = self._current_hashes()
+        self.hashes, self.record = self._current_hashes(), self.files.get(RECORD)
         code = [hash_source(path) for path in sorted(READERS.rglob("*.py"))]
         self.memo = (
             cache / "releases" / f"{hash_json([self.hashes, self.skipped, reader, lenient, code])}.json"
@@ -100,13 +101,18 @@ class LocalRelease:
         return memo
 
     def _read(self) -> _Memo:
+        from leadline.data.releases.databases import in_oldest_storage
+
+        return in_oldest_storage(self._read_into)
+
+    def _read_into(self, storage: str) -> _Memo:
         from leadline.data.releases.databases import content_hashes, new_database
         from leadline.data.releases.folder_builds import FolderBuild
 
         built = self.memo.with_suffix(".built")
         with (
             gathering(refuse_doubts=self._reader > 1 and not self._lenient) as notes,
-            new_database(built) as connection,
+            new_database(built, storage) as connection,
         ):
             for path in (self.source / name for name in self.skipped):
                 kind = "a folder" if path.is_dir() else "not a CSV, TSV, Parquet or xlsx table"

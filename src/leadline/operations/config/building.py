@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from leadline.core.agents import Agent
+from leadline.core.cells import Setting
 from leadline.core.errors import Impossible, InputError, user_code, validated
 from leadline.core.execution import Sandbox
 from leadline.core.phrases import listed
@@ -18,6 +19,7 @@ from leadline.core.studies import AbstractStudy
 from leadline.core.targets import locate
 from leadline.core.trials import Contestant
 from leadline.operations.config.composition import Config
+from leadline.studies.conditions import current_versions
 
 KINDS = ("readiness", "harmonization", "holdout", "defects")
 
@@ -75,8 +77,8 @@ def build_setting(name: str, values: Config, study: AnyStudy) -> Json:
     values = {"kind": study.config.kind, **study.setting_type.adapted(values)}
     if values["kind"] != study.config.kind:
         raise Impossible(f"condition={name} is for {values['kind']} studies")
-    setting: Json = validated(study.setting_type, values, f"condition={name}").model_dump(mode="json")
-    return setting
+    setting: Setting = validated(study.setting_type, values, f"condition={name}")
+    return setting.model_copy(update={"versions": current_versions(study, setting)}).model_dump(mode="json")
 
 
 def build_contestant(name: str, values: Config, effort: str, study: AnyStudy) -> Contestant:

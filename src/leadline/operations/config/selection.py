@@ -94,7 +94,11 @@ class Selection:
         """A model with a suffix is not meant by its bare name, and its failures alone are of no interest."""
         cell = results[0].cell
         if not self._wanted(cell):
-            log.info("Left out model=%s: it has this name, but other settings.", cell.contestant.model)
+            log.info(
+                "Left out model=%s condition=%s, which has other settings.",
+                cell.contestant.model,
+                cell.condition,
+            )
             return False
         return not cell.contestant.superseded or any(result.complete for result in results)
 
@@ -270,7 +274,8 @@ class _Selector:
 
 def _goes_by(cell: Cell, named: dict[str, str]) -> bool:
     suffixed = {**cell.labels, "model": cell.suffixed_model}
-    return named.items() <= cell.labels.items() or named.items() <= suffixed.items()
+    versioned = {**cell.labels, "condition": cell.versioned_condition}
+    return any(named.items() <= each.items() for each in (cell.labels, suffixed, versioned))
 
 
 def _combinations(job: Sequence[str], study: AnyStudy) -> list[tuple[str, str, str]]:

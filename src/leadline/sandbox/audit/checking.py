@@ -69,6 +69,9 @@ def _reasons(step: Step, condition: Condition, hosts: AllowList) -> Iterator[str
         yield from reaches.in_addresses(action.code, hosts)
     elif action.kind in ("shell", "write", "edit"):
         yield from reaches.in_code(action.code, mounts, hosts)
+    elif "server" in step.details:
+        for text in (each for each in step.arguments.values() if isinstance(each, str)):
+            yield from (*reaches.in_code(text, mounts, hosts), *reaches.in_sql(text))
     elif step.tool.lower() == "glob":
         yield from reaches.in_path(posixpath.join(action.path, str(step.arguments.get("pattern"))), mounts)
     if action.path and action.kind != "other":
@@ -80,6 +83,8 @@ def _is_offered(step: Step, action: Action, condition: Condition) -> bool:
     offered = {tool.name.lower() for tool in condition.tools}
     if step.tool.lower() in offered or action.kind == "planning":
         return True
+    if step.tool == "Skill":
+        return bool(condition.additions.skills)
     if action.kind == "fetch":
         return condition.network is not None
     return action.kind in ("shell", "read", "write", "edit") and "bash" in offered

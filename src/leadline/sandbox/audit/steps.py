@@ -10,7 +10,7 @@ Kind = Literal["shell", "sql", "read", "write", "edit", "fetch", "search", "plan
 
 KINDS: dict[str, Kind] = {
     **dict.fromkeys(("bash", "shell", "exec_command", "command_execution", "write_stdin"), "shell"),
-    **dict.fromkeys(("read", "glob", "grep", "ls", "view_image"), "read"),
+    **dict.fromkeys(("read", "glob", "grep", "ls", "view_image", "read_file"), "read"),
     **dict.fromkeys(("edit", "multiedit", "notebookedit", "apply_patch", "file_change"), "edit"),
     **dict.fromkeys(("websearch", "web_search"), "search"),
     **dict.fromkeys(("todowrite", "update_plan", "todo_list", "toolsearch"), "planning"),

@@ -72,6 +72,11 @@ class Backend(ABC):
     ) -> Completed:
         if any("\0" in text for text in (*command.argv, *command.environment, *command.environment.values())):
             return Completed(126, "", "A command cannot hold a NUL character.\n")
+        if (own := condition.python) and not command.builtin_python:
+            environment = {"PATH": f"{own.folder}/bin:{SYSTEM_PATH}", **command.environment}
+            command = dataclasses.replace(
+                command, environment=environment, programs=[*command.programs, *own.shown]
+            )
         decisions: list[Json] = []
         quota = Quota(folder, condition.limits)
         with ExitStack() as cleanup:

@@ -68,7 +68,7 @@ class Process:
         self._unsent = memoryview(launch.stdin.encode(errors="replace"))
         self.child = subprocess.Popen(
             launch.argv,
-            stdin=subprocess.PIPE,
+            stdin=subprocess.PIPE if command.feed is None else command.feed,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
@@ -79,10 +79,11 @@ class Process:
         )
 
     def __enter__(self) -> "Process":
-        assert self.child.stdin and self.child.stdout and self.child.stderr
+        assert self.child.stdout and self.child.stderr
         self._selector = selectors.PollSelector()
-        os.set_blocking(self.child.stdin.fileno(), False)
-        self._selector.register(self.child.stdin, selectors.EVENT_WRITE)
+        if self.child.stdin:
+            os.set_blocking(self.child.stdin.fileno(), False)
+            self._selector.register(self.child.stdin, selectors.EVENT_WRITE)
         self._selector.register(self.child.stdout, selectors.EVENT_READ, self._stdout)
         self._selector.register(self.child.stderr, selectors.EVENT_READ, self._stderr)
         self._exit = _readable_at_exit(self.child)

@@ -81,7 +81,7 @@ class Study(AbstractStudy[CustomConfig, CustomSetting]):
         if setting.database and file not in files.get(mount, ()):
             raise InputError(f"{where}: no mount holds the database {setting.database}. Write MOUNT/FILE.")
         mounts = [Mount.of_files(name, each, self.project.cache) for name, each in files.items()]
-        return make_condition(setting, mounts, [Sql(setting.database)] if setting.database else [])
+        return make_condition(self, setting, mounts, [Sql(setting.database)] if setting.database else [])
 
     def _files(self, origin: str, where: str) -> dict[str, Path]:
         if gold := self.gold_within(self.project.path(origin)):

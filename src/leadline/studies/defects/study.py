@@ -96,7 +96,7 @@ class DefectsStudy(AbstractStudy[DefectsConfig, DefectsSetting]):
 
     def _condition(self, setting: DefectsSetting, available: bool) -> Condition:
         mounts = [self.registry.mount(self.project.cache)] if available else []
-        return make_condition(setting, mounts, [SearchRegistry(self.registry if available else None)])
+        return make_condition(self, setting, mounts, [SearchRegistry(self.registry if available else None)])
 
     def _supervised(self, contestant: Contestant) -> Contestant:
         """A model or coding CLI is left as it is: no variable steers it, and its faults are not its own."""

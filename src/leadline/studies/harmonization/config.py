@@ -82,6 +82,6 @@ class HarmonizationSetting(Setting):
     def _tools_fit(self) -> Self:
         if self.tools not in ((), ("bash",)):
             raise ValueError("the only tool of a harmonization study is bash")
-        if self.mode == "single-call" and self.tools:
-            raise ValueError("a single call has no tools")
+        if self.mode == "single-call" and (self.tools or self.skills or self.mcp or self.metadata):
+            raise ValueError("a single call has no tools, skills, servers or metadata")
         return self

@@ -11,7 +11,7 @@ from leadline.core.hashing import files_under, hash_file
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
 from leadline.studies.harmonization.corpus.loading import Corpus
 from leadline.studies.harmonization.folds import Fold, cluster_of
-from leadline.studies.harmonization.skills import Skill
+from leadline.studies.skills import Skill
 
 SHORTEST_TELLING_NAME = 8
 """A shorter identifier could turn up in any text."""

@@ -13,6 +13,7 @@ from leadline.core.execution import Command, Completed
 from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Step
 from leadline.core.running.workspace import Workspace, cut
+from leadline.sandbox.environments import installations
 from leadline.studies.harmonization.memo import write_texts
 
 SCRIPT = "harmonize.py"
@@ -52,12 +53,7 @@ class Interpreter:
     def command(self, *, trusted: bool = False) -> Command:
         if self.path is None:
             return Command(["python", SCRIPT], trusted=trusted)
-        # A virtual environment links to an installation elsewhere, perhaps through other links.
-        links = [self.path]
-        while links[-1].is_symlink():
-            links.append(links[-1].parent.resolve() / links[-1].readlink())
-        prefixes = {link.parent.parent for link in links} - {Path("/"), Path("/usr")}
-        return Command([str(self.path), SCRIPT], trusted=trusted, programs=sorted(prefixes))
+        return Command([str(self.path), SCRIPT], trusted=trusted, programs=installations(self.path))
 
 
 def verdict(completed: Completed) -> str:

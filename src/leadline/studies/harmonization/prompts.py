@@ -10,7 +10,7 @@ from leadline.studies.harmonization.corpus.gold_code import COMMON
 from leadline.studies.harmonization.folds import Fold
 from leadline.studies.harmonization.memo import json_text
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, SCRIPT, TABLE
-from leadline.studies.harmonization.skills import Skill
+from leadline.studies.skills import Skill
 
 PREVIEW_LINES = 12
 PREVIEW_BYTES = 4000

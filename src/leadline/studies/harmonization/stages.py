@@ -1,16 +1,17 @@
 """The trials of one fold: curator, harmonizer, and the execution of the harmonizer's code."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import JsonValue
 
+from leadline.agents.tools import Bash
 from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
-from leadline.core.conditions import Condition, Limits, Mount
+from leadline.core.conditions import Condition, Limits, Mount, Python
 from leadline.core.records import Json
 from leadline.core.trials import Contestant, Trial
-from leadline.studies.conditions import make_condition
 from leadline.studies.harmonization import prompts
 from leadline.studies.harmonization.config import HarmonizationSetting
 from leadline.studies.harmonization.folds import Fold
@@ -26,7 +27,7 @@ from leadline.studies.harmonization.programs import (
     Rerun,
     TrustedRerun,
 )
-from leadline.studies.harmonization.skills import Skill
+from leadline.studies.skills import Skill
 
 HARMONIZER_OUTPUTS = ("*.py", MAPPING, TABLE, LOCATIONS)
 
@@ -39,6 +40,11 @@ class Materials:
     harmonizer: Skill
     schema_text: str
     cache: Path
+    condition: Callable[[HarmonizationSetting, Sequence[Mount]], Condition] = lambda setting, mounts: (
+        Condition(tuple(mounts), tuple(Bash() for _ in setting.tools), setting.limits, setting.network)
+    )
+    python: Python | None = None
+    """The study's own, for the programs that agents write."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,7 @@ class Stages:
         runner = (TrustedRerun if is_offline(role) else Rerun)(interpreter=interpreter)
         task = Input(prompt="Run the program.", data=dict(program), outputs=(TABLE, LOCATIONS))
         limits = Limits(**self.setting.limits.model_dump(exclude={"turns", "usd", "output_characters"}))
-        condition = Condition(mounts=(self.fold.target.raw,), limits=limits)
+        condition = Condition(mounts=(self.fold.target.raw,), limits=limits, python=self.materials.python)
         case = self.case.model_copy(update={"input": task})
         return Trial(case, condition, Contestant.of(runner, "rerun"), stage=EXECUTION)
 
@@ -94,7 +100,7 @@ class Stages:
             mounts.append(text_mount("exemplars", self.fold.exemplars, cache))
         data = prompts.task_data(stage, self.fold) | {"skill": skill.name, "skill_version": skill.version}
         task = Input(prompt=prompt, system=prompts.system_prompt(skill), data=data, outputs=outputs)
-        return self._trial(stage, task, make_condition(setting, mounts), solution)
+        return self._trial(stage, task, self.materials.condition(setting, mounts), solution)
 
     def _trial(self, stage: str, task: Input, condition: Condition, solution: JsonValue = None) -> Trial:
         case = self.case.model_copy(update={"input": task, "solution": solution})

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from leadline.core.agents import is_offline
@@ -19,6 +19,7 @@ from leadline.core.studies import AbstractStudy
 from leadline.core.targets import locate
 from leadline.core.trials import Trial
 from leadline.data.yaml_files import load_yaml
+from leadline.studies.conditions import make_condition, study_python
 from leadline.studies.harmonization import blind, outputs
 from leadline.studies.harmonization.config import HarmonizationConfig, HarmonizationSetting, Skills
 from leadline.studies.harmonization.corpus.gold_code import DATASET_MODULE
@@ -30,9 +31,9 @@ from leadline.studies.harmonization.ratings import Ratings, read_ratings
 from leadline.studies.harmonization.schema import Schema, load_schema
 from leadline.studies.harmonization.scoring.grading import Grader, require_known_parts
 from leadline.studies.harmonization.scoring.measures import Measures
-from leadline.studies.harmonization.skills import keep_copy, kept_copy, load_skill
 from leadline.studies.harmonization.stages import Materials, Stages
 from leadline.studies.harmonization.weights import Weights
+from leadline.studies.skills import keep_copy, kept_copy, load_skill
 
 REFERENCES = "blind"
 SYNTHETIC = "leadline.builtin.soil.synthetic.synthetic_corpus"
@@ -66,6 +67,8 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
             harmonizer=load_skill(project.path(skills.harmonizer), project.cache),
             schema_text=self.schema.brief(),
             cache=project.cache,
+            condition=partial(make_condition, self),
+            python=study_python(self),
         )
 
     @cached_property

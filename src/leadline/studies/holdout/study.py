@@ -174,7 +174,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         simulator = Simulator(self.task, setting.samples, self.freeze.record.seed_sha256)
         if simulator.name not in setting.tools or not set(setting.tools) <= {simulator.name, Bash.name}:
             raise InputError(f"condition={name}: tools must be [simulate, bash] or [simulate].")
-        return make_condition(setting, tools=[simulator])
+        return make_condition(self, setting, tools=[simulator])
 
     def _sets(self, research: Record) -> dict[str, Samples]:
         return {**self.freeze.sets, IN_STUDY: bought(research.outcome, self.task)}

@@ -9,6 +9,7 @@ from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.core.grouping import grouped
 from leadline.core.storage.project import Project
+from leadline.sandbox.environments import own_python
 from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
 from leadline.studies.readiness.config import ReadinessConfig
 from leadline.studies.readiness.questions import Question, QuestionFile
@@ -75,8 +76,9 @@ class AnswerKey:
         if not question.has_code:
             return published_cell(question)
         if (key := (release, query or question.script, whole)) not in self._cells:
-            mount = self._sources.release_mount(release)
-            self._cells[key] = script_cell(question.script, mount, self._sandbox, whole=whole)
+            mount, own = self._sources.release_mount(release), self._config.python
+            python = own_python(self._project.path(own.path), own.label) if own else None
+            self._cells[key] = script_cell(question.script, mount, self._sandbox, python, whole=whole)
         cell = self._cells[key]
         if cell.misordered and question.kind == "number" and self._config.reader > 1:
             return FirstCell(problem=cell.misordered)

@@ -5,7 +5,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from leadline.core.conditions import Condition, Limits, Mount
+from leadline.core.conditions import Condition, Limits, Mount, Python
 from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.execution import Command, Sandbox
@@ -16,12 +16,18 @@ from leadline.studies.readiness.references import FirstCell
 SCRIPT_SECONDS = 600
 
 
-def script_cell(script: str, release: Mount, sandbox: Sandbox, *, whole: bool) -> FirstCell:
+def script_cell(
+    script: str, release: Mount, sandbox: Sandbox, python: Python | None, *, whole: bool
+) -> FirstCell:
     """It runs once for each release's hash. With `whole`, the value is a list."""
-    path = release.cache / "references" / f"{hash_json([release.digest, script, whole])}.json"
+    path = (
+        release.cache
+        / "references"
+        / f"{hash_json([release.digest, script, whole, python and python.label])}.json"
+    )
     if cell := read_cached(path, FirstCell):
         return cell
-    condition = Condition(mounts=(release,), limits=Limits(seconds=SCRIPT_SECONDS))
+    condition = Condition(mounts=(release,), limits=Limits(seconds=SCRIPT_SECONDS), python=python)
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         command = Command(["python", "-"], stdin=script, trusted=True)
         done = sandbox.run(command, Path(folder), condition, SCRIPT_SECONDS, threading.Event())

@@ -6,13 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from leadline.core.conditions import Mount
-from leadline.core.disk.files import remove_folder, write_atomically
+from leadline.core.disk.files import remove_folder, write_atomically, write_json
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under, hash_folder, hash_json
 from leadline.core.storage.origins import note_origin, was_pinned_from
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate
-from leadline.data.catalogs.buckets import IN_LAYOUT, is_catalog
+from leadline.data.catalogs.buckets import IN_LAYOUT
+from leadline.data.croissant import RECORD, write_record
 from leadline.data.releases.opening import Release, open_release
 from leadline.data.text import read_start, read_text
 from leadline.studies.readiness.config import Generated, ReadinessConfig, Source
@@ -21,6 +22,8 @@ from leadline.studies.readiness.references import first_cells
 
 DICTIONARY_VERSION = 1
 """In paid keys: raise it only when the dictionary's text changes."""
+RECORD_VERSION = 1
+"""The same for the Croissant record that is written of a release."""
 TABLE_OF_GOLD = """
     SELECT min(table_name) FROM (
         SELECT table_name, list(lower(column_name)) AS names
@@ -41,7 +44,7 @@ class Sources:
         if name not in self._releases:
             source = self.located(name)
             self._releases[name] = open_release(name, source, self._project.cache, self._config.reader)
-            if not is_catalog(source):  # A published release is not downloaded until it is needed.
+            if self._releases[name].readings:  # A published release is not downloaded until it is needed.
                 self._refuse_table_of_gold(name)
         return self._releases[name]
 
@@ -61,7 +64,9 @@ class Sources:
             text = f"{readme}\n{read_start(own)}" if own.exists() else readme
             own.write_text(text, encoding="utf-8")
 
-        return Mount("release", hash_json([release.digest, readme]), self._project.cache, fill)
+        return Mount(
+            "release", hash_json([release.digest, readme]), self._project.cache, fill, edition="-v1.4"
+        )
 
     def database(self, name: str) -> Path:
         return self.release_mount(name).folder() / DATABASE
@@ -80,6 +85,24 @@ class Sources:
 
         digest = hash_json([release.digest, DICTIONARY_VERSION, traps, *filter(None, [described])])
         return Mount("docs", digest, self._project.cache, fill)
+
+    def croissant_mount(self, name: str) -> Mount:
+        release, cache = self.release(name), self._project.cache
+        if release.record:
+            return Mount.of_files("metadata", {RECORD: release.record}, cache)
+
+        def fill(folder: Path) -> None:
+            from leadline.data.releases.descriptions import described_tables
+
+            tables = described_tables(self.database(name), release.readings)
+            write_json(folder / RECORD, write_record("under test", tables, release.others))
+
+        return Mount(
+            "metadata",
+            hash_json([RECORD, RECORD_VERSION, release.digest, descriptions(release)]),
+            cache,
+            fill,
+        )
 
     @cached_property
     def raw_mount(self) -> Mount | None:

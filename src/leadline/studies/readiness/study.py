@@ -110,6 +110,9 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         notes = self.sources.release(self.config.release).all_notes if self.config.reader == 1 else ()
         return [each.text for each in notes if each.mends]
 
+    def croissant_mount(self) -> Mount:
+        return self.sources.croissant_mount(self.config.release)
+
     def observed(self) -> Json:
         asked = [question for question, _ in self.answer_key.values()]
         cells = self.key.cells(asked, self.config.release)
@@ -135,7 +138,7 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
 
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial:
         setting, condition = self._condition(cell)
-        data = None if setting.data == "raw" and not condition.mounts else setting.data
+        data = None if setting.data == "raw" and not self.sources.raw_mount else setting.data
         files = data in ("release", "documented") and bool(self.sources.release(self.config.release).others)
         task = prompts.task(case.input.prompt, self.config.subject, data, condition.network, files)
         return Trial(case.model_copy(update={"input": task}), condition, cell.contestant, repeat)
@@ -213,8 +216,8 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
             setting = self.setting(cell)
             sql = Sql(f"/data/release/{prompts.DATABASE}")
             network = self.config.raw_network if setting.data == "raw" else None
-            condition = make_condition(setting, self._mounts(setting.data), [sql], network)
-            if setting.data == "raw" and not (condition.mounts or condition.network):
+            condition = make_condition(self, setting, self._mounts(setting.data), [sql], network)
+            if setting.data == "raw" and not (self.sources.raw_mount or condition.network):
                 raise Impossible(
                     f"condition={cell.condition} needs raw files, and {self.config.name} has none"
                 )

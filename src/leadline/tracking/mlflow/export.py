@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leadline.comparison.history import History, Version
+from leadline.comparison.history import History, Version, split_versions
 from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.disk.locks import locked
 from leadline.core.errors import LeadlineError
@@ -62,14 +62,16 @@ def export(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> int:
 
 def chart_versions(evaluations: Sequence[Evaluation]) -> None:
     """Give the runs of these exported versions, oldest first, their score on the cases that all share."""
-    study, versions, places = evaluations[-1].study, [], {}
-    for number, evaluation in enumerate(evaluations, start=1):
-        sheet = ScoreSheet.from_evaluation(evaluation)
-        for results, rows in zip(evaluation.cells, sheet.by_cell().values(), strict=True):
-            versions.append(Version(str(number), None, sheet.model_copy(update={"rows": tuple(rows)})))
-            places[str(number), rows[0].model, rows[0].effort, rows[0].condition] = place_of(
-                results[0].cell, evaluation.study
-            )
+    study, evaluations = evaluations[-1].study, [each.oldest_first() for each in evaluations]
+    sheets = [
+        Version(str(number), None, ScoreSheet.from_evaluation(each))
+        for number, each in enumerate(evaluations)
+    ]
+    cells = [place_of(results[0].cell, each.study) for each in evaluations for results in each.cells]
+    versions, places = split_versions(sheets), {}
+    for version, place in zip(versions, cells, strict=True):
+        row = version.sheet.rows[0]
+        places[version.name, row.model, row.effort, row.condition] = place
     history = History(study.config.name, versions)
     score = f"same_cases.{legal_name(history.title)}"
     series = grouped(history.points, lambda each: (each.model, each.effort, each.condition))

@@ -106,7 +106,8 @@ def placed(runs: Sequence[CellRun], logged: Sequence[LoggedRun]) -> list[CellRun
 
 
 def place_of(cell: Cell, study: AnyStudy) -> str:
-    return hash_json([cell.labels, study.factors()])
+    labels = {**cell.labels, "condition": cell.versioned_condition} if cell.versions else cell.labels
+    return hash_json([labels, study.factors()])
 
 
 def hash_artifacts(paths: Sequence[Path]) -> str:
@@ -129,7 +130,11 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     metrics = _metrics(evaluation.study, results)
     shown = [result for result in results if not (result.case.held_out or "held_out" in result.case.tags)]
     traces = {_trace_hash(result): result for result in shown if result.records}
-    first_name = {**cell.labels, "model": cell.contestant.model.partition("~")[0]}
+    first_name = {
+        **cell.labels,
+        "model": cell.contestant.model.partition("~")[0],
+        "condition": cell.condition.partition("@")[0],
+    }
     records = sorted(
         (each for result in results for each in result.records), key=lambda each: each.started or 0
     )
@@ -168,7 +173,7 @@ def _is_whole(study: AnyStudy, results: Sequence[Result]) -> bool:
 def _name(study: AnyStudy, cell: Cell, is_whole: bool) -> str:
     """The version comes first, as MLflow's table cuts a long name short."""
     factors = study.factors()
-    version = [factors[name] for name in reversed(study.version_factors)]
+    version = [*cell.versions.values(), *(factors[name] for name in reversed(study.version_factors))]
     others = [] if version else factors.values()
     effort = [] if cell.contestant.effort == "default" else [cell.contestant.effort]
     words = [
@@ -176,7 +181,7 @@ def _name(study: AnyStudy, cell: Cell, is_whole: bool) -> str:
         *([] if is_whole else ["(partial)"]),
         cell.contestant.model,
         *effort,
-        cell.condition,
+        cell.condition.partition("@")[0],
         *others,
     ]
     return " ".join(words)[:LONGEST_PARAMETER]

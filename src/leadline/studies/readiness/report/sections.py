@@ -10,6 +10,7 @@ from leadline.core.phrases import counted, listed, some
 from leadline.core.results import Result
 from leadline.data.yaml_files import load_yaml
 from leadline.report.cells import sample_limitations
+from leadline.report.ladder import ladder_findings
 from leadline.report.tables import percent
 from leadline.studies.readiness.config import Notes
 from leadline.studies.readiness.report import figures, sentences, tables, validation
@@ -63,12 +64,13 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
         "raw_sql": verdicts,
         "audit": [cell.labels | counts for cell, counts in zip(view.cells, audits, strict=True)],
     }
-    return Findings(
+    found = Findings(
         study.config.title or f"Readiness study: {study.config.name}",
         [Section(title, kept) for title, blocks in sections.items() if (kept := list(filter(None, blocks)))],
         numbers,
         [*_limitations(view), *_unlike_agents(view, releases), *notes.limitations],
     )
+    return found.with_part(ladder_findings(view.subjects), 1)
 
 
 def _release_views(view: View) -> dict[str, View]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.agents import is_offline
+from leadline.core.cells import ADDITIONS
 from leadline.core.plans import by_cell
 from leadline.core.results import Result
 from leadline.report.cells import CellResults
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from leadline.studies.readiness.base import QuestionStudy
 
 DATA_ORDER = ("none", "raw", "release", "documented")
+SHIPPED = ("closed", "raw", "release", "documented")
 STEPS = (("raw", "release"), ("release", "documented"))
 """The gain from integration, and the gain from documentation."""
 
@@ -36,6 +38,11 @@ class CellView(CellResults):
     @property
     def data(self) -> str:
         return str(self.summary.cell.setting["data"])
+
+    @property
+    def is_own(self) -> bool:
+        """It has skills, servers or metadata."""
+        return any(key in self.cell.setting for key in ADDITIONS)
 
     @property
     def accuracy(self) -> float | None:
@@ -109,10 +116,23 @@ class View:
             for cell in by_cell(results)
         ]
         self.agents = list(dict.fromkeys(cell.agent for cell in cells))
-        self.cells = sorted(
-            cells, key=lambda cell: (self.agents.index(cell.agent), DATA_ORDER.index(cell.data))
-        )
-        ordered = sorted(cells, key=lambda cell: DATA_ORDER.index(cell.data))
+        listed = [
+            *study.config.conditions,
+            *(name for each in study.config.models for name in each.conditions or ()),
+        ]
+
+        def rung(cell: CellView) -> tuple[int, int, bool]:
+            name = cell.condition.partition("@")[0]
+            if name in SHIPPED:
+                return 0, SHIPPED.index(name), cell.is_own
+            return (
+                1,
+                listed.index(name) if name in listed else len(listed) + DATA_ORDER.index(cell.data),
+                name == cell.condition,
+            )
+
+        ordered = sorted(cells, key=rung)
+        self.cells = sorted(ordered, key=lambda cell: self.agents.index(cell.agent))
         self.conditions = list(dict.fromkeys(cell.condition for cell in ordered))
         asked = {result.case.id for result in results}
         self.asked = [pair for pair in study.answer_key.values() if pair[0].id in asked]
@@ -141,6 +161,7 @@ class View:
             for one in self.subjects
             for other in self.subjects
             if (one.agent, one.data, other.data) == (other.agent, before, after)
+            and not (one.is_own or other.is_own)
         ]
         return [gain for gain in gains if gain.pairs.groups]
 

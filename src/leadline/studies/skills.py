@@ -33,6 +33,7 @@ class Skill:
     mount: Mount
     departures: tuple[str, ...]
     """Ways in which it breaks the specification, none of which stops it from running."""
+    description: str = ""
 
     @property
     def label(self) -> str:
@@ -43,7 +44,7 @@ class Skill:
 def load_skill(folder: Path, cache: Path) -> Skill:
     path = folder / "SKILL.md"
     if not path.is_file():
-        raise InputError(f"{folder} has no SKILL.md. Point study.skills at the folder of an Agent Skill.")
+        raise InputError(f"{folder} has no SKILL.md. Name the folder of an Agent Skill.")
     fields, body = _split(path)
     departures = tuple(_departures(fields, folder.resolve().name))
     if departures:
@@ -51,7 +52,15 @@ def load_skill(folder: Path, cache: Path) -> Skill:
     metadata = fields.get("metadata")
     version = (metadata.get("version") if isinstance(metadata, dict) else None) or fields.get("version")
     mount = Mount.of_files("skill", files_under(folder), cache)
-    return Skill(folder, fields["name"], str(version or "unversioned"), body, mount, departures)
+    return Skill(
+        folder,
+        fields["name"],
+        str(version or "unversioned"),
+        body,
+        mount,
+        departures,
+        " ".join(fields["description"].split()),
+    )
 
 
 def _split(path: Path) -> tuple[dict[str, Any], str]:

@@ -1,0 +1,232 @@
+"""Croissant 1.1 records, as plain JSON: reading a team's own, and writing one of a release."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from leadline.core.errors import InputError
+from leadline.data.tables.dialects import DECLARED, Dialect, Field, ForeignKey, TableReading
+from leadline.data.text import read_json
+
+RECORD = "croissant.json"
+TERMS = (
+    "citeAs",
+    "column",
+    "extract",
+    "field",
+    "fileObject",
+    "fileSet",
+    "includes",
+    "key",
+    "recordSet",
+    "references",
+    "source",
+)
+CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    **{term: f"cr:{term}" for term in TERMS},
+}
+DATA_TYPES = {
+    "INT": "sc:Integer",
+    "DOUBLE|FLOAT|DECIMAL": "sc:Float",
+    "BOOL": "sc:Boolean",
+    "TIMESTAMP": "sc:DateTime",
+    "DATE": "sc:Date",
+}
+MEDIA_TYPES = {
+    ".csv": "text/csv",
+    ".tsv": "text/tab-separated-values",
+    ".parquet": "application/x-parquet",
+    ".json": "application/json",
+    ".zip": "application/zip",
+}
+Node = dict[str, Any]
+
+
+def is_record(content: object) -> bool:
+    return isinstance(content, dict) and "croissant" in str(
+        [content.get("conformsTo"), content.get("@context")]
+    )
+
+
+def read_record(path: Path) -> Node:
+    record: Node = read_json(path)
+    if not is_record(record):
+        raise InputError(
+            f"{path} is not a Croissant record: its `conformsTo` and `@context` do not name Croissant."
+        )
+    return record
+
+
+def listed_files(record: Node, where: object) -> Iterator[tuple[str, str, str]]:
+    """Each file's name in a release, its `contentUrl`, and its checksum as `sha256:HEX` or `md5:HEX`."""
+    parts = [each for each in _nodes(record, "distribution") if not each.get("containedIn")]
+    hashed = [str(each.get("contentUrl")) for each in parts]
+    for each in parts:
+        # A set of files is pinned if the record also lists them one by one.
+        if any(fnmatchcase(unquote(url), str(each.get("includes"))) for url in hashed):
+            continue
+        algorithm = next(
+            (name for name in ("sha256", "md5") if re.fullmatch(r"[\da-fA-F]{32,64}", str(each.get(name)))),
+            None,
+        )
+        if not (algorithm and isinstance(each.get("contentUrl"), str)):
+            raise InputError(
+                f"{where}: '{each.get('@id')}' lacks a contentUrl with a sha256 or md5, so it cannot "
+                f"pin a release."
+            )
+        yield (
+            _file_name(each["contentUrl"], where),
+            each["contentUrl"],
+            f"{algorithm}:{each[algorithm].lower()}",
+        )
+
+
+def described_files(record: Node, where: object) -> dict[str, Dialect]:
+    """What the record says of each file's columns and keys. Only text is taken as a declared type."""
+    files = {
+        each.get("@id"): _file_name(str(each["contentUrl"]), where)
+        for each in _nodes(record, "distribution")
+        if each.get("contentUrl")
+    }
+    columns: dict[str, tuple[str, str]] = {}
+    for field in (field for each in _nodes(record, "recordSet") for field in _nodes(each, "field")):
+        for source in _nodes(field, "source"):
+            file, extracts = files.get(_id(source, "fileObject")), _nodes(source, "extract")
+            if file and extracts and "column" in extracts[0]:
+                columns[str(field.get("@id"))] = file, str(extracts[0]["column"])
+    found = {}
+    for each in _nodes(record, "recordSet"):
+        fields = {
+            columns[name]: field
+            for field in _nodes(each, "field")
+            if (name := str(field.get("@id"))) in columns
+        }
+        if len({file for file, _ in fields}) == 1:
+            found[next(iter(fields))[0]] = _dialect(
+                each, {column: field for (_, column), field in fields.items()}, columns
+            )
+    return found
+
+
+def write_record(name: str, readings: Sequence[TableReading], hashes: Mapping[str, str]) -> Node:
+    """`hashes` has each file's SHA-256. A table's file or folder that has none becomes a `FileSet`."""
+    distribution: list[Node] = [
+        {"@type": "cr:FileObject", **_about_file(file), "contentUrl": quote(file), "sha256": digest}
+        for file, digest in hashes.items()
+    ]
+    for file in dict.fromkeys(each.file for each in readings if each.file not in hashes):
+        parts = [each for each in hashes if each.startswith(f"{file}/")]
+        pattern = f"{file}/**" if parts else file
+        distribution.append({"@type": "cr:FileSet", **_about_file(file), "includes": pattern})
+    tables = {each.table: each for each in readings}
+    return {
+        "@context": CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.1",
+        "name": name,
+        "description": f"The data release {name}.",
+        "distribution": distribution,
+        "recordSet": [_record_set(each, tables, each.file in hashes) for each in readings],
+    }
+
+
+def _record_set(reading: TableReading, tables: Mapping[str, TableReading], is_hashed: bool) -> Node:
+    def field_id(table: str, column: str) -> Node:
+        return {"@id": f"{quote(table)}/{quote(column, safe='')}"}
+
+    dialect, targets = reading.dialect, {}
+    for key in (key for key in dialect.foreign_keys if key.table in tables):
+        for own, other in zip(key.columns, key.table_columns or tables[key.table].dialect.key, strict=False):
+            # The specification leaves out `field`, but its own validator needs it.
+            targets[own] = {"field": field_id(key.table, other)} if other in tables[key.table].types else None
+    fields = []
+    for column, kind in reading.types.items():
+        known = dialect.fields.get(column, Field())
+        source = {
+            "fileObject" if is_hashed else "fileSet": {"@id": _file_id(reading.file)},
+            "extract": {"column": column},
+        }
+        data_type = next(
+            (name for sql, name in DATA_TYPES.items() if re.match(rf"\w*({sql})(?!ERVAL)[^\[]*$", kind)),
+            "sc:Text",
+        )
+        about = {"description": known.description, "unitText": known.unit, "references": targets.get(column)}
+        named = {
+            "@type": "cr:Field",
+            **field_id(reading.table, column),
+            "name": column,
+            "dataType": data_type,
+        }
+        fields.append({**named, **{key: value for key, value in about.items() if value}, "source": source})
+    keys = [field_id(reading.table, column) for column in dialect.key if column in reading.types]
+    said = {"description": dialect.description, "key": keys[0] if len(keys) == 1 else keys}
+    named = {"@type": "cr:RecordSet", "@id": quote(reading.table), "name": reading.table}
+    return {**named, **{key: value for key, value in said.items() if value}, "field": fields}
+
+
+def _dialect(record_set: Node, fields: Mapping[str, Node], columns: Mapping[str, tuple[str, str]]) -> Dialect:
+    from leadline.data.tables.datapackages import table_name
+
+    keys = []
+    for column, field in fields.items():
+        for target in _nodes(field, "references"):
+            if other := columns.get(_id(target, "field") or str(target.get("@id"))):
+                keys.append(
+                    ForeignKey(columns=(column,), table=table_name(other[0]), table_columns=(other[1],))
+                )
+    return Dialect(
+        source=DECLARED,
+        description=str(record_set.get("description", "")),
+        key=tuple(
+            columns[name][1]
+            for each in _nodes(record_set, "key")
+            if (name := str(each.get("@id"))) in columns
+        ),
+        foreign_keys=tuple(keys),
+        fields={
+            column: Field(
+                type="string" if field.get("dataType") == "sc:Text" else None,
+                unit=str(field.get("unitText", "")),
+                description=str(field.get("description", "")),
+            )
+            for column, field in fields.items()
+        },
+    )
+
+
+def _about_file(file: str) -> Node:
+    media = MEDIA_TYPES.get(PurePosixPath(file).suffix.lower(), "application/octet-stream")
+    return {"@id": _file_id(file), "name": file or "data", "encodingFormat": media}
+
+
+def _file_id(file: str) -> str:
+    return f"file-{quote(file, safe='')}"
+
+
+def _file_name(url: str, where: object) -> str:
+    path = PurePosixPath(unquote(urlsplit(url).path))
+    if "://" in url:
+        return path.name
+    if path.is_absolute() or ".." in path.parts:
+        raise InputError(f"{where}: the contentUrl {url} leaves the record's folder.")
+    return str(path)
+
+
+def _nodes(parent: Node, key: str) -> list[Node]:
+    """JSON-LD writes one value with no list around it."""
+    value = parent.get(key)
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
+
+
+def _id(parent: Node, key: str) -> str | None:
+    return next((str(each.get("@id")) for each in _nodes(parent, key)), None)

@@ -1,0 +1,84 @@
+"""Plans with a condition's MCP servers: their labels, and their tools without starting them each time."""
+
+import threading
+from pathlib import Path
+
+from leadline.agents.mcp.tools import Listing, ServerSpec, ServerTool
+from leadline.agents.sources import OwnProgram, hash_sources
+from leadline.core.cells import Server
+from leadline.core.conditions import Condition
+from leadline.core.disk.cache import read_cached, write_cached
+from leadline.core.errors import Impossible, InputError, TrialError
+from leadline.core.grouping import repeated
+from leadline.core.hashing import hash_json
+from leadline.core.plans import AnyStudy
+from leadline.core.records import Frozen
+from leadline.core.storage.project import Project
+from leadline.sandbox.environments import installed_packages
+
+
+class _Kept(Frozen):
+    format: int = 1
+    programs: str
+    """A hash of the software that gave the listing."""
+    listing: Listing
+
+
+def server_label(server: Server, project: Project) -> str:
+    """It changes with the server's source and settings."""
+    settings = server.model_dump(mode="json", include={"command", "environment", "url"})
+    digest = hash_json([settings, hash_sources(map(project.path, server.source))])
+    return "+".join(filter(None, [server.version or server.as_of, digest[:8]]))
+
+
+def server_tools(
+    study: AnyStudy, name: str, server: Server, label: str, condition: Condition
+) -> tuple[list[ServerTool], str]:
+    """Its tools and its instructions, as they were at `label`.
+
+    Raises:
+        Impossible: The server has been edited since, and its listing of that time is not in the store.
+    """
+    project = study.project
+    program = OwnProgram(project, server.command, list(map(Path, (*server.source, *server.programs))))
+    for path in map(project.path, program.shown):
+        if gold := study.gold_within(path):
+            raise InputError(
+                f"The server '{name}' lists {path}, and so could read the gold in {gold}. Move one."
+            )
+    spec = ServerSpec(name, server, label, program, condition)
+    listing = _listing(study, spec)
+    tools = [ServerTool(spec, each, listing) for each in listing.tools]
+    if not tools or (twice := repeated(tool.name for tool in tools)):
+        raise InputError(
+            f"The server '{name}' has {f'two tools called {twice[0]}' if tools else 'no tools'}."
+        )
+    return tools, listing.instructions
+
+
+def _listing(study: AnyStudy, spec: ServerSpec) -> Listing:
+    """It lies in the store, as the keys of an earlier version's trials cannot be made without it."""
+    project, seen = (
+        study.project,
+        {
+            key: value
+            for key, value in spec.condition.identity().items()
+            if key in ("mounts", "python", "network")
+        },
+    )
+    path = project.store.root / "servers" / f"{hash_json([spec.label, seen])}.json"
+    kept, folders = read_cached(path, _Kept), [project.path(each) for each in spec.config.programs]
+    programs = hash_json([installed_packages(each) for each in folders])
+    is_current = spec.label == server_label(spec.config, project)
+    if kept and (kept.programs == programs or not is_current or not all(map(Path.exists, folders))):
+        return kept.listing
+    if not is_current:
+        raise Impossible(f"the server '{spec.name}' is no longer at {spec.label}")
+    spec.require_ready()
+    from leadline.agents.mcp.sessions import open_session
+
+    try:
+        with open_session(spec, study.sandbox, threading.Event()) as session:
+            return write_cached(path, _Kept, _Kept(programs=programs, listing=session.listing())).listing
+    except TrialError as error:
+        raise InputError(str(error)) from None
