@@ -1,9 +1,13 @@
 # Change `version` whenever you change a number. Each group sums to 1.
 version: "1.0"
 
+# A trial succeeds only if it reaches every mark. All but the first hold for the location table too.
 pass_marks:
   output_equivalence: 0.95
-  column_agreement: 0.95
+  column_agreement: 0.95  # of each column, over the rows that have a value
+  row_precision: 0.95
+  row_recall: 0.95
+  repeated_rows: 0  # at most, beyond the gold's
 
 curator:
   decision: 0.30

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from leadline.operations.history import history, write_history
     from leadline.operations.import_trials import import_runs
     from leadline.operations.init import init
+    from leadline.operations.new import new_study
     from leadline.operations.plan import plan
     from leadline.operations.prepare import prepare
     from leadline.operations.references import decide_references, list_references
@@ -69,6 +70,7 @@ _NAMES = {
     "operations.gate": "accept_gate run_gate",
     "operations.import_trials": "import_runs",
     "operations.init": "init",
+    "operations.new": "new_study",
     "operations.plan": "plan",
     "operations.prepare": "prepare",
     "operations.explain": "explain",

@@ -127,7 +127,10 @@ def test_redo_runs_again_those_at_a_limit_and_keeps_the_earlier_attempts(lab, se
     assert (lab.plan().run, lab.plan("redo=limit").run) == (0, 1)
     (cell,) = lab.run("redo=limit").cells
     assert (cell.scores["correct"].value, cell.redone, cell.limits, len(server.requests)) == (1, 1, 0, 6)
-    assert "1 earlier attempts were redone" in leadline.write_report(project=lab.folder).page.read_text()
+    assert (
+        "1 redone; the earlier attempts are kept"
+        in leadline.write_report(project=lab.folder).page.read_text()
+    )
 
 
 def test_an_allowed_host_that_is_down_is_not_the_agents_fault(lab, server):

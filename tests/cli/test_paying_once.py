@@ -155,7 +155,7 @@ def test_a_stopped_run_keeps_its_work_and_resumes(leadline, project, server, sto
     assert lifetime_spend(store.ledgers).unsettled_calls == 1
     server.script = knows
     assert "2 done, 3 reused" in leadline(*RUN)
-    assert [request.turn for request in server.requests[5:]] == [1, 0]
+    assert sorted(request.turn for request in server.requests[5:]) == [0, 1]
     assert not list((store.root / "work").iterdir())
 
 

@@ -98,7 +98,7 @@ def test_every_spelling_of_one_instant_matches(compare):
 
 
 @pytest.mark.parametrize(
-    "date", ["06/01/2021 12:00", "21/06/01 12:00", "infinity", "2021-06-01 12:00:00 Nowhere"]
+    "date", ["06/01/2021 12:00", "06/01/21 12:00", "infinity", "2021-06-01 12:00:00 Nowhere"]
 )
 def test_a_date_that_could_be_misread_is_reported_and_not_guessed(compare, date):
     found = compare(HEADER + ROW, f"{HEADER}{date},s1,0.3,1,0.2\n")

@@ -107,8 +107,8 @@ def test_a_shared_directory(lab, monkeypatch):
     attempt = Store.attempt
 
     @contextmanager
-    def in_one_directory(self, key):
-        with attempt(self, key) as (_, save_step):
+    def in_one_directory(self, key, **options):
+        with attempt(self, key, **options) as (_, save_step):
             yield shared, save_step
 
     monkeypatch.setattr(Store, "attempt", in_one_directory)

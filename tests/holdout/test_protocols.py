@@ -98,7 +98,7 @@ def test_a_killed_difficulty_run_resumes_without_redoing_a_finished_slot(lab):
     in_second_slot, killed = threading.Event(), threading.Event()
 
     def stall(request):
-        if "use 2." in request.prompt and request.turn == 2:
+        if request.prompt != server.requests[0].prompt and request.turn == 2:
             in_second_slot.set()
             killed.wait(300)
         return RESEARCH(request)
@@ -113,8 +113,8 @@ def test_a_killed_difficulty_run_resumes_without_redoing_a_finished_slot(lab):
         assert figures(lab.stored())["counts"]["skipped"] == 3
         before = len(server.requests)
         lab.shell.leadline(*command, **server.environment)
-    assert sum("use 1." in request.prompt for request in server.requests[before:]) == 0
-    assert len(server.requests) - before == 10
+    assert server.requests[0].prompt not in [request.prompt for request in server.requests[before:]]
+    assert len(server.requests) - before == 8, "the two replies of the killed trial are not bought again"
     evaluation = lab.stored()
     assert figures(evaluation)["counts"] == {
         "valid": 3,

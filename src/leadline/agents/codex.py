@@ -1,4 +1,4 @@
-"""Codex CLI, with no AGENTS.md, plug-ins, sub-agents or web search, and only the condition's skills."""
+"""Codex CLI, with no AGENTS.md, plug-ins, sub-agents, web search or skills of its own."""
 
 import json
 import shlex
@@ -44,6 +44,7 @@ SETTINGS: Json = {
     "check_for_update_on_startup": False,
     **{f"features.{name}": False for name in UNUSED_FEATURES},
 }
+SKILL_SETTINGS: Json = {"skills.include_instructions": True, "features.omit_skill_descriptions": False}
 MCP_SETTINGS: Json = {
     f"mcp_servers.{MCP_NAME}.url": URL + MCP_PATH,
     f"mcp_servers.{MCP_NAME}.required": True,
@@ -72,7 +73,8 @@ class Codex(CodingCli):
         settings = SETTINGS | {
             f"features.{name}": has_shell(condition) for name in ("shell_tool", "view_image")
         }
-        settings["skills.include_instructions"] = bool(condition.additions.skills)
+        if condition.additions.skills:
+            settings |= SKILL_SETTINGS
         if outside_tools(condition):
             settings |= MCP_SETTINGS
         if self.effort != "default":

@@ -9,6 +9,7 @@ import click
 
 COMMANDS = {
     "init": "init",
+    "new": "new",
     "doctor": "doctor",
     "plan": "plan",
     "prepare": "prepare",

@@ -19,8 +19,9 @@ from leadline.cli.printing import print_json, print_summary
 def command(as_json: bool, questions: Path | None, runs: Path, rest: tuple[str, ...]) -> None:
     """Bring in trials that were run elsewhere.
 
-    RUNS is a table of answers, a folder of Claude Code transcripts, or an Inspect AI log. REFERENCES is a
-    table that a new study needs. model=, effort= and condition= name the trials, in place of what RUNS says.
+    RUNS is a table of answers, a folder of Claude Code transcripts, an Inspect AI log, or a folder of
+    harmonization folds. REFERENCES is a table that a new study needs. model=, effort= and condition= name the
+    trials, in place of what RUNS says.
     """
     from leadline.report.numbers import report_json
 

@@ -1,5 +1,6 @@
 """A study's scored results, with all that they rest on. Reports and trackers take one of these."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -21,13 +22,15 @@ class Evaluation:
         return by_cell(self.results)
 
     def oldest_first(self) -> "Evaluation":
-        """With the versions of each condition's skills and servers in the order in which they first ran."""
+        """With the versions of skills and servers in order of number, and then of when they first ran."""
 
-        def first_run(results: list[Result]) -> float:
-            starts = [record.started or 0 for each in results for record in each.records]
-            return min(starts, default=0) if results[0].cell.versions else 0
+        def age(results: list[Result]) -> tuple[list[int], float]:
+            labels = results[0].cell.versions.values()
+            numbers = re.findall(r"\d+", " ".join(label.rpartition("+")[0] for label in labels))
+            starts = [record.started or 0 for each in results for record in each.records if labels]
+            return list(map(int, numbers)), min(starts, default=0)
 
-        return Evaluation(self.study, [each for cell in sorted(self.cells, key=first_run) for each in cell])
+        return Evaluation(self.study, [each for cell in sorted(self.cells, key=age) for each in cell])
 
     @property
     def has_versions(self) -> bool:

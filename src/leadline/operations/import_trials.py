@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from leadline.core.cases import same_value
@@ -14,6 +15,7 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, look_up
 from leadline.core.records import Json, Record
+from leadline.core.running.budget import Ledger
 from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.packs import write_pack
 from leadline.core.storage.project import Project
@@ -23,7 +25,10 @@ from leadline.operations.config.composition import choices, composed
 from leadline.operations.config.overrides import value_of, without
 from leadline.operations.config.selection import CELL_GROUPS, Selection, select
 from leadline.operations.run import track
+from leadline.operations.running import run_missing
 from leadline.report.spreadsheets import csv_text
+from leadline.studies.harmonization.fold_runs import fold_folders, read_fold_runs
+from leadline.studies.harmonization.study import HarmonizationStudy
 from leadline.studies.readiness.imported import ImportedStudy, read_references
 from leadline.studies.readiness.questions import read_questions
 from leadline.tracking.imported import ImportedTrial, read_imported
@@ -43,7 +48,8 @@ def import_runs(
     """Bring in trials that were run elsewhere, and return the study's scored results.
 
     Args:
-        runs: A table of answers, a folder of Claude Code transcripts, or an Inspect AI log.
+        runs: A table of answers, a folder of Claude Code transcripts, an Inspect AI log, or a folder of
+            harmonization folds.
         overrides: `study=NAME`, and any `model=`, `effort=` and `condition=` in place of what `runs` says.
         references, questions: The files that a new study takes its gold and its wording from.
 
@@ -64,10 +70,20 @@ def import_trials(
     name = value_of(words, "study") or ""
     if not re.fullmatch(r"[A-Za-z][\w-]*", name):
         raise InputError("Say which study takes the trials, as in study=pilot. A new name makes a new study.")
-    groups = _grouped(read_imported(runs), words)
+    are_folds = bool(fold_folders(runs))
+    trials = [] if are_folds else read_imported(runs)
+    if are_folds and name not in choices(project, "study"):
+        raise InputError(
+            f"Fold runs are scored against a harmonization study's gold. Write conf/study/{name}.yaml first."
+        )
     with _study_file(project, name, references, questions):
         selection = select(project, without(words, *CELL_GROUPS))
         study = selection.study
+        if are_folds:
+            if not isinstance(study, HarmonizationStudy):
+                raise InputError(f"{runs} holds fold runs, and study={name} is not a harmonization study.")
+            trials = read_fold_runs(runs, study)
+        groups = _grouped(trials, words)
         if references:
             _require_same_references(study, references)
         cells = [_cell(study, labels, trials) for labels, trials in groups.items()]
@@ -79,6 +95,13 @@ def import_trials(
                 if record.outcome.status != "error" or not store.latest(record.key):
                     store.save(record)
         remember(store, cell)
+        if any(
+            stage.trial.contestant.agent and not stage.record
+            for each in look_up(study, cell)
+            for stage in each.stages
+        ):
+            # An imported program is run again like any other, which is free.
+            run_missing([replace(selection, cells=[cell])], Ledger.open(store, 0))
         _pack(study, cell)
     log.info(
         "Imported %d trials into study=%s. Commit data/imported/ to share them.", sum(map(len, records)), name
@@ -180,7 +203,14 @@ def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ImportedTrial]) -> C
     model, effort, condition = labels
     # Keyed by content: the same import twice adds nothing, and a corrected one overwrites nothing.
     content = sorted(
-        hash_json([each.case, each.repeat, each.outcome.model_dump(mode="json")]) for each in trials
+        hash_json(
+            [
+                each.case,
+                each.repeat,
+                *(part.model_dump(mode="json") for part in (each.outcome, each.then) if part),
+            ]
+        )
+        for each in trials
     )
     identity: Json = {"imported": hash_json([labels, content])}
     by_model = any(trial.outcome.usage.usd or trial.outcome.turns for trial in trials)
@@ -208,9 +238,9 @@ def _records(study: AnyStudy, cell: Cell, trials: Sequence[ImportedTrial]) -> li
     for each in trials:
         if each.case not in cases or not (trial := study.trial(cell, cases[each.case], each.repeat)):
             raise InputError(f"{each.where}: study={cell.study} has no case {each.case}.")
-        if trial.case.input.outputs:
+        if set(trial.case.input.outputs) - set(each.outcome.files):
             raise InputError(
-                f"study={cell.study} scores the files that a trial leaves, and an import brings none. "
+                f"study={cell.study} scores the files that a trial leaves, and this import brings none. "
                 "Share its trials with `dvc push` and `dvc pull`."
             )
         labels = {**cell.factors, **cell.labels, "case": each.case}
@@ -223,4 +253,13 @@ def _records(study: AnyStudy, cell: Cell, trials: Sequence[ImportedTrial]) -> li
         records[trial.key] = Record(
             key=trial.key, keyed=trial.keyed, labels=labels, outcome=each.outcome, environment=environment
         )
+        if each.then:
+            for later in study.follow_up(cell, trial, records[trial.key]):
+                records[later.key] = Record(
+                    key=later.key,
+                    keyed=later.keyed,
+                    labels=labels,
+                    outcome=each.then,
+                    environment=environment,
+                )
     return list(records.values())

@@ -1,20 +1,16 @@
 """Adds a data release to a readiness study."""
 
-import io
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from leadline.comparison.explain.changes import TableChange
 from leadline.comparison.explain.explanations import ReferenceMove
-from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.operations.config.editing import edited
 from leadline.operations.init import release_source, uninterpolated
 from leadline.operations.references import readiness_study
 from leadline.studies.readiness.accepted import AcceptedFile
@@ -89,23 +85,10 @@ def _portable(source: str, project: Project) -> str:
 def _list_release(project: Project, study: str, name: str, source: str) -> None:
     """`params.yaml` overlays the study's file, so whichever of the two decides is the one that is edited."""
     conf = project.root / "conf" / "study" / f"{study}.yaml"
-    with _edited(project.root / "params.yaml") as params, _edited(conf) as own:
+    with edited(project.root / "params.yaml") as params, edited(conf) as own:
         studies = params.get("studies") or {}
         if study in studies and not studies[study]:
             studies[study] = {}
         overlay = studies.get(study, own)
         (overlay if "releases" in overlay else own).setdefault("releases", {})[name] = source
         overlay["release"] = name
-
-
-@contextmanager
-def _edited(path: Path) -> Iterator[Any]:
-    """A YAML file's content, to change in place. Its comments and quotes are kept."""
-    editor, before, after = YAML(), io.StringIO(), io.StringIO()
-    editor.preserve_quotes, editor.width = True, 110
-    content = editor.load(path.read_text(encoding="utf-8-sig")) or {}
-    editor.dump(content, before)
-    yield content
-    editor.dump(content, after)
-    if after.getvalue() != before.getvalue():
-        write_atomically(path, after.getvalue())

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from leadline.core.records import Json
 from leadline.core.storage.project import Project
@@ -26,7 +26,7 @@ def load_results(*overrides: str, project: Path | str = ".") -> "pandas.DataFram
     import pandas
 
     columns, rows = result_rows(Project.find(project), overrides)
-    types = {"correct": "boolean", "cost_usd": float, "seconds": float}
+    types: dict[str, Any] = {"correct": "boolean", "cost_usd": float, "seconds": float}
     return pandas.DataFrame(rows, columns=columns).astype(types)
 
 

@@ -14,6 +14,8 @@ from leadline.stats.intervals import Array, Estimate, student_quantile
 FEWEST_CLUSTERS = 3
 SINGULAR_SHARE = 0.01
 """A variance under this share of the total counts as zero."""
+SMALLEST_MARGIN = 1e-5
+"""So does an interval's margin under this share of the scores' range."""
 
 
 class Observation(NamedTuple):
@@ -49,6 +51,10 @@ def fit_mixed(observations: Iterable[Observation], reference: str | None = None)
     values, design = np.array([row.value for row in rows]), np.column_stack(list(terms.values()))
     if np.allclose(design @ np.linalg.lstsq(design, values)[0], values, rtol=0, atol=1e-9):
         return _not_fitted("The scores do not vary beyond the fixed effects, so there is nothing to fit.")
+    if len(rows) <= max(clusters, len(terms) + 1):
+        return _not_fitted(
+            "There are too few scores within clusters to tell their variance from the residual."
+        )
     nested = clusters < len({(row.cluster, row.dataset) for row in rows}) < len(rows)
     if not nested:
         notes.append("The dataset term is left out, as these data cannot tell it from cluster and residual.")
@@ -111,6 +117,11 @@ def _described(fit: Any, names: Sequence[str], clusters: int, notes: Sequence[st
     if not (fit.converged and np.isfinite([*values, *margins]).all()):
         return MixedFit(
             "not converged", notes=(*notes, "The model did not converge, so it gives no effects.")
+        )
+    if margins.min() < SMALLEST_MARGIN * np.ptp(fit.model.endog):
+        return MixedFit(
+            "singular",
+            notes=(*notes, "The fit is singular: its intervals have no width, so it gives no effects."),
         )
     effects = {
         name: Estimate(float(value), float(value - margin), float(value + margin), int(fit.nobs), clusters)

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,19 @@ class Skill:
     def label(self) -> str:
         """The hash tells apart two texts that claim one version."""
         return f"{self.version}+{self.mount.digest[:8]}"
+
+    def from_heading(self, heading: str | None) -> "Skill":
+        """With only the instructions from this line on. Its number of #s and its case do not matter."""
+        if heading is None:
+            return self
+        words = re.escape(heading.strip("# "))
+        if not (
+            found := re.search(rf"^#+[ \t]*{words}[ \t#]*$", self.instructions, re.MULTILINE | re.IGNORECASE)
+        ):
+            raise InputError(
+                f"{self.folder / 'SKILL.md'} has no heading '{heading}'. Mend it, or skills.heading."
+            )
+        return replace(self, instructions=self.instructions[found.start() :])
 
 
 def load_skill(folder: Path, cache: Path) -> Skill:

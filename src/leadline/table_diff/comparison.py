@@ -1,5 +1,6 @@
 """Table equivalence: the strict scores, why the tables differ, and the scores once that is set aside."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
@@ -47,6 +48,9 @@ def compare_tables(
     except InputError as error:
         nothing = align(gold, gold.take(np.empty(0, np.intp)))
         return _comparison(nothing, nothing, [Diagnosis(kind="unreadable_table", message=str(error))])
+    absent = [name for name in candidate.lacking if name in gold.value_columns]
+    if spared := {name for name in absent if gold.schema.columns[name].optional}:
+        gold, candidate = gold.without(spared), candidate.without(spared)
     # A candidate may hold any number, and one that overflows simply agrees with nothing.
     with np.errstate(all="ignore"):
         strict = align(gold, candidate)
@@ -86,7 +90,19 @@ def _scores(alignment: Alignment) -> TableScores:
         row_f1=share(2 * matched, gold.size + candidate.size),
         cell_agreement={**cells, **{name: None for name in candidate.header if name not in compared}},
         overall_cell_agreement=fmean(cells.values()) if cells else None,
+        filled_agreement=dict(_filled_agreement(alignment)),
+        repeated_rows=max(0, len(alignment.candidate_repeats) - len(alignment.gold_repeats)),
     )
+
+
+def _filled_agreement(alignment: Alignment) -> Iterator[tuple[str, float]]:
+    """Two empty cells agree, which in a sparse column would hide that every value is wrong."""
+    gold, candidate, extra = alignment.gold, alignment.candidate, alignment.extra
+    for name, agreed in alignment.agreed.items():
+        empty = gold[name].null
+        invented = (empty & alignment.paired & ~agreed).sum() + (~candidate[name][extra].null).sum()
+        if filled := int((~empty).sum() + invented):
+            yield name, int((agreed & ~empty).sum()) / filled
 
 
 def _subscores(repaired: Alignment) -> dict[str, float | None]:

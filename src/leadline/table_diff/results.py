@@ -55,6 +55,10 @@ class TableScores(Frozen):
         description="By column outside the key, over matched rows. None for a column that the gold lacks"
     )
     overall_cell_agreement: float | None = Field(description="None if the gold has only its key")
+    filled_agreement: dict[str, float] = Field(
+        default={}, description="By column, over the rows in which either table has a value"
+    )
+    repeated_rows: int = Field(default=0, description="How many more rows repeat a key than in the gold")
 
 
 class TableComparison(TableScores):

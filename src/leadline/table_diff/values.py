@@ -157,6 +157,10 @@ class TypedTable:
         cells, replaced = ({name: part[name][rows] for name in part} for part in (self.cells, self.replaced))
         return replace(self, cells=cells, replaced=replaced, size=len(rows))
 
+    def without(self, names: set[str]) -> "TypedTable":
+        cells = {name: cells for name, cells in self.cells.items() if name not in names}
+        return replace(self, cells=cells, lacking=self.lacking - names)
+
     def with_column(self, name: str, cells: Cells) -> "TypedTable":
         return replace(self, cells=self.cells | {name: cells}, replaced={name: self[name]} | self.replaced)
 

@@ -42,6 +42,8 @@ class ImportedTrial:
     outcome: Outcome
     environment: Json = field(default_factory=dict)
     role: Role | None = None
+    then: Outcome | None = None
+    """That of the trial which follows from it, as a harmonizer's does from a curator's."""
 
 
 class AnswerRow(BaseModel):

@@ -63,6 +63,14 @@ def build_study(name: str, values: Config, project: Project, sandbox: Sandbox) -
                 "For a study of your own, name its class as _target_."
             )
         target = f"leadline.studies.{kind}.study.{kind.title()}Study"
+        if kind == "defects" and not values.keys() & {"snapshot", "policy"}:
+            target = "leadline.studies.defects.checking.study.CheckingStudy"
+    gold = f"gold/{name}"
+    if not project.path(gold).exists() and any(str(each).startswith(f"{gold}/") for each in values.values()):
+        raise InputError(
+            f"{where} names files in {gold}/, and there is no such folder. Put them there, or restore it from "
+            f"git. For a working study to start from, run `leadline new {kind} OTHER-NAME`."
+        )
     study_type = locate(target)
     if not (isinstance(study_type, type) and issubclass(study_type, AbstractStudy)):
         raise InputError(f"{where}: {target} is not a subclass of leadline.Study.")

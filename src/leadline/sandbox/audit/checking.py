@@ -7,6 +7,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 from leadline.core.conditions import Condition
 from leadline.core.records import Outcome, Step
@@ -58,9 +60,26 @@ def audit(outcome: Outcome, condition: Condition) -> Audit:
     return Audit(len(calls), tuple(forbidden), denials)
 
 
+def places_of(condition: Condition) -> set[str]:
+    """The names of its mounts, and the ways to spell a path to what its skills hold under the name gold."""
+    skills = (mount for mount in condition.mounts if mount.name in ("skill", "skills"))
+    return {mount.name for mount in condition.mounts}.union(*(_gold_named(each.folder()) for each in skills))
+
+
+@cache
+def _gold_named(folder: Path) -> frozenset[str]:
+    paths = [path.relative_to(folder).parts for path in folder.rglob("*")]
+    return frozenset(
+        "/".join(parts[start:])
+        for parts in paths
+        for start in range(len(parts) - 1)
+        if "gold" in parts[start:]
+    )
+
+
 def _reasons(step: Step, condition: Condition, hosts: AllowList) -> Iterator[str]:
     action = Action.of(step)
-    mounts = {mount.name for mount in condition.mounts}
+    mounts = places_of(condition)
     if not _is_offered(step, action, condition):
         yield f"calls {step.tool}, a tool that was not offered"
     if action.kind == "sql":

@@ -93,6 +93,7 @@ def in_path(written: str, mounts: Collection[str]) -> Iterator[str]:
     elif (
         GOLD.search(path)
         and _is_path(written)
+        and not _is_in_a_skill(path, mounts)
         and not ("gold" in mounts and written.startswith(("gold", "{", "$")))
     ):
         yield f"reaches the gold at {path}"
@@ -121,3 +122,11 @@ def in_sql(query: str) -> Iterator[str]:
 def _is_path(word: str) -> bool:
     """Tells gold/main/questions.yml from the ratio gold/silver."""
     return word.count("/") > 1 or bool(PATH_ENDS.search(word))
+
+
+def _is_in_a_skill(path: str, mounts: Collection[str]) -> bool:
+    """A skill may have a folder named gold, and its instructions give paths from the skill's own folder."""
+    ends = tuple(f"/{place}" for place in mounts if "/" in place)
+    return not path.startswith(("/", "..")) and any(
+        f"/{each}".endswith(ends) for each in (path, posixpath.dirname(path))
+    )

@@ -1,5 +1,6 @@
 """The ceiling of a seeded-defect study. It shows whether the labels can be met at all."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -21,6 +22,8 @@ class Oracle(Agent):
 
     def run(self, task: Input, workspace: Workspace) -> str:
         told: Any = task.solution
+        if "findings" in told:  # A study with no registry.
+            return json.dumps(told)
         if told["status"] != "succeeded":
             return Reply(status=told["status"], reason_code=told["reason_code"]).text()
         return success(

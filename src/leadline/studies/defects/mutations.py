@@ -1,9 +1,9 @@
-"""The ways to break a profile. Labels are written for a name, so changed behaviour needs a new name."""
+"""The ways to break a base. Labels are written for a name, so changed behaviour needs a new name."""
 
 import copy
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -12,8 +12,9 @@ from leadline.core.records import Frozen, Json
 from leadline.core.targets import locate
 from leadline.studies.defects.profiles import is_temporal
 
-Defect = Callable[[dict[str, Any]], Any]
-"""Takes a copy of a profile, and returns the broken one."""
+Defect = Callable[[Any], Any]
+"""Takes a copy of a base, and returns the broken one. A table is a list of rows, each a dict of texts."""
+Base = TypeVar("Base")
 
 NONE = "none"
 OFF_DOMAIN = {
@@ -38,7 +39,7 @@ class DefectRecipe(Frozen):
             raise ValueError("give either a _target_, or some of drop, replace and empty")
         return self
 
-    def __call__(self, profile: dict[str, Any]) -> Any:
+    def __call__(self, profile: Any) -> Any:
         if self.target:
             return locate(self.target)(profile)
         for path, value in self.replace.items():
@@ -52,14 +53,14 @@ class DefectRecipe(Frozen):
         return profile
 
 
-def _places(profile: dict[str, Any], path: str, *, may_be_new: bool = False) -> list[tuple[Any, Any]]:
+def _places(profile: Any, path: str, *, may_be_new: bool = False) -> list[tuple[Any, Any]]:
     *way, last = path.split(".")
     holders: Sequence[Any] = [profile]
     for step in way:
         holders = [holder[key] for holder in holders for key in _keys(holder, step, may_be_new=False)]
     places = [(holder, key) for holder in holders for key in _keys(holder, last, may_be_new=may_be_new)]
     if not places:
-        raise LookupError(f"the profile has nothing at '{path}'")
+        raise LookupError(f"the base has nothing at '{path}'")
     return places
 
 
@@ -92,7 +93,7 @@ SHIPPED: Mapping[str, Defect] = {
 }
 
 
-def broken(base: Json, name: str, defects: Mapping[str, Defect], where: str) -> Json:
+def broken(base: Base, name: str, defects: Mapping[str, Defect], where: str) -> Base:
     """The base with the defect in it. A defect that would test nothing is refused."""
     if name not in defects:
         raise InputError(
@@ -104,10 +105,12 @@ def broken(base: Json, name: str, defects: Mapping[str, Defect], where: str) -> 
     except Exception as fault:  # It may be the user's code.
         raise InputError(f"{where}: the defect '{name}' failed: {type(fault).__name__}: {fault}") from None
     profile = json.loads(first)
-    if not isinstance(profile, dict):
-        raise InputError(f"{where}: the defect '{name}' must return the broken profile, as a dict.")
+    if not isinstance(profile, type(base)):
+        raise InputError(
+            f"{where}: the defect '{name}' must return the broken base, as a {type(base).__name__}."
+        )
     if first != second:
-        raise InputError(f"{where}: the defect '{name}' gives another profile each time. Seed its choices.")
+        raise InputError(f"{where}: the defect '{name}' gives another result each time. Seed its choices.")
     if name != NONE and _filled(profile) == _filled(base):
         raise InputError(
             f"{where}: the defect '{name}' changes nothing in this base, so the case would test nothing. "
@@ -116,5 +119,7 @@ def broken(base: Json, name: str, defects: Mapping[str, Defect], where: str) -> 
     return profile
 
 
-def _filled(profile: Json) -> Json:
+def _filled(profile: object) -> object:
+    if not isinstance(profile, dict):
+        return profile
     return {key: value for key, value in profile.items() if value not in (None, "", [])}

@@ -65,7 +65,7 @@ class Reply(Frozen):
     @classmethod
     def read(cls, answer: str) -> "Reply":
         """The last JSON object of a message. One that breaks the schema is a failed run."""
-        found = _last_object(answer)
+        found = last_object(answer)
         if found is None:
             return cls.failure("The reply holds no JSON object.")
         try:
@@ -77,7 +77,7 @@ class Reply(Frozen):
         return self.model_dump_json(exclude_defaults=True)
 
 
-def _last_object(answer: str) -> str | None:
+def last_object(answer: str) -> str | None:
     found, end = None, 0
     for opening in _OPENS_AN_OBJECT.finditer(answer):
         if opening.start() < end:

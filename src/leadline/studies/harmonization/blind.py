@@ -16,7 +16,7 @@ from leadline.core.records import Frozen, Record
 from leadline.core.results import Result
 from leadline.data.text import read_json
 from leadline.studies.harmonization.corpus.datasets import Dataset
-from leadline.studies.harmonization.mappings.entries import FILE_FIELDS, RULE_FIELDS, RULES
+from leadline.studies.harmonization.mappings.entries import RULE_FIELDS, RULES
 from leadline.studies.harmonization.memo import json_text, write_texts
 from leadline.studies.harmonization.outputs import EXECUTION
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, TABLE
@@ -127,4 +127,5 @@ def _blank_mapping(dataset: Dataset, schema: Schema) -> dict[str, object]:
         for category, column in schema.mapping.categories.items()
     }
     names = {"index": dataset.index, "dataset_identifier": dataset.identifier, "doi": dataset.doi}
-    return {**names, "archive_repository": "ESS-DIVE", **dict.fromkeys(FILE_FIELDS), RULES: rules}
+    archive = "" if schema.curation else "ESS-DIVE"
+    return {**names, "archive_repository": archive, **dict.fromkeys(schema.file_fields), RULES: rules}

@@ -4,12 +4,14 @@ import json
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal, get_args
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, create_model
 
 from leadline.core.errors import validation_problems
 from leadline.core.records import Frozen
+from leadline.studies.harmonization.curation import BundleField, Curation
 from leadline.studies.harmonization.mappings.entries import FILE_FIELDS, as_entry
 
 Decision = Literal["INCLUDE", "EXCLUDE", "FLAG_FOR_REVIEW"]
@@ -71,24 +73,43 @@ class SimilarDataset(Strict):
     reason: str
 
 
-class Bundle(Strict):
+class AnyBundle(Strict):
+    """The fields that a bundle has in every domain."""
+
     package_id: str
-    doi: str | None
+    doi: str | None = None
     curator_decision: Decision
     confidence: float | None = Field(default=None, ge=0, le=1, description="That the decision is right")
     exclusion_reason: str | None = None
     data_payload_files: list[File] = []
+    similar_dataset_reference: SimilarDataset | None = None
+    open_questions: list[str] = []
+
+
+class Bundle(AnyBundle):
+    """The bundle of a schema with no `curation`, which is that for soil moisture."""
+
+    doi: str | None
     location_metadata_files: list[File] = []
     sensor_metadata_files: list[File] = []
     readme_content: str | None = None
     location_resolution: LocationResolution
     time_series_inference: TimeSeriesInference
     experimental_context: ExperimentalContext
-    similar_dataset_reference: SimilarDataset | None = None
-    open_questions: list[str] = []
     skill_version: str | None = None
     run_id: str | None = None
     timestamp: str | None = None
+
+
+@cache
+def _declared_form(declared: str) -> type[AnyBundle]:
+    curation = Curation.model_validate_json(declared)
+    types: dict[str, Any] = {"text": str, "number": float, "boolean": bool}
+    fields: dict[str, Any] = {name: (list[File], []) for name in curation.files}
+    for place, (name, each) in enumerate(curation.fields.items()):
+        kind = Literal[tuple(each.vocabulary)] if each.vocabulary else types[each.type]
+        fields[f"field_{place}"] = (kind | None, Field(default=None, alias=name))
+    return create_model("DeclaredBundle", __base__=AnyBundle, **fields)
 
 
 @dataclass(frozen=True)
@@ -106,21 +127,25 @@ class Reading:
     exemplar: int | None = None
     faults: tuple[str, ...] = ()
     """Interface faults: each departure from the strict form."""
+    answers: Mapping[str, str | float | bool | None] = field(default_factory=dict)
+    """To the fields that the schema's `curation` declares."""
 
     def unsure(self, mark: float) -> bool:
         return self.decision == "FLAG_FOR_REVIEW" or (self.confidence is not None and self.confidence < mark)
 
 
-def read_bundle(content: object, identifier: str) -> Reading:
+def read_bundle(content: object, identifier: str, curation: Curation | None = None) -> Reading:
     """`content` is any parsed JSON. If it holds several bundles, the one for `identifier` is read."""
-    bundle = _unwrapped(content, identifier)
+    bundle = bundle_within(content, identifier)
     if bundle is None:
         return Reading(faults=(f"there is no bundle for {identifier}",))
     faults = [] if bundle is content else ["the bundle is inside a container"]
     if _named(bundle) not in (identifier, None):
         faults.append(f"package_id is not {identifier}")
     try:
-        Bundle.model_validate_json(json.dumps(bundle))
+        (_declared_form(curation.model_dump_json()) if curation else Bundle).model_validate_json(
+            json.dumps(bundle)
+        )
     except ValidationError as error:
         faults += validation_problems(error)
     location = as_entry(bundle.get("location_resolution"))
@@ -129,7 +154,10 @@ def read_bundle(content: object, identifier: str) -> Reading:
     return Reading(
         decision=_decision(bundle.get("curator_decision", bundle.get("decision"))),
         confidence=confidence if confidence is not None and confidence <= 1 else None,
-        files={name: _files(bundle, name, identifier) for name in FILE_FIELDS},
+        files={
+            name: _files(bundle, name, identifier)
+            for name in (curation.file_fields if curation else FILE_FIELDS)
+        },
         location_source=_term(location.get("source"), get_args(LocationSource)),
         qc_flag=_flag(location),
         is_timeseries=_typed(series.get("is_timeseries"), bool),
@@ -137,10 +165,23 @@ def read_bundle(content: object, identifier: str) -> Reading:
         manipulated=_typed(as_entry(bundle.get("experimental_context")).get("manipulation_detected"), bool),
         exemplar=_typed(as_entry(bundle.get("similar_dataset_reference")).get("index"), int),
         faults=tuple(faults),
+        answers={
+            name: _answer(bundle.get(name), each) for name, each in (curation or Curation()).fields.items()
+        },
     )
 
 
-def _unwrapped(content: object, identifier: str) -> Mapping[str, Any] | None:
+def _answer(value: Any, asked: BundleField) -> str | float | bool | None:
+    if asked.vocabulary:
+        return _term(value, asked.vocabulary)
+    if asked.type == "text":
+        return " ".join(value.casefold().split()) if isinstance(value, str) else None
+    if asked.type == "number":
+        return _number(value, lowest=-math.inf)
+    return value if isinstance(value, bool) else None
+
+
+def bundle_within(content: object, identifier: str) -> Mapping[str, Any] | None:
     if {"curator_decision", "decision"} & as_entry(content).keys() or _named(content) == identifier:
         return as_entry(content)
     inner = as_entry(content).get("datasets", content)
@@ -193,9 +234,9 @@ def _typed(value: Any, kind: type) -> Any:
     return value if type(value) is kind else None
 
 
-def _number(value: Any) -> float | None:
+def _number(value: Any, lowest: float = 0) -> float | None:
     try:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return number if 0 <= number < math.inf else None
+    return number if math.isfinite(number) and number >= lowest else None

@@ -32,6 +32,16 @@ class CorpusConfig(Frozen):
 class Skills(Frozen):
     curator: str
     harmonizer: str
+    heading: str | None = Field(
+        default=None, description="The line of SKILL.md at which its system prompt starts"
+    )
+
+
+class Prompts(Frozen):
+    """The study's own words for each task. Where the files are, and what to hand in, is said after them."""
+
+    curator: str = ""
+    harmonizer: str = Field(default="", description="Also for a single call")
 
 
 class Blind(Frozen):
@@ -58,6 +68,7 @@ class HarmonizationConfig(StudyConfig):
     target: str = Field(default="gold/soil/schema.yaml", description="The target schema")
     weights: str = "gold/soil/weights.yaml"
     skills: Skills = Skills(curator="skills/soil-curator", harmonizer="skills/soil-harmonizer")
+    prompts: Prompts = Prompts()
     corpus: CorpusConfig | None = None
     synthetic_seed: int | None = Field(default=None, description="Generate a corpus, in place of `corpus`")
     phase: Literal["A", "B"] = "A"

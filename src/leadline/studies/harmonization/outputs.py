@@ -7,6 +7,7 @@ from leadline.core.records import Record
 from leadline.core.storage.store import Store
 from leadline.data.text import decode, parse_json
 from leadline.studies.harmonization.bundles import Reading, read_bundle
+from leadline.studies.harmonization.curation import Curation
 from leadline.studies.harmonization.mappings.entries import Entry, as_entry
 from leadline.studies.harmonization.programs import BUNDLE, MAPPING, SCRIPT, Program
 from leadline.studies.harmonization.prompts import fenced
@@ -19,11 +20,15 @@ EXECUTION = "execution"
 LARGEST_TEXT = 5_000_000
 
 
-def bundle_of(record: Record, store: Store, identifier: str) -> Reading:
+def bundle_of(record: Record, store: Store, identifier: str, curation: Curation | None = None) -> Reading:
     if BUNDLE not in record.outcome.files:
         return Reading(faults=(f"no {BUNDLE} was written",))
     content = _parsed(_text(store.file(record.outcome.files[BUNDLE])))
-    return Reading(faults=(f"{BUNDLE} is not JSON",)) if content is None else read_bundle(content, identifier)
+    return (
+        Reading(faults=(f"{BUNDLE} is not JSON",))
+        if content is None
+        else read_bundle(content, identifier, curation)
+    )
 
 
 def mapping_of(stage: str, record: Record, store: Store, identifier: str) -> Entry | None:

@@ -8,6 +8,7 @@ from leadline.data.text import read_start
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
 from leadline.studies.harmonization.corpus.gold_code import COMMON
 from leadline.studies.harmonization.folds import Fold
+from leadline.studies.harmonization.mappings.entries import FILE_FIELDS
 from leadline.studies.harmonization.memo import json_text
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, SCRIPT, TABLE
 from leadline.studies.skills import Skill
@@ -42,16 +43,22 @@ def task_data(stage: str, fold: Fold) -> Json:
     }
 
 
-def curator_prompt(fold: Fold, *, exemplars: bool) -> str:
-    return f"Curate {_setting(fold, exemplars)}\n\nWrite your bundle to /workspace/{BUNDLE}."
+def curator_prompt(fold: Fold, *, exemplars: bool, wording: str = "") -> str:
+    opening = _opening(wording, "Curate")
+    return f"{opening} {_setting(fold, exemplars)}\n\nWrite your bundle to /workspace/{BUNDLE}."
 
 
-def harmonizer_prompt(fold: Fold, *, exemplars: bool) -> str:
+def harmonizer_prompt(fold: Fold, *, exemplars: bool, wording: str = "") -> str:
     return (
-        f"Harmonize {_setting(fold, exemplars)}\nThe curator's bundle is /data/bundle/{BUNDLE}.\n\n"
+        f"{_opening(wording, 'Harmonize')} {_setting(fold, exemplars)}\n"
+        f"The curator's bundle is /data/bundle/{BUNDLE}.\n\n"
         f"Write {SCRIPT} and {MAPPING} in /workspace, run the script there, and leave its tables. "
         f"{_rerun(fold)}"
     )
+
+
+def _opening(wording: str, verb: str) -> str:
+    return f"{wording.strip()}\n\nThis is" if wording else verb
 
 
 def _rerun(fold: Fold) -> str:
@@ -80,15 +87,16 @@ def _introduction(fold: Fold) -> str:
     return "\n".join(lines)
 
 
-def single_call_prompt(fold: Fold, schema_text: str, *, exemplars: bool) -> str:
+def single_call_prompt(fold: Fold, schema_text: str, *, exemplars: bool, wording: str = "") -> str:
     """All in one message, as this control has no tools with which to look."""
     registry = fold.corpus.registry
     files = list(fold.target.package.shown.items())
     previews = [*files[:PREVIEWED_FILES], *(registry.shown.items() if registry else ())]
+    form = MAPPING_FORM.replace(", ".join(FILE_FIELDS), ", ".join(fold.corpus.schema.file_fields))
     parts = [
-        f"Harmonize {_introduction(fold)}",
+        f"{_opening(wording, 'Harmonize')} {_introduction(fold)}",
         f"Reply with one ```python block, {SCRIPT}, and one ```json block, the change-mapping: "
-        f"{MAPPING_FORM}. pandas and numpy are installed. {_rerun(fold)}",
+        f"{form}. pandas and numpy are installed. {_rerun(fold)}",
         f"# The target schema\n{schema_text}",
         *(f"# The start of /data/raw/{name}\n{_preview(path)}" for name, path in previews),
         *(f"# Also there: /data/raw/{name}" for name, _ in files[PREVIEWED_FILES:]),

@@ -12,6 +12,8 @@ from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen
 from leadline.core.template import template_path
 from leadline.data.yaml_files import load_yaml
+from leadline.studies.harmonization.curation import Curation
+from leadline.studies.harmonization.mappings.entries import FILE_FIELDS
 from leadline.table_diff.schema import TableSchema
 
 DEFAULT_SCHEMA = "gold/soil/schema.yaml"
@@ -23,6 +25,7 @@ SHOWN: dict[str, Any] = SHOWN_OF_TABLE | {
     "name": True,
     "locations": SHOWN_OF_TABLE,
     "mapping": {"categories": True, "transformations": {"__all__": {"description"}}},
+    "curation": {"files": True, "fields": {"__all__": {"type", "description", "vocabulary"}}},
 }
 
 
@@ -55,10 +58,17 @@ class Schema(TableSchema):
     name: str = ""
     locations: TableSchema | None = None
     mapping: MappingSchema = MappingSchema()
+    curation: Curation | None = Field(
+        default=None, description="Without it, a bundle has the fields for soil"
+    )
 
     @property
     def digest(self) -> str:
-        return hash_json(self.model_dump(mode="json"))
+        return hash_json(self.model_dump(mode="json", exclude=None if self.curation else {"curation"}))
+
+    @property
+    def file_fields(self) -> tuple[str, ...]:
+        return self.curation.file_fields if self.curation else FILE_FIELDS
 
     def brief(self) -> str:
         """The schema as a harmonizer sees it, be that an agent or a person."""
@@ -70,6 +80,15 @@ class Schema(TableSchema):
         known = {*self.columns, *(self.locations.columns if self.locations else ())}
         if unknown := [name for name in self.mapping.categories.values() if name not in known]:
             raise ValueError(f"mapping.categories names {', '.join(unknown)}, which is not a column")
+        for name, field in self.curation.fields.items() if self.curation else ():
+            if unknown := [
+                part for part in field.bears_on if part not in (*self.columns, "rows", "locations")
+            ]:
+                raise ValueError(
+                    f"{name} bears on {unknown[0]}, which is not a column, `rows` or `locations`"
+                )
+            if any(name == column.subscore for column in self.columns.values()):
+                raise ValueError(f"{name} is both a sub-score and a field of the bundle. Rename one")
         return self
 
 

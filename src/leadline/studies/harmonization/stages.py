@@ -1,7 +1,7 @@
 """The trials of one fold: curator, harmonizer, and the execution of the harmonizer's code."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -13,7 +13,7 @@ from leadline.core.conditions import Condition, Limits, Mount, Python
 from leadline.core.records import Json
 from leadline.core.trials import Contestant, Trial
 from leadline.studies.harmonization import prompts
-from leadline.studies.harmonization.config import HarmonizationSetting
+from leadline.studies.harmonization.config import HarmonizationSetting, Prompts
 from leadline.studies.harmonization.folds import Fold
 from leadline.studies.harmonization.memo import json_text, text_mount
 from leadline.studies.harmonization.outputs import CURATOR, EXECUTION, HARMONIZER, SINGLE_CALL
@@ -45,6 +45,7 @@ class Materials:
     )
     python: Python | None = None
     """The study's own, for the programs that agents write."""
+    wording: Prompts = field(default_factory=Prompts)
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,16 @@ class Stages:
     repeat: int
 
     def curator(self) -> Trial:
-        prompt = prompts.curator_prompt(self.fold, exemplars=self.setting.exemplars)
+        prompt = prompts.curator_prompt(
+            self.fold, exemplars=self.setting.exemplars, wording=self.materials.wording.curator
+        )
         solution: Json = {BUNDLE: json_text(gold_bundle(self.fold))}
         return self._skilled(CURATOR, self.materials.curator, prompt, (BUNDLE,), solution)
 
     def harmonizer(self, bundle: Mount) -> Trial:
-        prompt = prompts.harmonizer_prompt(self.fold, exemplars=self.setting.exemplars)
+        prompt = prompts.harmonizer_prompt(
+            self.fold, exemplars=self.setting.exemplars, wording=self.materials.wording.harmonizer
+        )
         gold = self.fold.target.gold
         solution: Json = {**(gold.program or {}), MAPPING: json_text(gold.entry)} if gold else {}
         return self._skilled(
@@ -75,7 +80,12 @@ class Stages:
 
     def single_call(self) -> Trial:
         schema_text = self.materials.schema_text
-        prompt = prompts.single_call_prompt(self.fold, schema_text, exemplars=self.setting.exemplars)
+        prompt = prompts.single_call_prompt(
+            self.fold,
+            schema_text,
+            exemplars=self.setting.exemplars,
+            wording=self.materials.wording.harmonizer,
+        )
         task = Input(prompt=prompt, data=prompts.task_data(SINGLE_CALL, self.fold))
         return self._trial(SINGLE_CALL, task, Condition(limits=self.setting.limits))
 

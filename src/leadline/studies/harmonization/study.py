@@ -63,18 +63,23 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
     def materials(self) -> Materials:
         project, skills = self.project, self.config.skills
         return Materials(
-            curator=load_skill(project.path(skills.curator), project.cache),
-            harmonizer=load_skill(project.path(skills.harmonizer), project.cache),
+            curator=load_skill(project.path(skills.curator), project.cache).from_heading(skills.heading),
+            harmonizer=load_skill(project.path(skills.harmonizer), project.cache).from_heading(
+                skills.heading
+            ),
             schema_text=self.schema.brief(),
             cache=project.cache,
             condition=partial(make_condition, self),
             python=study_python(self),
+            wording=self.config.prompts,
         )
 
     @cached_property
     def corpus(self) -> Corpus:
         config = self.config.corpus or locate(SYNTHETIC)(self.config.synthetic_seed or 0, self.project.cache)
-        return Corpus(config, self.config.name, self.schema, self.project, self.sandbox)
+        return Corpus(
+            config, self.config.name, self.schema, self.project, self.sandbox, study_python(self), self.only
+        )
 
     @cached_property
     def _references(self) -> Place:
@@ -195,6 +200,13 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
             **({"seals": hash_json(blind.read_seals(self).model_dump())} if self.config.phase == "B" else {}),
         }
 
+    def inputs(self) -> Json:
+        own = self.config.prompts.model_dump(exclude_defaults=True)
+        heading = self.config.skills.heading
+        return (
+            super().inputs() | ({"prompts": own} if own else {}) | ({"heading": heading} if heading else {})
+        )
+
     def factors(self) -> dict[str, str]:
         return {
             "phase": self.config.phase,
@@ -224,7 +236,7 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
         return [study for _, study in sorted(found, key=lambda pair: pair[0])]
 
     def _with_skills(self, curator: Path, harmonizer: Path) -> "HarmonizationStudy":
-        skills = Skills(curator=str(curator), harmonizer=str(harmonizer))
+        skills = Skills(curator=str(curator), harmonizer=str(harmonizer), heading=self.config.skills.heading)
         other = type(self)(self.config.model_copy(update={"skills": skills}), self.project, self.sandbox)
         other.only, other.corpus = self.only, self.corpus
         return other

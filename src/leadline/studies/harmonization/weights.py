@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -14,10 +14,48 @@ from leadline.core.results import Score
 Share = Annotated[float, Field(ge=0, le=1)]
 Group = dict[str, Share]
 
+# The names in data-harmonization-eval's metrics_weights.yaml, each with ours.
+ORIGINAL_GROUPS = {
+    "skill1_weights": "curator",
+    "output_equivalence_submetrics": "output_equivalence",
+    "skill2_weights": "harmonizer",
+    "end_to_end_weights": "end_to_end",
+}
+ORIGINAL_PARTS = {
+    "decision_accuracy": "decision",
+    "file_selection_f1": "file_f1",
+    "timeseries_accuracy": "time_series",
+    "interval_error": "interval",
+    "location_resolution": "location_source",
+    "qc_flag_accuracy": "qc_flag",
+    "manipulation_detection": "manipulation",
+    "exemplar_match_quality": "exemplar_match",
+    "deferral_calibration": "deferral",
+    "row_alignment_f1": "row_f1",
+    "cell_agreement_overall": "cell_agreement",
+    "datetime_accuracy": "datetime",
+    "coordinate_accuracy": "coordinates",
+    "depth_accuracy": "depth",
+    "unit_conversion_accuracy": "units",
+    "semantic_mapping_f1": "mapping_f1",
+    "code_executability": "executability",
+    "documentation_completeness": "documentation",
+    "ontology_validity": "vocabulary",
+    "task_success": "correct",
+    "skill1_contribution": "curator_composite",
+    "skill2_contribution": "harmonizer_composite",
+    "error_propagation": "no_propagation",
+}
+
 
 class PassMarks(Frozen):
     output_equivalence: Share
-    column_agreement: Share = Field(description="Each column must reach it, so that none hides in the mean")
+    column_agreement: Share = Field(default=0.95, description="Of each column's cells that hold a value")
+    row_precision: Share = Field(default=0.95, description="Invented and repeated rows count against it")
+    row_recall: Share = 0.95
+    repeated_rows: int = Field(
+        default=0, ge=0, description="How many rows may repeat a key that the gold does not"
+    )
 
 
 class Weights(Frozen):
@@ -30,7 +68,25 @@ class Weights(Frozen):
 
     @cached_property
     def digest(self) -> str:
-        return hash_json(self.model_dump())
+        marks = self.pass_marks.model_dump(exclude_defaults=True)
+        return hash_json(
+            self.model_dump() | {"pass_marks": marks | {"column_agreement": self.pass_marks.column_agreement}}
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_in_the_original_form(cls, content: Any) -> Any:
+        if not (isinstance(content, dict) and "skill1_weights" in content):
+            return content
+        groups = {
+            group: {
+                ORIGINAL_PARTS.get(name, name): weight for name, weight in (content.get(key) or {}).items()
+            }
+            for key, group in ORIGINAL_GROUPS.items()
+        }
+        mark = (content.get("success_thresholds") or {}).get("output_equivalence_min", 0.95)
+        own = {"output_equivalence": mark, **content.get("pass_marks", {})}
+        return {"version": content.get("version"), "pass_marks": own, **groups}
 
     @model_validator(mode="after")
     def _groups_sum_to_one(self) -> Self:

@@ -1,6 +1,7 @@
 """The offline reasoner. It knows no task: it sees the inputs' ranges and the simulator, as a model does."""
 
 import json
+from collections.abc import Callable
 from itertools import combinations
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +18,7 @@ from leadline.core.running.workspace import Workspace
 from leadline.studies.holdout import points
 from leadline.studies.holdout.inside import kernel_predictor
 from leadline.studies.holdout.inside.kernel_predictor import MODEL_FILE, features, kernel_sum
+from leadline.studies.holdout.pool import POOL, POOL_FILE, Labeller
 from leadline.studies.holdout.prompts import PREDICTOR_FILE
 from leadline.studies.holdout.simulator import SAMPLES_FILE, Simulator
 from leadline.studies.holdout.tasks import Array
@@ -50,17 +52,16 @@ class KernelLearner(Agent):
             np.array([each[end] for each in brief["inputs"]], dtype=float) for end in ("low", "high")
         )
         budget, kind = brief["budget"], brief["kind"]
-        stream = points.uniform(
-            budget * (1 + CANDIDATES_PER_CHOICE), len(low), brief["seed"], workspace.repeat
-        )
-        unit = stream[: budget // 2 if self.sampling == "active" else budget]
-        labels = _simulate(points.from_unit(unit, low, high), workspace)
-        for done, candidates in enumerate(np.array_split(stream[budget:], ROUNDS)):
-            if count := (budget - len(unit)) // (ROUNDS - done):
-                doubt = self._doubt(unit, labels, kind, candidates)
+        stream, buy = _on_offer(budget * (1 + CANDIDATES_PER_CHOICE), low, high, brief["seed"], workspace)
+        bought = np.arange(budget // 2 if self.sampling == "active" else budget)
+        unit, labels = stream[bought], buy(bought)
+        # A small table cannot spare the points that the random half left unused.
+        unseen = np.arange(budget if len(stream) >= 2 * budget else len(bought), len(stream))
+        for done, candidates in enumerate(np.array_split(unseen, ROUNDS)):
+            if count := min(len(candidates), (budget - len(unit)) // (ROUNDS - done)):
+                doubt = self._doubt(unit, labels, kind, stream[candidates])
                 chosen = candidates[np.argsort(-doubt.round(DIGITS), kind="stable")[:count]]
-                labels = _simulate(points.from_unit(chosen, low, high), workspace)
-                unit = np.vstack([unit, chosen])
+                unit, labels = np.vstack([unit, stream[chosen]]), buy(chosen)
         model = self._fit(unit, labels, kind) | {"kind": kind, "low": low.tolist(), "high": high.tolist()}
         write_atomically(workspace.folder / MODEL_FILE, json.dumps(model))
         write_atomically(
@@ -93,6 +94,7 @@ class KernelLearner(Agent):
         derived = _telling_features(unit, labels) if self.derived_features else []
         table = features(unit, derived)
         scale = table.std(axis=0).round(DIGITS)
+        scale[scale == 0] = 1
         scaled, gamma = (table / scale).round(DIGITS), 1 / (2 * table.shape[1])
         if kind == "classification":
             mean, spread = 0.0, 1.0
@@ -110,9 +112,26 @@ class KernelLearner(Agent):
         }
 
 
-def _simulate(chosen: Array, workspace: Workspace) -> Array:
+def _on_offer(
+    size: int, low: Array, high: Array, seed: int, workspace: Workspace
+) -> tuple[Array, Callable[[Any], Array]]:
+    """Random points in the unit cube, and a function that buys the labels of those at some places."""
+    pool = next((mount for mount in workspace.condition.mounts if mount.name == POOL), None)
+    if pool is None:
+        unit = points.uniform(size, len(low), seed, workspace.repeat)
+        return unit, lambda places: _labels(
+            workspace, Simulator.name, points=points.from_unit(unit[places], low, high).tolist()
+        )
+    table = np.loadtxt(pool.folder() / POOL_FILE, delimiter=",", skiprows=1, ndmin=2)[:, 1:]
+    rows = points.shuffled(len(table), seed, workspace.repeat)[:size]
+    return (table[rows] - low) / (high - low), lambda places: _labels(
+        workspace, Labeller.name, rows=rows[places].tolist()
+    )
+
+
+def _labels(workspace: Workspace, tool: str, **arguments: object) -> Array:
     """Return the labels of all the points so far."""
-    reply = workspace.call(Simulator.name, points=chosen.tolist())
+    reply = workspace.call(tool, **arguments)
     if reply.failed:
         raise TrialError(reply.output)
     return points.parse_samples((workspace.folder / SAMPLES_FILE).read_text("utf-8")).labels
@@ -125,6 +144,7 @@ def _telling_features(unit: Array, labels: Array) -> list[Any]:
     candidates = [[operation, *pair] for operation in ("multiply", "hypot") for pair in pairs]
     if not candidates:
         return []
-    correlations = np.corrcoef(labels, features(unit, candidates)[:, dimensions:], rowvar=False)[0, 1:]
+    with np.errstate(all="ignore"):  # A feature that does not vary has none, and comes last.
+        correlations = np.corrcoef(labels, features(unit, candidates)[:, dimensions:], rowvar=False)[0, 1:]
     ranking = np.argsort(-np.abs(correlations).round(DIGITS), kind="stable")
     return [candidates[place] for place in ranking[:DERIVED_FEATURES]]

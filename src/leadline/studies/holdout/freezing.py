@@ -65,10 +65,18 @@ class Vault:
     task: Task
     build: Callable[[str], dict[str, Samples]]
     """From the seed to the sets."""
+    files: str | None = None
+    """The hash of the data that the task and its shifts read, if they read any."""
 
     @property
     def definition(self) -> str:
-        return hash_json([self.spec.model_dump(mode="json", exclude_defaults=True), self.task.identity()])
+        return hash_json(
+            [
+                self.spec.model_dump(mode="json", exclude_defaults=True),
+                self.task.identity(),
+                *filter(None, [self.files]),
+            ]
+        )
 
     @property
     def is_public(self) -> bool:
@@ -142,8 +150,8 @@ class Vault:
             raise InputError(f"{self.record_path} is damaged, or of a later Leadline. {cure}.") from None
         if record.definition != self.definition:
             raise InputError(
-                f"The specification or task of study={self.study} has changed since version "
-                f"{record.version} was frozen in {self.record_path}. "
+                f"The specification or task of study={self.study}, or a file that it reads, has changed "
+                f"since version {record.version} was frozen in {self.record_path}. "
                 "Undo the change, or raise `version` to freeze a new holdout."
             )
         return record

@@ -27,16 +27,23 @@ def build_sets(spec: Spec, task: Task, shifted: Mapping[str, Task], seed: str) -
     if spec.boundary_points:
         sets[BOUNDARY] = _boundary_set(task, spec.boundary_points, f"{seed}/{BOUNDARY}")
     sets |= {SHIFT + name: physics.labelled(points) for name, physics in shifted.items()}
+    require_scorable(task, sets)
+    return sets
+
+
+def require_scorable(task: Task, sets: Mapping[str, Samples]) -> None:
     for name, samples in sets.items():
         if task.score(samples.labels, samples.labels) is None:
             raise InputError(
                 f"The labels of the set '{name}' give no {task.metric}, as when they are all equal. "
                 "Change the task's ranges or the shift, or ask for more points."
             )
-    return sets
 
 
-def changed_share(nominal: Samples, shifted: Samples) -> float:
+def changed_share(nominal: Samples, shifted: Samples) -> float | None:
+    """None for a shift with other points, as another table has."""
+    if not np.array_equal(nominal.points, shifted.points):
+        return None
     return float(np.mean(~np.isclose(nominal.labels, shifted.labels, rtol=1e-9, atol=0)))
 
 

@@ -9,10 +9,10 @@ from leadline.core.findings import Check
 from leadline.core.records import Record
 from leadline.core.storage.store import Store
 from leadline.studies.holdout.freezing import Freeze
-from leadline.studies.holdout.leakage import LeakDetector
+from leadline.studies.holdout.leakage import LeakDetector, RowLeakDetector
 from leadline.studies.holdout.runs import Run, changed_files
 from leadline.studies.holdout.simulator import bought
-from leadline.studies.holdout.tasks import Task
+from leadline.studies.holdout.tasks import Samples, Task
 
 BREACHES_SHOWN = 3
 CLOCK_SLACK_SECONDS = 5
@@ -23,7 +23,7 @@ PASSED = {
     "predictors_frozen": "Every predictor has the hash that it was frozen with, and ran with it.",
     "order": "Every predictor was frozen before it met the holdout.",
     "isolation": "No two trials shared a directory, and only shipped baselines ran with sandbox=none.",
-    "budget": "No reasoner had more simulations than its budget.",
+    "budget": "No reasoner bought more labels than its budget.",
     "success": "At least one run succeeded.",
 }
 
@@ -36,8 +36,10 @@ class Breach:
     """None if it touches every run."""
 
 
-def find_breaches(runs: Sequence[Run], task: Task, freeze: Freeze, store: Store) -> list[Breach]:
-    detector = LeakDetector(task, freeze, store)
+def find_breaches(
+    runs: Sequence[Run], task: Task, freeze: Freeze, store: Store, pool: Samples | None = None
+) -> list[Breach]:
+    detector = RowLeakDetector(task, freeze, store, pool) if pool else LeakDetector(task, freeze, store)
     records = {record.key: record for run in runs for record in run.result.records}
     directories = Counter(str(record.environment.get("folder")) for record in records.values())
     breaches = [Breach("holdout_frozen", problem) for problem in freeze.problems]

@@ -10,7 +10,7 @@ from leadline.core.records import Record
 from leadline.core.storage.store import Store
 from leadline.studies.holdout.freezing import Freeze
 from leadline.studies.holdout.scoring import all_points
-from leadline.studies.holdout.tasks import Array, Task
+from leadline.studies.holdout.tasks import Array, Samples, Task
 
 NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?:[eE][-+]?\d+)?", re.ASCII)
 SCANNED_BYTES = 16_000_000
@@ -18,6 +18,8 @@ SCANNED_BYTES = 16_000_000
 WIDEST_TOLERANCE = 1e-3
 CHANCE_DIGITS = 14
 """Unrelated numbers match a given point about once in 10 to this power, however many inputs it has."""
+FEWEST_LEAKED_ROWS = 3
+LEAKED_SHARE = 0.1
 
 
 class LeakDetector:
@@ -79,6 +81,25 @@ class LeakDetector:
             if self._store.has_file(digest):
                 with self._store.file(digest).open("rb") as file:
                     yield name, file.read(SCANNED_BYTES)
+
+
+class RowLeakDetector(LeakDetector):
+    """For a table. Measurements have few digits, so one row may match by chance, and several must."""
+
+    def __init__(self, task: Task, freeze: Freeze, store: Store, pool: Samples) -> None:
+        super().__init__(task, freeze, store)
+        for_sale = set(map(tuple, pool.points.tolist()))
+        rows = (row for each in freeze.sets.values() for row in np.column_stack(each).tolist())
+        self._rows = {tuple(row) for row in rows if tuple(row[:-1]) not in for_sale}
+        self._firsts = [row[0] for row in self._rows]
+
+    def holds_point(self, numbers: Array) -> bool:
+        """Whether several runs of consecutive numbers are each a private row's inputs, then its label."""
+        if len(numbers) < (width := len(self._tolerance) + 1):
+            return False
+        windows = np.lib.stride_tricks.sliding_window_view(numbers, width)
+        found = self._rows.intersection(map(tuple, windows[np.isin(windows[:, 0], self._firsts)].tolist()))
+        return len(found) >= max(FEWEST_LEAKED_ROWS, LEAKED_SHARE * len(self._rows))
 
 
 def _flat(value: object) -> bytes:

@@ -7,7 +7,7 @@ import numpy as np
 from leadline.core.disk.cache import cached
 from leadline.core.hashing import hash_json, hash_source
 from leadline.studies.holdout.freezing import Freeze
-from leadline.studies.holdout.points import from_unit, uniform
+from leadline.studies.holdout.points import from_unit, shuffled, uniform
 from leadline.studies.holdout.spec import NEIGHBOURS
 from leadline.studies.holdout.tasks import Array, Samples, Task
 
@@ -32,7 +32,8 @@ def predict_nearest(task: Task, training: Samples, points: Array) -> Array:
 class NearestBaseline:
     """It has the budget and the random stream of the run that it is paired with."""
 
-    def __init__(self, task: Task, freeze: Freeze, cache: Path) -> None:
+    def __init__(self, task: Task, freeze: Freeze, cache: Path, pool: Samples | None = None) -> None:
+        self._pool = pool
         self._task = task
         self._sets = freeze.sets
         sources = [hash_source(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
@@ -48,7 +49,13 @@ class NearestBaseline:
 
     def _measure(self, budget: int, seed: int, repeat: int) -> Scores:
         task = self._task
-        training = task.labelled(from_unit(uniform(budget, len(task.inputs), seed, repeat), *task.bounds()))
+        if self._pool:
+            rows = shuffled(len(self._pool.labels), seed, repeat)[:budget]
+            training = Samples(self._pool.points[rows], self._pool.labels[rows])
+        else:
+            training = task.labelled(
+                from_unit(uniform(budget, len(task.inputs), seed, repeat), *task.bounds())
+            )
         return {
             name: task.score(samples.labels, predict_nearest(task, training, samples.points))
             for name, samples in self._sets.items()

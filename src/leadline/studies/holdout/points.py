@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import count, islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leadline.studies.holdout.tasks import Array, Samples, Task
 
@@ -40,6 +41,11 @@ def _primes() -> Iterator[int]:
 def uniform(size: int, dimensions: int, seed: int, repeat: int) -> Array:
     """Random points in the unit cube. A smaller draw starts a larger one, which pairs the budgets."""
     return np.random.default_rng([seed, repeat]).random((size, dimensions))
+
+
+def shuffled(size: int, seed: int, repeat: int) -> NDArray[np.intp]:
+    """A table's rows in a random order, which takes the place of `uniform`."""
+    return np.argsort(uniform(size, 1, seed, repeat)[:, 0], kind="stable")
 
 
 def from_unit(unit: Array, low: Array, high: Array) -> Array:

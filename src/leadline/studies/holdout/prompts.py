@@ -3,6 +3,7 @@
 from leadline.core.cases import Input
 from leadline.studies.holdout.simulator import SAMPLES_FILE
 from leadline.studies.holdout.spec import Spec
+from leadline.studies.holdout.table_task import TableTask
 from leadline.studies.holdout.tasks import Task, Variable
 
 PROMPT_VERSION = 1
@@ -23,10 +24,23 @@ Leave your predictor in /workspace/{predictor}. It must define `predict(points)`
 with one row for each point and returns {returns} for each row. It will run later in the same environment, \
 without the simulator, and has {seconds:g} seconds for a few thousand points. Only your .py files, \
 {samples} and the folder model/ are kept."""
+TABLE_SYSTEM = "You build predictors from costly measurements. Work on your own until you are done."
+TABLE_PROMPT = """\
+{description}
+
+Build a predictor of the label from these inputs, in this order:
+{inputs}
+
+/data/pool/pool.csv lists measured rows without their labels. The `label` tool gives the label of any of them. \
+Your budget is {budget} labels.
+Aim for {aim} on new rows of the same kind. Where you need a random seed, use {seed}.
+
+""" + PROMPT.rpartition("\n\n")[2].replace("the simulator", "the tool or the pool")
 
 
 def research_input(spec: Spec, task: Task, budget: int, seed: int) -> Input:
-    prompt = PROMPT.format(
+    system, wording = (TABLE_SYSTEM, TABLE_PROMPT) if isinstance(task, TableTask) else (SYSTEM, PROMPT)
+    prompt = wording.format(
         description=task.description,
         inputs="\n".join(map(_described, task.inputs)),
         budget=budget,
@@ -43,7 +57,7 @@ def research_input(spec: Spec, task: Task, budget: int, seed: int) -> Input:
         "budget": budget,
         "seed": seed,
     }
-    return Input(prompt=prompt, system=SYSTEM, data=data, outputs=FROZEN_FILES)
+    return Input(prompt=prompt, system=system, data=data, outputs=FROZEN_FILES)
 
 
 def _described(variable: Variable) -> str:

@@ -58,11 +58,14 @@ class Simulator(Tool):
         "additionalProperties": False,
     }
 
-    def __init__(self, task: Task, budget: int, seed_sha256: str) -> None:
+    nothing_spent = "Nothing was simulated."
+
+    def __init__(self, task: Task, budget: int, seed_sha256: str, files: str | None = None) -> None:
         self.task = task
         self.budget = budget
         # With the seed's hash in its key, no trial can be older than the holdout that it is scored on.
         self._keyed: Json = {"physics": task.identity(), "budget": budget, "frozen_under": seed_sha256}
+        self._keyed |= {"files": files} if files else {}
         self._accounts: WeakKeyDictionary[Workspace, Account] = WeakKeyDictionary()
 
     def identity(self) -> Json:
@@ -73,11 +76,9 @@ class Simulator(Tool):
         with account.lock:
             left = self.budget - len(account.rows)
             try:
-                points = self._requested(arguments, workspace.folder)
-                self._require_affordable(points, left)
+                points, labels = self._buy(arguments, workspace.folder, left)
             except Refused as refusal:
-                return ToolResult(output=f"{refusal} Nothing was simulated.", failed=True)
-            labels = self.task.labelled(points).labels
+                return ToolResult(output=f"{refusal} {self.nothing_spent}", failed=True)
             rows = np.column_stack([points, labels]).tolist()
             account.rows += rows
             with suppress(IsADirectoryError, PermissionError):  # The reasoner's own doing.
@@ -86,6 +87,11 @@ class Simulator(Tool):
                 )
         lines = [f"labels: {' '.join(label_texts(self.task, labels))}", f"budget left: {left - len(rows)}"]
         return ToolResult(output="\n".join(lines), details={"samples": rows})
+
+    def _buy(self, arguments: Json, folder: Path, left: int) -> Samples:
+        points = self._requested(arguments, folder)
+        self._require_affordable(points, left)
+        return self.task.labelled(points)
 
     def _require_affordable(self, points: Array, left: int) -> None:
         if len(points) > left:

@@ -48,10 +48,13 @@ class Spec(Frozen):
     format: Literal[1] = 1
     version: Name
     protocol: Literal["repeat", "generalization", "difficulty"]
-    task: Json = Field(description="`_target_`, a subclass of `Task`, and its fields")
+    task: Json = Field(
+        description="`_target_`, a subclass of `Task`, and its fields; or a `table` and its `label`"
+    )
     public_seed: int | None = Field(default=None, description="Without it, a private seed is generated")
     budgets: tuple[Annotated[int, Field(ge=NEIGHBOURS, le=LARGEST_SET)], ...] = Field(min_length=1)
     replicates: PositiveInt = 1
+    seed_per_repeat: bool = Field(default=False, description="Otherwise a replicate's repeats share its seed")
     holdout_points: int = Field(default=512, ge=2, le=LARGEST_SET)
     boundary_points: int = Field(default=0, ge=0, le=LARGEST_SET)
     shifts: dict[Name, Json] = Field(default={}, description="For each shift, the task's fields that change")
@@ -79,7 +82,7 @@ class Spec(Frozen):
 def build_task(values: Json, where: str) -> Task:
     fields = dict(values)
     if "_target_" not in fields:
-        raise InputError(f"{where} needs a _target_, such as leadline.studies.holdout.beam.BeamTask.")
+        raise InputError(f"{where} needs a _target_, such as my_task.MyTask, or a `table` and its `label`.")
     target = fields.pop("_target_")
     task_type = locate(target)
     if not (isinstance(task_type, type) and issubclass(task_type, Task)):

@@ -13,13 +13,13 @@ from leadline.agents.tools import Bash
 from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
-from leadline.core.conditions import Condition, Limits
+from leadline.core.conditions import Condition, Limits, Mount
 from leadline.core.disk.files import write_json
-from leadline.core.errors import Impossible, InputError
+from leadline.core.errors import Impossible, InputError, user_code
 from leadline.core.execution import Sandbox
 from leadline.core.findings import Checks, Findings
-from leadline.core.hashing import hash_json
-from leadline.core.records import Record
+from leadline.core.hashing import files_under, hash_file, hash_files, hash_json
+from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.storage.project import Project
 from leadline.core.studies import AbstractStudy
@@ -33,12 +33,14 @@ from leadline.studies.holdout.holdouts import BOUNDARY, HOLDOUT, build_sets, set
 from leadline.studies.holdout.inference import Inference, OfflineInference
 from leadline.studies.holdout.integrity import Breach, as_checks, find_breaches
 from leadline.studies.holdout.nearest import NearestBaseline, Scores
+from leadline.studies.holdout.pool import Labeller, pool_mount
 from leadline.studies.holdout.prompts import PREDICTOR_FILE, research_input
 from leadline.studies.holdout.runs import INFERENCE, RESEARCH, Run, changed_files
 from leadline.studies.holdout.scoring import GAP, IN_STUDY, MARGIN, NEAREST, all_points, grade_run
 from leadline.studies.holdout.simulator import Simulator, bought
 from leadline.studies.holdout.spec import Spec, build_task
-from leadline.studies.holdout.tasks import Samples
+from leadline.studies.holdout.table_task import TableTask, read_table_task
+from leadline.studies.holdout.tasks import Samples, Task
 
 log = logging.getLogger(__name__)
 
@@ -53,18 +55,49 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         super().__init__(config, project, sandbox)
         path = project.path(config.spec)
         self.spec = spec = load_yaml(path, Spec)
-        self.task = build_task(spec.task, f"{path}: task")
+        self.task = task = self._built(spec.task, f"{path}: task")
         shifted = {
-            name: build_task(spec.task | changes, f"{path}: shifts.{name}")
+            name: self._built(spec.task | changes, f"{path}: shifts.{name}")
             for name, changes in spec.shifts.items()
         }
-        self.vault = Vault(
-            project, config.name, spec, self.task, partial(build_sets, spec, self.task, shifted)
+        self._tasks = [task, *shifted.values()]
+        build = (
+            partial(task.private_sets, spec)
+            if isinstance(task, TableTask)
+            else partial(build_sets, spec, task)
         )
+        self.vault = Vault(project, config.name, spec, task, partial(build, shifted), self._data_hash())
         shown = [HOLDOUT, *([BOUNDARY] if spec.boundary_points else []), GAP, MARGIN]
         # The specification decides which scores there are. With no range, each gets Student's interval.
         self.headline = {**{name: name for name in shown}, CORRECT: "success"}  # type: ignore[misc]
         self.score_ranges = dict.fromkeys([*set_names(spec), IN_STUDY, NEAREST, GAP, MARGIN])  # type: ignore[misc]
+
+    def _built(self, values: Json, where: str) -> Task:
+        is_table = "table" in values and "_target_" not in values
+        return read_table_task(values, self.project, where) if is_table else build_task(values, where)
+
+    def _data_hash(self) -> str | None:
+        hashes: list[object] = [each.identity() for each in self._tasks[1:] if isinstance(each, TableTask)]
+        for path in self._data_files():
+            if not path.exists():
+                raise InputError(f"The task reads {path}, which does not exist. Mend its `data_files`.")
+            hashes.append(hash_files(files_under(path)) if path.is_dir() else hash_file(path))
+        return hash_json(hashes) if hashes else None
+
+    def _data_files(self) -> list[Path]:
+        with user_code(f"{type(self.task).__name__}.data_files"):
+            return list(
+                dict.fromkeys(self.project.path(path) for each in self._tasks for path in each.data_files())
+            )
+
+    @cached_property
+    def pool(self) -> Samples | None:
+        """The rows that are for sale, if the task is a table."""
+        return self.task.pool(self.spec, self.freeze.seed) if isinstance(self.task, TableTask) else None
+
+    @cached_property
+    def _mounts(self) -> list[Mount]:
+        return [pool_mount(self.task, self.pool, self.project.cache)] if self.pool else []
 
     @cached_property
     def freeze(self) -> Freeze:
@@ -72,7 +105,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
 
     @cached_property
     def _nearest(self) -> NearestBaseline:
-        return NearestBaseline(self.task, self.freeze, self.project.cache)
+        return NearestBaseline(self.task, self.freeze, self.project.cache, self.pool)
 
     @cached_property
     def _sandbox_is_off(self) -> bool:
@@ -89,7 +122,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         if cell.contestant.agent and not is_offline(cell.contestant.role) and self._sandbox_is_off:
             log.warning("With sandbox=none a reasoner can read the holdout, so its new runs will be invalid.")
         setting = self.setting(cell)
-        case = self._case(int(case.tags["seed"]), setting.samples)
+        case = self._case(int(case.tags["seed"]), setting.samples, repeat)
         if self.spec.replicates == 1:  # Then the repeats are all that an interval can rest on.
             case = case.model_copy(update={"group": f"repeat {repeat}"})
         return Trial(case, self._condition(cell.condition, setting), cell.contestant, repeat, RESEARCH)
@@ -129,7 +162,9 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
 
     def gold_paths(self) -> Sequence[Path]:
         """With the task's source, a reasoner could simulate past its budget."""
-        return [self.project.path(self.config.spec), Path(inspect.getfile(type(self.task)))]
+        tables = [each.path for each in self._tasks if isinstance(each, TableTask)]
+        source = Path(inspect.getfile(type(self.task)))
+        return [self.project.path(self.config.spec), source, *tables, *self._data_files()]
 
     def hashes(self) -> dict[str, str]:
         return {
@@ -145,7 +180,9 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         return as_checks(self.breaches(results))
 
     def breaches(self, results: Sequence[Result]) -> list[Breach]:
-        return find_breaches([Run(result) for result in results], self.task, self.freeze, self.project.store)
+        return find_breaches(
+            [Run(result) for result in results], self.task, self.freeze, self.project.store, self.pool
+        )
 
     def exposure(self) -> Exposure:
         return measure_exposure(self)
@@ -161,8 +198,9 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
             folder / "freeze.json", {**self.freeze.record.model_dump(), "verified": not self.freeze.problems}
         )
 
-    def _case(self, seed: int, budget: int) -> Case:
-        name, task = f"r{seed}", research_input(self.spec, self.task, budget, seed)
+    def _case(self, seed: int, budget: int, repeat: int = 1) -> Case:
+        told = seed + (repeat - 1) * self.spec.replicates if self.spec.seed_per_repeat else seed
+        name, task = f"r{seed}", research_input(self.spec, self.task, budget, told)
         return Case(id=name, input=task, reference=self.spec.goal, group=name, tags={"seed": str(seed)})
 
     def _condition(self, name: str, setting: HoldoutSetting) -> Condition:
@@ -171,10 +209,19 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
                 f"condition={name} has {setting.samples} samples, and {self.config.spec} freezes the "
                 f"budgets as {', '.join(map(str, self.spec.budgets))}"
             )
-        simulator = Simulator(self.task, setting.samples, self.freeze.record.seed_sha256)
-        if simulator.name not in setting.tools or not set(setting.tools) <= {simulator.name, Bash.name}:
+        if Simulator.name not in setting.tools or not set(setting.tools) <= {Simulator.name, Bash.name}:
             raise InputError(f"condition={name}: tools must be [simulate, bash] or [simulate].")
-        return make_condition(self, setting, tools=[simulator])
+        seed = self.freeze.record.seed_sha256
+        if not self.pool:
+            return make_condition(
+                self, setting, tools=[Simulator(self.task, setting.samples, seed, self.vault.files)]
+            )
+        if Bash.name not in setting.tools:
+            raise InputError(f"condition={name}: a reasoner needs bash to read a table's rows.")
+        setting = setting.model_copy(update={"tools": (Labeller.name, Bash.name)})
+        return make_condition(
+            self, setting, self._mounts, [Labeller(self.task, setting.samples, seed, self.pool)]
+        )
 
     def _sets(self, research: Record) -> dict[str, Samples]:
         return {**self.freeze.sets, IN_STUDY: bought(research.outcome, self.task)}

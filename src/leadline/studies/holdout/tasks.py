@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
@@ -71,6 +72,10 @@ class Task(Frozen, ABC):
         files = [inspect.getfile(each) for each in classes if not each.__module__.startswith("leadline.")]
         source = hash_json([hash_source(Path(file)) for file in dict.fromkeys(files)])
         return {"class": type(self).__qualname__, "source": source, **self.model_dump(mode="json")}
+
+    def data_files(self) -> Sequence[Path | str]:
+        """The files and folders that `simulate` reads, from the project's folder. They are frozen with it."""
+        return ()
 
     def bounds(self) -> tuple[Array, Array]:
         low, high = np.array([(each.low, each.high) for each in self.inputs], dtype=float).T

@@ -1,5 +1,6 @@
 """Reads the answer out of an agent's last message. What is ambiguous is unreadable, never guessed."""
 
+import json
 import re
 from decimal import Decimal
 from itertools import dropwhile, takewhile
@@ -85,6 +86,7 @@ def final_lines(message: str, longest: int = LONGEST_ANSWER) -> list[str]:
     """The same with the lines that follow, up to an empty one."""
     *before, tail = _MARKER.split(message)
     tail = re.sub(r"\n *- +", "\n", tail[:longest] if before else "")  # A list's bullet is not a minus sign.
+    tail = re.sub(r"(?:\\u[0-9a-f]{4})+", lambda escapes: json.loads(f'"{escapes[0]}"'), tail)
     lines = (without_markup(line) for line in tail.splitlines() if not line.startswith("```"))
     return list(takewhile(bool, dropwhile(lambda line: not line, lines)))
 

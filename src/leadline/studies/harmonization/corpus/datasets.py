@@ -11,6 +11,7 @@ from leadline.core.records import Json
 from leadline.studies.harmonization.bundles import Reading, read_bundle
 from leadline.studies.harmonization.corpus.facts import Facts
 from leadline.studies.harmonization.corpus.packages import Package
+from leadline.studies.harmonization.curation import Curation
 from leadline.studies.harmonization.mappings.entries import Entry, is_excluded
 from leadline.studies.harmonization.programs import Program
 
@@ -37,6 +38,7 @@ class Gold:
     locations: GoldTable | None = None
     facts: Facts | None = None
     program: Program | None = None
+    curation: Curation | None = None
 
     @property
     def included(self) -> bool:
@@ -44,7 +46,7 @@ class Gold:
 
     @cached_property
     def labels(self) -> Reading:
-        return read_bundle(self.bundle, self.entry["dataset_identifier"])
+        return read_bundle(self.bundle, self.entry["dataset_identifier"], self.curation)
 
     @cached_property
     def reference(self) -> Json:

@@ -3,13 +3,16 @@
 from typing import Any
 
 from leadline.studies.harmonization.corpus.facts import Facts
+from leadline.studies.harmonization.curation import Curation
 from leadline.studies.harmonization.mappings.entries import FILE_FIELDS, RULES, Entry, is_excluded
 
 NOTE = "This bundle is derived from the gold mapping and tables. What they do not show is left out."
 SOURCE_OF_FLAG = {"g1": "varadharajan_lookup", "g2": "unresolvable"}
 
 
-def derive_bundle(entry: Entry, columns: dict[str, list[str]], facts: Facts | None) -> dict[str, Any]:
+def derive_bundle(
+    entry: Entry, columns: dict[str, list[str]], facts: Facts | None, curation: Curation | None = None
+) -> dict[str, Any]:
     bundle = {
         "package_id": entry["dataset_identifier"],
         "doi": entry.get("doi"),
@@ -17,9 +20,11 @@ def derive_bundle(entry: Entry, columns: dict[str, list[str]], facts: Facts | No
         "exclusion_reason": entry[RULES] if is_excluded(entry) else None,
         "open_questions": [NOTE],
     }
-    for field in FILE_FIELDS:
+    for field in curation.file_fields if curation else FILE_FIELDS:
         names = entry.get(field) or []
         bundle[field] = [{"filename": name, "columns": columns.get(name, [])} for name in names]
+    if curation:
+        return bundle
     if facts and facts.is_timeseries is not None:
         bundle["time_series_inference"] = {
             "is_timeseries": facts.is_timeseries,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from leadline.core.conditions import Condition, Limits, Mount
+from leadline.core.conditions import Condition, Limits, Mount, Python
 from leadline.core.disk.cache import built_folder
 from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
@@ -48,19 +48,26 @@ def gold_program(
     return {**helpers, own: modules[own], SCRIPT: f"{driver}\n\n{call}\n"}
 
 
-def run_gold(name: str, program: Program, raw: Mount, interpreter: Interpreter, sandbox: Sandbox) -> Path:
+def run_gold(
+    name: str,
+    program: Program,
+    raw: Mount,
+    interpreter: Interpreter,
+    sandbox: Sandbox,
+    python: Python | None = None,
+) -> Path:
     """The folder that holds what the program wrote."""
 
     def fill(folder: Path) -> None:
         write_texts(folder, program)
-        condition = Condition(mounts=(raw,), limits=GOLD_LIMITS)
+        condition = Condition(mounts=(raw,), limits=GOLD_LIMITS, python=python)
         command = interpreter.command(trusted=True)
         completed = sandbox.run(command, folder, condition, GOLD_LIMITS.seconds, threading.Event())
         if (ending := verdict(completed)) != RAN:
             raise InputError(
                 f"The gold code {name}.py failed. {ending}\nMend it, name the interpreter that it was "
-                "written for as corpus.python, or give its finished table under corpus.tables."
+                "written for as the study's `python`, or give its finished table under corpus.tables."
             )
 
-    libraries = interpreter.digest or [version("pandas"), version("numpy")]
+    libraries = interpreter.digest or (python and python.packages) or [version("pandas"), version("numpy")]
     return built_folder(raw.cache, ["gold", program, raw.digest, libraries], fill)

@@ -1,11 +1,12 @@
 """Loads a corpus and checks its gold, before anything is spent."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from leadline.core.conditions import Mount
+from leadline.core.conditions import Mount, Python
+from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.core.hashing import hash_json
@@ -20,10 +21,11 @@ from leadline.studies.harmonization.corpus.facts import Facts, read_facts
 from leadline.studies.harmonization.corpus.gold_code import gold_program, read_modules, run_gold
 from leadline.studies.harmonization.corpus.grouping import Grouping, read_grouping
 from leadline.studies.harmonization.corpus.locations import rows_of_dataset, without_repeats
-from leadline.studies.harmonization.corpus.packages import Package, normal_doi, raw_mount
+from leadline.studies.harmonization.corpus.packages import AbsentPackage, Package, normal_doi, raw_mount
 from leadline.studies.harmonization.corpus.sources import Sources, entry_problems
-from leadline.studies.harmonization.mappings.entries import FILE_FIELDS, Entry, is_excluded, read_entry
-from leadline.studies.harmonization.memo import memoized
+from leadline.studies.harmonization.curation import Curation
+from leadline.studies.harmonization.mappings.entries import Entry, is_excluded, read_entry
+from leadline.studies.harmonization.memo import json_text, memoized
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, TABLE, Interpreter, Program
 from leadline.studies.harmonization.schema import Schema
 
@@ -32,8 +34,17 @@ log = logging.getLogger(__name__)
 
 class Corpus:
     def __init__(
-        self, config: CorpusConfig, study: str, schema: Schema, project: Project, sandbox: Sandbox
+        self,
+        config: CorpusConfig,
+        study: str,
+        schema: Schema,
+        project: Project,
+        sandbox: Sandbox,
+        python: Python | None = None,
+        only: Collection[str] | None = None,
     ) -> None:
+        """With `only`, the packages of other cases may be missing from the disk."""
+        self._python, self._only = python, only
         self.config = config
         self.sources = Sources.find(config, project, study)
         paths = self.sources.paths
@@ -57,6 +68,9 @@ class Corpus:
         if not any(dataset.included for dataset in datasets):
             raise InputError(f"No dataset of {self.sources.paths['mapping']} is included. Name at least one.")
         require_sound_gold(datasets)
+        for each in datasets:
+            if isinstance(each.package, AbsentPackage):
+                log.warning("The package of %s is not here. %s", each.id, each.package.consequence)
         return datasets
 
     @cached_property
@@ -106,15 +120,28 @@ class Corpus:
         return raw_mount([package, self.registry] if self.registry else [package], self._cache)
 
     def _dataset(self, entry: Entry) -> Dataset:
-        index, package = entry["index"], self._package(entry["dataset_identifier"])
+        index, identifier, raw_folder = entry["index"], entry["dataset_identifier"], self.sources.paths["raw"]
+        case, doi = f"d{index:02}", normal_doi(entry.get("doi"))
+        headers = self._cache / "harmonization" / f"headers-{hash_json([str(raw_folder), identifier])}.json"
+        if (
+            self._only
+            and case not in self._only
+            and not (self.config.api or (raw_folder / identifier).is_dir())
+        ):
+            absent = AbsentPackage(raw_folder, identifier, read_json(headers) if headers.is_file() else None)
+            gold = self._gold(entry, absent.columns, None, None, self.sources.file_of("bundles", entry))
+            return Dataset(case, index, doi, absent, self._raw(absent), gold)
+        package = self._package(identifier)
         columns, raw = package.columns, self._raw(package)
+        if not headers.is_file() or read_json(headers) != columns:
+            write_atomically(headers, json_text(columns))
         table = locations = program = None
         if not is_excluded(entry):
-            _warn_of_absent_files(entry, package)
+            _warn_of_absent_files(entry, package, self.schema)
             program = gold_program(self.modules, self.entries, index, self.config.registry)
             table, locations = self._tables(entry, program, raw)
         gold = self._gold(entry, columns, table, locations, self.sources.file_of("bundles", entry), program)
-        return Dataset(f"d{index:02}", index, normal_doi(entry.get("doi")), package, raw, gold)
+        return Dataset(case, index, doi, package, raw, gold)
 
     def _tables(self, entry: Entry, program: Program | None, raw: Mount) -> tuple[Path, Path | None]:
         if finished := self.sources.file_of("tables", entry):
@@ -131,7 +158,7 @@ class Corpus:
                 f"Dataset {entry['index']} is included, but has no gold. Put {name}.py in corpus.code or "
                 f"{name}.csv in corpus.tables, or leave it out with corpus.datasets."
             )
-        folder = run_gold(name, program, raw, self.interpreter, self._sandbox)
+        folder = run_gold(name, program, raw, self.interpreter, self._sandbox, self._python)
         return folder / TABLE, _existing(folder / LOCATIONS)
 
     def _gold(
@@ -154,12 +181,17 @@ class Corpus:
             facts = memoized(
                 self._cache, Facts, inputs, lambda: read_facts(main.path, locations, self.schema)
             )
-        content = _read_gold_bundle(bundle, entry) if bundle else derive_bundle(entry, columns, facts)
-        return Gold(entry, content, bundle is None, main, places, facts, program)
+        curation = self.schema.curation
+        content = (
+            _read_gold_bundle(bundle, entry, curation)
+            if bundle
+            else derive_bundle(entry, columns, facts, curation)
+        )
+        return Gold(entry, content, bundle is None, main, places, facts, program, curation)
 
 
-def _warn_of_absent_files(entry: Entry, package: Package) -> None:
-    named = {name for field in FILE_FIELDS for name in entry.get(field) or ()}
+def _warn_of_absent_files(entry: Entry, package: Package, schema: Schema) -> None:
+    named = {name for field in schema.file_fields for name in entry.get(field) or ()}
     if absent := sorted(named - package.files.keys()):
         log.warning(
             "The gold mapping of dataset %s names %s, which is not in %s, so no curator can list it.",
@@ -171,9 +203,9 @@ def _existing(path: Path) -> Path | None:
     return path if path.is_file() else None
 
 
-def _read_gold_bundle(path: Path, entry: Entry) -> dict[str, object]:
+def _read_gold_bundle(path: Path, entry: Entry, curation: Curation | None) -> dict[str, object]:
     content = read_json(path)
-    labels = read_bundle(content, entry["dataset_identifier"])
+    labels = read_bundle(content, entry["dataset_identifier"], curation)
     if labels.faults:
         raise InputError.listing(f"{path} is not a valid gold bundle", labels.faults)
     if labels.decision == ("INCLUDE" if is_excluded(entry) else "EXCLUDE"):

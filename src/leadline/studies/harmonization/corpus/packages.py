@@ -98,6 +98,31 @@ class Package:
         return {name: header for name, path in tables.items() if (header := _header(path))}
 
 
+@dataclass(frozen=True)
+class AbsentPackage(Package):
+    """One that is not on the disk. It can still be an exemplar, as that needs only its headers."""
+
+    last_headers: dict[str, list[str]] | None = None
+
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        return {}
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def columns(self) -> dict[str, list[str]]:
+        return self.last_headers or {}
+
+    @property
+    def consequence(self) -> str:
+        if self.last_headers is not None:
+            return "As an exemplar it keeps the headers that it last had."
+        return "As an exemplar it has no headers, so trials that see it will be stale once it arrives."
+
+
 def raw_mount(packages: Sequence[Package], cache: Path) -> Mount:
     """Its digest comes from the hashes that the packages already have, as raw files can be large."""
     hashes = {

@@ -12,7 +12,6 @@ from leadline.data.text import read_json
 from leadline.studies.harmonization.config import CorpusConfig
 from leadline.studies.harmonization.corpus.datasets import module_name
 from leadline.studies.harmonization.mappings.entries import (
-    FILE_FIELDS,
     RULES,
     Entry,
     as_entry,
@@ -99,7 +98,9 @@ def read_mapping(path: Path) -> list[Entry]:
 def entry_problems(entry: Entry) -> list[str]:
     """Only those that would leave a gold entry unusable."""
     problems = [
-        f"{field} must be a list of names, or null" for field in FILE_FIELDS if _bad(entry.get(field))
+        f"{field} must be a list of names, or null"
+        for field in entry
+        if field.endswith("_files") and _bad(entry[field])
     ]
     if not isinstance(entry.get("dataset_identifier"), str):
         problems.append("it needs a dataset_identifier")

@@ -8,11 +8,11 @@ from pydantic import Field
 from leadline.core.records import Frozen
 from leadline.studies.harmonization.mappings.entries import (
     RULE_FIELDS,
-    TOP_LEVEL_FIELDS,
     Entry,
     as_entry,
     is_excluded,
     rules_of,
+    top_level_fields,
 )
 from leadline.studies.harmonization.mappings.transformations import transformation_types
 from leadline.studies.harmonization.mappings.validation import mapping_problems
@@ -67,7 +67,8 @@ def compare_mappings(gold: Entry, candidate: object, schema: Schema) -> MappingC
         for field in RULE_FIELDS
     }
     top_level = {
-        field: bool(candidate) and gold.get(field) == candidate.get(field) for field in TOP_LEVEL_FIELDS
+        field: bool(candidate) and gold.get(field) == candidate.get(field)
+        for field in top_level_fields(schema.file_fields)
     }
     same_decision = bool(candidate) and is_excluded(gold) == is_excluded(candidate)
     same_rules = all(matches == len(pairs) for matches, _ in exact.values())
@@ -85,7 +86,7 @@ def compare_mappings(gold: Entry, candidate: object, schema: Schema) -> MappingC
         semantic=_semantic(steps_of(gold, schema), steps_of(candidate, schema))
         if schema.mapping.transformations
         else None,
-        problems=tuple(mapping_problems(candidate)),
+        problems=tuple(mapping_problems(candidate, schema.file_fields)),
     )
 
 

@@ -1,6 +1,6 @@
 """Reading a change-mapping: what is unambiguous is kept, and the rest is listed as problems."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,10 @@ def read_entry(path: Path, index: int | None = None) -> Entry:
     raise InputError(
         f"{path} must hold one entry with index {index}, and holds {len(chosen)}. It has: {indexes}."
     )
+
+
+def top_level_fields(file_fields: Iterable[str]) -> tuple[str, ...]:
+    return (*(name for name in TOP_LEVEL_FIELDS if name not in FILE_FIELDS), *file_fields)
 
 
 def as_entry(value: object) -> Entry:

@@ -7,11 +7,11 @@ from leadline.studies.harmonization.mappings.entries import (
     FILE_FIELDS,
     RULE_FIELDS,
     RULES,
-    TOP_LEVEL_FIELDS,
     Entry,
     as_entry,
     is_rule,
     rules_of,
+    top_level_fields,
 )
 from leadline.table_diff.criteria import quoted
 
@@ -37,11 +37,13 @@ RULE_FORMS: Forms = {
 }
 
 
-def mapping_problems(entry: object) -> list[str]:
+def mapping_problems(entry: object, file_fields: Collection[str] = FILE_FIELDS) -> list[str]:
     """Each way in which an entry departs from the format. The scorers still read what is unambiguous."""
     if not isinstance(entry, dict):
         return ["the mapping must be a JSON object"]
-    problems = list(_field_problems(entry, ENTRY_FORMS, (*TOP_LEVEL_FIELDS, RULES), ""))
+    forms = {name: form for name, form in ENTRY_FORMS.items() if name not in FILE_FIELDS}
+    forms |= dict.fromkeys(file_fields, TEXTS_OR_NULL)
+    problems = list(_field_problems(entry, forms, (*top_level_fields(file_fields), RULES), ""))
     if entry.get(RULES) in ({}, ""):
         problems.append(f"{RULES} is empty")
     for category, patterns in as_entry(entry.get(RULES)).items():

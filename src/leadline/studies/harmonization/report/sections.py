@@ -54,8 +54,10 @@ def _design(study: "HarmonizationStudy") -> Part:
     text = (
         f"{phase} The gold is {study.corpus.config.label}. The agent's code is run again in the sandbox, and "
         "its table is compared with the gold table. A trial succeeds at an output equivalence of "
-        f"{marks.output_equivalence:g}, if each column also agrees in {marks.column_agreement:.0%} of the "
-        "matched rows."
+        f"{marks.output_equivalence:g}, if each of its tables also has {marks.row_recall:.0%} of the gold's "
+        f"rows, {marks.row_precision:.0%} of its own rows are the gold's, "
+        f"at most {marks.repeated_rows} repeat a key, and "
+        f"each column agrees in {marks.column_agreement:.0%} of the rows that have a value."
     )
     return Part("Design", [Paragraph(text)])
 
@@ -70,7 +72,7 @@ def _limitations(study: "HarmonizationStudy") -> Iterator[str]:
     if derived := sum(gold.derived for gold in golds.values()):
         yield (
             f"{derived} gold bundles are derived from the mapping and tables. They have no labels for "
-            "manipulation, exemplar or confidence, so those scores do not apply and no failure is ambiguous."
+            "what those do not show, so those scores do not apply and no failure is ambiguous."
         )
     unplaced = [case for case, gold in golds.items() if gold.included and not gold.locations]
     if unplaced and study.schema.locations:

@@ -15,8 +15,9 @@ RULES = (
     "Ambiguous: the gold's author flagged the dataset, or gave it a low confidence.",
     "Otherwise, if the bundle stopped the run: interface if no decision could be read, else curator.",
     "Otherwise, harmonizer if it also fails most repeats when given the gold bundle.",
-    "Otherwise, curator if the bundle is wrong on files, time series, location source or manipulation; "
-    "interface if it breaks its form; and harmonizer if neither.",
+    "Otherwise, curator if a wrong answer in the bundle bears on the rows, columns or locations that failed; "
+    "interface if a departure from its form does; and harmonizer if neither.",
+    "A wrong unit, sign or clock, or a renamed key, is always the harmonizer's.",
 )
 
 

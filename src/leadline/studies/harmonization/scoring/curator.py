@@ -12,24 +12,41 @@ SAME_CLUSTER_CREDIT = 0.5
 
 
 def curator_scores(
-    bundle: Reading, labels: Reading, clusters: dict[int, str], *, included: bool, confidence_mark: float
+    bundle: Reading,
+    labels: Reading,
+    clusters: dict[int, str],
+    *,
+    included: bool,
+    confidence_mark: float,
+    declared: bool = False,
 ) -> dict[str, Score]:
-    """`clusters` holds the cluster of each exemplar that the curator could see, by index."""
+    """`clusters` holds the cluster of each exemplar that the curator could see, by index.
+
+    `declared` says that the schema's `curation` gives the bundle's fields.
+    """
     scores = {
         "decision": _same(bundle.decision, labels.decision),
-        "manipulation": _same(bundle.manipulated, labels.manipulated),
+        **({} if declared else {"manipulation": _same(bundle.manipulated, labels.manipulated)}),
         "deferral": _deferral(bundle, labels, confidence_mark),
     }
     if not included:
         return scores  # A curator that rightly excludes a package need not describe it.
-    return scores | {
-        **_file_scores(bundle, labels),
-        "time_series": _same(bundle.is_timeseries, labels.is_timeseries),
-        **_interval(bundle.interval_min, labels.interval_min),
-        "location_source": _same(bundle.location_source, labels.location_source),
-        "qc_flag": _same(bundle.qc_flag, labels.qc_flag),
-        "exemplar_match": _exemplar(bundle.exemplar, labels.exemplar, clusters),
-    }
+    scores |= _file_scores(bundle, labels)
+    if declared:
+        scores |= {name: _same(bundle.answers.get(name), label) for name, label in labels.answers.items()}
+    else:
+        scores |= {
+            "time_series": _same(bundle.is_timeseries, labels.is_timeseries),
+            **_interval(bundle.interval_min, labels.interval_min),
+            "location_source": _same(bundle.location_source, labels.location_source),
+            "qc_flag": _same(bundle.qc_flag, labels.qc_flag),
+        }
+    return scores | {"exemplar_match": _exemplar(bundle.exemplar, labels.exemplar, clusters)}
+
+
+def file_kind(field: str) -> str:
+    """What the scores of a bundle's list of files start with."""
+    return FILE_KINDS.get(field) or field.removesuffix("_files")
 
 
 def _same(given: object, label: object) -> Score:
@@ -44,11 +61,11 @@ def _file_scores(bundle: Reading, labels: Reading) -> dict[str, Score]:
     """For each kind of file, and over all pairs of kind and file."""
 
     def pairs(reading: Reading) -> set[tuple[str, str]]:
-        return {(kind, name) for field, kind in FILE_KINDS.items() for name in reading.files.get(field) or ()}
+        return {(file_kind(field), name) for field, names in reading.files.items() for name in names or ()}
 
     given, wanted = pairs(bundle), pairs(labels)
     scores = _overlap("file", given, wanted)
-    for kind in FILE_KINDS.values():
+    for kind in map(file_kind, labels.files or FILE_FIELDS):
         own = [{pair for pair in side if pair[0] == kind} for side in (given, wanted)]
         scores |= _overlap(f"{kind}_file", *own)
     # An included dataset has a payload, so a gold that lists no file at all has left them out.

@@ -23,9 +23,11 @@ from leadline.studies.harmonization.outputs import (
     mapping_of,
 )
 from leadline.studies.harmonization.schema import Schema
+from leadline.studies.harmonization.scoring.blame import Blame, blame
 from leadline.studies.harmonization.scoring.conduct import forbidden_reaches
-from leadline.studies.harmonization.scoring.curator import curator_scores
+from leadline.studies.harmonization.scoring.curator import curator_scores, file_kind
 from leadline.studies.harmonization.scoring.harmonizer import (
+    Equivalence,
     Submission,
     equivalence,
     mapping_scores,
@@ -70,6 +72,7 @@ class Details(Frozen):
     gold_decision: str | None = None
     gold_unsure: bool = False
     curator_mistakes: tuple[str, ...] = ()
+    """Those that bear on what went wrong, as do `bundle_faults`. `bundle_valid` names every fault."""
     bundle_faults: tuple[str, ...] = ()
     mapping_faults: tuple[str, ...] = ()
     diagnoses: tuple[str, ...] = ()
@@ -91,19 +94,22 @@ class Grader:
     def grade(self, result: Result, fold: Fold, setting: HarmonizationSetting) -> Grade:
         records = {stage.trial.stage: stage.record for stage in result.stages if stage.record}
         gold, identifier = fold.target.gold, fold.target.identifier
-        bundle = bundle_of(records[CURATOR], self.measures.store, identifier) if CURATOR in records else None
+        store, schema = self.measures.store, self.measures.schema
+        bundle = (
+            bundle_of(records[CURATOR], store, identifier, schema.curation) if CURATOR in records else None
+        )
         writer = next((stage for stage in (HARMONIZER, SINGLE_CALL) if stage in records), None)
-        submission = self._submission(writer, records, identifier)
+        submission = self._submission(writer, records, identifier, imported=result.cell.contestant.imported)
         scores = self._curator(bundle, fold, setting) if bundle else {}
-        diagnoses: tuple[str, ...] = ()
+        found = None
         if setting.mode != "curator" and (gold is None or gold.included):
-            harmonizer, diagnoses = self._harmonizer(submission, gold)
+            harmonizer, found = self._harmonizer(submission, gold)
             scores |= harmonizer
         decision = _final_decision(bundle, submission)
         scores.setdefault(CORRECT, _decided_rightly(decision, gold, scores, setting))
-        mistakes = _curator_mistakes(bundle, scores)
-        if bundle and setting.mode == "end-to-end" and gold:
-            scores |= self._end_to_end(scores, upstream_fault=bool(mistakes or bundle.faults))
+        blamed = blame(bundle, scores, found.unexplained if found else set(), schema) if bundle else Blame()
+        if bundle and setting.mode == "end-to-end" and gold and scores[CORRECT].value is not None:
+            scores |= self._end_to_end(scores, upstream_fault=any(blamed))
         forbidden = forbidden_reaches(result, fold)
         scores["flagged"] = Score.of(bool(forbidden), "; ".join(forbidden))
         similarity, nearest = fold.nearest if setting.exemplars else (0.0, None)
@@ -115,43 +121,53 @@ class Grader:
             curator_unsure=bool(bundle and bundle.unsure(self.confidence_mark)),
             gold_decision=gold.labels.decision if gold else None,
             gold_unsure=bool(gold and gold.labels.unsure(self.confidence_mark)),
-            curator_mistakes=mistakes,
-            bundle_faults=bundle.faults if bundle else (),
-            mapping_faults=tuple(mapping_problems(submission.entry)) if writer else (),
-            diagnoses=diagnoses,
+            curator_mistakes=blamed.mistakes,
+            bundle_faults=blamed.faults,
+            mapping_faults=tuple(mapping_problems(submission.entry, self.measures.schema.file_fields))
+            if writer
+            else (),
+            diagnoses=found.diagnoses if found else (),
             forbidden=tuple(forbidden),
             harmonizer_trial=records[writer].key if writer else None,
         )
         return Grade(answer=decision, scores=scores, details=details.model_dump(mode="json"))
 
-    def _submission(self, writer: str | None, records: dict[str, Record], identifier: str) -> Submission:
+    def _submission(
+        self, writer: str | None, records: dict[str, Record], identifier: str, *, imported: bool
+    ) -> Submission:
         if writer is None:
             return Submission()
         entry = mapping_of(writer, records[writer], self.measures.store, identifier)
-        return Submission(entry, records[writer].outcome.files, records.get(EXECUTION))
+        supplied = imported and EXECUTION not in records and not (entry and is_excluded(entry))
+        return Submission(entry, records[writer].outcome.files, records.get(EXECUTION), supplied)
 
     def _curator(self, bundle: Reading, fold: Fold, setting: HarmonizationSetting) -> Scores:
         scores = {"bundle_valid": Score.of(not bundle.faults, "; ".join(bundle.faults[:8]))}
         if gold := fold.target.gold:
             shown = {each.index: self.clusters[each.index] for each in fold.pool if setting.exemplars}
             scores |= curator_scores(
-                bundle, gold.labels, shown, included=gold.included, confidence_mark=self.confidence_mark
+                bundle,
+                gold.labels,
+                shown,
+                included=gold.included,
+                confidence_mark=self.confidence_mark,
+                declared=bool(gold.curation),
             )
             scores["curator_composite"] = composite(self.weights.curator, scores)
         return scores
 
-    def _harmonizer(self, submission: Submission, gold: Gold | None) -> tuple[Scores, tuple[str, ...]]:
+    def _harmonizer(self, submission: Submission, gold: Gold | None) -> tuple[Scores, Equivalence | None]:
         scores = own_scores(submission, self.measures)
-        problems = mapping_problems(submission.entry)
+        problems = mapping_problems(submission.entry, self.measures.schema.file_fields)
         scores["mapping_valid"] = Score.of(not problems, "; ".join(problems[:8]))
         if gold is None:
-            return scores, ()
+            return scores, None
         if submission.entry and is_excluded(submission.entry) and self.measures.schema.mapping.categories:
             scores["documentation"] = Score.of(0, "it excludes a dataset that the gold includes")
         found = equivalence(submission, gold, self.measures, self.weights)
         scores = found.scores | scores | mapping_scores(submission.entry, gold, self.measures.schema)
-        overall = composite(self.weights.harmonizer, scores)
-        return {CORRECT: found.success, **scores, "harmonizer_composite": overall}, found.diagnoses
+        overall = found.success if found.success.value is None else composite(self.weights.harmonizer, scores)
+        return {CORRECT: found.success, **scores, "harmonizer_composite": overall}, found
 
     def _end_to_end(self, scores: Scores, *, upstream_fault: bool) -> Scores:
         contained = {"no_propagation": Score.of(bool(scores[CORRECT].value) or not upstream_fault)}
@@ -175,28 +191,16 @@ def _decided_rightly(
     return scores["decision"] if setting.mode == "curator" else Score.of(decision == "EXCLUDE")
 
 
-def _curator_mistakes(bundle: Reading | None, scores: Scores) -> tuple[str, ...]:
-    """The wrong answers that a harmonizer builds on. What could not be read is an interface fault instead."""
-    if bundle is None or bundle.decision is None:
-        return ()
-    said = {
-        "payload_file_f1": bundle.files.get("data_payload_files"),
-        "location_file_f1": bundle.files.get("location_metadata_files"),
-        "time_series": bundle.is_timeseries,
-        "location_source": bundle.location_source,
-        "manipulation": bundle.manipulated,
-        # A flag for review stops nothing.
-        "decision": None if bundle.decision == "FLAG_FOR_REVIEW" else bundle.decision,
-    }
-    values = {name: scores[name].value for name in said if name in scores and said[name] is not None}
-    return tuple(name for name, value in values.items() if value is not None and value < 1)
-
-
 def require_known_parts(weights: Weights, schema: Schema, path: Path) -> None:
     """A misspelt name would otherwise count as not applicable, and its weight go to the others."""
     columns = [*schema.columns.values(), *(schema.locations.columns.values() if schema.locations else ())]
     subscores = dict.fromkeys(column.subscore for column in columns if column.subscore)
-    for group, parts in PARTS.items():
+    groups = dict(PARTS)
+    if schema.curation:
+        files = [f"{file_kind(field)}_file_f1" for field in schema.file_fields]
+        shared = ("decision", "file_f1", "exemplar_match", "deferral", "bundle_valid")
+        groups["curator"] = (*shared, *files, *schema.curation.fields)
+    for group, parts in groups.items():
         known = [*parts, *(subscores if group == "output_equivalence" else ())]
         if unknown := [name for name in getattr(weights, group) if name not in known]:
             raise InputError(f"{path}: `{group}` has no part {unknown[0]}. Choose from {', '.join(known)}.")

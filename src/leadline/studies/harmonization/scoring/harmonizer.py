@@ -11,8 +11,9 @@ from leadline.studies.harmonization.mappings.comparison import steps_of
 from leadline.studies.harmonization.mappings.entries import Entry
 from leadline.studies.harmonization.programs import LOCATIONS, RAN, TABLE
 from leadline.studies.harmonization.schema import Schema
-from leadline.studies.harmonization.scoring.measures import Measures
-from leadline.studies.harmonization.weights import Weights, composite
+from leadline.studies.harmonization.scoring.measures import Measured, Measures
+from leadline.studies.harmonization.scoring.success import PLACES, shortfalls
+from leadline.studies.harmonization.weights import PassMarks, Weights, composite
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,13 @@ class Submission:
     claimed: dict[str, str] = field(default_factory=dict)
     """The tables that it left in its workspace."""
     execution: Record | None = None
+    supplied: bool = False
+    """It was imported with no program, so its claimed tables are all that there is to score."""
 
     @property
     def tables(self) -> dict[str, str]:
+        if self.supplied:
+            return {name: self.claimed[name] for name in (TABLE, LOCATIONS) if name in self.claimed}
         return self.execution.outcome.files if self.execution else {}
 
 
@@ -34,10 +39,16 @@ class Equivalence:
     scores: dict[str, Score]
     success: Score
     diagnoses: tuple[str, ...]
+    unexplained: frozenset[str] = frozenset()
+    """What still falls short once the harmonizer's own slips are set aside: `ROWS`, `PLACES` or columns."""
 
 
 def own_scores(submission: Submission, measures: Measures) -> dict[str, Score]:
     """Those that need no gold."""
+    if submission.supplied:
+        no_program = Score.not_applicable("no program was imported")
+        form = measures.form(submission.tables, submission.entry) if TABLE in submission.tables else {}
+        return dict.fromkeys(("code_runs", "code_reproduces", "executability"), no_program) | form
     code = {"code_runs": _runs(submission), "code_reproduces": _reproduces(submission, measures)}
     executability = fmean(score.value for score in code.values() if score.value is not None)
     return (
@@ -67,22 +78,36 @@ def _reproduces(submission: Submission, measures: Measures) -> Score:
 
 def equivalence(submission: Submission, gold: Gold, measures: Measures, weights: Weights) -> Equivalence:
     assert gold.table, "only an included dataset is harmonized"
-    table = measures.against(gold.table, submission.tables.get(TABLE), TABLE)
+    if submission.supplied and TABLE not in submission.tables:
+        no_table = Score.not_applicable("no table was imported")
+        return Equivalence({"output_equivalence": no_table}, no_table, ())
+    marks, table = weights.pass_marks, measures.against(gold.table, submission.tables.get(TABLE), TABLE)
     scores, diagnoses = dict(table.scores), table.diagnoses
-    if gold.locations and measures.schema.locations:
+    reasons, unexplained = _shortfalls(table, marks)
+    if (
+        gold.locations
+        and measures.schema.locations
+        and (LOCATIONS in submission.tables or not submission.supplied)
+    ):
         places = measures.against(gold.locations, submission.tables.get(LOCATIONS), LOCATIONS)
         scores = places.scores | scores
         diagnoses += tuple(f"Locations: {message}" for message in places.diagnoses)
-    overall, marks = composite(weights.output_equivalence, scores), weights.pass_marks
-    shortfalls = [
-        f"{column} agrees in {share:.1%} of matched rows"
-        for column, share in table.columns.items()
-        if share < marks.column_agreement
-    ]
+        misplaced, still = _shortfalls(places, marks)
+        reasons += [f"in its locations, {reason}" for reason in misplaced]
+        unexplained |= {PLACES} if still else set()
+    overall = composite(weights.output_equivalence, scores)
     if (value := overall.value or 0.0) < marks.output_equivalence:
-        shortfalls = [f"output equivalence is {value:.3f}, under {marks.output_equivalence:g}"]
+        reasons.insert(0, f"output equivalence is {value:.3f}, under {marks.output_equivalence:g}")
     scores |= {"output_equivalence": overall, "table_equal": Score.of(table.equal)}
-    return Equivalence(scores, Score.of(not shortfalls, "; ".join(shortfalls)), diagnoses)
+    return Equivalence(scores, Score.of(not reasons, "; ".join(reasons)), diagnoses, frozenset(unexplained))
+
+
+def _shortfalls(table: Measured, marks: PassMarks) -> tuple[list[str], set[str]]:
+    """The reasons why it fails, and the parts that would fail even after repair."""
+    assert table.strict, "it was compared"
+    return list(shortfalls(table.strict, marks).values()), set(
+        shortfalls(table.repaired or table.strict, marks)
+    )
 
 
 def mapping_scores(entry: Entry | None, gold: Gold, schema: Schema) -> dict[str, Score]:

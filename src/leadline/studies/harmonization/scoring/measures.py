@@ -16,6 +16,7 @@ from leadline.studies.harmonization.mappings.entries import Entry
 from leadline.studies.harmonization.memo import memoized
 from leadline.studies.harmonization.programs import LOCATIONS, TABLE
 from leadline.studies.harmonization.schema import Schema
+from leadline.table_diff.results import TableScores
 from leadline.table_diff.schema import TableSchema
 
 if TYPE_CHECKING:
@@ -27,6 +28,10 @@ TABLE_SCORES = ("row_precision", "row_recall", "row_f1")
 class Measured(Frozen):
     scores: dict[str, Score]
     columns: dict[str, float] = Field(default={}, description="Cell agreement")
+    strict: TableScores | None = None
+    repaired: TableScores | None = Field(
+        default=None, description="Once slips such as a wrong unit are set aside"
+    )
     diagnoses: tuple[str, ...] = ()
     equal: bool = False
 
@@ -114,4 +119,6 @@ def _compare(gold: Path, candidate: Path, schema: TableSchema, name: str) -> Mea
             _no_table(name) if each.kind == "unreadable_table" else each.message for each in found.diagnoses
         ),
         equal=found.equal,
+        strict=TableScores(**{field: getattr(found, field) for field in TableScores.model_fields}),
+        repaired=found.after_repair,
     )

@@ -10,7 +10,7 @@ from leadline.core.findings import Block, Findings, Paragraph, Section, Table
 from leadline.core.results import Result
 from leadline.report.tables import decimals, percent
 from leadline.stats.intervals import Estimate
-from leadline.studies.holdout.holdouts import SHIFT
+from leadline.studies.holdout.holdouts import HOLDOUT, SHIFT
 from leadline.studies.holdout.nearest import BASELINE
 from leadline.studies.holdout.prompts import PROMPT_VERSION
 from leadline.studies.holdout.report.curves import difficulty_profile, learning_curves
@@ -73,6 +73,11 @@ def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[s
         yield "This study's seed is public, so anyone can rebuild its holdout. Give your own a private one."
     if any(record.environment.get("in_process") for result in results for record in result.records):
         yield "A function agent runs inside Leadline, so only its own code keeps it from the holdout."
+    if not study.spec.seed_per_repeat and any(result.trial.repeat > 1 for result in results):
+        yield (
+            "The repeats of a replicate are told the same random seed, so a reasoner that uses it varies less "
+            "than it would. `seed_per_repeat: true` in the specification gives each its own."
+        )
     yield "Intervals are Student's t over replicates, and leave out the sampling error of the holdout itself."
     yield "A run whose predictor gave no predictions has no score. Read each mean with its success rate."
     yield "The leakage check finds private points that were copied as numbers, not ones that were encoded."
@@ -81,10 +86,13 @@ def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[s
 def _protocol(study: "HoldoutStudy", figures: Mapping[str, Any]) -> Section:
     spec, exposure = study.spec, figures["exposure"]
     goal = "" if spec.goal is None else f" and scores at least {spec.goal:g}"
+    bought, points = (
+        ("labels", "rows, whole groups chosen by") if study.pool else ("simulations", "Halton points from")
+    )
     blocks: list[Block] = [
         Paragraph(
-            "Each run spends a budget of simulations and leaves a predictor, which is frozen and then scored "
-            f"by {study.task.metric} on {spec.holdout_points} Halton points from a "
+            f"Each run spends a budget of {bought} and leaves a predictor, which is frozen and then scored "
+            f"by {study.task.metric} on {study.freeze.record.sets[HOLDOUT].points} {points} a "
             f"{study.freeze.record.seed} seed. A run succeeds if its predictor works{goal}."
         ),
         Paragraph(
@@ -134,7 +142,7 @@ def _differences(figures: Mapping[str, Any]) -> Section:
         row[column] = f"{decimals(each['difference'])}, {each['verdict']}" if each["difference"] else None
     caption = (
         f"Holdout score minus that of {BASELINE} or of an ablation, with the same budget and replicate. "
-        f"{BASELINE} takes the nine nearest of as many uniform samples. The verdict is the sign-flip test's, "
+        f"{BASELINE} takes the nine nearest of as many random samples. The verdict is the sign-flip test's, "
         "which needs six replicates; the interval assumes a normal spread, and so can say more on fewer."
     )
     return Section("Paired differences", [_table(caption, list(rows.values()))])
@@ -155,13 +163,15 @@ def _difficulty(numbers: Numbers, figures: Mapping[str, Any]) -> Section:
 
 def sets_table(rows: Sequence[Row]) -> Table:
     short = [row | {"sha256": row["sha256"][:HASH_CHARACTERS]} for row in rows]
-    return _table("The private sets. A shift gives the holdout's points new labels.", short)
+    return _table("The private sets. A shift labels the holdout anew, or takes another table.", short)
 
 
 def _runs(figures: Mapping[str, Any]) -> Section:
     rows = [row | _short_names(row["predictor"], row["directory"]) for row in figures["runs"]]
     shifts = [name for name in figures["freeze"]["sets"] if name.startswith(SHIFT)]
-    empty = [name for name in rows[0] if all(row[name] is None or row[name] is False for row in rows)]
+    empty = [
+        name for name in next(iter(rows), ()) if all(row[name] is None or row[name] is False for row in rows)
+    ]
     caption = "To open a run, give its id to the command leadline show."
     return Section("Every run", [_table(caption, rows, without=[*shifts, *empty])])
 
@@ -178,7 +188,13 @@ def _table(caption: str, rows: Sequence[Row], without: Iterable[str] = ()) -> Ta
     return Table(
         caption,
         [HEADINGS.get(name, name.replace("_", " ")) for name in names],
-        [[percent(row[name]) if name in SHARES else _shown(row.get(name)) for name in names] for row in rows],
+        [
+            [
+                percent(row[name]) if name in SHARES and row[name] is not None else _shown(row.get(name))
+                for name in names
+            ]
+            for row in rows
+        ],
     )
 
 

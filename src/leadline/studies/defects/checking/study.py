@@ -1,0 +1,174 @@
+"""Does a checking agent find planted faults, and leave clean data alone?"""
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from leadline.core.cases import Case, Input
+from leadline.core.cells import Cell
+from leadline.core.conditions import Mount
+from leadline.core.errors import InputError
+from leadline.core.findings import Findings, Section, Table
+from leadline.core.grouping import grouped, repeated
+from leadline.core.hashing import hash_json, hash_text
+from leadline.core.results import CORRECT, Grade, Result
+from leadline.core.trials import Trial
+from leadline.data.text import read_json, read_text
+from leadline.data.yaml_files import load_yaml
+from leadline.studies.custom.study import Study
+from leadline.studies.defects.checking.config import CaseFile, CheckedCase, CheckingConfig, Expected
+from leadline.studies.defects.checking.scoring import FOUND, LEFT_ALONE, grade_reply
+from leadline.studies.defects.mutations import NONE, SHIPPED, broken
+
+LARGEST_BASE_BYTES = 200_000
+# These words are in paid keys.
+REPLY_FORM = (
+    'End your reply with one JSON object: {{"status": STATUS, "findings": [TEXT, ...]}}. STATUS is one of '
+    "{statuses}. Each finding says what is wrong and where. List nothing that is sound."
+)
+
+
+class CheckingStudy(Study):
+    config: CheckingConfig
+    config_type = CheckingConfig
+    headline = {CORRECT: "accuracy", FOUND: FOUND, LEFT_ALONE: LEFT_ALONE}
+    gold_mounts = ("case",)
+
+    def cases(self) -> Sequence[Case]:
+        path = self.project.path(self.config.cases)
+        book = load_yaml(path, CaseFile)
+        if problems := list(self._problems(book)):
+            raise InputError.listing(f"{path} is not valid", problems)
+        files = {name: path.parent / file for name, file in book.bases.items()}
+        bases, defects = (
+            {name: _read_base(file) for name, file in files.items()},
+            {NONE: SHIPPED[NONE], **self.config.defects},
+        )
+        return [
+            self._case(
+                case,
+                broken(bases[case.base], case.defect, defects, f"{path}, case {case.id}"),
+                files[case.base],
+            )
+            for case in book.cases
+        ]
+
+    def _problems(self, book: CaseFile) -> Iterator[str]:
+        yield from (f"the id {each} is repeated." for each in repeated(case.id for case in book.cases))
+        for case in book.cases:
+            if case.base not in book.bases:
+                yield f"case {case.id}: there is no base '{case.base}'. Choose from {', '.join(book.bases)}."
+            if case.expect.status not in self.config.statuses:
+                yield f"case {case.id}: its status must be one of {', '.join(self.config.statuses)}."
+            if both := {*case.expect.include} & {*case.expect.exclude}:
+                yield f"case {case.id}: {min(both)} is both included and excluded."
+
+    def _case(self, case: CheckedCase, content: Any, base: Path) -> Case:
+        """The file's name is the same in every case, so that it tells nothing."""
+        if base.suffix.lower() == ".json":
+            name, text = "document.json", json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        else:
+            name, text = "table.csv", _csv(content, case.defect)
+        form = REPLY_FORM.format(statuses=", ".join(map(json.dumps, self.config.statuses)))
+        return Case(
+            id=case.id,
+            input=Input(
+                prompt=f"{self.config.prompt.strip()}\n\n{name}:\n{text}\n{form}",
+                data={"file": name, "text": text},
+            ),
+            reference=case.expect.model_dump(mode="json", exclude_defaults=True),
+            group=case.base,
+            tags={"base": case.base, "defect": case.defect},
+            solution={"status": case.expect.status, "findings": list(case.expect.include)},
+        )
+
+    def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
+        trial = super().trial(cell, case, repeat)
+        if not (trial and trial.condition.tools):
+            return trial
+        name, text = str(case.input.data["file"]), str(case.input.data["text"])
+
+        def fill(folder: Path) -> None:
+            (folder / name).write_bytes(text.encode())
+
+        mount = Mount("case", hash_json({name: hash_text(text)}), self.project.cache, fill)
+        told = case.input.model_copy(update={"system": f"The same file is /data/case/{name}."})
+        condition = replace(trial.condition, mounts=(*trial.condition.mounts, mount))
+        return replace(trial, case=case.model_copy(update={"input": told}), condition=condition)
+
+    def grade(self, result: Result) -> Grade:
+        expect = Expected.model_validate(result.case.reference)
+        return grade_reply(result.records[0].outcome.answer, expect, self.config.statuses)
+
+    def gold_paths(self) -> Sequence[Path]:
+        """Beside a clean base, any defect would be plain."""
+        path = self.project.path(self.config.cases)
+        return [path, *(path.parent / file for file in load_yaml(path, CaseFile).bases.values())]
+
+    def gold_passages(self) -> dict[str, list[str]]:
+        return {f"lines of {self.config.cases}": read_text(self.project.path(self.config.cases)).splitlines()}
+
+    def findings(self, results: Sequence[Result]) -> Findings:
+        from leadline.report.cells import split_cells
+
+        rows: list[dict[str, Any]] = []
+        for cell in split_cells(results):
+            for defect, same in grouped(cell.results, lambda result: result.case.tags["defect"]).items():
+                counts = {
+                    name: [value for each in same if (value := each.value(name)) is not None]
+                    for name in (FOUND, LEFT_ALONE)
+                }
+                shares = {
+                    name: {"right": int(sum(values)), "of": len(values)} for name, values in counts.items()
+                }
+                rows.append({"agent": cell.agent, "condition": cell.condition, "defect": defect, **shares})
+        table = Table(
+            "Trials that found a planted fault as expected, and trials that left sound data alone.",
+            ["agent", "condition", "defect", "found", "left alone"],
+            [
+                [
+                    row["agent"],
+                    row["condition"],
+                    row["defect"],
+                    _share(**row[FOUND]),
+                    _share(**row[LEFT_ALONE]),
+                ]
+                for row in rows
+            ],
+        )
+        part = Findings("", [Section("By defect", [table])], {"defects": list(rows)})
+        found = super().findings(results).with_part(part, 1)
+        return replace(found, limitations=[*found.limitations, *filter(None, [self.config.labels])])
+
+
+def _share(right: int, of: int) -> str | None:
+    return f"{right / of:.0%} ({right} of {of})" if of else None
+
+
+def _read_base(path: Path) -> Any:
+    from leadline.data.tables.loading import read_rows
+
+    if path.is_file() and path.stat().st_size > LARGEST_BASE_BYTES:
+        raise InputError(
+            f"{path} is over {LARGEST_BASE_BYTES:,} bytes, and would go into a prompt. Take a part."
+        )
+    content = read_json(path) if path.suffix.lower() == ".json" else read_rows(path)
+    if not (content and isinstance(content, dict | list)):
+        raise InputError(f"{path} must hold a table with rows, or a JSON object or list.")
+    return content
+
+
+def _csv(rows: Any, defect: str) -> str:
+    if not all(isinstance(row, dict) for row in rows):
+        raise InputError(f"The defect '{defect}' must return a table as a list of rows, each a dict.")
+    text = io.StringIO()
+    writer = csv.DictWriter(
+        text, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n"
+    )
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,54 @@
+"""The rows of a table task that are for sale: their inputs as a mount, and their labels as a tool."""
+
+from pathlib import Path
+
+from leadline.core.conditions import Mount
+from leadline.core.hashing import hash_json, hash_text
+from leadline.core.records import Json
+from leadline.studies.holdout.simulator import SAMPLES_FILE, Refused, Simulator
+from leadline.studies.holdout.tasks import Samples, Task
+
+POOL = "pool"
+POOL_FILE = "pool.csv"
+
+
+def pool_mount(task: Task, pool: Samples, cache: Path) -> Mount:
+    header = ",".join(["row", *(each.name for each in task.inputs)])
+    rows = (",".join(map(repr, [row, *point])) for row, point in enumerate(pool.points.tolist()))
+    text = "\n".join([header, *rows]) + "\n"
+
+    def fill(folder: Path) -> None:
+        (folder / POOL_FILE).write_bytes(text.encode())
+
+    return Mount(POOL, hash_json({POOL_FILE: hash_text(text)}), cache, fill)
+
+
+class Labeller(Simulator):
+    name = "label"
+    description = (
+        f"Get the labels of rows of /data/{POOL}/{POOL_FILE}, in order. Each row uses one label of your budget. "
+        f"/workspace/{SAMPLES_FILE} holds every row so far, with its label."
+    )
+    parameters = {
+        "type": "object",
+        "properties": {
+            "rows": {"type": "array", "items": {"type": "integer"}, "description": "From the column `row`."}
+        },
+        "required": ["rows"],
+        "additionalProperties": False,
+    }
+    nothing_spent = "Nothing was labelled."
+
+    def __init__(self, task: Task, budget: int, seed_sha256: str, pool: Samples) -> None:
+        super().__init__(task, budget, seed_sha256)
+        self._pool = pool
+
+    def _buy(self, arguments: Json, folder: Path, left: int) -> Samples:
+        rows, size = arguments.get("rows"), len(self._pool.labels)
+        if not (
+            isinstance(rows, list) and rows and all(type(row) is int and 0 <= row < size for row in rows)
+        ):
+            raise Refused(f"Give `rows`, a list of whole numbers from 0 to {size - 1}.")
+        chosen = [int(str(row)) for row in rows]
+        self._require_affordable(points := self._pool.points[chosen], left)
+        return Samples(points, self._pool.labels[chosen])
