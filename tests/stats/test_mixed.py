@@ -78,3 +78,10 @@ def test_terms_that_the_data_cannot_tell_apart_are_left_out_with_a_note():
     assert set(fit.effects) == {"intercept", "mode=end-to-end"}
     assert set(fit.variances) == {"cluster", "residual"}
     assert [note.split(" is left out")[0] for note in fit.notes] == ["Similarity", "The dataset term"]
+
+
+@pytest.mark.parametrize("values", [(1, 1, 0), (0.2, 0.9, 0.4, 0.7, 0.1)])
+def test_one_score_in_each_cluster_is_not_fitted(values):
+    rows = [Observation(value, "alone", 0.5, f"d{n}", f"c{n}") for n, value in enumerate(values)]
+    fit = fit_mixed(rows)
+    assert (fit.status, fit.effects) == ("not fitted", {})

@@ -68,7 +68,8 @@ def build_study(name: str, values: Config, project: Project, sandbox: Sandbox) -
     gold = f"gold/{name}"
     if not project.path(gold).exists() and any(str(each).startswith(f"{gold}/") for each in values.values()):
         raise InputError(
-            f"{where} names files in {gold}/, and there is no such folder. Put them there, or restore it from "
+            f"{where} names files in {gold}/, and there is no such folder. Put them there, or restore it "
+            f"from "
             f"git. For a working study to start from, run `leadline new {kind} OTHER-NAME`."
         )
     study_type = locate(target)

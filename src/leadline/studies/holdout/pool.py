@@ -26,7 +26,8 @@ def pool_mount(task: Task, pool: Samples, cache: Path) -> Mount:
 class Labeller(Simulator):
     name = "label"
     description = (
-        f"Get the labels of rows of /data/{POOL}/{POOL_FILE}, in order. Each row uses one label of your budget. "
+        f"Get the labels of rows of /data/{POOL}/{POOL_FILE}, in order. Each row uses one label of your "
+        f"budget. "
         f"/workspace/{SAMPLES_FILE} holds every row so far, with its label."
     )
     parameters = {

@@ -31,8 +31,8 @@ TABLE_PROMPT = """\
 Build a predictor of the label from these inputs, in this order:
 {inputs}
 
-/data/pool/pool.csv lists measured rows without their labels. The `label` tool gives the label of any of them. \
-Your budget is {budget} labels.
+/data/pool/pool.csv lists measured rows without their labels. The `label` tool gives the label of any of \
+them. Your budget is {budget} labels.
 Aim for {aim} on new rows of the same kind. Where you need a random seed, use {seed}.
 
 """ + PROMPT.rpartition("\n\n")[2].replace("the simulator", "the tool or the pool")

@@ -74,7 +74,8 @@ class TableTask(Task):
         if (left := int((~private).sum())) < spec.budgets[-1]:
             raise InputError(
                 f"{self.path} has {len(private):,} usable rows. With whole groups held out to reach "
-                f"{spec.holdout_points} holdout_points, {left:,} are left for a budget of {spec.budgets[-1]}. "
+                f"{spec.holdout_points} holdout_points, {left:,} are left for a budget of "
+                f"{spec.budgets[-1]}. "
                 "Lower holdout_points or the budgets."
             )
         sets = {HOLDOUT: self._take(np.flatnonzero(private))}

@@ -22,7 +22,7 @@ from leadline.data.yaml_files import load_yaml
 from leadline.studies.custom.study import Study
 from leadline.studies.defects.checking.config import CaseFile, CheckedCase, CheckingConfig, Expected
 from leadline.studies.defects.checking.scoring import FOUND, LEFT_ALONE, grade_reply
-from leadline.studies.defects.mutations import NONE, SHIPPED, broken
+from leadline.studies.defects.mutations import NONE, SHIPPED, Defect, broken
 
 LARGEST_BASE_BYTES = 200_000
 # These words are in paid keys.
@@ -34,7 +34,7 @@ REPLY_FORM = (
 
 class CheckingStudy(Study):
     config: CheckingConfig
-    config_type = CheckingConfig
+    config_type: type[Any] = CheckingConfig
     headline = {CORRECT: "accuracy", FOUND: FOUND, LEFT_ALONE: LEFT_ALONE}
     gold_mounts = ("case",)
 
@@ -44,10 +44,8 @@ class CheckingStudy(Study):
         if problems := list(self._problems(book)):
             raise InputError.listing(f"{path} is not valid", problems)
         files = {name: path.parent / file for name, file in book.bases.items()}
-        bases, defects = (
-            {name: _read_base(file) for name, file in files.items()},
-            {NONE: SHIPPED[NONE], **self.config.defects},
-        )
+        bases = {name: _read_base(file) for name, file in files.items()}
+        defects: dict[str, Defect] = {NONE: SHIPPED[NONE], **self.config.defects}
         return [
             self._case(
                 case,

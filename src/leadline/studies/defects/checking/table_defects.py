@@ -1,4 +1,4 @@
-"""The built-in ways to break a table. A changed cell is written like its neighbours, so that only its value tells."""
+"""The built-in ways to break a table. A changed cell keeps its form, so that only its value tells."""
 
 import re
 from abc import ABC, abstractmethod

@@ -75,7 +75,8 @@ def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[s
         yield "A function agent runs inside Leadline, so only its own code keeps it from the holdout."
     if not study.spec.seed_per_repeat and any(result.trial.repeat > 1 for result in results):
         yield (
-            "The repeats of a replicate are told the same random seed, so a reasoner that uses it varies less "
+            "The repeats of a replicate are told the same random seed, so a reasoner that uses it varies "
+            "less "
             "than it would. `seed_per_repeat: true` in the specification gives each its own."
         )
     yield "Intervals are Student's t over replicates, and leave out the sampling error of the holdout itself."

@@ -1,0 +1,127 @@
+"""A team's own files, unchanged: skills, packages, environments and fold runs that were paid for."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import leadline
+from leadline.core.errors import InputError
+from leadline.core.records import Outcome, Step
+from leadline.sandbox.audit.checking import audit
+from tests.support.harmonization import PIT, by_case, empty_lab, real_lab, synthetic_lab
+from tests.support.needs import shared_data
+
+ONE = ("model=oracle", "condition=harmonizer", "cases=[d01]")
+
+
+def birds(folder):
+    lab = empty_lab(folder)
+    leadline.new_study("harmonization", "lab", project=folder)
+    return lab
+
+
+def test_a_skill_can_start_at_a_heading_and_hold_a_folder_named_gold(tmp_path):
+    lab, skill = birds(tmp_path), tmp_path / "skills" / "lab-harmonizer"
+    for each in (skill, skill.with_name("lab-curator")):
+        text = (each / "SKILL.md").read_text()
+        (each / "SKILL.md").write_text(f"{text}\n# SYSTEM PROMPT\nBe exact.\n")
+    lab.write("skills/lab-harmonizer/references/gold/mapping.json", "[]")
+    whole, cut = (
+        lab.run(*ONE, *words).results[0].trial for words in ([], ["+study.skills.heading=System prompt"])
+    )
+    assert "Check the bundle" in whole.task.system
+    assert cut.task.system.endswith("/data/skill.\n\n# SYSTEM PROMPT\nBe exact.")
+    with pytest.raises(InputError, match="no heading 'Other'"):
+        lab.study("+study.skills.heading=Other")
+
+    def reaches(command):
+        step = Step(kind="tool", tool="bash", arguments={"command": command})
+        return bool(audit(Outcome(status="finished", transcript=(step,)), cut.condition).forbidden)
+
+    assert not reaches("cd /data/skill && cat references/gold/mapping.json references/gold/*.json")
+    assert reaches("cat gold/lab/mapping.json")
+    assert reaches("cat ../../gold/mapping.json")
+
+
+def test_a_case_runs_and_keeps_its_key_while_another_package_is_missing(tmp_path):
+    lab = synthetic_lab(tmp_path)
+    keys = lab.keys(*ONE)
+    shutil.rmtree(tmp_path / "corpus" / "raw" / lab.entries()[PIT]["dataset_identifier"])
+    assert lab.keys(*ONE) == keys
+    shutil.rmtree(lab.project.cache / "harmonization")
+    assert lab.run(*ONE).results[0].value() == 1
+    with pytest.raises(InputError, match="is not in"):
+        lab.study()
+
+
+def test_gold_code_and_the_rerun_use_the_study_s_python(tmp_path):
+    lab = birds(tmp_path)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    (next(tmp_path.glob("env/lib/*/site-packages")) / "ringing.py").write_text("COUNT = 4\n")
+    lab.write(
+        "gold/lab/code/common.py",
+        "class Context:\n    load = staticmethod(lambda mapping_path, base_dir: None)\n",
+    )
+    rows = '[{"date": "2023-04-01", "site": "A", "species": "wren", "count": ringing.COUNT}]'
+    lab.write(
+        "gold/lab/code/dataset_01.py",
+        f"import ringing, types\ndef harmonize(ctx):\n    return types.SimpleNamespace(harmonized={rows})\n",
+    )
+    only = "+study.corpus.datasets=[1]"
+    with pytest.raises(InputError, match="No module named 'ringing'"):
+        lab.study(only)
+    assert lab.run(*ONE, only, "+study.python=env").results[0].value() == 1
+
+
+def test_a_study_of_birds_scores_its_own_fields_and_says_no_word_of_soil(tmp_path):
+    lab = birds(tmp_path)
+    results = lab.run("condition=end-to-end").results
+    assert {
+        (each.value("layout"), each.value("bundle_valid"), each.value("mapping_valid")) for each in results
+    } == {(1, 1, 1)}
+    leadline.write_report("study=lab", project=tmp_path)
+    told = [stage.trial.task.model_dump_json() for stage in results[0].stages]
+    text = " ".join([*told, *(path.read_text() for path in tmp_path.rglob("report.md"))]).lower()
+    assert "holds counts of birds" in text and "output equivalence" in text
+    assert not [
+        word for word in ("soil", "moisture", "sensor", "qc_flag", "time_series", "ess-dive") if word in text
+    ]
+
+
+def test_fold_runs_are_imported_and_scored(tmp_path):
+    real_lab(tmp_path)
+    folds = shared_data("soil") / "folds"
+    for _ in range(2):
+        found = by_case(leadline.import_runs(folds, "study=lab", "tracking=off", project=tmp_path))
+    assert set(found) == {"d10", "d15"}
+    for case, table in (
+        ("d10", "fold-08-holdout-10/heldout_harmonized.csv"),
+        ("d15", "fold-02-holdout-15-26/heldout_harmonized_dataset_15.csv"),
+    ):
+        gold = shared_data("soil") / "expert_rebuilt" / f"dataset_{case[1:]}_rebuilt.csv"
+        assert found[case].value("row_f1") == leadline.compare_tables(gold, folds / table).row_f1
+        assert found[case].grade.scores["executability"].reason == "no program was imported"
+        assert (found[case].value("decision"), found[case].cost_usd) == (1, None)
+    assert len(list(tmp_path.glob("data/imported/lab/*.zip"))) == 1
+    leadline.write_report("study=lab", project=tmp_path)
+
+
+def test_an_imported_program_is_run_again_and_a_missing_table_is_not_scored(tmp_path):
+    lab = birds(tmp_path)
+    for dataset in lab.study().corpus.datasets[:2]:
+        manifest = {"holdout_identifiers": [dataset.identifier]}
+        files = {
+            "MANIFEST.json": manifest,
+            "curator_bundle.json": dataset.gold.bundle,
+            "mapping.json": dataset.gold.entry,
+        }
+        for name, content in files.items():
+            lab.write(f"folds/{dataset.id}/{name}", json.dumps(content))
+        for name, code in dataset.gold.program.items() if dataset.index == 0 else ():
+            lab.write(f"folds/{dataset.id}/{name}", code)
+    found = by_case(leadline.import_runs(tmp_path / "folds", "study=lab", "tracking=off", project=tmp_path))
+    assert (found["d00"].value(), found["d00"].value("executability")) == (1, 1)
+    assert (found["d01"].value(), found["d01"].value("mapping_f1")) == (None, 1)
