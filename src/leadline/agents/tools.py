@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from leadline.core.conditions import Tool, ToolResult
 from leadline.core.errors import InputError, TrialError
-from leadline.core.execution import Command, Completed
+from leadline.core.execution import Command, Completed, Resident
 from leadline.core.hashing import files_under
 from leadline.core.records import Json
 from leadline.core.running.workspace import Workspace
@@ -43,7 +43,8 @@ class Bash(Tool):
         text = str(arguments["command"])
         if len(text.encode()) > LONGEST_ARGUMENT:
             return _result(workspace.execute(Command(["bash", "-c", 'eval "$(cat)"'], stdin=text)))
-        return _result(workspace.execute(Command(["bash", "-c", "--", text])))
+        shell = Resident(["bash", "--norc", "-c", script("shell.sh")], text, workspace.cleanup)
+        return _result(workspace.execute(Command(["bash", "-c", "--", text], resident=shell)))
 
 
 class OwnPythonBash(Bash):
@@ -108,9 +109,9 @@ class Sql(Tool):
         }
         # With slashes escaped, no back end mistakes a string in the query for a path to rewrite.
         stdin = json.dumps(request).replace("/", "\\u002f")
-        completed = workspace.execute(
-            Command(["python", "-P", "-c", script("query")], stdin=stdin, builtin_python=True)
-        )
+        argv = ["python", "-P", "-c", script("query")]
+        worker = Resident([*argv, "--stay"], stdin)
+        completed = workspace.execute(Command(argv, stdin=stdin, builtin_python=True, resident=worker))
         if completed.exit_code == 1:
             cause = completed.stderr.strip().rpartition("\n")[2]
             raise TrialError(f"The SQL tool could not open {self.database}: {cause}")

@@ -61,7 +61,7 @@ class Evaluation:
 def code_hash() -> str:
     """The hash of the installed package's source."""
     package = Path(__file__).parents[1]
-    sources = [*package.rglob("*.py"), *(package / "report").rglob("*.j2")]
+    sources = [*package.rglob("*.py"), *package.glob("report/page.*"), *package.glob("sandbox/inside/*.sh")]
     named = {path.relative_to(package).as_posix(): path for path in sources}
     # Only a wheel holds the files of a new project.
     return hash_json(

@@ -2,12 +2,27 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from leadline.core.conditions import Condition
 from leadline.core.records import Json
+
+
+@dataclass(frozen=True)
+class Resident:
+    """A program that stays in its sandbox, and does for each request what a command would do once.
+
+    Its standard input is a socket. It writes a line there when it is ready, and reads requests that each end
+    in NUL. When it has served one and no other process is left, it writes the exit code as a line.
+    """
+
+    argv: Sequence[str]
+    request: str
+    owner: ExitStack | None = None
+    """The trial's clean-up, which ends it. With none it serves many trials, and sees no trial's folder."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,8 @@ class Command:
     """`python` is Leadline's own, even where the study names another."""
     keep_bytes: int = 1_000_000
     """How much of each output stream is kept: its start and its end."""
+    resident: Resident | None = None
+    """A quicker way to the same result, which a back end may take."""
 
 
 @dataclass(frozen=True)
@@ -60,3 +77,6 @@ class Sandbox(Protocol):
         self, command: Command, folder: Path, condition: Condition, seconds: float, stop: threading.Event
     ) -> Completed:
         """Run with `folder` as `/workspace`. No process outlives the call, `seconds` or `stop`."""
+
+    def close(self) -> None:
+        """End the residents that serve many trials. A later command starts them again."""

@@ -29,6 +29,8 @@ class Detail:
 
     label: str
     text: str
+    parts: Sequence[tuple[str, str]] = ()
+    """More text, each piece under its own title."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Table:
     rows: Sequence[Sequence[str | int | float | Detail | None]]
     """None is shown as n/a."""
     searchable: bool = False
+    filters: Sequence[str] = ()
+    """The columns of a searchable table that each get a list of their values to choose from."""
 
     @classmethod
     def of(cls, caption: str, rows: Sequence[Mapping[str, Any]], *, searchable: bool = False) -> "Table":
@@ -71,6 +75,8 @@ class Findings:
     figures: Json = field(default_factory=dict)
     """The study's own numbers, for the report's JSON."""
     limitations: Sequence[str] = ()
+    result: str = ""
+    """The outcome in a few sentences, for the report's top. By default it is made from the headline."""
 
     def with_part(self, part: "Findings", place: int) -> "Findings":
         """With another's sections before the one at this place, and its numbers."""

@@ -1,8 +1,18 @@
 """What a trial leaves behind. These are the stored types: a change here needs a migration."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+)
 
 from leadline.core.errors import InputError
 
@@ -64,6 +74,37 @@ class Step(Frozen):
     at: float | None = Field(default=None, description="Seconds from the trial's start to the step's end")
 
 
+class StoredSteps(Sequence[Step]):
+    """A transcript that is read from the store whenever it is used, and otherwise acts as its tuple would."""
+
+    def __init__(self, read: Callable[[], tuple[Step, ...]], count: int) -> None:
+        self._read = read
+        self._count = count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, place: Any) -> Any:
+        return _steps_of(self._read)[place]
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(_steps_of(self._read))
+
+    def __eq__(self, other: object) -> bool:
+        return tuple(self) == other
+
+    def __add__(self, other: Sequence[Step]) -> tuple[Step, ...]:
+        return (*self, *other)
+
+    def __radd__(self, other: Sequence[Step]) -> tuple[Step, ...]:
+        return (*other, *self)
+
+
+@lru_cache(maxsize=4)
+def _steps_of(read: Callable[[], tuple[Step, ...]]) -> tuple[Step, ...]:
+    return read()
+
+
 class Outcome(Frozen):
     status: Status
     answer: Text = Field(default="", description="The agent's last message, as it wrote it")
@@ -75,6 +116,10 @@ class Outcome(Frozen):
     turns: int = 0
     tool_calls: int = 0
     seconds: float | None = None
+
+    @field_serializer("transcript", mode="wrap")
+    def _read_if_stored(self, steps: Sequence[Step], serialize: SerializerFunctionWrapHandler) -> Any:
+        return serialize(tuple(steps))
 
 
 class Record(Frozen):
@@ -92,6 +137,11 @@ class Record(Frozen):
         """How many times the trial had been run to its end, and then asked for again, before this attempt."""
         count = self.environment.get("redo")
         return count if isinstance(count, int) else 0
+
+    @property
+    def imported(self) -> bool:
+        agent = self.keyed.get("agent")
+        return isinstance(agent, dict) and "imported" in agent
 
     @property
     def precedence(self) -> tuple[int, float, str]:

@@ -69,6 +69,8 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     """The scores that summaries and metrics files show, each with the name of its mean."""
     score_ranges: ClassVar[Mapping[str, tuple[float, float] | None]] = {}
     """Scores that do not run from 0 to 1. None stands for unbounded."""
+    score_limits: Mapping[str, tuple[float, float]] = {}
+    """Where the intervals of an unbounded score are cut, as R² cannot pass 1."""
     aliases: ClassVar[Mapping[str, str]] = {}
     """Scores that only repeat another, each with the one that it repeats. A baseline leaves them out."""
     gold_mounts: ClassVar[Collection[str]] = ()

@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
 from leadline.agents.mcp.tools import ServerTool
 from leadline.core.agents import Agent, is_offline
@@ -174,7 +174,7 @@ def _run(
     if missing and (commit := git_text(study.project.home, "rev-parse", "--verify", "HEAD")):
         context.environment["commit"] = commit
     seen: set[str] = set()
-    with display(study.config.name, ledger) as show:
+    with display(study.config.name, ledger) as show, closing(study.sandbox):
         runner = Runner(context, selections[0].options.concurrency, show)
         if any(job.is_paid for job in missing):
             _prepare_to_pay(runner, selections, seen)

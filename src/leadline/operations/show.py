@@ -99,7 +99,7 @@ def _parts(found: FoundTrial, full: bool) -> Iterator[tuple[str, str]]:
             call = f"{json.dumps(step.arguments, ensure_ascii=False)}\n" if step.kind == "tool" else ""
             yield f"{step.kind} {step.tool}".strip(), call + step.text
     else:
-        yield "Code", code_listing(outcome)
+        yield "Code", code_listing(outcome, imported=record.imported)
         for number, step in enumerate((step for step in outcome.transcript if step.kind == "tool"), start=1):
             yield f"Output of call {number} ({step.tool})", cut(step.text, SHOWN_CHARACTERS) or "(no output)"
     yield "Answer", outcome.answer

@@ -1,18 +1,17 @@
 """The report of a study that defines only its cases and how to grade them."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from leadline.core.findings import Detail, Figure, Findings, Section, Table
+from leadline.core.findings import Figure, Findings, Section, Table
 from leadline.core.plans import AnyStudy, by_cell
-from leadline.core.records import Step
-from leadline.core.results import Result, Score
+from leadline.core.results import CORRECT, Result
 from leadline.report.cells import sample_limitations, split_cells
 from leadline.report.ladder import ladder_findings
 from leadline.report.means import draw_means
-from leadline.report.tables import brief, cell_text, contestant_name, with_interval
+from leadline.report.tables import brief, contestant_name, with_interval
+from leadline.report.trials import score_text, trial_detail
 from leadline.stats.summary import is_share, score_mean
 
 if TYPE_CHECKING:
@@ -81,22 +80,23 @@ def _draw(study: AnyStudy, results: Sequence[Result], name: str, canvas: "Canvas
 def _trial_table(results: Sequence[Result], names: Sequence[str]) -> Table:
     rows: list[list[Any]] = [
         [
-            Detail(
-                result.case.id, "\n\n".join(f"# {title}\n{text}" for title, text in _story(result) if text)
-            ),
+            trial_detail(result, result.case.id),
             contestant_name(result.cell.contestant),
             result.cell.condition,
             result.trial.repeat,
             STATUSES[result.status],
             brief(_short_answer(result)),
             brief(result.case.reference),
-            *(_score_text(result.grade.scores.get(name)) for name in names),
+            *(score_text(result.grade.scores.get(name)) for name in names),
         ]
         for result in results
     ]
     columns = ["case", "agent", "condition", "repeat", "status", "answer", "reference", *names]
-    caption = "Every trial. Open a case to see its prompt, answer, reference, scores and transcript."
-    return Table(caption, columns, rows, searchable=True)
+    caption = "Every trial. Open a case to see its prompt, calls, answer and scores."
+    marks = [name for name in names if name == CORRECT]
+    return Table(
+        caption, columns, rows, searchable=True, filters=["case", "agent", "condition", "status", *marks]
+    )
 
 
 def _short_answer(result: Result) -> object:
@@ -104,27 +104,3 @@ def _short_answer(result: Result) -> object:
     if result.grade.answer is None and result.complete:
         return result.records[-1].outcome.answer
     return result.grade.answer
-
-
-def _story(result: Result) -> Iterator[tuple[str, str]]:
-    """The titled parts that a trial opens to show."""
-    yield "System prompt", result.case.input.system
-    yield "Prompt", result.case.input.prompt
-    for record in result.records:
-        yield "Answer", record.outcome.answer
-        yield "Error" if record.outcome.status == "error" else "Limit", record.outcome.reason
-    yield "Reference", json.dumps(result.case.reference, ensure_ascii=False)
-    scores = result.grade.scores.items()
-    yield "Scores", "\n".join(f"{name}: {_score_text(each)}. {each.reason}".strip() for name, each in scores)
-    for record in result.records:
-        steps = "\n\n".join(map(_step_text, record.outcome.transcript))
-        yield f"Transcript of trial {record.key[:10]}", steps or "The agent recorded no step."
-
-
-def _score_text(score: Score | None) -> str:
-    return "scorer error" if score and score.error else cell_text(score.value if score else None)
-
-
-def _step_text(step: Step) -> str:
-    call = f" {step.tool} {json.dumps(step.arguments, ensure_ascii=False)}" if step.kind == "tool" else ""
-    return f"[{step.kind}{', failed' if step.failed else ''}]{call}\n{step.text}".strip()

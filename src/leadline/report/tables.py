@@ -35,11 +35,16 @@ def cell_text(value: str | float | Detail | None) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
+def exact(value: object) -> str:
+    """Any JSON value, with every digit that could decide a mark."""
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return cell_text(value) if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+
+
 def brief(value: object) -> str:
-    """Any JSON value, short enough for a table."""
-    text = (
-        cell_text(value) if isinstance(value, str | float | None) else json.dumps(value, ensure_ascii=False)
-    )
+    """The same, short enough for a table."""
+    text = exact(value)
     text = " ".join(text.split())
     return text if len(text) <= BRIEF_CHARACTERS else text[: BRIEF_CHARACTERS - 1] + "…"
 

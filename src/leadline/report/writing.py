@@ -15,7 +15,11 @@ from leadline.report.additions import additions_findings
 from leadline.report.drawing import render
 from leadline.report.markdown import markdown
 from leadline.report.numbers import report_json
+from leadline.report.result import result_text
 from leadline.report.tables import cell_text, contestant_name, summaries, warnings
+
+ROWS_AT_ONCE = 100
+"""Of a searchable table. A browser lays out only those that are shown."""
 
 
 def write_report(evaluation: Evaluation, folder: Path, lead: Findings | None = None) -> dict[str, Any]:
@@ -24,13 +28,16 @@ def write_report(evaluation: Evaluation, folder: Path, lead: Findings | None = N
     findings = findings.with_part(additions_findings(evaluation.results), max(len(findings.sections) - 2, 1))
     findings = findings.with_part(lead, 0) if lead else findings
     sections = [*findings.sections, *_limitations(evaluation, findings), _grounds(evaluation)]
-    figure_files = write_pages(findings.title, warnings(evaluation), sections, folder)
-    numbers = report_json(evaluation, findings) | {"figure_files": figure_files}
+    result = findings.result or result_text(evaluation.study, evaluation.results)
+    figure_files = write_pages(findings.title, warnings(evaluation), sections, folder, result)
+    numbers = report_json(evaluation, findings) | {"sentence": result, "figure_files": figure_files}
     write_json(folder / "report.json", numbers)
     return numbers
 
 
-def write_pages(title: str, alerts: Sequence[str], sections: Sequence[Section], folder: Path) -> list[str]:
+def write_pages(
+    title: str, alerts: Sequence[str], sections: Sequence[Section], folder: Path, result: str = ""
+) -> list[str]:
     """Write `index.html`, `report.md` and `figures/`, and return the PNG files' names."""
     images = {}
     for figure in (block for section in sections for block in section.blocks if isinstance(block, Figure)):
@@ -45,13 +52,25 @@ def write_pages(title: str, alerts: Sequence[str], sections: Sequence[Section], 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"text": cell_text, "kind": lambda block: type(block).__name__}
+    texts: dict[str, int] = {}  # Trials share their prompts, so the page holds each text once.
+
+    def numbered(detail: Detail) -> str:
+        parts = [("", detail.text), *detail.parts] if detail.text else detail.parts
+        return " ".join(str(texts.setdefault(text, len(texts))) for part in parts for text in part)
+
+    pages.filters |= {"text": cell_text, "kind": lambda block: type(block).__name__, "numbered": numbered}
     pages.tests["detail"] = lambda value: isinstance(value, Detail)
     page = pages.get_template("page.html.j2").render(
-        title=title, alerts=alerts, sections=sections, images=images
+        title=title,
+        alerts=alerts,
+        sections=sections,
+        images=images,
+        result=result,
+        texts=texts,
+        rows_at_once=ROWS_AT_ONCE,
     )
     write_atomically(folder / "index.html", page)
-    write_atomically(folder / "report.md", markdown(title, alerts, sections))
+    write_atomically(folder / "report.md", markdown(title, alerts, sections, result))
     return [f"figures/{name}.png" for name in images]
 
 

@@ -128,7 +128,13 @@ def score_mean(study: AnyStudy, results: Sequence[Result], name: str = CORRECT) 
     scored = [
         (each.case.id, each.case.group, value) for each in results if (value := each.value(name)) is not None
     ]
-    return mean_over_cases(scored, study.score_ranges.get(name, UNIT))
+    return within(mean_over_cases(scored, study.score_ranges.get(name, UNIT)), study.score_limits.get(name))
+
+
+def within(mean: Estimate | None, limits: Bounds | None) -> Estimate | None:
+    if not (mean and limits) or mean.low is None or mean.high is None:
+        return mean
+    return replace(mean, low=max(mean.low, limits[0]), high=min(mean.high, limits[1]))
 
 
 def mean_over_cases(

@@ -94,7 +94,7 @@ def _trial_entries(
 ) -> Iterator[Entry]:
     steps = (step.model_dump_json(exclude_defaults=True) for step in record.outcome.transcript)
     facts = record.model_dump(mode="json", exclude={"outcome": {"transcript"}})
-    yield place / "code.md", code_listing(record.outcome)
+    yield place / "code.md", code_listing(record.outcome, imported=record.imported)
     yield place / "transcript.jsonl", "\n".join([json.dumps({TRANSCRIPT_MARK: ARCHIVE_FORMAT}), *steps, ""])
     yield place / "result.json", _json({"format": ARCHIVE_FORMAT, **scored, **facts})
     for name, digest in sorted(record.outcome.files.items()):

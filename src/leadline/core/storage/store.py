@@ -8,6 +8,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from leadline.core.conditions import Mount
@@ -15,9 +16,10 @@ from leadline.core.disk.files import copy_files, remove_folder, replacing, write
 from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_json
-from leadline.core.records import STORE_FORMAT, Json, Record, Step, require_known_format
+from leadline.core.records import STORE_FORMAT, Json, Record, Step, StoredSteps, require_known_format
 
 RESULT = "result.jsonl"
+LONG_RECORD_BYTES = 16_000
 
 log = logging.getLogger(__name__)
 
@@ -169,6 +171,19 @@ class Store:
         return self.folder(key) / f"{kind}-{max(numbers, default=0) + 1:04}.jsonl"
 
     def _read(self, path: Path, key: str) -> Record | None:
+        """A long transcript is left on the disk, so that one that nobody reads takes no memory."""
+        record = self._read_whole(path, key)
+        if not record or path.stat().st_size < LONG_RECORD_BYTES:
+            return record
+        steps = StoredSteps(partial(self._transcript, path, key), len(record.outcome.transcript))
+        return record.model_copy(update={"outcome": record.outcome.model_copy(update={"transcript": steps})})
+
+    def _transcript(self, path: Path, key: str) -> tuple[Step, ...]:
+        if not (record := self._read_whole(path, key)):
+            raise InputError(f"{path} has gone or changed since it was read. Run the command again.")
+        return record.outcome.transcript
+
+    def _read_whole(self, path: Path, key: str) -> Record | None:
         try:
             first_line, _, body = path.read_bytes().partition(b"\n")
             header = json.loads(first_line)

@@ -6,12 +6,15 @@ from pathlib import PurePosixPath
 from leadline.core.records import Outcome, Step
 from leadline.sandbox.audit.steps import Action
 
+NO_TRANSCRIPT = "No transcript was imported."
 LANGUAGES = {"shell": "bash", "sql": "sql", "other": "json", "read": "json"}
 SUFFIX_LANGUAGES = {".py": "python", ".sh": "bash", ".sql": "sql", ".r": "r", ".json": "json"}
 
 
-def code_listing(outcome: Outcome) -> str:
+def code_listing(outcome: Outcome, *, imported: bool = False) -> str:
     """Each call is numbered by its place among the trial's tool calls, as in the audit."""
+    if imported and not outcome.transcript:
+        return NO_TRANSCRIPT + "\n"
     calls = (step for step in outcome.transcript if step.kind == "tool")
     sections = [_section(number, step) for number, step in enumerate(calls, start=1)]
     return "\n\n".join(sections or ["This trial called no tool."]) + "\n"

@@ -6,7 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -47,6 +47,8 @@ class Job:
     """The loopback ports that the proxy serves without a decision. A back end adds those that it moves."""
     cleanup: ExitStack
     """Closed once the command's processes are dead."""
+    stays: bool = False
+    """The command is a resident, and is to be its sandbox's first process."""
 
 
 class Backend(ABC):
@@ -77,6 +79,14 @@ class Backend(ABC):
             command = dataclasses.replace(
                 command, environment=environment, programs=[*command.programs, *own.shown]
             )
+        return self._run(command, folder, condition, seconds, stop)
+
+    def close(self) -> None:
+        return
+
+    def _run(
+        self, command: Command, folder: Path, condition: Condition, seconds: float, stop: threading.Event
+    ) -> Completed:
         decisions: list[Json] = []
         quota = Quota(folder, condition.limits)
         with ExitStack() as cleanup:
@@ -88,17 +98,20 @@ class Backend(ABC):
                 launch = self.prepare(job)
                 process = cleanup.enter_context(Process(launch, command))
             except OSError as error:
-                raise TrialError(f"The sandbox ({self.name}) did not start: {error}") from error
-
-            def breach() -> str | None:
-                if launch.count_processes(process.child.pid) > MAX_PROCESSES:
-                    return f"more than {MAX_PROCESSES} processes at once"
-                return quota.breach()
-
-            completed = process.finish(seconds, stop, breach)
+                raise self.did_not_start(error) from error
+            completed = process.finish(seconds, stop, partial(breach, process, quota))
             if not launch.started(process.child.returncode):
-                raise TrialError(f"The sandbox ({self.name}) did not start: {completed.stderr.strip()}")
+                raise self.did_not_start(completed.stderr.strip())
         return dataclasses.replace(completed, network=tuple(decisions))
+
+    def did_not_start(self, cause: object) -> TrialError:
+        return TrialError(f"The sandbox ({self.name}) did not start: {cause}")
+
+
+def breach(process: Process, quota: Quota) -> str | None:
+    if process.count() > MAX_PROCESSES:
+        return f"more than {MAX_PROCESSES} processes at once"
+    return quota.breach()
 
 
 def clean_environment(python: Path | str, data: Path | str, home: Path | str) -> dict[str, str]:
@@ -118,7 +131,9 @@ def library_path() -> list[Path]:
 @cache
 def script(name: str) -> str:
     """The source of a program that runs inside, where Leadline cannot be imported."""
-    return (Path(__file__).parents[1] / "inside" / f"{name}.py").read_text(encoding="utf-8")
+    return (Path(__file__).parents[1] / "inside" / (name if "." in name else f"{name}.py")).read_text(
+        encoding="utf-8"
+    )
 
 
 def _start_proxy(job: Job, allow: tuple[str, ...]) -> tuple[Job, list[Json]]:

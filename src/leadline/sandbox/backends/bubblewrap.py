@@ -5,23 +5,31 @@ import os
 import resource
 import shutil
 import signal
+import socket
 import subprocess
+import threading
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
+from leadline.core.conditions import Condition
 from leadline.core.errors import TrialError
+from leadline.core.execution import Command, Completed
 from leadline.sandbox.backends.backend import (
     PYTHON_INSIDE,
     SYSTEM_PATH,
     Backend,
     Job,
+    breach,
     clean_environment,
     script,
 )
 from leadline.sandbox.backends.process import Gate, Launch, descendants, send_signal
-from leadline.sandbox.backends.quota import MEGABYTE
+from leadline.sandbox.backends.quota import MEGABYTE, Quota
+from leadline.sandbox.backends.residents import LONGEST_REQUEST, IdleResidents, KeptProcess
 from leadline.sandbox.backends.visibility import CERTIFICATES, SYSTEM, SYSTEM_SETTINGS, layers
 from leadline.sandbox.libraries import ETC_FILES
 
@@ -40,6 +48,63 @@ class Bubblewrap(Backend):
         super().__init__(cache)
         self._program = shutil.which("bwrap")
         self._host_options: dict[tuple[Path, ...], list[str]] = {}
+        self._idle = IdleResidents()
+        weakref.finalize(self, self._idle.end, None)
+
+    def close(self) -> None:
+        self._idle.end(None)
+
+    def _run(
+        self, command: Command, folder: Path, condition: Condition, seconds: float, stop: threading.Event
+    ) -> Completed:
+        resident = command.resident
+        # A proxy's decisions belong to one call, so a shell with a network gets a new sandbox each time.
+        if not resident or len(resident.request) > LONGEST_REQUEST or (resident.owner and condition.network):
+            return super()._run(command, folder, condition, seconds, stop)
+        if not resident.owner:
+            folder, condition = self._no_folder, Condition(condition.mounts, limits=condition.limits)
+        quota, owner = Quota(folder, condition.limits), resident.owner
+        kind = (*resident.argv, condition.mounts, condition.limits, quota.file_bytes)
+        process = self._idle.take(owner, kind)
+        if process is None:
+            process = self._start(
+                Job(command, folder.resolve(), condition, quota.file_bytes, {}, ExitStack(), stays=True)
+            )
+            if owner:
+                owner.callback(self._idle.end, owner)
+        with ExitStack() as ending:
+            ending.callback(process.cleanup.close)
+            completed = process.serve(command, seconds, stop, partial(breach, process, quota))
+            if not (process.has_started or completed.timed_out or stop.is_set()):
+                raise self.did_not_start(completed.stderr.strip())
+            if process.is_as_it_began():
+                ending.pop_all()
+                self._idle.put(owner, kind, process)
+        return completed
+
+    def _start(self, job: Job) -> KeptProcess:
+        assert job.command.resident
+        with ExitStack() as undo:
+            undo.callback(job.cleanup.close)
+            try:
+                ours, theirs = map(job.cleanup.enter_context, socket.socketpair())
+                with theirs:
+                    command = replace(
+                        job.command, argv=job.command.resident.argv, stdin="", feed=theirs.fileno()
+                    )
+                    process = KeptProcess(
+                        self.prepare(replace(job, command=command)), command, ours, job.cleanup
+                    )
+                job.cleanup.enter_context(process)
+            except OSError as error:
+                raise self.did_not_start(error) from error
+            undo.pop_all()
+        return process
+
+    @cached_property
+    def _no_folder(self) -> Path:
+        (folder := self.cache / "empty").mkdir(parents=True, exist_ok=True)
+        return folder
 
     def cure(self, failure: str) -> str:
         if self._program is None:
@@ -72,6 +137,7 @@ class Bubblewrap(Backend):
             descriptors=(status.writing,),
             interrupt=status.interrupt,
             count_processes=status.count_processes,
+            root=status.root,
             started=status.started,
         )
 
@@ -86,6 +152,8 @@ class Bubblewrap(Backend):
     def _options(self, job: Job) -> Iterator[str]:
         command, limits = job.command, job.condition.limits
         yield from ISOLATION
+        if job.stays:
+            yield "--as-pid-1"  # No signal from inside can then end it.
         if "--disable-userns" in self._usage:
             yield "--disable-userns"
         yield from ("--proc", "/proc", "--dev", "/dev")
@@ -100,9 +168,16 @@ class Bubblewrap(Backend):
         yield from ("--dir", "/data")
         for mount in job.condition.mounts:
             yield from ("--ro-bind", str(mount.folder()), mount.target)
-        for port, socket in command.services.items():
-            yield from ("--ro-bind", str(socket), f"/run/services/{port}")
-        yield from ("--bind", str(job.folder), "/workspace", "--chdir", "/workspace")
+        for port, service in command.services.items():
+            yield from ("--ro-bind", str(service), f"/run/services/{port}")
+        is_shared = job.stays and command.resident and not command.resident.owner
+        yield from (
+            "--ro-bind" if is_shared else "--bind",
+            str(job.folder),
+            "/workspace",
+            "--chdir",
+            "/workspace",
+        )
         yield from ("--remount-ro", "/dev", "--remount-ro", "/")
         for name, value in {
             **clean_environment(PYTHON_INSIDE, "/data", "/tmp"),
@@ -144,12 +219,16 @@ class _Status:
             for pid in descendants(first, recursive=False):
                 send_signal(pid, signal.SIGINT)
 
-    def count_processes(self, _: int) -> int:
+    def root(self) -> Path | None:
         inside = Path(f"/proc/{self._get('child-pid')}/root")
         with suppress(OSError):
             # Until the sandbox is set up, its root is still the host's.
-            if not inside.samefile("/"):
-                return sum(path.name.isdigit() for path in (inside / "proc").iterdir())
+            return None if inside.samefile("/") else inside
+        return None
+
+    def count_processes(self, _: int) -> int:
+        with suppress(OSError):
+            return sum(map(str.isdigit, os.listdir(inside / "proc"))) if (inside := self.root()) else 0  # noqa: PTH208
         return 0
 
     def _get(self, name: str) -> int | None:

@@ -51,6 +51,8 @@ class Launch:
     descriptors: Sequence[int] = ()
     translate: Callable[[bytes], bytes] | None = None
     count_processes: Callable[[int], int] = lambda pid: 1
+    root: Callable[[], Path | None] = lambda: None
+    """The sandbox's own `/`, as the host reaches it."""
     strays: Callable[[int], Sequence[int]] = lambda pid: ()
     """Processes that killing the group would miss."""
     started: Callable[[int], bool] = lambda status: True
@@ -98,6 +100,9 @@ class Process:
         for key in list(self._selector.get_map().values()):
             self._close(key.fileobj)  # type: ignore[arg-type]
 
+    def count(self) -> int:
+        return self._launch.count_processes(self.child.pid)
+
     def finish(self, seconds: float, stop: threading.Event, breach: Callable[[], str | None]) -> Completed:
         """Wait for the command's end, its deadline, `stop` or a breach of its limits."""
         deadline = awake() + seconds
@@ -105,6 +110,9 @@ class Process:
         while not (self._exit.closed or stop.is_set() or reason) and awake() < deadline:
             self._pump(min(WATCH_SECONDS, deadline - awake()), lambda: self._exit.closed)
             reason = None if self._exit.closed else breach()
+        return self._end(stop, reason)
+
+    def _end(self, stop: threading.Event, reason: str | None) -> Completed:
         timed_out = not (self._exit.closed or stop.is_set() or reason)
         if self._interrupt_first and not (self._exit.closed or reason):
             self._launch.interrupt(self.child.pid)

@@ -56,6 +56,10 @@ class LazySandbox:
             raise InputError(selection.refusal)
         return selection.backend.run(command, folder, condition, seconds, stop)
 
+    def close(self) -> None:
+        if self._selection:
+            self._selection.backend.close()
+
     def _selected(self) -> Selection:
         with self._lock:
             self._selection = self._selection or self._select()

@@ -2,6 +2,7 @@
 
 Standard input is a JSON object: `database` (a path under $DATA_DIR), `query`, `rows` and `memory_mb`.
 The exit status is 3 if the query is at fault, and 1 if the database could not be opened.
+With --stay it is a resident, which answers each request in a new process.
 """
 
 import csv
@@ -10,6 +11,7 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 # DuckDB would import these, slowly, to look for data frames.
 sys.modules.update(dict.fromkeys(("numpy", "pandas", "pyarrow")))  # type: ignore[arg-type]
@@ -80,15 +82,37 @@ def without_ending(statement: str) -> str:
     return encoded[: next(ends, None)].decode()
 
 
-def main() -> None:
-    request = json.load(sys.stdin)
-    connection = connect(Path(os.environ["DATA_DIR"], request["database"]), request["memory_mb"])
+def status_of(request: Any) -> int:
+    try:
+        connection = connect(Path(os.environ["DATA_DIR"], request["database"]), request["memory_mb"])
+    except Exception as error:
+        print(error, file=sys.stderr)
+        return 1
     try:
         answer(connection, request["query"], request["rows"])
     except Exception as error:
         print(str(error) or type(error).__name__, file=sys.stderr)
-        sys.exit(3)
+        return 3
+    return 0
+
+
+def stay() -> None:
+    os.write(0, b"\n")
+    request = b""
+    while chunk := os.read(0, 2**16):
+        if not (request := request + chunk).endswith(b"\0"):
+            continue
+        if not (child := os.fork()):
+            os.close(0)
+            status = status_of(json.loads(request[:-1]))
+            sys.stdout.flush()
+            os._exit(status)
+        code, request = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), b""
+        os.write(0, b"%d\n" % (code if code >= 0 else 128 - code))
 
 
 if __name__ == "__main__":
-    main()
+    if "--stay" in sys.argv:
+        stay()
+    else:
+        sys.exit(status_of(json.load(sys.stdin)))

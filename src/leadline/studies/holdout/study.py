@@ -71,6 +71,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         # The specification decides which scores there are. With no range, each gets Student's interval.
         self.headline = {**{name: name for name in shown}, CORRECT: "success"}  # type: ignore[misc]
         self.score_ranges = dict.fromkeys([*set_names(spec), IN_STUDY, NEAREST, GAP, MARGIN])  # type: ignore[misc]
+        self.score_limits = dict.fromkeys([*set_names(spec), IN_STUDY, NEAREST], task.score_limits)
 
     def _built(self, values: Json, where: str) -> Task:
         is_table = "table" in values and "_target_" not in values

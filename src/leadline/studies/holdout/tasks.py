@@ -60,6 +60,13 @@ class Task(Frozen, ABC):
             return float(np.mean([np.mean(predictions[labels == label] == label) for label in (0, 1)]))
         return float(1 - np.mean((labels - predictions) ** 2) / np.var(labels))
 
+    @property
+    def score_limits(self) -> tuple[float, float]:
+        """What `score` cannot pass, and so no interval of it does."""
+        if type(self).score is not Task.score:
+            return -np.inf, np.inf
+        return 0 if self.kind == "classification" else -np.inf, 1
+
     def neighbours(self, points: Array) -> tuple[Array, Array]:
         """A point on either side of each row. Where their labels differ, the row is near a boundary."""
         low, high = self.bounds()

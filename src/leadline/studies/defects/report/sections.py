@@ -10,6 +10,7 @@ from leadline.core.phrases import counted
 from leadline.core.results import Result
 from leadline.report.cells import CellResults, split_cells
 from leadline.report.tables import percent, with_interval
+from leadline.report.trials import trial_detail
 from leadline.stats.summary import score_mean
 from leadline.studies.defects.report.patterns import STOPPING_ERRORS, patterns, stopping_errors
 from leadline.studies.defects.scoring import NAMES
@@ -84,18 +85,18 @@ def _stopping_table(cells: Cells) -> Table:
 
 def _run_table(results: Sequence[Result]) -> Table:
     return Table(
-        "Every run. Open an outcome to see the advisor's reasons and the scorers'.",
+        "Every run. Open an outcome to see its trial, with the advisor's reasons and the scorers'.",
         ["case", "repeat", "outcome", *(name.replace("_", " ") for name in NAMES)],
         [[each.case.id, each.trial.repeat, _explained(each), *map(each.value, NAMES)] for each in results],
         searchable=True,
+        filters=["case", "outcome", "outcome matches"],
     )
 
 
 def _explained(result: Result) -> Detail:
     grade = result.grade
-    lines = [f"{name}: {grade.scores[name].reason}" for name in NAMES if grade.scores[name].reason]
-    defect = f"defect: {result.case.tags['defect']}"
-    return Detail(str(grade.answer), "\n".join([defect, *lines, "", str(grade.details["reasons"])]).strip())
+    notes = f"defect: {result.case.tags['defect']}\n{grade.details['reasons']}"
+    return trial_detail(result, str(grade.answer), notes.strip())
 
 
 def _draw_grid(cells: Cells, cases: Sequence[str], figure: "matplotlib.figure.Figure") -> None:

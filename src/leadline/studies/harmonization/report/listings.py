@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from leadline.core.findings import Block, Bullets, Detail, Paragraph, Table
 from leadline.core.results import CORRECT, Result
 from leadline.report.tables import decimals
+from leadline.report.trials import trial_detail
 from leadline.studies.harmonization.ratings import KEY_SHOWN
 from leadline.studies.harmonization.report.arms import EQUIVALENCE, AgentArms, contenders
 from leadline.studies.harmonization.report.parts import Part
@@ -32,31 +33,33 @@ def datasets(agents: Sequence[AgentArms]) -> Part:
             blamed = causes(agent, arm)
             rows += [
                 [
-                    arm.name,
-                    result.case.id,
+                    _opened(result, details),
+                    arm.agent,
+                    arm.condition,
                     result.trial.repeat,
                     (details.harmonizer_trial or result.trial.key)[:KEY_SHOWN],
                     decimals(details.similarity),
                     decimals(result.value(EQUIVALENCE)),
-                    _outcome(result, details, blamed.get((result.case.id, result.trial.repeat))),
+                    _outcome(result, blamed.get((result.case.id, result.trial.repeat))),
                 ]
                 for result, details in arm.detailed
             ]
-    columns = ["agent", "dataset", "repeat", "trial", "similarity", "equivalence", "outcome"]
-    table = Table("Open an outcome for its reasons.", columns, rows, searchable=True)
-    return Part("Datasets", [table])
+    columns = ["dataset", "agent", "condition", "repeat", "trial", "similarity", "equivalence", "outcome"]
+    caption = "Open a dataset to see what went wrong, and its trials."
+    return Part(
+        "Datasets", [Table(caption, columns, rows, searchable=True, filters=[*columns[:3], "outcome"])]
+    )
 
 
-def _outcome(result: Result, details: Details, cause: str | None) -> Detail | str:
-    label = {1.0: "success", 0.0: "failure", None: "no reference yet"}[result.value(CORRECT)]
-    shortfalls = [
-        f"{name}: {score.reason}"
-        for name, score in result.grade.scores.items()
-        if score.reason and score.value not in (None, 1) and not name.endswith(("composite", "equivalence"))
-    ]
-    reasons = "\n".join([*details.diagnoses, *shortfalls])
-    label += f" ({cause})" if cause else ""
-    return Detail(label, reasons) if reasons else label
+def _opened(result: Result, details: Details) -> Detail:
+    reason = result.grade.scores[CORRECT].reason
+    return trial_detail(result, result.case.id, "\n".join(filter(None, [reason, *details.diagnoses])))
+
+
+def _outcome(result: Result, cause: str | None) -> str:
+    score = result.grade.scores[CORRECT]
+    label = score.reason if score.value is None else "success" if score.value else "failure"
+    return f"{label} ({cause})" if cause else label
 
 
 def conduct(agents: Sequence[AgentArms]) -> Part:

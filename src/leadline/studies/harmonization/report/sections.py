@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from leadline.core.findings import Findings, Paragraph
-from leadline.core.results import Result
+from leadline.core.results import CORRECT, Result
+from leadline.report.result import result_text
 from leadline.studies.harmonization.report import deferral, listings, models
-from leadline.studies.harmonization.report.arms import agents_of
+from leadline.studies.harmonization.report.arms import EQUIVALENCE, agents_of
 from leadline.studies.harmonization.report.checklist import checklist
 from leadline.studies.harmonization.report.decisions import decisions
 from leadline.studies.harmonization.report.headline import headline
@@ -42,6 +43,7 @@ def findings(study: "HarmonizationStudy", results: Sequence[Result]) -> Findings
         # A fitted model's last digits differ between machines, and a clone should give the same report.
         json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 6) + 0),
         list(_limitations(study)),
+        result_text(study, results, "dataset", [CORRECT, EQUIVALENCE, "curator_composite"]),
     )
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from leadline.core.grouping import grouped
 from leadline.report.tables import contestant_name
-from leadline.stats.intervals import Estimate, mean_interval
+from leadline.stats.intervals import Bounds, Estimate, mean_interval
 from leadline.stats.paired import ChangeVerdict, case_means, verdict
-from leadline.stats.summary import mean_over_cases
+from leadline.stats.summary import mean_over_cases, within
 from leadline.studies.holdout.holdouts import HOLDOUT
 from leadline.studies.holdout.runs import Run
 
@@ -64,8 +64,8 @@ def partner_score(other: Series) -> Measure:
     return lambda run: scores.get((run.budget, run.slot))
 
 
-def mean_of(runs: Iterable[Run], measure: Measure) -> Estimate | None:
-    return mean_over_cases(_values(runs, measure), bounds=None)
+def mean_of(runs: Iterable[Run], measure: Measure, limits: Bounds | None = None) -> Estimate | None:
+    return within(mean_over_cases(_values(runs, measure), bounds=None), limits)
 
 
 def verdict_on(runs: Iterable[Run], gain: Measure) -> ChangeVerdict:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from leadline.core.findings import Figure
 from leadline.report.palette import styles
+from leadline.stats.intervals import Bounds
 from leadline.studies.holdout.nearest import BASELINE
 from leadline.studies.holdout.report.comparisons import Measure, Series, mean_of, score
 from leadline.studies.holdout.runs import Run
@@ -21,7 +22,11 @@ CAPTION = "Large marks are means with 95% intervals, and small ones are single r
 
 
 def learning_curves(
-    series: Sequence[Series], sets: Sequence[str], baseline: Callable[[str], Measure], metric: str
+    series: Sequence[Series],
+    sets: Sequence[str],
+    baseline: Callable[[str], Measure],
+    metric: str,
+    limits: Bounds | None = None,
 ) -> Figure:
     budgets = sorted({run.budget for each in series for run in each.runs})
 
@@ -32,16 +37,20 @@ def learning_curves(
                 label: [([run for run in runs if run.budget == budget], measure) for budget in budgets]
                 for label, (runs, measure) in lines.items()
             }
-            _plot(axes, points, joined=True)
+            _plot(axes, points, limits, joined=True)
             axes.set_xticks(range(len(budgets)), list(map(str, budgets)))
-            axes.set(xlabel="budget of simulations", ylabel=metric, title=f"{name} set")
+            axes.set(xlabel="budget of labels", ylabel=metric, title=f"{name} set")
         _legend(figure)
 
-    return Figure("learning_curves", f"Score by budget. {CAPTION}", draw)
+    return Figure("learning_curves", f"Score by budget. {CAPTION}", draw, (3.5 + 3.5 * len(sets), 4))
 
 
 def difficulty_profile(
-    series: Sequence[Series], sets: Sequence[str], baseline: Callable[[str], Measure], metric: str
+    series: Sequence[Series],
+    sets: Sequence[str],
+    baseline: Callable[[str], Measure],
+    metric: str,
+    limits: Bounds | None = None,
 ) -> Figure:
     budget = max(run.budget for each in series for run in each.runs)
 
@@ -51,12 +60,12 @@ def difficulty_profile(
             for label, (runs, measure) in _lines(series, name, baseline).items():
                 points.setdefault(label, []).append(([run for run in runs if run.budget == budget], measure))
         axes = figure.subplots()
-        _plot(axes, points, joined=False)
+        _plot(axes, points, limits, joined=False)
         axes.set_xticks(range(len(sets)), [name.replace("_", "\n") for name in sets])
         axes.set(ylabel=metric)
         _legend(figure)
 
-    return Figure("difficulty", f"Score on each private set, with {budget} simulations. {CAPTION}", draw)
+    return Figure("difficulty", f"Score on each private set, with {budget} labels. {CAPTION}", draw)
 
 
 def _lines(series: Sequence[Series], name: str, baseline: Callable[[str], Measure]) -> dict[str, Line]:
@@ -65,7 +74,7 @@ def _lines(series: Sequence[Series], name: str, baseline: Callable[[str], Measur
     return lines | {BASELINE: (list(slots.values()), baseline(name))}
 
 
-def _plot(axes: "Axes", points: Mapping[str, Sequence[Line]], *, joined: bool) -> None:
+def _plot(axes: "Axes", points: Mapping[str, Sequence[Line]], limits: Bounds | None, *, joined: bool) -> None:
     """`points` gives each line's runs and measure at the positions 0, 1 and so on."""
     looks = styles(points) | {BASELINE: BASELINE_STYLE}
     dodge = min(DODGE if joined else 2 * DODGE, 0.7 / len(points))
@@ -76,7 +85,7 @@ def _plot(axes: "Axes", points: Mapping[str, Sequence[Line]], *, joined: bool) -
             place = position + dodge * (number - (len(points) - 1) / 2)
             values = [value for run in runs if (value := measure(run)) is not None]
             axes.plot([place] * len(values), values, ".", color=colour, alpha=0.45, markersize=5)
-            if mean := mean_of(runs, measure):
+            if mean := mean_of(runs, measure, limits):
                 places.append(place)
                 means.append(mean.value)
                 if mean.low is not None and mean.high is not None:

@@ -34,6 +34,7 @@ STATES = ("valid", "failed", "invalid", "skipped")
 class Numbers:
     def __init__(self, study: "HoldoutStudy", results: Sequence[Result]) -> None:
         self.study = study
+        self.limits = study.task.score_limits
         self.series = split_series([Run(result) for result in results])
         self._breaches = [breach for breach in study.breaches(results) if breach.check != "success"]
 
@@ -54,8 +55,11 @@ class Numbers:
                 "budget": budget,
                 "success_rate": statistics.fmean(not run.failure for run in ended) if ended else None,
                 "failures": dict(Counter(run.failure for run in runs if run.failure)),
-                **{name: mean_of(runs, score(name)) for name in (IN_STUDY, HOLDOUT, GAP)},
-                "baseline": mean_of(runs, self.baseline(HOLDOUT)),
+                **{
+                    name: mean_of(runs, score(name), self.study.score_limits.get(name))
+                    for name in (IN_STUDY, HOLDOUT, GAP)
+                },
+                "baseline": mean_of(runs, self.baseline(HOLDOUT), self.limits),
                 "sd": statistics.stdev(scores) if len(scores) > 1 else None,
                 "each_run": [run.result.value(HOLDOUT) for run in runs],
             }
@@ -103,9 +107,9 @@ class Numbers:
                     "set": name,
                     "reasoner": series.name,
                     "budget": budget,
-                    "score": mean_of(runs, score(name)),
+                    "score": mean_of(runs, score(name), self.limits),
                     "change": mean_of(runs, difference(score(name), score(HOLDOUT))),
-                    "baseline": mean_of(runs, self.baseline(name)),
+                    "baseline": mean_of(runs, self.baseline(name), self.limits),
                     "margin": mean_of(runs, difference(score(name), self.baseline(name))),
                 }
 

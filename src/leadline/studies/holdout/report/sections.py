@@ -7,14 +7,18 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.findings import Block, Findings, Paragraph, Section, Table
+from leadline.core.phrases import counted
 from leadline.core.results import Result
+from leadline.report.result import SURENESS, cost_text, standing
 from leadline.report.tables import decimals, percent
+from leadline.report.trials import trial_detail
 from leadline.stats.intervals import Estimate
 from leadline.studies.holdout.holdouts import HOLDOUT, SHIFT
 from leadline.studies.holdout.nearest import BASELINE
 from leadline.studies.holdout.prompts import PROMPT_VERSION
 from leadline.studies.holdout.report.curves import difficulty_profile, learning_curves
 from leadline.studies.holdout.report.numbers import Numbers, Row
+from leadline.studies.holdout.runs import Run
 
 if TYPE_CHECKING:
     from leadline.studies.holdout.study import HoldoutStudy
@@ -58,14 +62,40 @@ def holdout_findings(study: "HoldoutStudy", results: Sequence[Result]) -> Findin
         _generalization(numbers, figures),
         _differences(figures),
         *([_difficulty(numbers, figures)] if figures["difficulty"] else []),
-        _runs(figures),
+        _runs(figures, results),
     ]
     return Findings(
         f"{study.config.title or study.config.name}: {study.spec.protocol}",
         sections,
         json.loads(json.dumps(figures, default=asdict)),
         list(_limitations(study, results)),
+        f"{' '.join(_result(numbers, figures))} {cost_text(results)}",
     )
+
+
+def _result(numbers: Numbers, figures: Mapping[str, Any]) -> Iterator[str]:
+    """Of the first reasoner listed, at its largest budget."""
+    ranked = sorted(numbers.series, key=lambda each: standing(each.runs[0].result.cell.contestant.role))
+    scored = [
+        row
+        for each in ranked
+        for row in reversed(figures["means"])
+        if row["reasoner"] == each.name and row[HOLDOUT]
+    ]
+    if not scored:
+        yield "No predictor has been scored on the holdout."
+        return
+    name, budget, mean = (scored[0][key] for key in ("reasoner", "budget", HOLDOUT))
+    yield (
+        f"With a budget of {budget} labels, the predictors of {name} reached a {figures['metric']} of "
+        f"{decimals(mean)} on private data, over {counted(mean.n, 'run')}."
+    )
+    for row in figures["differences"]:
+        if (row["reasoner"], row["budget"]) == (name, budget) and row["difference"]:
+            rival = "a nearest-neighbour baseline" if row["against"] == BASELINE else row["against"]
+            change = f"{decimals(row['difference'])}, {SURENESS[row['verdict']]}"
+            yield f"Against {rival}, the difference is {change}."
+    yield "Ranges are 95% intervals."
 
 
 def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[str]:
@@ -116,7 +146,7 @@ def _protocol(study: "HoldoutStudy", figures: Mapping[str, Any]) -> Section:
 def _generalization(numbers: Numbers, figures: Mapping[str, Any]) -> Section:
     sets = [name for name in numbers.study.freeze.sets if not name.startswith(SHIFT)]
     blocks: list[Block] = [
-        learning_curves(numbers.series, sets, numbers.baseline, figures["metric"]),
+        learning_curves(numbers.series, sets, numbers.baseline, figures["metric"], numbers.limits),
         _table(
             "Means with 95% intervals. In-study is the score on the reasoner's own samples, and the gap is "
             "in-study minus holdout.",
@@ -153,7 +183,11 @@ def _difficulty(numbers: Numbers, figures: Mapping[str, Any]) -> Section:
     blocks: list[Block] = [
         sets_table(figures["sets"]),
         difficulty_profile(
-            numbers.series, list(numbers.study.freeze.sets), numbers.baseline, figures["metric"]
+            numbers.series,
+            list(numbers.study.freeze.sets),
+            numbers.baseline,
+            figures["metric"],
+            numbers.limits,
         ),
         _table(
             f"The same predictors on the harder sets. The margin is over {BASELINE}.", figures["difficulty"]
@@ -167,13 +201,16 @@ def sets_table(rows: Sequence[Row]) -> Table:
     return _table("The private sets. A shift labels the holdout anew, or takes another table.", short)
 
 
-def _runs(figures: Mapping[str, Any]) -> Section:
-    rows = [row | _short_names(row["predictor"], row["directory"]) for row in figures["runs"]]
+def _runs(figures: Mapping[str, Any], results: Sequence[Result]) -> Section:
+    opened = {run.id: {"id": trial_detail(run.result, run.id)} for run in map(Run, results)}
+    rows = [
+        row | opened[row["id"]] | _short_names(row["predictor"], row["directory"]) for row in figures["runs"]
+    ]
     shifts = [name for name in figures["freeze"]["sets"] if name.startswith(SHIFT)]
     empty = [
         name for name in next(iter(rows), ()) if all(row[name] is None or row[name] is False for row in rows)
     ]
-    caption = "To open a run, give its id to the command leadline show."
+    caption = "Open a run by its id."
     return Section("Every run", [_table(caption, rows, without=[*shifts, *empty])])
 
 

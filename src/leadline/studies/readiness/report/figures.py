@@ -125,7 +125,7 @@ def heat_map(view: View) -> Figure | None:
     def draw(canvas: "Canvas") -> None:
         from matplotlib.colors import LinearSegmentedColormap
 
-        shades = LinearSegmentedColormap.from_list("right", ["#e9eff5", "#0a66a3"])
+        shades = LinearSegmentedColormap.from_list("right", ["#d55e00", "#f0d58c", "#0a66a3"])
         widths = [len(cells) for cells in columns]
         panels = canvas.subplots(1, len(columns), sharey=True, squeeze=False, width_ratios=widths)[0]
         for axes, cells in zip(panels, columns, strict=True):
@@ -148,9 +148,13 @@ def heat_map(view: View) -> Figure | None:
         panels[0].invert_yaxis()
         canvas.colorbar(mesh, ax=panels, shrink=0.4, label="% of repeats correct")
 
-    caption = "Where each condition succeeds and fails, by question and agent. White means no scored trial."
+    caption = "Each question by condition and agent. Orange is wrong, blue is right, and white is not run."
     height = 1.8 + 0.2 * len(questions) if named else 14
-    return Figure("questions", caption, draw, (10, height)) if questions else None
+    return (
+        Figure("questions", caption, draw, (min(10, 4 + 0.55 * len(view.cells)), height))
+        if questions
+        else None
+    )
 
 
 def release_lines(view: View, views: Mapping[str, View]) -> dict[str, dict[str, CellView]]:

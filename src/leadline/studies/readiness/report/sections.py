@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from leadline.core.findings import Block, Bullets, Findings, Paragraph, Section
+from leadline.core.findings import Block, Bullets, Findings, Section
 from leadline.core.phrases import counted, listed, some
 from leadline.core.results import Result
 from leadline.data.yaml_files import load_yaml
@@ -33,7 +33,6 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
     releases = _release_views(view)
     sections: dict[str, list[Block | None]] = {
         "Summary": [
-            Paragraph(sentence, quote=True),
             Bullets(list(_highlights(view, disagreements, verdicts))),
             figures.headline(view),
             figures.efficiency(view.gains("raw", "release")),
@@ -69,6 +68,7 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
         [Section(title, kept) for title, blocks in sections.items() if (kept := list(filter(None, blocks)))],
         numbers,
         [*_limitations(view), *_unlike_agents(view, releases), *notes.limitations],
+        sentence,
     )
     return found.with_part(ladder_findings(view.subjects), 1)
 

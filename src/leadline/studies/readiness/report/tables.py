@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from leadline.core.findings import Detail, Table
 from leadline.core.results import CORRECT, Result
 from leadline.report.cells import spread
-from leadline.report.tables import brief, cell_text, dollars, percent, points, ratio, with_interval
+from leadline.report.tables import brief, cell_text, dollars, exact, percent, points, ratio, with_interval
+from leadline.report.trials import trial_detail
 from leadline.sandbox.audit.checking import audit
-from leadline.sandbox.audit.code_listing import code_listing
 from leadline.stats import paired
 from leadline.stats.intervals import bootstrap_interval
 from leadline.studies.readiness.report.view import CellView, Gain, View, right, share
@@ -97,7 +97,7 @@ def _questions_needed(gain: Gain) -> int | None:
 def questions(view: View) -> Table:
     rows = [
         [
-            *(question.id, question.tier, question.text, reference),
+            *(question.id, question.tier, question.text, exact(reference)),
             str(question.tol) if question.kind == "number" else "",
             *(
                 tally([cell for cell in view.subjects if cell.condition == each], question.id)
@@ -119,24 +119,23 @@ def answers(view: View) -> Table:
     agents = {cell.summary.cell.name: cell for cell in view.cells}
     rows = [
         [
-            *(result.case.id, cell.agent, cell.condition, result.trial.repeat),
+            *(trial_code(result), cell.agent, cell.condition, result.trial.repeat),
             *(brief(result.grade.answer), brief(result.case.reference), _verdict(result)),
             dollars(result.cost_usd),
             None if cell.summary.offline or result.seconds is None else round(result.seconds, 1),
-            trial_code(result),
         ]
         for result in view.results
         if result.records and not result.case.held_out and (cell := agents[result.cell.name])
     ]
-    columns = ["id", "agent", "condition", "repeat", "answer", "reference", "result", "cost", "seconds"]
-    return Table("Every answer. Open a trial to see its code.", [*columns, "trial"], rows, searchable=True)
+    columns = ["question", "model", "condition", "repeat", "answer", "reference", "mark", "cost", "seconds"]
+    caption = (
+        "Every answer. Open a question to see its trial: the prompt, each call, the answer and the mark."
+    )
+    return Table(caption, columns, rows, searchable=True, filters=["question", "model", "condition", "mark"])
 
 
 def trial_code(result: Result) -> Detail:
-    outcome = result.records[0].outcome
-    score = result.grade.scores.get(CORRECT)
-    parts = [code_listing(outcome), outcome.answer, outcome.reason, score.reason if score else ""]
-    return Detail(result.trial.key[:10], "\n\n".join(part.strip() for part in parts if part.strip()))
+    return trial_detail(result, result.case.id)
 
 
 def _verdict(result: Result) -> str:

@@ -149,10 +149,10 @@ def _agree(one: Fraction | str, other: Fraction | str, question: Question) -> bo
 
 
 def _witnesses(results: Sequence[Result], label: str) -> Detail:
-    listings = (
-        f"== {contestant_name(each.cell.contestant)}, repeat {each.trial.repeat}, trial "
-        f"{code.label}\n{code.text}"
+    parts = [
+        (f"{contestant_name(each.cell.contestant)}, repeat {each.trial.repeat}: {title}", text)
         for each in results
-        if (code := trial_code(each))
-    )
-    return Detail(label, "\n\n".join(listings))
+        for title, text in trial_code(each).parts
+        if title.startswith(("Trial", "Call", "Answer"))
+    ]
+    return Detail(label, "", parts)

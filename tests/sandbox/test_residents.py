@@ -1,0 +1,125 @@
+"""A sandbox that is kept between calls promises what a new one does."""
+
+import os
+import signal
+import threading
+
+import duckdb
+import psutil
+import pytest
+
+from leadline.agents.tools import Bash, Sql
+from leadline.core.conditions import Condition, Limits, Mount
+from leadline.core.execution import Command
+from leadline.core.running.budget import Ledger
+from leadline.core.running.workspace import Workspace
+
+IDENTITY = "readlink /proc/self/ns/pid; cut -d' ' -f22 /proc/1/stat"
+
+
+@pytest.fixture
+def start(rig, tmp_path):
+    release = Mount("release", "empty", tmp_path, lambda folder: duckdb.connect(folder / "r.duckdb").close())
+    trials = []
+
+    def start(**limits):
+        (folder := tmp_path / f"trial{len(trials)}").mkdir()
+        condition = Condition((release,), (Bash(), Sql("release/r.duckdb")), Limits(**limits))
+        trials.append(
+            Workspace(
+                key="",
+                folder=folder,
+                condition=condition,
+                sandbox=rig.sandbox,
+                ledger=Ledger(tmp_path / "l", 0),
+            )
+        )
+        return trials[-1]
+
+    before = sandboxes()
+    yield start
+    for trial in trials:
+        trial.cleanup.close()
+    rig.sandbox.close()
+    assert sandboxes() <= before
+
+
+def sandboxes():
+    return {each.pid for each in psutil.Process().children() if each.name() == "bwrap"}
+
+
+def bash(trial, command):
+    return trial.call("bash", command=command).output
+
+
+def test_a_trial_keeps_its_sandbox_and_shares_it_with_none(start):
+    one, other = start(), start()
+    seen = []
+    (thread := threading.Thread(target=lambda: seen.append(bash(one, IDENTITY)))).start()
+    thread.join()
+    assert seen[0] == bash(one, IDENTITY) != bash(other, IDENTITY)
+
+
+def test_a_command_sees_what_it_would_in_a_new_sandbox(start):
+    trial = start()
+    look = "env | sort; ulimit -a; umask; ls /proc/self/fd; cat; test -p /dev/stdin; echo $? $0"
+    look += "; grep Sig[IB] /proc/self/status"
+    assert bash(trial, look) == bash(trial, look) == trial.execute(Command(["bash", "-c", "--", look])).stdout
+
+
+@pytest.mark.parametrize(
+    "mess",
+    [
+        "touch /tmp/a ~/.b",
+        "mkdir /dev/shm/a",
+        "chmod 0 /tmp",
+        "(setsid sleep 100 &); sleep 100 & (yes >&2 &)",
+        "cd /; export A=1; ulimit -n 20; umask 777",
+        "kill -9 -1; kill -9 1; kill -STOP 1",
+        "kill -9 0",
+        "echo 0 > /proc/1/fd/3; sleep 100 &",
+        "head -c 3000000 /dev/zero",
+    ],
+)
+def test_a_call_leaves_nothing_for_the_next(start, mess):
+    trial = start()
+    look = "ls -A /tmp /dev/shm; touch /tmp/new && rm /tmp/new; p=(/proc/[0-9]*); echo ${#p[@]}"
+    look += "; echo $A; pwd; ulimit -n; umask"
+    clean = bash(trial, look)
+    bash(trial, mess)
+    assert bash(trial, look) == clean
+
+
+def test_a_sandbox_that_died_between_calls_is_replaced(start):
+    trial, before = start(), sandboxes()
+    bash(trial, "echo 1 > kept")
+    [pid] = sandboxes() - before
+    os.kill(pid, signal.SIGKILL)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    assert bash(trial, "cat kept; exit 3") == "1\n[exit code 3]"
+
+
+def test_the_limits_hold_for_a_later_call(start):
+    trial = start(workspace_mb=5, file_mb=1, memory_mb=200)
+    bash(trial, "true")
+    assert "MemoryError" in bash(trial, "python -c 'bytearray(300_000_000)'")
+    assert "over its limit" in bash(
+        trial, "for n in $(seq 9); do head -c 900000 /dev/zero > $n; done; sleep 20"
+    )
+    assert "more than 256 processes" in bash(trial, "rm ?; for n in $(seq 300); do sleep 20 & done; wait")
+    assert bash(trial, "echo well") == "well\n"
+
+
+def test_one_worker_serves_two_trials_and_keeps_nothing(start):
+    one, other, before = start(), start(), sandboxes()
+    drawn = one.call("sql", query="CREATE TEMP TABLE t AS SELECT 1; SELECT random() AS r").output
+    assert other.call("sql", query="SELECT random() AS r").output == drawn
+    assert other.call("sql", query="FROM t").failed
+    assert len(sandboxes() - before) == 1
+    assert (
+        "time limit"
+        in start(seconds=1)
+        .call("sql", query="SELECT sum(a.range * b.range) FROM range(1e9::int) a, range(1e9::int) b")
+        .output
+    )
+    assert one.call("sql", query="SELECT 2 AS n").output == "n\n2\n"
