@@ -72,11 +72,19 @@ def test_the_pilots_report_works_offline_in_a_browser(leadline, project, pilot):
         page.goto((project.folder / "reports/stored/pilot/index.html").as_uri())
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
         rows = page.locator(".searchable tbody tr:visible")
-        page.get_by_label("Search this table").fill("i3 haiku release")
-        assert rows.count() >= 3 and "NEW HORIZON" in rows.first.inner_text() and rows.count() < 20
+        for name, value in (("question", "I3"), ("condition", "release"), ("mark", "right")):
+            page.get_by_label(name).and_(page.locator("select")).select_option(value)
+        cells = [text.split("\t") for text in rows.all_inner_texts()]
+        assert len(cells) > 3 and {(each[0], each[2], each[6]) for each in cells} == {
+            ("I3", "release", "right")
+        }
+        page.reload()
+        for select in page.locator("select").all():
+            select.select_option("all")
         page.get_by_label("Search this table").fill("<b>person")
-        rows.locator("summary").click()
-        assert markup in rows.locator("pre").inner_text()
+        rows.locator("button").click()
+        story = page.locator("dialog").inner_text()
+        assert markup in story and "No transcript was imported" in story
         assert page.title() == "Readiness study: pilot"
         assert set(fetched) <= {"file", "data"}
         browser.close()

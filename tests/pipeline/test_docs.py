@@ -7,8 +7,22 @@ import shutil
 import click
 import pytest
 
+import leadline
+from leadline.agents.anthropic_loop import AnthropicAgent
 from leadline.cli import main
-from tests.support import needs
+from leadline.core.cells import Server
+from leadline.core.conditions import Limits
+from leadline.operations.config.building import Options
+from leadline.studies.defects.checking.config import Recipe
+from leadline.studies.defects.checking.study import CheckingStudy
+from leadline.studies.defects.study import DefectsStudy
+from leadline.studies.harmonization.config import CorpusConfig
+from leadline.studies.harmonization.study import HarmonizationStudy
+from leadline.studies.holdout.spec import Spec
+from leadline.studies.holdout.study import HoldoutStudy
+from leadline.studies.holdout.table_task import TableSettings
+from leadline.studies.readiness.study import ReadinessStudy
+from tests.support import command_page, needs
 from tests.support.projects import Shell
 
 PAGES = [needs.REPOSITORY / "README.md", *sorted((needs.REPOSITORY / "docs").glob("*.md"))]
@@ -55,3 +69,21 @@ def test_every_command_and_flag_that_a_page_shows_exists():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_page_of_commands_is_current():
+    assert command_page.PAGE.read_text() == command_page.text(), "Run python -m tests.support.command_page"
+
+
+def test_the_manual_names_every_function_and_config_key():
+    quoted = {
+        word
+        for page in PAGES
+        for code in re.findall(r"`([^`]+)`", page.read_text().replace("```", "`"))
+        for word in re.findall(r"\w+", code)
+    }
+    kinds = (ReadinessStudy, HarmonizationStudy, HoldoutStudy, DefectsStudy, CheckingStudy)
+    models = [Options, Limits, Server, Spec, TableSettings, CorpusConfig, Recipe, AnthropicAgent]
+    models += [model for kind in kinds for model in (kind.config_type, kind.setting_type)]
+    keys = {field.alias or name for model in models for name, field in model.model_fields.items()}
+    assert {*leadline.__all__, *keys} - quoted - {"versions"} == set()  # Leadline sets that one.

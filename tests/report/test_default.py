@@ -104,19 +104,15 @@ def test_a_trial_is_found_and_opened_in_a_browser(tmp_path, monkeypatch, width):
         page = browser.new_page(offline=True, viewport={"width": width, "height": 900})
         page.set_default_timeout(120_000)
         page.goto((tmp_path / "out/index.html").as_uri())
-        page.get_by_label("Search this table").fill("n1 agent-1")
-        row = page.locator(".searchable tbody tr:visible")
-        row.locator("summary").click()
-        story, box = row.locator("pre").inner_text(), row.locator("pre").bounding_box()
+        page.get_by_label("case").select_option("n1")
+        page.get_by_label("Search this table").fill("agent-1")
+        page.locator(".searchable tbody tr:visible button").press("Enter")
+        story, box = page.locator("dialog").inner_text(), page.locator("dialog").bounding_box()
+        figure_width = page.locator("img").first.bounding_box()["width"]
         page_width = page.evaluate("document.documentElement.scrollWidth")
         page.screenshot(path=tmp_path / "page.png", full_page=True)
         browser.close()
-    for part in (
-        "# Prompt\n1",
-        "# Answer\n-1",
-        "# Reference\n2",
-        "correct: 0. <b>Too small</b>",
-        "[model]\n-1",
-    ):
+    for part in ("Prompt\n1", "Answer\n-1", "Reference\n2", "correct: 0. <b>Too small</b>"):
         assert part in story
     assert box["x"] + box["width"] <= page_width == width
+    assert figure_width > 500, "its labels can be read"
