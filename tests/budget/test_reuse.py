@@ -100,6 +100,7 @@ def test_thinking_that_another_account_signed_starts_the_trial_afresh(lab, serve
     assert [each.turn for each in server.requests] == [0, 1, 1, 0]
 
 
+@pytest.mark.slow
 def test_time_spent_stopped_is_not_the_agents(lab, server):
     server.script = in_order(use("bash", command="sleep 0.5"), "FINAL ANSWER: 10")
     words = (

@@ -26,6 +26,7 @@ def repeat_the_value(*calls):
     return script
 
 
+@pytest.mark.slow
 def test_a_live_raw_trial_downloads_is_refused_and_is_flagged(mirrored, mirror, tmp_path):
     needs.program("bwrap")
     needs.program("curl")

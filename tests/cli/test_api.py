@@ -84,6 +84,7 @@ def test_the_functions_give_what_the_commands_print(leadline, project, capfd):
     assert report.numbers["cells"][0]["accuracy"] == leadline("report", "--json")["cells"][0]["accuracy"]
 
 
+@pytest.mark.slow
 def test_a_session_loads_no_command_and_leaves_the_process_as_it_was(project, tmp_path):
     session = """
 import asyncio, os, signal, sys

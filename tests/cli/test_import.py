@@ -70,7 +70,7 @@ def test_the_pilots_report_works_offline_in_a_browser(leadline, project, pilot):
         fetched = []
         page.on("request", lambda request: fetched.append(request.url.partition(":")[0]))
         page.goto((project.folder / "reports/stored/pilot/index.html").as_uri())
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
         rows = page.locator(".searchable tbody tr:visible")
         for name, value in (("question", "I3"), ("condition", "release"), ("mark", "right")):
             page.get_by_label(name).and_(page.locator("select")).select_option(value)
@@ -146,6 +146,7 @@ def test_a_bad_import_stores_nothing(leadline, project, runs, references, cause)
     assert leadline("results", "--json") == []
 
 
+@pytest.mark.slow
 def test_every_clone_gives_the_name_to_the_latest_import(leadline, project):
     for answer in (1, 2, 3, 1, 1):
         (project.folder / "runs.csv").write_text(f"model,condition,id,answer\nm,closed,Q1,{answer}\n")

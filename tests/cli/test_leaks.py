@@ -54,6 +54,7 @@ def test_only_the_oracle_is_given_the_references_code(leadline):
     assert given == {"oracle": True, "keyword": False}
 
 
+@pytest.mark.slow
 def test_without_a_sandbox_only_offline_agents_run_unless_the_user_says_so(project, server, tmp_path):
     broken = tmp_path / "bin" / "bwrap"
     broken.parent.mkdir()

@@ -158,6 +158,7 @@ def test_releases_are_drawn_on_the_questions_that_they_share(leadline):
     assert {release: cell.questions for release, cell in line.items()} == {"v1": {"Q2"}, "v2": {"Q2"}}
 
 
+@pytest.mark.slow
 def test_earlier_settings_of_a_model_stay_apart_and_can_be_named(leadline, project, server):
     server.script = "FINAL ANSWER: 0"
     leadline("run", *MODEL, "model.max_tokens=50", "max_usd=1")

@@ -75,6 +75,7 @@ def test_a_sweep_can_be_listed_in_the_configuration(leadline, project):
 @pytest.mark.parametrize(
     "launcher", [JOBLIB, pytest.param(SUBMITIT, marks=pytest.mark.slow)], ids=["joblib", "submitit"]
 )
+@pytest.mark.slow
 def test_two_jobs_share_one_budget_and_write_no_key(project, server, launcher):
     both_started = threading.Barrier(2, timeout=180)
 

@@ -43,8 +43,8 @@ def test_a_users_defect_works_on_a_copy(recipe, changed):
         (SHIPPED["drop-media-types"], "changes nothing"),
         (DefectRecipe(replace={"title": "Tides"}), "changes nothing"),
         (DefectRecipe(drop=["title", "keyword"]), "nothing at 'keyword'"),
-        (lambda profile: profile | {"title": str(next(COUNTER))}, "another profile each time"),
-        (lambda profile: profile.clear(), "must return the broken profile"),
+        (lambda profile: profile | {"title": str(next(COUNTER))}, "another result each time"),
+        (lambda profile: profile.clear(), "must return the broken base"),
         (lambda profile: 1 / 0, "ZeroDivisionError"),
     ],
 )

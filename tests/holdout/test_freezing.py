@@ -160,6 +160,6 @@ def test_the_pool_grows_until_a_thin_boundary_is_filled(lab, monkeypatch):
 
 def test_trials_that_leave_files_cannot_be_imported(lab):
     (runs := lab.folder / "runs.csv").write_text("id,answer\nr1,My accuracy is 1.\n")
-    with pytest.raises(InputError, match="an import brings none"):
+    with pytest.raises(InputError, match="this import brings none"):
         import_trials(lab.project, runs, None, None, ["study=main", "model=far", "condition=samples-32"])
     assert not lab.project.store.keys()

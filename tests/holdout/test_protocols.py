@@ -89,6 +89,7 @@ def test_a_coding_cli_reaches_the_simulator_through_mcp(lab, name):
     assert (run["state"], run["simulations"]) == ("valid", 32)
 
 
+@pytest.mark.slow
 def test_a_killed_difficulty_run_resumes_without_redoing_a_finished_slot(lab):
     lab.specify(**DIFFICULTY, shifts={"narrow": {"aperture_mm": 30}})
     record = lab.shell.json("prepare", "study=main")

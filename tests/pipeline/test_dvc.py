@@ -47,6 +47,7 @@ def clone(shell, name):
     return Shell(shell.folder.with_name(name), shell.environment)
 
 
+@pytest.mark.slow
 def test_the_pipeline_reuses_a_sweep_and_sees_a_change_under_conf(project, server):
     project.leadline("run", "-m", "model=sonnet-5-5", "condition=closed,release", "max_usd=1")
     project.run("dvc", "repro")

@@ -73,6 +73,7 @@ def test_every_released_command_and_flag_is_there():
     assert set((HERE / "commands.txt").read_text().splitlines()) <= set(command_lines(main))
 
 
+@pytest.mark.slow
 def test_every_released_json_key_is_printed(tmp_path):
     released = set((HERE / "json_keys.txt").read_text().splitlines())
     assert not released - printed_keys(tmp_path / "project")

@@ -27,6 +27,7 @@ def commit_scores(team):
     team.shell.run("bash", "-c", "git init -q . && git add -A && git commit -qm scores")
 
 
+@pytest.mark.slow
 def test_a_clone_with_no_data_has_the_history_on_todays_references_also_after_a_move(team, tmp_path):
     commit_scores(team)
     team.add("v2", 1000)
@@ -50,6 +51,7 @@ def test_a_clone_with_no_data_has_the_history_on_todays_references_also_after_a_
     assert "git fetch --unshallow" in " ".join(leadline.history(project=tmp_path / "shallow/evals").warnings)
 
 
+@pytest.mark.slow
 def test_points_rest_on_the_same_cases_and_say_what_else_changed(team):
     commit_scores(team)
     team.ask(question(9, sql="select 1", text="One?"))
@@ -90,6 +92,7 @@ def test_compare_names_every_input_that_differs(team):
     assert {change.name for change in found.inputs} == {"traps", "readme", "subject", "repeats"}
 
 
+@pytest.mark.slow
 def test_no_worse_passes_gains_and_new_inputs_and_fails_drops_and_undecided_references(team):
     def gate():
         return leadline.run_gate(no_worse=True, project=team.folder)

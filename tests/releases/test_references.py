@@ -14,6 +14,7 @@ ALL = [f"Q{n}" for n in range(1, 9)]
 
 
 @pytest.mark.parametrize("added", [True, False], ids=["release add", "listed at the start"])
+@pytest.mark.slow
 def test_the_verdict_follows_the_decision_and_nothing_runs_again(team, added):
     needs.program("bwrap")
     if added:

@@ -8,8 +8,8 @@ from tests.support.needs import REPOSITORY
 PAGE = REPOSITORY / "docs" / "commands.md"
 START = """# Commands
 
-Flags belong to the command, and `key=value` words are [overrides](configuration.md). `--json` prints JSON alone on
-standard output. The exit status is 0 when all went well, 1 for a bad result, such as an incomplete run or a failed gate,
+Flags belong to the command, and `key=value` words are [overrides](configuration.md). `--json` prints JSON
+alone on standard output. The exit status is 0 when all went well, 1 for a bad result, such as a failed gate,
 and 2 for bad input. `leadline COMMAND --help` describes each flag.
 
 | `leadline` | Does | Flags |

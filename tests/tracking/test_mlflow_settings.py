@@ -72,6 +72,7 @@ print("kept")
         pytest.param(MLFLOW_FIRST, "kept\n", id="own run"),
     ],
 )
+@pytest.mark.slow
 def test_an_export_prints_nothing_and_leaves_the_process_as_it_was(tmp_path, cells, printed):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("_MLFLOW")}

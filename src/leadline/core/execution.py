@@ -42,12 +42,12 @@ class Command:
     """Receives each line of standard output as it comes. If it raises, the command is killed."""
     interrupt_first: bool = False
     """At the deadline, send SIGINT and wait a moment before killing."""
+    keep_bytes: int = 1_000_000
+    """How much of each output stream is kept: its start and its end."""
     feed: int | None = None
     """A pipe to read as standard input, in place of `stdin`."""
     builtin_python: bool = False
     """`python` is Leadline's own, even where the study names another."""
-    keep_bytes: int = 1_000_000
-    """How much of each output stream is kept: its start and its end."""
     resident: Resident | None = None
     """A quicker way to the same result, which a back end may take."""
 

@@ -66,7 +66,8 @@ def run_gold(
         if (ending := verdict(completed)) != RAN:
             raise InputError(
                 f"The gold code {name}.py failed. {ending}\nMend it, name the interpreter that it was "
-                "written for as the study's `python`, or give its finished table under corpus.tables."
+                "written for as corpus.python or the study's `python`, or give its finished table under "
+                "corpus.tables."
             )
 
     libraries = interpreter.digest or (python and python.packages) or [version("pandas"), version("numpy")]

@@ -31,7 +31,7 @@ def curator_scores(
     }
     if not included:
         return scores  # A curator that rightly excludes a package need not describe it.
-    scores |= _file_scores(bundle, labels)
+    scores |= _file_scores(bundle, labels, declared)
     if declared:
         scores |= {name: _same(bundle.answers.get(name), label) for name, label in labels.answers.items()}
     else:
@@ -57,7 +57,7 @@ def _same(given: object, label: object) -> Score:
     return Score.of(0, f"{'nothing readable' if given is None else given}, where the gold has {label}")
 
 
-def _file_scores(bundle: Reading, labels: Reading) -> dict[str, Score]:
+def _file_scores(bundle: Reading, labels: Reading, declared: bool) -> dict[str, Score]:
     """For each kind of file, and over all pairs of kind and file."""
 
     def pairs(reading: Reading) -> set[tuple[str, str]]:
@@ -65,7 +65,7 @@ def _file_scores(bundle: Reading, labels: Reading) -> dict[str, Score]:
 
     given, wanted = pairs(bundle), pairs(labels)
     scores = _overlap("file", given, wanted)
-    for kind in map(file_kind, labels.files or FILE_FIELDS):
+    for kind in map(file_kind, labels.files if declared else FILE_FIELDS):
         own = [{pair for pair in side if pair[0] == kind} for side in (given, wanted)]
         scores |= _overlap(f"{kind}_file", *own)
     # An included dataset has a payload, so a gold that lists no file at all has left them out.
