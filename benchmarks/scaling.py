@@ -25,8 +25,10 @@ from tests.support.scripted import ScriptedServer
 CELL = ("model=haiku-5-5", "condition=release")
 
 
-def filled_project(folder: Path, leadline: str, questions: int, transcript_bytes: int = 0) -> Path:
-    """One repeat of each question is stored, as copies of one real trial."""
+def filled_project(
+    folder: Path, leadline: str, questions: int, transcript_bytes: int = 0
+) -> tuple[Path, dict[str, str]]:
+    """One repeat of each question is stored, as copies of one real trial. The variables hold its endpoint."""
     project = question_project(folder, questions, leadline)
     with ScriptedServer(Model()) as server:
         measure(
@@ -43,7 +45,7 @@ def filled_project(folder: Path, leadline: str, questions: int, transcript_bytes
     for trial in others:
         names = {"key": trial.key, "keyed": trial.keyed, "labels": real.labels | {"case": trial.case.id}}
         store.save(real.model_copy(update={**names, "outcome": outcome}))
-    return project
+    return project, server.environment
 
 
 def oracle(scratch: Path, leadline: str) -> None:
@@ -57,8 +59,8 @@ def oracle(scratch: Path, leadline: str) -> None:
 
 def plans(scratch: Path, leadline: str) -> None:
     for questions in (250, 2500):
-        project = filled_project(scratch / f"plan-{questions}", leadline, questions)
-        cost, output = measure([leadline, "plan", *CELL, "repeats=5", "--json"], project)
+        project, variables = filled_project(scratch / f"plan-{questions}", leadline, questions)
+        cost, output = measure([leadline, "plan", *CELL, "repeats=5", "--json"], project, variables)
         if (run := json.loads(output)["run"]) != 4 * questions:
             sys.exit(f"The plan has {run} trials to run, not {4 * questions}.")
         click.echo(f"  {f'plan, {questions} questions':34}{cost}")
@@ -66,9 +68,9 @@ def plans(scratch: Path, leadline: str) -> None:
 
 def memory(scratch: Path, leadline: str) -> None:
     for questions in (50, 500):
-        project = filled_project(scratch / f"long-{questions}", leadline, questions, 500_000)
+        project, variables = filled_project(scratch / f"long-{questions}", leadline, questions, 500_000)
         for command in ("plan", "results"):
-            cost, _ = measure([leadline, command, *CELL], project)
+            cost, _ = measure([leadline, command, *CELL], project, variables)
             click.echo(f"  {f'{command}, {questions} transcripts of 0.5 MB':34}{cost}")
 
 

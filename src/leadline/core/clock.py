@@ -1,5 +1,6 @@
 """A clock that stands still while the process is stopped, as by Ctrl-Z or a scheduler."""
 
+import math
 import threading
 import time
 
@@ -13,8 +14,15 @@ class _Clock:
         self._lock = threading.Lock()
         self._heart: threading.Thread | None = None
         self._last = self._last_cpu = self._stopped = 0.0
+        self._seen = -math.inf, 0.0
 
     def read(self) -> float:
+        """Between beats it takes no lock, which every thread would queue for."""
+        last, stopped = self._seen
+        now = time.monotonic()
+        return now - stopped if now - last < 2 * BEAT_SECONDS else self._look()
+
+    def _look(self) -> float:
         with self._lock:
             now, cpu = time.monotonic(), time.process_time()
             if not (self._heart and self._heart.is_alive()):
@@ -22,13 +30,13 @@ class _Clock:
                 self._heart.start()
             elif (gap := now - self._last - (cpu - self._last_cpu)) > LONGEST_GAP_SECONDS:
                 self._stopped += gap
-            self._last, self._last_cpu = now, cpu
+            self._last, self._last_cpu, self._seen = now, cpu, (now, self._stopped)
             return now - self._stopped
 
     def _beat(self) -> None:
         while True:
             time.sleep(BEAT_SECONDS)
-            self.read()
+            self._look()
 
 
 awake = _Clock().read

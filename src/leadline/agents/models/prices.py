@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
@@ -67,6 +68,7 @@ class Price(Frozen):
         ) / 1e6
 
 
+@lru_cache(maxsize=4096)
 def list_price(provider: str, model: str, tokens: Tokens) -> float | None:
     """The published price, from the table inside `genai-prices`; None for a model that it lacks."""
     import genai_prices

@@ -20,8 +20,11 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
     Raises:
         InputError: The file system has no locks.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         won = _acquire(descriptor, path, wait)
         try:

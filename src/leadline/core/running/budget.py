@@ -9,7 +9,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -183,21 +183,25 @@ class Ledger:
             yield
 
     def _append(self, entry: Mapping[str, object]) -> None:
-        with (self._holds_path if "hold" in entry else self.path).open("ab") as file:
+        with (self._holds_path if "hold" in entry else self.path).open("ab", buffering=2**12) as file:
             # The leading newline ends any line that a crash or a full disk left torn.
             file.write(b"\n" + json.dumps({"format": LEDGER_FORMAT, **entry}).encode() + b"\n")
             file.flush()
-            if "hold" not in entry:
+            if "reserved" in entry:  # A settlement that a power cut loses only leaves its call unsettled.
                 os.fsync(file.fileno())
 
     def _catch_up(self) -> None:
-        for path in filter(Path.exists, (self.path, self._holds_path)):
-            self._read(path)
+        for path in (self.path, self._holds_path):
+            with suppress(FileNotFoundError):
+                self._read(path)
 
     def _read(self, path: Path) -> None:
-        with path.open("rb") as file:
-            file.seek(start := self._read_to.get(path, 0))
-            lines, newline, _ = file.read().rpartition(b"\n")
+        start, descriptor = self._read_to.get(path, 0), os.open(path, os.O_RDONLY)
+        try:
+            news = os.pread(descriptor, max(0, os.fstat(descriptor).st_size - start), start)
+        finally:
+            os.close(descriptor)
+        lines, newline, _ = news.rpartition(b"\n")
         self._read_to[path] = start + len(lines) + len(newline)
         for line in filter(None, lines.split(b"\n")):
             try:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, takewhile
-from statistics import fmean
 
 from leadline.core.hashing import hash_json
 from leadline.core.records import STORED_REPLY, Record
@@ -31,7 +30,7 @@ class Job:
         agent = self.trial.contestant.agent
         return bool(agent and agent.costs_money())
 
-    @property
+    @cached_property
     def pairing(self) -> tuple[int, str]:
         """Equal for trials that are compared with each other. The hash puts the cases in random order."""
         return self.trial.repeat, hash_json(self.trial.case.id)
@@ -41,15 +40,24 @@ class Costs:
     """What finished trials have cost, by agent, tools and stage."""
 
     def __init__(self) -> None:
-        self._finished: dict[str, dict[str, float]] = {}
+        self._counted: set[str] = set()
+        self._totals: dict[str, tuple[float, int]] = {}
+        self._lock = threading.Lock()
 
     def add(self, trial: Trial, record: Record) -> None:
-        if record.outcome.status != "error" and record.outcome.usage.usd:
-            self._finished.setdefault(_kind(trial), {})[record.key] = record.outcome.usage.usd
+        with self._lock:
+            if (
+                record.outcome.status != "error"
+                and record.outcome.usage.usd
+                and record.key not in self._counted
+            ):
+                self._counted.add(record.key)
+                usd, count = self._totals.get(_kind(trial), (0, 0))
+                self._totals[_kind(trial)] = usd + record.outcome.usage.usd, count + 1
 
     def expected(self, trial: Trial) -> float | None:
-        costs = self._finished.get(_kind(trial))
-        return fmean(list(costs.values())) if costs else None
+        usd, count = self._totals.get(_kind(trial), (0, 0))
+        return usd / count if count else None
 
 
 def _kind(trial: Trial) -> str:

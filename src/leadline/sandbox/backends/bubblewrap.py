@@ -210,6 +210,7 @@ class _Status:
         job.cleanup.callback(os.close, self._reading)
         job.cleanup.callback(os.close, self.writing)
         self._text = b""
+        self._root: Path | None = None
 
     def started(self, status: int) -> bool:
         return status < 0 or self._get("exit-code") is not None
@@ -220,11 +221,12 @@ class _Status:
                 send_signal(pid, signal.SIGINT)
 
     def root(self) -> Path | None:
-        inside = Path(f"/proc/{self._get('child-pid')}/root")
-        with suppress(OSError):
-            # Until the sandbox is set up, its root is still the host's.
-            return None if inside.samefile("/") else inside
-        return None
+        if self._root is None:
+            inside = Path(f"/proc/{self._get('child-pid')}/root")
+            with suppress(OSError):
+                # Until the sandbox is set up, its root is still the host's.
+                self._root = None if inside.samefile("/") else inside
+        return self._root
 
     def count_processes(self, _: int) -> int:
         with suppress(OSError):
