@@ -116,8 +116,12 @@ class Ledger:
                     self._callers[call] = threading.get_ident()
                     entry = {"call": call, "trial": key, "reserved": reserved, "stated": stated}
                     self._append({**entry, "by": self._presence.name()})
-                    return call
+                    break
             wait(POLL_SECONDS)
+        # Only a reservation must outlast a power cut: a lost settlement leaves its call unsettled.
+        with self.path.open("ab", buffering=0) as file:
+            os.fsync(file.fileno())
+        return call
 
     def settle(self, call: str, usd: float, *, final: bool = True) -> None:
         """Charge a call. With `final=False` its bill is known only in part, and the rest stays reserved."""
@@ -186,9 +190,6 @@ class Ledger:
         with (self._holds_path if "hold" in entry else self.path).open("ab", buffering=2**12) as file:
             # The leading newline ends any line that a crash or a full disk left torn.
             file.write(b"\n" + json.dumps({"format": LEDGER_FORMAT, **entry}).encode() + b"\n")
-            file.flush()
-            if "reserved" in entry:  # A settlement that a power cut loses only leaves its call unsettled.
-                os.fsync(file.fileno())
 
     def _catch_up(self) -> None:
         for path in (self.path, self._holds_path):
