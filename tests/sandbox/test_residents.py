@@ -114,8 +114,8 @@ def test_one_worker_serves_two_trials_and_keeps_nothing(start):
     one, other, before = start(), start(), sandboxes()
     drawn = one.call("sql", query="CREATE TEMP TABLE t AS SELECT 1; SELECT random() AS r").output
     assert other.call("sql", query="SELECT random() AS r").output == drawn
-    assert other.call("sql", query="FROM t").failed
     assert len(sandboxes() - before) == 1
+    assert "does not exist" in other.call("sql", query="FROM t").output
     assert (
         "time limit"
         in start(seconds=1)

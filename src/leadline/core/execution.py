@@ -16,7 +16,8 @@ class Resident:
     """A program that stays in its sandbox, and does for each request what a command would do once.
 
     Its standard input is a socket. It writes a line there when it is ready, and reads requests that each end
-    in NUL. When it has served one and no other process is left, it writes the exit code as a line.
+    in NUL. When it has served one and no other process is left, it writes the exit code as a line, or
+    exits with it.
     """
 
     argv: Sequence[str]

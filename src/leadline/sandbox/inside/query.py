@@ -2,13 +2,14 @@
 
 Standard input is a JSON object: `database` (a path under $DATA_DIR), `query`, `rows` and `memory_mb`.
 The exit status is 3 if the query is at fault, and 1 if the database could not be opened.
-With --stay it is a resident, which answers each request in a new process.
+With --stay it is a resident, which opens the file afresh for each request.
 """
 
 import csv
 import json
 import os
 import re
+import resource
 import sys
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ sys.modules.update(dict.fromkeys(("numpy", "pandas", "pyarrow")))  # type: ignor
 
 import duckdb  # noqa: E402
 
+MOST_GROWTH_KB = 100_000
 LOOK_UP = re.compile(r"\s*pragma\s+(?:table_info|show|show_tables\w*|version)\b", re.IGNORECASE)
 
 
@@ -89,7 +91,8 @@ def status_of(request: Any) -> int:
         print(error, file=sys.stderr)
         return 1
     try:
-        answer(connection, request["query"], request["rows"])
+        with connection:
+            answer(connection, request["query"], request["rows"])
     except Exception as error:
         print(str(error) or type(error).__name__, file=sys.stderr)
         return 3
@@ -98,17 +101,16 @@ def status_of(request: Any) -> int:
 
 def stay() -> None:
     os.write(0, b"\n")
-    request = b""
+    request, started_kb = b"", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     while chunk := os.read(0, 2**16):
         if not (request := request + chunk).endswith(b"\0"):
             continue
-        if not (child := os.fork()):
-            os.close(0)
-            status = status_of(json.loads(request[:-1]))
-            sys.stdout.flush()
-            os._exit(status)
-        code, request = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), b""
-        os.write(0, b"%d\n" % (code if code >= 0 else 128 - code))
+        status, request = status_of(json.loads(request[:-1])), b""
+        sys.stdout.flush()
+        # Memory that a failed or large query has used must not count against a later one.
+        if status or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > started_kb + MOST_GROWTH_KB:
+            sys.exit(status)
+        os.write(0, b"0\n")
 
 
 if __name__ == "__main__":
