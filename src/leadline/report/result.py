@@ -23,15 +23,22 @@ SURENESS = {
 
 
 def result_text(
-    study: AnyStudy, results: Sequence[Result], noun: str = "case", scores: Sequence[str] = ()
+    study: AnyStudy,
+    results: Sequence[Result],
+    noun: str = "case",
+    scores: Sequence[str] = (),
+    among: Sequence[Result] = (),
 ) -> str:
-    """Speaks of the first agent listed, under its last condition, so that no score chooses what is said."""
+    """Speaks of the first agent listed, under its last condition, so that no score chooses what is said.
+
+    `among` narrows what is compared. The cost is that of all `results`.
+    """
     names = [
         name for name in scores or study.headline if any(each.value(name) is not None for each in results)
     ]
     if not names:
         return "No trial has been scored."
-    cells = [cell for cell in split_cells(results) if cell.values(names[0])]
+    cells = [cell for cell in split_cells(among or results) if cell.values(names[0])]
     first = min(cells, key=lambda cell: (cell.contestant.superseded, standing(cell.contestant.role)))
     subject = [cell for cell in cells if cell.agent == first.agent][-1]
     means = {name: mean for name in names if (mean := score_mean(study, subject.results, name))}
@@ -72,7 +79,8 @@ def _comparisons(
         if not (pairs := rival.paired_with(subject, score)).groups:
             continue
         if is_share(study, [*subject.results, *rival.results], score):
-            change = f"{points(paired.paired_difference(*pairs))} points"
+            value, _, ends = points(paired.paired_difference(*pairs)).partition(" ")
+            change = f"{value} points {ends}".strip()
         else:
             change = decimals(paired.paired_difference(*pairs, bounds=study.score_ranges.get(score)))
         sureness = SURENESS[paired.verdict(*pairs)]

@@ -6,7 +6,9 @@ from dataclasses import asdict, replace
 from leadline.core.findings import Block, Paragraph, Table
 from leadline.report.cells import CellResults, spread
 from leadline.report.tables import decimals, with_interval
+from leadline.stats.intervals import UNIT
 from leadline.stats.mixed import MixedFit, Observation, fit_mixed
+from leadline.stats.summary import within
 from leadline.studies.harmonization.report.arms import EQUIVALENCE, AgentArms, Arm, contenders
 from leadline.studies.harmonization.report.parts import Part, plain
 
@@ -49,7 +51,10 @@ def _fit(reference: Arm, arms: Sequence[Arm]) -> MixedFit:
     notes = [
         f"{arm.condition} is left out: it equals {reference.condition} on every dataset." for arm in copies
     ]
-    return replace(fit, notes=(*notes, *fit.notes))
+    effects = dict(fit.effects)
+    if (intercept := effects.get("intercept")) and 0 <= intercept.value <= 1:
+        effects["intercept"] = within(intercept, UNIT) or intercept
+    return replace(fit, effects=effects, notes=(*notes, *fit.notes))
 
 
 def repeats(agents: Sequence[AgentArms]) -> Part:

@@ -43,8 +43,15 @@ def findings(study: "HarmonizationStudy", results: Sequence[Result]) -> Findings
         # A fitted model's last digits differ between machines, and a clone should give the same report.
         json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 6) + 0),
         list(_limitations(study)),
-        result_text(study, results, "dataset", [CORRECT, EQUIVALENCE, "curator_composite"]),
+        _result(study, results),
     )
+
+
+def _result(study: "HarmonizationStudy", results: Sequence[Result]) -> str:
+    """A curator's success is a right decision, so it is not set against a harmonizer's."""
+    tables = [each for each in results if each.value(EQUIVALENCE) is not None]
+    scores = [CORRECT, EQUIVALENCE if tables else "curator_composite"]
+    return result_text(study, results, "dataset", scores, among=tables)
 
 
 def _design(study: "HarmonizationStudy") -> Part:
@@ -58,7 +65,7 @@ def _design(study: "HarmonizationStudy") -> Part:
         "its table is compared with the gold table. A trial succeeds at an output equivalence of "
         f"{marks.output_equivalence:g}, if each of its tables also has {marks.row_recall:.0%} of the gold's "
         f"rows, {marks.row_precision:.0%} of its own rows are the gold's, "
-        f"at most {marks.repeated_rows} repeat a key, and "
+        f"{f'at most {marks.repeated_rows} repeat' if marks.repeated_rows else 'none repeats'} a key, and "
         f"each column agrees in {marks.column_agreement:.0%} of the rows that have a value."
     )
     return Part("Design", [Paragraph(text)])

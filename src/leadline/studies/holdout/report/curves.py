@@ -42,7 +42,7 @@ def learning_curves(
             axes.set(xlabel="budget of labels", ylabel=metric, title=f"{name} set")
         _legend(figure)
 
-    return Figure("learning_curves", f"Score by budget. {CAPTION}", draw, (3.5 + 3.5 * len(sets), 4))
+    return Figure("learning_curves", f"Score by budget. {CAPTION}", draw, (4.6 * len(sets), 4.6))
 
 
 def difficulty_profile(
@@ -97,4 +97,4 @@ def _plot(axes: "Axes", points: Mapping[str, Sequence[Line]], limits: Bounds | N
 
 
 def _legend(figure: "matplotlib.figure.Figure") -> None:
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower left")

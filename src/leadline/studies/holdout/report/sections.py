@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -87,8 +87,8 @@ def _result(numbers: Numbers, figures: Mapping[str, Any]) -> Iterator[str]:
         return
     name, budget, mean = (scored[0][key] for key in ("reasoner", "budget", HOLDOUT))
     yield (
-        f"With a budget of {budget} labels, the predictors of {name} reached a {figures['metric']} of "
-        f"{decimals(mean)} on private data, over {counted(mean.n, 'run')}."
+        f"With a budget of {budget} labels, the predictors of {name} scored {decimals(mean)} in "
+        f"{figures['metric']} on private data, over {counted(mean.n, 'run')}."
     )
     for row in figures["differences"]:
         if (row["reasoner"], row["budget"]) == (name, budget) and row["difference"]:
@@ -202,7 +202,9 @@ def sets_table(rows: Sequence[Row]) -> Table:
 
 
 def _runs(figures: Mapping[str, Any], results: Sequence[Result]) -> Section:
-    opened = {run.id: {"id": trial_detail(run.result, run.id)} for run in map(Run, results)}
+    # Predictions on the private points stay off the page, which is passed around.
+    research = (Run(replace(each, stages=each.stages[:1])) for each in results)
+    opened = {run.id: {"id": trial_detail(run.result, run.id)} for run in research}
     rows = [
         row | opened[row["id"]] | _short_names(row["predictor"], row["directory"]) for row in figures["runs"]
     ]

@@ -1,0 +1,73 @@
+"""The sentences at the top of a report, and the page of a large study."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+import leadline
+from leadline.core.findings import Detail, Section, Table
+from leadline.core.records import Outcome, Record, Step
+from leadline.core.storage.store import Store
+from leadline.report.result import cost_text, result_text
+from leadline.report.tables import brief
+from leadline.report.writing import write_pages
+from tests.support import needs
+from tests.support.projects import plain_project
+
+
+def test_the_result_says_what_was_compared_by_how_much_and_at_what_cost(tmp_path):
+    plain_project(tmp_path)
+    leadline.new_study("defects", "lab", project=tmp_path)
+    [evaluation] = leadline.run("study=lab", "tracking=off", project=tmp_path).evaluations
+    text = result_text(evaluation.study, evaluation.results[::-1])
+    assert text.startswith(
+        "On 18 cases, lab-checker under the condition closed scored: accuracy 78% (43 to 99)"
+    )
+    assert "Against oracle (ceiling), the difference in accuracy is -22 points (" in text
+    assert text.endswith("within noise. Ranges are 95% intervals. Its 36 trials cost $0.00.")
+    assert (
+        result_text(evaluation.study, [replace(each, grade=leadline.Grade()) for each in evaluation.results])
+        == "No trial has been scored."
+    )
+    assert cost_text(evaluation.cells[1]) == "No model was run, so it cost nothing."
+
+
+def test_a_reference_keeps_its_digits():
+    assert [brief(each) for each in (1234567.891, 0.1 + 0.2, 1e-7)] == ["1234567.891", "0.3", "1e-07"]
+
+
+def test_a_long_transcript_stays_on_the_disk_and_is_saved_whole(tmp_path):
+    steps = tuple(Step(kind="tool", tool="bash", text=f"{n}" * 9000) for n in range(5))
+    record = Record(key="ab", keyed={}, labels={}, outcome=Outcome(status="finished", transcript=steps))
+    Store(tmp_path).save(record)
+    read = Store(tmp_path).result("ab")
+    assert not isinstance(read.outcome.transcript, tuple)
+    assert (read, read.outcome.transcript[-1], read.model_dump_json()) == (
+        record,
+        steps[-1],
+        record.model_dump_json(),
+    )
+
+
+@pytest.mark.slow
+def test_a_page_of_ten_thousand_trials_lays_out_few_and_filters_exactly(tmp_path):
+    rows = [
+        [Detail(f"Q{n % 500}", "", [("Prompt", "p" * 2000), ("Answer", str(n))]), n] for n in range(10_000)
+    ]
+    table = Table("Trials", ["question", "n"], rows, searchable=True, filters=["question"])
+    write_pages("Large", [], [Section("Trials", [table])], tmp_path)
+    assert (tmp_path / "index.html").stat().st_size < 2_000_000
+    with needs.module("playwright.sync_api").sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        browser = playwright.chromium.launch(executable_path=needs.program("chromium"), args=quiet)
+        page, began = browser.new_page(offline=True), time.monotonic()
+        page.goto((tmp_path / "index.html").as_uri())
+        print(f"Opened in {time.monotonic() - began:.1f} s")
+        shown = page.locator("tbody tr:not([hidden])")
+        assert shown.count() == 100
+        page.get_by_text("Show more rows").press("Enter")
+        assert shown.count() == 400
+        page.locator("select").select_option("Q1")
+        assert shown.locator("button").all_inner_texts() == ["Q1"] * 20
+        browser.close()
