@@ -59,7 +59,13 @@ def test_an_edited_table_is_noticed_and_one_saved_again_is_not(lab):
     leadline.prepare("study=lab", project=lab)
     table = lab / "gold" / "lab" / "plots.csv"
     text = table.read_text()
-    table.write_text(text.replace(",", ";").replace("\n", "\r\n"), encoding="utf-8-sig")
+    table.write_text(
+        text.upper()
+        .replace(",", ";")
+        .replace("RAIN_MM;NITROGEN_KG_HA;PH", "rain_mm;nitrogen_kg_ha;ph")
+        .replace("\n", "\r\n"),
+        encoding="utf-8-sig",
+    )
     assert not leadline.prepare("study=lab", project=lab).problems
     table.write_text(f"{text}F01,500,10,6.0,4.00\n")
     with pytest.raises(InputError, match="has changed since version 1"):

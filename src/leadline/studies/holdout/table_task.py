@@ -115,13 +115,19 @@ def _names(task: Task) -> list[str]:
 
 
 def read_table_task(values: Json, project: Project, where: str) -> TableTask:
+    from leadline.data.tables.headers import match_columns
     from leadline.data.tables.loading import read_table
 
     settings = validated(TableSettings, values, where)
     table = read_table(path := project.path(settings.table))
     if table.num_rows > MOST_ROWS:
         raise InputError(f"{path} has {table.num_rows:,} rows, and a holdout takes at most {MOST_ROWS:,}.")
+    named = [settings.label, *filter(None, [settings.group]), *settings.inputs]
+    spellings = {found: name for name, found in match_columns(table.column_names, named, path).items()}
+    table = table.rename_columns([spellings.get(name, name) for name in table.column_names])
     inputs = _input_columns(settings, table, where)
+    if empty := [name for name in (*named, *inputs) if table[name].null_count == table.num_rows]:
+        raise InputError(f"{path}: {empty[0]} has no values. Fill it, or leave it out of the task.")
     whole = table.select([*inputs, settings.label, *filter(None, [settings.group])]).drop_null()
     if left_out := table.num_rows - whole.num_rows:
         log.warning("%s: left out %s with an empty input, label or group.", path, counted(left_out, "row"))
@@ -134,7 +140,7 @@ def read_table_task(values: Json, project: Project, where: str) -> TableTask:
         "__module__": __name__,
         "path": path,
         "rows": Samples(points, labels),
-        "groups": tuple(map(str, groups)),
+        "groups": tuple(str(group).casefold() for group in groups),
         "kind": kind,
         "description": f"{settings.description.strip()} The label is {meaning}.".strip(),
         "inputs": tuple(_variable(name, *column) for name, column in columns.items()),
