@@ -98,6 +98,8 @@ MOVES = {
     # harmonization, table_diff and soil
     "studies.harmonization.{skills}": "studies",
     "studies.harmonization.memo.{built_folder}": "core.disk.cache",
+    "studies.harmonization.memo.{write_texts}": "core.disk.files",
+    "studies.harmonization.memo.{text_mount}": "core.conditions",
     "studies.harmonization.report.findings": "studies.harmonization.report.sections",
     "studies.harmonization.report.arms.Agent": "studies.harmonization.report.arms.AgentArms",
     "builtin.soil.baseline.matching.Table": "builtin.soil.baseline.matching.RawTable",

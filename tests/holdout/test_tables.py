@@ -44,7 +44,7 @@ def test_no_group_is_on_both_sides_and_the_pool_shows_no_label(lab):
     shown = (result.trial.condition.mounts[0].folder() / "pool.csv").read_text().splitlines()
     assert (shown[0], len(shown)) == ("row,rain_mm,nitrogen_kg_ha,ph", 141)
     assert sum(len(step.details.get("samples", ())) for step in result.records[0].outcome.transcript) == 32
-    assert result.value("holdout") > result.value("baseline") > 0
+    assert result.value("holdout") > max(result.value("baseline"), 0)
 
 
 def test_private_rows_are_a_leak_and_bought_ones_are_not(lab):

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from sklearn.datasets import load_diabetes
 
 import leadline
 from leadline.core.errors import InputError
@@ -48,6 +49,10 @@ def test_a_new_study_goes_through_the_pipeline(tmp_path, kind):
     (root / "params.yaml").write_text("studies: {}\n")
     shell = Shell(root)
     shell.leadline("new", kind, "lab")
+    if kind == "holdout":  # The diabetes data of Efron and others, as scikit-learn ships it.
+        load_diabetes(as_frame=True, scaled=False).frame.to_csv(root / "gold/lab/plots.csv", index=False)
+        shell.edit("gold/lab/spec.yaml", "label: yield_t_ha\n  group: farm", "label: target\n  group: age")
+        shell.edit("gold/lab/spec.yaml", "public_seed: 1\n", "")
     shell.run("dvc", "repro")
     shell.run("git", "add", "--all")
     shell.run("git", "-c", "user.name=A", "-c", "user.email=a@localhost", "commit", "-m", "Add a study")

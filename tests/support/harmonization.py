@@ -8,12 +8,12 @@ from pathlib import Path
 import yaml
 
 from leadline.builtin.soil.synthetic.writing import corpus_files
+from leadline.core.disk.files import write_texts
 from leadline.core.plans import first_trials
 from leadline.core.running.budget import Ledger
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import select
 from leadline.operations.running import run_missing
-from leadline.studies.harmonization.memo import write_texts
 from tests.support.needs import shared_data
 from tests.support.projects import Shell, plain_project
 from tests.support.scripted import in_turn, use

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from leadline.core.disk.cache import cached_folder
-from leadline.core.disk.files import copy_files
+from leadline.core.disk.files import copy_files, write_texts
 from leadline.core.errors import InputError
-from leadline.core.hashing import hash_files
+from leadline.core.hashing import hash_files, hash_json, hash_text
 from leadline.core.records import Frozen, Json
 
 if TYPE_CHECKING:
@@ -69,6 +69,11 @@ class Mount:
 
     def folder(self) -> Path:
         return cached_folder(self.cache / "mounts" / f"{self.digest}{self.edition}", self.fill)
+
+
+def text_mount(name: str, texts: Mapping[str, str], cache: Path) -> Mount:
+    digest = hash_json({file: hash_text(text) for file, text in texts.items()})
+    return Mount(name, digest, cache, lambda folder: write_texts(folder, texts))
 
 
 class ToolResult(Frozen):

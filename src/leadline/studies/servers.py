@@ -3,7 +3,8 @@
 import threading
 from pathlib import Path
 
-from leadline.agents.mcp.tools import Listing, ServerSpec, ServerTool
+from leadline.agents.mcp.specs import Listing, ServerSpec
+from leadline.agents.mcp.tools import ServerTool
 from leadline.agents.sources import OwnProgram, hash_sources
 from leadline.core.cells import Server
 from leadline.core.conditions import Condition

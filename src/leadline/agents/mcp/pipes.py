@@ -14,7 +14,7 @@ from anyio.from_thread import BlockingPortal
 from mcp import types
 from mcp.shared.message import SessionMessage
 
-from leadline.agents.mcp.tools import ServerSpec
+from leadline.agents.mcp.specs import ServerSpec
 from leadline.core.disk.files import remove_folder
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError

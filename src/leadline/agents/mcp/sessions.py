@@ -16,7 +16,7 @@ from mcp import Client, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
 
 from leadline.agents.mcp.pipes import SandboxedServer
-from leadline.agents.mcp.tools import ListedTool, Listing, ServerSpec
+from leadline.agents.mcp.specs import ListedTool, Listing, ServerSpec
 from leadline.core.clock import awake
 from leadline.core.conditions import ToolResult
 from leadline.core.errors import InputError, RunStopped, TrialError

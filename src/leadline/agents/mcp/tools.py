@@ -1,56 +1,20 @@
 """A server's tools as a model is offered them. Nothing here loads the MCP SDK until a call is made."""
 
-import importlib.util
-import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from leadline.agents.sources import OwnProgram
-from leadline.core.cells import Server
+from leadline.agents.mcp.specs import ListedTool, Listing, ServerSpec
 from leadline.core.clock import awake
-from leadline.core.conditions import Condition, Tool, ToolResult
-from leadline.core.errors import InputError
-from leadline.core.records import Frozen, Json
+from leadline.core.conditions import Tool, ToolResult
+from leadline.core.records import Json
 from leadline.core.running.workspace import Workspace
 
 if TYPE_CHECKING:
     from leadline.agents.mcp.sessions import Session
 
 LONGEST_NAME = 64
-
-
-class ListedTool(Frozen):
-    name: str
-    description: str = ""
-    parameters: Json
-
-
-class Listing(Frozen):
-    """What a server says of itself."""
-
-    instructions: str = ""
-    tools: tuple[ListedTool, ...]
-
-
-@dataclass(frozen=True)
-class ServerSpec:
-    name: str
-    config: Server
-    label: str
-    program: OwnProgram
-    condition: Condition
-    """The mounts, hosts, limits and Python that it runs with."""
-
-    def require_ready(self) -> None:
-        if importlib.util.find_spec("mcp") is None:
-            raise InputError(f"The server '{self.name}' needs the MCP SDK. Run: pip install 'leadline[mcp]'")
-        if (variable := self.config.token_variable) and not os.environ.get(variable):
-            raise InputError(
-                f"The server '{self.name}' needs a token. Set the environment variable {variable}."
-            )
-        self.program.require_files(f"server '{self.name}'")
 
 
 class ServerTool(Tool):

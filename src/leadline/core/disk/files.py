@@ -35,6 +35,12 @@ def write_json(path: Path, value: object) -> None:
     write_atomically(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
 
 
+def write_texts(folder: Path, texts: Mapping[str, str]) -> None:
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+
+
 def copy_files(files: Mapping[str, Path], folder: Path) -> None:
     """Copy each file into the folder, under its relative name."""
     for name, source in files.items():

@@ -23,7 +23,8 @@ from leadline.sandbox.backends.process import WATCH_SECONDS, Launch, Process
 SCRATCH = ("tmp", "dev/shm")
 LONGEST_REQUEST = 25_000
 """Characters. It fits a socket's buffer, so that sending it never waits."""
-MOST_IDLE = 64
+MOST_IDLE = 32
+"""Each holds several file descriptors, of which a process may have as few as 1,024."""
 
 
 class KeptProcess(Process):

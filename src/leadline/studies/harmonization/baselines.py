@@ -4,9 +4,9 @@ from typing import ClassVar
 
 from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
+from leadline.core.disk.files import write_texts
 from leadline.core.running.workspace import Workspace
 from leadline.studies.harmonization.mappings.entries import as_entry
-from leadline.studies.harmonization.memo import write_texts
 
 
 class Oracle(Agent):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from leadline.core.cells import file_name
-from leadline.core.disk.files import write_json
+from leadline.core.disk.files import write_json, write_texts
 from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError, validated
 from leadline.core.findings import Check
@@ -17,7 +17,7 @@ from leadline.core.results import Result
 from leadline.data.text import read_json
 from leadline.studies.harmonization.corpus.datasets import Dataset
 from leadline.studies.harmonization.mappings.entries import RULE_FIELDS, RULES
-from leadline.studies.harmonization.memo import json_text, write_texts
+from leadline.studies.harmonization.memo import json_text
 from leadline.studies.harmonization.outputs import EXECUTION
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, TABLE
 from leadline.studies.harmonization.schema import Schema

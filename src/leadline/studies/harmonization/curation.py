@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from leadline.core.records import Frozen
 
 PAYLOAD = "data_payload_files"
+SOIL_FILE_FIELDS = (PAYLOAD, "location_metadata_files", "sensor_metadata_files")
 TAKEN = re.compile(
     r"package_id|doi|(curator_)?decision|confidence|exclusion_reason|open_questions|similar_dataset_reference"
     r"|correct|deferral|exemplar_match|flagged|vocabulary|documentation|executability|\w*_(files|f1|valid|composite)"

@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from leadline.core.conditions import Mount
 from leadline.core.disk.cache import cached
 from leadline.core.evaluations import code_hash
-from leadline.core.hashing import hash_json, hash_text
+from leadline.core.hashing import hash_json
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -18,17 +17,6 @@ Model = TypeVar("Model", bound=BaseModel)
 def memoized(cache: Path, model: type[Model], inputs: object, compute: Callable[[], Model]) -> Model:
     path = cache / "harmonization" / f"{hash_json([model.__name__, code_hash(), inputs])}.json"
     return cached(path, model, compute)
-
-
-def write_texts(folder: Path, texts: dict[str, str]) -> None:
-    for name, text in texts.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text.encode())
-
-
-def text_mount(name: str, texts: dict[str, str], cache: Path) -> Mount:
-    digest = hash_json({file: hash_text(text) for file, text in texts.items()})
-    return Mount(name, digest, cache, lambda folder: write_texts(folder, texts))
 
 
 def json_text(value: Any) -> str:

@@ -8,13 +8,13 @@ from pydantic import Field
 
 from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
+from leadline.core.disk.files import write_texts
 from leadline.core.errors import InputError
 from leadline.core.execution import Command, Completed
 from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Step
 from leadline.core.running.workspace import Workspace, cut
 from leadline.sandbox.environments import installations
-from leadline.studies.harmonization.memo import write_texts
 
 SCRIPT = "harmonize.py"
 TABLE = "harmonized.csv"

@@ -12,8 +12,7 @@ from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen
 from leadline.core.template import template_path
 from leadline.data.yaml_files import load_yaml
-from leadline.studies.harmonization.curation import Curation
-from leadline.studies.harmonization.mappings.entries import FILE_FIELDS
+from leadline.studies.harmonization.curation import SOIL_FILE_FIELDS, Curation
 from leadline.table_diff.schema import TableSchema
 
 DEFAULT_SCHEMA = "gold/soil/schema.yaml"
@@ -68,7 +67,7 @@ class Schema(TableSchema):
 
     @property
     def file_fields(self) -> tuple[str, ...]:
-        return self.curation.file_fields if self.curation else FILE_FIELDS
+        return self.curation.file_fields if self.curation else SOIL_FILE_FIELDS
 
     def brief(self) -> str:
         """The schema as a harmonizer sees it, be that an agent or a person."""

@@ -9,13 +9,13 @@ from pydantic import JsonValue
 from leadline.agents.tools import Bash
 from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
-from leadline.core.conditions import Condition, Limits, Mount, Python
+from leadline.core.conditions import Condition, Limits, Mount, Python, text_mount
 from leadline.core.records import Json
 from leadline.core.trials import Contestant, Trial
 from leadline.studies.harmonization import prompts
 from leadline.studies.harmonization.config import HarmonizationSetting, Prompts
 from leadline.studies.harmonization.folds import Fold
-from leadline.studies.harmonization.memo import json_text, text_mount
+from leadline.studies.harmonization.memo import json_text
 from leadline.studies.harmonization.outputs import CURATOR, EXECUTION, HARMONIZER, SINGLE_CALL
 from leadline.studies.harmonization.programs import (
     BUNDLE,

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from leadline.core.conditions import Mount
-from leadline.core.hashing import hash_json, hash_text
+from leadline.core.conditions import Mount, text_mount
 from leadline.core.records import Json
 from leadline.studies.holdout.simulator import SAMPLES_FILE, Refused, Simulator
 from leadline.studies.holdout.tasks import Samples, Task
@@ -15,12 +14,7 @@ POOL_FILE = "pool.csv"
 def pool_mount(task: Task, pool: Samples, cache: Path) -> Mount:
     header = ",".join(["row", *(each.name for each in task.inputs)])
     rows = (",".join(map(repr, [row, *point])) for row, point in enumerate(pool.points.tolist()))
-    text = "\n".join([header, *rows]) + "\n"
-
-    def fill(folder: Path) -> None:
-        (folder / POOL_FILE).write_bytes(text.encode())
-
-    return Mount(POOL, hash_json({POOL_FILE: hash_text(text)}), cache, fill)
+    return text_mount(POOL, {POOL_FILE: "\n".join([header, *rows]) + "\n"}, cache)
 
 
 class Labeller(Simulator):

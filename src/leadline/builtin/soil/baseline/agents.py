@@ -8,11 +8,12 @@ from leadline.builtin.soil.baseline.harmonizing import harmonize
 from leadline.builtin.soil.baseline.matching import Package
 from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
+from leadline.core.disk.files import write_texts
 from leadline.core.hashing import hash_source
 from leadline.core.records import Json
 from leadline.core.running.workspace import Workspace
 from leadline.studies.harmonization import bundles, similarity
-from leadline.studies.harmonization.memo import json_text, write_texts
+from leadline.studies.harmonization.memo import json_text
 from leadline.studies.harmonization.outputs import CURATOR
 from leadline.studies.harmonization.programs import BUNDLE, SCRIPT, Interpreter, verdict
 

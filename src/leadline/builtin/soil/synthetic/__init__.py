@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from leadline.core.disk.cache import built_folder
+from leadline.core.disk.files import write_texts
 from leadline.core.hashing import hash_source
 from leadline.studies.harmonization.config import CorpusConfig
-from leadline.studies.harmonization.memo import write_texts
 
 REGISTRY = 0
 

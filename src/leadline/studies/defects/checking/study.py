@@ -10,11 +10,10 @@ from typing import Any
 
 from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
-from leadline.core.conditions import Mount
+from leadline.core.conditions import text_mount
 from leadline.core.errors import InputError
 from leadline.core.findings import Findings, Section, Table
 from leadline.core.grouping import grouped, repeated
-from leadline.core.hashing import hash_json, hash_text
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.trials import Trial
 from leadline.data.text import read_json, read_text
@@ -89,11 +88,7 @@ class CheckingStudy(Study):
         if not (trial and trial.condition.tools):
             return trial
         name, text = str(case.input.data["file"]), str(case.input.data["text"])
-
-        def fill(folder: Path) -> None:
-            (folder / name).write_bytes(text.encode())
-
-        mount = Mount("case", hash_json({name: hash_text(text)}), self.project.cache, fill)
+        mount = text_mount("case", {name: text}, self.project.cache)
         told = case.input.model_copy(update={"system": f"The same file is /data/case/{name}."})
         condition = replace(trial.condition, mounts=(*trial.condition.mounts, mount))
         return replace(trial, case=case.model_copy(update={"input": told}), condition=condition)

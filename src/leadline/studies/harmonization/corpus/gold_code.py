@@ -9,12 +9,12 @@ from pathlib import Path
 
 from leadline.core.conditions import Condition, Limits, Mount, Python
 from leadline.core.disk.cache import built_folder
+from leadline.core.disk.files import write_texts
 from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.data.text import read_text
 from leadline.studies.harmonization.corpus.datasets import module_name
 from leadline.studies.harmonization.mappings.entries import Entry
-from leadline.studies.harmonization.memo import write_texts
 from leadline.studies.harmonization.programs import RAN, SCRIPT, Interpreter, Program, verdict
 
 COMMON = "common.py"

@@ -6,10 +6,11 @@ from typing import Any
 
 from leadline.core.errors import InputError
 from leadline.data.text import read_json
+from leadline.studies.harmonization.curation import SOIL_FILE_FIELDS
 from leadline.table_diff.criteria import printable
 
 RULES = "harmonization_mappings"
-FILE_FIELDS = ("data_payload_files", "location_metadata_files", "sensor_metadata_files")
+FILE_FIELDS = SOIL_FILE_FIELDS
 TOP_LEVEL_FIELDS = ("index", "dataset_identifier", "doi", "archive_repository", *FILE_FIELDS)
 RULE_FIELDS = ("destination_variable", "unit_conversion", "source_files", "source_pattern", "transformation")
 DECLARED_TYPES = "transformation_types"
