@@ -4,12 +4,14 @@ import re
 import pytest
 from hypothesis import settings
 
+from tests.support.closed_port import CLOSED
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 MODEL_VARIABLE = re.compile(r"ANTHROPIC|OPENAI|CLAUDE|CODEX|^LEADLINE_|^MLFLOW_|^DVC_|API_KEY|AUTH_TOKEN")
-# Nothing listens on the discard port, so a client that a test forgot to aim fails at once.
-NOWHERE = "http://127.0.0.1:9"
+# A client that a test forgot to aim fails at once.
+NOWHERE = f"http://{CLOSED}"
 DUMMY_KEY = "dummy-key-for-tests"
 
 

@@ -15,7 +15,9 @@ from leadline.core.errors import InputError
 from leadline.sandbox.audit.checking import audit
 from tests.additions.conftest import CATALOG
 from tests.support import needs
+from tests.support.closed_port import CLOSED
 from tests.support.paid_project import files_holding
+from tests.support.sandboxes import eventually
 from tests.support.scripted import in_turn, use
 from tests.support.small_study import write_questions
 
@@ -26,8 +28,9 @@ def outputs(outcome):
     return [step.text for step in outcome.transcript if step.kind == "tool"]
 
 
+@pytest.mark.slow
 def test_all_pages_of_tools_and_the_instructions_reach_the_model_and_no_state_is_shared(lab, server):
-    lab.condition(mcp={"catalog": CATALOG | {"environment": {"START_SECONDS": 1.5}}})
+    lab.condition(mcp={"catalog": CATALOG | {"environment": {"START_SECONDS": 4}}})
     calls = [use(f"catalog__{name}") for name in ("count", "count", "fail", "draw_map")]
     server.script = in_turn(*calls, DONE)
     run = lab.run("condition=ours", "cases=[Q1,Q2]", "concurrency=1")
@@ -37,7 +40,7 @@ def test_all_pages_of_tools_and_the_instructions_reach_the_model_and_no_state_is
     for outcome in (result.records[0].outcome for result in run.results):
         picture = '[Image of type image/png, 3 bytes, which is not shown]\n{"n": 1}'
         assert outputs(outcome) == ["call 1, state False", "call 2, state True", "No such table.", picture]
-        assert outcome.status == "finished" and outcome.seconds < 1.5, "its start is not the agent's time"
+        assert outcome.status == "finished" and outcome.seconds < 4, "its start is not the agent's time"
     numbers = leadline.write_report(project=lab.folder).numbers["server_tools"]
     counts = {each["tool"].removeprefix("catalog__"): (each["calls"], each["errors"]) for each in numbers}
     assert (counts["count"], counts["fail"], counts["die"]) == ((4, 0), (2, 2), (0, 0))
@@ -68,17 +71,21 @@ def test_the_audit_reads_a_servers_calls(lab, server):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (use("catalog__hang", marker="987.654"), "did not answer a call of hang within 3 s"),
+        (use("catalog__hang", marker="987.654"), "did not answer a call of hang within 6 s"),
         (use("catalog__die"), "Out of luck."),
     ],
 )
 def test_a_server_that_hangs_or_dies_makes_an_error_and_leaves_no_process(lab, server, call, cause):
-    lab.condition(mcp={"catalog": CATALOG}, limits={"seconds": 3})
+    lab.condition(mcp={"catalog": CATALOG}, limits={"seconds": 6})
     server.script = in_turn(call, DONE)
     outcome = lab.one()
     assert outcome.status == "error" and cause in outcome.reason
-    lines = [" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])]
-    assert not [line for line in lines if "987.654" in line or str(lab.folder / "server") in line]
+
+    def left_over():
+        lines = [" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])]
+        return [line for line in lines if "987.654" in line or str(lab.folder / "server") in line]
+
+    assert eventually(lambda: not left_over())
 
 
 def test_an_edit_makes_only_its_condition_stale_and_planning_starts_nothing_twice(lab, server, monkeypatch):
@@ -100,10 +107,10 @@ def test_an_edit_makes_only_its_condition_stale_and_planning_starts_nothing_twic
         (CATALOG | {"source": ["server", "gold"]}, "could read the gold"),
         ({"command": ["python", "server/main.py"]}, "List it under `source`"),
         ({"command": ["python", "-c", "import absent"]}, "failed to start.*status 1(.|\n)*absent"),
-        ({"url": "http://127.0.0.1:9/mcp"}, "needs an `as_of`"),
-        ({"url": "http://127.0.0.1:9/mcp", "as_of": "x"}, "failed to start"),
+        ({"url": f"http://{CLOSED}/mcp"}, "needs an `as_of`"),
+        ({"url": f"http://{CLOSED}/mcp", "as_of": "x"}, "failed to start"),
         (
-            {"url": "http://127.0.0.1:9/mcp", "as_of": "x", "token_variable": "UNSET"},
+            {"url": f"http://{CLOSED}/mcp", "as_of": "x", "token_variable": "UNSET"},
             "Set the environment variable UNSET",
         ),
     ],

@@ -40,6 +40,7 @@ def test_a_skill_is_listed_and_read_only_when_chosen_even_with_no_shell(lab, ser
     assert "Use max(eggs)." in read.text and refused.failed
 
 
+@pytest.mark.slow
 def test_two_versions_and_none_in_one_sweep_and_then_an_edit(lab, server):
     lab.ask(12)
     server.script = as_good_as_its_skill

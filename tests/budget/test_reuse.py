@@ -6,6 +6,7 @@ import pytest
 
 import leadline
 from leadline.core.storage.project import Project
+from tests.support.closed_port import CLOSED
 from tests.support.scripted import Reply, http_error, in_order, use
 from tests.support.small_study import asked, knows
 
@@ -119,6 +120,7 @@ def test_time_spent_stopped_is_not_the_agents(lab, server):
     assert (cell["accuracy"], cell["limits"]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_redo_runs_again_those_at_a_limit_and_keeps_the_earlier_attempts(lab, server):
     server.script = lambda request: (
         Reply("Let me", stop="max_tokens") if asked(request) == 1 else knows(request)
@@ -136,7 +138,7 @@ def test_redo_runs_again_those_at_a_limit_and_keeps_the_earlier_attempts(lab, se
 
 def test_an_allowed_host_that_is_down_is_not_the_agents_fault(lab, server):
     server.script = in_order(
-        use("bash", command="curl -s --noproxy '' http://127.0.0.1:9/"), "FINAL ANSWER: NOT AVAILABLE"
+        use("bash", command=f"curl -s --noproxy '' http://{CLOSED}/"), "FINAL ANSWER: NOT AVAILABLE"
     )
-    (result,) = lab.run("cases=[Q1]", "condition.network={allow:['127.0.0.1:9'],as_of:today}").results
+    (result,) = lab.run("cases=[Q1]", f"condition.network={{allow:['{CLOSED}'],as_of:today}}").results
     assert (result.status, "could be reached" in result.records[0].outcome.reason) == ("error", True)

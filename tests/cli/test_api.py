@@ -69,6 +69,7 @@ def test_every_name_loads_is_typed_and_hides_no_subpackage():
     assert not typed & {module.name for module in pkgutil.iter_modules(api.__path__)}
 
 
+@pytest.mark.slow
 def test_the_functions_give_what_the_commands_print(leadline, project, capfd):
     assert api.plan("cases=[Q1,Q2]").to_json() == leadline("plan", "--json", "cases=[Q1,Q2]")
     run = api.run("release=v1,v2", "cases=[Q1,Q2]", "tracking=off", multirun=True)
@@ -202,6 +203,7 @@ def test_bad_input_raises_and_never_exits(words, options, cause, project):
         api.run(*words, **options)
 
 
+@pytest.mark.slow
 def test_results_and_comparisons_load_from_another_folder(leadline, project, tmp_path, monkeypatch):
     assert api.load_results().empty
     leadline("run", "-m", "release=v1,v2", "cases=[Q1,Q2]", "tracking=off")

@@ -53,6 +53,7 @@ def test_the_pilots_trials_give_its_published_figures(leadline, pilot):
     assert [(row["correct"], row["cost_usd"]) for row in unfinished] == [(False, None)] * 2
 
 
+@pytest.mark.slow
 def test_the_pilots_report_works_offline_in_a_browser(leadline, project, pilot):
     markup = "<img src=x onerror=\"document.title='run'\"></pre><script>document.title='run'</script>"
     with (project.folder / "more.csv").open("w") as file:

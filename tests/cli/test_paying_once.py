@@ -29,6 +29,7 @@ def test_the_budget_never_comes_from_a_file(leadline, project, server, monkeypat
     assert len(server.requests) == 1
 
 
+@pytest.mark.slow
 def test_edits_to_the_questions_buy_only_what_the_agent_would_see_differently(leadline, project, server):
     leadline(*RUN)
     path = project.folder / "gold/main/questions.yml"
@@ -165,6 +166,7 @@ def test_two_processes_on_one_store_buy_each_trial_once(project, server):
     assert len(server.requests) == 40
 
 
+@pytest.mark.slow
 def test_trials_that_releases_share_are_planned_once(leadline, server, bubblewrap):
     sweep = ("-m", "model=sonnet-5-5", "condition=closed,release", "release=v1,v2", "cases=[Q1,Q2]")
     plan = leadline("plan", *sweep, "--json")

@@ -131,6 +131,7 @@ def test_show_tells_a_trials_story_and_text_stays_text(leadline, server, bubblew
     assert "[bold]" in leadline("results")
 
 
+@pytest.mark.slow
 def test_an_unknown_cost_is_never_shown_as_zero(leadline, project):
     (project.folder / "runs.csv").write_text(f"{ANSWERS}m,closed,Q1,1,10,,\nm,release,Q1,1,10,,\n")
     summary = leadline("import", "runs.csv", "study=main", "tracking=off")

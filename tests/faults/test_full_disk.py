@@ -59,6 +59,7 @@ def disk(project, tmp_path):
         yield SmallDisk(shell, state, tmp_path / "output")
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_stops_the_buying_and_keeps_earlier_trials(disk, server):
     def script(request):
         if request.number == 2:

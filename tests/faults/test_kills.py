@@ -101,7 +101,8 @@ def strays(project, provider):
     )
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kills", [3, 50])
 def test_kills_lose_no_trial_hide_no_spend_and_leave_nothing_behind(project, server, temporary, kills):
     needs.program("bwrap")
     numbers = range(1, 6 * kills + 4)

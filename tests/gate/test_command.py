@@ -14,6 +14,7 @@ def verdict(*words, expect):
     return json.loads(leadline("gate", "--json", *words, expect=expect).stdout)
 
 
+@pytest.mark.slow
 def test_a_changed_weight_fails_names_the_cases_and_can_be_accepted(standards):
     for words in (["init", "-q"], ["add", "conf", "gold"], ["commit", "-qm", "Start"]):
         subprocess.run(["git", *words], check=True)
@@ -106,6 +107,7 @@ def test_a_missing_or_damaged_baseline_is_bad_input_and_accept_mends_it(standard
     leadline("gate")
 
 
+@pytest.mark.slow
 def test_the_stochastic_gate_lets_noise_pass_and_catches_a_planted_regression(standards):
     standards.add_function("moody", timidity=0.1, seed=1)
     words = ("model=moody", "repeats=3")

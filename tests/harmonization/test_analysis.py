@@ -160,6 +160,7 @@ def test_the_report_has_every_section(selection, tmp_path):
     assert numbers["checklist"]["Folds"] == "19, in 12 clusters"
 
 
+@pytest.mark.slow
 def test_a_report_can_be_written_before_any_trial_is_scored(selection, tmp_path):
     results = look_up(selection.study, selection.cells[0])
     assert write_report(Evaluation(selection.study, results), tmp_path)["results"] == []

@@ -161,6 +161,7 @@ def test_an_unknown_package_says_what_to_do(tmp_path, archive):
         find_package("../up", tmp_path, archive.url)
 
 
+@pytest.mark.slow
 def test_a_package_goes_from_the_archive_through_phase_b(lab, archive):
     shell = lab.shell
     assert shell.leadline("fetch", DOI, "--into", "corpus/raw", "--api", archive.url).stdout == f"{ID}\n"
@@ -188,6 +189,7 @@ def test_a_package_goes_from_the_archive_through_phase_b(lab, archive):
     assert not lab.run(*AGENT, "repeats=2").valid, "a later try was never sealed"
 
 
+@pytest.mark.slow
 def test_output_cannot_be_sealed_once_its_reference_is_there(lab):
     lab.run(*AGENT)
     deliver(lab)

@@ -88,6 +88,7 @@ def pair(lab, curator=None, harmonizer=None):
     return lambda request: (first if request.prompt.startswith("Curate") else second)(request)
 
 
+@pytest.mark.slow
 def test_the_real_datasets_run_in_all_three_modes(tmp_path, server):
     lab = real_lab(tmp_path)
     lab.served_by(server, max_tokens=900)

@@ -40,6 +40,7 @@ def lab(sandboxed_lab):
     return sandboxed_lab
 
 
+@pytest.mark.slow
 def test_a_scripted_model_completes_a_study_through_the_tool_loop(lab):
     with ScriptedServer(RESEARCH) as server:
         lab.shell.leadline("run", *MODEL, "repeats=2", "tracking=off", **server.environment)

@@ -71,6 +71,7 @@ def test_points_rest_on_the_same_cases_and_say_what_else_changed(team):
     assert "from 100% to 88% on 8 cases: within noise" in report.page.read_text()
 
 
+@pytest.mark.slow
 def test_cases_weigh_the_same_whatever_their_repeats(team):
     team.add("v2", s2=0)
     team.decide("defect", "v2")

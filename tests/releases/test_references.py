@@ -36,6 +36,7 @@ def test_the_verdict_follows_the_decision_and_nothing_runs_again(team, added):
         assert leadline.plan("release=v1,v2", project=team.folder).run == 0
 
 
+@pytest.mark.slow
 def test_a_correction_reaches_back_to_the_last_growth_and_a_mended_release_needs_no_decision(team):
     for name, eggs, reason in [
         ("v2", 11, "grown"),

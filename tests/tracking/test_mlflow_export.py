@@ -18,6 +18,7 @@ from leadline.core.results import Score
 from leadline.tracking.mlflow.export import export, pages
 from leadline.tracking.mlflow.location import Location
 from leadline.tracking.mlflow.server import free_port, serving
+from tests.support.closed_port import CLOSED
 from tests.support.needs import REPOSITORY
 from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
 
@@ -254,7 +255,7 @@ def test_a_damaged_database_is_named_with_its_cure(study):
 
 
 def test_a_server_that_is_down_is_named_without_its_password(study, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://user:hunter2@127.0.0.1:9")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://user:hunter2@{CLOSED}")
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     with pytest.raises(LeadlineError, match="Check MLFLOW_TRACKING_URI") as caught:
         export(ran(study, toy_cell()))

@@ -51,12 +51,12 @@ class Launch:
     descriptors: Sequence[int] = ()
     translate: Callable[[bytes], bytes] | None = None
     count_processes: Callable[[int], int] = lambda pid: 1
-    root: Callable[[], Path | None] = lambda: None
-    """The sandbox's own `/`, as the host reaches it."""
     strays: Callable[[int], Sequence[int]] = lambda pid: ()
     """Processes that killing the group would miss."""
     started: Callable[[int], bool] = lambda status: True
     """Whether the command itself ran, given the exit status."""
+    root: Callable[[], Path | None] = lambda: None
+    """The sandbox's own `/`, as the host reaches it."""
 
 
 class Process:
