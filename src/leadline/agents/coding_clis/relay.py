@@ -31,6 +31,7 @@ class Relay:
         self._reply_type = reply_type
         self._workspace = workspace
         self._caller = Caller(agent, workspace)
+        self._caller.connect()  # Now, as loading the SDK later would use up the running CLI's time.
 
     def __call__(self, request: Wire, headers: Mapping[str, str]) -> Answer:
         if objection := next(self._objections(request), None):

@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Protocol, TypeVar
 
 from leadline.agents.models.faults import Adapted, Refused, Stalled, Throttled, Transient
@@ -48,14 +48,15 @@ class Caller:
         self._agent = agent
         self._workspace = workspace
         self._pace = shared_pace(agent.endpoint, agent.id)
+        self._client: Client | None = None
 
-    @cached_property
-    def _client(self) -> Client:
-        return self._agent.connect(self._workspace)
+    def connect(self) -> Client:
+        self._client = self._client or self._agent.connect(self._workspace)
+        return self._client
 
     def call(self, reply_type: type[Reply], request: Wire, headers: dict[str, str] | None = None) -> Exchange:
         body = json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-        post = partial(self._client.post, reply_type.path, body, headers or {})
+        post = partial(self.connect().post, reply_type.path, body, headers or {})
         return self.send(lambda: Exchange(post, reply_type(), self._workspace), request, body)
 
     def send(self, start: Callable[[], TransferT], request: Wire, body: bytes) -> TransferT:
