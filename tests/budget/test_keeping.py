@@ -123,4 +123,4 @@ def test_unlisted_trials_are_pushed_and_two_clones_settle_a_clash_alike(tmp_path
         assert (cell["accuracy"], cell["clashes"], cell["redone"]) == (0.2, 1, 1)
 
     ben.run("bash", "-c", "rm -r .leadline && cp conf/study/main.yaml conf/study/renamed.yaml")
-    assert leadline.plan("study=renamed", *PAID, project=ben.folder).run == 0
+    assert leadline.plan("study=renamed", "release=v1", *PAID, project=ben.folder).run == 0

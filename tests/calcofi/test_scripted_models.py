@@ -75,7 +75,7 @@ def test_a_client_finishes_a_climate_trial_with_a_tool_call(shell, model, progra
         needs.lacking(f"{program} is not in .tools: see .ci/npm-packages.txt")
     words = ["study=climate", f"model={model}", "condition=release", "cases=[R2]"]
     with ScriptedServer(repeat_the_value(call)) as server:
-        shell.leadline("run", *words, "max_usd=1", "tracking=off", **server.environment)
+        shell.leadline("run", *words, "max_usd=2", "tracking=off", **server.environment)
 
     [row] = shell.json("results", *words)
     assert (row["status"], row["correct"]) == ("finished", True)

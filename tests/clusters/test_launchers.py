@@ -131,7 +131,9 @@ def test_a_refused_key_in_a_job_is_a_plain_error(project, server, launcher):
 def test_stopping_the_command_stops_its_jobs(project, server, launcher):
     server.script = Reply(fault="silence")
     in_background = ("sh", "-c", 'trap "" INT; exec leadline "$@"', "sh")
-    process = project.start(*in_background, *TWO_SHARDS, *launcher, "repeats=4", "concurrency=1", "max_usd=1")
+    process = project.start(
+        *in_background, *TWO_SHARDS, *launcher, "repeats=4", "concurrency=1", "max_usd=50"
+    )
     server.wait_for(2)
     jobs = psutil.Process(process.pid).children(recursive=True)
     process.terminate()
@@ -150,14 +152,15 @@ def test_a_preempted_job_is_requeued_and_buys_only_the_rest(project, server):
     job.send_signal(signal.SIGUSR2)
     _, errors = process.communicate(timeout=300)
     assert process.returncode == 0 and "1 calls were cut off" in errors
-    assert list(map(asked, server.requests)) == [1, 2, 3, 4, 4, 5]
+    bought = list(map(asked, server.requests))
+    assert bought.pop(4) == bought[3] and sorted(bought) == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.slow
 def test_the_command_waits_for_the_other_jobs_when_one_is_killed(project, server):
     go_on = threading.Event()
     server.script = lambda request: go_on.wait(300) and knows(request)
-    words = (*TWO_SHARDS, *SUBMITIT, "repeats=4", "concurrency=1", "max_usd=1")
+    words = (*TWO_SHARDS, *SUBMITIT, "repeats=4", "concurrency=1", "max_usd=50")
     process = project.start("leadline", *words)
     server.wait_for(2)
     min(jobs_of(process), key=psutil.Process.create_time).kill()

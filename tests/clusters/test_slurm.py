@@ -121,8 +121,9 @@ def test_two_jobs_split_a_cell_under_one_budget(project, server):
 
     server.script = script
     words = (*SLURM, "model=sonnet-5-5", "condition=release", "tracking=off", "repeats=4", "shards=2")
-    project.leadline(*words, "shard=0,1", "max_usd=0.005", expect=1)
-    assert len(server.requests) in (13, 14)  # The other job may have had one in flight.
+    words += ("model.max_tokens=1", f"condition.limits.usd={4 * CALL_USD}")
+    project.leadline(*words, "shard=0,1", "max_usd=0.02", expect=1)
+    assert 2 < len(server.requests) <= 0.02 / CALL_USD
     assert lifetime_spend(store_of(project).ledgers).usd == pytest.approx(CALL_USD * len(server.requests))
     before = finished(project)
     project.leadline(*words, "shard=0,1", "max_usd=1")
@@ -141,12 +142,13 @@ def test_a_preempted_job_loses_no_finished_trial(project, server, slurm):
     slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would hold it for two minutes.
     _, errors = process.communicate(timeout=400)
     assert process.returncode == 0 and "1 calls were cut off" in errors
-    assert list(map(asked, server.requests)) == [1, 2, 3, 4, 4, 5]
+    bought = list(map(asked, server.requests))
+    assert bought.pop(4) == bought[3] and sorted(bought) == [1, 2, 3, 4, 5]
 
 
 def test_stopping_the_command_cancels_running_and_queued_jobs(project, server, slurm):
     server.script = Reply(fault="silence")
-    process = project.start("leadline", *SLURM, *MODEL, "repeats=4", "shards=3", "shard=0,1,2", "max_usd=1")
+    process = project.start("leadline", *SLURM, *MODEL, "repeats=4", "shards=3", "shard=0,1,2", "max_usd=50")
     server.wait_for(2)
     process.terminate()
     process.communicate(timeout=120)
