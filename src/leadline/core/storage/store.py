@@ -204,7 +204,7 @@ def _journal(path: Path) -> tuple[Json, list[Step]]:
     header: Json = {}
     steps = []
     first, *lines = path.read_bytes().split(b"\n")
-    with suppress(ValueError):  # A kill may have torn the last line.
+    with suppress(ValueError, TypeError):  # A kill may have torn the last line.
         header = dict(json.loads(first))
         for line in lines:
             steps.append(Step.model_validate_json(line))
