@@ -192,7 +192,7 @@ def test_a_real_server_in_its_own_environment_gives_the_pilots_value(lab, server
     program = Path(shutil.which("mcp-server-motherduck") or pytest.skip("it is not installed"))
     (asked,) = [
         each
-        for each in yaml.safe_load((needs.REPOSITORY / "gold/calcofi/questions.yml").read_text())["questions"]
+        for each in yaml.safe_load(needs.shared_data("calcofi/pilot/questions.yml").read_text())["questions"]
         if each["id"] == "I2"
     ]
     write_questions(lab.folder / "gold/main/questions.yml", [asked | {"id": "Q1"}])

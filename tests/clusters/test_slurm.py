@@ -10,6 +10,7 @@ import socket
 import subprocess
 import tempfile
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -139,6 +140,7 @@ def test_a_preempted_job_loses_no_finished_trial(project, server, slurm):
     (job,) = queue(slurm)
     slurm.run("srun", "--partition=urgent", "--cpus-per-task=2", "true")
     assert "Restarts=1" in slurm.run("scontrol", "show", "job", job).stdout
+    time.sleep(3)  # Slurm refuses to start a job in the second in which it revoked its credential.
     slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would hold it for two minutes.
     _, errors = process.communicate(timeout=400)
     assert process.returncode == 0 and "1 calls were cut off" in errors
