@@ -77,11 +77,11 @@ def test_a_real_model_queries_a_release(tmp_path):
         run = leadline.run(*words, "condition=release", "concurrency=1", "tracking=off", project=shell.folder)
     assert run.cells[0].scored == 3
     answered = [
-        (result.case.id, step)
+        (result, step)
         for result in run.results
         for step in result.records[0].outcome.transcript
         if step.tool == "sql" and not step.failed
     ]
-    assert any(str(10 * int(case[1])) in step.text for case, step in answered)
-    case, step = answered[0]
-    assert step.text.split()[-1] in shell.leadline("show", case, *words, "condition=release").stdout
+    assert any(str(10 * int(result.case.id[1])) in step.text for result, step in answered)
+    result, step = answered[0]
+    assert step.text.split()[-1] in shell.leadline("show", result.trial.key).stdout
