@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import duckdb
+import psutil
 
 from benchmarks.meter import adopt_orphans
 from leadline.agents.tools import Bash, Sql
@@ -38,7 +39,10 @@ def cpu_seconds() -> float:
     with suppress(ChildProcessError):
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    # A kept sandbox is still running, so getrusage has none of its time.
+    running = sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
+    own, ended = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return running + sum(own[:2]) + sum(ended[:2])
 
 
 def measure(name: str, times: int, work: Callable[..., object], *arguments: object, **named: object) -> None:
@@ -65,7 +69,7 @@ def main(scratch: Path) -> None:
             sandbox = open_sandbox(choice, scratch)
             trial = Workspace(key="", folder=folder, condition=condition, sandbox=sandbox, ledger=ledger)
             measure(f"{choice}: bash true", times, trial.call, "bash", command="true")
-            measure(f"{choice}: SELECT 1", min(times, 10), trial.call, "sql", query="SELECT 1")
+            measure(f"{choice}: SELECT 1", min(times, 40), trial.call, "sql", query="SELECT 1")
     step = Step(kind="tool", tool="bash", arguments={"command": SCRIPT}, text="1951,5.62\n" * 70)
     measure(
         "audit of ten calls", 10_000, audit, Outcome(status="finished", transcript=(step,) * 10), condition
