@@ -40,5 +40,7 @@ def write_report(*overrides: str, project: Path | str = ".", out: Path | str | N
     folder = Path(out or found.root / "reports" / "stored" / evaluation.study.config.name)
     lead = None
     if evaluation.has_versions:
-        lead = history_findings(history_of(evaluation.study, selection.stored_versions(), overrides))
+        lead = history_findings(
+            history_of(evaluation.study, selection.stored_versions(evaluation), overrides)
+        )
     return Report(folder / "index.html", evaluation, writing.write_report(evaluation, folder, lead))

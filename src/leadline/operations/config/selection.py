@@ -75,12 +75,16 @@ class Selection:
         cells = [replace(cell, factors=study.factors()) for cell in self.cells]
         return replace(self, study=study, cells=cells)
 
-    def stored_versions(self) -> Iterator[Evaluation]:
-        """What is stored of each version, oldest first. One whose data is not at hand is passed over."""
+    def stored_versions(self, known: Evaluation | None = None) -> Iterator[Evaluation]:
+        """What is stored of each version, oldest first. One whose data is not at hand is passed over.
+
+        `known` is what `stored` gave, so that those trials are not read twice.
+        """
         restore_pulled(self.study.project, self.study.config.name)
         for study in self.study.versions():
             try:
-                if (evaluation := self.on(study).stored()).results:
+                evaluation = known if known and known.study is study else self.on(study).stored()
+                if evaluation.results:
                     yield evaluation
             except InputError as error:
                 log.warning(
