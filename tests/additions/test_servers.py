@@ -88,6 +88,7 @@ def test_a_server_that_hangs_or_dies_makes_an_error_and_leaves_no_process(lab, s
     assert eventually(lambda: not left_over())
 
 
+@pytest.mark.slow
 def test_an_edit_makes_only_its_condition_stale_and_planning_starts_nothing_twice(lab, server, monkeypatch):
     lab.condition(mcp={"catalog": CATALOG})
     both = ("model=sonnet-5-5", "condition=release,ours")

@@ -70,6 +70,7 @@ def test_two_versions_and_none_in_one_sweep_and_then_an_edit(lab, server):
     assert metrics_json(report.evaluation)["sonnet-5-5_default_ours"]["ocean-sql"].startswith("3.0+")
 
 
+@pytest.mark.slow
 def test_the_ladder_has_the_shipped_conditions_and_then_the_teams_in_their_order(lab, server):
     lab.ask(12)
     lab.skill("1.0", "10")

@@ -79,6 +79,7 @@ def test_thinking_outside_completion_tokens_is_charged_and_signatures_go_back(la
     )
 
 
+@pytest.mark.slow
 def test_thinking_is_asked_for_and_refusals_are_counted_with_their_category(lab, server):
     start = {"type": "message_start", "message": {"usage": {"input_tokens": 5}}}
     stop = {"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": {"category": "bio"}}}
@@ -136,6 +137,7 @@ def test_the_highest_efforts_are_sent(lab, server, effort):
     assert server.requests[0].body["output_config"] == {"effort": effort}
 
 
+@pytest.mark.slow
 def test_gemini_runs_in_the_same_loop_with_the_same_ledger(lab, server, monkeypatch):
     needs.module("pydantic_ai")
     monkeypatch.setenv("GEMINI_API_KEY", KEY)

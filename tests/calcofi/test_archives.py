@@ -47,6 +47,7 @@ def renamed(result, case, model):
     return dataclasses.replace(result, cell=cell, stages=(Stage(trial, result.records[0]),))
 
 
+@pytest.mark.slow
 def test_the_command_writes_code_transcript_and_result_and_hides_held_out_cases(small):
     write_questions(Path("gold/main/questions.yml"), [question(1), question(2, held_out=True)])
     assert "leadline run" in small("export", "archive", "--out", "runs", expect=1)

@@ -16,6 +16,7 @@ def inspect_ai():
     return needs.module("inspect_ai")
 
 
+@pytest.mark.slow
 def test_our_own_logs_come_back_with_the_same_marks_and_costs(small, monkeypatch):
     replies = {1: "FINAL ANSWER: 10", 2: "FINAL ANSWER: 7", 3: "30"}
     with ScriptedServer(lambda request: replies[asked(request)]) as server:

@@ -123,6 +123,7 @@ def test_spending_needs_max_usd(project, server):
     assert (api.run(*MODEL).spent_usd, len(server.requests)) == (0, 5)
 
 
+@pytest.mark.slow
 def test_a_failed_gate_is_returned(tmp_path, elsewhere):
     folder = small_project(tmp_path / "one").folder
     write_agent(folder, "class", 10)
@@ -137,6 +138,7 @@ def test_a_failed_gate_is_returned(tmp_path, elsewhere):
 
 
 @pytest.mark.parametrize("way", OWN_AGENTS)
+@pytest.mark.slow
 def test_two_projects_keep_their_own_modules_and_an_edit_takes_effect(way, tmp_path, elsewhere):
     one, other = (small_project(tmp_path / name).folder for name in ("one", "other"))
     write_agent(one, way, 1)

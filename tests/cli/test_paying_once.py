@@ -55,6 +55,7 @@ def test_edits_to_the_questions_buy_only_what_the_agent_would_see_differently(le
     assert [row["correct"] for row in leadline("results", "--json")] == [True] * 6
 
 
+@pytest.mark.slow
 def test_new_data_makes_only_its_own_trials_stale(leadline, project, server, bubblewrap):
     sweep = ("-m", "model=sonnet-5-5", "condition=closed,release")
     leadline("run", *sweep, "max_usd=5", "tracking=off")
@@ -89,6 +90,7 @@ def test_results_list_paid_trials_without_their_overrides_or_endpoint(leadline, 
     assert leadline("results", "--json", "effort=high") == []
 
 
+@pytest.mark.slow
 def test_a_rate_limited_trial_is_tried_again_and_one_at_its_own_limit_is_not(leadline, server):
     def script(request):
         return {1: http_error(429), 2: use("bash", command="ls")}.get(asked(request)) or knows(request)
@@ -133,6 +135,7 @@ def test_a_model_without_a_price_is_refused_until_it_has_one(leadline, server):
 @pytest.mark.parametrize(
     ("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 130)]
 )
+@pytest.mark.slow
 def test_a_stopped_run_keeps_its_work_and_resumes(leadline, project, server, stop, status):
     def script(request):
         if request.number < 3:

@@ -75,6 +75,7 @@ def test_a_second_sql_checks_references_against_the_raw_files(leadline, project)
     }
 
 
+@pytest.mark.slow
 def test_held_out_questions_appear_only_in_totals(leadline, project):
     hidden = question(1, id="HIDDEN", text="A SECRET question at s1?", held_out=True)
     write_questions(project.folder / "gold/main/questions.yml", [hidden, question(2), question(3)])
@@ -116,6 +117,7 @@ def test_different_questions_and_gold_are_called_out(leadline, project):
     assert "is not a git revision" in leadline("compare", "nowhere", "workspace", expect=2)
 
 
+@pytest.mark.slow
 def test_show_tells_a_trials_story_and_text_stays_text(leadline, server, bubblewrap):
     server.script = lambda request: (
         "FINAL ANSWER: =1+1 \x1b[2J[bold]" if request.turn else use("sql", query="from tows")
@@ -142,12 +144,14 @@ def test_an_unknown_cost_is_never_shown_as_zero(leadline, project):
     assert [change["name"] for change in inputs] == ["condition"]
 
 
+@pytest.mark.slow
 def test_the_sentence_says_when_an_agent_answered_only_some_questions(leadline):
     leadline("run", "model=decline", "tracking=off")
     leadline("run", "model=keyword", "cases=[Q1,Q2]", "tracking=off")
     assert "Each figure rests on 2-5 of the 5 questions." in leadline("report", "--json")["sentence"]
 
 
+@pytest.mark.slow
 def test_releases_are_drawn_on_the_questions_that_they_share(leadline):
     leadline("run", "release=v1", "cases=[Q2]", "tracking=off")
     leadline("run", "model=decline", "release=v1", "cases=[Q2]", "tracking=off")
@@ -177,6 +181,7 @@ def test_earlier_settings_of_a_model_stay_apart_and_can_be_named(leadline, proje
     assert [change["before"] for change in comparison["inputs"]] == [50]
 
 
+@pytest.mark.slow
 def test_a_model_whose_settings_differ_between_conditions_is_called_out(
     leadline, project, server, bubblewrap
 ):
@@ -186,12 +191,14 @@ def test_a_model_whose_settings_differ_between_conditions_is_called_out(
     assert "did not have the same max_tokens" in (project.folder / "out/report.md").read_text()
 
 
+@pytest.mark.slow
 def test_results_of_several_releases_say_which_is_theirs(leadline):
     leadline("run", "-m", "release=v1,v2", "cases=[Q1]", "tracking=off")
     rows = leadline("results", "--json", "release=v1,v2")
     assert {row["release"]: row["correct"] for row in rows} == {"v1": False, "v2": True}
 
 
+@pytest.mark.slow
 def test_a_baselines_repeats_are_no_evidence_of_a_defect(leadline, project):
     (project.folder / "raw").mkdir()
     (project.folder / "raw" / "eggs.txt").write_text("eggs\n2019 99\n")

@@ -217,6 +217,7 @@ def test_of_several_processes_one_reads_and_the_rest_import_little(tmp_path):
     assert sorted(imports) == [[], [], ["duckdb"]]
 
 
+@pytest.mark.slow
 def test_the_calcofi_providers_load_as_one_release(release, tmp_path):
     release(shared_data("calcofi/providers")).build(built := tmp_path / "built.duckdb")
     expected = {

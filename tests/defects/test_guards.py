@@ -90,6 +90,7 @@ def test_the_two_stopping_errors_are_counted_apart_and_a_failure_as_neither(stan
     ] == [(0, 1 / 3, 0), (2 / 3, 0, 0), (None, None, 3)]
 
 
+@pytest.mark.slow
 def test_variables_are_keyed_and_secrets_are_never_recorded(standards, monkeypatch):
     standards.add_function("honest")
     standards.add_function("crasher")

@@ -27,6 +27,7 @@ def echo(request):
     return f"{said}\nFINAL ANSWER: {key if asked(request) == 1 else 20}"
 
 
+@pytest.mark.slow
 def test_no_transcript_or_message_holds_the_key(project, server, monkeypatch):
     needs.program("bwrap")
     project.environment["ANTHROPIC_API_KEY"] = SECRET

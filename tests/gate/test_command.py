@@ -66,6 +66,7 @@ def test_the_original_baseline_is_read_and_has_our_shape(standards):
     assert set(theirs["identity"]) - set(ours["identity"]) == {"spec_version"}
 
 
+@pytest.mark.slow
 def test_overrides_narrow_a_baseline_of_several_cells(standards):
     standards.edit(
         "conf/study/standards.yaml", "  - model: advisor\n", "  - model: advisor\n  - model: oracle\n"

@@ -155,6 +155,7 @@ def test_an_entry_that_no_fold_shows_buys_no_trial(lab):
     assert lab.keys("model=string-matching") == before
 
 
+@pytest.mark.slow
 def test_only_a_schemas_description_of_the_target_is_in_the_keys(lab):
     before, (case, *_) = lab.keys("model=string-matching"), lab.study().cases()
     scoring = {

@@ -110,6 +110,7 @@ def test_the_real_datasets_run_in_all_three_modes(tmp_path, server):
     assert figures["checklist"]["Gold bundles"].startswith("0 supplied, 2 derived")
 
 
+@pytest.mark.slow
 def test_a_new_skill_version_reruns_only_its_own_stage(lab, server):
     words = ["model=scripted", "condition=end-to-end", "cases=[d15]"]
     skills, gold = lab.root / "skills", lab.study().folds["d15"].target.gold

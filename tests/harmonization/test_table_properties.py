@@ -89,6 +89,7 @@ def check_against_reference(folder, groups, random):
 
 
 @given(GROUPS, st.randoms(use_true_random=True))
+@pytest.mark.slow
 def test_counts_equal_those_of_the_reference(folder, groups, random):
     check_against_reference(folder, groups, random)
 

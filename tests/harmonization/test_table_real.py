@@ -26,6 +26,7 @@ def rows_of(path):
     return list(csv.DictReader(io.StringIO(content.decode())))
 
 
+@pytest.mark.slow
 def test_every_real_table_equals_itself_and_itself_shuffled(tmp_path):
     soil = shared_data("soil")
     tables = [*soil.glob("folds/*/*harmonized*.csv*"), *soil.glob("expert_*/dataset_*.csv")]

@@ -23,6 +23,7 @@ def birds(folder):
     return lab
 
 
+@pytest.mark.slow
 def test_a_skill_can_start_at_a_heading_and_hold_a_folder_named_gold(tmp_path):
     lab, skill = birds(tmp_path), tmp_path / "skills" / "lab-harmonizer"
     for each in (skill, skill.with_name("lab-curator")):
@@ -76,6 +77,7 @@ def test_gold_code_and_the_rerun_use_the_study_s_python(tmp_path):
     assert lab.run(*ONE, only, "+study.python=env").results[0].value() == 1
 
 
+@pytest.mark.slow
 def test_a_study_of_birds_scores_its_own_fields_and_says_no_word_of_soil(tmp_path):
     lab = birds(tmp_path)
     results = lab.run("condition=end-to-end").results

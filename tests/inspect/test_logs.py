@@ -75,6 +75,7 @@ def test_an_export_has_transcripts_and_passes_the_gate(standards, inspect_ai):
     assert "| soil-baseline | expected_recall |" in leadline("gate", "run.eval", expect=1).stdout
 
 
+@pytest.mark.slow
 def test_an_imported_export_keeps_its_role_and_scores(standards):
     standards.run("model=advisor,oracle", "cases=[soil-baseline,soil-emptied]")
     leadline("export", "inspect", "--out", "logs")

@@ -70,6 +70,7 @@ def test_other_uses_of_a_column_are_warned_of_or_pass(tables, tmp_path, caplog, 
     assert warning in caplog.text if warning else "Q:" not in caplog.text
 
 
+@pytest.mark.slow
 def test_the_oracle_meets_every_kind_but_a_published_answer(tables, tmp_path):
     needs.program("bwrap")
     (tmp_path / "sites.py").write_text(
@@ -120,6 +121,7 @@ def test_plan_says_when_a_mended_reading_makes_trials_stale(tmp_path):
     assert "Leadline 0.1.0 misread them" in shell.leadline("plan", "model=decline").stdout
 
 
+@pytest.mark.slow
 def test_doubtful_marks_come_first_and_a_ruling_rescores_for_free(tmp_path, monkeypatch):
     shell = small_project(tmp_path)
     answers = {

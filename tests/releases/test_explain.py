@@ -127,6 +127,7 @@ def test_offsets_schemas_odd_names_and_whole_tables(tmp_path):
         assert causes_of(pair, "select x from new") == {"new"}
 
 
+@pytest.mark.slow
 def test_explain_needs_no_trial_and_then_names_the_first_call_that_differed(team):
     needs.program("bwrap")
     team.add("v2", s1=11)

@@ -84,6 +84,7 @@ def test_cases_weigh_the_same_whatever_their_repeats(team):
     assert team.change("workspace", "workspace") == (0.5, 0.5, "too few clusters")
 
 
+@pytest.mark.slow
 def test_compare_names_every_input_that_differs(team):
     (team.folder / "traps.md").write_text("Mind the units.")
     team.run("cases=[Q1]", "repeats=2")
