@@ -17,7 +17,7 @@ from tests.additions.conftest import CATALOG
 from tests.support import needs
 from tests.support.closed_port import CLOSED
 from tests.support.paid_project import files_holding
-from tests.support.sandboxes import eventually
+from tests.support.sandboxes import Sleeper
 from tests.support.scripted import in_turn, use
 from tests.support.small_study import write_questions
 
@@ -30,7 +30,7 @@ def outputs(outcome):
 
 @pytest.mark.slow
 def test_all_pages_of_tools_and_the_instructions_reach_the_model_and_no_state_is_shared(lab, server):
-    lab.condition(mcp={"catalog": CATALOG | {"environment": {"START_SECONDS": 4}}})
+    lab.condition(mcp={"catalog": CATALOG | {"environment": {"START_SECONDS": 1.5}}})
     calls = [use(f"catalog__{name}") for name in ("count", "count", "fail", "draw_map")]
     server.script = in_turn(*calls, DONE)
     run = lab.run("condition=ours", "cases=[Q1,Q2]", "concurrency=1")
@@ -40,7 +40,7 @@ def test_all_pages_of_tools_and_the_instructions_reach_the_model_and_no_state_is
     for outcome in (result.records[0].outcome for result in run.results):
         picture = '[Image of type image/png, 3 bytes, which is not shown]\n{"n": 1}'
         assert outputs(outcome) == ["call 1, state False", "call 2, state True", "No such table.", picture]
-        assert outcome.status == "finished" and outcome.seconds < 4, "its start is not the agent's time"
+        assert outcome.status == "finished" and outcome.seconds < 1.5, "its start is not the agent's time"
     numbers = leadline.write_report(project=lab.folder).numbers["server_tools"]
     counts = {each["tool"].removeprefix("catalog__"): (each["calls"], each["errors"]) for each in numbers}
     assert (counts["count"], counts["fail"], counts["die"]) == ((4, 0), (2, 2), (0, 0))
@@ -69,23 +69,17 @@ def test_the_audit_reads_a_servers_calls(lab, server):
 
 
 @pytest.mark.parametrize(
-    ("call", "cause"),
-    [
-        (use("catalog__hang", marker="987.654"), "did not answer a call of hang within 6 s"),
-        (use("catalog__die"), "Out of luck."),
-    ],
+    ("tool", "cause"), [("hang", "did not answer a call of hang within 3 s"), ("die", "Out of luck.")]
 )
-def test_a_server_that_hangs_or_dies_makes_an_error_and_leaves_no_process(lab, server, call, cause):
-    lab.condition(mcp={"catalog": CATALOG}, limits={"seconds": 6})
-    server.script = in_turn(call, DONE)
+def test_a_server_that_hangs_or_dies_makes_an_error_and_leaves_no_process(lab, server, tool, cause):
+    lab.condition(mcp={"catalog": CATALOG}, limits={"seconds": 3})
+    sleeper = Sleeper()
+    arguments = {"marker": sleeper.seconds} if tool == "hang" else {}
+    server.script = in_turn(use(f"catalog__{tool}", **arguments), DONE)
     outcome = lab.one()
     assert outcome.status == "error" and cause in outcome.reason
-
-    def left_over():
-        lines = [" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])]
-        return [line for line in lines if "987.654" in line or str(lab.folder / "server") in line]
-
-    assert eventually(lambda: not left_over())
+    lines = [" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])]
+    assert not [line for line in lines if sleeper.seconds in line or str(lab.folder / "server") in line]
 
 
 @pytest.mark.slow

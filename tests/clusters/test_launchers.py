@@ -152,8 +152,7 @@ def test_a_preempted_job_is_requeued_and_buys_only_the_rest(project, server):
     job.send_signal(signal.SIGUSR2)
     _, errors = process.communicate(timeout=300)
     assert process.returncode == 0 and "1 calls were cut off" in errors
-    bought = list(map(asked, server.requests))
-    assert bought.pop(4) == bought[3] and sorted(bought) == [1, 2, 3, 4, 5]
+    assert list(map(asked, server.requests)) == [1, 4, 5, 3, 3, 2]
 
 
 @pytest.mark.slow

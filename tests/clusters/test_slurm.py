@@ -144,8 +144,7 @@ def test_a_preempted_job_loses_no_finished_trial(project, server, slurm):
     slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would hold it for two minutes.
     _, errors = process.communicate(timeout=400)
     assert process.returncode == 0 and "1 calls were cut off" in errors
-    bought = list(map(asked, server.requests))
-    assert bought.pop(4) == bought[3] and sorted(bought) == [1, 2, 3, 4, 5]
+    assert list(map(asked, server.requests)) == [1, 4, 5, 3, 3, 2]
 
 
 def test_stopping_the_command_cancels_running_and_queued_jobs(project, server, slurm):

@@ -68,14 +68,14 @@ class Sleeper:
     """A `sleep` that can be told from every other process on the machine."""
 
     def __init__(self):
-        self._seconds = f"120.{uuid.uuid4().int % 10**12}"
-        self.command = f"sleep {self._seconds}"
+        self.seconds = f"120.{uuid.uuid4().int % 10**12}"
+        self.command = f"sleep {self.seconds}"
 
     def count(self):
         found = 0
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                found += process.name() == "sleep" and process.cmdline() == ["sleep", self._seconds]
+                found += process.name() == "sleep" and process.cmdline() == ["sleep", self.seconds]
         return found
 
 
