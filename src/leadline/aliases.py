@@ -77,6 +77,8 @@ MOVES = {
     "cli.{building composition overrides selection}": "operations.config",
     "cli.{launching running}": "operations",
     "cli.sweeps": "operations.run",
+    "operations.config.composition.{quoted search_path hydra_settings}": "operations.config.hydra_calls",
+    "operations.config.composition.{choices}": "operations.config.files",
     "cli.planning": "operations.plan",
     "cli.pipeline": "operations.pipeline",
     "operations.pipeline.{run report summary}": "cli.stage",

@@ -1,5 +1,6 @@
 """The `leadline` command. Each module named below parses one command's words, and prints what it returns."""
 
+import atexit
 import gc
 import logging
 import os
@@ -95,6 +96,7 @@ def main(debug: bool) -> None:
     """
     # Modules and stored trials stay alive, so frequent collections cost much and free little.
     gc.set_threshold(50_000, 20)
+    atexit.register(gc.freeze)
     os.environ.update(NO_TELEMETRY)
     log = logging.getLogger("leadline")
     log.handlers = [_Notes()]

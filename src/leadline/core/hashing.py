@@ -11,6 +11,7 @@ from leadline.core.errors import InputError
 # Litter that operating systems and tools leave beside data.
 IGNORED_NAMES = frozenset({".DS_Store", "Thumbs.db", "__pycache__", ".git", ".ipynb_checkpoints"})
 SCRATCH_NAME = re.compile(r"\.ll-[0-9a-f]{8}-(?P<pid>\d{1,9})-")
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 def hash_text(text: str) -> str:
@@ -18,7 +19,7 @@ def hash_text(text: str) -> str:
 
 
 def hash_json(value: object) -> str:
-    return hash_text(json.dumps(value, sort_keys=True, separators=(",", ":")))
+    return hash_text(_CANONICAL.encode(value))
 
 
 def hash_file(path: Path) -> str:

@@ -53,6 +53,10 @@ class Trial:
     """A follow-up runs code from its answer, so it needs a sandbox even if it has no tools."""
 
     @property
+    def is_paid(self) -> bool:
+        return bool(self.contestant.agent and self.contestant.agent.costs_money())
+
+    @property
     def task(self) -> Input:
         if self.contestant.role == "ceiling":
             return self.case.input.model_copy(update={"solution": self.case.solution})

@@ -23,7 +23,10 @@ def read_yaml(path: Path) -> Any:
 
 def load_yaml(path: Path, model: type[Model]) -> Model:
     """A file as a model. Where the model wants text, `2026.10` and `true` keep their spelling."""
-    root = read_nodes(path)
+    return as_model(read_nodes(path), model, path)
+
+
+def as_model(root: Node, model: type[Model], path: Path) -> Model:
     if root.spelling == "":
         raise InputError(f"{path} is empty.")
     while True:

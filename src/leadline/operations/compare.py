@@ -13,7 +13,7 @@ from leadline.core.errors import InputError
 from leadline.core.git import git_text
 from leadline.core.plans import AnyStudy
 from leadline.core.storage.project import Project
-from leadline.operations.config.composition import choices
+from leadline.operations.config.files import choices
 from leadline.operations.config.overrides import key_of, value_of, without
 from leadline.operations.config.selection import CELL_GROUPS, open_study, pipeline_studies, select
 from leadline.operations.sheets import NARROWING, as_of_today, narrowed, require_named, sheet_path

@@ -6,7 +6,7 @@ from pathlib import Path
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.storage.cell_notes import remembered
 from leadline.core.storage.project import Project
-from leadline.operations.config.composition import choices
+from leadline.operations.config.files import choices
 from leadline.operations.config.selection import Selection, restore_pulled, select
 from leadline.tracking import archives
 from leadline.tracking.inspect.extra import require_inspect

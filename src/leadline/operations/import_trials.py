@@ -21,7 +21,8 @@ from leadline.core.storage.packs import write_pack
 from leadline.core.storage.project import Project
 from leadline.core.trials import Contestant
 from leadline.operations.config.building import build_setting
-from leadline.operations.config.composition import choices, composed
+from leadline.operations.config.composition import composed
+from leadline.operations.config.files import choices
 from leadline.operations.config.overrides import value_of, without
 from leadline.operations.config.selection import CELL_GROUPS, Selection, select
 from leadline.operations.run import track

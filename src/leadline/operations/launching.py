@@ -15,7 +15,8 @@ from leadline.core.errors import Impossible, InputError, LeadlineError
 from leadline.core.running.budget import Ledger
 from leadline.core.secrets import SECRET_NAME, URL_WITH_PASSWORD
 from leadline.core.storage.project import Project
-from leadline.operations.config.composition import Config, hydra_of, hydra_settings, quoted, search_path
+from leadline.operations.config.files import Config
+from leadline.operations.config.hydra_calls import hydra_of, hydra_settings, quoted, search_path
 from leadline.operations.config.overrides import expand, for_hydra, key_of
 from leadline.operations.config.selection import select_all
 from leadline.operations.running import Display, no_display, run_missing, terminate_as_interrupt

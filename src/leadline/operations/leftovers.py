@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from leadline.core.evaluations import Evaluation
 from leadline.core.phrases import counted
 from leadline.core.running.budget import Ledger, rounded_up
-from leadline.core.running.queues import Costs, Job
+from leadline.core.running.queues import Costs
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Leftover:
             for result in each.results
             for stage in result.stages
         }
-        left = [stage for stage in stages.values() if not stage.complete and Job(stage.trial, {}).is_paid]
+        left = [stage for stage in stages.values() if not stage.complete and stage.trial.is_paid]
         if not left:
             return None
         costs = Costs()

@@ -24,9 +24,11 @@ def paid_results(store: Store) -> Iterator[list[Record]]:
     cells = (cell for study in remembered_studies(store) for cell in remembered(store, study))
     if not all(is_offline(cell.contestant.role) for cell in cells):
         for same in filter(None, map(store.results, store.keys())):
-            agent = same[0].keyed.get("agent")
-            is_imported = isinstance(agent, dict) and "imported" in agent
-            if same[0].labels and not is_imported and any(each.outcome.usage != Usage() for each in same):
+            if (
+                same[0].labels
+                and not same[0].imported
+                and any(each.outcome.usage != Usage() for each in same)
+            ):
                 yield same
 
 

@@ -10,20 +10,24 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.cells import Cell, file_name
+from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import LeadlineError
-from leadline.core.evaluations import Evaluation
+from leadline.core.evaluations import Evaluation, code_hash
 from leadline.core.findings import Table
-from leadline.core.hashing import hash_json, hash_source
+from leadline.core.hashing import hash_file, hash_json, hash_source
 from leadline.core.plans import AnyStudy, first_trials, look_up
+from leadline.core.storage.cell_notes import last_asked
 from leadline.core.storage.packs import restore_packs, write_pack
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate, own_sources
 from leadline.core.user_modules import imported_files, modules_of
+from leadline.operations.config.composition import composed
 from leadline.operations.config.selection import Selection, pipeline_studies, restore_pulled, select
 from leadline.operations.leftovers import Leftover
 from leadline.operations.packing import Unlisted
 from leadline.operations.running import Display, no_display, run_missing, spending
+from leadline.tracking.mlflow.location import Location, experiment_name
 
 if TYPE_CHECKING:
     from leadline.comparison.history import History
@@ -159,17 +163,15 @@ def write_pinned_report(selection: Selection) -> Evaluation:
 
 def export(project: Project) -> None:
     """The last stage fails on a bad result. An earlier one would leave the old report looking current."""
-    from leadline.operations.export import export_versions
-    from leadline.tracking.mlflow.export import export as export_to_mlflow
-
-    names = pipeline_studies(project)
+    names, location = pipeline_studies(project), Location.of(project)
+    note = project.cache / "exported.json"
+    last = read_cached(note, dict[str, str]) or {}
+    inputs = {name: _export_inputs(project, name) for name in names}
+    before = location.stamp()
     for name in names:
-        selection = select(project, [f"study={name}"])
-        if selection.options.tracking:
-            page = project.root / "reports" / name / "index.html"
-            export_to_mlflow(_pinned_evaluation(selection), [page] if page.exists() else [])
-            if len(selection.study.versions()) > 1:  # A decision may have changed earlier versions' scores.
-                export_versions(selection)
+        if not before or last.get(name) != hash_json([inputs[name], before]):
+            _export(select(project, [f"study={name}"]))
+    write_cached(note, dict[str, str], {name: hash_json([inputs[name], location.stamp()]) for name in names})
     faults = [
         f"{name} is not {quality}: see reports/{name}/index.html"
         for name in names
@@ -178,6 +180,31 @@ def export(project: Project) -> None:
     ]
     if faults:
         raise LeadlineError("\n".join(faults))
+
+
+def _export(selection: Selection) -> None:
+    if not selection.options.tracking:
+        return
+    from leadline.operations.export import export_versions
+    from leadline.tracking.mlflow.export import export as export_to_mlflow
+
+    page = selection.study.project.root / "reports" / selection.study.config.name / "index.html"
+    export_to_mlflow(_pinned_evaluation(selection), [page] if page.exists() else [])
+    if len(selection.study.versions()) > 1:  # A decision may have changed earlier versions' scores.
+        export_versions(selection)
+
+
+def _export_inputs(project: Project, study: str) -> str:
+    """A hash of all that a study's runs in MLflow are made from, as the earlier stages left it."""
+    outputs = [
+        *project.pinned(study).glob("*.json"),
+        *(project.root / each for each in (f"data/scores/{study}.json", f"reports/{study}/index.html")),
+    ]
+    hashes = [hash_file(path) for path in sorted(outputs) if path.is_file()]
+    config = composed(project, [f"study={study}"])
+    return hash_json(
+        [code_hash(), hashes, repr(config), last_asked(project.store, study), experiment_name(study)]
+    )
 
 
 def metric_tables(project: Project) -> Iterator[Table]:

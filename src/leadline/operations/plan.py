@@ -11,17 +11,16 @@ from leadline.core.cells import Cell, file_name
 from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.core.plans import AnyStudy, look_up
+from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.records import Record
-from leadline.core.results import Stage
+from leadline.core.results import Result, Stage
 from leadline.core.running.budget import lifetime_spend
 from leadline.core.running.queues import Job
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import take_budget, without
 from leadline.operations.config.selection import CELL_GROUPS, Selection, select_all
-from leadline.operations.launching import Sweep
 from leadline.operations.replaying import whole_replays
-from leadline.operations.running import survey
+from leadline.operations.running import look_everywhere, survey_of
 from leadline.studies.leaks import refuse_leaks
 
 CHANGES = {
@@ -103,6 +102,8 @@ def plan(*overrides: str, project: Path | str = ".", multirun: bool = False) -> 
     """
     found, words = Project.find(project), take_budget(overrides)[1]
     if multirun:
+        from leadline.operations.launching import Sweep
+
         words = Sweep.read(found, words, multirun=True).words
     selections = select_all(found, words, multirun=True, running=True)
     if any(each.options.shards > 1 for each in selections):  # Each would count its cells again.
@@ -116,19 +117,23 @@ def plan(*overrides: str, project: Path | str = ".", multirun: bool = False) -> 
 def plan_cells(selections: Sequence[Selection]) -> list[CellPlan]:
     jobs: dict[str, Job] = {}
     whole: set[str] = set()
+    cells: list[tuple[AnyStudy, list[Result]]] = []
     for selection in selections:
-        missing, _ = survey(selection)  # It also brings in what DVC holds.
+        results = look_everywhere(selection)
+        missing, _ = survey_of(selection, results)
         refuse_leaks(selection.study, [job.trial for job in missing])
         jobs |= {job.trial.key: job for job in missing}
         whole |= whole_replays(selection.study, missing)
+        cells += [(selection.study, own) for own in by_cell(results)]
+    stages = (stage for _, results in cells for result in results for stage in result.stages)
+    read = {stage.trial.key: stage.record for stage in stages if stage.complete}
     store = selections[0].study.project.store
-    records = filter(None, map(store.result, store.keys()))
+    records = filter(None, (read.get(key) or store.result(key) for key in store.keys()))  # noqa: SIM118
     history = grouped(records, lambda record: tuple(map(record.labels.get, ("study", *CELL_GROUPS))))
     planner = _Planner(jobs, whole)
     return [
-        planner.cell(selection.study, cell, history.get(tuple(cell.labels.values()), []))
-        for selection in selections
-        for cell in selection.cells
+        planner.cell(study, results, history.get(tuple(results[0].cell.labels.values()), []))
+        for study, results in cells
     ]
 
 
@@ -140,11 +145,11 @@ class _Planner:
     planned: set[str] = field(default_factory=set)
     """The keys to be run so far, as cells share trials: `closed` is the same on every release."""
 
-    def cell(self, study: AnyStudy, cell: Cell, history: Sequence[Record]) -> CellPlan:
+    def cell(self, study: AnyStudy, results: Sequence[Result], history: Sequence[Record]) -> CellPlan:
         from leadline.stats.paired import smallest_gain  # It loads NumPy, which `run` should not wait for.
 
         last_scored, gold = read_cached(_scored_path(study), dict[str, str]) or {}, _gold(study)
-        results, by_case = look_up(study, cell), grouped(history, lambda record: record.labels.get("case"))
+        cell, by_case = results[0].cell, grouped(history, lambda record: record.labels.get("case"))
         stages = [stage for result in results for stage in result.stages]
         due, rescored = [], 0
         for stage in stages:
@@ -156,9 +161,7 @@ class _Planner:
                 rescored += last_scored.get(case, gold[case]) != gold[case]
         reasons = [_reason(stage, by_case.get(stage.trial.case.id, [])) for stage in due]
         replays = [key for stage in due if (key := stage.trial.key) in self.jobs and self.jobs[key].replay]
-        paid = [
-            each.trial for each in due if Job(each.trial, {}).is_paid and each.trial.key not in self.whole
-        ]
+        paid = [each.trial for each in due if each.trial.is_paid and each.trial.key not in self.whole]
         costs = [
             record.outcome.usage.usd for record in history if record.outcome.priced and record.outcome.turns
         ]

@@ -23,6 +23,7 @@ from leadline.core.running.runner import Progress, Runner
 from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.project import Project
 from leadline.core.trials import Trial
+from leadline.operations.config.building import Options
 from leadline.operations.config.overrides import take_budget
 from leadline.operations.config.selection import Selection
 from leadline.operations.replaying import with_replays
@@ -89,32 +90,40 @@ def require_ready(selections: Sequence[Selection], ledger: Ledger) -> list[Surve
 
 def survey(selection: Selection) -> Survey:
     """The trials that can be run now, and the keys of those that are done, here or in DVC's data."""
+    return survey_of(selection, look_everywhere(selection))
+
+
+def look_everywhere(selection: Selection) -> list[Result]:
+    """This shard's results, after any paid trial that only DVC's data holds is brought into the store."""
     study = selection.study
     while True:
-        missing, done = _look_in_store(selection)
-        paid = {job.trial.key for job in missing if not (job.redo or is_offline(job.trial.contestant.role))}
+        planned = (result for cell in selection.cells for result in look_up(study, cell))
+        results = [result for result in planned if _is_in_shard(result, selection.options)]
+        paid = {
+            stage.trial.key
+            for result in results
+            for stage in result.stages
+            if not (stage.complete or is_offline(stage.trial.contestant.role))
+        }
         if not paid or not recover(study.project, study.config.name, paid):
-            return with_replays(selection, missing), done
+            return results
 
 
-def _look_in_store(selection: Selection) -> Survey:
+def survey_of(selection: Selection, results: Iterable[Result]) -> Survey:
     missing: dict[str, Job] = {}
     done: set[str] = set()
-    for cell, result in _own_results(selection):
-        for job, is_due in _jobs(cell, result.stages, selection.options.redo):
+    for result in results:
+        for job, is_due in _jobs(result.cell, result.stages, selection.options.redo):
             if is_due:
                 missing.setdefault(job.trial.key, job)
             else:
                 done.add(job.trial.key)
-    return list(missing.values()), done
+    return with_replays(selection, list(missing.values())), done
 
 
-def _own_results(selection: Selection) -> Iterator[tuple[Cell, Result]]:
-    options = selection.options
-    for cell in selection.cells:
-        for result in look_up(selection.study, cell):
-            if int(hash_json([result.case.id, result.trial.repeat]), 16) % options.shards == options.shard:
-                yield cell, result
+def _is_in_shard(result: Result, options: Options) -> bool:
+    shards, place = options.shards, [result.case.id, result.trial.repeat]
+    return shards == 1 or int(hash_json(place), 16) % shards == options.shard
 
 
 def _jobs(cell: Cell, stages: Iterable[Stage], redo: str | None) -> Iterator[tuple[Job, bool]]:
@@ -132,8 +141,7 @@ def _agents(jobs: Sequence[Job]) -> dict[int, Agent]:
 
 
 def _require_free(missing: Sequence[Job]) -> None:
-    paid = {identity for identity, agent in _agents(missing).items() if agent.costs_money()}
-    if count := len({job.trial.key for job in missing if id(job.trial.contestant.agent) in paid}):
+    if count := len({job.trial.key for job in missing if job.is_paid}):
         raise InputError(
             f"{counted(count, 'trial')} would cost money, and max_usd is 0, so nothing was run. "
             "`leadline plan` shows the likely cost. Allow it with max_usd=5, or with LEADLINE_MAX_USD=5 "

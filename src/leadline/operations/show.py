@@ -13,7 +13,7 @@ from leadline.core.records import REPLAYED, Outcome, Record
 from leadline.core.results import Result
 from leadline.core.running.workspace import cut
 from leadline.core.storage.project import Project
-from leadline.operations.config.composition import choices
+from leadline.operations.config.files import choices
 from leadline.operations.config.overrides import value_of
 from leadline.operations.config.selection import pipeline_studies, select
 from leadline.report.tables import cell_text, dollars

@@ -27,8 +27,7 @@ class Job:
 
     @cached_property
     def is_paid(self) -> bool:
-        agent = self.trial.contestant.agent
-        return bool(agent and agent.costs_money())
+        return self.trial.is_paid
 
     @cached_property
     def pairing(self) -> tuple[int, str]:

@@ -159,15 +159,16 @@ class Store:
         return self.root / "files" / digest[:2] / digest
 
     def _files(self, key: str, kind: str) -> list[Path]:
-        folder = self.folder(key)
+        # Every planned trial is looked up, and making a Path takes longer than listing its folder.
+        folder = f"{self.root}/trials/{key[:2]}/{key}"
         try:
-            names = os.listdir(folder)  # noqa: PTH208 (a third of the time of a glob, for every stored trial)
+            names = sorted(os.listdir(folder))  # noqa: PTH208
         except FileNotFoundError:
             return []
-        return [folder / name for name in sorted(names) if name.startswith(kind) and name.endswith(".jsonl")]
+        return [Path(folder, name) for name in names if name.startswith(kind) and name.endswith(".jsonl")]
 
     def _next(self, key: str, kind: str) -> Path:
-        numbers = [int(path.stem.split("-")[1]) for path in self.folder(key).glob(f"{kind}-*.jsonl")]
+        numbers = [int(path.stem.split("-")[1]) for path in self._files(key, f"{kind}-")]
         return self.folder(key) / f"{kind}-{max(numbers, default=0) + 1:04}.jsonl"
 
     def _read(self, path: Path, key: str) -> Record | None:

@@ -18,7 +18,7 @@ from leadline.core.storage.project import Project
 from leadline.core.studies import AbstractStudy
 from leadline.core.targets import locate
 from leadline.core.trials import Contestant
-from leadline.operations.config.composition import Config
+from leadline.operations.config.files import Config
 from leadline.studies.conditions import current_versions
 
 KINDS = ("readiness", "harmonization", "holdout", "defects")

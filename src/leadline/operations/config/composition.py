@@ -1,122 +1,56 @@
-"""Hydra composes `conf/`, `params.yaml` and the overrides into plain data. No DictConfig leaves this file."""
+"""Composes `conf/`, `params.yaml` and the overrides into plain data.
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, cast
+Loading Hydra and composing are a third of a pipeline stage, so a result is kept until a file changes.
+"""
 
-import yaml
-from hydra import compose, initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException, MissingConfigException
-from hydra.initialize import get_gh_backup, restore_gh_from_backup
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
 
+from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.errors import InputError
+from leadline.core.evaluations import code_hash
+from leadline.core.hashing import files_under, hash_json
+from leadline.core.secrets import split_secrets
 from leadline.core.storage.project import Project
-from leadline.core.studies import CUSTOM
-from leadline.data.config_files import check_config_file
-from leadline.operations.config.overrides import key_of, value_of
+from leadline.operations.config.files import Config, check_files
+from leadline.operations.config.overrides import CHOICE
 
-Config = dict[str, Any]
-_one_hydra = threading.RLock()
-
-
-def quoted(value: object) -> str:
-    """Any text as an override's value."""
-    return QuotedString(str(value), Quote.single).with_quotes()
-
-
-def search_path(project: Project) -> str:
-    """The override that lets Hydra find `params.yaml` from any working folder."""
-    return f"hydra.searchpath=[{quoted(f'file://{project.root}')}]"
+REACHES_OUT = re.compile(r"\$\{[^}]*:|\boptional\s+\S+\s*:")
+"""A resolver such as `oc.env`, or a default that may be absent: either can change while the files do not."""
 
 
 def composed(project: Project, words: Sequence[str]) -> Config:
-    with _composing(project, words):
-        config = compose("config", [*words, search_path(project)])
-        if name := value_of(words, "study"):
-            _overlay_params(config, name, words)
-        return cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+    inputs = _inputs(project) if all(map(CHOICE.fullmatch, words)) else None
+    note = project.cache / "compositions" / f"{hash_json(words)}.json"
+    if inputs and (kept := (read_cached(note, dict[str, str]) or {}).get(inputs)):
+        check_files(project, words)
+        return dict(json.loads(kept))
+    from leadline.operations.config.hydra_calls import compose_afresh, files_used
+
+    config = compose_afresh(project, words)
+    if inputs and all(_is_own(project, name) for name in files_used(project, words)):
+        with suppress(OSError, TypeError):  # The project may be read-only, and YAML holds more than JSON can.
+            if json.loads(text := json.dumps(config)) == config and _inputs(project) == inputs:
+                write_cached(note, dict[str, str], {inputs: text})
+    return config
 
 
-def hydra_settings(project: Project, words: Sequence[str]) -> Config:
-    """The `hydra` node. It is not resolved, as parts of it have a value only inside a job."""
-    with _composing(project, words):
-        config = compose("config", [*words, search_path(project)], return_hydra_config=True)
-        return cast(Config, OmegaConf.to_container(config.hydra))
-
-
-@contextmanager
-def hydra_of(project: Project) -> Iterator[Any]:
-    """Hydra, set to the project's `conf/`. A process has one, so the caller's own is put back afterwards."""
-    with _one_hydra:
-        callers = get_gh_backup()
-        GlobalHydra.instance().clear()
-        try:
-            with initialize_config_dir(str(project.root / "conf"), job_name="leadline", version_base="1.3"):
-                yield GlobalHydra.instance().hydra
-        finally:
-            restore_gh_from_backup(callers)
-
-
-@contextmanager
-def _composing(project: Project, words: Sequence[str]) -> Iterator[None]:
-    _check_files(project, words)
+def _inputs(project: Project) -> str | None:
+    """A hash of all that a composition rests on. None if it rests on more, or would copy a secret."""
     try:
-        with hydra_of(project):
-            yield
-    except MissingConfigException as error:
-        raise _no_such_file(project, error) from None
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-        cause = str(error).split("\nTo append to your config")[0] or str(error.__cause__)
-        raise InputError(
-            f"The configuration (conf/, params.yaml and overrides) is not valid: {cause}"
-        ) from None
+        files = {**files_under(project.root / "conf"), "../params.yaml": project.root / "params.yaml"}
+        texts = {name: path.read_text("utf-8") for name, path in files.items() if name.endswith(".yaml")}
+    except (InputError, OSError, ValueError):
+        return None
+    settings = re.sub(r"(?m)^\s*#.*", "", "\n".join(texts.values()))
+    if REACHES_OUT.search(settings) or split_secrets(settings)[1]:
+        return None
+    return hash_json([texts, code_hash(), version("hydra-core"), version("omegaconf")])
 
 
-def _check_files(project: Project, words: Sequence[str]) -> None:
-    conf = project.root / "conf"
-    chosen = [f"{key}/{value_of(words, key)}" for key in map(key_of, words) if (conf / key).is_dir()]
-    for name in ("config", *chosen):
-        if (path := conf / f"{name}.yaml").is_file():
-            check_config_file(path)
-    if (params := project.root / "params.yaml").is_file():
-        studies = check_config_file(params).child("studies")
-        for node in (studies, *studies.fields.values()) if studies else ():
-            if not node.is_mapping and node.value() is not None:
-                raise InputError(
-                    f"{params}, line {node.line}: write it as studies: {{NAME: {{repeats: 1}}}}."
-                )
-
-
-def choices(project: Project, group: str) -> list[str]:
-    return sorted(path.stem for path in (project.root / "conf" / group).glob("*.yaml"))
-
-
-def _overlay_params(config: DictConfig, name: str, words: Sequence[str]) -> None:
-    """`params.yaml` wins over the study's file, and the command line over both."""
-    OmegaConf.set_struct(config, False)
-    typed = {key: OmegaConf.select(config, key) for key in map(key_of, words) if key.startswith("study.")}
-    config.study = OmegaConf.merge(config.study, (config.get("studies") or {}).get(name) or {})
-    for key, value in typed.items():
-        OmegaConf.update(config, key, value, merge=False)
-    if "_target_" in config.study:
-        config.study.setdefault("kind", CUSTOM)  # A model's file may refer to it.
-
-
-def _no_such_file(project: Project, error: MissingConfigException) -> InputError:
-    group, _, name = (error.missing_cfg_file or "").rpartition("/")
-    if not group:
-        return InputError(str(error).splitlines()[0])
-    if group == "hydra/launcher":
-        return InputError(
-            f"There is no launcher named '{name}' here. Install leadline[joblib] for joblib, or "
-            "leadline[slurm] for submitit_slurm and submitit_local."
-        )
-    return InputError(
-        f"There is no {group} named '{name}'. Choose from {', '.join(choices(project, group))}, "
-        f"or write conf/{group}/{name}.yaml."
-    )
+def _is_own(project: Project, name: str) -> bool:
+    """Hydra also finds files beside `params.yaml`, and in installed packages."""
+    return name == "params" or (project.root / "conf" / f"{name}.yaml").is_file()

@@ -5,14 +5,16 @@ import os
 import re
 from collections.abc import Sequence
 from itertools import product
-
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException
+from typing import TYPE_CHECKING
 
 from leadline.core.errors import InputError
 
+if TYPE_CHECKING:
+    from hydra.core.override_parser.types import Override
+
 GROUPS = ("study", "model", "effort", "condition")
+CHOICE = re.compile(rf"({'|'.join(GROUPS)})=[\w.-]+", re.ASCII)
+"""An override that only names a file in `conf/`."""
 
 
 def key_of(word: str) -> str:
@@ -75,8 +77,7 @@ def expand(words: Sequence[str], *, multirun: bool) -> list[list[str]]:
     """One list of overrides for each job of a sweep."""
     choices = []
     for word in for_hydra(words):
-        override = _parsed(word)
-        if not override.is_sweep_override():
+        if CHOICE.fullmatch(word) or not (override := _parsed(word)).is_sweep_override():
             choices.append([word])
         elif not multirun:
             raise InputError(f"{word} names several values. Add -m (or multirun=True) to sweep over them.")
@@ -89,7 +90,10 @@ def expand(words: Sequence[str], *, multirun: bool) -> list[list[str]]:
     return [list(job) for job in product(*choices)]
 
 
-def _parsed(word: str) -> Override:
+def _parsed(word: str) -> "Override":
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
     try:
         return OverridesParser.create().parse_overrides([word])[0]
     except HydraException:

@@ -25,7 +25,8 @@ from leadline.operations.config.building import (
     build_setting,
     build_study,
 )
-from leadline.operations.config.composition import Config, choices, composed
+from leadline.operations.config.composition import composed
+from leadline.operations.config.files import Config, choices
 from leadline.operations.config.overrides import expand, key_of, take_budget, value_of, without
 from leadline.sandbox import open_sandbox
 from leadline.tracking.revisions import restore_pushed

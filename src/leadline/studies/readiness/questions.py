@@ -22,7 +22,8 @@ from leadline.core.grouping import grouped, repeated
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Json
 from leadline.data.text import parse_json_lines, read_text
-from leadline.data.yaml_files import load_yaml, read_yaml
+from leadline.data.yaml_files import as_model, read_yaml
+from leadline.data.yaml_nodes import read_nodes
 from leadline.studies.readiness.lists import as_array
 
 log = logging.getLogger(__name__)
@@ -218,11 +219,9 @@ def _read(path: Path) -> QuestionFile:
         return validated(QuestionFile, {"questions": found}, str(path))
     if path.suffix.lower() not in YAML_SUFFIXES:
         return _from_spreadsheet(path)
-    return (
-        QuestionFile(questions=load_yaml(path, _Questions).root)
-        if is_bare_list(path)
-        else load_yaml(path, QuestionFile)
-    )
+    if (root := read_nodes(path)).items is None:
+        return as_model(root, QuestionFile, path)
+    return QuestionFile(questions=as_model(root, _Questions, path).root)
 
 
 def _spelled(entry: object) -> object:

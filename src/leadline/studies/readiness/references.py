@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 RAW = "/data/raw/"
 """Where a second SQL finds the raw files, as an agent does."""
+LASTING = re.compile(r"the SQL (gives no row|fails: (Binder|Catalog|Parser) Error(?!.*extension).*)")
+"""Problems that the same query and data always have. Others may pass, as when memory was short."""
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +73,7 @@ def first_cells(
     if missing := [query for query in paths if query not in cells]:
         cells |= dict(zip(missing, _query(source(), missing, seconds, whole), strict=True))
         for query in missing:
-            if not cells[query].problem:  # An error may pass, as when memory was short.
+            if not (problem := cells[query].problem) or LASTING.fullmatch(problem):
                 write_cached(paths[query], FirstCell, cells[query])
     return [cells[query] for query in queries]
 

@@ -18,12 +18,11 @@ from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy
 from leadline.core.secrets import without_passwords
 from leadline.core.storage.project import Project
-from leadline.tracking.mlflow.location import OFFLINE, Location, experiment_name
+from leadline.tracking.mlflow.location import OFFLINE, Location, LoggedRun, experiment_name
 from leadline.tracking.mlflow.runs import (
     CHARTED,
     PLACE,
     VERSION_ORDER,
-    LoggedRun,
     cell_runs,
     hash_artifacts,
     legal_name,

@@ -3,13 +3,13 @@
 import os
 import re
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from leadline.core.storage.project import Project
-from leadline.tracking.mlflow.runs import LoggedRun
 
 OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 SQLITE = "sqlite:///"
@@ -19,6 +19,19 @@ TAGS_OF_RUNS = """
     FROM experiments JOIN runs USING (experiment_id) JOIN tags USING (run_uuid)
     WHERE experiments.name = ? AND experiments.lifecycle_stage = 'active' AND runs.lifecycle_stage = 'active'
 """
+EXTENT = "leadline.extent"
+"""`whole`, or for a part of a cell `partial`, and `set apart` once its scores have other names."""
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    id: str
+    finished: bool
+    tags: Mapping[str, str]
+
+    @property
+    def extent(self) -> str:
+        return self.tags.get(EXTENT, "whole")
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,13 @@ class Location:
         if not self.uri.startswith(SQLITE):
             return None
         return Path(unquote(self.uri.removeprefix(SQLITE).partition("?")[0]))
+
+    def stamp(self) -> str:
+        """It changes whenever the runs do. It is empty if that cannot be told, as on a server."""
+        if not (self.database and self.database.is_file()):
+            return ""
+        files = filter(Path.exists, (self.database, Path(f"{self.database}-wal")))
+        return repr([self.uri, *((each.stat().st_ctime_ns, each.stat().st_size) for each in files)])
 
     def follow_move(self) -> None:
         """MLflow keeps artifacts' absolute paths. Point them into this project, if it was moved or copied."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.records import Json, Record
 from leadline.core.results import Result
 from leadline.stats.summary import COUNTS, summarize
+from leadline.tracking.mlflow.location import EXTENT, LoggedRun
 
 EXPORT_FORMAT = 2
 LONGEST_PARAMETER = 250
@@ -28,23 +29,10 @@ BASIS = "leadline.basis"
 CONTENT = "leadline.content"
 TRIALS = "leadline.trials"
 ARTIFACTS = "leadline.artifacts"
-EXTENT = "leadline.extent"
-"""`whole`, or for a part of a cell `partial`, and `set apart` once its scores have other names."""
 CHARTED = "leadline.charted"
 """A hash of the run's metrics for the chart of versions."""
 VERSION_ORDER = "version_order"
 COMMIT = "mlflow.source.git.commit"
-
-
-@dataclass(frozen=True)
-class LoggedRun:
-    id: str
-    finished: bool
-    tags: Mapping[str, str]
-
-    @property
-    def extent(self) -> str:
-        return self.tags.get(EXTENT, "whole")
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,13 @@ from mlflow.utils import chunk_list, validation
 
 from leadline.core.disk.files import replacing
 from leadline.core.hashing import hash_json
-from leadline.tracking.mlflow.location import Location, sqlite_uri
+from leadline.tracking.mlflow.location import Location, LoggedRun, sqlite_uri
 from leadline.tracking.mlflow.runs import (
     ARTIFACTS,
     CHARTED,
     PLACE,
     VERSION_ORDER,
     CellRun,
-    LoggedRun,
     legal_name,
 )
 from leadline.tracking.mlflow.traces import Traces, all_pages

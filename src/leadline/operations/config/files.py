@@ -1,0 +1,30 @@
+"""The files in `conf/`, and `params.yaml`, before Hydra reads them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
+from leadline.data.config_files import check_config_file
+from leadline.operations.config.overrides import key_of, value_of
+
+Config = dict[str, Any]
+
+
+def check_files(project: Project, words: Sequence[str]) -> None:
+    conf = project.root / "conf"
+    chosen = [f"{key}/{value_of(words, key)}" for key in map(key_of, words) if (conf / key).is_dir()]
+    for name in ("config", *chosen):
+        if (path := conf / f"{name}.yaml").is_file():
+            check_config_file(path)
+    if (params := project.root / "params.yaml").is_file():
+        studies = check_config_file(params).child("studies")
+        for node in (studies, *studies.fields.values()) if studies else ():
+            if not node.is_mapping and node.value() is not None:
+                raise InputError(
+                    f"{params}, line {node.line}: write it as studies: {{NAME: {{repeats: 1}}}}."
+                )
+
+
+def choices(project: Project, group: str) -> list[str]:
+    return sorted(path.stem for path in (project.root / "conf" / group).glob("*.yaml"))
