@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from leadline.core.errors import InputError
 from leadline.studies.defects.variables import Variables
 from tests.support import advisors, needs
 from tests.support.scripted import ScriptedServer, http_error, use
@@ -164,3 +165,11 @@ def test_a_command_reads_the_mount_and_gets_the_variables(standards, monkeypatch
     assert five(crashed) == FAILED and "ended with status 1" in reason(crashed)
     monkeypatch.setenv("ADVISOR_PICK", "csv")
     assert five(standards.one("model=script")) == ONLY_CSV
+
+
+def test_a_copy_of_the_cases_among_a_command_s_own_files_is_refused(standards):
+    needs.program("bwrap")
+    standards.write("notes.txt", (standards.folder / "gold/standards/cases.yaml").read_text())
+    standards.add_agent("script", "command.CommandAgent", command=["cat", "notes.txt"], source=["notes.txt"])
+    with pytest.raises(InputError, match=r"notes\.txt is .*cases\.yaml, or a copy of it"):
+        standards.one("model=script")

@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 from pydantic import ValidationError
@@ -42,10 +43,13 @@ class Refusal(Agent):
 
 
 class Supervised(Agent):
-    """Here a crash is what is being tested for, so it is a failed run, and not an error to try again."""
+    """Wraps an advisor so that its crash is scored as a failed run, since the study tests for crashes."""
 
     advisor: Agent
     variables: Variables
+
+    def own_files(self) -> tuple[Path, ...]:
+        return self.advisor.own_files()
 
     def costs_money(self) -> bool:
         return self.advisor.costs_money()
@@ -66,7 +70,7 @@ class Supervised(Agent):
             return Reply.failure(f"The advisor crashed: {cause}").text()
 
     def _with_variables(self) -> Agent:
-        """A command runs in the sandbox, which inherits none."""
+        """The advisor, given the recorded variables if it is a command, as the sandbox inherits none."""
         if not isinstance(self.advisor, CommandAgent):
             return self.advisor
         return self.advisor.model_copy(
