@@ -112,6 +112,20 @@ def test_the_difficulty_protocol_runs_on_a_real_table(lab):
     leadline.write_report("study=lab", project=lab)
 
 
+def test_a_shift_whose_text_would_get_other_numbers_is_refused(lab):
+    def write(name, soils):
+        rows = (f"{name}{n},{soils[n % len(soils)]},{n % 7}\n" for n in range(200))
+        (lab / f"{name}.csv").write_text("farm,soil,yield_t_ha\n" + "".join(rows))
+
+    write("home", ["clay", "loam", "sand"])
+    write("away", ["clay", "sand"])
+    specify(lab, {"table": "home.csv", "inputs": ["soil"]}, shifts={"away": {"table": "away.csv"}})
+    with pytest.raises(InputError, match=r"shifts\.away: soil has sand where the task's table has loam"):
+        leadline.prepare("study=lab", project=lab)
+    write("away", ["clay", "loam"])
+    assert set(study_of(lab).freeze.sets["shift_away"].points[:, 0]) == {0, 1}
+
+
 def test_a_file_that_a_task_declares_is_frozen(lab):
     (lab / "slope.txt").write_text("2")
     (lab / "line.py").write_text(

@@ -50,6 +50,8 @@ class TableTask(Task):
     path: ClassVar[Path]
     rows: ClassVar[Samples]
     groups: ClassVar[tuple[str, ...]]
+    terms: ClassVar[tuple[list[str], ...]]
+    """For each input, the texts that its numbers 0, 1 and so on stand for. A column of numbers has none."""
 
     def simulate(self, points: Array) -> Array:
         raise InputError("A table has labels only for its own rows.")
@@ -85,11 +87,21 @@ class TableTask(Task):
         for name, other in shifted.items():
             if not isinstance(other, TableTask) or _names(other) != _names(self) or other.kind != self.kind:
                 raise InputError(f"shifts.{name} must keep the task's inputs and its kind of label.")
-            sets[SHIFT + name] = other._take(
-                [row for row, group in enumerate(other.groups) if group not in for_sale]
-            )
+            self._require_same_numbering(other, f"shifts.{name}")
+            unsold = [row for row, group in enumerate(other.groups) if group not in for_sale]
+            sets[SHIFT + name] = other._take(unsold)
         require_scorable(self, sets)
         return sets
+
+    def _require_same_numbering(self, other: "TableTask", where: str) -> None:
+        """Each table numbers its own texts, and a predictor would take the other's numbers for ours."""
+        for name, ours, theirs in zip(_names(self), self.terms, other.terms, strict=True):
+            for our_term, their_term in zip(ours, theirs, strict=False):
+                if our_term != their_term:
+                    raise InputError(
+                        f"{where}: {name} has {their_term} where the task's table has {our_term}, so both "
+                        "would get the same number. Write that column as numbers in both tables."
+                    )
 
     def _is_private(self, spec: Spec, seed: str) -> Any:
         names, places, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
@@ -141,6 +153,7 @@ def read_table_task(values: Json, project: Project, where: str) -> TableTask:
         "path": path,
         "rows": Samples(points, labels),
         "groups": tuple(str(group).casefold() for group in groups),
+        "terms": tuple(terms for _, terms in columns.values()),
         "kind": kind,
         "description": f"{settings.description.strip()} The label is {meaning}.".strip(),
         "inputs": tuple(_variable(name, *column) for name, column in columns.items()),
