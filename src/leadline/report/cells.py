@@ -9,7 +9,7 @@ from leadline.core.phrases import counted
 from leadline.core.plans import by_cell
 from leadline.core.results import CORRECT, Result
 from leadline.core.trials import Contestant
-from leadline.report.tables import contestant_name
+from leadline.report.tables import cell_name, contestant_name
 from leadline.stats import paired
 from leadline.stats.intervals import Estimate
 from leadline.stats.repeats import Spread, pass_all_k, pass_at_k, repeat_spread
@@ -40,7 +40,7 @@ class CellResults:
 
     @property
     def name(self) -> str:
-        return f"{self.agent}, {self.condition}"
+        return cell_name(self.cell)
 
     @property
     def labels(self) -> dict[str, str]:

@@ -32,9 +32,8 @@ def default_findings(study: AnyStudy, results: Sequence[Result]) -> Findings:
     found = Findings(study.config.title or study.config.name, sections, {}, list(sample_limitations(results)))
     if not is_share(study, results, names[0]):
         return found
-    return found.with_part(
-        ladder_findings(split_cells(results), names[0], study.headline.get(names[0], names[0])), 1
-    )
+    ladder = ladder_findings(split_cells(results), names[0], study.headline.get(names[0], names[0]))
+    return found.with_part(ladder, 1)
 
 
 def _score_table(study: AnyStudy, results: Sequence[Result], names: Sequence[str]) -> Table:

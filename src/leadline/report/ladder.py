@@ -13,13 +13,13 @@ from leadline.core.findings import Figure, Findings, Section, Table
 from leadline.core.grouping import grouped
 from leadline.core.results import CORRECT
 from leadline.report.cells import CellResults
+from leadline.report.means import draw_estimate
 from leadline.report.palette import styles
 from leadline.report.tables import percent, points, ratio
 from leadline.stats import paired
 from leadline.stats.intervals import Estimate
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Canvas
 
 
@@ -74,12 +74,10 @@ def ladder_findings(cells: Sequence[CellResults], score: str = CORRECT, title: s
 def _rung(before: CellResults, after: CellResults, score: str) -> Rung | None:
     if not (pairs := before.paired_with(after, score)).groups:
         return None
-    cost, time = (
-        None
-        if is_offline(after.contestant.role)
-        else paired.paired_ratio(*before.paired_with(after, measure))
-        for measure in (attrgetter("cost_usd"), attrgetter("seconds"))
-    )
+    cost = time = None
+    if not is_offline(after.contestant.role):
+        cost = paired.paired_ratio(*before.paired_with(after, attrgetter("cost_usd")))
+        time = paired.paired_ratio(*before.paired_with(after, attrgetter("seconds")))
     means = fmean(pairs.before), fmean(pairs.after)
     gain, verdict = paired.paired_difference(*pairs), paired.verdict(*pairs)
     return Rung(
@@ -95,10 +93,10 @@ def _draw(rungs: Sequence[Rung], title: str, canvas: "Canvas") -> None:
     for each in rungs:
         lane = (list(looks).index(each.agent) - (len(looks) - 1) / 2) * min(0.2, 0.7 / len(looks))
         place, look = steps.index(each.step) + lane, looks[each.agent]
-        _mark(gains, each.gain, place, look, each.verdict in ("higher", "lower"))
+        draw_estimate(gains, each.gain, place, look, filled=each.verdict in ("higher", "lower"))
         for axes, name in zip(others, ratios, strict=True):
             if found := getattr(each, name):
-                _mark(axes, found, place, look, found.excludes(1))
+                draw_estimate(axes, found, place, look, filled=found.excludes(1))
     gains.axvline(0, color="#8a939b")
     gains.set(xlabel=f"gain in {title}, points", ylim=(len(steps) - 0.5, -0.5))
     gains.xaxis.set_major_formatter(lambda value, _: f"{100 * value:+z.0f}")
@@ -116,12 +114,3 @@ def _draw(rungs: Sequence[Rung], title: str, canvas: "Canvas") -> None:
         gains.plot([], marker=marker, color=colour, label=name)[0] for name, (colour, marker) in looks.items()
     ]
     canvas.legend(handles=keys, loc="outside lower center", ncols=min(len(looks), 3))
-
-
-def _mark(axes: "Axes", found: Estimate, place: float, look: tuple[str, str], is_filled: bool) -> None:
-    colour, marker = look
-    if found.low is not None and found.high is not None:
-        axes.plot([found.low, found.high], [place, place], color=colour)
-    axes.plot(
-        found.value, place, marker=marker, color=colour, markerfacecolor=colour if is_filled else "white"
-    )

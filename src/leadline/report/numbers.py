@@ -1,12 +1,12 @@
 """A study's results for machines: the report's JSON, DVC's metrics and DVC's plot data."""
 
-import statistics
 from typing import Any
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Findings
 from leadline.report.spreadsheets import csv_text
 from leadline.report.tables import summaries
+from leadline.stats.paired import case_means
 
 REPORT_FORMAT = 1
 DIGITS = 6
@@ -63,9 +63,7 @@ def cell_plot_csv(evaluation: Evaluation) -> str:
 
 def case_plot_csv(evaluation: Evaluation) -> str:
     first = next(iter(evaluation.study.headline))
-    values: dict[str, list[float]] = {}
-    for result in evaluation.results:
-        if not result.case.held_out and (value := result.value(first)) is not None:
-            values.setdefault(result.case.id, []).append(value)
-    rows = [{"case": case, "score": round(statistics.fmean(each), DIGITS)} for case, each in values.items()]
+    shown = [result for result in evaluation.results if not result.case.held_out]
+    means = case_means((each.case.id, value) for each in shown if (value := each.value(first)) is not None)
+    rows = [{"case": case, "score": round(mean, DIGITS)} for case, mean in means.items()]
     return csv_text(["case", "score"], rows)

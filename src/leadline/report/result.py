@@ -7,7 +7,7 @@ from leadline.core.phrases import counted, listed
 from leadline.core.plans import AnyStudy
 from leadline.core.results import Result
 from leadline.report.cells import CellResults, split_cells
-from leadline.report.tables import decimals, dollars, percent, points
+from leadline.report.tables import decimals, dollars, points, with_interval
 from leadline.stats import paired
 from leadline.stats.intervals import Estimate
 from leadline.stats.summary import is_share, score_mean
@@ -29,7 +29,7 @@ def result_text(
     scores: Sequence[str] = (),
     among: Sequence[Result] = (),
 ) -> str:
-    """Speaks of the first agent listed, under its last condition, so that no score chooses what is said.
+    """Describe the first agent listed, under its last condition. Choosing the best one would flatter it.
 
     `among` narrows what is compared. The cost is that of all `results`.
     """
@@ -54,7 +54,7 @@ def result_text(
 
 
 def standing(role: str) -> int:
-    """Real agents are spoken of first, then baselines."""
+    """A sort key that puts real agents first, then baselines, then ceilings."""
     return {"baseline": 1, "ceiling": 2}.get(role, 0)
 
 
@@ -92,9 +92,4 @@ def _title(study: AnyStudy, score: str) -> str:
 
 
 def _mean(mean: Estimate, as_percent: bool) -> str:
-    if not as_percent:
-        return decimals(mean)
-    ends = (
-        "" if mean.low is None or mean.high is None else f" ({100 * mean.low:.0f} to {100 * mean.high:.0f})"
-    )
-    return percent(mean.value) + ends
+    return with_interval(mean).replace("–", " to ") if as_percent else decimals(mean)

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from leadline.core.agents import Role, is_offline
 from leadline.core.cases import HELD_OUT
+from leadline.core.cells import Cell
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
 from leadline.core.phrases import listed, some
@@ -44,8 +45,7 @@ def exact(value: object) -> str:
 
 def brief(value: object) -> str:
     """The same, short enough for a table."""
-    text = exact(value)
-    text = " ".join(text.split())
+    text = " ".join(exact(value).split())
     return text if len(text) <= BRIEF_CHARACTERS else text[: BRIEF_CHARACTERS - 1] + "…"
 
 
@@ -96,6 +96,10 @@ def _with_ends(estimate: Estimate | None, spell: Callable[[float], str]) -> str:
     if estimate.low is None or estimate.high is None:
         return spell(estimate.value)
     return f"{spell(estimate.value)} ({spell(estimate.low)} to {spell(estimate.high)})"
+
+
+def cell_name(cell: Cell) -> str:
+    return f"{contestant_name(cell.contestant)}, {cell.condition}"
 
 
 def contestant_name(contestant: Contestant) -> str:
@@ -150,12 +154,9 @@ def warnings(evaluation: Evaluation) -> list[str]:
         if not summary.complete
     ]
     for summary in cells:
-        if counts := [
-            f"{count} {what}" for name, what in NOTEWORTHY.items() if (count := getattr(summary, name))
-        ]:
-            lines.append(
-                f"{contestant_name(summary.cell.contestant)}, {summary.cell.condition}: {'; '.join(counts)}."
-            )
+        counts = [f"{count} {what}" for name, what in NOTEWORTHY.items() if (count := getattr(summary, name))]
+        if counts:
+            lines.append(f"{cell_name(summary.cell)}: {'; '.join(counts)}.")
     if undecided := {each.case.id: each.case for each in evaluation.results if each.case.undecided}:
         ids = some(HELD_OUT if case.held_out else case.id for case in undecided.values())
         lines.append(
@@ -164,7 +165,7 @@ def warnings(evaluation: Evaluation) -> list[str]:
         )
     for results in evaluation.cells:
         if note := uneven_repeats(result.case.id for result in results):
-            lines.append(f"{contestant_name(results[0].cell.contestant)}, {results[0].cell.condition} {note}")
+            lines.append(f"{cell_name(results[0].cell)} {note}")
     if any(summary.scored for summary in cells) and not any(
         name in result.grade.scores for result in evaluation.results for name in evaluation.study.headline
     ):
@@ -176,7 +177,7 @@ def warnings(evaluation: Evaluation) -> list[str]:
 
 
 def uneven_repeats(cases: Iterable[str]) -> str | None:
-    """The end of a sentence on a cell, from the case of each of its trials."""
+    """A warning to follow a cell's name, if its cases have unequal numbers of trials. Takes an id a trial."""
     counts = Counter(cases).values()
     if len(set(counts)) < 2:
         return None
@@ -189,7 +190,7 @@ def _incomplete(summary: CellSummary, results: Sequence[Result]) -> str:
         (summary.missing, "not run"),
         (summary.scorer_errors, "scorer errors"),
     ]
-    text = f"Incomplete: {contestant_name(summary.cell.contestant)}, {summary.cell.condition}: "
+    text = f"Incomplete: {cell_name(summary.cell)}: "
     if (accuracy := summary.scores.get("correct")) and summary.accuracy_bounds:
         low, high = summary.accuracy_bounds
         text += (

@@ -25,7 +25,8 @@ ROWS_AT_ONCE = 100
 def write_report(evaluation: Evaluation, folder: Path, lead: Findings | None = None) -> dict[str, Any]:
     """Return the report's JSON. The sections of `lead` come before the study's own."""
     findings = evaluation.study.findings(evaluation.results)
-    findings = findings.with_part(additions_findings(evaluation.results), max(len(findings.sections) - 2, 1))
+    before_listings = max(len(findings.sections) - 2, 1)  # Most reports end with long tables of trials.
+    findings = findings.with_part(additions_findings(evaluation.results), before_listings)
     findings = findings.with_part(lead, 0) if lead else findings
     sections = [*findings.sections, *_limitations(evaluation, findings), _grounds(evaluation)]
     result = findings.result or result_text(evaluation.study, evaluation.results)

@@ -31,9 +31,9 @@ ALPHA = 0.05
 FEWEST_CLUSTERS = 6
 """With fewer, no two-sided p can reach `ALPHA`."""
 USUAL_SPREAD = 0.4
-"""Of the differences between two agents' single tries at a question."""
+"""The usual standard deviation of the differences between two agents' single tries at a question."""
 LIKENESS = 0.75
-"""The correlation of repeats."""
+"""The usual correlation between repeats of one question."""
 MOST_CLUSTERS_ENUMERATED = 40
 SAMPLED_FLIPS = 99_999
 

@@ -9,7 +9,7 @@ from typing import Any
 from leadline.core.agents import is_offline
 from leadline.core.cells import Cell
 from leadline.core.plans import AnyStudy
-from leadline.core.records import REPLAYED, Json, Record, Usage
+from leadline.core.records import REPLAYED, Json, Usage
 from leadline.core.results import CORRECT, Result
 from leadline.stats.intervals import UNIT, Bounds, Estimate, mean_interval
 from leadline.stats.paired import case_means
@@ -86,7 +86,8 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
     seconds = [result.seconds for result in complete if result.seconds is not None]
     costs = [usd for result in complete if (usd := result.cost_usd) is not None]
     usage = sum((result.usage for result in results), Usage())
-    last = [[each for record in result.records for each in _replies(record)[-1:]] for result in complete]
+    first = [_replies(result, slice(1)) for result in complete]
+    last = [_replies(result, slice(-1, None)) for result in complete]
     stages = [stage for result in results for stage in result.stages]
     same_redo = [each.redo == stage.record.redo for stage in stages if stage.record for each in stage.others]
     return CellSummary(
@@ -107,21 +108,22 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
             any(record.environment.get("sandbox") == "none" for record in result.records)
             for result in results
         ),
-        refusals=sum(
-            any(each.get("stop_reason") in REFUSED or "refusal" in each for each in one) for one in last
-        ),
+        refusals=sum(any(map(_is_refusal, one)) for one in last),
         out_of_tokens=sum(any(each.get("stop_reason") in OUT_OF_TOKENS for each in one) for one in last),
-        replayed=sum(
-            any(REPLAYED in each for record in one.records for each in _replies(record)[:1])
-            for one in complete
-        ),
+        replayed=sum(any(REPLAYED in each for each in one) for one in first),
         redone=same_redo.count(False),
         clashes=same_redo.count(True),
     )
 
 
-def _replies(record: Record) -> list[Json]:
-    return [step.details for step in record.outcome.transcript if step.kind == "model"]
+def _replies(result: Result, which: slice) -> list[Json]:
+    """The details of some of the model's replies, such as the last, from each of a result's trials."""
+    trials = ([step for step in each.outcome.transcript if step.kind == "model"] for each in result.records)
+    return [reply.details for replies in trials for reply in replies[which]]
+
+
+def _is_refusal(reply: Json) -> bool:
+    return reply.get("stop_reason") in REFUSED or "refusal" in reply
 
 
 def score_mean(study: AnyStudy, results: Sequence[Result], name: str = CORRECT) -> Estimate | None:
@@ -132,6 +134,7 @@ def score_mean(study: AnyStudy, results: Sequence[Result], name: str = CORRECT) 
 
 
 def within(mean: Estimate | None, limits: Bounds | None) -> Estimate | None:
+    """The estimate with its interval cut at the limits, which the score cannot pass."""
     if not (mean and limits) or mean.low is None or mean.high is None:
         return mean
     return replace(mean, low=max(mean.low, limits[0]), high=min(mean.high, limits[1]))
