@@ -1,13 +1,13 @@
 """A file of cases: each is a base profile, one defect, and what the advisor should then do."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, validated
+from leadline.core.grouping import repeated
 from leadline.core.records import Frozen, Json
 from leadline.data.text import read_json
 from leadline.data.yaml_files import load_yaml
@@ -27,7 +27,7 @@ class Expectation(Frozen):
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
-        if twice := _repeated([*self.include, *self.exclude, *self.kinds_present, *self.kinds_absent]):
+        if twice := repeated([*self.include, *self.exclude, *self.kinds_present, *self.kinds_absent]):
             raise ValueError(f"{', '.join(twice)} may be listed only once, as wanted or as ruled out")
         if self.status != "succeeded" and (self.include or self.kinds_present):
             raise ValueError("only a run that succeeded can be expected to recommend something")
@@ -62,8 +62,8 @@ def read_cases(
 
 
 def _problems(book: _CaseFile, registry: Registry) -> Iterator[str]:
-    for repeated in _repeated([case.id for case in book.cases]):
-        yield f"the id {repeated} is repeated. Give each case its own."
+    for twice in repeated(case.id for case in book.cases):
+        yield f"the id {twice} is repeated. Give each case its own."
     for case in book.cases:
         if case.base not in book.bases:
             yield f"case {case.id}: there is no base '{case.base}'. Choose from {', '.join(book.bases)}."
@@ -79,12 +79,5 @@ def _read_base(path: Path) -> Json:
     if not isinstance(profile, dict):
         raise InputError(f"{path} must hold one JSON object, with keys such as title and fields.")
     profile = {"schema_class": SCHEMA_CLASS, **profile}
-    try:
-        Profile.model_validate(profile)
-    except ValidationError as error:
-        raise InputError.invalid(path, error) from None
+    validated(Profile, profile, path)
     return dict(profile)
-
-
-def _repeated(names: list[str]) -> list[str]:
-    return [name for name, count in Counter(names).items() if count > 1]

@@ -1,6 +1,7 @@
 """The grounding linter: an advisor may cite only what it retrieved, as the registry holds it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from leadline.core.records import Step
 from leadline.studies.defects.registry import SEARCH, record_hash
@@ -12,20 +13,11 @@ def trace_of(reply: Reply, transcript: Sequence[Step]) -> Sequence[Span]:
     searches = [step for step in transcript if step.kind == "tool" and step.tool == SEARCH]
     if reply.trace and not searches:
         return reply.trace
-    return [
-        Span(id="run", kind="agent"),
-        *(
-            Span.model_validate(
-                {
-                    "id": str(n),
-                    "parent": "run",
-                    "kind": "retrieval",
-                    "retrieved": step.details.get("retrieved", {}),
-                }
-            )
-            for n, step in enumerate(searches)
-        ),
-    ]
+    trace = [Span(id="run", kind="agent")]
+    for number, step in enumerate(searches):
+        retrieved: Any = step.details.get("retrieved", {})
+        trace.append(Span(id=str(number), parent="run", kind="retrieval", retrieved=retrieved))
+    return trace
 
 
 def violations(reply: Reply, trace: Sequence[Span], registry: Mapping[str, str]) -> list[str]:

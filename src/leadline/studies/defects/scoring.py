@@ -56,7 +56,7 @@ def grounding_passed(verdict: LintedReply) -> Score:
 
 
 def credited(reply: Reply) -> tuple[Recommendation, ...]:
-    """The linter takes nothing from a stop, so what a stop lists may be invented."""
+    """The recommendations that count. The linter fails only a success, so any other may be invented."""
     return reply.recommendations if reply.status == "succeeded" else ()
 
 

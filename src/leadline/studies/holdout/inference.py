@@ -76,11 +76,8 @@ class Inference(Agent):
             predictions = np.empty(0)
         if problem := label_problem(predictions, count, self.kind):
             return {"failure": "bad output", "reason": f"The predictor {problem}."}
-        return {
-            "predictions": predictions[places]
-            .astype(int if self.kind == "classification" else float)
-            .tolist()
-        }
+        label_type = int if self.kind == "classification" else float
+        return {"predictions": predictions[places].astype(label_type).tolist()}
 
 
 class OfflineInference(Inference):

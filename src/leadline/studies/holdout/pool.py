@@ -21,8 +21,7 @@ class Labeller(Simulator):
     name = "label"
     description = (
         f"Get the labels of rows of /data/{POOL}/{POOL_FILE}, in order. Each row uses one label of your "
-        f"budget. "
-        f"/workspace/{SAMPLES_FILE} holds every row so far, with its label."
+        f"budget. /workspace/{SAMPLES_FILE} holds every row so far, with its label."
     )
     parameters = {
         "type": "object",

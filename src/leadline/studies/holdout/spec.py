@@ -5,9 +5,9 @@ import re
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, StringConstraints, ValidationError, model_validator
+from pydantic import Field, PositiveInt, StringConstraints, model_validator
 
-from leadline.core.errors import Impossible, InputError
+from leadline.core.errors import Impossible, InputError, validated
 from leadline.core.records import Frozen, Json
 from leadline.core.targets import locate
 from leadline.core.trials import Contestant
@@ -89,10 +89,7 @@ def build_task(values: Json, where: str) -> Task:
         raise InputError(f"{where}: {target} is not a subclass of leadline.studies.holdout.tasks.Task.")
     if problems := _task_problems(task_type):
         raise InputError.listing(f"{where}: {target} is not a whole task", problems)
-    try:
-        return task_type.model_validate(fields)
-    except ValidationError as error:
-        raise InputError.invalid(where, error) from None
+    return validated(task_type, fields, where)
 
 
 def _task_problems(task_type: type[Task]) -> list[str]:

@@ -18,7 +18,7 @@ from leadline.core.disk.files import write_json
 from leadline.core.errors import Impossible, InputError, user_code
 from leadline.core.execution import Sandbox
 from leadline.core.findings import Checks, Findings
-from leadline.core.hashing import files_under, hash_file, hash_files, hash_json
+from leadline.core.hashing import hash_file, hash_folder, hash_json
 from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.storage.project import Project
@@ -82,7 +82,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         for path in self._data_files():
             if not path.exists():
                 raise InputError(f"The task reads {path}, which does not exist. Mend its `data_files`.")
-            hashes.append(hash_files(files_under(path)) if path.is_dir() else hash_file(path))
+            hashes.append(hash_folder(path) if path.is_dir() else hash_file(path))
         return hash_json(hashes) if hashes else None
 
     def _data_files(self) -> list[Path]:
@@ -194,7 +194,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         return holdout_findings(self, results)
 
     def pin(self, folder: Path) -> None:
-        """Only the record: whatever DVC pins, `dvc push` shares."""
+        """Pin only the freeze record, since `dvc push` would share the private sets."""
         write_json(
             folder / "freeze.json", {**self.freeze.record.model_dump(), "verified": not self.freeze.problems}
         )

@@ -43,6 +43,10 @@ class TableSettings(Frozen):
     )
     description: str = ""
 
+    @property
+    def label_and_group(self) -> list[str]:
+        return [self.label, self.group] if self.group else [self.label]
+
 
 class TableTask(Task):
     """`read_table_task` makes a subclass of it for each table."""
@@ -77,8 +81,7 @@ class TableTask(Task):
             raise InputError(
                 f"{self.path} has {len(private):,} usable rows. With whole groups held out to reach "
                 f"{spec.holdout_points} holdout_points, {left:,} are left for a budget of "
-                f"{spec.budgets[-1]}. "
-                "Lower holdout_points or the budgets."
+                f"{spec.budgets[-1]}. Lower holdout_points or the budgets."
             )
         sets = {HOLDOUT: self._take(np.flatnonzero(private))}
         if spec.boundary_points:
@@ -134,13 +137,13 @@ def read_table_task(values: Json, project: Project, where: str) -> TableTask:
     table = read_table(path := project.path(settings.table))
     if table.num_rows > MOST_ROWS:
         raise InputError(f"{path} has {table.num_rows:,} rows, and a holdout takes at most {MOST_ROWS:,}.")
-    named = [settings.label, *filter(None, [settings.group]), *settings.inputs]
+    named = [*settings.label_and_group, *settings.inputs]
     spellings = {found: name for name, found in match_columns(table.column_names, named, path).items()}
     table = table.rename_columns([spellings.get(name, name) for name in table.column_names])
     inputs = _input_columns(settings, table, where)
     if empty := [name for name in (*named, *inputs) if table[name].null_count == table.num_rows]:
         raise InputError(f"{path}: {empty[0]} has no values. Fill it, or leave it out of the task.")
-    whole = table.select([*inputs, settings.label, *filter(None, [settings.group])]).drop_null()
+    whole = table.select([*inputs, *settings.label_and_group]).drop_null()
     if left_out := table.num_rows - whole.num_rows:
         log.warning("%s: left out %s with an empty input, label or group.", path, counted(left_out, "row"))
     columns = {name: _numbers(whole[name], f"{path}: {name}") for name in (*inputs, settings.label)}
@@ -167,7 +170,7 @@ def read_table_task(values: Json, project: Project, where: str) -> TableTask:
 def _input_columns(settings: TableSettings, table: "pyarrow.Table", where: str) -> list[str]:
     import pyarrow.types as types
 
-    taken = [settings.label, *filter(None, [settings.group])]
+    taken = settings.label_and_group
     if unknown := [name for name in (*taken, *settings.inputs) if name not in table.column_names]:
         raise InputError(
             f"{where}: {settings.table} has no column {unknown[0]}. It has {', '.join(table.column_names)}."
@@ -216,11 +219,8 @@ def _label(settings: TableSettings, numbers: Array, terms: list[str], where: str
     if kind == "regression":
         return numbers, kind, settings.label
     low, high = terms or [f"{each:g}" for each in distinct]
-    return (
-        (numbers == distinct[1]).astype(float),
-        kind,
-        f"1 where {settings.label} is {high}, and 0 where it is {low}",
-    )
+    meaning = f"1 where {settings.label} is {high}, and 0 where it is {low}"
+    return (numbers == distinct[1]).astype(float), kind, meaning
 
 
 def _variable(column: str, numbers: Array, terms: list[str]) -> Variable:

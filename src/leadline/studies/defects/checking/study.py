@@ -18,6 +18,8 @@ from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.trials import Trial
 from leadline.data.text import read_json, read_text
 from leadline.data.yaml_files import load_yaml
+from leadline.report.cells import split_cells
+from leadline.report.tables import percent
 from leadline.studies.custom.study import Study
 from leadline.studies.defects.checking.config import CaseFile, CheckedCase, CheckingConfig, Expected
 from leadline.studies.defects.checking.scoring import FOUND, LEFT_ALONE, grade_reply
@@ -45,14 +47,11 @@ class CheckingStudy(Study):
         files = {name: path.parent / file for name, file in book.bases.items()}
         bases = {name: _read_base(file) for name, file in files.items()}
         defects: dict[str, Defect] = {NONE: SHIPPED[NONE], **self.config.defects}
-        return [
-            self._case(
-                case,
-                broken(bases[case.base], case.defect, defects, f"{path}, case {case.id}"),
-                files[case.base],
-            )
-            for case in book.cases
-        ]
+        cases = []
+        for case in book.cases:
+            content = broken(bases[case.base], case.defect, defects, f"{path}, case {case.id}")
+            cases.append(self._case(case, content, files[case.base]))
+        return cases
 
     def _problems(self, book: CaseFile) -> Iterator[str]:
         yield from (f"the id {each} is repeated." for each in repeated(case.id for case in book.cases))
@@ -98,7 +97,7 @@ class CheckingStudy(Study):
         return grade_reply(result.records[0].outcome.answer, expect, self.config.statuses)
 
     def gold_paths(self) -> Sequence[Path]:
-        """Beside a clean base, any defect would be plain."""
+        """The cases and the clean bases, since an agent could find any defect by comparing with its base."""
         path = self.project.path(self.config.cases)
         return [path, *(path.parent / file for file in load_yaml(path, CaseFile).bases.values())]
 
@@ -106,40 +105,29 @@ class CheckingStudy(Study):
         return {f"lines of {self.config.cases}": read_text(self.project.path(self.config.cases)).splitlines()}
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.report.cells import split_cells
-
-        rows: list[dict[str, Any]] = []
-        for cell in split_cells(results):
-            for defect, same in grouped(cell.results, lambda result: result.case.tags["defect"]).items():
-                counts = {
-                    name: [value for each in same if (value := each.value(name)) is not None]
-                    for name in (FOUND, LEFT_ALONE)
-                }
-                shares = {
-                    name: {"right": int(sum(values)), "of": len(values)} for name, values in counts.items()
-                }
-                rows.append({"agent": cell.agent, "condition": cell.condition, "defect": defect, **shares})
-        table = Table(
-            "Trials that found a planted fault as expected, and trials that left sound data alone.",
-            ["agent", "condition", "defect", "found", "left alone"],
-            [
-                [
-                    row["agent"],
-                    row["condition"],
-                    row["defect"],
-                    _share(**row[FOUND]),
-                    _share(**row[LEFT_ALONE]),
-                ]
-                for row in rows
-            ],
-        )
-        part = Findings("", [Section("By defect", [table])], {"defects": list(rows)})
-        found = super().findings(results).with_part(part, 1)
+        found = super().findings(results).with_part(_by_defect(results), 1)
         return replace(found, limitations=[*found.limitations, *filter(None, [self.config.labels])])
 
 
+def _by_defect(results: Sequence[Result]) -> Findings:
+    rows, numbers = [], list[Any]()
+    for cell in split_cells(results):
+        for defect, same in grouped(cell.results, lambda result: result.case.tags["defect"]).items():
+            names = {"agent": cell.agent, "condition": cell.condition, "defect": defect}
+            found, left_alone = _tally(same, FOUND), _tally(same, LEFT_ALONE)
+            rows.append({**names, "found": _share(**found), "left alone": _share(**left_alone)})
+            numbers.append({**names, FOUND: found, LEFT_ALONE: left_alone})
+    caption = "Trials that found a planted fault as expected, and trials that left sound data alone."
+    return Findings("", [Section("By defect", [Table.of(caption, rows)])], {"defects": numbers})
+
+
+def _tally(results: Sequence[Result], score: str) -> dict[str, int]:
+    values = [value for each in results if (value := each.value(score)) is not None]
+    return {"right": int(sum(values)), "of": len(values)}
+
+
 def _share(right: int, of: int) -> str | None:
-    return f"{right / of:.0%} ({right} of {of})" if of else None
+    return f"{percent(right / of)} ({right} of {of})" if of else None
 
 
 def _read_base(path: Path) -> Any:
@@ -158,10 +146,8 @@ def _read_base(path: Path) -> Any:
 def _csv(rows: Any, defect: str) -> str:
     if not all(isinstance(row, dict) for row in rows):
         raise InputError(f"The defect '{defect}' must return a table as a list of rows, each a dict.")
-    text = io.StringIO()
-    writer = csv.DictWriter(
-        text, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n"
-    )
+    text, columns = io.StringIO(), dict.fromkeys(name for row in rows for name in row)
+    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()

@@ -85,16 +85,9 @@ def gain_per_doubling(series: Series) -> Estimate | None:
     for run in series.runs:
         if (value := run.result.value(HOLDOUT)) is not None:
             slots.setdefault((run.slot, run.result.case.group), {})[run.budget] = value
-    return _mean(
-        [
-            (statistics.linear_regression([*map(math.log2, scores)], [*scores.values()]).slope, group)
-            for (_, group), scores in slots.items()
-            if len(scores) == len(budgets) > 1
-        ]
-    )
-
-
-def _mean(scored: Sequence[tuple[float, str]]) -> Estimate | None:
-    if not scored:
-        return None
-    return mean_interval([value for value, _ in scored], [group for _, group in scored], bounds=None)
+    slopes = {
+        slot: statistics.linear_regression([*map(math.log2, scores)], [*scores.values()]).slope
+        for slot, scores in slots.items()
+        if len(scores) == len(budgets) > 1
+    }
+    return mean_interval([*slopes.values()], [group for _, group in slopes], bounds=None) if slopes else None

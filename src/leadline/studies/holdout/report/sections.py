@@ -106,8 +106,7 @@ def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[s
     if not study.spec.seed_per_repeat and any(result.trial.repeat > 1 for result in results):
         yield (
             "The repeats of a replicate are told the same random seed, so a reasoner that uses it varies "
-            "less "
-            "than it would. `seed_per_repeat: true` in the specification gives each its own."
+            "less than it would. `seed_per_repeat: true` in the specification gives each its own."
         )
     yield "Intervals are Student's t over replicates, and leave out the sampling error of the holdout itself."
     yield "A run whose predictor gave no predictions has no score. Read each mean with its success rate."
@@ -180,15 +179,10 @@ def _differences(figures: Mapping[str, Any]) -> Section:
 
 
 def _difficulty(numbers: Numbers, figures: Mapping[str, Any]) -> Section:
+    sets = list(numbers.study.freeze.sets)
     blocks: list[Block] = [
         sets_table(figures["sets"]),
-        difficulty_profile(
-            numbers.series,
-            list(numbers.study.freeze.sets),
-            numbers.baseline,
-            figures["metric"],
-            numbers.limits,
-        ),
+        difficulty_profile(numbers.series, sets, numbers.baseline, figures["metric"], numbers.limits),
         _table(
             f"The same predictors on the harder sets. The margin is over {BASELINE}.", figures["difficulty"]
         ),
