@@ -101,9 +101,7 @@ def gold_problems(profile: TableProfile) -> list[GoldProblem]:
     if len(misnamed := list(_column_faults(profile))) > 1:
         warnings.append(f"there is {' but '.join(misnamed)}; only the schema's columns are scored")
     warnings += [*_type_faults(profile), *_range_faults(profile)]
-    return [GoldProblem(text, fatal=True) for text in fatal] + [
-        GoldProblem(text, fatal=False) for text in warnings
-    ]
+    return [GoldProblem(text, fatal=text in fatal) for text in (*fatal, *warnings)]
 
 
 def term_verdicts(profile: TableProfile) -> Iterator[Criterion]:
@@ -139,11 +137,9 @@ def _range_faults(profile: TableProfile) -> Iterator[str]:
 
 def _required_faults(profile: TableProfile) -> Iterator[str]:
     schema, filled = profile.schema, profile.filled_columns
-    yield from (
-        f"{name} has no values"
-        for name in schema.columns
-        if schema.columns[name].required and name not in filled
-    )
+    for name, column in schema.columns.items():
+        if column.required and name not in filled:
+            yield f"{name} has no values"
     if schema.measurements and filled.isdisjoint(schema.measurements):
         yield f"none of {', '.join(schema.measurements)} has a value"
 

@@ -9,16 +9,16 @@ from leadline.table_diff.alignment import Alignment, align
 from leadline.table_diff.clocks import clock_shifts
 from leadline.table_diff.renames import renamed_labels
 from leadline.table_diff.repairs import (
-    EXAMPLES,
     Repair,
     null_keys,
     pair_examples,
     powers_of_ten,
+    row_examples,
     sentinels,
     wrong_units,
 )
-from leadline.table_diff.results import Diagnosis, DiagnosisKind, Example
-from leadline.table_diff.values import NO_WORD, Rows, TypedTable, spread
+from leadline.table_diff.results import Diagnosis, DiagnosisKind
+from leadline.table_diff.values import NO_WORD, Rows, TypedTable
 
 Finder = Callable[[Alignment], Iterator[Repair]]
 
@@ -122,13 +122,8 @@ def _unmatched_rows(alignment: Alignment) -> Iterator[Diagnosis]:
         yield _about_rows("missing_rows", message, "gold", gold, missing)
     if len(extra):
         count, shared = counted(len(extra), "row"), _in_common(candidate, extra)
-        yield _about_rows(
-            "extra_rows",
-            f"The candidate has {count} that the gold lacks{shared}.",
-            "candidate",
-            candidate,
-            extra,
-        )
+        message = f"The candidate has {count} that the gold lacks{shared}."
+        yield _about_rows("extra_rows", message, "candidate", candidate, extra)
 
 
 def _in_common(table: TypedTable, rows: Rows) -> str:
@@ -139,10 +134,8 @@ def _in_common(table: TypedTable, rows: Rows) -> str:
     if measurements and all(table[name][rows].null.all() for name in measurements):
         return ", none with a measurement"
     for name in table.schema.key:
-        first, tolerance = table[name][rows[:1]], table.schema.tolerance_of(name)
-        if first.agree(table[name][rows], tolerance).all() and first.agree(
-            table[name], tolerance
-        ).sum() == len(rows):
+        like_first = table[name][rows[:1]].agree(table[name], table.schema.tolerance_of(name))
+        if like_first[rows].all() and like_first.sum() == len(rows):
             return f": all those whose {name} is {table.show(name, rows[0])!r}"
     return ""
 
@@ -199,5 +192,5 @@ def _about_rows(
         column=column,
         rows=len(rows),
         details={"table": side},
-        examples=tuple(Example(**{side: table.show_row(row, shown)}) for row in spread(rows, EXAMPLES)),
+        examples=row_examples(side, table, rows, shown),
     )

@@ -25,7 +25,7 @@ class Repair:
     gold: TypedTable
     candidate: TypedTable
     evident: bool = False
-    """It needs no proof by better alignment, which a second fault in the key could withhold."""
+    """Accept it even if no more rows then match, as a second fault in the key may keep them apart."""
 
 
 def null_keys(alignment: Alignment) -> Iterator[Repair]:
@@ -62,9 +62,8 @@ def powers_of_ten(alignment: Alignment) -> Iterator[Repair]:
         by_chance = len(ours) < CONVINCING_VALUES and len(theirs) > CONVINCING_VALUES**2
         if found[factor] > 0.5 >= found[1] and not by_chance:
             rows = np.flatnonzero(np.abs(candidate[name].numbers) > 0)
-            examples = pair_examples(alignment, _unequal_numbers(alignment, name), [name]) or tuple(
-                Example(candidate=candidate.show_row(row, [name])) for row in spread(rows, EXAMPLES)
-            )
+            paired = pair_examples(alignment, _unequal_numbers(alignment, name), [name])
+            examples = paired or row_examples("candidate", candidate, rows, [name])
             repaired = candidate.with_numbers(name, candidate[name].numbers / factor)
             yield Repair(_factor_diagnosis(name, factor, len(rows), examples), gold, repaired, evident=True)
 
@@ -82,10 +81,8 @@ def _suspects(alignment: Alignment, names: Iterable[str]) -> Iterator[str]:
 def _unequal_numbers(alignment: Alignment, name: str) -> Rows:
     """The gold rows whose partner has another number."""
     rows = np.flatnonzero(alignment.paired & ~alignment.agreed.get(name, alignment.paired))
-    ours, theirs = (
-        alignment.gold[name].numbers[rows],
-        alignment.candidate[name].numbers[alignment.partners[rows]],
-    )
+    ours = alignment.gold[name].numbers[rows]
+    theirs = alignment.candidate[name].numbers[alignment.partners[rows]]
     return rows[~np.isnan(ours) & ~np.isnan(theirs)]
 
 
@@ -108,9 +105,7 @@ def sentinels(alignment: Alignment) -> Iterator[Repair]:
                 rows=len(rows),
                 message=f"The {side}'s {name} holds the sentinel {spelled} in {counted(len(rows), 'row')}.",
                 details={"table": side, "values": list(map(float, values))},
-                examples=tuple(
-                    Example(**{side: table.show_row(row, [name])}) for row in spread(rows, EXAMPLES)
-                ),
+                examples=row_examples(side, table, rows, [name]),
             )
             cleaned = table.with_numbers(name, numbers)
             tables = (gold, cleaned) if side == "candidate" else (cleaned, candidate)
@@ -158,11 +153,9 @@ def _rounded_factor(ours: Numbers, theirs: Numbers) -> tuple[float, float] | Non
         return None
     estimate = float(ours @ theirs / (ours @ ours))
     for factor in (float(f"{estimate:.{digits}g}") for digits in range(1, 8)):
-        for room in (
-            sorted((_rounding(theirs) / abs(factor), _rounding(ours)))
-            if factor and np.isfinite(factor)
-            else ()
-        ):
+        if not (factor and np.isfinite(factor)):
+            continue
+        for room in sorted((_rounding(theirs) / abs(factor), _rounding(ours))):
             # Coarse rounding would let any two columns that rise together pass.
             is_fine = 50 * room < np.median(np.abs(ours)) * min(abs(1 - 1 / factor), 1)
             if is_fine and (np.abs(theirs / factor - ours) <= room).mean() >= 0.95:
@@ -198,6 +191,11 @@ def _factor_diagnosis(name: str, factor: float, rows: int, examples: tuple[Examp
         details={"factor": factor},
         examples=examples,
     )
+
+
+def row_examples(side: str, table: TypedTable, rows: Rows, names: Sequence[str]) -> tuple[Example, ...]:
+    """Some of these rows of one table. `side` is `gold` or `candidate`."""
+    return tuple(Example(**{side: table.show_row(row, names)}) for row in spread(rows, EXAMPLES))
 
 
 def pair_examples(alignment: Alignment, rows: Rows, names: Sequence[str]) -> tuple[Example, ...]:

@@ -7,10 +7,8 @@ from leadline.table_diff.results import Diagnosis, TableComparison, TableScores
 
 
 def describe(comparison: TableComparison) -> str:
-    strict, repaired = (
-        _figures(comparison),
-        _figures(comparison.after_repair) if comparison.after_repair else {},
-    )
+    strict = _figures(comparison)
+    repaired = _figures(comparison.after_repair) if comparison.after_repair else {}
     strict |= {
         f"sub-score {name}": _share(score)
         for name, score in comparison.subscores.items()

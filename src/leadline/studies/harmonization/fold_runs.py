@@ -40,8 +40,10 @@ def read_fold_runs(runs: Path, study: HarmonizationStudy) -> list[ImportedTrial]
     """An end-to-end trial for each held-out dataset. One that two folds hold out has two repeats."""
     folds = {fold.target.identifier: fold for fold in study.folds.values()}
     trials, repeats, foreign = [], Counter[str](), []
+    labels = {"model": "imported", "condition": "end-to-end"}
     for folder in fold_folders(runs):
         manifest = validated(Manifest, read_json(folder / MANIFEST), folder / MANIFEST)
+        alone = len(manifest.holdout_identifiers) == 1
         for identifier in manifest.holdout_identifiers:
             if not (fold := folds.get(identifier)) or not fold.target.included:
                 foreign.append(identifier)
@@ -51,20 +53,10 @@ def read_fold_runs(runs: Path, study: HarmonizationStudy) -> list[ImportedTrial]
                     "%s had %s among its exemplars, which this study holds out.", folder, ", ".join(seen)
                 )
             repeats[identifier] += 1
-            curator, harmonizer = _outcomes(
-                folder, fold.target, study, alone=len(manifest.holdout_identifiers) == 1
-            )
-            labels = {"model": "imported", "condition": "end-to-end"}
+            case, repeat = fold.target.id, repeats[identifier]
+            curator, harmonizer = _outcomes(folder, fold.target, study, alone=alone)
             trials.append(
-                ImportedTrial(
-                    str(folder),
-                    labels,
-                    fold.target.id,
-                    repeats[identifier],
-                    curator,
-                    role="model",
-                    then=harmonizer,
-                )
+                ImportedTrial(str(folder), labels, case, repeat, curator, role="model", then=harmonizer)
             )
     if foreign:
         log.warning(
@@ -78,7 +70,7 @@ def read_fold_runs(runs: Path, study: HarmonizationStudy) -> list[ImportedTrial]
 def _outcomes(
     folder: Path, dataset: Dataset, study: HarmonizationStudy, *, alone: bool
 ) -> tuple[Outcome, Outcome]:
-    """The curator's, then the harmonizer's."""
+    """The curator's outcome, then the harmonizer's. With `alone`, the fold holds out no other dataset."""
     store, bundles = study.project.store, folder / "curator_bundle.json"
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -95,9 +87,8 @@ def _outcomes(
             )
         handed_in = {name: store.keep_file(path) for name, path in files.items() if path.is_file()}
         curated = {BUNDLE: store.keep_file(scratch / BUNDLE)}
-    return Outcome(status="finished", files=curated, priced=False), Outcome(
-        status="finished", files=handed_in, priced=False
-    )
+    curator = Outcome(status="finished", files=curated, priced=False)
+    return curator, Outcome(status="finished", files=handed_in, priced=False)
 
 
 def _tables(folder: Path, dataset: Dataset, scratch: Path, *, alone: bool) -> Iterator[tuple[str, Path]]:

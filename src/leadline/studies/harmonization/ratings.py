@@ -7,6 +7,7 @@ from pydantic import FiniteFloat
 
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen
+from leadline.data.tables.sheets import load_sheet
 
 KEY_SHOWN = 12
 KEY_START = re.compile(rf"[0-9a-f]{{{KEY_SHOWN},64}}")
@@ -22,8 +23,6 @@ class _Rating(Frozen):
 
 
 def read_ratings(path: Path) -> Ratings:
-    from leadline.data.tables.sheets import load_sheet
-
     ratings: Ratings = {}
     for line, row in load_sheet(path, _Rating, numbers=["score"]).items():
         if not KEY_START.fullmatch(row.trial.lower()):

@@ -33,7 +33,7 @@ from leadline.studies.harmonization.scoring.grading import Grader, require_known
 from leadline.studies.harmonization.scoring.measures import Measures
 from leadline.studies.harmonization.stages import Materials, Stages
 from leadline.studies.harmonization.weights import Weights
-from leadline.studies.skills import keep_copy, kept_copy, load_skill
+from leadline.studies.skills import Skill, keep_copy, kept_copy, load_skill
 
 REFERENCES = "blind"
 SYNTHETIC = "leadline.builtin.soil.synthetic.synthetic_corpus"
@@ -61,18 +61,19 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
 
     @cached_property
     def materials(self) -> Materials:
-        project, skills = self.project, self.config.skills
         return Materials(
-            curator=load_skill(project.path(skills.curator), project.cache).from_heading(skills.heading),
-            harmonizer=load_skill(project.path(skills.harmonizer), project.cache).from_heading(
-                skills.heading
-            ),
+            curator=self._skill(self.config.skills.curator),
+            harmonizer=self._skill(self.config.skills.harmonizer),
             schema_text=self.schema.brief(),
-            cache=project.cache,
+            cache=self.project.cache,
             condition=partial(make_condition, self),
             python=study_python(self),
             wording=self.config.prompts,
         )
+
+    def _skill(self, path: str) -> Skill:
+        skill = load_skill(self.project.path(path), self.project.cache)
+        return skill.from_heading(self.config.skills.heading)
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -201,11 +202,9 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
         }
 
     def inputs(self) -> Json:
-        own = self.config.prompts.model_dump(exclude_defaults=True)
-        heading = self.config.skills.heading
-        return (
-            super().inputs() | ({"prompts": own} if own else {}) | ({"heading": heading} if heading else {})
-        )
+        prompts = self.config.prompts.model_dump(exclude_defaults=True)
+        own: Json = {"prompts": prompts, "heading": self.config.skills.heading}
+        return super().inputs() | {name: value for name, value in own.items() if value}
 
     def factors(self) -> dict[str, str]:
         return {

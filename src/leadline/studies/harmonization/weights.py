@@ -68,6 +68,7 @@ class Weights(Frozen):
 
     @cached_property
     def digest(self) -> str:
+        """Marks that are newer than 0.1.0 count only if changed, so that older files keep their hashes."""
         marks = self.pass_marks.model_dump(exclude_defaults=True)
         return hash_json(
             self.model_dump() | {"pass_marks": marks | {"column_agreement": self.pass_marks.column_agreement}}

@@ -2,8 +2,14 @@
 
 from pathlib import Path
 
+import duckdb
+
 from leadline.core.records import Frozen
+from leadline.data.sql import identifier
+from leadline.data.tables.headers import match_columns
+from leadline.data.tables.loading import load_table
 from leadline.studies.harmonization.schema import Schema
+from leadline.table_diff import gold_problems, profile_table
 
 SERIES_COLUMN = "is_timeseries"
 FLAG_COLUMN = "qc_flag"
@@ -22,8 +28,6 @@ class Facts(Frozen):
 
 
 def read_facts(table: Path, locations: Path | None, schema: Schema) -> Facts:
-    from leadline.table_diff import gold_problems, profile_table
-
     profile = profile_table(table, schema)
     problems = [(each.fatal, each.message) for each in gold_problems(profile)]
     flags = None
@@ -41,12 +45,6 @@ def read_facts(table: Path, locations: Path | None, schema: Schema) -> Facts:
 
 
 def _sampling(path: Path, schema: Schema) -> dict[str, object]:
-    import duckdb
-
-    from leadline.data.sql import identifier
-    from leadline.data.tables.headers import match_columns
-    from leadline.data.tables.loading import load_table
-
     queries = {}
     with duckdb.connect() as connection:
         connection.execute("SET TimeZone = 'UTC'")

@@ -108,10 +108,14 @@ class Corpus:
             return False
         if not is_excluded(entry):
             return index not in self.grouping.barred
-        if self.config.api or (self.sources.paths["raw"] / entry["dataset_identifier"]).is_dir():
+        if self._is_obtainable(entry):
             return True
         log.warning("Excluded dataset %s has no raw files here, so it does not test the curator.", index)
         return False
+
+    def _is_obtainable(self, entry: Entry) -> bool:
+        """Its package is on the disk, or can be fetched."""
+        return bool(self.config.api) or (self.sources.paths["raw"] / entry["dataset_identifier"]).is_dir()
 
     def _package(self, name: str) -> Package:
         return find_package(name, self.sources.paths["raw"], self.config.api)
@@ -123,11 +127,7 @@ class Corpus:
         index, identifier, raw_folder = entry["index"], entry["dataset_identifier"], self.sources.paths["raw"]
         case, doi = f"d{index:02}", normal_doi(entry.get("doi"))
         headers = self._cache / "harmonization" / f"headers-{hash_json([str(raw_folder), identifier])}.json"
-        if (
-            self._only
-            and case not in self._only
-            and not (self.config.api or (raw_folder / identifier).is_dir())
-        ):
+        if self._only and case not in self._only and not self._is_obtainable(entry):
             absent = AbsentPackage(raw_folder, identifier, read_json(headers) if headers.is_file() else None)
             gold = self._gold(entry, absent.columns, None, None, self.sources.file_of("bundles", entry))
             return Dataset(case, index, doi, absent, self._raw(absent), gold)
@@ -145,10 +145,8 @@ class Corpus:
 
     def _tables(self, entry: Entry, program: Program | None, raw: Mount) -> tuple[Path, Path | None]:
         if finished := self.sources.file_of("tables", entry):
-            own, merged = (
-                self.sources.file_of("tables", entry, locations=True),
-                self.sources.paths.get("locations"),
-            )
+            own = self.sources.file_of("tables", entry, locations=True)
+            merged = self.sources.paths.get("locations")
             if own or not merged:
                 return finished, own
             return finished, rows_of_dataset(merged, entry["dataset_identifier"], self._cache)

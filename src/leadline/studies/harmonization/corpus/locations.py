@@ -6,6 +6,7 @@ from pathlib import Path
 from leadline.core.disk.cache import built_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
+from leadline.data.tables.loading import read_numbered_rows
 from leadline.studies.harmonization.programs import LOCATIONS
 from leadline.table_diff.schema import TableSchema
 
@@ -14,8 +15,6 @@ OWNER_COLUMN = "source_dataset_id"
 
 def rows_of_dataset(merged: Path, identifier: str, cache: Path) -> Path | None:
     def fill(folder: Path) -> None:
-        from leadline.data.tables.loading import read_numbered_rows
-
         read = read_numbered_rows(merged, [OWNER_COLUMN])
         rows = list(read.by_line.values())
         if not rows or OWNER_COLUMN not in rows[0]:
@@ -31,8 +30,6 @@ def without_repeats(table: Path, schema: TableSchema, cache: Path) -> Path:
     """Gold code may list a site once for each sensor. An agent that lists it once lacks nothing."""
 
     def fill(folder: Path) -> None:
-        from leadline.data.tables.loading import read_numbered_rows
-
         read = read_numbered_rows(table, list(schema.columns))
         rows = read.by_line.values()
         distinct = {tuple(map(row.get, schema.columns)): row for row in rows}

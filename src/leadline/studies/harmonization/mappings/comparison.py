@@ -72,20 +72,17 @@ def compare_mappings(gold: Entry, candidate: object, schema: Schema) -> MappingC
     }
     same_decision = bool(candidate) and is_excluded(gold) == is_excluded(candidate)
     same_rules = all(matches == len(pairs) for matches, _ in exact.values())
+    no_more_rules = sum(map(len, theirs.values())) == len(pairs)
+    semantic = _semantic(steps_of(gold, schema), steps_of(candidate, schema))
     return MappingComparison(
-        equal=same_decision
-        and all(top_level.values())
-        and same_rules
-        and sum(map(len, theirs.values())) == len(pairs),
+        equal=same_decision and all(top_level.values()) and same_rules and no_more_rules,
         exact=exact,
         top_level=top_level,
         categories=(len(ours.keys() & theirs.keys()), len(ours)),
         missing_categories=tuple(category for category in ours if category not in theirs),
         extra_categories=tuple(category for category in theirs if category not in ours),
         same_decision=same_decision,
-        semantic=_semantic(steps_of(gold, schema), steps_of(candidate, schema))
-        if schema.mapping.transformations
-        else None,
+        semantic=semantic if schema.mapping.transformations else None,
         problems=tuple(mapping_problems(candidate, schema.file_fields)),
     )
 

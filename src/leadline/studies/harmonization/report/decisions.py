@@ -46,19 +46,11 @@ def macro_f1(arm: Arm | None) -> float | None:
 def decisions(agents: Sequence[AgentArms]) -> Part:
     arms = [arm for agent in agents for arm in agent.arms if arm.setting.mode == "curator"]
     scored = [(arm, decision, each) for arm in arms for decision, each in decision_scores(arm).items()]
-    table = Table(
-        "Each decision against the gold's, over trials.",
-        ["agent", "decision", "in the gold", "given", "precision", "recall", "F1"],
-        [
-            [
-                arm.name,
-                decision,
-                each.gold,
-                each.given,
-                *map(decimals, (each.precision, each.recall, each.f1)),
-            ]
-            for arm, decision, each in scored
-        ],
-    )
+    rows: list[list[str | int]] = [
+        [arm.name, decision, each.gold, each.given, *map(decimals, (each.precision, each.recall, each.f1))]
+        for arm, decision, each in scored
+    ]
+    columns = ["agent", "decision", "in the gold", "given", "precision", "recall", "F1"]
+    table = Table("Each decision against the gold's, over trials.", columns, rows)
     figures = [{**arm.labels, "decision": decision, **asdict(each)} for arm, decision, each in scored]
     return Part("The curator's decisions", [table] if scored else [], {"decisions": figures})

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from leadline.core.findings import Block, Figure, Paragraph, Table
 from leadline.core.results import Result
@@ -103,11 +103,7 @@ def deferral(agents: Sequence[AgentArms], marks: Deferral) -> Part:
             deferred, success = 1 - len(kept) / len(arm.compared), score_mean(arm.study, kept)
             missed = sum(not result.value() for result in kept)
             rows.append([arm.agent, rule, percent(deferred), with_interval(success), str(missed)])
-            numbers: dict[str, Any] = {
-                "deferred": deferred,
-                "success": plain(success),
-                "failures_kept": missed,
-            }
+            numbers = {"deferred": deferred, "success": plain(success), "failures_kept": missed}
             figures.append({**arm.labels, "rule": rule, **numbers})
     explanation = Paragraph(
         f"A draft goes to a person if its similarity is under {marks.similarity:g}, or if the curator "

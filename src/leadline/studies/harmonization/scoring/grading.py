@@ -40,16 +40,9 @@ Scores = dict[str, Score]
 
 PARTS = {
     "curator": (
-        *("decision", "file_f1", "payload_file_f1", "location_file_f1", "sensor_file_f1", "time_series"),
-        *(
-            "interval",
-            "location_source",
-            "qc_flag",
-            "manipulation",
-            "exemplar_match",
-            "deferral",
-            "bundle_valid",
-        ),
+        *("decision", "file_f1", "payload_file_f1", "location_file_f1", "sensor_file_f1"),
+        *("time_series", "interval", "location_source", "qc_flag", "manipulation"),
+        *("exemplar_match", "deferral", "bundle_valid"),
     ),
     "output_equivalence": ("cell_agreement", "row_f1", "row_precision", "row_recall"),
     "harmonizer": (
@@ -123,9 +116,7 @@ class Grader:
             gold_unsure=bool(gold and gold.labels.unsure(self.confidence_mark)),
             curator_mistakes=blamed.mistakes,
             bundle_faults=blamed.faults,
-            mapping_faults=tuple(mapping_problems(submission.entry, self.measures.schema.file_fields))
-            if writer
-            else (),
+            mapping_faults=tuple(mapping_problems(submission.entry, schema.file_fields)) if writer else (),
             diagnoses=found.diagnoses if found else (),
             forbidden=tuple(forbidden),
             harmonizer_trial=records[writer].key if writer else None,

@@ -84,11 +84,8 @@ def equivalence(submission: Submission, gold: Gold, measures: Measures, weights:
     marks, table = weights.pass_marks, measures.against(gold.table, submission.tables.get(TABLE), TABLE)
     scores, diagnoses = dict(table.scores), table.diagnoses
     reasons, unexplained = _shortfalls(table, marks)
-    if (
-        gold.locations
-        and measures.schema.locations
-        and (LOCATIONS in submission.tables or not submission.supplied)
-    ):
+    left_out = submission.supplied and LOCATIONS not in submission.tables
+    if gold.locations and measures.schema.locations and not left_out:
         places = measures.against(gold.locations, submission.tables.get(LOCATIONS), LOCATIONS)
         scores = places.scores | scores
         diagnoses += tuple(f"Locations: {message}" for message in places.diagnoses)
@@ -105,9 +102,8 @@ def equivalence(submission: Submission, gold: Gold, measures: Measures, weights:
 def _shortfalls(table: Measured, marks: PassMarks) -> tuple[list[str], set[str]]:
     """The reasons why it fails, and the parts that would fail even after repair."""
     assert table.strict, "it was compared"
-    return list(shortfalls(table.strict, marks).values()), set(
-        shortfalls(table.repaired or table.strict, marks)
-    )
+    strict, repaired = shortfalls(table.strict, marks), shortfalls(table.repaired or table.strict, marks)
+    return list(strict.values()), set(repaired)
 
 
 def mapping_scores(entry: Entry | None, gold: Gold, schema: Schema) -> dict[str, Score]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -12,15 +11,14 @@ from leadline.core.records import Frozen
 from leadline.core.results import Score
 from leadline.core.storage.store import Store
 from leadline.studies.harmonization.corpus.datasets import GoldTable
+from leadline.studies.harmonization.mappings import documentation_completeness
 from leadline.studies.harmonization.mappings.entries import Entry
 from leadline.studies.harmonization.memo import memoized
 from leadline.studies.harmonization.programs import LOCATIONS, TABLE
 from leadline.studies.harmonization.schema import Schema
-from leadline.table_diff.results import TableScores
+from leadline.studies.harmonization.vocabulary import vocabulary_validity
+from leadline.table_diff import TableScores, compare_tables, profile_table, schema_conformance
 from leadline.table_diff.schema import TableSchema
-
-if TYPE_CHECKING:
-    from leadline.table_diff import TableProfile
 
 TABLE_SCORES = ("row_precision", "row_recall", "row_f1")
 
@@ -58,7 +56,7 @@ class Measures:
         return memoized(self.cache, Measured, [name, gold.digest, digest, self._schema_hash], compare)
 
     def reproduces(self, claimed: str, rerun: str | None, name: str) -> bool:
-        """Row order and float noise aside."""
+        """Whether the code, run again, gave the table that was claimed, row order and float noise aside."""
         if claimed == rerun or rerun is None:
             return claimed == rerun
         standard = GoldTable(self.store.file(claimed), claimed)
@@ -73,11 +71,7 @@ class Measures:
         return memoized(self.cache, Measured, inputs, lambda: self._form(files, entry)).scores
 
     def _form(self, files: dict[str, str], entry: Entry | None) -> Measured:
-        from leadline.studies.harmonization.mappings import documentation_completeness
-        from leadline.studies.harmonization.vocabulary import vocabulary_validity
-        from leadline.table_diff import profile_table, schema_conformance
-
-        profiles: dict[str, TableProfile] = {
+        profiles = {
             name: profile_table(self.store.file(files[name]), schema)
             for name, schema in ((TABLE, self.schema), (LOCATIONS, self.schema.locations))
             if name in files and schema
@@ -98,8 +92,6 @@ def _no_table(name: str) -> str:
 
 
 def _compare(gold: Path, candidate: Path, schema: TableSchema, name: str) -> Measured:
-    from leadline.table_diff import compare_tables
-
     found = compare_tables(gold, candidate, schema)
     values = {score: getattr(found, score) for score in TABLE_SCORES}
     values |= {"cell_agreement": found.overall_cell_agreement, **found.subscores}
