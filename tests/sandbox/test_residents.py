@@ -123,3 +123,29 @@ def test_one_worker_serves_two_trials_and_keeps_nothing(start):
         .output
     )
     assert one.call("sql", query="SELECT 2 AS n").output == "n\n2\n"
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        "SELECT setseed(0.5), random(), uuid()",
+        "CREATE TEMP MACRO random() AS 1",
+        "CREATE TEMP TABLE t AS SELECT 1",
+        "PIVOT (SELECT 'a' AS k) ON k",
+        "FROM enable_logging()",
+        "SELECT 1; FROM query('FROM enable_logging()')",
+    ],
+)
+def test_a_query_sees_what_it_would_in_a_new_worker(start, rig, earlier):
+    probes = [
+        "SELECT random(), '2020-01-01 12:00+02'::TIMESTAMPTZ, current_setting('TimeZone')",
+        "SELECT current_setting('enable_logging'), count(*) FROM information_schema.tables",
+        "SELECT txid_current(), current_connection_id()",
+        "SELECT count(*) FROM duckdb_logs",
+    ]
+    for probe in probes:
+        rig.sandbox.close()
+        fresh = start().call("sql", query=probe)
+        start().call("sql", query=earlier)
+        assert not fresh.failed
+        assert start().call("sql", query=probe) == fresh

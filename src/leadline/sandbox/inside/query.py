@@ -2,7 +2,7 @@
 
 Standard input is a JSON object: `database` (a path under $DATA_DIR), `query`, `rows` and `memory_mb`.
 The exit status is 3 if the query is at fault, and 1 if the database could not be opened.
-With --stay it is a resident, which opens the file afresh for each request.
+With --stay it is a resident, which gives each request a session of its own.
 """
 
 import csv
@@ -21,6 +21,10 @@ import duckdb  # noqa: E402
 
 MOST_GROWTH_KB = 100_000
 LOOK_UP = re.compile(r"\s*pragma\s+(?:table_info|show|show_tables\w*|version)\b", re.IGNORECASE)
+BEYOND_ITS_SESSION = re.compile(
+    r'"error":true|TABLE_FUNCTION|current_\w+_id|txid_current|write_log|duckdb_|pragma_', re.IGNORECASE
+)
+"""In a request's syntax tree: anything but SELECT, or a way to read or change what all sessions share."""
 
 
 def connect(database: Path, memory_mb: int) -> duckdb.DuckDBPyConnection:
@@ -37,7 +41,7 @@ def connect(database: Path, memory_mb: int) -> duckdb.DuckDBPyConnection:
         },
     )
     connection.execute(
-        "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SELECT setseed(0);"
+        "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;"
         "SET enable_external_access = false; SET lock_configuration = true"
     )
     return connection
@@ -84,28 +88,54 @@ def without_ending(statement: str) -> str:
     return encoded[: next(ends, None)].decode()
 
 
-def status_of(request: Any) -> int:
-    try:
-        connection = connect(Path(os.environ["DATA_DIR"], request["database"]), request["memory_mb"])
-    except Exception as error:
-        print(error, file=sys.stderr)
-        return 1
-    try:
-        with connection:
-            answer(connection, request["query"], request["rows"])
-    except Exception as error:
-        print(str(error) or type(error).__name__, file=sys.stderr)
-        return 3
-    return 0
+class Sessions:
+    """Keeps the file open between plain queries, as opening it takes ten times as long as most of them."""
+
+    def __init__(self) -> None:
+        self._open: dict[tuple[str, int], duckdb.DuckDBPyConnection] = {}
+
+    def status_of(self, request: Any) -> int:
+        which, query = (request["database"], request["memory_mb"]), request["query"]
+        if not (is_kept := which in self._open and self._is_plain(which, query)):
+            self._close()
+            try:
+                self._open[which] = connect(Path(os.environ["DATA_DIR"], which[0]), which[1])
+            except Exception as error:
+                print(error, file=sys.stderr)
+                return 1
+        is_plain = is_kept or self._is_plain(which, query)
+        try:
+            with self._open[which].cursor() as session:
+                session.execute("SELECT setseed(0)").fetchall()
+                answer(session, query, request["rows"])
+        except Exception as error:
+            print(str(error) or type(error).__name__, file=sys.stderr)
+            return 3
+        finally:
+            if not is_plain:
+                self._close()
+        return 0
+
+    def _is_plain(self, which: tuple[str, int], query: str) -> bool:
+        try:
+            [(tree,)] = self._open[which].execute("SELECT json_serialize_sql(?)", [query]).fetchall()
+        except Exception:
+            return False
+        return not BEYOND_ITS_SESSION.search(tree)
+
+    def _close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
 
 
 def stay() -> None:
     os.write(0, b"\n")
+    sessions = Sessions()
     request, started_kb = b"", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     while chunk := os.read(0, 2**16):
         if not (request := request + chunk).endswith(b"\0"):
             continue
-        status, request = status_of(json.loads(request[:-1])), b""
+        status, request = sessions.status_of(json.loads(request[:-1])), b""
         sys.stdout.flush()
         # Memory that a failed or large query has used must not count against a later one.
         if status or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > started_kb + MOST_GROWTH_KB:
@@ -117,4 +147,4 @@ if __name__ == "__main__":
     if "--stay" in sys.argv:
         stay()
     else:
-        sys.exit(status_of(json.load(sys.stdin)))
+        sys.exit(Sessions().status_of(json.load(sys.stdin)))
