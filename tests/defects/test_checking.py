@@ -9,6 +9,7 @@ import leadline
 from leadline.core.errors import InputError
 from leadline.studies.defects.checking.config import Expected, Recipe
 from leadline.studies.defects.checking.scoring import grade_reply
+from leadline.studies.defects.checking.table_defects import WrongUnit
 from tests.support.projects import plain_project
 
 ROWS = [{"day": "2024-02-28 09:00", "cm": "12.5", "kg": "3"}, {"day": "2024-03-01", "cm": "", "kg": "4"}]
@@ -79,3 +80,8 @@ def test_a_document_is_broken_by_path_and_mounted_for_a_shell(lab):
     assert result.value("found") == 1
     with pytest.raises(InputError, match="it needs a table"):
         leadline.run(*words, "+study.defects.bare.lost_rows.rows=[1]", project=lab)
+
+
+@pytest.mark.parametrize(("cell", "changed"), [("1.5e-7", "1.5e-4"), ("2,50E+3", "2,50E+6"), ("nan", "nan")])
+def test_a_wrong_unit_keeps_scientific_notation(cell, changed):
+    assert WrongUnit(column="kg", factor=1000).changed(cell) == changed

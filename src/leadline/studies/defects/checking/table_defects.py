@@ -53,8 +53,14 @@ class WrongUnit(CellDefect):
             number, factor = Decimal(cell.replace(",", ".")), Decimal(repr(self.factor))
         except InvalidOperation:
             return cell  # A code for a missing value.
-        places = max(0, len(re.split(r"[.,]", f"{cell}.")[1]) - factor.adjusted())
-        text = f"{number * factor + Decimal(repr(self.offset)):.{places}f}"
+        if not number.is_finite():
+            return cell
+        value = number * factor + Decimal(repr(self.offset))
+        if mark := next((each for each in "eE" if each in cell), None):
+            text = f"{value:.{len(number.as_tuple().digits) - 1}{mark}}"
+        else:
+            places = max(0, len(re.split(r"[.,]", f"{cell}.")[1]) - factor.adjusted())
+            text = f"{value:.{places}f}"
         return text.replace(".", ",") if "," in cell else text
 
 
