@@ -52,6 +52,9 @@ def test_held_out_cases_are_exported_only_on_request(tmp_path, monkeypatch):
     for held_out, count in ((False, 1), (True, 5)):
         [path] = export(evaluate(study, cell), tmp_path / "toy.eval", held_out=held_out)
         assert len(read_samples(path)) == count
+        sheet, exported = read_eval_log(path), [case for case in cases if held_out or not case.held_out]
+        assert sheet.observed == {case.id: case.reference for case in exported}
+        assert {*sheet.cases, *sheet.held_out} == {case.id for case in exported}
 
 
 def test_an_export_has_transcripts_and_passes_the_gate(standards, inspect_ai):

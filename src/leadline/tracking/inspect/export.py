@@ -33,6 +33,7 @@ def export_logs(evaluation: Evaluation, out: Path, *, held_out: bool = False) ->
     shown = [result for result in evaluation.results if held_out or not result.case.held_out]
     if hidden := len(evaluation.results) - len(shown):
         log.info("%d trials of held-out cases are left out. --held-out exports them too.", hidden)
+    sheet = sheet if held_out else _without_held_out(sheet)
     cells = Evaluation(evaluation.study, shown).cells
     if out.suffix == ".eval" and len(cells) > 1:
         raise InputError(
@@ -45,6 +46,13 @@ def export_logs(evaluation: Evaluation, out: Path, *, held_out: bool = False) ->
         logs.write_eval_log(_log(evaluation, sheet, results, run), path.absolute())
         paths.append(path)
     return paths
+
+
+def _without_held_out(sheet: ScoreSheet) -> ScoreSheet:
+    """The head of a sheet goes into every log, and holds each case's id and reference."""
+    observed = {case: value for case, value in sheet.observed.items() if case not in sheet.held_out}
+    cases = {case: facts for case, facts in sheet.cases.items() if case not in sheet.held_out}
+    return sheet.model_copy(update={"observed": observed, "cases": cases, "held_out": ()})
 
 
 def log_metadata(sheet: ScoreSheet, result: Result) -> Json:
@@ -134,6 +142,7 @@ def _sample(result: Result) -> logs.EvalSample:
     ended = {"timestamp": transcript.events[-1].timestamp} if transcript.events else {}
     marks = [ScoreEvent(score=score, scorer=name, target=target, **ended) for name, score in scores.items()]
     limits = [record.outcome.reason for record in result.records if record.outcome.status == "limit"]
+    error = logs.EvalError(message=failure(result), traceback="", traceback_ansi="")
     return logs.EvalSample(
         id=result.case.id,
         epoch=result.trial.repeat,
@@ -147,8 +156,6 @@ def _sample(result: Result) -> logs.EvalSample:
         model_usage=_usage(result, result.usage),
         total_time=result.seconds,
         working_time=result.seconds,
-        error=None
-        if result.complete
-        else logs.EvalError(message=failure(result), traceback="", traceback_ansi=""),
+        error=None if result.complete else error,
         limit=logs.EvalSampleLimit(type="custom", limit=0, reason=limits[0]) if limits else None,
     )
