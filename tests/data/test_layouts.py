@@ -1,6 +1,7 @@
 """Random tables in each layout come back as they were written. The values are synthetic."""
 
 import json
+import shutil
 import sqlite3
 import zipfile
 from datetime import date
@@ -287,6 +288,22 @@ def test_every_kind_of_file_is_in_the_release_wherever_it_lies(folder, tmp_path)
         )
     (folder / "grid.nc").write_bytes(b"CDF\x01\0\x01")
     assert open_release("v1", str(folder), tmp_path / "cache", reader=2).digest != release.digest
+
+
+@pytest.mark.parametrize("layout", ["folder", "zip", "partitions"])
+def test_a_croissant_record_of_any_files_gives_the_same_release(folder, tmp_path, layout):
+    if layout == "zip":
+        shutil.make_archive(str(tmp_path / "zipped" / "v1"), "zip", folder)
+    source = {"folder": folder, "zip": tmp_path / "zipped", "partitions": folder / "tows"}[layout]
+    digest = open_release("v1", str(source), tmp_path / "cache", reader=2).digest
+    record = leadline.read_tables(source=source).croissant()
+    (source / "croissant.json").write_text(json.dumps(record))
+    for each in (source, source / "croissant.json"):
+        assert open_release("v1", str(each), tmp_path / "cache", reader=2).digest == digest
+    del record["distribution"][0]["contentUrl"]
+    (source / "croissant.json").write_text(json.dumps(record))
+    with pytest.raises(InputError, match="lacks a contentUrl"):
+        open_release("v1", str(source / "croissant.json"), tmp_path / "cache")
 
 
 def test_an_older_study_leaves_out_what_it_left_out(folder, tmp_path):

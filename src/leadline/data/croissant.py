@@ -8,7 +8,10 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from leadline.core.errors import InputError
+from leadline.core.grouping import repeated
+from leadline.data.tables.datapackages import table_name
 from leadline.data.tables.dialects import DECLARED, Dialect, Field, ForeignKey, TableReading
+from leadline.data.tables.workbooks import WORKBOOK
 from leadline.data.text import read_json
 
 RECORD = "croissant.json"
@@ -49,6 +52,7 @@ MEDIA_TYPES = {
     ".json": "application/json",
     ".zip": "application/zip",
 }
+DIGEST = re.compile(r"[\da-fA-F]{32,64}")
 Node = dict[str, Any]
 
 
@@ -70,25 +74,16 @@ def read_record(path: Path) -> Node:
 def listed_files(record: Node, where: object) -> Iterator[tuple[str, str, str]]:
     """Each file's name in a release, its `contentUrl`, and its checksum as `sha256:HEX` or `md5:HEX`."""
     parts = [each for each in _nodes(record, "distribution") if not each.get("containedIn")]
-    hashed = [str(each.get("contentUrl")) for each in parts]
+    urls = [unquote(str(each["contentUrl"])) for each in parts if each.get("contentUrl")]
     for each in parts:
         # A set of files is pinned if the record also lists them one by one.
-        if any(fnmatchcase(unquote(url), str(each.get("includes"))) for url in hashed):
+        if "includes" in each and any(fnmatchcase(url, str(each["includes"])) for url in urls):
             continue
-        algorithm = next(
-            (name for name in ("sha256", "md5") if re.fullmatch(r"[\da-fA-F]{32,64}", str(each.get(name)))),
-            None,
-        )
-        if not (algorithm and isinstance(each.get("contentUrl"), str)):
-            raise InputError(
-                f"{where}: '{each.get('@id')}' lacks a contentUrl with a sha256 or md5, so it cannot "
-                f"pin a release."
-            )
-        yield (
-            _file_name(each["contentUrl"], where),
-            each["contentUrl"],
-            f"{algorithm}:{each[algorithm].lower()}",
-        )
+        algorithms = [name for name in ("sha256", "md5") if DIGEST.fullmatch(str(each.get(name)))]
+        if not (algorithms and isinstance(url := each.get("contentUrl"), str)):
+            cause = f"'{each.get('@id')}' lacks a contentUrl with a sha256 or md5"
+            raise InputError(f"{where}: {cause}, so it cannot pin a release.")
+        yield _file_name(url, where), url, f"{algorithms[0]}:{each[algorithms[0]].lower()}"
 
 
 def described_files(record: Node, where: object) -> dict[str, Dialect]:
@@ -104,30 +99,39 @@ def described_files(record: Node, where: object) -> dict[str, Dialect]:
             file, extracts = files.get(_id(source, "fileObject")), _nodes(source, "extract")
             if file and extracts and "column" in extracts[0]:
                 columns[str(field.get("@id"))] = file, str(extracts[0]["column"])
-    found = {}
+    found = []
     for each in _nodes(record, "recordSet"):
         fields = {
             columns[name]: field
             for field in _nodes(each, "field")
             if (name := str(field.get("@id"))) in columns
         }
-        if len({file for file, _ in fields}) == 1:
-            found[next(iter(fields))[0]] = _dialect(
-                each, {column: field for (_, column), field in fields.items()}, columns
-            )
-    return found
+        if len(sources := {file for file, _ in fields}) == 1:
+            by_column = {column: field for (_, column), field in fields.items()}
+            found.append((sources.pop(), _dialect(each, by_column, columns)))
+    # A record does not say which sheet of a workbook each of its record sets is.
+    shared = [file for file in repeated(file for file, _ in found) if file.lower().endswith(WORKBOOK)]
+    return {file: dialect for file, dialect in found if file not in shared}
 
 
-def write_record(name: str, readings: Sequence[TableReading], hashes: Mapping[str, str]) -> Node:
-    """`hashes` has each file's SHA-256. A table's file or folder that has none becomes a `FileSet`."""
+def write_record(
+    name: str, readings: Sequence[TableReading], hashes: Mapping[str, str], zips: Sequence[str] = ()
+) -> Node:
+    """`hashes` has each file's SHA-256, and `zips` names those that were unpacked.
+
+    A table's file or folder that has no hash becomes a `FileSet`.
+    """
     distribution: list[Node] = [
         {"@type": "cr:FileObject", **_about_file(file), "contentUrl": quote(file), "sha256": digest}
         for file, digest in hashes.items()
     ]
     for file in dict.fromkeys(each.file for each in readings if each.file not in hashes):
-        parts = [each for each in hashes if each.startswith(f"{file}/")]
-        pattern = f"{file}/**" if parts else file
-        distribution.append({"@type": "cr:FileSet", **_about_file(file), "includes": pattern})
+        file_set: Node = {"@type": "cr:FileSet", **_about_file(file), "includes": file or "**"}
+        if any(each.startswith(f"{file}/") for each in hashes):
+            file_set["includes"] = f"{file}/**"
+        elif zips:
+            file_set["containedIn"] = [{"@id": _file_id(each)} for each in zips]
+        distribution.append(file_set)
     tables = {each.table: each for each in readings}
     return {
         "@context": CONTEXT,
@@ -175,8 +179,6 @@ def _record_set(reading: TableReading, tables: Mapping[str, TableReading], is_ha
 
 
 def _dialect(record_set: Node, fields: Mapping[str, Node], columns: Mapping[str, tuple[str, str]]) -> Dialect:
-    from leadline.data.tables.datapackages import table_name
-
     keys = []
     for column, field in fields.items():
         for target in _nodes(field, "references"):

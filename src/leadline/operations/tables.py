@@ -12,6 +12,7 @@ from leadline.core.storage.project import Project
 from leadline.data.catalogs.buckets import is_catalog
 from leadline.data.croissant import RECORD, write_record
 from leadline.data.notes import KINDS, Note
+from leadline.data.releases.contents import is_archive
 from leadline.data.releases.croissant_releases import croissant_folder
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.tables.datapackages import draft
@@ -33,7 +34,7 @@ class ReleaseTables:
     def croissant(self) -> dict[str, Any]:
         """A Croissant record of the files. Saved beside them, it is a source for the same release."""
         hashes = {name: digest for name, digest in self.hashes.items() if name != RECORD}
-        return write_record(self.source.name, self.tables, hashes)
+        return write_record(self.source.name, self.tables, hashes, list(filter(is_archive, hashes)))
 
     def datapackage(self) -> dict[str, Any]:
         """A draft that states how the tables were read."""

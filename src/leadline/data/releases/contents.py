@@ -32,7 +32,7 @@ def source_files(source: Path, reader: int) -> tuple[dict[str, Path], list[str]]
     """The files that make up a release, by their names in a pin, and the names of those that do not."""
     if not source.is_dir():
         is_plain = TABLE_FILE.fullmatch(source.name) or (reader > 1 and not _starts(source, DUCKDB_MARK, 8))
-        if reader == 1 and (is_sqlite(source) or _is_archive(source.name)):
+        if reader == 1 and (is_sqlite(source) or is_archive(source.name)):
             raise InputError(f"{source} can be a release only with `reader: 2` in the study's file.")
         is_damaged = source.suffix == ".duckdb"
         if is_plain and not is_damaged:
@@ -63,10 +63,14 @@ def unpacked(files: Mapping[str, Path], cache: Path) -> dict[str, Path]:
     """With each zip's files in its place."""
     found: dict[str, Path] = {}
     for name, path in files.items():
-        for inner, file in _members(name, path, cache) if _is_archive(name) else [(name, path)]:
+        for inner, file in _members(name, path, cache) if is_archive(name) else [(name, path)]:
             if found.setdefault(inner, file) != file:
                 raise InputError(f"{path}: a zip holds {inner}, and so does its folder. Remove one.")
     return found
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith(".zip") and not name.lower().endswith(".zarr.zip")
 
 
 def is_sqlite(path: Path) -> bool:
@@ -124,10 +128,6 @@ def _members(name: str, path: Path, cache: Path) -> Iterator[tuple[str, Path]]:
     )
     for inner, file in files.items():
         yield str(PurePosixPath(name).parent / inner.removeprefix(top)), file
-
-
-def _is_archive(name: str) -> bool:
-    return name.lower().endswith(".zip") and not name.lower().endswith(".zarr.zip")
 
 
 def _belongs_to_a_tool(name: str) -> bool:

@@ -44,4 +44,4 @@ def croissant_folder(source: str, cache: Path) -> Path | None:
             shutil.copyfile(file, folder / name)
         shutil.copyfile(path, folder / RECORD)
 
-    return built_folder(cache, ["croissant", hash_file(path)], fill)
+    return built_folder(cache, ["croissant", hash_file(path), files], fill)

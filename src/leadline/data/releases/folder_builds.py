@@ -21,9 +21,9 @@ from leadline.data.tables.dialects import Dialect, Field, TableReading
 from leadline.data.tables.loading import load_parquet, load_table, reading_of
 from leadline.data.tables.missing_codes import undeclared_code
 from leadline.data.tables.spellings import MISSING
-from leadline.data.tables.workbooks import filled_sheets
+from leadline.data.tables.workbooks import WORKBOOK, filled_sheets
 
-PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
 UNNAMED = "data"
 """The table of a release that is itself a folder of partitions."""
 
@@ -157,9 +157,8 @@ class FolderBuild:
         copy_database(self.connection, self.files[name])
         for schema, table, _ in self.connection.execute(DEFINITIONS["tables"]).fetchall():
             if schema != "main" or table not in loaded:
-                self._keep(
-                    reading_of(self.connection, table, Dialect(source="DuckDB"), schema=schema), name, schema
-                )
+                reading = reading_of(self.connection, table, Dialect(source="DuckDB"), schema=schema)
+                self._keep(reading, name, f"{identifier(schema)}.{identifier(table)}")
 
     def _claim(self, table: str, name: str) -> None:
         if other := next((each for each in self.readings if each.table.lower() == table.lower()), None):
@@ -168,9 +167,10 @@ class FolderBuild:
                 f"remove one."
             )
 
-    def _keep(self, reading: TableReading, name: str, schema: str = "main") -> None:
+    def _keep(self, reading: TableReading, name: str, qualified: str | None = None) -> None:
+        """`qualified` is the table's name in SQL, for one that may lie in another schema."""
         self.readings.append(reading.model_copy(update={"file": name}))
-        table = f"{identifier(schema)}.{identifier(reading.table.removeprefix(f'{schema}.'))}"
+        table = qualified or identifier(reading.table)
         for column, kind in reading.types.items():
             if code := undeclared_code(self.connection, table, column, kind):
                 note(

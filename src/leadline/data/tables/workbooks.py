@@ -17,6 +17,7 @@ from leadline.data.tables.rows import Row
 from leadline.data.tables.spellings import PADDING
 from leadline.data.text import too_large
 
+WORKBOOK = (".xlsx", ".xlsm")
 UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 ZERO_PADDED = re.compile(r"00+\.?(0*)")
 MERGED_DOWN = re.compile(rb'<mergeCell ref="([A-Z]+(\d+):[A-Z]+(?!\2")\d+)"')
