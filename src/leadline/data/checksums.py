@@ -1,6 +1,8 @@
-"""Hashes of large files, remembered for as long as a file is untouched."""
+"""Checks a file against its checksum, and remembers a large file's hash while the file is untouched."""
 
+import hashlib
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 from leadline.core.disk.cache import cached
@@ -10,6 +12,18 @@ from leadline.core.hashing import hash_file, hash_text
 # Some file systems keep times to two seconds, so a younger file could change and look the same.
 SETTLED_SECONDS = 3
 SMALL_BYTES = 2**20
+
+
+def has_checksum(path: Path, checksums: Collection[str]) -> bool:
+    """Whether the file exists and has one of these, such as `md5:HEX`. With none given, any file does."""
+
+    def matches(checksum: str) -> bool:
+        algorithm, _, digest = checksum.partition(":")
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
+        return found.hexdigest() == digest
+
+    return path.is_file() and (not checksums or any(map(matches, checksums)))
 
 
 def remembered_hash(path: Path, cache: Path) -> str:

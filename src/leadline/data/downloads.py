@@ -1,6 +1,5 @@
 """Downloads that resume, are checked by hash, and can be shared between processes."""
 
-import hashlib
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -13,6 +12,7 @@ import requests
 from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError
 from leadline.data import limits
+from leadline.data.checksums import has_checksum
 from leadline.data.text import too_large
 
 log = logging.getLogger(__name__)
@@ -68,18 +68,6 @@ def download(
     raise InputError(
         f"{url} arrived damaged twice: it lacks the checksum {min(checksums)}. Tell its publisher."
     )
-
-
-def has_checksum(path: Path, checksums: Collection[str]) -> bool:
-    def matches(checksum: str) -> bool:
-        algorithm, _, digest = checksum.partition(":")
-        with path.open("rb") as file:
-            return (
-                hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
-                == digest
-            )
-
-    return not checksums or any(map(matches, checksums))
 
 
 def _complete(url: str, partial: Path, most: int, progress: Callable[[int], None]) -> None:

@@ -32,7 +32,7 @@ class Note(Frozen):
     kind: Kind
     text: str
     mends: bool = False
-    """Leadline 0.1.0 misread this, so the release has another digest than it had then."""
+    """True where Leadline 0.1.0 misread the file, so that the release's digest has changed since."""
 
 
 _gathered: ContextVar[tuple[list[Note], bool] | None] = ContextVar("gathered", default=None)

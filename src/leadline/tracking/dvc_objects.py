@@ -1,12 +1,12 @@
 """Files by their DVC hash, from DVC's cache or else from any remote."""
 
-import hashlib
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from leadline.core.errors import InputError
+from leadline.data.checksums import has_checksum
 
 
 class Unreachable(Exception):
@@ -27,21 +27,18 @@ class DvcObjects:
 
     def get(self, md5: str) -> Path:
         cache = Path(self._config["cache"].get("dir") or self.home / ".dvc" / "cache")
-        download = self.downloads / md5
+        download, checksums = self.downloads / md5, [f"md5:{md5.removesuffix('.dir')}"]
         for path in (cache / "files" / "md5" / md5[:2] / md5[2:], download):
-            if _matches(path, md5):
+            if has_checksum(path, checksums):
                 return path
         for remote in self.remotes:
-            if self._fetch(remote, md5, download):
+            self._ask(remote, lambda database: database.fs.get_file(database.oid_to_path(md5), str(download)))
+            if has_checksum(download, checksums):
                 return download
         raise Unreachable
 
     def is_pushed(self, md5: str) -> bool:
         return any(self._ask(remote, lambda database: database.exists(md5)) for remote in self.remotes)
-
-    def _fetch(self, remote: str, md5: str, target: Path) -> bool:
-        self._ask(remote, lambda database: database.fs.get_file(database.oid_to_path(md5), str(target)))
-        return _matches(target, md5)
 
     def _ask(self, remote: str, question: Callable[[Any], object]) -> object:
         """What a remote's object database answers, or None if it cannot."""
@@ -68,11 +65,3 @@ class DvcObjects:
         from dvc.repo import Repo
 
         return Repo(str(self.home))
-
-
-def _matches(path: Path, md5: str) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
-    return digest.hexdigest() == md5.removesuffix(".dir")

@@ -1,21 +1,20 @@
 """A release's catalog, and the manifest that is drawn from it: the files and views that a build needs."""
 
-import logging
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 from urllib.parse import unquote
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, validated
+from leadline.core.grouping import grouped, repeated
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen
 from leadline.data.catalogs.buckets import RELEASES, Bucket
 from leadline.data.catalogs.listings import list_files
 from leadline.data.text import parse_json
-
-log = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound=BaseModel)
 PLACEHOLDER = re.compile(r"\{\{\s*(.+?)\s*\}\}")
@@ -99,11 +98,7 @@ class _Versions(BaseModel):
 
 
 def parse(model: type[Model], text: str, where: object) -> Model:
-    content: Any = parse_json(text, where)
-    try:
-        return model.model_validate(content)
-    except ValidationError as error:
-        raise InputError.invalid(where, error) from None
+    return validated(model, parse_json(text, where), where)
 
 
 def published_versions(bucket: Bucket) -> dict[str, Retirement | None]:
@@ -119,9 +114,8 @@ def published_versions(bucket: Bucket) -> dict[str, Retirement | None]:
 def draw_manifest(catalog: Catalog, bucket: Bucket, path: str) -> tuple[Manifest, list[str]]:
     """The manifest, and notes on what it leaves out."""
     where = bucket.address(path)
-    names = [table.name.lower() for table in catalog.tables]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"{where} lists the table '{repeated[0]}' twice. Tell its publisher.")
+    if twice := repeated(table.name.lower() for table in catalog.tables):
+        raise InputError(f"{where} lists the table '{twice[0]}' twice. Tell its publisher.")
     tables = {table.name: table for table in catalog.tables if not table.supplemental}
     views = _usable_views(catalog.views, set(tables))
     tables = {name: table for name, table in tables.items() if name not in views}
@@ -156,33 +150,25 @@ def _usable_views(views: dict[str, str], tables: set[str]) -> dict[str, str]:
 
 
 def _listed_parts(objects: list[_Object]) -> tuple[Part, ...]:
-    by_path: dict[str, list[_Object]] = {}
-    for entry in objects:
-        by_path.setdefault(entry.path, []).append(entry)
     return _without_twin(
-        [
-            Part(
-                path=path,
-                checksums=tuple(sorted({f"sha256:{entry.sha256.lower()}" for entry in entries})),
-                size=max(entry.bytes or 0 for entry in entries) or None,
-                partition=_declared_partition(entries[0]) or _partition_in(path),
-            )
-            for path, entries in by_path.items()
-        ]
+        Part(
+            path=path,
+            checksums=tuple(sorted({f"sha256:{entry.sha256.lower()}" for entry in entries})),
+            size=max(entry.bytes or 0 for entry in entries) or None,
+            partition=_declared_partition(entries[0]) or _partition_in(path),
+        )
+        for path, entries in grouped(objects, lambda entry: entry.path).items()
     )
 
 
 def _older_parts(bucket: Bucket, folder: str, tables: list[str]) -> dict[str, tuple[Part, ...]]:
     """The older layout lists no files. They lie beside the catalog, as TABLE.parquet or under TABLE/."""
-    found = list_files(bucket, folder, tables)
     return {
         table: _without_twin(
-            [
-                Part(path=f.path, checksums=(f.checksum,), size=f.size, partition=_partition_in(f.path))
-                for f in files
-            ]
+            Part(path=path, checksums=(checksum,), size=size, partition=_partition_in(path))
+            for path, checksum, size in files
         )
-        for table, files in found.items()
+        for table, files in list_files(bucket, folder, tables).items()
     }
 
 
@@ -197,6 +183,7 @@ def _partition_in(path: str) -> dict[str, str | None]:
     return {unquote(column): None if value in NULL_PARTITIONS else unquote(value) for column, value in pairs}
 
 
-def _without_twin(parts: list[Part]) -> tuple[Part, ...]:
+def _without_twin(parts: Iterable[Part]) -> tuple[Part, ...]:
     """A partitioned table can come with one more file that holds all its rows again."""
-    return tuple([part for part in parts if part.partition] or parts)
+    every = tuple(parts)
+    return tuple(part for part in every if part.partition) or every

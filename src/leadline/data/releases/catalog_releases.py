@@ -21,6 +21,7 @@ from leadline.data.catalogs.buckets import (
 )
 from leadline.data.catalogs.catalog import Catalog, Manifest, Part, draw_manifest, parse, published_versions
 from leadline.data.catalogs.listings import cached_object
+from leadline.data.checksums import has_checksum
 from leadline.data.notes import Note
 from leadline.data.releases.pins import clear_except
 from leadline.data.tables.dialects import TableReading
@@ -33,11 +34,11 @@ class CatalogRelease:
     def __init__(self, name: str, source: str, cache: Path) -> None:
         self.name, self.cache = name, cache
         self.notes: tuple[str, ...] = ()
-        pointer = Path(source) if source.endswith(POINTER) else Path(source, POINTER)
         self.all_notes: tuple[Note, ...] = ()
         self.readings: tuple[TableReading, ...] = ()
         self.record: Path | None = None
         self.others: dict[str, str] = {}
+        pointer = Path(source) if source.endswith(POINTER) else Path(source, POINTER)
         self._pinned = pointer.parent.resolve() if not is_url(source) and pointer.is_file() else None
         if self._pinned:
             self.manifest = parse(Manifest, read_text(pointer), pointer)
@@ -74,11 +75,9 @@ class CatalogRelease:
             write_atomically(pointer, content)
 
     def _files(self) -> dict[str, Path]:
-        from leadline.data.downloads import has_checksum
-
         if self._pinned:
             copies = [(part, self._pinned / _copy_name(part)) for part in _parts(self.manifest)]
-            if all(copy.is_file() and has_checksum(copy, part.checksums) for part, copy in copies):
+            if all(has_checksum(copy, part.checksums) for part, copy in copies):
                 return {part.path: copy for part, copy in copies}
         try:
             return self._download() if is_url(self.bucket.root) else self._verify()
@@ -123,8 +122,6 @@ class CatalogRelease:
         return Path(self.bucket.address(part.path))
 
     def _verify(self) -> dict[str, Path]:
-        from leadline.data.downloads import has_checksum
-
         for part in _parts(self.manifest):
             file = self._file(part)
             if not file.is_file():
@@ -139,17 +136,12 @@ class CatalogRelease:
 
         parts = _parts(self.manifest)
         missing = [part for part in parts if not self._file(part).is_file()]
+        files = {}
         with _progress(self.name, missing) as report:
-            return {
-                part.path: download(
-                    self.bucket.address(part.path),
-                    self._file(part),
-                    part.checksums,
-                    part.size,
-                    partial(report, part),
-                )
-                for part in parts
-            }
+            for part in parts:
+                url, progress = self.bucket.address(part.path), partial(report, part)
+                files[part.path] = download(url, self._file(part), part.checksums, part.size, progress)
+        return files
 
 
 def _copy_name(part: Part) -> str:

@@ -13,15 +13,15 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import IGNORED_NAMES, files_under
 from leadline.data import limits
 from leadline.data.checksums import remembered_hash
+from leadline.data.tables.datapackages import PACKAGE
 from leadline.data.text import too_large
 
 TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls[xm])", re.IGNORECASE)
 MAYBE_PROSE = re.compile(r".*\.(txt|dat)(\.gz)?", re.IGNORECASE)
 OWN_FORMAT = re.compile(r".+\.(rdb|ict|na|sb)(\.gz)?", re.IGNORECASE)
-"""Suffixes that other kinds of file have too."""
+"""Suffixes of table formats. Other kinds of file have them too, so the content decides."""
 DOCUMENT = re.compile(r"(read_?me|licen[cs]e|notice|notes|changelog|citation).*\.txt", re.IGNORECASE)
 PINNED_DATABASE = "release.duckdb"
-PACKAGE = "datapackage.json"
 SQLITE_MARK = b"SQLite format 3\0"
 DUCKDB_MARK = b"DUCK"
 OTHER_TOOLS = re.compile(r"\.(?!z(array|attrs|group|metadata)$).*|~\$.*|__MACOSX|.*\.dvc|.*-shm")
@@ -29,13 +29,12 @@ OTHER_TOOLS = re.compile(r"\.(?!z(array|attrs|group|metadata)$).*|~\$.*|__MACOSX
 
 
 def source_files(source: Path, reader: int) -> tuple[dict[str, Path], list[str]]:
-    """The files that make up a release, by their names in a pin, and the names of those that do not."""
+    """A release's files, by the names that DVC's copy gives them, and the names of those left out."""
     if not source.is_dir():
         is_plain = TABLE_FILE.fullmatch(source.name) or (reader > 1 and not _starts(source, DUCKDB_MARK, 8))
         if reader == 1 and (is_sqlite(source) or is_archive(source.name)):
             raise InputError(f"{source} can be a release only with `reader: 2` in the study's file.")
-        is_damaged = source.suffix == ".duckdb"
-        if is_plain and not is_damaged:
+        if is_plain and source.suffix != ".duckdb":  # A damaged database is refused as one.
             return _with_log(source.name, source, "-wal"), []
         return _with_log(PINNED_DATABASE, source, ".wal"), []
     if reader > 1:
@@ -121,11 +120,8 @@ def _members(name: str, path: Path, cache: Path) -> Iterator[tuple[str, Path]]:
     files = {inner: file for inner, file in files_under(folder).items() if not _belongs_to_a_tool(inner)}
     # The folder that was zipped is often named after the version, which no table's name should hold.
     tops = {inner.rpartition("/")[0].partition("/")[0] for inner in files}
-    top = (
-        f"{tops.pop()}/"
-        if len(tops) == 1 and not any(re.search(r"=|\.(zarr|parquet)$", each) for each in tops)
-        else ""
-    )
+    is_data = any(re.search(r"=|\.(zarr|parquet)$", each) for each in tops)
+    top = f"{tops.pop()}/" if len(tops) == 1 and not is_data else ""
     for inner, file in files.items():
         yield str(PurePosixPath(name).parent / inner.removeprefix(top)), file
 

@@ -55,10 +55,9 @@ def new_database(path: Path, storage: str = "latest") -> Iterator[duckdb.DuckDBP
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=path.parent) as folder:
         scratch = Path(folder, "leadline_build.duckdb")
+        config = OFFLINE | {"storage_compatibility_version": storage}
         try:
-            with duckdb.connect(
-                scratch, config=OFFLINE | {"storage_compatibility_version": storage}
-            ) as connection:
+            with duckdb.connect(scratch, config=config) as connection:
                 connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
                 yield connection
                 connection.execute("CHECKPOINT")

@@ -9,12 +9,11 @@ from leadline.core.grouping import grouped
 from leadline.data.releases.databases import OURS, table_name
 from leadline.data.tables.dialects import Dialect, Field, ForeignKey, TableReading
 
-COLUMNS = f"""SELECT schema_name, table_name, column_name, data_type, coalesce(comment, '') FROM
-duckdb_columns()
-    WHERE {OURS} AND NOT internal ORDER BY schema_name, table_name, column_index"""
+COLUMNS = f"""SELECT schema_name, table_name, column_name, data_type, coalesce(comment, '')
+    FROM duckdb_columns() WHERE {OURS} AND NOT internal ORDER BY schema_name, table_name, column_index"""
 KEYS = f"""SELECT schema_name, table_name, constraint_column_names, referenced_table, referenced_column_names
-    FROM duckdb_constraints() WHERE {OURS} AND constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY') ORDER BY
-    ALL"""
+    FROM duckdb_constraints()
+    WHERE {OURS} AND constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY') ORDER BY ALL"""
 
 
 def described_tables(database: Path, readings: Sequence[TableReading]) -> list[TableReading]:

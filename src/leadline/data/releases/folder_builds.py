@@ -13,10 +13,10 @@ from leadline.core.grouping import grouped
 from leadline.core.phrases import some
 from leadline.data.croissant import RECORD, described_files, read_record
 from leadline.data.notes import note
-from leadline.data.releases.contents import PACKAGE, holds_rows, is_sqlite, partitioned_table
+from leadline.data.releases.contents import holds_rows, is_sqlite, partitioned_table
 from leadline.data.releases.databases import DEFINITIONS, copy_database
 from leadline.data.sql import file_literal, first_line, identifier
-from leadline.data.tables.datapackages import read_package, table_name
+from leadline.data.tables.datapackages import PACKAGE, read_package, table_name
 from leadline.data.tables.dialects import Dialect, Field, TableReading
 from leadline.data.tables.loading import load_parquet, load_table, reading_of
 from leadline.data.tables.missing_codes import undeclared_code
@@ -72,21 +72,16 @@ class FolderBuild:
         for folder, parts in folders.items():
             yield partial(self._load_parts, folder, parts, next(iter(declared.get(parts[0], ())), None))
         for name, path in self.files.items():
-            is_log = re.sub(r"[-.]wal$", "", name) in self.files.keys() - {name}
-            if (
-                partitioned_table(name) in folders
-                or is_log
-                or name in (database, RECORD)
-                or _is_package(name)
-            ):
+            is_log = name.endswith(("-wal", ".wal")) and name[: -len("-wal")] in self.files
+            is_about_others = is_log or name == RECORD or _is_package(name)
+            if is_about_others or name == database or partitioned_table(name) in folders:
                 continue
+            has_fields = self.reader > 1 and any(each.fields for each in declared.get(name, ()))
             if is_sqlite(path):
                 yield partial(self._load_sqlite, name)
             elif name.lower().endswith(WORKBOOK) and self.reader > 1:
                 yield partial(self._load_sheets, name, declared.get(name, []))
-            elif (self.reader > 1 and any(each.fields for each in declared.get(name, ()))) or holds_rows(
-                name, path, self.reader
-            ):
+            elif has_fields or holds_rows(name, path, self.reader):
                 yield partial(self._load, table_name(name), name, declared.get(name, [Dialect()])[0])
             else:
                 self.others.append(name)
@@ -134,17 +129,14 @@ class FolderBuild:
         # DuckDB would also take columns from folders above the release.
         own = {each.partition("=")[0] for each in PurePosixPath(parts[0]).parts}
         above = {each.partition("=")[0] for each in paths[0].absolute().parts[:-1] if "=" in each} - own
-        scan = (
-            f"read_parquet([{', '.join(map(file_literal, paths))}], hive_partitioning = true, "
-            f"union_by_name = true)"
-        )
+        listing = ", ".join(map(file_literal, paths))
+        scan = f"read_parquet([{listing}], hive_partitioning = true, union_by_name = true)"
         scan = f"(SELECT * EXCLUDE ({', '.join(map(identifier, above))}) FROM {scan})" if above else scan
+        where = self.source / folder
         try:
-            self._keep(load_parquet(self.connection, table, scan, self.source / folder, dialect), folder)
+            self._keep(load_parquet(self.connection, table, scan, where, dialect), folder)
         except duckdb.Error as error:
-            raise InputError(
-                f"{self.source / folder} cannot be read as a table: {first_line(error)}."
-            ) from None
+            raise InputError(f"{where} cannot be read as a table: {first_line(error)}.") from None
 
     def _load_sqlite(self, name: str) -> None:
         from leadline.data.releases.sqlite_files import load_sqlite  # It loads Arrow.
@@ -162,10 +154,8 @@ class FolderBuild:
 
     def _claim(self, table: str, name: str) -> None:
         if other := next((each for each in self.readings if each.table.lower() == table.lower()), None):
-            raise InputError(
-                f"{self.source}: {other.file} and {name} would both be the table '{table}'. Rename or "
-                f"remove one."
-            )
+            clash = f"{other.file} and {name} would both be the table '{table}'"
+            raise InputError(f"{self.source}: {clash}. Rename or remove one.")
 
     def _keep(self, reading: TableReading, name: str, qualified: str | None = None) -> None:
         """`qualified` is the table's name in SQL, for one that may lie in another schema."""
@@ -185,7 +175,7 @@ def _is_package(name: str) -> bool:
 
 
 def _for_first_reader(dialect: Dialect) -> Dialect:
-    """Only what mends a misreading, since a declared type alone would change a sound release's digest."""
+    """What `reader: 1` takes from a package: the layout and new codes. A type would change the digest."""
 
     def codes(missing: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(code for code in missing if code.lower() not in MISSING)

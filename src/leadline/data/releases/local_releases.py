@@ -41,15 +41,14 @@ class LocalRelease:
     def __init__(
         self, name: str, source: Path, cache: Path, reader: int = 1, *, lenient: bool = False
     ) -> None:
-        """`reader` is the study's key of that name. With `lenient`, no doubt is refused, or note logged."""
+        """`reader` is as in the study's file. `lenient` reads a file that is in doubt, and logs no notes."""
         self.name, self.source, self.cache = name, source, cache
         self._reader, self._lenient = reader, lenient
         self.files, self.skipped = source_files(source, reader)
         self.hashes, self.record = self._current_hashes(), self.files.get(RECORD)
         code = [hash_source(path) for path in sorted(READERS.rglob("*.py"))]
-        self.memo = (
-            cache / "releases" / f"{hash_json([self.hashes, self.skipped, reader, lenient, code])}.json"
-        )
+        inputs = [self.hashes, self.skipped, reader, lenient, code]
+        self.memo = cache / "releases" / f"{hash_json(inputs)}.json"
         memo = read_cached(self.memo, _Memo) or self._read_once()
         self.digest, self.tables, self.others = memo.digest, memo.tables, memo.others
         self.readings, self.all_notes, self.notes = memo.readings, memo.notes, tuple(summary(memo.notes))

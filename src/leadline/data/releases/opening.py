@@ -38,8 +38,11 @@ def open_release(name: str, source: str, cache: Path, reader: int = 1) -> Releas
     """`source` is an absolute path or a URL. No table of a catalog is downloaded until it is built."""
     if "://" in source and not is_url(source):
         raise InputError(f"Release '{name}': {source} is not a path or an http(s) address.")
-    if is_catalog(source) and (folder := _croissant_folder(source, cache)):
-        source, reader = str(folder), 2
+    if is_catalog(source):
+        from leadline.data.releases.croissant_releases import croissant_folder
+
+        if folder := croissant_folder(source, cache):
+            source, reader = str(folder), 2
     if is_catalog(source):
         from leadline.data.releases.catalog_releases import CatalogRelease
 
@@ -49,9 +52,3 @@ def open_release(name: str, source: str, cache: Path, reader: int = 1) -> Releas
     from leadline.data.releases.local_releases import LocalRelease
 
     return LocalRelease(name, Path(source), cache, reader)
-
-
-def _croissant_folder(source: str, cache: Path) -> Path | None:
-    from leadline.data.releases.croissant_releases import croissant_folder
-
-    return croissant_folder(source, cache)

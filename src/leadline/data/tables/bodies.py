@@ -29,7 +29,7 @@ class Body:
     where: object
     separator: str | None
     is_guessed: bool
-    """Otherwise the rows are known to be data."""
+    """False where a format or a datapackage.json states the layout, so that every row is data."""
     left_out: list[LeftOut] = field(default_factory=list)
 
     def tidy(self, rows: Iterable[Row]) -> Iterator[Row]:
@@ -51,7 +51,7 @@ class Body:
 
     @cached_property
     def hash_starts_data(self) -> bool:
-        """As in a column of colours."""
+        """Whether most rows start with a `#` that is data, as in a column of colours such as `#ff0000`."""
         return 2 * sum(row.is_comment and not _is_spaced(row) for row in self.sample) > len(self.sample)
 
     @cached_property
@@ -155,9 +155,8 @@ class Body:
             )
         if self.separator == SPACES:
             raise InputError(
-                f"{self.where}, line {row.line} has {row.reach} cells of {width}, and spaces do not "
-                f"show which "
-                "are empty. Write NA there, or list the line under `commentRows` in a datapackage.json."
+                f"{self.where}, line {row.line} has {row.reach} cells of {width}, and spaces do not show "
+                "which are empty. Write NA there, or list the line under `commentRows` in a datapackage.json."
             )
 
     def _leave_out(self, first: Row, last: Row, what: str, words: str) -> None:

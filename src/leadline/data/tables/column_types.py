@@ -34,6 +34,7 @@ ID_NAME = re.compile(
     r"(^|[\W_])(id|code|tag|key|label|no|number|version|well|sample|station|site|plot)s?$", re.IGNORECASE
 )
 WELL = re.compile(r"\d+[eE]\d+")
+NUMBER_MARKS = {GROUPED_POINT: {"group": ","}, DECIMAL_COMMA: {"decimal": ",", "group": "."}}
 SAMPLE_SIZE = 100
 
 
@@ -145,6 +146,9 @@ class _Column:
         rival = next(filter(fits, first.rivals_among(spellings)), None)
         return [first, rival] if rival and self.disagreement(first, rival) else [first]
 
+    def nearest(self, spellings: Sequence[Spelling]) -> Spelling:
+        return max(spellings, key=lambda spelling: sum(map(spelling.matches, self.sample)))
+
     def disagreement(self, one: Spelling, other: Spelling) -> str:
         return self.example(f"{one.convert('v')} <> {other.convert('v')}")
 
@@ -156,11 +160,9 @@ class _Column:
             spelling = None
         elif not spelling and not self.sample:
             is_nan = self.scalar(f"SELECT bool_and(lower({self.sql}) = 'nan') FROM {self.table}")
-            return (
-                Conversion("NULL::DOUBLE", self.found(type="number"))
-                if is_nan
-                else Conversion(self.sql, self.field)
-            )
+            if is_nan:
+                return Conversion("NULL::DOUBLE", self.found(type="number"))
+            return Conversion(self.sql, self.field)
         elif not spelling and (cause := self.why_ambiguous() if self.fits else self.why_not_typed()):
             note("columns that stay text", f"{self.place} stays text{cause}.")
         return self.converted(spelling) if spelling else Conversion(self.sql, self.found(type="string"))
@@ -170,11 +172,10 @@ class _Column:
             return Conversion(self.sql, self.field)
         if len(self.fits) == 1:
             return Conversion(self.sql_of(self.fits[0]), self.field)
-        cause = self.why_ambiguous() if self.fits else ""
-        if not self.fits:
-            nearest = max(
-                declared_spellings(self.field), key=lambda each: sum(map(each.matches, self.sample))
-            )
+        if self.fits:
+            cause = self.why_ambiguous()
+        else:
+            nearest = self.nearest(declared_spellings(self.field))
             cause = f": '{self.example(nearest.misfit('v'))[:60]}' does not fit among {nearest.name}"
         raise InputError(
             f"{self.place} is declared as {self.field.type}, but cannot be read so{cause}. In its "
@@ -190,16 +191,14 @@ class _Column:
             return first
         if first is DECIMAL_POINT and not marks:
             if semicolons:
-                note(
-                    "values interpreted",
-                    f"{self.place} is read with decimal points, though the file has semicolons.",
-                )
+                points = f"{self.place} is read with decimal points, though the file has semicolons."
+                note("values interpreted", points)
             return first
         if first is GROUPED_POINT and (marks == {","} or (semicolons and not marks)):
             return DECIMAL_COMMA
         if first is DECIMAL_POINT and not semicolons and "." in marks:
             return first
-        # Whoever wrote 12,400 for 12.4 would have written 950,000 for 950.
+        # `12,400` beside `950` has a separator of thousands: with three decimals, 950 would be `950,000`.
         if (
             first is GROUPED_POINT
             and not marks
@@ -225,18 +224,14 @@ class _Column:
         if not (is_named or has_wells):
             return False
         distinct = f"SELECT DISTINCT {self.sql} AS v FROM {self.table} WHERE {_is_present(self.sql)}"
-        merged = (
-            f"SELECT [min(v), max(v)] AS pair FROM ({distinct}) GROUP BY {spelling.convert('v')} "
-            f"HAVING count(*) > 1"
-        )
+        alike = f"GROUP BY {spelling.convert('v')} HAVING count(*) > 1"
+        merged = f"SELECT [min(v), max(v)] AS pair FROM ({distinct}) {alike}"
         if not (pair := self.scalar(f"SELECT min(pair) FROM ({merged})")):
             return False
         both = f"'{pair[0]}' and '{pair[1]}'"
         if not has_wells and len(pair[0]) < 16:
-            doubt(
-                f"{self.place} is read as numbers, which makes {both} one.",
-                "give its `type`, string or number",
-            )
+            cure = "give its `type`, string or number"
+            doubt(f"{self.place} is read as numbers, which makes {both} one.", cure)
             return False
         note("columns that stay text", f"{self.place} stays text, as {both} would be one number.", mends=True)
         return True
@@ -247,9 +242,7 @@ class _Column:
         if re.search("(?i)date|day|time", self.name) and all(map(DAY_NUMBER.fullmatch, self.sample)):
             days = f"{self.place} stays numbers, which may be a spreadsheet's dates. Write 2024-12-31."
             note("values interpreted", days)
-        marks = {GROUPED_POINT: {"group": ","}, DECIMAL_COMMA: {"decimal": ",", "group": "."}}.get(
-            spelling, {}
-        )
+        marks = NUMBER_MARKS.get(spelling, {})
         if spelling.family == "date" and (day := re.fullmatch(r"\d+([-/.])\d+\1\d{4}", self.sample[0])):
             shape = f"regexp_full_match(v, '\\d+[{day[1]}]\\d+[{day[1]}]\\d+')"
             order = ["%d", "%m", "%Y"] if spelling.is_european else ["%m", "%d", "%Y"]
@@ -276,7 +269,7 @@ class _Column:
         """For a column that looks like numbers or dates, a value that prevents it."""
         if all(map(SHORT_DATE.fullmatch, self.sample)):
             return f", as the year in '{self.sample[0]}' is ambiguous. Write dates as 2024-12-31"
-        nearest = max(SPELLINGS, key=lambda spelling: sum(map(spelling.matches, self.sample)))
+        nearest = self.nearest(SPELLINGS)
         others = [value for value in self.sample if not nearest.matches(value)]
         is_near = all(LEADING_ZERO.fullmatch(value) or DRESSED_NUMBER.fullmatch(value) for value in others)
         if not is_near and len(others) > len(self.sample) / 2:

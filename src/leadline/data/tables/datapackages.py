@@ -22,11 +22,9 @@ from leadline.data.tables.dialects import (
 )
 from leadline.data.text import read_json
 
-NAME = "datapackage.json"
-TYPES: dict[str, FieldType | None] = {name: name for name in get_args(FieldType)} | {
-    "year": "integer",
-    "any": None,
-}
+PACKAGE = "datapackage.json"
+TYPES: dict[str, FieldType | None] = {name: name for name in get_args(FieldType)}
+TYPES |= {"year": "integer", "any": None}
 
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -161,7 +159,7 @@ def read_package(path: Path) -> dict[str, list[Dialect]]:
 
 
 def declared_beside(file: Path) -> Dialect | None:
-    package = file.with_name(NAME)
+    package = file.with_name(PACKAGE)
     return next(iter(read_package(package).get(file.name, ())), None) if package.is_file() else None
 
 

@@ -95,10 +95,11 @@ def find_dialect(utf8: Path, where: object, declared: Dialect | None = None) -> 
         return (declared or Dialect()).model_copy(update={"separator": separator})
     is_new = found.source not in ("ERDDAP", "Campbell TOA5")
     note("rows left out", f"{where} is read as {found.source}, from line {found.first_line}.", mends=is_new)
-    return _under(found, declared) if declared else found
+    return _with_declared(found, declared) if declared else found
 
 
-def _under(found: Dialect, declared: Dialect) -> Dialect:
+def _with_declared(found: Dialect, declared: Dialect) -> Dialect:
+    """A format's own layout, with what a datapackage.json adds on its columns, keys and codes."""
     fields = dict(found.fields)
     for name, field in declared.fields.items():
         fields[name] = fields.get(name, field).model_copy(update=field.model_dump(exclude_defaults=True))
@@ -113,21 +114,20 @@ def find_separator(utf8: Path) -> str:
 
 def is_table(utf8: Path) -> bool:
     """Whether a file whose name does not say is columns nearly throughout."""
-    lines = _first_lines(utf8)
-    return len(lines) > 1 and _fit(lines, _evenest(lines))[0] > EVEN
+    return _is_even(_first_lines(utf8))
 
 
 def holds_table(utf8: Path) -> bool:
     """The same, with any number of titles, a format's own header, or spaces between the columns."""
     lines = _first_lines(utf8)
-    bare, plain = [line.rstrip("\n") for line in lines], _uncommented(lines)
-    if (
-        recognized(bare, utf8)
-        or spaced_table(bare, 2)
-        or any(_values_in_table(lines, each) > 2 for each in SEPARATORS)
-    ):
+    bare = [line.rstrip("\n") for line in lines]
+    if recognized(bare, utf8) or spaced_table(bare, 2):
         return True
-    return len(plain) > 1 and _fit(plain, _evenest(plain))[0] > EVEN
+    return any(_values_in_table(lines, each) > 2 for each in SEPARATORS) or _is_even(_uncommented(lines))
+
+
+def _is_even(lines: list[str]) -> bool:
+    return len(lines) > 1 and _fit(lines, _evenest(lines))[0] > EVEN
 
 
 def _separator(lines: list[str]) -> str:
@@ -153,15 +153,18 @@ def _values_in_table(lines: list[str], separator: str) -> int:
     """The most numbers and dates in a run of equally wide rows that starts with names. It stops at a few."""
     most = count = width = 0
     with suppress(csv.Error):
-        for cells in filter(
-            None, csv.reader(_uncommented(lines), delimiter=separator, skipinitialspace=True)
-        ):
+        for cells in _split(_uncommented(lines), separator):
             values = sum(bool(VALUE.fullmatch(cell.strip())) for cell in cells)
             if len(cells) != width:
                 count, width = 0, len(cells) if len(cells) > 1 and values < len(cells) / 2 else 0
             elif (most := max(most, count := count + values)) > 100:
                 break
     return most
+
+
+def _split(lines: list[str], separator: str) -> Iterator[list[str]]:
+    """The cells of each row that is not empty."""
+    return filter(None, csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
 
 def _uncommented(lines: list[str]) -> list[str]:
@@ -176,9 +179,7 @@ def _first_lines(utf8: Path) -> list[str]:
 def _fit(lines: list[str], separator: str) -> tuple[float, bool]:
     """The share of rows that a separator cuts into equally many cells, and whether it cuts the first."""
     try:
-        widths = [
-            len(cells) for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True) if cells
-        ]
+        widths = list(map(len, _split(lines, separator)))
     except csv.Error:
         return 0, False
     counts = Counter(width for width in widths if width > 1)
@@ -210,9 +211,8 @@ def delimited_rows(
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(
-                f"{where}, line {line}: a quote is not closed where its cell ends ({error}). Close "
-                f"it, and write "
-                'a quote inside a cell twice. If quotes are plain text, give "quoteChar": "" in a '
+                f"{where}, line {line}: a quote is not closed where its cell ends ({error}). Close it, and "
+                'write a quote inside a cell twice. If quotes are plain text, give "quoteChar": "" in a '
                 "datapackage.json."
             ) from None
 

@@ -25,6 +25,7 @@ NDBC_CLOCK = ("YY", "YYYY", "MM", "DD", "hh", "mm")
 
 
 def recognized(lines: Lines, where: object) -> Dialect | None:
+    """The layout that the file's format states. Each reader's docstring starts with its format's name."""
     for read in FORMATS if lines else ():
         try:
             if dialect := read(lines):
@@ -185,9 +186,8 @@ def _r_table(lines: Lines) -> Dialect | None:
             continue
         labels = [row[0] for row in rows]
         if is_quoted:
-            has_labels = all(re.match(rf'"[^"]*"{separator}', line) for line in body) and len(
-                set(labels)
-            ) == len(labels)
+            are_quoted = all(re.match(rf'"[^"]*"{separator}', line) for line in body)
+            has_labels = are_quoted and len(set(labels)) == len(labels)
         else:
             has_labels = len(names) > 1 and labels == [str(number + 1) for number in range(len(labels))]
         if has_labels and all(len(row) == len(names) + 1 for row in rows) and any(row[-1] for row in rows):

@@ -74,18 +74,15 @@ def _are_distinct(names: Sequence[str]) -> bool:
 
 
 def _wider_header(sample: Sequence[Row], at: int) -> int | None:
-    """Settings and footnotes can outnumber the rows. Their table has the first full row of names below."""
+    """The header of a wider table below `at`, for a file whose settings or footnotes outnumber its rows."""
     widest = max((row.reach for row in sample[at:] if row.has_values and not row.is_comment), default=0)
     if widest <= sample[at].reach:
         return None
     found = next(place for place in range(at, len(sample)) if sample[place].reach >= widest)
     row, below = sample[found], sample[found + 1 : found + 5]
     is_header = not row.has_values and not row.is_comment and row.filled >= row.reach - 1
-    return (
-        found
-        if is_header and any(each.has_values and each.reach > sample[at].reach for each in below)
-        else None
-    )
+    has_wider_data = any(each.has_values and each.reach > sample[at].reach for each in below)
+    return found if is_header and has_wider_data else None
 
 
 def _doubt_narrower_table(rows: Sequence[Row], where: object) -> None:
@@ -100,7 +97,7 @@ def _doubt_narrower_table(rows: Sequence[Row], where: object) -> None:
 
 
 def _doubt_titles(titles: Sequence[Row], table: Sequence[Row], where: object, separator: str | None) -> None:
-    """Over a table of words, lines of one cell may be the first rows of a single column."""
+    """What was taken for titles over a table of words may be the first rows of a one-column file."""
     if not titles or titles[-1].line != table[0].line - 1 or any(row.has_values for row in table):
         return
     if any(len(row.cells) > 1 or row.is_comment for row in titles):
@@ -130,7 +127,7 @@ def _checked(sample: Sequence[Row], at: int, where: object) -> int:
         return at - 1
     raise InputError(
         f"{where}, line {row.line} looks like data. Add a row of column names above it, or name them "
-        f"in a datapackage.json."
+        "in a datapackage.json."
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
 from leadline.core.errors import InputError
+from leadline.core.grouping import grouped
 from leadline.data.notes import note
 
 INVISIBLE = re.compile("[\ufeff\u200b-\u200f]")
@@ -37,9 +38,7 @@ def match_columns(
 
     Case and padding do not count, and a space or a hyphen can stand for an underscore.
     """
-    spellings: dict[str, list[str]] = {}
-    for name in found:
-        spellings.setdefault(_folded(name), []).append(name)
+    spellings = grouped(found, _folded)
     matches = {}
     for name in expected:
         candidates = spellings.get(_folded(name), [])

@@ -62,7 +62,7 @@ def load_table(
                 )
                 values = [each.sql for each in typed]
                 fields = {column: each.field for column, each in zip(names.values(), typed, strict=True)}
-            _create(connection, name, values, names.values(), cells)
+            _create(connection, name, select_as(values, names.values(), cells))
         return reading_of(connection, name, found.model_copy(update={"fields": fields}), left_out)
     except duckdb.Error as error:
         raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
@@ -82,10 +82,9 @@ def load_parquet(
     header = connection.sql(f"FROM {scan}").columns
     names = column_names(header, [True] * len(header), where)
     values = [identifier(column) + ("::VARCHAR" if as_text else "") for column in header]
-    _create(connection, name, values, names.values(), scan)
-    _blank_codes(
-        connection, identifier(name), {identifier(each): each for each in names.values()}, dialect, where
-    )
+    _create(connection, name, select_as(values, names.values(), scan))
+    by_sql = {identifier(each): each for each in names.values()}
+    _blank_codes(connection, identifier(name), by_sql, dialect, where)
     return reading_of(connection, name, dialect)
 
 
@@ -115,7 +114,7 @@ def load_respelled(
             connection, cells, others, path, semicolons=semicolons, fields=dialect.fields
         )
         values = {sql: sql for sql in names} | dict(zip(others, respelled, strict=True))
-        _create(connection, name, values.values(), names.values(), cells)
+        _create(connection, name, select_as(values.values(), names.values(), cells))
 
 
 def read_table(path: Path, *, as_text: bool = False) -> "pyarrow.Table":
@@ -155,24 +154,27 @@ def _cells(connection: duckdb.DuckDBPyConnection, path: Path, declared: Dialect 
         header, dialect = file.layout.header, file.layout.dialect
         [filled] = connection.execute(f"SELECT count(COLUMNS(*)) > 0 FROM {cells}").fetchall()
         by_position = column_names(header, filled, path)
-        spelled = {
-            found: name for name, found in match_columns(by_position.values(), dialect.fields, path).items()
-        }
-        given = {
-            name: header[at] if header[at] in dialect.fields else spelled.get(name)
-            for at, name in by_position.items()
-        }
-        given |= {name: name for name in given if name in dialect.fields}
-        if unknown := [name for name in declared.fields if name not in (*given.values(), *header)]:
+        own_names = _field_names(header, by_position, dialect, path)
+        if unknown := [name for name in declared.fields if name not in (*own_names.values(), *header)]:
             raise InputError(
                 f"{path} has no column '{unknown[0]}', which its datapackage.json declares. Its columns are "
                 f"{', '.join(by_position.values())}. Correct the name, or `headerRows`."
             )
-        fields = {name: dialect.fields[own] for name, own in given.items() if own is not None}
+        fields = {name: dialect.fields[own] for name, own in own_names.items()}
         dialect = dialect.model_copy(update={"fields": fields})
         names = {f"c{at}": column for at, column in by_position.items()}
         _blank_codes(connection, cells, names, dialect, path)
         yield _Cells(cells, names, dialect, file.layout.body.left_out if file.layout.body else [])
+
+
+def _field_names(header: list[str], names: Mapping[int, str], dialect: Dialect, path: Path) -> dict[str, str]:
+    """Each column's key in `dialect.fields`: its tidied name, its name as written, or a near spelling."""
+    spelled = {found: name for name, found in match_columns(names.values(), dialect.fields, path).items()}
+    return {
+        name: fitting[0]
+        for at, name in names.items()
+        if (fitting := [key for key in (name, header[at], spelled.get(name, name)) if key in dialect.fields])
+    }
 
 
 def _blank_codes(
@@ -192,8 +194,11 @@ def _blank_codes(
         note("values interpreted", blanked, mends=True)
 
 
-def _create(
-    connection: duckdb.DuckDBPyConnection, name: str, values: Iterable[str], names: Iterable[str], source: str
-) -> None:
+def select_as(values: Iterable[str], names: Iterable[str], source: str) -> str:
+    """A query that gives each of these expressions its name."""
     columns = ", ".join(f"{value} AS {identifier(as_)}" for value, as_ in zip(values, names, strict=True))
-    connection.execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS SELECT {columns} FROM {source}")
+    return f"SELECT {columns} FROM {source}"
+
+
+def _create(connection: duckdb.DuckDBPyConnection, name: str, query: str) -> None:
+    connection.execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS {query}")

@@ -14,7 +14,7 @@ from leadline.data import limits
 from leadline.data.sql import LONGEST_LINE, csv_scan, first_line, identifier, literal, parquet_scan
 from leadline.data.tables.bare_rows import BareRows, whole_lines
 from leadline.data.tables.headers import column_names, match_columns
-from leadline.data.tables.loading import load_respelled, load_table
+from leadline.data.tables.loading import load_respelled, load_table, select_as
 from leadline.data.tables.spellings import LOCAL_VALUE
 from leadline.data.tables.table_files import TableFile, is_parquet, open_table
 
@@ -43,19 +43,22 @@ def scan_table(
     Decimal commas and dates such as 31.12.2024 are respelled, except in the columns in `texts`, if the
     first rows show any or with `respell`.
     """
+
+    def create_view(header: list[str], values: Iterable[str], source: str) -> None:
+        query = select_as(values, column_names(header, [True] * len(header), path).values(), source)
+        connection.execute(f"CREATE OR REPLACE TEMP VIEW {identifier(name)} AS {query}")
+
     try:
         if is_parquet(path):
             header = connection.sql(f"FROM {parquet_scan(path)}").columns
-            _create_view(connection, name, path, header, map(identifier, header), parquet_scan(path))
+            create_view(header, map(identifier, header), parquet_scan(path))
             return use(None)
         with open_table(path) as file:
             places = [f"c{position}" for position in range(len(file.layout.header))]
             is_local = respell or file.layout.dialect.changes_cells or _has_local_values(file, texts)
             if not is_local and _is_plain(file):
                 with suppress(*SCAN_ERRORS):
-                    _create_view(
-                        connection, name, path, file.layout.header, places, _plain_scan(file, places)
-                    )
+                    create_view(file.layout.header, places, _plain_scan(file, places))
                     return use(BareRows.of(file))
         connection.execute(f"DROP VIEW IF EXISTS {identifier(name)}")
         if is_local:
@@ -68,19 +71,6 @@ def scan_table(
             connection.execute(f"DROP TABLE {identifier(name)}")
     except SCAN_ERRORS as error:
         raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
-
-
-def _create_view(
-    connection: duckdb.DuckDBPyConnection,
-    name: str,
-    path: Path,
-    header: list[str],
-    values: Iterable[str],
-    source: str,
-) -> None:
-    names = column_names(header, [True] * len(header), path).values()
-    columns = ", ".join(f"{value} AS {identifier(as_)}" for value, as_ in zip(values, names, strict=True))
-    connection.execute(f"CREATE OR REPLACE TEMP VIEW {identifier(name)} AS SELECT {columns} FROM {source}")
 
 
 def _has_local_values(file: TableFile, texts: Sequence[str]) -> bool:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 Model = TypeVar("Model", bound=BaseModel)
 
 PROBLEMS_SHOWN = 20
-# Fewer than among numbers, since `none` can be a name.
+# A shorter list than `MISSING`, which is for numbers, since `none` can be a name.
 MISSING_TEXT = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-"})
 
 
@@ -49,10 +49,9 @@ def load_sheet(
 
     records, problems = {}, []
     for line, row in rows.items():
+        given = {name: cell for name, cell in row.items() if is_given(name, cell)}
         try:
-            records[line] = model.model_validate(
-                {name: row[name] for name in row if is_given(name, row[name])}
-            )
+            records[line] = model.model_validate(given)
         except ValidationError as error:
             place = f"line {line}" + (f", id {row['id']}" if row.get("id") else "")
             problems += [f"{place}: {problem}" for problem in validation_problems(error)]
@@ -70,7 +69,7 @@ def _note_near_twins(path: Path, column: str, cells: Iterable[str]) -> None:
 
 
 def _check_header(path: Path, header: Collection[str], model: type[BaseModel]) -> None:
-    """People keep remarks beside their records. But a misnamed tolerance would change the scores."""
+    """An unknown column is passed over as remarks, unless it may be a misnamed one, such as a tolerance."""
     absent = [name for name in model.model_fields if name not in header]
     if missing := [name for name in absent if model.model_fields[name].is_required()]:
         raise InputError(f"{path} lacks the columns {', '.join(missing)}. It has {', '.join(header)}.")

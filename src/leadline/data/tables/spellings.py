@@ -120,11 +120,10 @@ def _dates(name: str, day: str, order: str, family: str = "") -> list[Spelling]:
         date = f"({date} - to_years(CASE WHEN year({date}) > {LAST_YEAR} THEN 100 ELSE 0 END))"
         remark = f"is read as {name}, with two-digit years from {LAST_YEAR - 99} to {LAST_YEAR}"
     time = _time_of_day(f"coalesce(nullif({clock}, ''), '0:00')")
+    is_european = order.startswith("dm")
     return [
-        Spelling(name, day, f"{date}::DATE", family, remark, order.startswith("dm"), order),
-        Spelling(
-            name, either, f"({date}::DATE + {time})", family, remark, is_european=order.startswith("dm")
-        ),
+        Spelling(name, day, f"{date}::DATE", family, remark, is_european, order),
+        Spelling(name, either, f"({date}::DATE + {time})", family, remark, is_european),
     ]
 
 

@@ -50,22 +50,18 @@ class TableFile:
         dialect, body = self.layout.dialect, self.layout.body
         if dialect.end or dialect.has_labels or dialect.escape or self.separator == SPACES:
             return False
-        if not self.can_skip_to_data() or max(dialect.skipped_lines, default=0) > (
-            self.layout.first_line or 0
-        ):
+        skips_amid_data = max(dialect.skipped_lines, default=0) > (self.layout.first_line or 0)
+        if skips_amid_data or not self.can_skip_to_data() or (dialect.quote != '"' and self.has_quotes):
             return False
-        return (dialect.quote == '"' or not self.has_quotes) and not (
-            body and body.may_end_table(self._last_row())
-        )
+        return not (body and body.may_end_table(self._last_row()))
 
     @cached_property
     def has_quotes(self) -> bool:
         assert self.utf8
         quotes = {'"', self.layout.dialect.quote} - {""}
         with self.utf8.open("rb") as file:
-            return any(
-                each.encode() in chunk for chunk in iter(lambda: file.read(2**20), b"") for each in quotes
-            )
+            chunks = iter(lambda: file.read(2**20), b"")
+            return any(each.encode() in chunk for chunk in chunks for each in quotes)
 
     @property
     def comment(self) -> str:

@@ -72,11 +72,8 @@ def _check(path: Path) -> None:
                     "Open the workbook in a spreadsheet program and save it."
                 )
             if merged := MERGED_DOWN.search(sheet):
-                cells = merged[1].decode()
-                note(
-                    "values interpreted",
-                    f"{path}: of merged cells such as {cells}, only the first has the value.",
-                )
+                cells = f"{path}: of merged cells such as {merged[1].decode()}, only the first has the value."
+                note("values interpreted", cells)
 
 
 def _widths(workbook: Any) -> dict[Any, int]:
@@ -92,10 +89,8 @@ def _table_sheet(workbook: Any, path: Path) -> Any:
     widths = _widths(workbook)
     chosen = max(widths, key=lambda sheet: min(widths[sheet], 2))
     if others := [f"'{sheet.title}'" for sheet, width in widths.items() if width and sheet is not chosen]:
-        note(
-            "files that are not tables",
-            f"{path}: only the sheet '{chosen.title}' is read, not {', '.join(others)}.",
-        )
+        unread = f"{path}: only the sheet '{chosen.title}' is read, not {', '.join(others)}."
+        note("files that are not tables", unread)
     return chosen
 
 
