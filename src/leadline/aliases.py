@@ -48,6 +48,7 @@ MOVES = {
     "data.catalogs.{Manifest Catalog Retirement parse published_versions}": "data.catalogs.catalog",
     "data.catalogs.{draw_manifest}": "data.catalogs.catalog",
     "data.{buckets listings}": "data.catalogs",
+    "data.downloads.{has_checksum}": "data.checksums",
     "data.releases.{Release open_release}": "data.releases.opening",
     "data.{catalog_builds catalog_releases databases foreign_keys local_releases pins}": "data.releases",
     # tracking and comparison
@@ -55,6 +56,7 @@ MOVES = {
     "tracking.imported.ForeignTrial": "tracking.imported.ImportedTrial",
     "tracking.imported.read_foreign": "tracking.imported.read_imported",
     "comparison.gate.baselines.Baseline": "comparison.gate.baselines.GateBaseline",
+    "comparison.gate.differences.InputChange": "comparison.comparisons.Change",
     "comparison.comparisons.{FLOAT_NOISE}": "core.cases",
     "tracking.mlflow.location.{without_passwords}": "core.secrets",
     "comparison.gate.baselines.{git_revision}": "core.git",

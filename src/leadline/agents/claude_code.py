@@ -59,14 +59,8 @@ class ClaudeCode(CodingCli):
             tools.append("WebFetch")
         skills = condition.additions.skills
         tools += ["Skill"] if skills else []
-        argv = [
-            str(program),
-            *FLAGS,
-            *(OWN_SKILLS if skills else NO_SKILLS),
-            f"--model={self.id}",
-            "--tools",
-            ",".join(tools),
-        ]
+        argv = [str(program), *FLAGS, *(OWN_SKILLS if skills else NO_SKILLS), f"--model={self.id}"]
+        argv += ["--tools", ",".join(tools)]
         argv += ["--allowedTools", ",".join([*tools, MCP_PREFIX])]
         if outside_tools(condition):
             servers = {MCP_NAME: {"type": "http", "url": URL + MCP_PATH}}

@@ -62,17 +62,11 @@ def _print_reading(reading: "TableReading") -> None:
     from leadline.data.tables.dialects import Field
 
     dialect = reading.dialect
-    fields = [(name, kind, dialect.fields.get(name, Field())) for name, kind in reading.types.items()]
-    rows = [
-        [
-            name,
-            kind,
-            each.unit,
-            ", ".join(dialect.missing if each.missing is None else each.missing),
-            each.description,
-        ]
-        for name, kind, each in fields
-    ]
+    rows = []
+    for name, kind in reading.types.items():
+        field = dialect.fields.get(name, Field())
+        missing = dialect.missing if field.missing is None else field.missing
+        rows.append([name, kind, field.unit, ", ".join(missing), field.description])
     size = f"{counted(reading.rows, 'row')} and {counted(len(rows), 'column')}"
     caption = f"{reading.table}: {size}, from {reading.file}. Layout: {dialect.source}."
     print_table(Table(caption, ["column", "type", "unit", "missing", "description"], rows))

@@ -44,24 +44,25 @@ def split_versions(sheets: Sequence[Version]) -> list[Version]:
     varying = [name for name, same in seen.items() if len(set(same)) > 1]
     found = []
     for whole, rows, labels in cells:
-        sheet, name, cell = whole.sheet, whole.name, rows[0].cell
+        sheet, name = whole.sheet, whole.name
         if labels or "@" in rows[0].condition:
-            own = (
-                [labels[each] for each in varying if each in labels] or list(labels.values())[:1] or ["none"]
-            )
+            own = [labels[each] for each in varying if each in labels] or list(labels.values())[:1]
             is_alone = len({each.name for each in sheets}) == 1 or "release" not in sheet.factors
-            name = " / ".join(own if is_alone else [name, *own])
-            rows = [row.model_copy(update={"condition": row.condition.partition("@")[0]}) for row in rows]
-            setting = {
-                key: value for key, value in sheet.settings[cell].items() if key not in ("versions", "skills")
-            }
-            parts = {
-                "agents": {rows[0].cell: sheet.agents.get(cell, {})},
-                "settings": {rows[0].cell: setting},
-            }
-            sheet = sheet.model_copy(update=parts)
-        found.append(Version(name, whole.commit, sheet.model_copy(update={"rows": tuple(rows)})))
+            name = " / ".join([*([] if is_alone else [name]), *(own or ["none"])])
+            sheet = _without_versions(sheet, rows)
+        else:
+            sheet = sheet.model_copy(update={"rows": tuple(rows)})
+        found.append(Version(name, whole.commit, sheet))
     return found
+
+
+def _without_versions(sheet: ScoreSheet, rows: Sequence[ScoreRow]) -> ScoreSheet:
+    """A sheet of one cell's rows, named and set up alike at every version of its skills and servers."""
+    cell, condition = rows[0].cell, rows[0].condition.partition("@")[0]
+    renamed = tuple(row.model_copy(update={"condition": condition}) for row in rows)
+    setting = {key: value for key, value in sheet.settings[cell].items() if key not in ("versions", "skills")}
+    agents, settings = {renamed[0].cell: sheet.agents.get(cell, {})}, {renamed[0].cell: setting}
+    return sheet.model_copy(update={"agents": agents, "settings": settings, "rows": renamed})
 
 
 def _labels(sheet: ScoreSheet, cell: str) -> dict[str, str]:

@@ -27,6 +27,11 @@ from leadline.studies.leaks import refuse_leaks
 from leadline.tracking.commits import SHALLOW, Commits
 from leadline.tracking.revisions import pushed_keys
 
+FAILS_WITH_LEADLINE = (
+    "import importlib.util as u, sys; "
+    "sys.exit(u.find_spec('leadline') and 'It holds Leadline, and so its gold.')"
+)
+
 
 @dataclass(frozen=True)
 class Diagnosis:
@@ -146,21 +151,11 @@ def _agents(selection: Selection) -> Iterator[Diagnosis]:
 def _python(study: AnyStudy) -> Iterator[Diagnosis]:
     if not (python := study_python(study)) or study.sandbox.refusal:
         return
-    command = Command(
-        [
-            "python",
-            "-c",
-            "import importlib.util as u, sys; sys.exit(u.find_spec('leadline') and 'It holds "
-            "Leadline, and so its gold.')",
-        ]
-    )
+    command = Command(["python", "-c", FAILS_WITH_LEADLINE])
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         done = study.sandbox.run(command, Path(folder), Condition(python=python), 120, threading.Event())
     if done.exit_code:
         yield Diagnosis("FAIL", "python", f"{python.folder} cannot be used. {done.stderr.strip()[-500:]}")
     else:
-        yield Diagnosis(
-            "ok",
-            "python",
-            f"{python.folder} starts, with {counted(len(python.packages), 'package')}; label {python.label}",
-        )
+        packages = counted(len(python.packages), "package")
+        yield Diagnosis("ok", "python", f"{python.folder} starts, with {packages}; label {python.label}")

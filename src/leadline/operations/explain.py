@@ -51,13 +51,10 @@ def explain(before: str | Path, after: str | Path, *overrides: str, project: Pat
 def _study_of(sheet: ScoreSheet, study: AnyStudy | None, project: Project) -> ReadinessStudy:
     release = sheet.factors["release"]
     study = study or open_study(project, [f"study={sheet.study}", f"release='{release}'"])
-    if (
-        not isinstance(study, ReadinessStudy)
-        or study.sources.release(release).digest != sheet.hashes["release"]
-    ):
-        raise InputError(
-            f"Release {release} has changed since it was scored. List its old data as a release."
-        )
+    digest = sheet.hashes.get("release")
+    if not isinstance(study, ReadinessStudy) or study.sources.release(release).digest != digest:
+        cure = "List its old data as a release."
+        raise InputError(f"Release {release} has changed since it was scored. {cure}")
     return study
 
 

@@ -36,14 +36,10 @@ def history(*overrides: str, project: Path | str = ".") -> History:
     except InputError as error:
         stored = []
         notes.append(f"Only committed scores are shown. {error}")
-    if Commits(found.home).is_shallow:
+    if (commits := Commits(found.home)).is_shallow:
         notes.append(SHALLOW)
     gathered = history_of(study, stored, overrides, notes)
-    if (
-        notes
-        and not gathered.versions
-        and not any(Commits(found.home).versions(sheet_path(study.config.name)))
-    ):
+    if notes and not gathered.versions and not any(commits.versions(sheet_path(study.config.name))):
         select(found, overrides)  # Raises the cause.
     require_named([each.sheet for each in gathered.versions], overrides, "No version")
     return gathered
@@ -77,8 +73,7 @@ def history_of(
     found = split_versions([Version(name, *source) for name, source in zip(names, sources, strict=True)])
     versions = [_fullest(same) for same in grouped(found, lambda each: (each.name, each.cell)).values()]
     order = list(dict.fromkeys(each.name for each in found))
-    listed = list(getattr(study.config, "releases", ()))
-    if listed:
+    if listed := list(getattr(study.config, "releases", ())):
         order = _in_listed_order(order, listed)
     return History(study.config.name, sorted(versions, key=lambda each: order.index(each.name)), notes)
 
@@ -131,9 +126,8 @@ def _fullest(same: Sequence[Version]) -> Version:
     latest, commits = same[-1], [each for each in same if each.commit]
 
     def covered(version: Version) -> int:
-        return len(
-            {row.case for row in version.sheet.rows if row.scored and row.case in latest.sheet.observed}
-        )
+        scored = {row.case for row in version.sheet.rows if row.scored}
+        return len(scored & latest.sheet.observed.keys())
 
     if commits and covered(commits[-1]) > covered(latest):
         return commits[-1]

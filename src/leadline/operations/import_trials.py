@@ -14,12 +14,12 @@ from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, look_up
-from leadline.core.records import Json, Record
+from leadline.core.records import Json, Outcome, Record
 from leadline.core.running.budget import Ledger
 from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.packs import write_pack
 from leadline.core.storage.project import Project
-from leadline.core.trials import Contestant
+from leadline.core.trials import Contestant, Trial
 from leadline.operations.config.building import build_setting
 from leadline.operations.config.composition import choices, composed
 from leadline.operations.config.overrides import value_of, without
@@ -95,11 +95,8 @@ def import_trials(
                 if record.outcome.status != "error" or not store.latest(record.key):
                     store.save(record)
         remember(store, cell)
-        if any(
-            stage.trial.contestant.agent and not stage.record
-            for each in look_up(study, cell)
-            for stage in each.stages
-        ):
+        stages = (stage for result in look_up(study, cell) for stage in result.stages)
+        if any(stage.trial.contestant.agent and not stage.record for stage in stages):
             # An imported program is run again like any other, which is free.
             run_missing([replace(selection, cells=[cell])], Ledger.open(store, 0))
         _pack(study, cell)
@@ -155,13 +152,8 @@ def _study_file(
             f"study={name} is new, so it needs REFERENCES: id, tier, kind, tol_abs, tol_rel, reference."
         )
     rows = [
-        {
-            **question.model_dump(),
-            "tol_abs": question.tol.abs,
-            "tol_rel": question.tol.rel,
-            "reference": reference,
-        }
-        for question, reference in read_references(references)
+        question.model_dump() | {"tol_abs": question.tol.abs, "tol_rel": question.tol.rel, "reference": value}
+        for question, value in read_references(references)
     ]
     worded = read_questions(questions).model_dump_json(indent=2, exclude_defaults=True) if questions else None
     folder, study_file = project.imported(name), project.root / "conf" / "study" / f"{name}.yaml"
@@ -202,17 +194,7 @@ def _require_same_references(study: AnyStudy, path: Path) -> None:
 def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ImportedTrial]) -> Cell:
     model, effort, condition = labels
     # Keyed by content: the same import twice adds nothing, and a corrected one overwrites nothing.
-    content = sorted(
-        hash_json(
-            [
-                each.case,
-                each.repeat,
-                *(part.model_dump(mode="json") for part in (each.outcome, each.then) if part),
-            ]
-        )
-        for each in trials
-    )
-    identity: Json = {"imported": hash_json([labels, content])}
+    identity: Json = {"imported": hash_json([labels, sorted(map(_content_hash, trials))])}
     by_model = any(trial.outcome.usage.usd or trial.outcome.turns for trial in trials)
     role = trials[0].role or ("model" if by_model else "agent")
     contestant = Contestant(model=model, effort=effort, role=role, identity=identity)
@@ -225,6 +207,11 @@ def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ImportedTrial]) -> C
     return Cell(
         study.config.name, contestant, condition, _setting(study, condition), repeats, cases, study.factors()
     )
+
+
+def _content_hash(trial: ImportedTrial) -> str:
+    outcomes = [each.model_dump(mode="json") for each in (trial.outcome, trial.then) if each]
+    return hash_json([trial.case, trial.repeat, *outcomes])
 
 
 def _setting(study: AnyStudy, condition: str) -> Json:
@@ -243,23 +230,19 @@ def _records(study: AnyStudy, cell: Cell, trials: Sequence[ImportedTrial]) -> li
                 f"study={cell.study} scores the files that a trial leaves, and this import brings none. "
                 "Share its trials with `dvc push` and `dvc pull`."
             )
-        labels = {**cell.factors, **cell.labels, "case": each.case}
-        environment = {"sandbox": "elsewhere", **each.environment}
         if twin := records.get(trial.key):
             raise InputError(
                 f"{each.where}: {each.case} has the same text as {twin.labels['case']}, so their answers "
                 "cannot be told apart. Reword one."
             )
-        records[trial.key] = Record(
-            key=trial.key, keyed=trial.keyed, labels=labels, outcome=each.outcome, environment=environment
-        )
+        records[trial.key] = first = _record(cell, each, trial, each.outcome)
         if each.then:
-            for later in study.follow_up(cell, trial, records[trial.key]):
-                records[later.key] = Record(
-                    key=later.key,
-                    keyed=later.keyed,
-                    labels=labels,
-                    outcome=each.then,
-                    environment=environment,
-                )
+            for later in study.follow_up(cell, trial, first):
+                records[later.key] = _record(cell, each, later, each.then)
     return list(records.values())
+
+
+def _record(cell: Cell, source: ImportedTrial, trial: Trial, outcome: Outcome) -> Record:
+    labels = {**cell.factors, **cell.labels, "case": source.case}
+    environment = {"sandbox": "elsewhere", **source.environment}
+    return Record(key=trial.key, keyed=trial.keyed, labels=labels, outcome=outcome, environment=environment)

@@ -161,9 +161,8 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
     questions = folder / "gold" / STUDY / "questions.yml"
     questions.parent.mkdir(parents=True)
     parsed = read_questions(own.questions, Path.cwd())
-    if (moved := _copy_scripts(parsed, own.questions, questions.parent)) == parsed and _is_plain(
-        own.questions
-    ):
+    moved = _copy_scripts(parsed, own.questions, questions.parent)
+    if moved == parsed and _is_plain(own.questions):
         shutil.copyfile(own.questions, questions)
     else:
         unread = {"questions": {"__all__": {"script"}}}

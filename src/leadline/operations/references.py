@@ -53,12 +53,7 @@ def decide_references(
     chosen = _chosen(study, [cases] if isinstance(cases, str) else cases)
     for question, move in chosen:
         _require_reference(question, move, reason)
-        facts = {
-            "release": release,
-            "before": move.before,
-            "after": move.after,
-            "date": date.today().isoformat(),
-        }
+        facts = {"release": release, "before": move.before, "after": move.after, "date": str(date.today())}
         decision = Decision.model_validate({"as": reason, "why": why.strip(), **facts})
         others = [each for each in entries[question.id].decisions if each.release != release]
         decisions = sorted([*others, decision], key=lambda each: file.releases.index(each.release))

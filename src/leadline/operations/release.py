@@ -63,7 +63,8 @@ def add_release(name: str, source: Path | str, *overrides: str, project: Path | 
     except InputError as error:
         log.warning("Its tables are not compared with those of %s: %s", previous, error)
         tables = []
-    accepted.write(study.key.path)  # First, or a kill would leave the new release to vouch for itself.
+    # The references go first. Otherwise a kill in between would leave the new release to supply them.
+    accepted.write(study.key.path)
     _list_release(found, config.name, name, uninterpolated(source))
     return AddedRelease(name, previous, tables, moves)
 

@@ -53,25 +53,20 @@ def with_replays(selection: Selection, jobs: list[Job]) -> list[Job]:
 
 def whole_replays(study: AnyStudy, jobs: Sequence[Job]) -> set[str]:
     """The keys of the jobs that would buy nothing. It runs their tool calls, and stores nothing."""
-    whole = set()
-    for job in jobs:
-        if job.replay:
-            folder = Path(tempfile.mkdtemp(prefix=scratch_prefix(), dir=study.project.state))
-            try:
-                ledger = Ledger(folder / "unused", 0)
-                workspace = Workspace(
-                    key=job.trial.key,
-                    folder=folder,
-                    condition=job.trial.condition,
-                    sandbox=study.sandbox,
-                    ledger=ledger,
-                )
-                with workspace.cleanup:
-                    if replays_whole(job.replay, workspace):
-                        whole.add(job.trial.key)
-            finally:
-                remove_folder(folder)
-    return whole
+    return {job.trial.key for job in jobs if job.replay and _replays_whole(study, job.trial, job.replay)}
+
+
+def _replays_whole(study: AnyStudy, trial: Trial, past: Past) -> bool:
+    folder = Path(tempfile.mkdtemp(prefix=scratch_prefix(), dir=study.project.state))
+    try:
+        ledger = Ledger(folder / "unused", 0)
+        workspace = Workspace(
+            key=trial.key, folder=folder, condition=trial.condition, sandbox=study.sandbox, ledger=ledger
+        )
+        with workspace.cleanup:
+            return replays_whole(past, workspace)
+    finally:
+        remove_folder(folder)
 
 
 def _apart_from_mounts(trial: Trial) -> str:

@@ -42,15 +42,9 @@ def rule(ids: Sequence[str], *overrides: str, correct: bool, why: str, project: 
     with locked(study.project.state / "reviews.lock"):
         rulings = Rulings.read(study.rulings_path)
         for each in map(by_id.__getitem__, ids):
-            ruled = {
-                "case": each.case,
-                "answer": each.answer,
-                "reference": each.reference,
-                "correct": correct,
-            }
-            rulings = rulings.with_ruling(
-                Ruling.model_validate({**ruled, "why": why.strip(), "date": str(date.today())})
-            )
+            marked = {"case": each.case, "answer": each.answer, "reference": each.reference}
+            ruled = {"correct": correct, "why": why.strip(), "date": str(date.today())}
+            rulings = rulings.with_ruling(Ruling.model_validate(marked | ruled))
         rulings.write(study.rulings_path)
     return study.rulings_path
 

@@ -6,7 +6,7 @@ import re
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from leadline.core.disk.cache import cached, read_cached, write_cached
@@ -43,8 +43,7 @@ def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
     wanted = {key for key in wanted if not project.store.result(key)}
     if not wanted or not (dvc_root := project.dvc_root):
         return restored
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
-        history = _History(project, PACKS, DvcObjects(dvc_root, Path(scratch)))
+    with _history(project, dvc_root) as history:
         restored += history.restore(wanted)
         # With no remote, a clone never had the data of past commits, and nothing could be done about it.
         lacking = [where for where in history.unreachable if where == WORKSPACE or history.objects.remotes]
@@ -71,8 +70,7 @@ def restore_pushed(project: Project) -> None:
     last = read_cached(note, _Searched) or _Searched()
     if last.state == hash_json(state):
         return
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
-        history = _History(project, PACKS, DvcObjects(dvc_root, Path(scratch)))
+    with _history(project, dvc_root) as history:
         restored = last.restored + history.restore_all(set(last.restored))
     if history.objects.faults:
         log.warning("Trials of earlier commits may be missing, as %s.", "; ".join(history.objects.faults))
@@ -84,8 +82,14 @@ def pushed_keys(project: Project) -> tuple[set[str], bool]:
     """The trials whose packs a DVC remote holds, and whether any commit's pack is in none."""
     if not (dvc_root := project.dvc_root):
         return set(), False
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
-        return _History(project, PACKS, DvcObjects(dvc_root, Path(scratch))).pushed()
+    with _history(project, dvc_root) as history:
+        return history.pushed()
+
+
+@contextmanager
+def _history(project: Project, dvc_root: Path) -> Iterator["_History"]:
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as downloads:
+        yield _History(project, DvcObjects(dvc_root, Path(downloads)))
 
 
 def _restore(project: Project, pack: Path, where: object, wanted: set[str]) -> int:
@@ -98,6 +102,12 @@ def _restore(project: Project, pack: Path, where: object, wanted: set[str]) -> i
 def _keys_in(pack: Path) -> list[str]:
     with zipfile.ZipFile(pack) as archive:
         return [PurePosixPath(name).stem for name in archive.namelist() if name.startswith("trials/")]
+
+
+def _packs_in(listing: Path) -> list[str]:
+    """The hashes of the packs in DVC's listing of a folder."""
+    packs = [entry["md5"] for entry in json.loads(listing.read_bytes()) if entry["relpath"].endswith(".zip")]
+    return list(filter(MD5.fullmatch, packs))
 
 
 def _warn(study_name: str, revisions: list[str], objects: DvcObjects) -> None:
@@ -115,9 +125,8 @@ def _warn(study_name: str, revisions: list[str], objects: DvcObjects) -> None:
 class _History:
     """The packs that any version of `dvc.lock` pins. It reads objects by hash, so it needs no DVC lock."""
 
-    def __init__(self, project: Project, folder: PurePosixPath, objects: DvcObjects) -> None:
+    def __init__(self, project: Project, objects: DvcObjects) -> None:
         self.project = project
-        self.folder = folder
         self.objects = objects
         self.unreachable: list[str] = []
 
@@ -125,7 +134,7 @@ class _History:
         restored = 0
         for revision, md5 in self._packs():
             try:
-                if wanted.intersection(self._noted(md5, lambda md5: _keys_in(self.objects.get(md5)))):
+                if wanted.intersection(self._keys(md5)):
                     restored += _restore(self.project, self.objects.get(md5), revision, wanted)
             except (Unreachable, zipfile.BadZipFile):
                 self.unreachable.append(revision)
@@ -149,7 +158,7 @@ class _History:
                 lacking = True
                 continue
             with suppress(Unreachable, zipfile.BadZipFile):
-                keys.update(self._noted(md5, lambda md5: _keys_in(self.objects.get(md5))))
+                keys.update(self._keys(md5))
         return keys, lacking
 
     def _packs(self) -> Iterator[tuple[str, str]]:
@@ -159,7 +168,7 @@ class _History:
                 if md5 in seen:
                     continue
                 try:
-                    packs = self._noted(md5, self._listing) if md5.endswith(".dir") else [md5]
+                    packs = self._listing(md5) if md5.endswith(".dir") else [md5]
                 except Unreachable:
                     self.unreachable.append(revision)
                     packs = []
@@ -167,18 +176,19 @@ class _History:
                 seen.update([md5, *packs])
 
     def _pins(self, lock: str) -> list[str]:
-        if str(self.folder) not in lock:
+        if str(PACKS) not in lock:
             return []
-        return self._noted(hash_text(f"{self.folder}\n{lock}"), lambda _: _pinned_under(self.folder, lock))
+        return self._noted(hash_text(f"{PACKS}\n{lock}"), lambda: _pinned_packs(lock))
 
     def _listing(self, md5: str) -> list[str]:
-        entries = json.loads(self.objects.get(md5).read_bytes())
-        packs = [entry["md5"] for entry in entries if entry["relpath"].endswith(".zip")]
-        return list(filter(MD5.fullmatch, packs))
+        return self._noted(md5, lambda: _packs_in(self.objects.get(md5)))
 
-    def _noted(self, digest: str, read: Callable[[str], list[str]]) -> list[str]:
+    def _keys(self, md5: str) -> list[str]:
+        return self._noted(md5, lambda: _keys_in(self.objects.get(md5)))
+
+    def _noted(self, digest: str, read: Callable[[], list[str]]) -> list[str]:
         """What an object lists. Its hash names it, so it is read only once."""
-        return cached(self.project.cache / "pins-1" / f"{digest}.json", list[str], lambda: read(digest))
+        return cached(self.project.cache / "pins-1" / f"{digest}.json", list[str], read)
 
 
 def _locks(project: Project) -> Iterator[tuple[str, str]]:
@@ -190,7 +200,7 @@ def _locks(project: Project) -> Iterator[tuple[str, str]]:
         yield f"commit {commit[:7]}", lock
 
 
-def _pinned_under(folder: PurePosixPath, lock: str) -> list[str]:
+def _pinned_packs(lock: str) -> list[str]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
@@ -198,7 +208,7 @@ def _pinned_under(folder: PurePosixPath, lock: str) -> list[str]:
         # The base loader keeps a hash that looks like a number as text.
         stages = YAML(typ="base").load(lock)["stages"].values()
         outs = [out for stage in stages for out in stage.get("outs", ())]
-        pins = [out.get("md5", "") for out in outs if PurePosixPath(out["path"]).is_relative_to(folder)]
+        pins = [out.get("md5", "") for out in outs if PurePosixPath(out["path"]).is_relative_to(PACKS)]
         return list(filter(MD5.fullmatch, pins))
     except (YAMLError, KeyError, TypeError, AttributeError):
         return []  # As when a merge conflict was committed. Its parents are read too.

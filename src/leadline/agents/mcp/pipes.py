@@ -14,6 +14,7 @@ from anyio.from_thread import BlockingPortal
 from mcp import types
 from mcp.shared.message import SessionMessage
 
+from leadline.agents.coding_clis.programs import describe_exit
 from leadline.agents.mcp.specs import ServerSpec
 from leadline.core.disk.files import remove_folder
 from leadline.core.disk.scratch import scratch_prefix
@@ -59,9 +60,8 @@ class SandboxedServer:
 
         async def write() -> None:
             async for each in sent:
-                self._asked = (
-                    each.message.id if isinstance(each.message, types.JSONRPCRequest) else self._asked
-                )
+                if isinstance(each.message, types.JSONRPCRequest):
+                    self._asked = each.message.id
                 rest = each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
                 with suppress(BrokenPipeError):
                     while rest:
@@ -84,8 +84,7 @@ class SandboxedServer:
             raise fault
         if fault:
             return str(fault)
-        done = self._ending.result()
-        return f"It ended with status {done.exit_code}: {done.stderr.strip()[-1000:] or 'no message'}"
+        return f"It {describe_exit(self._ending.result())}"
 
     def _run(self, folder: Path) -> None:
         program = self._spec.program

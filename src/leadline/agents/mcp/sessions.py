@@ -7,6 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AsyncExitStack, ExitStack, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -44,20 +45,12 @@ class Session:
         self._connection = portal.start_task_soon(self._stay_connected)
 
     def listing(self) -> Listing:
-        client, tools, cursor = self._connected(), list[types.Tool](), None
+        client, tools, cursor = self._connected(), list[ListedTool](), None
         for _ in range(MOST_PAGES):
-            page = self._run(lambda cursor=cursor: client.list_tools(cursor=cursor), "list its tools")  # type: ignore[misc]
-            tools += page.tools
+            page = self._run(partial(client.list_tools, cursor=cursor), "list its tools")
+            tools += map(self._listed, page.tools)
             if not (cursor := page.next_cursor):
-                listed = (
-                    ListedTool(
-                        name=each.name,
-                        description=self._clean(each.description or ""),
-                        parameters=each.input_schema,
-                    )
-                    for each in tools
-                )
-                return Listing(instructions=self._clean(client.instructions or ""), tools=tuple(listed))
+                return Listing(instructions=self._clean(client.instructions or ""), tools=tuple(tools))
         raise TrialError(f"The server '{self._spec.name}' lists over {MOST_PAGES} pages of tools.")
 
     def call(self, tool: str, arguments: Json) -> ToolResult:
@@ -73,9 +66,8 @@ class Session:
                     raise  # The SDK reports a failure of HTTP as an internal error.
                 return ToolResult(output=self._clean(error.message), failed=True)
             parts = list(map(_as_text, result.content))
-            if result.structured_content is not None and not any(
-                each.type == "text" for each in result.content
-            ):
+            has_text = any(each.type == "text" for each in result.content)
+            if result.structured_content is not None and not has_text:
                 parts.append(json.dumps(result.structured_content, ensure_ascii=False))
             return ToolResult(output=self._clean("\n".join(parts)), failed=bool(result.is_error))
 
@@ -125,8 +117,12 @@ class Session:
         cause = (self._process and self._process.last_words()) or f"{type(fault).__name__}: {fault}"
         raise TrialError(f"The server '{self._spec.name}' failed to {what}. {self._clean(cause)}")
 
+    def _listed(self, tool: types.Tool) -> ListedTool:
+        description = self._clean(tool.description or "")
+        return ListedTool(name=tool.name, description=description, parameters=tool.input_schema)
+
     def _clean(self, text: str) -> str:
-        return encodable(redact(text, [self._token] if self._token else [], "[token]"))
+        return encodable(redact(text, [self._token], "[token]"))
 
 
 @contextmanager
@@ -169,10 +165,8 @@ def _as_text(part: types.ContentBlock) -> str:
     if isinstance(part, types.ResourceLink):
         return f"[A link to the resource {part.uri}: {part.description or part.name}]"
     if not isinstance(part, types.EmbeddedResource):
-        return (
-            f"[{part.type.title()} of type {part.mime_type}, {len(part.data) * 3 // 4:,} bytes, "
-            f"which is not shown]"
-        )
+        size = len(part.data) * 3 // 4
+        return f"[{part.type.title()} of type {part.mime_type}, {size:,} bytes, which is not shown]"
     if isinstance(inner := part.resource, types.TextResourceContents):
         return inner.text
     return f"[The resource {inner.uri}, {len(inner.blob) * 3 // 4:,} bytes, which is not shown]"

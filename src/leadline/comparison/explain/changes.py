@@ -54,12 +54,8 @@ class TableChange:
     def parts(self) -> list[str | None]:
         """The columns that changed in any way, after None if rows or the whole table came or went."""
         whole = self.change != "changed" or self.rows_added or self.rows_removed
-        columns = [
-            *self.columns_added,
-            *self.columns_dropped,
-            *self.retyped,
-            *(each.column for each in self.values),
-        ]
+        edited = [each.column for each in self.values]
+        columns = [*self.columns_added, *self.columns_dropped, *self.retyped, *edited]
         return [*([None] if whole else []), *dict.fromkeys(columns)]
 
 
@@ -160,6 +156,5 @@ def _constant(connection: DuckDBPyConnection, expression: str, changed: str) -> 
     [(middle, spread, gaps)] = connection.sql(f"""
         SELECT median(x), (max(x) - min(x)) / nullif(abs(median(x)), 0), count(*) - count(x)
         FROM (SELECT {expression} AS x FROM {changed})""").fetchall()
-    return (
-        (float(f"{middle:.6g}"), spread) if not gaps and spread is not None and spread <= ROUNDING else None
-    )
+    is_constant = not gaps and spread is not None and spread <= ROUNDING
+    return (float(f"{middle:.6g}"), spread) if is_constant else None

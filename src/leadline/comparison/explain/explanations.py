@@ -49,18 +49,7 @@ class ReferenceMove:
 
 
 def moves_table(moves: Sequence[ReferenceMove]) -> Table:
-    rows = [
-        [
-            each.case,
-            each.release,
-            exact(each.before),
-            exact(each.after),
-            ", ".join(each.causes),
-            each.decision,
-            each.why,
-        ]
-        for each in moves
-    ]
+    rows = [[each.case, each.release, *_values_and_causes(each), each.decision, each.why] for each in moves]
     caption = "References that differ between releases" + ("" if rows else ": none")
     return Table(caption, ["case", "release", "before", "after", "causes", "decision", "why"], rows)
 
@@ -109,9 +98,7 @@ class Explanation:
 
     def as_tables(self) -> Iterator[Table]:
         yield changes_table(self.tables)
-        moved = [
-            [each.case, exact(each.before), exact(each.after), ", ".join(each.causes)] for each in self.cases
-        ]
+        moved = [[each.case, *_values_and_causes(each)] for each in self.cases]
         caption = "References that moved" + ("" if moved else ": none")
         yield Table(caption, ["case", "before", "after", "causes"], moved)
         if self.flips:
@@ -130,6 +117,10 @@ def exact(value: JsonValue) -> str:
     if value is None:
         return "no value"
     return f"{value:.11g}" if isinstance(value, float) else brief(value)
+
+
+def _values_and_causes(move: MovedReference | ReferenceMove) -> list[str]:
+    return [exact(move.before), exact(move.after), ", ".join(move.causes)]
 
 
 def _described(change: "TableChange") -> Iterator[tuple[str, str]]:

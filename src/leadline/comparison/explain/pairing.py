@@ -37,19 +37,18 @@ class Rows:
             self._run(f"INSERT INTO {into} {_paired('gone', 'fresh', self._of(key), [*others, 'n'])}")
 
     def _key(self) -> list[int] | None:
-        """The most columns on which the most of the unequal rows pair."""
+        """The columns to pair the unequal rows on: the widest set among those that pair the most rows."""
         gone, fresh = self._count("FROM gone"), self._count("FROM fresh")
         if not (most := min(gone, fresh)):
             return None
         places = range(len(self.keys))
-        suspects = sorted(
-            places,
-            key=lambda one: (
-                -self._matches([each for each in places if each != one]),
-                self._matches([one]),
-                -one,
-            ),
-        )
+
+        def stability(column: int) -> tuple[int, int, int]:
+            """Least for the column without which the most rows pair, as that one has likely changed."""
+            others = [each for each in places if each != column]
+            return -self._matches(others), self._matches([column]), -column
+
+        suspects = sorted(places, key=stability)
         rewritten = gone == fresh and 2 * gone > self._count(f"FROM {self.before}")
         distinct, best, chosen = self._distinct(places), 0, None
         for changed in range(max(len(places), 2)):

@@ -77,6 +77,7 @@ class ReleasePair:
                 self._shown[name] = wanted
 
     def _mixture(self, name: str, parts: Collection[str | None]) -> str:
+        """A query for the old table with these columns from the new one. None stands for the new rows."""
         old, new = self._old.get(name), self._new.get(name)
         if not (old and new and 0 < len(parts) < len(self.changes[name].parts if parts else ())):
             whole = new if parts else old
@@ -107,22 +108,19 @@ class ReleasePair:
             return None if was == now else TableChange(name, "redefined")
         table = old or new
         rows = self.connection.sql(f"SELECT count(*) FROM {table.source}").fetchall()[0][0] if table else 0
-        return (
-            TableChange(name, "added", rows_added=rows)
-            if now
-            else TableChange(name, "dropped", rows_removed=rows)
-        )
+        if now:
+            return TableChange(name, "added", rows_added=rows)
+        return TableChange(name, "dropped", rows_removed=rows)
 
     def _tables(self, database: str) -> dict[str, TableVersion]:
         listing = f"""SELECT schema_name, table_name, list([column_name, data_type] ORDER BY column_index)
             FROM duckdb_columns() WHERE database_name = '{database}'
                 AND table_oid IN (SELECT table_oid FROM duckdb_tables()) GROUP BY ALL ORDER BY ALL"""
-        return {
-            (name := self._note(schema, table)): TableVersion(
-                f"{database}.{self._names[name]}", dict(columns)
-            )
-            for schema, table, columns in self.connection.sql(listing).fetchall()
-        }
+        tables = {}
+        for schema, table, columns in self.connection.sql(listing).fetchall():
+            name = self._note(schema, table)
+            tables[name] = TableVersion(f"{database}.{self._names[name]}", dict(columns))
+        return tables
 
     def _views(self, database: str) -> dict[str, str]:
         """Each view's definition, in the order in which they were made."""

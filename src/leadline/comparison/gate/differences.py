@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from leadline.comparison.comparisons import Change
 from leadline.comparison.gate.baselines import GateBaseline, Place, Scores
 from leadline.core.cases import FLOAT_NOISE
 
@@ -30,13 +31,6 @@ class ScoreChange:
     score: str | None = None
     before: float | None = None
     after: float | None = None
-
-
-@dataclass(frozen=True)
-class InputChange:
-    name: str
-    before: JsonValue
-    after: JsonValue
 
 
 def score_changes(
@@ -68,10 +62,10 @@ def _in_case(place: Place, before: Scores, after: Scores, tolerance: float) -> I
         yield ScoreChange(*place, change, name, old, new)
 
 
-def input_changes(accepted: GateBaseline, run: GateBaseline) -> list[InputChange]:
+def input_changes(accepted: GateBaseline, run: GateBaseline) -> list[Change]:
     before, after = _inputs(accepted), _inputs(run)
     return [
-        InputChange(name, before.get(name), after.get(name))
+        Change(name, before.get(name), after.get(name))
         for name in sorted({*before, *after})
         if before.get(name) != after.get(name)
     ]

@@ -65,7 +65,7 @@ def noise_tests(
 
 
 def _test(cell: str, name: str, pairs: Pairs, better: Better, threshold: float) -> NoiseTest:
-    """A score that applies on one side only is the worst on the other, or a crash would hide its own cost."""
+    """Where a score applies on one side only, the other counts as worst, so that a crash shows as a drop."""
     sides = list(zip(*pairs, strict=True))
     known = [[value for value in side if value is not None] for side in sides]
     low, high = min(known[0] + known[1]), max(known[0] + known[1])

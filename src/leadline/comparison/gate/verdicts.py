@@ -4,15 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from leadline.comparison.comparisons import Change
 from leadline.comparison.explain.explanations import ReferenceMove
 from leadline.comparison.gate.baselines import GateBaseline
-from leadline.comparison.gate.differences import (
-    InputChange,
-    ScoreChange,
-    changed_agents,
-    input_changes,
-    score_changes,
-)
+from leadline.comparison.gate.differences import ScoreChange, changed_agents, input_changes, score_changes
 from leadline.comparison.gate.noise import Better, NoiseTest, noise_tests
 from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.cases import FLOAT_NOISE, HELD_OUT
@@ -59,7 +54,7 @@ class Verdict:
     """Cases of the baseline that the overrides left out, counted in each cell."""
     problems: Sequence[str]
     changes: Sequence[ScoreChange]
-    inputs: Sequence[InputChange]
+    inputs: Sequence[Change]
     changed_agents: Sequence[str]
     """They explain a change, and are not one: an agent may be rewritten if its scores stay."""
     tests: Sequence[NoiseTest]
@@ -82,15 +77,14 @@ def judge(
     if not held.scores:
         found.append("The baseline holds none of the cells and cases that the overrides name.")
     changes, inputs = list(score_changes(held, run, rules.tolerance)), input_changes(held, run)
-    tests = (
-        noise_tests(held, run, _tested(sheet, rules), rules.alpha) if rules.stochastic and not found else []
-    )
+    tests = []
+    if rules.stochastic and not found:
+        tests = noise_tests(held, run, _tested(sheet, rules), rules.alpha)
     if rules.no_worse:
         drops = _drops(changes, sheet, _tested(sheet, rules), rules.stochastic)
-        undecided = any(each.is_undecided for each in references) or any(
-            each.undecided for each in sheet.cases.values()
-        )
-        failed = undecided or any(drops) or any(test.regressed for test in tests)
+        undecided = [each.is_undecided for each in references]
+        undecided += [each.undecided for each in sheet.cases.values()]
+        failed = any(undecided) or any(drops) or any(test.regressed for test in tests)
     elif rules.stochastic:
         lost = any(each.change in ("case missing", "score missing") for each in changes)
         failed = lost or any(test.regressed for test in tests)
@@ -123,10 +117,8 @@ def _drops(
         if each.score is None:
             yield each.change == "case missing" and (each.case in asked or each.cell not in sheet.by_cell())
         elif each.score in tested:
-            fell = each.change in (
-                "no longer applies",
-                "lower" if tested[each.score] == "higher" else "higher",
-            )
+            worse = "lower" if tested[each.score] == "higher" else "higher"
+            fell = each.change in ("no longer applies", worse)
             yield each.change == "score missing" or (fell and not stochastic)
 
 

@@ -69,16 +69,12 @@ def _summary(verdict: Verdict) -> str:
 
 def _changes_table(verdict: Verdict) -> Table:
     hidden = len(verdict.changes) - MOST_ROWS
-    return Table(
-        "Scores that changed:"
-        if hidden <= 0
-        else f"Scores that changed, less {hidden} that only --json lists:",
-        ["case", "score", "baseline", "now", "change"],
-        [
-            [_case(each, verdict.cells), each.score or "all", *_values(each), each.change]
-            for each in verdict.changes[:MOST_ROWS]
-        ],
-    )
+    rest = f", less {hidden} that only --json lists" if hidden > 0 else ""
+    rows = [
+        [_case(each, verdict.cells), each.score or "all", *_values(each), each.change]
+        for each in verdict.changes[:MOST_ROWS]
+    ]
+    return Table(f"Scores that changed{rest}:", ["case", "score", "baseline", "now", "change"], rows)
 
 
 def _case(change: ScoreChange, cells: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ LONGEST_ANSWER = 2000
 
 _MARKER = re.compile(r"final[ _]answer[*_`\s]{0,8}[:：]", re.IGNORECASE)
 _DECLINING = re.compile(r"not[\s_]+available", re.IGNORECASE)
-_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _SUPERSCRIPTS = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _PLAIN_DIGITS = str.maketrans("⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹", "-+0123456789")
 _PLAIN_SIGNS = str.maketrans("−–‐‑‒˗⁻﹣－\u00a0\u2009\u202f", "---------   ")
@@ -23,23 +23,13 @@ _LATEX = {
     "%": "%",
     "$": "$",
     "mu": "µ",
-    "le": "≤",
-    "leq": "≤",
-    "ge": "≥",
-    "geq": "≥",
     "lt": "<",
     "gt": ">",
-    "circ": "°",
-    "degree": "°",
-    ",": " ",
-    ";": " ",
-    ":": " ",
-    " ": " ",
-    "quad": " ",
-    "!": "",
-    "left": "",
-    "right": "",
-    "displaystyle": "",
+    **dict.fromkeys(["le", "leq"], "≤"),
+    **dict.fromkeys(["ge", "geq"], "≥"),
+    **dict.fromkeys(["circ", "degree"], "°"),
+    **dict.fromkeys([",", ";", ":", " ", "quad"], " "),
+    **dict.fromkeys(["!", "left", "right", "displaystyle"], ""),
 }
 _SIGNS = {">=": "≥", "=>": "≥", "<=": "≤", "=<": "≤", "!=": "≠", "{,}": ",", "^°": "°", "^{°}": "°", "º": "°"}
 _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
@@ -93,7 +83,7 @@ def final_lines(message: str, longest: int = LONGEST_ANSWER) -> list[str]:
 
 def is_declined(answer: str) -> bool:
     """`NOT AVAILABLE (none in 1985)` declines, and `8.6 (depth not available)` does not."""
-    main = _ASIDE.sub("", answer).strip() or answer
+    main = ASIDE.sub("", answer).strip() or answer
     return bool(_DECLINING.search(main)) and not _leading_number(_plain(main))
 
 
@@ -103,11 +93,11 @@ def read_number(answer: str, asked: str = "") -> Decimal | None:
     Degrees west or south are negative, unless the question, `asked`, wants them in those words.
     """
     text = re.sub(r"^\[([^\[\]]*)\]\.?$", r"\1", _plain(answer))
-    if "\\" in _ASIDE.sub("", text):
+    if "\\" in ASIDE.sub("", text):
         return None  # LaTeX is read whole or not at all.
     found = _leading_number(text)
     if not found:
-        text = _ASIDE.sub("", text)
+        text = ASIDE.sub("", text)
         _, *stated = re.split(r"[=≈:]|\b(?:is|was)\b", text)
         numbers = list(_NUMBER.finditer(text))
         if len(stated) == 1 and not _BOUND.match(stated[0].strip()):

@@ -20,7 +20,7 @@ SHIFTS_WITH_ORDER = ("COMPARE_LESSTHAN", "COMPARE_GREATERTHAN", "COMPARE_BETWEEN
 
 
 class DoubtfulColumns:
-    """Those that stayed text for the sake of a few cells, and those that hold an undeclared -9999."""
+    """Columns that stayed text because of a few odd cells, and those that hold an undeclared -9999."""
 
     def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
         self._database = database
@@ -48,9 +48,8 @@ class DoubtfulColumns:
             if kind != "VARCHAR":
                 if flaw.lstrip("-") not in query:
                     warnings.append(
-                        f"the SQL uses {table}.{column}, which holds {flaw}. If that stands for no "
-                        f"value, list it "
-                        "under `missingValues` in a datapackage.json, or leave it out in the SQL."
+                        f"the SQL uses {table}.{column}, which holds {flaw}. If that stands for no value, "
+                        "list it under `missingValues` in a datapackage.json, or leave it out in the SQL."
                     )
                 continue
             cause = f"{table}.{column}, which is text because of cells such as '{flaw[:40]}'"
@@ -73,9 +72,9 @@ class DoubtfulColumns:
         is_like = f"regexp_full_match(v, {literal(f'{NUMBER_LIKE}|{DATE_LIKE}')})"
         is_plain = r"(TRY_CAST(v AS DOUBLE) IS NOT NULL OR regexp_matches(v, '^\d{4}-\d\d-\d\d'))"
         is_missing = f"lower(v) IN ('', {MISSING_LIST})"
+        is_mostly_like = f"2 * sum(n) FILTER ({is_like}) >= sum(n) FILTER (NOT {is_missing})"
         [(odd,)] = self._database.execute(f"""
-            SELECT if(2 * sum(n) FILTER ({is_like}) >= sum(n) FILTER (NOT {is_missing}), min(v) FILTER
-            (NOT {is_plain}), NULL)
+            SELECT if({is_mostly_like}, min(v) FILTER (NOT {is_plain}), NULL)
             FROM (SELECT {identifier(column)} AS v, count(*) AS n FROM {table} GROUP BY 1)""").fetchall()
         return None if odd is None else str(odd) or " "
 
@@ -93,14 +92,12 @@ def _ordered(node: Node) -> Iterator[Node]:
     selected = node.get("select_list") or []
     own = [order for each in node.get("modifiers") or () for order in each.get("orders") or ()]
     for expression in (order["expression"] for order in own):
-        place = _place(expression)
-        yield from (
-            selected
-            if expression["class"] == "STAR"
-            else selected[place - 1 : place]
-            if place
-            else [expression]
-        )
+        if expression["class"] == "STAR":
+            yield from selected
+        elif place := _place(expression):
+            yield from selected[place - 1 : place]
+        else:
+            yield expression
     if node.get("type") != "ORDER_MODIFIER":
         yield from (order["expression"] for order in node.get("orders") or ())
     yield from (order["expression"] for order in (node.get("order_bys") or {}).get("orders") or ())
@@ -108,12 +105,8 @@ def _ordered(node: Node) -> Iterator[Node]:
 
 def _place(expression: Node) -> int:
     """The 2 of `ORDER BY 2`, or 0."""
-    found = (
-        re.search(r"'(?:value|text)': '?(\d+)\b", repr(expression))
-        if expression["class"] == "CONSTANT"
-        else None
-    )
-    return int(found[1]) if found else 0
+    found = re.search(r"'(?:value|text)': '?(\d+)\b", repr(expression))
+    return int(found[1]) if found and expression["class"] == "CONSTANT" else 0
 
 
 def _name(node: Node) -> str:

@@ -17,20 +17,10 @@ from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance
 
 DOUBTS = ("most trials agree on it", "unreadable", "a constant factor", "a near miss", "")
 """The weightiest first."""
-FACTORS = (
-    -1,
-    60,
-    3600,
-    24,
-    365,
-    12,
-    2.54,
-    25.4,
-    0.3048,
-    1.852,
-    1.609344,
-    *(10**power for power in range(1, 13)),
-)
+TIME_FACTORS = (60, 3600, 24, 365, 12)
+LENGTH_FACTORS = (2.54, 25.4, 0.3048, 1.852, 1.609344)
+FACTORS = (-1, *TIME_FACTORS, *LENGTH_FACTORS, *(10**power for power in range(1, 13)))
+"""What an answer is off by if it has the wrong sign or unit."""
 NEAR = Fraction(1, 50)
 
 
@@ -94,9 +84,8 @@ def _doubt(question: Question, reference: Reference, answer: str, result: Result
     elif question.kind == "list":
         if min(result.value("precision") or 0, result.value("recall") or 0) >= 0.5:
             return "a near miss", result.grade.scores["correct"].reason
-    elif (
-        question.kind != "none"
-        and SequenceMatcher(None, answer.lower(), str(reference).lower()).ratio() >= 0.75
-    ):
-        return "a near miss", "spelled nearly alike"
+    elif question.kind != "none":
+        likeness = SequenceMatcher(None, answer.lower(), str(reference).lower()).ratio()
+        if likeness >= 0.75:
+            return "a near miss", "spelled nearly alike"
     return "", ""

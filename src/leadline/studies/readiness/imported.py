@@ -87,12 +87,8 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
 
     @cached_property
     def _worded(self) -> dict[str, Question]:
-        return {
-            each.id: each
-            for each in read_questions(
-                self.project.path(self.config.questions or ""), self.project.root
-            ).questions
-        }
+        file = read_questions(self.project.path(self.config.questions or ""), self.project.root)
+        return {each.id: each for each in file.questions}
 
     def _wording(self, question: str) -> dict[str, object]:
         if question not in self._worded:

@@ -4,12 +4,11 @@ import calendar
 import re
 import unicodedata
 
-from leadline.studies.readiness.answers import without_markup
+from leadline.studies.readiness.answers import ASIDE, without_markup
 
 _MARKS = str.maketrans(
     dict.fromkeys("‘’ʼ`´′", "'") | dict.fromkeys("“”", '"') | dict.fromkeys("‐‑‒–−", "-") | {"—": " - "}
 )
-_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _CLAUSE_END = re.compile(r"[()\[\];]|,\s|\s-\s|\.\s+(?=[A-Z][a-z]+ [a-z])")
 _RIVAL_BEFORE = re.compile(
     r"\b(?:or|not|non|than|versus|vs|except|ahead of|followed by|instead of|maybe|perhaps|possibly|then"
@@ -68,13 +67,13 @@ def plain_name(text: str) -> str:
 
 
 def _is_chosen(before: str, name: str, after: str) -> bool:
-    if _RIVAL_BEFORE.search(_ASIDE.sub("", before)) or _RIVAL_AFTER.match(after) or _SECOND_NAME.match(after):
+    if _RIVAL_BEFORE.search(ASIDE.sub("", before)) or _RIVAL_AFTER.match(after) or _SECOND_NAME.match(after):
         return False
     (*earlier, lead), (rest, *later) = _CLAUSE_END.split(before), _CLAUSE_END.split(after)
     others = [each.strip(" .") for each in (*earlier, *later)]
     is_list = (
         len(others) > 1
-        and not _ASIDE.search(before + after)
+        and not ASIDE.search(before + after)
         and all(len(each.split()) <= 2 for each in others)
     )
     if (is_list and not (lead + rest).strip(" .")) or any(_is_sibling(each, name) for each in others):

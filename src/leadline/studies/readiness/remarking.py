@@ -27,11 +27,8 @@ def remarked(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
             case, facts = found
             was = sheet.facts(row)
             is_ruled = row.answer is not None and (study.rulings.covers(row.case) or RULED in row.scores)
-            if (
-                same_value(case.reference, row.reference)
-                and was.marking in ("", facts.marking)
-                and not is_ruled
-            ):
+            is_unchanged = same_value(case.reference, row.reference) and was.marking in ("", facts.marking)
+            if is_unchanged and not is_ruled:
                 cases[row.case] = facts
             elif row.answer is not None:
                 cases[row.case], row = facts, _marked(study, row, questions[row.case], case)
@@ -54,7 +51,7 @@ def _today(
     case = study.case_on(release, question, reference, timeline, observed)
     facts = CaseFacts.of(case, case.marking)
     was = sheet.cases.get(question.id, facts)
-    # What other SQL gave on that release says nothing of today's.
+    # If the SQL has been edited since, the sheet's value cannot show that today's SQL has moved.
     undecided = facts.undecided and was.solution == facts.solution
     return (case, facts.model_copy(update={"undecided": undecided})) if was.input == facts.input else None
 
@@ -63,9 +60,5 @@ def _marked(study: "ReadinessStudy", row: ScoreRow, question: Question, case: Ca
     """The user's own scores are dropped, as they may rest on the old reference."""
     reference = cast(Reference, case.reference)
     grade = study.mark(f"FINAL ANSWER: {row.answer}" if row.answer else "", question, reference)
-    return row.model_copy(
-        update={
-            "reference": reference,
-            "scores": grade.scores if row.scored and row.value() is not None else row.scores,
-        }
-    )
+    scores = grade.scores if row.scored and row.value() is not None else row.scores
+    return row.model_copy(update={"reference": reference, "scores": scores})

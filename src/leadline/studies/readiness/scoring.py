@@ -66,10 +66,8 @@ def _mark_number(answer: str, reference: str, question: Question) -> Mark:
         return None, "The answer is not one plain number."
     # Exact fractions, so that an answer on the very edge of its tolerance is not lost to rounding.
     within = abs(Fraction(number) - wanted) <= allowance(wanted, question.tol)
-    return (
-        within,
-        f"{number:g} is {'within' if within else 'not within'} {question.tol} of {float(wanted):.10g}.",
-    )
+    verb = "is within" if within else "is not within"
+    return within, f"{number:g} {verb} {question.tol} of {float(wanted):.10g}."
 
 
 def _mark_text(answer: str, reference: str, question: Question) -> Mark:

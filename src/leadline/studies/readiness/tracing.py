@@ -28,26 +28,23 @@ def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Ques
     values = zip(asked, old.key.cells(asked, before), new.key.cells(asked, after), strict=True)
     observed = [(each, as_observed(each, was), as_observed(each, now)) for each, was, now in values]
     unchanged = [name for name, digest in first.tables.items() if second.tables.get(name) == digest]
-    files = [
-        name
-        for name in {**first.others, **second.others}
-        if first.others.get(name) != second.others.get(name)
-    ]
+    others = {**first.others, **second.others}
+    files = [name for name in others if first.others.get(name) != second.others.get(name)]
     with opened(old.sources.database(before), new.sources.database(after), unchanged) as pair:
         cases = []
         for question, was, now in observed:
-            if not question.sql and not same_value(was, now):
-                cases.append(
-                    MovedReference(question.id, was, now, _suspects(question, [*pair.changes, *files]))
-                )
-            elif not same_value(was, now):
+            if same_value(was, now):
+                continue
+            if question.sql:
                 queries = [question.sql_on(after, new.key.order), question.sql_on(before, old.key.order)]
                 value = partial(_value, pair, question, queries, new.config.query_seconds)
-                found = causes(pair.edits(" ".join(queries)), value)
-                cases.append(MovedReference(question.id, was, now, list(map(str, found))))
-        return Explanation(
-            [*pair.changes.values(), *(_file_change(name, first, second) for name in files)], cases
-        )
+                found = list(map(str, causes(pair.edits(" ".join(queries)), value)))
+            else:
+                found = _suspects(question, [*pair.changes, *files])
+            cases.append(MovedReference(question.id, was, now, found))
+    return Explanation(
+        [*pair.changes.values(), *(_file_change(name, first, second) for name in files)], cases
+    )
 
 
 def _suspects(question: Question, changed: Sequence[str]) -> list[str]:

@@ -68,9 +68,8 @@ def read_eval_log(path: Path) -> ScoreSheet:
     try:
         sheets = list(map(_sheet, _read_run(path)))
     except ValidationError as error:
-        raise InputError.invalid(
-            f"{path}, which another version of Leadline may have written,", error
-        ) from None
+        where = f"{path}, which another version of Leadline may have written,"
+        raise InputError.invalid(where, error) from None
     merged = {
         name: {key: value for sheet in sheets for key, value in getattr(sheet, name).items()}
         for name in ("agents", "settings", "failed_checks")
@@ -101,11 +100,8 @@ def _read_run(path: Path) -> list["EvalLog"]:
     newest = headers[max(ages, key=lambda file: ages[file])]
     if not newest.run_id:
         return [_read(file) for file, each in headers.items() if each is newest]
-    return [
-        _read(file)
-        for file, each in headers.items()
-        if (each.run_id, each.task) == (newest.run_id, newest.task)
-    ]
+    run = (newest.run_id, newest.task)
+    return [_read(file) for file, each in headers.items() if (each.run_id, each.task) == run]
 
 
 def _read(path: Path, *, header_only: bool = False) -> "EvalLog":
@@ -138,12 +134,10 @@ def _cell(read: "EvalLog") -> dict[str, str]:
 def _sheet(read: "EvalLog") -> ScoreSheet:
     reader = ScoreReader(read)
     rows = list(_rows(read, reader))
-    ours = _ours(read.eval.metadata).get("sheet")
-    sheet = (
-        ScoreSheet.model_validate({**ours, "rows": rows})
-        if ours
-        else _foreign_sheet(read, reader.names, rows)
-    )
+    if ours := _ours(read.eval.metadata).get("sheet"):
+        sheet = ScoreSheet.model_validate({**ours, "rows": rows})
+    else:
+        sheet = _foreign_sheet(read, reader.names, rows)
     failed = dict(sheet.failed_checks)
     if read.status != "success":
         failed["log_finished"] = f"The status of {read.location} is '{read.status}'."

@@ -32,11 +32,8 @@ class ScoreReader:
             log.warning("%s: the score %s is left out, as it is not a number.", read.location, name)
         self._n_is_skipped = {name for name in self.names if _skips_n(read, name, values[name])}
         for name in self._n_is_skipped:
-            log.info(
-                "%s: 'N' is read as not applicable for %s, as the log's own mean skips it.",
-                read.location,
-                name,
-            )
+            cause = "as the log's own mean skips it"
+            log.info("%s: 'N' is read as not applicable for %s, %s.", read.location, name, cause)
 
     def scores(self, sample: "EvalSample") -> dict[str, Score]:
         return {
@@ -50,11 +47,10 @@ class ScoreReader:
         if number is None or math.isinf(number):
             return Score.failed(f"{value!r} is not a finite number.")
         if math.isnan(number) or (value == NO_ANSWER and name in self._n_is_skipped):
-            broke = (
-                given.reason in ("grader_failed", "scoring_failed")
-                or (given.metadata or {}).get("error") is True
+            is_marked = (given.metadata or {}).get("error") is True
+            return Score(
+                reason=reason, error=is_marked or given.reason in ("grader_failed", "scoring_failed")
             )
-            return Score(reason=reason, error=broke)
         return Score.of(number, reason)
 
 
@@ -86,9 +82,6 @@ def _skips_n(read: "EvalLog", name: str, values: list[object]) -> bool:
     if NO_ANSWER not in values or not reported:
         return False
     mean = next(iter(reported[0].metrics.values())).value
-    others = [
-        n
-        for value in values
-        if value != NO_ANSWER and (n := _number(value)) is not None and not math.isnan(n)
-    ]
+    numbers = (_number(value) for value in values if value != NO_ANSWER)
+    others = [number for number in numbers if number is not None and not math.isnan(number)]
     return any(others) and math.isclose(mean, fmean(others)) if others else math.isnan(mean)

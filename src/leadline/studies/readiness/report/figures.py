@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 from leadline.core.findings import Figure
 from leadline.report.cells import spread
 from leadline.report.palette import styles
-from leadline.studies.readiness.report.view import CellView, Gain, View, share
+from leadline.studies.readiness.report.view import USUAL_CONDITIONS, CellView, Gain, View, share
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Canvas
 
-USUAL_CONDITIONS = ("closed", "raw", "release", "documented")
 MOST_NAMED_ROWS = 200
 LEGEND_CHARACTERS = 100
 """The text that fits on one line, beside its markers."""
@@ -150,11 +149,8 @@ def heat_map(view: View) -> Figure | None:
 
     caption = "Each question by condition and agent. Orange is wrong, blue is right, and white is not run."
     height = 1.8 + 0.2 * len(questions) if named else 14
-    return (
-        Figure("questions", caption, draw, (min(10, 4 + 0.55 * len(view.cells)), height))
-        if questions
-        else None
-    )
+    width = min(10, 4 + 0.55 * len(view.cells))
+    return Figure("questions", caption, draw, (width, height)) if questions else None
 
 
 def release_lines(view: View, views: Mapping[str, View]) -> dict[str, dict[str, CellView]]:

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from leadline.core.findings import Block, Bullets, Findings, Section
 from leadline.core.phrases import counted, listed, some
+from leadline.core.plans import by_cell
 from leadline.core.results import Result
+from leadline.core.trials import Contestant
 from leadline.data.yaml_files import load_yaml
 from leadline.report.cells import sample_limitations
 from leadline.report.ladder import ladder_findings
-from leadline.report.tables import percent
+from leadline.report.tables import contestant_name, percent
 from leadline.studies.readiness.config import Notes
 from leadline.studies.readiness.report import figures, sentences, tables, validation
-from leadline.studies.readiness.report.view import STEPS, View
+from leadline.studies.readiness.report.view import STEPS, Gain, View
 from leadline.studies.readiness.rulings import RULED
 from leadline.studies.readiness.scoring import UNREADABLE
 
@@ -30,7 +32,6 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
     verdicts = validation.raw_sql_verdicts(view)
     audits = [tables.audit_counts(cell) for cell in view.cells]
     sentence = sentences.proposal_sentence(view) if view.subjects else "No trial has been scored."
-    releases = _release_views(view)
     sections: dict[str, list[Block | None]] = {
         "Summary": [
             Bullets(list(_highlights(view, disagreements, verdicts))),
@@ -50,15 +51,7 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
     numbers: dict[str, Any] = {
         "sentence": sentence,
         "turns": [{**cell.labels, "median": _median_turns(cell.marked)} for cell in view.cells],
-        "gains": [
-            {
-                **gain.after.labels,
-                "against": gain.before.condition,
-                "accuracy": asdict(gain.accuracy),
-            }
-            | {"verdict": gain.verdict, "cost_cut": gain.cost_cut, "time_cut": gain.time_cut}
-            for gain in gains
-        ],
+        "gains": list(map(_gain_json, gains)),
         "disagreements": [{"case": each.question.id, "against": each.against} for each in disagreements],
         "raw_sql": verdicts,
         "audit": [cell.labels | counts for cell, counts in zip(view.cells, audits, strict=True)],
@@ -67,24 +60,16 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
         study.config.title or f"Readiness study: {study.config.name}",
         [Section(title, kept) for title, blocks in sections.items() if (kept := list(filter(None, blocks)))],
         numbers,
-        [*_limitations(view), *_unlike_agents(view, releases), *notes.limitations],
+        [*_limitations(view), *_unlike_agents(view), *notes.limitations],
         sentence,
     )
     return found.with_part(ladder_findings(view.subjects), 1)
 
 
-def _release_views(view: View) -> dict[str, View]:
-    study = view.study
-    others = {} if study.pinned_only else study.results_by_release()
-    cells = {result.cell.name for result in view.results}
-    views = {
-        name: View(study, [each for each in found if each.cell.name in cells])
-        for name, found in others.items()
-    }
-    if not views:
-        return {}
-    views[study.config.release] = view
-    return {name: views[name] for name in study.config.releases if name in views}
+def _gain_json(gain: Gain) -> dict[str, Any]:
+    step = {**gain.after.labels, "against": gain.before.condition}
+    cuts = {"cost_cut": gain.cost_cut, "time_cut": gain.time_cut}
+    return {**step, "accuracy": asdict(gain.accuracy), "verdict": gain.verdict, **cuts}
 
 
 def _highlights(
@@ -149,14 +134,14 @@ def _limitations(view: View) -> Iterator[str]:
         yield f"Live trials read the providers' servers as of {as_of}. No hash pins what those served."
 
 
-def _unlike_agents(view: View, releases: dict[str, View]) -> Iterator[str]:
+def _unlike_agents(view: View) -> Iterator[str]:
     """A name can stand for other settings under another condition or release."""
     left_out = [cell for cell in view.cells if cell.superseded and cell not in view.subjects]
     if superseded := [f"{cell.agent} ({cell.condition})" for cell in left_out]:
         yield f"The summary leaves out {listed(superseded)}: other settings or a later import took the name."
-    cells = [cell for each in (view, *releases.values()) for cell in each.cells]
+    contestants = [cell.contestant for cell in view.cells] + _on_other_releases(view)
     for agent in view.agents:
-        identities = [cell.contestant.identity for cell in cells if cell.agent == agent]
+        identities = [each.identity for each in contestants if contestant_name(each) == agent]
         keys = sorted({key for identity in identities for key in identity} - {"imported"})
         if unlike := [
             key for key in keys if any(each.get(key) != identities[0].get(key) for each in identities)
@@ -165,6 +150,14 @@ def _unlike_agents(view: View, releases: dict[str, View]) -> Iterator[str]:
                 f"{agent} did not have the same {listed(unlike)} under every condition and release, "
                 "so a change may come from that."
             )
+
+
+def _on_other_releases(view: View) -> list[Contestant]:
+    """The contestants of the report's cells, as they ran on the study's other releases."""
+    study, names = view.study, {result.cell.name for result in view.results}
+    others = {} if study.pinned_only else study.results_by_release()
+    found = (same[0].cell for results in others.values() for same in by_cell(results))
+    return [cell.contestant for cell in found if cell.name in names]
 
 
 def _has_raw(view: View) -> bool:

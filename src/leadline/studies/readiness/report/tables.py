@@ -164,16 +164,10 @@ def _audited(result: Result) -> dict[str, int]:
 
 
 def audits(cells: Sequence[CellView], counts: Sequence[dict[str, int | None]]) -> Table:
-    rows = [
-        [
-            cell.agent,
-            cell.condition,
-            len(cell.marked),
-            len(cell.marked) - cell.summary.limits,
-            *count.values(),
-        ]
-        for cell, count in zip(cells, counts, strict=True)
-    ]
+    rows: list[list[str | int | None]] = []
+    for cell, count in zip(cells, counts, strict=True):
+        trials = len(cell.marked)
+        rows.append([cell.agent, cell.condition, trials, trials - cell.summary.limits, *count.values()])
     columns = ["agent", "condition", "trials", "finished", "tool calls", "forbidden calls", "sandbox denials"]
     caption = "A forbidden call names something outside its condition, whether or not it got it."
     return Table(caption, columns, rows)

@@ -75,28 +75,18 @@ def raw_sql_verdicts(view: View) -> dict[str, str]:
 def validation_table(view: View, verdicts: Mapping[str, str]) -> Table:
     raw = [cell for cell in view.subjects if cell.data == "raw"]
     best = sorted(raw, key=lambda cell: -(cell.accuracy or 0))[:1] if len(raw) > 1 else []
-    columns = [
-        "id",
-        "reference",
-        "raw trials that reproduced it",
-        *(f"best raw agent: {cell.agent}" for cell in best),
-    ]
-    rows = [
-        [
-            *(
-                question.id,
-                reference,
-                tally(raw, question.id),
-                *(tally([cell], question.id) for cell in best),
-            ),
-            *([verdicts.get(question.id, "")] if verdicts else []),
-        ]
-        for question, reference in view.shown
-    ]
+    rows = []
+    for question, reference in view.shown:
+        row = {"id": question.id, "reference": reference}
+        row["raw trials that reproduced it"] = tally(raw, question.id)
+        row |= {f"best raw agent: {cell.agent}": tally([cell], question.id) for cell in best}
+        if verdicts:
+            row["second SQL, on the raw files"] = verdicts.get(question.id, "")
+        rows.append(row)
     caption = (
         "Raw trials never see the release, so each one that lands on a reference confirms it independently."
     )
-    return Table(caption, columns + ["second SQL, on the raw files"] * bool(verdicts), rows)
+    return Table.of(caption, rows)
 
 
 def _raw_sql_verdict(question: Question, reference: Reference, cell: FirstCell) -> str:
@@ -121,16 +111,10 @@ def majority(results: Sequence[Result], question: Question) -> list[Result]:
     """The largest group that agrees with its first member, if it is over half."""
     alike = grouped(results, lambda result: _value(result, question))
     values = sorted(alike, key=lambda value: -len(alike[value]))
-    groups = [
-        alike[value]
-        + [
-            each
-            for other in values
-            if other != value and _agree(value, other, question)
-            for each in alike[other]
-        ]
-        for value in values
-    ]
+    groups = []
+    for value in values:
+        near = [other for other in values if other != value and _agree(value, other, question)]
+        groups.append([result for each in (value, *near) for result in alike[each]])
     largest: list[Result] = max(groups, key=len, default=[])
     return largest if 2 * len(largest) > len(results) else []
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from leadline.studies.readiness.base import QuestionStudy
 
 DATA_ORDER = ("none", "raw", "release", "documented")
-SHIPPED = ("closed", "raw", "release", "documented")
+USUAL_CONDITIONS = ("closed", "raw", "release", "documented")
 STEPS = (("raw", "release"), ("release", "documented"))
 """The gain from integration, and the gain from documentation."""
 
@@ -123,13 +123,10 @@ class View:
 
         def rung(cell: CellView) -> tuple[int, int, bool]:
             name = cell.condition.partition("@")[0]
-            if name in SHIPPED:
-                return 0, SHIPPED.index(name), cell.is_own
-            return (
-                1,
-                listed.index(name) if name in listed else len(listed) + DATA_ORDER.index(cell.data),
-                name == cell.condition,
-            )
+            if name in USUAL_CONDITIONS:
+                return 0, USUAL_CONDITIONS.index(name), cell.is_own
+            place = listed.index(name) if name in listed else len(listed) + DATA_ORDER.index(cell.data)
+            return 1, place, name == cell.condition
 
         ordered = sorted(cells, key=rung)
         self.cells = sorted(ordered, key=lambda cell: self.agents.index(cell.agent))
@@ -149,11 +146,8 @@ class View:
         """The cells that the summary speaks of: those of real agents, or else those of the baselines."""
         marked = [cell for cell in self.cells if cell.marked]
         marked = [cell for cell in marked if not cell.superseded] or marked
-        roles = [cell.contestant.role for cell in marked]
-        real = [cell for cell, role in zip(marked, roles, strict=True) if not is_offline(role)]
-        return (
-            real or [cell for cell, role in zip(marked, roles, strict=True) if role == "baseline"] or marked
-        )
+        real = [cell for cell in marked if not is_offline(cell.contestant.role)]
+        return real or [cell for cell in marked if cell.contestant.role == "baseline"] or marked
 
     def gains(self, before: str, after: str) -> list[Gain]:
         gains = [
