@@ -115,3 +115,24 @@ def test_no_worse_passes_gains_and_new_inputs_and_fails_drops_and_undecided_refe
     team.decide("corrected", "v3", ["Q1"])
     assert gate().passed
     assert not leadline.run_gate(project=team.folder).passed
+
+
+@pytest.mark.slow
+def test_a_report_says_when_an_agent_was_set_up_otherwise_on_another_release(team):
+    (team.folder / "mine.py").write_text(
+        "def solve(task, workspace, say):\n    return f'FINAL ANSWER: {say}'\n"
+    )
+    agent = "_target_: leadline.agents.function.FunctionAgent\nfunction: mine.py:solve\nconfig: {say: 10}\n"
+    (team.folder / "conf/model/mine.yaml").write_text(agent)
+    warning = "mine did not have the same config under every condition and release"
+
+    def report(release):
+        team.run("model=mine", "condition=release", f"release={release}")
+        return leadline.write_report(f"release={release}", project=team.folder).page.read_text()
+
+    assert warning not in report("v1")
+    team.add("v2")
+    assert warning not in report("v2")
+    team.add("v3", s1=11)
+    team.shell.edit("conf/model/mine.yaml", "say: 10", "say: 20")
+    assert warning in report("v3")
