@@ -17,6 +17,7 @@ from leadline.data.tables.rows import Row
 from leadline.data.tables.spellings import PADDING
 from leadline.data.text import too_large
 
+WORKBOOK = (".xlsx", ".xlsm")
 UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 ZERO_PADDED = re.compile(r"00+\.?(0*)")
 MERGED_DOWN = re.compile(rb'<mergeCell ref="([A-Z]+(\d+):[A-Z]+(?!\2")\d+)"')
@@ -71,11 +72,8 @@ def _check(path: Path) -> None:
                     "Open the workbook in a spreadsheet program and save it."
                 )
             if merged := MERGED_DOWN.search(sheet):
-                cells = merged[1].decode()
-                note(
-                    "values interpreted",
-                    f"{path}: of merged cells such as {cells}, only the first has the value.",
-                )
+                cells = f"{path}: of merged cells such as {merged[1].decode()}, only the first has the value."
+                note("values interpreted", cells)
 
 
 def _widths(workbook: Any) -> dict[Any, int]:
@@ -91,10 +89,8 @@ def _table_sheet(workbook: Any, path: Path) -> Any:
     widths = _widths(workbook)
     chosen = max(widths, key=lambda sheet: min(widths[sheet], 2))
     if others := [f"'{sheet.title}'" for sheet, width in widths.items() if width and sheet is not chosen]:
-        note(
-            "files that are not tables",
-            f"{path}: only the sheet '{chosen.title}' is read, not {', '.join(others)}.",
-        )
+        unread = f"{path}: only the sheet '{chosen.title}' is read, not {', '.join(others)}."
+        note("files that are not tables", unread)
     return chosen
 
 
