@@ -10,7 +10,7 @@ from pydantic import Field
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen
 from leadline.data.text import parse_json_lines, read_json, read_start, read_text
-from leadline.data.yaml_files import load_yaml, read_yaml
+from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
 
 
 class Question(Frozen):
@@ -223,3 +223,8 @@ def test_any_yaml_is_read_or_refused(saved, text):
         assert isinstance(load_yaml(saved(text), Questions), Questions)
     except InputError as refusal:
         assert "file" in str(refusal)
+
+
+def test_text_that_looks_like_a_value_is_written_so_that_it_stays_text(saved):
+    content = {"1E3": ["1E3", "1e-6", ".5", "tRUE", "nUll", "", "007", "a b", 1000.0, 1e-7, 3, True, None]}
+    assert repr(read_yaml(saved(yaml_text(content)))) == repr(content)

@@ -13,7 +13,7 @@ from leadline.core.errors import validated
 from leadline.core.evaluations import Evaluation
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.core.records import Frozen, Json, require_known_format
+from leadline.core.records import Frozen, Json, require_readable
 from leadline.core.results import CORRECT, Result, Score
 from leadline.data.text import parse_json
 
@@ -117,8 +117,7 @@ class ScoreSheet(Frozen):
     @classmethod
     def parse(cls, text: str, where: object) -> "ScoreSheet":
         content = parse_json(text, where)
-        if isinstance(content, dict) and isinstance(content.get("format"), int):
-            require_known_format(where, content["format"], FORMAT)
+        require_readable(where, content, FORMAT)
         return validated(cls, content, where)
 
     @classmethod

@@ -168,3 +168,9 @@ def require_known_format(path: object, found: int, known: int) -> None:
         raise InputError(
             f"{path} has format {found}, and this Leadline reads up to {known}. Upgrade Leadline."
         )
+
+
+def require_readable(path: object, content: object, known: int) -> None:
+    """The same for content that is not validated yet, so that a newer file is not called invalid."""
+    if isinstance(content, dict) and isinstance(content.get("format"), int):
+        require_known_format(path, content["format"], known)

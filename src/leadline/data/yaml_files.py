@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import yaml
 from pydantic import BaseModel, ValidationError
 
 from leadline.core.errors import InputError, validation_problems
@@ -35,6 +36,22 @@ def as_model(root: Node, model: type[Model], path: Path) -> Model:
         except ValidationError as error:
             if not sum(_respell(root, detail) for detail in error.errors()):
                 raise InputError.listing(f"{path} is not valid", _problems(root, error)) from None
+
+
+def yaml_text(content: object, width: int = 80) -> str:
+    """YAML that `read_yaml` reads back as it was."""
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=width)
+
+
+class _Dumper(yaml.SafeDumper):
+    """It also quotes text such as `1E3`, which is a number to us and not to PyYAML."""
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        is_text = isinstance(Node(0, text).value(), str)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if is_text else "'")
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def _respell(root: Node, detail: Mapping[str, Any]) -> bool:

@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import yaml
-
 from leadline.core.disk.files import copy_files, remove_folder
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.git import git_text
@@ -20,6 +18,7 @@ from leadline.core.phrases import some
 from leadline.core.plans import first_trials
 from leadline.core.storage.project import Project
 from leadline.core.template import template_path
+from leadline.data.yaml_files import yaml_text
 from leadline.operations.config.selection import select
 from leadline.studies.leaks import refuse_leaks
 from leadline.studies.readiness.config import RELEASE_NAME, RELEASE_NAME_RULE
@@ -224,7 +223,7 @@ def uninterpolated(path: str) -> str:
 
 def _write_yaml(path: Path, comment: str, content: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=110)
+    text = yaml_text(content, width=110)
     path.write_text(f"{comment}\n{text}".lstrip(), encoding="utf-8")
 
 

@@ -15,7 +15,7 @@ from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError, validated
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.core.records import Frozen, Json, require_known_format
+from leadline.core.records import Frozen, Json, require_readable
 from leadline.data.text import read_json
 
 FORMAT = 1
@@ -82,8 +82,7 @@ class GateBaseline:
     @classmethod
     def read(cls, path: Path) -> "GateBaseline":
         content = read_json(path)
-        if isinstance(content, dict) and isinstance(content.get("format"), int):
-            require_known_format(path, content["format"], FORMAT)
+        require_readable(path, content, FORMAT)
         stored = validated(_File, content, path)
         identity = stored.identity
         agents = identity.agents or {identity.agent_id: ""}

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-import yaml
 from pydantic import Field, model_validator
 
 from leadline.core.cells import file_name
 from leadline.core.disk.files import write_atomically
 from leadline.core.hashing import hash_json
-from leadline.core.records import Frozen, require_known_format
+from leadline.core.records import Frozen, require_readable
 from leadline.core.storage.project import Project
-from leadline.data.yaml_files import load_yaml, read_yaml
+from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
 from leadline.studies.readiness.timelines import Accepted
 
 FORMAT = 1
@@ -29,13 +28,12 @@ class AcceptedFile(Frozen):
     def read(cls, path: Path) -> "AcceptedFile | None":
         if not path.exists():
             return None
-        if isinstance(content := read_yaml(path), dict) and isinstance(content.get("format"), int):
-            require_known_format(path, content["format"], FORMAT)
+        require_readable(path, read_yaml(path), FORMAT)
         return load_yaml(path, cls)
 
     def write(self, path: Path) -> None:
         content = {"format": FORMAT, **self.model_dump(mode="json", by_alias=True, exclude_defaults=True)}
-        write_atomically(path, HEADING + yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
+        write_atomically(path, HEADING + yaml_text(content))
 
     @property
     def digest(self) -> str:

@@ -3,15 +3,13 @@
 from functools import cached_property
 from pathlib import Path
 
-import yaml
-
 from leadline.core.cases import same_value
 from leadline.core.disk.files import write_atomically
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.core.records import Frozen, require_known_format
+from leadline.core.records import Frozen, require_readable
 from leadline.core.results import CORRECT, Grade, Score
-from leadline.data.yaml_files import load_yaml, read_yaml
+from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
 from leadline.studies.readiness.scoring import UNREADABLE, Reference
 
 FORMAT = 1
@@ -39,12 +37,11 @@ class Rulings(Frozen):
     def read(cls, path: Path) -> "Rulings":
         if not path.exists():
             return cls()
-        if isinstance(content := read_yaml(path), dict) and isinstance(content.get("format"), int):
-            require_known_format(path, content["format"], FORMAT)
+        require_readable(path, read_yaml(path), FORMAT)
         return load_yaml(path, cls)
 
     def write(self, path: Path) -> None:
-        text = yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        text = yaml_text(self.model_dump(mode="json"))
         write_atomically(path, HEADING + text)
 
     def with_ruling(self, ruling: Ruling) -> "Rulings":
