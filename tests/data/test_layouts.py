@@ -325,3 +325,13 @@ def test_the_draft_states_how_the_files_were_read(folder, tmp_path):
     assert (day["format"], mass["decimalChar"], mass["unit"]) == ("%d.%m.%Y", ",", "kg")
     (folder / "datapackage.json").write_text(json.dumps(draft))
     assert open_release("v1", str(folder), tmp_path / "cache", reader=2).digest == before.digest
+
+
+def test_a_generated_sqlite_column_is_read_like_any_other(tmp_path):
+    with sqlite3.connect(tmp_path / "casts.sqlite") as casts:
+        casts.executescript(
+            "CREATE TABLE casts(celsius REAL, kelvin AS (celsius + 273), twice AS (celsius * 2) STORED);"
+            "INSERT INTO casts VALUES (1.5)"
+        )
+    release = open_release("v1", str(tmp_path / "casts.sqlite"), tmp_path / "cache", reader=2)
+    assert rows_of(release, tmp_path) == {"casts": [(1.5, 274.5, 3.0)]}

@@ -22,6 +22,8 @@ BATCH_ROWS = 50_000
 TABLES = (
     r"SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
 )
+COLUMNS = "SELECT name, upper(type), pk FROM pragma_table_xinfo(?) WHERE hidden <> 1"
+"""With generated columns, which `table_info` leaves out."""
 STORED = {"integer": "BIGINT", "integer real": "DOUBLE", "real": "DOUBLE", "blob": "BLOB"}
 """By the kinds of value that a column holds, since SQLite does not hold it to its declared type."""
 NAMED = {"DATE": "DATE", "DATETIME": "TIMESTAMP", "TIMESTAMP": "TIMESTAMP"}
@@ -30,9 +32,7 @@ NAMED = {"DATE": "DATE", "DATETIME": "TIMESTAMP", "TIMESTAMP": "TIMESTAMP"}
 def load_sqlite(connection: duckdb.DuckDBPyConnection, path: Path) -> Iterator[TableReading]:
     with _opened(path) as source:
         for (name,) in source.execute(TABLES).fetchall():
-            columns = source.execute(
-                "SELECT name, upper(type), pk FROM pragma_table_info(?)", [name]
-            ).fetchall()
+            columns = source.execute(COLUMNS, [name]).fetchall()
             _copy(connection, source, name, {column: declared for column, declared, _ in columns}, path)
             key = tuple(column for column, _, place in sorted(columns, key=lambda each: each[2]) if place)
             links = source.execute('SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?)', [name])
