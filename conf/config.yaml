@@ -1,4 +1,4 @@
-# What `leadline run key=value` can set. Spending is not here: max_usd comes only from the command line.
+# What `leadline run key=value` can set. max_usd, replay and redo come only from the command line.
 defaults:
   - params  # params.yaml, which DVC reads too
   - study: null  # null: the first study in params.yaml

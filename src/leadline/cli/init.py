@@ -19,7 +19,7 @@ import leadline
     "releases",
     multiple=True,
     metavar="NAME=SOURCE",
-    help="A folder, a zip, a DuckDB or SQLite file, or a catalog.json. The last one is the current one.",
+    help="A folder, zip, DuckDB or SQLite file, catalog.json or Croissant record. The last is current.",
 )
 @click.option("--raw", type=click.Path(path_type=Path), help="A folder of the providers' own files.")
 def command(folder: Path, questions: Path | None, releases: tuple[str, ...], raw: Path | None) -> None:

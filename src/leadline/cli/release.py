@@ -21,7 +21,7 @@ def command() -> None:
 def add(as_json: bool, name: str, source: str, overrides: tuple[str, ...]) -> None:
     """List a release after the others, make it the one under test, and say what it moves.
 
-    SOURCE is a DuckDB file, a folder of tables, or a catalog.json path or URL.
+    SOURCE is a folder, a zip, a DuckDB or SQLite file, a catalog.json or a Croissant record.
     """
     from leadline.comparison.explain.explanations import changes_table
 

@@ -14,9 +14,6 @@ from functools import cache, partial
 from importlib.metadata import Distribution, PackageNotFoundError, distribution
 from pathlib import Path
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from leadline.core.disk.files import remove_folder
 from leadline.core.disk.locks import locked
 from leadline.core.hashing import hash_json
@@ -74,6 +71,9 @@ def _digest() -> str:
 
 def _libraries() -> dict[str, Distribution]:
     """The analysis libraries and all that they depend on."""
+    from packaging.requirements import Requirement
+    from packaging.utils import canonicalize_name
+
     found: dict[str, Distribution] = {}
     waiting = list(ANALYSIS_LIBRARIES)
     while waiting:

@@ -29,7 +29,6 @@ from leadline.studies.defects.policy import Policy
 from leadline.studies.defects.prompts import task_for
 from leadline.studies.defects.registry import Registry, SearchRegistry
 from leadline.studies.defects.replies import Reply
-from leadline.studies.defects.report.sections import findings
 from leadline.studies.defects.variables import Variables
 
 REFUSED = "refused"
@@ -147,4 +146,6 @@ class DefectsStudy(AbstractStudy[DefectsConfig, DefectsSetting]):
         write_atomically(folder / "snapshot.jsonl", read_text(self.project.path(self.config.snapshot)))
 
     def findings(self, results: Sequence[Result]) -> Findings:
+        from leadline.studies.defects.report.sections import findings
+
         return findings(self, results)
