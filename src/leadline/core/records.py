@@ -31,7 +31,7 @@ Text = Annotated[str, AfterValidator(encodable)]
 class Frozen(BaseModel):
     """An immutable value that refuses unknown keys."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Usage(Frozen):
