@@ -54,6 +54,21 @@ def test_the_sentence_follows_the_numbers(leadline, project, raw, release, claim
     assert all(claim in sentence for claim in claims), sentence
 
 
+def test_the_result_states_what_the_study_cost(leadline, project):
+    imported(leadline, project, {"raw": (lambda n: n, 1), "release": (lambda n: n, 0.5)}, questions=4)
+    assert r"Its 16 trials cost \$12.00." in (project.folder / "reports/stored/other/report.md").read_text()
+
+
+def test_every_table_gives_a_reference_with_all_its_digits(leadline, project):
+    (project.folder / "references.csv").write_text("id,tier,kind,reference\nQ1,retrieval,number,1234.56789\n")
+    (project.folder / "runs.csv").write_text(ANSWERS + "m,raw,Q1,1,7,1,1\nm,raw,Q1,2,7,1,1\n")
+    leadline("import", "runs.csv", "references.csv", "study=other", "tracking=off")
+    leadline("report", "study=other")
+    text = (project.folder / "reports/stored/other/report.md").read_text()
+    checks = text.partition("## Checking the references")[2].partition("\n## ")[0]
+    assert checks.count("| Q1 | 1234.56789 |") == 2 and "1234.57" not in text
+
+
 def test_raw_trials_that_agree_against_the_release_are_listed(leadline, project):
     answers = {"raw": (lambda n: 99 if n == 1 else n, 1), "release": (lambda n: 77 if n == 2 else n, 1)}
     assert imported(leadline, project, answers, questions=4)["disagreements"] == [

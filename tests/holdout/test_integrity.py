@@ -167,3 +167,10 @@ def test_predictors_that_began_after_the_first_score_are_reported(lab):
     assert evaluation.valid and figures(evaluation)["exposure"]["late"] == 1
     protocol = evaluation.study.findings(evaluation.results).sections[0]
     assert "1 began after the holdout was first scored" in repr(protocol)
+
+
+def test_a_verdict_on_few_runs_speaks_of_replicates(lab):
+    evaluation = lab.run()
+    findings = evaluation.study.findings(evaluation.results)
+    assert "with too few replicates to tell it from noise" in findings.result
+    assert "clusters" not in repr(findings.sections)

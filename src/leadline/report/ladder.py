@@ -60,15 +60,14 @@ def ladder_findings(cells: Sequence[CellResults], score: str = CORRECT, title: s
         }
         for each in rungs
     ]
-    caption = (
-        "What each step adds to the one before, paired by case, with 95% intervals. Cost and time are ratios."
-    )
+    caption = "What each step adds to the one before, paired by case, with 95% intervals."
     size = (9, 1.3 + 0.2 * len(rungs) + 0.25 * len({each.step for each in rungs}))
     figure = Figure(
         "ladder", f"{caption} A filled mark is a change beyond noise.", partial(_draw, rungs, title), size
     )
+    table = Table.of("The same in numbers. Cost and time are ratios.", rows)
     numbers: dict[str, Any] = {"ladder": list(map(asdict, rungs))}
-    return Findings("", [Section("What each step adds", [figure, Table.of(caption, rows)])], numbers)
+    return Findings("", [Section("What each step adds", [figure, table])], numbers)
 
 
 def _rung(before: CellResults, after: CellResults, score: str) -> Rung | None:
@@ -99,7 +98,7 @@ def _draw(rungs: Sequence[Rung], title: str, canvas: "Canvas") -> None:
                 draw_estimate(axes, found, place, look, filled=found.excludes(1))
     gains.axvline(0, color="#8a939b")
     gains.set(xlabel=f"gain in {title}, points", ylim=(len(steps) - 0.5, -0.5))
-    gains.xaxis.set_major_formatter(lambda value, _: f"{100 * value:+z.0f}")
+    gains.xaxis.set_major_formatter(lambda value, _: f"{100 * value:+z.0f}" if value else "0")
     gains.set_yticks(range(len(steps)), [step.replace(" → ", "\n→ ") for step in steps])
     for axes, name in zip(others, ratios, strict=True):
         axes.axvline(1, color="#8a939b")

@@ -93,9 +93,14 @@ def _result(numbers: Numbers, figures: Mapping[str, Any]) -> Iterator[str]:
     for row in figures["differences"]:
         if (row["reasoner"], row["budget"]) == (name, budget) and row["difference"]:
             rival = "a nearest-neighbour baseline" if row["against"] == BASELINE else row["against"]
-            change = f"{decimals(row['difference'])}, {SURENESS[row['verdict']]}"
+            change = f"{decimals(row['difference'])}, {_of_replicates(SURENESS[row['verdict']])}"
             yield f"Against {rival}, the difference is {change}."
     yield "Ranges are 95% intervals."
+
+
+def _of_replicates(verdict: str) -> str:
+    """A verdict in this study's words: its clusters are its replicates."""
+    return verdict.replace("clusters", "replicates")
 
 
 def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[str]:
@@ -169,7 +174,8 @@ def _differences(figures: Mapping[str, Any]) -> Section:
         names = {"reasoner": each["reasoner"], "minus": each["against"]}
         column = f"budget {each['budget']}" if each["budget"] else "all budgets"
         row = rows.setdefault((each["reasoner"], each["against"]), names)
-        row[column] = f"{decimals(each['difference'])}, {each['verdict']}" if each["difference"] else None
+        verdict = _of_replicates(each["verdict"])
+        row[column] = f"{decimals(each['difference'])}, {verdict}" if each["difference"] else None
     caption = (
         f"Holdout score minus that of {BASELINE} or of an ablation, with the same budget and replicate. "
         f"{BASELINE} takes the nine nearest of as many random samples. The verdict is the sign-flip test's, "

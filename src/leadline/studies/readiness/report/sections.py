@@ -13,6 +13,7 @@ from leadline.core.trials import Contestant
 from leadline.data.yaml_files import load_yaml
 from leadline.report.cells import sample_limitations
 from leadline.report.ladder import ladder_findings
+from leadline.report.result import cost_text
 from leadline.report.tables import contestant_name, percent
 from leadline.studies.readiness.config import Notes
 from leadline.studies.readiness.report import figures, sentences, tables, validation
@@ -61,7 +62,7 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
         [Section(title, kept) for title, blocks in sections.items() if (kept := list(filter(None, blocks)))],
         numbers,
         [*_limitations(view), *_unlike_agents(view), *notes.limitations],
-        sentence,
+        f"{sentence} {cost_text(results)}" if view.subjects else sentence,
     )
     return found.with_part(ladder_findings(view.subjects), 1)
 

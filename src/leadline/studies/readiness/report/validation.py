@@ -7,7 +7,7 @@ from fractions import Fraction
 from leadline.core.findings import Detail, Table
 from leadline.core.grouping import grouped
 from leadline.core.results import CORRECT, Result
-from leadline.report.tables import brief, contestant_name
+from leadline.report.tables import brief, contestant_name, exact
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_reference
@@ -48,7 +48,7 @@ def disagreements(view: View) -> list[Disagreement]:
 def disagreement_table(found: Sequence[Disagreement], notes: Mapping[str, str]) -> Table:
     rows = [
         [
-            *(each.question.id, each.reference),
+            *(each.question.id, exact(each.reference)),
             _witnesses(each.raw, f"{brief(each.raw[0].grade.answer)} ({len(each.raw)} of {each.raw_trials})"),
             _witnesses(each.release, brief(each.release[0].grade.answer)) if each.release else None,
             *(" and ".join(each.against), notes.get(each.question.id, "")),
@@ -77,7 +77,7 @@ def validation_table(view: View, verdicts: Mapping[str, str]) -> Table:
     best = sorted(raw, key=lambda cell: -(cell.accuracy or 0))[:1] if len(raw) > 1 else []
     rows = []
     for question, reference in view.shown:
-        row = {"id": question.id, "reference": reference}
+        row = {"id": question.id, "reference": exact(reference)}
         row["raw trials that reproduced it"] = tally(raw, question.id)
         row |= {f"best raw agent: {cell.agent}": tally([cell], question.id) for cell in best}
         if verdicts:
