@@ -4,6 +4,7 @@ import pkgutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -167,6 +168,19 @@ def test_two_projects_run_side_by_side_in_threads(tmp_path, elsewhere):
         write_agent(folder, "class", number)
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(answers, folders)) == [{"0"}, {"1"}]
+
+
+def test_another_thread_may_import_while_a_run_starts(tmp_path, elsewhere, monkeypatch):
+    class Interrupting(str):
+        """A module's name that adds a module whenever it is read, as a thread might just then."""
+
+        def split(self, separator):
+            monkeypatch.setitem(sys.modules, f"late_{len(sys.modules)}", ModuleType("late"))
+            return super().split(separator)
+
+    write_agent(folder := small_project(tmp_path / "one").folder, "class", 1)
+    monkeypatch.setitem(sys.modules, Interrupting("interrupting"), ModuleType("interrupting"))
+    assert answers(folder) == {"1"}
 
 
 def test_a_command_finds_its_script_from_another_folder(tmp_path, elsewhere, bubblewrap):

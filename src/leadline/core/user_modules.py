@@ -75,7 +75,7 @@ def _loaded_from(folders: Iterable[Path]) -> dict[str, Path]:
     """The files of the modules that were found in these folders, by name. A `.venv` in one does not count."""
     loaded = {}
     for folder in folders:
-        for name, module in list(sys.modules.items()):
+        for name, module in sys.modules.copy().items():
             file = getattr(module, "__dict__", {}).get("__file__")
             top = f"{folder}/{name.split('.')[0]}"
             if isinstance(file, str) and file.endswith(".py") and file.startswith((f"{top}.py", f"{top}/")):
@@ -97,5 +97,6 @@ def _forget(modules: dict[str, Path]) -> None:
             Path(cache_from_source(str(file))).unlink()
         _hashes.pop(file, None)
     packages = {name.split(".")[0] for name in modules}
-    for name in [name for name in sys.modules if name.split(".")[0] in packages]:
-        del sys.modules[name]
+    for name in sys.modules.copy():  # Another thread may be importing.
+        if name.split(".")[0] in packages:
+            del sys.modules[name]
