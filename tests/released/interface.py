@@ -1,5 +1,7 @@
 """The commands and flags that a version offers."""
 
+from pathlib import Path
+
 import click
 
 
@@ -14,3 +16,9 @@ def command_lines(command, path="leadline"):
     if isinstance(command, click.Group):
         for name in command.list_commands(None):
             yield from command_lines(command.get_command(None, name), f"{path} {name}")
+
+
+def add_lines(name, lines):
+    path = Path(__file__).with_name(name)
+    earlier = path.read_text().splitlines() if path.exists() else []
+    path.write_text("".join(f"{line}\n" for line in sorted({*earlier, *lines})))
