@@ -2,9 +2,10 @@
 
     python -m tests.released.make_project FOLDER
 
-It was run with release 2768e47, and needs bubblewrap. The project stands for trials that users have paid for,
-so never remake or edit it. The model's replies are scripted. Commit it with `git add --force`, as its own
-`.gitignore` files hide the store, the packs and the private sets.
+Release 2768e47 wrote this folder's, and each later release those in the folder of its name. It needs
+bubblewrap. A project stands for trials that users have paid for, so never remake or edit one. The model's
+replies are scripted. Commit it with `git add --force`, as its own `.gitignore` files hide the store, the
+packs and the private sets.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""A project that was paid for with release 2768e47 opens whole. If this fails, users would pay again.
+"""Projects that were paid for with each release open whole. If this fails, users would pay again.
 
 Mend the source, and never `project/` or `pinned.json`. These tests use only the command line.
 """
@@ -14,9 +14,28 @@ from tests.released.observing import STUDIES, first_keys, paid_metrics, paid_pla
 from tests.support.needs import REPOSITORY
 from tests.support.projects import Shell
 
-PROJECT = Path(__file__).with_name("project")
-PINNED = json.loads(Path(__file__).with_name("pinned.json").read_text())
+HERE = Path(__file__).parent
 STORE, PACKS = ".leadline/store", "data/transcripts"
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(HERE, id="2768e47", marks=pytest.mark.slow),
+        pytest.param(HERE / "c4e19ba", id="c4e19ba"),
+    ]
+)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def original(release):
+    return release / "project"
+
+
+@pytest.fixture
+def pinned(release):
+    return json.loads((release / "pinned.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -25,10 +44,10 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture
-def project(folder):
+def project(folder, original):
     """A new copy, but for the cache, which is slow to build. With no max_usd, it can buy nothing."""
     cache, kept = folder / ".leadline/cache", folder.with_name("cache")
-    shutil.copytree(PROJECT, folder)
+    shutil.copytree(original, folder)
     if kept.exists():
         kept.rename(cache)
     yield Shell(folder)
@@ -41,10 +60,10 @@ def contents(folder, pattern):
     return {path.relative_to(folder): path.read_bytes() for path in folder.glob(pattern)}
 
 
-def packed_keys(folder):
+def packed_keys(folder, original):
     """The keys in each pack of the released project, follow-ups included."""
     keys = {}
-    for name in contents(PROJECT, f"{PACKS}/*/*.zip"):
+    for name in contents(original, f"{PACKS}/*/*.zip"):
         with zipfile.ZipFile(folder / name) as pack:
             keys[name] = {Path(each).stem for each in pack.namelist() if each.startswith("trials/")}
     return keys
@@ -60,42 +79,42 @@ def assert_holds(found, pinned):
         assert {column: found[name].get(column) for column in row} == expected, name
 
 
-def test_the_plan_finds_every_paid_trial_and_follow_up_in_the_store(project):
+def test_the_plan_finds_every_paid_trial_and_follow_up_in_the_store(project, pinned):
     shutil.rmtree(project.folder / PACKS)
     plan = paid_plan(project)
-    assert plan == PINNED["plan"]
+    assert plan == pinned["plan"]
     assert plan["limit_usd"] == 0 and not any(cell["run"] for cell in plan["cells"].values())
 
 
-def test_every_shipped_condition_is_paid_for():
-    paid = {cell.split()[-1] for cell in PINNED["plan"]["cells"]}
-    assert paid == {path.stem for path in PROJECT.glob("conf/condition/*.yaml")}
-    stored = {path.parent.name for path in PROJECT.glob(f"{STORE}/trials/*/*/result.jsonl")}
-    assert stored == set().union(*packed_keys(PROJECT).values())
+def test_every_shipped_condition_is_paid_for(original, pinned):
+    paid = {cell.split()[-1] for cell in pinned["plan"]["cells"]}
+    assert paid == {path.stem for path in original.glob("conf/condition/*.yaml")}
+    stored = {path.parent.name for path in original.glob(f"{STORE}/trials/*/*/result.jsonl")}
+    assert stored == set().union(*packed_keys(original, original).values())
 
 
 @pytest.mark.parametrize("lost", [PACKS, STORE])
-def test_the_store_alone_or_the_packs_alone_give_every_score_and_cost(project, lost):
+def test_the_store_alone_or_the_packs_alone_give_every_score_and_cost(project, lost, pinned):
     shutil.rmtree(project.folder / lost)
-    assert_holds(paid_results(project), PINNED["results"])
+    assert_holds(paid_results(project), pinned["results"])
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_every_case_has_the_same_key_for_every_paid_agent(project, study):
-    assert first_keys(project, study) == PINNED["first_keys"][study]
+def test_every_case_has_the_same_key_for_every_paid_agent(project, study, pinned):
+    assert first_keys(project, study) == pinned["first_keys"][study]
 
 
-def test_the_freeze_verifies(project):
+def test_the_freeze_verifies(project, original, pinned):
     frozen = project.json("prepare", "study=beam")
     assert (frozen["valid"], frozen["seed"]) == (True, "private")
-    assert all(frozen[name] == PINNED["freeze"][name] for name in ("definition", "seed_sha256"))
+    assert all(frozen[name] == pinned["freeze"][name] for name in ("definition", "seed_sha256"))
     for pattern in ("data/freezes/*", ".leadline/private/beam/1/*.csv", ".leadline/private/beam/1/seed"):
-        assert contents(project.folder, pattern) == contents(PROJECT, pattern) != {}
+        assert contents(project.folder, pattern) == contents(original, pattern) != {}
 
 
-def test_it_holds_no_path_of_a_machine():
-    texts = {path: path.read_bytes() for path in PROJECT.rglob("*") if path.is_file()}
-    for path in PROJECT.rglob("*.zip"):
+def test_it_holds_no_path_of_a_machine(original):
+    texts = {path: path.read_bytes() for path in original.rglob("*") if path.is_file()}
+    for path in original.rglob("*.zip"):
         with zipfile.ZipFile(path) as pack:
             texts |= {path / name: pack.read(name) for name in pack.namelist()}
     for place in (str(REPOSITORY), "/tmp/", "/home/", "/root/", "/opt/", "site-packages"):
@@ -103,15 +122,15 @@ def test_it_holds_no_path_of_a_machine():
 
 
 @pytest.mark.slow
-def test_dvc_repro_gives_the_same_metrics_and_buys_nothing(tmp_path):
-    project = Shell(shutil.copytree(PROJECT, tmp_path / "a copy"))
+def test_dvc_repro_gives_the_same_metrics_and_buys_nothing(tmp_path, original, pinned):
+    project = Shell(shutil.copytree(original, tmp_path / "a copy"))
     project.run("git", "init")  # Its .dvc folder is the one that `leadline init` made.
     project.run("dvc", "repro")
-    assert_holds(paid_metrics(project), PINNED["metrics"])
-    assert packed_keys(project.folder) == packed_keys(PROJECT)
+    assert_holds(paid_metrics(project), pinned["metrics"])
+    assert packed_keys(project.folder, original) == packed_keys(original, original)
     ledgers = f"{STORE}/ledgers/*"
-    assert contents(project.folder, ledgers) == contents(PROJECT, ledgers) != {}
+    assert contents(project.folder, ledgers) == contents(original, ledgers) != {}
     assert contents(project.folder, f"{STORE}/trials/*/*/result.jsonl").items() > (
-        contents(PROJECT, f"{STORE}/trials/*/*/result.jsonl").items()
+        contents(original, f"{STORE}/trials/*/*/result.jsonl").items()
     )
     assert all((project.folder / "reports" / study / "index.html").is_file() for study in STUDIES)

@@ -1,0 +1,1 @@
+echo 'FINAL ANSWER: 354'

@@ -1,0 +1,2 @@
+kind: holdout
+samples: 128

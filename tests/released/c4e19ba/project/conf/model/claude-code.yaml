@@ -1,0 +1,3 @@
+_target_: leadline.agents.claude_code.ClaudeCode
+id: claude-sonnet-5-5
+version: 2.1.358

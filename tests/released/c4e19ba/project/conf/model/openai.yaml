@@ -1,0 +1,2 @@
+_target_: leadline.agents.openai_loop.OpenAIAgent
+id: gpt-6.1-sol

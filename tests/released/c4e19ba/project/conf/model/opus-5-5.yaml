@@ -1,0 +1,2 @@
+_target_: leadline.agents.anthropic_loop.AnthropicAgent
+id: claude-opus-5-5

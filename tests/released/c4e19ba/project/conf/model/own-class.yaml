@@ -1,0 +1,2 @@
+_target_: mine.Asker
+year: 1990

@@ -1,0 +1,6 @@
+_target_: leadline.agents.command.CommandAgent
+command:
+- sh
+- agents/guess.sh
+source:
+- agents/guess.sh

@@ -1,0 +1,15 @@
+version: "1"
+protocol: difficulty
+task:
+  _target_: leadline.studies.holdout.beam.BeamTask
+# Anyone can rebuild this holdout. Without this line, Leadline generates a private seed.
+public_seed: 3
+budgets: [64, 256]
+replicates: 8
+holdout_points: 512
+boundary_points: 512
+shifts:
+  narrow_aperture: {aperture_mm: 20}
+  wide_aperture: {aperture_mm: 100}
+  strong_sextupole: {sextupole_scale: 5}
+  low_tunes: {qx_error: -0.3, qy_error: -0.3}
