@@ -201,10 +201,10 @@ def test_bad_yaml_names_the_cause(saved, text, cause):
         read_yaml(saved(text))
 
 
-def test_text_cut_short_by_a_hash_is_noted(saved, caplog):
-    assert read_yaml(saved("a: é é # fine\nb: café at cast #5?\n"))["b"] == "café at cast"
-    [note] = caplog.messages
-    assert "line 2: the text ends at ' #'" in note
+def test_text_cut_short_by_a_hash_is_refused(saved):
+    assert read_yaml(saved("a: é é # fine\nb: 'cast #5?'\n")) == {"a": "é é", "b": "cast #5?"}
+    with pytest.raises(InputError, match="line 2: the text would end at ' #'"):
+        read_yaml(saved("a: é é # fine\nb: café at cast #5?\n"))
 
 
 WORDS = st.text(st.characters(codec="ascii"), max_size=8)

@@ -3,7 +3,6 @@
 The tree is built from the parser's events, so that depth and aliases are counted before they cost anything.
 """
 
-import logging
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,8 +13,6 @@ import yaml
 from leadline.core.errors import InputError
 from leadline.data import limits
 from leadline.data.text import read_text
-
-log = logging.getLogger(__name__)
 
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -122,7 +119,7 @@ class _Composer:
         is_prose = not event.style and " " in event.value
         end = event.end_mark
         if is_prose and end.line < len(self.lines) and TIGHT_COMMENT.match(self.lines[end.line], end.column):
-            log.warning("%s, line %d: the text ends at ' #'. Quote it to keep the rest.", self.path, line)
+            raise self.fault(line, "the text would end at ' #'. Quote it, or write a comment as ' # '.")
         return node
 
     def nest(self, start: Any, level: int) -> Node:
