@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol, TypeVar
 
-from leadline.agents.models.faults import Adapted, Refused, Stalled, Throttled, Transient
+from leadline.agents.models.faults import Adapted, Flagged, Refused, Stalled, Throttled, Transient
 from leadline.agents.models.pacing import shared_pace
 from leadline.agents.models.prices import Tokens
 from leadline.agents.models.providers import Client
@@ -22,6 +22,8 @@ LONGEST_BACKOFF_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 120
 MOST_STALLS = 2
 BAD_REQUEST = 400
+UNSETTLED = "unsettled"
+"""In a lost call's details: it may be billed for more than its usage, so the trial's cost is a lower bound."""
 PATIENCE = 240
 """Times `backoff_seconds`. A 429 uses up no retry if some call has got through within that long."""
 
@@ -33,7 +35,8 @@ class Transfer(Protocol):
     def reply(self) -> Reply: ...
 
     @property
-    def accepted(self) -> bool: ...
+    def accepted(self) -> bool:
+        """False if the connection was never made. After a `Refused`, the error itself says what is billed."""
 
     def run(self, stall_seconds: float) -> None: ...
 
@@ -90,12 +93,17 @@ class Caller:
             began = awake()
             try:
                 self._stream(exchange, request, bill)
+            except Flagged as flagged:
+                details: Json = {"stop_reason": "content_filter", "refusal": encodable(str(flagged))}
+                workspace.record(Step(kind="model", usage=bill.usage, details=details))
+                raise
             except Exception as failure:
                 if not isinstance(failure, LimitReached):
                     bill.wasted = True
                     workspace.excuse(awake() - began)
-                cause = self._describe(failure)
-                workspace.record(Step(kind="note", text=f"A model call was lost: {cause}", usage=bill.usage))
+                text = f"A model call was lost: {self._describe(failure)}"
+                details = {UNSETTLED: True} if agent.costs_money() and not bill.final else {}
+                workspace.record(Step(kind="note", text=text, usage=bill.usage, details=details))
                 raise
             workspace.record(self._step(exchange.reply, bill.usage, awake() - began))
         if exchange.reply.tokens is None and agent.costs_money():
@@ -106,9 +114,11 @@ class Caller:
 
     def _stream(self, exchange: Transfer, request: Wire, bill: Bill) -> None:
         reply, workspace = exchange.reply, self._workspace
+        turned_away: bool | None = None
         try:
             exchange.run(min(self._agent.stall_seconds, workspace.condition.limits.seconds))
         except Refused as refused:
+            turned_away = refused.ran_no_model(self._agent.at_own_endpoint) and not reply.begun
             if refused.status == BAD_REQUEST and self._agent.adapt(request, refused.body):
                 raise Adapted(refused.message) from None
             raise refused.verdict(self._agent, first_call=workspace.turns == 0) from None
@@ -117,7 +127,8 @@ class Caller:
                 raise
         finally:
             bill.usage = self._agent.usage(reply.tokens or Tokens())
-            bill.final = not exchange.accepted or (reply.whole and reply.tokens is not None)
+            unbilled = not exchange.accepted if turned_away is None else turned_away
+            bill.final = unbilled or (reply.whole and reply.tokens is not None)
 
     def _delay(self, attempts: int, asked: float | None) -> float:
         if asked is not None:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from pydantic import Field, PrivateAttr
 
 from leadline.agents.models.calls import Caller
-from leadline.agents.models.faults import Adapted, StaleReplies
+from leadline.agents.models.faults import Adapted, Flagged, StaleReplies
 from leadline.agents.models.replies import Reply, ToolCall, Wire
 from leadline.agents.models.reuse import BAD_ARGUMENTS, StoredReplies
 from leadline.agents.models.served import ServedAgent
@@ -63,6 +63,10 @@ class LoopAgent(ServedAgent):
     @abstractmethod
     def next_messages(self, reply: Reply, answered: Answered) -> list[Wire]: ...
 
+    def left_out(self, workspace: Workspace) -> set[str]:
+        """What this trial's requests go without. Unlike `unsupported`, it changes no key."""
+        return self.unsupported() | self._learned
+
     def settings(self) -> Json:
         return self.model_dump(include=SETTINGS - self.unsupported(), exclude_none=True)
 
@@ -95,17 +99,20 @@ class LoopAgent(ServedAgent):
     def request(self, task: Input, workspace: Workspace, history: History) -> Wire:
         request = self.first_request(task, workspace)
         request["messages"] += [message for turn in history for message in self.next_messages(*turn)]
-        return {name: value for name, value in request.items() if name not in self._learned}
+        left_out = self.left_out(workspace)
+        return {name: value for name, value in request.items() if name not in left_out}
 
     def run(self, task: Input, workspace: Workspace) -> str:
-        caller, stored = Caller(self, workspace), StoredReplies(workspace, self.reply_type, self.restored)
+        caller, stored = Caller(self, workspace), StoredReplies(workspace, self.restored)
         history: History = []
         said = ""
         while True:
-            reply = stored.next_reply() or self._bought(caller, task, workspace, history, stored)
-            if ignored := self.model_dump(
-                include=self.unsupported() | self._learned & SETTINGS, exclude_none=True
-            ):
+            try:
+                reply = stored.next_reply() or self._bought(caller, task, workspace, history, stored)
+            except Flagged as flagged:
+                workspace.note(f"The model refused to go on. {flagged}")
+                return ""
+            if ignored := self.model_dump(include=self.left_out(workspace) & SETTINGS, exclude_none=True):
                 workspace.environment["unsupported"] = ignored
             reply.raise_for_limit()
             if reply.ending is None:
@@ -116,6 +123,8 @@ class LoopAgent(ServedAgent):
                 return self.redact(reply.text)
             if reply.ending == "complete" and not reply.calls:
                 return said
+            if reply.ending == "bad call":
+                workspace.note(f"The provider could not read the model's tool call: {reply.stop_reason}.")
             history.append((reply, [(call, self._use_tool(call, workspace, stored)) for call in reply.calls]))
 
     def _bought(

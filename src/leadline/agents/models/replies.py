@@ -1,7 +1,6 @@
 """One reply of a model, put together from its streamed events. Each wire format has a subclass."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -11,7 +10,7 @@ from leadline.core.errors import LimitReached
 Wire = dict[str, Any]
 """A JSON object as a provider sends or takes it."""
 
-Ending = Literal["complete", "refused", "paused", "too long", "context full"]
+Ending = Literal["complete", "refused", "paused", "bad call", "too long", "context full"]
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,11 @@ class Reply(ABC):
         return ""
 
     @property
+    def begun(self) -> bool:
+        """The model has written something."""
+        return bool(self.text or self.reasoning or self.calls)
+
+    @property
     def ending(self) -> Ending | None:
         return self.endings.get(self.stop_reason)
 
@@ -66,11 +70,6 @@ class Reply(ABC):
 
     def stored(self) -> Wire | None:
         """The whole reply as a body that `feed` takes, with its ids and signatures."""
-        return None
-
-    @classmethod
-    def body_of(cls, text: str, calls: Sequence[ToolCall], stop_reason: str) -> Wire | None:
-        """Such a body, for a reply that was stored as its text and calls alone."""
         return None
 
     def raise_for_limit(self) -> None:

@@ -1,13 +1,12 @@
 """Gives the loop the replies that are already paid for: to resume a trial, or to replay another release's."""
 
-import json
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from leadline.agents.models.replies import Reply, ToolCall, Wire
+from leadline.agents.models.replies import Reply, Wire
 from leadline.core.conditions import ToolResult
-from leadline.core.errors import LimitReached, StartAfresh
+from leadline.core.errors import LimitReached
 from leadline.core.records import REPLAYED, STORED_REPLY, Json, Step
 from leadline.core.running.workspace import Past, Workspace
 
@@ -37,36 +36,29 @@ def turns_of(steps: Sequence[Step]) -> deque[Turn]:
 class StoredReplies:
     """On resuming, the model keeps the outputs that it first saw. A replay ends at the first new output."""
 
-    def __init__(
-        self, workspace: Workspace, reply_type: type[Reply], restore: Callable[[Wire], Reply]
-    ) -> None:
-        self._workspace, self._reply_type, self._restore = workspace, reply_type, restore
+    def __init__(self, workspace: Workspace, restore: Callable[[Wire], Reply]) -> None:
+        self._workspace, self._restore = workspace, restore
         self._past = workspace.past or Past(())
         self._turns = turns_of(self._past.steps)
         self._calls: deque[tuple[Step, float]] = deque()
         self._diverged = False
-        # Thinking cannot be sent back without its signature, which the first release did not store.
-        self._whole_only = bool(self._past.release) and any(
-            "reasoning" in each.reply.details and STORED_REPLY not in each.reply.details
-            for each in self._turns
-        )
         self.was_last = False
         """The last reply that the loop got came from here."""
 
     def next_reply(self) -> Reply | None:
         """None once the next reply has to be bought."""
         self._calls = deque()
-        if self._turns and (body := self._body(turn := self._turns.popleft())):
+        if self._turns and isinstance(body := self._turns[0].reply.details.get(STORED_REPLY), dict):
+            turn = self._turns.popleft()
             marks: Json = {REPLAYED: self._past.release} if self._past.release else {}
-            details = turn.reply.details | marks | ({} if self._whole_only else {STORED_REPLY: body})
-            self._workspace.reuse(turn.reply.model_copy(update={"details": details}), turn.seconds)
+            step = turn.reply.model_copy(update={"details": turn.reply.details | marks})
+            self._workspace.reuse(step, turn.seconds)
             self._calls, self.was_last = turn.calls, True
             return self._restore(body)
+        self._diverged |= bool(self._turns)  # A reply that was not stored whole cannot be sent back.
         self._turns.clear()
         if self._past.limit and not self._diverged:
             raise LimitReached(self._past.limit)
-        if self._whole_only and self.was_last:
-            raise StartAfresh("Its stored thinking has no signatures, so it cannot go on live.")
         return None
 
     def call(self, name: str, arguments: Json | None, run: Callable[[], ToolResult]) -> ToolResult:
@@ -84,25 +76,12 @@ class StoredReplies:
             self._diverged |= stored is not None
         return result
 
-    def _body(self, turn: Turn) -> Wire | None:
-        if isinstance(stored := turn.reply.details.get(STORED_REPLY), dict):
-            return stored
-        if not self._past.release:
-            return None
-        calls = [
-            ToolCall(f"call_{self._workspace.turns}_{place}", step.tool, _written(step))
-            for place, (step, _) in enumerate(turn.calls)
-        ]
-        return self._reply_type.body_of(turn.reply.text, calls, str(turn.reply.details.get("stop_reason")))
-
-
-def _written(step: Step) -> str:
-    return str(step.arguments["text"]) if step.text == BAD_ARGUMENTS else json.dumps(step.arguments)
-
 
 def replays_whole(past: Past, workspace: Workspace) -> bool:
     """Whether every stored tool call gives its stored output here."""
     for step in past.steps:
+        if step.kind == "model" and STORED_REPLY not in step.details:
+            return False
         if step.kind == "tool" and step.text != BAD_ARGUMENTS:
             try:
                 result = workspace.call(step.tool, **step.arguments)

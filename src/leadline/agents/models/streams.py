@@ -54,7 +54,7 @@ class Exchange:
                     self._abandon()
                     return
                 if silence > stall_seconds:
-                    raise Stalled(f"The provider sent nothing for {stall_seconds:g} s.")
+                    raise Stalled.after(stall_seconds)
                 reader.join(POLL_SECONDS)
         except BaseException:
             self._abandon()
