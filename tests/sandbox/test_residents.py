@@ -90,6 +90,58 @@ def test_a_call_leaves_nothing_for_the_next(start, mess):
     assert bash(trial, look) == clean
 
 
+PYTHON = "python -Sc 'import ctypes, fcntl, os, socket; {}'".format
+NICE = "cut -d' ' -f19,41 /proc/self/stat"
+
+
+@pytest.mark.parametrize(
+    ("mess", "look"),
+    [
+        (
+            PYTHON("os.set_blocking(1, False)"),
+            "head -c 900000 /dev/zero | tr '\\0' x; grep flags /proc/$$/fdinfo/1",
+        ),
+        (PYTHON("os.set_blocking(2, False)"), "grep flags /proc/self/fdinfo/2"),
+        (PYTHON("os.set_blocking(0, False)"), "grep flags /proc/self/fdinfo/0"),
+        (
+            PYTHON("fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 4096)"),
+            PYTHON("print(fcntl.fcntl(1, fcntl.F_GETPIPE_SZ))"),
+        ),
+        ("flock 1", "grep -c lock /proc/self/fdinfo/1"),
+        ("echo left > /dev/stdin", "cat"),
+        ("chmod 400 /dev/stdout", "stat -Lc %a /dev/stdout"),
+        ("renice -n 19 -p 1", NICE),
+        ("chrt --idle -p 0 1", NICE),
+        ("ionice -c 3 -p 1", "ionice"),
+        (
+            PYTHON("os.sched_setaffinity(1, [min(os.sched_getaffinity(1))])"),
+            "grep Cpus_allowed /proc/self/status",
+        ),
+        ("prlimit --pid 1 --nofile=50:50", "ulimit -a"),
+        ("echo 900 > /proc/1/oom_score_adj", "cat /proc/self/oom_score_adj"),
+        ("ipcmk -M 4096", "ipcs"),
+        ("ipcmk -S 1", "ipcs"),
+        ("ipcmk -Q", "ipcs"),
+        ("touch -d 2001-01-01 /tmp", "find /tmp -mtime +1"),
+        (
+            PYTHON('ctypes.CDLL("librt.so.1").mq_open(b"/q", os.O_CREAT, 0o600, None)'),
+            PYTHON('print(ctypes.CDLL("librt.so.1").mq_open(b"/q", 0))'),
+        ),
+        (
+            PYTHON(
+                'a = ("127.0.0.1", 8123); s = socket.create_server(a); c = socket.create_connection(a); s.accept()[0].close()'
+            ),
+            PYTHON('socket.socket().bind(("127.0.0.1", 8123))'),
+        ),
+    ],
+)
+def test_a_call_changes_nothing_that_the_next_inherits(start, mess, look):
+    trial = start()
+    clean = bash(trial, look)
+    assert bash(trial, f"{mess} && exit 7").endswith("[exit code 7]")
+    assert bash(trial, look) == clean
+
+
 def test_a_sandbox_that_died_between_calls_is_replaced(start):
     trial, before = start(), sandboxes()
     bash(trial, "echo 1 > kept")

@@ -247,6 +247,8 @@ def _inner_command(job: Job) -> Iterator[str]:
         ("fsize", resource.RLIMIT_FSIZE, job.file_bytes),
         ("nproc", resource.RLIMIT_NPROC, MAX_THREADS),
         ("core", resource.RLIMIT_CORE, 0),
+        # A POSIX message queue would outlast its call unseen.
+        ("msgqueue", resource.RLIMIT_MSGQUEUE, 0),
     ):
         hard = resource.getrlimit(kind)[1]
         yield f"--{option}={wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)}"

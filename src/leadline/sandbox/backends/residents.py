@@ -1,6 +1,8 @@
 """Sandboxes that are kept between calls, since starting one costs more than most commands.
 
-Nothing in one is ever cleaned. The host looks in after each call, and ends any that is not as it began.
+Nothing in one is ever cleaned. Calls share only its first process, that process's streams, and its
+namespaces. All three are looked at after each call, here and in `inside/shell.sh`, and a sandbox that is not
+as it began is ended.
 """
 
 import fcntl
@@ -13,14 +15,17 @@ import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, cached_property
+
+import psutil
 
 from leadline.core.clock import awake
 from leadline.core.execution import Command, Completed
 from leadline.sandbox.backends.output import Capture
 from leadline.sandbox.backends.process import WATCH_SECONDS, Launch, Process
 
-SCRATCH = ("tmp", "dev/shm")
+WRITABLE = ("tmp", "dev/shm", "dev/pts")
+"""The folders that a command can change, beside its workspace."""
 LONGEST_REQUEST = 25_000
 """Characters. It fits a socket's buffer, so that sending it never waits."""
 MOST_IDLE = 32
@@ -36,11 +41,11 @@ class KeptProcess(Process):
         self.cleanup = cleanup
         self._control = control
         self._said = b""
-        self._modes: list[int] | None = None
+        self._began: list[object] | None = None
 
     @property
     def has_started(self) -> bool:
-        return self._modes is not None
+        return self._began is not None
 
     def serve(
         self, command: Command, seconds: float, stop: threading.Event, breach: Callable[[], str | None]
@@ -55,7 +60,7 @@ class KeptProcess(Process):
             self._selector.register(self._control, selectors.EVENT_READ, self)
             if self._line(deadline, stop, lambda: None)[0] is None:
                 return self._end(stop, None)
-            self._modes = self._scratch_modes()
+            self._began = self._shared_state()
         with suppress(OSError):
             self._control.sendall(command.resident.request.encode(errors="replace") + b"\0")
         status, reason = self._line(deadline, stop, breach)
@@ -82,15 +87,10 @@ class KeptProcess(Process):
         )
 
     def is_as_it_began(self) -> bool:
-        """It waits alone, and its scratch folders are empty."""
-        root = self._launch.root()
-        if not (root and self._modes and self.is_waiting()):
-            return False
-        try:
-            is_empty = not any(any((root / name).iterdir()) for name in SCRATCH)
-        except OSError:
-            return False
-        return is_empty and self._scratch_modes() == self._modes and self.count() == 1
+        """It waits alone, and no call has changed what the next would share."""
+        return bool(
+            self._began and self.is_waiting() and self._shared_state() == self._began and self.count() == 1
+        )
 
     def _line(
         self, deadline: float, stop: threading.Event, breach: Callable[[], str | None]
@@ -107,11 +107,29 @@ class KeptProcess(Process):
         line, ended, self._said = self._said.partition(b"\n")
         return line if ended else None, reason
 
-    def _scratch_modes(self) -> list[int]:
+    def _shared_state(self) -> list[object]:
+        """The first process's scheduling, its pipes and its folders. Empty if they cannot be read."""
+        assert self.child.stdout and self.child.stderr
+        if not (root := self._launch.root()):
+            return []
+        try:
+            first = self._first
+            state: list[object] = [first.nice(), first.ionice(), first.cpu_affinity()]
+            state += [os.sched_getscheduler(first.pid), os.stat(f"/proc/{first.pid}/fd/0").st_mode]  # noqa: PTH116
+            for pipe in (self.child.stdout.fileno(), self.child.stderr.fileno()):
+                state += [os.fstat(pipe).st_mode, fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)]
+            for folder in (root / name for name in WRITABLE):
+                status = folder.stat()
+                state += [status.st_mode, status.st_ctime_ns, os.listdir(folder)]  # noqa: PTH208
+        except (OSError, ValueError, psutil.Error):
+            return []
+        return state
+
+    @cached_property
+    def _first(self) -> psutil.Process:
         root = self._launch.root()
-        with suppress(OSError):
-            return [(root / name).stat().st_mode for name in SCRATCH] if root else []
-        return []
+        assert root
+        return psutil.Process(int(root.parent.name))
 
 
 class IdleResidents:
