@@ -13,7 +13,8 @@ from leadline.core.running.workspace import Workspace
 from leadline.data.text import read_start
 from leadline.sandbox.backends.backend import script
 
-LONGEST_FILE = 2**20
+LONGEST_FILE = 2**24
+READ_ON_CHARACTERS = 50
 LONGEST_ARGUMENT = 100_000
 """Bytes. Linux refuses an argument of 128 KiB, so a longer command goes through standard input."""
 
@@ -71,8 +72,13 @@ class ReadFile(Tool):
             if mount.name in ("skills", "metadata")
             for name, file in files_under(mount.folder()).items()
         }
-        if path in files:
-            return ToolResult(output=read_start(files[path], LONGEST_FILE))
+        name, _, start = (path, "", "0") if path in files else path.rpartition("#")
+        if name in files and start.isdecimal():
+            rest = read_start(files[name], LONGEST_FILE)[int(start) :]
+            if len(rest) > (room := workspace.condition.room_for(rest)):
+                shown = max(room - len(name) - READ_ON_CHARACTERS, 1)
+                rest = f"{rest[:shown]}\n[To read on, give the path {name}#{int(start) + shown}]"
+            return ToolResult(output=rest)
         inside = "\n".join(name for name in files if name.startswith(f"{path}/"))
         absent = f"There is no {path} under /data/skills or /data/metadata."
         return ToolResult(output=inside or absent, failed=not inside)

@@ -34,6 +34,7 @@ class Server(Frozen):
     url: str | None = None
     as_of: str = Field(default="", description="Stands for what the URL serves")
     token_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
+    tools: tuple[str, ...] = Field(default=(), description="The only tools to offer; by default, all")
     seconds: float = Field(
         default=120, gt=0, le=86_400, description="The longest wait for its start or a call"
     )
@@ -46,10 +47,15 @@ class Server(Frozen):
             raise ValueError(
                 "a `url` needs an `as_of` label, and may hold no password or query: use `token_variable`"
             )
-        unused = ("source", "programs", "environment", "version") if self.url else ("as_of", "token_variable")
+        unused = ("source", "programs", "environment", "version") if self.url else ("as_of",)
         if given := [name for name in unused if getattr(self, name)]:
             raise ValueError(f"`{given[0]}` does not go with a {'url' if self.url else 'command'}")
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: Callable[["Server"], Json]) -> Json:
+        """Cells that were stored before `tools` existed keep their fingerprints."""
+        return {key: value for key, value in dump(self).items() if value or key != "tools"}
 
 
 class Setting(Frozen):

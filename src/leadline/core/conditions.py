@@ -11,7 +11,7 @@ from pydantic import Field
 from leadline.core.disk.cache import cached_folder
 from leadline.core.disk.files import copy_files, write_texts
 from leadline.core.errors import InputError
-from leadline.core.hashing import hash_files, hash_json, hash_text
+from leadline.core.hashing import files_under, hash_files, hash_json, hash_text
 from leadline.core.records import Frozen, Json
 
 if TYPE_CHECKING:
@@ -151,3 +151,17 @@ class Condition:
             **({"python": self.python.label} if self.python else {}),
             **{name: text for name, text in told.items() if text},
         }
+
+    def room_for(self, output: str) -> int:
+        """How many characters of a tool's output are shown. A skill's Markdown files do not count."""
+        limit = self.limits.output_characters
+        if len(output) <= limit:
+            return limit
+        texts = {
+            file.read_bytes().decode("utf-8-sig", errors="replace").strip()
+            for mount in self.mounts
+            if mount.name == "skills"
+            for name, file in files_under(mount.folder()).items()
+            if name.lower().endswith(".md")
+        }
+        return limit + sum(len(text) for text in texts if text in output)

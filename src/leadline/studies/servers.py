@@ -1,9 +1,10 @@
 """Plans with a condition's MCP servers: their labels, and their tools without starting them each time."""
 
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 
-from leadline.agents.mcp.specs import Listing, ServerSpec
+from leadline.agents.mcp.specs import READER, Listing, ServerSpec
 from leadline.agents.mcp.tools import ServerTool
 from leadline.agents.sources import OwnProgram, hash_sources
 from leadline.core.cells import Server
@@ -15,7 +16,10 @@ from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy
 from leadline.core.records import Frozen
 from leadline.core.storage.project import Project
+from leadline.core.trials import Trial
 from leadline.sandbox.environments import installed_packages
+
+ROOT_KEYWORDS = ("anyOf", "oneOf", "allOf")
 
 
 class _Kept(Frozen):
@@ -49,12 +53,32 @@ def server_tools(
             )
     spec = ServerSpec(name, server, label, program, condition)
     listing = _listing(study, spec)
-    tools = [ServerTool(spec, each, listing) for each in listing.tools]
+    has_reader = listing.has_resources and READER.name not in listing.by_name()
+    offered = [*listing.tools, *([READER] if has_reader else [])]
+    names = [each.name for each in offered]
+    if unknown := [each for each in server.tools if each not in names]:
+        raise InputError(f"The server '{name}' has no tool {unknown[0]}. Choose from {', '.join(names)}.")
+    tools = [ServerTool(spec, each, listing) for each in offered if each.name in (server.tools or names)]
     if not tools or (twice := repeated(tool.name for tool in tools)):
         raise InputError(
             f"The server '{name}' has {f'two tools called {twice[0]}' if tools else 'no tools'}."
         )
     return tools, listing.instructions
+
+
+def require_usable_tools(trials: Iterable[Trial]) -> None:
+    """Anthropic and OpenAI refuse a whole request for one tool that has these keywords at its schema's root."""
+    for trial in trials:
+        identity = trial.contestant.identity
+        api = str(identity.get("protocol")).partition("/")[0]
+        is_strict = api == "anthropic" or (api == "openai" and "endpoint" not in identity)
+        for tool in trial.condition.tools if is_strict else ():
+            if isinstance(tool, ServerTool) and (found := tool.parameters.keys() & ROOT_KEYWORDS):
+                raise InputError(
+                    f"The tool {tool.name} has `{min(found)}` at the root of its schema, which the API of "
+                    f"{trial.contestant.model} refuses. Mend the schema, or list the server's other tools "
+                    f"under `mcp.{tool.spec.name}.tools`."
+                )
 
 
 def _listing(study: AnyStudy, spec: ServerSpec) -> Listing:
@@ -80,6 +104,12 @@ def _listing(study: AnyStudy, spec: ServerSpec) -> Listing:
 
     try:
         with open_session(spec, study.sandbox, threading.Event()) as session:
-            return write_cached(path, _Kept, _Kept(programs=programs, listing=session.listing())).listing
+            listing = session.listing().model_copy(update={"has_resources": session.has_resources()})
     except TrialError as error:
         raise InputError(str(error)) from None
+    if kept and (kept.listing.instructions, kept.listing.by_name()) == (
+        listing.instructions,
+        listing.by_name(),
+    ):
+        listing = kept.listing  # The tools' order is keyed, and a server may change it at will.
+    return write_cached(path, _Kept, _Kept(programs=programs, listing=listing)).listing

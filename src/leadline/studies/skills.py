@@ -20,6 +20,8 @@ FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.D
 NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 FIELDS = (*LONGEST, "license", "metadata", "allowed-tools")
+PROGRAM_STARTS = (b"#!", b"\x7fELF")
+EDITION = "-executable"
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +66,7 @@ def load_skill(folder: Path, cache: Path) -> Skill:
         log.warning("%s departs from the Agent Skills specification: %s.", path, "; ".join(departures))
     metadata = fields.get("metadata")
     version = (metadata.get("version") if isinstance(metadata, dict) else None) or fields.get("version")
-    mount = Mount.of_files("skill", files_under(folder), cache)
+    mount = _with_programs(Mount.of_files("skill", files_under(folder), cache))
     return Skill(
         folder,
         fields["name"],
@@ -74,6 +76,19 @@ def load_skill(folder: Path, cache: Path) -> Skill:
         departures,
         " ".join(fields["description"].split()),
     )
+
+
+def _with_programs(mount: Mount) -> Mount:
+    """A file's mode is not keyed, so its name and content decide whether it can be run."""
+
+    def fill(folder: Path) -> None:
+        mount.fill(folder)
+        for name, path in files_under(folder).items():
+            with path.open("rb") as file:
+                if name.startswith("scripts/") or file.read(4).startswith(PROGRAM_STARTS):
+                    path.chmod(0o755)
+
+    return replace(mount, fill=fill, edition=EDITION)
 
 
 def _split(path: Path) -> tuple[dict[str, Any], str]:

@@ -87,10 +87,10 @@ class SandboxedServer:
         return f"It {describe_exit(self._ending.result())}"
 
     def _run(self, folder: Path) -> None:
-        program = self._spec.program
+        program, variable = self._spec.program, self._spec.config.token_variable
         command = Command(
             program.argv,
-            environment=self._spec.config.environment,
+            environment=self._spec.config.environment | ({variable: self._spec.token} if variable else {}),
             programs=program.folders,
             on_line=self._take,
             feed=self._feed,

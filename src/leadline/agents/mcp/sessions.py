@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, wait
@@ -13,11 +12,12 @@ from typing import Any, TypeVar
 import anyio
 import httpx2
 from anyio.from_thread import BlockingPortal, start_blocking_portal
-from mcp import Client, MCPError, types
+from mcp import Client, ConnectionClosedError, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
 
 from leadline.agents.mcp.pipes import SandboxedServer
-from leadline.agents.mcp.specs import ListedTool, Listing, ServerSpec
+from leadline.agents.mcp.results import resource_line, resource_text, result_text
+from leadline.agents.mcp.specs import READER, CallBroke, ListedTool, Listing, ServerSpec
 from leadline.core.clock import awake
 from leadline.core.conditions import ToolResult
 from leadline.core.errors import InputError, RunStopped, TrialError
@@ -29,6 +29,9 @@ from leadline.core.secrets import redact
 MOST_PAGES = 1000
 POLL_SECONDS = 0.1
 CLOSING_SECONDS = 5
+CALLS = ("tools/call", "resources/read")
+ANSWERS = ("application/json", "text/event-stream")
+CRASHED_OR_SLOW = (500, 504)
 Answer = TypeVar("Answer")
 
 logging.getLogger("mcp").addHandler(logging.NullHandler())  # Its faults come back as exceptions too.
@@ -39,39 +42,60 @@ class Session:
         self, spec: ServerSpec, portal: BlockingPortal, process: SandboxedServer | None, stop: threading.Event
     ) -> None:
         self._spec, self._portal, self._process, self._stop = spec, portal, process, stop
-        self._token = os.environ.get(spec.config.token_variable or "", "").strip()
+        self._token = spec.token
+        self._bad_status: int | None = None
+        """The HTTP status of a call that got no MCP answer."""
         self._client: Future[Client] = Future()
         self._closing = portal.call(anyio.Event)
         self._connection = portal.start_task_soon(self._stay_connected)
 
     def listing(self) -> Listing:
-        client, tools, cursor = self._connected(), list[ListedTool](), None
-        for _ in range(MOST_PAGES):
-            page = self._run(partial(client.list_tools, cursor=cursor), "list its tools")
-            tools += map(self._listed, page.tools)
-            if not (cursor := page.next_cursor):
-                return Listing(instructions=self._clean(client.instructions or ""), tools=tuple(tools))
-        raise TrialError(f"The server '{self._spec.name}' lists over {MOST_PAGES} pages of tools.")
+        client = self._connected()
+        tools = self._run(partial(_all_pages, client.list_tools, "tools"), "list its tools")
+        return Listing(
+            instructions=self._clean(client.instructions or ""), tools=tuple(map(self._listed, tools))
+        )
 
-    def call(self, tool: str, arguments: Json) -> ToolResult:
+    def has_resources(self) -> bool:
+        return bool(self._run(partial(_resources, self._connected()), "list its resources"))
+
+    def call(self, tool: ListedTool, arguments: Json) -> ToolResult:
         client = self._connected()
 
         async def ask() -> ToolResult:
             try:
-                result = await client.call_tool(tool, arguments)
+                if tool == READER:
+                    return ToolResult(output=self._clean(await _read(client, arguments.get("uri"))))
+                result = await client.call_tool(tool.name, arguments)
             except MCPError as error:
-                if error.code in (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT) or (
-                    self._spec.config.url and error.code == types.INTERNAL_ERROR
-                ):
-                    raise  # The SDK reports a failure of HTTP as an internal error.
+                if not self._is_tools_own(error):
+                    raise
                 return ToolResult(output=self._clean(error.message), failed=True)
-            parts = list(map(_as_text, result.content))
-            has_text = any(each.type == "text" for each in result.content)
-            if result.structured_content is not None and not has_text:
-                parts.append(json.dumps(result.structured_content, ensure_ascii=False))
-            return ToolResult(output=self._clean("\n".join(parts)), failed=bool(result.is_error))
+            return ToolResult(output=self._clean(result_text(result)), failed=bool(result.is_error))
 
-        return self._run(ask, f"answer a call of {tool}", self._spec.condition.limits.seconds)
+        try:
+            return self._run(ask, f"answer a call of {tool.name}", self._spec.condition.limits.seconds)
+        except TrialError as error:
+            if self._bad_status in (None, *CRASHED_OR_SLOW):
+                raise CallBroke(str(error)) from None
+            raise TrialError(f"{error} (HTTP {self._bad_status})") from None
+
+    def _is_tools_own(self, error: MCPError) -> bool:
+        """The SDK makes up an error for an answer that it cannot use, so the code alone does not tell."""
+        if error.code == types.INVALID_PARAMS and self._bad_status == 400:
+            self._bad_status = None
+        is_garbled = self._spec.config.url and error.code in (types.CONNECTION_CLOSED, types.PARSE_ERROR)
+        return not (self._bad_status or is_garbled or isinstance(error, ConnectionClosedError))
+
+    async def _watch(self, response: httpx2.Response) -> None:
+        request, kind = response.request, response.headers.get("content-type", "").lower()
+        is_call = request.method == "POST" and json.loads(request.content).get("method") in CALLS
+        if (
+            is_call
+            and not response.is_redirect
+            and not (response.status_code == 200 and kind.startswith(ANSWERS))
+        ):
+            self._bad_status = response.status_code
 
     def close(self) -> None:
         self._portal.call(self._closing.set)
@@ -85,6 +109,7 @@ class Session:
             else:
                 headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
                 http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=None))
+                http.event_hooks["response"].append(self._watch)
                 transport = streamable_http_client(self._spec.config.url or "", http_client=http)
             client = Client(transport, cache=None, validate_tool_results=False)
             self._client.set_result(await stack.enter_async_context(client))
@@ -146,7 +171,7 @@ def trial_session(spec: ServerSpec, planned: Listing, workspace: Workspace) -> I
     decisions: list[Json] = []
     try:
         with open_session(spec, workspace.sandbox, workspace.stop, decisions) as session:
-            if session.listing().tools != planned.tools:
+            if session.listing().by_name(spec.config.tools) != planned.by_name(spec.config.tools):
                 key = "as_of" if spec.config.url else "version"
                 raise InputError(
                     f"The server '{spec.name}' now has other tools than were planned. Change its `{key}`."
@@ -159,14 +184,28 @@ def trial_session(spec: ServerSpec, planned: Listing, workspace: Workspace) -> I
             )
 
 
-def _as_text(part: types.ContentBlock) -> str:
-    if isinstance(part, types.TextContent):
-        return part.text
-    if isinstance(part, types.ResourceLink):
-        return f"[A link to the resource {part.uri}: {part.description or part.name}]"
-    if not isinstance(part, types.EmbeddedResource):
-        size = len(part.data) * 3 // 4
-        return f"[{part.type.title()} of type {part.mime_type}, {size:,} bytes, which is not shown]"
-    if isinstance(inner := part.resource, types.TextResourceContents):
-        return inner.text
-    return f"[The resource {inner.uri}, {len(inner.blob) * 3 // 4:,} bytes, which is not shown]"
+async def _all_pages(ask: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
+    found, cursor = [], None
+    for _ in range(MOST_PAGES):
+        found += getattr(page := await ask(cursor=cursor), field)
+        if not (cursor := page.next_cursor):
+            return found
+    raise TrialError(f"It lists over {MOST_PAGES} pages of {field}.")
+
+
+async def _resources(client: Client) -> list[str]:
+    lines = []
+    kinds = {"resources": client.list_resources, "resource_templates": client.list_resource_templates}
+    for field, ask in kinds.items() if client.server_capabilities.resources else ():
+        try:
+            lines += map(resource_line, await _all_pages(ask, field))
+        except MCPError as error:
+            if error.code != types.METHOD_NOT_FOUND:
+                raise
+    return lines
+
+
+async def _read(client: Client, uri: object) -> str:
+    if not uri:
+        return "\n".join(await _resources(client))
+    return "\n".join(map(resource_text, (await client.read_resource(str(uri))).contents))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from leadline.agents.mcp.specs import ListedTool, Listing, ServerSpec
+from leadline.agents.mcp.specs import CallBroke, ListedTool, Listing, ServerSpec
 from leadline.core.clock import awake
 from leadline.core.conditions import Tool, ToolResult
 from leadline.core.records import Json
@@ -31,7 +31,15 @@ class ServerTool(Tool):
 
     def run(self, arguments: Json, workspace: Workspace) -> ToolResult:
         session, began = self._session(workspace), awake()
-        result = session.call(self._listed.name, arguments)
+        try:
+            result = session.call(self._listed, arguments)
+        except CallBroke as fault:
+            # Resuming repeats the call. If it breaks a second session too, it is the agent's own.
+            call: Json = {"broke": self.spec.name, "tool": self.name, "arguments": arguments}
+            workspace.note(str(fault), call)
+            if not (workspace.past and any(step.details == call for step in workspace.past.steps)):
+                raise
+            result = ToolResult(output=f"{fault}\nThe next call starts a new session.", failed=True)
         details: Json = {"server": self.spec.name, "seconds": round(awake() - began, 4)}
         return result.model_copy(update={"details": details})
 
@@ -39,4 +47,7 @@ class ServerTool(Tool):
         from leadline.agents.mcp.sessions import trial_session
 
         spec = replace(self.spec, condition=replace(workspace.condition, tools=()))
-        return workspace.kept(("server", spec.name), partial(trial_session, spec, self._listing, workspace))
+        broken = sum(step.details.get("broke") == spec.name for step in workspace.transcript)
+        return workspace.kept(
+            ("server", spec.name, broken), partial(trial_session, spec, self._listing, workspace)
+        )
