@@ -150,6 +150,9 @@ def test_a_stopped_run_keeps_its_work_and_resumes(leadline, project, server, sto
     process = project.start("leadline", *RUN, "concurrency=1")
     server.wait_for(5)
     process.send_signal(stop)
+    if stop != signal.SIGKILL:
+        assert any("Waiting for 1 model call" in line for line in process.stderr)
+        process.send_signal(stop)
     _, errors = process.communicate(timeout=120)
     assert process.returncode == status and "Traceback" not in errors
     store = Store(project.folder / ".leadline/store")

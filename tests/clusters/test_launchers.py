@@ -137,10 +137,30 @@ def test_stopping_the_command_stops_its_jobs(project, server, launcher):
     server.wait_for(2)
     jobs = psutil.Process(process.pid).children(recursive=True)
     process.terminate()
+    assert any("Waiting for 2 model calls" in line for line in process.stderr)
+    process.terminate()
     process.communicate(timeout=120)
     assert process.returncode == 130
     wait_until(lambda: not alive(jobs), "the jobs have ended")
     assert lifetime_spend(store_of(project).ledgers).unsettled_calls == 2
+
+
+@pytest.mark.slow
+@each_launcher
+def test_ctrl_c_keeps_the_replies_that_jobs_wait_for(project, server, launcher):
+    go_on = threading.Event()
+    server.script = lambda request: go_on.wait(300) and knows(request)
+    words = (*TWO_SHARDS, *launcher, "repeats=4", "concurrency=1", "max_usd=50")
+    process = project.start("leadline", *words)
+    server.wait_for(2)
+    process.send_signal(signal.SIGINT)
+    assert any("Waiting for 2 model calls" in line for line in process.stderr)
+    go_on.set()
+    process.communicate(timeout=120)
+    assert (process.returncode, len(server.requests)) == (130, 2)
+    assert lifetime_spend(store_of(project).ledgers).unsettled_calls == 0
+    project.leadline(*words)
+    assert len(server.requests) == 20
 
 
 @pytest.mark.slow

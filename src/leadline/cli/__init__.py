@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 from importlib import import_module
 
 import click
@@ -97,6 +98,8 @@ def main(debug: bool) -> None:
     # The one at exit must stay: without it, the SDK's client prints a traceback as it is closed.
     gc.set_threshold(50_000, 20)
     os.environ.update(NO_TELEMETRY)
+    # A script's `&` starts a command with SIGINT ignored, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     log = logging.getLogger("leadline")
     log.handlers = [_Notes()]
     log.propagate = False

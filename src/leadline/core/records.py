@@ -1,7 +1,7 @@
 """What a trial leaves behind. These are the stored types: a change here needs a migration."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -121,6 +121,13 @@ class Outcome(Frozen):
     def _read_if_stored(self, steps: Sequence[Step], serialize: SerializerFunctionWrapHandler) -> Any:
         return serialize(tuple(steps))
 
+    @cached_property
+    def answered_by(self) -> str:
+        """The model that the replies name, or both if the first and the last differ."""
+        steps = (step for step in self.transcript if step.kind == "model")
+        named = [str(name) for step in steps if (name := step.details.get("model"))]
+        return "+".join(dict.fromkeys(named[:1] + named[-1:]))
+
 
 class Record(Frozen):
     """One attempt at a trial."""
@@ -137,6 +144,22 @@ class Record(Frozen):
         """How many times the trial had been run to its end, and then asked for again, before this attempt."""
         count = self.environment.get("redo")
         return count if isinstance(count, int) else 0
+
+    @property
+    def repriced(self) -> int:
+        """How many times the attempt has been priced again. Each time adds a copy, and the last counts."""
+        count = self.environment.get("repriced")
+        return count if isinstance(count, int) else 0
+
+    @property
+    def is_result(self) -> bool:
+        """The attempt ran to its end, even if a new price has since opened it again."""
+        return self.outcome.status != "error" or self.is_reopened
+
+    @property
+    def is_reopened(self) -> bool:
+        """Only an earlier price made it reach its cost limit, so the next redo goes on from it."""
+        return self.outcome.status == "error" and self.repriced > 0
 
     @property
     def imported(self) -> bool:

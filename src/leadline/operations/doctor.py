@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,11 +17,15 @@ from leadline.core.errors import InputError, LeadlineError
 from leadline.core.execution import Command
 from leadline.core.phrases import counted
 from leadline.core.plans import AnyStudy, first_trials
-from leadline.core.running.budget import lifetime_spend
+from leadline.core.records import Outcome, Record, Usage
+from leadline.core.running.budget import Ledger, lifetime_spend, rounded_up
+from leadline.core.running.repricing import Priced
 from leadline.core.storage.project import Project
-from leadline.operations.config.overrides import value_of
+from leadline.operations.config.overrides import take_budget, value_of
 from leadline.operations.config.selection import Selection, pipeline_studies, select
 from leadline.operations.packing import paid_results
+from leadline.operations.running import warn_of_spend
+from leadline.operations.trying import READING, try_once
 from leadline.sandbox import open_sandbox
 from leadline.studies.conditions import study_python
 from leadline.studies.leaks import refuse_leaks
@@ -41,19 +46,27 @@ class Diagnosis:
 
 
 def doctor(*overrides: str, project: Path | str = ".") -> list[Diagnosis]:
-    """Check the sandbox, keys, data and gold. A failure is returned with its cure. It calls no model.
+    """Check the sandbox, keys, data and gold. A failure is returned with its cure.
+
+    It calls no model, unless the overrides give `model` and `max_usd`: then it makes one tiny exchange.
 
     Raises:
-        InputError: There is no project, or its `params.yaml` is bad.
+        InputError: There is no project, its `params.yaml` is bad, or `max_usd` comes without a model.
     """
     return list(diagnose(overrides, project))
 
 
 def diagnose(words: Sequence[str], folder: Path | str = ".") -> Iterator[Diagnosis]:
     project = Project.find(folder)
+    # LEADLINE_MAX_USD is for runs: a check that is otherwise free must not start to spend because it is set.
+    buys = value_of(words, "max_usd") is not None
+    max_usd, words = take_budget(words) if buys else (0, words)
+    if buys and not value_of(words, "model"):
+        raise InputError("max_usd pays for one exchange with a model. Name it, as in model=sonnet-5-5.")
     yield _sandbox(project, value_of(words, "sandbox") or "auto")
     yield _versioning(project)
-    yield _key()
+    if not buys:
+        yield _key()
     yield _store(project)
     yield from _backup(project)
     for name in [named] if (named := value_of(words, "study")) else pipeline_studies(project):
@@ -61,8 +74,11 @@ def diagnose(words: Sequence[str], folder: Path | str = ".") -> Iterator[Diagnos
             selection = select(project, [f"study={name}", *words])
             yield _data_and_gold(selection)
             yield from (Diagnosis("note", f"study {name}", note) for note in selection.study.notes())
-            yield from _agents(selection)
+            yield from (unready := list(_agents(selection)))
             yield from _python(selection.study)
+            if buys and not unready:
+                buys = False  # Once, however many studies there are.
+                yield from _exchange(selection, Ledger.open(project.store, max_usd))
         except LeadlineError as error:
             yield Diagnosis("FAIL", f"study {name}", str(error))
 
@@ -146,6 +162,71 @@ def _agents(selection: Selection) -> Iterator[Diagnosis]:
                 agent.check_ready()
         except InputError as error:
             yield Diagnosis("FAIL", f"model {name}", str(error))
+
+
+def _exchange(selection: Selection, ledger: Ledger) -> Iterator[Diagnosis]:
+    contestant = selection.cells[0].contestant
+    agent, subject = contestant.agent, f"model {contestant.model}"
+    if not isinstance(agent, Priced):
+        yield Diagnosis("note", subject, "Leadline calls no model for it, so there is no exchange to try.")
+        return
+    with closing(selection.study.sandbox) as sandbox:
+        record = try_once(agent, contestant.model, sandbox, ledger)
+    warn_of_spend(ledger)
+    if not record or (ledger.needed_usd and not record.outcome.usage.tokens):
+        needed = max(rounded_up(2 * ledger.needed_usd), 0.01)
+        yield Diagnosis("FAIL", subject, f"Nothing was bought. The exchange needs max_usd={needed:g}.")
+        return
+    outcome = record.outcome
+    if not any(step.kind == "model" for step in outcome.transcript):
+        yield Diagnosis("FAIL", "key", f"No reply came. {outcome.reason}")
+        return
+    yield Diagnosis("ok", "key", f"accepted, and {outcome.answered_by or 'the model'} replied")
+    yield _tools(outcome)
+    yield _thinking(outcome, contestant.effort)
+    yield _caching(outcome.usage)
+    yield _price(record)
+    if ignored := record.environment.get("unsupported"):
+        yield Diagnosis("note", subject, f"These settings are not supported, and were left out: {ignored}")
+
+
+def _tools(outcome: Outcome) -> Diagnosis:
+    if outcome.status != "finished":
+        return Diagnosis("FAIL", "tools", f"The exchange did not finish: {outcome.reason}")
+    if not any(step.kind == "tool" and not step.failed for step in outcome.transcript):
+        return Diagnosis(
+            "FAIL", "tools", "The model made no sound tool call. Its server may not offer tools."
+        )
+    if READING not in outcome.answer.replace(",", ""):
+        return Diagnosis(
+            "FAIL", "tools", "The model called the tool, but its answer lacks the tool's output."
+        )
+    return Diagnosis("ok", "tools", "the model called a tool, and answered with its output")
+
+
+def _thinking(outcome: Outcome, effort: str) -> Diagnosis:
+    if any(step.details.get("reasoning") for step in outcome.transcript):
+        return Diagnosis("ok", "thinking", f"shown at effort={effort}")
+    detail = f"None was shown at effort={effort}. A model may hide it, or skip it for so easy a task."
+    return Diagnosis("note", "thinking", detail)
+
+
+def _caching(usage: Usage) -> Diagnosis:
+    if usage.cache_read_tokens:
+        return Diagnosis("ok", "caching", f"{usage.cache_read_tokens:,} tokens were read from the cache")
+    detail = "No token was read from a cache, so each turn may pay in full for the turns before it."
+    return Diagnosis("note", "caching", detail)
+
+
+def _price(record: Record) -> Diagnosis:
+    usage, price = record.outcome.usage, record.environment.get("price")
+    if not usage.tokens:
+        return Diagnosis("note", "price", "The endpoint reports no token counts.")
+    rates = "the list price"
+    if isinstance(price, dict):
+        rates = f"your price per million ({', '.join(f'{name} ${rate:g}' for name, rate in price.items())})"
+    tokens = f"{usage.tokens - usage.output_tokens:,} tokens in and {usage.output_tokens:,} out"
+    return Diagnosis("ok", "price", f"${usage.usd:.4f} for {tokens}, at {rates}")
 
 
 def _python(study: AnyStudy) -> Iterator[Diagnosis]:

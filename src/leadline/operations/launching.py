@@ -3,9 +3,11 @@
 import logging
 import re
 import signal
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,14 @@ from hydra.core.hydra_config import HydraConfig
 
 from leadline.core.errors import Impossible, InputError, LeadlineError
 from leadline.core.running.budget import Ledger
+from leadline.core.running.runner import POLL_SECONDS, note_awaited
 from leadline.core.secrets import SECRET_NAME, URL_WITH_PASSWORD
 from leadline.core.storage.project import Project
 from leadline.operations.config.files import Config
 from leadline.operations.config.hydra_calls import hydra_of, hydra_settings, quoted, search_path
 from leadline.operations.config.overrides import expand, for_hydra, key_of
 from leadline.operations.config.selection import select_all
-from leadline.operations.running import Display, no_display, run_missing, terminate_as_interrupt
+from leadline.operations.running import Display, interruptible, no_display, run_missing
 
 JOB_SETTINGS = (
     "hydra.job.chdir=false",
@@ -104,7 +107,7 @@ def launch(project: Project, sweep: Sweep, ledger: Ledger, display: Display = no
     log.info("Launching %d jobs. Their files are under %s.", len(expand(sweep.words, multirun=True)), folder)
     on_submitit = "submitit" in sweep.settings["launcher"]["_target_"]
     try:
-        with terminate_as_interrupt(), _seeing_jobs_out() if on_submitit else nullcontext():
+        with interruptible(partial(_stop_jobs, ledger)), _seeing_jobs_out() if on_submitit else nullcontext():
             _multirun(SweepJob(project, ledger.path, ledger.max_usd, display), overrides)
     except LeadlineError:
         raise
@@ -114,6 +117,21 @@ def launch(project: Project, sweep: Sweep, ledger: Ledger, display: Display = no
             raise InputError(f"No job started. Check the settings under hydra.launcher. {cause}") from None
         log.warning("A job ended early, and its finished trials are kept. %s", cause)
     log.info("The jobs spent $%.4f in all.", ledger.spend().usd)
+
+
+def _stop_jobs(ledger: Ledger, *_: object) -> None:
+    """Handles Ctrl-C. A launcher kills its jobs at an interrupt, so it gets none until their replies are in."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        ledger.close()
+        if count := ledger.calls_in_flight():
+            note_awaited(count)
+        while ledger.calls_in_flight():
+            time.sleep(POLL_SECONDS)
+    finally:
+        ledger.abandon()
+    raise KeyboardInterrupt
 
 
 def _multirun(job: SweepJob, overrides: list[str]) -> None:
@@ -141,9 +159,6 @@ def _seeing_jobs_out() -> Iterator[None]:
                 raise
             return jobs
 
-    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
-        # As under a script's `&`. Local jobs are cancelled by SIGINT, and must not inherit the deafness.
-        signal.signal(signal.SIGINT, lambda *_: None)
     original = submitit.AutoExecutor
     submitit.AutoExecutor = Executor  # type: ignore[misc]
     try:

@@ -4,7 +4,8 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from types import FrameType
 
 from leadline.agents.mcp.tools import ServerTool
 from leadline.core.agents import Agent, is_offline
@@ -19,9 +20,11 @@ from leadline.core.results import Result, Stage
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
 from leadline.core.running.queues import Job
+from leadline.core.running.repricing import repriced
 from leadline.core.running.runner import Progress, Runner
 from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.project import Project
+from leadline.core.storage.store import Store
 from leadline.core.trials import Trial
 from leadline.operations.config.building import Options
 from leadline.operations.config.overrides import take_budget
@@ -66,7 +69,7 @@ def warn_of_spend(ledger: Ledger) -> None:
 
 def run_missing(selections: Sequence[Selection], ledger: Ledger, display: Display = no_display) -> None:
     surveys = require_ready(selections, ledger)
-    with terminate_as_interrupt():
+    with interruptible():
         # A sweep over releases is one run, so that its trials start in pairs.
         together = grouped(zip(selections, surveys, strict=True), lambda pair: _how(pair[0]))
         for same in together.values():
@@ -90,7 +93,24 @@ def require_ready(selections: Sequence[Selection], ledger: Ledger) -> list[Surve
 
 def survey(selection: Selection) -> Survey:
     """The trials that can be run now, and the keys of those that are done, here or in DVC's data."""
-    return survey_of(selection, look_everywhere(selection))
+    results = look_everywhere(selection)
+    if _reprice(selection.study.project.store, results):
+        results = look_everywhere(selection)
+    return survey_of(selection, results)
+
+
+def _reprice(store: Store, results: Iterable[Result]) -> int:
+    """Store a copy of each result whose model's price has changed, so that every command shows that price."""
+    count = 0
+    for stage in (stage for result in results for stage in result.stages):
+        if repriced(stage.trial, stage.record):
+            with store.claim(stage.trial.key, wait=True):
+                if copy := repriced(stage.trial, store.result(stage.trial.key)):
+                    store.add(copy)
+                    count += 1
+    if count:
+        log.info("The price has changed, so the cost of %s was worked out again.", counted(count, "trial"))
+    return count
 
 
 def look_everywhere(selection: Selection) -> list[Result]:
@@ -130,8 +150,9 @@ def _jobs(cell: Cell, stages: Iterable[Stage], redo: str | None) -> Iterator[tup
     """Each stage's job, and whether it has to be run."""
     for place, stage in enumerate(stages):
         labels = cell.factors | cell.labels | {"case": stage.trial.case.id, "stage": stage.trial.stage}
-        if stage.record and stage.record.outcome.status == redo:
-            yield Job(stage.trial, labels, place > 0, stage.record.redo + 1), True
+        record = repriced(stage.trial, stage.record) or stage.record  # A plan stores no new price.
+        if record and (record.is_reopened or record.outcome.status == redo):
+            yield Job(stage.trial, labels, place > 0, record.redo + 1), True
             return  # What followed from the old attempt is not needed.
         yield Job(stage.trial, labels, place > 0), not stage.complete
 
@@ -246,13 +267,14 @@ def _explained(cause: BaseException) -> BaseException:
 
 
 @contextmanager
-def terminate_as_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM stops the run as cleanly as Ctrl-C does."""
-    if threading.current_thread() is not threading.main_thread():
+def interruptible(
+    handler: Callable[[int, FrameType | None], object] = signal.default_int_handler,
+) -> Iterator[None]:
+    """A scheduler's SIGTERM stops the run as Ctrl-C does, and so does a SIGINT that was set to be ignored."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            restore.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, handler))
+            # A handler that the caller has set, as a notebook does, is left in place.
+            if signal.getsignal(signal.SIGINT) in (signal.SIG_IGN, signal.default_int_handler):
+                restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, handler))
         yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

@@ -7,7 +7,7 @@ import platform
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib.metadata import version
@@ -20,7 +20,8 @@ from leadline.core.execution import Sandbox
 from leadline.core.hashing import IGNORED_NAMES
 from leadline.core.records import REPLAYED, Json, Outcome, Record, Status
 from leadline.core.running.budget import Ledger
-from leadline.core.running.workspace import Past, Workspace
+from leadline.core.running.repricing import Priced, repriced_steps
+from leadline.core.running.workspace import COST_LIMIT, Past, Workspace
 from leadline.core.storage.store import Store
 from leadline.core.trials import Trial
 
@@ -38,11 +39,16 @@ class RunContext:
     ledger: Ledger
     stop: threading.Event = field(default_factory=threading.Event)
     stopped_by: BaseException | None = None
+    awaits_replies: bool = False
+    """The run is stopping, and lets its paid calls end first, since they are billed either way."""
     environment: Json = field(default_factory=dict)
     """Recorded with each trial."""
 
     def halt(self, cause: BaseException) -> None:
-        self.stopped_by = self.stopped_by or cause
+        if not self.stopped_by:
+            # After any other cause, the process is about to be killed or can save nothing.
+            self.awaits_replies = isinstance(cause, KeyboardInterrupt | RunStopped | InputError)
+            self.stopped_by = cause
         self.stop.set()
 
     def attempt(
@@ -63,6 +69,10 @@ class RunContext:
         steps = self.store.paid_steps(trial.key, redo)
         is_own = any(step.kind == "model" and REPLAYED not in step.details for step in steps)
         past = replay if replay and not is_own else Past(steps) if steps else None
+        if past and isinstance(agent, Priced):
+            # Whether the cost limit is reached follows from the present price.
+            limit = "" if past.limit.startswith(COST_LIMIT) else past.limit
+            past = replace(past, steps=repriced_steps(agent, past.steps), limit=limit)
         try:
             return self._attempt(trial, agent, labels, redo, past)
         except StartAfresh as cause:
@@ -85,10 +95,14 @@ class RunContext:
                 repeat=trial.repeat,
                 trusted=is_offline(agent.role),
                 stop=self.stop,
+                # An agent that starts afresh has no use for the reply.
+                awaits_reply=lambda: self.awaits_replies and getattr(agent, "resumes", True),
                 save_step=save_step,
                 past=past,
             )
             workspace.environment |= {"redo": redo} if redo else {}
+            if isinstance(agent, Priced):
+                workspace.environment["price"] = agent.stated_price()
             with workspace.cleanup:
                 status, answer, reason = self._play(trial, agent, workspace)
                 seconds = workspace.seconds

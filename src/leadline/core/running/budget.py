@@ -17,7 +17,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from leadline.core.disk.locks import locked
-from leadline.core.errors import BudgetSpent
+from leadline.core.errors import BudgetSpent, RunStopped
 from leadline.core.records import require_known_format
 from leadline.core.running.processes import Presence, pipeline_name
 from leadline.core.storage.store import Store
@@ -71,6 +71,8 @@ class Ledger:
         self._holds: dict[tuple[str, str], float] = {}
         """By process and trial. They are not spending, so they have a file of their own."""
         self._holds_path = path.with_suffix(".holds")
+        self._closed_path = path.with_suffix(".closed")
+        self._abandoned_path = path.with_suffix(".abandoned")
         self._spent_on: dict[tuple[str, str], float] = defaultdict(float)
         self._least_reserved = {True: 0.0, False: 0.0}
         """The costliest call that passed its reservation, by whether it had a worst case."""
@@ -100,10 +102,13 @@ class Ledger:
 
         Raises:
             BudgetSpent: There is no room, and none will be freed.
+            RunStopped: The command that launched this job was interrupted.
         """
         call, stated = uuid.uuid4().hex, worst_usd is not None
         while True:
             with self._locked():
+                if self._closed_path.exists():
+                    raise RunStopped("The run was stopped.")
                 reserved = max(worst_usd or 0, self._least_reserved[stated])
                 others = [
                     each for each in self._live_calls() if self._callers.get(each) != threading.get_ident()
@@ -160,6 +165,25 @@ class Ledger:
         """End this process's hold for a trial."""
         with self._locked():
             self._append({"trial": key, "hold": 0, "by": self._presence.name()})
+
+    def calls_in_flight(self, *, own: bool = False) -> int:
+        """Those of every live process, or of this one alone."""
+        with self._threads:
+            self._catch_up()
+            return len(self._callers if own else self._live_calls())
+
+    def close(self) -> None:
+        """Refuse every further call, in whichever process."""
+        with self._locked():
+            self._closed_path.touch()
+
+    def abandon(self) -> None:
+        """Tell every process to wait no longer for its calls in flight."""
+        self._abandoned_path.touch()
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self._abandoned_path.exists()
 
     def require_funds(self) -> None:
         if (usd := self.spend().usd) >= self.max_usd:

@@ -1,15 +1,26 @@
 """Runs missing trials, several at once, beside any other process that shares the store."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from leadline.core.phrases import counted
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.queues import Costs, Job, JobQueue, is_done
 
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 3.0
+
+log = logging.getLogger(__name__)
+
+
+def note_awaited(calls: int) -> None:
+    log.warning(
+        "Stopping. Waiting for %s in flight, to keep what is paid for. Ctrl-C now stops at once.",
+        counted(calls, "model call"),
+    )
 
 
 @dataclass
@@ -48,25 +59,45 @@ class Runner:
         self.progress.reused += reused
         self.bench.store.clear_abandoned_work()
         waiting = JobQueue(jobs, self.bench.store, self.bench.ledger, self.costs)
-        # Daemon threads, so that a call that hangs cannot hold up Ctrl-C. The ledger shows it as unsettled.
-        workers = [
-            threading.Thread(target=self._work, args=(waiting,), daemon=True)
-            for _ in range(min(self._concurrency, len(jobs)))
-        ]
+        # Not `Thread.join`: if that is interrupted, a thread that still runs can count as ended.
+        working: list[threading.Event] = []
         try:
-            for worker in workers:
-                worker.start()
-            while not self.bench.stop.is_set() and (alive := [each for each in workers if each.is_alive()]):
-                alive[0].join(POLL_SECONDS)
-                self._on_progress(self.progress)
+            for _ in range(min(self._concurrency, len(jobs))):
+                working.append(ended := threading.Event())
+                # A daemon, so that a call that hangs cannot hold up a second Ctrl-C.
+                threading.Thread(target=self._work, args=(waiting, ended), daemon=True).start()
+            while not self.bench.stop.is_set() and self._wait_a_moment(working):
+                pass
         except BaseException as interrupt:  # Ctrl-C, or whatever a scheduler's signal handler raises.
             self.bench.halt(interrupt)
+        try:
+            self._await_replies(working)
+        except KeyboardInterrupt as interrupt:
+            self.bench.stopped_by = interrupt
+        finally:
+            self.bench.awaits_replies = False
         deadline = time.monotonic() + GRACE_SECONDS
-        for worker in filter(threading.Thread.is_alive, workers):
-            worker.join(max(0, deadline - time.monotonic()))
+        for ended in working:
+            ended.wait(max(0, deadline - time.monotonic()))
         self._on_progress(self.progress)
 
-    def _work(self, waiting: JobQueue) -> None:
+    def _wait_a_moment(self, working: Sequence[threading.Event]) -> bool:
+        """False once every worker has ended."""
+        if not (busy := [ended for ended in working if not ended.is_set()]):
+            return False
+        busy[0].wait(POLL_SECONDS)
+        self._on_progress(self.progress)
+        return True
+
+    def _await_replies(self, working: Sequence[threading.Event]) -> None:
+        ledger = self.bench.ledger
+        if self.bench.awaits_replies and (count := ledger.calls_in_flight(own=True)):
+            note_awaited(count)
+            while ledger.calls_in_flight(own=True) and not ledger.is_abandoned:
+                if not self._wait_a_moment(working):
+                    return
+
+    def _work(self, waiting: JobQueue, ended: threading.Event) -> None:
         try:
             while not self.bench.stop.is_set() and (taken := waiting.take()):
                 job, admission = taken
@@ -76,6 +107,8 @@ class Runner:
                     self.bench.stop.wait(POLL_SECONDS)
         except Exception as fault:  # A store that cannot be written would lose every later trial too.
             self.bench.halt(fault)
+        finally:
+            ended.set()
 
     def _try(self, job: Job, waiting: JobQueue) -> bool:
         """False if another process has the trial. It is then tried again later, in case that one dies."""

@@ -19,6 +19,7 @@ from leadline.core.records import Json, Step, Usage, encodable
 from leadline.core.running.budget import Ledger
 
 FULL_DISK_BYTES = 16 * 2**20
+COST_LIMIT = "cost limit"
 
 Kept = TypeVar("Kept")
 
@@ -58,6 +59,7 @@ class Workspace:
         repeat: int = 1,
         trusted: bool = False,
         stop: threading.Event | None = None,
+        awaits_reply: Callable[[], bool] = lambda: False,
         save_step: Callable[[Step], None] = lambda step: None,
         past: Past | None = None,
     ) -> None:
@@ -82,6 +84,9 @@ class Workspace:
         self._ledger = ledger
         self._trusted = trusted
         self.stop = stop or threading.Event()
+        self._awaits_reply = awaits_reply
+        """Whether a stop lets a paid call in flight end first."""
+        self._paid_calls: set[str] = set()
         self._save_step = save_step
         self._started = awake()
         self._excused_seconds = 0.0
@@ -146,6 +151,8 @@ class Workspace:
         self._check_limits()
         call = self._ledger.enter(self._key, worst_usd, self.wait) if paid else None
         bill = Bill()
+        if call:
+            self._paid_calls.add(call)
         try:
             yield bill
         finally:
@@ -155,6 +162,7 @@ class Workspace:
                     self.turns += 1
                     self._own_usd += bill.usage.usd
             if call:
+                self._paid_calls.remove(call)
                 self._ledger.settle(call, bill.usage.usd, final=bill.final)
 
     def reuse(self, reply: Step, seconds: float) -> None:
@@ -221,7 +229,7 @@ class Workspace:
         return completed
 
     def _check_stop(self) -> None:
-        if self.stop.is_set():
+        if self.stop.is_set() and not (self._paid_calls and self._awaits_reply()):
             raise RunStopped("The run was stopped.")
 
     def _check_limits(self) -> None:
@@ -230,7 +238,7 @@ class Workspace:
         if self.turns >= limits.turns:
             raise LimitReached(f"limit of {limits.turns} turns")
         if self._own_usd >= limits.usd:
-            raise LimitReached(f"cost limit of ${limits.usd:g}")
+            raise LimitReached(f"{COST_LIMIT} of ${limits.usd:g}")
 
 
 def _result(step: Step) -> ToolResult:

@@ -36,8 +36,10 @@ class Store:
 
     def results(self, key: str) -> list[Record]:
         """The scored attempt, then any that a redo replaced or that another clone also paid for."""
-        found = filter(None, (self._read(path, key) for path in self._files(key, "result")))
-        return sorted(found, key=lambda record: record.precedence)
+        found = list(filter(None, (self._read(path, key) for path in self._files(key, "result"))))
+        last_price = {record.precedence: record.repriced for record in sorted(found, key=_pricing)}
+        current = [record for record in found if record.repriced == last_price[record.precedence]]
+        return sorted(current, key=lambda record: record.precedence)
 
     def latest(self, key: str) -> Record | None:
         """The result, or else the last attempt that ended in an error."""
@@ -94,7 +96,7 @@ class Store:
     def add(self, record: Record) -> None:
         """Add an attempt beside any others. Needs the key's lock."""
         self._clear_torn_writes(record.key)
-        if record.outcome.status == "error":
+        if not record.is_result:
             path = self._next(record.key, "error")
         elif self.result(record.key):
             path = self._next(record.key, "result")
@@ -110,7 +112,8 @@ class Store:
 
     def paid_steps(self, key: str, redo: int = 0) -> list[Step]:
         """The steps of the attempt that got furthest, which the next one can go on from."""
-        furthest: list[Step] = []
+        last = self.result(key) if redo else None
+        furthest = list(last.outcome.transcript) if last and last.is_reopened else []
         for header, steps in map(_journal, self._files(key, "steps")):
             if header.get("redo", 0) == redo and (header.get("afresh") or _reach(steps) >= _reach(furthest)):
                 furthest = steps
@@ -176,6 +179,7 @@ class Store:
         record = self._read_whole(path, key)
         if not record or path.stat().st_size < LONG_RECORD_BYTES:
             return record
+        _ = record.outcome.answered_by  # Cached now, so that the transcript need not be read again for it.
         steps = StoredSteps(partial(self._transcript, path, key), len(record.outcome.transcript))
         return record.model_copy(update={"outcome": record.outcome.model_copy(update={"transcript": steps})})
 
@@ -199,6 +203,10 @@ class Store:
             pass
         log.warning("%s is damaged, and does not count as done. It is kept for inspection.", path)
         return None
+
+
+def _pricing(record: Record) -> int:
+    return record.repriced
 
 
 def _journal(path: Path) -> tuple[Json, list[Step]]:

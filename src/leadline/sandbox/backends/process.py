@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -68,6 +69,8 @@ class Process:
         self._stdout = Capture(command.keep_bytes, command.on_line, launch.translate)
         self._stderr = Capture(command.keep_bytes, None, launch.translate)
         self._unsent = memoryview(launch.stdin.encode(errors="replace"))
+        # An ignored SIGINT is inherited, and a shell cannot undo that. The hook slows a start, so it is rare.
+        is_ignored = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
         self.child = subprocess.Popen(
             launch.argv,
             stdin=subprocess.PIPE if command.feed is None else command.feed,
@@ -78,6 +81,7 @@ class Process:
             env=launch.environment,
             pass_fds=(launch.gate.number, *launch.descriptors),
             start_new_session=True,
+            preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL) if is_ignored else None,
         )
 
     def __enter__(self) -> "Process":
