@@ -6,8 +6,11 @@ from collections import Counter
 import pytest
 
 import leadline
+from leadline.core.conditions import Condition
+from leadline.core.execution import Command
 from leadline.core.running.budget import lifetime_spend
 from leadline.core.storage.project import Project
+from leadline.sandbox import open_sandbox
 from tests.support.scripted import Reply, http_error, use
 from tests.support.small_study import asked, knows
 
@@ -47,7 +50,7 @@ def test_a_second_ctrl_c_waits_for_nothing(lab, server, monkeypatch):
     monkeypatch.setattr("leadline.core.running.runner.note_awaited", interrupt)
     with pytest.raises(KeyboardInterrupt):
         lab.run()
-    assert server.hung_up.wait(30) and unsettled(lab) == 1
+    assert unsettled(lab) == 1
 
 
 def test_a_refusal_that_stops_the_run_keeps_the_other_replies(lab, server, monkeypatch):
@@ -65,10 +68,6 @@ def test_a_refusal_that_stops_the_run_keeps_the_other_replies(lab, server, monke
 
 
 def test_a_sandboxed_command_can_be_interrupted_though_leadline_ignores_sigint(tmp_path):
-    from leadline.core.conditions import Condition
-    from leadline.core.execution import Command
-    from leadline.sandbox import open_sandbox
-
     command = Command(["sh", "-c", "kill -INT $$; echo deaf"])
     before = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:

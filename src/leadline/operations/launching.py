@@ -15,6 +15,7 @@ from hydra.core.hydra_config import HydraConfig
 
 from leadline.core.errors import Impossible, InputError, LeadlineError
 from leadline.core.running.budget import Ledger
+from leadline.core.running.processes import require_shared_locks
 from leadline.core.running.runner import POLL_SECONDS, note_awaited
 from leadline.core.secrets import SECRET_NAME, URL_WITH_PASSWORD
 from leadline.core.storage.project import Project
@@ -99,6 +100,8 @@ class SweepJob:
 
 def launch(project: Project, sweep: Sweep, ledger: Ledger, display: Display = no_display) -> None:
     assert sweep.settings
+    if sweep.settings["launcher"]["_target_"].endswith(".SlurmLauncher"):
+        require_shared_locks(project.store.root)
     overrides = [*JOB_SETTINGS, *for_hydra(sweep.words), *sweep.hydra_words, search_path(project)]
     folder = sweep.settings["sweep"]["dir"]
     if folder.startswith("multirun/${now:"):  # Hydra's default, which git does not ignore.
@@ -120,7 +123,7 @@ def launch(project: Project, sweep: Sweep, ledger: Ledger, display: Display = no
 
 
 def _stop_jobs(ledger: Ledger, *_: object) -> None:
-    """Handles Ctrl-C. A launcher kills its jobs at an interrupt, so it gets none until their replies are in."""
+    """A launcher kills its jobs at Ctrl-C, so that is held back until their replies are in."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:

@@ -1,9 +1,10 @@
 """Runs what a selection is missing: looks everywhere first, refuses early, then buys."""
 
 import logging
+import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from types import FrameType
 
@@ -19,6 +20,7 @@ from leadline.core.plans import AnyStudy, look_up, stages_of
 from leadline.core.results import Result, Stage
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
+from leadline.core.running.processes import require_shared_locks
 from leadline.core.running.queues import Job
 from leadline.core.running.repricing import repriced
 from leadline.core.running.runner import Progress, Runner
@@ -37,6 +39,8 @@ from leadline.studies.skills import keep_copy
 from leadline.tracking.revisions import recover
 
 Survey = tuple[list[Job], set[str]]
+Outdated = Container[tuple[str, int]]
+"""The key and `redo` of each stored result that is to be replaced."""
 Display = Callable[[str, Ledger], AbstractContextManager[Callable[[Progress], None]]]
 """Shows a study's progress while its trials run, as the command's bar does."""
 
@@ -67,36 +71,46 @@ def warn_of_spend(ledger: Ledger) -> None:
         )
 
 
-def run_missing(selections: Sequence[Selection], ledger: Ledger, display: Display = no_display) -> None:
-    surveys = require_ready(selections, ledger)
+def run_missing(
+    selections: Sequence[Selection], ledger: Ledger, display: Display = no_display, outdated: Outdated = ()
+) -> None:
+    surveys = require_ready(selections, ledger, outdated)
     with interruptible():
         # A sweep over releases is one run, so that its trials start in pairs.
         together = grouped(zip(selections, surveys, strict=True), lambda pair: _how(pair[0]))
         for same in together.values():
-            _run([selection for selection, _ in same], [survey for _, survey in same], ledger, display)
+            _run(
+                [selection for selection, _ in same],
+                [survey for _, survey in same],
+                ledger,
+                display,
+                outdated,
+            )
 
 
 def _how(selection: Selection) -> tuple[object, ...]:
     return selection.study.config.name, selection.options.sandbox, selection.options.concurrency
 
 
-def require_ready(selections: Sequence[Selection], ledger: Ledger) -> list[Survey]:
+def require_ready(selections: Sequence[Selection], ledger: Ledger, outdated: Outdated = ()) -> list[Survey]:
     """Refuse the whole sweep before any part of it spends."""
-    surveys = [survey(selection) for selection in selections]
+    surveys = [survey(selection, outdated) for selection in selections]
     if not ledger.max_usd:
         _require_free([job for missing, _ in surveys for job in missing if not job.replay])
     for selection, (missing, _) in zip(selections, surveys, strict=True):
         _require_ready(selection, missing)
+        if missing and selection.options.shards > 1 and "SLURM_JOB_ID" in os.environ:
+            require_shared_locks(selection.study.project.store.root)
         refuse_leaks(selection.study, [job.trial for job in missing])
     return surveys
 
 
-def survey(selection: Selection) -> Survey:
+def survey(selection: Selection, outdated: Outdated = ()) -> Survey:
     """The trials that can be run now, and the keys of those that are done, here or in DVC's data."""
     results = look_everywhere(selection)
     if _reprice(selection.study.project.store, results):
         results = look_everywhere(selection)
-    return survey_of(selection, results)
+    return survey_of(selection, results, outdated)
 
 
 def _reprice(store: Store, results: Iterable[Result]) -> int:
@@ -129,11 +143,11 @@ def look_everywhere(selection: Selection) -> list[Result]:
             return results
 
 
-def survey_of(selection: Selection, results: Iterable[Result]) -> Survey:
+def survey_of(selection: Selection, results: Iterable[Result], outdated: Outdated = ()) -> Survey:
     missing: dict[str, Job] = {}
     done: set[str] = set()
     for result in results:
-        for job, is_due in _jobs(result.cell, result.stages, selection.options.redo):
+        for job, is_due in _jobs(result.cell, result.stages, selection.options.redo, outdated):
             if is_due:
                 missing.setdefault(job.trial.key, job)
             else:
@@ -146,12 +160,16 @@ def _is_in_shard(result: Result, options: Options) -> bool:
     return shards == 1 or int(hash_json(place), 16) % shards == options.shard
 
 
-def _jobs(cell: Cell, stages: Iterable[Stage], redo: str | None) -> Iterator[tuple[Job, bool]]:
+def _jobs(
+    cell: Cell, stages: Iterable[Stage], redo: str | None, outdated: Outdated = ()
+) -> Iterator[tuple[Job, bool]]:
     """Each stage's job, and whether it has to be run."""
     for place, stage in enumerate(stages):
         labels = cell.factors | cell.labels | {"case": stage.trial.case.id, "stage": stage.trial.stage}
         record = repriced(stage.trial, stage.record) or stage.record  # A plan stores no new price.
-        if record and (record.is_reopened or record.outcome.status == redo):
+        if record and (
+            record.is_reopened or record.outcome.status == redo or (record.key, record.redo) in outdated
+        ):
             yield Job(stage.trial, labels, place > 0, record.redo + 1), True
             return  # What followed from the old attempt is not needed.
         yield Job(stage.trial, labels, place > 0), not stage.complete
@@ -187,7 +205,11 @@ def _require_ready(selection: Selection, missing: Sequence[Job]) -> None:
 
 
 def _run(
-    selections: Sequence[Selection], surveys: Sequence[Survey], ledger: Ledger, display: Display
+    selections: Sequence[Selection],
+    surveys: Sequence[Survey],
+    ledger: Ledger,
+    display: Display,
+    outdated: Outdated,
 ) -> None:
     study = selections[0].study
     study.project.clear_abandoned_scratch()
@@ -215,7 +237,7 @@ def _run(
             if context.stopped_by:
                 raise _explained(context.stopped_by)
             if wave:
-                missing, done = _merged([survey(selection) for selection in selections])
+                missing, done = _merged([survey(selection, outdated) for selection in selections])
 
 
 def _merged(surveys: Sequence[Survey]) -> Survey:

@@ -170,8 +170,11 @@ class RunContext:
             if any(fnmatchcase(name, each) for each in patterns)
         )
         if len(names) > MAX_OUTPUT_FILES:
-            workspace.note(f"Only the first {MAX_OUTPUT_FILES} of {len(names)} output files were kept.")
-        return {name: self.store.keep_file(workspace.folder / name) for name in names[:MAX_OUTPUT_FILES]}
+            workspace.note(f"Only {MAX_OUTPUT_FILES} of {len(names)} output files were kept.")
+            # Files asked for by name, then the shallowest, so that a crowded folder cannot push out the answer.
+            names.sort(key=lambda name: (name not in patterns, name.count("/")))
+            names = sorted(names[:MAX_OUTPUT_FILES])
+        return {name: self.store.keep_file(workspace.folder / name) for name in names}
 
 
 def _never_reached(workspace: Workspace) -> str:

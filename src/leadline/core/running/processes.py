@@ -11,7 +11,11 @@ from pathlib import Path
 import psutil
 
 from leadline.core.disk.locks import locked
+from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
+
+LOCAL_LOCKS = {"localflock", "nolock", "local_lock=flock", "local_lock=all"}
+"""The mount options of Lustre and NFS under which `flock` succeeds, but binds one machine only."""
 
 
 class Presence:
@@ -40,6 +44,19 @@ def _leave(held: ExitStack, path: Path) -> None:
     with suppress(OSError):
         held.close()
         path.unlink()
+
+
+def require_shared_locks(folder: Path) -> None:
+    mounts = [
+        each for each in psutil.disk_partitions(all=True) if folder.resolve().is_relative_to(each.mountpoint)
+    ]
+    # Of two mounts at one place, as under an automounter, the later hides the earlier.
+    mount = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
+    if mount and (options := LOCAL_LOCKS.intersection(mount.opts.split(","))):
+        raise InputError(
+            f"{mount.mountpoint} is mounted with {min(options)}, so jobs on two nodes could buy the same trial "
+            "or pass max_usd. Move the project to a file system with shared locks, or run it as one job."
+        )
 
 
 def pipeline_name() -> str | None:
