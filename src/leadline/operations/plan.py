@@ -22,6 +22,7 @@ from leadline.operations.config.selection import CELL_GROUPS, Selection, select_
 from leadline.operations.replaying import whole_replays
 from leadline.operations.running import look_everywhere, survey_of
 from leadline.studies.leaks import refuse_leaks
+from leadline.studies.servers import require_usable_tools
 
 CHANGES = {
     "input": "the prompt changed",
@@ -122,6 +123,7 @@ def plan_cells(selections: Sequence[Selection]) -> list[CellPlan]:
         results = look_everywhere(selection)
         missing, _ = survey_of(selection, results)
         refuse_leaks(selection.study, [job.trial for job in missing])
+        require_usable_tools(job.trial for job in missing)
         jobs |= {job.trial.key: job for job in missing}
         whole |= whole_replays(selection.study, missing)
         cells += [(selection.study, own) for own in by_cell(results)]

@@ -67,7 +67,7 @@ def server_tools(
 
 
 def require_usable_tools(trials: Iterable[Trial]) -> None:
-    """Anthropic and OpenAI refuse a whole request for one tool that has these keywords at its schema's root."""
+    """Anthropic and OpenAI refuse a whole request if one tool's schema has such a keyword at its root."""
     for trial in trials:
         identity = trial.contestant.identity
         api = str(identity.get("protocol")).partition("/")[0]

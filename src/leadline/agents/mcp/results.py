@@ -45,4 +45,5 @@ def _part_text(part: types.ContentBlock) -> str:
         return f"[A link to the resource {resource_line(part)}]"
     if isinstance(part, types.EmbeddedResource):
         return resource_text(part.resource)
-    return f"[{part.type.title()} of type {part.mime_type}, {len(part.data) * 3 // 4:,} bytes, which is not shown]"
+    size = len(part.data) * 3 // 4
+    return f"[{part.type.title()} of type {part.mime_type}, {size:,} bytes, which is not shown]"

@@ -18,6 +18,8 @@ CERTIFICATES = ("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/e
 PROJECT_PLACES = tuple(map(Path, ("/usr/src", "/usr/local/src", "/usr/home")))
 INTERPRETER_PARTS = ("lib", "lib64", "ssl", "share/zoneinfo", "Python", "Resources")
 PACKAGE_FOLDERS = ("lib*/python*/*-packages", "local/lib*/python*/*-packages", "python*/*-packages")
+R_DATA = ("lib*/R/library/datasets/data", "local/lib*/R/library/datasets/data", "R/library/datasets/data")
+"""R comes with well-known series, such as Mauna Loa's CO2, which a closed-book trial must not find."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,12 @@ def layers(programs: Sequence[Path], cache: Path, python: Path) -> list[Layer]:
             )
     system = [path for path in SYSTEM if path.is_dir() and not path.is_symlink()]
     system += [*_interpreter_parts(), *library_path()]
-    others = [*_installations(), *(path for folder in system for path in _package_folders(folder))]
+    others = [*_installations(), *(path for folder in system for path in _filled_in(folder, PACKAGE_FOLDERS))]
     others += (place.resolve() for place in PROJECT_PLACES if _is_filled(place))
     hidden = [*private, *(path for path in others if not any(map(path.is_relative_to, programs)))]
     found = {Layer(path, path.resolve()) for path in (*system, *programs)}
     found |= {Layer(path, None) for path in hidden}
+    found |= {Layer(path, None) for each in (*system, *programs) for path in _filled_in(each, R_DATA)}
     for program in programs:
         real = program.resolve()
         found |= {Layer(program / path.relative_to(real), None) for path in private if real in path.parents}
@@ -90,9 +93,9 @@ def _installations() -> Iterator[Path]:
             yield from (path for path in (top / "pkgs", top / "envs") if path.is_dir())
 
 
-def _package_folders(folder: Path) -> set[Path]:
+def _filled_in(folder: Path, patterns: Sequence[str]) -> set[Path]:
     real = folder.resolve()
-    found = {path.resolve() for pattern in PACKAGE_FOLDERS for path in folder.glob(pattern)}
+    found = {path.resolve() for pattern in patterns for path in folder.glob(pattern)}
     return {folder / path.relative_to(real) for path in found if real in path.parents and _is_filled(path)}
 
 
@@ -102,7 +105,7 @@ def _is_filled(folder: Path) -> bool:
 
 def _answers_in(program: Path, python: Path) -> Iterator[Layer]:
     """A user's own interpreter keeps its libraries, less Leadline and statsmodels' data."""
-    for packages in _package_folders(program):
+    for packages in _filled_in(program, PACKAGE_FOLDERS):
         if (packages / "leadline").is_dir():
             yield Layer(packages / "leadline", None)
         if (packages / "statsmodels" / "datasets").is_dir():
