@@ -11,6 +11,7 @@ from leadline.agents.sources import OwnProgram, ProjectAgent, hash_sources
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed
 from leadline.core.execution import Command
+from leadline.core.programs import hash_programs
 from leadline.core.records import Json, Step
 from leadline.core.running.workspace import Workspace
 
@@ -26,14 +27,14 @@ class CommandAgent(ProjectAgent):
 
     command: tuple[str, ...] = Field(min_length=1)
     source: tuple[Path, ...] = Field(default=(), description="Files and folders: read-only, and in the key")
-    programs: tuple[Path, ...] = Field(
-        default=(), description="Installed software: read-only, not in the key"
-    )
-    version: str = Field(default="", description="Stands for `programs` in the key")
+    programs: tuple[Path, ...] = Field(default=(), description="Installed software, likewise")
+    version: str = Field(default="", description="A label in the key, for what it runs from /usr")
     environment: dict[str, str] = {}
 
     def identity(self) -> Json:
         settings = self.model_dump(mode="json", include={"command", "version", "environment"})
+        if programs := hash_programs(self._project, self.programs, (*self.source, *self.unkeyed)):
+            settings["programs"] = programs
         return {"protocol": "command/1", **settings, "source": self._hash()}
 
     def own_files(self) -> tuple[Path, ...]:

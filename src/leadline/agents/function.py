@@ -15,6 +15,8 @@ from pydantic import Field
 from leadline.agents.sources import ProjectAgent, hash_sources
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError
+from leadline.core.hashing import hash_json
+from leadline.core.project_code import hash_code, reached_code, without
 from leadline.core.records import Json, Step
 from leadline.core.running.workspace import Workspace
 from leadline.core.user_modules import modules_of
@@ -30,10 +32,15 @@ class FunctionAgent(ProjectAgent):
 
     def identity(self) -> Json:
         # The code is read afresh for each key and then held, so that an edit during a run changes no trial.
-        for held in ("_hash", "_function"):
+        for held in ("_hash", "_code", "_function"):
             vars(self).pop(held, None)
         name = self._parts()[1]
         return {"protocol": "function/1", "name": name, "source": self._hash, "config": self.config}
+
+    def other_code(self) -> list[Path]:
+        return without(
+            self._code, [each.resolve() for each in (self._file, *map(self._project.path, self.source))]
+        )
 
     def costs_money(self) -> bool:
         return self.paid
@@ -78,13 +85,21 @@ class FunctionAgent(ProjectAgent):
         return hash_sources([self._file, *map(self._project.path, self.source)])
 
     @cached_property
+    def _code(self) -> list[Path]:
+        return reached_code([self._file], self.config)
+
+    @cached_property
     def _function(self) -> Callable[..., object]:
         (place, name), file = self._parts(), self._file.resolve()
         is_script = place.endswith(".py")
         try:
             # A script can import its neighbours.
             with modules_of(self._project, *([file.parent] if is_script else [])):
-                module = _run_file(file, self._hash) if is_script else importlib.import_module(place)
+                module = (
+                    _run_file(file, hash_json([self._hash, hash_code(self._code)]))
+                    if is_script
+                    else importlib.import_module(place)
+                )
         except (Exception, SystemExit) as error:
             raise InputError(f"{place} could not be loaded: {type(error).__name__}: {error}") from error
         function: Callable[..., object] | None = getattr(module, name, None)

@@ -5,8 +5,11 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from pydantic import Field
+
 from leadline.core.cases import Input
 from leadline.core.hashing import hash_source
+from leadline.core.project_code import class_files, hash_code, reached_code, without
 from leadline.core.records import Frozen, Json
 
 if TYPE_CHECKING:
@@ -29,6 +32,10 @@ class Agent(Frozen, ABC):
     offers_skills: ClassVar[bool] = False
     """It finds a condition's skills by itself, so its system prompt need not list them."""
 
+    unkeyed: tuple[Path, ...] = Field(
+        default=(), exclude=True, description="Imports and programs whose edits reuse the stored trials"
+    )
+
     @abstractmethod
     def run(self, task: Input, workspace: "Workspace") -> str: ...
 
@@ -39,6 +46,20 @@ class Agent(Frozen, ABC):
             "source": hash_source(Path(inspect.getfile(type(self)))),
             "config": self.model_dump(mode="json"),
         }
+
+    def keyed(self) -> Json:
+        """Its part of a trial's key: its identity, and the user's code that this does not hold already."""
+        identity, files = self.identity(), class_files(type(self))
+        # A subclass of a shipped agent may inherit an identity that knows nothing of its module.
+        is_held = "class" in identity or not type(self).identity.__module__.startswith("leadline.")
+        held = files[:1] if is_held else []
+        code = without(reached_code(files, self.model_dump() if files else None), held) + self.other_code()
+        digest = hash_code(without(code, self.unkeyed))
+        return identity | ({"code": digest} if digest else {})
+
+    def other_code(self) -> list[Path]:
+        """Files that it runs, which neither its class imports nor its identity holds."""
+        return []
 
     def own_files(self) -> tuple[Path, ...]:
         """The host's files and folders that its sandbox shows, whatever the condition."""

@@ -1,14 +1,11 @@
 """Finds the class or function that a `_target_` names."""
 
-import inspect
 import pkgutil
-import sys
 from pathlib import Path
 from typing import Any
 
 from leadline.core.errors import InputError
-
-_NOT_THE_USERS = {"leadline", "pydantic", *sys.stdlib_module_names}
+from leadline.core.project_code import class_files, reached_code
 
 
 def locate(target: object) -> Any:
@@ -22,7 +19,5 @@ def locate(target: object) -> Any:
 
 
 def own_sources(target: Any) -> list[Path]:
-    """The files in which the user wrote a function, or a class and its bases. Leadline's are left out."""
-    modules = (inspect.getmodule(each) for each in getattr(target, "__mro__", [target]))
-    own = [each for each in modules if each and each.__name__.split(".")[0] not in _NOT_THE_USERS]
-    return list(dict.fromkeys(Path(file) for each in own if (file := getattr(each, "__file__", None))))
+    """The user's files that a function or class can run."""
+    return reached_code(class_files(target))

@@ -26,7 +26,7 @@ class Contestant(Frozen):
 
     @classmethod
     def of(cls, agent: Agent, model: str, effort: str = "default") -> "Contestant":
-        return cls(model=model, effort=effort, role=agent.role, identity=agent.identity(), agent=agent)
+        return cls(model=model, effort=effort, role=agent.role, identity=agent.keyed(), agent=agent)
 
     @property
     def imported(self) -> bool:

@@ -28,18 +28,40 @@ _added: list[Path] = []
 """Those of them that were not in `sys.path` already."""
 _hashes: dict[Path, str] = {}
 """Of each module's file, when it was imported."""
+_watched: dict[Path, str] = {}
+"""The hash of each file that a key holds. It may lie in another folder, as under `pip install -e`."""
+_last = Project(Path(), Path())
+
+
+def last_project() -> Project:
+    """The project whose modules can be imported; before there is one, the working folder."""
+    return current_project.get() or _last
+
+
+def watch(files: Iterable[Path]) -> None:
+    """Have these files imported again once they are edited, wherever they lie."""
+    with _lock:
+        _watched.update({file: hash_source(file) for file in files if file not in _watched})
 
 
 @contextmanager
 def modules_of(project: Project, *script_folders: Path) -> Iterator[None]:
     """Make the modules in the project's folder and these others importable, until another project asks."""
+    global _last
     with _lock:
+        _last = project
         if project.root not in _folders[:1]:
-            _forget(_loaded_from(_added))
+            _forget(_loaded_from(_added) | _loaded_among(_watched, within=_folders))
             sys.path[:] = [entry for entry in sys.path if Path(entry) not in _added]
             del _folders[:], _added[:]
+            _watched.clear()
         for folder in (project.root, *script_folders):
             _enter(folder)
+        for folder in script_folders:
+            _prefer(folder)
+        if any(not file.is_file() or hash_source(file) != held for file, held in _watched.items()):
+            _forget(_loaded_from(_folders) | _loaded_among(_watched))
+            _watched.clear()
         if any(map(_is_edited, (loaded := _loaded_from(_folders)).values())):
             _forget(loaded)
         importlib.invalidate_caches()
@@ -69,6 +91,32 @@ def _enter(folder: Path) -> None:
         _added.append(folder)
     if folder not in _folders:
         _folders.append(folder)
+
+
+def _prefer(folder: Path) -> None:
+    """Two scripts may each have a neighbour of one name. This folder's comes before the others'."""
+    others = [each for each in _folders[1:] if each != folder]
+    if folder == _folders[0] or not others:
+        return
+    own_names = {module.name for module in iter_modules([str(folder)])}
+    _forget({name: file for name, file in _loaded_from(others).items() if name.split(".")[0] in own_names})
+    for other in (str(each) for each in others if each in _added and str(each) in sys.path):
+        sys.path.remove(other)
+        sys.path.append(other)
+
+
+def _loaded_among(files: Iterable[Path], within: Iterable[Path] = (Path("/"),)) -> dict[str, Path]:
+    wanted = {
+        file for folder in within for file in files if file.is_relative_to(folder) and file.suffix == ".py"
+    }
+    names = {file.name for file in wanted}
+    found = {name: getattr(each, "__dict__", {}).get("__file__") for name, each in sys.modules.copy().items()}
+    return {
+        name: Path(file)
+        for name, file in found.items()
+        if isinstance(file, str) and file.rpartition("/")[2] in names and Path(file).resolve() in wanted
+        if name != "__main__"
+    }
 
 
 def _loaded_from(folders: Iterable[Path]) -> dict[str, Path]:

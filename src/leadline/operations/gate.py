@@ -1,12 +1,14 @@
 """Gets a run's scores, then holds them to the gate baseline or accepts them as the new one."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from leadline.agents.http_service import is_service
 from leadline.comparison.explain.explanations import ReferenceMove
 from leadline.comparison.gate.baselines import GateBaseline
 from leadline.comparison.gate.verdicts import Rules, Scope, Verdict, judge, problems
@@ -15,12 +17,16 @@ from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.cases import HELD_OUT
 from leadline.core.cells import file_name
 from leadline.core.errors import InputError, LeadlineError
+from leadline.core.evaluations import Evaluation
 from leadline.core.git import git_revision
+from leadline.core.results import Result, Stage
+from leadline.core.running.budget import Ledger
+from leadline.core.running.runner import Progress
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import value_of, with_budget, without
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.leftovers import Leftover
-from leadline.operations.running import Display, no_display, run_missing, spending
+from leadline.operations.running import Display, look_everywhere, no_display, run_missing, spending
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.tracking.inspect.reading import read_eval_log
 
@@ -84,12 +90,16 @@ class Gate:
     folder: Path = Path()
     """Any folder in the project. A log's path starts there."""
     display: Display = no_display
+    _progress: list[Progress] = field(default_factory=list, init=False)
+    """The last that the run showed."""
 
     def check(self, rules: Rules) -> Verdict:
         if not self.path.exists():
             raise InputError(f"There is no baseline at {self.path}. Make one: add --accept to this command.")
         accepted, sheet = GateBaseline.read(self.path), self._sheet
-        return judge(accepted, sheet, rules, self._scope(), self._references() if rules.no_worse else ())
+        verdict = judge(accepted, sheet, rules, self._scope(), self._references() if rules.no_worse else ())
+        ran = sum(each.done + each.failed for each in self._progress)
+        return replace(verdict, trials_run=None if self._log else ran)
 
     def accept(self) -> Verdict | None:
         """Rewrite the baseline. Return how the run differs from the old one, if there was one."""
@@ -127,11 +137,23 @@ class Gate:
     def _sheet(self) -> ScoreSheet:
         if self._log:
             return read_eval_log(self._log)
+        outdated = _replies_of_services(self._selection)
         with spending(self._selection.study.project, self.words) as ledger:
-            run_missing([self._selection], ledger, self.display)
-        if left := Leftover.of([evaluation := self._selection.planned()], ledger):
+            run_missing([self._selection], ledger, self._counting_display, outdated=outdated)
+        evaluation = _without_outdated(self._selection.planned(), outdated)
+        if left := Leftover.of([evaluation], ledger):
             log.warning("%s", left)
         return ScoreSheet.from_evaluation(evaluation)
+
+    @contextmanager
+    def _counting_display(self, study: str, ledger: Ledger) -> Iterator[Callable[[Progress], None]]:
+        with self.display(study, ledger) as show:
+
+            def count(progress: Progress) -> None:
+                self._progress[:] = [progress]
+                show(progress)
+
+            yield count
 
     def _references(self) -> list[ReferenceMove]:
         if self._log or not isinstance(study := self._selection.study, ReadinessStudy):
@@ -154,3 +176,28 @@ class Gate:
         except InputError as damage:
             log.warning("The old baseline is replaced unread. %s", damage)
             return None
+
+
+def _replies_of_services(selection: Selection) -> set[tuple[str, int]]:
+    """The key and `redo` of each that is stored. No key can hold what a service runs, so it is asked again."""
+    cells = [cell for cell in selection.cells if is_service(cell.contestant.identity)]
+    return {
+        (stage.trial.key, stage.record.redo)
+        for result in look_everywhere(replace(selection, cells=cells))
+        for stage in result.stages
+        if stage.record and stage.complete and is_service(stage.trial.contestant.identity)
+    }
+
+
+def _without_outdated(evaluation: Evaluation, outdated: set[tuple[str, int]]) -> Evaluation:
+    """Where a service did not answer this time, its error takes the place of its earlier reply."""
+    store = evaluation.study.project.store
+
+    def current(result: Result) -> Result:
+        for place, stage in enumerate(result.stages):
+            if stage.record and (stage.trial.key, stage.record.redo) in outdated:
+                failed = Stage(stage.trial, store.last_error(stage.trial.key))
+                return Result(result.cell, (*result.stages[:place], failed))
+        return result
+
+    return Evaluation(evaluation.study, list(map(current, evaluation.results)))

@@ -61,6 +61,8 @@ class Verdict:
     no_worse: bool = False
     references: Sequence[ReferenceMove] = ()
     """Under `no_worse`: those that are undecided, or that the release under test moves."""
+    trials_run: int | None = None
+    """By this gate; the others came from the store. None for an Inspect log."""
 
 
 def judge(

@@ -64,6 +64,8 @@ def _summary(verdict: Verdict) -> str:
     text += {0: "No case differs.", 1: "1 case differs."}.get(moved, f"{moved} cases differ.")
     if verdict.left_out:
         text += f" The overrides leave {verdict.left_out} of the baseline's cases unchecked."
+    if verdict.trials_run == 0:
+        text += " This gate ran no trial: every score comes from stored trials."
     return text
 
 

@@ -3,10 +3,11 @@
 import logging
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import Field, ValidationError
 
 from leadline.core.cells import file_name
@@ -66,7 +67,29 @@ class Vault:
     build: Callable[[str], dict[str, Samples]]
     """From the seed to the sets."""
     files: str | None = None
-    """The hash of the data that the task and its shifts read, if they read any."""
+    """The hash of the data that the task and its shifts read, and the code that they import, if any."""
+
+    def with_imports(self, imports: str | None) -> "Vault":
+        """The vault of a task that imports the code with this hash.
+
+        A freeze that was made without such a hash keeps its definition, and so its trials. The first code
+        that gives its labels again is noted beside the seed, and it is held to that code from then on.
+        """
+        note = self.folder / "imports"
+        if imports and not note.exists() and self._gives_frozen_labels():
+            write_atomically(note, imports)
+        noted = note.read_text("utf-8").strip() if note.exists() else None
+        return self if noted == imports else replace(self, files=hash_json([self.files, imports]))
+
+    def _gives_frozen_labels(self) -> bool:
+        record = self._stored_record()
+        if not record or record.definition != self.definition:
+            return False
+        frozen = self.open()
+        built = self.build(frozen.seed)
+        return frozen.record.sets == record.sets and all(
+            _are_close(built[name], samples) for name, samples in frozen.sets.items()
+        )
 
     @property
     def definition(self) -> str:
@@ -140,18 +163,21 @@ class Vault:
                 write_atomically(path, text)
         return tuple(problems)
 
-    def _read_record(self) -> FreezeRecord | None:
+    def _stored_record(self) -> FreezeRecord | None:
         if not self.record_path.exists():
             return None
         try:
-            record = FreezeRecord.model_validate_json(self.record_path.read_bytes())
+            return FreezeRecord.model_validate_json(self.record_path.read_bytes())
         except ValidationError:
             cure = "Delete it" if self.is_public else "Restore it from git"
             raise InputError(f"{self.record_path} is damaged, or of a later Leadline. {cure}.") from None
-        if record.definition != self.definition:
+
+    def _read_record(self) -> FreezeRecord | None:
+        record = self._stored_record()
+        if record and record.definition != self.definition:
             raise InputError(
-                f"The specification or task of study={self.study}, or a file that it reads, has changed "
-                f"since version {record.version} was frozen in {self.record_path}. "
+                f"The specification or task of study={self.study}, or a file that it reads or imports, "
+                f"has changed since version {record.version} was frozen in {self.record_path}. "
                 "Undo the change, or raise `version` to freeze a new holdout."
             )
         return record
@@ -203,6 +229,12 @@ class Vault:
 
     def _shown(self, path: Path) -> Path:
         return path.relative_to(self.project.home) if path.is_relative_to(self.project.home) else path
+
+
+def _are_close(one: Samples, other: Samples) -> bool:
+    """Another machine may round differently."""
+    first, second = np.column_stack(one), np.column_stack(other)
+    return first.shape == second.shape and np.allclose(first, second, rtol=1e-9, atol=0)
 
 
 def _seal(sets: dict[str, FrozenSet], seed: str) -> str:

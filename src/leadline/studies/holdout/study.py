@@ -19,6 +19,7 @@ from leadline.core.errors import Impossible, InputError, user_code
 from leadline.core.execution import Sandbox
 from leadline.core.findings import Checks, Findings
 from leadline.core.hashing import hash_file, hash_folder, hash_json
+from leadline.core.project_code import class_files, hash_code, reached_code, without
 from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.storage.project import Project
@@ -66,7 +67,9 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
             if isinstance(task, TableTask)
             else partial(build_sets, spec, task)
         )
-        self.vault = Vault(project, config.name, spec, task, partial(build, shifted), self._data_hash())
+        self._vault = Vault(project, config.name, spec, task, partial(build, shifted), self._data_hash())
+        self._imports = self._imported_code()
+        self._imports_hash = hash_code(self._imports)
         shown = [HOLDOUT, *([BOUNDARY] if spec.boundary_points else []), GAP, MARGIN]
         # The specification decides which scores there are. With no range, each gets Student's interval.
         self.headline = {**{name: name for name in shown}, CORRECT: "success"}  # type: ignore[misc]
@@ -76,6 +79,22 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
     def _built(self, values: Json, where: str) -> Task:
         is_table = "table" in values and "_target_" not in values
         return read_table_task(values, self.project, where) if is_table else build_task(values, where)
+
+    def _imported_code(self) -> list[Path]:
+        """What the task and its shifts run, beyond the files that the task's identity and data hold."""
+        kinds = [each for each in type(self.task).__mro__ if issubclass(each, Task)]
+        held = [file for each in kinds for file in class_files(each)[:1]]
+        code = {
+            file
+            for each in self._tasks
+            if (files := class_files(type(each)))
+            for file in reached_code(files, each.model_dump())
+        }
+        return without(sorted(code), [*held, *self._data_files(), *self.task.unkeyed])
+
+    @cached_property
+    def vault(self) -> Vault:
+        return self._vault.with_imports(self._imports_hash)
 
     def _data_hash(self) -> str | None:
         hashes: list[object] = [each.identity() for each in self._tasks[1:] if isinstance(each, TableTask)]
@@ -165,7 +184,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         """With the task's source, a reasoner could simulate past its budget."""
         tables = [each.path for each in self._tasks if isinstance(each, TableTask)]
         source = Path(inspect.getfile(type(self.task)))
-        return [self.project.path(self.config.spec), source, *tables, *self._data_files()]
+        return [self.project.path(self.config.spec), source, *self._imports, *tables, *self._data_files()]
 
     def hashes(self) -> dict[str, str]:
         return {

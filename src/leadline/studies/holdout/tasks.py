@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.hashing import hash_json, hash_source
@@ -42,6 +43,10 @@ class Task(Frozen, ABC):
     inputs: ClassVar[tuple[Variable, ...]]
     kind: ClassVar[Kind]
     """Classification has the labels 0 and 1."""
+
+    unkeyed: tuple[Path, ...] = Field(
+        default=(), exclude=True, description="Imported files and folders that are not frozen with it"
+    )
 
     @abstractmethod
     def simulate(self, points: Array) -> Array:
