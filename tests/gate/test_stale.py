@@ -281,3 +281,14 @@ def test_a_service_that_is_down_cannot_be_accepted_on_its_earlier_replies(study,
     service.reply = (503, b"")
     with pytest.raises(leadline.LeadlineError, match="ended in an error"):
         study.accept()
+
+
+def test_a_class_can_name_other_files_for_its_key(study):
+    named = BASE + "    def keyed_files(self): return ['prompt.txt']\n"
+    study.agent({"_target_": "far.Base"}, {"far.py": named})
+    with pytest.raises(leadline.InputError, match="keyed_files of Base are not files"):
+        study.keyed()
+    study.write({"prompt.txt": "Say Lima."})
+    before = study.keyed()
+    study.spoil("prompt.txt")
+    assert study.keyed() != before

@@ -37,7 +37,7 @@ class FunctionAgent(ProjectAgent):
         name = self._parts()[1]
         return {"protocol": "function/1", "name": name, "source": self._hash, "config": self.config}
 
-    def other_code(self) -> list[Path]:
+    def keyed_files(self) -> list[Path]:
         return without(
             self._code, [each.resolve() for each in (self._file, *map(self._project.path, self.source))]
         )

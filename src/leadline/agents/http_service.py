@@ -29,9 +29,7 @@ HUNG_UP = re.compile("Server disconnected|peer closed|peer unexpectedly closed")
 class Service(Frozen):
     id: str
     url: str
-    version: str = Field(
-        description="What is deployed there. It is in the key, so change it with the service"
-    )
+    version: str = Field(description="What is deployed there. `run` reuses the trials of each version")
     timeout_s: float = Field(default=60, gt=0, le=86_400)
     token_variable: str | None = Field(default=None, description="The environment variable with its token")
     action_class: str | None = Field(default=None, description="What it does, in the words of a policy file")

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field
 
 from leadline.core.cases import Input
+from leadline.core.errors import InputError
 from leadline.core.hashing import hash_source
 from leadline.core.project_code import class_files, hash_code, reached_code, without
 from leadline.core.records import Frozen, Json
+from leadline.core.user_modules import last_project
 
 if TYPE_CHECKING:
     from leadline.core.running.workspace import Workspace
@@ -52,13 +54,16 @@ class Agent(Frozen, ABC):
         identity, files = self.identity(), class_files(type(self))
         # A subclass of a shipped agent may inherit an identity that knows nothing of its module.
         is_held = "class" in identity or not type(self).identity.__module__.startswith("leadline.")
+        named = [last_project().path(each).resolve() for each in self.keyed_files()]
+        if absent := [str(each) for each in named if not each.is_file()]:
+            raise InputError.listing(f"These keyed_files of {type(self).__name__} are not files", absent)
         held = files[:1] if is_held else []
-        code = without(reached_code(files, self.model_dump() if files else None), held) + self.other_code()
+        code = without(reached_code(files, self.model_dump() if files else None), held) + named
         digest = hash_code(without(code, self.unkeyed))
         return identity | ({"code": digest} if digest else {})
 
-    def other_code(self) -> list[Path]:
-        """Files that it runs, which neither its class imports nor its identity holds."""
+    def keyed_files(self) -> list[Path]:
+        """Files that the key must hold beside its class's code, such as a prompt."""
         return []
 
     def own_files(self) -> tuple[Path, ...]:

@@ -179,7 +179,7 @@ class Gate:
 
 
 def _replies_of_services(selection: Selection) -> set[tuple[str, int]]:
-    """The key and `redo` of each that is stored. No key can hold what a service runs, so it is asked again."""
+    """The key and `redo` of each stored one. No key holds what a service runs, so it is asked again."""
     cells = [cell for cell in selection.cells if is_service(cell.contestant.identity)]
     return {
         (stage.trial.key, stage.record.redo)

@@ -13,8 +13,9 @@ from leadline.studies.holdout.scoring import all_points
 from leadline.studies.holdout.tasks import Array, Samples, Task
 
 NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?:[eE][-+]?\d+)?", re.ASCII)
-SCANNED_BYTES = 16_000_000
-"""Of each file."""
+PIECE_BYTES = 16_000_000
+OVERLAP_BYTES = 100_000
+"""A file is read in pieces that overlap, so that no point falls between two."""
 WIDEST_TOLERANCE = 1e-3
 CHANCE_DIGITS = 14
 """Unrelated numbers match a given point about once in 10 to this power, however many inputs it has."""
@@ -80,7 +81,9 @@ class LeakDetector:
         for name, digest in outcome.files.items():
             if self._store.has_file(digest):
                 with self._store.file(digest).open("rb") as file:
-                    yield name, file.read(SCANNED_BYTES)
+                    piece = b""
+                    while more := file.read(PIECE_BYTES):
+                        yield name, (piece := piece[-OVERLAP_BYTES:] + more)
 
 
 class RowLeakDetector(LeakDetector):
