@@ -109,6 +109,16 @@ LAYOUTS = {
             "lib/far.py": CITY,
         },
     ),
+    "from outside the project": (
+        SCRIPT,
+        {
+            "mine.py": solver(
+                "import pathlib, sys\nsys.path.append(str(pathlib.Path(__file__).parents[1] / 'lib'))",
+                "from outside import CITY",
+            ),
+            "../lib/outside.py": CITY,
+        },
+    ),
     "as a script": (
         SCRIPT,
         {

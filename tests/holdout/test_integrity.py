@@ -174,3 +174,10 @@ def test_a_verdict_on_few_runs_speaks_of_replicates(lab):
     findings = evaluation.study.findings(evaluation.results)
     assert "with too few replicates to tell it from noise" in findings.result
     assert "clusters" not in repr(findings.sections)
+
+
+def test_a_point_is_found_however_far_into_a_file_it_lies(lab, monkeypatch):
+    monkeypatch.setattr("leadline.studies.holdout.leakage.PIECE_BYTES", 1000)
+    point = " ".join(map(str, lab.study.freeze.sets["holdout"].points[3]))
+    lab.reasoner(files={"predictor.py": SMALL_AMPLITUDES_SURVIVE, "model/notes": " " * 2970 + point})
+    assert_invalid(lab.run(), "leakage")

@@ -16,13 +16,14 @@ from pathlib import Path
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.records import Json
 from leadline.core.storage.project import Project
-from leadline.core.user_modules import last_project, watch
+from leadline.core.user_modules import is_borrowed, last_project, watch
 
 NOT_THE_USERS = {"leadline", "__main__", *sys.stdlib_module_names}
 LOADERS = {"import_module", "__import__", "resolve_name", "run_module", "locate", "instantiate"}
 """Functions that import a module whose name is text."""
 SCRIPT_SUFFIXES = (".py", ".sh", ".sql", ".R", ".jl")
 SYSTEM_FOLDERS = ("/usr/", "/etc/", "/opt/")
+FOLDERS_ABOVE = 3
 
 
 def class_files(target: object) -> list[Path]:
@@ -152,7 +153,7 @@ class _Search:
                     case _:
                         self._loaders.add(file.parent)
             case ast.Attribute(value=ast.Name(id="sys"), attr="path") | ast.Attribute(attr="addsitedir"):
-                self._folders |= self._folders_with_code
+                self._folders |= self._folders_with_code | _folders_named(file)
             case ast.BinOp(op=ast.Div()) | ast.Call(func=ast.Attribute(attr="join" | "joinpath")):
                 self._texts.add("/".join(_path_parts(node)))
             case ast.Constant(value=str(text)):
@@ -171,7 +172,7 @@ class _Search:
 
     @cached_property
     def _folders_with_code(self) -> set[Path]:
-        """Code that changes `sys.path` may import from any folder of the project."""
+        """Code that changes `sys.path` may import from any folder of the project, or one that it names."""
         folders = set()
         for parent, inner, names in os.walk(self._project.root.resolve()):
             is_software = "pyvenv.cfg" in names or Path(parent).name in ("node_modules", "site-packages")
@@ -214,6 +215,13 @@ def _path_parts(node: ast.AST) -> list[str]:
     return []
 
 
+def _folders_named(file: Path) -> set[Path]:
+    """The folders just above a file, and those that its text leads to from there."""
+    names = {"/".join(_path_parts(node)) for node in ast.walk(_parsed(file) or ast.Pass())}
+    paths = {parent / name for parent in file.parents[:FOLDERS_ABOVE] for name in names}
+    return {path.resolve() for path in paths if os.path.isdir(path) and not _is_installed(path)}  # noqa: PTH112
+
+
 def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str | Path):
         yield from (str(value), *str(value).split())
@@ -229,7 +237,8 @@ def _found_by_python(name: str) -> list[Path]:
     except (ImportError, ValueError):
         return []
     places = spec and (spec.submodule_search_locations or ([spec.origin] if spec.has_location else []))
-    return [folder for each in places or () if each and not _is_installed(folder := Path(each).parent)]
+    folders = [Path(each).parent for each in places or () if each]
+    return [folder for folder in folders if not (_is_installed(folder) or is_borrowed(folder))]
 
 
 def _import_root(file: Path) -> Path:

@@ -26,6 +26,8 @@ _folders: list[Path] = []
 """The current project's folder, then those of its agents' scripts."""
 _added: list[Path] = []
 """Those of them that were not in `sys.path` already."""
+_added_by_code: set[Path] = set()
+"""What the user's modules put in `sys.path` as they were imported."""
 _hashes: dict[Path, str] = {}
 """Of each module's file, when it was imported."""
 _watched: dict[Path, str] = {}
@@ -36,6 +38,11 @@ _last = Project(Path(), Path())
 def last_project() -> Project:
     """The project whose modules can be imported; before there is one, the working folder."""
     return current_project.get() or _last
+
+
+def is_borrowed(folder: Path) -> bool:
+    """Whether it is in `sys.path` only because some script, or its code, was loaded earlier."""
+    return folder.resolve() in (*_added, *_added_by_code)
 
 
 def watch(files: Iterable[Path]) -> None:
@@ -55,6 +62,7 @@ def modules_of(project: Project, *script_folders: Path) -> Iterator[None]:
             sys.path[:] = [entry for entry in sys.path if Path(entry) not in _added]
             del _folders[:], _added[:]
             _watched.clear()
+            _added_by_code.clear()
         for folder in (project.root, *script_folders):
             _enter(folder)
         for folder in script_folders:
@@ -65,11 +73,12 @@ def modules_of(project: Project, *script_folders: Path) -> Iterator[None]:
         if any(map(_is_edited, (loaded := _loaded_from(_folders)).values())):
             _forget(loaded)
         importlib.invalidate_caches()
-        token = current_project.set(project)
+        token, before = current_project.set(project), set(sys.path)
         try:
             yield
         finally:
             current_project.reset(token)
+            _added_by_code.update(Path(entry).resolve() for entry in set(sys.path) - before)
             for file in filter(Path.is_file, set(_loaded_from(_folders).values()) - set(_hashes)):
                 _hashes[file] = hash_source(file)
 

@@ -47,7 +47,7 @@ def find_breaches(
         if not run.research:
             continue
         found: dict[str, Iterable[str]] = {
-            "leakage": detector.leaks(run.research),
+            "leakage": dict.fromkeys(detector.leaks(run.research)),
             "predictors_frozen": _changes(run, run.research, store),
             "order": _disorder(run.research, run.inference),
             "isolation": _sharing(run, directories),
