@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import leadline
+from leadline.cli import options
 
 
 @click.command("init")
@@ -22,9 +23,12 @@ import leadline
     help="A folder, zip, DuckDB or SQLite file, catalog.json or Croissant record. The last is current.",
 )
 @click.option("--raw", type=click.Path(path_type=Path), help="A folder of the providers' own files.")
-def command(folder: Path, questions: Path | None, releases: tuple[str, ...], raw: Path | None) -> None:
+@options.held_out
+def command(
+    folder: Path, questions: Path | None, releases: tuple[str, ...], raw: Path | None, held_out: bool
+) -> None:
     """Make a git and DVC project, with the built-in studies or your own data."""
     from leadline.operations.init import named_sources
 
-    leadline.init(folder, questions=questions, releases=named_sources(releases), raw=raw)
+    leadline.init(folder, questions=questions, releases=named_sources(releases), raw=raw, held_out=held_out)
     click.echo(f"Made {folder}. Go into it, and run `leadline doctor`, then `dvc repro`.")

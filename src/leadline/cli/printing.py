@@ -57,7 +57,9 @@ def print_summary(evaluation: "Evaluation") -> None:
     for warning in warnings(evaluation):
         print_text(warning)
     errors = Counter(
-        record.outcome.reason
+        "in a held-out case; `leadline show --held-out TRIAL` says which"
+        if result.case.held_out
+        else record.outcome.reason
         for result in evaluation.results
         for record in result.records
         if record.outcome.status == "error"

@@ -20,11 +20,12 @@ def command() -> None:
 
 
 @command.command("list")
+@options.held_out
 @options.as_json
 @options.overrides
-def list_moves(as_json: bool, overrides: tuple[str, ...]) -> None:
+def list_moves(held_out: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     """List each reference that differs between releases, with its causes and its decision. The default."""
-    moves = leadline.list_references(*overrides)
+    moves = leadline.list_references(*overrides, held_out=held_out)
     if as_json:
         print_json(list(map(asdict, moves)))
     else:

@@ -14,18 +14,19 @@ def command() -> None:
 
 
 @command.command("add")
+@options.held_out
 @options.as_json
 @click.argument("name")
 @click.argument("source")
 @options.overrides
-def add(as_json: bool, name: str, source: str, overrides: tuple[str, ...]) -> None:
+def add(held_out: bool, as_json: bool, name: str, source: str, overrides: tuple[str, ...]) -> None:
     """List a release after the others, make it the one under test, and say what it moves.
 
     SOURCE is a folder, a zip, a DuckDB or SQLite file, a catalog.json or a Croissant record.
     """
     from leadline.comparison.explain.explanations import changes_table
 
-    added = leadline.add_release(name, source, *overrides)
+    added = leadline.add_release(name, source, *overrides, held_out=held_out)
     if as_json:
         print_json(added.to_json())
         return

@@ -9,13 +9,15 @@ from leadline.cli.printing import print_json, print_table
 @click.command("results")
 @options.as_json
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV alone on standard output.")
+@options.held_out
 @options.overrides
-def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
+def command(as_json: bool, as_csv: bool, held_out: bool, overrides: tuple[str, ...]) -> None:
     """List the stored trials that fit the study's current cases and data.
 
     Overrides narrow the list, as in model=oracle condition=release. The last column is for `leadline show`.
     """
     from leadline.core.findings import Table
+    from leadline.core.held_out import revealing
     from leadline.core.phrases import counted
     from leadline.core.storage.project import Project
     from leadline.operations.results import COLUMNS, result_rows
@@ -24,7 +26,8 @@ def command(as_json: bool, as_csv: bool, overrides: tuple[str, ...]) -> None:
 
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")
-    columns, rows = result_rows(Project.find(), overrides)
+    with revealing(held_out):
+        columns, rows = result_rows(Project.find(), overrides)
     if as_json:
         print_json(rows)
     elif as_csv:

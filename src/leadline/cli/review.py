@@ -17,14 +17,17 @@ def command() -> None:
 @command.command("list")
 @click.option("--all", "every", is_flag=True, help="List every distinct answer, not only the doubtful ones.")
 @click.option("--ask", is_flag=True, help="Ask for a ruling on each, one by one.")
+@options.held_out
 @options.as_json
 @options.overrides
-def list_answers(every: bool, ask: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
+def list_answers(every: bool, ask: bool, held_out: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
     """List unreadable answers, near misses, constant factors, and what most trials agree on."""
     from leadline.core.findings import Table
     from leadline.report.tables import brief
 
-    answers = [each for each in leadline.review(*overrides) if every or each.doubt or each.ruling]
+    answers = [
+        each for each in leadline.review(*overrides, held_out=held_out) if every or each.doubt or each.ruling
+    ]
     if as_json:
         print_json(list(map(asdict, answers)))
         return

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,6 +15,7 @@ from leadline.core.disk.files import copy_files, remove_folder
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.git import git_text
 from leadline.core.hashing import files_under
+from leadline.core.held_out import held_out_part, revealing
 from leadline.core.phrases import some
 from leadline.core.plans import first_trials
 from leadline.core.storage.project import Project
@@ -66,6 +68,7 @@ def init(
     questions: Path | str | None = None,
     releases: Mapping[str, Path | str] | None = None,
     raw: Path | str | None = None,
+    held_out: bool = False,
 ) -> Path:
     """Make a git and DVC project, with the built-in studies or your own data, and return its folder.
 
@@ -73,6 +76,7 @@ def init(
         questions: Your questions: YAML, JSON, JSON Lines, CSV or xlsx.
         releases: Each release's source by its name. The last is the current one.
         raw: A folder of the providers' own files.
+        held_out: Errors and warnings may quote held-out questions.
 
     Raises:
         InputError: The folder is not empty, or the data or the questions are bad. Nothing is left behind.
@@ -83,7 +87,8 @@ def init(
             raise InputError("A study on your own data needs --questions and at least one --release.")
         sources = {name: release_source(name, str(source)) for name, source in releases.items()}
         own = OwnData(_existing(questions, "--questions"), sources, _existing(raw, "--raw") if raw else None)
-    make_project(Path(folder), own)
+    with revealing(held_out):
+        make_project(Path(folder), own)
     return Path(folder).resolve()
 
 
@@ -97,15 +102,19 @@ def make_project(folder: Path, own: OwnData | None) -> None:
     try:
         _copy(SHARED if own else SHARED + BUILT_IN, folder)
         (folder / ".gitignore").write_text(IGNORED)
+        # It tells this project and its clones from others in a shared MLflow store.
+        (folder / "conf" / "project-id").write_text(f"{uuid.uuid4().hex}\n")
         if own:
             _write_own_study(folder, own)
-            _accept_references(Project(folder, folder))
         if outer := git_text(folder, "rev-parse", "--show-toplevel"):
             log.warning(
                 "%s lies inside the git repository %s, and gets a nested one of its own. To make it part "
                 "of the outer one, delete its .git folder and commit its files there.",
                 *(folder, outer),
             )
+        _start_repositories(folder)
+        if own:
+            _accept_references(Project(folder, folder))
         _commit(folder)
     except BaseException:
         remove_folder(folder)
@@ -118,7 +127,7 @@ def _accept_references(project: Project) -> None:
     """It also refuses bad data or gold now, while that is easy to mend."""
     study = (selection := select(project, [])).study
     assert isinstance(study, ReadinessStudy)
-    study.key.as_file().write(study.key.path)
+    study.accept(study.key.as_file())
     refuse_leaks(study, [trial for cell in selection.cells for trial in islice(first_trials(study, cell), 1)])
     if moved := [question.id for question, move in study.key.moves(study.questions) if not move.decision]:
         log.warning(
@@ -197,7 +206,8 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
 
 
 def _is_plain(questions: Path) -> bool:
-    return questions.suffix.lower() in YAML_SUFFIXES and not is_bare_list(questions)
+    is_whole = not held_out_part(questions).exists()
+    return is_whole and questions.suffix.lower() in YAML_SUFFIXES and not is_bare_list(questions)
 
 
 def _copy_scripts(file: QuestionFile, source: Path, gold: Path) -> QuestionFile:
@@ -227,10 +237,13 @@ def _write_yaml(path: Path, comment: str, content: object) -> None:
     path.write_text(f"{comment}\n{text}".lstrip(), encoding="utf-8")
 
 
-def _commit(folder: Path) -> None:
+def _start_repositories(folder: Path) -> None:
     _run(folder, "git", "init", "--quiet")
     _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
     shutil.copyfile(template_path(".dvc/config"), folder / ".dvc" / "config")
+
+
+def _commit(folder: Path) -> None:
     _run(folder, "git", "add", "--all")
     known = git_text(folder, "var", "GIT_AUTHOR_IDENT")
     author = [] if known else ["-c", "user.name=Leadline", "-c", "user.email=leadline@localhost"]

@@ -10,24 +10,20 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.cells import Cell, file_name
-from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import LeadlineError
-from leadline.core.evaluations import Evaluation, code_hash
+from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Table
-from leadline.core.hashing import hash_file, hash_json, hash_source
+from leadline.core.hashing import hash_json, hash_source
 from leadline.core.plans import AnyStudy, first_trials, look_up
-from leadline.core.storage.cell_notes import last_asked
 from leadline.core.storage.packs import restore_packs, write_pack
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate, own_sources
 from leadline.core.user_modules import imported_files, modules_of
-from leadline.operations.config.composition import composed
 from leadline.operations.config.selection import Selection, pipeline_studies, restore_pulled, select
 from leadline.operations.leftovers import Leftover
 from leadline.operations.packing import Unlisted
 from leadline.operations.running import Display, no_display, run_missing, spending
-from leadline.tracking.mlflow.location import Location, experiment_name
 
 if TYPE_CHECKING:
     from leadline.comparison.history import History
@@ -130,6 +126,7 @@ def score(selection: Selection) -> None:
     from leadline.comparison.history_views import history_csv
     from leadline.comparison.scoresheets import ScoreSheet
     from leadline.operations.plan import note_scored
+    from leadline.operations.sheets import for_git
     from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
 
     evaluation = _pinned_evaluation(selection)
@@ -140,7 +137,7 @@ def score(selection: Selection) -> None:
     write_atomically(
         root / "plots" / name / "history.csv", history_csv(pinned_history(selection, evaluation))
     )
-    sheet = ScoreSheet.from_evaluation(evaluation)
+    sheet = for_git(selection.study, ScoreSheet.from_evaluation(evaluation))
     write_atomically(root / "data" / "scores" / f"{name}.json", sheet.to_text())
     note_scored(selection.study)
 
@@ -163,15 +160,9 @@ def write_pinned_report(selection: Selection) -> Evaluation:
 
 def export(project: Project) -> None:
     """The last stage fails on a bad result. An earlier one would leave the old report looking current."""
-    names, location = pipeline_studies(project), Location.of(project)
-    note = project.cache / "exported.json"
-    last = read_cached(note, dict[str, str]) or {}
-    inputs = {name: _export_inputs(project, name) for name in names}
-    before = location.stamp()
+    names = pipeline_studies(project)
     for name in names:
-        if not before or last.get(name) != hash_json([inputs[name], before]):
-            _export(select(project, [f"study={name}"]))
-    write_cached(note, dict[str, str], {name: hash_json([inputs[name], location.stamp()]) for name in names})
+        _export(select(project, [f"study={name}"]))
     faults = [
         f"{name} is not {quality}: see reports/{name}/index.html"
         for name in names
@@ -192,19 +183,6 @@ def _export(selection: Selection) -> None:
     export_to_mlflow(_pinned_evaluation(selection), [page] if page.exists() else [])
     if len(selection.study.versions()) > 1:  # A decision may have changed earlier versions' scores.
         export_versions(selection)
-
-
-def _export_inputs(project: Project, study: str) -> str:
-    """A hash of all that a study's runs in MLflow are made from, as the earlier stages left it."""
-    outputs = [
-        *project.pinned(study).glob("*.json"),
-        *(project.root / each for each in (f"data/scores/{study}.json", f"reports/{study}/index.html")),
-    ]
-    hashes = [hash_file(path) for path in sorted(outputs) if path.is_file()]
-    config = composed(project, [f"study={study}"])
-    return hash_json(
-        [code_hash(), hashes, repr(config), last_asked(project.store, study), experiment_name(study)]
-    )
 
 
 def metric_tables(project: Project) -> Iterator[Table]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from leadline.comparison.explain.explanations import ReferenceMove
 from leadline.core.errors import InputError
+from leadline.core.held_out import revealing
 from leadline.core.phrases import some
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import value_of
@@ -17,16 +18,22 @@ from leadline.studies.readiness.timelines import REASONS, Decision, Move, Reason
 from leadline.studies.readiness.tracing import traced_moves
 
 
-def list_references(*overrides: str, project: Path | str = ".") -> list[ReferenceMove]:
+def list_references(
+    *overrides: str, project: Path | str = ".", held_out: bool = False
+) -> list[ReferenceMove]:
     """Each reference that differs between releases, with its causes and its decision or `undecided`.
 
     With `release=NAME`, only those that this release moves.
 
+    Args:
+        held_out: Also give the values, causes and reasons of held-out questions.
+
     Raises:
         InputError: The study has no releases, or its data or gold are bad.
     """
-    study = readiness_study(Project.find(project), overrides)
-    return traced_moves(study, value_of(overrides, "release"))
+    with revealing(held_out):
+        study = readiness_study(Project.find(project), overrides)
+        return traced_moves(study, value_of(overrides, "release"))
 
 
 def decide_references(
@@ -40,7 +47,7 @@ def decide_references(
         reason: `corrected` if the earlier data was wrong, `defect` if this release is, `grown` if neither.
 
     Returns:
-        The cases, and the file to commit.
+        The cases, and the path to commit.
 
     Raises:
         InputError: The release does not move one of the cases, or the decision would leave no reference.
@@ -58,8 +65,8 @@ def decide_references(
         others = [each for each in entries[question.id].decisions if each.release != release]
         decisions = sorted([*others, decision], key=lambda each: file.releases.index(each.release))
         entries[question.id] = entries[question.id].model_copy(update={"decisions": tuple(decisions)})
-    file.model_copy(update={"questions": entries}).write(study.key.path)
-    return [question.id for question, _ in chosen], study.key.path
+    path = study.accept(file.model_copy(update={"questions": entries}))
+    return [question.id for question, _ in chosen], path
 
 
 def readiness_study(project: Project, words: Sequence[str]) -> ReadinessStudy:

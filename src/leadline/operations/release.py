@@ -9,6 +9,7 @@ from typing import Any
 from leadline.comparison.explain.changes import TableChange
 from leadline.comparison.explain.explanations import ReferenceMove
 from leadline.core.errors import InputError
+from leadline.core.held_out import revealing
 from leadline.core.storage.project import Project
 from leadline.operations.config.editing import edited
 from leadline.operations.init import release_source, uninterpolated
@@ -33,16 +34,23 @@ class AddedRelease:
         return asdict(self)
 
 
-def add_release(name: str, source: Path | str, *overrides: str, project: Path | str = ".") -> AddedRelease:
+def add_release(
+    name: str, source: Path | str, *overrides: str, project: Path | str = ".", held_out: bool = False
+) -> AddedRelease:
     """List a release after the others, make it the one under test, and say what it moves.
 
     Args:
         source: A DuckDB file, a folder of tables, or a catalog's path or URL.
+        held_out: Also give the values that it moves for held-out questions.
 
     Raises:
         InputError: The name is taken, or the data or the questions are bad. Nothing is changed.
     """
-    found = Project.find(project)
+    with revealing(held_out):
+        return _add(Project.find(project), name, source, overrides)
+
+
+def _add(found: Project, name: str, source: Path | str, overrides: Sequence[str]) -> AddedRelease:
     old = readiness_study(found, overrides)
     if name in old.config.releases:
         raise InputError(
@@ -64,7 +72,7 @@ def add_release(name: str, source: Path | str, *overrides: str, project: Path | 
         log.warning("Its tables are not compared with those of %s: %s", previous, error)
         tables = []
     # The references go first. Otherwise a kill in between would leave the new release to supply them.
-    accepted.write(study.key.path)
+    study.accept(accepted)
     _list_release(found, config.name, name, uninterpolated(source))
     return AddedRelease(name, previous, tables, moves)
 

@@ -1,13 +1,16 @@
 """Score sheets from git's commits, and the overrides that narrow them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from leadline.comparison.scoresheets import ScoreSheet
+from leadline.comparison.sealing import is_sealed, sealed, unsealed, with_held_out
 from leadline.core.errors import InputError
 from leadline.core.plans import AnyStudy
 from leadline.operations.config.overrides import value_of
-from leadline.operations.config.selection import CELL_GROUPS
-from leadline.studies.readiness.remarking import remarked
+from leadline.operations.config.selection import CELL_GROUPS, restore_pulled
+from leadline.studies.readiness.base import QuestionStudy
+from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
 from leadline.studies.readiness.study import ReadinessStudy
 
 NARROWING = {"cases": "case", **{group: group for group in CELL_GROUPS}}
@@ -20,7 +23,31 @@ def sheet_path(study: str) -> str:
 
 def as_of_today(study: AnyStudy, sheet: ScoreSheet) -> ScoreSheet:
     """An earlier sheet, held to today's accepted references as far as it can be."""
-    return remarked(study, sheet) if isinstance(study, ReadinessStudy) else sheet
+    if isinstance(study, QuestionStudy):  # Other kinds need their data to tell which cases are held out.
+        sheet = with_held_out(sheet, held_out_ids(study))
+    if isinstance(study, ReadinessStudy):
+        if sheet.held_out:
+            restore_pulled(study.project, study.config.name)
+        sheet = remarked(study, with_stored_answers(study, unsealed(sheet, accepted_values(study))))
+    if any(is_sealed(row.reference) for row in sheet.rows) or any(map(is_sealed, sheet.observed.values())):
+        with suppress(InputError):  # Without the data the seals stay, and compare as they are.
+            observed = study.observed()
+            today = {
+                each.id: (each.input.prompt, [each.reference, observed.get(each.id)])
+                for each in study.checked_cases
+            }
+            sheet = unsealed(sheet, today)
+    return sheet
+
+
+def for_git(study: AnyStudy, sheet: ScoreSheet) -> ScoreSheet:
+    return sealed(sheet, {case.id: case.input.prompt for case in study.checked_cases if case.held_out})
+
+
+def held_out_ids(study: AnyStudy) -> list[str]:
+    if isinstance(study, QuestionStudy):
+        return [each.id for each in study.all_questions() if each.held_out]
+    return [each.id for each in study.checked_cases if each.held_out]
 
 
 def narrowed(sheet: ScoreSheet, words: Sequence[str]) -> ScoreSheet:

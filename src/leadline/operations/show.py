@@ -9,13 +9,15 @@ from typing import Any
 
 from leadline.core.cases import Input
 from leadline.core.errors import InputError
+from leadline.core.held_out import revealing
 from leadline.core.records import REPLAYED, Outcome, Record
 from leadline.core.results import Result
 from leadline.core.running.workspace import cut
 from leadline.core.storage.project import Project
 from leadline.operations.config.files import choices
 from leadline.operations.config.overrides import value_of
-from leadline.operations.config.selection import pipeline_studies, select
+from leadline.operations.config.selection import open_study, pipeline_studies, select
+from leadline.operations.sheets import held_out_ids
 from leadline.report.tables import cell_text, dollars
 from leadline.sandbox.audit.code_listing import code_listing
 
@@ -37,13 +39,32 @@ class FoundTrial:
         }
 
 
-def show(trial: str, *overrides: str, project: Path | str = ".") -> FoundTrial:
+def show(trial: str, *overrides: str, project: Path | str = ".", held_out: bool = False) -> FoundTrial:
     """One stored trial with its scores. `trial` is its key, or the start of it.
 
+    Args:
+        held_out: Show it even if its case is held out.
+
     Raises:
-        InputError: No stored trial's key starts so, or several do.
+        InputError: No stored trial's key starts so, or several do, or its case is held out.
     """
-    return find_trial(Project.find(project), trial, overrides)
+    with revealing(held_out):
+        found = find_trial(Project.find(project), trial, overrides)
+    if not held_out and _may_be_held_out(Project.find(project), found):
+        raise InputError(f"Trial {trial} may be of a held-out case. Add --held-out to show it.")
+    return found
+
+
+def _may_be_held_out(project: Project, found: FoundTrial) -> bool:
+    """A trial that fits no current case is shown only if it is known to be of one that is not held out."""
+    if found.result:
+        return found.result.case.held_out
+    named, case = found.record.labels.get("study"), found.record.labels.get("case")
+    for name in [named] if named in choices(project, "study") else pipeline_studies(project):
+        study = open_study(project, [f"study={name}"])
+        if (hidden := held_out_ids(study)) and (case in hidden or case not in study.case_ids()):
+            return True
+    return False
 
 
 def find_trial(project: Project, prefix: str, words: Sequence[str]) -> FoundTrial:

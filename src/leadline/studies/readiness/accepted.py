@@ -1,6 +1,6 @@
 """`gold/STUDY/references.yml`: each question's accepted value, and each decision. See `docs/releases.md`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from leadline.core.cells import file_name
 from leadline.core.disk.files import write_atomically
 from leadline.core.hashing import hash_json
+from leadline.core.held_out import held_out_part
 from leadline.core.records import Frozen, require_readable
 from leadline.core.storage.project import Project
 from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
@@ -26,6 +27,15 @@ class AcceptedFile(Frozen):
 
     @classmethod
     def read(cls, path: Path) -> "AcceptedFile | None":
+        """With its held-out part."""
+        public, private = cls.read_part(path), cls.read_part(held_out_part(path))
+        if not (public and private):
+            return public or private
+        releases, questions = private.order(public.releases), public.questions | private.questions
+        return cls(release=public.release, releases=tuple(releases), questions=questions)
+
+    @classmethod
+    def read_part(cls, path: Path) -> "AcceptedFile | None":
         if not path.exists():
             return None
         require_readable(path, read_yaml(path), FORMAT)
@@ -34,6 +44,13 @@ class AcceptedFile(Frozen):
     def write(self, path: Path) -> None:
         content = {"format": FORMAT, **self.model_dump(mode="json", by_alias=True, exclude_defaults=True)}
         write_atomically(path, HEADING + yaml_text(content))
+
+    def covers(self, case: str) -> bool:
+        return case in self.questions
+
+    def only(self, keep: Callable[[str], bool]) -> "AcceptedFile":
+        kept = {case: entry for case, entry in self.questions.items() if keep(case)}
+        return self.model_copy(update={"questions": kept})
 
     @property
     def digest(self) -> str:

@@ -9,7 +9,6 @@ from typing import TypeVar, cast
 from pydantic import JsonValue
 
 from leadline.core.cases import Case, Input
-from leadline.core.cells import file_name
 from leadline.core.findings import Findings
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result, Score
@@ -17,7 +16,7 @@ from leadline.core.studies import AbstractStudy
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell
-from leadline.studies.readiness.rulings import Rulings
+from leadline.studies.readiness.rulings import Rulings, rulings_path
 from leadline.studies.readiness.scoring import Reference, mark_answer
 
 ConfigT = TypeVar("ConfigT", bound=ReportedConfig)
@@ -61,10 +60,11 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
 
     @property
     def rulings_path(self) -> Path:
-        return self.project.path(Path("gold", file_name(self.config.name), "reviews.yml"))
+        return rulings_path(self.project, self.config.name)
 
     @cached_property
     def rulings(self) -> Rulings:
+        self.all_questions()  # Refuses a clone that lacks the held-out part.
         return Rulings.read(self.rulings_path)
 
     def findings(self, results: Sequence[Result]) -> Findings:

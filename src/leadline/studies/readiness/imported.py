@@ -21,11 +21,12 @@ from leadline.studies.readiness.questions import (
     TOLERANCE_COLUMNS,
     Question,
     Row,
-    read_questions,
     require_distinct,
 )
 from leadline.studies.readiness.references import FirstCell, checked_references
 from leadline.studies.readiness.scoring import Reference
+from leadline.studies.readiness.set_aside import open_questions
+from leadline.tracking.dvc_paths import require_as_pinned
 
 NOT_IMPORTED = "(not imported)"
 
@@ -83,11 +84,12 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
 
     @cached_property
     def _table(self) -> list[tuple[Question, Reference]]:
+        require_as_pinned(self.project, self.project.imported(self.config.name))
         return read_references(self.project.path(self.config.references))
 
     @cached_property
     def _worded(self) -> dict[str, Question]:
-        file = read_questions(self.project.path(self.config.questions or ""), self.project.root)
+        file = open_questions(self.project, self.config.name, self.project.path(self.config.questions or ""))
         return {each.id: each for each in file.questions}
 
     def _wording(self, question: str) -> dict[str, object]:

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import (
     BeforeValidator,
@@ -14,12 +14,15 @@ from pydantic import (
     StringConstraints,
     Tag,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 
 from leadline.core.errors import InputError, validated, validation_problems
 from leadline.core.grouping import grouped, repeated
 from leadline.core.hashing import hash_json
+from leadline.core.held_out import held_out_part
 from leadline.core.records import Frozen, Json
 from leadline.data.text import parse_json_lines, read_text
 from leadline.data.yaml_files import as_model, read_yaml
@@ -86,7 +89,7 @@ class Question(Frozen):
     )
     raw_sql: Words | None = Field(default=None, description="The same over the raw files, as a check")
     group: Words | None = Field(default=None, description="Questions that stand or fall together share one")
-    held_out: bool = Field(default=False, description="Reports show it only in totals")
+    held_out: bool = Field(default=False, description="It shows only in totals, and DVC keeps it")
     follows_release: bool = Field(default=False, description="Each release gives its own reference")
     since: Words | None = Field(default=None, description="The first release that it is asked on")
     until: Words | None = Field(default=None, description="The last")
@@ -150,7 +153,33 @@ class QuestionFile(Frozen):
     questions: tuple[Question, ...] = Field(min_length=1)
 
 
-_Questions = RootModel[Annotated[tuple[Question, ...], Field(min_length=1)]]
+class Stub(Frozen):
+    """Stands in git for a question that lies in `held_out/`, so that its absence cannot go unseen."""
+
+    id: Words
+    held_out: Literal[True]
+
+
+def _entry(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+    """A union of the two would put a member's name into every error's place."""
+    is_stub = isinstance(value, Stub) or (isinstance(value, dict) and value.keys() == {"id", "held_out"})
+    return Stub.model_validate(value) if is_stub else handler(value)
+
+
+_Entry = Annotated[Question, WrapValidator(_entry)]
+_Line = RootModel[_Entry]
+_Entries = RootModel[Annotated[tuple[_Entry, ...], Field(min_length=1)]]
+
+
+class _WrittenFile(QuestionFile):
+    questions: tuple[_Entry, ...] = Field(min_length=1)
+
+
+class Entries(NamedTuple):
+    """A questions file as it is written."""
+
+    release: str | None
+    questions: tuple[Question | Stub, ...]
 
 
 class Row(Frozen):
@@ -186,10 +215,9 @@ class QuestionRow(Row):
 
 def read_questions(path: Path, project: Path | None = None) -> QuestionFile:
     """A script's path starts at the file's folder, or else at `project`."""
-    file = _read(path)
-    file = file.model_copy(
-        update={"questions": tuple(_with_script(each, path, project) for each in file.questions)}
-    )
+    release, entries = read_entries(path)
+    questions = tuple(_with_script(each, path, project) for each in _without_stubs(entries, path))
+    file = QuestionFile(release=release, questions=questions)
     require_distinct([question.id for question in file.questions], path)
     for alike in grouped(file.questions, lambda each: " ".join(each.text.casefold().split())).values():
         if len(alike) > 1:
@@ -205,23 +233,52 @@ def require_distinct(ids: Sequence[str], path: Path) -> None:
 
 def script_path(question: Question, questions: Path, project: Path | None = None) -> Path:
     places = [folder / (question.python or "") for folder in (questions.parent, project) if folder]
-    return next(filter(Path.is_file, places), places[0])
+    set_aside = [held_out_script(question, questions)] if question.held_out else []
+    return next(filter(Path.is_file, [*places, *set_aside]), places[0])
+
+
+def held_out_script(question: Question, questions: Path) -> Path:
+    """Where its script lies once it is set aside. The question still names it as before."""
+    inner = [part for part in Path(question.python or "").parts if part not in ("/", "..")]
+    return held_out_part(questions).parent.joinpath(*inner)
 
 
 def is_bare_list(path: Path) -> bool:
     return path.suffix.lower() in YAML_SUFFIXES and isinstance(read_yaml(path), list)
 
 
+def read_entries(path: Path) -> Entries:
+    file = _read(path)
+    return Entries(file.release, file.questions)
+
+
+def _without_stubs(entries: Sequence[Question | Stub], path: Path) -> list[Question]:
+    part, wanted = held_out_part(path), [each.id for each in entries if isinstance(each, Stub)]
+    kept = read_entries(part).questions if wanted and part.exists() else ()
+    require_distinct([each.id for each in kept], part)
+    found = {
+        each.id: each.model_copy(update={"held_out": True}) for each in kept if isinstance(each, Question)
+    }
+    if absent := [each for each in wanted if each not in found]:
+        raise InputError(
+            f"{path} lists held-out questions that {part} does not hold: {', '.join(absent)}. Run `dvc pull`."
+        )
+    return [found[each.id] if isinstance(each, Stub) else each for each in entries]
+
+
 def _read(path: Path) -> QuestionFile:
+    """Its questions may yet be stubs."""
     if path.suffix.lower() in JSON_LINES:
         lines = parse_json_lines(read_text(path), path)
-        found = [validated(Question, _spelled(each), f"{path}, line {line},") for line, each in lines.items()]
-        return validated(QuestionFile, {"questions": found}, str(path))
+        found = [
+            validated(_Line, _spelled(each), f"{path}, line {line},").root for line, each in lines.items()
+        ]
+        return validated(_WrittenFile, {"questions": found}, str(path))
     if path.suffix.lower() not in YAML_SUFFIXES:
         return _from_spreadsheet(path)
     if (root := read_nodes(path)).items is None:
-        return as_model(root, QuestionFile, path)
-    return QuestionFile(questions=as_model(root, _Questions, path).root)
+        return as_model(root, _WrittenFile, path)
+    return _WrittenFile(questions=as_model(root, _Entries, path).root)
 
 
 def _spelled(entry: object) -> object:

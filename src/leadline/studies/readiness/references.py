@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json, hash_source
+from leadline.core.held_out import WITHHELD, is_hidden
 from leadline.core.results import CORRECT
 from leadline.data.sql import literal, time_limit
 from leadline.data.tables.spellings import dates_in
@@ -97,7 +98,7 @@ def checked_references(
 
 def warn_of_doubts(question: Question, reference: Reference, cell: FirstCell) -> None:
     for doubt in _doubts(question, reference, cell):
-        log.warning("%s: %s", question.id, doubt)
+        log.warning("%s: %s", question.id, f"it is in doubt; {WITHHELD}." if is_hidden(question) else doubt)
 
 
 def _doubts(question: Question, reference: Reference, cell: FirstCell) -> Iterator[str]:
@@ -126,6 +127,15 @@ def _doubts(question: Question, reference: Reference, cell: FirstCell) -> Iterat
 
 
 def as_reference(question: Question, cell: FirstCell) -> Reference:
+    try:
+        return _usable(question, cell)
+    except ValueError:
+        if is_hidden(question):  # The cause may quote its SQL or its value.
+            raise ValueError(WITHHELD) from None
+        raise
+
+
+def _usable(question: Question, cell: FirstCell) -> Reference:
     if cell.problem or cell.text is None:
         raise ValueError(cell.problem or "the SQL gives NULL")
     reference = _typed(question, cell.text)

@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING, cast
 
 from leadline.comparison.scoresheets import CaseFacts, ScoreRow, ScoreSheet
+from leadline.comparison.sealing import Known, is_sealed
 from leadline.core.cases import Case, same_value
+from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import FirstCell, as_reference
+from leadline.studies.readiness.references import FirstCell, as_observed, as_reference
 from leadline.studies.readiness.rulings import RULED
-from leadline.studies.readiness.scoring import Reference
+from leadline.studies.readiness.scoring import Reference, mark_answer
 
 if TYPE_CHECKING:
     from leadline.studies.readiness.study import ReadinessStudy
@@ -36,6 +38,41 @@ def remarked(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
             cases[row.case] = CaseFacts()  # The questions file has decided every move.
         rows.append(row)
     return sheet.model_copy(update={"cases": cases, "rows": tuple(rows)})
+
+
+def accepted_values(study: "ReadinessStudy") -> Known:
+    """Every value that the accepted references hold for each held-out question."""
+    entries, known = study.key.stored.questions if study.key.stored else {}, {}
+    for question in (each for each in study.all_questions() if each.held_out):
+        values: list[str | None] = []
+        if entry := entries.get(question.id):
+            values = [
+                entry.accepted,
+                *(value for each in entry.decisions for value in (each.before, each.after)),
+            ]
+        typed = [as_observed(question, FirstCell(each)) for each in values]
+        known[question.id] = (question.prompt, [DECLINED, *typed])
+    return known
+
+
+def with_stored_answers(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
+    """A sheet in git has no held-out answers, so they are read again from the trials that the store has."""
+    store, rows = study.project.store, []
+    questions = {each.id: each for each in study.all_questions() if each.held_out}
+    for row in sheet.rows:
+        if (
+            row.case in questions
+            and row.answer is None
+            and row.trial.isalnum()
+            and not is_sealed(row.reference)
+        ):
+            for record in filter(None, map(store.result, store.keys(row.trial))):
+                grade = mark_answer(
+                    record.outcome.answer, questions[row.case], cast(Reference, row.reference)
+                )
+                row = row.model_copy(update={"answer": grade.answer or ""})
+        rows.append(row)
+    return sheet.model_copy(update={"rows": tuple(rows)})
 
 
 def _today(

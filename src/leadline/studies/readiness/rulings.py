@@ -1,14 +1,18 @@
 """`gold/STUDY/reviews.yml`: a person's rulings on single answers, which stand in for the scorer's marks."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from leadline.core.cases import same_value
+from leadline.core.cells import file_name
 from leadline.core.disk.files import write_atomically
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
+from leadline.core.held_out import held_out_part
 from leadline.core.records import Frozen, require_readable
 from leadline.core.results import CORRECT, Grade, Score
+from leadline.core.storage.project import Project
 from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
 from leadline.studies.readiness.scoring import UNREADABLE, Reference
 
@@ -35,8 +39,14 @@ class Rulings(Frozen):
 
     @classmethod
     def read(cls, path: Path) -> "Rulings":
+        """With its held-out part."""
+        parts = filter(None, map(cls.read_part, (path, held_out_part(path))))
+        return cls(rulings=tuple(dict.fromkeys(ruling for part in parts for ruling in part.rulings)))
+
+    @classmethod
+    def read_part(cls, path: Path) -> "Rulings | None":
         if not path.exists():
-            return cls()
+            return None
         require_readable(path, read_yaml(path), FORMAT)
         return load_yaml(path, cls)
 
@@ -48,6 +58,9 @@ class Rulings(Frozen):
         """In place of any earlier one on that answer."""
         kept = (each for each in self.rulings if not each.fits(ruling.case, ruling.answer, ruling.reference))
         return Rulings(rulings=(*kept, ruling))
+
+    def only(self, keep: Callable[[str], bool]) -> "Rulings":
+        return Rulings(rulings=tuple(each for each in self.rulings if keep(each.case)))
 
     @property
     def digests(self) -> list[str]:
@@ -78,3 +91,7 @@ class Rulings(Frozen):
     @cached_property
     def _by_case(self) -> dict[str, list[Ruling]]:
         return grouped(self.rulings, lambda each: each.case)
+
+
+def rulings_path(project: Project, study: str) -> Path:
+    return project.path(Path("gold", file_name(study), "reviews.yml"))

@@ -11,6 +11,7 @@ from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import Impossible, InputError
 from leadline.core.hashing import hash_json, hash_source
+from leadline.core.held_out import held_out_part
 from leadline.core.plans import graded, stored_results
 from leadline.core.records import Json
 from leadline.core.results import Result
@@ -18,11 +19,11 @@ from leadline.core.storage.cell_notes import remembered
 from leadline.core.trials import Trial
 from leadline.studies.conditions import make_condition
 from leadline.studies.readiness import prompts
-from leadline.studies.readiness.accepted import accepted_path
+from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
 from leadline.studies.readiness.answer_keys import AnswerKey
 from leadline.studies.readiness.base import QuestionStudy, solution
 from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
-from leadline.studies.readiness.questions import Question, QuestionFile, read_questions, script_path
+from leadline.studies.readiness.questions import Question, QuestionFile, script_path
 from leadline.studies.readiness.references import (
     FirstCell,
     as_observed,
@@ -31,6 +32,7 @@ from leadline.studies.readiness.references import (
     warn_of_doubts,
 )
 from leadline.studies.readiness.scoring import Reference
+from leadline.studies.readiness.set_aside import open_questions, save
 from leadline.studies.readiness.sources import Sources
 from leadline.studies.readiness.timelines import Timeline, Value
 
@@ -47,7 +49,7 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
 
     @cached_property
     def file(self) -> QuestionFile:
-        return read_questions(self.project.path(self.config.questions), self.project.root)
+        return open_questions(self.project, self.config.name, self.project.path(self.config.questions))
 
     def all_questions(self) -> Sequence[Question]:
         return self.file.questions
@@ -55,6 +57,10 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     @cached_property
     def key(self) -> AnswerKey:
         return AnswerKey(self.config, self.project, self.file, self.sources, self.sandbox)
+
+    def accept(self, references: AcceptedFile) -> Path:
+        """Write the accepted references, and return what there is to commit."""
+        return save(self.project, self.key.path, references, self.all_questions())
 
     @property
     def reference_release(self) -> str:
@@ -156,7 +162,8 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         paths = (self.config.questions, self.config.notes, accepted_path(self.project, self.config.name))
         file, root = self.project.path(self.config.questions), self.project.root
         scripts = [script_path(each, file, root) for each in self.all_questions() if each.python]
-        return [*(self.project.path(path) for path in paths if path), self.rulings_path, *scripts]
+        files = [*(self.project.path(path) for path in paths if path), self.rulings_path, *scripts]
+        return [*files, *{held_out_part(each).parent for each in (file, self.rulings_path)}]
 
     def gold_passages(self) -> dict[str, list[str]]:
         queries = [

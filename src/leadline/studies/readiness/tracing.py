@@ -1,6 +1,7 @@
 """Traces each reference that differs between two releases to the tables and columns that move it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,25 +9,25 @@ from leadline.comparison.explain.causes import causes
 from leadline.comparison.explain.changes import TableChange
 from leadline.comparison.explain.explanations import Explanation, MovedReference, ReferenceMove
 from leadline.comparison.explain.releases import Edit, ReleasePair, opened
-from leadline.core.cases import same_value
+from leadline.core.cases import HELD_OUT, same_value
 from leadline.core.grouping import grouped
+from leadline.core.held_out import is_hidden
 from leadline.data.releases.opening import Release
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_observed, first_cell
+from leadline.studies.readiness.scoring import Reference
 
 if TYPE_CHECKING:
     from leadline.studies.readiness.study import ReadinessStudy
 
 
 def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]) -> Explanation:
-    """From the release under test in one study to that in the other. Held-out questions are not hidden."""
+    """From the release under test in one study to that in the other."""
     before, after = old.config.release, new.config.release
     first, second = old.sources.release(before), new.sources.release(after)
     if first.digest == second.digest:
         return Explanation()
-    asked = new.key.asked_on(old.key.asked_on(questions, before), after)
-    values = zip(asked, old.key.cells(asked, before), new.key.cells(asked, after), strict=True)
-    observed = [(each, as_observed(each, was), as_observed(each, now)) for each, was, now in values]
+    observed = _observed(old, new, questions)
     unchanged = [name for name, digest in first.tables.items() if second.tables.get(name) == digest]
     others = {**first.others, **second.others}
     files = [name for name in others if first.others.get(name) != second.others.get(name)]
@@ -42,9 +43,27 @@ def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Ques
             else:
                 found = _suspects(question, [*pair.changes, *files])
             cases.append(MovedReference(question.id, was, now, found))
-    return Explanation(
-        [*pair.changes.values(), *(_file_change(name, first, second) for name in files)], cases
-    )
+    tables = [*pair.changes.values(), *(_file_change(name, first, second) for name in files)]
+    hidden = [each for each in new.all_questions() if is_hidden(each)]
+    if any(not same_value(was, now) for _, was, now in _observed(old, new, hidden)):
+        tables = list(map(_without_values, tables))
+    return Explanation(tables, cases)
+
+
+def _observed(
+    old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]
+) -> list[tuple[Question, Reference | None, Reference | None]]:
+    """Each question that is asked on both releases, with what they give for it."""
+    before, after = old.config.release, new.config.release
+    asked = new.key.asked_on(old.key.asked_on(questions, before), after)
+    values = zip(asked, old.key.cells(asked, before), new.key.cells(asked, after), strict=True)
+    return [(each, as_observed(each, was), as_observed(each, now)) for each, was, now in values]
+
+
+def _without_values(change: TableChange) -> TableChange:
+    """Where a held-out reference has moved, an example of what changed may be that very reference."""
+    values = [replace(each, examples=[], factor=None, offset=None) for each in change.values]
+    return replace(change, added_examples=[], removed_examples=[], values=values)
 
 
 def _suspects(question: Question, changed: Sequence[str]) -> list[str]:
@@ -65,7 +84,7 @@ def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[Re
     for (since, moved), same in grouped(moves, lambda pair: (pair[1].since, pair[1].release)).items():
         traced = trace(study.on_release(since), study.on_release(moved), [question for question, _ in same])
         found |= {(each.case, moved): each.causes for each in traced.cases}
-    return [
+    listed = [
         ReferenceMove(
             question.id,
             move.release,
@@ -77,6 +96,11 @@ def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[Re
             move.decision.date if move.decision else "",
         )
         for question, move in sorted(moves, key=lambda pair: study.key.order.index(pair[1].release))
+    ]
+    hidden = {question.id for question, _ in moves if is_hidden(question)}
+    return [
+        replace(each, before=HELD_OUT, after=HELD_OUT, causes=[], why="") if each.case in hidden else each
+        for each in listed
     ]
 
 
