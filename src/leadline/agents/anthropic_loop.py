@@ -2,23 +2,32 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from leadline.agents.models.loop import NO_OUTPUT, Answered, LoopAgent, parse_arguments
+from leadline.agents.models.calls import Caller
+from leadline.agents.models.loop import NO_OUTPUT, Answered, History, LoopAgent, parse_arguments
 from leadline.agents.models.prices import Tokens
 from leadline.agents.models.providers import ANTHROPIC, Provider
 from leadline.agents.models.replies import Reply, ToolCall, Wire
+from leadline.agents.models.served import LONGEST_REPLY
+from leadline.agents.models.transfers import StreamedReply, transfer
 from leadline.core.cases import Input
+from leadline.core.records import Json
 from leadline.core.running.workspace import Workspace
 
-THINKS_UNSEEN = re.compile(r"claude-(opus|sonnet|haiku)-5[-.]5")
-"""Models that think adaptively unasked, and return the thoughts only when asked. Asking changes no key."""
+THINKS_UNASKED = re.compile(r"claude-(fable|mythos|(opus|sonnet|haiku)-([5-9]|\d\d)\b)")
+"""These return their thoughts only when asked. Asking changes nothing else, and so no key."""
+DEFAULT_EFFORTS = {"claude-opus-5-5": "medium", "claude-sonnet-5-5": "high", "claude-haiku-5-5": "medium"}
+"""What Anthropic uses when no effort is sent."""
+CACHED = {"cache_control": {"type": "ephemeral"}}
+BLOCK_MARKS = "cache_control on a block"
 
 
-class MessagesReply(Reply):
+class MessagesReply(StreamedReply):
     path = "/v1/messages"
     endings = {
         "end_turn": "complete",
@@ -32,30 +41,34 @@ class MessagesReply(Reply):
 
     def __init__(self) -> None:
         super().__init__()
-        self._blocks: dict[int, Wire] = {}
-        self._usage: Wire = {}
+        self._blocks: list[Wire] = []
 
     def feed(self, event: Wire) -> None:
-        match event["type"]:
-            case "content_block_delta":
-                self._extend(self._blocks[event["index"]], event["delta"])
-            case "content_block_start":
-                self._blocks[event["index"]] = event["content_block"]
-            case "message_start":
-                self._begin(event["message"])
-            case "message_delta":
-                self.stop_reason = event["delta"].get("stop_reason") or self.stop_reason
-                self._note_refusal(event["delta"])
-                self._count(event.get("usage"))
-            case "message_stop":
-                self.whole = bool(self.stop_reason)
-            case "message":
-                self._begin(event)
-                self.whole = bool(self.stop_reason)
+        self.model, self.stop_reason = event.get("model") or "", event.get("stop_reason") or ""
+        self._blocks, self.whole = event.get("content") or [], bool(self.stop_reason)
+        details = event.get("stop_details") or {}
+        self.refusal = ": ".join(filter(None, map(details.get, ("category", "explanation"))))
+        self.tokens = messages_tokens(event["usage"]) if event.get("usage") else None
 
-    def shows_work(self, event: Wire) -> bool:
-        # While a model thinks without showing its thoughts, pings are all that comes.
-        return event["type"] != "ping" or any(each["type"] == "thinking" for each in self._blocks.values())
+    def read(self, events: Iterator[Wire]) -> None:
+        import anthropic
+
+        written = defaultdict[int, str](str)
+        typed: Any = _typed(events, written)
+        stream = anthropic.MessageStream[None](typed, anthropic.not_given)
+
+        def take_snapshot(**changes: None) -> None:
+            message: Wire = stream.current_message_snapshot.to_dict(warnings=False)
+            for index, arguments in written.items():
+                message["content"][index]["partial_json"] = arguments
+            self.feed(message | changes)
+
+        for event in stream:
+            if event.type == "message_stop":
+                take_snapshot()
+            elif event.type in ("message_start", "content_block_start", "message_delta"):
+                take_snapshot(stop_reason=None)
+                self.thinks_unseen = bool(self._of_type("thinking"))
 
     @property
     def text(self) -> str:
@@ -75,57 +88,40 @@ class MessagesReply(Reply):
     @property
     def content(self) -> list[Wire]:
         """The blocks to send back. Thinking goes back unchanged, and the API refuses blank text."""
-        blocks = [dict(each) for each in self._blocks.values() if each.get("text", "kept").strip()]
+        blocks = [dict(each) for each in self._blocks if each.get("text", "kept").strip()]
         for block in blocks:
             if written := block.pop("partial_json", ""):
                 block["input"] = parse_arguments(written) or {}
         return blocks
+
+    def facts(self) -> dict[str, str]:
+        return super().facts() | {"inference_geo": self.tokens.inference_geo if self.tokens else ""}
 
     def stored(self) -> Wire:
         return {
             "type": "message",
             "model": self.model,
             "stop_reason": self.stop_reason,
-            "content": [*self._blocks.values()],
+            "content": self._blocks,
         }
-
-    @classmethod
-    def body_of(cls, text: str, calls: Sequence[ToolCall], stop_reason: str) -> Wire:
-        uses = [
-            {"type": "tool_use", "id": each.id, "name": each.name, "partial_json": each.arguments}
-            for each in calls
-        ]
-        return {
-            "type": "message",
-            "stop_reason": stop_reason,
-            "content": [{"type": "text", "text": text}, *uses],
-        }
-
-    def _note_refusal(self, part: Wire) -> None:
-        details = part.get("stop_details") or {}
-        self.refusal = ": ".join(filter(None, map(details.get, ("category", "explanation")))) or self.refusal
 
     def _of_type(self, kind: str) -> list[Wire]:
-        return [block for block in self._blocks.values() if block["type"] == kind]
+        return [block for block in self._blocks if block["type"] == kind]
 
-    def _begin(self, message: Wire) -> None:
-        self.model = message.get("model", "")
-        self.stop_reason = message.get("stop_reason") or ""
-        self._note_refusal(message)
-        self._blocks = dict(enumerate(message.get("content") or []))
-        self._count(message.get("usage"))
 
-    @staticmethod
-    def _extend(block: Wire, delta: Wire) -> None:
-        for name, part in delta.items():
-            if name != "type" and isinstance(part, str):
-                block[name] = (block.get(name) or "") + part
+def _typed(events: Iterator[Wire], written: defaultdict[int, str]) -> Iterator[object]:
+    """The events as the SDK's types, but for the tools' arguments, which go to `written`.
 
-    def _count(self, usage: Wire | None) -> None:
-        """Later counts are totals, and replace the earlier ones."""
-        if usage:
-            self._usage |= {name: count for name, count in usage.items() if count is not None}
-            self.tokens = messages_tokens(self._usage)
+    The SDK would complete unfinished JSON, and give up a paid reply for broken JSON. Both are the model's own
+    mistakes, which it must be told of.
+    """
+    from anthropic import types
+
+    for event in events:
+        if "partial_json" in (event.get("delta") or {}):
+            written[event["index"]] += event["delta"]["partial_json"]
+        elif kind := getattr(types, f"Raw{event['type'].title().replace('_', '')}Event", None):
+            yield kind.construct(**{"usage": {}} | event if "delta" in event else event)
 
 
 def messages_tokens(usage: Wire) -> Tokens:
@@ -138,6 +134,7 @@ def messages_tokens(usage: Wire) -> Tokens:
         output=int(usage.get("output_tokens") or 0),
         hour_cache_write=min(for_an_hour, written),
         web_searches=int((usage.get("server_tool_use") or {}).get("web_search_requests") or 0),
+        inference_geo=str(usage.get("inference_geo") or ""),
     )
 
 
@@ -145,17 +142,52 @@ class AnthropicAgent(LoopAgent):
     provider: ClassVar[Provider] = ANTHROPIC
     reply_type: ClassVar[type[Reply]] = MessagesReply
 
-    max_tokens: int = Field(default=32_000, gt=0)
+    max_tokens: int = Field(default=32_000, gt=0, description="128,000 at the efforts xhigh and max")
+    thinking: bool = Field(default=False, description="For a model that does not think unless it is asked")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _room_to_think(cls, given: Wire) -> Wire:
+        """At the highest efforts, 32,000 tokens would cut a reply in mid-thought."""
+        return {"max_tokens": LONGEST_REPLY} | given if given.get("effort") in ("xhigh", "max") else given
+
+    @property
+    def _made_to_think(self) -> bool:
+        return self.thinking and not THINKS_UNASKED.search(self.id)
+
+    def identity(self) -> Json:
+        return super().identity() | ({"thinking": True} if self._made_to_think else {})
 
     def unsupported(self) -> set[str]:
         # Anthropic's own API has no sampling settings, but other servers of this format take them.
         return {"seed", "temperature", "top_p", "top_k"} if self.at_own_endpoint else {"seed"}
 
     def adapt(self, request: Mapping[str, Any], refusal: str) -> bool:
-        if "thinking" in request and len(request["messages"]) == 1 and re.search("thinking|display", refusal):
+        may_go = "thinking" in request and len(request["messages"]) == 1 and not self._made_to_think
+        if may_go and re.search("thinking|display", refusal):
             self._learned.add("thinking")
-            return True
-        return super().adapt(request, refusal)
+        elif "cache_control" in refusal and "cache_control" in request:
+            self._learned.add("cache_control")
+        elif "cache_control" in refusal and "cache_control" in request["messages"][-1]["content"][-1]:
+            self._learned.add(BLOCK_MARKS)
+        else:
+            return super().adapt(request, refusal)
+        return True
+
+    def run(self, task: Input, workspace: Workspace) -> str:
+        workspace.environment["effort_sent"] = self.effort
+        if self.effort == "default" and (name := re.search("|".join(DEFAULT_EFFORTS), self.id)):
+            workspace.environment["default_effort"] = DEFAULT_EFFORTS[name[0]]
+        return super().run(task, workspace)
+
+    def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> Reply:
+        request = self.request(task, workspace, history)
+        if "tools" in request and "cache_control" not in request and BLOCK_MARKS not in self._learned:
+            # Some clouds and gateways take the mark only on a block. The API allows none on thinking.
+            last = request["messages"][-1]
+            *earlier, block = last["content"] if history else [{"type": "text", "text": last["content"]}]
+            last["content"] = [*earlier, block if "thinking" in block["type"] else block | CACHED]
+        return transfer(caller, self.connect(workspace), MessagesReply, request, workspace, {}).reply
 
     def first_request(self, task: Input, workspace: Workspace) -> Wire:
         tools = [
@@ -165,13 +197,13 @@ class AnthropicAgent(LoopAgent):
         request: Wire = {"model": self.id, "stream": True, **self.settings()}
         if self.effort != "default":
             request["output_config"] = {"effort": self.effort}
-        if THINKS_UNSEEN.search(self.id):
+        if self.thinking or THINKS_UNASKED.search(self.id):
             request["thinking"] = {"type": "adaptive", "display": "summarized"}
         if task.system:
             request["system"] = task.system
         if tools:
             # With no tools there is no second turn, and a cache write would be paid for and never read.
-            request |= {"tools": tools, "cache_control": {"type": "ephemeral"}}
+            request |= {"tools": tools, **CACHED}
         return request | {"messages": [{"role": "user", "content": task.prompt}]}
 
     def next_messages(self, reply: Reply, answered: Answered) -> list[Wire]:

@@ -11,8 +11,8 @@ from leadline.agents.coding_clis.coding_cli import PATIENCE_MS, CodingCli, has_s
 from leadline.agents.coding_clis.services import URL
 from leadline.agents.coding_clis.tool_routes import MCP_NAME, MCP_PATH
 from leadline.agents.models.providers import ANTHROPIC, Provider
-from leadline.agents.models.replies import Reply
 from leadline.agents.models.served import PLACEHOLDER_KEY
+from leadline.agents.models.transfers import StreamedReply
 from leadline.core.cases import Input
 from leadline.core.conditions import Condition
 from leadline.core.execution import Command
@@ -46,7 +46,7 @@ ENVIRONMENT = {
 class ClaudeCode(CodingCli):
     provider: ClassVar[Provider] = ANTHROPIC
     package: ClassVar[str] = "@anthropic-ai/claude-code"
-    reply_type: ClassVar[type[Reply]] = MessagesReply
+    reply_type: ClassVar[type[StreamedReply]] = MessagesReply
     relay_path: ClassVar[str] = MessagesReply.path
 
     skills_home: ClassVar[str] = ".claude"

@@ -2,7 +2,9 @@
 
 import json
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,10 +12,12 @@ from leadline.agents.coding_clis.cli_events import SHELL, Events
 from leadline.agents.coding_clis.coding_cli import PATIENCE_MS, CodingCli, has_shell, outside_tools
 from leadline.agents.coding_clis.services import URL
 from leadline.agents.coding_clis.tool_routes import MCP_NAME, MCP_PATH
+from leadline.agents.models.faults import Refused
+from leadline.agents.models.prices import openai_tokens
 from leadline.agents.models.providers import OPENAI, Provider
-from leadline.agents.models.replies import Reply, Wire
-from leadline.agents.models.responses import ResponsesReply
+from leadline.agents.models.replies import ToolCall, Wire
 from leadline.agents.models.served import PLACEHOLDER_KEY
+from leadline.agents.models.transfers import StreamedReply
 from leadline.core.cases import Input
 from leadline.core.conditions import Condition
 from leadline.core.execution import Command
@@ -52,10 +56,67 @@ MCP_SETTINGS: Json = {
 }
 
 
+class ResponsesReply(StreamedReply):
+    """What the relay needs of a reply of the Responses API, whose last event holds all of it."""
+
+    path = "/responses"
+    endings = {"completed": "complete", "content_filter": "refused", "max_output_tokens": "too long"}
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: list[Wire] = []
+
+    def read(self, events: Iterator[Wire]) -> None:
+        for event in events:
+            if event["type"] == "response.output_item.done":
+                self._items.append(event["item"])
+            elif event["type"] in ("response.completed", "response.incomplete", "response.failed"):
+                self.feed(event["response"] | {"status": event["type"].removeprefix("response.")})
+
+    def feed(self, event: Wire) -> None:
+        self.model, self._items = event.get("model", ""), event.get("output") or self._items
+        self.refusal = self._joined("message", "content", "refusal")
+        if usage := event.get("usage"):
+            self.tokens = replace(
+                openai_tokens(usage, "input_tokens", "output_tokens"),
+                web_searches=sum(item["type"] == "web_search_call" for item in self._items),
+                service_tier=event.get("service_tier") or "",
+            )
+        if event["status"] == "failed":
+            raise Refused(json.dumps({"error": event.get("error")}))
+        self.stop_reason = (event.get("incomplete_details") or {}).get("reason") or event["status"]
+        self.whole = True
+
+    @property
+    def text(self) -> str:
+        return self._joined("message", "content", "text")
+
+    @property
+    def reasoning(self) -> str:
+        return self._joined("reasoning", "summary", "text")
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [
+            ToolCall(item["call_id"], item["name"], item.get("arguments") or item.get("input", ""))
+            for item in self._items
+            if item["type"] in ("function_call", "custom_tool_call")
+        ]
+
+    def facts(self) -> dict[str, str]:
+        # Codex does not print the scripts and patches that the model writes, only what they did.
+        code = "\n\n".join(item["input"] for item in self._items if item["type"] == "custom_tool_call")
+        return super().facts() | {"code": code}
+
+    def _joined(self, kind: str, parts: str, field: str) -> str:
+        found = (part for item in self._items if item["type"] == kind for part in item.get(parts) or ())
+        return "\n\n".join(part[field] for part in found if part.get(field))
+
+
 class Codex(CodingCli):
     provider: ClassVar[Provider] = OPENAI
     package: ClassVar[str] = "@openai/codex"
-    reply_type: ClassVar[type[Reply]] = ResponsesReply
+    reply_type: ClassVar[type[StreamedReply]] = ResponsesReply
     relay_path: ClassVar[str] = f"/v1{ResponsesReply.path}"
 
     skills_home: ClassVar[str] = ".agents"

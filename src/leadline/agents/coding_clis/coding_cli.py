@@ -17,8 +17,8 @@ from leadline.agents.coding_clis.cli_events import SHELL, Events
 from leadline.agents.coding_clis.programs import describe_exit, raise_for_limit, run_program
 from leadline.agents.coding_clis.relay import Relay
 from leadline.agents.coding_clis.tool_routes import MCP_PATH, mcp_route
-from leadline.agents.models.replies import Reply
 from leadline.agents.models.served import ServedAgent
+from leadline.agents.models.transfers import StreamedReply
 from leadline.agents.sources import ProjectAgent
 from leadline.core.agents import Role
 from leadline.core.cases import Input
@@ -39,7 +39,7 @@ PATIENCE_MS = 24 * 3600 * 1000
 class CodingCli(ServedAgent, ProjectAgent):
     role: ClassVar[Role] = "agent"
     package: ClassVar[str]
-    reply_type: ClassVar[type[Reply]]
+    reply_type: ClassVar[type[StreamedReply]]
     relay_path: ClassVar[str]
     skills_home: ClassVar[str]
     """Where, under its home folder, the CLI looks for its user's skills."""

@@ -6,7 +6,8 @@ from leadline.agents.coding_clis.services import Answer
 from leadline.agents.models.calls import Caller
 from leadline.agents.models.replies import Reply, Wire
 from leadline.agents.models.served import ServedAgent
-from leadline.core.errors import TrialError
+from leadline.agents.models.transfers import StreamedReply, transfer
+from leadline.core.errors import RunStopped, TrialError
 from leadline.core.running.workspace import Workspace
 
 PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta", "originator", "x-app")
@@ -25,26 +26,46 @@ OPAQUE_FIELDS = ("input_schema", "parameters")
 class Relay:
     """Each reply is read whole, and retried if need be, before the CLI sees any of it."""
 
-    def __init__(self, agent: ServedAgent, reply_type: type[Reply], workspace: Workspace) -> None:
+    def __init__(self, agent: ServedAgent, reply_type: type[StreamedReply], workspace: Workspace) -> None:
         self.last_reply: Reply | None = None
         self._agent = agent
         self._reply_type = reply_type
         self._workspace = workspace
         self._caller = Caller(agent, workspace)
-        self._caller.connect()  # Now, as loading the SDK later would use up the running CLI's time.
+        # Now, as loading the SDK later would use up the running CLI's time.
+        self._client = agent.connect(workspace)
 
     def __call__(self, request: Wire, headers: Mapping[str, str]) -> Answer:
         if objection := next(self._objections(request), None):
             self._workspace.note(f"The relay refused a model call: {objection}", {"refused": objection})
             return Answer.refusal(objection)
         self._confine(request)
-        exchange = self._caller.call(self._reply_type, request, self._headers(headers))
-        self.last_reply = reply = exchange.reply
+        if not self.last_reply:
+            self._note_effort(request)
+        if self._agent.service_tier == "flex":
+            request["service_tier"] = "flex"
+        done = transfer(
+            self._caller, self._client, self._reply_type, request, self._workspace, _passed(headers)
+        )
+        self.last_reply = reply = done.reply
+        answer = Answer.of_events(done.received) if done.streamed else Answer.of(done.received[0])
         # A streamed key may come in pieces, so the assembled reply is searched as well.
-        seen = [exchange.body.decode(errors="replace"), reply.text, reply.reasoning, repr(reply.calls)]
+        seen = [answer.body.decode(), reply.text, reply.reasoning, repr(reply.calls)]
         if any(self._agent.redact(text) != text for text in seen):
             raise TrialError("The provider's reply held the API key, so it was kept from the sandbox.")
-        return Answer(200, bytes(exchange.body), exchange.content_type)
+        return answer
+
+    def _note_effort(self, request: Wire) -> None:
+        """A CLI picks its own effort by default, and may quietly swap one that its model lacks."""
+        asked = self._agent.effort
+        sent = str(
+            (request.get("output_config") or request.get("reasoning") or {}).get("effort") or "default"
+        )
+        self._workspace.environment["effort_sent"] = sent
+        if asked not in ("default", sent):
+            raise RunStopped(
+                f"At effort={asked} the CLI would send {self._agent.id} the effort {sent}. Use effort={sent}."
+            )
 
     def _objections(self, request: Wire) -> Iterator[str]:
         if request.get("model") != self._agent.id:
@@ -76,18 +97,16 @@ class Relay:
             only = {"allowed_domains": domains}
             tool |= only if "messages" in request else {"filters": only}
 
-    def _headers(self, given: Mapping[str, str]) -> dict[str, str]:
-        """The CLI's API version and features, with the real key in the header where it put the dummy."""
-        passed = {
-            name: value
-            for name, value in given.items()
-            if (name in PASSED_HEADERS or name.startswith(PASSED_PREFIXES))
-            and value.isascii()
-            and value.isprintable()
-        }
-        return passed | (
-            {"x-api-key": self._agent.key(), "Authorization": ""} if "x-api-key" in given else {}
-        )
+
+def _passed(headers: Mapping[str, str]) -> dict[str, str]:
+    """The CLI's API version and features."""
+    return {
+        name: value
+        for name, value in headers.items()
+        if (name in PASSED_HEADERS or name.startswith(PASSED_PREFIXES))
+        and value.isascii()
+        and value.isprintable()
+    }
 
 
 def _objects(request: Wire) -> Iterator[Wire]:

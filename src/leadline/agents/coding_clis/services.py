@@ -29,6 +29,11 @@ class Answer:
         return cls(status, json.dumps(value).encode())
 
     @classmethod
+    def of_events(cls, events: list[Wire]) -> "Answer":
+        stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
+        return cls(200, stream.encode(), "text/event-stream")
+
+    @classmethod
     def refusal(cls, message: str, status: int = 400) -> "Answer":
         return cls.of(
             {"type": "error", "error": {"type": "invalid_request_error", "message": message}}, status

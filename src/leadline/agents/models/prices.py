@@ -10,6 +10,8 @@ from pydantic import Field, model_validator
 from leadline.core.records import Frozen, Usage
 
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+REGIONAL_FACTOR = 1.1
+"""What Claude costs when it is kept to one region, as a multiple of the list price."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Tokens:
     hour_cache_write: int = 0
     """The part of `cache_write` that is kept for an hour, at a higher price."""
     web_searches: int = 0
+    service_tier: str = ""
+    """The tier that served the call, if the reply says."""
+    inference_geo: str = ""
 
     def costing(self, usd: float) -> Usage:
         return Usage(
@@ -81,10 +86,17 @@ def list_price(provider: str, model: str, tokens: Tokens) -> float | None:
         output_tokens=tokens.output,
         web_searches=tokens.web_searches,
     )
+    contexts = [{"service_tier": "flex"}] if tokens.service_tier == "flex" else [{}]
+    if tokens.service_tier == "flex" and provider == "google":
+        contexts.append({"processing": "batch"})  # The same rates, which the table has for more models.
     try:
-        return float(genai_prices.calc_price(usage, model, provider_id=provider).total_price)
+        usd = min(
+            genai_prices.calc_price(usage, model, provider_id=provider, price_context=each).total_price
+            for each in contexts
+        )
     except LookupError:
         return None
+    return float(usd) * (REGIONAL_FACTOR if (provider, tokens.inference_geo) == ("anthropic", "us") else 1)
 
 
 def openai_tokens(usage: Mapping[str, Any], input_name: str, output_name: str) -> Tokens:

@@ -2,9 +2,9 @@
 
 import importlib
 import logging
+import os
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from httpx2 import Response
 
 CONNECT_SECONDS = 15
+KEY_REFUSED = (401, 403)
 
 _first_use = threading.Lock()
 
@@ -21,14 +22,13 @@ _first_use = threading.Lock()
 @dataclass(frozen=True)
 class Provider:
     name: str
-    """Also the name of its SDK's package, and its id in the table of prices."""
+    """Also the name of its SDK's package, and the name of its list of prices."""
     client_class: str
     own_url: str
     url_variable: str
-    key_variable: str
+    key_variables: tuple[str, ...]
     cache_read_share: float
     cache_write_share: float
-    other_key_variables: tuple[str, ...] = ()
 
 
 ANTHROPIC = Provider(
@@ -36,30 +36,27 @@ ANTHROPIC = Provider(
     client_class="Anthropic",
     own_url="https://api.anthropic.com",
     url_variable="ANTHROPIC_BASE_URL",
-    key_variable="ANTHROPIC_API_KEY",
+    key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     cache_read_share=0.1,
     cache_write_share=1.25,
-    other_key_variables=("ANTHROPIC_AUTH_TOKEN",),
 )
 OPENAI = Provider(
     name="openai",
     client_class="OpenAI",
     own_url="https://api.openai.com/v1",
     url_variable="OPENAI_BASE_URL",
-    key_variable="OPENAI_API_KEY",
+    key_variables=("OPENAI_API_KEY",),
     cache_read_share=1,
     cache_write_share=1,
 )
 
 
 class Client:
-    """A provider's SDK, used through its untyped `post`.
+    """A provider's SDK, used through its untyped `post`, as its typed methods walk the whole conversation."""
 
-    Its typed methods walk the whole conversation on every request and build an object for every streamed
-    event, which would be most of a run's CPU time.
-    """
-
-    def __init__(self, provider: Provider, url: str, key: str, read_seconds: float) -> None:
+    def __init__(
+        self, provider: Provider, url: str, at_provider: bool, read_seconds: float, **sign_in: str
+    ) -> None:
         self._sdk: Any = importlib.import_module(provider.name)
         self.version: str = self._sdk.__version__
         for library in (provider.name, "httpx2", "httpcore2"):
@@ -67,45 +64,53 @@ class Client:
             logging.getLogger(library).setLevel(logging.WARNING)
         parts = urlsplit(url)
         self._client = getattr(self._sdk, provider.client_class)(
-            api_key=key,
             base_url=parts._replace(query="").geturl(),
             default_query=dict(parse_qsl(parts.query)),
             max_retries=0,
             timeout=self._sdk.Timeout(read_seconds, connect=CONNECT_SECONDS),
+            **sign_in,
         )
-        # Stated, or the SDK would prefer a token from the environment. Foundry reads only x-api-key.
-        self._credentials = {"Authorization": f"Bearer {key}"}
+        # The SDK adds these headers from the environment. They may hold a gateway's credentials.
+        custom = "" if at_provider else os.environ.get(f"{provider.name.upper()}_CUSTOM_HEADERS", "")
+        omit, key = self._sdk.Omit(), sign_in.get("api_key") or sign_in.get("access_token")
+        withheld = {line.partition(":")[0].strip(): omit for line in custom.splitlines()}
+        self._credentials = [withheld | ({"Authorization": f"Bearer {key}"} if key else {})]
         if provider is ANTHROPIC and url.rstrip("/") != provider.own_url:
-            self._credentials["x-api-key"] = key
+            # Foundry reads only x-api-key, and Bedrock refuses a request that has both.
+            self._credentials.append(withheld | {"Authorization": omit, "x-api-key": key})
 
-    @contextmanager
-    def post(self, path: str, body: bytes, headers: dict[str, str]) -> Iterator["Response"]:
-        """The response, unread, whatever its status. If the connection fails, httpx's own error is raised.
+    def post(self, path: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> "Response":
+        """The response, unread, whatever its status. If the connection fails, httpx's own error is raised."""
+        refusals = []
+        for credentials in (ways := self._credentials):
+            response = self._send(path, body, {**headers, **credentials})
+            if response.status_code not in KEY_REFUSED:
+                self._credentials = [credentials] if response.is_success else ways
+                return response
+            refusals.append(response)
+        return refusals[0]
 
-        An empty header takes away one that the SDK would send.
-        """
-        try:
-            with closing(self._send(path, body, headers)) as response:
-                yield response
-        except self._sdk.APIConnectionError as failed:
-            raise failed.__cause__ or ConnectionError(str(failed)) from None
-
-    def _send(self, path: str, body: bytes, headers: dict[str, str]) -> "Response":
+    def _send(self, path: str, body: Mapping[str, Any], headers: Mapping[str, Any]) -> "Response":
         from httpx2 import Response
 
-        sent = {name: value or self._sdk.Omit() for name, value in (self._credentials | headers).items()}
+        # A redirect would take the key to another host.
+        options = {"headers": headers, "follow_redirects": False}
         try:
             response: Response = self._client.post(
-                path, cast_to=Response, content=body, stream=True, options={"headers": sent}
+                path, cast_to=Response, body=body, stream=True, options=options
             )
         except self._sdk.APIStatusError as refused:
             response = refused.response
+        except self._sdk.APIConnectionError as failed:
+            raise failed.__cause__ or ConnectionError(str(failed)) from None
         return response
 
 
 _cached_client = cache(Client)
 
 
-def shared_client(provider: Provider, url: str, key: str, read_seconds: float) -> Client:
+def shared_client(
+    provider: Provider, url: str, at_provider: bool, read_seconds: float, **sign_in: str
+) -> Client:
     with _first_use:
-        return _cached_client(provider, url, key, read_seconds)
+        return _cached_client(provider, url, at_provider, read_seconds, **sign_in)

@@ -2,8 +2,10 @@
 
 import importlib.util
 import os
+import re
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field
@@ -36,6 +38,8 @@ class ServedAgent(Agent):
     base_url: str | None = Field(default=None, repr=False)
     key_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$", description="Holds the key")
     price: Price | None = Field(default=None, description="The list price by default")
+    price_list: str | None = Field(default=None, description="Whose list price, such as aws")
+    service_tier: Literal["standard", "flex"] = Field(default="standard", description="flex is cheaper")
     retries: int = Field(default=8, ge=0, description="For each call")
     backoff_seconds: float = Field(default=0.5, ge=0, le=60, description="The first wait; each one doubles")
     stall_seconds: float = Field(default=300, gt=0, le=86_400, description="The longest silence to wait out")
@@ -53,13 +57,26 @@ class ServedAgent(Agent):
     def check_ready(self) -> None:
         self.usage(Tokens())
         self.key()
+        if self.service_tier == "flex":
+            self._check_flex()
         if importlib.util.find_spec(self.provider.name) is None:
             extra = self.provider.name.replace("_", "-")
             raise InputError(f"{self.id} needs an SDK. Run: pip install 'leadline[{extra}]'")
 
+    def _check_flex(self) -> None:
+        if self.provider.name == "anthropic":
+            raise InputError("The Messages API has no flex tier. Leave out model.service_tier.")
+        flex, standard = (Tokens(output=1000, service_tier=tier) for tier in ("flex", "standard"))
+        if not self.price and self.usage(flex) == self.usage(standard):
+            raise InputError(f"No flex price of {self.id} is known. If it has one, give it as model.price.")
+
+    @property
+    def own_url(self) -> str:
+        return self.provider.own_url
+
     @property
     def url(self) -> str:
-        return (self.base_url or os.environ.get(self.provider.url_variable) or self.provider.own_url).strip()
+        return (self.base_url or os.environ.get(self.provider.url_variable) or self.own_url).strip()
 
     @property
     def endpoint(self) -> str:
@@ -71,21 +88,34 @@ class ServedAgent(Agent):
         except ValueError:
             pass
         source = "model.base_url" if self.base_url else self.provider.url_variable
-        raise InputError(f"{source} is not a web address. Write it like {self.provider.own_url}")
+        raise InputError(f"{source} is not a web address. Write it like {self.own_url}")
 
     @property
     def at_own_endpoint(self) -> bool:
         return self.endpoint == self.provider.own_url
 
     @property
+    def at_provider(self) -> bool:
+        """Its calls go to the provider's own host, or to the one that the provider's variable names."""
+        trusted = (self.own_url, os.environ.get(self.provider.url_variable, ""))
+        return not self.base_url or host_of(self.endpoint) in map(host_of, trusted)
+
+    @property
+    def provider_keys(self) -> tuple[str, ...]:
+        return self.provider.key_variables
+
+    @property
     def key_name(self) -> str:
-        usual = (self.provider.key_variable, *self.provider.other_key_variables)
-        return self.key_variable or next((name for name in usual if os.environ.get(name)), usual[0])
+        """A provider's key goes only to that provider. Another host gets one only from `key_variable`."""
+        if self.key_variable or not self.at_provider:
+            return self.key_variable or "the variable that model.key_variable names"
+        return next((name for name in self.provider_keys if os.environ.get(name)), self.provider_keys[0])
 
     def key(self) -> str:
+        if not (self.key_variable or self.at_provider):
+            return PLACEHOLDER_KEY
         key = os.environ.get(self.key_name, "").strip()
-        needed = self.at_own_endpoint or self.costs_money() or self.key_variable
-        if needed and not key:
+        if not key and (self.at_own_endpoint or self.costs_money() or self.key_variable):
             raise InputError(f"{self.id} needs an API key. Set the environment variable {self.key_name}.")
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{self.key_name} holds a character that no key has. Copy the key again.")
@@ -96,11 +126,12 @@ class ServedAgent(Agent):
         return redact(text, [each for each in secrets if len(each) >= SHORTEST_SECRET], "[key]")
 
     def usage(self, tokens: Tokens) -> Usage:
-        provider = self.provider
         if self.price:
-            usd: float | None = self.price.of(tokens, provider.cache_read_share, provider.cache_write_share)
+            usd: float | None = self.price.of(
+                tokens, self._cache_read_share(self.price, tokens), self.provider.cache_write_share
+            )
         else:
-            usd = self.listed_usd(tokens)
+            usd = self.listed_usd(replace(tokens, service_tier=tokens.service_tier or self.service_tier))
         if usd is None:
             raise InputError(
                 f"The price of {self.id} is not known. Give it in dollars per million tokens, as in "
@@ -109,25 +140,53 @@ class ServedAgent(Agent):
         return tokens.costing(usd)
 
     def listed_usd(self, tokens: Tokens) -> float | None:
-        return list_price(self.provider.name, self.id, tokens)
+        return list_price(self.price_list or self.provider.name, self.id, tokens)
+
+    def _cache_read_share(self, price: Price, tokens: Tokens) -> float:
+        """As in the model's list price, if it has one. The table is slow to load, so only when it counts."""
+        if tokens.cache_read and price.input and price.cache_read is None:
+            read, fresh = self.listed_usd(Tokens(cache_read=1000)), self.listed_usd(Tokens(input=1000))
+            if read and fresh:
+                return read / fresh
+        return self.provider.cache_read_share
 
     def worst_usd(self, request: Mapping[str, Any], body: bytes) -> float:
         """The most that a request can cost. No token is shorter than a byte."""
         limits = [limit for name in REPLY_LIMITS if isinstance(limit := request.get(name), int)]
         size, output = len(body), max(limits, default=self.reserved_tokens)
-        written = Tokens(cache_write=size, hour_cache_write=size * (b'"1h"' in body), output=output)
-        return max(self.usage(each).usd for each in (Tokens(input=size, output=output), written))
+        # The provider may serve a call at its standard tier, or in one region, without being asked.
+        dearest = Tokens(output=output, service_tier="standard", inference_geo="us")
+        written = replace(dearest, cache_write=size, hour_cache_write=size * (b'"1h"' in body))
+        return max(self.usage(each).usd for each in (replace(dearest, input=size), written))
 
     def adapt(self, request: Mapping[str, Any], refusal: str) -> bool:
         """Learn from an endpoint's refusal how it wants such a request, and return whether there is a way."""
         return False
 
+    def describe(self, workspace: Workspace) -> None:
+        """Record with the trial the settings that its key leaves out."""
+        workspace.environment["price"] = self.price.model_dump(exclude_none=True) if self.price else "list"
+        if self.service_tier != "standard":
+            workspace.environment["service_tier"] = self.service_tier
+
+    def credentials(self) -> dict[str, str]:
+        """The arguments that sign the SDK's client in."""
+        return {"api_key": self.key()}
+
     def connect(self, workspace: Workspace) -> Client:
         """Loading the SDK is not the agent's work, so its time is given back."""
         began = awake()
         self.check_ready()
-        client = shared_client(self.provider, self.url, self.key(), 2 * self.stall_seconds)
+        importlib.import_module("anthropic")  # It reads every stream.
+        read_seconds = 2 * self.stall_seconds
+        client = shared_client(self.provider, self.url, self.at_provider, read_seconds, **self.credentials())
         workspace.environment[self.provider.name] = client.version
-        workspace.environment["price"] = self.price.model_dump(exclude_none=True) if self.price else "list"
+        self.describe(workspace)
         workspace.excuse(awake() - began)
         return client
+
+
+def host_of(url: str) -> str:
+    """The scheme, host and port. An endpoint that is only a provider's name is given back as it is."""
+    scheme, _, rest = url.strip().lower().partition("://")
+    return f"{scheme}://{re.split('[/?#]', rest)[0].rpartition('@')[2]}" if rest else scheme
