@@ -7,11 +7,14 @@ import pytest
 
 from leadline.agents.claude_code import ClaudeCode
 from leadline.agents.codex import Codex
+from leadline.agents.models.prices import Tokens
 from leadline.agents.tools import Bash
 from leadline.core.conditions import Mount, Network
 from leadline.core.errors import InputError, RunStopped
+from leadline.core.trials import Contestant
 from leadline.data.yaml_files import read_yaml
 from leadline.sandbox import open_sandbox
+from leadline.stats.efforts import effort_used
 from tests.support import needs
 from tests.support.scripted import KEY, Reply, ScriptedServer, http_error, in_order, in_turn, use
 
@@ -68,6 +71,26 @@ def test_a_trial_with_a_tool_call_records_the_right_tokens(agent, server, play, 
     assert (first.body.get("output_config") or first.body["reasoning"])["effort"] == "high"
     credentials = [first.headers[name] for name in ("x-api-key", "authorization") if name in first.headers]
     assert credentials in ([KEY], [f"Bearer {KEY}"])
+
+
+def test_the_effort_that_the_cli_picks_is_recorded(agent, server, play):
+    played = play(agent)
+    sent = "medium" if isinstance(agent, ClaudeCode) else "low"
+    assert played.record.environment["effort_sent"] == effort_used(Contestant.of(agent, "any")) == sent
+
+
+def test_a_providers_filter_is_a_refusal(agent, server, play):
+    server.script = http_error(400, error_type="content_filter")
+    played = play(agent)
+    assert (played.status, played.answer, len(server.requests)) == ("finished", "", 1)
+
+
+def test_codex_can_ask_for_the_flex_tier(server, play):
+    played = play(shipped(Codex, "codex", service_tier="flex", price=None))
+    assert server.requests[0].body["service_tier"] == played.record.environment["service_tier"] == "flex"
+    assert played.spend.usd == pytest.approx(
+        shipped(Codex, "codex", price=None).usage(Tokens(100, output=20)).usd / 2
+    )
 
 
 def test_the_key_stays_outside_the_sandbox(agent, server, play):

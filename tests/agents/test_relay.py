@@ -5,9 +5,9 @@ import pytest
 from leadline.agents.anthropic_loop import AnthropicAgent, MessagesReply
 from leadline.agents.coding_clis.relay import Relay
 from leadline.core.conditions import Condition, Network
-from leadline.core.errors import TrialError
+from leadline.core.errors import RunStopped, TrialError
 from leadline.core.running.workspace import Workspace
-from tests.support.scripted import KEY
+from tests.support.scripted import KEY, ScriptedServer
 
 MODEL = "claude-sonnet-5-5"
 REQUEST = {"model": MODEL, "messages": [{"role": "user", "content": "Hello"}]}
@@ -21,12 +21,14 @@ def saying(block):
 
 @pytest.fixture
 def relay(server, bench, tmp_path, doubler):
-    def relay(changes, headers=(), network=None):
+    def relay(changes, headers=(), network=None, **fields):
         condition = Condition(tools=(doubler,), network=network)
         workspace = Workspace(
             key="k", folder=tmp_path, condition=condition, sandbox=bench.sandbox, ledger=bench.ledger
         )
-        return Relay(AnthropicAgent(id=MODEL), MessagesReply, workspace)(REQUEST | changes, dict(headers))
+        return Relay(AnthropicAgent(id=MODEL, **fields), MessagesReply, workspace)(
+            REQUEST | changes, dict(headers)
+        )
 
     return relay
 
@@ -68,11 +70,23 @@ def test_a_call_that_is_not_streamed_is_paid_for(relay, bench):
 def test_only_known_headers_are_passed_on(relay, server):
     relay({}, {"x-api-key": "dummy", "anthropic-version": "2023-06-01", "cookie": "a"})
     headers = server.requests[0].headers
-    assert (headers["x-api-key"], headers["anthropic-version"]) == (KEY, "2023-06-01")
-    assert "cookie" not in headers
+    assert (headers["authorization"], headers["anthropic-version"]) == (f"Bearer {KEY}", "2023-06-01")
+    assert not headers.keys() & {"cookie", "x-api-key"}
 
 
 def test_a_key_that_is_streamed_back_in_pieces_does_not_go_in(relay, server):
     server.script = KEY
     with pytest.raises(TrialError, match="held the API key"):
         relay({"stream": True})
+
+
+def test_a_cli_that_would_send_another_effort_than_its_label_stops_before_it_pays(relay, server):
+    with pytest.raises(RunStopped, match="Use effort=high"):
+        relay({"output_config": {"effort": "high"}}, effort="xhigh")
+    assert server.requests == []
+
+
+def test_another_host_gets_no_key_from_the_relay(relay):
+    with ScriptedServer() as other:
+        assert relay({}, {"x-api-key": "dummy"}, base_url=other.url).status == 200
+    assert KEY not in str(other.requests)

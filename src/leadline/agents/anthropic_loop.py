@@ -21,8 +21,6 @@ from leadline.core.running.workspace import Workspace
 
 THINKS_UNASKED = re.compile(r"claude-(fable|mythos|(opus|sonnet|haiku)-([5-9]|\d\d)\b)")
 """These return their thoughts only when asked. Asking changes nothing else, and so no key."""
-DEFAULT_EFFORTS = {"claude-opus-5-5": "medium", "claude-sonnet-5-5": "high", "claude-haiku-5-5": "medium"}
-"""What Anthropic uses when no effort is sent."""
 CACHED = {"cache_control": {"type": "ephemeral"}}
 BLOCK_MARKS = "cache_control on a block"
 
@@ -94,8 +92,9 @@ class MessagesReply(StreamedReply):
                 block["input"] = parse_arguments(written) or {}
         return blocks
 
-    def facts(self) -> dict[str, str]:
-        return super().facts() | {"inference_geo": self.tokens.inference_geo if self.tokens else ""}
+    @property
+    def begun(self) -> bool:
+        return bool(self._blocks)
 
     def stored(self) -> Wire:
         return {
@@ -176,8 +175,6 @@ class AnthropicAgent(LoopAgent):
 
     def run(self, task: Input, workspace: Workspace) -> str:
         workspace.environment["effort_sent"] = self.effort
-        if self.effort == "default" and (name := re.search("|".join(DEFAULT_EFFORTS), self.id)):
-            workspace.environment["default_effort"] = DEFAULT_EFFORTS[name[0]]
         return super().run(task, workspace)
 
     def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> Reply:

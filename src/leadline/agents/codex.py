@@ -65,9 +65,11 @@ class ResponsesReply(StreamedReply):
     def __init__(self) -> None:
         super().__init__()
         self._items: list[Wire] = []
+        self._begun = False
 
     def read(self, events: Iterator[Wire]) -> None:
         for event in events:
+            self._begun |= event["type"] == "response.output_item.added"
             if event["type"] == "response.output_item.done":
                 self._items.append(event["item"])
             elif event["type"] in ("response.completed", "response.incomplete", "response.failed"):
@@ -86,6 +88,10 @@ class ResponsesReply(StreamedReply):
             raise Refused(json.dumps({"error": event.get("error")}))
         self.stop_reason = (event.get("incomplete_details") or {}).get("reason") or event["status"]
         self.whole = True
+
+    @property
+    def begun(self) -> bool:
+        return self._begun or bool(self._items)
 
     @property
     def text(self) -> str:

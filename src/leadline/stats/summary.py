@@ -11,6 +11,7 @@ from leadline.core.cells import Cell
 from leadline.core.plans import AnyStudy
 from leadline.core.records import REPLAYED, Json, Usage
 from leadline.core.results import CORRECT, Result
+from leadline.stats.efforts import effort_used
 from leadline.stats.intervals import UNIT, Bounds, Estimate, mean_interval
 from leadline.stats.paired import case_means
 
@@ -53,6 +54,8 @@ class CellSummary:
     """Earlier attempts that `redo=` has replaced."""
     clashes: int = 0
     """Results that another clone also paid for, which are not scored."""
+    effort_used: str = "default"
+    """The level that was really sent, or that the provider is known to use when none is."""
 
     @property
     def complete(self) -> bool:
@@ -67,6 +70,7 @@ class CellSummary:
         return {
             **self.cell.labels,
             "role": self.cell.contestant.role,
+            **({} if self.offline else {"effort_used": self.effort_used}),
             "complete": self.complete,
             **{name: getattr(self, name) for name in COUNTS},
             "accuracy": accuracy.value if accuracy else None,
@@ -113,6 +117,9 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
         replayed=sum(any(REPLAYED in each for each in one) for one in first),
         redone=same_redo.count(False),
         clashes=same_redo.count(True),
+        effort_used=effort_used(
+            results[0].cell.contestant, (each for one in results for each in one.records)
+        ),
     )
 
 

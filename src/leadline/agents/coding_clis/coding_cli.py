@@ -17,6 +17,7 @@ from leadline.agents.coding_clis.cli_events import SHELL, Events
 from leadline.agents.coding_clis.programs import describe_exit, raise_for_limit, run_program
 from leadline.agents.coding_clis.relay import Relay
 from leadline.agents.coding_clis.tool_routes import MCP_PATH, mcp_route
+from leadline.agents.models.faults import Flagged
 from leadline.agents.models.served import ServedAgent
 from leadline.agents.models.transfers import StreamedReply
 from leadline.agents.sources import ProjectAgent
@@ -85,6 +86,9 @@ class CodingCli(ServedAgent, ProjectAgent):
         command = replace(command, on_line=lambda line: _record(events.feed(line), workspace))
         try:
             completed = run_program(command, {self.relay_path: relay, MCP_PATH: tools}, workspace)
+        except Flagged as flagged:
+            workspace.note(f"The model refused to go on. {flagged}")
+            return ""
         finally:
             _record(events.unfinished(), workspace)
         if events.answer is not None and relay.last_reply:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from leadline.core.records import Frozen, Usage
+from leadline.core.records import Frozen, Step, Usage
 
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 REGIONAL_FACTOR = 1.1
@@ -28,6 +28,22 @@ class Tokens:
     service_tier: str = ""
     """The tier that served the call, if the reply says."""
     inference_geo: str = ""
+
+    def facts(self) -> dict[str, str]:
+        """What a call's price rests on beside its `Usage`. A step keeps them, so it can be priced again."""
+        names = ("hour_cache_write", "web_searches", "service_tier", "inference_geo")
+        return {name: str(getattr(self, name)) for name in names if getattr(self, name)}
+
+    @classmethod
+    def of_step(cls, step: Step) -> "Tokens":
+        used, facts = step.usage or Usage(), step.details
+        return cls(
+            *(used.input_tokens, used.cache_write_tokens, used.cache_read_tokens, used.output_tokens),
+            hour_cache_write=int(str(facts.get("hour_cache_write", 0))),
+            web_searches=int(str(facts.get("web_searches", 0))),
+            service_tier=str(facts.get("service_tier", "standard")),
+            inference_geo=str(facts.get("inference_geo", "")),
+        )
 
     def costing(self, usd: float) -> Usage:
         return Usage(
@@ -105,7 +121,8 @@ def openai_tokens(usage: Mapping[str, Any], input_name: str, output_name: str) -
     Gemini and xAI leave thinking out of the output, but not out of the total.
     """
     total, details = int(usage.get(input_name) or 0), usage.get(f"{input_name}_details") or {}
-    read, written = int(details.get("cached_tokens") or 0), int(details.get("cache_write_tokens") or 0)
+    read = int(details.get("cached_tokens") or 0)
+    written = int(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0)
     return Tokens(
         input=max(total - read - written, 0),
         cache_read=read,

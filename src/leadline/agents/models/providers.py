@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import re
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -51,6 +52,12 @@ OPENAI = Provider(
 )
 
 
+def host_of(url: str) -> str:
+    """The scheme, host and port of any text, even one that is no address."""
+    scheme, _, rest = url.strip().lower().partition("://")
+    return f"{scheme}://{re.split('[/?#]', rest)[0].rpartition('@')[2]}" if rest else scheme
+
+
 class Client:
     """A provider's SDK, used through its untyped `post`, as its typed methods walk the whole conversation."""
 
@@ -82,10 +89,11 @@ class Client:
     def post(self, path: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> "Response":
         """The response, unread, whatever its status. If the connection fails, httpx's own error is raised."""
         refusals = []
-        for credentials in (ways := self._credentials):
+        for credentials in self._credentials:
             response = self._send(path, body, {**headers, **credentials})
+            if response.is_success:
+                self._credentials = [credentials]
             if response.status_code not in KEY_REFUSED:
-                self._credentials = [credentials] if response.is_success else ways
                 return response
             refusals.append(response)
         return refusals[0]

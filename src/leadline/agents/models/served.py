@@ -2,20 +2,19 @@
 
 import importlib.util
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 from urllib.parse import unquote, urlsplit
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from leadline.agents.models.prices import Price, Tokens, list_price
-from leadline.agents.models.providers import Client, Provider, shared_client
+from leadline.agents.models.providers import ANTHROPIC, Client, Provider, host_of, shared_client
 from leadline.core.agents import Agent, Role
 from leadline.core.clock import awake
 from leadline.core.errors import InputError
-from leadline.core.records import Json, Usage
+from leadline.core.records import Json, Step, Usage
 from leadline.core.running.workspace import Workspace
 from leadline.core.secrets import redact
 
@@ -127,9 +126,7 @@ class ServedAgent(Agent):
 
     def usage(self, tokens: Tokens) -> Usage:
         if self.price:
-            usd: float | None = self.price.of(
-                tokens, self._cache_read_share(self.price, tokens), self.provider.cache_write_share
-            )
+            usd: float | None = self.price.of(tokens, *self._cache_shares(self.price, tokens))
         else:
             usd = self.listed_usd(replace(tokens, service_tier=tokens.service_tier or self.service_tier))
         if usd is None:
@@ -142,13 +139,21 @@ class ServedAgent(Agent):
     def listed_usd(self, tokens: Tokens) -> float | None:
         return list_price(self.price_list or self.provider.name, self.id, tokens)
 
-    def _cache_read_share(self, price: Price, tokens: Tokens) -> float:
-        """As in the model's list price, if it has one. The table is slow to load, so only when it counts."""
-        if tokens.cache_read and price.input and price.cache_read is None:
+    def _cache_shares(self, price: Price, tokens: Tokens) -> tuple[float, float]:
+        """What a cache's reads and writes cost, as shares of the input rate. Reads follow any list price."""
+        maker = ANTHROPIC if "claude" in self.id else self.provider
+        if tokens.cache_read and price.input and price.cache_read is None:  # The list is slow to load.
             read, fresh = self.listed_usd(Tokens(cache_read=1000)), self.listed_usd(Tokens(input=1000))
             if read and fresh:
-                return read / fresh
-        return self.provider.cache_read_share
+                return read / fresh, maker.cache_write_share
+        return maker.cache_read_share, maker.cache_write_share
+
+    def stated_price(self) -> JsonValue:
+        """The price as a trial records it. When it changes, stored trials are priced again."""
+        return self.price.model_dump(exclude_none=True) if self.price else "list"
+
+    def usd_of(self, step: Step) -> float:
+        return self.usage(Tokens.of_step(step)).usd
 
     def worst_usd(self, request: Mapping[str, Any], body: bytes) -> float:
         """The most that a request can cost. No token is shorter than a byte."""
@@ -164,8 +169,7 @@ class ServedAgent(Agent):
         return False
 
     def describe(self, workspace: Workspace) -> None:
-        """Record with the trial the settings that its key leaves out."""
-        workspace.environment["price"] = self.price.model_dump(exclude_none=True) if self.price else "list"
+        """Record with the trial the tier, which its key leaves out."""
         if self.service_tier != "standard":
             workspace.environment["service_tier"] = self.service_tier
 
@@ -184,9 +188,3 @@ class ServedAgent(Agent):
         self.describe(workspace)
         workspace.excuse(awake() - began)
         return client
-
-
-def host_of(url: str) -> str:
-    """The scheme, host and port. An endpoint that is only a provider's name is given back as it is."""
-    scheme, _, rest = url.strip().lower().partition("://")
-    return f"{scheme}://{re.split('[/?#]', rest)[0].rpartition('@')[2]}" if rest else scheme

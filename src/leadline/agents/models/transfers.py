@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from leadline.agents.models.calls import Caller
 from leadline.agents.models.faults import Refused, Stalled, Transient, retry_after
+from leadline.agents.models.prices import Tokens
 from leadline.agents.models.providers import Client
 from leadline.agents.models.replies import Reply, Wire
 from leadline.core.clock import awake
@@ -33,6 +34,9 @@ class StreamedReply(Reply):
     def read(self, events: Iterator[Wire]) -> None:
         """Take a stream, and keep the counts of tokens up to date, since it may be cut."""
 
+    def facts(self) -> dict[str, str]:
+        return super().facts() | (self.tokens or Tokens()).facts()
+
 
 class HttpTransfer:
     """Reads in a thread of its own, since nothing can interrupt a thread that waits for a socket."""
@@ -43,7 +47,7 @@ class HttpTransfer:
         """The stream's events, or else the one body."""
         self.streamed = False
         self.accepted = True
-        """False once it is certain that the provider did not take the request, and so bills nothing."""
+        """False if the connection was never made."""
         self._post = post
         self._workspace = workspace
         self._response: Response | None = None
@@ -67,7 +71,7 @@ class HttpTransfer:
                     self._abandon()
                     return
                 if silence > stall_seconds:
-                    raise Stalled(f"The provider sent nothing for {stall_seconds:g} s.")
+                    raise Stalled.after(stall_seconds)
                 reader.join(POLL_SECONDS)
         except BaseException:
             self._abandon()
@@ -86,11 +90,12 @@ class HttpTransfer:
 
     def _try_to_read(self) -> None:
         import httpx2
+        from anthropic import APIConnectionError
 
         try:
             with contextlib.closing(self._post()) as self._response:
                 self._read(self._response)
-        except (httpx2.HTTPError, OSError) as error:
+        except (httpx2.HTTPError, APIConnectionError, OSError) as error:
             self.accepted = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
             if not self.reply.whole:
                 self._failure = Transient(f"The connection failed ({type(error).__name__}: {error}).")
@@ -101,7 +106,6 @@ class HttpTransfer:
 
     def _read(self, response: "Response") -> None:
         if not response.is_success:
-            self.accepted = False
             body = response.read().decode(errors="replace")
             raise Refused(body, response.status_code, retry_after(response.headers))
         self.streamed = "application/json" not in response.headers.get("content-type", "")
