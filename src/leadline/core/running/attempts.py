@@ -171,7 +171,7 @@ class RunContext:
         )
         if len(names) > MAX_OUTPUT_FILES:
             workspace.note(f"Only {MAX_OUTPUT_FILES} of {len(names)} output files were kept.")
-            # Files asked for by name, then the shallowest, so that a crowded folder cannot push out the answer.
+            # Files asked for by name, then the shallowest, so that a full folder cannot displace an answer.
             names.sort(key=lambda name: (name not in patterns, name.count("/")))
             names = sorted(names[:MAX_OUTPUT_FILES])
         return {name: self.store.keep_file(workspace.folder / name) for name in names}

@@ -54,8 +54,8 @@ def require_shared_locks(folder: Path) -> None:
     mount = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
     if mount and (options := LOCAL_LOCKS.intersection(mount.opts.split(","))):
         raise InputError(
-            f"{mount.mountpoint} is mounted with {min(options)}, so jobs on two nodes could buy the same trial "
-            "or pass max_usd. Move the project to a file system with shared locks, or run it as one job."
+            f"{mount.mountpoint} is mounted with {min(options)}, so jobs on two nodes could buy the same "
+            "trial or pass max_usd. Move the project to a file system with shared locks, or run one job."
         )
 
 
