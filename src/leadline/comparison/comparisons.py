@@ -99,6 +99,8 @@ class Comparison:
             found += _changes(one.model_dump(include=set(LABELS)), other.model_dump(include=set(LABELS)))
             if one.model == other.model:
                 found += _changes(_agent(before, one), _agent(after, other), f"{one.model}: ")
+                if swapped := before.swapped_model(one.cell, after, other.cell):
+                    found.append(Change(f"{one.model}: answered by", *swapped))
             if one.condition.partition("@")[0] == other.condition.partition("@")[0]:
                 settings = before.settings.get(one.cell, {}), after.settings.get(other.cell, {})
                 found += _changes(*settings, f"{other.condition.partition('@')[0]}: ")

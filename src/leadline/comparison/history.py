@@ -191,7 +191,8 @@ class History:
         differs = {
             "questions": old.observed.keys() != new.observed.keys()
             or any(was.input and now.input and was.input != now.input for was, now in facts),
-            "model": old.agents.get(before.cell) != new.agents.get(after.cell),
+            "model": old.agents.get(before.cell) != new.agents.get(after.cell)
+            or bool(old.swapped_model(before.cell, new, after.cell)),
             "condition": old.settings.get(before.cell) != new.settings.get(after.cell)
             or bool(
                 old.inputs and new.inputs and old.inputs | {"scorers": {}} != new.inputs | {"scorers": {}}

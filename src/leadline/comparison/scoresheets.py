@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from leadline.core.agents import Role, is_offline
+from leadline.core.answering import latest_model
 from leadline.core.cases import Case, same_value
 from leadline.core.cells import file_name
 from leadline.core.errors import validated
@@ -104,6 +105,7 @@ class ScoreSheet(Frozen):
     factors: dict[str, str] = {}
     agents: dict[str, Json] = Field(default={}, description="By cell: what the keys hold of its agent")
     settings: dict[str, Json] = Field(default={}, description="By cell: its condition's file")
+    answered_by: dict[str, str] = Field(default={}, description="By cell: the model that its replies name")
     headline: dict[str, str] = Field(default={}, description="As `Study.headline`")
     score_ranges: dict[str, tuple[float, float] | None] = Field(default={}, description="As in `Study`")
     aliases: dict[str, str] = Field(default={}, description="As in `Study`")
@@ -130,6 +132,11 @@ class ScoreSheet(Frozen):
             factors=study.factors(),
             agents={cell.name: cell.contestant.identity for cell in cells},
             settings={cell.name: cell.setting for cell in cells},
+            answered_by={
+                results[0].cell.name: model
+                for results in evaluation.cells
+                if (model := latest_model(results))
+            },
             headline=dict(study.headline),
             score_ranges=dict(study.score_ranges),
             aliases=dict(study.aliases),
@@ -158,6 +165,11 @@ class ScoreSheet(Frozen):
         observed = self.observed.get(row.case, row.reference)
         counts_nothing = observed == 0 and isinstance(row.reference, str)  # An unanswerable question.
         return CaseFacts(undecided=not (counts_nothing or same_value(observed, row.reference)))
+
+    def swapped_model(self, cell: str, later: "ScoreSheet", later_cell: str) -> tuple[str, str] | None:
+        """The two models that answered, if both sheets know and they differ."""
+        before, after = self.answered_by.get(cell), later.answered_by.get(later_cell)
+        return (before, after) if before and after and before != after else None
 
     def only(self, keep: Callable[[ScoreRow], bool]) -> "ScoreSheet":
         return self.model_copy(update={"rows": tuple(filter(keep, self.rows))})

@@ -52,6 +52,8 @@ class Stage:
     record: Record | None
     others: Sequence[Record] = ()
     """Results that are kept and not scored: those that a redo replaced, or another clone's."""
+    outdated: bool = False
+    """Its result is set apart, as another model now answers under the same id."""
 
     @property
     def complete(self) -> bool:
@@ -102,6 +104,9 @@ class Result:
 
     @property
     def seconds(self) -> float | None:
+        """None on a provider's flex tier, where the time is mostly spent in its queue."""
+        if any(record.environment.get("service_tier") == "flex" for record in self.records):
+            return None
         timed = [record.outcome.seconds for record in self.records if record.outcome.seconds is not None]
         return sum(timed) if timed else None
 

@@ -26,7 +26,9 @@ class Leftover:
             for result in each.results
             for stage in result.stages
         }
-        left = [stage for stage in stages.values() if not stage.complete and stage.trial.is_paid]
+        left = [
+            each for each in stages.values() if each.trial.is_paid and not (each.complete or each.outdated)
+        ]
         if not left:
             return None
         costs = Costs()

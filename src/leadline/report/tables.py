@@ -185,9 +185,11 @@ def uneven_repeats(cases: Iterable[str]) -> str | None:
 
 
 def _incomplete(summary: CellSummary, results: Sequence[Result]) -> str:
+    outdated = sum(result.stages[0].outdated for result in results)
     gaps: Sequence[tuple[int, str]] = [
         (summary.errors, "error" if summary.errors == 1 else "errors"),
-        (summary.missing, "not run"),
+        (summary.missing - outdated, "not run"),
+        (outdated, "answered by another model under the same id, which redo=outdated buys again"),
         (summary.scorer_errors, "scorer errors"),
     ]
     text = f"Incomplete: {cell_name(summary.cell)}: "

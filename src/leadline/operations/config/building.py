@@ -36,7 +36,7 @@ class Options(Frozen):
     shards: int = Field(default=1, gt=0)
     shard: int = Field(default=0, ge=0)
     replay: str | None = Field(default=None, description="A release whose stored replies may be reused")
-    redo: Literal["limit"] | None = Field(default=None, description="Run again the trials that ended so")
+    redo: Literal["limit", "outdated"] | None = Field(default=None, description="Which trials to run again")
 
 
 def build_options(config: Config) -> Options:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
+from leadline.core.answering import set_apart
 from leadline.core.cells import Cell
 from leadline.core.errors import Impossible, InputError
 from leadline.core.evaluations import Evaluation
@@ -54,13 +55,14 @@ class Selection:
         """The selected cells, whether or not they have been run. A study of imported trials lists none."""
         if not self.cells:
             return self.stored()
-        return self._scored([result for cell in self.cells for result in look_up(self.study, cell)])
+        results = (result for cell in self.cells for result in look_up(self.study, cell))
+        return self._scored(list(set_apart(results)))
 
     def stored(self) -> Evaluation:
         """Every stored trial that fits the study's cases and data. Overrides narrow it down."""
         restore_pulled(self.study.project, self.study.config.name)
         cases, repeats = self.options.cases, self.repeats
-        cells = by_cell(stored_results(self.study, self.cells, self._wanted))
+        cells = by_cell(set_apart(stored_results(self.study, self.cells, self._may_be_wanted)))
         return self._scored(
             [
                 result
@@ -94,6 +96,9 @@ class Selection:
 
     def _wanted(self, cell: Cell) -> bool:
         return any(_goes_by(cell, named) for named in self.filters)
+
+    def _may_be_wanted(self, cell: Cell) -> bool:
+        return any(_may_go_by(cell, named) for named in self.filters)
 
     def _shown(self, results: list[Result]) -> bool:
         """A model with a suffix is not meant by its bare name, and its failures alone are of no interest."""
@@ -206,7 +211,7 @@ class _Selector:
         return [
             group
             for group, name in unfiled.items()
-            if any(_goes_by(cell, {group: name}) for cell in remembered(self.project.store, study))
+            if any(_may_go_by(cell, {group: name}) for cell in remembered(self.project.store, study))
         ]
 
     def _default_study(self) -> str:
@@ -281,6 +286,12 @@ def _goes_by(cell: Cell, named: dict[str, str]) -> bool:
     suffixed = {**cell.labels, "model": cell.suffixed_model}
     versioned = {**cell.labels, "condition": cell.versioned_condition}
     return any(named.items() <= each.items() for each in (cell.labels, suffixed, versioned))
+
+
+def _may_go_by(cell: Cell, named: dict[str, str]) -> bool:
+    """Before its trials are read, as a suffix may name the model that answered some of them."""
+    unsuffixed = named | ({"model": named["model"].rpartition("~")[0]} if "model" in named else {})
+    return _goes_by(cell, named) or _goes_by(cell, unsuffixed)
 
 
 def _combinations(job: Sequence[str], study: AnyStudy) -> list[tuple[str, str, str]]:
