@@ -35,6 +35,7 @@ from leadline.operations.replaying import with_replays
 from leadline.sandbox.network.allow_list import AllowList
 from leadline.studies.conditions import skills_of
 from leadline.studies.leaks import refuse_leaks
+from leadline.studies.servers import require_usable_tools
 from leadline.studies.skills import keep_copy
 from leadline.tracking.revisions import recover
 
@@ -102,6 +103,7 @@ def require_ready(selections: Sequence[Selection], ledger: Ledger, outdated: Out
         if missing and selection.options.shards > 1 and "SLURM_JOB_ID" in os.environ:
             require_shared_locks(selection.study.project.store.root)
         refuse_leaks(selection.study, [job.trial for job in missing])
+        require_usable_tools(job.trial for job in missing)
     return surveys
 
 

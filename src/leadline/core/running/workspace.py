@@ -203,7 +203,7 @@ class Workspace:
         else:
             offered = ", ".join(tools) or "none"
             result = ToolResult(output=f"There is no tool named {tool}. Tools: {offered}.", failed=True)
-        output = cut(result.output, self.condition.limits.output_characters)
+        output = cut(result.output, self.condition.room_for(result.output))
         return Step(
             kind="tool",
             tool=tool,
