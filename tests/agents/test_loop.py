@@ -152,7 +152,7 @@ def test_the_agents_own_limits_end_the_trial(make, server, play, doubler, limits
 
 
 def test_back_off_doubles_and_obeys_retry_after_within_bounds(make, server, play, waits):
-    refusals = [http_error(status, retry_after=None) for status in (529, 500, 503)]
+    refusals = [http_error(status, retry_after=None) for status in (529, 503, 503)]
     server.script = in_order(
         *refusals, http_error(503, retry_after=7), http_error(503, retry_after=9999), ANSWER
     )

@@ -8,9 +8,7 @@ from hypothesis import strategies as st
 
 from leadline.agents.codex import CodexEvents
 from leadline.agents.coding_clis.claude_stream import parse_stream
-from leadline.agents.models.faults import retry_after
-from leadline.agents.models.streams import event_data
-from leadline.agents.openai_loop import ChatReply
+from leadline.agents.models.faults import Refused, retry_after
 from leadline.core.errors import InputError
 from tests.support import needs
 
@@ -122,23 +120,26 @@ def test_codex_events(name, answer, calls):
     assert (events.answer, bool(events.failure)) == (answer, name == "api_error")
 
 
-@given(st.lists(st.text()), st.sampled_from(["\n", "\r\n"]), st.integers(1, 9))
-def test_events_survive_any_cutting_into_chunks(texts, end, size):
-    events = (
-        f": hello{end}event: x{end}data: {json.dumps(text, ensure_ascii=False)}{end}{end}" for text in texts
+@given(st.integers(0, 9), st.integers(1, 59_999))
+def test_the_wait_that_an_errors_message_names(minutes, milliseconds):
+    seconds = milliseconds / 1000
+    forms = {
+        f"{milliseconds}ms": seconds,
+        f"{seconds}s": seconds,
+        f"{minutes}m{seconds}s": 60 * minutes + seconds,
+    }
+    for written, wait in forms.items():
+        body = json.dumps(
+            {"code": "rate_limit_exceeded", "message": f"Please try again in {written}. Visit us."}
+        )
+        assert Refused(body).wait == pytest.approx(wait)
+
+
+@given(JSON)
+def test_any_error_body_has_a_status(value):
+    assert (
+        400 <= Refused(json.dumps({"error": {"code": value, "type": value, "message": value}})).status < 600
     )
-    stream = "".join(events).encode()
-    chunks = [stream[start : start + size] for start in range(0, len(stream), size)]
-    assert [json.loads(data) for data in event_data(chunks)] == texts
-
-
-@pytest.mark.parametrize("index", [{"index": 0}, {}])
-def test_calls_that_share_an_index_stay_apart(index):
-    reply = ChatReply()
-    for id_ in "ab":
-        call = {**index, "id": id_, "function": {"name": "sql", "arguments": "{}"}}
-        reply.feed({"choices": [{"delta": {"tool_calls": [call]}}]})
-    assert [(call.id, call.arguments) for call in reply.calls] == [("a", "{}"), ("b", "{}")]
 
 
 def test_retry_after_in_each_of_its_forms():

@@ -23,9 +23,7 @@ def chat(delta, reason, **usage):
 
 
 def test_openai_sends_tools_to_the_responses_api_and_its_reasoning_goes_back(lab, server):
-    reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
-    call = {"type": "function_call", "call_id": "c1", "name": "bash", "arguments": '{"command": "echo 10"}'}
-    first = {"output": [reasoning, call], "usage": {"input_tokens": 5, "output_tokens": 5}}
+    first = Reply(calls=(("bash", {"command": "echo 10"}),), thinking="Hm.")
     failures = [http_error(413)]
 
     def provider(request):
@@ -34,23 +32,20 @@ def test_openai_sends_tools_to_the_responses_api_and_its_reasoning_goes_back(lab
                 400, "Function tools are not supported in /v1/chat/completions. Use /v1/responses."
             )
         if not request.tool_results:
-            return stream({"type": "response.completed", "response": first})
+            return first
         return failures.pop() if failures else ANSWER
 
     server.script = provider
     lab.run("model=openai", "effort=low", ONE)
     assert lab.run("model=openai", "effort=low", ONE).cells[0].scores["correct"].value == 1
     last = server.requests[-1].body
-    assert (last["store"], last["include"], last["reasoning"]) == (
+    assert (last["store"], last["include"], last["reasoning"]["effort"]) == (
         False,
         ["reasoning.encrypted_content"],
-        {"effort": "low"},
+        "low",
     )
-    assert last["input"][2:] == [
-        reasoning,
-        call,
-        {"type": "function_call_output", "call_id": "c1", "output": "10\n"},
-    ]
+    thought, call, output = last["input"][2:]
+    assert (thought["encrypted_content"], call["call_id"], output["output"]) == ("sealed", "call_1_0", "10\n")
     assert len(server.requests) == 4
 
 
@@ -100,14 +95,6 @@ def test_a_gateways_spent_budget_stops_the_run(lab, server):
     with pytest.raises(InputError, match="raise its budget"):
         lab.run("concurrency=1")
     assert len(server.requests) == 1
-
-
-def test_a_gateways_token_is_used_in_both_headers(lab, server, monkeypatch):
-    monkeypatch.delenv("ANTHROPIC_API_KEY")
-    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "the-labs-token")
-    lab.run(ONE)
-    headers = server.requests[0].headers
-    assert (headers["authorization"], headers["x-api-key"]) == ("Bearer the-labs-token", "the-labs-token")
 
 
 @pytest.mark.parametrize(

@@ -60,16 +60,14 @@ def test_a_replay_buys_only_what_follows_a_changed_output(lab, server, questions
     assert "replayed from release v1" in lab.shell.leadline("show", run.results[0].trial.key[:10]).stdout
 
 
-@pytest.mark.parametrize(
-    ("model", "thinking", "bought"), [("sonnet-5-5", "", 1), ("sonnet-5-5", "Hmm.", 4), ("openai", "", 1)]
-)
-def test_an_old_trial_with_thinking_replays_whole_or_runs_afresh(lab, server, model, thinking, bought):
-    lab.ask(2, s1=1)
-    server.script = lambda request: looks_thrice(request, thinking)
-    lab.run("release=v1", f"model={model}")
+def test_a_trial_stored_without_its_replies_is_not_replayed_up_to_its_limit(lab, server):
+    server.script = use("bash", command="true")
+    words = ("cases=[Q1]", "condition.limits.turns=2")
+    lab.run("release=v1", *words)
     as_first_release(lab)
-    assert lab.run("replay=v1", f"model={model}").cells[0].scores["correct"].value == 1
-    assert len(server.requests) == 8 + bought
+    server.script = "FINAL ANSWER: 10"
+    assert lab.plan("replay=v1", *words).replay_whole == 0
+    assert lab.run("replay=v1", *words).results[0].value() == 1
 
 
 @pytest.mark.parametrize("model", ["sonnet-5-5", "openai"])

@@ -136,6 +136,10 @@ class Responses:
         text = [{"type": "output_text", "text": reply.text, "annotations": []}]
         output = [{"type": "message", "id": f"msg_{request.number}", "role": "assistant", "content": text}]
         output *= bool(reply.text)
+        if reply.thinking:
+            summary = [{"type": "summary_text", "text": reply.thinking}]
+            thought = {"type": "reasoning", "id": f"rs_{request.number}", "summary": summary}
+            output.insert(0, thought | {"encrypted_content": "sealed"})
         for id_, name, written in _calls(request, reply):
             namespace, _, name = name.rpartition(".")
             call = {
@@ -163,10 +167,15 @@ class Responses:
         opening = whole | {"status": "in_progress", "output": [], "usage": None}
         events = [{"type": f"response.{stage}", "response": opening} for stage in ("created", "in_progress")]
         for index, item in enumerate(whole["output"]):
-            events += [
-                {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
-                for stage in ("added", "done")
-            ]
+            place = {"output_index": index, "item_id": item["id"]}
+            events.append({"type": "response.output_item.added", "output_index": index, "item": item})
+            if item["type"] == "message":
+                delta = place | {"type": "response.output_text.delta", "content_index": 0}
+                events += [delta | {"delta": half} for half in _halves(reply.text)]
+            if item["type"] == "reasoning":
+                delta = place | {"type": "response.reasoning_summary_text.delta", "summary_index": 0}
+                events += [delta | {"delta": half} for half in _halves(reply.thinking)]
+            events.append({"type": "response.output_item.done", "output_index": index, "item": item})
         return [*events, {"type": f"response.{whole['status']}", "response": whole}]
 
 

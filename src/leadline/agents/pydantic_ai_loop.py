@@ -1,117 +1,123 @@
 """Any provider that pydantic-ai reaches, such as Gemini, in Leadline's own loop and ledger."""
 
-import asyncio
+import copy
 import json
-from collections.abc import Callable
+import re
+from abc import abstractmethod
+from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
+from importlib.metadata import version
 from inspect import signature
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from pydantic import Field
 
 from leadline.agents.models.calls import Caller
-from leadline.agents.models.faults import Refused, Stalled, Transient
-from leadline.agents.models.loop import NO_OUTPUT, Answered, History, LoopAgent
+from leadline.agents.models.library_replies import PROMPT_CUT, LibraryReply, converted, prompt_tokens
+from leadline.agents.models.loop import NO_OUTPUT, SAMPLING, Answered, History, LoopAgent, parse_arguments
 from leadline.agents.models.prices import Tokens, list_price
 from leadline.agents.models.providers import OPENAI, Provider
-from leadline.agents.models.replies import Reply, ToolCall, Wire
-from leadline.agents.models.streams import POLL_SECONDS
+from leadline.agents.models.replies import Reply, Wire
 from leadline.core.cases import Input
-from leadline.core.clock import awake
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, RunStopped
 from leadline.core.running.workspace import Workspace
 
-
-class LibraryReply(Reply):
-    """A `ModelResponse` as JSON, which holds the provider's ids and signatures."""
-
-    path = ""
-    endings = {"stop": "complete", "tool_call": "complete", "length": "too long", "content_filter": "refused"}
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._response: Wire = {"parts": []}
-
-    def feed(self, event: Wire) -> None:
-        self._response, usage = event, event["usage"]
-        self.model, self.stop_reason = event.get("model_name") or "", event.get("finish_reason") or ""
-        self.whole = bool(self.stop_reason)
-        read, written = usage["cache_read_tokens"], usage["cache_write_tokens"]
-        if usage["input_tokens"]:  # It includes the cached ones.
-            self.tokens = Tokens(
-                max(usage["input_tokens"] - read - written, 0), written, read, usage["output_tokens"]
-            )
-
-    @property
-    def text(self) -> str:
-        return "".join(part["content"] for part in self._parts("text"))
-
-    @property
-    def reasoning(self) -> str:
-        return "".join(part["content"] for part in self._parts("thinking"))
-
-    @property
-    def calls(self) -> list[ToolCall]:
-        return [
-            ToolCall(
-                part["tool_call_id"],
-                part["tool_name"],
-                args if isinstance(args := part["args"] or {}, str) else json.dumps(args),
-            )
-            for part in self._parts("tool-call")
-        ]
-
-    def stored(self) -> Wire:
-        return self._response
-
-    def _parts(self, kind: str) -> list[Wire]:
-        return [part for part in self._response["parts"] if part["part_kind"] == kind]
+BAD_CALL = (
+    "Your last tool call could not be read. Call only the tools that you were given, with valid arguments."
+)
+EXTRAS = {"thinking_summary": "summar", "cache_control": "cache_control"}
+"""What is asked for though no setting names it, each with the word by which an endpoint refuses it."""
+LEVELS = {
+    "minimal": "supports_minimal",
+    "low": "",
+    "medium": "",
+    "high": "",
+    "xhigh": "supports_xhigh|openai_supports_reasoning",
+    "max": "supports_max_(reasoning_)?effort",
+}
+"""Each effort, with the flags that show it in a profile that has no list of levels."""
+KEY_VARIABLES = {"google": ("GEMINI_API_KEY", "GOOGLE_API_KEY"), "bedrock": ("AWS_BEARER_TOKEN_BEDROCK",)}
+WORD = re.compile(r"[A-Za-z]+|\d{1,3}")
+LEAST_TOKENS_A_WORD = 0.75
+SMALLEST_WINDOW = 2048
 
 
-class PydanticAIAgent(LoopAgent):
-    """It is always given its key, so that no SDK goes looking for a cloud's credentials."""
+class LibraryAgent(LoopAgent):
+    """A request is pydantic-ai's settings, tools and messages, as JSON."""
 
-    provider: ClassVar[Provider] = replace(
-        OPENAI, name="pydantic_ai", own_url="https://example.org/v1", url_variable=""
-    )
     reply_type: ClassVar[type[Reply]] = LibraryReply
 
-    id: str = Field(pattern=r"^[\w-]+:.+", description="PROVIDER:MODEL, as pydantic-ai names it")
-    key_variable: str = Field(pattern=r"^[A-Za-z_]\w*$", description="Holds the key")
+    stall_seconds: float = Field(default=900, gt=0, le=86_400, description="Some models reason in silence")
 
-    @property
-    def endpoint(self) -> str:
-        return super().endpoint if self.base_url else self.id.partition(":")[0]
+    @abstractmethod
+    def library_model(self, has_tools: bool) -> Any:
+        """A pydantic-ai `Model` that holds this agent's key, so that no SDK goes looking for one."""
 
-    @property
-    def at_own_endpoint(self) -> bool:
-        return not self.base_url
+    @abstractmethod
+    def efforts(self, profile: Mapping[str, Any]) -> list[str]:
+        """The levels that reach this model as they are. pydantic-ai would swap another for the nearest."""
 
-    def unsupported(self) -> set[str]:
-        return set()
+    def model_for(self, workspace: Workspace) -> Any:
+        def start() -> Any:
+            self.check_ready()
+            workspace.environment["pydantic_ai"] = version("pydantic-ai-slim")
+            workspace.environment["effort_sent"] = self.effort
+            self.describe(workspace)
+            return nullcontext(self.library_model(bool(workspace.condition.tools)))
 
-    def listed_usd(self, tokens: Tokens) -> float | None:
-        provider, _, model = self.id.partition(":")
-        return list_price(provider.partition("-")[0], model, tokens)
+        return workspace.kept((id(self), *sorted(self._learned)), start)
 
     def check_ready(self) -> None:
         super().check_ready()
-        self._model()
+        levels = ["default", *self.efforts(self.library_model(has_tools=True).profile)]
+        if self.effort not in levels:
+            raise InputError(f"{self.id} has no effort {self.effort}. Choose from {', '.join(levels)}.")
+
+    def left_out(self, workspace: Workspace) -> set[str]:
+        model = self.model_for(workspace)
+        profile, names = model.profile, super().left_out(workspace) | set(model.unsupported_settings)
+        reasons = self.effort != "none" and (
+            self.effort != "default" or profile.get("thinking_enabled_by_default")
+        )
+        if profile.get("google_ignores_sampling_params") or (
+            profile.get("openai_supports_reasoning") and reasons
+        ):
+            names.update(SAMPLING)
+        return names
+
+    def adapt(self, request: Mapping[str, Any], refusal: str) -> bool:
+        refused = {name for name, word in EXTRAS.items() if request.get(name) and word in refusal}
+        self._learned.update(refused)
+        return bool(refused) or super().adapt(request, refusal)
+
+    def restored(self, body: Wire) -> Reply:
+        return super().restored(converted(body))
 
     def first_request(self, task: Input, workspace: Workspace) -> Wire:
-        settings: Wire = self.settings() | ({} if self.effort == "default" else {"thinking": self.effort})
+        request: Wire = self.settings() | {"thinking_summary": True}
+        if self.service_tier == "flex":
+            request["service_tier"] = "flex"
         if self.seed is not None:
-            settings["seed"] = self.seed + workspace.repeat - 1
+            request["seed"] = self.seed + workspace.repeat - 1
+        if workspace.condition.tools and "claude" in self.id.lower():
+            # Others cache unasked. With no tools there is no second turn to read what was written.
+            request |= {"cache": True, "cache_control": {"type": "ephemeral"}}
         texts = {"system-prompt": task.system, "user-prompt": task.prompt}
         parts = [{"part_kind": kind, "content": text} for kind, text in texts.items() if text]
         tools = [
             {"name": tool.name, "description": tool.description, "parameters_json_schema": tool.parameters}
             for tool in workspace.condition.tools
         ]
-        return settings | {"tools": tools, "messages": [{"kind": "request", "parts": parts}]}
+        return request | {"tools": tools, "messages": [{"kind": "request", "parts": parts}]}
 
     def next_messages(self, reply: Reply, answered: Answered) -> list[Wire]:
         assert isinstance(reply, LibraryReply)
+        response = copy.deepcopy(reply.stored())
+        for part in response["parts"]:
+            # Servers parse the arguments of earlier turns, and refuse a request in which they are broken.
+            if isinstance(part.get("args"), str) and not parse_arguments(part["args"]):
+                part["args"] = "{}"
         parts = [
             {
                 "part_kind": "tool-return",
@@ -121,84 +127,114 @@ class PydanticAIAgent(LoopAgent):
             }
             for call, result in answered
         ]
-        return [reply.stored(), {"kind": "request", "parts": parts}]
+        if reply.ending == "bad call":
+            parts.append({"part_kind": "user-prompt", "content": BAD_CALL})
+        return [response, {"kind": "request", "parts": parts}]
 
     def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> Reply:
-        request = self.request(task, workspace, history)
-        body = json.dumps(request, ensure_ascii=False).encode(errors="replace")
-        return caller.send(lambda: _Transfer(self._model, request, workspace), request, body).reply
+        learned = None
+        while learned != self._learned:  # Another trial may learn meanwhile, and the two must agree.
+            learned = set(self._learned)
+            model, request = self.model_for(workspace), self.request(task, workspace, history)
+        from leadline.agents.models.library_calls import LibraryTransfer
 
-    def _model(self) -> Any:
+        body = json.dumps(request, ensure_ascii=False).encode(errors="replace")
+        too_few = range(0) if self.at_own_endpoint else _impossible_counts(history)
+
+        def start() -> LibraryTransfer:
+            return LibraryTransfer(self, model, body, LibraryReply(too_few), workspace)
+
+        reply = caller.send(start, request, body).reply
+        if reply.stop_reason == PROMPT_CUT:
+            raise RunStopped(
+                f"{self.endpoint} counted too few tokens for the conversation, so it has dropped part of it. "
+                "Give the server a larger context window (for Ollama, OLLAMA_CONTEXT_LENGTH), then run again."
+            )
+        return reply
+
+
+def _impossible_counts(history: History) -> range:
+    """The sizes of prompt, in tokens, that the next reply could report only if part of it was dropped.
+
+    Each turn adds at least the tools' outputs, though a server may leave out the earlier thinking.
+    """
+    if not history or not (last := history[-1][0].tokens):
+        return range(0)
+    words = sum(len(WORD.findall(result.output)) for _, result in history[-1][1])
+    thinking = sum(reply.tokens.output for reply, _ in history[:-1] if reply.tokens and reply.reasoning)
+    least = prompt_tokens(last) - thinking + int(LEAST_TOKENS_A_WORD * words)
+    # What overflowed no window was not cut. Such a server only counts badly.
+    return range(least + 1 if least >= SMALLEST_WINDOW - 1 else 0)
+
+
+class PydanticAIAgent(LibraryAgent):
+    provider: ClassVar[Provider] = replace(
+        OPENAI, name="pydantic_ai", own_url="https://example.org/v1", url_variable=""
+    )
+
+    id: str = Field(pattern=r"^[\w-]+:.+", description="PROVIDER:MODEL, as pydantic-ai names it")
+
+    @property
+    def endpoint(self) -> str:
+        return super().endpoint if self.base_url else self.id.partition(":")[0]
+
+    @property
+    def at_own_endpoint(self) -> bool:
+        return not self.base_url
+
+    @property
+    def at_provider(self) -> bool:
+        return not self.base_url
+
+    @property
+    def provider_keys(self) -> tuple[str, ...]:
+        name = self.id.partition(":")[0]
+        usual = re.sub(r"-(chat|responses)$", "", name).replace("-", "_").upper() + "_API_KEY"
+        return KEY_VARIABLES.get(name.partition("-")[0], (usual,))
+
+    def unsupported(self) -> set[str]:
+        return set()
+
+    def listed_usd(self, tokens: Tokens) -> float | None:
+        provider, _, model = self.id.partition(":")
+        return list_price(self.price_list or provider.partition("-")[0], model, tokens)
+
+    def efforts(self, profile: Mapping[str, Any]) -> list[str]:
+        if not (profile.get("supports_thinking") or profile.get("thinking_always_enabled")):
+            return []
+        for name, listed in profile.items():
+            if name.endswith(("_reasoning_efforts", "_thinking_levels")) and listed is not None:
+                return [level for level in LEVELS if level in map(str.lower, listed)]
+        flags = " ".join(name for name, is_set in profile.items() if is_set)
+        return [level for level, flag in LEVELS.items() if re.search(flag, flags)]
+
+    def first_request(self, task: Input, workspace: Workspace) -> Wire:
+        effort = {} if self.effort == "default" else {"thinking": self.effort}
+        return super().first_request(task, workspace) | effort
+
+    def library_model(self, has_tools: bool) -> Any:
         from pydantic_ai.exceptions import UserError
         from pydantic_ai.models import infer_model
         from pydantic_ai.providers import infer_provider_class
 
+        from leadline.agents.models.library_calls import http_client
+
         def provider(name: str) -> Any:
-            kind, given = infer_provider_class(name), {"api_key": self.key(), "base_url": self.base_url}
-            given = {name: value for name, value in given.items() if value}
-            if refused := given.keys() - signature(kind).parameters.keys():
+            kind = infer_provider_class(name)
+            taken = signature(kind).parameters.keys()
+            given: Wire = {"api_key": self.key()} | ({"base_url": self.base_url} if self.base_url else {})
+            if refused := given.keys() - taken:
                 raise InputError(f"pydantic-ai's provider {name} takes no {' or '.join(sorted(refused))}.")
+            if "http_client" in taken:
+                given["http_client"] = http_client(2 * self.stall_seconds)
             return kind(**given)
 
         try:
-            return infer_model(self.id, provider)
+            model = infer_model(self.id, provider)
         except (ImportError, ValueError, UserError) as error:
             raise InputError(f"pydantic-ai cannot reach {self.id}: {error}") from None
+        if type(model).__name__ == "OpenAIChatModel":
+            from leadline.agents.models.gateways import GatewayChatModel
 
-
-class _Transfer:
-    """One streamed request. Each has its own event loop and client, as trials run in threads."""
-
-    def __init__(self, model: Callable[[], Any], request: Wire, workspace: Workspace) -> None:
-        self.reply, self.accepted = LibraryReply(), True
-        self._model, self._request, self._workspace = model, request, workspace
-        self._heard_at = awake()
-
-    def run(self, stall_seconds: float) -> None:
-        from pydantic_ai.exceptions import AgentRunError, ModelHTTPError
-
-        try:
-            asyncio.run(self._watch(stall_seconds))
-        except ModelHTTPError as error:
-            self.accepted = error.in_stream
-            body = error.body if isinstance(error.body, str) else json.dumps(error.body, default=str)
-            raise Refused(body, error.status_code, error.retry_after) from None
-        except (AgentRunError, OSError) as error:
-            raise Transient(f"The call failed ({type(error).__name__}: {error}).") from None
-        if not self.reply.whole:
-            raise Transient("The stream ended before the reply did.")
-
-    async def _watch(self, stall_seconds: float) -> None:
-        reading = asyncio.create_task(self._read())
-        try:
-            while not (await asyncio.wait([reading], timeout=POLL_SECONDS))[0]:
-                self._workspace.wait(0)  # Raises if the run was stopped.
-                if awake() - self._heard_at > stall_seconds:
-                    raise Stalled(f"The provider sent nothing for {stall_seconds:g} s.")
-        finally:
-            reading.cancel()
-        await reading
-
-    async def _read(self) -> None:
-        from pydantic_ai.direct import model_request_stream
-        from pydantic_ai.messages import ModelMessagesTypeAdapter as Messages
-        from pydantic_ai.models import ModelRequestParameters
-        from pydantic_ai.tools import ToolDefinition
-
-        settings: Any = {"max_retries": 0, **self._request}
-        tools = ModelRequestParameters(
-            function_tools=[ToolDefinition(**each) for each in settings.pop("tools")]
-        )
-        messages = Messages.validate_python(settings.pop("messages"))
-        async with (
-            self._model() as model,
-            model_request_stream(
-                model, messages, model_settings=settings, model_request_parameters=tools
-            ) as stream,
-        ):
-            try:
-                async for _ in stream:
-                    self._heard_at = awake()
-                    self._workspace.check_time()
-            finally:
-                self.reply.feed(Messages.dump_python([stream.get()], mode="json")[0])
+            return GatewayChatModel(model.model_name, provider=cast(Any, model.provider))
+        return model

@@ -3,17 +3,13 @@
 import json
 import random
 from collections.abc import Callable
-from functools import partial
 from typing import Protocol, TypeVar
 
 from leadline.agents.models.faults import Adapted, Flagged, Refused, Stalled, Throttled, Transient
 from leadline.agents.models.pacing import shared_pace
 from leadline.agents.models.prices import Tokens
-from leadline.agents.models.providers import Client
 from leadline.agents.models.replies import Reply, Wire
 from leadline.agents.models.served import ServedAgent
-from leadline.agents.models.streams import Exchange
-from leadline.core.clock import awake
 from leadline.core.errors import LimitReached, RunStopped, TrialError
 from leadline.core.records import STORED_REPLY, Json, Step, Usage, encodable
 from leadline.core.running.workspace import Bill, Workspace
@@ -51,16 +47,6 @@ class Caller:
         self._agent = agent
         self._workspace = workspace
         self._pace = shared_pace(agent.endpoint, agent.id)
-        self._client: Client | None = None
-
-    def connect(self) -> Client:
-        self._client = self._client or self._agent.connect(self._workspace)
-        return self._client
-
-    def call(self, reply_type: type[Reply], request: Wire, headers: dict[str, str] | None = None) -> Exchange:
-        body = json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-        post = partial(self.connect().post, reply_type.path, body, headers or {})
-        return self.send(lambda: Exchange(post, reply_type(), self._workspace), request, body)
 
     def send(self, start: Callable[[], TransferT], request: Wire, body: bytes) -> TransferT:
         """Try a request until its reply is whole. `body` is the request as it is sent, or nearly."""
@@ -90,7 +76,7 @@ class Caller:
     def _attempt(self, exchange: Transfer, request: Wire, worst_usd: float | None) -> None:
         agent, workspace = self._agent, self._workspace
         with workspace.model_call(paid=agent.costs_money(), worst_usd=worst_usd) as bill:
-            began = awake()
+            began = workspace.seconds
             try:
                 self._stream(exchange, request, bill)
             except Flagged as flagged:
@@ -100,12 +86,12 @@ class Caller:
             except Exception as failure:
                 if not isinstance(failure, LimitReached):
                     bill.wasted = True
-                    workspace.excuse(awake() - began)
+                    workspace.excuse(max(workspace.seconds - began, 0))
                 text = f"A model call was lost: {self._describe(failure)}"
                 details = {UNSETTLED: True} if agent.costs_money() and not bill.final else {}
                 workspace.record(Step(kind="note", text=text, usage=bill.usage, details=details))
                 raise
-            workspace.record(self._step(exchange.reply, bill.usage, awake() - began))
+            workspace.record(self._step(exchange.reply, bill.usage, max(workspace.seconds - began, 0)))
         if exchange.reply.tokens is None and agent.costs_money():
             raise RunStopped(
                 f"{agent.endpoint} reports no token counts, so max_usd cannot be kept. "

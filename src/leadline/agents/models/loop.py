@@ -92,9 +92,9 @@ class LoopAgent(ServedAgent):
         (reply := self.reply_type()).feed(copy.deepcopy(body))
         return reply
 
+    @abstractmethod
     def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> Reply:
         """Buy the reply that follows these turns."""
-        return caller.call(self.reply_type, self.request(task, workspace, history)).reply
 
     def request(self, task: Input, workspace: Workspace, history: History) -> Wire:
         request = self.first_request(task, workspace)

@@ -1,4 +1,4 @@
-"""One reply of a model, put together from its streamed events. Each wire format has a subclass."""
+"""One reply of a model. Each client has a subclass."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -22,7 +22,6 @@ class ToolCall:
 
 
 class Reply(ABC):
-    path: ClassVar[str]
     endings: ClassVar[dict[str, Ending]]
 
     def __init__(self) -> None:
@@ -36,7 +35,7 @@ class Reply(ABC):
 
     @abstractmethod
     def feed(self, event: Wire) -> None:
-        """Take the next event, or the whole body of a reply that was not streamed."""
+        """Take the reply as far as it has come, in the form that `stored` gives."""
 
     @property
     @abstractmethod
@@ -77,10 +76,3 @@ class Reply(ABC):
             raise LimitReached("limit of tokens in one reply (max_tokens)")
         if self.ending == "context full":
             raise LimitReached("the model's context window")
-
-    def shows_work(self, event: Wire) -> bool:
-        """False for an event that only keeps the connection open."""
-        return True
-
-    def feed_end(self) -> None:  # noqa: B027
-        """Take the `[DONE]` line, in a format that has one."""
