@@ -53,11 +53,11 @@ def stream(*events, **more):
 
 
 def failed(code, message="No."):
-    response = CREATED["response"] | {"status": "failed", "error": {"code": code, "message": message}}
+    response = CREATED["response"] | {"status": "failed", "output": [], "error": {"code": code, "message": message}}
     return stream(CREATED, {"type": "response.failed", "response": response})
 
 
-def refusal(status, **error):
+def refusal(status, /, **error):
     return Reply(status=status, raw=json.dumps({"error": error}).encode())
 
 
@@ -166,7 +166,7 @@ def test_another_host_gets_nothing_from_openais_variables(server, play, monkeypa
         monkeypatch.setenv(f"OPENAI_{name}", "a-secret")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: a-secret\nAuthorization: Bearer a-secret")
     address = {"base_url": f"{server.url}/v1", "price": 0}
-    for agent in (open_model(**address), PydanticAIAgent(id="openai:gpt-5", **address)):
+    for agent in (open_model(**address), PydanticAIAgent(id="openai:gpt-6.1-sol", **address)):
         assert play(agent).status == "finished"
         assert "a-secret" not in str(server.requests[-1].headers)
 
@@ -231,7 +231,7 @@ def test_gemini_is_asked_for_its_thoughts(gemini, server, play):
     [
         ("google:gemini-3.1-pro-preview", "xhigh", "default, low, medium, high"),
         ("google:gemini-3-pro-preview", "medium", "default, low, high"),
-        ("google:gemini-2.5-pro", "max", "default, low, medium, high"),
+        ("google:gemini-2.5-pro", "max", "default, minimal, low, medium, high"),
         ("openai:gpt-5.5", "max", "default, low, medium, high, xhigh"),
         ("openai:gpt-4.1", "low", "default"),
     ],
