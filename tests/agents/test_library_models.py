@@ -53,7 +53,11 @@ def stream(*events, **more):
 
 
 def failed(code, message="No."):
-    response = CREATED["response"] | {"status": "failed", "output": [], "error": {"code": code, "message": message}}
+    response = CREATED["response"] | {
+        "status": "failed",
+        "output": [],
+        "error": {"code": code, "message": message},
+    }
     return stream(CREATED, {"type": "response.failed", "response": response})
 
 
@@ -169,6 +173,19 @@ def test_another_host_gets_nothing_from_openais_variables(server, play, monkeypa
     for agent in (open_model(**address), PydanticAIAgent(id="openai:gpt-6.1-sol", **address)):
         assert play(agent).status == "finished"
         assert "a-secret" not in str(server.requests[-1].headers)
+
+
+def test_geminis_key_goes_to_no_other_provider_or_host(monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", "geminis")
+    monkeypatch.setenv("OPENAI_API_KEY", "openais")
+    assert PydanticAIAgent(id="google:gemini-3.1-pro-preview").key() == "geminis"
+    assert PydanticAIAgent(id="openai-chat:gpt-6.1-sol").key() == "openais"
+    assert (
+        PydanticAIAgent(id="google:gemini-3.1-pro-preview", base_url="http://127.0.0.1:9").key()
+        == "not-a-key"
+    )
+    with pytest.raises(InputError, match="DEEPSEEK_API_KEY"):
+        PydanticAIAgent(id="deepseek:deepseek-chat").key()
 
 
 def test_an_address_keeps_its_query_and_password(server, play):
@@ -290,7 +307,7 @@ def test_a_reply_cut_at_the_time_limit_marks_the_cost_as_a_lower_bound(server, p
     assert play(open_model(), seconds=0.5).transcript[-1].details == {UNSETTLED: True}
 
 
-@pytest.mark.parametrize(("served", "share"), [("flex", 0.5), ("default", 1)])
+@pytest.mark.parametrize(("served", "share"), [("flex", 0.5), ("default", 1), (None, 1)])
 def test_a_flex_call_is_priced_by_the_tier_that_served_it(hosted, server, play, served, share):
     def provider(request):
         *events, last = APIS[request.path].events(request, ANSWER)

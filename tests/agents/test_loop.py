@@ -222,7 +222,8 @@ def test_what_can_never_succeed_stops_the_run_with_its_cure(make, server, play, 
     played = play(make())
     assert isinstance(played.stopped_by, RunStopped)
     assert cure in played.reason
-    assert len(server.requests) == 1
+    # A Messages gateway that refuses the key is offered it in the other header.
+    assert len(server.requests) == 1 + (make is claude and refusal.status in (401, 403))
 
 
 @pytest.mark.parametrize(

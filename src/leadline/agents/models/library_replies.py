@@ -41,10 +41,10 @@ class LibraryReply(Reply):
         reason, own_word = event.get("finish_reason"), details.get("finish_reason") or ""
         is_known = reason == "content_filter" or (own_word and reason in self.endings)
         self.stop_reason = str(reason) if is_known else own_word
-        # A call that asks for the flex tier may be served at the standard one. Vertex calls it a type of traffic.
+        # The flex price holds only if the reply says so. Vertex calls the tier a type of traffic.
         tier = str(details.get("service_tier") or details.get("traffic_type") or "").lower()
         if tokens := _tokens(event.get("usage") or {}, details):
-            self.tokens = replace(tokens, service_tier=tier and ("flex" if "flex" in tier else "standard"))
+            self.tokens = replace(tokens, service_tier="flex" if "flex" in tier else "standard")
         self.whole = bool(self.stop_reason) and (self.tokens is not None or event.get("state") == "complete")
         if self.whole and self.tokens and prompt_tokens(self.tokens) in self._impossible_counts:
             self.stop_reason = PROMPT_CUT
@@ -69,7 +69,7 @@ class LibraryReply(Reply):
         ]
 
     def facts(self) -> dict[str, str]:
-        return super().facts() | {"service_tier": self.tokens.service_tier if self.tokens else ""}
+        return super().facts() | (self.tokens or Tokens()).facts()
 
     def stored(self) -> Wire:
         return self._response
