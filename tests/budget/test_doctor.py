@@ -29,7 +29,7 @@ def states(found):
 def test_one_exchange_says_what_works_and_enters_the_ledger(doctor, lab, server, model):
     server.script = reads_the_gauge
     found = doctor(f"model={model}", *PRICE, "max_usd=0.1")
-    assert states(found) == ["ok"] * 5 and len(server.requests) == 2
+    assert states(found) == ["ok"] * 5 and len(server.requests) == 2, found
     store = Project.find(lab.folder).store
     spend = lifetime_spend(store.ledgers)
     assert spend.usd > 0 and found["price"].detail.startswith(f"${spend.usd:.4f} for 5,200 tokens in and 40")

@@ -141,7 +141,7 @@ def test_a_stopped_run_keeps_its_work_and_resumes(leadline, project, server, sto
         if request.number < 3:
             return knows(request)
         return (
-            Reply(fault="hang")
+            Reply("So", fault="hang")
             if request.turn
             else Reply("Let me look.", calls=(("bash", {"command": "ls"}),))
         )

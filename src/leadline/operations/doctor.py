@@ -173,13 +173,15 @@ def _exchange(selection: Selection, ledger: Ledger) -> Iterator[Diagnosis]:
     with closing(selection.study.sandbox) as sandbox:
         record = try_once(agent, contestant.model, sandbox, ledger)
     warn_of_spend(ledger)
-    if not record or (ledger.needed_usd and not record.outcome.usage.tokens):
+    if not record or (ledger.needed_usd and not record.outcome.transcript):
         needed = max(rounded_up(2 * ledger.needed_usd), 0.01)
         yield Diagnosis("FAIL", subject, f"Nothing was bought. The exchange needs max_usd={needed:g}.")
         return
     outcome = record.outcome
     if not any(step.kind == "model" for step in outcome.transcript):
-        yield Diagnosis("FAIL", "key", f"No reply came. {outcome.reason}")
+        # An unsettled call can use up the cap, which then hides why that call was lost.
+        lost = [step.text for step in outcome.transcript if ledger.needed_usd]
+        yield Diagnosis("FAIL", "key", " ".join(["No reply came.", *lost[-1:], outcome.reason]))
         return
     yield Diagnosis("ok", "key", f"accepted, and {outcome.answered_by or 'the model'} replied")
     yield _tools(outcome)

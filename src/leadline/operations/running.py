@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from types import FrameType
 
 from leadline.agents.mcp.tools import ServerTool
+from leadline.core import answering
 from leadline.core.agents import Agent, is_offline
 from leadline.core.cells import Cell
 from leadline.core.errors import InputError, LeadlineError, RunStopped
@@ -148,6 +149,8 @@ def look_everywhere(selection: Selection) -> list[Result]:
 def survey_of(selection: Selection, results: Iterable[Result], outdated: Outdated = ()) -> Survey:
     missing: dict[str, Job] = {}
     done: set[str] = set()
+    if selection.options.redo == "outdated":
+        outdated = _answered_by_another(selection)
     for result in results:
         for job, is_due in _jobs(result.cell, result.stages, selection.options.redo, outdated):
             if is_due:
@@ -155,6 +158,13 @@ def survey_of(selection: Selection, results: Iterable[Result], outdated: Outdate
             else:
                 done.add(job.trial.key)
     return with_replays(selection, list(missing.values())), done
+
+
+def _answered_by_another(selection: Selection) -> Outdated:
+    """A cell's latest model may have answered only in another shard, so all of them are read."""
+    results = [result for cell in selection.cells for result in look_up(selection.study, cell)]
+    keys = answering.outdated(results)
+    return {(each.key, each.redo) for result in results for each in result.records if each.key in keys}
 
 
 def _is_in_shard(result: Result, options: Options) -> bool:
