@@ -84,10 +84,12 @@ def test_gold_is_refused_however_it_would_reach_an_agent(lab, server, leak):
     assert not server.requests
 
 
-def test_one_query_in_the_notes_is_a_warning(lab, server, caplog):
+def test_one_query_in_the_notes_is_refused_until_it_is_cleared(lab, server):
     (lab.folder / "traps.md").write_text("Try: select max(eggs) from tows where station = 's1'")
-    assert lab.run("condition=documented", "study.traps=traps.md", "cases=[Q2]").ok
-    assert "holds 1 of the 5 queries" in caplog.text
+    words = ("condition=documented", "study.traps=traps.md", "cases=[Q2]")
+    with pytest.raises(InputError, match="holds 1 of the 5 queries"):
+        lab.run(*words)
+    assert lab.run(*words, "+study.cleared=[traps.md,/data/docs/NOTES.md]").ok
 
 
 @pytest.mark.slow

@@ -85,13 +85,9 @@ def test_init_refuses_a_copy_of_the_questions_among_the_raw_files(leadline, proj
     assert "agents would read its SQL" in leadline("init", tmp_path / "new", *own, expect=2)
 
 
-def test_the_raw_folder_cannot_hold_scores_and_should_not_hold_a_release(leadline, project):
+def test_the_raw_folder_cannot_hold_scores(leadline, project):
     write_release(project.folder / "data")
     assert "which agents must not see" in leadline("plan", "study.raw=data", "condition=raw", expect=2)
-    write_release(project.folder / "all" / "v2")
-    assert "holds release v2" in leadline(
-        "plan", "study.raw=all", "study.releases.v2=all/v2", "condition=raw"
-    )
 
 
 @pytest.mark.parametrize(

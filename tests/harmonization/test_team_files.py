@@ -1,5 +1,6 @@
 """A team's own files, unchanged: skills, packages, environments and fold runs that were paid for."""
 
+import gzip
 import json
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ import leadline
 from leadline.core.errors import InputError
 from leadline.core.records import Outcome, Step
 from leadline.sandbox.audit.checking import audit
-from tests.support.harmonization import PIT, by_case, empty_lab, real_lab, synthetic_lab
+from tests.support.harmonization import PIT, RIDGE_A, RIDGE_B, by_case, empty_lab, real_lab, synthetic_lab
 from tests.support.needs import shared_data
 
 ONE = ("model=oracle", "condition=harmonizer", "cases=[d01]")
@@ -54,6 +55,8 @@ def test_a_case_runs_and_keeps_its_key_while_another_package_is_missing(tmp_path
     assert lab.keys(*ONE) == keys
     shutil.rmtree(lab.project.cache / "harmonization")
     assert lab.run(*ONE).results[0].value() == 1
+    with pytest.raises(InputError, match="bought without their headers"):
+        leadline.plan("study=lab", "model=sonnet-5-5", *ONE[1:], project=tmp_path)
     with pytest.raises(InputError, match="is not in"):
         lab.study()
 
@@ -127,3 +130,61 @@ def test_an_imported_program_is_run_again_and_a_missing_table_is_not_scored(tmp_
     found = by_case(leadline.import_runs(tmp_path / "folds", "study=lab", "tracking=off", project=tmp_path))
     assert (found["d00"].value(), found["d00"].value("executability")) == (1, 1)
     assert (found["d01"].value(), found["d01"].value("mapping_f1")) == (None, 1)
+
+
+@pytest.mark.parametrize("leaked", [RIDGE_A, RIDGE_B])
+def test_an_imported_fold_that_saw_its_cluster_is_invalid(tmp_path, leaked):
+    lab = synthetic_lab(tmp_path)
+    dataset = lab.study().folds["d01"].target
+    lab.write("fold/curator_bundle.json", json.dumps(dataset.gold.bundle))
+    lab.write("fold/mapping.json", json.dumps(dataset.gold.entry))
+
+    def imported(*exemplars):
+        manifest = {"holdout_identifiers": [dataset.identifier], "exemplar_indices": exemplars}
+        lab.write("fold/MANIFEST.json", json.dumps(manifest))
+        return leadline.import_runs(tmp_path / "fold", "study=lab", "tracking=off", project=tmp_path)
+
+    assert imported(PIT).checks["exemplars_held_out"].passed
+    found = imported(PIT, leaked)
+    assert not found.valid
+    assert f"d01 saw d{leaked:02}" in found.checks["exemplars_held_out"].reason
+
+
+@pytest.mark.parametrize("gold", ["code/dataset_01.py", "mapping.json", "table"])
+@pytest.mark.parametrize("place", ["package", "skill"])
+def test_packed_gold_is_refused_in_a_package_or_a_skill(tmp_path, place, gold):
+    lab = synthetic_lab(tmp_path)
+    study = lab.study()
+    dataset = study.folds["d01"].target
+    source = dataset.gold.table.path if gold == "table" else tmp_path / "corpus" / gold
+    folder = dataset.package.folder if place == "package" else study.materials.harmonizer.folder
+    assert folder.is_relative_to(tmp_path)
+    (folder / "old.gz").write_bytes(gzip.compress(source.read_bytes()))
+    with pytest.raises(InputError, match=r"old\.gz is a copy of"):
+        leadline.plan("study=lab", *ONE, project=tmp_path)
+
+
+def test_a_hidden_file_in_a_package_is_neither_shown_nor_pinned(tmp_path):
+    lab = synthetic_lab(tmp_path)
+    keys = lab.keys(*ONE)
+    for folder in (f"raw/{lab.entries()[RIDGE_A]['dataset_identifier']}", "code"):
+        lab.write(f"corpus/{folder}/.env", "KEY=secret")
+    assert lab.keys(*ONE) == keys
+    lab.study().pin(tmp_path / "pinned")
+    assert list(tmp_path.glob("pinned/**/dataset_01.py")) and not list(tmp_path.glob("pinned/**/.env"))
+
+
+def test_a_curator_is_not_held_to_a_file_that_the_package_lacks(tmp_path):
+    lab = synthetic_lab(tmp_path)
+    words = ("model=string-matching", "condition=curator", "cases=[d01]")
+    before = lab.run(*words).results[0].value("file_recall")
+    (path,) = (
+        each
+        for each in tmp_path.glob("corpus/bundles/*")
+        if lab.entries()[1]["dataset_identifier"] in each.read_text()
+    )
+    bundle = json.loads(path.read_text())
+    bundle["data_payload_files"].append({**bundle["data_payload_files"][0], "filename": "lost.csv"})
+    path.write_text(json.dumps(bundle))
+    assert "lost.csv" in lab.study().folds["d01"].target.gold.labels.files["data_payload_files"]
+    assert lab.run(*words).results[0].value("file_recall") == before > 0

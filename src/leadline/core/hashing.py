@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from leadline.core.errors import InputError
@@ -41,7 +41,9 @@ def hash_folder(folder: Path) -> str:
     return hash_files(files_under(folder))
 
 
-def files_under(folder: Path, _parents: tuple[Path, ...] = ()) -> dict[str, Path]:
+def files_under(
+    folder: Path, leave_out: Callable[[str], bool] = lambda name: False, _parents: tuple[Path, ...] = ()
+) -> dict[str, Path]:
     """Every file by its relative name, in order. Links are followed, as data folders often hold them."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
@@ -49,10 +51,10 @@ def files_under(folder: Path, _parents: tuple[Path, ...] = ()) -> dict[str, Path
         raise InputError(f"{folder} links to a folder that contains it. Remove the link.")
     files: dict[str, Path] = {}
     for entry in sorted(folder.iterdir()):
-        if entry.name in IGNORED_NAMES or SCRATCH_NAME.match(entry.name):
+        if entry.name in IGNORED_NAMES or SCRATCH_NAME.match(entry.name) or leave_out(entry.name):
             continue
         if entry.is_dir():
-            inner = files_under(entry, (*_parents, folder.resolve()))
+            inner = files_under(entry, leave_out, (*_parents, folder.resolve()))
             files |= {f"{entry.name}/{name}": path for name, path in inner.items()}
         elif entry.is_file():
             files[entry.name] = entry

@@ -49,6 +49,7 @@ class StudyConfig(Frozen):
     scorers: dict[str, Json] = Field(default={}, description="The user's own scores, each by `_target_`")
     python: OwnPython | None = Field(default=None, description="The sandbox's Python, in place of Leadline's")
     croissant: str | None = Field(default=None, description="The record that `metadata: croissant` mounts")
+    cleared: tuple[str, ...] = Field(default=(), description="Files that only look like a leak, by pattern")
 
     @field_validator("python", mode="before")
     @classmethod
@@ -136,6 +137,10 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     def given_paths(self) -> Sequence[Path]:
         """Files that reach an agent in another form than as they are, such as tables in a database."""
         return ()
+
+    def require_sound(self, trials: Sequence[Trial]) -> None:
+        """Raise `InputError` if these trials, which are about to run, would be money wasted."""
+        return
 
     def gold_within(self, shown: Path) -> Path | None:
         """Any gold or earlier answers that an agent could read if it were shown this file or folder."""

@@ -212,7 +212,7 @@ def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ImportedTrial]) -> C
 
 def _content_hash(trial: ImportedTrial) -> str:
     outcomes = [each.model_dump(mode="json") for each in (trial.outcome, trial.then) if each]
-    return hash_json([trial.case, trial.repeat, *outcomes])
+    return hash_json([trial.case, trial.repeat, *outcomes, *trial.faults])
 
 
 def _setting(study: AnyStudy, condition: str) -> Json:

@@ -1,133 +1,183 @@
 """One guard for all that an agent is given: its mounts, its prompts and its own files.
 
-Each is held to the gold by content, so a link, a copy or a lightly edited copy is found wherever it lies.
+Each is held to the gold by content, so a link, a copy, a packed copy or a lightly edited one is found
+wherever it lies.
 """
 
+import hashlib
 import logging
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from leadline.core.conditions import Mount
 from leadline.core.disk.cache import cached
 from leadline.core.errors import InputError
 from leadline.core.evaluations import code_hash
-from leadline.core.grouping import grouped
-from leadline.core.hashing import hash_file, hash_json
+from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy
+from leadline.core.private_files import holds_credentials
 from leadline.core.trials import Trial
-from leadline.data.text import read_start
+from leadline.data.checksums import remembered_hash
+from leadline.data.packings import START_BYTES, Content, Unsearchable, contents
+from leadline.studies.passages import Passages
 
-SEARCHED_BYTES = 8 * 2**20
-"""Of each file. A larger one is also compared whole."""
 SHORTEST_FILE = 64
-SHORTEST_PASSAGE = 16
-"""Letters and digits. Shorter text could turn up anywhere."""
-CERTAIN = 0.5
-"""With this share of a gold file's passages, and more than one, a text is a copy of it."""
-LIKELY = 0.2
 MOST_OWN_FILES = 2000
-"""A larger folder is installed software, which is checked by its path alone."""
-
-Leak = tuple[bool, str]
-"""Whether it is certain, and what it is."""
+"""A larger folder of an agent's is installed software, which is checked by its path alone."""
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Leak:
+    file: str
+    what: str
+    is_copy: bool = False
+    """Otherwise it may be innocent, and the study's `cleared` can say so."""
+    is_key: bool = False
+
+
 def refuse_leaks(study: AnyStudy, trials: Sequence[Trial]) -> None:
-    """Refuse a certain leak to any of these trials, and warn of a likely one.
+    """Refuse these trials if the gold, or a packed key, would reach their agents.
 
     Raises:
-        InputError: An agent would be given the gold.
+        InputError: It would, or the study finds the trials unsound.
     """
     if not trials:
         return
-    gold, leaks = _Gold(study), list[Leak]()
-    mounts = {mount.digest: mount for each in trials for mount in each.condition.mounts}
-    for mount in (mount for mount in mounts.values() if mount.name not in study.gold_mounts):
-        note = study.project.cache / "leaks" / hash_json([mount.name, mount.digest, gold.digest, code_hash()])
-        leaks += cached(note, list[Leak], partial(gold.in_mount, mount))
-    agents = {id(agent): agent for each in trials if (agent := each.contestant.agent)}
-    servers = {path for each in trials for path in each.condition.additions.sources}
+    study.require_sound(trials)
+    gold = _Gold(study)
+    mounts = {(mount.name, mount.digest): mount for each in trials for mount in each.condition.mounts}
+    leaks = [
+        leak for each in mounts.values() if each.name not in study.gold_mounts for leak in gold.in_mount(each)
+    ]
+    given = gold.in_paths(file for path in study.given_paths() for file in _files(path))
+    leaks += [
+        leak for leak in given if not leak.is_key
+    ]  # A release's zip is mounted without its hidden files.
     for briefing in filter(None, {each.condition.additions.briefing for each in trials}):
         leaks += gold.in_text("A server's instructions", briefing)
-    for path in {
-        *study.given_paths(),
-        *servers,
-        *(path for agent in agents.values() for path in agent.own_files()),
-    }:
-        files = _files(path)
-        leaks += gold.in_files({str(file): file for file in files}) if len(files) <= MOST_OWN_FILES else []
     # One prompt stands for all, as what a study's own files add to them is the same in each.
     task = trials[0].case.input
     if not study.gold_mounts:  # Otherwise the study shows some gold by design, and checks its prompts itself.
-        leaks += [leak for leak in gold.in_text("The prompt", f"{task.system} {task.prompt}") if leak[0]]
-    if certain := [what for is_certain, what in leaks if is_certain]:
-        heading = "An agent would be given the gold, so nothing was run. Move these out of its reach"
-        raise InputError.listing(heading, dict.fromkeys(certain))
-    for _, what in leaks:
-        log.warning("%s Check that it gives no answer away.", what)
+        leaks += [each for each in gold.in_text("The prompt", f"{task.system} {task.prompt}") if each.is_copy]
+    in_code = _uncleared(study, gold.in_paths(_own_files(trials)))
+    refuse(study, [*leaks, *(leak for leak in in_code if leak.is_copy)])
+    for leak in in_code:  # The program under test may rightly hold a query that is also a reference's.
+        log.warning("%s Check that it gives no answer away.", leak.what)
+
+
+def refuse(study: AnyStudy, leaks: Iterable[Leak]) -> None:
+    if leaks := _uncleared(study, leaks):
+        heading = "An agent would be given the gold or a key, so nothing was run. Move these out of its reach"
+        if doubtful := [leak.file for leak in leaks if not leak.is_copy]:
+            heading += f", or add `cleared: [{doubtful[0]!r}]` to the study's file if that gives nothing away"
+        raise InputError.listing(heading, dict.fromkeys(leak.what for leak in leaks))
+
+
+def refuse_pinned_keys(study: AnyStudy, folder: Path) -> None:
+    """Hidden files are left out of DVC's copy, but an archive is copied whole."""
+    cache, files = study.project.cache, {str(each.relative_to(folder)): each for each in _files(folder)}
+
+    def search(name: str) -> list[Leak]:
+        leaks: list[Leak] = []
+        for _ in searched(name, files[name], leaks):
+            pass
+        return [leak for leak in leaks if leak.is_key]
+
+    keys: list[Leak] = []
+    for name, file in files.items():
+        note = cache / "leaks" / hash_json([name, remembered_hash(file, cache), code_hash()])
+        keys += cached(note, list[Leak], partial(search, name))
+    if keys := _uncleared(study, keys):
+        heading = f"DVC would share a key from {folder}. Take it out of the original archive"
+        raise InputError.listing(heading, [leak.what for leak in keys])
+
+
+def start_hash(content: bytes) -> str:
+    """Two files that agree as far as they are searched count as copies."""
+    return hashlib.sha256(content[:START_BYTES]).hexdigest()
+
+
+def file_start_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return start_hash(file.read(START_BYTES))
+
+
+def searched(name: str, path: Path, leaks: list[Leak]) -> Iterator[Content]:
+    """All that a file holds. A packed key, or a packing that cannot be searched, is added to `leaks`."""
+    try:
+        for content in contents(path):
+            if content.within and holds_credentials(content.within[-1]):
+                leaks.append(Leak(name, f"{content.name(name)} is where keys are kept.", is_key=True))
+            yield content
+    except Unsearchable as reason:
+        leaks.append(Leak(name, f"{name} {reason}, so it cannot be searched. Unpack it."))
+
+
+def _uncleared(study: AnyStudy, leaks: Iterable[Leak]) -> list[Leak]:
+    def is_cleared(leak: Leak) -> bool:
+        return any(leak.file == each or fnmatchcase(leak.file, each) for each in study.config.cleared)
+
+    return [leak for leak in leaks if leak.is_copy or not is_cleared(leak)]
+
+
+def _own_files(trials: Sequence[Trial]) -> Iterator[Path]:
+    agents = {id(agent): agent for each in trials if (agent := each.contestant.agent)}
+    servers = {path for each in trials for path in each.condition.additions.sources}
+    for path in {*servers, *(path for agent in agents.values() for path in agent.own_files())}:
+        if len(files := _files(path)) <= MOST_OWN_FILES:
+            yield from files
 
 
 class _Gold:
     def __init__(self, study: AnyStudy) -> None:
-        self._study = study
-        files = [file for path in study.gold_paths() for file in _files(path)]
-        self._by_size = grouped(
-            (file for file in files if file.stat().st_size >= SHORTEST_FILE), lambda file: file.stat().st_size
-        )
-
-    @cached_property
-    def digest(self) -> str:
-        states = [
-            (str(file), size, file.stat().st_mtime_ns)
-            for size, same in self._by_size.items()
-            for file in same
-        ]
-        return hash_json([sorted(states), self._passages])
-
-    @cached_property
-    def _passages(self) -> dict[str, list[str]]:
-        plain = {name: sorted(set(map(_plain, texts))) for name, texts in self._study.gold_passages().items()}
-        return {
-            name: [each for each in texts if len(each) >= SHORTEST_PASSAGE] for name, texts in plain.items()
+        self._project = study.project
+        files = (file for path in study.gold_paths() for file in _files(path))
+        self._files = {
+            file_start_hash(file): str(file) for file in files if file.stat().st_size >= SHORTEST_FILE
         }
+        self._passages = Passages(study.gold_passages())
+        self._digest = hash_json([self._files, self._passages.identity(), code_hash()])
 
     def in_mount(self, mount: Mount) -> list[Leak]:
-        folder = mount.folder()
-        return self.in_files({f"{mount.target}/{file.relative_to(folder)}": file for file in _files(folder)})
+        def search() -> list[Leak]:
+            folder = mount.folder()
+            return self._in_files(
+                {f"{mount.target}/{each.relative_to(folder)}": each for each in _files(folder)}
+            )
 
-    def in_files(self, files: Mapping[str, Path]) -> list[Leak]:
-        leaks = []
+        return cached(self._note([mount.name, mount.digest]), list[Leak], search)
+
+    def in_paths(self, paths: Iterable[Path]) -> list[Leak]:
+        """Files in the project are named from its folder, so that `cleared` holds in every clone."""
+        files = {str(path).removeprefix(f"{self._project.root}/"): path for path in paths}
+        hashes = {name: remembered_hash(path, self._project.cache) for name, path in files.items()}
+        return cached(self._note(hashes), list[Leak], partial(self._in_files, files))
+
+    def in_text(self, name: str, text: str) -> list[Leak]:
+        return self._in_content(name, Content((), text.encode(errors="ignore")))
+
+    def _note(self, searched: object) -> Path:
+        return self._project.cache / "leaks" / hash_json([searched, self._digest])
+
+    def _in_files(self, files: Mapping[str, Path]) -> list[Leak]:
+        leaks: list[Leak] = []
         for name, file in files.items():
-            same_size = self._by_size.get(file.stat().st_size, ())
-            if original := next((each for each in same_size if hash_file(each) == hash_file(file)), None):
-                leaks.append((True, f"{name} is {original}, or a copy of it or a link to it."))
-            elif self._passages and "\0" not in (text := read_start(file, SEARCHED_BYTES)):
-                leaks += self.in_text(name, text)
+            for content in searched(name, file, leaks):
+                leaks += self._in_content(name, content)
         return leaks
 
-    def in_text(self, name: str, text: str) -> Iterator[Leak]:
-        plain = _plain(text)
-        for source, passages in self._passages.items():
-            by_start = grouped(
-                passages, lambda each: each[:6]
-            )  # Most files hold no start, and end the search.
-            found = sum(each in plain for start, same in by_start.items() if start in plain for each in same)
-            if found and found >= min(LIKELY * len(passages), 3):
-                is_certain = found > 1 and found >= CERTAIN * len(passages)
-                yield is_certain, f"{name} holds {found} of the {len(passages)} {source}."
-
-
-def _plain(text: str) -> str:
-    """Letters and digits alone, so that case, spacing, quoting and escaped line ends hide nothing."""
-    return re.sub(r"\\n", "", text).lower().encode(errors="ignore").translate(None, _OTHER_BYTES).decode()
-
-
-_OTHER_BYTES = bytes(code for code in range(256) if not bytes([code]).isalnum())
+    def _in_content(self, file: str, content: Content) -> list[Leak]:
+        name = content.name(file)
+        if original := self._files.get(start_hash(content.start)):
+            return [Leak(file, f"{name} is {original}, or a copy of it or a link to it.", is_copy=True)]
+        matches = self._passages.matches(content.start)
+        return [Leak(file, f"{name} holds {match.what}.", match.is_copy) for match in matches]
 
 
 def _files(path: Path) -> list[Path]:

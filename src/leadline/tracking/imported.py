@@ -44,6 +44,8 @@ class ImportedTrial:
     role: Role | None = None
     then: Outcome | None = None
     """That of the trial which follows from it, as a harmonizer's does from a curator's."""
+    faults: Sequence[str] = ()
+    """What makes it invalid. The same outcome without these is another import."""
 
 
 class AnswerRow(BaseModel):

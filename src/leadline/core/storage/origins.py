@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.disk.files import copy_files, remove_folder, write_atomically
-from leadline.core.hashing import files_under
+from leadline.core.private_files import shown_files
 from leadline.core.storage.project import Project
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Place:
         if self.path.resolve() == target.resolve():
             return
         if files is None:
-            files = files_under(self.path).values() if self.path.is_dir() else [self.path]
+            files = shown_files(self.path).values() if self.path.is_dir() else [self.path]
         remove_folder(target.parent)
         copy_files({str(file.relative_to(self.path.parent)): file for file in files}, target.parent)
         if self.origin:

@@ -1,6 +1,6 @@
 """The class that a user's own study extends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import InputError, user_code
 from leadline.core.findings import Findings
 from leadline.core.grouping import repeated
-from leadline.core.hashing import files_under, hash_json
+from leadline.core.hashing import hash_json
+from leadline.core.private_files import shown_files
 from leadline.core.results import Result
 from leadline.core.storage.origins import Place
 from leadline.core.studies import AbstractStudy
@@ -20,6 +21,7 @@ from leadline.core.trials import Trial
 from leadline.data.text import read_start
 from leadline.studies.conditions import make_condition
 from leadline.studies.custom.config import CustomConfig, CustomSetting
+from leadline.studies.passages import Lines
 
 
 class Study(AbstractStudy[CustomConfig, CustomSetting]):
@@ -54,8 +56,8 @@ class Study(AbstractStudy[CustomConfig, CustomSetting]):
     def gold_paths(self) -> Sequence[Path]:
         return [self.project.path(f"gold/{self.config.name}"), *own_sources(type(self))]
 
-    def gold_passages(self) -> dict[str, list[str]]:
-        return {f"lines of {path.name}": read_start(path).splitlines() for path in own_sources(type(self))}
+    def gold_passages(self) -> Mapping[str, Sequence[str]]:
+        return {f"lines of {path.name}": Lines.of(read_start(path)) for path in own_sources(type(self))}
 
     def pin(self, folder: Path) -> None:
         for place in self._mounted:
@@ -92,7 +94,7 @@ class Study(AbstractStudy[CustomConfig, CustomSetting]):
                 f"{where} mounts {place.path}, which does not exist. Mend it, or run `dvc pull`."
             )
         self._mounted.add(place)
-        files = files_under(place.path) if place.path.is_dir() else {place.path.name: place.path}
+        files = shown_files(place.path) if place.path.is_dir() else {place.path.name: place.path}
         links = (path for path in files.values() if not path.resolve().is_relative_to(place.path.resolve()))
         if leak := next(filter(self.gold_within, links), None):
             raise InputError(f"{where} mounts {leak}, which links to the gold. Remove the link.")

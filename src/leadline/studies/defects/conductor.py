@@ -62,7 +62,7 @@ class Supervised(Agent):
 
     def run(self, task: Input, workspace: Workspace) -> str:
         try:
-            return self._with_variables().run(task, workspace)
+            return self.variables.redact(self._with_variables().run(task, workspace))
         except (Exception, SystemExit) as stop:
             if not _is_a_crash(stop):
                 raise

@@ -30,6 +30,7 @@ from leadline.studies.defects.prompts import task_for
 from leadline.studies.defects.registry import Registry, SearchRegistry
 from leadline.studies.defects.replies import Reply
 from leadline.studies.defects.variables import Variables
+from leadline.studies.passages import Lines
 
 REFUSED = "refused"
 """The stage of a trial that the policy gate or the input check ended."""
@@ -127,8 +128,8 @@ class DefectsStudy(AbstractStudy[DefectsConfig, DefectsSetting]):
     def gold_paths(self) -> Sequence[Path]:
         return [self.project.path(self.config.cases)]
 
-    def gold_passages(self) -> dict[str, list[str]]:
-        return {f"lines of {self.config.cases}": read_text(self.project.path(self.config.cases)).splitlines()}
+    def gold_passages(self) -> dict[str, Lines]:
+        return {f"lines of {self.config.cases}": Lines.of(read_text(self.project.path(self.config.cases)))}
 
     def hashes(self) -> dict[str, str]:
         profiles = hash_json({case.id: case.input.data["profile"] for case in self.checked_cases})

@@ -7,15 +7,17 @@ import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from leadline.core.errors import InputError, validated
-from leadline.core.records import Outcome
+from leadline.core.records import Json, Outcome
 from leadline.data.text import read_json
 from leadline.studies.harmonization.bundles import bundle_within
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
+from leadline.studies.harmonization.leaks import EXEMPLARS_SEEN, held_out_among
 from leadline.studies.harmonization.memo import json_text
 from leadline.studies.harmonization.programs import BUNDLE, LOCATIONS, MAPPING, SCRIPT, TABLE
 from leadline.studies.harmonization.study import HarmonizationStudy
@@ -48,16 +50,12 @@ def read_fold_runs(runs: Path, study: HarmonizationStudy) -> list[ImportedTrial]
             if not (fold := folds.get(identifier)) or not fold.target.included:
                 foreign.append(identifier)
                 continue
-            if seen := [each.id for each in fold.held_out if each.index in manifest.exemplar_indices]:
-                log.warning(
-                    "%s had %s among its exemplars, which this study holds out.", folder, ", ".join(seen)
-                )
             repeats[identifier] += 1
             case, repeat = fold.target.id, repeats[identifier]
             curator, harmonizer = _outcomes(folder, fold.target, study, alone=alone)
-            trials.append(
-                ImportedTrial(str(folder), labels, case, repeat, curator, role="model", then=harmonizer)
-            )
+            shown: Json = {EXEMPLARS_SEEN: list(manifest.exemplar_indices)}
+            trial = ImportedTrial(str(folder), labels, case, repeat, curator, shown, "model", harmonizer)
+            trials.append(replace(trial, faults=held_out_among(manifest.exemplar_indices, fold)))
     if foreign:
         log.warning(
             "Left out, as study=%s does not harmonize them: %s.", study.config.name, ", ".join(foreign)

@@ -2,25 +2,35 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+from leadline.core.disk.cache import cached
 from leadline.core.errors import InputError
-from leadline.core.hashing import files_under, hash_file
+from leadline.core.evaluations import code_hash
+from leadline.core.findings import Check
+from leadline.core.hashing import hash_file, hash_json
+from leadline.core.plans import AnyStudy
+from leadline.core.private_files import shown_files
+from leadline.core.results import Result
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
 from leadline.studies.harmonization.corpus.loading import Corpus
 from leadline.studies.harmonization.folds import Fold, cluster_of
+from leadline.studies.leaks import SHORTEST_FILE, Leak, file_start_hash, refuse, searched, start_hash
 from leadline.studies.skills import Skill
 
 SHORTEST_TELLING_NAME = 8
 """A shorter identifier could turn up in any text."""
+EXEMPLARS_SEEN = "exemplars"
+"""In an imported trial's environment: the indexes of the exemplars that it was shown."""
 
 log = logging.getLogger(__name__)
 
 
 def refuse_leaks(folds: Iterable[Fold], skills: Sequence[Skill]) -> None:
-    files = [path for skill in skills for path in files_under(skill.folder).values()]
+    files = [path for skill in skills for path in shown_files(skill.folder).values()]
     texts = {str(path): path.read_bytes().decode(errors="replace").replace("\r\n", "\n") for path in files}
     hashes = {path: hash_file(path) for path in files}
     leaks: list[str] = []
@@ -33,6 +43,77 @@ def refuse_leaks(folds: Iterable[Fold], skills: Sequence[Skill]) -> None:
             leaks += [*_copied_code(fold, texts), *_copied_table(fold.target, hashes)]
     if leaks:
         raise InputError.listing("Some folds would show the agent their own answers", dict.fromkeys(leaks))
+
+
+def refuse_packed_gold(study: AnyStudy, folds: Sequence[Fold], skills: Sequence[Skill]) -> None:
+    """Opens the packages and skills, so it waits until trials are about to run, and its result is kept."""
+    leaks: list[Leak] = []
+    for fold in folds:
+        root, files = f"{study.project.root}/", dict(fold.target.package.shown)
+        files |= fold.corpus.registry.shown if fold.corpus.registry else {}
+        raw = {f"/data/raw/{name}": path for name, path in files.items()}
+        taught = {
+            str(path).removeprefix(root): path
+            for each in skills
+            for path in shown_files(each.folder).values()
+        }
+        gold = _held_out_files(fold)
+        digests = [fold.target.raw.digest, *(each.mount.digest for each in skills)]
+        shown = [[each.identifier for each in group] for group in (fold.held_out, fold.pool)]
+        note = study.project.cache / "leaks" / hash_json([digests, list(taught), gold, shown, code_hash()])
+        leaks += cached(note, list[Leak], partial(_packed_gold, fold, gold, raw, taught))
+    refuse(study, leaks)
+
+
+def _held_out_files(fold: Fold) -> dict[str, str]:
+    """What each file of the fold's gold is, by the hash of its start."""
+    corpus, target = fold.corpus, fold.target
+    code = corpus.sources.paths.get("code")
+    paths = [corpus.sources.paths["mapping"]]
+    paths += [code / f"{module_name(each.index)}.py" for each in fold.held_out] if code else []
+    if target.gold and target.gold.table:
+        payload = target.gold.entry.get("data_payload_files") or ()
+        # A payload that already fits the target is its own gold.
+        if target.gold.table.digest not in {target.package.hashes.get(name) for name in payload}:
+            paths.append(target.gold.table.path)
+    return {
+        file_start_hash(path): str(path)
+        for path in paths
+        if path.is_file() and path.stat().st_size >= SHORTEST_FILE
+    }
+
+
+def _packed_gold(
+    fold: Fold, gold: Mapping[str, str], raw: Mapping[str, Path], taught: Mapping[str, Path]
+) -> list[Leak]:
+    leaks: list[Leak] = []
+    for file, path in {**raw, **taught}.items():
+        for content in searched(file, path, leaks):
+            name = content.name(file)
+            if original := gold.get(start_hash(content.start)):
+                leaks.append(Leak(file, f"{name} is a copy of {original}.", is_copy=True))
+            elif content.within and file in taught:
+                text = {name: content.start.decode(errors="replace").replace("\r\n", "\n")}
+                found = (*_mentions(fold, text), *_copied_code(fold, text))
+                leaks += [Leak(file, what, is_copy=True) for what in found]
+    return leaks
+
+
+def held_out_among(exemplars: Container[object], fold: Fold) -> list[str]:
+    return [each.id for each in fold.held_out if each.index in exemplars]
+
+
+def check_exemplars(results: Sequence[Result], folds: Mapping[str, Fold]) -> Check:
+    """A fold that ran elsewhere is held to this study's clusters, as they are now."""
+    leaks = [
+        f"{result.cell.name} {result.case.id} saw {', '.join(seen)}"
+        for result in results
+        for record in result.records[:1]
+        if isinstance(exemplars := record.environment.get(EXEMPLARS_SEEN), list)
+        and (seen := held_out_among(exemplars, folds[result.case.id]))
+    ]
+    reason = f"Imported folds had held-out datasets among their exemplars: {'; '.join(dict.fromkeys(leaks))}."
+    return Check(not leaks, reason if leaks else "")
 
 
 def _listed_leak(fold: Fold) -> Iterator[str]:

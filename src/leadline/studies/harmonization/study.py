@@ -8,7 +8,7 @@ from pathlib import Path
 from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
-from leadline.core.errors import Impossible
+from leadline.core.errors import Impossible, InputError
 from leadline.core.findings import Check, Checks, Findings
 from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Record
@@ -24,8 +24,14 @@ from leadline.studies.harmonization import blind, outputs
 from leadline.studies.harmonization.config import HarmonizationConfig, HarmonizationSetting, Skills
 from leadline.studies.harmonization.corpus.gold_code import DATASET_MODULE
 from leadline.studies.harmonization.corpus.loading import Corpus, require_sound_gold
+from leadline.studies.harmonization.corpus.packages import AbsentPackage
 from leadline.studies.harmonization.folds import Fold, blind_folds, cluster_of, leave_one_out
-from leadline.studies.harmonization.leaks import refuse_leaks, shared_sites
+from leadline.studies.harmonization.leaks import (
+    check_exemplars,
+    refuse_leaks,
+    refuse_packed_gold,
+    shared_sites,
+)
 from leadline.studies.harmonization.programs import BUNDLE
 from leadline.studies.harmonization.ratings import Ratings, read_ratings
 from leadline.studies.harmonization.schema import Schema, load_schema
@@ -33,6 +39,7 @@ from leadline.studies.harmonization.scoring.grading import Grader, require_known
 from leadline.studies.harmonization.scoring.measures import Measures
 from leadline.studies.harmonization.stages import Materials, Stages
 from leadline.studies.harmonization.weights import Weights
+from leadline.studies.passages import Lines
 from leadline.studies.skills import Skill, keep_copy, kept_copy, load_skill
 
 REFERENCES = "blind"
@@ -96,9 +103,9 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
         parts = [path for part, path in self.corpus.sources.paths.items() if part not in ("raw", "folds")]
         return [*parts, self.references]
 
-    def gold_passages(self) -> dict[str, list[str]]:
+    def gold_passages(self) -> dict[str, Lines]:
         return {
-            f"lines of {name}": code.splitlines()
+            f"lines of {name}": Lines.of(code)
             for name, code in self.corpus.modules.items()
             if DATASET_MODULE.fullmatch(name)
         }
@@ -139,6 +146,32 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
             )
             for fold in folds
         ]
+
+    def require_sound(self, trials: Sequence[Trial]) -> None:
+        folds = [self.folds[case] for case in dict.fromkeys(trial.case.id for trial in trials)]
+        refuse_packed_gold(self, folds, [self.materials.curator, self.materials.harmonizer])
+        # A single call is shown its exemplar in the prompt, and has no mount of them.
+        paid = {
+            trial.case.id
+            for trial in trials
+            if (agent := trial.contestant.agent)
+            and agent.costs_money()
+            and (
+                trial.stage == outputs.SINGLE_CALL
+                or any(each.name == "exemplars" for each in trial.condition.mounts)
+            )
+        }
+        packages = (each.package for case in paid for each in self.folds[case].pool)
+        if unknown := {
+            str(each.folder)
+            for each in packages
+            if isinstance(each, AbsentPackage) and each.last_headers is None
+        }:
+            raise InputError.listing(
+                "These exemplars' packages are missing, so trials would be bought without their headers, and "
+                "again once they arrive. Fetch them, or leave them out with corpus.datasets",
+                sorted(unknown),
+            )
 
     def case_ids(self) -> list[str]:
         return list(self.folds)
@@ -249,6 +282,8 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
         ]
         reason = f"With no sandbox, these may have reached the gold: {', '.join(exposed)}." if exposed else ""
         checks = {"gold_out_of_reach": Check(not exposed, reason)}
+        if any(result.cell.contestant.imported for result in results):
+            checks["exemplars_held_out"] = check_exemplars(results, self.folds)
         if self.config.phase == "B":
             checks["sealed_before_reference"] = blind.check_seals(self, results)
         return checks

@@ -8,11 +8,12 @@ from pathlib import Path
 from leadline.core.conditions import Mount
 from leadline.core.disk.files import remove_folder, write_atomically, write_json
 from leadline.core.errors import InputError
-from leadline.core.hashing import files_under, hash_folder, hash_json
+from leadline.core.hashing import hash_folder, hash_json
+from leadline.core.private_files import shown_files
 from leadline.core.storage.origins import note_origin, was_pinned_from
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate
-from leadline.data.catalogs.buckets import IN_LAYOUT
+from leadline.data.catalogs.buckets import IN_LAYOUT, is_catalog
 from leadline.data.croissant import RECORD, write_record
 from leadline.data.releases.opening import Release, open_release
 from leadline.data.text import read_start, read_text
@@ -24,6 +25,8 @@ DICTIONARY_VERSION = 1
 """In paid keys: raise it only when the dictionary's text changes."""
 RECORD_VERSION = 1
 """The same for the Croissant record that is written of a release."""
+ANSWERS = ("gold", "data/scores", "data/transcripts", "data/imported", "reports")
+"""Where a project keeps references and earlier answers."""
 TABLE_OF_GOLD = """
     SELECT min(table_name) FROM (
         SELECT table_name, list(lower(column_name)) AS names
@@ -109,21 +112,43 @@ class Sources:
         if not self._config.raw:
             return None
         folder = Path(self._located(self._config.raw, "raw")).resolve()
-        project = self._project
-        revealing = (project.root / each for each in ("gold", "data/scores", "reports"))
-        for private in (project.path(self._config.questions), *revealing, project.store.root):
+        project, questions = self._project, self._project.path(self._config.questions)
+        answers = [project.root / each for each in ANSWERS] + [project.store.root]
+        for private in (questions, *answers):
             if private.resolve().is_relative_to(folder):
                 raise InputError(
                     f"The raw folder {folder} holds {private}, which agents must not see. Move one."
                 )
-        for name, source in self._config.releases.items():
-            if isinstance(source, str) and folder in project.path(source).resolve().parents:
-                log.warning("The raw folder holds release %s, so raw trials can read that too.", name)
-        files = files_under(folder)
+        files = self._without_releases(shown_files(folder), folder)
         if not files:
-            raise InputError(f"The raw folder {folder} is empty.")
-        refuse_copy_of_questions(files, project.path(self._config.questions))
+            raise InputError(f"The raw folder {folder} is empty, but for hidden files and releases.")
+        refuse_copy_of_questions(files, questions)
+        linked = {
+            path: real for path in files.values() if not (real := path.resolve()).is_relative_to(folder)
+        }
+        for private in map(Path.resolve, answers):
+            if link := next((path for path, real in linked.items() if real.is_relative_to(private)), None):
+                raise InputError(f"{link} links into {private}, which agents must not see. Remove the link.")
         return Mount.of_files("raw", files, project.cache)
+
+    def _without_releases(self, files: dict[str, Path], folder: Path) -> dict[str, Path]:
+        """A raw trial that could read a release would measure the release."""
+        raw = self._config.raw
+        # A pinned copy stands for the folder that it was made from, and so holds what that held.
+        origin = self._project.path(raw).resolve() if isinstance(raw, str) else folder
+        releases = set()
+        for source in self._config.releases.values():
+            if isinstance(source, str) and "://" not in source:
+                path = self._project.path(source).resolve()
+                releases |= {path, Path(f"{path}.wal"), Path(f"{path}-wal")}
+                releases |= {path.parent} if path.suffix == ".json" and is_catalog(str(path)) else set()
+        releases -= {origin, *origin.parents}  # The user has named these files as raw.
+
+        def is_released(name: str) -> bool:
+            real = (origin / name).resolve()
+            return not releases.isdisjoint([real, *real.parents])
+
+        return {name: path for name, path in files.items() if not is_released(name)}
 
     def pin(self, folder: Path, names: set[str]) -> None:
         for name in names:
@@ -140,9 +165,10 @@ class Sources:
         copy = folder / "raw"
         note_origin(folder, "raw", _origin(self._config.raw))
         if not (self.raw_mount and copy.is_dir() and hash_folder(copy) == self.raw_mount.digest):
+            mounted = self.raw_mount and self.raw_mount.folder()  # First, as the copy may be its only source.
             remove_folder(copy)
-            if self.raw_mount:
-                shutil.copytree(self.raw_mount.folder(), copy)
+            if mounted:
+                shutil.copytree(mounted, copy)
 
     def _refuse_table_of_gold(self, name: str) -> None:
         """A spreadsheet of questions that lies among the tables would become one of them."""

@@ -24,6 +24,7 @@ from leadline.studies.custom.study import Study
 from leadline.studies.defects.checking.config import CaseFile, CheckedCase, CheckingConfig, Expected
 from leadline.studies.defects.checking.scoring import FOUND, LEFT_ALONE, grade_reply
 from leadline.studies.defects.mutations import NONE, SHIPPED, Defect, broken
+from leadline.studies.passages import Lines
 
 LARGEST_BASE_BYTES = 200_000
 # These words are in paid keys.
@@ -101,8 +102,8 @@ class CheckingStudy(Study):
         path = self.project.path(self.config.cases)
         return [path, *(path.parent / file for file in load_yaml(path, CaseFile).bases.values())]
 
-    def gold_passages(self) -> dict[str, list[str]]:
-        return {f"lines of {self.config.cases}": read_text(self.project.path(self.config.cases)).splitlines()}
+    def gold_passages(self) -> dict[str, Lines]:
+        return {f"lines of {self.config.cases}": Lines.of(read_text(self.project.path(self.config.cases)))}
 
     def findings(self, results: Sequence[Result]) -> Findings:
         found = super().findings(results).with_part(_by_defect(results), 1)

@@ -68,9 +68,6 @@ class Corpus:
         if not any(dataset.included for dataset in datasets):
             raise InputError(f"No dataset of {self.sources.paths['mapping']} is included. Name at least one.")
         require_sound_gold(datasets)
-        for each in datasets:
-            if isinstance(each.package, AbsentPackage):
-                log.warning("The package of %s is not here. %s", each.id, each.package.consequence)
         return datasets
 
     @cached_property
@@ -192,7 +189,7 @@ def _warn_of_absent_files(entry: Entry, package: Package, schema: Schema) -> Non
     named = {name for field in schema.file_fields for name in entry.get(field) or ()}
     if absent := sorted(named - package.files.keys()):
         log.warning(
-            "The gold mapping of dataset %s names %s, which is not in %s, so no curator can list it.",
+            "The gold mapping of dataset %s names %s, which is not in %s, so it is not scored.",
             *(entry["index"], ", ".join(absent), package.folder),
         )
 

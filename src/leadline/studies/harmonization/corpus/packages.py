@@ -14,6 +14,7 @@ from typing import Literal
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError, validated
 from leadline.core.hashing import files_under, hash_file, hash_json
+from leadline.core.private_files import holds_credentials, is_private
 from leadline.core.records import Frozen
 from leadline.data.text import read_json, read_start
 
@@ -72,13 +73,19 @@ class Package:
 
     @cached_property
     def files(self) -> dict[str, Path]:
-        return files_under(self.folder)
+        return {name: path for name, path in files_under(self.folder).items() if self._is_shown(name)}
+
+    def _is_shown(self, name: str) -> bool:
+        """A hidden file that came from the public archive is part of the package."""
+        is_published = self.pin is not None and name in self.pin.files
+        return not is_private(name) or (is_published and not holds_credentials(name))
 
     @cached_property
     def hashes(self) -> dict[str, str]:
         """Checked against the pin, if there is one."""
         hashes = {name: hash_file(path) for name, path in self.files.items()}
-        if self.pin and (changed := sorted({name for name, _ in self.pin.files.items() ^ hashes.items()})):
+        differing = self.pin.files.items() ^ hashes.items() if self.pin else ()
+        if changed := sorted({name for name, _ in differing if self._is_shown(name)}):
             raise InputError(
                 f"{self.folder} differs from {self.pin_path.name} in {', '.join(changed)}. Delete the folder "
                 "and fetch it again, or delete the pin to accept the change."
@@ -115,12 +122,6 @@ class AbsentPackage(Package):
     @cached_property
     def columns(self) -> dict[str, list[str]]:
         return self.last_headers or {}
-
-    @property
-    def consequence(self) -> str:
-        if self.last_headers is not None:
-            return "As an exemplar it keeps the headers that it last had."
-        return "As an exemplar it has no headers, so trials that see it will be stale once it arrives."
 
 
 def raw_mount(packages: Sequence[Package], cache: Path) -> Mount:

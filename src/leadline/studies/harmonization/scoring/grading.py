@@ -1,6 +1,6 @@
 """One result's grade, from whichever stages its mode has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import Field
@@ -136,9 +136,12 @@ class Grader:
         scores = {"bundle_valid": Score.of(not bundle.faults, "; ".join(bundle.faults[:8]))}
         if gold := fold.target.gold:
             shown = {each.index: self.clusters[each.index] for each in fold.pool if setting.exemplars}
+            # The gold may name a file that the package lacks, which no curator could be held to.
+            named = {name for names in gold.labels.files.values() for name in names or ()}
+            absent = named - fold.target.package.files.keys()
             scores |= curator_scores(
-                bundle,
-                gold.labels,
+                _without_files(bundle, absent),
+                _without_files(gold.labels, absent),
                 shown,
                 included=gold.included,
                 confidence_mark=self.confidence_mark,
@@ -163,6 +166,10 @@ class Grader:
     def _end_to_end(self, scores: Scores, *, upstream_fault: bool) -> Scores:
         contained = {"no_propagation": Score.of(bool(scores[CORRECT].value) or not upstream_fault)}
         return contained | {"end_to_end_composite": composite(self.weights.end_to_end, scores | contained)}
+
+
+def _without_files(reading: Reading, names: set[str]) -> Reading:
+    return replace(reading, files={kind: own and own - names for kind, own in reading.files.items()})
 
 
 def _final_decision(bundle: Reading | None, submission: Submission) -> str | None:
