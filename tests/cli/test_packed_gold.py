@@ -249,7 +249,7 @@ def test_a_study_of_your_own_mounts_and_pins_no_hidden_file(folder):
         "_target_: asking.Asking\nmodels: [{model: decline}]\nconditions: [atlas]\n"
     )
     (folder / "conf/condition/atlas.yaml").write_text("mounts: {atlas: raw}\ntools: [bash]\n")
-    selection = select(Project.find(folder), ["study=own", "model=decline"])
+    selection = select(Project.find(folder), ["study=own", "model=decline", "condition=atlas"], running=True)
     (trial,) = first_trials(selection.study, selection.cells[0])
     selection.study.pin(pinned := folder / "data/pinned/own")
     assert list(files_under(trial.condition.mounts[0].folder())) == ["tows.csv"]

@@ -52,7 +52,7 @@ def test_a_case_runs_and_keeps_its_key_while_another_package_is_missing(tmp_path
     lab = synthetic_lab(tmp_path)
     keys = lab.keys(*ONE)
     shutil.rmtree(tmp_path / "corpus" / "raw" / lab.entries()[PIT]["dataset_identifier"])
-    assert lab.keys(*ONE) == keys
+    assert keys and lab.keys(*ONE) == keys
     shutil.rmtree(lab.project.cache / "harmonization")
     assert lab.run(*ONE).results[0].value() == 1
     with pytest.raises(InputError, match="bought without their headers"):
@@ -169,7 +169,7 @@ def test_a_hidden_file_in_a_package_is_neither_shown_nor_pinned(tmp_path):
     keys = lab.keys(*ONE)
     for folder in (f"raw/{lab.entries()[RIDGE_A]['dataset_identifier']}", "code"):
         lab.write(f"corpus/{folder}/.env", "KEY=secret")
-    assert lab.keys(*ONE) == keys
+    assert keys and lab.keys(*ONE) == keys
     lab.study().pin(tmp_path / "pinned")
     assert list(tmp_path.glob("pinned/**/dataset_01.py")) and not list(tmp_path.glob("pinned/**/.env"))
 
