@@ -40,6 +40,45 @@ def test_a_skill_is_listed_and_read_only_when_chosen_even_with_no_shell(lab, ser
     assert "Use max(eggs)." in read.text and refused.failed
 
 
+LONG = "\n".join(f"Rule {number}: mind the depth." for number in range(1500))
+
+
+@pytest.mark.parametrize(
+    ("tools", "call"), [([], use("read_file", path=READ)), (["bash"], use("bash", command=f"cat {READ}"))]
+)
+def test_a_long_skill_reaches_the_model_whole(lab, server, tools, call):
+    lab.skill("1.0", LONG)
+    lab.condition(tools=tools, skills=["skills/ocean-sql"])
+    server.script = in_turn(call, DONE)
+    lab.one()
+    assert len(LONG) > 30_000 and LONG in server.requests[1].tool_results[0]
+
+
+def test_any_other_long_file_is_read_in_parts(lab, server):
+    (lab.folder / "skills/ocean-sql/rules.txt").write_text(LONG)
+    lab.condition(tools=[], skills=["skills/ocean-sql"])
+    read_on = "\n[To read on, give the path "
+
+    def script(request):
+        if not request.turn:
+            return use("read_file", path="/data/skills/ocean-sql/rules.txt")
+        path = request.tool_results[-1].partition(read_on)[2].removesuffix("]")
+        return use("read_file", path=path) if path else DONE
+
+    server.script = script
+    parts = [step.text for step in lab.one().transcript if step.kind == "tool"]
+    assert len(parts) > 1 and "".join(part.partition(read_on)[0] for part in parts) == LONG
+
+
+def test_a_skills_script_runs_by_its_path_whatever_its_mode(lab, server):
+    (script := lab.folder / "skills/ocean-sql/eggs").write_text("#!/bin/sh\necho 10\n")
+    lab.condition(skills=["skills/ocean-sql"])
+    server.script = in_turn(use("bash", command="/data/skills/ocean-sql/eggs"), DONE)
+    assert [step.text for step in lab.one().transcript if step.kind == "tool"] == ["10\n"]
+    script.chmod(0o755)
+    assert lab.plan("condition=ours", "cases=[Q1]").run == 0
+
+
 @pytest.mark.slow
 def test_two_versions_and_none_in_one_sweep_and_then_an_edit(lab, server):
     lab.ask(12)

@@ -86,6 +86,7 @@ def test_a_users_own_environment_shows_without_answers(rig):
     packages = ".venv/lib/python3.12/site-packages"
     names = ("leadline/gold.yml", "statsmodels/datasets/co2/co2.csv", "statsmodels/tsa/tests/co2.csv")
     paths = [
+        rig.write(".venv/lib/R/library/datasets/data/Rdata.rdb", MARKER),
         *(rig.write(f"{packages}/{name}", MARKER) for name in names),
         rig.write(f"{packages}/own.py", "own"),
     ]

@@ -129,7 +129,8 @@ NICE = "cut -d' ' -f19,41 /proc/self/stat"
         ),
         (
             PYTHON(
-                'a = ("127.0.0.1", 8123); s = socket.create_server(a); c = socket.create_connection(a); s.accept()[0].close()'
+                'a = ("127.0.0.1", 8123); s = socket.create_server(a); '
+                "c = socket.create_connection(a); s.accept()[0].close()"
             ),
             PYTHON('socket.socket().bind(("127.0.0.1", 8123))'),
         ),

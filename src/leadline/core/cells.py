@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Self, cast
+from typing import Annotated, Any, Self, cast
 
 from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, model_serializer, model_validator
 
@@ -53,7 +53,7 @@ class Server(Frozen):
         return self
 
     @model_serializer(mode="wrap")
-    def _without_unused(self, dump: Callable[["Server"], Json]) -> Json:
+    def _without_unused(self, dump: Callable[["Server"], Json]) -> dict[str, Any]:
         """Cells that were stored before `tools` existed keep their fingerprints."""
         return {key: value for key, value in dump(self).items() if value or key != "tools"}
 
