@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from functools import cache, cached_property
+from functools import cache
 
 import psutil
 
@@ -41,6 +41,7 @@ class KeptProcess(Process):
         self.cleanup = cleanup
         self._control = control
         self._said = b""
+        self._first: psutil.Process | None = None
         self._began: list[object] | None = None
 
     @property
@@ -113,23 +114,23 @@ class KeptProcess(Process):
         if not (root := self._launch.root()):
             return []
         try:
-            first = self._first
-            state: list[object] = [first.nice(), first.ionice(), first.cpu_affinity()]
-            state += [os.sched_getscheduler(first.pid), os.stat(f"/proc/{first.pid}/fd/0").st_mode]  # noqa: PTH116
-            for pipe in (self.child.stdout.fileno(), self.child.stderr.fileno()):
-                state += [os.fstat(pipe).st_mode, fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)]
-            for folder in (root / name for name in WRITABLE):
-                status = folder.stat()
-                state += [status.st_mode, status.st_ctime_ns, os.listdir(folder)]  # noqa: PTH208
+            first = self._first = self._first or psutil.Process(int(root.parts[2]))
+            pipes = (self.child.stdout.fileno(), self.child.stderr.fileno())
+            folders = map(os.stat, (f"{root}/{name}" for name in WRITABLE))
+            return [
+                (
+                    first.nice(),
+                    first.ionice(),
+                    os.sched_getaffinity(first.pid),
+                    os.sched_getscheduler(first.pid),
+                ),
+                [each.st_mode for each in map(os.stat, (f"/proc/{first.pid}/fd/0", *pipes))],
+                [fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ) for pipe in pipes],
+                # The size of a folder in memory counts its entries.
+                [(each.st_mode, each.st_ctime_ns, each.st_size) for each in folders],
+            ]
         except (OSError, ValueError, psutil.Error):
             return []
-        return state
-
-    @cached_property
-    def _first(self) -> psutil.Process:
-        root = self._launch.root()
-        assert root
-        return psutil.Process(int(root.parent.name))
 
 
 class IdleResidents:

@@ -7,17 +7,15 @@ SHLVL=0
 # What one call shares with the next, as far as /proc shows it: the flags and locks of its streams, what it
 # inherits from this process, and the sandbox's network, System V objects and keys. The host checks the rest.
 look() {
-    state=
+    state=()
     for file in 1/fdinfo/{0,1,4} 1/{limits,oom_score_adj,coredump_filter,autogroup,net/dev} \
         sysvipc/{shm,sem,msg} key-users; do
-        part=
-        IFS= read -r -d '' -u 5 part 5<"/proc/$file"
-        state+=$part
+        mapfile -O "${#state[@]}" -u 5 state 5<"/proc/$file"
     done
 }
 
 look
-began=$state
+began=${state[*]}
 echo >&3
 while IFS= read -r -d '' -u 3 request; do
     (exec bash -c -- "$request" 2>&4 3<&- 4>&-)
@@ -25,6 +23,6 @@ while IFS= read -r -d '' -u 3 request; do
     while kill -KILL -1; do :; done
     look
     # If the call changed any of that, or wrote to its own input, the sandbox ends with it.
-    if [[ $state != "$began" ]] || read -r -d '' -n 1; then exit "$status"; fi
+    if [ "${state[*]}" != "$began" ] || read -r -d '' -n 1; then exit "$status"; fi
     echo "$status" >&3
 done
