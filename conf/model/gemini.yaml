@@ -1,4 +1,3 @@
 # Any provider that pydantic-ai reaches. It needs leadline[pydantic-ai].
 _target_: leadline.agents.pydantic_ai_loop.PydanticAIAgent
 id: google:gemini-3.1-pro-preview
-key_variable: GEMINI_API_KEY

@@ -169,8 +169,10 @@ def test_flex_is_half_the_price_where_it_served_and_is_not_keyed():
     standard, flex = OpenAIAgent(id="gpt-6.1-sol"), OpenAIAgent(id="gpt-6.1-sol", service_tier="flex")
     tokens = Tokens(1000, 0, 1000, 1000)
     assert flex.identity() == standard.identity()
-    assert flex.usage(tokens).usd == pytest.approx(standard.usage(tokens).usd / 2)
-    assert flex.usage(replace(tokens, service_tier="default")) == standard.usage(tokens)
+    assert flex.usage(replace(tokens, service_tier="flex")).usd == pytest.approx(
+        standard.usage(tokens).usd / 2
+    )
+    assert flex.usage(tokens) == standard.usage(tokens)
     assert flex.worst_usd({}, b"{}") == standard.worst_usd({}, b"{}")
 
 

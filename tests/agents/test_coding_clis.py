@@ -7,7 +7,6 @@ import pytest
 
 from leadline.agents.claude_code import ClaudeCode
 from leadline.agents.codex import Codex
-from leadline.agents.models.prices import Tokens
 from leadline.agents.tools import Bash
 from leadline.core.conditions import Mount, Network
 from leadline.core.errors import InputError, RunStopped
@@ -85,12 +84,16 @@ def test_a_providers_filter_is_a_refusal(agent, server, play):
     assert (played.status, played.answer, len(server.requests)) == ("finished", "", 1)
 
 
-def test_codex_can_ask_for_the_flex_tier(server, play):
-    played = play(shipped(Codex, "codex", service_tier="flex", price=None))
-    assert server.requests[0].body["service_tier"] == played.record.environment["service_tier"] == "flex"
-    assert played.spend.usd == pytest.approx(
-        shipped(Codex, "codex", price=None).usage(Tokens(100, output=20)).usd / 2
-    )
+def test_a_cli_is_refused_the_flex_tier(agent):
+    with pytest.raises(InputError, match="no flex tier"):
+        agent.model_copy(update={"service_tier": "flex"}).check_ready()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("effort", ["low", "xhigh", "max"])
+def test_each_effort_is_sent_as_it_is_named(agent, server, play, effort):
+    played = play(agent.model_copy(update={"effort": effort}))
+    assert (played.status, played.record.environment["effort_sent"]) == ("finished", effort)
 
 
 def test_the_key_stays_outside_the_sandbox(agent, server, play):

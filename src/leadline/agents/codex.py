@@ -82,7 +82,6 @@ class ResponsesReply(StreamedReply):
             self.tokens = replace(
                 openai_tokens(usage, "input_tokens", "output_tokens"),
                 web_searches=sum(item["type"] == "web_search_call" for item in self._items),
-                service_tier=event.get("service_tier") or "",
             )
         if event["status"] == "failed":
             raise Refused(json.dumps({"error": event.get("error")}))

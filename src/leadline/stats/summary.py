@@ -17,7 +17,7 @@ from leadline.stats.paired import case_means
 
 COUNTS = (
     *("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed"),
-    *("refusals", "out_of_tokens", "replayed", "redone", "clashes"),
+    *("refusals", "out_of_tokens", "replayed", "redone", "clashes", "cut_off"),
 )
 REFUSED = ("refusal", "content_filter")
 OUT_OF_TOKENS = ("max_tokens", "length", "max_output_tokens")
@@ -54,6 +54,8 @@ class CellSummary:
     """Earlier attempts that `redo=` has replaced."""
     clashes: int = 0
     """Results that another clone also paid for, which are not scored."""
+    cut_off: int = 0
+    """Trials whose last call was cut at the time limit, before its tokens were counted."""
     effort_used: str = "default"
     """The level that was really sent, or that the provider is known to use when none is."""
 
@@ -117,6 +119,7 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
         replayed=sum(any(REPLAYED in each for each in one) for one in first),
         redone=same_redo.count(False),
         clashes=same_redo.count(True),
+        cut_off=sum(_was_cut_off(result) for result in complete if result.status == "limit"),
         effort_used=effort_used(
             results[0].cell.contestant, (each for one in results for each in one.records)
         ),
@@ -127,6 +130,10 @@ def _replies(result: Result, which: slice) -> list[Json]:
     """The details of some of the model's replies, such as the last, from each of a result's trials."""
     trials = ([step for step in each.outcome.transcript if step.kind == "model"] for each in result.records)
     return [reply.details for replies in trials for reply in replies[which]]
+
+
+def _was_cut_off(result: Result) -> bool:
+    return any(step.details.get("unsettled") for each in result.records for step in each.outcome.transcript)
 
 
 def _is_refusal(reply: Json) -> bool:

@@ -67,6 +67,10 @@ class CodingCli(ServedAgent, ProjectAgent):
         }
 
     def check_ready(self) -> None:
+        if self.service_tier == "flex":
+            raise InputError(
+                "A coding CLI has no flex tier, as waiting for it would use up the trial's time."
+            )
         found = _version_of(program := self._locate(), program.stat().st_mtime_ns)
         if found != self.version:
             cure = f"To test the installed one, set model.version={found}. " if found else ""

@@ -42,8 +42,6 @@ class Relay:
         self._confine(request)
         if not self.last_reply:
             self._note_effort(request)
-        if self._agent.service_tier == "flex":
-            request["service_tier"] = "flex"
         done = transfer(
             self._caller, self._client, self._reply_type, request, self._workspace, _passed(headers)
         )

@@ -11,6 +11,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
+from leadline.core.errors import RunStopped
+
 if TYPE_CHECKING:
     from httpx2 import Response
 
@@ -81,6 +83,7 @@ class Client:
         custom = "" if at_provider else os.environ.get(f"{provider.name.upper()}_CUSTOM_HEADERS", "")
         omit, key = self._sdk.Omit(), sign_in.get("api_key") or sign_in.get("access_token")
         withheld = {line.partition(":")[0].strip(): omit for line in custom.splitlines()}
+        withheld |= {} if at_provider else {"OpenAI-Organization": omit, "OpenAI-Project": omit}
         self._credentials = [withheld | ({"Authorization": f"Bearer {key}"} if key else {})]
         if provider is ANTHROPIC and url.rstrip("/") != provider.own_url:
             # Foundry reads only x-api-key, and Bedrock refuses a request that has both.
@@ -111,6 +114,10 @@ class Client:
             response = refused.response
         except self._sdk.APIConnectionError as failed:
             raise failed.__cause__ or ConnectionError(str(failed)) from None
+        except Exception as failed:  # Nothing was sent: as a rule, a cloud's own sign-in has failed.
+            raise RunStopped(
+                f"The SDK could not make the request ({type(failed).__name__}: {failed})."
+            ) from None
         return response
 
 

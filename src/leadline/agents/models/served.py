@@ -128,7 +128,7 @@ class ServedAgent(Agent):
         if self.price:
             usd: float | None = self.price.of(tokens, *self._cache_shares(self.price, tokens))
         else:
-            usd = self.listed_usd(replace(tokens, service_tier=tokens.service_tier or self.service_tier))
+            usd = self.listed_usd(tokens)
         if usd is None:
             raise InputError(
                 f"The price of {self.id} is not known. Give it in dollars per million tokens, as in "
@@ -160,7 +160,7 @@ class ServedAgent(Agent):
         limits = [limit for name in REPLY_LIMITS if isinstance(limit := request.get(name), int)]
         size, output = len(body), max(limits, default=self.reserved_tokens)
         # The provider may serve a call at its standard tier, or in one region, without being asked.
-        dearest = Tokens(output=output, service_tier="standard", inference_geo="us")
+        dearest = Tokens(output=output, inference_geo="us")
         written = replace(dearest, cache_write=size, hour_cache_write=size * (b'"1h"' in body))
         return max(self.usage(each).usd for each in (replace(dearest, input=size), written))
 
@@ -185,6 +185,5 @@ class ServedAgent(Agent):
         read_seconds = 2 * self.stall_seconds
         client = shared_client(self.provider, self.url, self.at_provider, read_seconds, **self.credentials())
         workspace.environment[self.provider.name] = client.version
-        self.describe(workspace)
         workspace.excuse(awake() - began)
         return client

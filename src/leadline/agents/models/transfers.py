@@ -102,7 +102,7 @@ class HttpTransfer:
         except (ValueError, LookupError, TypeError, AttributeError, AssertionError) as error:
             self._failure = Transient(f"The reply is not in the API's format ({type(error).__name__}).")
         except Exception as error:
-            self._failure = error
+            self._failure, self.accepted = error, self._response is not None
 
     def _read(self, response: "Response") -> None:
         if not response.is_success:
