@@ -246,10 +246,12 @@ def test_a_study_of_your_own_mounts_and_pins_no_hidden_file(folder):
         "    def grade(self, result): raise NotImplementedError\n"
     )
     (folder / "conf/study/own.yaml").write_text(
-        "_target_: asking.Asking\nmodels: [{model: decline}]\nconditions: [atlas]\n"
+        "_target_: asking.Asking\nmodels: [{model: sonnet-5-5}]\nconditions: [atlas]\n"
     )
     (folder / "conf/condition/atlas.yaml").write_text("mounts: {atlas: raw}\ntools: [bash]\n")
-    selection = select(Project.find(folder), ["study=own", "model=decline", "condition=atlas"], running=True)
+    selection = select(
+        Project.find(folder), ["study=own", "model=sonnet-5-5", "condition=atlas"], running=True
+    )
     (trial,) = first_trials(selection.study, selection.cells[0])
     selection.study.pin(pinned := folder / "data/pinned/own")
     assert list(files_under(trial.condition.mounts[0].folder())) == ["tows.csv"]

@@ -91,6 +91,14 @@ def test_the_two_stopping_errors_are_counted_apart_and_a_failure_as_neither(stan
     ] == [(0, 1 / 3, 0), (2 / 3, 0, 0), (None, None, 3)]
 
 
+def test_a_secret_that_an_advisor_prints_is_not_stored(standards, monkeypatch):
+    standards.add_function("chatty")
+    monkeypatch.setenv("ADVISOR_API_KEY", "made-up-secret")
+    monkeypatch.setenv("ADVISOR_SORT_KEY", "status")
+    assert standards.one("model=chatty").grade.answer == "abstained (not_applicable)"
+    assert "with [secret]" in standards.stored_text() and "made-up" not in standards.stored_text()
+
+
 @pytest.mark.slow
 def test_variables_are_keyed_and_secrets_are_never_recorded(standards, monkeypatch):
     standards.add_function("honest")

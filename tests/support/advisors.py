@@ -33,6 +33,11 @@ def crasher(task, workspace):
     raise KeyError(f"no luck with {os.environ.get('ADVISOR_API_KEY')}")
 
 
+def chatty(task, workspace):
+    said = f"Signed in with {os.environ['ADVISOR_API_KEY']}."
+    return f'{said} {{"status": "abstained", "reason_code": "not_applicable"}}'
+
+
 def quitter(task, workspace):
     raise SystemExit(3)
 

@@ -13,6 +13,7 @@ from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
+from leadline.core.held_out import is_hidden
 from leadline.core.plans import AnyStudy, look_up
 from leadline.core.records import Json, Outcome, Record
 from leadline.core.running.budget import Ledger
@@ -27,11 +28,13 @@ from leadline.operations.config.overrides import value_of, without
 from leadline.operations.config.selection import CELL_GROUPS, Selection, select
 from leadline.operations.run import track
 from leadline.operations.running import run_missing
+from leadline.operations.sheets import held_out_ids
 from leadline.report.spreadsheets import csv_text
 from leadline.studies.harmonization.fold_runs import fold_folders, read_fold_runs
 from leadline.studies.harmonization.study import HarmonizationStudy
 from leadline.studies.readiness.imported import ImportedStudy, read_references
 from leadline.studies.readiness.questions import read_questions
+from leadline.tracking.dvc_paths import keep_in_dvc, pin_of
 from leadline.tracking.imported import ImportedTrial, read_imported
 
 Labels = tuple[str, str, str]
@@ -101,6 +104,8 @@ def import_trials(
             # An imported program is run again like any other, which is free.
             run_missing([replace(selection, cells=[cell])], Ledger.open(store, 0))
         _pack(study, cell)
+    if held_out_ids(study):  # The packs hold their answers.
+        keep_in_dvc(project, project.imported(name))
     log.info(
         "Imported %d trials into study=%s. Commit data/imported/ to share them.", sum(map(len, records)), name
     )
@@ -173,6 +178,7 @@ def _study_file(
         study_file.unlink(missing_ok=True)
         if not was_there:
             remove_folder(folder)
+            pin_of(folder).unlink(missing_ok=True)
         raise
 
 
@@ -181,7 +187,9 @@ def _require_same_references(study: AnyStudy, path: Path) -> None:
     problems = []
     for question, reference in read_references(path):
         case = own.get(question.id)
-        if not case or not same_value(case.reference, reference):
+        if case and is_hidden(case) and not same_value(case.reference, reference):
+            problems.append(f"{question.id}: its held-out reference differs")
+        elif not case or not same_value(case.reference, reference):
             problems.append(
                 f"{question.id}: {reference} here, {case.reference if case else 'absent'} in the study"
             )

@@ -121,6 +121,12 @@ def _marked_outcomes(samples: Sequence[LoggedSample], path: Path) -> list[Outcom
         return [each.outcome for each in samples]
     outcomes = [each.outcome.model_copy(update={"answer": _with_marker(each.answer)}) for each in samples]
     if unread := sum(bool(each.answer) and not _has_marker(each.answer) for each in outcomes):
+        # Where other replies have such a line, the task asked for one, and a reply without it is wrong.
+        if not any(_has_marker(each.answer) or _INSPECT_ANSWER.search(each.answer) for each in samples):
+            raise InputError(
+                f"{path}: {unread} replies have several lines, and no reply has a FINAL ANSWER or ANSWER "
+                "line, so their answers cannot be told. Import a table with the columns id and answer instead."
+            )
         log.warning("%s: %d replies have no FINAL ANSWER or ANSWER line, and count as wrong.", path, unread)
     return outcomes
 

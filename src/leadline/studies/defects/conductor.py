@@ -14,6 +14,7 @@ from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError, LimitReached, TrialError, validation_problems
 from leadline.core.records import Json, Outcome
 from leadline.core.running.workspace import Workspace
+from leadline.core.secrets import redact
 from leadline.studies.defects.grounding import trace_of, violations
 from leadline.studies.defects.profiles import Profile
 from leadline.studies.defects.replies import Reply
@@ -61,8 +62,9 @@ class Supervised(Agent):
         self.advisor.check_ready()
 
     def run(self, task: Input, workspace: Workspace) -> str:
+        secrets = self.variables.distinct_secrets
         try:
-            return self.variables.redact(self._with_variables().run(task, workspace))
+            return redact(self._with_variables().run(task, workspace), secrets)
         except (Exception, SystemExit) as stop:
             if not _is_a_crash(stop):
                 raise

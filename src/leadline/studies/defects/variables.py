@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -31,6 +32,11 @@ class Variables:
                 recorded[name], found = split_secrets(value)
                 secrets += found
         return cls(recorded, tuple(each for each in secrets if len(each) >= SHORTEST_SECRET))
+
+    @property
+    def distinct_secrets(self) -> list[str]:
+        """A plain word, as in SORT_KEY=status, may be part of a right reply, which hiding it would spoil."""
+        return [each for each in self.secrets if not re.fullmatch(r"[a-z_]+", each)]
 
     def redact(self, text: str) -> str:
         return redact(text, self.secrets)
