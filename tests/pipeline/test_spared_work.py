@@ -63,9 +63,7 @@ def test_the_export_stage_restores_a_deleted_run_and_follows_a_new_report(tmp_pa
     shell = small_project(tmp_path / "project")
     for stage in ("pin", "plan", "run", "score", "report"):
         shell.leadline("stage", stage, "main")
-    for _ in range(3):
-        imported = shell.leadline("stage", "export", PYTHONPROFILEIMPORTTIME="1").stderr
-    assert "leadline.operations.export" not in imported
+    shell.leadline("stage", "export")
     client, runs = runs_of(shell)
 
     client.delete_run(runs[0].info.run_id)

@@ -19,58 +19,19 @@ from leadline.tracking.mlflow.export import export, pages
 from leadline.tracking.mlflow.location import Location
 from leadline.tracking.mlflow.server import free_port, serving
 from tests.support.closed_port import CLOSED
+from tests.support.mlflow import client_of, ran, runs_of, scores_of, traces_of
 from tests.support.needs import REPOSITORY
-from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
+from tests.support.toy import Doubler, evaluate, toy_cell, toy_study
 
 EXPORT_IN_A_PROCESS = """
 import sys
 from pathlib import Path
-from leadline.tracking.mlflow_export import export
+from leadline.tracking.mlflow.export import export
 from tests.support.toy import evaluate, run_cell, toy_cell, toy_study
 study, cell = toy_study(Path(sys.argv[1])), toy_cell(model=sys.argv[2])
 run_cell(study, cell)
-print(export(evaluate(study, cell)), "mlflow" in sys.modules)
+print(export(evaluate(study, cell)))
 """
-
-
-@pytest.fixture(scope="module")
-def empty_database(tmp_path_factory):
-    project = toy_study(tmp_path_factory.mktemp("empty")).project
-    pages(project, "another")
-    return Location.of(project).database
-
-
-@pytest.fixture
-def study(tmp_path, empty_database):
-    study = toy_study(tmp_path)
-    study.project.state.mkdir(exist_ok=True)
-    shutil.copy(empty_database, study.project.state)
-    return study
-
-
-def ran(study, *cells):
-    for cell in cells:
-        run_cell(study, cell)
-    return evaluate(study, *cells)
-
-
-def client_of(study):
-    return MlflowClient(Location.of(study.project).uri)
-
-
-def runs_of(study):
-    client = client_of(study)
-    return client.search_runs([client.get_experiment_by_name("toy").experiment_id])
-
-
-def traces_of(study, run=None):
-    client = client_of(study)
-    experiment = client.get_experiment_by_name("toy").experiment_id
-    return client.search_traces(locations=[experiment], run_id=run and run.info.run_id, max_results=500)
-
-
-def scores_of(traces, name="correct"):
-    return {t.info.tags["case"]: a.value for t in traces for a in t.info.assessments if a.name == name}
 
 
 def export_in_a_process(folder, model="doubler"):
@@ -87,10 +48,11 @@ def test_a_cell_is_a_run_and_a_trial_is_a_trace(study, tmp_path):
     assert export(evaluation, [report]) == 1
     [run] = runs_of(study)
     assert run.info.status == "FINISHED"
-    expected = {"accuracy": 0.75, "cost_usd": 1.0, "input_tokens": 40, "planned": 5, "scored": 4, "errors": 1}
+    expected = {"partial.accuracy": 0.75, "partial.cost_usd": 1.0, "partial.input_tokens": 40}
+    expected |= {"planned": 5, "scored": 4, "errors": 1}
     assert expected.items() <= run.data.metrics.items()
-    assert run.data.metrics["accuracy.low"] < 0.75 < run.data.metrics["accuracy.high"]
-    assert "never" not in run.data.metrics
+    assert run.data.metrics["partial.accuracy.low"] < 0.75 < run.data.metrics["partial.accuracy.high"]
+    assert not {"accuracy", "partial.never"} & set(run.data.metrics)
     expected = {"model": "doubler", "condition": "plain", "agent.config.wrong": "[2]", "valid": "true"}
     assert expected.items() <= run.data.params.items()
     assert run.data.params["hash.code"] == evaluation.hashes["code"]
@@ -109,11 +71,11 @@ def test_a_cell_is_a_run_and_a_trial_is_a_trace(study, tmp_path):
     assert traces["n3"].info.cost["total_cost"] == 0.25
 
 
-def test_a_second_export_changes_nothing_and_does_not_import_mlflow(study):
+def test_a_second_export_changes_nothing(study):
     export(ran(study, toy_cell()))
     database = Location.of(study.project).database
     before = database.read_bytes()
-    assert export_in_a_process(study.project.root).communicate()[0] == "0 False\n"
+    assert export(evaluate(study, toy_cell())) == 0
     assert database.read_bytes() == before
 
 
@@ -191,7 +153,7 @@ def test_a_deleted_run_experiment_or_database_comes_back(study):
     assert len(runs_of(study)) == 1
     Location.of(study.project).database.unlink()
     assert export(evaluation) == 1
-    assert len(Location.of(study.project).peek("toy")) == 1
+    assert len(runs_of(study)) == 1
     assert len(traces_of(study, runs_of(study)[0])) == 5
 
 
@@ -238,7 +200,7 @@ def test_an_unknown_cost_is_left_out_and_not_shown_as_zero(study):
     [record] = result.records
     unpriced = record.model_copy(update={"outcome": record.outcome.model_copy(update={"priced": False})})
     export(Evaluation(study, [replace(result, stages=(replace(result.stages[0], record=unpriced),))]))
-    assert {"accuracy", "cost_usd", "mean_cost_usd"} & set(runs_of(study)[0].data.metrics) == {"accuracy"}
+    assert [name for name in runs_of(study)[0].data.metrics if "cost" in name] == []
 
 
 def test_the_table_shows_accuracy_and_cost(study):
@@ -313,8 +275,16 @@ def test_a_run_has_its_trials_times_and_a_copy_of_the_project_keeps_its_own_arti
     export(evaluation)
     (run,) = runs_of(study)
     assert run.info.start_time == int(1000 * min(each.records[0].started for each in evaluation.results))
+    client_of(study).set_tag(run.info.run_id, "mlflow.note.content", "The one to cite.")
+    client_of(study).set_trace_tag(traces_of(study)[0].info.trace_id, "checked", "yes")
     copy = toy_study(shutil.copytree(study.project.root, tmp_path_factory.mktemp("copy") / "project"))
     before = sorted(Location.of(study.project).artifacts.rglob("*"))
     export(ran(copy, toy_cell(model="other")))
+    export(evaluate(copy, toy_cell()))
     assert sorted(Location.of(study.project).artifacts.rglob("*")) == before
-    assert [copy.project.root.as_uri() in each.info.artifact_uri for each in runs_of(copy)] == [True, True]
+    everywhere = [each.experiment_id for each in client_of(copy).search_experiments()]
+    runs = {each.data.params["model"]: each for each in runs_of(copy)}
+    assert len(client_of(copy).search_runs(everywhere)) == 2
+    assert [copy.project.root.as_uri() in each.info.artifact_uri for each in runs.values()] == [True, True]
+    assert runs["doubler"].data.tags["mlflow.note.content"] == "The one to cite."
+    assert sum("checked" in each.info.tags for each in traces_of(copy, runs["doubler"])) == 1

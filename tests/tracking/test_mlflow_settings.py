@@ -20,7 +20,8 @@ from tests.support.toy import evaluate, run_cell, toy_cell, toy_study
 def exported(project, model):
     study, cell = toy_study(Path(sys.argv[1], project)), toy_cell(model=model)
     run_cell(study, cell)
-    return export(evaluate(study, cell)), len(Location.of(study.project).peek("toy"))
+    written = export(evaluate(study, cell))
+    return written, len(list(Location.of(study.project).artifacts.rglob("results.json")))
 
 def settings():
     loggers = map(logging.getLogger, ("", "mlflow", "alembic", "sqlalchemy.engine"))

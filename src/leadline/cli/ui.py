@@ -23,7 +23,11 @@ def command(port: int) -> None:
     project = Project.find()
     location = Location.of(project)
     if location.is_server:
-        _print_links(without_passwords(location.uri).rstrip("/"), leadline.update_mlflow())
+        links, address = leadline.update_mlflow(), without_passwords(location.uri).rstrip("/")
+        if address.startswith("http"):
+            _print_links(address, links)
+        else:
+            click.echo(f"MLflow at {address} is up to date. Open it from that service's own pages.")
         return
     port = free_port(port)
     links, server_log = leadline.update_mlflow(), project.state / "mlflow-server.log"

@@ -10,7 +10,7 @@ from leadline.operations.config.files import choices
 from leadline.operations.config.selection import Selection, restore_pulled, select
 from leadline.tracking import archives
 from leadline.tracking.inspect.extra import require_inspect
-from leadline.tracking.mlflow.export import chart_versions, export, has_misplaced_runs, pages
+from leadline.tracking.mlflow.export import chart_versions, export, pages
 
 log = logging.getLogger(__name__)
 
@@ -81,10 +81,7 @@ def update_mlflow(*, project: Path | str = ".") -> dict[str, dict[str, str]]:
 def export_versions(selection: Selection) -> bool:
     """Export what is stored of every release or skill version, and return whether anything is."""
     evaluations = list(selection.stored_versions())
-    # Twice if need be, as a part of a cell is set apart only once a whole one is there.
     for evaluation in evaluations:
-        export(evaluation)
-    for evaluation in evaluations if has_misplaced_runs(selection.study) else ():
         export(evaluation)
     if evaluations and selection.study.version_factors:
         chart_versions(evaluations)

@@ -12,7 +12,7 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.results import Result
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import with_budget, without
-from leadline.operations.config.selection import select, select_all
+from leadline.operations.config.selection import select_all
 from leadline.operations.launching import Sweep, launch
 from leadline.operations.leftovers import Leftover
 from leadline.operations.plan import note_scored
@@ -105,13 +105,9 @@ def _track_whole_cells(project: Project, words: Sequence[str], evaluations: Sequ
 
 
 def track(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> None:
-    from leadline.operations.export import export_versions
-    from leadline.tracking.mlflow.export import export, has_misplaced_runs
+    from leadline.tracking.mlflow.export import export
 
-    study = evaluation.study
     try:
         export(evaluation, artifacts)
-        if has_misplaced_runs(study):
-            export_versions(select(study.project, [f"study={study.config.name}"]))
     except LeadlineError as failure:
         log.warning("%s", failure)

@@ -2,9 +2,11 @@
 
 import logging
 import os
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,21 +16,10 @@ from leadline.core.disk.locks import locked
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.grouping import grouped
-from leadline.core.hashing import hash_json
-from leadline.core.plans import AnyStudy
 from leadline.core.secrets import without_passwords
 from leadline.core.storage.project import Project
-from leadline.tracking.mlflow.location import OFFLINE, Location, LoggedRun, experiment_name
-from leadline.tracking.mlflow.runs import (
-    CHARTED,
-    PLACE,
-    VERSION_ORDER,
-    cell_runs,
-    hash_artifacts,
-    legal_name,
-    place_of,
-    placed,
-)
+from leadline.tracking.mlflow.location import OFFLINE, Location
+from leadline.tracking.mlflow.runs import VERSION_ORDER, cell_runs, hash_artifacts, legal_name, place_of
 
 if TYPE_CHECKING:
     from leadline.tracking.mlflow.writer import Writer
@@ -51,12 +42,14 @@ def export(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> int:
     """
     study = evaluation.study
     runs, artifacts_hash = cell_runs(evaluation), hash_artifacts(artifacts)
-    logged = _peek(study)
-    if all(run.is_in(logged, artifacts_hash) for run in placed(runs, logged)):
+    if not runs:
         return 0
     with _writer(study.project, study.config.name) as writer:
         writer.save_table_view([*study.headline.values()], [*study.factors()])
-        return sum(writer.write(run, artifacts, artifacts_hash) for run in placed(runs, writer.logged()))
+        kept, new = writer.write(runs)
+        for run in kept:
+            writer.attach(run, artifacts, artifacts_hash)
+    return new
 
 
 def chart_versions(evaluations: Sequence[Evaluation]) -> None:
@@ -84,21 +77,9 @@ def chart_versions(evaluations: Sequence[Evaluation]) -> None:
         }
         for order, each in enumerate(points, start=1)
     }
-    charted = {run.tags.get(PLACE): run.tags.get(CHARTED) for run in _peek(study)}
-    if any(charted.get(place) != hash_json(own) for place, own in metrics.items()):
+    if metrics:
         with _writer(study.project, study.config.name) as writer:
             writer.chart_versions(metrics, score)
-
-
-def has_misplaced_runs(study: AnyStudy) -> bool:
-    """Whether a part of a cell was exported before any whole one, and so shares its metrics' names."""
-    return {"whole", "partial"} <= {run.extent for run in _peek(study)}
-
-
-def _peek(study: AnyStudy) -> list[LoggedRun]:
-    location = Location.of(study.project)
-    location.follow_move()
-    return location.peek(experiment_name(study.config.name))
 
 
 def pages(project: Project, study: str) -> dict[str, str]:
@@ -116,7 +97,7 @@ def _writer(project: Project, study: str) -> Iterator["Writer"]:
         with _quiet_mlflow(), locked(project.state / "mlflow.lock"):
             from leadline.tracking.mlflow.writer import connect
 
-            yield connect(location, experiment_name(study))
+            yield connect(project, study)
     except Exception as fault:  # MLflow lets those of SQLAlchemy, requests and each artifact store through.
         log.debug("The export failed", exc_info=True)
         raise LeadlineError(_explained(location, fault)) from None
@@ -141,8 +122,15 @@ def _quiet_mlflow() -> Iterator[None]:
 
 def _explained(location: Location, fault: Exception) -> str:
     cause = str(fault).strip().partition("\n")[0][:400] or type(fault).__name__
+    status = fault.get_http_status_code() if hasattr(fault, "get_http_status_code") else None
     if "database is locked" in cause:
         cure = "Close the program that is writing to it"
+    elif "log_spans is not supported" in cause:
+        cure = "Traces need a server of MLflow 3.4 or later"
+    elif re.search(r"error code 413|413 Client Error", cause):
+        cure = "One file or step is larger than the server's proxy takes, so have that limit raised"
+    elif status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        cure = "Check your MLflow credentials, and that they have the permission EDIT on the experiment"
     elif location.database:
         cure = f"If {location.database} is damaged or of another MLflow version, move it away"
     else:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,11 +14,12 @@ from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.records import Json, Record
 from leadline.core.results import Result
 from leadline.stats.summary import COUNTS, summarize
-from leadline.tracking.mlflow.location import EXTENT, LoggedRun
 
 EXPORT_FORMAT = 2
 LONGEST_PARAMETER = 250
 NOT_DATASETS = frozenset({"code"})
+COMPARABLE = (*COUNTS, "mean_cost_usd", "median_seconds")
+"""The metrics that mean the same for a part of a cell as for the whole."""
 
 PLACE = "leadline.place"
 """The tag with a hash of the cell's names and the study's factors. No two runs share a value."""
@@ -29,8 +30,8 @@ BASIS = "leadline.basis"
 CONTENT = "leadline.content"
 TRIALS = "leadline.trials"
 ARTIFACTS = "leadline.artifacts"
-CHARTED = "leadline.charted"
-"""A hash of the run's metrics for the chart of versions."""
+NAME = "leadline.name"
+"""The name that the run was given, which tells whether a person has renamed it."""
 VERSION_ORDER = "version_order"
 COMMIT = "mlflow.source.git.commit"
 
@@ -47,50 +48,17 @@ class CellRun:
     """Artifacts of this run alone, by file name."""
     traces: dict[str, Result]
     """By a hash of all that the trace shows."""
-    compared: Collection[str] = ()
-    """The metrics that mean the same only on the same cases."""
     times: tuple[int, int] | None = None
     """When its first trial began and its last one ended, in milliseconds."""
 
-    def set_apart(self) -> "CellRun":
-        """A part of a cell with its scores renamed, so that no chart shows them beside a whole cell's."""
-        if self.tags[EXTENT] != "partial":
-            return self
-        metrics = {
-            f"partial.{name}" if name in self.compared else name: each for name, each in self.metrics.items()
-        }
-        tags = self.tags | {EXTENT: "set apart", CONTENT: hash_json([self.tags[CONTENT], "set apart"])}
-        return replace(self, metrics=metrics, tags=tags)
-
-    def rivals(self, logged: Sequence[LoggedRun]) -> list[LoggedRun]:
-        """The runs that show this cell, as it is or as it was."""
-        return [run for run in logged if any(run.tags.get(tag) == self.tags[tag] for tag in (PLACE, AGENT))]
-
-    def current(self, logged: Sequence[LoggedRun]) -> LoggedRun | None:
-        """The logged run that makes this one needless: an equal one, or one with more of its trials."""
-        trials = int(self.tags.get(TRIALS, 0))
-        for run in self.rivals(logged):
-            fuller = run.tags.get(BASIS) == self.tags[BASIS] and int(run.tags.get(TRIALS, 0)) > trials
-            if run.finished and (fuller or run.tags.get(CONTENT) == self.tags[CONTENT]):
-                return run
-        return None
-
-    def is_in(self, logged: Sequence[LoggedRun], artifacts: str) -> bool:
-        current = self.current(logged)
-        if current is None or len(self.rivals(logged)) > 1:
-            return False
-        return artifacts in ("", current.tags.get(ARTIFACTS))
+    def is_shown_by(self, tags: Mapping[str, str]) -> bool:
+        """Whether a run with these tags makes this one needless: it is equal, or has more of its trials."""
+        fuller = tags.get(BASIS) == self.tags[BASIS] and int(tags.get(TRIALS, 0)) > int(self.tags[TRIALS])
+        return tags[PLACE] == self.tags[PLACE] and (fuller or tags.get(CONTENT) == self.tags[CONTENT])
 
 
 def cell_runs(evaluation: Evaluation) -> list[CellRun]:
     return [_cell_run(evaluation, cell) for cell in evaluation.cells if any(r.records for r in cell)]
-
-
-def placed(runs: Sequence[CellRun], logged: Sequence[LoggedRun]) -> list[CellRun]:
-    """The runs as they may stand among the logged ones."""
-    replaced = {rival.id for run in runs for rival in run.rivals(logged)}
-    extents = [*(run.tags[EXTENT] for run in runs), *(run.extent for run in logged if run.id not in replaced)]
-    return [run.set_apart() if "whole" in extents else run for run in runs]
 
 
 def place_of(cell: Cell, study: AnyStudy) -> str:
@@ -115,7 +83,13 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     basis = hash_json([EXPORT_FORMAT, parameters])
     passed: Json = {name: bool(check.passed) for name, check in evaluation.checks.items()}
     parameters |= _flattened({"valid": evaluation.valid, "check": passed})
-    metrics = _metrics(evaluation.study, results)
+    is_whole = _is_whole(evaluation.study, results)
+    # A part of a cell has its figures under other names, so that no chart shows them beside a whole cell's.
+    metrics = {
+        name if is_whole or name in COMPARABLE else f"partial.{name}": value
+        for name, value in _metrics(evaluation.study, results).items()
+    }
+    name = _name(evaluation.study, cell, is_whole)
     shown = [result for result in results if not (result.case.held_out or "held_out" in result.case.tags)]
     traces = {_trace_hash(result): result for result in shown if result.records}
     first_name = {
@@ -126,13 +100,12 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     records = sorted(
         (each for result in results for each in result.records), key=lambda each: each.started or 0
     )
-    is_whole = _is_whole(evaluation.study, results)
     commit = records[-1].environment.get("commit") or git_text(
         evaluation.study.project.home, "rev-parse", "--verify", "HEAD"
     )
     tags = {
         **({COMMIT: str(commit)} if commit else {}),
-        EXTENT: "whole" if is_whole else "partial",
+        NAME: name,
         "partial": json.dumps(not is_whole),
         PLACE: place_of(cell, evaluation.study),
         AGENT: hash_json([first_name, factors, cell.contestant.identity, cell.setting]),
@@ -143,10 +116,8 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     if failed := [f"{name}: {check.reason}" for name, check in evaluation.checks.items() if not check.passed]:
         texts["failed_checks.txt"] = "\n".join(failed)
     texts["results.json"] = json.dumps([result.row() for result in shown], indent=2)
-    compared = [name for name in metrics if name not in (*COUNTS, "mean_cost_usd", "median_seconds")]
     datasets = {name: digest for name, digest in evaluation.hashes.items() if name not in NOT_DATASETS}
-    name = _name(evaluation.study, cell, is_whole)
-    return CellRun(name, parameters, metrics, tags, datasets, texts, traces, compared, _times(records))
+    return CellRun(name, parameters, metrics, tags, datasets, texts, traces, _times(records))
 
 
 def _is_whole(study: AnyStudy, results: Sequence[Result]) -> bool:

@@ -1,77 +1,138 @@
 """Keeps a cell's traces in step with its trials. MLflow's usual tracing is asynchronous, and drops some."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from mlflow.entities import Span
+from mlflow.entities import Span, TraceInfo
+from mlflow.exceptions import MlflowException
 from mlflow.store.entities import PagedList
 from mlflow.tracing.client import TracingClient
 from mlflow.utils import chunk_list
 
 from leadline.core.errors import LeadlineError
+from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.core.results import Result
+from leadline.tracking.mlflow.annotations import REPLACED, carry_to_trace, is_annotated
 from leadline.tracking.mlflow.runs import PLACE, CellRun
 from leadline.tracking.mlflow.spans import trace_info, trace_spans
 
 Item = TypeVar("Item")
 
 TRACES_PER_CALL = 100
-SPANS_PER_CALL = 500
+BYTES_PER_CALL = 900_000
+"""A batch of spans is one request, and nginx takes 1 MB by default."""
 HAS_SPANS = "mlflow.trace.spansLocation"
 
 
 class Traces:
-    def __init__(self, client: TracingClient, experiment_id: str) -> None:
+    def __init__(self, client: TracingClient, experiment_ids: Sequence[str]) -> None:
         self.client = client
-        self.experiment_id = experiment_id
+        self.experiment_ids = list(experiment_ids)
+        self.experiment_id = experiment_ids[0]
 
-    def write(self, run_id: str, run: CellRun) -> None:
-        """Add what is missing and remove what is stale. A trace's id is a hash of what it shows."""
-        place = run.tags[PLACE]
+    def write(self, run_id: str, run: CellRun, *, resend: bool) -> None:
+        """Add the run's missing traces. A trace's id is a hash of what it shows.
+
+        `resend` sends every span again, since an interrupted export may have sent only some of a trace's.
+        """
+        place, now = run.tags[PLACE], time.time()
         wanted = {f"tr-{hash_json([self.experiment_id, place, h])[:32]}": r for h, r in run.traces.items()}
-        held = self._held(place)
-        whole = {trace_id for trace_id in wanted if held.get(trace_id)}
-        self._delete([trace_id for trace_id in held if trace_id not in whole])
-        self._add(run, {trace_id: result for trace_id, result in wanted.items() if trace_id not in whole})
+        held = {each.trace_id: each for each in self._at(place)}
+
+        def missing_spans() -> Iterator[Span]:
+            for trace_id, result in wanted.items():
+                if trace_id in held and HAS_SPANS in held[trace_id].tags and not resend:
+                    continue
+                spans = trace_spans(trace_id, result, now)
+                if trace_id not in held:
+                    # One call writes the trace with all its scores, where `log_feedback` takes one for each.
+                    self.client.start_trace(trace_info(trace_id, self.experiment_id, run, result, spans[0]))
+                yield from spans
+
+        for batch in _batches(missing_spans()):
+            self.client.log_spans(self.experiment_id, batch)
+        for trace_id in wanted.keys() & held.keys():
+            if REPLACED in held[trace_id].tags:
+                self.client.delete_trace_tag(trace_id, REPLACED)
         for trace_ids in chunk_list(list(wanted), TRACES_PER_CALL):
             self.client.store.link_traces_to_run(trace_ids, run_id)
-        if self._held(place) != dict.fromkeys(wanted, True):
+        if wanted.keys() - {each.trace_id for each in self._at(place) if HAS_SPANS in each.tags}:
             raise LeadlineError("MLflow did not keep every trace.")
 
-    def remove(self, place: str) -> None:
-        self._delete(list(self._held(place)))
+    def retire(self, places: Collection[str], run_ids: Collection[str]) -> None:
+        """Delete the traces at these places that none of these runs shows.
 
-    def _add(self, run: CellRun, results: Mapping[str, Result]) -> None:
-        now = time.time()
-        waiting: list[Span] = []
-        for trace_id, result in results.items():
-            spans = trace_spans(trace_id, result, now)
-            # One call writes the trace with all its scores, where `log_feedback` takes one for each score.
-            self.client.start_trace(trace_info(trace_id, self.experiment_id, run, result, spans[0]))
-            waiting += spans
-            if len(waiting) >= SPANS_PER_CALL:
-                self.client.log_spans(self.experiment_id, waiting)
-                waiting = []
-        self.client.log_spans(self.experiment_id, waiting)
+        What people added moves to the new trace of the same trial. Until there is one, the old trace stays.
+        """
+        stale = {each.trace_id: each for place in places for each in self._at(place)}
+        stale |= {each.trace_id: each for each in self._search(f"tags.{REPLACED} = 'true'")}
+        shown = [each for run_id in run_ids if stale for each in self._search(run_id=run_id)]
+        successors = {_trial_of(each): each.trace_id for each in shown}
+        needless, staying = [], []
+        for trace_id in stale.keys() - {each.trace_id for each in shown}:
+            trace = stale[trace_id]
+            if is_annotated(trace) and _trial_of(trace) not in successors:
+                staying.append(trace)
+                continue
+            if is_annotated(trace):
+                carry_to_trace(self.client, trace, successors[_trial_of(trace)])
+            needless.append(trace)
+        for experiment_id, traces in grouped(needless, lambda each: each.experiment_id).items():
+            for chunk in chunk_list(traces, TRACES_PER_CALL):
+                trace_ids = [each.trace_id for each in chunk]
+                if not permitted(self.client.delete_traces, experiment_id, trace_ids=trace_ids):
+                    staying += chunk
+        for trace in staying:
+            if REPLACED not in trace.tags:
+                self.client.set_trace_tag(trace.trace_id, REPLACED, "true")
 
-    def _held(self, place: str) -> dict[str, bool]:
-        """The ids of the cell's traces, each with whether its spans arrived."""
+    def _at(self, place: str) -> list[TraceInfo]:
+        return self._search(f"metadata.`{PLACE}` = '{place}'")
+
+    def _search(self, condition: str | None = None, run_id: str | None = None) -> list[TraceInfo]:
         traces = all_pages(
             lambda token: self.client.search_traces(
-                locations=[self.experiment_id],
-                filter_string=f"metadata.`{PLACE}` = '{place}'",
+                locations=self.experiment_ids,
+                filter_string=condition,
+                run_id=run_id,
                 max_results=500,
                 include_spans=False,
                 page_token=token,
             )
         )
-        return {trace.info.trace_id: HAS_SPANS in trace.info.tags for trace in traces}
+        return [trace.info for trace in traces if PLACE in trace.info.trace_metadata]
 
-    def _delete(self, trace_ids: list[str]) -> None:
-        for chunk in chunk_list(trace_ids, TRACES_PER_CALL):
-            self.client.delete_traces(self.experiment_id, trace_ids=chunk)
+
+def _trial_of(trace: TraceInfo) -> tuple[object, ...]:
+    """The same however a trial is scored. The duration tells two attempts at it apart."""
+    condition = trace.tags.get("condition", "").partition("@")[0]
+    return trace.tags.get("trial"), trace.tags.get("case"), condition, trace.execution_duration
+
+
+def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
+    batch: list[Span] = []
+    total = 0
+    for span in spans:
+        size = span.to_otel_proto().ByteSize()
+        if batch and total + size > BYTES_PER_CALL:
+            yield batch
+            batch, total = [], 0
+        batch.append(span)
+        total += size
+    if batch:
+        yield batch
+
+
+def permitted(call: Callable[..., object], *arguments: object, **named: object) -> bool:
+    """Make the call, and return whether the server allowed it. Its permission `EDIT` cannot delete."""
+    try:
+        call(*arguments, **named)
+    except MlflowException as refusal:
+        if refusal.error_code != "PERMISSION_DENIED":
+            raise
+        return False
+    return True
 
 
 def all_pages(search: Callable[[str | None], PagedList[Item]]) -> Iterator[Item]:

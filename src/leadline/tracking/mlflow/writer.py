@@ -6,31 +6,29 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run
 from mlflow.tracing.client import TracingClient
 from mlflow.utils import chunk_list, validation
 
 from leadline.core.disk.files import replacing
-from leadline.core.hashing import hash_json
-from leadline.tracking.mlflow.location import Location, LoggedRun, sqlite_uri
-from leadline.tracking.mlflow.runs import (
-    ARTIFACTS,
-    CHARTED,
-    PLACE,
-    VERSION_ORDER,
-    CellRun,
-    legal_name,
-)
-from leadline.tracking.mlflow.traces import Traces, all_pages
+from leadline.core.storage.project import Project
+from leadline.tracking.mlflow.annotations import carry_to_run
+from leadline.tracking.mlflow.experiments import open_experiment
+from leadline.tracking.mlflow.location import Location, sqlite_uri
+from leadline.tracking.mlflow.runs import AGENT, ARTIFACTS, PLACE, VERSION_ORDER, CellRun, legal_name
+from leadline.tracking.mlflow.traces import Traces, all_pages, permitted
 
 VIEW = "leadline"
 VERSIONS = "leadline-versions"
 SAVED_VIEW = "mlflow.sharedViewState."
 DIGEST_LENGTH = 32
+NOT_REPLACED = "attributes.status != 'KILLED'"
+"""A replaced run that the server does not let us delete is marked as killed."""
 
 
-def connect(location: Location, experiment: str) -> "Writer":
-    """Open the experiment, and create it and its database if they are missing."""
+def connect(project: Project, study: str) -> "Writer":
+    """Open the study's experiment, and create it and its database if they are missing."""
+    location = Location.of(project)
     if location.database and not location.database.exists():
         # Made under another name, since MLflow cannot open a database whose creation was interrupted.
         with replacing(location.database) as scratch:
@@ -38,7 +36,7 @@ def connect(location: Location, experiment: str) -> "Writer":
             Path(f"{location.database}-journal").unlink(missing_ok=True)
     _disconnect(location.uri)
     client = MlflowClient(location.uri)
-    return Writer(client, _experiment_id(client, location, experiment))
+    return Writer(client, open_experiment(client, project, study))
 
 
 def _disconnect(uri: str) -> None:
@@ -47,57 +45,72 @@ def _disconnect(uri: str) -> None:
         engine.dispose()
 
 
-def _experiment_id(client: MlflowClient, location: Location, name: str) -> str:
-    experiment = client.get_experiment_by_name(name)
-    if experiment is None:
-        folder = None if location.is_server else (location.artifacts / legal_name(name)).as_uri()
-        return client.create_experiment(name, folder)
-    if experiment.lifecycle_stage == "deleted":
-        client.restore_experiment(experiment.experiment_id)
-    return str(experiment.experiment_id)
-
-
 class Writer:
-    def __init__(self, client: MlflowClient, experiment_id: str) -> None:
+    def __init__(self, client: MlflowClient, experiment_ids: Sequence[str]) -> None:
+        """It writes in the first experiment, and takes over the runs of the others."""
         self.client = client
-        self.experiment_id = experiment_id
-        self.traces = Traces(TracingClient(client.tracking_uri), experiment_id)
+        self.experiment_ids = list(experiment_ids)
+        self.experiment_id = experiment_ids[0]
+        self.traces = Traces(TracingClient(client.tracking_uri), experiment_ids)
 
-    def write(self, run: CellRun, artifacts: Sequence[Path], artifacts_hash: str) -> bool:
-        """Leave this cell with one finished run, and return whether it is new."""
-        rivals = run.rivals(self.logged())
-        current = run.current(rivals)
-        for stale in rivals:
-            if stale is not current:
-                self._retire(stale, run.tags[PLACE])
-        kept = current or self._create(run)
-        if artifacts and kept.tags.get(ARTIFACTS) != artifacts_hash:
+    def write(self, runs: Sequence[CellRun]) -> tuple[list[Run], int]:
+        """Leave each cell with one finished run. Returns those runs, and how many of them are new."""
+        logged = self._logged()
+        finished = [each for each in logged if each.info.status == "FINISHED"]
+        usable = [each for each in finished if each.info.experiment_id == self.experiment_id]
+        kept = [
+            next((each for each in usable if run.is_shown_by(each.data.tags)), None)
+            or self._create(run, resend=len(finished) < len(logged))
+            for run in runs
+        ]
+        kept_ids = {each.info.run_id for each in kept}
+        new = len(kept_ids - {each.info.run_id for each in logged})
+        # The agent comes first, as a name can pass from one agent to another.
+        heirs = {each.data.tags[tag]: each.info.run_id for each in kept for tag in (AGENT, PLACE)}
+        stale = [
+            (each, heir)
+            for each in logged
+            if each.info.run_id not in kept_ids
+            and (heir := heirs.get(each.data.tags.get(AGENT)) or heirs.get(each.data.tags[PLACE]))
+        ]
+        if new or stale:
+            places = {each.data.tags[PLACE] for each in (*kept, *(old for old, _ in stale))}
+            self.traces.retire(places, kept_ids)
+        for old, heir in stale:
+            self._retire(old, heir)
+        return kept, new
+
+    def attach(self, run: Run, artifacts: Sequence[Path], artifacts_hash: str) -> None:
+        if artifacts and run.data.tags.get(ARTIFACTS) != artifacts_hash:
             for path in artifacts:
                 if path.is_dir():
-                    self.client.log_artifacts(kept.id, str(path), path.name)
+                    self.client.log_artifacts(run.info.run_id, str(path), path.name)
                 else:
-                    self.client.log_artifact(kept.id, str(path))
-            self.client.set_tag(kept.id, ARTIFACTS, artifacts_hash, synchronous=True)
-        return current is None
+                    self.client.log_artifact(run.info.run_id, str(path))
+            self.client.set_tag(run.info.run_id, ARTIFACTS, artifacts_hash, synchronous=True)
 
     def save_table_view(self, headline: Sequence[str], factors: Sequence[str]) -> None:
         """Save the columns of the experiment's table, which shows no metric until a view selects it."""
-        metrics = [f"metrics.`{legal_name(name)}`" for name in (*headline, "cost_usd", "scored", "errors")]
+        figures = [legal_name(name) for name in (*headline, "cost_usd")]
+        partial = [f"partial.{name}" for name in figures]
+        metrics = [f"metrics.`{name}`" for name in (*figures, "scored", "errors", *partial)]
         names = ("model", "effort", "condition", *factors, "valid")
         view = {
             "selectedColumns": [*metrics, *(f"params.`{legal_name(name)}`" for name in names)],
             "orderByKey": metrics[0],
             "orderByAsc": False,
+            "searchFilter": NOT_REPLACED,
         }
-        self.client.set_experiment_tag(self.experiment_id, SAVED_VIEW + VIEW, json.dumps(view))
+        self._save_view(VIEW, view)
 
     def chart_versions(self, metrics: Mapping[str, Mapping[str, float]], score: str) -> None:
         """Add metrics to the runs with these `PLACE` tags, and save a view that charts `score` by version."""
         now = int(time.time() * 1000)
-        for run in self.logged():
-            if (own := metrics.get(run.tags.get(PLACE, ""))) and run.tags.get(CHARTED) != hash_json(own):
+        for run in self._logged():
+            own = metrics.get(run.data.tags[PLACE], {})
+            if not own.items() <= run.data.metrics.items():
                 batch = [Metric(name, value, now, 0) for name, value in own.items()]
-                self.traces.client.store.log_batch(run.id, batch, [], [RunTag(CHARTED, hash_json(own))])
+                self.traces.client.store.log_batch(run.info.run_id, batch, [], [])
         section = {
             "uuid": VERSIONS,
             "name": "The score by version, on the cases that all versions share",
@@ -113,13 +126,13 @@ class Writer:
         view = {
             "orderByKey": f"metrics.`{VERSION_ORDER}`",
             "orderByAsc": True,
-            "searchFilter": f"metrics.`{VERSION_ORDER}` > 0",
+            "searchFilter": f"metrics.`{VERSION_ORDER}` > 0 and {NOT_REPLACED}",
             "runsHiddenMode": "SHOW_ALL",
             "chartsSearchFilter": score,
             "compareRunSections": [section | {"isReordered": False, "columns": 1, "cardHeight": 560}],
             "compareRunCharts": [chart | {"deleted": False, "isGenerated": False}],
         }
-        self.client.set_experiment_tag(self.experiment_id, SAVED_VIEW + VERSIONS, json.dumps(view))
+        self._save_view(VERSIONS, view)
 
     def pages(self) -> dict[str, str]:
         charted = SAVED_VIEW + VERSIONS in self.client.get_experiment(self.experiment_id).tags
@@ -131,18 +144,23 @@ class Writer:
             **({"chart": chart} if charted else {}),
         }
 
-    def logged(self) -> list[LoggedRun]:
-        runs = all_pages(lambda token: self.client.search_runs([self.experiment_id], page_token=token))
-        return [LoggedRun(run.info.run_id, run.info.status == "FINISHED", run.data.tags) for run in runs]
+    def _save_view(self, name: str, view: Mapping[str, object]) -> None:
+        if self.client.get_experiment(self.experiment_id).tags.get(SAVED_VIEW + name) != json.dumps(view):
+            self.client.set_experiment_tag(self.experiment_id, SAVED_VIEW + name, json.dumps(view))
 
-    def _retire(self, stale: LoggedRun, place: str) -> None:
-        """Delete a run. If its successor has the same `PLACE`, its traces stay for that one to reuse."""
-        if stale.tags[PLACE] != place:
-            self.client.set_terminated(stale.id, "KILLED")
-            self.traces.remove(stale.tags[PLACE])
-        self.client.delete_run(stale.id)
+    def _logged(self) -> list[Run]:
+        """Our runs, without any that a person made in the same experiment."""
+        runs = all_pages(
+            lambda token: self.client.search_runs(self.experiment_ids, NOT_REPLACED, page_token=token)
+        )
+        return [run for run in runs if PLACE in run.data.tags]
 
-    def _create(self, run: CellRun) -> LoggedRun:
+    def _retire(self, old: Run, heir: str) -> None:
+        carry_to_run(self.client, old, heir)
+        if not permitted(self.client.delete_run, old.info.run_id):
+            self.client.update_run(old.info.run_id, "KILLED", f"(replaced) {old.info.run_name}"[:250])
+
+    def _create(self, run: CellRun, *, resend: bool) -> Run:
         now = int(time.time() * 1000)
         start, end = run.times or (now, now)
         run_id = self.client.create_run(self.experiment_id, start, run.tags, run.name).info.run_id
@@ -155,9 +173,9 @@ class Writer:
         self.client.log_inputs(run_id, [_dataset(name, digest) for name, digest in run.datasets.items()])
         for name, text in run.texts.items():
             self.client.log_text(run_id, text, name)
-        self.traces.write(run_id, run)
+        self.traces.write(run_id, run, resend=resend)
         self.client.set_terminated(run_id, end_time=end)
-        return LoggedRun(run_id, True, run.tags)
+        return self.client.get_run(run_id)
 
 
 def _dataset(name: str, digest: str) -> DatasetInput:
