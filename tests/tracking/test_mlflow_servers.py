@@ -91,7 +91,7 @@ def test_a_long_trial_passes_a_proxy_in_parts_even_if_one_part_fails_at_first(st
 
 @pytest.mark.slow
 def test_a_user_who_may_not_delete_can_rescore(study, proxy):
-    proxy.rule = lambda path, _: (403, b"Permission denied") if "delete" in path else None
+    proxy.rule = lambda path, _: (403, b"Permission denied") if "/delete" in path else None
     export(ran(study, toy_cell()))
     rescored = evaluate(toy_study(study.project.root, factor=3), toy_cell())
     assert (export(rescored), export(rescored)) == (1, 0)

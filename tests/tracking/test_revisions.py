@@ -1,15 +1,18 @@
+import hashlib
+import json
 import shutil
 import subprocess
 import sys
 
 import pytest
+from dvc.fs import LocalFileSystem
 from dvc.repo import Repo
 
 from leadline.core.errors import InputError
 from leadline.core.plans import first_trials, look_up
 from leadline.core.storage.packs import write_pack
 from leadline.core.storage.project import Project
-from leadline.tracking.revisions import recover
+from leadline.tracking.revisions import pushed_keys, recover
 from tests.support.needs import REPOSITORY
 from tests.support.toy import Doubler, run_cell, toy_cell, toy_study
 
@@ -112,6 +115,27 @@ def test_a_clone_takes_trials_from_the_remote_and_stays_clean(clone, keys):
     assert recover(clone, "toy", keys["old"] + keys["new"]) == 10
     status = subprocess.check_output(["git", "status", "--short", "-uno"], cwd=clone.home)
     assert (status, len(clone.store.keys())) == (b"", 10)
+
+
+def test_a_version_aware_remote_gives_the_packs_of_earlier_commits(clone, tmp_path, monkeypatch, caplog):
+    """A folder stands in for the bucket, with each version of a file beside it."""
+    monkeypatch.setattr(LocalFileSystem, "version_aware", True)
+    monkeypatch.setattr(LocalFileSystem, "version_path", lambda _, path, id: f"{path}@{id}", raising=False)
+    set_remote(clone, tmp_path / "bucket")
+    keys, packs = [], tmp_path / "bucket/project/data/transcripts/toy"
+    (clone.home / ".dvc").rename(clone.home.parent / ".dvc")
+    for version in (3, 4):
+        keys += pack(tmp_path / "new", version)
+        packs.mkdir(parents=True, exist_ok=True)
+        pushed = (tmp_path / "new/cell.zip").rename(packs / f"cell.zip@v{version}")
+        file = {"relpath": "cell.zip", "md5": hashlib.md5(pushed.read_bytes()).hexdigest()}
+        file["cloud"] = {"lab": {"etag": "e", "version_id": f"v{version}"}}
+        out = {"path": "data/transcripts/toy", "hash": "md5", "files": [file]}
+        (clone.home / "dvc.lock").write_text(json.dumps({"stages": {"run": {"outs": [out]}}}))
+        git(clone.home, "commit", "dvc.lock", "-m", "Push")
+    assert recover(clone, "toy", keys) == 10
+    assert pushed_keys(clone)[0] == set(keys)
+    assert caplog.messages == []
 
 
 def test_a_damaged_cache_gives_way_to_the_remote(copy, keys):

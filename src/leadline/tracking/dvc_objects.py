@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from leadline.core.errors import InputError
+from leadline.core.records import Frozen
 from leadline.data.checksums import has_checksum
 
 
@@ -13,9 +14,19 @@ class Unreachable(Exception):
     """Neither DVC's cache nor a remote gave this object."""
 
 
+class Pin(Frozen):
+    md5: str
+    path: str = ""
+    """From the project's folder. A `version_aware` remote keeps a file by its path, and not by its hash."""
+    versions: dict[str, str] = {}
+    """The file's version on each such remote."""
+
+
 class DvcObjects:
-    def __init__(self, home: Path, downloads: Path) -> None:
+    def __init__(self, home: Path, project: Path, downloads: Path) -> None:
         self.home = home
+        self.prefix = project.relative_to(home).parts
+        self.pins: dict[str, Pin] = {}
         self.downloads = downloads
         self.faults: list[str] = []
         self._broken: set[str] = set()
@@ -32,18 +43,26 @@ class DvcObjects:
             if has_checksum(path, checksums):
                 return path
         for remote in self.remotes:
-            self._ask(remote, lambda database: database.fs.get_file(database.oid_to_path(md5), str(download)))
+            self._ask(remote, md5, lambda files, path: files.get_file(path, str(download)))
             if has_checksum(download, checksums):
                 return download
         raise Unreachable
 
     def is_pushed(self, md5: str) -> bool:
-        return any(self._ask(remote, lambda database: database.exists(md5)) for remote in self.remotes)
+        return any(self._ask(remote, md5, lambda files, path: files.exists(path)) for remote in self.remotes)
 
-    def _ask(self, remote: str, question: Callable[[Any], object]) -> object:
-        """What a remote's object database answers, or None if it cannot."""
+    def _ask(self, remote: str, md5: str, question: Callable[[Any, str], object]) -> object:
+        """What a remote's file system answers about the object's path, or None if it cannot."""
+        if remote in self._broken:
+            return None
         try:
-            return None if remote in self._broken else question(self._repository.cloud.get_remote_odb(remote))
+            place = self._repository.cloud.get_remote(remote)
+            if not place.fs.version_aware:
+                return question(place.fs, place.odb.oid_to_path(md5))
+            if not ((pin := self.pins.get(md5)) and remote in pin.versions):
+                return None
+            path = place.fs.join(place.path, *self.prefix, pin.path)
+            return question(place.fs, place.fs.version_path(path, pin.versions[remote]))
         except FileNotFoundError:
             return None
         except Exception as fault:  # Each kind of remote has its own errors.

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from leadline.core.disk.cache import cached, read_cached, write_cached
 from leadline.core.disk.scratch import scratch_prefix
@@ -17,7 +18,7 @@ from leadline.core.records import Frozen
 from leadline.core.storage.packs import restore_pack
 from leadline.core.storage.project import Project
 from leadline.tracking.commits import SHALLOW, Commits
-from leadline.tracking.dvc_objects import DvcObjects, Unreachable
+from leadline.tracking.dvc_objects import DvcObjects, Pin, Unreachable
 
 WORKSPACE = "the workspace"
 PACKS = PurePosixPath("data/transcripts")
@@ -89,7 +90,7 @@ def pushed_keys(project: Project) -> tuple[set[str], bool]:
 @contextmanager
 def _history(project: Project, dvc_root: Path) -> Iterator["_History"]:
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as downloads:
-        yield _History(project, DvcObjects(dvc_root, Path(downloads)))
+        yield _History(project, DvcObjects(dvc_root, project.home, Path(downloads)))
 
 
 def _restore(project: Project, pack: Path, where: object, wanted: set[str]) -> int:
@@ -178,7 +179,10 @@ class _History:
     def _pins(self, lock: str) -> list[str]:
         if str(PACKS) not in lock:
             return []
-        return self._noted(hash_text(f"{PACKS}\n{lock}"), lambda: _pinned_packs(lock))
+        note = self.project.cache / "pins-2" / f"{hash_text(lock)}.json"
+        pins = cached(note, list[Pin], lambda: _pinned_packs(lock))
+        self.objects.pins |= {pin.md5: pin for pin in pins if pin.versions}
+        return [pin.md5 for pin in pins]
 
     def _listing(self, md5: str) -> list[str]:
         return self._noted(md5, lambda: _packs_in(self.objects.get(md5)))
@@ -200,7 +204,7 @@ def _locks(project: Project) -> Iterator[tuple[str, str]]:
         yield f"commit {commit[:7]}", lock
 
 
-def _pinned_packs(lock: str) -> list[str]:
+def _pinned_packs(lock: str) -> list[Pin]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
@@ -208,7 +212,18 @@ def _pinned_packs(lock: str) -> list[str]:
         # The base loader keeps a hash that looks like a number as text.
         stages = YAML(typ="base").load(lock)["stages"].values()
         outs = [out for stage in stages for out in stage.get("outs", ())]
-        pins = [out.get("md5", "") for out in outs if PurePosixPath(out["path"]).is_relative_to(PACKS)]
-        return list(filter(MD5.fullmatch, pins))
-    except (YAMLError, KeyError, TypeError, AttributeError):
+        pins = [
+            pin for out in outs if PurePosixPath(out["path"]).is_relative_to(PACKS) for pin in _pins_of(out)
+        ]
+        return [pin for pin in pins if MD5.fullmatch(pin.md5)]
+    except (YAMLError, KeyError, TypeError, AttributeError, ValueError):
         return []  # As when a merge conflict was committed. Its parents are read too.
+
+
+def _pins_of(out: dict[str, Any]) -> Iterator[Pin]:
+    """A push to a `version_aware` remote replaces a folder's hash with a list of its files."""
+    yield Pin(md5=out.get("md5", ""))
+    for file in out.get("files", ()):
+        if file["relpath"].endswith(".zip"):
+            versions = {remote: each["version_id"] for remote, each in file.get("cloud", {}).items()}
+            yield Pin(md5=file["md5"], path=f"{out['path']}/{file['relpath']}", versions=versions)
