@@ -71,7 +71,7 @@ class Writer:
             (each, heir)
             for each in logged
             if each.info.run_id not in kept_ids
-            and (heir := heirs.get(each.data.tags.get(AGENT)) or heirs.get(each.data.tags[PLACE]))
+            and (heir := heirs.get(each.data.tags[AGENT]) or heirs.get(each.data.tags[PLACE]))
         ]
         if new or stale:
             places = {each.data.tags[PLACE] for each in (*kept, *(old for old, _ in stale))}
