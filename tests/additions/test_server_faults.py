@@ -1,12 +1,14 @@
 """Servers as people really write them: whose fault a failed call is, and what of a result the model gets."""
 
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from mcp import types
 
+import leadline
 from leadline.agents.mcp.results import result_text
 from leadline.core.cells import Server
 from leadline.core.errors import InputError
@@ -181,3 +183,16 @@ def test_a_command_gets_its_token_which_is_neither_keyed_nor_stored(lab, server,
     assert not files_holding(lab.folder, "a-secret-token")
     monkeypatch.setenv("FAR_TOKEN", "a-newer-token")
     assert lab.plan("condition=ours", "cases=[Q1]").run == 0
+
+
+def test_a_servers_programs_are_keyed_and_its_trials_open_without_them(lab, server):
+    (library := lab.folder / "installed/library.py").parent.mkdir()
+    library.write_text("")
+    lab.condition(mcp={"catalog": CATALOG | {"programs": ["installed"]}})
+    lab.one()
+    library.write_text("raise SystemExit")
+    assert lab.plan("condition=ours", "cases=[Q1]").run == 1
+    shutil.rmtree(library.parent)
+    listed = "study.conditions=[release,ours]"
+    assert len(leadline.load_results(listed, project=lab.folder)) == 1
+    assert leadline.write_report(listed, project=lab.folder).numbers["server_tools"]

@@ -70,6 +70,14 @@ def test_any_other_long_file_is_read_in_parts(lab, server):
     assert len(parts) > 1 and "".join(part.partition(read_on)[0] for part in parts) == LONG
 
 
+def test_a_skills_env_file_is_neither_shown_nor_kept(lab, server):
+    (lab.folder / "skills/ocean-sql/.env").write_text("TOKEN=a-secret-token\n")
+    lab.condition(skills=["skills/ocean-sql"])
+    server.script = in_turn(use("bash", command="ls -A /data/skills/ocean-sql"), DONE)
+    assert [step.text for step in lab.one().transcript if step.kind == "tool"] == ["SKILL.md\n"]
+    assert not list((lab.folder / ".leadline").rglob(".env"))
+
+
 def test_a_skills_script_runs_by_its_path_whatever_its_mode(lab, server):
     (script := lab.folder / "skills/ocean-sql/eggs").write_text("#!/bin/sh\necho 10\n")
     lab.condition(skills=["skills/ocean-sql"])

@@ -28,9 +28,10 @@ class Server(Frozen):
 
     command: tuple[str, ...] = ()
     source: tuple[str, ...] = Field(default=(), description="Files and folders: read-only, and in the key")
-    programs: tuple[str, ...] = Field(default=(), description="Installed software: read-only, not in the key")
+    programs: tuple[str, ...] = Field(default=(), description="Installed software, likewise")
+    unkeyed: tuple[str, ...] = Field(default=(), description="Paths under `programs` that are not in the key")
     environment: dict[str, str] = {}
-    version: str = Field(default="", description="Stands for `programs` in the key")
+    version: str = Field(default="", description="A label in the key, for what it runs from /usr")
     url: str | None = None
     as_of: str = Field(default="", description="Stands for what the URL serves")
     token_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
@@ -47,15 +48,15 @@ class Server(Frozen):
             raise ValueError(
                 "a `url` needs an `as_of` label, and may hold no password or query: use `token_variable`"
             )
-        unused = ("source", "programs", "environment", "version") if self.url else ("as_of",)
+        unused = ("source", "programs", "unkeyed", "environment", "version") if self.url else ("as_of",)
         if given := [name for name in unused if getattr(self, name)]:
             raise ValueError(f"`{given[0]}` does not go with a {'url' if self.url else 'command'}")
         return self
 
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: Callable[["Server"], Json]) -> dict[str, Any]:
-        """Cells that were stored before `tools` existed keep their fingerprints."""
-        return {key: value for key, value in dump(self).items() if value or key != "tools"}
+        """Cells that were stored before these keys existed keep their fingerprints."""
+        return {key: value for key, value in dump(self).items() if value or key not in ("tools", "unkeyed")}
 
 
 class Setting(Frozen):

@@ -14,6 +14,7 @@ from leadline.core.errors import Impossible, InputError, TrialError
 from leadline.core.grouping import repeated
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy
+from leadline.core.programs import hash_programs
 from leadline.core.records import Frozen
 from leadline.core.storage.project import Project
 from leadline.core.trials import Trial
@@ -30,10 +31,24 @@ class _Kept(Frozen):
 
 
 def server_label(server: Server, project: Project) -> str:
-    """It changes with the server's source and settings."""
+    """It changes with the server's source, programs and settings."""
     settings = server.model_dump(mode="json", include={"command", "environment", "url"})
-    digest = hash_json([settings, hash_sources(map(project.path, server.source))])
+    own = [settings, hash_sources(map(project.path, server.source))]
+    digest = hash_json([*own, *filter(None, [_programs_hash(server, project)])])
     return "+".join(filter(None, [server.version or server.as_of, digest[:8]]))
+
+
+def _programs_hash(server: Server, project: Project) -> str | None:
+    """Where they are not installed, the store's last hash stands for them, so that the trials still open."""
+    if not server.programs:
+        return None
+    left_out = (*server.source, *server.unkeyed)
+    path = project.store.root / "servers" / f"{hash_json([server.programs, left_out])}.json"
+    last = read_cached(path, str)
+    if not all(project.path(each).exists() for each in server.programs):
+        return last
+    now = hash_programs(project, map(Path, server.programs), map(Path, left_out))
+    return write_cached(path, str, now) if now and now != last else now
 
 
 def server_tools(

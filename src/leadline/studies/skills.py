@@ -12,6 +12,7 @@ from leadline.core.conditions import Mount
 from leadline.core.disk.cache import cached_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
+from leadline.core.private_files import shown_files
 from leadline.core.storage.store import Store
 from leadline.data.text import read_text
 from leadline.data.yaml_nodes import parse_nodes
@@ -66,7 +67,7 @@ def load_skill(folder: Path, cache: Path) -> Skill:
         log.warning("%s departs from the Agent Skills specification: %s.", path, "; ".join(departures))
     metadata = fields.get("metadata")
     version = (metadata.get("version") if isinstance(metadata, dict) else None) or fields.get("version")
-    mount = _with_programs(Mount.of_files("skill", files_under(folder), cache))
+    mount = _with_programs(Mount.of_files("skill", shown_files(folder), cache))
     return Skill(
         folder,
         fields["name"],
