@@ -155,7 +155,7 @@ def yaml_file(entries):
     return yaml.safe_dump({"questions": entries}, sort_keys=False)
 
 
-BY_HAND = f"""# Our questions.
+BY_HAND = f"""# Our questions, in °C and ‰.
 questions:
   # The first is easy.
   - {json.dumps(question(1))}
@@ -172,7 +172,7 @@ questions:
     # {ANSWER}
 
   # The last is easy too.
-  - {json.dumps(question(2))}
+  - {{id: Q2, kind: number, text: How many?, sql: select 2}}
 """
 ANCHORED = f"""
 - {{id: Q3, kind: number, held_out: true, text: {TEXT}, sql: select {OLD}, tol: &tol {{abs: 1}}}}
@@ -206,7 +206,9 @@ def test_a_question_that_is_marked_later_leaves_git_and_nothing_changes(lab, nam
     assert read_questions(path) == before
     assert set_aside_held_out(Project.find(lab.folder), "main", path) == []
     if "Our questions" in text:
-        assert all(each in path.read_text() for each in ("Our questions", "first is easy", "last is easy"))
+        assert all(
+            each in path.read_text("utf-8") for each in ("Our questions", "first is easy", "last is easy")
+        )
 
 
 def test_a_script_goes_with_its_question(lab):

@@ -18,6 +18,7 @@ from leadline.core.hashing import files_under
 from leadline.core.held_out import held_out_part, revealing
 from leadline.core.phrases import some
 from leadline.core.plans import first_trials
+from leadline.core.private_files import shown_files
 from leadline.core.storage.project import Project
 from leadline.core.template import template_path
 from leadline.data.yaml_files import yaml_text
@@ -176,7 +177,7 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
         unread = {"questions": {"__all__": {"script"}}}
         _write_yaml(questions, "", moved.model_dump(mode="json", exclude_defaults=True, exclude=unread))
     for given in (Path(each) for each in (own.raw, *own.releases.values()) if each and Path(each).is_dir()):
-        refuse_copy_of_questions(files_under(given), own.questions)
+        refuse_copy_of_questions(shown_files(given), own.questions)
     for file in (*folder.glob("conf/condition/*"), *folder.glob("conf/model/*")):
         if OTHER_KINDS.search(file.read_text(encoding="utf-8")):
             file.unlink()

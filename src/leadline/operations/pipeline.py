@@ -24,6 +24,7 @@ from leadline.operations.config.selection import Selection, pipeline_studies, re
 from leadline.operations.leftovers import Leftover
 from leadline.operations.packing import Unlisted
 from leadline.operations.running import Display, no_display, run_missing, spending
+from leadline.studies.leaks import refuse_pinned_keys
 
 if TYPE_CHECKING:
     from leadline.comparison.history import History
@@ -40,6 +41,7 @@ def pin(selection: Selection) -> None:
     for needed in (folder, study.project.root / "gold" / study.config.name):
         needed.mkdir(parents=True, exist_ok=True)
     study.pin(folder)
+    refuse_pinned_keys(study, folder)
     write_json(folder / "hashes.json", {"format": PLAN_FORMAT, **study.hashes()})
     write_json(folder / "own.json", {"format": PLAN_FORMAT, **_own_inputs(selection)})
 

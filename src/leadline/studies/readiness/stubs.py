@@ -9,6 +9,7 @@ import yaml
 
 from leadline.core.records import Json
 from leadline.data.yaml_files import yaml_text
+from leadline.data.yaml_nodes import LOADER
 from leadline.studies.readiness.questions import JSON_LINES, Question, QuestionFile
 
 COMMENTS_ABOVE = re.compile(r"(?:^[ \t]*#.*\n)+(?=[ \t]*-\s*\Z)", re.MULTILINE)
@@ -19,7 +20,7 @@ def with_stubs(text: str, questions: Sequence[Question], path: Path) -> str:
     if path.suffix.lower() in JSON_LINES:
         lines = zip(filter(str.strip, text.split("\n")), questions, strict=True)
         return "".join(f"{json.dumps(_stub(each)) if each.held_out else line}\n" for line, each in lines)
-    root = next(node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value)
+    root = next(node for node in yaml.compose_all(text, LOADER) if node.value)
     if isinstance(root, yaml.MappingNode):
         root = next(value for key, value in root.value if key.value == "questions")
     for node, question in reversed(list(zip(root.value, questions, strict=True))):

@@ -172,9 +172,7 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         published = [each.text for each in self.all_questions() if each.answer]
         return {
             f"queries of {self.config.questions}": [sql for own in queries for sql in own],
-            f"questions of {self.config.questions} that have an `answer`": published
-            if len(published) > 2
-            else [],
+            f"questions of {self.config.questions} that have an `answer`": published,
         }
 
     def given_paths(self) -> Sequence[Path]:
