@@ -1,4 +1,4 @@
-"""Models that are reached through pydantic-ai, and faults that every client shares. Servers play the providers."""
+"""Models that are reached through pydantic-ai, and the faults that every client shares."""
 
 import json
 import threading

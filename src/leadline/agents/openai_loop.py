@@ -19,7 +19,7 @@ NEWER_LIMIT = "the newer name of max_tokens"
 
 
 class OpenAIAgent(LibraryAgent):
-    """OpenAI's own host is asked through the Responses API, and any other through the chat API if it can be."""
+    """OpenAI's own host is asked through the Responses API, and others through the chat API."""
 
     provider: ClassVar[Provider] = OPENAI
 

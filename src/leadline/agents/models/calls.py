@@ -19,7 +19,7 @@ LONGEST_RETRY_AFTER_SECONDS = 120
 MOST_STALLS = 2
 BAD_REQUEST = 400
 UNSETTLED = "unsettled"
-"""In a lost call's details: it may be billed for more than its usage, so the trial's cost is a lower bound."""
+"""In a lost call's details: it may cost more than its usage, so the trial's cost is a lower bound."""
 PATIENCE = 240
 """Times `backoff_seconds`. A 429 uses up no retry if some call has got through within that long."""
 

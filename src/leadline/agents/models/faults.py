@@ -84,7 +84,7 @@ class Refused(Exception):
 
     Args:
         status: None for an event in a stream, which counts as the status that its type or code stands for.
-        kind: The error's type, as in `STATUS_OF_TYPE`, where the client has read it better than the body says.
+        kind: The error's type, as in `STATUS_OF_TYPE`, if the client has recognised it.
     """
 
     def __init__(
@@ -99,7 +99,7 @@ class Refused(Exception):
         self.wait = _asked_wait(self.message) if wait is None else wait
 
     def ran_no_model(self, own_endpoint: bool) -> bool:
-        """Whether the request was turned away. After any other failure the model may have run, and been billed.
+        """Whether the request was turned away. After any other failure the model may have run.
 
         A gateway that times out or breaks cannot know what became of the request that it passed on.
         """
