@@ -17,6 +17,7 @@ from leadline.core.errors import LimitReached, RunStopped, TrialError
 from leadline.core.execution import Command, Completed, Sandbox
 from leadline.core.records import Json, Step, Usage, encodable
 from leadline.core.running.budget import Ledger
+from leadline.core.secrets import redact
 
 FULL_DISK_BYTES = 16 * 2**20
 COST_LIMIT = "cost limit"
@@ -78,6 +79,8 @@ class Workspace:
             self.environment["sandbox_python"] = {"label": python.label, "packages": list(python.packages)}
         self.cleanup = ExitStack()
         """Closed when the trial ends."""
+        self.secrets: Sequence[str] = ()
+        """Values that are hidden in the text of every step."""
         self._kept: dict[object, Any] = {}
         self._key = key
         self.sandbox = sandbox
@@ -119,7 +122,8 @@ class Workspace:
             raise LimitReached(f"time limit of {self.condition.limits.seconds:g} s")
 
     def record(self, step: Step) -> None:
-        step = step.model_copy(update={"at": round(awake() - self._started, 4)})
+        at = round(awake() - self._started, 4)
+        step = step.model_copy(update={"at": at, "text": redact(step.text, self.secrets)})
         with self._lock:
             self.transcript.append(step)
             self._save_step(step)
