@@ -12,7 +12,7 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import hash_source
 from leadline.core.project_code import class_files, hash_code, reached_code, without
 from leadline.core.records import Frozen, Json
-from leadline.core.user_modules import last_project
+from leadline.core.user_modules import project_path
 
 if TYPE_CHECKING:
     from leadline.core.running.workspace import Workspace
@@ -54,7 +54,7 @@ class Agent(Frozen, ABC):
         identity, files = self.identity(), class_files(type(self))
         # A subclass of a shipped agent may inherit an identity that knows nothing of its module.
         is_held = "class" in identity or not type(self).identity.__module__.startswith("leadline.")
-        named = [last_project().path(each).resolve() for each in self.keyed_files()]
+        named = list(map(project_path, self.keyed_files()))
         if absent := [str(each) for each in named if not each.is_file()]:
             raise InputError.listing(f"These keyed_files of {type(self).__name__} are not files", absent)
         held = files[:1] if is_held else []

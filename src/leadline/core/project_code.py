@@ -15,8 +15,7 @@ from pathlib import Path
 
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.records import Json
-from leadline.core.storage.project import Project
-from leadline.core.user_modules import is_borrowed, last_project, watch
+from leadline.core.user_modules import is_borrowed, project_path, watch
 
 NOT_THE_USERS = {"leadline", "__main__", *sys.stdlib_module_names}
 LOADERS = {"import_module", "__import__", "resolve_name", "run_module", "locate", "instantiate"}
@@ -43,7 +42,7 @@ def reached_code(files: Sequence[Path], settings: Json | None = None) -> list[Pa
 
     `settings` are what the code is given, since they may name a module or a script.
     """
-    search = _Search(last_project(), [file.resolve() for file in files], set(_texts(settings)))
+    search = _Search(project_path(), [file.resolve() for file in files], set(_texts(settings)))
     found = sorted(search.run()) if files else []
     watch(found)
     return found
@@ -59,16 +58,16 @@ def hash_code(files: Iterable[Path]) -> str | None:
 
 def without(files: Iterable[Path], left_out: Iterable[Path]) -> list[Path]:
     """Less these files and folders, whose paths start at the project's folder."""
-    places = [last_project().path(path).resolve() for path in left_out]
+    places = list(map(project_path, left_out))
     return [file for file in files if not any(map(file.is_relative_to, places))]
 
 
 class _Search:
     """Where it cannot tell which of two files an import means, it takes both."""
 
-    def __init__(self, project: Project, starts: Sequence[Path], texts: set[str]) -> None:
+    def __init__(self, project: Path, starts: Sequence[Path], texts: set[str]) -> None:
         self._project, self._starts, self._texts = project, starts, texts
-        self._folders = {project.root.resolve()}
+        self._folders = {project}
         self._modules: set[str] = set()
         self._found: set[Path] = set()
         self._read: set[tuple[Path, bool]] = set()
@@ -174,7 +173,7 @@ class _Search:
     def _folders_with_code(self) -> set[Path]:
         """Code that changes `sys.path` may import from any folder of the project, or one that it names."""
         folders = set()
-        for parent, inner, names in os.walk(self._project.root.resolve()):
+        for parent, inner, names in os.walk(self._project):
             is_software = "pyvenv.cfg" in names or Path(parent).name in ("node_modules", "site-packages")
             inner[:] = [] if is_software else [name for name in inner if not name.startswith(".")]
             if "__init__.py" in names:
@@ -236,8 +235,10 @@ def _found_by_python(name: str) -> list[Path]:
         spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):
         return []
-    places = spec and (spec.submodule_search_locations or ([spec.origin] if spec.has_location else []))
-    folders = [Path(each).parent for each in places or () if each]
+    if not spec:
+        return []
+    places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
+    folders = [Path(each).parent for each in places]
     return [folder for folder in folders if not (_is_installed(folder) or is_borrowed(folder))]
 
 

@@ -13,13 +13,17 @@ from contextvars import ContextVar
 from importlib.util import cache_from_source
 from pathlib import Path
 from pkgutil import iter_modules
+from typing import TYPE_CHECKING
 
 import psutil
 
 from leadline.core.hashing import hash_source
-from leadline.core.storage.project import Project, is_project
+from leadline.core.template import is_project
 
-current_project: ContextVar[Project | None] = ContextVar("current_project", default=None)
+if TYPE_CHECKING:
+    from leadline.core.storage.project import Project
+
+current_project: ContextVar["Project | None"] = ContextVar("current_project", default=None)
 """Set within `modules_of`, which is where agents are made from their files in `conf/`."""
 _lock = threading.RLock()
 _folders: list[Path] = []
@@ -32,12 +36,13 @@ _hashes: dict[Path, str] = {}
 """Of each module's file, when it was imported."""
 _watched: dict[Path, str] = {}
 """The hash of each file that a key holds. It may lie in another folder, as under `pip install -e`."""
-_last = Project(Path(), Path())
+_last: "Project | None" = None
 
 
-def last_project() -> Project:
-    """The project whose modules can be imported; before there is one, the working folder."""
-    return current_project.get() or _last
+def project_path(path: Path | str = "") -> Path:
+    """A path from the project whose modules can be imported; before there is one, from the working folder."""
+    project = current_project.get() or _last
+    return (project.path(path) if project else Path(path)).resolve()
 
 
 def is_borrowed(folder: Path) -> bool:
@@ -52,7 +57,7 @@ def watch(files: Iterable[Path]) -> None:
 
 
 @contextmanager
-def modules_of(project: Project, *script_folders: Path) -> Iterator[None]:
+def modules_of(project: "Project", *script_folders: Path) -> Iterator[None]:
     """Make the modules in the project's folder and these others importable, until another project asks."""
     global _last
     with _lock:

@@ -12,10 +12,7 @@ from leadline.core.disk.scratch import abandoned_scratch
 from leadline.core.errors import InputError
 from leadline.core.git import git_text
 from leadline.core.storage.store import Store
-
-
-def is_project(folder: Path) -> bool:
-    return (folder / "conf" / "config.yaml").is_file()
+from leadline.core.template import is_project
 
 
 @dataclass(frozen=True)
