@@ -65,6 +65,10 @@ def test_anyones_log_is_marked_by_the_study(small, inspect_ai, tmp_path, caplog)
     assert {row["case"]: row["correct"] for row in rows} == {"Q1": True, "Q2": True, "Q3": False, "Q4": False}
     assert {(row["model"], row["cost_usd"]) for row in rows} == {("mockllm/model", None)}
 
+    replies.update(Q2="20", Q3="31")
+    [log] = inspect_ai.eval(task, model=model, log_dir=str(tmp_path / "unmarked"), **options)
+    assert "cannot be told" in small("import", log.location, "study=main", "condition=closed", expect=2)
+
 
 def test_a_damaged_log_is_refused(small):
     Path("cut.eval").write_bytes(b"PK\x03\x04")

@@ -125,7 +125,7 @@ def _marked_outcomes(samples: Sequence[LoggedSample], path: Path) -> list[Outcom
         if not any(_has_marker(each.answer) or _INSPECT_ANSWER.search(each.answer) for each in samples):
             raise InputError(
                 f"{path}: {unread} replies have several lines, and no reply has a FINAL ANSWER or ANSWER "
-                "line, so their answers cannot be told. Import a table with the columns id and answer instead."
+                "line, so their answers cannot be told. Import a table of id and answer instead."
             )
         log.warning("%s: %d replies have no FINAL ANSWER or ANSWER line, and count as wrong.", path, unread)
     return outcomes
