@@ -62,7 +62,7 @@ class Supervised(Agent):
         self.advisor.check_ready()
 
     def run(self, task: Input, workspace: Workspace) -> str:
-        secrets = self.variables.distinct_secrets
+        workspace.secrets = secrets = self.variables.distinct_secrets
         try:
             return redact(self._with_variables().run(task, workspace), secrets)
         except (Exception, SystemExit) as stop:
