@@ -102,7 +102,9 @@ def test_no_command_shows_it_git_never_has_it_and_dvc_brings_it_to_a_clone(tmp_p
     [row] = [each for each in json.loads(run("results", "--json", *MODEL)) if each["case"] == "Q3"]
     assert (row["answer"], row["reference"], row["correct"]) == (None, None, False)
     assert "--held-out" in run("show", row["trial"], expect=(2,))
-    assert not found_in(leadline.load_results().to_csv() + repr(leadline.review()))
+    returned = [leadline.review(), leadline.history(), leadline.compare("HEAD", "workspace")]
+    returned += [leadline.plan(), leadline.run("model=oracle", "tracking=off"), returned[-1].pairs]
+    assert not found_in(leadline.load_results().to_csv() + repr(returned))
 
     assert found_in(run("show", "--held-out", row["trial"])) == [TEXT, ANSWER, str(OLD)]
     assert found_in(run("references", "--held-out")) == [str(OLD), str(NEW)]
@@ -260,6 +262,16 @@ def test_all_that_was_written_while_it_was_public_leaves_git_and_nothing_runs_ag
         leadline.list_references(held_out=True),
         leadline.review("model=oracle", held_out=True),
     ) == before[1:]
+
+
+def test_imported_answers_to_it_stay_out_of_git(lab):
+    write_questions(questions := lab.folder / "v1/questions.yml", [question(1), HIDDEN])
+    (runs := lab.folder / "v1/runs.csv").write_text(f"model,condition,id,rep,answer\nm,raw,Q3,1,{ANSWER}\n")
+    (gold := lab.folder / "v1/gold.csv").write_text(f"id,kind,reference\nQ1,number,10\nQ3,number,{OLD}\n")
+    words = ("study=other", "tracking=off")
+    leadline.import_runs(runs, *words, references=gold, questions=questions, project=lab.folder)
+    assert list(leadline.load_results(*words, project=lab.folder, held_out=True).answer) == [ANSWER]
+    assert not [each for each in tracked(lab) if "imported" in each.parts]
 
 
 def test_the_stored_layout_opens_whole(lab):

@@ -102,7 +102,11 @@ def _committed(project: Project, revision: str, study: str | None) -> ScoreSheet
     except InputError as error:
         log.warning("%s is compared as it was scored. %s", revision, error)
         return sheet
-    if today.rows != sheet.rows:
+    # Held-out rows differ anyway, as their seals are opened.
+    if any(
+        new.value() != old.value() if new.held_out else new != old
+        for new, old in zip(today.rows, sheet.rows, strict=True)
+    ):
         log.info("The answers in %s are held to today's accepted references, not to its own.", revision)
     return today
 
