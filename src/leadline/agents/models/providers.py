@@ -84,7 +84,9 @@ class Client:
         omit, key = self._sdk.Omit(), sign_in.get("api_key") or sign_in.get("access_token")
         withheld = {line.partition(":")[0].strip(): omit for line in custom.splitlines()}
         withheld |= {} if at_provider else {"OpenAI-Organization": omit, "OpenAI-Project": omit}
-        self._credentials = [withheld | ({"Authorization": f"Bearer {key}"} if key else {})]
+        self._credentials: list[dict[str, Any]] = [
+            withheld | ({"Authorization": f"Bearer {key}"} if key else {})
+        ]
         if provider is ANTHROPIC and url.rstrip("/") != provider.own_url:
             # Foundry reads only x-api-key, and Bedrock refuses a request that has both.
             self._credentials.append(withheld | {"Authorization": omit, "x-api-key": key})
