@@ -124,7 +124,7 @@ class KeptProcess(Process):
                     os.sched_getaffinity(first.pid),
                     os.sched_getscheduler(first.pid),
                 ),
-                [each.st_mode for each in map(os.stat, (f"/proc/{first.pid}/fd/0", *pipes))],
+                [each.st_mode for each in (os.stat(f"/proc/{first.pid}/fd/0"), *map(os.fstat, pipes))],  # noqa: PTH116
                 [fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ) for pipe in pipes],
                 # The size of a folder in memory counts its entries.
                 [(each.st_mode, each.st_ctime_ns, each.st_size) for each in folders],
