@@ -57,3 +57,19 @@ def test_compare_and_history_name_a_model_that_changed_between_releases(lab, ser
     inputs = leadline.compare("release=v1", "release=v2", project=lab.folder).to_json()["inputs"]
     assert {"name": "sonnet-5-5: answered by", "before": "sonnet-june", "after": "sonnet-july"} in inputs
     assert leadline.history(project=lab.folder).points[-1].changed == ["model"]
+
+
+def test_compare_says_which_level_each_default_effort_is(lab, server):
+    server.script = knows
+    lab.run(*CLOSED, "model=sonnet-5-5,opus-5-5", "cases=[Q1]")
+    compared = leadline.compare("model=sonnet-5-5", "model=opus-5-5", project=lab.folder)
+    assert compared.pairs[0].efforts == ("high (default)", "medium (default)")
+    assert {"name": "effort used", "before": "high", "after": "medium"} in compared.to_json()["inputs"]
+
+
+def test_flex_trials_have_no_time_to_compare(lab, server):
+    server.script = knows
+    lab.run(*CLOSED, "model=openai", "cases=[Q1]")
+    lab.run(*CLOSED, "model=openai", "cases=[Q2]", "model.service_tier=flex")
+    rows = leadline.load_results(project=lab.folder).set_index("case")
+    assert rows.seconds.isna().to_dict() == {"Q1": False, "Q2": True}

@@ -15,6 +15,7 @@ from leadline.core.records import Json
 from leadline.core.results import CORRECT
 from leadline.report.tables import uneven_repeats
 from leadline.stats import paired
+from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import UNIT, Estimate
 
 COMPARISON_FORMAT = 1
@@ -51,6 +52,8 @@ class CellPair:
     time_ratio: Estimate | None
     flips: list[Change]
     """Cases whose first headline score moved, as a mean over repeats."""
+    efforts: tuple[str, str]
+    """Each side's, with the level that `default` stands for."""
     undecided: Sequence[str] = ()
     """Cases whose reference moved between the sides with no decision."""
 
@@ -97,6 +100,11 @@ class Comparison:
             found += _changes(_repeats(pair.before), _repeats(pair.after))
         for one, other in ((pair.before[0], pair.after[0]) for pair in self.pairs):
             found += _changes(one.model_dump(include=set(LABELS)), other.model_dump(include=set(LABELS)))
+            if "default" in (one.effort, other.effort):
+                efforts = (
+                    {"effort used": side.effort_used(row)} for side, row in ((before, one), (after, other))
+                )
+                found += _changes(*efforts)
             if one.model == other.model:
                 found += _changes(_agent(before, one), _agent(after, other), f"{one.model}: ")
                 if swapped := before.swapped_model(one.cell, after, other.cell):
@@ -176,7 +184,11 @@ class Comparison:
         ]
         cost = paired.paired_ratio(*_paired(before, after, lambda row: row.cost_usd))
         time = paired.paired_ratio(*_paired(before, after, lambda row: row.seconds))
-        return CellPair(before, after, scores, cost, time, flips, undecided)
+        old, new = (
+            effort_label(rows[0].effort, sheet.effort_used(rows[0]))
+            for sheet, rows in ((self.before, before), (self.after, after))
+        )
+        return CellPair(before, after, scores, cost, time, flips, (old, new), undecided)
 
     def _undecided(self, before: Rows, after: Rows) -> list[str]:
         """The cases on which a change in score may be the gold's doing, and not the agent's."""

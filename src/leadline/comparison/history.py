@@ -75,6 +75,7 @@ class Point:
     commit: str | None
     model: str
     effort: str
+    effort_used: str
     condition: str
     role: Role
     value: float
@@ -174,6 +175,7 @@ class History:
                 version.name,
                 version.commit,
                 **rows[0].model_dump(include={"model", "effort", "condition", "role"}),
+                effort_used=sheet.effort_used(rows[0]),
                 value=mean.value,
                 low=mean.low,
                 high=mean.high,

@@ -11,6 +11,7 @@ from leadline.core.phrases import counted
 from leadline.report.palette import styles
 from leadline.report.spreadsheets import csv_text
 from leadline.report.tables import agent_name, dollars, with_interval
+from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import Estimate
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def history_table(history: History, *, commits: bool = True) -> Table:
         {
             "version": point.version,
             **({"commit": (point.commit or "")[:7]} if commits else {}),
-            "agent": agent_name(point.model, point.effort, point.role),
+            "agent": _agent(point),
             "condition": point.condition,
             history.title: _value(history, point, interval=True),
             "cases": point.cases,
@@ -56,7 +57,7 @@ def history_findings(history: History) -> Findings | None:
     told = [*steps[:1], *((old, new) for old, new in steps[1:MOST_SENTENCES] if old.value != new.value)]
     sentences = [
         f"From {old.version} to {new.version}, {history.title} for "
-        f"{agent_name(new.model, new.effort, new.role)} in the {new.condition} condition went from "
+        f"{_agent(new)} in the {new.condition} condition went from "
         f"{_value(history, old)} to {_value(history, new)} on "
         f"{counted(new.cases, 'case')}: {new.verdict or 'not comparable'}."
         for old, new in told
@@ -81,9 +82,7 @@ def history_csv(history: History) -> str:
 
 
 def _series(history: History) -> dict[str, list[Point]]:
-    return grouped(
-        history.points, lambda each: f"{agent_name(each.model, each.effort, each.role)}, {each.condition}"
-    )
+    return grouped(history.points, lambda each: f"{_agent(each)}, {each.condition}")
 
 
 def _value(history: History, point: Point, *, interval: bool = False) -> str:
@@ -130,3 +129,7 @@ def _draw(history: History, canvas: "Canvas") -> None:
         range(len(names)), names, rotation=30 * crowded, ha="right" if crowded else "center"
     )
     canvas.legend(*scores.get_legend_handles_labels(), loc="outside lower center", ncols=min(len(series), 2))
+
+
+def _agent(point: Point) -> str:
+    return agent_name(point.model, effort_label(point.effort, point.effort_used), point.role)

@@ -16,7 +16,9 @@ from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Json, require_readable
 from leadline.core.results import CORRECT, Result, Score
+from leadline.core.trials import Contestant
 from leadline.data.text import parse_json
+from leadline.stats.efforts import effort_used
 
 FORMAT = 2
 LONGEST_ANSWER = 300
@@ -165,6 +167,11 @@ class ScoreSheet(Frozen):
         observed = self.observed.get(row.case, row.reference)
         counts_nothing = observed == 0 and isinstance(row.reference, str)  # An unanswerable question.
         return CaseFacts(undecided=not (counts_nothing or same_value(observed, row.reference)))
+
+    def effort_used(self, row: ScoreRow) -> str:
+        """The level that `default` stands for, where that is known."""
+        identity = self.agents.get(row.cell, {})
+        return effort_used(Contestant(model=row.model, effort=row.effort, role=row.role, identity=identity))
 
     def swapped_model(self, cell: str, later: "ScoreSheet", later_cell: str) -> tuple[str, str] | None:
         """The two models that answered, if both sheets know and they differ."""

@@ -31,7 +31,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
 
 
 def _names(pair: CellPair) -> list[str]:
-    agent, effort, role = pair.label("model"), pair.label("effort"), pair.label("role")
+    agent, effort, role = pair.label("model"), " → ".join(dict.fromkeys(pair.efforts)), pair.label("role")
     offline = any(is_offline(rows[0].role) for rows in (pair.before, pair.after))
     suffix = f" ({role})" if offline else "" if effort == "default" else f" / {effort}"
     return [agent + suffix, pair.label("condition")]

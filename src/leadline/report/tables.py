@@ -13,6 +13,7 @@ from leadline.core.findings import Detail, Table
 from leadline.core.phrases import listed, some
 from leadline.core.results import Result
 from leadline.core.trials import Contestant
+from leadline.stats.efforts import effort_label, effort_used
 from leadline.stats.intervals import Estimate
 from leadline.stats.summary import CellSummary, is_share, summarize
 
@@ -21,6 +22,7 @@ NOTEWORTHY = {
     "refusals": "refused by the model, and scored as they stand",
     "out_of_tokens": "ran out of tokens in a reply (max_tokens)",
     "replayed": "replayed replies from another release",
+    "cut_off": "cut off in mid-reply, so the cost is a lower bound",
     "redone": "redone; the earlier attempts are kept but not scored",
     "clashes": "clash with another clone's result; the one that started first is scored",
 }
@@ -102,8 +104,9 @@ def cell_name(cell: Cell) -> str:
     return f"{contestant_name(cell.contestant)}, {cell.condition}"
 
 
-def contestant_name(contestant: Contestant) -> str:
-    return agent_name(contestant.model, contestant.effort, contestant.role)
+def contestant_name(contestant: Contestant, recorded_effort: str = "") -> str:
+    effort = effort_label(contestant.effort, recorded_effort or effort_used(contestant))
+    return agent_name(contestant.model, effort, contestant.role)
 
 
 def agent_name(model: str, effort: str, role: Role) -> str:
@@ -128,7 +131,7 @@ def summary_table(evaluation: Evaluation) -> Table:
         ["agent", "condition", *study.headline.values(), "scored", "errors", "cost"],
         [
             [
-                contestant_name(summary.cell.contestant),
+                contestant_name(summary.cell.contestant, summary.effort_used),
                 summary.cell.condition,
                 *(with_interval(summary.scores[name], as_percent=share) for name, share in shares.items()),
                 f"{summary.scored} of {summary.planned}",

@@ -85,7 +85,7 @@ def _limitations(evaluation: Evaluation, findings: Findings) -> list[Section]:
 def _grounds(evaluation: Evaluation) -> Section:
     counts = [
         [
-            contestant_name(summary.cell.contestant),
+            contestant_name(summary.cell.contestant, summary.effort_used),
             summary.cell.condition,
             *(summary.planned, summary.scored, summary.limits, summary.errors, summary.missing),
             f"{summary.usage.tokens:,}",
