@@ -32,7 +32,7 @@ def test_no_transcript_or_message_holds_the_key(project, server, monkeypatch):
     needs.program("bwrap")
     project.environment["ANTHROPIC_API_KEY"] = SECRET
     leadline = in_process(project, monkeypatch)
-    run = ("--debug", "run", "model=sonnet-5-5", "tracking=off", "max_usd=1", "model.backoff_seconds=0")
+    run = ("--debug", "run", "model=sonnet-5-5", "tracking=off", "max_usd=5", "model.backoff_seconds=0")
     server.script = echo
     outputs = [leadline(*run, "cases=[Q1]").output]
     for reply in (http_error(401, SECRET), http_error(500, SECRET), Reply("Done", stop=SECRET)):
@@ -50,7 +50,7 @@ def test_no_report_dvc_file_or_mlflow_record_holds_the_key(tmp_path, server):
     release = write_release(tmp_path / "v1")
     Shell(tmp_path).leadline("init", "project", "--questions", questions, f"--release=v1={release}")
     (tmp_path / "home").mkdir()
-    variables = {"ANTHROPIC_API_KEY": SECRET, "LEADLINE_MAX_USD": "1", "HOME": str(tmp_path / "home")}
+    variables = {"ANTHROPIC_API_KEY": SECRET, "LEADLINE_MAX_USD": "5", "HOME": str(tmp_path / "home")}
     project = Shell(tmp_path / "project", server.environment | variables)
     project.edit("conf/study/main.yaml", "- model: keyword\n- model: decline", "- model: sonnet-5-5")
     server.script = echo

@@ -101,10 +101,8 @@ class Comparison:
         for one, other in ((pair.before[0], pair.after[0]) for pair in self.pairs):
             found += _changes(one.model_dump(include=set(LABELS)), other.model_dump(include=set(LABELS)))
             if "default" in (one.effort, other.effort):
-                efforts = (
-                    {"effort used": side.effort_used(row)} for side, row in ((before, one), (after, other))
-                )
-                found += _changes(*efforts)
+                used = "effort used"
+                found += _changes({used: before.effort_used(one)}, {used: after.effort_used(other)})
             if one.model == other.model:
                 found += _changes(_agent(before, one), _agent(after, other), f"{one.model}: ")
                 if swapped := before.swapped_model(one.cell, after, other.cell):

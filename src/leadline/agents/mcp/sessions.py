@@ -194,7 +194,7 @@ async def _all_pages(ask: Callable[..., Awaitable[Any]], field: str) -> list[Any
 
 
 async def _resources(client: Client) -> list[str]:
-    lines = []
+    lines: list[str] = []
     kinds = {"resources": client.list_resources, "resource_templates": client.list_resource_templates}
     for field, ask in kinds.items() if client.server_capabilities.resources else ():
         try:
