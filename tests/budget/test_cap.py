@@ -40,8 +40,8 @@ def test_three_runs_finish_twelve_long_trials_and_buy_no_call_twice(lab, server)
 def test_the_last_line_says_which_max_usd_would_buy_one_call(lab, server):
     words = ("run", "model=sonnet-5-5", "condition=closed", "tracking=off")
     last = lab.shell.leadline(*words, "max_usd=0.1", expect=1).stdout.splitlines()[-1]
-    assert ("needs max_usd=0.33" in last, "5 trials left" in last, server.requests) == (True, True, [])
-    assert lab.run("condition=closed", max_usd=0.33).cells[0].scored
+    assert ("needs max_usd=0.36" in last, "5 trials left" in last, server.requests) == (True, True, [])
+    assert lab.run("condition=closed", max_usd=0.36).cells[0].scored
 
 
 def test_a_short_budget_buys_whole_pairs_across_models_and_releases(lab, server):
@@ -68,7 +68,7 @@ def test_the_cap_holds_by_the_servers_own_count(lab, server, seed):
             own.randint(1, len(json.dumps(request.body, separators=(",", ":")))),
             own.choice([longest, own.randint(1, longest)]),
         )
-        billed[request.headers["x-api-key"]] += (tokens[0] * prices[0] + tokens[1] * prices[1]) / 1e6
+        billed[request.headers["authorization"].removeprefix("Bearer ")] += (tokens[0] * prices[0] + tokens[1] * prices[1]) / 1e6
         time.sleep(own.uniform(0, 0.05))
         calls = (("nothing", {"text": "x" * own.randint(0, 2000)}),) if own.random() < 0.6 else ()
         fault = own.choice([None] * 8 + ["cut", "reset"])

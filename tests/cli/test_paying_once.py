@@ -121,7 +121,7 @@ def test_one_budget_covers_a_sweep_and_a_trial_that_it_cuts_off_is_an_error(lead
 def test_a_refused_key_or_unknown_model_stops_the_whole_run(leadline, server, status):
     server.script = http_error(status)
     assert "The run stopped" in leadline(*RUN, "concurrency=1", expect=2)
-    assert len(server.requests) == 1
+    assert len(server.requests) == (2 if status == 401 else 1)  # A gateway is offered both headers.
 
 
 def test_a_model_without_a_price_is_refused_until_it_has_one(leadline, server):

@@ -8,8 +8,8 @@ from importlib.metadata import packages_distributions
 
 from tests.support import needs
 
-# The SDKs are imported by a provider's name, and Hydra loads its launchers.
-LOADED_BY_NAME = {"anthropic", "openai", "hydra-joblib-launcher", "hydra-submitit-launcher"}
+# Hydra loads its launchers.
+LOADED_BY_NAME = {"hydra-joblib-launcher", "hydra-submitit-launcher"}
 # Xsuite is not installed for the tests, and MLflow's modules come from its two parts.
 DECLARED_AS = {"xtrack": {"xsuite"}, "mlflow": {"mlflow"}}
 

@@ -152,7 +152,8 @@ class ScoreSheet(Frozen):
 
     def to_text(self) -> str:
         """JSON with a row on each line, so that git shows which trials changed."""
-        head = self.model_dump_json(exclude={"cases", "rows"}).removesuffix("}")
+        unused = set() if self.answered_by else {"answered_by"}
+        head = self.model_dump_json(exclude={"cases", "rows", *unused}).removesuffix("}")
         cases = ",\n".join(
             f"{json.dumps(case)}:{facts.model_dump_json(exclude_defaults=True)}"
             for case, facts in self.cases.items()

@@ -36,6 +36,8 @@ _hashes: dict[Path, str] = {}
 """Of each module's file, when it was imported."""
 _watched: dict[Path, str] = {}
 """The hash of each file that a key holds. It may lie in another folder, as under `pip install -e`."""
+_keyed_together: set[frozenset[Path]] = set()
+"""The files of each key. One may have imported from another, so an edit to one outdates them all."""
 _last: "Project | None" = None
 
 
@@ -53,7 +55,8 @@ def is_borrowed(folder: Path) -> bool:
 def watch(files: Iterable[Path]) -> None:
     """Have these files imported again once they are edited, wherever they lie."""
     with _lock:
-        _watched.update({file: hash_source(file) for file in files if file not in _watched})
+        _keyed_together.add(group := frozenset(files))
+        _watched.update({file: hash_source(file) for file in group if file not in _watched})
 
 
 @contextmanager
@@ -67,14 +70,13 @@ def modules_of(project: "Project", *script_folders: Path) -> Iterator[None]:
             sys.path[:] = [entry for entry in sys.path if Path(entry) not in _added]
             del _folders[:], _added[:]
             _watched.clear()
+            _keyed_together.clear()
             _added_by_code.clear()
         for folder in (project.root, *script_folders):
             _enter(folder)
         for folder in script_folders:
             _prefer(folder)
-        if any(not file.is_file() or hash_source(file) != held for file, held in _watched.items()):
-            _forget(_loaded_from(_folders) | _loaded_among(_watched))
-            _watched.clear()
+        _forget_edited_keys()
         if any(map(_is_edited, (loaded := _loaded_from(_folders)).values())):
             _forget(loaded)
         importlib.invalidate_caches()
@@ -91,6 +93,15 @@ def modules_of(project: "Project", *script_folders: Path) -> Iterator[None]:
 def imported_files() -> list[Path]:
     """The current project's modules that have been imported, such as a scorer's helpers."""
     return list(filter(Path.is_file, _loaded_from(_folders).values()))
+
+
+def _forget_edited_keys() -> None:
+    edited = {file for file, held in _watched.items() if not file.is_file() or hash_source(file) != held}
+    if outdated := {group for group in _keyed_together if group & edited}:
+        _forget(_loaded_from(_folders) | _loaded_among(frozenset().union(*outdated)))
+        _keyed_together.difference_update(outdated)
+        for file in edited:
+            del _watched[file]
 
 
 def _enter(folder: Path) -> None:
