@@ -42,7 +42,7 @@ class CaseFacts(Frozen):
 
 
 class ScoreRow(Frozen):
-    """One case and repeat of one cell."""
+    """One case and repeat of one cell. Its repr, which a notebook shows, gives no held-out value away."""
 
     model: str
     effort: str = "default"
@@ -52,12 +52,12 @@ class ScoreRow(Frozen):
     repeat: int = 1
     group: str
     held_out: bool = Field(default=False, description="Show it only in totals")
-    reference: JsonValue = None
+    reference: JsonValue = Field(default=None, repr=False)
     status: Literal["finished", "limit", "error", "missing"]
-    scores: dict[str, Score] = {}
+    scores: dict[str, Score] = Field(default={}, repr=False)
     cost_usd: float | None = Field(default=None, description="None if unknown")
     seconds: float | None = Field(default=None, description="None if unknown, and for offline agents")
-    answer: str | None = Field(default=None, description="As the scorer read it; None if long or not text")
+    answer: str | None = Field(default=None, repr=False, description="As read; None if long or not text")
     trial: str = Field(default="", description="The start of its first trial's key")
 
     @classmethod
@@ -112,7 +112,7 @@ class ScoreSheet(Frozen):
     score_ranges: dict[str, tuple[float, float] | None] = Field(default={}, description="As in `Study`")
     aliases: dict[str, str] = Field(default={}, description="As in `Study`")
     failed_checks: dict[str, str] = Field(default={}, description="Integrity checks, each with its reason")
-    observed: Json = Field(default={}, description="As `Study.observed`")
+    observed: Json = Field(default={}, repr=False, description="As `Study.observed`")
     held_out: tuple[str, ...] = Field(default=(), description="Cases that may be shown only in totals")
     inputs: Json = Field(default={}, description="As `Study.inputs`. Format 1 has none")
     cases: dict[str, CaseFacts] = Field(default={}, description="Format 1 has none")
