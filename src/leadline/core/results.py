@@ -14,6 +14,8 @@ from leadline.core.trials import Trial
 
 CORRECT = "correct"
 """The score that says whether a trial succeeded. Every kind of study gives it where it can."""
+DOUBTFUL = "doubtful"
+"""The score that is 1 where a mark could go either way. `correct` is 0 there until someone rules on it."""
 
 
 class Score(Frozen):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import date
 from fractions import Fraction
 
-from leadline.core.results import CORRECT, Grade, Score
+from leadline.core.results import CORRECT, DOUBTFUL, Grade, Score
 from leadline.data.tables.spellings import dates_in
 from leadline.studies.readiness.answers import DECLINED, final_answer, final_lines, is_declined, read_number
 from leadline.studies.readiness.lists import LONGEST_LIST, MOST_ITEMS, list_text, paired_count, read_list
@@ -51,6 +51,7 @@ def mark_answer(message: str, question: Question, reference: Reference) -> Grade
         CORRECT: Score.of(bool(correct), f"Unreadable. {reason}" if correct is None else reason),
         "declined": Score.of(declined),
         UNREADABLE: Score.of(correct is None),
+        DOUBTFUL: Score.of(correct is None and answer is not None),
     }
     return Grade(answer=DECLINED if declined else answer, scores=scores | shares)
 
