@@ -90,7 +90,7 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
             input=Input(prompt=question.prompt),
             reference=reference,
             group=question.group or question.id,
-            tags={"tier": question.tier},
+            tags={"tier": question.tier, **question.tags},
             held_out=question.held_out,
             marking=question.marking,
             solution=solution(question, question.sql),

@@ -79,6 +79,7 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
 
     def hashes(self) -> dict[str, str]:
         unused = {"follows_release", "since", "until", "python", "script", "answer", "ordered", "also"}
+        unused |= {"unit", "parts", "tags"}
         gold = {each.id: [each.model_dump(exclude=unused), reference] for each, reference in self._table}
         return {"gold": hash_json([gold, *ruled] if (ruled := self.rulings.digests) else gold)}
 

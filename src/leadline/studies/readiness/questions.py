@@ -36,7 +36,23 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Kind = Annotated[Literal["number", "text", "date", "list", "none"], BeforeValidator(_lower)]
+def _spelled(value: object) -> object:
+    """JSON writes some texts as numbers, or as `true` and `false`."""
+    if isinstance(value, dict):
+        return {key: _spelled(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_spelled, value))
+    return json.dumps(value) if isinstance(value, int | float) else value
+
+
+def _tags(value: object) -> object:
+    """`[a, b]` is short for `{a: true, b: true}`."""
+    names = [value] if isinstance(value, str) else value
+    return {str(each): "true" for each in names} if isinstance(names, list) else names
+
+
+PartKind = Literal["number", "text", "date", "list", "boolean"]
+Kind = Annotated[Literal[PartKind, "parts", "statement", "none"], BeforeValidator(_lower)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Allowance = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 TOLERANCE_COLUMNS = ("tol_abs", "tol_rel")
@@ -47,12 +63,14 @@ NO_TIER = "untiered"
 FORMS = {
     "date": "Give the date as YYYY-MM-DD.",
     "list": "Give the whole list as the value, with commas between its items.",
+    "boolean": "Answer yes or no.",
+    "statement": "Give the value as one statement, on one line.",
 }
 """Added to what is asked, so they are in paid keys."""
 
 
 class Tolerance(Frozen):
-    """If both are given, the wider holds. If neither is, the answer must be exact."""
+    """If both are given, the wider holds."""
 
     abs: Allowance = None
     rel: Allowance = None
@@ -62,13 +80,35 @@ class Tolerance(Frozen):
         return " or ".join([*parts, f"{100 * self.rel:g}%"] if self.rel else parts) or "0"
 
 
+OptionalTolerance = Annotated[Tolerance, BeforeValidator(lambda value: {} if value is None else value)]
+Spellings = tuple[Words, ...] | dict[str, tuple[Words, ...]]
+Published = Annotated[
+    Annotated[Words, Tag("one")] | Annotated[tuple[Words, ...], Field(min_length=1), Tag("list")],
+    Discriminator(lambda value: "list" if isinstance(value, list | tuple) else "one"),
+]
+
+
+def _shape(value: object) -> str:
+    return "by part" if isinstance(value, dict) else "list" if isinstance(value, list | tuple) else "one"
+
+
+class Part(Frozen):
+    """One of the named values that a question of kind `parts` asks for."""
+
+    kind: Annotated[PartKind, BeforeValidator(_lower)]
+    tol: OptionalTolerance = Tolerance()
+    unit: Words | None = None
+    ordered: bool = False
+    also: Spellings = ()
+
+
 class Question(Frozen):
     """Its reference comes from `sql` or `python`, or else is its `answer`."""
 
     id: Words
     tier: Words = NO_TIER
     kind: Kind
-    tol: Annotated[Tolerance, BeforeValidator(lambda value: {} if value is None else value)] = Tolerance()
+    tol: OptionalTolerance = Tolerance()
     text: Words
     sql: Annotated[
         Annotated[Words, Tag("text")] | Annotated[dict[str, Words], Field(min_length=1), Tag("by release")],
@@ -78,15 +118,18 @@ class Question(Frozen):
     script: str = Field(default="", description="That script's text, which `read_questions` fills in")
     answer: (
         Annotated[
-            Annotated[Words, Tag("one")] | Annotated[tuple[Words, ...], Field(min_length=1), Tag("list")],
-            Discriminator(lambda value: "list" if isinstance(value, list | tuple) else "one"),
+            Annotated[Words, Tag("one")]
+            | Annotated[tuple[Words, ...], Field(min_length=1), Tag("list")]
+            | Annotated[dict[str, Published], Field(min_length=1), Tag("by part")],
+            Discriminator(_shape),
         ]
         | None
     ) = Field(default=None, description="A published value")
     ordered: bool = Field(default=False, description="The order of a list counts")
-    also: tuple[Words, ...] | dict[str, tuple[Words, ...]] = Field(
-        default=(), description="Other accepted spellings: of the reference, or by value"
-    )
+    also: Spellings = Field(default=(), description="Other accepted spellings: of the reference, or by value")
+    unit: Words | None = Field(default=None, description="The reference's unit. It is not added to the text")
+    parts: dict[Words, Part] = Field(default={}, description="By name. The SQL gives a column for each")
+    tags: Annotated[dict[Words, Words], BeforeValidator(_tags)] = {}
     raw_sql: Words | None = Field(default=None, description="The same over the raw files, as a check")
     group: Words | None = Field(default=None, description="Questions that stand or fall together share one")
     held_out: bool = Field(default=False, description="It shows only in totals, and DVC keeps it")
@@ -96,16 +139,27 @@ class Question(Frozen):
 
     @property
     def sql_hash(self) -> str:
-        return hash_json([self.kind, self.sql or self.script or [self.answer], self.since, self.until])[:12]
+        source = [self.kind, self.sql or self.script or [self.answer], self.since, self.until]
+        kinds = {name: [part.kind, part.ordered] for name, part in self.parts.items()}
+        return hash_json([*source, kinds] if kinds else source)[:12]
 
     @property
     def prompt(self) -> str:
         order = "Their order counts." if self.ordered else ""
-        return " ".join(filter(None, [self.text, FORMS.get(self.kind), order]))
+        named = "; ".join(f"{name}: <{_part_form(part)}>" for name, part in self.parts.items())
+        form = f"Give the value on one line, as `{named}`." if named else FORMS.get(self.kind)
+        return " ".join(filter(None, [self.text, form, order]))
+
+    def part(self, name: str) -> "Question":
+        """One of its parts, as a question of that part's kind."""
+        answer = self.answer.get(name) if isinstance(self.answer, dict) else None
+        return self.model_copy(update={**dict(self.parts[name]), "answer": answer, "parts": {}})
 
     @property
     def marking(self) -> Json:
-        more = self.model_dump(mode="json", include={"ordered", "also"}, exclude_defaults=True)
+        more = self.model_dump(
+            mode="json", include={"ordered", "also", "unit", "parts"}, exclude_defaults=True
+        )
         return {"kind": self.kind, **self.tol.model_dump(), **more}
 
     @property
@@ -121,13 +175,35 @@ class Question(Frozen):
             raise ValueError("give `sql` or `python`, not both")
         if not (self.has_code or self.answer or self.kind == "none"):
             raise ValueError("give `sql`, `python` or `answer`, for its reference")
+        if bool(self.parts) != (self.kind == "parts"):
+            raise ValueError("kind `parts`, and no other, needs `parts`: {mean: {kind: number}, ...}")
+        if repeated([name.casefold() for name in self.parts]):
+            raise ValueError("the names of its parts must differ by more than their case")
+        if self.answer and set(self.answer if isinstance(self.answer, dict) else ()) != set(self.parts):
+            raise ValueError("an `answer` names each part when the kind is `parts`, and only then")
+        if self.parts and (self.tol != Tolerance() or self.unit):
+            raise ValueError("`tol` and `unit` belong to each of its parts")
+        if "tier" in self.tags:
+            raise ValueError("`tier` is a key of its own. Move it out of `tags`")
+        self._check_keys_fit_kind()
+        for name in self.parts:
+            try:
+                self.part(name)._check_keys_fit_kind()
+            except ValueError as problem:
+                raise ValueError(f"part {name}: {problem}") from None
+        return self
+
+    def _check_keys_fit_kind(self) -> None:
+        if (self.tol.rel or 0) >= 1:
+            raise ValueError(f"its tolerance is {self.tol}, so even 0 is right. A `rel` of 0.05 means 5%")
+        if self.unit and self.kind not in ("number", "list"):
+            raise ValueError("only a number, or a list of numbers, has a `unit`")
         if self.answer and isinstance(self.answer, tuple) != (self.kind == "list"):
             raise ValueError("an `answer` is a list, such as [a, b], when the kind is `list`, and only then")
         if self.ordered and self.kind != "list":
             raise ValueError("only a list can be `ordered`")
         if self.also and self.kind != "text" and not (self.kind == "list" and isinstance(self.also, dict)):
             raise ValueError("`also` is for a text, or by item for a list: {California: [CA]}")
-        return self
 
     @property
     def named_releases(self) -> list[str]:
@@ -146,6 +222,12 @@ class Question(Frozen):
         return next(
             self.sql[each] for each in (*order[place::-1], DEFAULT, *order[place:]) if each in self.sql
         )
+
+
+def _part_form(part: Part) -> str:
+    """In paid keys, as `FORMS` is."""
+    listed = "list in order, with commas" if part.ordered else "list, with commas"
+    return {"date": "YYYY-MM-DD", "boolean": "yes or no", "list": listed}.get(part.kind, part.kind)
 
 
 class QuestionFile(Frozen):
@@ -271,7 +353,7 @@ def _read(path: Path) -> QuestionFile:
     if path.suffix.lower() in JSON_LINES:
         lines = parse_json_lines(read_text(path), path)
         found = [
-            validated(_Line, _spelled(each), f"{path}, line {line},").root for line, each in lines.items()
+            validated(_Line, _with_texts(each), f"{path}, line {line},").root for line, each in lines.items()
         ]
         return validated(_WrittenFile, {"questions": found}, str(path))
     if path.suffix.lower() not in YAML_SUFFIXES:
@@ -281,23 +363,11 @@ def _read(path: Path) -> QuestionFile:
     return _WrittenFile(questions=as_model(root, _Entries, path).root)
 
 
-def _spelled(entry: object) -> object:
-    """JSON writes ids and answers as numbers."""
-
-    def text(value: object) -> object:
-        return (
-            list(map(text, value))
-            if isinstance(value, list)
-            else json.dumps(value)
-            if isinstance(value, int | float)
-            else value
-        )
-
-    return (
-        {key: text(value) if key in ("id", "answer") else value for key, value in entry.items()}
-        if isinstance(entry, dict)
-        else entry
-    )
+def _with_texts(entry: object) -> object:
+    if not isinstance(entry, dict):
+        return entry
+    texts = ("id", "tier", "group", "answer", "tags")
+    return {key: _spelled(value) if key in texts else value for key, value in entry.items()}
 
 
 def _with_script(question: Question, path: Path, project: Path | None) -> Question:
