@@ -154,12 +154,12 @@ def test_a_written_record_is_valid_and_is_a_source_for_the_same_release(lab, des
     lab.shell.leadline("tables", "v2", "--croissant", "--write")
     dataset = mlcroissant.Dataset(described / "croissant.json")
     assert [row["stations/depth"] for row in dataset.records("stations")] == [1.5, 3]
-    digest = open_release("a", str(described), tmp_path / "cache", reader=2).digest
+    digest = open_release("a", str(described), tmp_path / "cache").digest
     with serve_folder(described) as remote:
         for source in (described / "croissant.json", f"{remote.url}/croissant.json"):
             assert open_release("a", str(source), tmp_path / str(len(str(source)))).digest == digest
     (described / "datapackage.json").unlink()
-    (stations, tows) = open_release("a", str(described), tmp_path / "cache", reader=2).readings
+    (stations, tows) = open_release("a", str(described), tmp_path / "cache").readings
     assert (stations.dialect.fields["depth"].unit, tows.dialect.foreign_keys[0].table) == ("m", "stations")
     with pytest.raises(InputError, match="is missing, or lacks the checksum"):
         open_release("a", str(described / "croissant.json"), tmp_path / "other")
@@ -170,7 +170,7 @@ def test_the_agent_gets_a_record_of_the_release_or_the_teams_own(lab, server, de
 
     lab.condition(metadata="croissant")
     server.script = in_turn(use("bash", command="cat /data/metadata/croissant.json"), DONE)
-    (step,) = (step for step in lab.one("+study.reader=2").transcript if step.kind == "tool")
+    (step,) = (step for step in lab.one().transcript if step.kind == "tool")
     (tmp_path / "seen.json").write_text(step.text)
     assert {each.name for each in mlcroissant.Dataset(tmp_path / "seen.json").metadata.record_sets} == {
         "stations",

@@ -93,7 +93,7 @@ WRITERS = {
 
 @pytest.fixture
 def folder(tmp_path):
-    small_project(tmp_path / "lab", reader=2)
+    small_project(tmp_path / "lab")
     write_questions(tmp_path / "lab/gold/main/questions.yml", QUESTIONS)
     write_release(tmp_path / "lab/raw")
     return tmp_path / "lab"

@@ -265,7 +265,7 @@ def rows_of(release, tmp_path):
 
 
 def test_every_kind_of_file_is_in_the_release_wherever_it_lies(folder, tmp_path):
-    release = open_release("v1", str(folder), tmp_path / "cache", reader=2)
+    release = open_release("v1", str(folder), tmp_path / "cache")
     assert rows_of(release, tmp_path) == {
         "2024_casts": [(date(2024, 2, 13), 1.5, -9999), (date(2024, 3, 1), 2, 4)],
         "gauge": [(1, 2, 3)],
@@ -279,15 +279,12 @@ def test_every_kind_of_file_is_in_the_release_wherever_it_lies(folder, tmp_path)
     with zipfile.ZipFile(tmp_path / "v1.zip", "w") as archive:
         for path in filter(lambda each: each.is_file(), folder.rglob("*")):
             archive.write(path, f"v1/{path.relative_to(folder)}")
-    zipped = open_release("v1", str(tmp_path / "v1.zip"), tmp_path / "cache", reader=2)
+    zipped = open_release("v1", str(tmp_path / "v1.zip"), tmp_path / "cache")
     for number, each in enumerate((release, zipped)):
         each.pin(tmp_path / f"pin{number}")
-        assert (
-            open_release("v1", str(tmp_path / f"pin{number}"), tmp_path / "other", reader=2).digest
-            == release.digest
-        )
+        assert open_release("v1", str(tmp_path / f"pin{number}"), tmp_path / "other").digest == release.digest
     (folder / "grid.nc").write_bytes(b"CDF\x01\0\x01")
-    assert open_release("v1", str(folder), tmp_path / "cache", reader=2).digest != release.digest
+    assert open_release("v1", str(folder), tmp_path / "cache").digest != release.digest
 
 
 @pytest.mark.parametrize("layout", ["folder", "zip", "partitions"])
@@ -295,11 +292,11 @@ def test_a_croissant_record_of_any_files_gives_the_same_release(folder, tmp_path
     if layout == "zip":
         shutil.make_archive(str(tmp_path / "zipped" / "v1"), "zip", folder)
     source = {"folder": folder, "zip": tmp_path / "zipped", "partitions": folder / "tows"}[layout]
-    digest = open_release("v1", str(source), tmp_path / "cache", reader=2).digest
+    digest = open_release("v1", str(source), tmp_path / "cache").digest
     record = leadline.read_tables(source=source).croissant()
     (source / "croissant.json").write_text(json.dumps(record))
     for each in (source, source / "croissant.json"):
-        assert open_release("v1", str(each), tmp_path / "cache", reader=2).digest == digest
+        assert open_release("v1", str(each), tmp_path / "cache").digest == digest
     del record["distribution"][0]["contentUrl"]
     (source / "croissant.json").write_text(json.dumps(record))
     with pytest.raises(InputError, match="lacks a contentUrl"):
@@ -317,14 +314,14 @@ def test_an_older_study_leaves_out_what_it_left_out(folder, tmp_path):
 
 
 def test_the_draft_states_how_the_files_were_read(folder, tmp_path):
-    before = open_release("v1", str(folder), tmp_path / "cache", reader=2)
+    before = open_release("v1", str(folder), tmp_path / "cache")
     draft = leadline.read_tables(source=folder).datapackage()
     (casts,) = [each for each in draft["resources"] if each["name"] == "2024_casts"]
     assert casts["dialect"] == {"delimiter": ";", "headerRows": (2,), "commentRows": [3, 7]}
     day, mass, _ = casts["schema"]["fields"]
     assert (day["format"], mass["decimalChar"], mass["unit"]) == ("%d.%m.%Y", ",", "kg")
     (folder / "datapackage.json").write_text(json.dumps(draft))
-    assert open_release("v1", str(folder), tmp_path / "cache", reader=2).digest == before.digest
+    assert open_release("v1", str(folder), tmp_path / "cache").digest == before.digest
 
 
 def test_a_generated_sqlite_column_is_read_like_any_other(tmp_path):
@@ -333,5 +330,5 @@ def test_a_generated_sqlite_column_is_read_like_any_other(tmp_path):
             "CREATE TABLE casts(celsius REAL, kelvin AS (celsius + 273), twice AS (celsius * 2) STORED);"
             "INSERT INTO casts VALUES (1.5)"
         )
-    release = open_release("v1", str(tmp_path / "casts.sqlite"), tmp_path / "cache", reader=2)
+    release = open_release("v1", str(tmp_path / "casts.sqlite"), tmp_path / "cache")
     assert rows_of(release, tmp_path) == {"casts": [(1.5, 274.5, 3.0)]}

@@ -1,7 +1,5 @@
 """The small inputs in ../shared/cases, each of which stands for a kind of fault."""
 
-import re
-
 import pytest
 
 import leadline
@@ -16,8 +14,8 @@ def case(name):
     return shared_data(f"../cases/{name}")
 
 
-def references(name, tmp_path, reader=2):
-    study = study_on(tmp_path, case(name) / "tables", case(name) / "questions.yml", reader=reader)
+def references(name, tmp_path):
+    study = study_on(tmp_path, case(name) / "tables", case(name) / "questions.yml")
     return list(study.references().values())
 
 
@@ -48,18 +46,16 @@ def test_a_release_gives_the_right_references(name, values, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause", "old_value"),
+    ("name", "cause"),
     [
-        ("data-rows-dropped-as-titles", "may be one column.*`delimiter`", 2),
-        ("quote-swallows-rows", "a quote joins 2 lines.*quoteChar", 14),
-        ("text-column-in-reference", "sorts t.no3.*TRY_CAST", 9.5),
+        ("data-rows-dropped-as-titles", "may be one column.*`delimiter`"),
+        ("quote-swallows-rows", "a quote joins 2 lines.*quoteChar"),
+        ("text-column-in-reference", "sorts t.no3.*TRY_CAST"),
     ],
 )
-def test_two_readings_are_refused_and_an_older_study_gets_a_warning(name, cause, old_value, tmp_path, caplog):
+def test_two_readings_are_refused(name, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
-        references(name, tmp_path / "new")
-    assert references(name, tmp_path / "old", reader=1) == [old_value]
-    assert re.search(cause, caplog.text)
+        references(name, tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -99,26 +99,12 @@ def test_the_oracle_meets_every_kind_but_a_published_answer(tables, tmp_path):
     )
 
 
-def test_units_descriptions_and_keys_reach_the_dictionary_of_a_new_study_alone(tables, tmp_path):
+def test_units_descriptions_and_keys_reach_the_dictionary(tables, tmp_path):
     schema = {"fields": [{"name": "temp", "unit": "degC", "description": "At 1 m."}], "primaryKey": "site"}
     (tables / "datapackage.json").write_text(json.dumps({"resources": [{"path": "t.csv", "schema": schema}]}))
-    new, old = (
-        (
-            study_on(tmp_path / str(reader), tables, [ask("select 1")], reader=reader)
-            .sources.documentation_mount("v2")
-            .folder()
-            / "DICTIONARY.md"
-        ).read_text()
-        for reader in (2, 1)
-    )
-    assert new.replace(" Key: site.", "").replace(". Unit: degC. At 1 m.", "") == old != new
-
-
-def test_plan_says_when_a_mended_reading_makes_trials_stale(tmp_path):
-    shell = small_project(tmp_path)
-    leadline.run("model=decline", "tracking=off", project=tmp_path)
-    (tmp_path / "v2/tows.csv").write_text("station,eggs\n" + "".join(f"s{n},+0{n}\n" for n in range(1, 6)))
-    assert "Leadline 0.1.0 misread them" in shell.leadline("plan", "model=decline").stdout
+    docs = study_on(tmp_path, tables, [ask("select 1")]).sources.documentation_mount("v2").folder()
+    dictionary = (docs / "DICTIONARY.md").read_text()
+    assert " Key: site." in dictionary and ". Unit: degC. At 1 m." in dictionary
 
 
 @pytest.mark.slow

@@ -71,7 +71,5 @@ def study_on(folder, source, questions, **keys):
     """The study of a small project with this one release. `questions` is a file or a list."""
     if isinstance(questions, list):
         questions = write_questions(folder / "questions.yml", questions)
-    small_project(
-        folder / "lab", **{"releases": {"v2": str(source)}, "questions": str(questions), "reader": 2} | keys
-    )
+    small_project(folder / "lab", **{"releases": {"v2": str(source)}, "questions": str(questions)} | keys)
     return open_study(Project.find(folder / "lab"), [])

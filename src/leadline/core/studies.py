@@ -192,10 +192,6 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
         """What `doctor` should tell the user about the data, such as how a messy file was read."""
         return ()
 
-    def mended(self) -> Sequence[str]:
-        """Where the data is now read otherwise than an earlier Leadline misread it, which changes keys."""
-        return ()
-
     def observed(self) -> Json:
         """By case, what its reference's code gives on the data under test. `compare` reports drift in it."""
         return {case.id: case.reference for case in self.checked_cases}

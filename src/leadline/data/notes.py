@@ -31,8 +31,6 @@ log = logging.getLogger(__name__)
 class Note(Frozen):
     kind: Kind
     text: str
-    mends: bool = False
-    """True where Leadline 0.1.0 misread the file, so that the release's digest has changed since."""
 
 
 _gathered: ContextVar[tuple[list[Note], bool] | None] = ContextVar("gathered", default=None)
@@ -48,9 +46,9 @@ def gathering(*, refuse_doubts: bool = False) -> Iterator[list[Note]]:
         _gathered.reset(token)
 
 
-def note(kind: Kind, text: str, *, mends: bool = False) -> None:
+def note(kind: Kind, text: str) -> None:
     if gathered := _gathered.get():
-        gathered[0].append(Note(kind=kind, text=text, mends=mends))
+        gathered[0].append(Note(kind=kind, text=text))
     else:
         log.warning("%s", text)
 

@@ -188,7 +188,6 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
     remove_folder(folder / "conf" / "study")
     study = {
         "kind": "readiness",
-        "reader": 2,
         "questions": f"gold/{STUDY}/questions.yml",
         "notes": f"gold/{STUDY}/notes.yml",
         "releases": {name: uninterpolated(source) for name, source in own.releases.items()},

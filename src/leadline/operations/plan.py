@@ -169,9 +169,6 @@ class _Planner:
         ]
         is_share = next(iter(study.headline)) not in study.score_ranges
         changes = list(dict.fromkeys(change for _, found in reasons for change in found))
-        if any(change.startswith("mounts.") for change in changes) and (mended := study.mended()):
-            cause = "if the files are as they were, that is because Leadline 0.1.0 misread them"
-            changes.append(f"{cause} ({' '.join(mended[:3]).removesuffix('.')})")
         clusters = len({result.case.group for result in results})
         return CellPlan(
             cell,

@@ -62,19 +62,19 @@ def read_tables(
         if not Path(source).exists():
             raise InputError(f"{source} does not exist. Check the path.")
         with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as cache:
-            return _tables(Path(source), Path(cache), reader=2)
+            return _tables(Path(source), Path(cache))
     study = readiness_study(found := Project.find(project), overrides)
     place = study.sources.located(study.config.release)
     if listed := croissant_folder(place, found.cache):
-        return _tables(listed, found.cache, reader=2)
+        return _tables(listed, found.cache)
     if is_catalog(place):
         raise InputError(
             f"Release {study.config.release} is a catalog, whose Parquet files state their own types."
         )
-    return _tables(Path(place), found.cache, study.config.reader)
+    return _tables(Path(place), found.cache)
 
 
-def _tables(source: Path, cache: Path, reader: int) -> ReleaseTables:
-    release = LocalRelease(source.name, source, cache, reader, lenient=True)
+def _tables(source: Path, cache: Path) -> ReleaseTables:
+    release = LocalRelease(source.name, source, cache, lenient=True)
     notes = sorted(dict.fromkeys(release.all_notes), key=lambda each: KINDS.index(each.kind))
     return ReleaseTables(source, release.readings, list(release.others), notes, release.hashes)

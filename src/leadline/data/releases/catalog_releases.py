@@ -22,7 +22,6 @@ from leadline.data.catalogs.buckets import (
 from leadline.data.catalogs.catalog import Catalog, Manifest, Part, draw_manifest, parse, published_versions
 from leadline.data.catalogs.listings import cached_object
 from leadline.data.checksums import has_checksum
-from leadline.data.notes import Note
 from leadline.data.releases.pins import clear_except
 from leadline.data.tables.dialects import TableReading
 from leadline.data.text import read_text
@@ -34,7 +33,6 @@ class CatalogRelease:
     def __init__(self, name: str, source: str, cache: Path) -> None:
         self.name, self.cache = name, cache
         self.notes: tuple[str, ...] = ()
-        self.all_notes: tuple[Note, ...] = ()
         self.readings: tuple[TableReading, ...] = ()
         self.record: Path | None = None
         self.others: dict[str, str] = {}

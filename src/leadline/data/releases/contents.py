@@ -10,10 +10,9 @@ from pathlib import Path, PurePosixPath
 from leadline.core.disk.cache import built_folder
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
-from leadline.core.hashing import IGNORED_NAMES, files_under
+from leadline.core.hashing import files_under
 from leadline.data import limits
 from leadline.data.checksums import remembered_hash
-from leadline.data.tables.datapackages import PACKAGE
 from leadline.data.text import too_large
 
 TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls[xm])", re.IGNORECASE)
@@ -28,34 +27,14 @@ OTHER_TOOLS = re.compile(r"\.(?!z(array|attrs|group|metadata)$).*|~\$.*|__MACOSX
 """Hidden and lock files. Those of Zarr are part of its data."""
 
 
-def source_files(source: Path, reader: int) -> tuple[dict[str, Path], list[str]]:
-    """A release's files, by the names that DVC's copy gives them, and the names of those left out."""
-    if not source.is_dir():
-        is_plain = TABLE_FILE.fullmatch(source.name) or (reader > 1 and not _starts(source, DUCKDB_MARK, 8))
-        if reader == 1 and (is_sqlite(source) or is_archive(source.name)):
-            raise InputError(f"{source} can be a release only with `reader: 2` in the study's file.")
-        if is_plain and source.suffix != ".duckdb":  # A damaged database is refused as one.
-            return _with_log(source.name, source, "-wal"), []
-        return _with_log(PINNED_DATABASE, source, ".wal"), []
-    if reader > 1:
-        found = files_under(source).items()
-        return {name: path for name, path in found if not _belongs_to_a_tool(name)}, []
-    entries = [
-        entry
-        for entry in sorted(source.iterdir())
-        if entry.name not in IGNORED_NAMES and not entry.name.startswith((".", "~$"))
-    ]
-    files = {
-        entry.name: entry
-        for entry in entries
-        if TABLE_FILE.fullmatch(entry.name) and not DOCUMENT.fullmatch(entry.name) and not entry.is_dir()
-    }
-    databases = [entry for entry in entries if entry.suffix == ".duckdb"]
-    if not files and len(databases) == 1:
-        files = _with_log(PINNED_DATABASE, databases[0], ".wal")
-    elif files and (source / PACKAGE).is_file():
-        files[PACKAGE] = source / PACKAGE
-    return files, [entry.name for entry in entries if entry not in files.values()]
+def source_files(source: Path) -> dict[str, Path]:
+    """A release's files, by the names that DVC's copy gives them."""
+    if source.is_dir():
+        return {name: path for name, path in files_under(source).items() if not _belongs_to_a_tool(name)}
+    is_database = not TABLE_FILE.fullmatch(source.name) and _starts(source, DUCKDB_MARK, 8)
+    if is_database or source.suffix == ".duckdb":  # A damaged database is refused as one.
+        return _with_log(PINNED_DATABASE, source, ".wal")
+    return _with_log(source.name, source, "-wal")
 
 
 def unpacked(files: Mapping[str, Path], cache: Path) -> dict[str, Path]:
@@ -76,9 +55,9 @@ def is_sqlite(path: Path) -> bool:
     return _starts(path, SQLITE_MARK)
 
 
-def holds_rows(name: str, path: Path, reader: int) -> bool:
+def holds_rows(name: str, path: Path) -> bool:
     """Whether the file is one for the table reader."""
-    from leadline.data.tables.delimited import holds_table, is_table, write_utf8
+    from leadline.data.tables.delimited import holds_table, write_utf8
 
     own_name = PurePosixPath(name).name
     if DOCUMENT.fullmatch(own_name) or ".zarr/" in name:
@@ -89,10 +68,8 @@ def holds_rows(name: str, path: Path, reader: int) -> bool:
         try:
             write_utf8(path, Path(utf8.name))
         except InputError:
-            if reader == 1:
-                raise
             return False  # A `.dat` file may be binary.
-        return (holds_table if reader > 1 else is_table)(Path(utf8.name))
+        return holds_table(Path(utf8.name))
 
 
 def partitioned_table(name: str) -> str | None:

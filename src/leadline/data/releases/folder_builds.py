@@ -17,10 +17,9 @@ from leadline.data.releases.contents import holds_rows, is_sqlite, partitioned_t
 from leadline.data.releases.databases import DEFINITIONS, copy_database
 from leadline.data.sql import file_literal, first_line, identifier
 from leadline.data.tables.datapackages import PACKAGE, read_package, table_name
-from leadline.data.tables.dialects import Dialect, Field, TableReading
+from leadline.data.tables.dialects import Dialect, TableReading
 from leadline.data.tables.loading import load_parquet, load_table, reading_of
 from leadline.data.tables.missing_codes import undeclared_code
-from leadline.data.tables.spellings import MISSING
 from leadline.data.tables.workbooks import WORKBOOK, filled_sheets
 
 PARQUET = (".parquet", ".pq")
@@ -33,7 +32,6 @@ class FolderBuild:
     connection: duckdb.DuckDBPyConnection
     source: Path
     files: Mapping[str, Path]
-    reader: int
     readings: list[TableReading] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     """The files that hold no table."""
@@ -54,9 +52,11 @@ class FolderBuild:
         if database:
             self._copy(database)
         if self.others:
-            fate = "mounted beside the database" if self.reader > 1 else "left out of the release"
-            note("files that are not tables", f"{self.source}: not a table, and {fate}: {some(self.others)}.")
-        if not (self.readings or (self.others and self.reader > 1)):
+            note(
+                "files that are not tables",
+                f"{self.source}: not a table, and mounted beside the database: {some(self.others)}.",
+            )
+        if not (self.readings or self.others):
             raise InputError(
                 f"{self.source} holds no tables. A release needs CSV, TSV, Parquet or xlsx files."
             )
@@ -76,12 +76,12 @@ class FolderBuild:
             is_about_others = is_log or name == RECORD or _is_package(name)
             if is_about_others or name == database or partitioned_table(name) in folders:
                 continue
-            has_fields = self.reader > 1 and any(each.fields for each in declared.get(name, ()))
+            has_fields = any(each.fields for each in declared.get(name, ()))
             if is_sqlite(path):
                 yield partial(self._load_sqlite, name)
-            elif name.lower().endswith(WORKBOOK) and self.reader > 1:
+            elif name.lower().endswith(WORKBOOK):
                 yield partial(self._load_sheets, name, declared.get(name, []))
-            elif has_fields or holds_rows(name, path, self.reader):
+            elif has_fields or holds_rows(name, path):
                 yield partial(self._load, table_name(name), name, declared.get(name, [Dialect()])[0])
             else:
                 self.others.append(name)
@@ -92,16 +92,9 @@ class FolderBuild:
         if (record := self.files.get(RECORD)) and record.stat().st_size:
             declared = {name: [each] for name, each in described_files(read_record(record), record).items()}
         for name in filter(_is_package, self.files):
-            try:
-                package = read_package(self.files[name])
-            except InputError as error:
-                if self.reader > 1:
-                    raise
-                note("may be misread", f"{error} It is passed over.")
-                continue
-            for file, dialects in package.items():
+            for file, dialects in read_package(self.files[name]).items():
                 if (inner := str(PurePosixPath(name).parent / file)) in self.files:
-                    declared[inner] = dialects if self.reader > 1 else list(map(_for_first_reader, dialects))
+                    declared[inner] = dialects
                 elif ":/" not in file:
                     note("may be misread", f"{self.files[name]} describes {file}, which the release lacks.")
         return declared
@@ -172,13 +165,3 @@ class FolderBuild:
 
 def _is_package(name: str) -> bool:
     return PurePosixPath(name).name == PACKAGE
-
-
-def _for_first_reader(dialect: Dialect) -> Dialect:
-    """What `reader: 1` takes from a package: the layout and new codes. A type would change the digest."""
-
-    def codes(missing: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(code for code in missing if code.lower() not in MISSING)
-
-    own = {name: Field(missing=codes(each.missing)) for name, each in dialect.fields.items() if each.missing}
-    return dialect.model_copy(update={"missing": codes(dialect.missing), "fields": own})

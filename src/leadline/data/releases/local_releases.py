@@ -15,7 +15,7 @@ from leadline.core.hashing import hash_file, hash_json, hash_source
 from leadline.core.records import Frozen
 from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD
-from leadline.data.notes import Note, gathering, note, summary
+from leadline.data.notes import Note, gathering, summary
 from leadline.data.releases.contents import source_files, unpacked
 from leadline.data.releases.pins import clear_except
 from leadline.data.tables.dialects import TableReading
@@ -38,16 +38,14 @@ class _Memo(Frozen):
 class LocalRelease:
     """Read once into a database in the cache. The digest and every build come from that database."""
 
-    def __init__(
-        self, name: str, source: Path, cache: Path, reader: int = 1, *, lenient: bool = False
-    ) -> None:
-        """`reader` is as in the study's file. `lenient` reads a file that is in doubt, and logs no notes."""
+    def __init__(self, name: str, source: Path, cache: Path, *, lenient: bool = False) -> None:
+        """`lenient` reads a file that is in doubt, and logs no notes."""
         self.name, self.source, self.cache = name, source, cache
-        self._reader, self._lenient = reader, lenient
-        self.files, self.skipped = source_files(source, reader)
+        self._lenient = lenient
+        self.files = source_files(source)
         self.hashes, self.record = self._current_hashes(), self.files.get(RECORD)
         code = [hash_source(path) for path in sorted(READERS.rglob("*.py"))]
-        inputs = [self.hashes, self.skipped, reader, lenient, code]
+        inputs = [self.hashes, lenient, code]
         self.memo = cache / "releases" / f"{hash_json(inputs)}.json"
         memo = read_cached(self.memo, _Memo) or self._read_once()
         self.digest, self.tables, self.others = memo.digest, memo.tables, memo.others
@@ -110,17 +108,13 @@ class LocalRelease:
 
         built = self.memo.with_suffix(".built")
         with (
-            gathering(refuse_doubts=self._reader > 1 and not self._lenient) as notes,
+            gathering(refuse_doubts=not self._lenient) as notes,
             new_database(built, storage) as connection,
         ):
-            for path in (self.source / name for name in self.skipped):
-                kind = "a folder" if path.is_dir() else "not a CSV, TSV, Parquet or xlsx table"
-                note("files that are not tables", f"{path} is {kind}, and is left out of the release.")
-            build = FolderBuild(connection, self.source, self.contents, self._reader)
+            build = FolderBuild(connection, self.source, self.contents)
             build.load()
             digest, tables = content_hashes(connection)
-            mounted = build.others if self._reader > 1 else []
-            others = {name: remembered_hash(self.contents[name], self.cache) for name in mounted}
+            others = {name: remembered_hash(self.contents[name], self.cache) for name in build.others}
             if self._current_hashes() != self.hashes:
                 raise self._changed()
         digest = hash_json([digest, others]) if others else digest

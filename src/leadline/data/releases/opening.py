@@ -5,7 +5,6 @@ from typing import Protocol
 
 from leadline.core.errors import InputError
 from leadline.data.catalogs.buckets import is_catalog, is_url
-from leadline.data.notes import Note
 from leadline.data.tables.dialects import TableReading
 
 
@@ -17,7 +16,6 @@ class Release(Protocol):
     """A hash of each table. Tables with one hash are equal; others may be."""
     notes: tuple[str, ...]
     """What was left out or interpreted. A local release logs these only when it is first read."""
-    all_notes: tuple[Note, ...]
     readings: tuple[TableReading, ...]
     """How each table was read from its file. A catalog has none."""
     others: dict[str, str]
@@ -34,7 +32,7 @@ class Release(Protocol):
         """Make `folder` a source with the same digest: a copy of its files."""
 
 
-def open_release(name: str, source: str, cache: Path, reader: int = 1) -> Release:
+def open_release(name: str, source: str, cache: Path) -> Release:
     """`source` is an absolute path or a URL. No table of a catalog is downloaded until it is built."""
     if "://" in source and not is_url(source):
         raise InputError(f"Release '{name}': {source} is not a path or an http(s) address.")
@@ -42,7 +40,7 @@ def open_release(name: str, source: str, cache: Path, reader: int = 1) -> Releas
         from leadline.data.releases.croissant_releases import croissant_folder
 
         if folder := croissant_folder(source, cache):
-            source, reader = str(folder), 2
+            source = str(folder)
     if is_catalog(source):
         from leadline.data.releases.catalog_releases import CatalogRelease
 
@@ -51,4 +49,4 @@ def open_release(name: str, source: str, cache: Path, reader: int = 1) -> Releas
         raise InputError(f"Release '{name}': {source} does not exist. Check the path.")
     from leadline.data.releases.local_releases import LocalRelease
 
-    return LocalRelease(name, Path(source), cache, reader)
+    return LocalRelease(name, Path(source), cache)

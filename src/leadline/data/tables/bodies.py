@@ -161,8 +161,7 @@ class Body:
 
     def _leave_out(self, first: Row, last: Row, what: str, words: str) -> None:
         self.left_out.append(LeftOut(first=first.line, last=last.line, what=what))
-        is_plain = what == "the header again" or (first.filled == 1 and " " in first.cell(0))
-        note("rows left out", f"{self.where}{words} left out.", mends=not is_plain)
+        note("rows left out", f"{self.where}{words} left out.")
 
 
 def _is_spaced(row: Row) -> bool:

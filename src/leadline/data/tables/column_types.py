@@ -205,7 +205,7 @@ class _Column:
             and self.example("v LIKE '%,__0'")
             and self.example("v NOT LIKE '%,%' AND v <> '0'")
         ):
-            note("values interpreted", f"{self.place} {first.remark}.", mends=True)
+            note("values interpreted", f"{self.place} {first.remark}.")
             return first
         return None
 
@@ -215,7 +215,7 @@ class _Column:
         fits = self.fitting_spellings(PADDED)
         is_signed = fits and self.example(r"regexp_matches(v, '^[-+−]0\d')")
         if is_signed:
-            note("values interpreted", f"{self.place} has signed numbers with leading zeros.", mends=True)
+            note("values interpreted", f"{self.place} has signed numbers with leading zeros.")
         return fits[0] if is_signed else None
 
     def are_ids(self, spelling: Spelling) -> bool:
@@ -233,7 +233,7 @@ class _Column:
             cure = "give its `type`, string or number"
             doubt(f"{self.place} is read as numbers, which makes {both} one.", cure)
             return False
-        note("columns that stay text", f"{self.place} stays text, as {both} would be one number.", mends=True)
+        note("columns that stay text", f"{self.place} stays text, as {both} would be one number.")
         return True
 
     def converted(self, spelling: Spelling) -> Conversion:

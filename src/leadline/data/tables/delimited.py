@@ -93,8 +93,7 @@ def find_dialect(utf8: Path, where: object, declared: Dialect | None = None) -> 
         found = spaced_table(bare, 3 if re.search(r"(?i)\.[ct]sv(\.gz)?$", str(where)) else 2)
     if not found:
         return (declared or Dialect()).model_copy(update={"separator": separator})
-    is_new = found.source not in ("ERDDAP", "Campbell TOA5")
-    note("rows left out", f"{where} is read as {found.source}, from line {found.first_line}.", mends=is_new)
+    note("rows left out", f"{where} is read as {found.source}, from line {found.first_line}.")
     return _with_declared(found, declared) if declared else found
 
 
@@ -112,13 +111,8 @@ def find_separator(utf8: Path) -> str:
     return _separator(_first_lines(utf8))
 
 
-def is_table(utf8: Path) -> bool:
-    """Whether a file whose name does not say is columns nearly throughout."""
-    return _is_even(_first_lines(utf8))
-
-
 def holds_table(utf8: Path) -> bool:
-    """The same, with any number of titles, a format's own header, or spaces between the columns."""
+    """Whether a file whose name does not say holds columns, perhaps under titles or a format's header."""
     lines = _first_lines(utf8)
     bare = [line.rstrip("\n") for line in lines]
     if recognized(bare, utf8) or spaced_table(bare, 2):

@@ -20,7 +20,7 @@ def header_position(sample: Sequence[Row], where: object, separator: str | None)
     at = _first_full_row(sample)
     if (wider := _wider_header(sample, at)) is not None:
         _doubt_narrower_table(sample[at:wider], where)
-        note("rows left out", f"{where}: the narrower lines above its table are left out.", mends=True)
+        note("rows left out", f"{where}: the narrower lines above its table are left out.")
         at = wider
     at = _checked(sample, at, where)
     _doubt_titles(sample[:at], sample[at:], where, separator)

@@ -89,7 +89,7 @@ def _guessed(
     header, below, top, left_out = sample[at].cells, sample[at + 1 :], at, []
     if at and named is None and (grouped := with_groups(sample[at - 1], sample[at])):
         header, top = grouped, at - 1
-        note("columns named", f"{where}: line {sample[top].line} names groups of columns.", mends=True)
+        note("columns named", f"{where}: line {sample[top].line} names groups of columns.")
     if top:
         left_out.append(LeftOut(first=1, last=sample[top].line - 1, what="titles"))
         titles = f"{where}: the header is on line {sample[top].line}. The titles above it are left out."

@@ -191,7 +191,7 @@ def _blank_codes(
             count += connection.execute(f"UPDATE {table} SET {sql} = NULL WHERE {is_code}").fetchall()[0][0]
     if count:
         blanked = f"{where}: {counted(count, 'cell')} with a code for a missing value, read as NULL."
-        note("values interpreted", blanked, mends=True)
+        note("values interpreted", blanked)
 
 
 def select_as(values: Iterable[str], names: Iterable[str], source: str) -> str:

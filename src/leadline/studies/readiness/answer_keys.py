@@ -80,7 +80,7 @@ class AnswerKey:
             python = own_python(self._project.path(own.path), own.label) if own else None
             self._cells[key] = script_cell(question.script, mount, self._sandbox, python, whole=whole)
         cell = self._cells[key]
-        if cell.misordered and question.kind == "number" and self._config.reader > 1:
+        if cell.misordered and question.kind == "number":
             return FirstCell(problem=cell.misordered)
         return cell
 

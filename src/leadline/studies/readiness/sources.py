@@ -46,7 +46,7 @@ class Sources:
     def release(self, name: str) -> Release:
         if name not in self._releases:
             source = self.located(name)
-            self._releases[name] = open_release(name, source, self._project.cache, self._config.reader)
+            self._releases[name] = open_release(name, source, self._project.cache)
             if self._releases[name].readings:  # A published release is not downloaded until it is needed.
                 self._refuse_table_of_gold(name)
         return self._releases[name]
@@ -76,7 +76,7 @@ class Sources:
 
     def documentation_mount(self, name: str) -> Mount:
         traps, release = self._text(self._config.traps), self.release(name)
-        described = descriptions(release) if self._config.reader > 1 else {}
+        described = descriptions(release)
 
         def fill(folder: Path) -> None:
             from leadline.studies.readiness.dictionary import data_dictionary

@@ -112,10 +112,6 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     def notes(self) -> Sequence[str]:
         return self.sources.release(self.config.release).notes
 
-    def mended(self) -> Sequence[str]:
-        notes = self.sources.release(self.config.release).all_notes if self.config.reader == 1 else ()
-        return [each.text for each in notes if each.mends]
-
     def croissant_mount(self) -> Mount:
         return self.sources.croissant_mount(self.config.release)
 

@@ -1,6 +1,5 @@
 kind: readiness
 title: Questions on a lake survey
-reader: 2
 questions: gold/my-study/questions.yml
 releases:
   v1: inputs/my-study/v1
