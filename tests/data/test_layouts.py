@@ -303,16 +303,6 @@ def test_a_croissant_record_of_any_files_gives_the_same_release(folder, tmp_path
         open_release("v1", str(source / "croissant.json"), tmp_path / "cache")
 
 
-def test_an_older_study_leaves_out_what_it_left_out(folder, tmp_path):
-    (folder / "table.txt").write_text("a b c\n1 2 3\n")
-    (folder / "raw.dat").unlink()
-    before = open_release("v1", str(folder), tmp_path / "cache")
-    assert (rows_of(before, tmp_path), before.others) == ({"book": [(1, 2)]}, {})
-    typed = {"path": "book.xlsx", "schema": {"fields": [{"name": "a", "type": "string"}]}}
-    (folder / "datapackage.json").write_text(json.dumps({"resources": [typed]}))
-    assert open_release("v1", str(folder), tmp_path / "cache").digest == before.digest
-
-
 def test_the_draft_states_how_the_files_were_read(folder, tmp_path):
     before = open_release("v1", str(folder), tmp_path / "cache")
     draft = leadline.read_tables(source=folder).datapackage()

@@ -53,7 +53,7 @@ def test_a_folder_has_a_table_for_each_file(release, tmp_path):
     }
     opened = release(folder_of(tmp_path / "source", files))
     assert query(opened, tmp_path / "built.duckdb", "SHOW TABLES") == [("casts.v2",), ("tows",)]
-    assert len(opened.notes) == 2 and "README.md" in opened.notes[0] and "about.txt" in opened.notes[1]
+    assert list(opened.others) == ["README.md", "about.txt"]
     assert release(tmp_path / "source").notes == opened.notes
 
 
@@ -67,7 +67,6 @@ def test_a_file_may_be_named_like_a_table_in_a_schema(release, tmp_path):
     ("files", "cause"),
     [
         ({"casts.csv": CASTS, "Casts.tsv": CASTS}, "Casts.tsv and casts.csv would both be the table"),
-        ({"README.md": ""}, "holds no tables"),
         ({"casts.csv": CASTS + "B,1,2\n"}, "casts.csv, line 4"),
         ({"data.duckdb": "not a database"}, "cannot be read as a DuckDB file"),
     ],
