@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from leadline.operations.release import add_release
     from leadline.operations.report import write_report
     from leadline.operations.results import load_results
-    from leadline.operations.review import review, rule
+    from leadline.operations.review import review, rule, suggest_rulings
     from leadline.operations.run import run
     from leadline.operations.show import show
     from leadline.operations.tables import read_tables
@@ -79,7 +79,7 @@ _NAMES = {
     "operations.release": "add_release",
     "operations.report": "write_report",
     "operations.results": "load_results",
-    "operations.review": "review rule",
+    "operations.review": "review rule suggest_rulings",
     "operations.tables": "read_tables",
     "operations.run": "run",
     "operations.show": "show",

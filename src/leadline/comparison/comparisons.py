@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
@@ -12,16 +12,29 @@ from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.cases import HELD_OUT, same_value
 from leadline.core.phrases import counted, some
 from leadline.core.records import Json
-from leadline.core.results import CORRECT
+from leadline.core.results import CORRECT, DOUBTFUL
 from leadline.report.tables import uneven_repeats
 from leadline.stats import paired
 from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import UNIT, Estimate
+from leadline.stats.summary import accuracy_bounds
 
 COMPARISON_FORMAT = 1
 LABELS = ("model", "effort", "condition")
 
 Rows = Sequence[ScoreRow]
+
+
+class Doubts(NamedTuple):
+    doubtful: int
+    accuracy_bounds: tuple[float, float] | None
+    """Accuracy if every doubtful mark were wrong, or right."""
+
+
+def doubts(rows: Rows) -> Doubts:
+    marked = [row for row in rows if row.scored and row.value() is not None]
+    marks = [(row.case, None if row.value(DOUBTFUL) else row.value()) for row in marked]
+    return Doubts(sum(mark is None for _, mark in marks), accuracy_bounds(marks))
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,12 @@ class CellPair:
     """Each side's, with the level that `default` stands for."""
     undecided: Sequence[str] = ()
     """Cases whose reference moved between the sides with no decision."""
+
+    @property
+    def doubts(self) -> list[Doubts]:
+        """Each side's, on the cases that both scored."""
+        shared = _case_means(self.before, CORRECT).keys() & _case_means(self.after, CORRECT).keys()
+        return [doubts([row for row in rows if row.case in shared]) for rows in (self.before, self.after)]
 
     def label(self, name: str) -> str:
         return " → ".join(dict.fromkeys(getattr(rows[0], name) for rows in (self.before, self.after)))
@@ -141,8 +160,8 @@ class Comparison:
             "drift": by_case(self.drift),
             "cells": [
                 {
-                    "before": _counts(pair.before),
-                    "after": _counts(pair.after),
+                    "before": _counts(pair.before) | pair.doubts[0]._asdict(),
+                    "after": _counts(pair.after) | pair.doubts[1]._asdict(),
                     "scores": {name: asdict(each) for name, each in pair.scores.items()},
                     "cost_ratio": asdict(pair.cost_ratio) if pair.cost_ratio else None,
                     "time_ratio": asdict(pair.time_ratio) if pair.time_ratio else None,
@@ -216,13 +235,16 @@ class Comparison:
         pairs = _paired(before, after, lambda row: row.value(name))
         if not pairs.groups:
             return None
+        is_open = any(case in undecided for case in _case_means(after, name))
         return Difference(
             statistics.fmean(pairs.before),
             statistics.fmean(pairs.after),
             paired.paired_difference(*pairs, self.after.score_ranges.get(name, UNIT)),
             paired.paired_bootstrap(*pairs),
             paired.sign_flip_test(*pairs).p,
-            paired.verdict(*pairs, undecided=any(case in undecided for case in _case_means(after, name))),
+            paired.verdict(
+                *pairs, undecided=is_open or (name == CORRECT and _rests_on_doubts(before, after))
+            ),
         )
 
     def _warnings(self) -> Iterator[str]:
@@ -268,6 +290,11 @@ class Comparison:
             for side, rows in (("before", pair.before), ("after", pair.after)):
                 if note := uneven_repeats(row.case for row in rows):
                     yield f"On the {side} side, {rows[0].cell} {note}"
+            if _rests_on_doubts(pair.before, pair.after):
+                yield (
+                    f"The verdict on {pair.after[0].cell} is undecided, as doubtful marks could change it. "
+                    "`leadline review` lists them."
+                )
             first, second = ({row.case for row in rows} for rows in (pair.before, pair.after))
             if first != second:
                 yield f"{pair.after[0].cell} is compared on {counted(len(first & second), 'shared case')}."
@@ -306,6 +333,19 @@ def _paired(before: Rows, after: Rows, measure: Callable[[ScoreRow], float | Non
         for rows in (before, after)
     )
     return paired.pair_up(first, second, {row.case: row.group for row in after})
+
+
+def _rests_on_doubts(before: Rows, after: Rows) -> bool:
+    """Whether the verdict on accuracy changes if either side's doubtful marks are all ruled right."""
+    if not any(row.value(DOUBTFUL) for row in (*before, *after)):
+        return False
+    low, high = (_paired(before, after, mark) for mark in (ScoreRow.value, _at_best))
+    extremes = [(low.before, low.after), (low.before, high.after), (high.before, low.after)]
+    return len({paired.verdict(old, new, low.groups) for old, new in extremes}) > 1
+
+
+def _at_best(row: ScoreRow) -> float | None:
+    return row.value(DOUBTFUL) or row.value()
 
 
 def _case_means(rows: Rows, score: str) -> dict[str, float]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, cast
 
-from leadline.comparison.comparisons import Comparison
+from leadline.comparison.comparisons import Comparison, doubts
 from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.agents import Role
 from leadline.core.cases import same_value
@@ -88,6 +88,9 @@ class Point:
     """Against the cell's point before this one."""
     changed: Sequence[str]
     """What else differs from that point: `questions`, `model`, `condition` or `gold`."""
+    doubtful: int = 0
+    accuracy_bounds: tuple[float, float] | None = None
+    """Accuracy if every doubtful mark were wrong, or right."""
 
 
 @dataclass(frozen=True)
@@ -183,6 +186,7 @@ class History:
                 cost_usd=sum(costs) if len(costs) == len(rows) else None,
                 verdict=change.verdict if change else None,
                 changed=self._changed(series[place - 1], version) if place else [],
+                **doubts(rows)._asdict(),
             )
 
     def _changed(self, before: Version, after: Version) -> list[str]:

@@ -10,7 +10,7 @@ from leadline.core.grouping import grouped
 from leadline.core.phrases import counted
 from leadline.report.palette import styles
 from leadline.report.spreadsheets import csv_text
-from leadline.report.tables import agent_name, dollars, with_interval
+from leadline.report.tables import agent_name, dollars, with_doubts, with_interval
 from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import Estimate
 
@@ -87,7 +87,8 @@ def _series(history: History) -> dict[str, list[Point]]:
 
 def _value(history: History, point: Point, *, interval: bool = False) -> str:
     low, high = (point.low, point.high) if interval else (None, None)
-    return with_interval(Estimate(point.value, low, high, point.cases, 0), as_percent=history.is_share)
+    text = with_interval(Estimate(point.value, low, high, point.cases, 0), as_percent=history.is_share)
+    return with_doubts(text, point.doubtful, point.accuracy_bounds)
 
 
 def _is_paid(history: History) -> bool:

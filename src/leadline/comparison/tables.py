@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from leadline.comparison.comparisons import CellPair, Change, Comparison, Difference
+from leadline.comparison.comparisons import CellPair, Change, Comparison
 from leadline.core.agents import is_offline
 from leadline.core.findings import Table
-from leadline.report.tables import brief, percent, points, ratio, with_interval
+from leadline.core.results import CORRECT
+from leadline.report.tables import brief, percent, points, ratio, with_doubts, with_interval
 
 
 def comparison_tables(comparison: Comparison) -> Iterator[Table]:
@@ -15,9 +16,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     shared = [name for name in comparison.headline if any(name in pair.scores for pair in pairs)]
     for name in shared or dict.fromkeys(name for pair in pairs for name in pair.scores):
         is_share = name not in comparison.after.score_ranges
-        rows = [
-            [*_names(pair), *_cells(pair.scores[name], is_share)] for pair in pairs if name in pair.scores
-        ]
+        rows = [[*_names(pair), *_cells(pair, name, is_share)] for pair in pairs if name in pair.scores]
         caption = f"{comparison.headline.get(name, name)}, paired by case, with 95% intervals"
         columns = ["cases", "before", "after", "change in points" if is_share else "change", "p", "verdict"]
         yield Table(caption, ["agent", "condition", *columns], rows)
@@ -37,12 +36,15 @@ def _names(pair: CellPair) -> list[str]:
     return [agent + suffix, pair.label("condition")]
 
 
-def _cells(found: Difference, is_share: bool) -> list[str]:
+def _cells(pair: CellPair, score: str, is_share: bool) -> list[str]:
+    found = pair.scores[score]
     change = found.difference
     if is_share:
         shown = [percent(found.before), percent(found.after), points(change)]
     else:
         shown = [f"{found.before:.3g}", f"{found.after:.3g}", with_interval(change, as_percent=False)]
+    if score == CORRECT:
+        shown[:2] = [with_doubts(text, *doubts) for text, doubts in zip(shown[:2], pair.doubts, strict=True)]
     return [str(change.n), *shown, f"{found.p:.2g}", found.verdict]
 
 

@@ -16,6 +16,8 @@ CORRECT = "correct"
 """The score that says whether a trial succeeded. Every kind of study gives it where it can."""
 DOUBTFUL = "doubtful"
 """The score that is 1 where a mark could go either way. `correct` is 0 there until someone rules on it."""
+RULED_BY_MODEL = "ruled_by_model"
+"""The score that is 1 where a model's ruling decides the mark. Its reason is the model's name."""
 
 
 class Score(Frozen):
@@ -132,5 +134,6 @@ class Result:
             "cost_usd": self.cost_usd,
             "seconds": self.seconds,
             **{name: score.value for name, score in self.grade.scores.items() if name != CORRECT},
+            DOUBTFUL: bool(self.value(DOUBTFUL)),
             "trial": self.trial.key,
         }

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 COLUMNS = (
     *("study", "case", "model", "effort", "condition", "repeat", "status"),
-    *("answer", "reference", "correct", "cost_usd", "seconds"),
+    *("answer", "reference", "correct", "cost_usd", "seconds", "doubtful"),
 )
 
 
@@ -32,7 +32,7 @@ def load_results(*overrides: str, project: Path | str = ".", held_out: bool = Fa
 
     with revealing(held_out):
         columns, rows = result_rows(Project.find(project), overrides)
-    types: dict[str, Any] = {"correct": "boolean", "cost_usd": float, "seconds": float}
+    types: dict[str, Any] = {"correct": "boolean", "doubtful": bool, "cost_usd": float, "seconds": float}
     return pandas.DataFrame(rows, columns=columns).astype(types)
 
 

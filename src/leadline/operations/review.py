@@ -1,8 +1,8 @@
-"""Lists the marks that deserve a second look, and records a person's rulings."""
+"""Lists the marks that deserve a second look, and records rulings by people and models."""
 
 import logging
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,41 @@ from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError
 from leadline.core.held_out import revealing
 from leadline.core.phrases import counted
+from leadline.core.plans import graded, look_up
+from leadline.core.results import DOUBTFUL, RULED_BY_MODEL
 from leadline.core.storage.project import Project
-from leadline.operations.config.selection import select
+from leadline.operations.config.overrides import key_of, value_of, with_budget
+from leadline.operations.config.selection import Selection, select
+from leadline.operations.running import Display, no_display, run_missing, spending
 from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.doubtful_marks import ReviewedAnswer, reviewed_answers
+from leadline.studies.readiness.judging import Judging
 from leadline.studies.readiness.rulings import Ruling, Rulings
 from leadline.studies.readiness.set_aside import save
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Suggestions:
+    """What a model made of the doubtful answers, as counts of distinct answers."""
+
+    model: str
+    right: int
+    wrong: int
+    unclear: int
+    """Its reply was no clear verdict, so these stay doubtful."""
+    missing: int
+    """The cap or an error kept these from being judged. Another call buys only them."""
+    spent_usd: float
+    path: Path | None
+    """What there is to commit."""
+
+
 def review(*overrides: str, project: Path | str = ".", held_out: bool = False) -> list[ReviewedAnswer]:
-    """Each distinct answer of the stored trials, the doubtful ones first. Offline agents count only if named.
+    """Each distinct answer of the stored trials, the doubtful ones first.
+
+    An offline agent's answers are given only if they are doubtful, or the agent is named.
 
     Args:
         held_out: Also give the answers to held-out questions.
@@ -53,12 +76,54 @@ def rule(ids: Sequence[str], *overrides: str, correct: bool, why: str, project: 
         raise InputError(f"No stored answer has the id {unknown[0]}. `leadline review --all` lists them.")
     if not (ids and why.strip()):
         raise InputError("A ruling needs an answer's id, and a few words on why.")
+    named = map(by_id.__getitem__, dict.fromkeys(ids))
+    return _record(study, [each.ruled(correct=correct, why=why.strip()) for each in named])
+
+
+def suggest_rulings(
+    *overrides: str, project: Path | str = ".", max_usd: float | None = None, display: Display = no_display
+) -> Suggestions:
+    """Have the model that `model=` names rule on the doubtful marks of every agent.
+
+    Each ruling is a trial that is paid for once. It counts until a person rules on that answer.
+
+    Args:
+        max_usd: The same as the override `max_usd=`. Without it or LEADLINE_MAX_USD, nothing is spent.
+        display: Shows the progress.
+
+    Raises:
+        InputError: The overrides do not name one model, or a ruling would cost money unasked.
+    """
+    found = Project.find(project)
+    chosen = select(found, overrides, running=True)
+    judges = {cell.contestant.model + cell.contestant.effort: cell.contestant for cell in chosen.cells}
+    if not value_of(overrides, "model") or len(judges) != 1:
+        raise InputError("Name the one model that is to rule, as in model=sonnet-5-5 max_usd=1.")
+    [judge] = judges.values()
+    if is_offline(judge.role):
+        raise InputError(f"model={judge.model} is an offline {judge.role}, and cannot rule. Name a model.")
+    narrowing = [word for word in overrides if key_of(word).partition(".")[0] not in ("model", "effort")]
+    study, answers = _answers(found, narrowing)
+    judging = Judging(study, [each for each in answers if each.doubtful])
+    cell = judging.cell(judge)
+    with spending(found, with_budget(overrides, max_usd)) as ledger:
+        run_missing([Selection(judging, chosen.options, [cell])], ledger, display)
+    results = graded(judging, look_up(judging, cell), {})
+    rulings = list(judging.rulings(results))
+    return Suggestions(
+        model=judge.model,
+        right=sum(each.correct for each in rulings),
+        wrong=sum(not each.correct for each in rulings),
+        unclear=sum(each.complete for each in results) - len(rulings),
+        missing=sum(not each.complete for each in results),
+        spent_usd=ledger.spend().usd,
+        path=_record(study, rulings) if rulings else None,
+    )
+
+
+def _record(study: QuestionStudy[Any], new: Iterable[Ruling]) -> Path:
     with locked(study.project.state / "reviews.lock"):
-        rulings = Rulings.read(study.rulings_path)
-        for each in map(by_id.__getitem__, ids):
-            marked = {"case": each.case, "answer": each.answer, "reference": each.reference}
-            ruled = {"correct": correct, "why": why.strip(), "date": str(date.today())}
-            rulings = rulings.with_ruling(Ruling.model_validate(marked | ruled))
+        rulings = Rulings.read(study.rulings_path).with_rulings(new)
         return save(study.project, study.rulings_path, rulings, study.all_questions())
 
 
@@ -70,6 +135,11 @@ def _answers(project: Project, overrides: Sequence[str]) -> tuple[QuestionStudy[
         )
     is_named = any(word.startswith("model=") for word in overrides)
     results = [
-        each for each in selection.stored().results if is_named or not is_offline(each.cell.contestant.role)
+        each
+        for each in selection.stored().results
+        if is_named
+        or not is_offline(each.cell.contestant.role)
+        or each.value(DOUBTFUL)
+        or each.value(RULED_BY_MODEL)
     ]
     return study, reviewed_answers(study, results)

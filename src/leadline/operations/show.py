@@ -59,7 +59,11 @@ def _may_be_held_out(project: Project, found: FoundTrial) -> bool:
     """A trial that fits no current case is shown only if it is known to be of one that is not held out."""
     if found.result:
         return found.result.case.held_out
-    named, case = found.record.labels.get("study"), found.record.labels.get("case")
+    # A judge's trial belongs to `STUDY~review`, and quotes a case of STUDY.
+    named, case = (
+        found.record.labels.get("study", "").removesuffix("~review"),
+        found.record.labels.get("case"),
+    )
     for name in [named] if named in choices(project, "study") else pipeline_studies(project):
         study = open_study(project, [f"study={name}"])
         if (hidden := held_out_ids(study)) and (case in hidden or case not in study.case_ids()):

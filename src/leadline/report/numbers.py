@@ -42,6 +42,11 @@ def metrics_json(evaluation: Evaluation) -> dict[str, Any]:
             if (mean := summary.scores[name])
         }
         cell["scored"] = summary.scored
+        if summary.doubtful and summary.accuracy_bounds:
+            low, high = (round(each, DIGITS) for each in summary.accuracy_bounds)
+            cell |= {"doubtful": summary.doubtful, "accuracy_at_least": low, "accuracy_at_most": high}
+        if summary.ruled_by_model:
+            cell["ruled_by_model"] = summary.ruled_by_model
         if not summary.offline:
             if summary.cost_usd is not None:
                 cell["cost_usd"] = round(summary.cost_usd, DIGITS)

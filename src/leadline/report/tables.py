@@ -10,8 +10,8 @@ from leadline.core.cases import HELD_OUT
 from leadline.core.cells import Cell
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
-from leadline.core.phrases import listed, some
-from leadline.core.results import Result
+from leadline.core.phrases import counted, listed, some
+from leadline.core.results import CORRECT, Result
 from leadline.core.trials import Contestant
 from leadline.stats.efforts import effort_label, effort_used
 from leadline.stats.intervals import Estimate
@@ -19,6 +19,7 @@ from leadline.stats.summary import CellSummary, is_share, summarize
 
 BRIEF_CHARACTERS = 40
 NOTEWORTHY = {
+    "ruled_by_model": "marked by a model's ruling",
     "refusals": "refused by the model, and scored as they stand",
     "out_of_tokens": "ran out of tokens in a reply (max_tokens)",
     "replayed": "replayed replies from another release",
@@ -72,6 +73,18 @@ def with_interval(estimate: Estimate | None, *, as_percent: bool = True) -> str:
     if estimate.low is None or estimate.high is None:
         return percent(estimate.value)
     return f"{percent(estimate.value)} ({100 * estimate.low:.0f}–{100 * estimate.high:.0f})"
+
+
+def with_doubts(accuracy: str, doubtful: int, bounds: tuple[float, float] | None) -> str:
+    """An accuracy, followed by any doubtful marks and the range that it could take."""
+    if not (doubtful and bounds):
+        return accuracy
+    return f"{accuracy}; {doubtful} doubtful: {percent(bounds[0])} to {percent(bounds[1])}"
+
+
+def mean_text(summary: CellSummary, score: str = CORRECT, *, as_percent: bool = True) -> str:
+    text = with_interval(summary.scores[score], as_percent=as_percent)
+    return with_doubts(text, summary.doubtful, summary.accuracy_bounds) if score == CORRECT else text
 
 
 def decimals(estimate: Estimate | float | None) -> str:
@@ -133,7 +146,7 @@ def summary_table(evaluation: Evaluation) -> Table:
             [
                 contestant_name(summary.cell.contestant, summary.effort_used),
                 summary.cell.condition,
-                *(with_interval(summary.scores[name], as_percent=share) for name, share in shares.items()),
+                *(mean_text(summary, name, as_percent=share) for name, share in shares.items()),
                 f"{summary.scored} of {summary.planned}",
                 summary.errors,
                 dollars(summary.cost_usd),
@@ -160,6 +173,11 @@ def warnings(evaluation: Evaluation) -> list[str]:
         counts = [f"{count} {what}" for name, what in NOTEWORTHY.items() if (count := getattr(summary, name))]
         if counts:
             lines.append(f"{cell_name(summary.cell)}: {'; '.join(counts)}.")
+    if doubtful := sum(summary.doubtful for summary in cells):
+        lines.append(
+            f"Doubtful: {counted(doubtful, 'mark')} could go either way, counted as not right until "
+            "ruled on. See `leadline review`."
+        )
     if undecided := {each.case.id: each.case for each in evaluation.results if each.case.undecided}:
         ids = some(HELD_OUT if case.held_out else case.id for case in undecided.values())
         lines.append(

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -10,14 +10,14 @@ from leadline.core.agents import is_offline
 from leadline.core.cells import Cell
 from leadline.core.plans import AnyStudy
 from leadline.core.records import REPLAYED, Json, Usage
-from leadline.core.results import CORRECT, Result
+from leadline.core.results import CORRECT, DOUBTFUL, RULED_BY_MODEL, Result
 from leadline.stats.efforts import effort_used
 from leadline.stats.intervals import UNIT, Bounds, Estimate, mean_interval
 from leadline.stats.paired import case_means
 
 COUNTS = (
     *("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed"),
-    *("refusals", "out_of_tokens", "replayed", "redone", "clashes", "cut_off"),
+    *("refusals", "out_of_tokens", "replayed", "redone", "clashes", "cut_off", DOUBTFUL, RULED_BY_MODEL),
 )
 REFUSED = ("refusal", "content_filter")
 OUT_OF_TOKENS = ("max_tokens", "length", "max_output_tokens")
@@ -37,7 +37,7 @@ class CellSummary:
     scores: dict[str, Estimate | None]
     """Each score's mean over the cases that it applies to; None if it applies to none."""
     accuracy_bounds: tuple[float, float] | None
-    """Accuracy over all planned trials, if every unscored one were wrong, or right."""
+    """Accuracy over all planned trials, if every unscored or doubtful one were wrong, or right."""
     usage: Usage
     """The total, with trials that ended in an error."""
     cost_usd: float | None
@@ -56,6 +56,9 @@ class CellSummary:
     """Results that another clone also paid for, which are not scored."""
     cut_off: int = 0
     """Trials whose last call was cut at the time limit, before its tokens were counted."""
+    doubtful: int = 0
+    """Marks that could go either way. They count as not right."""
+    ruled_by_model: int = 0
     effort_used: str = "default"
     """The level that was really sent, or that the provider is known to use when none is."""
 
@@ -105,7 +108,11 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
         limits=statuses["limit"],
         scorer_errors=sum(any(score.error for score in result.grade.scores.values()) for result in complete),
         scores={name: score_mean(study, complete, name) for name in names},
-        accuracy_bounds=_accuracy_bounds(results),
+        accuracy_bounds=accuracy_bounds(
+            (each.case.id, None if _unmarked(each) or each.value(DOUBTFUL) else each.value())
+            for each in results
+            if _unmarked(each) or each.value() is not None
+        ),
         usage=usage,
         cost_usd=usage.usd if all(result.cost_usd is not None for result in results) else None,
         mean_cost_usd=statistics.fmean(costs) if costs else None,
@@ -120,6 +127,8 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
         redone=same_redo.count(False),
         clashes=same_redo.count(True),
         cut_off=sum(_was_cut_off(result) for result in complete if result.status == "limit"),
+        doubtful=sum(result.value(DOUBTFUL) == 1 for result in results),
+        ruled_by_model=sum(result.value(RULED_BY_MODEL) == 1 for result in results),
         effort_used=effort_used(
             results[0].cell.contestant, (each for one in results for each in one.records)
         ),
@@ -174,12 +183,11 @@ def _unmarked(result: Result) -> bool:
     return not result.complete or bool(correct and correct.error)
 
 
-def _accuracy_bounds(results: Sequence[Result]) -> tuple[float, float] | None:
-    counted = [result for result in results if _unmarked(result) or result.value() is not None]
-    if not counted:
+def accuracy_bounds(marks: Iterable[tuple[str, float | None]]) -> tuple[float, float] | None:
+    """From each trial's case and mark: the accuracy if every mark that is None were wrong, or right."""
+    if not (trials := list(marks)):
         return None
     low, high = (
-        case_means((each.case.id, guess if _unmarked(each) else each.value() or 0.0) for each in counted)
-        for guess in (0.0, 1.0)
+        case_means((case, guess if mark is None else mark) for case, mark in trials) for guess in (0.0, 1.0)
     )
     return statistics.fmean(low.values()), statistics.fmean(high.values())

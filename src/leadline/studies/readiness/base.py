@@ -56,7 +56,7 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
         return self.mark(result.records[0].outcome.answer, question, reference)
 
     def mark(self, message: str, question: Question, reference: Reference) -> Grade:
-        return self.rulings.applied(mark_answer(message, question, reference), question.id, reference)
+        return self.rulings.applied(mark_answer(message, question, reference), question, reference)
 
     @property
     def rulings_path(self) -> Path:

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from difflib import SequenceMatcher
 from fractions import Fraction
 from typing import Any
 
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.core.results import Result
+from leadline.core.results import DOUBTFUL, RULED_BY_MODEL, Result
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.report.validation import majority
+from leadline.studies.readiness.rulings import Ruling
 from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance
 
-DOUBTS = ("most trials agree on it", "unreadable", "a constant factor", "a near miss", "")
+AGREED = "most trials agree on it"
+ALL_WRONG = "every trial got it wrong"
+DOUBTS = (AGREED, "unreadable", DOUBTFUL, "a constant factor", "a near miss", ALL_WRONG, "")
 """The weightiest first."""
 TIME_FACTORS = (60, 3600, 24, 365, 12)
 LENGTH_FACTORS = (2.54, 25.4, 0.3048, 1.852, 1.609344)
@@ -36,12 +40,22 @@ class ReviewedAnswer:
     doubt: str
     detail: str
     ruling: str
-    """The reason that a person gave, if one has ruled."""
+    """The reason for the ruling that decides the mark, if there is one."""
+    ruled_by: str
+    """`person`, or the name of a model, or empty."""
+    doubtful: bool
+    """The marker could not tell, and nobody has ruled."""
+    all_wrong: bool
+    """The question has several trials, and every one is marked wrong. Its reference may be at fault."""
+
+    def ruled(self, *, correct: bool, why: str) -> Ruling:
+        marked = {"case": self.case, "answer": self.answer, "reference": self.reference}
+        return Ruling.model_validate(marked | {"correct": correct, "why": why, "date": str(date.today())})
 
 
 def reviewed_answers(study: QuestionStudy[Any], results: Sequence[Result]) -> list[ReviewedAnswer]:
     """Doubtful marks come first, and those that are ruled on last."""
-    marked = [each for each in results if each.value() is not None and each.grade.answer is not None]
+    marked = [each for each in results if each.value() is not None]
     found = [
         one for same in grouped(marked, lambda each: each.case.id).values() for one in _of_case(study, same)
     ]
@@ -50,27 +64,40 @@ def reviewed_answers(study: QuestionStudy[Any], results: Sequence[Result]) -> li
 
 def _of_case(study: QuestionStudy[Any], results: Sequence[Result]) -> Iterator[ReviewedAnswer]:
     question, reference = study.answer_key[results[0].case.id]
+    all_wrong = len(results) > 1 and not any(each.value() or each.value(DOUBTFUL) for each in results)
+    answered = [each for each in results if each.grade.answer is not None]
     agreeing = majority(
-        [each for each in results if each.grade.answer != DECLINED and not each.value(UNREADABLE)], question
+        [each for each in answered if each.grade.answer != DECLINED and not each.value(UNREADABLE)], question
     )
     shared = {each.grade.answer for each in agreeing} if len(agreeing) > 1 else set()
-    for answer, same in grouped(results, lambda each: str(each.grade.answer)).items():
-        doubt, detail, first = "", "", same[0]
+    for answer, same in grouped(answered, lambda each: str(each.grade.answer)).items():
+        doubt, detail, first = "", "", max(same, key=lambda each: bool(each.value(DOUBTFUL)))
         if not first.value():
             doubt, detail = _doubt(question, reference, answer, first)
             if answer in shared:
-                doubt, detail = DOUBTS[0], detail or f"{len(agreeing)} of {len(results)} trials"
-        ruling = study.rulings.find(question.id, answer, reference)
-        name = hash_json([question.id, answer, reference])[:8]
-        why = ruling.why if ruling else ""
+                doubt, detail = AGREED, detail or f"{len(agreeing)} of {len(results)} trials"
+        ruling = study.rulings.find(question.id, answer, reference, bool(first.value(RULED_BY_MODEL)))
         yield ReviewedAnswer(
-            name, question.id, answer, reference, bool(first.value()), len(same), doubt, detail, why
+            id=hash_json([question.id, answer, reference])[:8],
+            case=question.id,
+            answer=answer,
+            reference=reference,
+            correct=bool(first.value()),
+            trials=len(same),
+            doubt=doubt or (ALL_WRONG if all_wrong else ""),
+            detail=detail,
+            ruling=ruling.why if ruling else "",
+            ruled_by=(ruling.model or "person") if ruling else "",
+            doubtful=bool(first.value(DOUBTFUL)),
+            all_wrong=all_wrong,
         )
 
 
 def _doubt(question: Question, reference: Reference, answer: str, result: Result) -> tuple[str, str]:
     if result.value(UNREADABLE):
         return "unreadable", ""
+    if result.value(DOUBTFUL):
+        return DOUBTFUL, result.grade.scores["correct"].reason
     if question.kind == "number" and (number := read_number(answer, question.text)) is not None:
         given, wanted = Fraction(number), Fraction(str(reference))
         # An answer may be rounded to its last digit.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, cast
 from leadline.comparison.scoresheets import CaseFacts, ScoreRow, ScoreSheet
 from leadline.comparison.sealing import Known, is_sealed
 from leadline.core.cases import Case, same_value
+from leadline.core.results import RULED_BY_MODEL
 from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_observed, as_reference
@@ -28,7 +29,8 @@ def remarked(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
         if found := today.get(row.case):
             case, facts = found
             was = sheet.facts(row)
-            is_ruled = row.answer is not None and (study.rulings.covers(row.case) or RULED in row.scores)
+            was_ruled = RULED in row.scores or RULED_BY_MODEL in row.scores
+            is_ruled = row.answer is not None and (was_ruled or study.rulings.covers(row.case))
             is_unchanged = same_value(case.reference, row.reference) and was.marking in ("", facts.marking)
             if is_unchanged and not is_ruled:
                 cases[row.case] = facts

@@ -167,6 +167,7 @@ def _metrics(study: AnyStudy, results: Sequence[Result]) -> dict[str, float]:
     summary = summarize(study, results)
     numbers: dict[str, float | None] = {name: getattr(summary, name) for name in COUNTS}
     numbers |= {"mean_cost_usd": summary.mean_cost_usd, "median_seconds": summary.median_seconds}
+    numbers |= zip(("accuracy_at_least", "accuracy_at_most"), summary.accuracy_bounds or (), strict=False)
     numbers |= summary.usage.model_dump(exclude={"usd"})
     priced = all(result.cost_usd is not None for result in results)
     numbers |= {"cost_usd": summary.usage.usd if priced else None, "tokens": summary.usage.tokens}

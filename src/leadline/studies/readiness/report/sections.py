@@ -1,6 +1,7 @@
 """Puts the readiness report together."""
 
 import statistics
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from leadline.core.findings import Block, Bullets, Findings, Section
 from leadline.core.phrases import counted, listed, some
 from leadline.core.plans import by_cell
-from leadline.core.results import Result
+from leadline.core.results import RULED_BY_MODEL, Result
 from leadline.core.trials import Contestant
 from leadline.data.yaml_files import load_yaml
 from leadline.report.cells import sample_limitations
@@ -55,6 +56,7 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
         "gains": list(map(_gain_json, gains)),
         "disagreements": [{"case": each.question.id, "against": each.against} for each in disagreements],
         "raw_sql": verdicts,
+        "model_rulings": _ruling_counts(view),
         "audit": [cell.labels | counts for cell, counts in zip(view.cells, audits, strict=True)],
     }
     found = Findings(
@@ -86,6 +88,7 @@ def _highlights(
             )
             if outside := [question.id for question, _ in view.shown if not question.has_code]:
                 yield f"That ceiling leaves out {some(outside)}, with a published answer and no code."
+    yield from _model_rulings(view)
     unanswerable = sum(question.kind == "none" for question, _ in view.asked)
     yield f"Declining every question would score {percent(unanswerable / len(view.asked))}."
     if disagreements:
@@ -96,6 +99,32 @@ def _highlights(
         )
     if differing := [question for question, verdict in verdicts.items() if not verdict.startswith("agrees")]:
         yield f"On {listed(differing)}, the second SQL over the raw files does not confirm the reference."
+
+
+def _ruling_counts(view: View) -> list[dict[str, Any]]:
+    """For each model that ruled: the marks that rest on it, and the answers that people ruled on too."""
+    scores = (each.grade.scores.get(RULED_BY_MODEL) for each in view.results)
+    marks = Counter(score.reason for score in scores if score)
+    both = Counter(view.study.rulings.agreements)
+    return [
+        {
+            "model": model,
+            "marks": marks[model],
+            "both_ruled": both[model, True] + both[model, False],
+            "agreed": both[model, True],
+        }
+        for model in sorted({*marks, *(model for model, _ in both)})
+    ]
+
+
+def _model_rulings(view: View) -> Iterator[str]:
+    for each in _ruling_counts(view):
+        yield f"The rulings of the model {each['model']} decide {counted(each['marks'], 'mark')}. " + (
+            f"It agreed with people on {each['agreed']} of {counted(each['both_ruled'], 'answer')} that both "
+            "ruled on."
+            if each["both_ruled"]
+            else "No person has checked any of them."
+        )
 
 
 def _other_notes(
@@ -117,7 +146,7 @@ def _limitations(view: View) -> Iterator[str]:
     if limited := sum(result.status == "limit" for result in marked):
         yield f"{counted(limited, 'trial')} did not finish. Such trials are scored as they stood."
     if unreadable := sum(result.value(UNREADABLE) == 1 for result in marked):
-        yield f"{counted(unreadable, 'trial')} gave no readable answer, which counts as wrong."
+        yield f"{counted(unreadable, 'trial')} gave no readable answer, which counts as not right."
     if ruled := [result for result in marked if result.value(RULED)]:
         right = sum(result.value() == 1 for result in ruled)
         yield (

@@ -29,7 +29,9 @@ def accuracy(view: View) -> str:
         source: [100 * (cell.accuracy or 0) for cell in view.subjects if cell.data == data]
         for data, source in SOURCES.items()
     }
-    return f"Accuracy was {listed(f'{_span(each)}% {source}' for source, each in shares.items() if each)}."
+    text = f"Accuracy was {listed(f'{_span(each)}% {source}' for source, each in shares.items() if each)}"
+    doubtful = sum(cell.summary.doubtful for cell in view.subjects)
+    return text + (f", with {counted(doubtful, 'doubtful mark')} counted as not right." if doubtful else ".")
 
 
 def change(gains: Sequence[Gain], cause: str) -> str:

@@ -3,9 +3,19 @@
 from collections.abc import Sequence
 
 from leadline.core.findings import Detail, Table
-from leadline.core.results import CORRECT, Result
+from leadline.core.results import DOUBTFUL, Result
 from leadline.report.cells import spread
-from leadline.report.tables import brief, cell_text, dollars, exact, percent, points, ratio, with_interval
+from leadline.report.tables import (
+    brief,
+    cell_text,
+    dollars,
+    exact,
+    mean_text,
+    percent,
+    points,
+    ratio,
+    with_interval,
+)
 from leadline.report.trials import trial_detail
 from leadline.sandbox.audit.checking import audit
 from leadline.stats import paired
@@ -24,7 +34,7 @@ def accuracy(view: View) -> Table:
         seconds = None if summary.offline else summary.median_seconds
         rows.append(
             [
-                *(cell.agent, cell.condition, with_interval(summary.scores[CORRECT])),
+                *(cell.agent, cell.condition, mean_text(summary)),
                 *(percent(share(cell.of_tier(tier))) for tier in view.tiers),
                 *([percent(share([each for each in cell.marked if each.case.held_out]))] if held_out else []),
                 *(dollars(summary.mean_cost_usd), "n/a" if seconds is None else f"{seconds:.1f}"),
@@ -143,6 +153,8 @@ def _verdict(result: Result) -> str:
         return "error"
     if result.value():
         return "right"
+    if result.value(DOUBTFUL):
+        return DOUBTFUL
     return "wrong, " + UNREADABLE if result.value(UNREADABLE) else "wrong"
 
 
