@@ -98,7 +98,7 @@ def read(tmp_path_factory):
             (folder / "datapackage.json").write_text(
                 json.dumps({"resources": [{"path": name, **resource}]}) if resource else ""
             )
-            with gathering(refuse_doubts=True):
+            with gathering():
                 return load_table(connection, "t", folder / name), connection.sql("FROM t").fetchall()
 
         yield read
@@ -181,7 +181,7 @@ def test_a_scale_and_a_detection_limit_are_applied(read):
         ),
         (
             "plot,n\n1.1,1\n1.10,2\n",
-            "makes '1.1' and '1.10' one",
+            "'1.10' may be an id",
             {"schema": {"fields": [{"name": "plot", "type": "string"}]}},
             [("1.1", 1), ("1.10", 2)],
         ),
@@ -205,9 +205,8 @@ def test_a_scale_and_a_detection_limit_are_applied(read):
         ),
     ],
 )
-def test_a_doubt_is_refused_until_it_is_declared(read, text, cause, resource, rows):
-    with pytest.raises(InputError, match=cause):
-        read(text, "t.csv")
+def test_a_guess_is_in_doubt_until_it_is_declared(read, text, cause, resource, rows):
+    assert any(cause in each.text for each in read(text, "t.csv")[0].doubts)
     assert read(text, "t.csv", **resource)[1] == rows
 
 

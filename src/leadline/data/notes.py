@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, get_args
 
-from leadline.core.errors import InputError
-from leadline.core.records import Frozen
+from leadline.core.records import Frozen, Json
 
 Kind = Literal[
     "may be misread",
+    "guesses",
     "codes for missing values",
     "columns that stay text",
     "files that are not tables",
@@ -23,7 +23,6 @@ Kind = Literal[
 KINDS: tuple[Kind, ...] = get_args(Kind)
 """The serious ones first."""
 SHOWN_OF_A_KIND = 2
-DESCRIBE = "`leadline tables --describe` drafts that file."
 
 log = logging.getLogger(__name__)
 
@@ -33,42 +32,70 @@ class Note(Frozen):
     text: str
 
 
-_gathered: ContextVar[tuple[list[Note], bool] | None] = ContextVar("gathered", default=None)
+class Doubt(Frozen):
+    """A guess at how to read a file. Each reading is the part of a Data Package resource that declares it."""
+
+    text: str
+    others: tuple[Json, ...]
+    """The other fair readings."""
+    as_read: Json = {}
+    """Empty for a guess at the layout, which the table's own dialect declares."""
+    column: str = ""
+    """The only column that it bears on, if there is one."""
+
+
+def not_data(*lines: int) -> Json:
+    """The reading in which these lines are left out."""
+    return {"dialect": {"commentRows": list(lines)}}
+
+
+_gathered: ContextVar[list[Note] | None] = ContextVar("gathered", default=None)
+_doubts: ContextVar[list[Doubt] | None] = ContextVar("doubts", default=None)
 
 
 @contextmanager
-def gathering(*, refuse_doubts: bool = False) -> Iterator[list[Note]]:
+def gathering() -> Iterator[list[Note]]:
     """Keep the notes of this thread's readers, in place of logging them."""
-    token = _gathered.set((notes := list[Note](), refuse_doubts))
+    token = _gathered.set(notes := list[Note]())
     try:
         yield notes
     finally:
         _gathered.reset(token)
 
 
+@contextmanager
+def doubts_raised() -> Iterator[list[Doubt]]:
+    """The doubts that arise while one table is read."""
+    token = _doubts.set(doubts := list[Doubt]())
+    try:
+        yield doubts
+    finally:
+        _doubts.reset(token)
+
+
 def note(kind: Kind, text: str) -> None:
-    if gathered := _gathered.get():
-        gathered[0].append(Note(kind=kind, text=text))
+    if (gathered := _gathered.get()) is not None:
+        gathered.append(Note(kind=kind, text=text))
     else:
         log.warning("%s", text)
 
 
-def doubt(text: str, cure: str) -> None:
-    """A file has two readings. `cure` is what to put in a datapackage.json.
-
-    Raises:
-        InputError: The notes are gathered with `refuse_doubts`.
-    """
-    text = f"{text} Settle it in a datapackage.json beside the file: {cure}. {DESCRIBE}"
-    if (gathered := _gathered.get()) and gathered[1]:
-        raise InputError(text)
-    note("may be misread", text)
+def doubt(text: str, *others: Json, as_read: Json | None = None, column: str = "") -> None:
+    """Record a guess. Outside a release no reference tests it, so one about a whole file is a warning."""
+    if (doubts := _doubts.get()) is not None:
+        doubts.append(Doubt(text=text, others=others, as_read=as_read or {}, column=column))
+    if _gathered.get() is not None:
+        note("guesses", text)
+    elif not column:
+        log.warning(
+            "%s A datapackage.json beside the file settles it: see `leadline tables --describe`.", text
+        )
 
 
 def summary(notes: Iterable[Note]) -> list[str]:
-    """Every doubt, and a few notes of each other kind."""
+    """A few notes of each kind. A guess is left out: it is raised where it would decide a reference."""
     lines, distinct = [], list(dict.fromkeys(notes))
-    for kind in KINDS:
+    for kind in (each for each in KINDS if each != "guesses"):
         texts = [each.text for each in distinct if each.kind == kind]
         if kind != KINDS[0] and (more := len(texts) - SHOWN_OF_A_KIND) > 1:
             texts[SHOWN_OF_A_KIND:] = [f"{more} more notes on {kind}: `leadline tables` lists them."]

@@ -75,6 +75,6 @@ def read_tables(
 
 
 def _tables(source: Path, cache: Path) -> ReleaseTables:
-    release = LocalRelease(source.name, source, cache, lenient=True)
+    release = LocalRelease(source.name, source, cache, quiet=True)
     notes = sorted(dict.fromkeys(release.all_notes), key=lambda each: KINDS.index(each.kind))
     return ReleaseTables(source, release.readings, list(release.others), notes, release.hashes)

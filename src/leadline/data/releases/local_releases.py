@@ -38,14 +38,14 @@ class _Memo(Frozen):
 class LocalRelease:
     """Read once into a database in the cache. The digest and every build come from that database."""
 
-    def __init__(self, name: str, source: Path, cache: Path, *, lenient: bool = False) -> None:
-        """`lenient` reads a file that is in doubt, and logs no notes."""
+    def __init__(self, name: str, source: Path, cache: Path, *, quiet: bool = False) -> None:
+        """`quiet` logs no notes."""
         self.name, self.source, self.cache = name, source, cache
-        self._lenient = lenient
+        self._quiet = quiet
         self.files = source_files(source)
         self.hashes, self.record = self._current_hashes(), self.files.get(RECORD)
         code = [hash_source(path) for path in sorted(READERS.rglob("*.py"))]
-        inputs = [self.hashes, lenient, code]
+        inputs = [self.hashes, quiet, code]
         self.memo = cache / "releases" / f"{hash_json(inputs)}.json"
         memo = read_cached(self.memo, _Memo) or self._read_once()
         self.digest, self.tables, self.others = memo.digest, memo.tables, memo.others
@@ -93,7 +93,7 @@ class LocalRelease:
             memo = read_cached(self.memo, _Memo)
             if not memo or not is_intact(self._database(memo.digest)):
                 memo = write_cached(self.memo, _Memo, self._read())
-                for line in () if self._lenient else summary(memo.notes):
+                for line in () if self._quiet else summary(memo.notes):
                     log.warning("%s", line)
         return memo
 
@@ -108,7 +108,7 @@ class LocalRelease:
 
         built = self.memo.with_suffix(".built")
         with (
-            gathering(refuse_doubts=not self._lenient) as notes,
+            gathering() as notes,
             new_database(built, storage) as connection,
         ):
             build = FolderBuild(connection, self.source, self.contents)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from leadline.core.errors import InputError
-from leadline.data.notes import doubt, note
+from leadline.core.phrases import some
+from leadline.data.notes import doubt, not_data, note
 from leadline.data.tables.dialects import SPACES, LeftOut
 from leadline.data.tables.rows import Row, value_columns
 from leadline.data.tables.spellings import MISSING, VALUE
@@ -19,7 +20,7 @@ TOTAL = re.compile(
 FOOTNOTE = re.compile(
     r"[*†‡]|\(?\d\) |\[\d\] |(notes?|sources?|data|legend|key) ?:|end.of.|end.data", re.IGNORECASE
 )
-NOT_DATA = "give `headerRows`, and list the line under `commentRows` if it is not data"
+SUBTOTAL = re.compile(r"\b(sub-? ?|grand )?totals?\b( for| of)?", re.IGNORECASE)
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Body:
     is_guessed: bool
     """False where a format or a datapackage.json states the layout, so that every row is data."""
     left_out: list[LeftOut] = field(default_factory=list)
+    _hashed: list[int] = field(default_factory=list)
+    """The lines that start with `#`, and are read as data."""
 
     def tidy(self, rows: Iterable[Row]) -> Iterator[Row]:
         width, short = len(self.header), list[int]()
@@ -68,6 +71,7 @@ class Body:
         """Rows that may end the table wait until a plain row shows that they do not."""
         waiting: list[tuple[Row, bool]] = []
         after_gap, totals = False, set[str]()
+        previous, summaries = Row(0, []), list[int]()
         for row in rows:
             if not row.filled:
                 after_gap = True
@@ -81,22 +85,30 @@ class Body:
                 waiting.append((row, is_footnote))
             else:
                 totals.update(_label(each) for each, _ in waiting)
+                summaries += [each.line for each, is_footnote in waiting if not is_footnote]
+                summaries += [row.line] if _is_subtotal(row, previous) else []
                 yield from (each for each, _ in waiting)
-                waiting, after_gap = [], False
+                waiting, after_gap, previous = [], False, row
                 if "\n" in "".join(row.cells):
                     self._doubt_joined_lines(row)
                 yield row
-        yield from self._ending(waiting, totals)
+        for row in self._ending(waiting, totals):
+            summaries.append(row.line)
+            yield row
+        if summaries:
+            lines = f"line {some(map(str, summaries))}"
+            doubt(f"{self.where}: what looks like a total on {lines} is read as data.", not_data(*summaries))
+        if self._hashed:
+            text = f"{self.where}, line {self._hashed[0]} starts with #, and is read as data."
+            doubt(text, not_data(*self._hashed))
 
     def _ending(self, rows: list[tuple[Row, bool]], earlier: set[str]) -> Iterator[Row]:
-        """`earlier` has the labels, such as `total`, that also stand amid the data."""
+        """The totals that stay. `earlier` has the labels, such as `total`, that also stand amid the data."""
         for row in (row for row, is_footnote in rows if not is_footnote):
-            if _label(row) in earlier:
-                yield row
-            elif next(at for at, cell in enumerate(row.cells) if cell) in self._values:
+            place = next(at for at, cell in enumerate(row.cells) if cell)
+            if _label(row) not in earlier and place in self._values:
                 self._leave_out(row, row, "a total", f", line {row.line} is a total, and is")
             else:
-                doubt(f"{self.where}, line {row.line} looks like a total, and is read as data.", NOT_DATA)
                 yield row
         if notes := [row for row, is_footnote in rows if is_footnote]:
             self._leave_out(
@@ -111,7 +123,7 @@ class Body:
             return True
         if not (fits or has_values):
             return True
-        doubt(f"{self.where}, line {row.line} starts with #, and is read as data.", NOT_DATA)
+        self._hashed.append(row.line)
         return False
 
     def _is_footnote(self, row: Row, after_gap: bool) -> bool:
@@ -143,7 +155,7 @@ class Body:
         if are_rows and (is_lone or all(each.has_values for each in lines)):
             doubt(
                 f"{self.where}, line {row.line}: a quote joins {len(lines)} lines that each look like a row.",
-                'give `"quoteChar": ""` if its quotes are plain text, or else `headerRows`',
+                {"dialect": {"quoteChar": ""}},
             )
 
     def _check_width(self, row: Row) -> None:
@@ -166,6 +178,15 @@ class Body:
 
 def _is_spaced(row: Row) -> bool:
     return row.cell(0) == "#" or row.cell(0).startswith(("# ", "##"))
+
+
+def _is_subtotal(row: Row, previous: Row) -> bool:
+    """A cell says `total`, alone or with a name from the row above. `Total nitrogen` is no such cell."""
+    if "total" not in "".join(row.cells).lower():
+        return False
+    above = {cell.lower() for cell in previous.cells}
+    rests = (SUBTOTAL.sub("", cell).strip(" :.,-()").lower() for cell in row.cells if SUBTOTAL.search(cell))
+    return row.has_values and any(not rest or above & {rest, *rest.split()} for rest in rests)
 
 
 def _label(row: Row) -> str:

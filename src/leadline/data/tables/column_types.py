@@ -1,29 +1,36 @@
 """The type of each column of text, decided from all its rows. A column in doubt stays text."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from leadline.core.errors import InputError
+from leadline.core.records import Json
+from leadline.data import limits
 from leadline.data.notes import doubt, note
 from leadline.data.sql import literal
-from leadline.data.tables.declared_types import declared_spellings, field_type
-from leadline.data.tables.dialects import Field
+from leadline.data.tables.declared_types import SQL_TYPES, declared_spellings, field_type
+from leadline.data.tables.dialects import Field, FieldType
 from leadline.data.tables.spellings import (
     DECIMAL_COMMA,
     DECIMAL_POINT,
     GROUPED_POINT,
+    LAST_YEAR,
     LOCAL_SPELLINGS,
     MISSING,
     PADDED,
     SPELLINGS,
     Spelling,
 )
+from leadline.data.text import open_bytes
 
 MISSING_LIST = ", ".join(map(literal, sorted(MISSING)))
 LEADING_ZERO = re.compile(r"-?0\d+([.,]\d+)?")
+DIGITS = re.compile(r"\d+")
+BOUND = re.compile(r"[<>≤≥~] ?[-.\d]")
 DRESSED_NUMBER = re.compile(
     r"-?[$€£] ?[-\d.,]+|[-\d.,]+(\s?[%$€£]|\s[^\s\d]{1,5})"
     r"|\([\d.,]+\)|'[-\d.,]+|=\".*\"|-?\d{1,3}( \d{3})+([.,]\d+)?"
@@ -35,6 +42,10 @@ ID_NAME = re.compile(
 )
 WELL = re.compile(r"\d+[eE]\d+")
 NUMBER_MARKS = {GROUPED_POINT: {"group": ","}, DECIMAL_COMMA: {"decimal": ",", "group": "."}}
+POINTS: Json = {"type": "number", "decimalChar": ".", "groupChar": ","}
+COMMAS: Json = {"type": "number", "decimalChar": ",", "groupChar": "."}
+TEXT: Json = {"type": "string"}
+DAY_ORDERS = ("dmY", "mdY", "Ymd", "dmy", "mdy", "ymd")
 SAMPLE_SIZE = 100
 
 
@@ -109,7 +120,7 @@ class _Column:
         self, connection: DuckDBPyConnection, table: str, sql: str, name: str, where: object, field: Field
     ) -> None:
         self.connection, self.table, self.sql, self.name = connection, table, sql, name
-        self.place = f"{where}: column '{name}'"
+        self.where, self.place = where, f"{where}: column '{name}'"
         # The sample only rules spellings out, to save a pass over all rows for each.
         first = f"SELECT {sql} AS v FROM {table} WHERE {_is_present(sql)} LIMIT {SAMPLE_SIZE}"
         self.sample: list[str] = self.scalar(f"SELECT list(DISTINCT v ORDER BY v) FROM ({first})") or []
@@ -165,12 +176,65 @@ class _Column:
             return Conversion(self.sql, self.field)
         elif not spelling and (cause := self.why_ambiguous() if self.fits else self.why_not_typed()):
             note("columns that stay text", f"{self.place} stays text{cause}.")
+        if not spelling and (others := self.typed_readings()):
+            self.doubt("is read as text, which sorts letter by letter", TEXT, *others)
         return self.converted(spelling) if spelling else Conversion(self.sql, self.found(type="string"))
+
+    def doubt(self, words: str, as_read: Json, *others: Json) -> None:
+        """Each reading is what the column's field would declare."""
+        chosen, *rest = ({"schema": {"fields": [{"name": self.name, **each}]}} for each in (as_read, *others))
+        doubt(f"{self.place} {words}.", *rest, as_read=chosen, column=self.name)
+
+    def typed_readings(self) -> list[Json]:
+        """The declarations that would make this text numbers or dates, if most of it looks so."""
+        if self.fits and self.fits[0].family == "number":
+            return [POINTS, COMMAS] if len(self.fits) > 1 else []
+        if all(map(DIGITS.fullmatch, self.sample)) and len(set(map(len, self.sample))) == 1:
+            return []  # Codes of one length sort as their numbers do.
+        found: list[tuple[int, Json, Spelling]] = []
+        for keys, field in self.candidates():
+            for spelling in declared_spellings(field):
+                fitting = [value for value in self.sample if spelling.matches(value)]
+                count = self.count_converted(spelling, fitting) if fitting else 0
+                found += [(count, keys, spelling)] if 2 * count >= len(self.sample) else []
+        most, readings = max((count for count, _, _ in found), default=0), list[Json]()
+        for _, keys, spelling in (each for each in found if each[0] == most):
+            if keys["type"] == "number" and readings:
+                continue  # The plainest way to read them as numbers is enough.
+            distinct = f"SELECT DISTINCT {self.sql} AS v FROM {self.table} WHERE {_is_present(self.sql)}"
+            odd = self.scalar(f"SELECT list(v ORDER BY v) FROM ({distinct}) WHERE {spelling.misfit('v')}")
+            reading = keys | ({"missingValues": ["", *odd]} if odd else {})
+            if reading not in readings and len(odd or ()) <= SAMPLE_SIZE:
+                readings.append(reading)
+        return readings
+
+    def candidates(self) -> Iterator[tuple[Json, Field]]:
+        """Declarations to try, each with the field that it makes."""
+        shapes = {re.sub(r"\d+", "0", value) for value in self.sample}
+        is_dressed = any(map(DRESSED_NUMBER.fullmatch, self.sample)) or any(map(BOUND.match, self.sample))
+        for keys in (POINTS, COMMAS) if not any(shape.startswith("0.0.0") for shape in shapes) else ():
+            field = Field(type="number", decimal=keys["decimalChar"], group=keys["groupChar"])
+            yield keys, field
+            if is_dressed:
+                yield keys | {"bareNumber": False}, field.model_copy(update={"is_bare": False})
+        # `%Y` would also take two digits, for a year of the first century.
+        has_years = any(re.search(r"\d{4}", value) for value in self.sample)
+        forms = {form for shape in shapes for form in _date_formats(shape) if ("%Y" in form) == has_years}
+        for form in sorted(forms):
+            kind: FieldType = "datetime" if "%H" in form else "date"
+            yield {"type": kind, "format": form}, Field(type=kind, format=form)
+        if any(re.search("[A-Za-z]{3}", shape) and shape.count("0") > 1 for shape in shapes):
+            yield {"type": "date"}, Field(type="date")
+
+    def count_converted(self, spelling: Spelling, values: Sequence[str]) -> int:
+        listed = f"(SELECT unnest([{', '.join(map(literal, values))}]) AS v)"
+        return int(self.scalar(f"SELECT count({spelling.convert('v')}) FROM {listed}"))
 
     def declared(self) -> Conversion:
         if self.field.type == "string":
             return Conversion(self.sql, self.field)
         if len(self.fits) == 1:
+            self.doubt_century(self.fits[0])
             return Conversion(self.sql_of(self.fits[0]), self.field)
         if self.fits:
             cause = self.why_ambiguous()
@@ -189,14 +253,15 @@ class _Column:
             note("values interpreted", f"{self.place} is read with decimal commas.")
         if len(self.fits) == 1 or (first.family == "number" and marks == {"."}):
             return first
-        if first is DECIMAL_POINT and not marks:
-            if semicolons:
-                points = f"{self.place} is read with decimal points, though the file has semicolons."
-                note("values interpreted", points)
+        if first is DECIMAL_POINT and not marks and not semicolons:
             return first
-        if first is GROUPED_POINT and (marks == {","} or (semicolons and not marks)):
+        if first is GROUPED_POINT and marks == {","}:
             return DECIMAL_COMMA
-        if first is DECIMAL_POINT and not semicolons and "." in marks:
+        if first is GROUPED_POINT and semicolons and not marks:
+            self.doubt("is read with decimal commas, which may lie between thousands", COMMAS, POINTS)
+            return DECIMAL_COMMA
+        if first is DECIMAL_POINT and (not marks or (not semicolons and "." in marks)):
+            self.doubt("is read with decimal points, which may lie between thousands", POINTS, COMMAS)
             return first
         # `12,400` beside `950` has a separator of thousands: with three decimals, 950 would be `950,000`.
         if (
@@ -205,7 +270,7 @@ class _Column:
             and self.example("v LIKE '%,__0'")
             and self.example("v NOT LIKE '%,%' AND v <> '0'")
         ):
-            note("values interpreted", f"{self.place} {first.remark}.")
+            self.doubt("is read with commas between thousands, which may be decimal marks", POINTS, COMMAS)
             return first
         return None
 
@@ -221,20 +286,37 @@ class _Column:
     def are_ids(self, spelling: Spelling) -> bool:
         """Whether numbers would merge ids that the file tells apart, such as the wells `1E3` and `10E2`."""
         is_named, has_wells = ID_NAME.search(self.name), all(map(WELL.fullmatch, self.sample))
-        if not (is_named or has_wells):
+        if not (is_named or has_wells or self.is_quoted()):
             return False
         distinct = f"SELECT DISTINCT {self.sql} AS v FROM {self.table} WHERE {_is_present(self.sql)}"
         alike = f"GROUP BY {spelling.convert('v')} HAVING count(*) > 1"
         merged = f"SELECT [min(v), max(v)] AS pair FROM ({distinct}) {alike}"
-        if not (pair := self.scalar(f"SELECT min(pair) FROM ({merged})")):
+        pair = self.scalar(f"SELECT min(pair) FROM ({merged})")
+        if not pair or not (has_wells or (is_named and len(pair[0]) >= 16)):
+            lost = pair[1] if pair else is_named and self.example(r"regexp_full_match(v, '\d+\.\d+0')")
+            if lost:
+                as_read = COMMAS if spelling is DECIMAL_COMMA else POINTS
+                self.doubt(f"is read as numbers, but '{lost}' may be an id", as_read, TEXT)
             return False
         both = f"'{pair[0]}' and '{pair[1]}'"
-        if not has_wells and len(pair[0]) < 16:
-            cure = "give its `type`, string or number"
-            doubt(f"{self.place} is read as numbers, which makes {both} one.", cure)
-            return False
         note("columns that stay text", f"{self.place} stays text, as {both} would be one number.")
         return True
+
+    def is_quoted(self) -> bool:
+        """Whether the file puts its decimals in quotes, as programs do with text."""
+        decimals = [f'"{value}"'.encode() for value in self.sample[:5] if "." in value and "," not in value]
+        if not decimals or not isinstance(self.where, Path):
+            return False
+        with open_bytes(self.where) as file:
+            start = file.read(limits.MEGABYTE)
+        return all(each in start for each in decimals)
+
+    def doubt_century(self, spelling: Spelling) -> None:
+        if spelling.has_short_year and not self.field.last_year:
+            kind = self.field.type or field_type(spelling)
+            readings = ({"type": kind, "lastYear": year} for year in (LAST_YEAR, 1999, 2099))
+            self.doubt(f"has two-digit years, which are read as {LAST_YEAR - 99} to {LAST_YEAR}", *readings)
+            self.field = self.field.model_copy(update={"last_year": LAST_YEAR})
 
     def converted(self, spelling: Spelling) -> Conversion:
         if spelling.remark:
@@ -242,6 +324,7 @@ class _Column:
         if re.search("(?i)date|day|time", self.name) and all(map(DAY_NUMBER.fullmatch, self.sample)):
             days = f"{self.place} stays numbers, which may be a spreadsheet's dates. Write 2024-12-31."
             note("values interpreted", days)
+        self.doubt_century(spelling)
         marks = NUMBER_MARKS.get(spelling, {})
         if spelling.family == "date" and (day := re.fullmatch(r"\d+([-/.])\d+\1\d{4}", self.sample[0])):
             shape = f"regexp_full_match(v, '\\d+[{day[1]}]\\d+[{day[1]}]\\d+')"
@@ -250,7 +333,11 @@ class _Column:
         return Conversion(self.sql_of(spelling), self.found(type=field_type(spelling), **marks))
 
     def sql_of(self, spelling: Spelling) -> str:
-        return f"CASE WHEN {_is_present(self.sql)} THEN {spelling.convert(self.sql)} END"
+        value, last = spelling.convert(self.sql), self.field.last_year
+        if last and (spelling.has_short_year or "%y" in self.field.format):
+            moved = f"{value} + to_years((100 * floor(({last} - year({value})) / 100))::INTEGER)"
+            value = f"({moved})::{SQL_TYPES[self.field.type or field_type(spelling)]}"
+        return f"CASE WHEN {_is_present(self.sql)} THEN {value} END"
 
     def found(self, **facts: str) -> Field:
         return self.field.model_copy(update=facts)
@@ -280,6 +367,18 @@ class _Column:
         if DRESSED_NUMBER.fullmatch(misfit):
             return f", as '{misfit}' is not a bare number"
         return f", as '{misfit[:60]}' does not fit among {nearest.name}"
+
+
+def _date_formats(shape: str) -> list[str]:
+    """For `strptime`. In `shape`, each run of digits is written as 0."""
+    if month := re.fullmatch(r"[A-Za-z]{3}([A-Za-z]*)([- ])0", shape):
+        return [f"%{'B' if month[1] else 'b'}{month[2]}%Y"]
+    if shape in ("0/0", "0-0"):
+        return [f"%m{shape[1]}%Y"]
+    if not (day := re.fullmatch(r"0([-/.])0\1(?:0)(?:([ T])0:0(:0)?)?", shape)):
+        return []
+    clock = f"{day[2]}%H:%M{':%S' if day[3] else ''}" if day[2] else ""
+    return [day[1].join(f"%{letter}" for letter in order) + clock for order in DAY_ORDERS]
 
 
 def _is_present(text: str) -> str:

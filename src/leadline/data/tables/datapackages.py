@@ -50,6 +50,8 @@ class _Field(_Part):
     missing_values: Codes | None = None
     decimal_char: str = Key(default=".", min_length=1, max_length=1)
     group_char: str = Key(default="", max_length=1)
+    last_year: int | None = Key(default=None, ge=100, le=9999)
+    bare_number: bool = True
     true_values: Codes = ("true", "1")
     false_values: Codes = ("false", "0")
 
@@ -62,6 +64,8 @@ class _Field(_Part):
             decimal=self.decimal_char,
             group=self.group_char,
             format=self.format.removeprefix("fmt:") if "%" in self.format else "",
+            last_year=self.last_year,
+            is_bare=self.bare_number,
             true_values=self.true_values,
             false_values=self.false_values,
         )
@@ -119,6 +123,7 @@ class _Resource(_Part):
             skipped_lines=frozenset(given.comment_rows),
             comment=given.comment_char,
             missing=tuple(filter(None, [*schema.missing_values, given.null_sequence])),
+            states_missing="missing_values" in schema.model_fields_set,
             fields={each.name: each.as_field() for each in schema.fields},
             description=self.description,
             key=schema.primary_key,
@@ -156,6 +161,11 @@ def read_package(path: Path) -> dict[str, list[Dialect]]:
         for file in each.path:
             dialects.setdefault(str(PurePosixPath(file)), []).append(each.as_dialect(files))
     return dialects
+
+
+def resource_dialect(resource: dict[str, Any], where: object) -> Dialect:
+    """What one resource declares, with its schema and dialect written out in it."""
+    return validated(_Resource, resource, str(where)).as_dialect({})
 
 
 def declared_beside(file: Path) -> Dialect | None:
@@ -210,11 +220,13 @@ def _drafted_field(name: str, field: Field) -> dict[str, Any]:
         "format": field.format or ("any" if is_timed else ""),
         "decimalChar": field.decimal.strip("."),
         "groupChar": field.group,
+        "lastYear": field.last_year,
         "missingValues": field.missing and ["", *filter(None, field.missing)],
     }
     if field.type == "boolean" and field.true_values != Field().true_values:
         known |= {"trueValues": field.true_values, "falseValues": field.false_values}
-    return _filled(known) | {"unit": field.unit, "description": field.description}
+    dressed = {} if field.is_bare else {"bareNumber": False}
+    return _filled(known) | dressed | {"unit": field.unit, "description": field.description}
 
 
 def _filled(keys: Mapping[str, Any]) -> dict[str, Any]:

@@ -42,7 +42,10 @@ def _number(field: Field, kind: str) -> Spelling:
         pattern = rf"{SIGN}{digits}(?:{mark}0*)?"
     else:
         pattern = rf"{SIGN}(?:(?:{digits}(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
-    plain = f"translate({{}}, {literal('−' + field.decimal + field.group + GAPS)}, '-.')"
+    text = "{}"
+    if not field.is_bare:
+        text, pattern = f"regexp_extract({{}}, {literal(pattern)})", rf"\D*?(?:{pattern})\D*"
+    plain = f"translate({text}, {literal('−' + field.decimal + field.group + GAPS)}, '-.')"
     scaled = f" * '{field.scale!r}'::DOUBLE" if field.scale != 1 else ""
     sql = f"TRY_CAST({plain} AS {kind})"
     # Printed and read again, so that 123 times 0.1 is 12.3.

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from leadline.core.records import Frozen
+from leadline.data.notes import Doubt
 
 GUESSED, DECLARED = "a guess", "datapackage.json"
 SPACES = " "
@@ -23,6 +24,10 @@ class Field(Frozen):
     group: str = ""
     format: str = ""
     """Of dates and times, for `strptime`."""
+    last_year: int | None = None
+    """The latest year that two digits can stand for."""
+    is_bare: bool = True
+    """False where a number may have a sign or a unit around it, as `$12` and `<0.5` do."""
     scale: float = 1
     true_values: tuple[str, ...] = ("true", "1")
     false_values: tuple[str, ...] = ("false", "0")
@@ -56,6 +61,8 @@ class Dialect(Frozen):
     has_labels: bool = False
     """The first cell of each row is the format's own, and not data."""
     missing: tuple[str, ...] = ()
+    states_missing: bool = False
+    """A schema lists the codes for missing values, so there are no others."""
     fields: dict[str, Field] = {}
     description: str = ""
     key: tuple[str, ...] = ()
@@ -93,3 +100,4 @@ class TableReading(Frozen):
     dialect: Dialect
     """Complete, with a field for each column."""
     left_out: tuple[LeftOut, ...] = ()
+    doubts: tuple[Doubt, ...] = ()

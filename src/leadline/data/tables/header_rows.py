@@ -7,23 +7,23 @@ from statistics import median_high
 
 from leadline.core.errors import InputError
 from leadline.data import limits
-from leadline.data.notes import doubt, note
+from leadline.data.notes import doubt, not_data, note
 from leadline.data.tables.rows import Row, is_like_data, value_columns
 from leadline.data.tables.spellings import MISSING, VALUE
 
 CENSORED = re.compile(r"[<>≤≥].*|b\.?d\.?l?\.?|n\.?d\.?|b?lo[dq]|trace|missing|\W+", re.IGNORECASE)
 """What stands in a row of data for a value that could not be measured."""
-SETTING_WIDTH = 2
 
 
 def header_position(sample: Sequence[Row], where: object, separator: str | None) -> int:
     at = _first_full_row(sample)
     if (wider := _wider_header(sample, at)) is not None:
-        _doubt_narrower_table(sample[at:wider], where)
+        _doubt_narrower_table(sample[at:wider], sample[wider:], where)
         note("rows left out", f"{where}: the narrower lines above its table are left out.")
         at = wider
     at = _checked(sample, at, where)
     _doubt_titles(sample[:at], sample[at:], where, separator)
+    _doubt_rows_above(sample[:at], sample[at], sample[at + 1 : at + 100], where)
     return at
 
 
@@ -64,7 +64,7 @@ def doubt_words_over_values(below: Sequence[Row], where: object) -> None:
             doubt(
                 f"{where}, line {row.line} has words where the other rows have numbers. It is read as data, "
                 "but may be units or another header.",
-                "give `headerRows`, and list lines that are not data under `commentRows`",
+                not_data(row.line),
             )
             return
 
@@ -85,15 +85,33 @@ def _wider_header(sample: Sequence[Row], at: int) -> int | None:
     return found if is_header and has_wider_data else None
 
 
-def _doubt_narrower_table(rows: Sequence[Row], where: object) -> None:
+def _doubt_narrower_table(rows: Sequence[Row], rest: Sequence[Row], where: object) -> None:
     for names, first, second in zip(rows, rows[1:], rows[2:], strict=False):
-        is_even = names.reach == first.reach == second.reach > SETTING_WIDTH
+        is_even = names.reach == first.reach == second.reach > 1
         if is_even and not names.has_values and first.has_values and second.has_values:
             doubt(
                 f"{where}, line {names.line} starts a narrower table, which is left out.",
-                "give the `headerRows` of the table to read",
+                {"dialect": {"headerRows": [names.line], "commentRows": [row.line for row in rest]}},
             )
             return
+
+
+def _doubt_rows_above(titles: Sequence[Row], header: Row, below: Sequence[Row], where: object) -> None:
+    """Lines with numbers just where the table has them may be rows of it, from before a column was added."""
+    measured = set(value_columns(below))
+
+    def is_row(row: Row) -> bool:
+        values = {at for at, cell in enumerate(row.cells) if VALUE.fullmatch(cell)}
+        filled = {at for at, cell in enumerate(row.cells) if cell and cell.lower() not in MISSING}
+        return bool(values) and values == measured & filled and row.reach <= header.reach
+
+    if rows := [row.line for row in titles if not row.is_comment and is_row(row)]:
+        others = sorted(set(range(1, header.line + 1)).difference(rows))
+        fields = [{"name": name or f"column_{at}"} for at, name in enumerate(header.cells[: header.reach], 1)]
+        doubt(
+            f"{where}, line {rows[0]} is left out as a title, but looks like a row of the table below it.",
+            {"dialect": {"header": False, "commentRows": others}, "schema": {"fields": fields}},
+        )
 
 
 def _doubt_titles(titles: Sequence[Row], table: Sequence[Row], where: object, separator: str | None) -> None:
@@ -106,7 +124,7 @@ def _doubt_titles(titles: Sequence[Row], table: Sequence[Row], where: object, se
         doubt(
             f"{where}: the lines above line {table[0].line} are left out as titles, but the file may be "
             f"one column, with '{separator}' inside its cells.",
-            "give its `delimiter` and `headerRows`",
+            {"dialect": {"delimiter": "\t", "headerRows": [titles[0].line]}},
         )
 
 

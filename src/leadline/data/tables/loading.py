@@ -9,12 +9,13 @@ import duckdb
 
 from leadline.core.errors import InputError
 from leadline.core.phrases import counted
-from leadline.data.notes import note
+from leadline.data.notes import doubts_raised, note
 from leadline.data.sql import first_line, identifier, literal, parquet_scan
 from leadline.data.tables.column_types import conversions, respelled_columns
 from leadline.data.tables.datapackages import declared_beside
 from leadline.data.tables.dialects import Dialect, Field, LeftOut, TableReading
 from leadline.data.tables.headers import column_names, match_columns
+from leadline.data.tables.missing_codes import doubt_missing_codes
 from leadline.data.tables.staging import staged
 from leadline.data.tables.table_files import is_parquet, open_table
 
@@ -54,7 +55,7 @@ def load_table(
     try:
         if is_parquet(path):
             return load_parquet(connection, name, parquet_scan(path), path, dialect, as_text=as_text)
-        with _cells(connection, path, dialect) as (cells, names, found, left_out):
+        with doubts_raised() as doubts, _cells(connection, path, dialect) as (cells, names, found, left_out):
             values, fields = list(names), found.fields
             if not as_text:
                 typed = conversions(
@@ -63,7 +64,10 @@ def load_table(
                 values = [each.sql for each in typed]
                 fields = {column: each.field for column, each in zip(names.values(), typed, strict=True)}
             _create(connection, name, select_as(values, names.values(), cells))
-        return reading_of(connection, name, found.model_copy(update={"fields": fields}), left_out)
+            reading = reading_of(connection, name, found.model_copy(update={"fields": fields}), left_out)
+            if not as_text:
+                doubt_missing_codes(connection, reading, path)
+        return reading.model_copy(update={"doubts": tuple(doubts)})
     except duckdb.Error as error:
         raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
 
@@ -85,7 +89,10 @@ def load_parquet(
     _create(connection, name, select_as(values, names.values(), scan))
     by_sql = {identifier(each): each for each in names.values()}
     _blank_codes(connection, identifier(name), by_sql, dialect, where)
-    return reading_of(connection, name, dialect)
+    reading = reading_of(connection, name, dialect)
+    with doubts_raised() as doubts:
+        doubt_missing_codes(connection, reading, where)
+    return reading.model_copy(update={"doubts": tuple(doubts)})
 
 
 def reading_of(

@@ -31,6 +31,7 @@ class Spelling:
     """The day comes before the month, or the decimal mark is a comma."""
     order: str = ""
     """For a day alone, strptime's letter for each of the pattern's groups."""
+    has_short_year: bool = False
 
     def matches(self, text: str) -> bool:
         return re.fullmatch(self.pattern, text, re.ASCII) is not None
@@ -122,8 +123,10 @@ def _dates(name: str, day: str, order: str, family: str = "") -> list[Spelling]:
     time = _time_of_day(f"coalesce(nullif({clock}, ''), '0:00')")
     is_european = order.startswith("dm")
     return [
-        Spelling(name, day, f"{date}::DATE", family, remark, is_european, order),
-        Spelling(name, either, f"({date}::DATE + {time})", family, remark, is_european),
+        Spelling(name, day, f"{date}::DATE", family, remark, is_european, order, "y" in order),
+        Spelling(
+            name, either, f"({date}::DATE + {time})", family, remark, is_european, has_short_year="y" in order
+        ),
     ]
 
 

@@ -45,6 +45,7 @@ def _stage_directly(connection: duckdb.DuckDBPyConnection, file: TableFile) -> b
     irregular = [
         f"coalesce({others}) IS NULL",
         " AND ".join(f"coalesce(c{at}, '') = {literal(name)}" for at, name in enumerate(header[:20])),
+        *(f"c{position} ILIKE '%total%'" for position in range(len(header))),
         *([f"starts_with(c0, {literal(file.comment)})"] if file.comment else []),
     ]
     for position in range(len(header)) if file.has_quotes else ():
