@@ -336,16 +336,8 @@ def _paired(before: Rows, after: Rows, measure: Callable[[ScoreRow], float | Non
 
 
 def _rests_on_doubts(before: Rows, after: Rows) -> bool:
-    """Whether the verdict on accuracy changes if either side's doubtful marks are all ruled right."""
-    if not any(row.value(DOUBTFUL) for row in (*before, *after)):
-        return False
-    low, high = (_paired(before, after, mark) for mark in (ScoreRow.value, _at_best))
-    extremes = [(low.before, low.after), (low.before, high.after), (high.before, low.after)]
-    return len({paired.verdict(old, new, low.groups) for old, new in extremes}) > 1
-
-
-def _at_best(row: ScoreRow) -> float | None:
-    return row.value(DOUBTFUL) or row.value()
+    at_best = _paired(before, after, lambda row: row.value(DOUBTFUL) or row.value())
+    return paired.rests_on_doubts(_paired(before, after, ScoreRow.value), at_best)
 
 
 def _case_means(rows: Rows, score: str) -> dict[str, float]:

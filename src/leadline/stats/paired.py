@@ -130,6 +130,12 @@ def verdict(
     return "higher" if math.fsum(after) > math.fsum(before) else "lower"
 
 
+def rests_on_doubts(low: Pairs, high: Pairs) -> bool:
+    """Whether doubtful marks could change the verdict. `low` counts them as wrong, and `high` as right."""
+    extremes = [(low.before, low.after), (low.before, high.after), (high.before, low.after)]
+    return low != high and len({verdict(before, after, low.groups) for before, after in extremes}) > 1
+
+
 def discord(found: ChangeVerdict, difference: Estimate) -> str | None:
     """A sentence for the reader, where the interval seems to say something else than the verdict."""
     if found in ("higher", "lower") and not difference.excludes(0):

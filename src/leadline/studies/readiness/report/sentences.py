@@ -46,6 +46,8 @@ def change(gains: Sequence[Gain], cause: str) -> str:
     clear = [gain for gain in gains if gain.verdict in ("higher", "lower")]
     if all(gain.verdict == "too few clusters" for gain in gains):
         return f"{text}; there are too few clusters of questions to tell that from noise."
+    if any(gain.verdict == "undecided" for gain in gains):
+        return f"{text}; whether that is beyond noise depends on the doubtful marks."
     if not clear:
         return f"{text}; with this many questions, that is within noise."
     if len(clear) == len(gains):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from leadline.core.agents import is_offline
 from leadline.core.cells import ADDITIONS
 from leadline.core.plans import by_cell
-from leadline.core.results import Result
+from leadline.core.results import DOUBTFUL, Result
 from leadline.report.cells import CellResults
 from leadline.stats import paired
 from leadline.stats.intervals import Estimate
@@ -81,7 +81,8 @@ class Gain:
 
     @cached_property
     def verdict(self) -> paired.ChangeVerdict:
-        return paired.verdict(*self.pairs)
+        at_best = self.before.paired_with(self.after, lambda each: each.value(DOUBTFUL) or each.value())
+        return paired.verdict(*self.pairs, undecided=paired.rests_on_doubts(self.pairs, at_best))
 
     @property
     def cost_cut(self) -> float | None:
