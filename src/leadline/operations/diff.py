@@ -29,7 +29,7 @@ def compare_tables(
         target = target.model_copy(update={"missing": tuple(sorted(MISSING))})
     is_default = not schema or "tolerance" not in target.model_fields_set
     return table_diff.compare_tables(
-        Path(gold), Path(candidate), target, every_column=True, note_tolerance=is_default
+        Path(gold), Path(candidate), target, every_column=True, default_tolerance=is_default
     )
 
 

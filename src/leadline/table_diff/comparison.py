@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -9,11 +11,15 @@ import numpy as np
 
 from leadline.core.errors import InputError
 from leadline.data.tables.headers import match_columns
+from leadline.data.tables.table_files import is_parquet
 from leadline.table_diff.alignment import Alignment, align
-from leadline.table_diff.diagnosis import diagnose, within_tolerance
+from leadline.table_diff.diagnosis import FLOAT_NOISE, diagnose, within_tolerance
 from leadline.table_diff.reading import merged_keys, read_candidate, read_gold
 from leadline.table_diff.results import Diagnosis, TableComparison, TableScores
-from leadline.table_diff.schema import Column, TableSchema
+from leadline.table_diff.schema import Column, TableSchema, Tolerance
+from leadline.table_diff.values import TypedTable
+
+SHARE_OF_SPREAD = 1e-6
 
 
 def compare_tables(
@@ -22,15 +28,20 @@ def compare_tables(
     schema: TableSchema,
     *,
     every_column: bool = False,
-    note_tolerance: bool = False,
+    default_tolerance: bool = False,
 ) -> TableComparison:
     """Compare the schema's columns that the gold has, or with `every_column` all that it has.
 
     Bad gold is an InputError. A candidate that cannot be read scores as a table with no rows, and has the
-    diagnosis `unreadable_table`. With `note_tolerance`, a diagnosis says where only the tolerance makes
-    them equal.
+    diagnosis `unreadable_table`. With `default_tolerance`, a column for which the schema states none gets
+    one from its spread, and a diagnosis says where only a tolerance makes the tables equal.
     """
-    gold = read_gold(gold_path, schema, every_column=every_column)
+    # Only Parquet can tell an empty text from a null, so only two such files can differ in that.
+    keeps_empty = every_column and all(
+        path.is_file() and is_parquet(path) for path in (gold_path, candidate_path)
+    )
+    read = partial(read_gold, gold_path, every_column=every_column, keeps_empty=keeps_empty)
+    gold = read(schema)
     # Two spellings of one time are one time, but two spellings of one number may be two ids.
     if guessed := [
         name for name in schema.key if name not in schema.columns and gold.schema.columns[name].is_numeric
@@ -40,9 +51,9 @@ def compare_tables(
             merged |= merged_keys(candidate_path, gold.schema, guessed)
         if merged:
             columns = schema.columns | dict.fromkeys(merged, Column(type="text"))
-            gold = read_gold(
-                gold_path, schema.model_copy(update={"columns": columns}), every_column=every_column
-            )
+            gold = read(schema.model_copy(update={"columns": columns}))
+    if default_tolerance:
+        gold = _with_spread_tolerances(gold, schema)
     try:
         candidate = read_candidate(candidate_path, gold)
     except InputError as error:
@@ -55,8 +66,24 @@ def compare_tables(
     with np.errstate(all="ignore"):
         strict = align(gold, candidate)
         repaired, diagnoses = diagnose(strict)
-        tolerated = within_tolerance(strict) if note_tolerance and strict.perfect else ()
+        tolerated = within_tolerance(strict) if default_tolerance and strict.perfect else ()
         return _comparison(strict, repaired, [*diagnoses, *tolerated])
+
+
+def _with_spread_tolerances(gold: TypedTable, given: TableSchema) -> TypedTable:
+    """A column's spread is the interquartile range of its distinct values, which few outliers can widen."""
+    columns = dict(gold.schema.columns)
+    for name in gold.value_columns:
+        is_stated = columns[name].tolerance or (
+            name in given.columns and "tolerance" in given.model_fields_set
+        )
+        if is_stated or columns[name].type != "number":
+            continue
+        values = np.setdiff1d(gold[name].distinct_numbers, given.sentinels)
+        low, high = np.quantile(values, [0.25, 0.75], method="nearest") if len(values) else (0, 0)
+        allowed = Tolerance(absolute=SHARE_OF_SPREAD * high - SHARE_OF_SPREAD * low, relative=FLOAT_NOISE)
+        columns[name] = columns[name].model_copy(update={"tolerance": allowed})
+    return replace(gold, schema=gold.schema.model_copy(update={"columns": columns}))
 
 
 def _comparison(strict: Alignment, repaired: Alignment, diagnoses: list[Diagnosis]) -> TableComparison:

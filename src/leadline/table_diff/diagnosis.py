@@ -56,7 +56,7 @@ def within_tolerance(alignment: Alignment) -> Iterator[Diagnosis]:
                 column=name,
                 rows=len(rows),
                 message=f"{name} differs in {counted(len(rows), 'row')}, and only the default tolerance of "
-                f"{allowed.absolute:g} plus {allowed.relative:g} of the value makes it equal. A "
+                f"{allowed.absolute:.3g} plus {allowed.relative:g} of the value makes it equal. A "
                 f"schema can set another.",
                 examples=pair_examples(alignment, rows, [name]),
             )

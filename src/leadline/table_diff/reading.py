@@ -37,7 +37,9 @@ Arrays = tuple[dict[str, NDArray[Any]], int]
 """Each column's numbers or codes of text, and the number of rows."""
 
 
-def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) -> TypedTable:
+def read_gold(
+    path: Path, schema: TableSchema, *, every_column: bool = False, keeps_empty: bool = False
+) -> TypedTable:
     """The key and the schema's other columns that the gold has; with `every_column`, its others too."""
 
     def read(source: _Source) -> TypedTable:
@@ -53,7 +55,9 @@ def read_gold(path: Path, schema: TableSchema, *, every_column: bool = False) ->
             name: source.guess(found[name], schema.missing) for name in found if name not in schema.columns
         }
         return source.read(
-            schema.model_copy(update={"columns": schema.columns | guessed}), list(found), Words()
+            schema.model_copy(update={"columns": schema.columns | guessed}),
+            list(found),
+            Words(keeps_empty=keeps_empty),
         )
 
     return _reading(path, schema, read)
@@ -238,7 +242,7 @@ def _in_numpy(array: Any, column: Column, missing: Sequence[str], words: Words) 
     if column.type != "text":
         return from_arrow(array)
     # NA may be a site's name, but it is no word of a vocabulary.
-    return _codes(array, words, {"", *map(str.lower, () if column.vocabulary is None else missing)})
+    return _codes(array, words, {*words.nulls, *map(str.lower, () if column.vocabulary is None else missing)})
 
 
 def _codes(texts: Any, words: Words, nulls: Collection[str] = ()) -> NDArray[np.int32]:

@@ -130,7 +130,7 @@ def wrong_units(alignment: Alignment) -> Iterator[Repair]:
                 kind="unit_offset",
                 column=name,
                 rows=len(rows),
-                message=f"The candidate's {name} is off by {offset:+g}.",
+                message=f"The candidate's {name} is off by {offset:+.10g}.",
                 details={"offset": offset},
                 examples=examples,
             )
@@ -182,7 +182,7 @@ def _constant(undo: np.ufunc, ours: Numbers, theirs: Numbers, tolerance: Toleran
 
 
 def _factor_diagnosis(name: str, factor: float, rows: int, examples: tuple[Example, ...]) -> Diagnosis:
-    fault = "has the opposite sign" if factor == -1 else f"is {factor:g} times the gold's"
+    fault = "has the opposite sign" if factor == -1 else f"is {factor:.10g} times the gold's"
     return Diagnosis(
         kind="sign_flip" if factor == -1 else "unit_factor",
         column=name,

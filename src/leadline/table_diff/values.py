@@ -31,7 +31,9 @@ SHOWN_CHARACTERS = 80
 class Words:
     """The texts of one comparison, each under a code that both tables share."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_empty: bool = False) -> None:
+        """With `keeps_empty`, an empty text is a text, and not a null."""
+        self.nulls = frozenset(() if keeps_empty else [""])
         self.texts = [""]
         self._codes: dict[str, int] = {}
 
