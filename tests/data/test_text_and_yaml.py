@@ -9,6 +9,7 @@ from pydantic import Field
 
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen
+from leadline.data.notes import doubts_raised
 from leadline.data.text import parse_json_lines, read_json, read_start, read_text
 from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
 
@@ -75,6 +76,37 @@ def test_unicode_is_never_taken_for_another_encoding(saved, caplog, encoding, te
 def test_a_file_that_is_not_unicode_gets_a_note_that_names_its_encoding(saved, caplog, text):
     assert read_text(saved(text.encode("cp1252"))) == text
     assert "read as Windows-1252" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["windows-1250", "utf-8", "utf-16-le", "iso-8859-2"])
+def test_a_declared_encoding_is_believed(saved, caplog, encoding):
+    assert read_text(saved("Łódź\r\n".encode(encoding)), encoding=encoding) == "Łódź\n"
+    assert read_text(saved("Łódź".encode("utf-8-sig")), encoding="utf-8") == "Łódź"
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"),
+    [("utf-8", "declared as UTF-8"), ("ansi?", "not an encoding"), ("hex", "not an enc")],
+)
+def test_a_wrong_declaration_is_refused(saved, encoding, cause):
+    with pytest.raises(InputError, match=cause):
+        read_text(saved("Crête".encode("cp1252")), encoding=encoding)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "is_doubted"),
+    [
+        ("Łódź", "cp1250", True),
+        ("Poznań", "cp1250", True),
+        ("Muğla", "cp1254", True),
+        ("Zürich, 5 °C, 2 µg/m³, £5, 3 km²", "cp1252", False),
+    ],
+)
+def test_a_code_page_that_spells_a_word_otherwise_is_a_doubt(saved, text, encoding, is_doubted):
+    with doubts_raised() as doubts:
+        read_text(saved(text.encode(encoding)))
+    assert (encoding in str(doubts)) == bool(doubts) == is_doubted
 
 
 def test_a_file_past_the_limit_is_refused_when_unpacked(saved):

@@ -14,36 +14,30 @@ from typing import Any
 
 from leadline.core.errors import InputError
 from leadline.data import limits
-from leadline.data.notes import note
+from leadline.data.notes import doubt, note
 
-# UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 GZIP_MARK = b"\x1f\x8b"
-# Western languages scatter their accents. Whole words of such bytes suggest another alphabet.
-OTHER_ALPHABET = re.compile(rb"[\xc0-\xff]{5}|(?:[\x81-\x83][\x40-\xff]){3}|[\x81\x8d\x8f\x90\x9d]")
-UTF8_ACCENT = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
+CHUNK = limits.MEGABYTE
+CURE = "Save it as UTF-8, or for a table give its `encoding` in a datapackage.json."
+WESTERN = "cp1252"
+OTHER_LATIN = ("cp1250", "cp1254", "cp1257")
+"""What Excel writes in Central Europe, Turkey and the Baltic states. No byte tells them from Windows-1252."""
 
 
-def read_text(path: Path, limit: int = limits.TEXT_BYTES) -> str:
+def read_text(path: Path, limit: int = limits.TEXT_BYTES, encoding: str | None = None) -> str:
     """A file's text, with `\\n` for every line ending."""
     with open_bytes(path) as file:
         content = file.read(limit + 1)
     if len(content) > limit:
         raise too_large(path, limit)
-    return decode(content, path)
+    return decode(content, path, encoding)
 
 
 def read_start(path: Path, size: int = -1) -> str:
     """The first bytes of any file as text, with no refusal: what is not Unicode is replaced."""
     with path.open("rb") as file:
         start = file.read(size)
-    return start.decode(unicode_encoding(start), errors="replace")
+    return start.decode(json.detect_encoding(start), errors="replace")
 
 
 def read_json(path: Path) -> Any:
@@ -67,47 +61,69 @@ def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
             raise InputError(f"{path} is a damaged gzip file ({error}). Copy it again.") from None
 
 
-def decode(content: bytes, where: object) -> str:
-    encoding = unicode_encoding(content)
+def decode(content: bytes, where: object, encoding: str | None = None) -> str:
+    return "".join(decoded(io.BytesIO(content), where, encoding))
+
+
+def decoded(file: io.BufferedIOBase, where: object, encoding: str | None = None) -> Iterator[str]:
+    """A file's text in pieces, with `\\n` for every line ending. `encoding` is the declared one."""
+    chosen = _encoding(file, where, encoding)
+    file.seek(0)
     try:
-        text = content.decode(encoding)
+        text = io.TextIOWrapper(file, chosen)  # type: ignore[type-var]
+        while piece := text.read(CHUNK):
+            require_text(piece, where)
+            yield piece
+    except LookupError:
+        raise InputError(f"{where}: '{chosen}' is not an encoding. Use a name such as utf-8.") from None
+    except UnicodeError:
+        cause = "is declared as" if chosen == encoding else "starts as"
+        raise InputError(f"{where} {cause} {chosen.upper()} but is damaged, or is not that. {CURE}") from None
+
+
+def _encoding(file: io.BufferedIOBase, where: object, declared: str | None) -> str:
+    """A byte-order mark, the declaration, Unicode, then Windows-1252. Detectors misread short tables."""
+    unicode = json.detect_encoding(file.read(4))
+    if declared and unicode not in ("utf-8-sig", "utf-16", "utf-32"):
+        return declared
+    if unicode != "utf-8":
+        return unicode
+    try:
+        for _ in codecs.iterdecode(_chunks(file), unicode):
+            pass
     except UnicodeDecodeError:
-        text = content.decode(fallback_encoding(encoding, [content], where))
-    require_text(text, where)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        _doubt_western(_chunks(file), where)
+        return WESTERN
+    return unicode
 
 
-def unicode_encoding(start: bytes) -> str:
-    """The Unicode encoding that a file's first bytes point to. Paid keys hold text that is decoded by it."""
-    for mark, encoding in BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[:1000:2], start[1:1000:2]
-    for padding, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if padding.count(0) > len(padding) / 2 and letters.count(0) <= len(letters) / 20:
-            return encoding
-    return "utf-8"
-
-
-def fallback_encoding(failed: str, chunks: Iterable[bytes], where: object) -> str:
-    """The encoding of content that `failed` could not decode: Windows-1252, with a note, or an InputError.
-
-    charset-normalizer is offered no other. Given the choice, it misreads some UTF-8 and some Windows-1252.
-    """
-    from charset_normalizer import from_bytes
-
-    cure = "Save it as UTF-8."
-    if failed != "utf-8":
-        raise InputError(f"{where} starts as {failed.removesuffix('-sig').upper()} but is damaged. {cure}")
+def _doubt_western(chunks: Iterable[bytes], where: object) -> None:
+    """Refuse what cannot be Windows-1252, and offer the code pages that would spell its words otherwise."""
+    distinct = set[bytes]()
     for chunk in chunks:
         require_text(chunk.decode("latin-1"), where)
-        if UTF8_ACCENT.search(chunk):
-            raise InputError(f"{where} mixes UTF-8 with another encoding. Check its accents. {cure}")
-        # Asked about every file, the library refuses Western tables that are full of symbols such as €.
-        if OTHER_ALPHABET.search(chunk) and not from_bytes(chunk, threshold=1.0, cp_isolation=["cp1252"]):
-            raise InputError(f"{where} is in neither Unicode nor Windows-1252. {cure}")
-    note("encodings", f"{where} is not UTF-8, so it is read as Windows-1252.")
-    return "cp1252"
+        distinct.update(word for word in re.findall(rb"[A-Za-z\x80-\xff]+", chunk) if not word.isascii())
+    accented = b" ".join(distinct)
+    if not accented.decode("utf-8", "ignore").encode(WESTERN, "ignore").isascii():
+        raise InputError(f"{where} mixes UTF-8 with another encoding. Check its accents. {CURE}")
+    # Western languages scatter their accents, so five in a row are another alphabet.
+    if re.search("\ufffd|[À-ÿ]{5}", accented.decode(WESTERN, "replace")):
+        raise InputError(f"{where} is in neither Unicode nor Windows-1252. {CURE}")
+
+    def words(encoding: str) -> set[str]:
+        return set(re.findall(r"\w{3,}", accented.decode(encoding, "replace")))
+
+    fitting = [each for each in OTHER_LATIN if "\ufffd" not in accented.decode(each, "replace")]
+    text = f"{where} is not UTF-8, so it is read as Windows-1252."
+    if others := [{"encoding": each} for each in fitting if words(each) - words(WESTERN)]:
+        doubt(text, *others, as_read={"encoding": WESTERN})
+    else:
+        note("encodings", text)
+
+
+def _chunks(file: io.BufferedIOBase) -> Iterator[bytes]:
+    file.seek(0)
+    return iter(lambda: file.read(CHUNK), b"")
 
 
 def require_text(text: str, where: object) -> None:

@@ -1,8 +1,6 @@
 """Rows of CSV and its kin."""
 
-import codecs
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -18,7 +16,7 @@ from leadline.data.tables.formats import recognized
 from leadline.data.tables.rows import SAMPLE_ROWS, Row
 from leadline.data.tables.spaced_text import spaced_table
 from leadline.data.tables.spellings import PADDING, VALUE
-from leadline.data.text import fallback_encoding, open_bytes, require_text, too_large, unicode_encoding
+from leadline.data.text import decoded, open_bytes, too_large
 
 # Of two that fit equally well the earlier wins: commas are common inside cells, and tabs are not.
 SEPARATORS = "\t;,|"
@@ -27,16 +25,15 @@ EVEN = 0.7
 """A separator that cuts over this share of the lines alike is the file's."""
 QUOTE_INSIDE = re.compile(r'(?<![^\t])"(?:[^"\t\n]|"")+" *[^"\t\n ][^\t\n]*')
 """A cell such as `"Old Ferry" landing`. Programs that write tabs seldom quote."""
-CHUNK = 4 * limits.MEGABYTE
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
 
 
-def as_utf8(path: Path, scratch: Path) -> Path:
+def as_utf8(path: Path, scratch: Path, encoding: str | None = None) -> Path:
     """The file itself if `write_utf8` would change nothing, which spares a large one its copy."""
     if _is_plain_ascii(path):
         return path
-    write_utf8(path, scratch)
+    write_utf8(path, scratch, encoding)
     return scratch
 
 
@@ -51,25 +48,11 @@ def _is_plain_ascii(path: Path) -> bool:
     return True
 
 
-def write_utf8(path: Path, target: Path) -> None:
+def write_utf8(path: Path, target: Path, encoding: str | None = None) -> None:
     """Copy a file of any size as unpacked UTF-8 with `\\n` for every line ending."""
-    with open_bytes(path) as file:
-        encoding = unicode_encoding(file.read(1000))
-    try:
-        _transcode(path, encoding, target)
-    except UnicodeDecodeError:
-        with open_bytes(path) as file:
-            encoding = fallback_encoding(encoding, iter(lambda: file.read(CHUNK), b""), path)
-        _transcode(path, encoding, target)
-
-
-def _transcode(path: Path, encoding: str, target: Path) -> None:
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line_length = 0
     with open_bytes(path) as file, target.open("wb") as copy:
-        while chunk := file.read(CHUNK):
-            text = decoder.decode(chunk)
-            require_text(text, path)
+        for text in decoded(file, path, encoding):
             line_length = len(text) - text.rfind("\n") - 1 + (0 if "\n" in text else line_length)
             if line_length > limits.ROW_BYTES:
                 raise too_large(f"A line of {path}", limits.ROW_BYTES)
@@ -77,7 +60,6 @@ def _transcode(path: Path, encoding: str, target: Path) -> None:
                 raise too_large(path, limits.TABLE_BYTES)
             # DOS programs end a file with Ctrl-Z.
             copy.write(text.removesuffix("\x1a").encode())
-        copy.write(decoder.decode(b"", final=True).encode())
 
 
 def find_dialect(utf8: Path, where: object, declared: Dialect | None = None) -> Dialect:
