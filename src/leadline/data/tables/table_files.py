@@ -20,13 +20,12 @@ from leadline.data.tables.delimited import as_utf8, delimited_rows, find_dialect
 from leadline.data.tables.dialects import SPACES, Dialect
 from leadline.data.tables.layout import Layout, find_layout
 from leadline.data.tables.rows import Row
-from leadline.data.tables.workbooks import workbook_rows
+from leadline.data.tables.workbooks import XLS_MARK, workbook_rows
 from leadline.data.text import open_bytes
 
 ZIP_MARK = b"PK\x03\x04"
 PARQUET_MARK = b"PAR1"
 OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"\xfd7zxz|bzh\\d1ay|\\(\xb5/\xfd": "packed with xz, bzip2 or zstd (unpack it)",
     b"version https://git-lfs": "a Git LFS pointer, not the data (run `git lfs pull`)",
     b"<!doctype html|<html": "a web page",
@@ -102,7 +101,7 @@ def open_table(
             raise InputError(f"{path} is {kind}. A table must be CSV, TSV, Parquet or xlsx.")
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         scratch = Path(folder)
-        if start.startswith(ZIP_MARK):
+        if start.startswith((ZIP_MARK, XLS_MARK)):
             sheet = dialect.sheet if dialect else None
             where = f"{path}, sheet '{sheet}'" if sheet else path
             yield TableFile(path, find_layout(workbook_rows(path, sheet), where, expected, dialect), scratch)

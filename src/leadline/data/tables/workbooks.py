@@ -1,11 +1,14 @@
 """Rows of an Excel workbook, as the text that its cells stand for."""
 
+import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime, time
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,18 +20,30 @@ from leadline.data.tables.rows import Row
 from leadline.data.tables.spellings import PADDING
 from leadline.data.text import too_large
 
-WORKBOOK = (".xlsx", ".xlsm")
+WORKBOOK = (".xlsx", ".xlsm", ".xls")
+XLS_MARK = b"\xd0\xcf\x11\xe0"
 UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 ZERO_PADDED = re.compile(r"00+\.?(0*)")
 MERGED_DOWN = re.compile(rb'<mergeCell ref="([A-Z]+(\d+):[A-Z]+(?!\2")\d+)"')
+ELAPSED = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
+
+Cell = tuple[object, str]
+"""A value and its number format."""
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    title: str
+    is_visible: bool
+    cells: Callable[[], Iterator[list[Cell]]]
 
 
 def workbook_rows(path: Path, sheet: str | None = None) -> Iterator[Row]:
     """Of the sheet with this name, or else of the first that holds a table."""
     formats: set[str] = set()
     with _opened(path) as workbook:
-        if sheet and sheet not in workbook.sheetnames:
-            raise InputError(f"{path} has no sheet '{sheet}'. It has {', '.join(workbook.sheetnames)}.")
+        if sheet and sheet not in workbook:
+            raise InputError(f"{path} has no sheet '{sheet}'. It has {', '.join(workbook)}.")
         rows = list(_rows(workbook[sheet] if sheet else _table_sheet(workbook, path), formats))
     if any(each.endswith("%") for each in formats):
         shares = f"{path}: cells that show a percentage are read as fractions, so 12% is 0.12."
@@ -43,22 +58,75 @@ def filled_sheets(path: Path) -> dict[str, int]:
         return {sheet.title: width for sheet, width in _widths(workbook).items() if width}
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    import openpyxl
+def sheet_names(path: Path) -> list[str]:
+    """Of every sheet in order, hidden and empty ones too."""
+    with _opened(path) as workbook:
+        return list(workbook)
 
+
+@contextmanager
+def _opened(path: Path) -> Iterator[dict[str, _Sheet]]:
+    """Each kind has its own library, as those that read both do not give a cell's format, such as `007`."""
     try:
-        _check(path)
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About styles and extensions, which hold no data.
-            yield openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = _xls_sheets(path) if file.peek(4).startswith(XLS_MARK) else _xlsx_sheets(path, file)
+            yield {sheet.title: sheet for sheet in sheets}
     except InputError:
         raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
+    except Exception as error:  # Both libraries pass on whatever their parsers raise.
         raise InputError(
-            f"{path} is not a readable xlsx workbook ({error}). Unpack it if it is a zip archive, "
-            "or save it again as xlsx or CSV."
+            f"{path} is not a readable workbook ({error}). Unpack it if it is a zip archive, "
+            "or save it again as xlsx or CSV, with no password."
         ) from None
+
+
+def _xlsx_sheets(path: Path, file: io.BufferedReader) -> Iterator[_Sheet]:
+    import openpyxl
+
+    def cells(sheet: Any) -> Iterator[list[Cell]]:
+        sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
+        return ([(cell.value, cell.number_format or "") for cell in row] for row in sheet.iter_rows())
+
+    _check(path)
+    for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+        yield _Sheet(sheet.title, sheet.sheet_state == "visible", partial(cells, sheet))
+
+
+def _xls_sheets(path: Path) -> Iterator[_Sheet]:
+    import xlrd
+
+    if path.stat().st_size > limits.WORKBOOK_BYTES:
+        raise too_large(path, limits.WORKBOOK_BYTES)
+    book = xlrd.open_workbook(path, formatting_info=True, logfile=io.StringIO())
+
+    def cells(sheet: Any) -> Iterator[list[Cell]]:
+        return ([_xls_cell(cell, book) for cell in row] for row in sheet.get_rows())
+
+    for sheet in book.sheets():
+        if any(bottom - top > 1 for top, bottom, _, _ in sheet.merged_cells):
+            note("values interpreted", f"{path}: of merged cells, only the first has the value.")
+        yield _Sheet(sheet.name, not sheet.visibility, partial(cells, sheet))
+
+
+def _xls_cell(cell: Any, book: Any) -> Cell:
+    """As openpyxl gives the same cell of an xlsx file."""
+    import xlrd
+    from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+
+    value, style = cell.value, book.format_map.get(book.xf_list[cell.xf_index].format_key)
+    number_format = (style and style.format_str) or ""
+    if cell.ctype == xlrd.XL_CELL_BOOLEAN:
+        value = bool(value)
+    elif cell.ctype == xlrd.XL_CELL_ERROR:
+        value = xlrd.error_text_from_code[value]
+    elif isinstance(value, float) and ELAPSED.search(number_format):
+        value = from_excel(value, timedelta=True)
+    elif cell.ctype == xlrd.XL_CELL_DATE:
+        value = from_excel(value, MAC_EPOCH if book.datemode else WINDOWS_EPOCH)
+    elif isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    return value, number_format
 
 
 def _check(path: Path) -> None:
@@ -76,15 +144,15 @@ def _check(path: Path) -> None:
                 note("values interpreted", cells)
 
 
-def _widths(workbook: Any) -> dict[Any, int]:
+def _widths(workbook: dict[str, _Sheet]) -> dict[_Sheet, int]:
     return {
         sheet: max((row.filled for row in islice(_rows(sheet, set()), limits.TITLE_LINES)), default=0)
-        for sheet in workbook.worksheets
-        if sheet.sheet_state == "visible"
+        for sheet in workbook.values()
+        if sheet.is_visible
     }
 
 
-def _table_sheet(workbook: Any, path: Path) -> Any:
+def _table_sheet(workbook: dict[str, _Sheet], path: Path) -> _Sheet:
     """The first visible sheet that has several columns, so that a cover sheet is passed."""
     widths = _widths(workbook)
     chosen = max(widths, key=lambda sheet: min(widths[sheet], 2))
@@ -94,12 +162,11 @@ def _table_sheet(workbook: Any, path: Path) -> Any:
     return chosen
 
 
-def _rows(sheet: Any, formats: set[str]) -> Iterator[Row]:
+def _rows(sheet: _Sheet, formats: set[str]) -> Iterator[Row]:
     """Adds the formats of the sheet's numbers to `formats`."""
-    sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
-    for line, cells in enumerate(sheet.iter_rows(), start=1):
-        formats.update(cell.number_format for cell in cells if isinstance(cell.value, int | float))
-        yield Row(line, [_text(cell.value, cell.number_format or "").strip(PADDING) for cell in cells])
+    for line, cells in enumerate(sheet.cells(), start=1):
+        formats.update(number_format for value, number_format in cells if isinstance(value, int | float))
+        yield Row(line, [_text(*cell).strip(PADDING) for cell in cells])
 
 
 def _text(value: object, number_format: str) -> str:
@@ -107,6 +174,9 @@ def _text(value: object, number_format: str) -> str:
         return ""
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, timedelta):
+        hours, rest = divmod(abs(value), timedelta(hours=1))
+        return f"{'-' if value.days < 0 else ''}{hours}{str(rest).removeprefix('0')}"
     if isinstance(value, datetime) and value.time() == time() and "h" not in number_format.lower():
         return value.date().isoformat()
     if isinstance(value, int | float) and (padded := ZERO_PADDED.fullmatch(number_format)):
