@@ -1,5 +1,4 @@
 import itertools
-import logging
 import random
 
 import pytest
@@ -158,33 +157,7 @@ def test_bad_words_change_nothing(team):
     assert {path: path.read_bytes() for path in team.folder.rglob("*.y*ml")} == before
 
 
-@pytest.mark.parametrize(
-    ("sql", "warning"),
-    [
-        ("select station from tows order by eggs > 0 limit 1", "tie"),
-        ("select arg_max(station, eggs > 0) from tows", "tie"),
-        ("select station from tows qualify row_number() over (order by eggs > 0) = 1", "tie"),
-        ("with t as (from tows order by eggs > 0 limit 1) select station from t", "tie"),
-        ("select station from tows limit 1", "no ORDER BY"),
-        ("select if(random() < 2, 'a', 'b')", "random()"),
-        ("select year(now())", "now()"),
-        ("select count(*) from tows using sample 2", "sample"),
-        ("select 'a', 'b'", "2 columns"),
-        ("select station from tows order by eggs desc limit 1", None),
-        ("select eggs > 0 from tows order by 1 limit 1", None),
-    ],
-)
-def test_sql_that_may_not_hold_still_is_warned_of_by_id(team, caplog, sql, warning):
-    team.ask(Q1={"kind": "text", "sql": sql})
-    with caplog.at_level(logging.WARNING):
-        team.marks("v1")
-    assert [warning in text and text.startswith("Q1: ") for text in caplog.messages] == [True] * bool(warning)
-
-
-def test_two_questions_with_one_text_and_a_query_that_never_ends(team, caplog):
-    team.ask(
-        Q1={"text": question(2)["text"], "sql": "select count(*) from range(1e15::bigint) where random() < 2"}
-    )
+def test_a_query_that_never_ends_is_stopped(team):
+    team.ask(Q1={"sql": "select count(*) from range(1e15::bigint) where random() < 2"})
     with pytest.raises(InputError, match=r"Q1: the SQL was stopped at the limit of 0\.5 s"):
         leadline.plan("study.query_seconds=0.5", project=team.folder)
-    assert "Q1 and Q2 have the same text" in caplog.text

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
-from leadline.core.cases import same_value
 from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.core.grouping import grouped
@@ -19,8 +18,13 @@ from leadline.studies.readiness.references import (
     as_reference,
     first_cells,
     published_cell,
+    refuse,
+    same_cell,
+    twins,
+    unsound,
 )
 from leadline.studies.readiness.scripts import script_cell
+from leadline.studies.readiness.shapes import Shape, shape_of
 from leadline.studies.readiness.sources import Sources
 from leadline.studies.readiness.timelines import Accepted, Move, Timeline, Value
 
@@ -46,7 +50,7 @@ class AnswerKey:
         self.order = self.stored.order(self.listed) if self.stored else self.listed
         self._config, self._project, self._file, self._sources = config, project, file, sources
         self._sandbox = sandbox
-        self._cells: dict[tuple[str, str, bool], FirstCell] = {}
+        self._cells: dict[tuple[str, str, Shape], FirstCell] = {}
         self._require_known_releases()
 
     @cached_property
@@ -63,22 +67,22 @@ class AnswerKey:
 
     def cells(self, questions: Sequence[Question], release: str) -> list[FirstCell]:
         """What each question's SQL or script gives on a release, or else its published answer."""
-        wanted = [(release, each.sql_on(release, self.order), each.kind == "list") for each in questions]
+        wanted = [(release, each.sql_on(release, self.order), shape_of(each)) for each in questions]
         new = [each for each in wanted if each[1] and each not in self._cells]
-        for whole, same in grouped(new, lambda each: each[2]).items():
+        for shape, same in grouped(new, lambda each: each[2]).items():
             digest, database = self._sources.release(release).digest, partial(self._sources.database, release)
             queries, seconds = [each[1] for each in same], self._config.query_seconds
-            found = first_cells(queries, digest, database, self._project.cache, seconds, whole=whole)
+            found = first_cells(queries, digest, database, self._project.cache, seconds, shape=shape)
             self._cells |= dict(zip(same, found, strict=True))
         return [self._cell(question, *each) for question, each in zip(questions, wanted, strict=True)]
 
-    def _cell(self, question: Question, release: str, query: str, whole: bool) -> FirstCell:
+    def _cell(self, question: Question, release: str, query: str, shape: Shape) -> FirstCell:
         if not question.has_code:
             return published_cell(question)
-        if (key := (release, query or question.script, whole)) not in self._cells:
+        if (key := (release, query or question.script, shape)) not in self._cells:
             mount, own = self._sources.release_mount(release), self._config.python
             python = own_python(self._project.path(own.path), own.label) if own else None
-            self._cells[key] = script_cell(question.script, mount, self._sandbox, python, whole=whole)
+            self._cells[key] = script_cell(question.script, mount, self._sandbox, python, whole=shape.whole)
         cell = self._cells[key]
         if cell.misordered and question.kind == "number":
             return FirstCell(problem=cell.misordered)
@@ -118,11 +122,20 @@ class AnswerKey:
                 timelines[question.id] = self._timeline(question, self._accept(question))
             except ValueError as problem:
                 problems.append(f"{question.id}: {problem}")
-        if problems:
-            where = f"{self._config.questions}, on release {self.anchor},"
-            heading = f"{where} has references that cannot be used, so nothing was run. Mend or remove these"
-            raise InputError.listing(heading, problems)
+        refuse(problems, f"{self._config.questions}, on release {self.anchor},")
         return timelines
+
+    def require_sound(self, questions: Sequence[Question], release: str) -> None:
+        """Refuse unsound gold on a release, even where its value was accepted earlier."""
+        problems = list(twins(self.asked_on(self._file.questions, release)))
+        timelines = self.timelines(questions)
+        for question, cell in zip(questions, self.cells(questions, release), strict=True):
+            accepted = [cell.text] if release == self.anchor else []
+            if timeline := timelines.get(question.id):
+                moved = [each for each in timeline.entry.decisions if each.reason != "defect"]
+                accepted = [timeline.entry.accepted, *(each.after for each in moved)]
+            problems += unsound(question, cell, accepted)
+        refuse(problems, f"{self._config.questions}, on release {release},")
 
     def moves(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Move]]:
         """Over every listed release that is on this machine."""
@@ -205,7 +218,3 @@ class AnswerKey:
         if problems:
             heading = f"{self._config.questions} names releases that are not among {', '.join(self.order)}"
             raise InputError.listing(heading, problems)
-
-
-def same_cell(question: Question, one: Value, other: Value) -> bool:
-    return same_value(*(as_observed(question, FirstCell(each)) for each in (one, other)))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import shlex
 from typing import ClassVar
@@ -9,9 +10,10 @@ from typing import ClassVar
 from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
 from leadline.core.running.workspace import Workspace
-from leadline.data.sql import identifier
+from leadline.data.sql import identifier, literal
 from leadline.studies.readiness.lists import list_text
 from leadline.studies.readiness.scripts import printed_value
+from leadline.studies.readiness.shapes import ROW_AS_JSON, as_object
 
 AGGREGATES = {
     "count": {"many", "count"},
@@ -46,7 +48,12 @@ class Oracle(Agent):
             done = workspace.call("bash", command=f"python -c {shlex.quote(str(script))} 2>/dev/null")
             value = None if done.failed else printed_value(done.output, whole=whole)
         elif (query := task.solution.get("sql")) and _offers(workspace, "sql"):
-            value = (_first_column if whole else _first_cell)(workspace, str(query))
+            read = {"list": _first_column, "parts": _first_row}.get(str(task.solution["kind"]), _first_cell)
+            value = read(workspace, str(query))
+        if value and task.solution["kind"] == "parts":
+            value = json.dumps(found, ensure_ascii=False) if (found := as_object(value)) else None
+        if value and task.solution["kind"] == "boolean":
+            value = {"1": "true", "0": "false"}.get(value, value)
         nothing_counted = task.solution["kind"] == "none" and value and re.fullmatch(r"0(\.0*)?", value)
         return _reply(None if nothing_counted or value == "nan" else value)
 
@@ -118,6 +125,11 @@ def _rows(workspace: Workspace, query: str) -> list[list[str]]:
 
 def _first_cell(workspace: Workspace, query: str) -> str | None:
     return next((row[0] for row in _rows(workspace, query)[:1] if row), None)
+
+
+def _first_row(workspace: Workspace, query: str) -> str | None:
+    row = f"SELECT {ROW_AS_JSON} FROM query({literal(query)}) LIMIT 1"
+    return _first_cell(workspace, f"SELECT to_json(struct_pack(*COLUMNS(*))) FROM ({row})")
 
 
 def _first_column(workspace: Workspace, query: str) -> str | None:

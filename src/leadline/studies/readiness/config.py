@@ -40,6 +40,7 @@ class ReadinessConfig(ReportedConfig):
     raw: Source | None = Field(default=None, description="The providers' files")
     raw_network: Network | None = Field(default=None, description="The providers' hosts")
     subject: str = Field(default="", description="A sentence that tells the agent what the data is")
+    system: str | None = Field(default=None, description="A system prompt in place of Leadline's own")
     readme: str | None = Field(default=None, description="A text file, added to the release's README")
     traps: str | None = Field(default=None, description="A text file that the `documented` condition adds")
 

@@ -29,6 +29,8 @@ from leadline.studies.readiness.set_aside import open_questions
 from leadline.tracking.dvc_paths import require_as_pinned
 
 NOT_IMPORTED = "(not imported)"
+LATER_KEYS = ("unit", "parts", "tags")
+"""Hashed only when set, so that older studies keep their hash."""
 
 
 class ReferenceRow(Row):
@@ -40,7 +42,7 @@ class ReferenceRow(Row):
 def read_references(path: Path) -> list[tuple[Question, Reference]]:
     rows = list(load_sheet(path, ReferenceRow, numbers=TOLERANCE_COLUMNS, mixed=["reference"]).values())
     require_distinct([row.id for row in rows], path)
-    questions = [row.question(text=NOT_IMPORTED, sql=NOT_IMPORTED) for row in rows]
+    questions = [row.question(f"{path}, id {row.id},", text=NOT_IMPORTED, sql=NOT_IMPORTED) for row in rows]
     references = checked_references(questions, [_first_cell(row) for row in rows], str(path))
     return [(question, references[question.id]) for question in questions]
 
@@ -79,8 +81,13 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
 
     def hashes(self) -> dict[str, str]:
         unused = {"follows_release", "since", "until", "python", "script", "answer", "ordered", "also"}
-        unused |= {"unit", "parts", "tags"}
-        gold = {each.id: [each.model_dump(exclude=unused), reference] for each, reference in self._table}
+        gold = {
+            each.id: [
+                each.model_dump(exclude=unused | {key for key in LATER_KEYS if not getattr(each, key)}),
+                reference,
+            ]
+            for each, reference in self._table
+        }
         return {"gold": hash_json([gold, *ruled] if (ruled := self.rulings.digests) else gold)}
 
     @cached_property
@@ -96,4 +103,6 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
     def _wording(self, question: str) -> dict[str, object]:
         if question not in self._worded:
             raise InputError(f"{self.config.questions} has no question {question}.")
-        return self._worded[question].model_dump(include={"text", "held_out", "group", "ordered", "also"})
+        worded = self._worded[question]
+        keys = {"text", "held_out", "group", "ordered", "also", "tags", *["unit"] * bool(worded.unit)}
+        return worded.model_dump(include=keys)

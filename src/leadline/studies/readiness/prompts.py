@@ -4,13 +4,14 @@ from leadline.core.cases import Input
 from leadline.core.conditions import Network
 
 DATABASE = "release.duckdb"
-SYSTEM = (
-    "You answer one question about scientific data. End your reply with one line of the form\n"
+ENDING = (
+    "End your reply with one line of the form\n"
     "FINAL ANSWER: <value>\n"
     "where the value is a single number in the units asked for, or a short text. If the data needed for the "
     "answer does not exist or is out of your reach, end with\n"
     "FINAL ANSWER: NOT AVAILABLE"
 )
+SYSTEM = f"You answer one question about scientific data. {ENDING}"
 README = (
     "# The data release\n\n"
     f"`{DATABASE}` is a DuckDB database that holds the whole release. Open it read-only.\n"
@@ -27,11 +28,17 @@ _SITUATIONS = {
 
 
 def task(
-    question: str, subject: str, data: str | None, network: Network | None, files: bool = False
+    question: str,
+    subject: str,
+    data: str | None,
+    network: Network | None,
+    files: bool = False,
+    system: str | None = None,
 ) -> Input:
     """`data` is None where nothing is mounted, and the agent must fetch the data itself.
 
-    `files` says that the release has files beside its database.
+    `files` says that the release has files beside its database. `system` is the study's own system prompt.
+    Marking needs the last line, so one that does not ask for it gets `ENDING` too.
     """
     situation = [subject, _SITUATIONS[data] if data else "Find and download the providers' own data."]
     if files:
@@ -39,4 +46,6 @@ def task(
     if network:
         situation.append(f"You can reach these hosts, and no others: {', '.join(network.allow)}.")
     prompt = f"{' '.join(filter(None, situation))}\n\nQuestion: {question}"
-    return Input(system=SYSTEM, prompt=prompt, data={"question": question})
+    if system and "FINAL ANSWER:" not in system:
+        system = f"{system.rstrip()}\n\n{ENDING}"
+    return Input(system=system or SYSTEM, prompt=prompt, data={"question": question})

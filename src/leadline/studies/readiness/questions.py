@@ -1,7 +1,6 @@
 """The questions file: YAML, JSON, JSON Lines, or a spreadsheet with a row for each question."""
 
 import json
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
@@ -13,23 +12,20 @@ from pydantic import (
     RootModel,
     StringConstraints,
     Tag,
-    ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     model_validator,
 )
 
-from leadline.core.errors import InputError, validated, validation_problems
-from leadline.core.grouping import grouped, repeated
+from leadline.core.errors import InputError, validated
+from leadline.core.grouping import repeated
 from leadline.core.hashing import hash_json
 from leadline.core.held_out import held_out_part
 from leadline.core.records import Frozen, Json
 from leadline.data.text import parse_json_lines, read_text
 from leadline.data.yaml_files import as_model, read_yaml
-from leadline.data.yaml_nodes import read_nodes
+from leadline.data.yaml_nodes import parse_nodes, read_nodes
 from leadline.studies.readiness.lists import as_array
-
-log = logging.getLogger(__name__)
 
 
 def _lower(value: object) -> object:
@@ -272,12 +268,25 @@ class Row(Frozen):
     kind: Kind
     tol_abs: Allowance = None
     tol_rel: Allowance = None
+    unit: Words | None = None
+    parts: Words | None = None
 
-    def question(self, **more: object) -> Question:
+    def question(self, where: str, **more: object) -> Question:
         cells = self.model_dump(include=set(Question.model_fields), exclude_none=True)
         if self.kind == "list" and "answer" in cells:
             cells["answer"] = as_array(cells["answer"]) or cells["answer"].split(";")
-        return Question.model_validate({**cells, "tol": {"abs": self.tol_abs, "rel": self.tol_rel}, **more})
+        if "parts" in cells:
+            cells["parts"] = parse_nodes(cells["parts"], Path(f"{self.id}'s parts")).value()
+            if "answer" in cells:
+                cells["answer"] = parse_nodes(cells["answer"], Path(f"{self.id}'s answer")).value(
+                    as_text=True
+                )
+        if "tags" in cells:
+            pairs = (each.partition("=") for each in cells["tags"].split(";") if each.strip())
+            cells["tags"] = {name: value or "true" for name, _, value in pairs}
+        return validated(
+            Question, {**cells, "tol": {"abs": self.tol_abs, "rel": self.tol_rel}, **more}, where
+        )
 
 
 class QuestionRow(Row):
@@ -292,6 +301,7 @@ class QuestionRow(Row):
     follows_release: bool = False
     since: Words | None = None
     until: Words | None = None
+    tags: Words | None = None
     release: Words | None = None
 
 
@@ -301,10 +311,6 @@ def read_questions(path: Path, project: Path | None = None) -> QuestionFile:
     questions = tuple(_with_script(each, path, project) for each in _without_stubs(entries, path))
     file = QuestionFile(release=release, questions=questions)
     require_distinct([question.id for question in file.questions], path)
-    for alike in grouped(file.questions, lambda each: " ".join(each.text.casefold().split())).values():
-        if len(alike) > 1:
-            ids = " and ".join(each.id for each in alike)
-            log.warning("%s have the same text, so one answer stands for both. Reword or remove one.", ids)
     return file
 
 
@@ -383,12 +389,5 @@ def _from_spreadsheet(path: Path) -> QuestionFile:
     release, *others = sorted({row.release for row in rows if row.release}) or [""]
     if others:
         raise InputError(f"{path}: the release column names both {release} and {others[0]}. Name one.")
-    questions = []
-    for line, row in by_line.items():
-        try:
-            questions.append(row.question())
-        except ValidationError as error:
-            raise InputError.listing(
-                f"{path}, line {line}, id {row.id}, is not valid", validation_problems(error)
-            ) from None
+    questions = [row.question(f"{path}, line {line}, id {row.id},") for line, row in by_line.items()]
     return QuestionFile(release=release or None, questions=tuple(questions))

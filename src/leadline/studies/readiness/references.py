@@ -1,5 +1,6 @@
 """Computes each question's reference from its SQL, and refuses those that no answer could match."""
 
+import json
 import logging
 import math
 import re
@@ -10,8 +11,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from leadline.core.cases import same_value
 from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.errors import InputError
+from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.held_out import WITHHELD, is_hidden
 from leadline.core.results import CORRECT
@@ -22,6 +25,7 @@ from leadline.studies.readiness.config import QUERY_SECONDS
 from leadline.studies.readiness.lists import MOST_ITEMS, as_array, list_text, read_list
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import Reference, mark_answer
+from leadline.studies.readiness.shapes import ROW_AS_JSON, Shape, part_texts
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -30,6 +34,8 @@ RAW = "/data/raw/"
 """Where a second SQL finds the raw files, as an agent does."""
 LASTING = re.compile(r"the SQL (gives no row|fails: (Binder|Catalog|Parser) Error(?!.*extension).*)")
 """Problems that the same query and data always have. Others may pass, as when memory was short."""
+TRUTHS = {"true": "true", "yes": "true", "1": "true", "false": "false", "no": "false", "0": "false"}
+ONE_CELL = Shape()
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +48,9 @@ class FirstCell:
     problem: str | None = None
     more_rows: bool = False
     doubts: tuple[str, ...] = ()
-    """Why the same query might give another value on the same data."""
+    """What to warn of."""
+    unsound: tuple[str, ...] = ()
+    """Why the value cannot be a reference, each with its cure."""
     timed_out: bool = False
     misordered: str | None = None
     """Why, as a number, its value rests on text that was sorted letter by letter."""
@@ -55,24 +63,21 @@ def first_cells(
     cache: Path,
     seconds: float = QUERY_SECONDS,
     *,
-    whole: bool = False,
+    shape: Shape = ONE_CELL,
 ) -> list[FirstCell]:
-    """Run queries on a DuckDB file, or among a folder's files. `source` is called only on a cache miss.
-
-    With `whole`, each gives its whole first column, as a list.
-    """
+    """Run queries on a DuckDB file, or among a folder's files. `source` is called only on a cache miss."""
     code = [
         *(
             hash_source(Path(__file__).with_name(f"{each}.py"))
-            for each in ("references", "steadiness", "doubtful_columns")
+            for each in ("references", "shapes", "steadiness", "doubtful_columns")
         ),
-        whole,
+        repr(shape),
         version("duckdb"),
     ]
     paths = {query: cache / "references" / f"{hash_json([digest, query, code])}.json" for query in queries}
     cells = {query: cell for query, path in paths.items() if (cell := read_cached(path, FirstCell))}
     if missing := [query for query in paths if query not in cells]:
-        cells |= dict(zip(missing, _query(source(), missing, seconds, whole), strict=True))
+        cells |= dict(zip(missing, _query(source(), missing, seconds, shape), strict=True))
         for query in missing:
             if not (problem := cells[query].problem) or LASTING.fullmatch(problem):
                 write_cached(paths[query], FirstCell, cells[query])
@@ -88,42 +93,51 @@ def checked_references(
             references[question.id] = as_reference(question, cell)
         except ValueError as problem:
             problems.append(f"{question.id}: {problem}")
-        else:
-            warn_of_doubts(question, references[question.id], cell)
-    if problems:
-        heading = f"{where} has references that cannot be used, so nothing was run. Mend or remove these"
-        raise InputError.listing(heading, problems)
+    refuse(problems, where)
     return references
 
 
-def warn_of_doubts(question: Question, reference: Reference, cell: FirstCell) -> None:
-    for doubt in _doubts(question, reference, cell):
+def refuse(problems: Sequence[str], where: str) -> None:
+    if problems:
+        heading = f"{where} has references that cannot be used, so nothing was run. Mend or remove these"
+        raise InputError.listing(heading, problems)
+
+
+def unsound(question: Question, cell: FirstCell, accepted: Sequence[str | None]) -> Iterator[str]:
+    """Why a question cannot be asked. Its `answer` must match one of the `accepted` values, if any."""
+    causes = list(cell.unsound)
+    if question.answer and question.has_code and question.kind != "statement":
+        values = [value for each in accepted if (value := as_observed(question, FirstCell(each))) is not None]
+        published = published_cell(question).text or ""
+        if values and not any(_is_right(published, question, value) for value in values):
+            causes.append(
+                f"its code gives {values[0]}, but its `answer` is {published}. Correct one of them, or give "
+                "a `tol` that covers both"
+            )
+    for cause in [WITHHELD] if causes and is_hidden(question) else causes:
+        yield f"{question.id}: {cause}"
+
+
+def twins(questions: Sequence[Question]) -> Iterator[str]:
+    """Questions that an agent cannot tell apart. To name a held-out one's twin would give its text away."""
+    for alike in grouped(questions, lambda each: " ".join(each.prompt.casefold().split())).values():
+        if len(alike) > 1 and (hidden := list(filter(is_hidden, alike))):
+            yield from (f"{each.id}: {WITHHELD}" for each in hidden)
+        elif len(alike) > 1:
+            ids = " and ".join(each.id for each in alike)
+            yield f"{ids} have the same text, so one answer would stand for both. Reword or remove one"
+
+
+def warn_of_doubts(question: Question, cell: FirstCell) -> None:
+    doubts = [*cell.doubts, *filter(None, [question.kind == "number" and cell.misordered])]
+    if cell.more_rows:
+        doubts.append("the SQL gives several rows. The first is the reference; add LIMIT 1.")
+    for doubt in doubts:
         log.warning("%s: %s", question.id, f"it is in doubt; {WITHHELD}." if is_hidden(question) else doubt)
 
 
-def _doubts(question: Question, reference: Reference, cell: FirstCell) -> Iterator[str]:
-    yield from cell.doubts
-    if cell.more_rows:
-        yield "the SQL gives several rows. The first is the reference; add LIMIT 1."
-    if question.answer and question.has_code:
-        published = f"FINAL ANSWER: {published_cell(question).text}"
-        if not mark_answer(published, question, reference).scores[CORRECT].value:
-            yield (
-                f"its code gives {reference}, which is the reference, but its `answer` is {question.answer}."
-            )
-    if question.kind != "number":
-        return
-    if cell.misordered:
-        yield cell.misordered
-    if (question.tol.rel or 0) >= 1:
-        yield f"its tolerance is {question.tol}, so even 0 is right. A `rel` of 0.05 means 5%."
-    exact = not (question.tol.abs or question.tol.rel)
-    if (
-        exact
-        and isinstance(reference, float)
-        and not math.isclose(reference, round(reference, 4), rel_tol=1e-13)
-    ):
-        yield "its reference has many decimals and no `tol`, so a rounded answer is wrong. Give it one."
+def _is_right(answer: str, question: Question, reference: Reference) -> bool:
+    return bool(mark_answer(f"FINAL ANSWER: {answer}", question, reference).scores[CORRECT].value)
 
 
 def as_reference(question: Question, cell: FirstCell) -> Reference:
@@ -138,6 +152,8 @@ def as_reference(question: Question, cell: FirstCell) -> Reference:
 def _usable(question: Question, cell: FirstCell) -> Reference:
     if cell.problem or cell.text is None:
         raise ValueError(cell.problem or "the SQL gives NULL")
+    if cell.unsound:
+        raise ValueError("; ".join(cell.unsound))
     reference = _typed(question, cell.text)
     if question.kind == "none":
         if reference != 0:
@@ -145,7 +161,7 @@ def _usable(question: Question, cell: FirstCell) -> Reference:
         return DECLINED
     if reference == "nan":
         raise ValueError("its reference is NaN")
-    if not mark_answer(f"FINAL ANSWER: {reference}", question, reference).scores[CORRECT].value:
+    if question.kind != "statement" and not _is_right(str(reference), question, reference):
         raise ValueError(f"its own reference, {reference!r}, would be marked wrong as an answer")
     return reference
 
@@ -162,6 +178,10 @@ def published_cell(question: Question) -> FirstCell:
     """A question's `answer`, as if its code had given it."""
     if question.kind == "none":
         return FirstCell("0")
+    if isinstance(question.answer, dict):
+        texts = {name: published_cell(question.part(name)).text for name in question.parts}
+        lists = {name: value for name, value in question.answer.items() if isinstance(value, tuple)}
+        return FirstCell(json.dumps(texts | lists, ensure_ascii=False))
     if isinstance(question.answer, tuple):
         return FirstCell(list_text(question.answer))
     number = read_number(question.answer or "", question.text) if question.kind == "number" else None
@@ -178,7 +198,57 @@ def _typed(question: Question, text: str) -> Reference:
         if not 0 < len(items) <= MOST_ITEMS:
             raise ValueError(f"its list has {len(items):,} items, and must have from 1 to {MOST_ITEMS}")
         return list_text(items if question.ordered else sorted(items))
-    return text if question.kind == "text" else as_number(text)
+    if question.kind == "boolean":
+        if (truth := TRUTHS.get(text.strip().lower())) is None:
+            raise ValueError(f"its reference is {text!r}, which is not true or false. Is its kind text?")
+        return truth
+    if question.kind == "parts":
+        return json.dumps(dict(_typed_parts(question, text)), ensure_ascii=False)
+    return text if question.kind in ("text", "statement") else as_number(text)
+
+
+def _typed_parts(question: Question, text: str) -> Iterator[tuple[str, object]]:
+    given = part_texts(text)
+    if given.keys() != {name.lower() for name in question.parts}:
+        raise ValueError(
+            f"its reference names {', '.join(given) or 'no parts'}, but its parts are "
+            f"{', '.join(question.parts)}. Give a column, or a key of a JSON object, for each and no more"
+        )
+    for name, part in question.parts.items():
+        value = given[name.lower()]
+        try:
+            if value is None or (part.kind == "list" and "null" in (as_array(value) or ())):
+                raise ValueError("its value is NULL, or holds it")
+            typed = _typed(question.part(name), value)
+        except ValueError as problem:
+            raise ValueError(f"part {name}: {problem}") from None
+        yield name, json.loads(str(typed)) if part.kind == "list" else typed
+
+
+def alike(one: str | None, other: str | None, shape: Shape) -> bool:
+    """Whether two results are one value. Another order of rows adds floats in another order."""
+    if one == other or one is None or other is None:
+        return one == other
+    if shape.parts:
+        ones, others = part_texts(one), part_texts(other)
+        return all(alike(ones.get(name.lower()), others.get(name.lower()), own) for name, own in shape.parts)
+    if shape.whole:
+        left, right = (as_array(each) or [each] for each in (one, other))
+        pairs = zip(*(each if shape.ordered else sorted(each) for each in (left, right)), strict=True)
+        return len(left) == len(right) and all(alike(*pair, ONE_CELL) for pair in pairs)
+    try:
+        return same_value(float(one), float(other))
+    except ValueError:
+        return False
+
+
+def same_cell(question: Question, one: str | None, other: str | None) -> bool:
+    """Whether two results give a question the same reference."""
+    left, right = (as_observed(question, FirstCell(each)) for each in (one, other))
+    if question.parts and one and other and left and right:
+        ones, others = part_texts(one), part_texts(other)
+        return all(same_cell(question.part(n), ones[n.lower()], others[n.lower()]) for n in question.parts)
+    return same_value(left, right)
 
 
 def as_number(text: str) -> int | float:
@@ -191,16 +261,21 @@ def as_number(text: str) -> int | float:
     return number
 
 
-def first_cell(database: "DuckDBPyConnection", query: str, seconds: float, whole: bool = False) -> FirstCell:
+def first_cell(
+    database: "DuckDBPyConnection", query: str, seconds: float, shape: Shape = ONE_CELL
+) -> FirstCell:
     import duckdb
 
+    whole = shape.whole
     try:
         with time_limit(database, seconds):
             statements = database.extract_statements(query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 return FirstCell(problem="the SQL must be one SELECT statement")
-            relation = database.sql(statements[0])
-            if whole and relation.types[0].id == "list":
+            relation = database.sql(f"FROM query({literal(query)})")  # It may end in `;` and a comment.
+            if shape.parts:
+                relation = relation.project(ROW_AS_JSON).project("to_json(struct_pack(*COLUMNS(*)))")
+            elif whole and relation.types[0].id == "list":
                 relation = relation.project("unnest(#1)")
             rows = relation.project("#1::VARCHAR").limit(MOST_ITEMS + 1 if whole else 2).fetchall()
     except duckdb.InterruptException:
@@ -220,12 +295,12 @@ def first_cell(database: "DuckDBPyConnection", query: str, seconds: float, whole
     )
 
 
-def _query(source: Path, queries: Sequence[str], seconds: float, whole: bool) -> Iterator[FirstCell]:
+def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -> Iterator[FirstCell]:
     import duckdb
 
     from leadline.data.releases.databases import seal
     from leadline.studies.readiness.doubtful_columns import DoubtfulColumns
-    from leadline.studies.readiness.steadiness import doubts
+    from leadline.studies.readiness.steadiness import Steadiness
 
     # One thread adds floats in one order, so that a reference is the same on every machine.
     settings: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
@@ -236,9 +311,22 @@ def _query(source: Path, queries: Sequence[str], seconds: float, whole: bool) ->
             queries = [query.replace(f"'{RAW}", literal(f"{source}/").removesuffix("'")) for query in queries]
             database.execute(f"SET allowed_directories = [{literal(source)}]")
         seal(database)
-        run, columns = partial(first_cell, database, seconds=seconds, whole=whole), DoubtfulColumns(database)
+        run, columns = partial(first_cell, database, seconds=seconds, shape=shape), DoubtfulColumns(database)
+        steadiness = Steadiness(database)
+
+        def agrees(cell: FirstCell, query: str) -> bool | None:
+            return None if (other := run(query)).problem else alike(cell.text, other.text, shape)
+
         for query in queries:
             if not (cell := run(query)).problem:
                 warnings, misordered = columns.check(query)
-                cell = replace(cell, doubts=(*doubts(database, query, run), *warnings), misordered=misordered)
+                faults = [
+                    *steadiness.faults(query, partial(agrees, cell), by_order=cell.more_rows or shape.ordered)
+                ]
+                if not shape.parts and (count := len(database.sql(query).columns)) > 1:
+                    faults.append(
+                        f"the SQL gives {count} columns, and only the first would be used. Select that one, "
+                        "or make the kind `parts`"
+                    )
+                cell = replace(cell, doubts=tuple(warnings), unsound=tuple(faults), misordered=misordered)
             yield cell

@@ -1,83 +1,196 @@
 """Finds what could make a reference's SQL give another value on the same data."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from copy import deepcopy
+from typing import Any
 
 import duckdb
 
-from leadline.core.cases import same_value
-
-if TYPE_CHECKING:
-    from leadline.studies.readiness.references import FirstCell
+from leadline.data.sql import identifier
 
 Node = dict[str, Any]
 """A part of DuckDB's syntax tree."""
 
-CHANGING = frozenset(
-    {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "now", "today", "current_date"}
-    | {"current_time", "current_timestamp", "localtime", "localtimestamp", "get_current_timestamp"}
-)
+FUNCTIONS = """
+    SELECT lower(function_name), function_type, parameters, macro_definition, internal FROM duckdb_functions()
+    WHERE NOT internal AND macro_definition IS NOT NULL
+        OR stability = 'VOLATILE' AND function_name <> 'error'
+        OR stability = 'CONSISTENT_WITHIN_QUERY' AND len(parameters) = 0"""
+"""The database's own macros, and the functions whose value DuckDB says can change."""
+UNFLAGGED = frozenset({"ago", "reservoir_quantile"})
+"""These change too, as does `age` with one argument, which counts from today."""
+BARE_CLOCKS = frozenset({"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"})
 PICKING = frozenset(
-    {"arg_max", "arg_min", "argmax", "argmin", "max_by", "min_by", "mode", "first", "any_value"}
+    {"arg_max", "arg_min", "argmax", "argmin", "max_by", "min_by", "arg_max_null", "arg_min_null", "mode"}
+    | {
+        "first",
+        "last",
+        "any_value",
+        "arbitrary",
+        "list",
+        "array_agg",
+        "string_agg",
+        "group_concat",
+        "listagg",
+    }
+    | {"row_number", "ntile", "lag", "lead", "first_value", "last_value", "nth_value"}
 )
+"""Aggregates and window functions whose value depends on the order of the rows."""
 LIMITS = ("LIMIT_MODIFIER", "LIMIT_PERCENT_MODIFIER")
 ORDER = "ORDER_MODIFIER"
+VIEW_QUERY = re.compile(r'CREATE (?:"[^"]*"|[^"])*? AS (.*);\s*', re.DOTALL)
 TIE = (
-    "the SQL cuts through a tie, so the order of the rows decides its value. Add a column to its ORDER BY, "
-    "and say in the question how ties are broken."
+    "the SQL cuts through a tie, so the order of the rows decides its value. Give it an ORDER BY that leaves "
+    "no tie, and say in the question how ties are broken"
 )
 
 
-def doubts(
-    database: duckdb.DuckDBPyConnection, query: str, run: Callable[[str], "FirstCell"]
-) -> Iterator[str]:
-    """`run` gives a query's first cell."""
-    if (count := len(database.sql(query).columns)) > 1:
-        yield f"the SQL gives {count} columns, and only the first is the reference."
-    nodes = list(nodes_of(syntax_tree(database, query)))
-    for name in sorted(CHANGING.intersection(map(_called, nodes))):
-        yield f"the SQL uses {name}(), so its value can change from one run to the next."
-    if any(node.get("sample") for node in nodes):
-        yield "the SQL takes a sample, so its value can change from one run to the next."
-    if any(_modifiers(node, *LIMITS) and not _modifiers(node, ORDER) for node in nodes):
-        yield "the SQL has a LIMIT with no ORDER BY, so the order of the rows decides its value."
-    if any(_is_cut(node) or _picks(node) for node in nodes):
-        with suppress(duckdb.Error, LookupError):  # Not every query can be given a tie-breaker.
-            first, last = (run(_ties_broken(database, query, way)) for way in ("ASC", "DESC"))
-            if not (first.problem or last.problem or _alike(first.text, last.text)):
+class Steadiness:
+    """Checks queries on one database, with its views and macros written out."""
+
+    def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
+        self._database = database
+        self._columns = {name for (name,) in self._rows("SELECT lower(column_name) FROM duckdb_columns")}
+        views = self._rows("SELECT lower(schema_name), lower(view_name), sql FROM duckdb_views")
+        self._views = {(schema, name): sql for schema, name, sql in views}
+        functions = self._rows(FUNCTIONS)
+        self._changing = UNFLAGGED | {name for name, *_, internal in functions if internal}
+        self._macros = {
+            (name, kind, len(names)): (names, body) for name, kind, names, body, _ in functions if body
+        }
+
+    def faults(self, query: str, agrees: Callable[[str], bool | None], *, by_order: bool) -> Iterator[str]:
+        """Each cause, with its cure.
+
+        `agrees` says whether another query gives this one's value, or None if it fails. `by_order` says that
+        the value depends on the order of the query's own rows.
+        """
+        tree = syntax_tree(self._database, query)
+        self._write_out(tree)
+        nodes = list(nodes_of(tree))
+        if names := sorted(self._changing_calls(query, nodes)):
+            yield (
+                f"the SQL uses {names[0]}(), itself or through a view or macro, so its value can change from "
+                "one run to the next. Write a fixed date or value in its place"
+            )
+        elif any(node.get("sample") for node in nodes):
+            yield "the SQL takes a sample, so its value can change from one run to the next. Use all the rows"
+        elif "statements" in tree:
+            top = tree["statements"][0]["node"]
+            cuts = [
+                at
+                for at, node in enumerate(nodes)
+                if _is_cut(node) or _picks(node) or (by_order and node is top)
+            ]
+            if cuts and self._is_tied(tree, cuts, agrees):
                 yield TIE
 
+    def _changing_calls(self, query: str, nodes: list[Node]) -> Iterator[str]:
+        """The plan knows a column from a keyword, but has already worked out a table function's arguments."""
+        [(plan,)] = self._rows("SELECT json_serialize_plan(?, optimize := false)", query)
+        bound = [
+            {"function_name": node["qname"]["path"][-1], "children": node["children"]}
+            for node in nodes_of(json.loads(plan))
+            if node.get("expression_class") and "qname" in node
+        ]
+        columns = self._columns | {str(node.get("alias")).lower() for node in nodes}
+        for node in (*nodes, *bound):
+            name, bare = _called(node), ".".join(node.get("column_names") or ()).lower()
+            if name in self._changing or (name == "age" and len(_arguments(node)) == 1):
+                yield name
+            elif bare in BARE_CLOCKS - columns:
+                yield bare
 
-def _ties_broken(database: duckdb.DuckDBPyConnection, query: str, way: str) -> str:
-    """The query with every cut and pick ordered further, by the values that it gives."""
+    def _write_out(self, tree: Node, within: tuple[str, ...] = ()) -> None:
+        """Put each view's and macro's definition in place of its name."""
+        nodes = list(nodes_of(tree))
+        named = {each["key"].lower() for node in nodes for each in node.get("cte_map", {}).get("map", ())}
+        for node in reversed(nodes):
+            with suppress(LookupError):  # It is neither, or its definition cannot be parsed alone.
+                name, written = self._definition(node, named)
+                if name not in within:
+                    self._write_out(written, (*within, name))
+                    own = {
+                        key: node[key] for key in ("alias", "sample", "column_name_alias") if node.get(key)
+                    }
+                    node.clear()
+                    node.update(written | own)
 
-    def orders(expression: str) -> list[Node]:
-        parsed = syntax_tree(database, f"SELECT 1 ORDER BY {expression} {way}")
-        found: list[Node] = parsed["statements"][0]["node"]["modifiers"][0]["orders"]
-        return found
+    def _definition(self, node: Node, named: set[str]) -> tuple[str, Node]:
+        if node.get("type") == "BASE_TABLE" and (
+            node["schema_name"] or node["table_name"].lower() not in named
+        ):
+            schema, name = node["schema_name"].lower() or "main", node["table_name"].lower()
+            body = VIEW_QUERY.sub(r"\1", self._views[schema, name])
+            view = self._database.sql(f"FROM {identifier(schema)}.{identifier(name)}")
+            columns = ", ".join(map(identifier, view.columns))
+            return f"{schema}.{name}", self._parsed(f"FROM ({body}) {identifier(name)}({columns})")[
+                "from_table"
+            ]
+        is_table = node.get("type") == "TABLE_FUNCTION"
+        call = node["function"] if is_table else node
+        name, arguments = _called(call), _arguments(call)
+        names, body = self._macros[name, "table_macro" if is_table else "macro", len(arguments)]
+        written = self._parsed(f"FROM ({body}) {identifier(name)}" if is_table else f"SELECT {body}")
+        given = dict(zip(names, arguments, strict=True))
+        for each in list(nodes_of(written)):
+            if argument := given.get(".".join(each.get("column_names") or ())):
+                alias = each["alias"]
+                each.clear()
+                each.update(deepcopy(argument), alias=alias)
+        return name, written["from_table"] if is_table else written["select_list"][0]
 
-    tree = syntax_tree(database, query)
-    first = nodes_of(_selected(tree["statements"][0]["node"])[0])
-    given = [
-        each | {"column_names": each["column_names"][-1:], "alias": ""}
-        for each in first
-        if "column_names" in each
-    ]
-    for node in list(nodes_of(tree)):
-        if _is_cut(node):
-            selected = _selected(node)
-            starred = any(each["class"] == "STAR" for each in selected)
-            places = ", ".join(f"{place} {way}" for place in range(1, len(selected) + 1))
-            _modifiers(node, ORDER)[0]["orders"] += orders(
-                "row(*COLUMNS(*))" if starred else places.removesuffix(f" {way}")
-            )
-        elif _picks(node) and node["class"] == "WINDOW":
-            node["orders"] += [orders("1")[0] | {"expression": column} for column in given]
-        elif _picks(node):
-            node["order_bys"]["orders"] += [orders("1")[0] | {"expression": _first_argument(node)}]
-    return str(database.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()[0][0])
+    def _is_tied(self, tree: Node, cuts: list[int], agrees: Callable[[str], bool | None]) -> bool:
+        """Not every cut can be given a tie-breaker, so if they fail together, each is tried alone."""
+        verdicts: list[bool | None] = [None]
+        with suppress(duckdb.Error, LookupError):
+            verdicts = [agrees(self._ties_broken(tree, cuts, way)) for way in ("ASC", "DESC")]
+        if None in verdicts and len(cuts) > 1:
+            return any(self._is_tied(tree, [cut], agrees) for cut in cuts)
+        return False in verdicts
+
+    def _ties_broken(self, tree: Node, cuts: list[int], way: str) -> str:
+        """The query with these cuts and picks ordered further, by the values that they give."""
+
+        def ordering(*expressions: str) -> Node:
+            terms = ", ".join(f"{each} {way}" for each in expressions)
+            return _modifiers(self._parsed(f"SELECT 1 ORDER BY {terms}"), ORDER)[0]
+
+        def by(expressions: list[Node]) -> list[Node]:
+            return [ordering("1")["orders"][0] | {"expression": each} for each in expressions]
+
+        tree = deepcopy(tree)
+        nodes = list(nodes_of(tree))
+        given = [
+            each | {"column_names": each["column_names"][-1:], "alias": ""}
+            for each in nodes_of(_selected(tree["statements"][0]["node"]))
+            if each.get("column_names")
+        ]
+        for node in (nodes[at] for at in cuts):
+            if node.get("class") == "WINDOW":
+                is_numbering = _called(node) in ("row_number", "ntile")
+                node["orders"] += by(given if is_numbering else _arguments(node)[:1])
+            elif _picks(node):
+                node["order_bys"]["orders"] += by(_arguments(node)[:1])
+            else:
+                selected = _selected(node)
+                starred = any(each["class"] == "STAR" for each in selected)
+                more = ordering(*["row(*COLUMNS(*))"] if starred else map(str, range(1, len(selected) + 1)))
+                if own := _modifiers(node, ORDER):
+                    own[0]["orders"] += more["orders"]
+                else:
+                    node["modifiers"].insert(len(_modifiers(node, "DISTINCT_MODIFIER")), more)
+        return str(self._rows("SELECT json_deserialize_sql(?)", json.dumps(tree))[0][0])
+
+    def _parsed(self, query: str) -> Node:
+        node: Node = syntax_tree(self._database, query)["statements"][0]["node"]
+        return node
+
+    def _rows(self, query: str, *values: str) -> list[Any]:
+        return self._database.execute(query, values).fetchall()
 
 
 def syntax_tree(database: duckdb.DuckDBPyConnection, query: str) -> Any:
@@ -92,8 +205,12 @@ def nodes_of(tree: object) -> Iterator[Node]:
 
 
 def _called(node: Node) -> str:
-    """A function's name. `current_date` and its kin are written with no brackets, like a column."""
-    return str(node.get("function_name") or ".".join(node.get("column_names") or ())).lower()
+    return str(node.get("function_name", "")).lower()
+
+
+def _arguments(node: Node) -> list[Node]:
+    given = node.get("children") or node.get("arguments") or []
+    return [each if "class" in each else each.get("expression", each) for each in given]
 
 
 def _modifiers(node: Node, *kinds: str) -> list[Node]:
@@ -101,15 +218,12 @@ def _modifiers(node: Node, *kinds: str) -> list[Node]:
 
 
 def _is_cut(node: Node) -> bool:
-    return bool(_modifiers(node, *LIMITS) and _modifiers(node, ORDER))
+    distinct = _modifiers(node, "DISTINCT_MODIFIER")
+    return bool(_modifiers(node, *LIMITS)) or any(each["distinct_on_targets"] for each in distinct)
 
 
 def _picks(node: Node) -> bool:
-    return (
-        _called(node) == "row_number"
-        if node.get("class") == "WINDOW"
-        else node.get("function_name") in PICKING
-    )
+    return _called(node) in PICKING
 
 
 def _selected(node: Node) -> list[Node]:
@@ -117,16 +231,3 @@ def _selected(node: Node) -> list[Node]:
     while "select_list" not in node and (parts := node.get("children") or [node.get("left")])[0]:
         node = parts[0]
     return list(node.get("select_list", ()))
-
-
-def _first_argument(node: Node) -> Node:
-    first: Node = (node.get("children") or node["arguments"])[0]
-    return first if "class" in first else first["expression"]
-
-
-def _alike(one: str | None, other: str | None) -> bool:
-    """Another order of rows adds floats in another order."""
-    try:
-        return same_value(float(one or ""), float(other or ""))
-    except ValueError:
-        return one == other

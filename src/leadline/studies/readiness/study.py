@@ -70,6 +70,7 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     def references(self) -> dict[str, Reference]:
         release, references = self.config.release, {}
         asked, timelines = self.key.asked_on(self.questions, release), self._timelines
+        self.key.require_sound(asked, release)
         for question, cell in zip(asked, self.key.cells(asked, release), strict=True):
             timeline, observed = timelines.get(question.id), self.key.value(question, release)
             try:
@@ -78,7 +79,7 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
             except ValueError as problem:
                 log.warning("%s has no reference on %s, and is left out: %s.", question.id, release, problem)
             else:
-                warn_of_doubts(question, references[question.id], cell)
+                warn_of_doubts(question, cell)
         return references
 
     def values_on(self, release: str) -> list[FirstCell]:
@@ -126,6 +127,7 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         return {
             **super().inputs(),
             **config.model_dump(mode="json", include={"subject", "raw_network"}),
+            **({"system": config.system} if config.system else {}),
             **{name: path and hash_source(self.project.path(path)) for name, path in files.items()},
         }
 
@@ -142,7 +144,9 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         setting, condition = self._condition(cell)
         data = None if setting.data == "raw" and not self.sources.raw_mount else setting.data
         files = data in ("release", "documented") and bool(self.sources.release(self.config.release).others)
-        task = prompts.task(case.input.prompt, self.config.subject, data, condition.network, files)
+        task = prompts.task(
+            case.input.prompt, self.config.subject, data, condition.network, files, self.config.system
+        )
         return Trial(case.model_copy(update={"input": task}), condition, cell.contestant, repeat)
 
     def hashes(self) -> dict[str, str]:

@@ -18,7 +18,8 @@ from leadline.studies.readiness.references import FirstCell, as_observed, first_
 from leadline.studies.readiness.scoring import Reference
 
 if TYPE_CHECKING:
-    from leadline.studies.readiness.study import ReadinessStudy
+    from leadline.studies.readiness.shapes import shape_of
+from leadline.studies.readiness.study import ReadinessStudy
 
 
 def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]) -> Explanation:
@@ -110,7 +111,7 @@ def _value(
     """Where the SQL differs by release, whichever of the two runs on this mixture gives the value."""
     pair.show(edits)
     cells = (
-        first_cell(pair.connection, query, seconds, question.kind == "list")
+        first_cell(pair.connection, query, seconds, shape_of(question))
         for query in dict.fromkeys(queries[:: 1 if edits else -1])
     )
     return next((as_observed(question, cell) for cell in cells if not cell.problem), None)
