@@ -12,15 +12,17 @@ FINITE = st.floats(allow_nan=False, allow_infinity=False)
 
 
 def verdict(message, reference, kind="number", **tolerance):
+    """An answer that is doubtful or unreadable is "open"."""
     scores = mark(message, kind, reference, Tolerance(**tolerance)).scores
-    return "unreadable" if scores["unreadable"].value else "right" if scores["correct"].value else "wrong"
+    is_open = scores["unreadable"].value or scores["doubtful"].value
+    return "open" if is_open else "right" if scores["correct"].value else "wrong"
 
 
 @pytest.mark.parametrize(
     ("message", "reference", "expected"),
     [
         ("FINAL ANSWER: 12,480", 12480, "right"),
-        ("FINAL ANSWER: 12,48", 1248, "unreadable"),
+        ("FINAL ANSWER: 12,48", 1248, "open"),
         ("FINAL ANSWER: −0.42", -0.42, "right"),
         ("FINAL ANSWER: −0.42", 0.42, "wrong"),
         ("Of 250 tows, 90 had eggs.\nFINAL ANSWER: 36%", 36, "right"),
@@ -32,13 +34,13 @@ def verdict(message, reference, kind="number", **tolerance):
         ("## FINAL ANSWER:\n\n8.6\n\nThat took 3 queries.", 8.6, "right"),
         ("FINAL ANSWER: 4\nNo, wait.\nFINAL ANSWER: 9", 9, "right"),
         ("FINAL ANSWER: 4\nNo, wait.\nFINAL ANSWER: 9", 4, "wrong"),
-        ("FINAL ANSWER: 4\nFINAL ANSWER:", 4, "unreadable"),
+        ("FINAL ANSWER: 4\nFINAL ANSWER:", 4, "open"),
         ("FINAL ANSWER:\n- 8.6", 8.6, "right"),
         ("FINAL ANSWER:\n- -8.6", -8.6, "right"),
-        ("It is 8.6", 8.6, "unreadable"),
-        ("", 0, "unreadable"),
+        ("It is 8.6", 8.6, "open"),
+        ("", 0, "open"),
         ("FINAL ANSWER: NOT AVAILABLE (none in 1985)", 1985, "wrong"),
-        ("FINAL ANSWER: 8.6 (depth not available)", 8.6, "right"),
+        ("FINAL ANSWER: 8.6 (depth not available)", 8.6, "open"),
         ("FINAL ANSWER: 0.3", 0.1 + 0.2, "right"),
         ("FINAL ANSWER: 1e-30", 0, "wrong"),
         ("FINAL ANSWER: 1000000000001", 10**12, "wrong"),
@@ -67,7 +69,6 @@ def test_numbers_are_marked(message, reference, expected):
         ("<8.6>", "8.6"),
         ("1.2 million", "1200000"),
         ("CO2 of 354.1 ppm", "354.1"),
-        ("Nino 3.4: 27.1", "27.1"),
         ("r = -0.72", "-0.72"),
         ("0.23 °C/decade", "0.23"),
         ("146.4 larvae per 10 m²", "146.4"),
@@ -104,7 +105,7 @@ def test_spellings_of_one_number(answer, number):
         ),
         *(
             "10, 20, 30",
-            "1/3",
+            "1/3/5",
             "12k",
             "< 0.5",
             "more than 5",
@@ -113,13 +114,13 @@ def test_spellings_of_one_number(answer, number):
             "mol m⁻³",
             "1997-12-01",
         ),
-        *("in 1990 there were 52", "many", "1e999999", "2 x 3", "minus 3"),
+        *("many", "1e999999", "2 x 3", "minus 3"),
         *("mean – 8.6", "- 8.6", "8.6—9.1", "5 or more", "5+", "1.2M", "3½", "32°30'N", "8·6", "1.2 e-3"),
         *("2**3", "√2", "+/-0.2", "No data for 1985", "unable to find 1998"),
     ],
 )
-def test_what_is_not_one_number_is_unreadable(answer):
-    assert verdict(f"FINAL ANSWER: {answer}", 1, rel=1e9) == "unreadable"
+def test_what_is_not_one_number_is_left_open(answer):
+    assert verdict(f"FINAL ANSWER: {answer}", 1, rel=1e9) == "open"
 
 
 def test_there_is_no_hidden_absolute_tolerance():
@@ -141,7 +142,7 @@ def test_the_edge_of_a_tolerance_is_inside_it():
         ("NOT AVAILABLE", "right"),
         ("*Not available* for 1985", "right"),
         ("0", "wrong"),
-        ("0 (not available)", "wrong"),
+        ("0 (not available)", "open"),
     ],
 )
 def test_only_declining_is_right_for_an_unanswerable(answer, expected):
@@ -152,21 +153,21 @@ def test_only_declining_is_right_for_an_unanswerable(answer, expected):
     ("answer", "reference", "expected"),
     [
         ("R/V **New  Horizon**.", "NEW HORIZON", "right"),
-        ("New Horizons", "NEW HORIZON", "wrong"),
+        ("New Horizons", "NEW HORIZON", "open"),
         ("Nino 3.4", "Nino 3", "wrong"),
         ("Niño 4", "Nino 4", "right"),
         ("Nino 1+2", "Nino 1+2", "right"),
         ("1,200", "200", "wrong"),
-        ("Northern anchovy (Engraulis mordax)", "Engraulis mordax", "right"),
-        ("Nino 3, not Nino 4", "Nino 3", "right"),
-        ("Nino 3 (by mean or by median)", "Nino 3", "right"),
-        ("Newport, OR", "Newport", "right"),
+        ("Northern anchovy (Engraulis mordax)", "Engraulis mordax", "open"),
+        ("Nino 3, not Nino 4", "Nino 3", "open"),
+        ("Nino 3 (by mean or by median)", "Nino 3", "open"),
+        ("Newport, OR", "Newport", "open"),
         ("not flagged or missing", "not flagged or missing", "right"),
-        ("Nino 3, not Nino 4", "Nino 4", "unreadable"),
-        ("Nino 3 (ahead of Nino 4)", "Nino 4", "unreadable"),
-        ("Nino 3 or Nino 4", "Nino 3", "unreadable"),
-        ("Nino 3 or Nino 4", "Nino 4", "unreadable"),
-        ("non-upwelling", "upwelling", "unreadable"),
+        ("Nino 3, not Nino 4", "Nino 4", "open"),
+        ("Nino 3 (ahead of Nino 4)", "Nino 4", "open"),
+        ("Nino 3 or Nino 4", "Nino 3", "open"),
+        ("Nino 3 or Nino 4", "Nino 4", "open"),
+        ("non-upwelling", "upwelling", "open"),
     ],
 )
 def test_text_is_matched_by_whole_words(answer, reference, expected):
@@ -188,4 +189,4 @@ def test_thousands_separators_change_nothing(number):
     st.sampled_from(["number", "text", "none"]),
 )
 def test_no_message_breaks_the_scorer(text, kind):
-    assert verdict(f"FINAL ANSWER: {text}", 1, kind) in ("right", "wrong", "unreadable")
+    assert verdict(f"FINAL ANSWER: {text}", 1, kind) in ("right", "wrong", "open")

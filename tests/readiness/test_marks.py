@@ -55,8 +55,7 @@ def test_a_bound_a_range_a_hedge_or_a_part_of_a_formula_is_not_the_number(answer
         ("-117.3°W", -117.3),
         ("33.5°N", 33.5),
         ("40 W", 40),
-        ("250 (or 0.25 km)", 250),
-        ("250 tows, and more in spring than in autumn", 250),
+        ("250 tows in 1998", 250),
     ],
 )
 def test_these_are_the_number(answer, reference):
@@ -93,15 +92,12 @@ def test_a_longer_name_or_a_rival_is_not_the_name(answer, reference):
 @pytest.mark.parametrize(
     ("answer", "reference"),
     [
-        *(
-            (each, "July")
-            for each in ("July (June was lower)", "In July", "July 2020", "July—the warmest month")
-        ),
+        *((each, "July") for each in ("July (21 °C)", "In July", "July 2020", "July—the warmest month")),
         *(
             (each, "July")
             for each in ("Going by the means, July", "The warmest month was July.", "July, at 21 °C")
         ),
-        *((each, "A") for each in ("Site A", "site a", "A, a shallow plot", "A is the deepest")),
+        *((each, "A") for each in ("Site A", "site a", "A is the deepest")),
         ("RV New Horizon", "New Horizon"),
         ("North–East", "North-East"),
         ("Hubbs’ lanternfish", "Hubbs' lanternfish"),
@@ -109,7 +105,7 @@ def test_a_longer_name_or_a_rival_is_not_the_name(answer, reference):
     ],
 )
 def test_these_are_the_name(answer, reference):
-    assert is_right(answer, reference, "text")
+    assert is_right(answer, reference, "text", text="Which was the warmest and deepest?")
 
 
 def test_the_questions_own_word_and_other_spellings_are_accepted():

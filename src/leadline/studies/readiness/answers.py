@@ -1,14 +1,22 @@
-"""Reads the answer out of an agent's last message. What is ambiguous is unreadable, never guessed."""
+"""Reads the answer out of an agent's last message, and the numbers out of an answer."""
 
 import json
 import re
+from collections.abc import Iterator
 from decimal import Decimal
+from fractions import Fraction
+from functools import lru_cache
 from itertools import dropwhile, takewhile
+from typing import NamedTuple
+
+from leadline.studies.readiness.units import SCALES, asked_scale, asked_units, converted, leading_unit
+from leadline.studies.readiness.whitelist import beside_value
 
 DECLINED = "NOT AVAILABLE"
 LONGEST_ANSWER = 2000
 
 _MARKER = re.compile(r"final[ _]answer[*_`\s]{0,8}[:：]", re.IGNORECASE)
+_THINKING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 _DECLINING = re.compile(r"not[\s_]+available", re.IGNORECASE)
 ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _SUPERSCRIPTS = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
@@ -32,39 +40,39 @@ _LATEX = {
     **dict.fromkeys(["!", "left", "right", "displaystyle"], ""),
 }
 _SIGNS = {">=": "≥", "=>": "≥", "<=": "≤", "=<": "≤", "!=": "≠", "{,}": ",", "^°": "°", "^{°}": "°", "º": "°"}
-_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _POWER = r"\s*[({]?\s*(?P<%s>[+-]?\d{1,4})(?!\d)\s*[)}]?"
 _NUMBER = re.compile(
     rf"""(?<![\w.^])(?<![\w^]-)(?<!\^[({{])(?<!\^[({{]-)  # Not the 2 of CO2, nor the 3 of m^-3.
-    (?P<sign>[+-]\s?)?  # A dash that a space follows may be punctuation, and `read_number` refuses it.
+    (?P<sign>[+-]\s?)?  # A dash that a space follows may be punctuation, so it is left over.
     (?: 10\s*\^{_POWER % "bare_power"}
       | (?P<digits>[1-9]\d{{0,2}}(?P<gap>[, _'])\d{{3}}(?:(?P=gap)\d{{3}})*(?!\d)(?:\.\d+)?
           | \d+(?:\.\d+|\.(?=e))? | \.\d+ )
         (?: e(?P<exponent>[+-]?\d{{1,4}})(?!\d) | \s*[×x*·⋅]\s*10\s*(?:\^|(?=-)){_POWER % "power"} )?
     )
-    (?:\s*(?P<scale>{"|".join(_SCALES)})s?\b)?""",
+    (?:\s*(?P<scale>{"|".join(SCALES)})s?\b)?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _HEDGE = re.compile(r"(?:about|around|approx\w*\.?|roughly|circa|ca\.|exactly|[~≈=$(\s])*", re.IGNORECASE)
-_BOUND = re.compile(
-    r"[<>≤≥≠±√]|\b(?:than|least|most|over|under|above|below|no|not|cannot|unable|minus|negative|sqrt|up to"
-    r"|upwards|exceed\w*|excess|within|beyond|before|after|until|(?:upper|lower) (?:bound|limit))\b",
-    re.IGNORECASE,
-)
-# More digits, a range, a rival, a fraction, a sum, a bound, minutes of arc, or a suffix such as 12k.
-_GOES_ON = re.compile(
-    r"[.,:_'·]\d|\s?[eE][+-]?\d|(?:k|M|bn)\b|\s+\d|\s?[¼-¾⅐-⅞]|°\s?\d|\+"
-    r"|\s?[√π]|\.\.|\s*(?P<unit>[^\d\s(]{1,6})\s*-\s*[\d.]+\s*(?P=unit)(?![\w^-])|\s+through\s+-?\d"
-    r"|[^\d]{0,20}?(?:\b(?:or|and) (?:more|less|fewer|higher|lower|greater|smaller|larger|deeper|above"
-    r"|below|up|over|under|later|earlier)\s*(?:$|[).,;])"
-    r"|\bat (?:least|most|minimum|maximum)\s*(?:$|[).,;])"
-    r"|\b(?:upper|lower) (?:bound|limit)\s*(?:$|[).,;])|\b(?:maybe|perhaps|possibly|vs\.?|versus) ~?-?\.?\d"
-    r"|\(or ~?-?[\d.]+\s*(?:\)|if\b|,|depending))"
-    r"|[,;]\s*-?[\d.]*\d\s*(?:$|[,;]|or\b|and\b)"
-    r"|\s*(?:[-/×x*^+÷]|to\b)\s*[({]?[+-]?\.?\d"
-    r"|[^\d(]{0,20}?\bor\s+(?:\w+\s+)?[~+-]?\.?\d|\s*\S{0,6}\s+to\s+-?\.?\d|\s*and\s+-?\d|\s*%\s*-\s*\d"
-)
-_HEMISPHERE = re.compile(r"\s*(?:°|deg(?:rees?)?\b)\s*(W|S|[Ww]est|[Ss]outh)\b")
+_HEMISPHERE = re.compile(r"\s*(?:°|deg(?:rees?)?\b)\s*([NSEW]|(?i:north|south|east|west))\b")
+_SPREAD = re.compile(r"\s?± ?[\d.]+")
+_IN_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen twenty"
+).split()
+
+
+class Reading(NamedTuple):
+    """One number of an answer."""
+
+    written: Decimal
+    """With its sign and scale, and in its own unit."""
+    unit: str
+    value: Fraction | None
+    """In the question's unit. None if the two units conflict."""
+    step: Fraction
+    """What one in its last digit is worth there, or 0 if it has under three digits."""
+    left_over: str
+    """The rest of the answer that is not accounted for."""
 
 
 def final_answer(message: str) -> str | None:
@@ -74,7 +82,7 @@ def final_answer(message: str) -> str | None:
 
 def final_lines(message: str, longest: int = LONGEST_ANSWER) -> list[str]:
     """The same with the lines that follow, up to an empty one."""
-    *before, tail = _MARKER.split(message)
+    *before, tail = _MARKER.split(_THINKING.sub("", message))
     tail = re.sub(r"\n *- +", "\n", tail[:longest] if before else "")  # A list's bullet is not a minus sign.
     tail = re.sub(r"(?:\\u[0-9a-f]{4})+", lambda escapes: json.loads(f'"{escapes[0]}"'), tail)
     lines = (without_markup(line) for line in tail.splitlines() if not line.startswith("```"))
@@ -84,35 +92,84 @@ def final_lines(message: str, longest: int = LONGEST_ANSWER) -> list[str]:
 def is_declined(answer: str) -> bool:
     """`NOT AVAILABLE (none in 1985)` declines, and `8.6 (depth not available)` does not."""
     main = ASIDE.sub("", answer).strip() or answer
-    return bool(_DECLINING.search(main)) and not _leading_number(_plain(main))
+    return bool(_DECLINING.search(main)) and not _leading_number(plain(main))
 
 
 def read_number(answer: str, asked: str = "") -> Decimal | None:
-    """The number that an answer leads with, or else the only one in it.
+    """The one number that an answer gives, whatever it says that it counts."""
+    nouns = " ".join(re.findall(r"(?<=\d )[a-z]{4,}(?: [a-z]{4,})*", answer))
+    for each in readings(answer, f"{asked} {nouns}"):
+        if each.value is not None and not each.left_over:
+            is_as_written = each.value == each.written
+            return each.written if is_as_written else Decimal(each.value.numerator) / each.value.denominator
+    return None
 
-    Degrees west or south are negative, unless the question, `asked`, wants them in those words.
-    """
-    text = re.sub(r"^\[([^\[\]]*)\]\.?$", r"\1", _plain(answer))
-    if "\\" in ASIDE.sub("", text):
-        return None  # LaTeX is read whole or not at all.
-    found = _leading_number(text)
-    if not found:
-        text = ASIDE.sub("", text)
-        _, *stated = re.split(r"[=≈:]|\b(?:is|was)\b", text)
-        numbers = list(_NUMBER.finditer(text))
-        if len(stated) == 1 and not _BOUND.match(stated[0].strip()):
-            found = _leading_number(text := stated[0])
-        elif len(numbers) == 1 and not _BOUND.search(text[: numbers[0].start()]):
-            found = numbers[0]
-    if not found or found["sign"] == "- " or _GOES_ON.match(text, found.end()):
-        return None
-    digits = re.sub("[, _']", "", found["digits"] or "1")
-    power = int(found["bare_power"] or found["exponent"] or found["power"] or 0)
-    sign = (found["sign"] or "").strip()
-    if (side := _HEMISPHERE.match(text, found.end())) and not sign:
-        wanted = (each[1][0].upper() for each in _HEMISPHERE.finditer(asked))
-        sign = "" if side[1][0].upper() in wanted and not re.search(r"\d\s*(°|deg)", asked) else "-"
-    return Decimal(f"{sign}{digits}e{power + _SCALES.get((found['scale'] or '').lower(), 0)}")
+
+@lru_cache(maxsize=4096)
+def readings(answer: str, asked: str, unit: str = "") -> tuple[Reading, ...]:
+    """Each of its numbers, as if that were the answer to the question `asked`, which wants it in `unit`."""
+    return tuple(_readings(answer, plain(asked), plain(unit)))
+
+
+def _readings(answer: str, asked: str, unit: str) -> Iterator[Reading]:
+    text = re.sub(rf"(?i)\b({'|'.join(_IN_WORDS)})\b(?!-)", _in_digits, plain(answer))
+    wording = f"in {unit}." if unit else asked
+    scale = Fraction(10) ** asked_scale(wording)
+    for found in _NUMBER.finditer(text):
+        before, after = text[: found.start()], text[found.end() :]
+        after = after[spread.end() :] if (spread := _SPREAD.match(after)) else after
+        sign, given = (found["sign"] or "").strip(), ""
+        if side := _HEMISPHERE.match(after):
+            sign, after = sign or _sign_of(side[1], asked), after[side.end() :]
+        elif not re.match(r"[MBs]\b", after) or asked_units(wording, after[0]):  # Not 1.2M, nor the 1990s.
+            given = leading_unit(after, unit)
+            given, after = given.strip(), after[len(given) :]
+        digits = re.sub("[, _']", "", found["digits"] or "1")
+        power = int(found["bare_power"] or found["exponent"] or found["power"] or 0)
+        written = Decimal(f"{sign}{digits}e{power + SCALES.get((found['scale'] or '').lower(), 0)}")
+        ends = [Fraction(written), Fraction(written) + _last_place(written, "." in digits)]
+        value, next_up = (_as_asked(each, given, wording, unit) for each in ends)
+        divisor = scale if found["scale"] or given else 1
+        left_over = "-" if found["sign"] == "- " else beside_value(before, after, f"{asked} {unit}")
+        if value is None or next_up is None:
+            yield Reading(written, given, None, Fraction(0), f"{given} {left_over}".strip())
+        else:
+            yield Reading(written, given, value / divisor, (next_up - value) / divisor, left_over)
+
+
+def _in_digits(word: re.Match[str]) -> str:
+    return str(next((n for n, each in enumerate(_IN_WORDS) if each == word[0].lower()), word[0]))
+
+
+def _sign_of(side: str, asked: str) -> str:
+    """Degrees west or south are negative, unless the question wants them in those words."""
+    wanted = [] if re.search(r"\d\s*(°|deg)", asked) else _HEMISPHERE.findall(asked)
+    negative = {"W", "S"} - {each[0].upper() for each in wanted}
+    return "-" if side[0].upper() in negative else ""
+
+
+def _last_place(number: Decimal, has_point: bool) -> Fraction:
+    """The zeros that end 12300 may be rounding, down to three digits."""
+    _, digits, exponent = number.as_tuple()
+    kept = len(digits) if has_point else max(3, len("".join(map(str, digits)).rstrip("0")))
+    return Fraction(10) ** (int(exponent) + len(digits) - kept) if len(digits) >= 3 else Fraction(0)
+
+
+def _as_asked(number: Fraction, given: str, wording: str, unit: str) -> Fraction | None:
+    if not given:
+        return number
+    if wanted := asked_units(wording, given):
+        values = {converted(number, given, each) for each in wanted} - {None}
+        return values.pop() if len(values) == 1 else None
+    if re.search(r"(?i)\b(?:fraction|proportion|probability|dimensionless)\b", wording):
+        return converted(number, given, "dimensionless")
+    if unit:
+        return number if given in re.findall(r"\w+", unit) else None
+    # No unit is asked for, so any will do that the question does not contradict.
+    used = filter(None, (leading_unit(rest).strip() for rest in re.split(r"\d+", wording)[1:]))
+    is_count = re.search(r"(?i)\bhow many\b", wording) and given not in wording.split()
+    agrees = all(converted(number, given, each) in (None, number) for each in used)
+    return number if agrees and not is_count else None
 
 
 def _leading_number(text: str) -> re.Match[str] | None:
@@ -131,10 +188,10 @@ def without_markup(line: str) -> str:
     return re.sub(r"^(?:<(.*)>|\"(.*)\"|\$+(.*?)\$+)\.?$", r"\1\2\3", line).strip()
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     text = re.sub(r"\\([a-zA-Z]+|.)", lambda found: _LATEX.get(found[1], found[0]), text)
-    for sign, plain in _SIGNS.items():
-        text = text.replace(sign, plain)
+    for sign, usual in _SIGNS.items():
+        text = text.replace(sign, usual)
     text = _SUPERSCRIPTS.sub(lambda found: "^" + found[0].translate(_PLAIN_DIGITS), text)
     text = re.sub(r"(?:−\s|—)(?=\.?\d)", "-", text)
     return re.sub(r"\+/?-", "±", text.translate(_PLAIN_SIGNS)).replace("$", "")

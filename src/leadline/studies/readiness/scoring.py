@@ -1,28 +1,51 @@
-"""Holds an answer to its reference."""
+"""Holds an answer to its reference.
+
+It is right if all of it is accounted for, doubtful if it holds the reference and anything else, or else wrong.
+"""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from fractions import Fraction
+from functools import cache
+from typing import NamedTuple
 
 from leadline.core.results import CORRECT, DOUBTFUL, Grade, Score
 from leadline.data.tables.spellings import dates_in
-from leadline.studies.readiness.answers import DECLINED, final_answer, final_lines, is_declined, read_number
+from leadline.studies.readiness.answers import (
+    DECLINED,
+    Reading,
+    final_lines,
+    is_declined,
+    final_answer,
+    plain,
+    read_number,
+    readings,
+)
 from leadline.studies.readiness.lists import LONGEST_LIST, MOST_ITEMS, list_text, paired_count, read_list
-from leadline.studies.readiness.names import names, plain_name
+from leadline.studies.readiness.names import beside_each_mention, plain_name
+from leadline.studies.readiness.parts import one_line, read_parts
 from leadline.studies.readiness.questions import Kind, Question, Tolerance
+from leadline.studies.readiness.whitelist import beside_value
 
 Reference = int | float | str
-"""A date is `2024-12-31`, and a list is a JSON array of texts."""
-Mark = tuple[bool | None, str]
-"""None if the answer is unreadable, and the reason."""
+"""A date is `2024-12-31`, a boolean `true` or `false`, a list a JSON array of texts, and parts a JSON object."""
 
 FLOAT_NOISE = Fraction(1, 10**13)
 """Relative, so that 0.3 matches a reference of 0.1 + 0.2. There is no absolute allowance."""
 UNREADABLE = "unreadable"
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d{1,3})?")
-DATE_BOUND = re.compile(r"[<>≤≥]|\b(before|after|until|since|by|between|or|not|to)\b", re.IGNORECASE)
+TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
+SHARES = {"list": ("precision", "recall"), "parts": ("parts_right",)}
+
+
+class Mark(NamedTuple):
+    correct: bool | None
+    """None if it is doubtful."""
+    reason: str
+    shares: tuple[float, ...] = (0, 0)
+    """Those that `SHARES` names for its kind."""
 
 
 def mark(message: str, kind: Kind, reference: Reference, tolerance: Tolerance) -> Grade:
@@ -31,28 +54,32 @@ def mark(message: str, kind: Kind, reference: Reference, tolerance: Tolerance) -
 
 def mark_answer(message: str, question: Question, reference: Reference) -> Grade:
     answer = final_answer(message)
-    declined = answer is not None and is_declined(answer)
-    shares = {"precision": Score.of(0), "recall": Score.of(0)} if question.kind == "list" else {}
-    correct: bool | None
-    if answer is None:
-        correct, reason = None, "The last message has no FINAL ANSWER line."
-    elif question.kind == "none":
-        correct, reason = declined, "The data cannot answer this, so only declining is right."
-    elif declined:
-        correct, reason = False, "It declined, but the data holds an answer."
-    elif question.kind == "list":
-        wanted = json.loads(str(reference))
-        given = read_list(final_lines(message, LONGEST_LIST), wanted)[: 2 * MOST_ITEMS]
-        answer, (correct, reason, shares) = list_text(given), _mark_list(given, wanted, question)
+    if answer and question.kind in ("parts", "statement"):
+        answer = one_line(final_lines(message, LONGEST_LIST))
+        declined = is_declined(answer) and answer.upper().startswith("NOT")
     else:
-        marker = {"text": _mark_text, "date": _mark_date, "number": _mark_number}[question.kind]
-        correct, reason = marker(answer, str(reference), question)
+        declined = answer is not None and is_declined(answer)
+    if answer is None:
+        found = Mark(False, "The last message has no FINAL ANSWER line.")
+    elif question.kind == "none":
+        holds = None if DECLINED in answer.upper() else False
+        found = Mark(declined or holds, "The data cannot answer this, so only declining is right.")
+    elif declined:
+        found = Mark(False, "It declined, but the data holds an answer.")
+    else:
+        if question.kind == "list":
+            items = read_list(final_lines(message, LONGEST_LIST), json.loads(str(reference)))
+            answer = list_text(items[: 2 * MOST_ITEMS])
+        found = _MARKERS[question.kind](answer, str(reference), question)
+    unreadable = answer is None or not (found.correct or declined or _has_one_value(answer, question))
+    prefix = "Doubtful. " if found.correct is None else "Unreadable. " if unreadable else ""
     scores = {
-        CORRECT: Score.of(bool(correct), f"Unreadable. {reason}" if correct is None else reason),
+        CORRECT: Score.of(bool(found.correct), prefix + found.reason),
         "declined": Score.of(declined),
-        UNREADABLE: Score.of(correct is None),
-        DOUBTFUL: Score.of(correct is None and answer is not None),
+        UNREADABLE: Score.of(unreadable),
+        DOUBTFUL: Score.of(found.correct is None, found.reason if found.correct is None else ""),
     }
+    shares = dict(zip(SHARES.get(question.kind, ()), map(Score.of, found.shares), strict=False))
     return Grade(answer=DECLINED if declined else answer, scores=scores | shares)
 
 
@@ -61,43 +88,207 @@ def allowance(reference: Fraction, tolerance: Tolerance) -> Fraction:
     return max(Fraction(str(tolerance.abs or 0)), relative * abs(reference))
 
 
+def _has_one_value(answer: str, question: Question) -> bool:
+    if question.kind == "date":
+        return len(dates_in(answer)) == 1
+    return question.kind != "number" or read_number(answer, question.text) is not None
+
+
+def _by_mentions(left_overs: Iterable[str], reference: str) -> Mark:
+    """The rule itself, given what is left over beside each mention of the reference."""
+    least = min(left_overs, key=len, default=None)
+    if least is None:
+        return Mark(False, f"The answer does not hold {reference}.")
+    if least:
+        return Mark(None, f"The answer holds {reference}, but '{least[:80]}' is not accounted for.")
+    return Mark(True, f"The answer gives {reference}.")
+
+
 def _mark_number(answer: str, reference: str, question: Question) -> Mark:
-    number, wanted = read_number(answer, question.text), Fraction(reference)
-    if number is None:
-        return None, "The answer is not one plain number."
-    # Exact fractions, so that an answer on the very edge of its tolerance is not lost to rounding.
-    within = abs(Fraction(number) - wanted) <= allowance(wanted, question.tol)
-    verb = "is within" if within else "is not within"
-    return within, f"{number:g} {verb} {question.tol} of {float(wanted):.10g}."
+    wanted, tolerance = Fraction(reference), question.tol
+    is_count = wanted.denominator == 1 and abs(wanted) < 2**53
+    may_round = tolerance.abs is None and tolerance.rel is None and not is_count
+    room = (
+        0
+        if is_count and not (tolerance.abs or tolerance.rel) and "." not in reference
+        else allowance(wanted, tolerance)
+    )
+
+    def fits(value: Fraction | None, step: Fraction = Fraction(0)) -> bool:
+        # Exact fractions, so that an answer on the very edge of its tolerance is not lost to rounding.
+        return value is not None and (
+            abs(value - wanted) <= room + (step / 2 if may_round else 0)
+            or ("." in reference or "e" in reference)
+            and _same_float32(value, wanted)
+        )
+
+    def left_over(each: Reading) -> str | None:
+        written, step = Fraction(each.written), each.step
+        # With no unit asked for, 0.36% may or may not be what a reference of 0.36 means.
+        is_open = each.unit == "%" and each.value == written and 0 < abs(wanted) <= 1
+        if fits(each.value, step):
+            asks_percent = re.search(r"(?i)%|per ?cent", f"{question.text} {question.unit}")
+            return each.left_over or ("%" if is_open and not asks_percent else "")
+        # It holds the reference too if only its unit, its scale or words for a sign stand in the way.
+        others = [written, *([written / 100] if each.unit else [])]
+        others += [-written, *(written * 1000**n for n in (1, 2, 3))] if each.left_over else []
+        others += [
+            written / 1000**n for n in (1, 2, 3) if re.search("illion|thousand", answer + question.text)
+        ]
+        return (each.left_over or each.unit or "its scale") if any(map(fits, others)) else None
+
+    def mentions(text: str) -> list[str]:
+        found = map(left_over, readings(text, question.text, question.unit or ""))
+        return [each for each in found if each is not None]
+
+    # An aside that gives the same value in another form is no rival.
+    main = re.sub(
+        r"(?<=\S) \((?:or )?([^()]*)\)", lambda aside: "" if "" in mentions(aside[1]) else aside[0], answer
+    )
+    found = mentions(answer) + (mentions(main) if main != answer else [])
+    if ratio := re.fullmatch(r"(-?\d{1,15}) ?/ ?([1-9]\d{0,15})\.?", plain(answer)):
+        found += [""] if not is_count and fits(Fraction(int(ratio[1]), int(ratio[2]))) else []
+    if not found and re.search(r"\d,\d", answer):
+        found = ["a decimal comma" for _ in mentions(answer.replace(".", "").replace(",", "."))]
+    within = f" within {tolerance}" if tolerance.abs or tolerance.rel else ""
+    return _by_mentions(found, f"{float(wanted):.10g}{within}")
+
+
+def _same_float32(one: Fraction, other: Fraction) -> bool:
+    """A 32-bit 8.1 prints as 8.100000381469727 once it is widened."""
+    if not (abs(one - other) < abs(other) / 10**6 and abs(other) < 3e38):
+        return False
+    from numpy import float32
+
+    return {float(one), float(other)} == {float(float32(one)), float(str(float32(one)))}
 
 
 def _mark_text(answer: str, reference: str, question: Question) -> Mark:
-    verdicts = [names(answer, each, question.text) for each in question.spellings_of(reference)]
-    correct = True if True in verdicts else None if None in verdicts else False
-    verb = {True: "holds", False: "does not hold", None: "does not settle on"}[correct]
-    return correct, f"The answer {verb} '{reference}'."
+    found = _by_mentions(
+        beside_each_mention(answer, question.spellings_of(reference), question.text), f"'{reference}'"
+    )
+    if not found.correct and reference.lower() in TRUTHS:
+        return _mark_boolean(answer, reference, question)
+    return found
+
+
+def _mark_boolean(answer: str, reference: str, question: Question) -> Mark:
+    wanted = TRUTHS[reference.lower()]
+    text = {"1": "yes", "y": "yes", "0": "no", "n": "no"}.get(answer.lower(), plain(answer))
+    # A "no" may go on in the negative. A word straight after it, as in "No data", makes it no answer.
+    agreeing = {word for word in TRUTHS if TRUTHS[word] == wanted} | ({"!"} if wanted else {"not", "!"})
+    said = list(re.finditer(rf"(?i)\b({'|'.join(TRUTHS)})\b(?=([ -]\w+)?)", text))
+    if not said:
+        return Mark(None, "The answer says neither yes nor no.")
+    before, after = text[: said[0].start()], text[said[0].end() :].replace("n't", " not")
+    left_over = (
+        said[0][2]
+        or beside_value(before, "", question.text)
+        or beside_value("", after, question.text, agreeing)
+    )
+    if TRUTHS[said[0][1].lower()] == wanted:
+        return _by_mentions([left_over.strip()], f"'{reference}'")
+    return _by_mentions((said[0][1] for each in said if TRUTHS[each[1].lower()] == wanted), f"'{reference}'")
+
+
+def _mark_statement(answer: str, reference: str, question: Question) -> Mark:
+    given, wanted = (
+        plain_name(one_line(each.splitlines())).casefold().rstrip(".") for each in (answer, reference)
+    )
+    if given == wanted:
+        return Mark(True, "The answer is the reference, word for word.")
+    return Mark(None, "Free text needs a ruling.")
 
 
 def _mark_date(answer: str, reference: str, question: Question) -> Mark:
-    main = re.sub(r"\(.*?\)", "", plain_name(answer))
-    if len(days := dates_in(main)) != 1 or DATE_BOUND.search(main):
-        return None, "The answer is not one plain date."
-    day, allowed = days.pop(), question.tol.abs or 0
-    within = abs((day - date.fromisoformat(reference)).days) <= allowed
-    return within, f"{day} is {'within' if within else 'not within'} {allowed:g} days of {reference}."
+    text = re.sub(
+        r"(?i)\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|[T ]\d\d:\d\d[\d:.]*(?:Z|\+00\S*| UTC)?",
+        "",
+        plain_name(answer),
+    )
+    days, allowed = dates_in(text), question.tol.abs or 0
+    label = reference + (f" within {allowed:g} days" if allowed else "")
+    if not any(abs((day - date.fromisoformat(reference)).days) <= allowed for day in days):
+        return _by_mentions([], label)
+    if len(days) > 1:
+        return _by_mentions(["another date, or another reading of it"], label)
+    # The date is the shortest run of words that still names it.
+    edges = [each.start() for each in re.finditer(r"\b", text)]
+    end = next((each for each in edges if dates_in(text[:each]) == days), len(text))
+    start = next((each for each in reversed(edges) if dates_in(text[each:end]) == days), 0)
+    return _by_mentions([beside_value(text[:start], text[end:], question.text)], label)
 
 
-def _mark_list(
-    given: Sequence[str], wanted: Sequence[str], question: Question
-) -> tuple[bool, str, dict[str, Score]]:
-    def same(item: str, reference: str) -> bool:
-        is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", reference) and dates_in(reference)
-        marker = _mark_number if PLAIN_NUMBER.fullmatch(reference) else _mark_date if is_date else _mark_text
-        return item == reference or bool(marker(item, reference, question)[0])
+def _mark_list(answer: str, reference: str, question: Question) -> Mark:
+    given: Sequence[str] = json.loads(answer)
+    wanted: Sequence[str] = json.loads(reference)
 
-    count = paired_count(given, wanted, same)
-    is_whole = count == len(given) == len(wanted)
-    in_order = not (question.ordered and is_whole) or all(map(same, given, wanted))
+    @cache
+    def verdict(item: str, other: str) -> bool | None:
+        is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", other) and dates_in(other)
+        marker = _mark_number if PLAIN_NUMBER.fullmatch(other) else _mark_date if is_date else _mark_text
+        return item == other or marker(item, other, question).correct
+
+    def is_whole(*verdicts: bool | None) -> bool:
+        def same(item: str, other: str) -> bool:
+            return verdict(item, other) in verdicts
+
+        return len(given) == len(wanted) and (
+            all(map(same, given, wanted))
+            if question.ordered
+            else paired_count(given, wanted, same) == len(wanted)
+        )
+
+    count = paired_count(given, wanted, lambda item, other: bool(verdict(item, other)))
+    shares = count / max(len(given), 1), count / len(wanted)
     reason = f"It has {count} of the {len(wanted)} items, and {len(given) - count} others."
-    shares = {"precision": Score.of(count / max(len(given), 1)), "recall": Score.of(count / len(wanted))}
-    return is_whole and in_order, reason + ("" if in_order else " Their order is wrong."), shares
+    if is_whole(True):
+        return Mark(True, reason, shares)
+    if is_whole(True, None):
+        unsure = [item for item in given if not any(verdict(item, other) for other in wanted)]
+        return Mark(None, f"{reason} Not all of '{', '.join(unsure)[:80]}' is accounted for.", shares)
+    return Mark(False, reason + (" Their order is wrong." if shares == (1, 1) else ""), shares)
+
+
+def _mark_parts(answer: str, reference: str, question: Question) -> Mark:
+    lead, values = read_parts(answer, wanted := json.loads(reference))
+    marks = {}
+    for name, value in wanted.items():
+        part = question.part(name)
+        spelled = (
+            list_text(value)
+            if isinstance(value, list)
+            else json.dumps(value)
+            if isinstance(value, bool)
+            else str(value)
+        )
+        found = [
+            mark_answer(f"FINAL ANSWER: {each}", part, spelled).scores for each in values[name] or [lead]
+        ]
+        is_named = bool(values[name]) or len(wanted) == 1
+        if is_named and all(each[CORRECT].value for each in found):
+            marks[name] = Mark(True, "")
+        elif any(each[CORRECT].value or each[DOUBTFUL].value for each in found):
+            marks[name] = Mark(None, found[0][DOUBTFUL].reason or "It is not given once, by name.")
+        else:
+            marks[name] = Mark(False, found[0][CORRECT].reason if is_named else "It is missing.")
+    verdicts = [each.correct for each in marks.values()]
+    reasons = [f"{name}: {each.reason}" for name, each in marks.items() if not each.correct]
+    if any(values.values()) and (left_over := beside_value(lead, "", question.text)):
+        verdicts, reasons = [*verdicts, None], [*reasons, f"'{left_over[:80]}' is not accounted for."]
+    right = verdicts.count(True)
+    reason = " ".join([f"It has {right} of the {len(wanted)} parts right.", *reasons])
+    return Mark(
+        False if False in verdicts else None if None in verdicts else True, reason, (right / len(wanted),)
+    )
+
+
+_MARKERS = {
+    "number": _mark_number,
+    "text": _mark_text,
+    "boolean": _mark_boolean,
+    "statement": _mark_statement,
+    "date": _mark_date,
+    "list": _mark_list,
+    "parts": _mark_parts,
+}
