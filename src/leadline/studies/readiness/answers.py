@@ -55,10 +55,29 @@ _NUMBER = re.compile(
 _HEDGE = re.compile(r"(?:about|around|approx\w*\.?|roughly|circa|ca\.|exactly|[~≈=$(\s])*", re.IGNORECASE)
 _HEMISPHERE = re.compile(r"\s*(?:°|deg(?:rees?)?\b)\s*([NSEW]|(?i:north|south|east|west))\b")
 _SPREAD = re.compile(r"\s?± ?[\d.]+")
-_IN_WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen twenty"
-).split()
+_IN_WORDS = [
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+    "eleven",
+    "twelve",
+    "thirteen",
+    "fourteen",
+    "fifteen",
+    "sixteen",
+    "seventeen",
+    "eighteen",
+    "nineteen",
+    "twenty",
+]
 
 
 class Reading(NamedTuple):
@@ -193,5 +212,6 @@ def plain(text: str) -> str:
     for sign, usual in _SIGNS.items():
         text = text.replace(sign, usual)
     text = _SUPERSCRIPTS.sub(lambda found: "^" + found[0].translate(_PLAIN_DIGITS), text)
+    text = re.sub(r"(?<=[a-zA-Z])\^\{(-?\d)\}", r"^\1", text)
     text = re.sub(r"(?:−\s|—)(?=\.?\d)", "-", text)
     return re.sub(r"\+/?-", "±", text.translate(_PLAIN_SIGNS)).replace("$", "")

@@ -15,17 +15,16 @@ from leadline.core.results import CORRECT, DOUBTFUL, Grade, Score
 from leadline.data.tables.spellings import dates_in
 from leadline.studies.readiness.answers import (
     DECLINED,
-    Reading,
+    final_answer,
     final_lines,
     is_declined,
-    final_answer,
     plain,
     read_number,
-    readings,
 )
 from leadline.studies.readiness.lists import LONGEST_LIST, MOST_ITEMS, list_text, paired_count, read_list
 from leadline.studies.readiness.names import beside_each_mention, plain_name
 from leadline.studies.readiness.parts import one_line, read_parts
+from leadline.studies.readiness.quantities import Target
 from leadline.studies.readiness.questions import Kind, Question, Tolerance
 from leadline.studies.readiness.whitelist import beside_value
 
@@ -105,62 +104,10 @@ def _by_mentions(left_overs: Iterable[str], reference: str) -> Mark:
 
 
 def _mark_number(answer: str, reference: str, question: Question) -> Mark:
-    wanted, tolerance = Fraction(reference), question.tol
-    is_count = wanted.denominator == 1 and abs(wanted) < 2**53
-    may_round = tolerance.abs is None and tolerance.rel is None and not is_count
-    room = (
-        0
-        if is_count and not (tolerance.abs or tolerance.rel) and "." not in reference
-        else allowance(wanted, tolerance)
-    )
-
-    def fits(value: Fraction | None, step: Fraction = Fraction(0)) -> bool:
-        # Exact fractions, so that an answer on the very edge of its tolerance is not lost to rounding.
-        return value is not None and (
-            abs(value - wanted) <= room + (step / 2 if may_round else 0)
-            or ("." in reference or "e" in reference)
-            and _same_float32(value, wanted)
-        )
-
-    def left_over(each: Reading) -> str | None:
-        written, step = Fraction(each.written), each.step
-        # With no unit asked for, 0.36% may or may not be what a reference of 0.36 means.
-        is_open = each.unit == "%" and each.value == written and 0 < abs(wanted) <= 1
-        if fits(each.value, step):
-            asks_percent = re.search(r"(?i)%|per ?cent", f"{question.text} {question.unit}")
-            return each.left_over or ("%" if is_open and not asks_percent else "")
-        # It holds the reference too if only its unit, its scale or words for a sign stand in the way.
-        others = [written, *([written / 100] if each.unit else [])]
-        others += [-written, *(written * 1000**n for n in (1, 2, 3))] if each.left_over else []
-        others += [
-            written / 1000**n for n in (1, 2, 3) if re.search("illion|thousand", answer + question.text)
-        ]
-        return (each.left_over or each.unit or "its scale") if any(map(fits, others)) else None
-
-    def mentions(text: str) -> list[str]:
-        found = map(left_over, readings(text, question.text, question.unit or ""))
-        return [each for each in found if each is not None]
-
-    # An aside that gives the same value in another form is no rival.
-    main = re.sub(
-        r"(?<=\S) \((?:or )?([^()]*)\)", lambda aside: "" if "" in mentions(aside[1]) else aside[0], answer
-    )
-    found = mentions(answer) + (mentions(main) if main != answer else [])
-    if ratio := re.fullmatch(r"(-?\d{1,15}) ?/ ?([1-9]\d{0,15})\.?", plain(answer)):
-        found += [""] if not is_count and fits(Fraction(int(ratio[1]), int(ratio[2]))) else []
-    if not found and re.search(r"\d,\d", answer):
-        found = ["a decimal comma" for _ in mentions(answer.replace(".", "").replace(",", "."))]
+    tolerance = question.tol
+    target = Target(reference, allowance(Fraction(reference), tolerance), question)
     within = f" within {tolerance}" if tolerance.abs or tolerance.rel else ""
-    return _by_mentions(found, f"{float(wanted):.10g}{within}")
-
-
-def _same_float32(one: Fraction, other: Fraction) -> bool:
-    """A 32-bit 8.1 prints as 8.100000381469727 once it is widened."""
-    if not (abs(one - other) < abs(other) / 10**6 and abs(other) < 3e38):
-        return False
-    from numpy import float32
-
-    return {float(one), float(other)} == {float(float32(one)), float(str(float32(one)))}
+    return _by_mentions(target.beside_each_mention(answer), f"{float(reference):.10g}{within}")
 
 
 def _mark_text(answer: str, reference: str, question: Question) -> Mark:

@@ -17,6 +17,7 @@ _SPELLINGS = {
     r"(?i)(?:°|\bdeg(?:rees?)?) ?(?:c|celsius|centigrade)\b|\bcelsius\b|^(?-i:C)$": "degC",
     r"(?i)(?:°|\bdeg(?:rees?)?) ?(?:f|fahrenheit)\b|\bfahrenheit\b|^(?-i:F)$": "degF",
     r"(?i)\bper ?cent(?:age)?(?: points?)?\b|%": "percent",
+    r"\bper ?mil(?:le)?\b|‰": "permille",
     r"\bparts per million\b": "ppm",
     r"\bmetric ton(?:ne)?s?\b": "tonne",
     r"\bnautical mile": "nautical_mile",

@@ -26,7 +26,7 @@ DESCRIPTIONS = _words(
     total overall mean average median sum count number distinct unique valid annual monthly daily
     percentage fraction proportion share ratio rate slope trend correlation coefficient pearson spearman
     temperature salinity depth length mass weight concentration density abundance biomass ph co2 psu
-    individual specimen egg larva larvae fish net bottle week period survey unit"""
+    individual specimen egg larva larvae fish net bottle week period survey unit replicate trial run utc"""
 )
 """They say what a value is, or how it was found."""
 LOGIC = _words(
@@ -51,6 +51,8 @@ _BACKGROUND = re.compile(
 """Numbers that say where, when, from how much or how surely, and so are no rivals."""
 _TERM = rf"\(?{_FIGURE}(?: ?[a-zA-Z%]+)?\)?"
 _WORKING = re.compile(rf"(?:{_TERM}(?: ?[-+×x*/÷] ?{_TERM})+|\b[a-zA-Z](?:\w*_\w+|\^?2)?) ?(?=[=≈])")
+_METHOD = re.compile(r"\((?:based on|using|excluding|including|computed|calculated) ([a-z ]+)\)")
+"""Such a note holds no number, so it names no rival of one."""
 _TOKEN = re.compile(r"(?:[^\W\d]|°)\w*(?:\^-?\d)?|\d+(?:[.,]\d+)*|\S")
 _PAUSE = re.compile(r"[()\[\],;\"“”]|\.(?!\d)|\s-\s|—")
 _NUMBER = "\0"
@@ -63,6 +65,7 @@ def beside_value(before: str, after: str, asked: str, more: Set[str] = frozenset
         return "-"  # A dash or a minus sign.
     if re.search(r"\b(?:at|in|on|of|from|for) $", before, re.IGNORECASE) and re.search(r"\bof \d", after):
         return after.strip()  # Either number may be the answer.
+    after = _METHOD.sub(lambda note: note[0] if LOGIC & _words(note[1]) or more else "", after)
     clauses = [*_PAUSE.split(_background(_WORKING.sub("", before))), *_PAUSE.split(_background(after))]
     known = _topic(asked) | more | {"=", "≈", "~", ":"}
     return " ".join(word for clause in clauses for word in _unknown(clause, known, asked))
