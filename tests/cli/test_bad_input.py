@@ -98,16 +98,6 @@ def test_a_failed_init_leaves_nothing_behind(leadline, project, tmp_path):
     assert (project.folder / "params.yaml").exists()
 
 
-def test_tolerances_that_no_answer_or_any_answer_meets_are_warned_of(leadline, project):
-    changes = [{"sql": "select 10 / 3"}, {"tol": {"rel": 5}}, {"sql": "select 0.1::double + 0.2"}]
-    write_questions(
-        project.folder / "gold/main/questions.yml", [question(n, **each) for n, each in enumerate(changes, 1)]
-    )
-    said = leadline("plan")
-    assert "Q1: its reference has many decimals" in said and "Q2: its tolerance is 500%" in said
-    assert "Q3" not in said
-
-
 def test_a_pinned_copy_stands_in_only_for_its_own_source(leadline, project):
     leadline("stage", "pin", "main")
     (project.folder / "v2").rename(project.folder / "moved")

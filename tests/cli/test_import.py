@@ -161,4 +161,4 @@ def test_answers_to_two_questions_of_one_text_do_not_overwrite_each_other(leadli
     twins = [question(1), question(2, text=question(1)["text"])]
     write_questions(project.folder / "gold/main/questions.yml", twins)
     (project.folder / "runs.csv").write_text(HUMAN)
-    assert "Q2 has the same text as Q1" in leadline("import", "runs.csv", "study=main", expect=2)
+    assert "Q1 and Q2 have the same text" in leadline("import", "runs.csv", "study=main", expect=2)

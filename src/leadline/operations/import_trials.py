@@ -1,5 +1,6 @@
 """Stores trials that were run elsewhere as a study's own. All is checked before anything is stored."""
 
+import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -158,7 +159,9 @@ def _study_file(
             f"study={name} is new, so it needs REFERENCES: id, tier, kind, tol_abs, tol_rel, reference."
         )
     rows = [
-        question.model_dump() | {"tol_abs": question.tol.abs, "tol_rel": question.tol.rel, "reference": value}
+        question.model_dump()
+        | {"tol_abs": question.tol.abs, "tol_rel": question.tol.rel, "reference": value}
+        | {"parts": json.dumps(question.marking["parts"]) if question.parts else None}
         for question, value in read_references(references)
     ]
     worded = read_questions(questions).model_dump_json(indent=2, exclude_defaults=True) if questions else None
@@ -167,6 +170,7 @@ def _study_file(
     lines = ["kind: readiness", f"_target_: {ImportedStudy.__module__}.{ImportedStudy.__name__}"]
     try:
         columns = ["id", "tier", "kind", "tol_abs", "tol_rel", "reference"]
+        columns += [key for key in ("unit", "parts") if any(row[key] for row in rows)]
         write_atomically(folder / "references.csv", csv_text(columns, rows))
         lines.append(f"references: data/imported/{name}/references.csv")
         if worded:
@@ -193,7 +197,7 @@ def _require_same_references(study: AnyStudy, path: Path) -> None:
             problems.append(
                 f"{question.id}: {reference} here, {case.reference if case else 'absent'} in the study"
             )
-        elif case.marking != {"kind": question.kind, **question.tol.model_dump()}:
+        elif case.marking != question.marking:
             problems.append(f"{question.id}: its kind or tolerance differs")
     if problems:
         heading = f"{path} does not hold the references of study={study.config.name}. Import under a new name"
