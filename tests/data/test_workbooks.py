@@ -1,11 +1,15 @@
 """The two kinds of Excel workbook give the same cells."""
 
-from datetime import date, datetime, time
+import json
+from datetime import date, datetime, time, timedelta
 
+import duckdb
 import openpyxl
 import pytest
 import xlwt
 
+import leadline
+from leadline.data.releases.opening import open_release
 from leadline.data.tables.workbooks import filled_sheets, sheet_names, workbook_rows
 
 CELLS = [
@@ -50,3 +54,17 @@ def test_cells_are_read_as_they_show(tmp_path, name, write):
     assert (last.line, last.cells) == (2, [text for _, _, text in CELLS])
     assert filled_sheets(path) == {"casts": len(CELLS)}
     assert sheet_names(path) == ["old", "casts"]
+
+
+def test_durations_past_a_day_are_intervals_and_a_draft_keeps_them_so(tmp_path):
+    (source := tmp_path / "v1").mkdir()
+    book = openpyxl.Workbook()
+    for row in (["site", "soak"], ["a", timedelta(hours=9)], ["b", timedelta(hours=40)]):
+        book.active.append(row)
+    book.save(source / "soaks.xlsx")
+    release = open_release("v1", str(source), tmp_path / "cache")
+    release.build(tmp_path / "built.duckdb")
+    with duckdb.connect(tmp_path / "built.duckdb") as built:
+        assert built.sql("SELECT max(soak) FROM soaks").fetchall() == [(timedelta(hours=40),)]
+    (source / "datapackage.json").write_text(json.dumps(leadline.read_tables(source=source).datapackage()))
+    assert open_release("v1", str(source), tmp_path / "cache").digest == release.digest

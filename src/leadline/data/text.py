@@ -115,8 +115,8 @@ def _doubt_western(chunks: Iterable[bytes], where: object) -> None:
 
     fitting = [each for each in OTHER_LATIN if "\ufffd" not in accented.decode(each, "replace")]
     text = f"{where} is not UTF-8, so it is read as Windows-1252."
-    if others := [{"encoding": each} for each in fitting if words(each) - words(WESTERN)]:
-        doubt(text, *others, as_read={"encoding": WESTERN})
+    if others := [each for each in fitting if words(each) - words(WESTERN)]:
+        doubt(text, *({"encoding": each} for each in others), as_read={"encoding": WESTERN})
     else:
         note("encodings", text)
 

@@ -336,10 +336,10 @@ class _Column:
         value, last = spelling.convert(self.sql), self.field.last_year
         if last and (spelling.has_short_year or "%y" in self.field.format):
             moved = f"{value} + to_years((100 * floor(({last} - year({value})) / 100))::INTEGER)"
-            value = f"({moved})::{SQL_TYPES[self.field.type or field_type(spelling)]}"
+            value = f"({moved})::{SQL_TYPES[self.field.type or field_type(spelling) or '']}"
         return f"CASE WHEN {_is_present(self.sql)} THEN {value} END"
 
-    def found(self, **facts: str) -> Field:
+    def found(self, **facts: str | None) -> Field:
         return self.field.model_copy(update=facts)
 
     def why_ambiguous(self) -> str:

@@ -27,9 +27,11 @@ def declared_spellings(field: Field) -> list[Spelling]:
     return [each for each in SPELLINGS if field_type(each) == field.type]
 
 
-def field_type(spelling: Spelling) -> str:
+def field_type(spelling: Spelling) -> str | None:
     if "number" in spelling.name:
         return "integer" if "BIGINT" in spelling.sql else "number"
+    if "INTERVAL" in spelling.sql:
+        return None  # A Data Package's durations are those of ISO 8601, so the draft states no type.
     if "TIMESTAMP" in spelling.sql or "::DATE +" in spelling.sql:
         return "datetime"
     return "date" if "DATE" in spelling.sql else "time" if "TIME" in spelling.sql else "boolean"

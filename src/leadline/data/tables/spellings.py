@@ -155,6 +155,7 @@ SPELLINGS = (
         remark="has time zones, and is stored in UTC",
     ),
     Spelling("times of day", TIME, _time_of_day("{}")),
+    Spelling("durations", r"-?\d+:[0-5]\d:[0-5]\d(?:\.\d+)?", "TRY_CAST({} AS INTERVAL)"),
     *_dates("year/month/day", rf"(\d{{4}})[-/.]{SMALL}[-/.]{SMALL}", "Ymd"),
     *_local_dates(r"(\d{4})", "Y"),
     *_local_dates(r"(\d\d)", "y"),
