@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from leadline.operations.review import review, rule, suggest_rulings
     from leadline.operations.run import run
     from leadline.operations.show import show
-    from leadline.operations.tables import read_tables
+    from leadline.operations.tables import declare_readings, read_tables
     from leadline.studies.custom.study import Study
 
 _NAMES = {
@@ -80,7 +80,7 @@ _NAMES = {
     "operations.report": "write_report",
     "operations.results": "load_results",
     "operations.review": "review rule suggest_rulings",
-    "operations.tables": "read_tables",
+    "operations.tables": "declare_readings read_tables",
     "operations.run": "run",
     "operations.show": "show",
     "studies.custom.study": "Study",

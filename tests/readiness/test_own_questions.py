@@ -47,27 +47,22 @@ def tables(tmp_path):
     ],
 )
 def test_a_number_from_text_that_is_sorted_as_it_stands_is_refused(tables, tmp_path, sql):
-    with pytest.raises(InputError, match=r"Q: the SQL sorts t.no3.*'<0.1'"):
+    with pytest.raises(InputError, match=r"Q: .*rests on a guess.*'no3' is read as text"):
         study_on(tmp_path, tables, [ask(sql)]).references()
 
 
 @pytest.mark.parametrize(
-    ("sql", "value", "warning"),
+    ("sql", "value"),
     [
-        (
-            "select max(try_cast(no3 as double)) from t",
-            12.25,
-            "Q: the SQL sorts, compares or aggregates t.no3",
-        ),
-        ("select min(temp) from t", -9999, "Q: the SQL uses t.temp, which holds -9999"),
-        ("select avg(temp) from t where temp <> -9999", 11, None),
-        ("select max(strftime(day, '%Y')) from t", 2022, None),
-        ("select count(no3) from t where station < '100'", 2, None),
+        ("select max(try_cast(no3 as double)) from t", 12.25),
+        ("select avg(temp) from t where temp <> -9999", 11),
+        ("select max(strftime(day, '%Y')) from t", 2022),
+        ("select count(no3) from t where station = '093.3'", 1),
     ],
 )
-def test_other_uses_of_a_column_are_warned_of_or_pass(tables, tmp_path, caplog, sql, value, warning):
+def test_other_uses_of_such_a_column_pass(tables, tmp_path, caplog, sql, value):
     assert study_on(tmp_path, tables, [ask(sql)]).references() == {"Q": value}
-    assert warning in caplog.text if warning else "Q:" not in caplog.text
+    assert "Q:" not in caplog.text
 
 
 @pytest.mark.slow

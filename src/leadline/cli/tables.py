@@ -20,14 +20,34 @@ if TYPE_CHECKING:
 @click.option(
     "--write", is_flag=True, help="Save the draft or the record beside the files, if there is none."
 )
+@click.option(
+    "--choose",
+    multiple=True,
+    metavar="ID",
+    help="With --write, add only this reading, which a refused question offered, to the datapackage.json.",
+)
 @options.as_json
 @click.argument("words", nargs=-1, metavar="[SOURCE | overrides]")
-def command(describe: bool, croissant: bool, write: bool, as_json: bool, words: tuple[str, ...]) -> None:
+def command(
+    describe: bool,
+    croissant: bool,
+    write: bool,
+    choose: tuple[str, ...],
+    as_json: bool,
+    words: tuple[str, ...],
+) -> None:
     """Show how each file of a release is read. With a folder or file, it needs no project."""
     from leadline.core.grouping import grouped
 
     is_source = len(words) == 1 and ("=" not in words[0] or Path(words[0]).exists())
-    found = leadline.read_tables(source=words[0]) if is_source else leadline.read_tables(*words)
+    source, overrides = (words[0], ()) if is_source else (None, words)
+    if choose:
+        if croissant or not write:
+            raise InputError("--choose goes with --describe --write.")
+        for path in leadline.declare_readings(choose, *overrides, source=source):
+            print_text(f"Declared it in {path}.")
+        return
+    found = leadline.read_tables(*overrides, source=source)
     is_draft = describe or croissant or write
     if as_json and not is_draft:
         print_json(found.to_json())

@@ -1,17 +1,20 @@
 """Says how each file of a release was read, and drafts the `datapackage.json` that settles any doubt."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
+from leadline.core.phrases import some
 from leadline.core.storage.project import Project
 from leadline.data.catalogs.buckets import is_catalog
 from leadline.data.croissant import RECORD, write_record
 from leadline.data.notes import KINDS, Note
+from leadline.data.releases.choices import choices
 from leadline.data.releases.contents import is_archive
 from leadline.data.releases.croissant_releases import croissant_folder
 from leadline.data.releases.local_releases import LocalRelease
@@ -50,7 +53,7 @@ class ReleaseTables:
 def read_tables(
     *overrides: str, source: Path | str | None = None, project: Path | str = "."
 ) -> ReleaseTables:
-    """How the release under test is read. A file that is in doubt gets a note here, and is not refused.
+    """How the release under test is read. Each guess gets a note.
 
     Args:
         source: A folder or file to read in its place, which needs no project.
@@ -58,23 +61,52 @@ def read_tables(
     Raises:
         InputError: A file cannot be read in any way, or the release is a catalog.
     """
+    with _opened(overrides, source, project) as release:
+        notes = sorted(dict.fromkeys(release.all_notes), key=lambda each: KINDS.index(each.kind))
+        return ReleaseTables(release.source, release.readings, list(release.others), notes, release.hashes)
+
+
+def declare_readings(
+    ids: Sequence[str], *overrides: str, source: Path | str | None = None, project: Path | str = "."
+) -> list[Path]:
+    """Write readings that a refused question offered into the release's `datapackage.json`.
+
+    Returns:
+        The files that were written.
+
+    Raises:
+        InputError: No doubt offers one of the ids, or the release is not a folder.
+    """
+    with _opened(overrides, source, project) as release:
+        offered = {
+            choice.id: choice
+            for reading in release.readings
+            for doubt in reading.doubts
+            for choice in choices(release, reading, doubt)
+        }
+        if unknown := [each for each in ids if each not in offered]:
+            raise InputError(
+                f"No guess about {release.source} has the reading {some(unknown)}. It may be settled "
+                "already: `leadline plan` names those that a reference still rests on."
+            )
+        return list(dict.fromkeys(offered[each].declare() for each in ids))
+
+
+@contextmanager
+def _opened(
+    overrides: Sequence[str], source: Path | str | None, project: Path | str
+) -> Iterator[LocalRelease]:
     if source is not None:
         if not Path(source).exists():
             raise InputError(f"{source} does not exist. Check the path.")
         with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as cache:
-            return _tables(Path(source), Path(cache))
+            yield LocalRelease(Path(source).name, Path(source), Path(cache), quiet=True)
+        return
     study = readiness_study(found := Project.find(project), overrides)
     place = study.sources.located(study.config.release)
-    if listed := croissant_folder(place, found.cache):
-        return _tables(listed, found.cache)
-    if is_catalog(place):
+    if not (listed := croissant_folder(place, found.cache)) and is_catalog(place):
         raise InputError(
             f"Release {study.config.release} is a catalog, whose Parquet files state their own types."
         )
-    return _tables(Path(place), found.cache)
-
-
-def _tables(source: Path, cache: Path) -> ReleaseTables:
-    release = LocalRelease(source.name, source, cache, quiet=True)
-    notes = sorted(dict.fromkeys(release.all_notes), key=lambda each: KINDS.index(each.kind))
-    return ReleaseTables(source, release.readings, list(release.others), notes, release.hashes)
+    folder = listed or Path(place)
+    yield LocalRelease(folder.name, folder, found.cache, quiet=True)

@@ -1,9 +1,11 @@
 """Works out what each question's answers are held to on each release, and which references have moved."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from pathlib import Path
 
+from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.core.grouping import grouped
@@ -50,7 +52,7 @@ class AnswerKey:
         self.order = self.stored.order(self.listed) if self.stored else self.listed
         self._config, self._project, self._file, self._sources = config, project, file, sources
         self._sandbox = sandbox
-        self._cells: dict[tuple[str, str, Shape], FirstCell] = {}
+        self._cells: dict[tuple[str, str, str, Shape], FirstCell] = {}
         self._require_known_releases()
 
     @cached_property
@@ -67,26 +69,48 @@ class AnswerKey:
 
     def cells(self, questions: Sequence[Question], release: str) -> list[FirstCell]:
         """What each question's SQL or script gives on a release, or else its published answer."""
-        wanted = [(release, each.sql_on(release, self.order), shape_of(each)) for each in questions]
-        new = [each for each in wanted if each[1] and each not in self._cells]
-        for shape, same in grouped(new, lambda each: each[2]).items():
-            digest, database = self._sources.release(release).digest, partial(self._sources.database, release)
-            queries, seconds = [each[1] for each in same], self._config.query_seconds
-            found = first_cells(queries, digest, database, self._project.cache, seconds, shape=shape)
-            self._cells |= dict(zip(same, found, strict=True))
-        return [self._cell(question, *each) for question, each in zip(questions, wanted, strict=True)]
+        keys = [self._key(question, release) for question in questions]
+        pairs = zip(keys, questions, strict=True)
+        if new := {key: each for key, each in pairs if each.has_code and key not in self._cells}:
+            self._cells |= dict(zip(new, self._computed(list(new.values()), release), strict=True))
+        return [
+            self._cells[key] if question.has_code else published_cell(question)
+            for key, question in zip(keys, questions, strict=True)
+        ]
 
-    def _cell(self, question: Question, release: str, query: str, shape: Shape) -> FirstCell:
-        if not question.has_code:
-            return published_cell(question)
-        if (key := (release, query or question.script, shape)) not in self._cells:
-            mount, own = self._sources.release_mount(release), self._config.python
-            python = own_python(self._project.path(own.path), own.label) if own else None
-            self._cells[key] = script_cell(question.script, mount, self._sandbox, python, whole=shape.whole)
-        cell = self._cells[key]
-        if cell.misordered and question.kind == "number":
-            return FirstCell(problem=cell.misordered)
-        return cell
+    def _key(self, question: Question, release: str) -> tuple[str, str, str, Shape]:
+        return release, self._code(question, release), question.kind, shape_of(question)
+
+    def _code(self, question: Question, release: str) -> str:
+        return question.sql_on(release, self.order) or question.script
+
+    def _computed(self, questions: Sequence[Question], release: str) -> list[FirstCell]:
+        opened, mount = self._sources.release(release), self._sources.release_mount(release)
+        run = partial(self._run, release)
+        cells = run(questions, mount, partial(self._sources.database, release))
+        if not any(reading.doubts for reading in opened.readings):
+            return cells
+        from leadline.studies.readiness.other_readings import with_guesses_tried  # It loads DuckDB.
+
+        codes = [self._code(question, release) for question in questions]
+        return with_guesses_tried(opened, mount, list(zip(questions, codes, cells, strict=True)), run)
+
+    def _run(
+        self, release: str, questions: Sequence[Question], mount: Mount, database: Callable[[], Path]
+    ) -> list[FirstCell]:
+        """`mount` and `database` hold the release, or another reading of it."""
+        cells, seconds, own = dict[int, FirstCell](), self._config.query_seconds, self._config.python
+        queries = {at: sql for at, each in enumerate(questions) if (sql := each.sql_on(release, self.order))}
+        for shape, same in grouped(queries, lambda at: shape_of(questions[at])).items():
+            asked = [queries[at] for at in same]
+            found = first_cells(asked, mount.digest, database, mount.cache, seconds, shape=shape)
+            cells |= dict(zip(same, found, strict=True))
+        for at, question in enumerate(questions):
+            if at not in queries:
+                python = own_python(self._project.path(own.path), own.label) if own else None
+                whole = shape_of(question).whole
+                cells[at] = script_cell(question.script, mount, self._sandbox, python, whole=whole)
+        return [cell for _, cell in sorted(cells.items())]
 
     def value(self, question: Question, release: str) -> Value:
         (cell,) = self.cells([question], release)

@@ -47,13 +47,9 @@ class FirstCell:
     text: str | None = None
     problem: str | None = None
     more_rows: bool = False
-    doubts: tuple[str, ...] = ()
-    """What to warn of."""
     unsound: tuple[str, ...] = ()
     """Why the value cannot be a reference, each with its cure."""
     timed_out: bool = False
-    misordered: str | None = None
-    """Why, as a number, its value rests on text that was sorted letter by letter."""
 
 
 def first_cells(
@@ -69,7 +65,7 @@ def first_cells(
     code = [
         *(
             hash_source(Path(__file__).with_name(f"{each}.py"))
-            for each in ("references", "shapes", "steadiness", "doubtful_columns")
+            for each in ("references", "shapes", "steadiness")
         ),
         repr(shape),
         version("duckdb"),
@@ -129,10 +125,8 @@ def twins(questions: Sequence[Question]) -> Iterator[str]:
 
 
 def warn_of_doubts(question: Question, cell: FirstCell) -> None:
-    doubts = [*cell.doubts, *filter(None, [question.kind == "number" and cell.misordered])]
     if cell.more_rows:
-        doubts.append("the SQL gives several rows. The first is the reference; add LIMIT 1.")
-    for doubt in doubts:
+        doubt = "the SQL gives several rows. The first is the reference; add LIMIT 1."
         log.warning("%s: %s", question.id, f"it is in doubt; {WITHHELD}." if is_hidden(question) else doubt)
 
 
@@ -299,7 +293,6 @@ def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -
     import duckdb
 
     from leadline.data.releases.databases import seal
-    from leadline.studies.readiness.doubtful_columns import DoubtfulColumns
     from leadline.studies.readiness.steadiness import Steadiness
 
     # One thread adds floats in one order, so that a reference is the same on every machine.
@@ -311,7 +304,7 @@ def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -
             queries = [query.replace(f"'{RAW}", literal(f"{source}/").removesuffix("'")) for query in queries]
             database.execute(f"SET allowed_directories = [{literal(source)}]")
         seal(database)
-        run, columns = partial(first_cell, database, seconds=seconds, shape=shape), DoubtfulColumns(database)
+        run = partial(first_cell, database, seconds=seconds, shape=shape)
         steadiness = Steadiness(database)
 
         def agrees(cell: FirstCell, query: str) -> bool | None:
@@ -319,7 +312,6 @@ def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -
 
         for query in queries:
             if not (cell := run(query)).problem:
-                warnings, misordered = columns.check(query)
                 faults = [
                     *steadiness.faults(query, partial(agrees, cell), by_order=cell.more_rows or shape.ordered)
                 ]
@@ -328,5 +320,5 @@ def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -
                         f"the SQL gives {count} columns, and only the first would be used. Select that one, "
                         "or make the kind `parts`"
                     )
-                cell = replace(cell, doubts=tuple(warnings), unsound=tuple(faults), misordered=misordered)
+                cell = replace(cell, unsound=tuple(faults))
             yield cell

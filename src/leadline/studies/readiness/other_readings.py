@@ -1,0 +1,112 @@
+"""Finds the references that another fair reading of a release's files would change."""
+
+import json
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from leadline.core.conditions import Mount
+from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.errors import InputError
+from leadline.core.hashing import hash_json
+from leadline.data.notes import Doubt
+from leadline.data.releases.choices import Choice, choices
+from leadline.data.releases.local_releases import LocalRelease
+from leadline.data.releases.opening import Release
+from leadline.studies.readiness.prompts import DATABASE
+from leadline.studies.readiness.questions import Question
+from leadline.studies.readiness.references import FirstCell, same_cell
+
+Run = Callable[[Sequence[Question], Mount, Callable[[], Path]], list[FirstCell]]
+"""Runs questions' code on a release, given as a mount for scripts and as a database for SQL."""
+
+UNNAMED_COLUMNS = re.compile(
+    r"(?<!count\()\*|#\d|\b(natural|columns|(un)?pivot|summarize)\b|\bas \w+ ?\(\w+[,)]"
+)
+"""Ways in which SQL reads a column without naming it."""
+FAILURE = re.compile(r"the SQL fails: (Binder|Conversion|Invalid Input)|its script fails")
+"""Code that cannot run under a reading was written for the other one."""
+
+
+class _UnreadableError(Exception):
+    """The file cannot be read in the other way, so that is no fair reading."""
+
+
+def with_guesses_tried(
+    release: Release, mount: Mount, asked: Sequence[tuple[Question, str, FirstCell]], run: Run
+) -> list[FirstCell]:
+    """The cells, marked unsound where a guess decides one. `asked` has each one's question and code."""
+    assert isinstance(release, LocalRelease)  # Only files are guessed at.
+    cells, tables = [cell for _, _, cell in asked], [reading.table for reading in release.readings]
+    for reading, doubt in ((table, each) for table in release.readings for each in table.doubts):
+        readers = {
+            at: question
+            for at, (question, code, cell) in enumerate(asked)
+            if cell.text is not None and _reads(question, code, reading.table, doubt.column, tables)
+        }
+        if not readers:
+            continue
+        taken, *others = choices(release, reading, doubt)
+        tried = [(other, _cells_under(other, mount, list(readers.values()), run)) for other in others]
+        for place, (at, question) in enumerate(readers.items()):
+            rivals = [
+                (other, found[place])
+                for other, found in tried
+                if found and not FAILURE.match(found[place].problem or "")
+            ]
+            if not all(same_cell(question, cells[at].text, rival.text) for _, rival in rivals):
+                cause = _refusal(doubt, [(taken, cells[at]), *rivals])
+                cells[at] = replace(cells[at], unsound=(*cells[at].unsound, cause))
+    return cells
+
+
+def _reads(question: Question, code: str, table: str, column: str, tables: Sequence[str]) -> bool:
+    """It errs towards yes, which only costs a run."""
+    code = " ".join(code.lower().replace('""', '"').split())
+    if table.lower() not in code and any(each.lower() in code for each in tables):
+        return False
+    is_plain_sql = not question.script and code.count("select") >= code.count("from")
+    return column.lower() in code or not is_plain_sql or bool(UNNAMED_COLUMNS.search(code))
+
+
+def _cells_under(choice: Choice, mount: Mount, questions: Sequence[Question], run: Run) -> list[FirstCell]:
+    """Empty if the file cannot be read so. Nothing is built for a value that the cache holds."""
+
+    def fill(folder: Path) -> None:
+        shutil.copytree(mount.folder(), folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        folder.chmod(0o755)
+        load(folder / DATABASE)
+
+    def load(database: Path) -> Path:
+        try:
+            choice.load_into(database)
+        except InputError as error:
+            raise _UnreadableError from error
+        return database
+
+    # The memo's name hashes the release's files and the reader's code.
+    digest = hash_json([mount.digest, choice.release.memo.name, choice.id])
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=mount.cache) as scratch:
+        database = cache(lambda: load(shutil.copyfile(mount.folder() / DATABASE, Path(scratch, DATABASE))))
+        try:
+            return run(questions, Mount(mount.name, digest, mount.cache, fill), database)
+        except _UnreadableError:
+            return []
+
+
+def _refusal(doubt: Doubt, readings: Sequence[tuple[Choice, FirstCell]]) -> str:
+    lines = [f"its reference rests on a guess. {doubt.text} Declare one reading in datapackage.json:"]
+    for at, (choice, cell) in enumerate(readings):
+        value = (cell.text or f"no value ({cell.problem or 'NULL'})")[:200]
+        declared = json.dumps(choice.lines, ensure_ascii=False)
+        command = f"leadline tables {shlex.quote(str(choice.release.source))} --describe --write"
+        lines += [
+            f"{'otherwise' if at else 'as read'} it is {value}: {declared}",
+            f"  {command} --choose {choice.id}",
+        ]
+    return "\n    ".join(lines)
