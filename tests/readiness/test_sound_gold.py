@@ -128,7 +128,7 @@ def test_each_kind_has_a_reference_and_tags_reach_the_case(database, tmp_path):
     assert json.loads(parts.reference) == REFERENCE
     assert (boolean.reference, statement.reference) == ("false", "Eggs fell, and then rose.")
     assert (parts.tags["year"], boolean.tags["hard"]) == ("2020", "true")
-    assert "Mean: <number>; sites: <list, with commas>; any: <yes or no>" in parts.input.prompt
+    assert "Mean: <number>; any: <yes or no>; sites: <list, with commas>" in parts.input.prompt
 
 
 def test_parts_move_only_by_more_than_float_noise():
