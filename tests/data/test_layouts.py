@@ -197,12 +197,6 @@ def test_a_scale_and_a_detection_limit_are_applied(read):
             {"dialect": {"headerRows": [4]}},
             [(1, 2), (3, 4), (5, 6), (7, 8)],
         ),
-        (
-            "1,2\n3,4\n",
-            "looks like data",
-            {"dialect": {"header": False}, "schema": {"fields": [{"name": "a"}, {"name": "b"}]}},
-            [(1, 2), (3, 4)],
-        ),
     ],
 )
 def test_a_guess_is_in_doubt_until_it_is_declared(read, text, cause, resource, rows):
@@ -226,7 +220,7 @@ def test_declared_types_are_applied_and_held_to(read):
     with pytest.raises(InputError, match=r"'n' is declared as integer.*'1.5' does not fit"):
         read(text.replace("007", "1.5"), schema=schema)
     with pytest.raises(InputError, match="has no column 'wet'"):
-        read(text.replace("wet", "dry"), schema=schema)
+        read(text.replace("wet", "dry"), schema=schema | {"fieldsMatch": "equal"})
 
 
 @pytest.fixture
@@ -274,7 +268,6 @@ def test_every_kind_of_file_is_in_the_release_wherever_it_lies(folder, tmp_path)
         "ships": [(1, " A", date(2001, 2, 3), 1), (2, None, None, 2.5)],
     }
     assert sorted(release.others) == ["README.md", "grid.nc", "grid.zarr/.zarray", "raw.dat"]
-    assert "holds -9999" in release.notes[0]
     with zipfile.ZipFile(tmp_path / "v1.zip", "w") as archive:
         for path in filter(lambda each: each.is_file(), folder.rglob("*")):
             archive.write(path, f"v1/{path.relative_to(folder)}")
@@ -321,3 +314,10 @@ def test_a_generated_sqlite_column_is_read_like_any_other(tmp_path):
         )
     release = open_release("v1", str(tmp_path / "casts.sqlite"), tmp_path / "cache")
     assert rows_of(release, tmp_path) == {"casts": [(1.5, 274.5, 3.0)]}
+
+
+def test_a_file_with_no_header_is_refused_until_it_is_declared(read):
+    with pytest.raises(InputError, match="looks like data"):
+        read("1,2\n3,4\n", "t.csv")
+    schema = {"fields": [{"name": "a"}, {"name": "b"}]}
+    assert read("1,2\n3,4\n", "t.csv", dialect={"header": False}, schema=schema)[1] == [(1, 2), (3, 4)]

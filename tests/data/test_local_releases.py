@@ -60,7 +60,7 @@ def test_a_folder_has_a_table_for_each_file(release, tmp_path):
 def test_a_file_may_be_named_like_a_table_in_a_schema(release, tmp_path):
     opened = release(folder_of(tmp_path / "source", {"main.2024.csv": "site,depth\nA,1\nB,-9999\n"}))
     assert query(opened, tmp_path / "built.duckdb", 'FROM "main.2024"') == [("A", 1), ("B", -9999)]
-    assert "holds -9999" in opened.notes[0]
+    assert "holds -9999" in opened.readings[0].doubts[0].text
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Croissant 1.1 records, as plain JSON: reading a team's own, and writing one of a release."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -53,6 +54,7 @@ MEDIA_TYPES = {
     ".zip": "application/zip",
 }
 DIGEST = re.compile(r"[\da-fA-F]{32,64}")
+BASE64_DIGEST = re.compile(r"[A-Za-z\d+/]{22}==|[A-Za-z\d+/]{43}=")
 Node = dict[str, Any]
 
 
@@ -79,11 +81,43 @@ def listed_files(record: Node, where: object) -> Iterator[tuple[str, str, str]]:
         # A set of files is pinned if the record also lists them one by one.
         if "includes" in each and any(fnmatchcase(url, str(each["includes"])) for url in urls):
             continue
-        algorithms = [name for name in ("sha256", "md5") if DIGEST.fullmatch(str(each.get(name)))]
-        if not (algorithms and isinstance(url := each.get("contentUrl"), str)):
+        if str(each.get("encodingFormat")).startswith("git+"):
+            raise InputError(
+                f"{where}: '{each.get('@id')}' is a git repository, with no hash of its files, so it cannot "
+                "pin a release. Download the files, and name their folder as the release."
+            )
+        if not ((checksum := _checksum(each)) and isinstance(url := each.get("contentUrl"), str)):
             cause = f"'{each.get('@id')}' lacks a contentUrl with a sha256 or md5"
             raise InputError(f"{where}: {cause}, so it cannot pin a release.")
-        yield _file_name(url, where), url, f"{algorithms[0]}:{each[algorithms[0]].lower()}"
+        yield _file_name(url, where), url, checksum
+
+
+def containers(record: Node, where: object) -> set[str]:
+    """The files in which the record says that tables lie."""
+    parts = _nodes(record, "distribution")
+    tables = [each for each in parts if _is_table(each)]
+    holders = {holder.get("@id") for each in tables for holder in _nodes(each, "containedIn")}
+    urls = [each.get("contentUrl") for each in parts if each.get("@id") in holders]
+    return {_file_name(str(url), where) for url in urls if url}
+
+
+def _checksum(file: Node) -> str | None:
+    """Some publishers write it in base64."""
+    for algorithm in ("sha256", "md5"):
+        if DIGEST.fullmatch(digest := str(file.get(algorithm))):
+            return f"{algorithm}:{digest.lower()}"
+        if BASE64_DIGEST.fullmatch(digest):
+            return f"{algorithm}:{b64decode(digest).hex()}"
+    return None
+
+
+def _is_table(file: Node) -> bool:
+    return bool(re.search("text/csv|tab-separated|parquet", str(file.get("encodingFormat"))))
+
+
+def _is_text(field: Node) -> bool:
+    """A `dataType` may be a list, and each type a prefixed name or a whole address."""
+    return bool(re.search(r"(sc:|schema\.org/|')Text'", str([field.get("dataType")])))
 
 
 def described_files(record: Node, where: object) -> dict[str, Dialect]:
@@ -111,7 +145,12 @@ def described_files(record: Node, where: object) -> dict[str, Dialect]:
             found.append((sources.pop(), _dialect(each, by_column, columns)))
     # A record does not say which sheet of a workbook each of its record sets is.
     shared = [file for file in repeated(file for file, _ in found) if file.lower().endswith(WORKBOOK)]
-    return {file: dialect for file, dialect in found if file not in shared}
+    tables = {
+        files[each.get("@id")]: Dialect(is_table=True)
+        for each in _nodes(record, "distribution")
+        if each.get("contentUrl") and _is_table(each)
+    }
+    return tables | {file: dialect for file, dialect in found if file not in shared}
 
 
 def write_record(
@@ -188,6 +227,7 @@ def _dialect(record_set: Node, fields: Mapping[str, Node], columns: Mapping[str,
                 )
     return Dialect(
         source=DECLARED,
+        is_table=True,
         description=str(record_set.get("description", "")),
         key=tuple(
             columns[name][1]
@@ -197,7 +237,7 @@ def _dialect(record_set: Node, fields: Mapping[str, Node], columns: Mapping[str,
         foreign_keys=tuple(keys),
         fields={
             column: Field(
-                type="string" if field.get("dataType") == "sc:Text" else None,
+                type="string" if _is_text(field) else None,
                 unit=str(field.get("unitText", "")),
                 description=str(field.get("description", "")),
             )

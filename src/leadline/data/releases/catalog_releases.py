@@ -36,6 +36,7 @@ class CatalogRelease:
         self.readings: tuple[TableReading, ...] = ()
         self.record: Path | None = None
         self.others: dict[str, str] = {}
+        self.unread: dict[str, str] = {}
         pointer = Path(source) if source.endswith(POINTER) else Path(source, POINTER)
         self._pinned = pointer.parent.resolve() if not is_url(source) and pointer.is_file() else None
         if self._pinned:

@@ -1,7 +1,9 @@
 """Which of a local release's files hold tables, and which are mounted as they are."""
 
 import re
+import tarfile
 import tempfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -13,9 +15,10 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
 from leadline.data import limits
 from leadline.data.checksums import remembered_hash
-from leadline.data.text import too_large
+from leadline.data.croissant import RECORD, containers, read_record
+from leadline.data.text import read_start, too_large
 
-TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls[xm])", re.IGNORECASE)
+TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls[xm]?)", re.IGNORECASE)
 MAYBE_PROSE = re.compile(r".*\.(txt|dat)(\.gz)?", re.IGNORECASE)
 OWN_FORMAT = re.compile(r".+\.(rdb|ict|na|sb)(\.gz)?", re.IGNORECASE)
 """Suffixes of table formats. Other kinds of file have them too, so the content decides."""
@@ -38,13 +41,21 @@ def source_files(source: Path) -> dict[str, Path]:
 
 
 def unpacked(files: Mapping[str, Path], cache: Path) -> dict[str, Path]:
-    """With each zip's files in its place."""
+    """With each zip's files in its place, and those of each tar whose files a Croissant record describes."""
     found: dict[str, Path] = {}
+    record = files.get(RECORD)
+    holders = containers(read_record(record), record) if record and record.stat().st_size else ()
     for name, path in files.items():
-        for inner, file in _members(name, path, cache) if is_archive(name) else [(name, path)]:
-            if found.setdefault(inner, file) != file:
+        is_packed = is_archive(name) or (name in holders and tarfile.is_tarfile(path))
+        for inner, file in _members(name, path, cache) if is_packed else [(name, path)]:
+            if found.setdefault(composed(inner), file) != file:
                 raise InputError(f"{path}: a zip holds {inner}, and so does its folder. Remove one.")
     return found
+
+
+def composed(name: str) -> str:
+    """macOS stores an accent apart from its letter, which must not change a table's name."""
+    return unicodedata.normalize("NFC", name)
 
 
 def is_archive(name: str) -> bool:
@@ -55,40 +66,53 @@ def is_sqlite(path: Path) -> bool:
     return _starts(path, SQLITE_MARK)
 
 
-def holds_rows(name: str, path: Path) -> bool:
-    """Whether the file is one for the table reader."""
+def may_hold_table(name: str) -> bool:
+    """Going by its name alone."""
+    is_other = DOCUMENT.fullmatch(PurePosixPath(name).name) or ".zarr/" in name
+    return not is_other and bool(TABLE_FILE.fullmatch(name) or OWN_FORMAT.fullmatch(name))
+
+
+def why_no_table(name: str, path: Path, encoding: str | None = None) -> str | None:
+    """For a file that may hold one. None if it is for the table reader."""
     from leadline.data.tables.delimited import holds_table, write_utf8
+    from leadline.data.tables.spaced_text import lacks_names
 
-    own_name = PurePosixPath(name).name
-    if DOCUMENT.fullmatch(own_name) or ".zarr/" in name:
-        return False
     if not (MAYBE_PROSE.fullmatch(name) or OWN_FORMAT.fullmatch(name)):
-        return bool(TABLE_FILE.fullmatch(name))
-    with tempfile.NamedTemporaryFile(prefix=scratch_prefix()) as utf8:
+        return None
+    with tempfile.NamedTemporaryFile(prefix=scratch_prefix()) as scratch:
         try:
-            write_utf8(path, Path(utf8.name))
+            write_utf8(path, utf8 := Path(scratch.name), encoding)
+        except InputError as error:  # A `.dat` file may be binary.
+            return str(error).replace(str(path), "it").rstrip(".")
+        try:
+            if holds_table(utf8):
+                return None
         except InputError:
-            return False  # A `.dat` file may be binary.
-        return holds_table(Path(utf8.name))
-
-
-def partitioned_table(name: str) -> str | None:
-    """The folder of a Parquet table that is stored in parts, such as `casts/year=2024/0.parquet`."""
-    folders = PurePosixPath(name).parts[:-1]
-    for depth, folder in enumerate(folders):
-        if "=" in folder or folder.lower().endswith(".parquet"):
-            return "/".join(folders[: depth + ("=" not in folder)])
-    return None
+            return None  # The reader names the fault in its format's header.
+        if lacks_names(read_start(utf8, limits.MEGABYTE).splitlines()):
+            return (
+                "no line names each of its columns. In a datapackage.json, list its `fields`, and give "
+                '`"header": false`, `"delimiter": " "` and its `commentChar` or `commentRows`'
+            )
+    return "it has no even columns. If it is one, give its `delimiter` and `headerRows` in a datapackage.json"
 
 
 def _members(name: str, path: Path, cache: Path) -> Iterator[tuple[str, Path]]:
+    def require_room(size: int) -> None:
+        if size > limits.TABLE_BYTES:
+            raise too_large(f"Unpacked, {path}", limits.TABLE_BYTES)
+
     def fill(folder: Path) -> None:
         try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(each.file_size for each in archive.infolist()) > limits.TABLE_BYTES:
-                    raise too_large(f"Unpacked, {path}", limits.TABLE_BYTES)
-                archive.extractall(folder)
-        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            if is_archive(name):
+                with zipfile.ZipFile(path) as archive:
+                    require_room(sum(each.file_size for each in archive.infolist()))
+                    archive.extractall(folder)
+            else:
+                with tarfile.open(path) as tar:
+                    require_room(sum(each.size for each in tar))
+                    tar.extractall(folder, [each for each in tar if each.isfile()], filter="data")
+        except (zipfile.BadZipFile, tarfile.TarError, zlib.error, RuntimeError, EOFError) as error:
             raise InputError(
                 f"{path} cannot be unpacked ({error}). Copy it again, or unpack it yourself."
             ) from None

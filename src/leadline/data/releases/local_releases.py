@@ -33,6 +33,7 @@ class _Memo(Frozen):
     tables: dict[str, str]
     readings: tuple[TableReading, ...]
     others: dict[str, str]
+    unread: dict[str, str]
 
 
 class LocalRelease:
@@ -49,6 +50,7 @@ class LocalRelease:
         self.memo = cache / "releases" / f"{hash_json(inputs)}.json"
         memo = read_cached(self.memo, _Memo) or self._read_once()
         self.digest, self.tables, self.others = memo.digest, memo.tables, memo.others
+        self.unread = memo.unread
         self.readings, self.all_notes, self.notes = memo.readings, memo.notes, tuple(summary(memo.notes))
 
     def build(self, database: Path) -> None:
@@ -113,6 +115,8 @@ class LocalRelease:
         ):
             build = FolderBuild(connection, self.source, self.contents)
             build.load()
+            if build.holds_only_faults and not self._quiet:
+                raise InputError.listing(f"No file of {self.source} can be read", build.faults)
             digest, tables = content_hashes(connection)
             others = {name: remembered_hash(self.contents[name], self.cache) for name in build.others}
             if self._current_hashes() != self.hashes:
@@ -121,5 +125,10 @@ class LocalRelease:
         built.replace(self._database(digest))
         take_inventory(self._database(digest))
         return _Memo(
-            digest=digest, notes=tuple(notes), tables=tables, readings=tuple(build.readings), others=others
+            digest=digest,
+            notes=tuple(notes),
+            tables=tables,
+            readings=tuple(build.readings),
+            others=others,
+            unread=build.unread,
         )

@@ -20,6 +20,8 @@ class Release(Protocol):
     """How each table was read from its file. A catalog has none."""
     others: dict[str, str]
     """The hash of each file that is no table, by its path in the release."""
+    unread: dict[str, str]
+    """Why a file gave no table, by the name that the table would have."""
     record: Path | None
     """The team's own Croissant record of it."""
 

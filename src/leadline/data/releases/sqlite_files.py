@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -19,9 +19,10 @@ from leadline.data.tables.dialects import Dialect, ForeignKey, TableReading
 from leadline.data.tables.loading import reading_of
 
 BATCH_ROWS = 50_000
-TABLES = (
-    r"SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
-)
+TABLES = r"""SELECT name FROM sqlite_master WHERE type IN ('table', 'view')
+    AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
+    AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')"""
+"""A shadow table is the inner storage of an index, such as an R-tree."""
 COLUMNS = "SELECT name, upper(type), pk FROM pragma_table_xinfo(?) WHERE hidden <> 1"
 """With generated columns, which `table_info` leaves out."""
 STORED = {"integer": "BIGINT", "integer real": "DOUBLE", "real": "DOUBLE", "blob": "BLOB"}
@@ -29,10 +30,20 @@ STORED = {"integer": "BIGINT", "integer real": "DOUBLE", "real": "DOUBLE", "blob
 NAMED = {"DATE": "DATE", "DATETIME": "TIMESTAMP", "TIMESTAMP": "TIMESTAMP"}
 
 
-def load_sqlite(connection: duckdb.DuckDBPyConnection, path: Path) -> Iterator[TableReading]:
+def load_sqlite(
+    connection: duckdb.DuckDBPyConnection, path: Path, on_fault: Callable[[str, InputError], None]
+) -> Iterator[TableReading]:
+    """`on_fault` is told of each table or view that needs an extension, or is broken in another way."""
     with _opened(path) as source:
         for (name,) in source.execute(TABLES).fetchall():
-            columns = source.execute(COLUMNS, [name]).fetchall()
+            try:
+                columns = source.execute(COLUMNS, [name]).fetchall()
+                source.execute(f"SELECT * FROM {identifier(name)} LIMIT 1").fetchall()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+                    raise
+                on_fault(name, InputError(f"{path}: '{name}' cannot be read by plain SQLite: {error}."))
+                continue
             _copy(connection, source, name, {column: declared for column, declared, _ in columns}, path)
             key = tuple(column for column, _, place in sorted(columns, key=lambda each: each[2]) if place)
             links = source.execute('SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?)', [name])
@@ -56,10 +67,10 @@ def _copy(
 ) -> None:
     table, types = identifier(name), {}
     for column in map(identifier, declared):
-        kinds = source.execute(
-            f"SELECT DISTINCT typeof({column}) FROM {table} WHERE {column} NOTNULL ORDER BY 1"
-        )
-        held = " ".join(kind for (kind,) in kinds)
+        kind = f"CASE WHEN {column} = '' THEN 'empty' ELSE typeof({column}) END"
+        found = source.execute(f"SELECT DISTINCT {kind} FROM {table} WHERE {column} NOTNULL ORDER BY 1")
+        # SQLite's own `.import` stores an empty cell as '', among numbers too.
+        held = " ".join(kind for (kind,) in found if kind != "empty")
         types[column] = STORED.get(held, "VARCHAR")
         if held not in (*STORED, "text", ""):
             note(
@@ -67,8 +78,8 @@ def _copy(
                 f"{path}: {table}.{column} stays text, as it holds {held.replace(' ', ' and ')}.",
             )
     connection.execute(f"CREATE TABLE {table} ({', '.join(map(' '.join, types.items()))})")
-    casts = {"VARCHAR": "CAST({} AS TEXT)", "DOUBLE": "CAST({} AS REAL)"}
-    values = ", ".join(casts.get(kind, "{}").format(column) for column, kind in types.items())
+    casts = {"VARCHAR": "CAST({} AS TEXT)", "DOUBLE": "CAST(nullif({}, '') AS REAL)"}
+    values = ", ".join(casts.get(kind, "nullif({}, '')").format(column) for column, kind in types.items())
     rows = source.execute(f"SELECT {values} FROM {table}")
     while batch := rows.fetchmany(BATCH_ROWS):
         arrays = [pyarrow.array(cells) for cells in zip(*batch, strict=True)]

@@ -20,6 +20,7 @@ from leadline.data.tables.dialects import (
     ForeignKey,
     TableReading,
 )
+from leadline.data.tables.spellings import LAST_YEAR
 from leadline.data.text import read_json
 
 PACKAGE = "datapackage.json"
@@ -64,7 +65,7 @@ class _Field(_Part):
             decimal=self.decimal_char,
             group=self.group_char,
             format=self.format.removeprefix("fmt:") if "%" in self.format else "",
-            last_year=self.last_year,
+            last_year=self.last_year or (LAST_YEAR if "%y" in self.format else None),
             is_bare=self.bare_number,
             true_values=self.true_values,
             false_values=self.false_values,
@@ -83,6 +84,7 @@ class _ForeignKey(_Part):
 
 class _Schema(_Part):
     fields: tuple[_Field, ...] = ()
+    fields_match: str | list[str] = "exact"
     missing_values: Codes = ()
     primary_key: Names = ()
     foreign_keys: tuple[_ForeignKey, ...] = ()
@@ -99,21 +101,43 @@ class _Dialect(_Part):
     comment_char: str = ""
     null_sequence: str | None = None
     sheet_name: str | None = None
+    sheet_number: Line | None = None
 
 
 class _Resource(_Part):
     name: str = ""
     path: Names = ()
+    data: Any = None
+    format: str | None = None
+    encoding: str | None = None
+    hash: str | None = None
     description: str = ""
     dialect: _Dialect = _Dialect()
     table_schema: _Schema = Key(default=_Schema(), alias="schema")
 
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Inline rows stand under the name of a file that does not exist."""
+        is_inline = isinstance(self.data, list) and not self.path
+        return (f"{self.table}.inline",) if is_inline else tuple(str(PurePosixPath(p)) for p in self.path)
+
+    @property
+    def table(self) -> str:
+        return table_name(self.path[0]) if len(self.path) == 1 else self.name or "data"
+
     def as_dialect(self, files: Mapping[str, str]) -> Dialect:
-        """`files` has the file of each resource, by name."""
+        """`files` has the table of each resource, by name."""
         given, schema = self.dialect, self.table_schema
         return Dialect(
             source=DECLARED,
+            is_table=bool(schema.fields) or (self.format or "").lower() in ("csv", "tsv"),
+            name="" if len(self.path) == 1 else self.table,
+            parts=self.files if len(self.path) > 1 else (),
+            inline=self.data if isinstance(self.data, list) and not self.path else None,
+            checksum=(self.hash or "").lower(),
+            encoding=self.encoding or None,
             sheet=given.sheet_name,
+            sheet_number=given.sheet_number,
             separator=given.delimiter,
             quote=given.quote_char,
             escape=given.escape_char,
@@ -125,6 +149,7 @@ class _Resource(_Part):
             missing=tuple(filter(None, [*schema.missing_values, given.null_sequence])),
             states_missing="missing_values" in schema.model_fields_set,
             fields={each.name: each.as_field() for each in schema.fields},
+            fields_in_order=schema.fields_match in ("exact", ["exact"]),
             description=self.description,
             key=schema.primary_key,
             foreign_keys=tuple(
@@ -155,11 +180,11 @@ def read_package(path: Path) -> dict[str, list[Dialect]]:
                     raise InputError(f"{path}: the {key} '{other}' lies elsewhere. Copy it into the file.")
                 resource[key] = read_json(path.parent / other)
     package = validated(_Package, content, str(path))
-    files = {each.name: table_name(each.path[0]) for each in package.resources if each.path}
+    files = {each.name: each.table for each in package.resources if each.files}
     dialects: dict[str, list[Dialect]] = {}
     for each in package.resources:
-        for file in each.path:
-            dialects.setdefault(str(PurePosixPath(file)), []).append(each.as_dialect(files))
+        for file in each.files:
+            dialects.setdefault(file, []).append(each.as_dialect(files))
     return dialects
 
 
@@ -170,7 +195,8 @@ def resource_dialect(resource: dict[str, Any], where: object) -> Dialect:
 
 def declared_beside(file: Path) -> Dialect | None:
     package = file.with_name(PACKAGE)
-    return next(iter(read_package(package).get(file.name, ())), None) if package.is_file() else None
+    found = read_package(package).get(file.name, ()) if package.is_file() else ()
+    return found[0].model_copy(update={"parts": ()}) if found else None
 
 
 def table_name(file: str) -> str:
@@ -208,7 +234,12 @@ def _drafted(reading: TableReading) -> dict[str, Any]:
     given = _filled(lines) | ({"header": False} if dialect.header_lines == () else {})
     if dialect.source == DECLARED:
         given |= {"quoteChar": dialect.quote, "headerJoin": dialect.header_join}
-    about = {"name": _slug(reading.table), "path": reading.file, "description": dialect.description}
+    about = {
+        "name": _slug(reading.table),
+        **({"data": dialect.inline} if dialect.inline else {"path": dialect.parts or reading.file}),
+        "encoding": dialect.encoding,
+        "description": dialect.description,
+    }
     return _filled({**about, "dialect": given, "schema": _filled(schema | {"foreignKeys": keys})})
 
 

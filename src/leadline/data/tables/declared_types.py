@@ -4,9 +4,20 @@ import re
 
 from leadline.data.sql import literal
 from leadline.data.tables.dialects import Field
-from leadline.data.tables.spellings import GAPS, SIGN, SPELLINGS, Spelling
+from leadline.data.tables.spellings import GAPS, MONTH, SIGN, SPELLINGS, Spelling
 
 SQL_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "date": "DATE", "datetime": "TIMESTAMP", "time": "TIME"}
+DECLARED_DATES = [
+    Spelling(f"dates such as {example}", pattern, f"try_strptime({{}}, {formats})::DATE")
+    for example, pattern, formats in (
+        ("20241231", r"\d{8}", "'%Y%m%d'"),
+        ("2024-12", r"\d{4}[-/]\d\d?", "['%Y-%m', '%Y/%m']"),
+        ("2024-Dec", rf"\d{{4}}[- ]{MONTH}", "['%Y-%b', '%Y %b', '%Y-%B', '%Y %B']"),
+        ("Dec 2024", rf"{MONTH}[- ]\d{{4}}", "['%b-%Y', '%b %Y', '%B-%Y', '%B %Y']"),
+        ("2024", r"\d{4}", "'%Y'"),
+    )
+]
+"""Only a declaration makes these dates. A month or a year stands for its first day."""
 
 
 def declared_spellings(field: Field) -> list[Spelling]:
@@ -24,7 +35,7 @@ def declared_spellings(field: Field) -> list[Spelling]:
         moment = f"try_strptime({{}}, {literal(field.format)})"
         moment = f"timezone('UTC', {moment})" if "%z" in field.format.lower() else moment
         return [Spelling(f"the format {field.format}", "(?s).*", f"{moment}::{kind}")]
-    return [each for each in SPELLINGS if field_type(each) == field.type]
+    return [each for each in (*SPELLINGS, *DECLARED_DATES) if field_type(each) == field.type]
 
 
 def field_type(spelling: Spelling) -> str | None:
@@ -46,7 +57,10 @@ def _number(field: Field, kind: str) -> Spelling:
         pattern = rf"{SIGN}(?:(?:{digits}(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
     text = "{}"
     if not field.is_bare:
-        text, pattern = f"regexp_extract({{}}, {literal(pattern)})", rf"\D*?(?:{pattern})\D*"
+        before = rf"[^-+−\d{mark}]*"
+        pattern = rf"{SIGN}{before}{pattern}\D*"
+        dressed = literal(rf"^([-+−]?){before}(.*\d)\D*$")
+        text = rf"regexp_replace({{}}, {dressed}, '\1\2')"
     plain = f"translate({text}, {literal('−' + field.decimal + field.group + GAPS)}, '-.')"
     scaled = f" * '{field.scale!r}'::DOUBLE" if field.scale != 1 else ""
     sql = f"TRY_CAST({plain} AS {kind})"

@@ -76,15 +76,19 @@ def find_dialect(utf8: Path, where: object, declared: Dialect | None = None) -> 
     if not found:
         return (declared or Dialect()).model_copy(update={"separator": separator})
     note("rows left out", f"{where} is read as {found.source}, from line {found.first_line}.")
-    return _with_declared(found, declared) if declared else found
+    return with_declared(found, declared) if declared else found
 
 
-def _with_declared(found: Dialect, declared: Dialect) -> Dialect:
+def with_declared(found: Dialect, declared: Dialect) -> Dialect:
     """A format's own layout, with what a datapackage.json adds on its columns, keys and codes."""
     fields = dict(found.fields)
     for name, field in declared.fields.items():
         fields[name] = fields.get(name, field).model_copy(update=field.model_dump(exclude_defaults=True))
-    kept = {name: getattr(declared, name) for name in ("description", "key", "foreign_keys", "skipped_lines")}
+    kept = {
+        name: getattr(declared, name)
+        for name in ("description", "key", "foreign_keys", "skipped_lines", "parts")
+    }
+    kept["encoding"] = declared.encoding or found.encoding
     missing = tuple(dict.fromkeys([*found.missing, *declared.missing]))
     return found.model_copy(update=kept | {"fields": fields, "missing": missing})
 

@@ -1,6 +1,6 @@
 """The one record of how a file lays out its table, whether it was declared, told by a format or guessed."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from leadline.core.records import Frozen
 from leadline.data.notes import Doubt
@@ -43,7 +43,18 @@ class Dialect(Frozen):
     """Lines count from 1. What is None is still to be found out."""
 
     source: str = GUESSED
+    is_table: bool = False
+    """It is declared as one, whatever its suffix."""
+    name: str = ""
+    """The table's, if it is not named after one file."""
+    parts: tuple[str, ...] = ()
+    """Every file of a table that lies in several."""
+    inline: list[Any] | None = None
+    """The rows, as lists or objects, of a table that lies in no file."""
+    checksum: str = ""
+    encoding: str | None = None
     sheet: str | None = None
+    sheet_number: int | None = None
     separator: str | None = None
     quote: str = '"'
     escape: str | None = None
@@ -64,6 +75,10 @@ class Dialect(Frozen):
     states_missing: bool = False
     """A schema lists the codes for missing values, so there are no others."""
     fields: dict[str, Field] = {}
+    fields_in_order: bool = False
+    """The fields are the columns in their order, whatever the header calls them."""
+    defaults: tuple[tuple[int | None, str, str], ...] = ()
+    """A column's position, name and value for empty cells. With no position, the file lacks the column."""
     description: str = ""
     key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()

@@ -3,11 +3,11 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, takewhile, zip_longest
 
 from leadline.core.errors import InputError
 from leadline.data.tables.dialects import SPACES, Dialect, Field
-from leadline.data.tables.spellings import MISSING
+from leadline.data.tables.spellings import MISSING, UNIT
 
 Lines = Sequence[str]
 """A file's first lines, without their endings."""
@@ -16,11 +16,11 @@ LOGGER_FORMAT = "TOA5"
 ESS_DIVE = "ESS-DIVE's reporting format"
 RDB_WIDTH = re.compile(r"\d*[sndSND]")
 AMES_START = re.compile(r"\s*(\d+)(,\s*|\s+)1001\s*(,\s*V\w*)?[,\s]*")
-NDBC_CODES = {
-    **dict.fromkeys(["WSPD", "GST", "WVHT", "DPD", "APD", "VIS", "TIDE"], "99"),
-    **dict.fromkeys(["WDIR", "WD", "MWD", "ATMP", "WTMP", "DEWP"], "999"),
-    **dict.fromkeys(["PRES", "BAR"], "9999"),
+NDBC_NINES = {
+    2: "m/s sec degc psu ppm nmi mi ft WSPD SPD GST GSP WVHT DPD APD VIS TIDE",
+    3: "degt deg % cm/s ms/cm ug/l ftu - WDIR WD DIR GDR MWD ATMP WTMP DEWP",
 }
+"""The fewest nines that no reading reaches, by unit, or by name in old files. Otherwise it is four."""
 NDBC_CLOCK = ("YY", "YYYY", "MM", "DD", "hh", "mm")
 
 
@@ -79,8 +79,11 @@ def _ames(lines: Lines) -> Dialect | None:
         parts = [
             [line.strip(), "".join(re.findall(r"\((.*?)\)", line)[-1:]), line.strip()] for line in described
         ]
-    last = _words(header[-1])
-    names = last if len(last) == count + 1 and next(rest, None) is not None else [each[0] for each in parts]
+    # ICARTT's last comment names the columns. In NASA Ames that is a custom, and units may follow.
+    comments = list(map(_words, rest))
+    if comments and not is_icartt and _are_units(comments[-1], [each[1] for each in parts]):
+        comments.pop()
+    names = comments[-1] if comments and len(comments[-1]) == count + 1 else [each[0] for each in parts]
     limits = re.findall(r"[UL]LOD_FLAG:\s*(-[\d.]+)", "\n".join(header))
     scales, codes = ["1", *numbers[:count]], [(), *((code, *limits) for code in numbers[count : 2 * count])]
     fields = {
@@ -89,6 +92,11 @@ def _ames(lines: Lines) -> Dialect | None:
     }
     source, separator = ("ICARTT", ",") if is_icartt else ("NASA Ames", SPACES)
     return _table(source, names, int(start[1]) + 1, separator, fields=fields)
+
+
+def _are_units(words: Sequence[str], declared: Sequence[str]) -> bool:
+    repeated = sum(word.strip("[]()") == unit for word, unit in zip(words, declared, strict=False))
+    return 2 * repeated > len(declared) or (repeated > 0 and all(map(UNIT.fullmatch, words)))
 
 
 def _seabass(lines: Lines) -> Dialect | None:
@@ -166,10 +174,16 @@ def _ndbc(lines: Lines) -> Dialect | None:
     if not re.match(r"#?YY(YY)? +MM +DD ", lines[0]):
         return None
     names, has_units = lines[0].lstrip("#").split(), _count(lines[1:2], "#")
-    fields = {name: Field(missing=("MM", code)) for name, code in NDBC_CODES.items()}
+    units, fields = lines[1].lstrip("#").split() if has_units else (), {}
+    for name, unit in zip_longest(names, units, fillvalue=""):
+        if counts := [
+            count for count, known in NDBC_NINES.items() if {name, unit.lower()} & {*known.split()}
+        ]:
+            fields[name] = Field(missing=("MM", *("9" * count for count in range(min(counts), 5))))
     fields |= dict.fromkeys(NDBC_CLOCK, Field(type="integer"))
-    units = lines[1].lstrip("#").split() if has_units else ()
-    return _table("NOAA's buoy text", names, 2 + has_units, SPACES, units, missing=("MM",), fields=fields)
+    return _table(
+        "NOAA's buoy text", names, 2 + has_units, SPACES, units, missing=("MM", "9999"), fields=fields
+    )
 
 
 def _r_table(lines: Lines) -> Dialect | None:

@@ -9,12 +9,18 @@ from leadline.data import limits
 from leadline.data.notes import note
 from leadline.data.tables.bodies import Body
 from leadline.data.tables.dialects import DECLARED, Dialect, Field, LeftOut
-from leadline.data.tables.header_rows import doubt_words_over_values, header_position, joined, with_groups
+from leadline.data.tables.header_rows import (
+    doubt_words_over_values,
+    header_position,
+    joined,
+    with_groups,
+)
 from leadline.data.tables.headers import header_among, match_columns
-from leadline.data.tables.rows import SAMPLE_ROWS, Row, is_units
-from leadline.data.tables.spellings import MISSING
+from leadline.data.tables.rows import SAMPLE_ROWS, Row, is_units, value_columns
+from leadline.data.tables.spellings import MISSING, VALUE
 
 MOST_UNITS_ROWS = 3
+SETTING_WIDTH = 2
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,7 @@ def _stated(sample: list[Row], where: object, dialect: Dialect) -> tuple[list[st
     if not dialect.names and (not lines or len(above) < len(lines)):
         raise InputError(f"{where}: its datapackage.json names no columns, or `headerRows` that are empty.")
     left_out = [LeftOut(first=line, last=line, what="a declared comment") for line in dialect.skipped_lines]
-    if dialect.source != DECLARED:
+    if dialect.source != DECLARED and first > 1:
         left_out.append(LeftOut(first=1, last=first - 1, what=f"the header of {dialect.source}"))
     elif (top := min(lines, default=1)) > 1:
         left_out.append(LeftOut(first=1, last=top - 1, what="titles"))
@@ -86,6 +92,8 @@ def _guessed(
 ) -> tuple[list[str], list[Row], list[LeftOut], Dialect]:
     named = header_among((row.cells for row in sample[: limits.TITLE_LINES]), expected)
     at = header_position(sample, where, dialect.separator) if named is None else named
+    if named is None:
+        _refuse_settings(sample[at:], where)
     header, below, top, left_out = sample[at].cells, sample[at + 1 :], at, []
     if at and named is None and (grouped := with_groups(sample[at - 1], sample[at])):
         header, top = grouped, at - 1
@@ -109,6 +117,22 @@ def _guessed(
         doubt_words_over_values([row for row in below if row.cells != sample[at].cells], where)
     lines = tuple(row.line for row in sample[top : at + 1])
     return header, below, left_out, dialect.model_copy(update={"header_lines": lines, "fields": fields})
+
+
+def _refuse_settings(rows: Sequence[Row], where: object) -> None:
+    """Lines such as `Gauge,212` above a table of two columns are as wide as its header."""
+    first = next((at for at, row in enumerate(rows) if VALUE.fullmatch(row.cell(0))), 0)
+    if first < 3 or rows[0].reach != SETTING_WIDTH or len(value_columns(rows[first:])) != SETTING_WIDTH:
+        return
+    names = rows[first - 1]
+    are_names = (
+        names.filled == SETTING_WIDTH and not names.has_values and names.cell(1).lower() not in MISSING
+    )
+    if are_names and any(row.has_values for row in rows[: first - 1]):
+        raise InputError(
+            f"{where}: line {names.line} looks like the header, under lines of settings. Say which line is "
+            f'the header in a datapackage.json, as in `"headerRows": [{names.line}]`.'
+        )
 
 
 def _has_id(row: Row, positions: Sequence[int]) -> bool:

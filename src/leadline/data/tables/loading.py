@@ -1,5 +1,7 @@
 """The one reader of users' tables: CSV, TSV, either gzipped, Parquet and xlsx."""
 
+import re
+from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +12,10 @@ import duckdb
 from leadline.core.errors import InputError
 from leadline.core.phrases import counted
 from leadline.data.notes import doubts_raised, note
-from leadline.data.sql import first_line, identifier, literal, parquet_scan
+from leadline.data.sql import file_literal, first_line, identifier, literal, parquet_scan
 from leadline.data.tables.column_types import conversions, respelled_columns
 from leadline.data.tables.datapackages import declared_beside
-from leadline.data.tables.dialects import Dialect, Field, LeftOut, TableReading
+from leadline.data.tables.dialects import DECLARED, GUESSED, Dialect, Field, LeftOut, TableReading
 from leadline.data.tables.headers import column_names, match_columns
 from leadline.data.tables.missing_codes import doubt_missing_codes
 from leadline.data.tables.staging import staged
@@ -21,6 +23,13 @@ from leadline.data.tables.table_files import is_parquet, open_table
 
 if TYPE_CHECKING:
     import pyarrow
+
+NO_MEASURE = re.compile(
+    r"(?i)\W*(unitless|dimensionless|text|string|number|no|id|code|1|utc|y{2,4}.+|.*:.*)?\W*"
+)
+"""What headers give as the unit of a label, a date or a time."""
+DURATIONS = {"s": "{} * 1000000", "ms": "{} * 1000", "us": "{}", "ns": "{} // 1000"}
+"""Each of Arrow's units, in microseconds."""
 
 
 class NumberedRows(NamedTuple):
@@ -80,12 +89,16 @@ def load_parquet(
     dialect: Dialect | None,
     *,
     as_text: bool = False,
+    first_part: Path | None = None,
 ) -> TableReading:
     """Parquet keeps its own types, so of `dialect` only the codes for missing values apply."""
     dialect = (dialect or Dialect()).model_copy(update={"source": "Parquet"})
     header = connection.sql(f"FROM {scan}").columns
+    durations = _durations(connection, first_part or where)
     names = column_names(header, [True] * len(header), where)
-    values = [identifier(column) + ("::VARCHAR" if as_text else "") for column in header]
+    values = [
+        durations.get(column, identifier(column)) + ("::VARCHAR" if as_text else "") for column in header
+    ]
     _create(connection, name, select_as(values, names.values(), scan))
     by_sql = {identifier(each): each for each in names.values()}
     _blank_codes(connection, identifier(name), by_sql, dialect, where)
@@ -93,6 +106,24 @@ def load_parquet(
     with doubts_raised() as doubts:
         doubt_missing_codes(connection, reading, where)
     return reading.model_copy(update={"doubts": tuple(doubts)})
+
+
+def _durations(connection: duckdb.DuckDBPyConnection, path: Path) -> dict[str, str]:
+    """SQL for each column of durations. Parquet stores integers, with their unit in Arrow's schema."""
+    stored = f"SELECT decode(value) FROM parquet_kv_metadata({file_literal(path)}) WHERE key = 'ARROW:schema'"
+    if not (found := connection.execute(stored).fetchall()):
+        return {}
+    import pyarrow
+
+    try:
+        schema = pyarrow.ipc.read_schema(pyarrow.py_buffer(b64decode(found[0][0])))
+    except (pyarrow.ArrowException, OSError, ValueError):
+        return {}  # Parquet's own schema is enough to read the file.
+    return {
+        each.name: f"to_microseconds({DURATIONS[each.type.unit].format(identifier(each.name))})"
+        for each in schema
+        if pyarrow.types.is_duration(each.type)
+    }
 
 
 def reading_of(
@@ -159,10 +190,16 @@ def _cells(connection: duckdb.DuckDBPyConnection, path: Path, declared: Dialect 
     declared = declared or declared_beside(path) or Dialect()
     with open_table(path, dialect=declared) as file, staged(connection, file) as cells:
         header, dialect = file.layout.header, file.layout.dialect
+        header = _fill_defaults(connection, cells, header, dialect)
         [filled] = connection.execute(f"SELECT count(COLUMNS(*)) > 0 FROM {cells}").fetchall()
         by_position = column_names(header, filled, path)
         own_names = _field_names(header, by_position, dialect, path)
-        if unknown := [name for name in declared.fields if name not in (*own_names.values(), *header)]:
+        unknown = [name for name in declared.fields if name not in (*own_names.values(), *header)]
+        if unknown and _fit_in_order(declared, by_position, own_names):
+            note("columns named", f"{path}: its columns take the names of its declared fields, in order.")
+            by_position = dict(zip(by_position, declared.fields, strict=True))
+            own_names = {name: name for name in declared.fields}
+        elif unknown:
             raise InputError(
                 f"{path} has no column '{unknown[0]}', which its datapackage.json declares. Its columns are "
                 f"{', '.join(by_position.values())}. Correct the name, or `headerRows`."
@@ -171,7 +208,54 @@ def _cells(connection: duckdb.DuckDBPyConnection, path: Path, declared: Dialect 
         dialect = dialect.model_copy(update={"fields": fields})
         names = {f"c{at}": column for at, column in by_position.items()}
         _blank_codes(connection, cells, names, dialect, path)
+        if dialect.source not in (GUESSED, DECLARED):
+            dialect = dialect.model_copy(
+                update={"fields": fields | _measures(connection, cells, names, dialect)}
+            )
         yield _Cells(cells, names, dialect, file.layout.body.left_out if file.layout.body else [])
+
+
+def _fit_in_order(declared: Dialect, names: Mapping[int, str], own_names: Mapping[str, str]) -> bool:
+    """Whether there is a field for each column, and none of them has the name of another column."""
+    if not declared.fields_in_order or len(declared.fields) != len(names):
+        return False
+    return all(
+        own_names.get(name, own) == own for name, own in zip(names.values(), declared.fields, strict=True)
+    )
+
+
+def _fill_defaults(
+    connection: duckdb.DuckDBPyConnection, table: str, header: list[str], dialect: Dialect
+) -> list[str]:
+    """The header, with each column that only a default gives."""
+    header = list(header)
+    for position, name, value in dialect.defaults:
+        if position is None or position >= len(header):
+            position = len(header)
+            header.append(name)
+            connection.execute(f"ALTER TABLE {table} ADD COLUMN c{position} VARCHAR")
+        connection.execute(f"UPDATE {table} SET c{position} = ? WHERE c{position} IS NULL", [value])
+    return header
+
+
+def _measures(
+    connection: duckdb.DuckDBPyConnection, table: str, names: Mapping[str, str], dialect: Dialect
+) -> dict[str, Field]:
+    """A column to which its format gives a unit is numbers, even with leading zeros or with only codes."""
+    typed = {}
+    for sql, name in names.items():
+        field = dialect.fields.get(name, Field())
+        if field.type or not (field.missing if not field.unit else not NO_MEASURE.fullmatch(field.unit)):
+            continue
+        [(count, is_padded, are_numbers, has_points)] = connection.execute(rf"""
+            SELECT count({sql}), bool_or(regexp_matches({sql}, '^-?0\d')),
+                bool_and(regexp_full_match({sql}, '[-+]?\d{{1,15}}(\.\d*)?')), bool_or(contains({sql}, '.'))
+            FROM {table}""").fetchall()
+        if (is_padded and are_numbers) or (not count and (field.missing or dialect.missing)):
+            typed[name] = field.model_copy(
+                update={"type": "number" if has_points or not count else "integer"}
+            )
+    return typed
 
 
 def _field_names(header: list[str], names: Mapping[int, str], dialect: Dialect, path: Path) -> dict[str, str]:

@@ -65,6 +65,8 @@ def is_units(row: Row, below: Sequence[Row]) -> bool:
     if not units or any(map(VALUE.fullmatch, named.values())):
         return False
     measured = set(value_columns(below))
+    if any(named[at].upper().startswith("YYYY") for at in units & measured):
+        return True  # A date's format is nobody's data, whatever stands beside it.
     # The site `T1` over `T2` is no unit, though it could be one.
     units -= {
         at for at in units - measured if _shape(words[at]) in {_shape(other.cell(at)) for other in below}

@@ -43,5 +43,12 @@ def spaced_table(lines: Sequence[str], least_width: int) -> Dialect | None:
     )
 
 
+def lacks_names(lines: Sequence[str]) -> bool:
+    """Whether they would be such a table, given a line of names."""
+    rows = [row for line in lines if (row := Row(0, line.split())).cells and not row.is_comment]
+    widths = Counter(len(row.cells) for row in rows if _is_data(row))
+    return 2 * max(widths.values(), default=0) > len(rows)
+
+
 def _is_data(row: Row) -> bool:
     return not row.is_comment and 2 * sum(bool(VALUE.fullmatch(cell)) for cell in row.cells) >= len(row.cells)

@@ -1,6 +1,7 @@
 """Opening a file of rows, whichever format it turns out to have."""
 
 import csv
+import json
 import os
 import re
 import tempfile
@@ -9,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
@@ -96,21 +98,62 @@ def open_table(
 ) -> Iterator[TableFile]:
     """`dialect` is what is declared of the file, by default in a `datapackage.json` beside it."""
     start, dialect = _start(path), dialect or declared_beside(path)
+    inline = dialect.inline if dialect else None
     for mark, kind in OTHER_FORMATS.items():
-        if re.match(mark, start.removeprefix(BOM_UTF8).lstrip().lower()):
+        if inline is None and re.match(mark, start.removeprefix(BOM_UTF8).lstrip().lower()):
             raise InputError(f"{path} is {kind}. A table must be CSV, TSV, Parquet or xlsx.")
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         scratch = Path(folder)
+        if inline is not None:
+            yield TableFile(path, find_layout(_inline_rows(inline), path, expected, dialect), scratch)
+            return
         if start.startswith((ZIP_MARK, XLS_MARK)):
             sheet = dialect.sheet if dialect else None
             where = f"{path}, sheet '{sheet}'" if sheet else path
             yield TableFile(path, find_layout(workbook_rows(path, sheet), where, expected, dialect), scratch)
             return
-        utf8 = as_utf8(path, scratch / "utf8.csv")
+        if dialect and dialect.parts:
+            utf8 = _joined(path, dialect, scratch)
+        else:
+            utf8 = as_utf8(path, scratch / "utf8.csv", dialect.encoding if dialect else None)
         dialect = find_dialect(utf8, path, dialect)
         assert dialect.separator
         layout = find_layout(delimited_rows(utf8, dialect.separator, path, dialect), path, expected, dialect)
         yield TableFile(path, layout, scratch, utf8, dialect.separator)
+
+
+def _inline_rows(rows: list[Any]) -> Iterator[Row]:
+    if rows and all(isinstance(row, dict) for row in rows):
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        rows = [names, *([row.get(name) for name in names] for row in rows)]
+    for line, row in enumerate(rows, start=1):
+        cells = ("" if cell is None else cell for cell in (row if isinstance(row, list) else [row]))
+        yield Row(line, [cell.strip() if isinstance(cell, str) else json.dumps(cell) for cell in cells])
+
+
+def _joined(first: Path, dialect: Dialect, scratch: Path) -> Path:
+    """The parts of a table as one file, without the header that each may repeat."""
+    folder = first.parents[len(Path(dialect.parts[0]).parts) - 1]
+    height = 1 if dialect.header_lines is None else max(dialect.header_lines, default=0)
+    joined, header = scratch / "joined.csv", None
+    with joined.open("w", encoding="utf-8") as target:
+        for part in dialect.parts:
+            with as_utf8(folder / part, scratch / "part.csv", dialect.encoding).open(
+                encoding="utf-8"
+            ) as file:
+                lines = (line.rstrip("\n") + "\n" for line in file)
+                top = list(islice(lines, height))
+                if header and top != header and _words(top) == _words(header):
+                    raise InputError(
+                        f"{folder / part} has the columns of {first.name} in another order or spelling."
+                    )
+                target.writelines(lines if top == header else chain(top, lines))
+                header = header or top
+    return joined
+
+
+def _words(lines: list[str]) -> list[str]:
+    return sorted(re.findall(r"\w+", "".join(lines)))
 
 
 def _start(path: Path) -> bytes:
