@@ -55,7 +55,8 @@ def commit(number, **actions):
 
 def archive(fields, skipped=0):
     return {
-        "meta.xml": '<archive xmlns="http://rs.tdwg.org/dwc/text/"><core rowType="x" fieldsTerminatedBy="\\t" '
+        "meta.xml": '<archive xmlns="http://rs.tdwg.org/dwc/text/"><core rowType="x" '
+        'fieldsTerminatedBy="\\t" '
         f'fieldsEnclosedBy="" ignoreHeaderLines="{skipped}"><files><location>t.txt</location></files>'
         f'<id index="0"/>{fields}</core></archive>'
     }

@@ -88,6 +88,11 @@ class AnswerKey:
         opened, mount = self._sources.release(release), self._sources.release_mount(release)
         run = partial(self._run, release)
         cells = run(questions, mount, partial(self._sources.database, release))
+        for question, cell in zip(questions, cells, strict=True):
+            for table, cause in opened.unread.items():
+                # The reference has not moved: the file's table is missing only as it cannot be read.
+                if f"table with name {table.lower()} does not exist" in str(cell.problem).lower():
+                    raise InputError(f"{question.id} needs the table '{table}' of release {release}: {cause}")
         if not any(reading.doubts for reading in opened.readings):
             return cells
         from leadline.studies.readiness.other_readings import with_guesses_tried  # It loads DuckDB.
