@@ -2,8 +2,9 @@
 
     python benchmarks/judged_answers.py FOLDER
 
-The folder holds the NQ301 files of ehsk/OpenQA-eval (MIT), whose annotators made the marks. Each answer is marked
-as `text`, with the question's gold answers as its spellings. GPT-4's stored rulings then stand in for a model's.
+The folder holds the NQ301 files of ehsk/OpenQA-eval (MIT), whose annotators made the marks. Each answer is
+marked as `text`, with the question's gold answers as its spellings.
+GPT-4's stored rulings then stand in for a model's.
 """
 
 import csv
@@ -40,9 +41,7 @@ def main(folder: Path) -> None:
         marked[key] = bool(scores["correct"].value)
         ruled[key] = model.get(key, False) if scores["doubtful"].value else marked[key]
         doubtful += bool(scores["doubtful"].value)
-    print(
-        f"{len(people)} answers, {doubtful} doubtful, {len(people.keys() - model.keys())} with no stored ruling"
-    )
+    print(f"{len(people)} answers, {doubtful} doubtful, {len(people.keys() - model.keys())} with no ruling")
     report("marker", marked, people)
     report("with rulings", ruled, people)
 

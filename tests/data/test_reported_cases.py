@@ -62,7 +62,13 @@ def test_two_readings_are_refused(name, cause, tmp_path):
     ("name", "marks"),
     {
         "bound-marked-right": [0, 0, 0],
+        "answer-taken-from-reasoning": [0],
+        "compound-quantity-cut-short": [0, 0],
+        "denied-name-marked-right": [0, 0],
         "expression-cut-short": [1, 0],
+        "same-words-marked-wrong": [1, 1],
+        "sign-on-a-name-ignored": [0],
+        "worked-sum-read-as-first-term": [0, 1],
         "right-answer-marked-wrong": [1, 1, 1],
         "wrong-text-marked-right": [0, 0, 0],
     }.items(),

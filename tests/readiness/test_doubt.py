@@ -52,6 +52,10 @@ EITHER = {"text": "Which is more common, anchovy or sardine?"}
         *(("doubtful", each, "Birch", {}) for each in ("It isn't Birch", "Alder beats Birch", "Birch?")),
         *(("doubtful", each, "A", {}) for each in ("A+", "A-", "B (A)")),
         ("doubtful", "B (A)", "B", {}),
+        ("doubtful", "Site 4, Site 5", "Site 4", {}),
+        ("doubtful", "OR (IN)", "OR", {}),
+        *(("doubtful", each, "eggs", {}) for each in ("larvae, eggs", "eggs, with larvae")),
+        ("right", "36%", 36, {"text": "What share had eggs?"}),
         ("right", "Mussels and Clams", "Mussels & Clams", {}),
         ("right", "California (CA)", "California", {"also": ["CA"]}),
         ("doubtful", "31 adults + 12 juveniles = 43", 31, {}),
@@ -169,7 +173,8 @@ def test_pint_is_not_loaded_for_the_questions_own_unit():
     code = (
         "import sys; from leadline.studies.readiness.scoring import Question, mark_answer\n"
         "question = Question(id='Q', kind='number', text='Depth?', unit='m', answer='5')\n"
-        "for each in ('5', '5 m'): assert mark_answer('FINAL ANSWER: ' + each, question, 5).scores['correct'].value\n"
+        "for each in ('5', '5 m'):\n"
+        "    assert mark_answer('FINAL ANSWER: ' + each, question, 5).scores['correct'].value\n"
         "assert 'pint' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

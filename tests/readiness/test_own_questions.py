@@ -106,7 +106,7 @@ def test_units_descriptions_and_keys_reach_the_dictionary(tables, tmp_path):
 def test_doubtful_marks_come_first_and_a_ruling_rescores_for_free(tmp_path, monkeypatch):
     shell = small_project(tmp_path)
     answers = {
-        1: ["10", "10", "ten"],
+        1: ["10", "10", "10 or so"],
         2: ["20000", "7", "20"],
         3: ["30.4", "30", "30"],
         4: ["55", "55", "40"],
@@ -118,12 +118,12 @@ def test_doubtful_marks_come_first_and_a_ruling_rescores_for_free(tmp_path, monk
     listed = shell.json("review")
     assert [(each["answer"], each["doubt"]) for each in listed] == [
         ("55", "most trials agree on it"),
-        ("ten", "unreadable"),
+        ("10 or so", "unreadable"),
         ("20000", "a constant factor"),
         ("30.4", "a near miss"),
     ]
     before = leadline.load_results(project=tmp_path).correct.sum()
-    shell.leadline("review", "rule", listed[1]["id"], "--as", "right", "--why", "A number in words.")
+    shell.leadline("review", "rule", listed[1]["id"], "--as", "right", "--why", "A harmless hedge.")
     assert leadline.load_results(project=tmp_path).correct.sum() == before + 1
     assert (
         "A person ruled on the marks of 1 trial" in leadline.write_report(project=tmp_path).page.read_text()

@@ -175,12 +175,12 @@ def _last_place(number: Decimal, has_point: bool) -> Fraction:
 
 
 def _as_asked(number: Fraction, given: str, wording: str, unit: str) -> Fraction | None:
-    if not given:
+    if not given or (re.fullmatch("°|deg(rees?)?", given) and re.search("°|deg", wording)):
         return number
     if wanted := asked_units(wording, given):
         values = {converted(number, given, each) for each in wanted} - {None}
         return values.pop() if len(values) == 1 else None
-    if re.search(r"(?i)\b(?:fraction|proportion|probability|dimensionless)\b", wording):
+    if re.search(r"(?i)\b(?:fraction|proportion|share|probability|dimensionless)\b", wording):
         return converted(number, given, "dimensionless")
     if unit:
         return number if given in re.findall(r"\w+", unit) else None

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from leadline.studies.readiness.answers import without_markup
 from leadline.studies.readiness.whitelist import beside_name
@@ -16,15 +17,7 @@ _GAP = re.compile(r"(?<=\D)[ ,._-]+(?=\w)|(?<=\d)[ _-]+(?=\w)")
 def beside_each_mention(answer: str, spellings: Sequence[str], asked: str) -> Iterator[str]:
     """For each place where the answer holds the name, the words that are not accounted for."""
     given = plain_name(answer)
-    patterns = [
-        _pattern(name) for each in sorted(spellings, key=len, reverse=True) if (name := plain_name(each))
-    ]
-    # Whole words only: `Nino 3` is not in `Nino 3.4`. A plural is found, and its ending left over.
-    mention = re.compile(
-        rf"(?<!\w)(?<!\d[.,])(?<!\w')(?!(?-i:a) [a-z]{{3}})(?:{'|'.join(patterns) or '(?!)'})"
-        r"(?=(?:(?<=[a-z]{3})e?s)?(?!\w|(?<=\d)[.,]\d))",
-        re.IGNORECASE,
-    )
+    mention = _mention(tuple(spellings))
     if mention.fullmatch(given):
         yield ""
     for found in mention.finditer(given):
@@ -33,9 +26,23 @@ def beside_each_mention(answer: str, spellings: Sequence[str], asked: str) -> It
         yield beside_name(given[: found.start()], found[0], after, plain_name(asked))
 
 
+@lru_cache(maxsize=4096)
 def plain_name(text: str) -> str:
     letters = unicodedata.normalize("NFKD", without_markup(text).translate(_MARKS))
     return " ".join(re.sub("[\u0300-\u036f]", "", letters).replace("ß", "ss").replace("&", " and ").split())
+
+
+@lru_cache(maxsize=4096)
+def _mention(spellings: tuple[str, ...]) -> re.Pattern[str]:
+    patterns = [
+        _pattern(name) for each in sorted(spellings, key=len, reverse=True) if (name := plain_name(each))
+    ]
+    # Whole words only: `Nino 3` is not in `Nino 3.4`. A plural is found, and its ending left over.
+    return re.compile(
+        rf"(?<!\w)(?<!\d[.,])(?<!\w')(?!(?-i:a) [a-z]{{3}})(?:{'|'.join(patterns) or '(?!)'})"
+        r"(?=(?:(?<=[a-z]{3})e?s)?(?!\w|(?<=\d)[.,]\d))",
+        re.IGNORECASE,
+    )
 
 
 def _pattern(name: str) -> str:

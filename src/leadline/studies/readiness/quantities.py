@@ -44,6 +44,8 @@ class Target:
         if self._fits(reading.value, reading.step):
             is_unsure = is_open and reading.value == written and 0 < abs(self.value) <= 1
             return reading.left_over or (reading.unit if is_unsure else "")
+        if is_open and reading.value == written / 100 and self.value > 1 and self._fits(written):
+            return reading.left_over  # A "proportion" of 36 is a percentage.
         # It still holds the reference if only its unit, its scale or a word for its sign is in the way.
         others = [written, written / 100] if is_open else [written]
         if reading.left_over:

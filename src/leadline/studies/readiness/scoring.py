@@ -1,6 +1,6 @@
 """Holds an answer to its reference.
 
-It is right if all of it is accounted for, doubtful if it holds the reference and anything else, or else wrong.
+It is right if all of it is accounted for, and doubtful if it holds the reference and anything else.
 """
 
 import json
@@ -29,7 +29,7 @@ from leadline.studies.readiness.questions import Kind, Question, Tolerance
 from leadline.studies.readiness.whitelist import beside_value
 
 Reference = int | float | str
-"""A date is `2024-12-31`, a boolean `true` or `false`, a list a JSON array of texts, and parts a JSON object."""
+"""A date is `2024-12-31`, a boolean `true` or `false`, and a list or parts are JSON."""
 
 FLOAT_NOISE = Fraction(1, 10**13)
 """Relative, so that 0.3 matches a reference of 0.1 + 0.2. There is no absolute allowance."""
@@ -172,6 +172,11 @@ def _mark_list(answer: str, reference: str, question: Question) -> Mark:
 
     @cache
     def verdict(item: str, other: str) -> bool | None:
+        if PLAIN_NUMBER.fullmatch(item) and PLAIN_NUMBER.fullmatch(other):
+            # Most pairs of a long list are far apart, and need no closer reading.
+            reach = (question.tol.abs or 0) + abs(float(other)) * ((question.tol.rel or 0) + 0.01)
+            if abs(float(item) - float(other)) > 2 * reach:
+                return False
         is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", other) and dates_in(other)
         marker = _mark_number if PLAIN_NUMBER.fullmatch(other) else _mark_date if is_date else _mark_text
         return item == other or marker(item, other, question).correct

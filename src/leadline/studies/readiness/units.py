@@ -7,8 +7,10 @@ from functools import cache, lru_cache
 from typing import Any
 
 SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
-_WORD = r"(?!(?:an?|a[mst]|in|on|of|to|or|by|the|from|for|with|and|e|k|pi)\b)(?:[^\W\d]|[°%‰])+(?:\^?-?\d\b)?"
-_PHRASE = re.compile(rf"\s?/?{_WORD}(?:(?:\s?[/·]\s?| ){_WORD}){{0,4}}")
+_NO_UNIT = "an?|a[mst]|in|on|of|to|or|by|the|from|for|with|and|e|k|pi"
+"""Pint reads some of these as units: `at` is a pressure."""
+_WORD = rf"(?!(?:{_NO_UNIT})\b)(?:[^\W\d]|[°%‰])+(?:\^?-?\d\b)?"
+_PHRASE = re.compile(rf"\s?(?:1?/)?{_WORD}(?:(?:\s?[/·]\s?| ){_WORD}){{0,4}}")
 _ASKING = re.compile(
     rf"(?:\b(?:in|as(?: an?)?|how many|units?:?(?: of)?) |[(\[])(?:(?P<scale>{'|'.join(SCALES)})s?\b(?: of)?)?",
     re.IGNORECASE,

@@ -20,7 +20,8 @@ LABELS = _words(
 )
 """They say what a name is, and are no part of it."""
 DESCRIPTIONS = _words(
-    """about around approximately approx roughly circa ca exactly rounded decimal place significant figure digit
+    """about around approximately approx roughly circa ca exactly rounded decimal place significant figure
+    digit
     based using going according computed calculated measured observed recorded reported found shown
     data dataset database table column query release file row record observation measurement reading entry
     total overall mean average median sum count number distinct unique valid annual monthly daily
@@ -40,7 +41,7 @@ _FIGURE = r"[-+]?\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?"
 _SPAN = rf"{_FIGURE}(?: ?(?:-|to) ?{_FIGURE})?"
 _YEAR = r"(?:1[6-9]|20)\d\d\b"
 _BACKGROUND = re.compile(
-    rf"""\b(?:at|in|on|from|across|during|for|(?:line|station|site|table)s?)\ {_SPAN.replace(" ", "[ ]")}
+    rf"""\b(?:at|in|on|from|across|during|for)\ (?:(?:line|station|site)s?\ )?{_SPAN.replace(" ", "[ ]")}
       | \b(?:over|between|since)\ {_YEAR}(?:\ ?(?:-|to|and)\ ?{_YEAR})? | \bover\ (?:the|all|\d+(?=\ [a-z]))
       | (?:(?<=\()\d+\ ?)?(?:\b(?:out\ )?of\ |(?<=\d)/(?=\d+\)))\d+(?:,\d{{3}})*\b(?!\.\d)
       | \b(?:to\ )?\d\ (?=decimal|significant) | (?:\b(?:n|p|r\^?2|sd|se|std)\ ?[=<:]?|±)\ ?{_FIGURE}
@@ -85,9 +86,13 @@ def beside_name(before: str, name: str, after: str, asked: str) -> str:
     for side in (before.removesuffix(left), after.removeprefix(right)):
         side = _background(side) if re.search(r"\d", name) else re.sub(_FIGURE, _NUMBER, _background(side))
         for clause in _PAUSE.split(side):
-            # A bare word of the question may be a rival, so it needs a sentence around it.
-            is_phrase = {*FILLER, _NUMBER, ":"} & set(_TOKEN.findall(clause.lower()))
-            found += _unknown(clause, {*(topic if is_phrase else labels), ":", "=", "!"}, asked)
+            # A bare word may be a rival, so even a known one needs a phrase around it.
+            tokens = _TOKEN.findall(clause)
+            is_phrase = {*FILLER, _NUMBER, ":", "!"} & set(map(str.lower, tokens))
+            found += _unknown(clause, {*topic, ":", "=", "!"}, asked) if is_phrase else tokens
+            # So may a word of the name's own sort, such as "salinity" beside "temperature".
+            if name.lower().removesuffix("s") in DESCRIPTIONS:
+                found += [each for each in tokens if each.removesuffix("s") in DESCRIPTIONS - topic]
     return " ".join(found)
 
 
@@ -128,7 +133,7 @@ def _unknown(clause: str, known: Set[str], asked: str) -> list[str]:
             is_harmless = is_quoted or (
                 last == "per" and any_rate and word in ("10", "100", "1000") and bool(following)
             )
-        elif token == "A":
+        elif token.isupper() and word in FILLER:  # A grade, or a code such as IN.
             is_harmless = following in DESCRIPTIONS
         else:
             is_harmless = (
