@@ -69,7 +69,7 @@ def test_a_model_rules_once_on_doubtful_marks_and_yields_to_a_person(tmp_path, m
     assert metrics_json(ran.evaluations[0])[cell.cell.name]["accuracy_at_most"] == 0.8
     assert "6 doubtful: 20% to 80%" in leadline.write_report(project=tmp_path).page.read_text()
     assert "Every trial got Q5 wrong" in command("review").output
-    with pytest.raises(InputError, match="3 trials would cost money"):
+    with pytest.raises(InputError, match="3 rulings would cost money"):
         leadline.suggest_rulings(*MODEL, project=tmp_path)
     for words, cause in {(): "one model", ("model=oracle",): "cannot rule"}.items():
         with pytest.raises(InputError, match=cause):

@@ -16,7 +16,7 @@ from leadline.core.results import DOUBTFUL, RULED_BY_MODEL
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import key_of, value_of, with_budget
 from leadline.operations.config.selection import Selection, select
-from leadline.operations.running import Display, no_display, run_missing, spending
+from leadline.operations.running import Display, no_display, run_missing, spending, survey
 from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.doubtful_marks import ReviewedAnswer, reviewed_answers
 from leadline.studies.readiness.judging import Judging
@@ -107,7 +107,10 @@ def suggest_rulings(
     judging = Judging(study, [each for each in answers if each.doubtful])
     cell = judging.cell(judge)
     with spending(found, with_budget(overrides, max_usd)) as ledger:
-        run_missing([Selection(judging, chosen.options, [cell])], ledger, display)
+        selection = Selection(judging, chosen.options, [cell])
+        if not ledger.max_usd and (paid := sum(job.is_paid for job in survey(selection)[0])):
+            raise InputError(f"{counted(paid, 'ruling')} would cost money. Allow that with max_usd=1.")
+        run_missing([selection], ledger, display)
     results = graded(judging, look_up(judging, cell), {})
     rulings = list(judging.rulings(results))
     return Suggestions(

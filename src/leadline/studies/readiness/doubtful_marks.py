@@ -74,7 +74,7 @@ def _of_case(study: QuestionStudy[Any], results: Sequence[Result]) -> Iterator[R
         doubt, detail, first = "", "", max(same, key=lambda each: bool(each.value(DOUBTFUL)))
         if not first.value():
             doubt, detail = _doubt(question, reference, answer, first)
-            if answer in shared:
+            if answer in shared and not first.value(DOUBTFUL):
                 doubt, detail = AGREED, detail or f"{len(agreeing)} of {len(results)} trials"
         ruling = study.rulings.find(question.id, answer, reference, bool(first.value(RULED_BY_MODEL)))
         yield ReviewedAnswer(
@@ -97,7 +97,7 @@ def _doubt(question: Question, reference: Reference, answer: str, result: Result
     if result.value(UNREADABLE):
         return "unreadable", ""
     if result.value(DOUBTFUL):
-        return DOUBTFUL, result.grade.scores["correct"].reason
+        return DOUBTFUL, result.grade.scores[DOUBTFUL].reason
     if question.kind == "number" and (number := read_number(answer, question.text)) is not None:
         given, wanted = Fraction(number), Fraction(str(reference))
         # An answer may be rounded to its last digit.

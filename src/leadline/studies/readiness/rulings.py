@@ -15,7 +15,7 @@ from leadline.core.results import CORRECT, DOUBTFUL, RULED_BY_MODEL, Grade, Scor
 from leadline.core.storage.project import Project
 from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.scoring import UNREADABLE, Reference
+from leadline.studies.readiness.scoring import SHARES, UNREADABLE, Reference
 
 FORMAT = 2
 HEADING = "# Rulings on answers. `leadline review` writes this file. Each holds while its reference does.\n"
@@ -112,9 +112,7 @@ class Rulings(Frozen):
             DOUBTFUL: Score.of(False),
             RULED_BY_MODEL if ruling.model else RULED: Score.of(True, ruling.model),
         }
-        shares = {
-            name: Score.of(1) for name in ("precision", "recall") if name in grade.scores and ruling.correct
-        }
+        shares = {name: Score.of(1) for name in SHARES.get(question.kind, ()) if ruling.correct}
         return grade.model_copy(update={"scores": grade.scores | scores | shares})
 
     @cached_property
