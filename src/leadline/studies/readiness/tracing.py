@@ -16,10 +16,10 @@ from leadline.data.releases.opening import Release
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_observed, first_cell
 from leadline.studies.readiness.scoring import Reference
+from leadline.studies.readiness.shapes import shape_of
 
 if TYPE_CHECKING:
-    from leadline.studies.readiness.shapes import shape_of
-from leadline.studies.readiness.study import ReadinessStudy
+    from leadline.studies.readiness.study import ReadinessStudy
 
 
 def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]) -> Explanation:
