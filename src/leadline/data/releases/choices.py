@@ -16,8 +16,9 @@ from leadline.core.hashing import hash_json
 from leadline.core.records import Json
 from leadline.data.notes import Doubt, gathering
 from leadline.data.releases.databases import OFFLINE
-from leadline.data.releases.folder_builds import PARQUET, FolderBuild
+from leadline.data.releases.folder_builds import FolderBuild
 from leadline.data.releases.local_releases import LocalRelease
+from leadline.data.releases.parquet_folders import PARQUET
 from leadline.data.sql import identifier
 from leadline.data.tables.datapackages import PACKAGE, draft
 from leadline.data.tables.dialects import TableReading
