@@ -15,8 +15,10 @@ import pyarrow.parquet
 import pytest
 
 import leadline
+from leadline.core.errors import InputError
 from leadline.data.releases.opening import open_release
 from tests.data.test_tables import workbook
+from tests.support.small_study import study_on
 
 GOOD = {"good.csv": "site,n\nA,1\n"}
 
@@ -269,3 +271,22 @@ def test_a_croissant_record_names_formats_tars_and_types(read):
     }
     release, rows = read(files | {"croissant.json": record}, 'SELECT code FROM "inner"', "croissant.json")
     assert (rows, sorted(release.tables)) == ([("1.10",), ("1.20",)], ["download", "inner"])
+
+
+@pytest.mark.parametrize("table", ["good", "T"])
+def test_only_a_question_that_needs_a_faulty_file_is_refused(read, tmp_path, table):
+    question = {
+        "id": "Q",
+        "tier": "retrieval",
+        "kind": "number",
+        "text": "Sum?",
+        "sql": f"SELECT sum(n) FROM {table}",
+    }
+    (questions := tmp_path / "questions.yml").write_text(json.dumps({"questions": [question]}))
+    read(GOOD | CAUSES["line 3 has 3 cells"])
+    (project := tmp_path / "project").mkdir()
+    if table == "good":
+        assert study_on(project, tmp_path / "source", questions).references() == {"Q": 1}
+        return
+    with pytest.raises(InputError, match=r"Q needs the table 't'.*line 3 has 3 cells"):
+        study_on(project, tmp_path / "source", questions).references()
