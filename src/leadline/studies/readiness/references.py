@@ -229,7 +229,7 @@ def alike(one: str | None, other: str | None, shape: Shape) -> bool:
     if shape.whole:
         left, right = (as_array(each) or [each] for each in (one, other))
         pairs = zip(*(each if shape.ordered else sorted(each) for each in (left, right)), strict=True)
-        return len(left) == len(right) and all(alike(*pair, ONE_CELL) for pair in pairs)
+        return len(left) == len(right) and all(alike(a, b, ONE_CELL) for a, b in pairs)
     try:
         return same_value(float(one), float(other))
     except ValueError:
