@@ -169,6 +169,8 @@ def _mark_date(answer: str, reference: str, question: Question) -> Mark:
 def _mark_list(answer: str, reference: str, question: Question) -> Mark:
     given: Sequence[str] = json.loads(answer)
     wanted: Sequence[str] = json.loads(reference)
+    if given == wanted or (not question.ordered and sorted(given) == sorted(wanted)):
+        return Mark(True, f"It has {len(wanted)} of the {len(wanted)} items, and 0 others.", (1, 1))
 
     @cache
     def verdict(item: str, other: str) -> bool | None:

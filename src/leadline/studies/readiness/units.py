@@ -12,7 +12,8 @@ _NO_UNIT = "an?|a[mst]|in|on|of|to|or|by|the|from|for|with|and|e|k|pi"
 _WORD = rf"(?!(?:{_NO_UNIT})\b)(?:[^\W\d]|[°%‰])+(?:\^?-?\d\b)?"
 _PHRASE = re.compile(rf"\s?(?:1?/)?{_WORD}(?:(?:\s?[/·]\s?| ){_WORD}){{0,4}}")
 _ASKING = re.compile(
-    rf"(?:\b(?:in|as(?: an?)?|how many|units?:?(?: of)?) |[(\[])(?:(?P<scale>{'|'.join(SCALES)})s?\b(?: of)?)?",
+    rf"(?:\b(?:in|as(?: an?)?|how many|units?:?(?: of)?) |[(\[])"
+    rf"(?:(?P<scale>{'|'.join(SCALES)})s?\b(?: of)?)?",
     re.IGNORECASE,
 )
 _SPELLINGS = {
