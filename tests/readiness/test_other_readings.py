@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 
+import duckdb
 import pytest
 from click.testing import CliRunner
 
@@ -118,7 +119,9 @@ def test_what_was_declared_is_kept(tmp_path):
 def test_a_script_is_tried_too(tmp_path):
     needs.program("bwrap")
     opened = "duckdb.connect('/data/release/release.duckdb', read_only=True)"
-    (script := tmp_path / "mean.py").write_text(f"import duckdb\nprint({opened}.sql('{MEAN}').fetchone()[0])")
+    (script := tmp_path / "mean.py").write_text(
+        f"import duckdb\nprint({opened}.sql('{MEAN}').fetchall()[0][0])"
+    )
     asked = {key: value for key, value in question(1, python=str(script)).items() if key != "sql"}
     with pytest.raises(InputError, match=r"(?s)as read it is -2490.75.*otherwise it is 12"):
         study_on(tmp_path, release(tmp_path, CODED), [asked]).references()
@@ -128,3 +131,19 @@ def test_a_held_out_question_shows_no_value(tmp_path):
     message = refusal(tmp_path, release(tmp_path, CODED), sql=MEAN, held_out=True)
     assert "held out" in message
     assert "2490" not in message
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t/year=1/0.parquet", "t.csv.gz"])
+def test_other_kinds_of_file_are_tried_and_declared(tmp_path, name):
+    source = release(tmp_path, CODED)
+    (source / name).parent.mkdir(parents=True, exist_ok=True)
+    duckdb.execute(f"COPY (FROM '{source}/t.csv') TO '{source / name}'")
+    (source / "t.csv").unlink()
+    choose(refusal(tmp_path, source, sql=MEAN), 12)
+    assert references(tmp_path) == {"Q1": 12}
+
+
+def test_a_query_that_runs_only_under_the_other_reading_is_offered_it(tmp_path):
+    source = release(tmp_path, GUESSES["dates as text"][0])
+    choose(refusal(tmp_path, source, sql="select max(month(day)) from t"), 3)
+    assert references(tmp_path) == {"Q1": 3}

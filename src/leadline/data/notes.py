@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from leadline.core.records import Frozen, Json
+from leadline.core.records import Frozen
 
 Kind = Literal[
     "may be misread",
@@ -23,6 +23,8 @@ Kind = Literal[
 KINDS: tuple[Kind, ...] = get_args(Kind)
 """The serious ones first."""
 SHOWN_OF_A_KIND = 2
+Lines = dict[str, Any]
+"""A part of a resource in a datapackage.json."""
 
 log = logging.getLogger(__name__)
 
@@ -36,15 +38,15 @@ class Doubt(Frozen):
     """A guess at how to read a file. Each reading is the part of a Data Package resource that declares it."""
 
     text: str
-    others: tuple[Json, ...]
+    others: tuple[Lines, ...]
     """The other fair readings."""
-    as_read: Json = {}
+    as_read: Lines = {}
     """Empty for a guess at the layout, which the table's own dialect declares."""
     column: str = ""
     """The only column that it bears on, if there is one."""
 
 
-def not_data(*lines: int) -> Json:
+def not_data(*lines: int) -> Lines:
     """The reading in which these lines are left out."""
     return {"dialect": {"commentRows": list(lines)}}
 
@@ -80,7 +82,7 @@ def note(kind: Kind, text: str) -> None:
         log.warning("%s", text)
 
 
-def doubt(text: str, *others: Json, as_read: Json | None = None, column: str = "") -> None:
+def doubt(text: str, *others: Lines, as_read: Lines | None = None, column: str = "") -> None:
     """Record a guess. Outside a release no reference tests it, so one about a whole file is a warning."""
     if (doubts := _doubts.get()) is not None:
         doubts.append(Doubt(text=text, others=others, as_read=as_read or {}, column=column))

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import duckdb
 
@@ -13,13 +12,13 @@ from leadline.core.disk.files import write_atomically
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
-from leadline.core.records import Json
-from leadline.data.notes import Doubt, gathering
+from leadline.data.notes import Doubt, Lines, gathering
 from leadline.data.releases.databases import OFFLINE
 from leadline.data.releases.folder_builds import FolderBuild
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.releases.parquet_folders import PARQUET
 from leadline.data.sql import identifier
+from leadline.data.tables.darwin_core import DESCRIPTOR
 from leadline.data.tables.datapackages import PACKAGE, draft
 from leadline.data.tables.dialects import TableReading
 from leadline.data.text import read_json
@@ -31,7 +30,7 @@ class Choice:
 
     release: LocalRelease
     reading: TableReading
-    lines: Json
+    lines: Lines
     """What declares it, in the file's resource."""
 
     @property
@@ -53,9 +52,9 @@ class Choice:
             connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             connection.execute(f"DROP TABLE {identifier(self.reading.table)}")
             Path(folder, PACKAGE).write_text(json.dumps(package), encoding="utf-8")
-            build = FolderBuild(
-                connection, self.release.source, self._files() | {name: Path(folder, PACKAGE)}
-            )
+            archives = {each: path for each, path in self.release.contents.items() if path.name == DESCRIPTOR}
+            files = self._files() | archives | {name: Path(folder, PACKAGE)}
+            build = FolderBuild(connection, self.release.source, files)
             build.load()
             if self.reading.table not in (each.table for each in build.readings):
                 raise InputError(f"{self.reading.file} cannot be read with {json.dumps(self.lines)}.")
@@ -74,11 +73,12 @@ class Choice:
         """The table's file, or the parts in its folder."""
         files, file = self.release.contents, self.reading.file
         if file in files:
-            return {file: files[file]}
+            rest = tuple(f"/{each}" for each in self.reading.dialect.parts)
+            return {name: path for name, path in files.items() if name == file or f"/{name}".endswith(rest)}
         parts = (name for name in files if PurePosixPath(name).is_relative_to(file))
         return {name: files[name] for name in parts if name.lower().endswith(PARQUET)}
 
-    def _package(self) -> tuple[str, Json]:
+    def _package(self) -> tuple[str, Lines]:
         """The name and new content of the package that describes the file, or else of the one at the top."""
         file, sheet = next(iter(self._files())), self.reading.dialect.sheet
         packages = dict(_packages(self.release))
@@ -108,7 +108,7 @@ def choices(release: LocalRelease, reading: TableReading, doubt: Doubt) -> list[
         return [Choice(release, reading, each) for each in (doubt.as_read, *doubt.others)]
     # A declared layout ends all guessing at rows, so it repeats which were left out, and the units they gave.
     [drafted] = draft([reading])["resources"]
-    layout: Json = {"dialect": drafted.get("dialect", {})}
+    layout: Lines = {"dialect": drafted.get("dialect", {})}
     units = [{"name": name, "unit": each.unit} for name, each in reading.dialect.fields.items() if each.unit]
     as_read = layout | ({"schema": {"fields": units}} if units else {})
     moves_header = ["headerRows" in each.get("dialect", {}) for each in doubt.others]
@@ -119,9 +119,9 @@ def choices(release: LocalRelease, reading: TableReading, doubt: Doubt) -> list[
     return [Choice(release, reading, each) for each in (as_read, *others)]
 
 
-def merged(resource: Json, lines: Json) -> Json:
+def merged(resource: Lines, lines: Lines) -> Lines:
     """Fields are matched by name, and comment rows add up. Any other key in `lines` replaces its like."""
-    result: dict[str, Any] = dict(resource)
+    result = dict(resource)
     for key, value in lines.items():
         if isinstance(value, dict):
             result[key] = merged(result.get(key, {}), value)
@@ -138,7 +138,7 @@ def merged(resource: Json, lines: Json) -> Json:
     return result
 
 
-def _packages(release: LocalRelease) -> Iterator[tuple[str, Json]]:
+def _packages(release: LocalRelease) -> Iterator[tuple[str, Lines]]:
     """Each datapackage.json, with the schemas and dialects that it names by path written out."""
     for name, path in release.contents.items():
         if PurePosixPath(name).name == PACKAGE and path.stat().st_size:

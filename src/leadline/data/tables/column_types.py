@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyConnection
 
 from leadline.core.errors import InputError
-from leadline.core.records import Json
 from leadline.data import limits
-from leadline.data.notes import doubt, note
+from leadline.data.notes import Lines, doubt, note
 from leadline.data.sql import literal
 from leadline.data.tables.declared_types import SQL_TYPES, declared_spellings, field_type
 from leadline.data.tables.dialects import Field, FieldType
@@ -42,9 +41,9 @@ ID_NAME = re.compile(
 )
 WELL = re.compile(r"\d+[eE]\d+")
 NUMBER_MARKS = {GROUPED_POINT: {"group": ","}, DECIMAL_COMMA: {"decimal": ",", "group": "."}}
-POINTS: Json = {"type": "number", "decimalChar": ".", "groupChar": ","}
-COMMAS: Json = {"type": "number", "decimalChar": ",", "groupChar": "."}
-TEXT: Json = {"type": "string"}
+POINTS: Lines = {"type": "number", "decimalChar": ".", "groupChar": ","}
+COMMAS: Lines = {"type": "number", "decimalChar": ",", "groupChar": "."}
+TEXT: Lines = {"type": "string"}
 DAY_ORDERS = ("dmY", "mdY", "Ymd", "dmy", "mdy", "ymd")
 SAMPLE_SIZE = 100
 
@@ -180,24 +179,24 @@ class _Column:
             self.doubt("is read as text, which sorts letter by letter", TEXT, *others)
         return self.converted(spelling) if spelling else Conversion(self.sql, self.found(type="string"))
 
-    def doubt(self, words: str, as_read: Json, *others: Json) -> None:
+    def doubt(self, words: str, as_read: Lines, *others: Lines) -> None:
         """Each reading is what the column's field would declare."""
         chosen, *rest = ({"schema": {"fields": [{"name": self.name, **each}]}} for each in (as_read, *others))
         doubt(f"{self.place} {words}.", *rest, as_read=chosen, column=self.name)
 
-    def typed_readings(self) -> list[Json]:
+    def typed_readings(self) -> list[Lines]:
         """The declarations that would make this text numbers or dates, if most of it looks so."""
         if self.fits and self.fits[0].family == "number":
             return [POINTS, COMMAS] if len(self.fits) > 1 else []
         if all(map(DIGITS.fullmatch, self.sample)) and len(set(map(len, self.sample))) == 1:
             return []  # Codes of one length sort as their numbers do.
-        found: list[tuple[int, Json, Spelling]] = []
+        found: list[tuple[int, Lines, Spelling]] = []
         for keys, field in self.candidates():
             for spelling in declared_spellings(field):
                 fitting = [value for value in self.sample if spelling.matches(value)]
                 count = self.count_converted(spelling, fitting) if fitting else 0
                 found += [(count, keys, spelling)] if 2 * count >= len(self.sample) else []
-        most, readings = max((count for count, _, _ in found), default=0), list[Json]()
+        most, readings = max((count for count, _, _ in found), default=0), list[Lines]()
         for _, keys, spelling in (each for each in found if each[0] == most):
             if keys["type"] == "number" and readings:
                 continue  # The plainest way to read them as numbers is enough.
@@ -208,7 +207,7 @@ class _Column:
                 readings.append(reading)
         return readings
 
-    def candidates(self) -> Iterator[tuple[Json, Field]]:
+    def candidates(self) -> Iterator[tuple[Lines, Field]]:
         """Declarations to try, each with the field that it makes."""
         shapes = {re.sub(r"\d+", "0", value) for value in self.sample}
         is_dressed = any(map(DRESSED_NUMBER.fullmatch, self.sample)) or any(map(BOUND.match, self.sample))

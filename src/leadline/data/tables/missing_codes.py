@@ -10,8 +10,8 @@ from leadline.data.tables.column_types import MISSING_LIST
 from leadline.data.tables.dialects import Field, TableReading
 
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL\(.*\)")
-CODE = r"-?9{3,}(\.9+)?|-?99\.9+|-99|-9\.9{2,}|-?(8{4,}|7{4,})|-?3276[78]|65535|-?[\d.]+e\+[23]\d"
-"""A run of one digit, the end of an integer's range, or a float's fill value such as 1e+20."""
+CODE = r"(-\d?)?9{3,}(\.9+)?|-?99\.9+|-99|-9\.9{2,}|-?(8{4,}|7{4,})|-?3276[78]|65535|-?[\d.]+e\+[23]\d"
+"""A run of one digit, a logger's -6999, the end of an integer's range, or a fill value such as 1e+20."""
 APART = 1.5
 """A code is this many times as far from zero as the column's other values on that side."""
 
@@ -36,10 +36,6 @@ def doubt_missing_codes(connection: DuckDBPyConnection, reading: TableReading, w
             )
             text = f"{where}: column '{column}' holds {', '.join(codes)}, which may stand for no value."
             doubt(text, other, as_read=as_read, column=column)
-
-
-def undeclared_code(connection: DuckDBPyConnection, table: str, column: str, kind: str) -> str:
-    return ", ".join(undeclared_codes(connection, table, column, kind))
 
 
 def undeclared_codes(connection: DuckDBPyConnection, table: str, column: str, kind: str) -> list[str]:

@@ -47,7 +47,7 @@ def with_guesses_tried(
         readers = {
             at: question
             for at, (question, code, cell) in enumerate(asked)
-            if cell.text is not None and _reads(question, code, reading.table, doubt.column, tables)
+            if not cell.timed_out and _reads(question, code, reading.table, doubt.column, tables)
         }
         if not readers:
             continue
@@ -61,7 +61,7 @@ def with_guesses_tried(
             ]
             if not all(same_cell(question, cells[at].text, rival.text) for _, rival in rivals):
                 cause = _refusal(doubt, [(taken, cells[at]), *rivals])
-                cells[at] = replace(cells[at], unsound=(*cells[at].unsound, cause))
+                cells[at] = _refused(cells[at], cause)
     return cells
 
 
@@ -97,6 +97,13 @@ def _cells_under(choice: Choice, mount: Mount, questions: Sequence[Question], ru
             return run(questions, Mount(mount.name, digest, mount.cache, fill), database)
         except _UnreadableError:
             return []
+
+
+def _refused(cell: FirstCell, cause: str) -> FirstCell:
+    """A query that gives nothing as the file is read may have been written for the other reading."""
+    if cell.text is None:
+        return replace(cell, problem=cause)
+    return replace(cell, unsound=(*cell.unsound, cause))
 
 
 def _refusal(doubt: Doubt, readings: Sequence[tuple[Choice, FirstCell]]) -> str:

@@ -1,0 +1,15 @@
+# Model-written cases and labels, made without sight of Leadline's code. All values are synthetic.
+{
+ "questions": [
+  {
+   "id": "Q1",
+   "tier": "retrieval",
+   "kind": "number",
+   "text": "What is the total mass caught, in g?",
+   "sql": "select sum(mass_g) from t",
+   "tol": {
+    "rel": 0.0001
+   }
+  }
+ ]
+}
