@@ -9,7 +9,7 @@ import pytest
 from mcp import types
 
 import leadline
-from leadline.agents.mcp.results import result_text
+from leadline.agents.mcp.sessions import result_text
 from leadline.core.cells import Server
 from leadline.core.errors import InputError
 from tests.additions.conftest import CATALOG

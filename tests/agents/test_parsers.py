@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leadline.agents.codex import CodexEvents
-from leadline.agents.coding_clis.claude_stream import parse_stream
+from leadline.agents.claude_code import parse_stream
+from leadline.agents.codex import CodexEventReader
 from leadline.agents.models.faults import Refused, retry_after
 from leadline.core.errors import InputError
 from tests.support import needs
@@ -114,7 +114,7 @@ def test_any_value_in_any_place_gives_an_outcome_that_can_be_stored(data):
     [("success", "FINAL ANSWER: 42", 1), ("killed", None, 1), ("api_error", None, 0)],
 )
 def test_codex_events(name, answer, calls):
-    events = CodexEvents()
+    events = CodexEventReader()
     steps = [step for line in sample(f"codex_{name}") for step in events.feed(line)]
     assert [(step.arguments, step.text) for step in steps] == [({"command": "echo $((6*7))"}, "42\n")] * calls
     assert (events.answer, bool(events.failure)) == (answer, name == "api_error")

@@ -4,14 +4,14 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from leadline.agents.models.calls import Caller
 from leadline.agents.models.loop import NO_OUTPUT, Answered, History, LoopAgent, parse_arguments
 from leadline.agents.models.prices import Tokens
-from leadline.agents.models.providers import ANTHROPIC, Provider
+from leadline.agents.models.providers import ANTHROPIC
 from leadline.agents.models.replies import Reply, ToolCall, Wire
 from leadline.agents.models.served import LONGEST_REPLY
 from leadline.agents.models.transfers import StreamedReply, transfer
@@ -120,7 +120,10 @@ def _typed(events: Iterator[Wire], written: defaultdict[int, str]) -> Iterator[o
         if "partial_json" in (event.get("delta") or {}):
             written[event["index"]] += event["delta"]["partial_json"]
         elif kind := getattr(types, f"Raw{event['type'].title().replace('_', '')}Event", None):
-            yield kind.construct(**{"usage": {}} | event if "delta" in event else event)
+            try:
+                yield kind.model_validate(event)  # Many times faster than `construct`.
+            except ValidationError:  # Other servers leave fields out, and the API gains new kinds of block.
+                yield kind.construct(**{"usage": {}} | event if "delta" in event else event)
 
 
 def messages_tokens(usage: Wire) -> Tokens:
@@ -138,8 +141,8 @@ def messages_tokens(usage: Wire) -> Tokens:
 
 
 class AnthropicAgent(LoopAgent):
-    provider: ClassVar[Provider] = ANTHROPIC
-    reply_type: ClassVar[type[Reply]] = MessagesReply
+    provider = ANTHROPIC
+    reply_type = MessagesReply
 
     max_tokens: int = Field(default=32_000, gt=0, description="128,000 at the efforts xhigh and max")
     thinking: bool = Field(default=False, description="For a model that does not think unless it is asked")
@@ -172,10 +175,6 @@ class AnthropicAgent(LoopAgent):
         else:
             return super().adapt(request, refusal)
         return True
-
-    def run(self, task: Input, workspace: Workspace) -> str:
-        workspace.environment["effort_sent"] = self.effort
-        return super().run(task, workspace)
 
     def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> Reply:
         request = self.request(task, workspace, history)

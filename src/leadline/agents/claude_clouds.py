@@ -1,13 +1,12 @@
 """Claude on Amazon Bedrock and on Google's Vertex AI, through the SDK's own clients."""
 
 from dataclasses import replace
-from typing import ClassVar
 
 from pydantic import Field
 
 from leadline.agents.anthropic_loop import AnthropicAgent
 from leadline.agents.models.prices import REGIONAL_FACTOR, Tokens
-from leadline.agents.models.providers import ANTHROPIC, Provider
+from leadline.agents.models.providers import ANTHROPIC
 from leadline.agents.models.served import PLACEHOLDER_KEY
 from leadline.core.errors import InputError
 
@@ -23,7 +22,7 @@ class CloudAgent(AnthropicAgent):
 
 
 class BedrockAgent(CloudAgent):
-    provider: ClassVar[Provider] = replace(
+    provider = replace(
         ANTHROPIC,
         client_class="AnthropicBedrockMantle",
         url_variable="ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
@@ -41,7 +40,7 @@ class BedrockAgent(CloudAgent):
 
 
 class VertexAgent(CloudAgent):
-    provider: ClassVar[Provider] = replace(
+    provider = replace(
         ANTHROPIC,
         client_class="AnthropicVertex",
         url_variable="ANTHROPIC_VERTEX_BASE_URL",

@@ -6,15 +6,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
 
-from leadline.agents.coding_clis.cli_events import SHELL, Events
-from leadline.agents.coding_clis.coding_cli import PATIENCE_MS, CodingCli, has_shell, outside_tools
-from leadline.agents.coding_clis.services import URL
-from leadline.agents.coding_clis.tool_routes import MCP_NAME, MCP_PATH
+from leadline.agents.coding_clis.coding_cli import (
+    PATIENCE_MS,
+    SHELL,
+    CodingCli,
+    EventReader,
+    has_shell,
+    outside_tools,
+)
+from leadline.agents.coding_clis.programs import MCP_NAME, MCP_PATH, URL
 from leadline.agents.models.faults import Refused
 from leadline.agents.models.prices import openai_tokens
-from leadline.agents.models.providers import OPENAI, Provider
+from leadline.agents.models.providers import OPENAI
 from leadline.agents.models.replies import ToolCall, Wire
 from leadline.agents.models.served import PLACEHOLDER_KEY
 from leadline.agents.models.transfers import StreamedReply
@@ -119,12 +123,11 @@ class ResponsesReply(StreamedReply):
 
 
 class Codex(CodingCli):
-    provider: ClassVar[Provider] = OPENAI
-    package: ClassVar[str] = "@openai/codex"
-    reply_type: ClassVar[type[StreamedReply]] = ResponsesReply
-    relay_path: ClassVar[str] = f"/v1{ResponsesReply.path}"
-
-    skills_home: ClassVar[str] = ".agents"
+    provider = OPENAI
+    package = "@openai/codex"
+    reply_type = ResponsesReply
+    relay_path = f"/v1{ResponsesReply.path}"
+    skills_home = ".agents"
 
     program: str = ".tools/node_modules/.bin/codex"
 
@@ -158,11 +161,11 @@ class Codex(CodingCli):
             programs=[package if (package / "codex-package.json").exists() else program],
         )
 
-    def events(self) -> Events:
-        return CodexEvents()
+    def events(self) -> EventReader:
+        return CodexEventReader()
 
 
-class CodexEvents(Events):
+class CodexEventReader(EventReader):
     """Reads `codex exec --json`. An item of type `error` may be a mere warning: only `turn.failed` counts."""
 
     def __init__(self) -> None:

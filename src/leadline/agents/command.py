@@ -4,9 +4,14 @@ from pathlib import Path
 
 from pydantic import ConfigDict, Field
 
-from leadline.agents.coding_clis.programs import describe_exit, raise_for_limit, run_program
-from leadline.agents.coding_clis.services import URL, Answer
-from leadline.agents.coding_clis.tool_routes import plain_routes
+from leadline.agents.coding_clis.programs import (
+    URL,
+    Answer,
+    describe_exit,
+    plain_routes,
+    raise_for_limit,
+    run_program,
+)
 from leadline.agents.sources import OwnProgram, ProjectAgent, hash_sources
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from importlib.util import find_spec
-from typing import Any, ClassVar
-from urllib.parse import parse_qsl, urlsplit
+from typing import Any
 
 from leadline.agents.models.loop import UNSUPPORTED
-from leadline.agents.models.providers import OPENAI, Provider
+from leadline.agents.models.providers import OPENAI, address_options
 from leadline.agents.models.replies import Reply, Wire
 from leadline.agents.pydantic_ai_loop import LEVELS, LibraryAgent
 from leadline.core.cases import Input
@@ -21,7 +20,7 @@ NEWER_LIMIT = "the newer name of max_tokens"
 class OpenAIAgent(LibraryAgent):
     """OpenAI's own host is asked through the Responses API, and others through the chat API."""
 
-    provider: ClassVar[Provider] = OPENAI
+    provider = OPENAI
 
     def unsupported(self) -> set[str]:
         return {"top_k"} if self.at_own_endpoint else set()
@@ -78,13 +77,8 @@ class OpenAIAgent(LibraryAgent):
         from leadline.agents.models.gateways import GatewayChatModel
         from leadline.agents.models.library_calls import http_client
 
-        address = urlsplit(self.url)
-        client = AsyncOpenAI(
-            api_key=self.key(),
-            base_url=address._replace(query="").geturl(),
-            default_query=dict(parse_qsl(address.query)),
-            http_client=http_client(2 * self.stall_seconds),
-        )
+        http = http_client(2 * self.stall_seconds)
+        client = AsyncOpenAI(api_key=self.key(), http_client=http, **address_options(self.url))
         # A key stands for what the model is shown, so no schema or text is rewritten on the way.
         profile: Any = {"json_schema_transformer": None, "thinking_tags": None}
         if self._uses_responses(has_tools):

@@ -9,15 +9,15 @@ from contextlib import nullcontext
 from dataclasses import replace
 from importlib.metadata import version
 from inspect import signature
-from typing import Any, ClassVar, cast
+from typing import Any, cast
 
 from pydantic import Field
 
 from leadline.agents.models.calls import Caller
-from leadline.agents.models.library_replies import PROMPT_CUT, LibraryReply, converted, prompt_tokens
+from leadline.agents.models.library_replies import PROMPT_CUT, LibraryReply, converted
 from leadline.agents.models.loop import NO_OUTPUT, SAMPLING, Answered, History, LoopAgent, parse_arguments
 from leadline.agents.models.prices import Tokens, list_price
-from leadline.agents.models.providers import OPENAI, Provider
+from leadline.agents.models.providers import OPENAI
 from leadline.agents.models.replies import Reply, Wire
 from leadline.core.cases import Input
 from leadline.core.errors import InputError, RunStopped
@@ -46,7 +46,7 @@ SMALLEST_WINDOW = 2048
 class LibraryAgent(LoopAgent):
     """A request is pydantic-ai's settings, tools and messages, as JSON."""
 
-    reply_type: ClassVar[type[Reply]] = LibraryReply
+    reply_type = LibraryReply
 
     stall_seconds: float = Field(default=900, gt=0, le=86_400, description="Some models reason in silence")
 
@@ -62,8 +62,8 @@ class LibraryAgent(LoopAgent):
         def start() -> Any:
             self.check_ready()
             workspace.environment["pydantic_ai"] = version("pydantic-ai-slim")
-            workspace.environment["effort_sent"] = self.effort
-            self.describe(workspace)
+            if self.service_tier != "standard":  # The key leaves it out.
+                workspace.environment["service_tier"] = self.service_tier
             return nullcontext(self.library_model(bool(workspace.condition.tools)))
 
         return workspace.kept((id(self), *sorted(self._learned)), start)
@@ -162,15 +162,13 @@ def _impossible_counts(history: History) -> range:
         return range(0)
     words = sum(len(WORD.findall(result.output)) for _, result in history[-1][1])
     thinking = sum(reply.tokens.output for reply, _ in history[:-1] if reply.tokens and reply.reasoning)
-    least = prompt_tokens(last) - thinking + int(LEAST_TOKENS_A_WORD * words)
+    least = last.prompt - thinking + int(LEAST_TOKENS_A_WORD * words)
     # What overflowed no window was not cut. Such a server only counts badly.
     return range(least + 1 if least >= SMALLEST_WINDOW - 1 else 0)
 
 
 class PydanticAIAgent(LibraryAgent):
-    provider: ClassVar[Provider] = replace(
-        OPENAI, name="pydantic_ai", own_url="https://example.org/v1", url_variable=""
-    )
+    provider = replace(OPENAI, name="pydantic_ai", own_url="https://example.org/v1", url_variable="")
 
     id: str = Field(pattern=r"^[\w-]+:.+", description="PROVIDER:MODEL, as pydantic-ai names it")
 

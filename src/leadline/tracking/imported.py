@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from leadline.agents.coding_clis.claude_stream import parse_stream
+from leadline.agents.claude_code import parse_stream
 from leadline.core.agents import Role
 from leadline.core.errors import InputError
 from leadline.core.records import Json, Outcome, Usage

@@ -1,23 +1,29 @@
 """What Claude Code and Codex share: a pinned program that runs in the sandbox, and a relay outside."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import ClassVar
 
 from pydantic import Field
 
-from leadline.agents.coding_clis.cli_events import SHELL, Events
-from leadline.agents.coding_clis.programs import describe_exit, raise_for_limit, run_program
+from leadline.agents.coding_clis.programs import (
+    MCP_PATH,
+    answer_mcp,
+    describe_exit,
+    raise_for_limit,
+    run_program,
+)
 from leadline.agents.coding_clis.relay import Relay
-from leadline.agents.coding_clis.tool_routes import MCP_PATH, mcp_route
 from leadline.agents.models.faults import Flagged
+from leadline.agents.models.replies import Wire
 from leadline.agents.models.served import ServedAgent
 from leadline.agents.models.transfers import StreamedReply
 from leadline.agents.sources import ProjectAgent
@@ -26,15 +32,46 @@ from leadline.core.cases import Input
 from leadline.core.conditions import Condition, Tool
 from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command
-from leadline.core.records import Json, Step
+from leadline.core.records import Json, Step, encodable
 from leadline.core.running.workspace import Workspace, cut
 
+SHELL = "bash"
+"""The name that a transcript gives to any agent's shell. Its argument is `command`."""
+NO_RESULT = "[the run ended before this call did]"
 # In every paid key. Raise it only if a CLI is started in a way that changes what its model sees.
 PROTOCOL_VERSION = 1
 VERSION_SECONDS = 120
 WITH_SKILLS = 'mkdir -p "$HOME/$0" && ln -s "$DATA_DIR/skills" "$HOME/$0/skills" && exec "$@"'
 # The relay decides when a call has taken too long, so the CLI must not give up first.
 PATIENCE_MS = 24 * 3600 * 1000
+
+
+class EventReader(ABC):
+    """Reads the lines of JSON that a coding CLI prints."""
+
+    def __init__(self) -> None:
+        self.answer: str | None = None
+        """The last message, once the CLI has reported success."""
+        self.failure = ""
+        self.unread_lines = 0
+        self._running: dict[str, Step] = {}
+
+    def feed(self, line: str) -> list[Step]:
+        """The tool calls that this line completes. A line may be torn, or come from standard error."""
+        try:
+            event = json.loads(line.lstrip("\ufeff"), parse_constant=str)
+            return self._take(json.loads(encodable(json.dumps(event, ensure_ascii=False))))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            self.unread_lines += bool(line.strip())
+            return []
+
+    def unfinished(self) -> list[Step]:
+        return [
+            step.model_copy(update={"text": NO_RESULT, "failed": True}) for step in self._running.values()
+        ]
+
+    @abstractmethod
+    def _take(self, event: Wire) -> list[Step]: ...
 
 
 class CodingCli(ServedAgent, ProjectAgent):
@@ -53,7 +90,7 @@ class CodingCli(ServedAgent, ProjectAgent):
     def command(self, program: Path, task: Input, condition: Condition) -> Command: ...
 
     @abstractmethod
-    def events(self) -> Events: ...
+    def events(self) -> EventReader: ...
 
     def native(self, program: Path) -> Path:
         """The executable itself, where the installed command is only a launcher."""
@@ -81,7 +118,7 @@ class CodingCli(ServedAgent, ProjectAgent):
     def run(self, task: Input, workspace: Workspace) -> str:
         relay, events = Relay(self, self.reply_type, workspace), self.events()
         workspace.environment[self.package] = self.version
-        tools = mcp_route(workspace, outside_tools(workspace.condition))
+        tools = partial(answer_mcp, workspace, outside_tools(workspace.condition))
         command = self.command(self._locate(), task, workspace.condition)
         if workspace.condition.additions.skills:
             command = replace(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from leadline.agents.coding_clis.services import Answer
+from leadline.agents.coding_clis.programs import Answer
 from leadline.agents.models.calls import Caller
 from leadline.agents.models.replies import Reply, Wire
 from leadline.agents.models.served import ServedAgent
@@ -49,7 +49,7 @@ class Relay:
         answer = Answer.of_events(done.received) if done.streamed else Answer.of(done.received[0])
         # A streamed key may come in pieces, so the assembled reply is searched as well.
         seen = [answer.body.decode(), reply.text, reply.reasoning, repr(reply.calls)]
-        if any(self._agent.redact(text) != text for text in seen):
+        if any(self._caller.redact(text) != text for text in seen):
             raise TrialError("The provider's reply held the API key, so it was kept from the sandbox.")
         return answer
 

@@ -76,7 +76,7 @@ class SandboxedServer:
         finally:
             os.close(self._writing)
 
-    def last_words(self) -> str:
+    def describe_end(self) -> str:
         """How it ended, if it has."""
         if not wait([self._ending], 1).done:
             return ""

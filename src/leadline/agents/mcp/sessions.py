@@ -16,7 +16,6 @@ from mcp import Client, ConnectionClosedError, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
 
 from leadline.agents.mcp.pipes import SandboxedServer
-from leadline.agents.mcp.results import resource_line, resource_text, result_text
 from leadline.agents.mcp.specs import READER, CallBroke, ListedTool, Listing, ServerSpec
 from leadline.core.clock import awake
 from leadline.core.conditions import ToolResult
@@ -32,7 +31,7 @@ CLOSING_SECONDS = 5
 CALLS = ("tools/call", "resources/read")
 ANSWERS = ("application/json", "text/event-stream")
 CRASHED_OR_SLOW = (500, 504)
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 
 logging.getLogger("mcp").addHandler(logging.NullHandler())  # Its faults come back as exceptions too.
 
@@ -118,16 +117,14 @@ class Session:
     def _connected(self) -> Client:
         return self._result(self._client, "start", self._spec.config.seconds)
 
-    def _run(
-        self, ask: Callable[[], Awaitable[Answer]], what: str, most_seconds: float = float("inf")
-    ) -> Answer:
+    def _run(self, ask: Callable[[], Awaitable[T]], what: str, most_seconds: float = float("inf")) -> T:
         task = self._portal.start_task_soon(ask)
         try:
             return self._result(task, what, min(self._spec.config.seconds, most_seconds))
         finally:
             task.cancel()
 
-    def _result(self, task: Future[Answer], what: str, seconds: float) -> Answer:
+    def _result(self, task: Future[T], what: str, seconds: float) -> T:
         deadline, tasks = awake() + seconds, list[Future[Any]]([task, self._connection])
         while not wait(tasks, POLL_SECONDS, "FIRST_COMPLETED").done:
             if self._stop.is_set():
@@ -139,7 +136,7 @@ class Session:
         fault: BaseException | None = (task if task.done() else self._connection).exception()
         while isinstance(fault, BaseExceptionGroup):
             fault = fault.exceptions[0]
-        cause = (self._process and self._process.last_words()) or f"{type(fault).__name__}: {fault}"
+        cause = (self._process and self._process.describe_end()) or f"{type(fault).__name__}: {fault}"
         raise TrialError(f"The server '{self._spec.name}' failed to {what}. {self._clean(cause)}")
 
     def _listed(self, tool: types.Tool) -> ListedTool:
@@ -209,3 +206,47 @@ async def _read(client: Client, uri: object) -> str:
     if not uri:
         return "\n".join(await _resources(client))
     return "\n".join(map(resource_text, (await client.read_resource(str(uri))).contents))
+
+
+def result_text(result: types.CallToolResult) -> str:
+    parts = list(map(_part_text, result.content))
+    texts = [each.text for each in result.content if isinstance(each, types.TextContent)]
+    if (data := result.structured_content) is not None and not _is_repeated(data, texts):
+        parts.append(json.dumps(data, ensure_ascii=False))
+    return "\n".join(parts)
+
+
+def resource_text(resource: types.TextResourceContents | types.BlobResourceContents) -> str:
+    if isinstance(resource, types.TextResourceContents):
+        return resource.text
+    return f"[The resource {resource.uri}, {len(resource.blob) * 3 // 4:,} bytes, which is not shown]"
+
+
+def resource_line(listed: types.Resource | types.ResourceTemplate) -> str:
+    uri = listed.uri if isinstance(listed, types.Resource) else listed.uri_template
+    return f"{uri}: {listed.description or listed.name}"
+
+
+def _is_repeated(data: object, texts: list[str]) -> bool:
+    """Server libraries wrap a bare value in one key, and write each item of a list as a text of its own."""
+    bare = next(iter(data.values())) if isinstance(data, dict) and len(data) == 1 else data
+    values = list(map(_parsed, texts))
+    return bool(texts) and (data in values or bare in (*texts, *values, texts, values))
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _part_text(part: types.ContentBlock) -> str:
+    if isinstance(part, types.TextContent):
+        return part.text
+    if isinstance(part, types.ResourceLink):
+        return f"[A link to the resource {resource_line(part)}]"
+    if isinstance(part, types.EmbeddedResource):
+        return resource_text(part.resource)
+    size = len(part.data) * 3 // 4
+    return f"[{part.type.title()} of type {part.mime_type}, {size:,} bytes, which is not shown]"

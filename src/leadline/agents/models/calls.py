@@ -1,27 +1,78 @@
-"""A model call as a trial makes it: within the limits, paid for, retried and put in the transcript."""
+"""A model call as a trial makes it: paced, within the limits, paid for, retried and put in the transcript."""
 
 import json
 import random
+import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Protocol, TypeVar
 
 from leadline.agents.models.faults import Adapted, Flagged, Refused, Stalled, Throttled, Transient
-from leadline.agents.models.pacing import shared_pace
 from leadline.agents.models.prices import Tokens
 from leadline.agents.models.replies import Reply, Wire
 from leadline.agents.models.served import ServedAgent
+from leadline.core.clock import awake
 from leadline.core.errors import LimitReached, RunStopped, TrialError
 from leadline.core.records import STORED_REPLY, Json, Step, Usage, encodable
 from leadline.core.running.workspace import Bill, Workspace
 
+RECOVERY = 0.9
+"""Each call that gets through shortens the gap between calls to this share."""
 LONGEST_BACKOFF_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 120
 MOST_STALLS = 2
+POLL_SECONDS = 0.1
+LINGER_SECONDS = 0.5
+"""How long a server may keep a stream open after the reply's end."""
 BAD_REQUEST = 400
 UNSETTLED = "unsettled"
 """In a lost call's details: it may cost more than its usage, so the trial's cost is a lower bound."""
 PATIENCE = 240
 """Times `backoff_seconds`. A 429 uses up no retry if some call has got through within that long."""
+
+
+class Pace:
+    """Slows all of a process's calls to one model when its provider says that they come too fast."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._gap = self._next_start = self._paused_until = 0.0
+        self._passed_at: float | None = None
+
+    def wait_for_turn(self) -> float:
+        """0 if a call may start now, which takes the turn; or else the seconds until the next one."""
+        with self._lock:
+            now = awake()
+            if now < self._next_start:
+                return self._next_start - now
+            self._next_start = now + self._gap
+            return 0
+
+    def slow_down(self, pause: float, backoff_seconds: float) -> None:
+        """Calls that were refused together widen the gap once."""
+        with self._lock:
+            now = awake()
+            if now >= self._paused_until:
+                self._gap = min(max(2 * self._gap, backoff_seconds / 10), 4 * backoff_seconds)
+            self._paused_until = max(self._paused_until, now + pause)
+            self._next_start = max(self._next_start, self._paused_until)
+
+    def speed_up(self) -> None:
+        with self._lock:
+            self._gap = self._gap * RECOVERY if self._gap > 0.01 else 0
+            self._passed_at = awake()
+
+    def passed_within(self, seconds: float) -> bool:
+        return self._passed_at is not None and awake() - self._passed_at < seconds
+
+
+_first_use = threading.Lock()
+_paces = cache(lambda endpoint, model: Pace())
+
+
+def shared_pace(endpoint: str, model: str) -> Pace:
+    with _first_use:
+        return _paces(endpoint, model)
 
 
 class Transfer(Protocol):
@@ -44,6 +95,7 @@ class Caller:
     """Makes one trial's calls."""
 
     def __init__(self, agent: ServedAgent, workspace: Workspace) -> None:
+        self.redact = agent.redactor()
         self._agent = agent
         self._workspace = workspace
         self._pace = shared_pace(agent.endpoint, agent.id)
@@ -64,7 +116,7 @@ class Caller:
                 patience = max(PATIENCE * agent.backoff_seconds, 2 * delay)
                 attempts += not (is_throttled and self._pace.passed_within(patience))
                 if attempts > agent.retries or stalls >= MOST_STALLS:
-                    raise TrialError(f"Gave up at attempt {attempts}. {self._describe(fault)}") from None
+                    raise TrialError(f"Gave up at attempt {attempts}. {self.redact(str(fault))}") from None
                 if is_throttled:
                     self._pace.slow_down(delay, agent.backoff_seconds)
                 else:
@@ -87,7 +139,7 @@ class Caller:
                 if not isinstance(failure, LimitReached):
                     bill.wasted = True
                     workspace.excuse(max(workspace.seconds - began, 0))
-                text = f"A model call was lost: {self._describe(failure)}"
+                text = f"A model call was lost: {self.redact(str(failure))}"
                 details = {UNSETTLED: True} if agent.costs_money() and not bill.final else {}
                 workspace.record(Step(kind="note", text=text, usage=bill.usage, details=details))
                 raise
@@ -122,11 +174,8 @@ class Caller:
         doubled = self._agent.backoff_seconds * 2.0 ** min(attempts - 1, 20)
         return min(doubled, LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1)
 
-    def _describe(self, failure: Exception) -> str:
-        return self._agent.redact(str(failure))
-
     def _step(self, reply: Reply, usage: Usage, seconds: float) -> Step:
-        redact = self._agent.redact
+        redact = self.redact
         details: Json = {
             name: encodable(redact(str(value))) for name, value in reply.facts().items() if value
         }

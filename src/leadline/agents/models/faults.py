@@ -110,7 +110,7 @@ class Refused(Exception):
         return self.status == 529 or (self.status < 500 and self.status not in TIMED_OUT)
 
     def verdict(self, agent: ServedAgent, first_call: bool) -> Exception:
-        message = " ".join(agent.redact(self.message).split())[:MESSAGE_CHARACTERS]
+        message = " ".join(agent.redactor()(self.message).split())[:MESSAGE_CHARACTERS]
         said = f"{agent.endpoint} answered with {self.label} ({message})."
         if self.status == 402 or NO_CREDIT.search(self.body):
             return RunStopped(

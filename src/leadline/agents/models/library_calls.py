@@ -3,7 +3,6 @@
 import asyncio
 import concurrent.futures
 import json
-import logging
 import os
 import threading
 import warnings
@@ -19,16 +18,14 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter as Messages
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.tools import ToolDefinition
 
+from leadline.agents.models.calls import LINGER_SECONDS, POLL_SECONDS
 from leadline.agents.models.faults import Refused, Stalled, Transient
 from leadline.agents.models.library_replies import LibraryReply
+from leadline.agents.models.providers import CONNECT_SECONDS, silence_sdk_logs
 from leadline.agents.models.served import ServedAgent
 from leadline.core.clock import awake
 from leadline.core.running.workspace import Workspace
 
-POLL_SECONDS = 0.1
-CONNECT_SECONDS = 15
-LINGER_SECONDS = 0.5
-"""How long a server may keep a stream open after the reply's end."""
 KEY_HEADERS = {"authorization": "Bearer ", "x-api-key": "", "api-key": "", "x-goog-api-key": ""}
 ACCOUNT_HEADERS = {"openai-organization", "openai-project"}
 KINDS = {
@@ -40,9 +37,7 @@ KINDS = {
 }
 """Errors that pydantic-ai recognises in each provider's words, whatever their status."""
 
-for library in ("openai", "anthropic", "google_genai", "httpx2", "httpcore2"):
-    # Below this level they log addresses, headers and bodies, any of which may hold the key.
-    logging.getLogger(library).setLevel(logging.WARNING)
+silence_sdk_logs()
 warnings.filterwarnings("ignore", "Handling of this event type")  # Azure's keep-alive events.
 
 # Trials run in threads, and share one event loop so that they can share connections.
@@ -139,7 +134,7 @@ class LibraryTransfer:
         return Refused(body, status, error.retry_after, kind)
 
 
-class _Heard(httpx2.AsyncByteStream):
+class _WatchedStream(httpx2.AsyncByteStream):
     """Notes every event of a stream, as pydantic-ai passes on none for a model that is still reasoning."""
 
     def __init__(self, stream: Any) -> None:
@@ -156,7 +151,7 @@ class _Heard(httpx2.AsyncByteStream):
 
 
 async def _listen(response: httpx2.Response) -> None:
-    response.stream = _Heard(response.stream)
+    response.stream = _WatchedStream(response.stream)
 
 
 async def _send_only_our_key(request: httpx2.Request) -> None:

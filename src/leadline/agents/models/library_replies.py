@@ -46,7 +46,7 @@ class LibraryReply(Reply):
         if tokens := _tokens(event.get("usage") or {}, details):
             self.tokens = replace(tokens, service_tier="flex" if "flex" in tier else "standard")
         self.whole = bool(self.stop_reason) and (self.tokens is not None or event.get("state") == "complete")
-        if self.whole and self.tokens and prompt_tokens(self.tokens) in self._impossible_counts:
+        if self.whole and self.tokens and self.tokens.prompt in self._impossible_counts:
             self.stop_reason = PROMPT_CUT
 
     @property
@@ -68,9 +68,6 @@ class LibraryReply(Reply):
             for part in self._parts("tool-call")
         ]
 
-    def facts(self) -> dict[str, str]:
-        return super().facts() | (self.tokens or Tokens()).facts()
-
     def stored(self) -> Wire:
         return self._response
 
@@ -82,10 +79,6 @@ class LibraryReply(Reply):
         parts = [part for part in self._parts(kind) if part["content"]]
         gap = "\n\n" if all(part.get("id") for part in parts) else ""
         return gap.join(part["content"] for part in parts)
-
-
-def prompt_tokens(tokens: Tokens) -> int:
-    return tokens.input + tokens.cache_read + tokens.cache_write
 
 
 def _tokens(usage: Wire, details: Wire) -> Tokens | None:

@@ -103,12 +103,13 @@ class LoopAgent(ServedAgent):
         return {name: value for name, value in request.items() if name not in left_out}
 
     def run(self, task: Input, workspace: Workspace) -> str:
+        workspace.environment["effort_sent"] = self.effort
         caller, stored = Caller(self, workspace), StoredReplies(workspace, self.restored)
         history: History = []
         said = ""
         while True:
             try:
-                reply = stored.next_reply() or self._bought(caller, task, workspace, history, stored)
+                reply = stored.next_reply() or self._buy_reply(caller, task, workspace, history, stored)
             except Flagged as flagged:
                 workspace.note(f"The model refused to go on. {flagged}")
                 return ""
@@ -116,21 +117,22 @@ class LoopAgent(ServedAgent):
                 workspace.environment["unsupported"] = ignored
             reply.raise_for_limit()
             if reply.ending is None:
-                raise TrialError(self.redact(f"The provider broke off the reply: {reply.stop_reason}."))
-            said = self.redact(reply.text) or said
+                raise TrialError(caller.redact(f"The provider broke off the reply: {reply.stop_reason}."))
+            said = caller.redact(reply.text) or said
             if reply.ending == "refused":
-                workspace.note(f"The model refused to go on. {self.redact(reply.refusal)}".strip())
-                return self.redact(reply.text)
+                workspace.note(f"The model refused to go on. {caller.redact(reply.refusal)}".strip())
+                return caller.redact(reply.text)
             if reply.ending == "complete" and not reply.calls:
                 return said
             if reply.ending == "bad call":
                 workspace.note(f"The provider could not read the model's tool call: {reply.stop_reason}.")
-            history.append((reply, [(call, self._use_tool(call, workspace, stored)) for call in reply.calls]))
+            answered = [(call, _use_tool(call, caller, workspace, stored)) for call in reply.calls]
+            history.append((reply, answered))
 
-    def _bought(
+    def _buy_reply(
         self, caller: Caller, task: Input, workspace: Workspace, history: History, stored: StoredReplies
     ) -> Reply:
-        follows_stored, stored.was_last = stored.was_last, False
+        follows_stored, stored.gave_last_reply = stored.gave_last_reply, False
         while True:
             try:
                 return self.ask(caller, task, workspace, history)
@@ -140,18 +142,19 @@ class LoopAgent(ServedAgent):
                 # A provider may tie signed thinking to the account that bought it.
                 raise StartAfresh(str(refusal)) if follows_stored else refusal from None
 
-    def _use_tool(self, call: ToolCall, workspace: Workspace, stored: StoredReplies) -> ToolResult:
-        name, written = self.redact(call.name), encodable(self.redact(call.arguments))
-        arguments = parse_arguments(written)
 
-        def run() -> ToolResult:
-            if arguments is not None:
-                return workspace.call(name, **arguments)
-            step = Step(kind="tool", tool=name, arguments={"text": written}, text=BAD_ARGUMENTS, failed=True)
-            workspace.record(step)
-            return ToolResult(output=BAD_ARGUMENTS, failed=True)
+def _use_tool(call: ToolCall, caller: Caller, workspace: Workspace, stored: StoredReplies) -> ToolResult:
+    name, written = caller.redact(call.name), encodable(caller.redact(call.arguments))
+    arguments = parse_arguments(written)
 
-        return stored.call(name, arguments, run)
+    def run() -> ToolResult:
+        if arguments is not None:
+            return workspace.call(name, **arguments)
+        step = Step(kind="tool", tool=name, arguments={"text": written}, text=BAD_ARGUMENTS, failed=True)
+        workspace.record(step)
+        return ToolResult(output=BAD_ARGUMENTS, failed=True)
+
+    return stored.call(name, arguments, run)
 
 
 def parse_arguments(written: str) -> Json | None:

@@ -29,6 +29,10 @@ class Tokens:
     """The tier that served the call, if the reply says."""
     inference_geo: str = ""
 
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_write + self.cache_read
+
     def facts(self) -> dict[str, str]:
         """What a call's price rests on beside its `Usage`. A step keeps them, so it can be priced again."""
         names = ("hour_cache_write", "web_searches", "service_tier", "inference_geo")
@@ -95,7 +99,7 @@ def list_price(provider: str, model: str, tokens: Tokens) -> float | None:
     import genai_prices
 
     usage = genai_prices.Usage(
-        input_tokens=tokens.input + tokens.cache_write + tokens.cache_read,
+        input_tokens=tokens.prompt,
         cache_write_tokens=tokens.cache_write,
         cache_write_1h_tokens=tokens.hour_cache_write,
         cache_read_tokens=tokens.cache_read,

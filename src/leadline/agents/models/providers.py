@@ -1,6 +1,7 @@
 """The two families of model API, and the one client that all trials share for each endpoint."""
 
 import importlib
+import json
 import logging
 import os
 import re
@@ -60,21 +61,30 @@ def host_of(url: str) -> str:
     return f"{scheme}://{re.split('[/?#]', rest)[0].rpartition('@')[2]}" if rest else scheme
 
 
+def silence_sdk_logs() -> None:
+    """Below this level they log addresses, headers and bodies, any of which may hold the key."""
+    for library in ("openai", "anthropic", "google_genai", "httpx2", "httpcore2"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+
+
+def address_options(url: str) -> dict[str, Any]:
+    """An SDK appends its path to `base_url`, so a query must be given apart."""
+    parts = urlsplit(url)
+    return {"base_url": parts._replace(query="").geturl(), "default_query": dict(parse_qsl(parts.query))}
+
+
 class Client:
     """A provider's SDK, used through its untyped `post`, as its typed methods walk the whole conversation."""
 
     def __init__(
         self, provider: Provider, url: str, at_provider: bool, read_seconds: float, **sign_in: str
     ) -> None:
+        self._provider = provider
         self._sdk: Any = importlib.import_module(provider.name)
         self.version: str = self._sdk.__version__
-        for library in (provider.name, "httpx2", "httpcore2"):
-            # Below this level they log addresses, headers and bodies, any of which may hold the key.
-            logging.getLogger(library).setLevel(logging.WARNING)
-        parts = urlsplit(url)
+        silence_sdk_logs()
         self._client = getattr(self._sdk, provider.client_class)(
-            base_url=parts._replace(query="").geturl(),
-            default_query=dict(parse_qsl(parts.query)),
+            **address_options(url),
             max_retries=0,
             timeout=self._sdk.Timeout(read_seconds, connect=CONNECT_SECONDS),
             **sign_in,
@@ -91,7 +101,7 @@ class Client:
             # Foundry reads only x-api-key, and Bedrock refuses a request that has both.
             self._credentials.append(withheld | {"Authorization": omit, "x-api-key": key})
 
-    def post(self, path: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> "Response":
+    def post(self, path: str, body: bytes, headers: Mapping[str, str]) -> "Response":
         """The response, unread, whatever its status. If the connection fails, httpx's own error is raised."""
         refusals = []
         for credentials in self._credentials:
@@ -103,14 +113,16 @@ class Client:
             refusals.append(response)
         return refusals[0]
 
-    def _send(self, path: str, body: Mapping[str, Any], headers: Mapping[str, Any]) -> "Response":
+    def _send(self, path: str, body: bytes, headers: Mapping[str, Any]) -> "Response":
         from httpx2 import Response
 
         # A redirect would take the key to another host.
         options = {"headers": headers, "follow_redirects": False}
+        # The SDK would walk a parsed body and write it out again. A cloud's client needs one, to edit it.
+        sent = {"content": body} if self._provider is ANTHROPIC else {"body": json.loads(body)}
         try:
             response: Response = self._client.post(
-                path, cast_to=Response, body=body, stream=True, options=options
+                path, cast_to=Response, stream=True, options=options, **sent
             )
         except self._sdk.APIStatusError as refused:
             response = refused.response

@@ -46,8 +46,8 @@ class Reply(ABC):
     def calls(self) -> list[ToolCall]: ...
 
     @property
-    def reasoning(self) -> str:
-        return ""
+    @abstractmethod
+    def reasoning(self) -> str: ...
 
     @property
     def begun(self) -> bool:
@@ -65,6 +65,7 @@ class Reply(ABC):
             "stop_reason": self.stop_reason,
             "reasoning": self.reasoning,
             "refusal": self.refusal,
+            **(self.tokens or Tokens()).facts(),
         }
 
     def stored(self) -> Wire | None:

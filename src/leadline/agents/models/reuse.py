@@ -42,7 +42,7 @@ class StoredReplies:
         self._turns = turns_of(self._past.steps)
         self._calls: deque[tuple[Step, float]] = deque()
         self._diverged = False
-        self.was_last = False
+        self.gave_last_reply = False
         """The last reply that the loop got came from here."""
 
     def next_reply(self) -> Reply | None:
@@ -53,7 +53,7 @@ class StoredReplies:
             marks: Json = {REPLAYED: self._past.release} if self._past.release else {}
             step = turn.reply.model_copy(update={"details": turn.reply.details | marks})
             self._workspace.reuse(step, turn.seconds)
-            self._calls, self.was_last = turn.calls, True
+            self._calls, self.gave_last_reply = turn.calls, True
             return self._restore(body)
         self._diverged |= bool(self._turns)  # A reply that was not stored whole cannot be sent back.
         self._turns.clear()

@@ -2,8 +2,10 @@
 
 import importlib.util
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Literal
 from urllib.parse import unquote, urlsplit
 
@@ -12,7 +14,6 @@ from pydantic import Field, JsonValue
 from leadline.agents.models.prices import Price, Tokens, list_price
 from leadline.agents.models.providers import ANTHROPIC, Client, Provider, host_of, shared_client
 from leadline.core.agents import Agent, Role
-from leadline.core.clock import awake
 from leadline.core.errors import InputError
 from leadline.core.records import Json, Step, Usage
 from leadline.core.running.workspace import Workspace
@@ -120,9 +121,10 @@ class ServedAgent(Agent):
             raise InputError(f"{self.key_name} holds a character that no key has. Copy the key again.")
         return key or PLACEHOLDER_KEY
 
-    def redact(self, text: str) -> str:
-        secrets = self.key(), unquote(urlsplit(self.url).password or "")
-        return redact(text, [each for each in secrets if len(each) >= SHORTEST_SECRET], "[key]")
+    def redactor(self) -> Callable[[str], str]:
+        """Hides the key and the URL's password in a text. Looking them up is slow, so keep it for a trial."""
+        found = self.key(), unquote(urlsplit(self.url).password or "")
+        return partial(redact, secrets=[each for each in found if len(each) >= SHORTEST_SECRET], mark="[key]")
 
     def usage(self, tokens: Tokens) -> Usage:
         if self.price:
@@ -168,22 +170,21 @@ class ServedAgent(Agent):
         """Learn from an endpoint's refusal how it wants such a request, and return whether there is a way."""
         return False
 
-    def describe(self, workspace: Workspace) -> None:
-        """Record with the trial the tier, which its key leaves out."""
-        if self.service_tier != "standard":
-            workspace.environment["service_tier"] = self.service_tier
-
     def credentials(self) -> dict[str, str]:
         """The arguments that sign the SDK's client in."""
         return {"api_key": self.key()}
 
     def connect(self, workspace: Workspace) -> Client:
-        """Loading the SDK is not the agent's work, so its time is given back."""
-        began = awake()
-        self.check_ready()
-        importlib.import_module("anthropic")  # It reads every stream.
-        read_seconds = 2 * self.stall_seconds
-        client = shared_client(self.provider, self.url, self.at_provider, read_seconds, **self.credentials())
-        workspace.environment[self.provider.name] = client.version
-        workspace.excuse(awake() - began)
-        return client
+        """Loading the SDK is not the agent's work, so it is kept out of the trial's time."""
+
+        def start() -> nullcontext[Client]:
+            self.check_ready()
+            importlib.import_module("anthropic")  # It reads every stream.
+            read_seconds = 2 * self.stall_seconds
+            client = shared_client(
+                self.provider, self.url, self.at_provider, read_seconds, **self.credentials()
+            )
+            workspace.environment[self.provider.name] = client.version
+            return nullcontext(client)
+
+        return workspace.kept(("client", id(self)), start)

@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-from leadline.agents.models.calls import Caller
+from leadline.agents.models.calls import LINGER_SECONDS, POLL_SECONDS, Caller
 from leadline.agents.models.faults import Refused, Stalled, Transient, retry_after
-from leadline.agents.models.prices import Tokens
 from leadline.agents.models.providers import Client
 from leadline.agents.models.replies import Reply, Wire
 from leadline.core.clock import awake
@@ -19,10 +18,6 @@ from leadline.core.running.workspace import Workspace
 
 if TYPE_CHECKING:
     from httpx2 import Response
-
-POLL_SECONDS = 0.1
-# How long a server may keep a stream open after the reply's end.
-LINGER_SECONDS = 0.5
 
 
 class StreamedReply(Reply):
@@ -33,9 +28,6 @@ class StreamedReply(Reply):
     @abstractmethod
     def read(self, events: Iterator[Wire]) -> None:
         """Take a stream, and keep the counts of tokens up to date, since it may be cut."""
-
-    def facts(self) -> dict[str, str]:
-        return super().facts() | (self.tokens or Tokens()).facts()
 
 
 class HttpTransfer:
@@ -146,5 +138,5 @@ def transfer(
 ) -> HttpTransfer:
     """Buy one reply. Half a surrogate pair, which no API takes, is sent as a question mark."""
     body = json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-    post = partial(client.post, reply_type.path, json.loads(body), headers)
+    post = partial(client.post, reply_type.path, body, headers)
     return caller.send(lambda: HttpTransfer(post, reply_type(), workspace), request, body)
