@@ -26,8 +26,7 @@ MOVES = {
     # agents
     "agents.models.replies.{encodable}": "core.records",
     "agents.{calls faults loop prices providers replies responses served streams}": "agents.models",
-    "agents.{claude_stream cli_events coding_cli programs relay services}": "agents.coding_clis",
-    "agents.{tool_routes}": "agents.coding_clis",
+    "agents.{coding_cli programs relay}": "agents.coding_clis",
     # sandbox
     "sandbox.{backend bubblewrap guardian output process quota sandbox_runtime}": "sandbox.backends",
     "sandbox.{selection unconfined visibility}": "sandbox.backends",
