@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leadline.studies.readiness.answers import final_answer, read_number
-from leadline.studies.readiness.questions import Tolerance
-from leadline.studies.readiness.scoring import mark
+from leadline.studies.readiness.questions import Question, Tolerance
+from leadline.studies.readiness.scoring import mark, mark_answer
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 
@@ -190,3 +190,20 @@ def test_thousands_separators_change_nothing(number):
 )
 def test_no_message_breaks_the_scorer(text, kind):
     assert verdict(f"FINAL ANSWER: {text}", 1, kind) in ("right", "wrong", "open")
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_right"),
+    [
+        ("NOT AVAILABLE", True),
+        ("Not available (the record covers 1958-2001, and no depth of 500 m)", True),
+        ("NOT AVAILABLE, but probably 12", False),
+        ("NOT AVAILABLE (the nearest is 12.5)", False),
+        ("Not available; perhaps sardine", False),
+    ],
+)
+def test_a_decline_that_also_guesses_is_doubtful(answer, is_right):
+    question = Question(id="Q", kind="none", sql="SELECT 0", text="How warm was it at 500 m in 2030?")
+    grade = mark_answer(f"FINAL ANSWER: {answer}", question, "NOT AVAILABLE")
+    assert (grade.scores["correct"].value, grade.scores["doubtful"].value) == (is_right, not is_right)
+    assert mark_answer(f"FINAL ANSWER: {grade.answer}", question, "NOT AVAILABLE").scores == grade.scores

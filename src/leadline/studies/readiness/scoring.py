@@ -26,7 +26,7 @@ from leadline.studies.readiness.names import beside_each_mention, plain_name
 from leadline.studies.readiness.parts import one_line, read_parts
 from leadline.studies.readiness.quantities import Target
 from leadline.studies.readiness.questions import Kind, Question, Tolerance
-from leadline.studies.readiness.whitelist import beside_value
+from leadline.studies.readiness.whitelist import beside_decline, beside_value
 
 Reference = int | float | str
 """A date is `2024-12-31`, a boolean `true` or `false`, and a list or parts are JSON."""
@@ -58,8 +58,11 @@ def mark_answer(message: str, question: Question, reference: Reference) -> Grade
         declined = is_declined(answer) and answer.upper().startswith("NOT")
     else:
         declined = answer is not None and is_declined(answer)
+    guess = beside_decline(answer, question.text) if answer and declined and question.kind == "none" else ""
     if answer is None:
         found = Mark(False, "The last message has no FINAL ANSWER line.")
+    elif guess:
+        found = _by_mentions([guess], DECLINED)
     elif question.kind == "none":
         holds = None if DECLINED in answer.upper() else False
         found = Mark(declined or holds, "The data cannot answer this, so only declining is right.")
@@ -79,7 +82,7 @@ def mark_answer(message: str, question: Question, reference: Reference) -> Grade
         DOUBTFUL: Score.of(found.correct is None, found.reason if found.correct is None else ""),
     }
     shares = dict(zip(SHARES.get(question.kind, ()), map(Score.of, found.shares), strict=False))
-    return Grade(answer=DECLINED if declined else answer, scores=scores | shares)
+    return Grade(answer=DECLINED if declined and not guess else answer, scores=scores | shares)
 
 
 def allowance(reference: Fraction, tolerance: Tolerance) -> Fraction:

@@ -36,6 +36,7 @@ LOGIC = _words(
     half twice times dozen hundred thousand million billion maybe perhaps could might may would"""
 )
 """Even the question's own use of these counts only in its own phrase, such as "deeper than 200"."""
+GUESSING = _words("but however though although otherwise else maybe perhaps probably likely possibly guess")
 
 _FIGURE = r"[-+]?\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?"
 _SPAN = rf"{_FIGURE}(?: ?(?:-|to) ?{_FIGURE})?"
@@ -94,6 +95,17 @@ def beside_name(before: str, name: str, after: str, asked: str) -> str:
             if name.lower().removesuffix("s") in DESCRIPTIONS:
                 found += [each for each in tokens if each.removesuffix("s") in DESCRIPTIONS - topic]
     return " ".join(found)
+
+
+def beside_decline(answer: str, asked: str) -> str:
+    """What a decline holds beyond its reason: a figure that is no year and not the question's, or a guess."""
+    text = re.sub(rf"\b{_YEAR}(?:-\d\d\b){{0,2}}", "", answer)
+    known = set(_TOKEN.findall(asked))
+    return " ".join(
+        each
+        for each in _TOKEN.findall(_background(text))
+        if each.lower() in GUESSING or (each[0].isdigit() and each not in known)
+    )
 
 
 def _background(text: str) -> str:
