@@ -48,9 +48,9 @@ def test_a_release_gives_the_right_references(name, values, tmp_path):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("data-rows-dropped-as-titles", "may be one column.*`delimiter`"),
-        ("quote-swallows-rows", "a quote joins 2 lines.*quoteChar"),
-        ("text-column-in-reference", "sorts t.no3.*TRY_CAST"),
+        ("data-rows-dropped-as-titles", "(?s)may be one column.*delimiter"),
+        ("quote-swallows-rows", "(?s)a quote joins 2 lines.*quoteChar"),
+        ("text-column-in-reference", "'no3' is read as text"),
     ],
 )
 def test_two_readings_are_refused(name, cause, tmp_path):

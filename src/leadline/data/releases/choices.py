@@ -16,7 +16,7 @@ from leadline.data.notes import Doubt, Lines, gathering
 from leadline.data.releases.databases import OFFLINE
 from leadline.data.releases.folder_builds import FolderBuild
 from leadline.data.releases.local_releases import LocalRelease
-from leadline.data.releases.parquet_folders import PARQUET
+from leadline.data.releases.parquet_folders import live_parts
 from leadline.data.sql import identifier
 from leadline.data.tables.darwin_core import DESCRIPTOR
 from leadline.data.tables.datapackages import PACKAGE, draft
@@ -75,8 +75,10 @@ class Choice:
         if file in files:
             rest = tuple(f"/{each}" for each in self.reading.dialect.parts)
             return {name: path for name, path in files.items() if name == file or f"/{name}".endswith(rest)}
-        parts = (name for name in files if PurePosixPath(name).is_relative_to(file))
-        return {name: files[name] for name in parts if name.lower().endswith(PARQUET)}
+        inside = [name for name in files if PurePosixPath(name).is_relative_to(file)]
+        # The first live part stands for the table in a package. A Delta log says which are live.
+        live = live_parts(file, {name: files[name] for name in inside})
+        return {name: files[name] for name in (*live, *inside)}
 
     def _package(self) -> tuple[str, Lines]:
         """The name and new content of the package that describes the file, or else of the one at the top."""

@@ -269,7 +269,7 @@ class _Column:
             and self.example("v LIKE '%,__0'")
             and self.example("v NOT LIKE '%,%' AND v <> '0'")
         ):
-            self.doubt("is read with commas between thousands, which may be decimal marks", POINTS, COMMAS)
+            note("values interpreted", f"{self.place} {first.remark}.")
             return first
         return None
 

@@ -30,7 +30,10 @@ UNNAMED_COLUMNS = re.compile(
 )
 """Ways in which SQL reads a column without naming it."""
 FAILURE = re.compile(r"the SQL fails: (Binder|Conversion|Invalid Input)|its script fails")
-"""Code that cannot run under a reading was written for the other one."""
+ORDERS = re.compile(
+    r"(?i)<(?!>)|(?<!<)>|\b(order by|between|(arg_?)?(min|max)(_by)?|least|greatest|median)\b"
+)
+CONVERTS = re.compile(r"(?i)::|cast ?\(|strptime|substr|split|regexp_extract")
 
 
 class _UnreadableError(Exception):
@@ -57,7 +60,7 @@ def with_guesses_tried(
             rivals = [
                 (other, found[place])
                 for other, found in tried
-                if found and not FAILURE.match(found[place].problem or "")
+                if found and not _rules_out(question, asked[at][1], found[place])
             ]
             if not all(same_cell(question, cells[at].text, rival.text) for _, rival in rivals):
                 cause = _refusal(doubt, [(taken, cells[at]), *rivals])
@@ -72,6 +75,13 @@ def _reads(question: Question, code: str, table: str, column: str, tables: Seque
         return False
     is_plain_sql = not question.script and code.count("select") >= code.count("from")
     return column.lower() in code or not is_plain_sql or bool(UNNAMED_COLUMNS.search(code))
+
+
+def _rules_out(question: Question, code: str, cell: FirstCell) -> bool:
+    """Code that cannot run under a reading was written for the other, unless it sorts bare text."""
+    bare = re.sub(r"'[^']*'", "", code)
+    sorts_text = not question.script and ORDERS.search(bare) and not CONVERTS.search(bare)
+    return bool(FAILURE.match(cell.problem or "")) and not sorts_text
 
 
 def _cells_under(choice: Choice, mount: Mount, questions: Sequence[Question], run: Run) -> list[FirstCell]:
