@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 
 import pytest
 from hypothesis import settings
@@ -42,3 +43,11 @@ def clean_environment(tmp_path_factory):
         }.items():
             patch.setenv(name, value)
         yield
+
+
+@pytest.fixture(autouse=True)
+def keep_test_modules():
+    """Leadline drops a package from `sys.modules` once code that a key shares with it is edited."""
+    modules = {name: module for name, module in sys.modules.copy().items() if name.startswith("tests")}
+    yield
+    sys.modules.update(modules)

@@ -68,7 +68,9 @@ def test_the_cap_holds_by_the_servers_own_count(lab, server, seed):
             own.randint(1, len(json.dumps(request.body, separators=(",", ":")))),
             own.choice([longest, own.randint(1, longest)]),
         )
-        billed[request.headers["authorization"].removeprefix("Bearer ")] += (tokens[0] * prices[0] + tokens[1] * prices[1]) / 1e6
+        billed[request.headers["authorization"].removeprefix("Bearer ")] += (
+            tokens[0] * prices[0] + tokens[1] * prices[1]
+        ) / 1e6
         time.sleep(own.uniform(0, 0.05))
         calls = (("nothing", {"text": "x" * own.randint(0, 2000)}),) if own.random() < 0.6 else ()
         fault = own.choice([None] * 8 + ["cut", "reset"])

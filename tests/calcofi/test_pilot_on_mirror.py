@@ -29,6 +29,7 @@ def project(pilot, mirror, tmp_path_factory):
     folder, file = tmp_path_factory.mktemp("pilot"), yaml.safe_load((pilot / "questions.yml").read_text())
     chosen = {each["id"]: each for each in file["questions"] if each["id"] in PUBLISHED}
     plain = chosen["I2"] | {"id": "I2-plain", "sql": chosen["I2"]["sql"].replace(CORRECTION, "cruise_key")}
+    plain["text"] += " Take the keys as they stand."
     (folder / "questions.yml").write_text(yaml.safe_dump(file | {"questions": [*chosen.values(), plain]}))
     init(folder, "questions.yml", mirror)
     return Shell(folder / "project")

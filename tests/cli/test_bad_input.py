@@ -63,7 +63,7 @@ def test_every_unusable_reference_is_refused_at_once_before_spending(leadline, p
         ({"id": "Q1"}, "more than one question has the id Q1"),
         ({"tol": {"abs": -1}}, "id Q2"),
         ({"tolerance": 1}, "tolerance: unknown key"),
-        ({"kind": "float"}, "'date', 'list' or 'none'"),
+        ({"kind": "float"}, "'statement' or 'none'"),
     ],
 )
 def test_a_bad_question_is_named(leadline, project, change, cause):

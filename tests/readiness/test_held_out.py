@@ -26,9 +26,8 @@ MARKERS = (TEXT, SQL, ANSWER, WHY, str(OLD), str(NEW))
 HIDDEN = question(
     3,
     text=f"How many eggs were caught at s3, {TEXT}?",
-    # It gives two rows and disagrees with its `answer`, so that there are warnings about it.
+    # It gives two rows, so that there is a warning about it.
     sql=f"select eggs as {SQL} from tows where station in ('s3', 's4') order by station",
-    answer="1",
     held_out=True,
 )
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "held-out-1"

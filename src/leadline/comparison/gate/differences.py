@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from leadline.comparison.comparisons import Change
 from leadline.comparison.gate.baselines import GateBaseline, Place, Scores
 from leadline.core.cases import FLOAT_NOISE
+from leadline.core.results import DOUBTFUL
 
 Movement = Literal[
     "lower",
@@ -49,6 +50,8 @@ def _in_case(place: Place, before: Scores, after: Scores, tolerance: float) -> I
     for name in {**after, **before}:
         old, new = before.get(name), after.get(name)
         change: Movement
+        if name == DOUBTFUL and name not in before and not new:
+            continue  # A baseline that counts no doubts had none.
         if name not in after or name not in before:
             change = "new score" if name in after else "score missing"
         elif old is None or new is None:

@@ -78,7 +78,7 @@ class Steadiness:
             )
         elif any(node.get("sample") for node in nodes):
             yield "the SQL takes a sample, so its value can change from one run to the next. Use all the rows"
-        elif "statements" in tree:
+        elif "statements" in tree and not _reads_only_the_schema(nodes):
             top = tree["statements"][0]["node"]
             cuts = [
                 at
@@ -202,6 +202,13 @@ def nodes_of(tree: object) -> Iterator[Node]:
         yield tree
     for inner in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
         yield from nodes_of(inner)
+
+
+def _reads_only_the_schema(nodes: list[Node]) -> bool:
+    """Its rows have a fixed order, that of the tables and their columns."""
+    return {node["schema_name"] for node in nodes if node.get("type") == "BASE_TABLE"} == {
+        "information_schema"
+    }
 
 
 def _called(node: Node) -> str:

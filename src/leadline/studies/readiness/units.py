@@ -83,4 +83,4 @@ def _registry() -> Any:
     import pint
 
     # Fractions, so that 59 °F is exactly 15 °C.
-    return pint.UnitRegistry(non_int_type=Fraction)  # type: ignore[arg-type]
+    return pint.UnitRegistry(non_int_type=Fraction)
