@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leadline.comparison.gate.baselines import GateBaseline
-from leadline.comparison.gate.verdicts import Rules, Scope, judge
-from leadline.comparison.gate.wording import verdict_markdown
-from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.errors import InputError
 from leadline.core.results import Score
+from leadline.results.gate.baselines import GateBaseline
+from leadline.results.gate.verdicts import Rules, Scope, judge
+from leadline.results.gate.wording import verdict_markdown
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
 
 STOCHASTIC = Rules(stochastic=True)

@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import leadline
-from leadline.comparison.gate.wording import verdict_markdown
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import select
 from leadline.operations.pipeline import pin
+from leadline.results.gate.wording import verdict_markdown
 from tests.support import needs
 from tests.support.projects import plain_project
 

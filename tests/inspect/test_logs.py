@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError
 from leadline.report.spreadsheets import csv_text
+from leadline.results.scoresheets import ScoreSheet
 from leadline.tracking.inspect.reading import read_eval_log, read_samples
 from tests.support import needs
 from tests.support.standards import five, leadline

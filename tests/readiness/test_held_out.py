@@ -8,11 +8,11 @@ import pytest
 import yaml
 
 import leadline
-from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import open_study
 from leadline.operations.sheets import as_of_today
+from leadline.results.scoresheets import ScoreSheet
 from leadline.studies.readiness.questions import read_questions
 from leadline.studies.readiness.set_aside import set_aside_held_out
 from tests.support.paid_project import in_process

@@ -6,9 +6,6 @@ from pathlib import Path
 import pytest
 
 import leadline
-from leadline.comparison.comparisons import Comparison
-from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
-from leadline.comparison.tables import comparison_tables
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.core.results import Score
@@ -16,6 +13,9 @@ from leadline.core.storage.packs import restore_packs
 from leadline.core.storage.project import Project
 from leadline.operations.packing import Unlisted
 from leadline.report.numbers import metrics_json
+from leadline.results.comparisons import Comparison
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
+from leadline.results.tables import comparison_tables
 from leadline.studies.readiness.judging import read_verdict
 from leadline.studies.readiness.rulings import Rulings
 from tests.support.paid_project import in_process

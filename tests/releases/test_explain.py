@@ -4,8 +4,8 @@ import duckdb
 import pytest
 
 import leadline
-from leadline.comparison.explain.causes import causes
-from leadline.comparison.explain.releases import opened
+from leadline.results.explain.causes import causes
+from leadline.results.explain.releases import opened
 from tests.support import needs
 
 BASE = """

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from leadline import InputError
-from leadline.comparison.comparisons import Comparison
-from leadline.comparison.scoresheets import ScoreSheet
+from leadline.results.comparisons import Comparison
+from leadline.results.scoresheets import ScoreSheet
 from tests.support.needs import REPOSITORY
 
 FIXTURE = REPOSITORY / "tests/fixtures/sheets-2"

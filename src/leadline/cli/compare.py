@@ -10,7 +10,7 @@ from leadline.cli import exit_unless, options
 from leadline.cli.printing import print_json, print_table, print_text
 
 if TYPE_CHECKING:
-    from leadline.comparison.comparisons import Comparison
+    from leadline.results.comparisons import Comparison
 
 
 @click.command("compare")
@@ -27,9 +27,9 @@ def command(as_json: bool, as_markdown: bool, before: str, after: str, overrides
     or a selection such as release=v1 or model=sonnet-5-5,effort=low.
     Further overrides, such as study=climate, apply to both. It runs nothing.
     """
-    from leadline.comparison.tables import comparison_tables
     from leadline.core.findings import Section
     from leadline.report.markdown import markdown
+    from leadline.results.tables import comparison_tables
 
     comparison = compare(before, after, overrides)
     if as_json:

@@ -39,8 +39,8 @@ def command(
     overrides, give an Inspect log, or a folder to take its newest.
     """
     from leadline.cli.progress import progress_display
-    from leadline.comparison.gate.verdicts import Rules
-    from leadline.comparison.gate.wording import verdict_markdown
+    from leadline.results.gate.verdicts import Rules
+    from leadline.results.gate.wording import verdict_markdown
 
     rules = {name: value for name, value in settings.items() if value is not None}
     rules["better"] = dict.fromkeys(higher, "higher") | dict.fromkeys(lower, "lower")

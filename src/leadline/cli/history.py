@@ -20,7 +20,7 @@ def command(as_json: bool, out: Path | None, overrides: tuple[str, ...]) -> None
 
     It reads the store and git's commits, so it works in a clone with no data. It runs nothing.
     """
-    from leadline.comparison.history_views import history_table
+    from leadline.results.history_views import history_table
 
     history = leadline.history(*overrides)
     if as_json:

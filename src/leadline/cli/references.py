@@ -11,7 +11,7 @@ from leadline.cli import options
 from leadline.cli.printing import print_json, print_table, print_text
 
 if TYPE_CHECKING:
-    from leadline.comparison.explain.explanations import ReferenceMove
+    from leadline.results.explain.explanations import ReferenceMove
 
 
 @click.group("references", cls=options.ListsByDefault)
@@ -57,7 +57,7 @@ def decide(reason: Any, why: str, every: bool, as_json: bool, words: tuple[str, 
 
 
 def print_moves(moves: Sequence["ReferenceMove"], overrides: Sequence[str]) -> None:
-    from leadline.comparison.explain.explanations import moves_table
+    from leadline.results.explain.explanations import moves_table
 
     print_table(moves_table(moves))
     study = "".join(f" {word}" for word in overrides if word.startswith("study="))

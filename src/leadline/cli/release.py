@@ -24,7 +24,7 @@ def add(held_out: bool, as_json: bool, name: str, source: str, overrides: tuple[
 
     SOURCE is a folder, a zip, a DuckDB or SQLite file, a catalog.json or a Croissant record.
     """
-    from leadline.comparison.explain.explanations import changes_table
+    from leadline.results.explain.explanations import changes_table
 
     added = leadline.add_release(name, source, *overrides, held_out=held_out)
     if as_json:

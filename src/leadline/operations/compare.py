@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from leadline.comparison.comparisons import Comparison
-from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError
 from leadline.core.git import git_text
 from leadline.core.plans import AnyStudy
@@ -17,6 +15,8 @@ from leadline.operations.config.files import choices
 from leadline.operations.config.overrides import key_of, value_of, without
 from leadline.operations.config.selection import CELL_GROUPS, open_study, pipeline_studies, select
 from leadline.operations.sheets import NARROWING, as_of_today, narrowed, require_named, sheet_path
+from leadline.results.comparisons import Comparison
+from leadline.results.scoresheets import ScoreSheet
 from leadline.tracking.commits import SHALLOW, Commits
 
 WORKSPACE = "workspace"

@@ -4,9 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leadline.comparison.comparisons import Comparison
-from leadline.comparison.explain.explanations import Explanation, Flip, MovedReference
-from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.errors import InputError
 from leadline.core.plans import AnyStudy
 from leadline.core.records import Outcome
@@ -14,6 +11,9 @@ from leadline.core.storage.project import Project
 from leadline.core.storage.store import Store
 from leadline.operations.compare import compared
 from leadline.operations.config.selection import open_study, restore_pulled
+from leadline.results.comparisons import Comparison
+from leadline.results.explain.explanations import Explanation, Flip, MovedReference
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.studies.readiness.tracing import trace
 

@@ -9,11 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from leadline.agents.http_service import is_service
-from leadline.comparison.explain.explanations import ReferenceMove
-from leadline.comparison.gate.baselines import GateBaseline
-from leadline.comparison.gate.verdicts import Rules, Scope, Verdict, judge, problems
-from leadline.comparison.gate.wording import commit_message
-from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.cases import HELD_OUT
 from leadline.core.cells import file_name
 from leadline.core.errors import InputError, LeadlineError
@@ -27,6 +22,11 @@ from leadline.operations.config.overrides import value_of, with_budget, without
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.leftovers import Leftover
 from leadline.operations.running import Display, look_everywhere, no_display, run_missing, spending
+from leadline.results.explain.explanations import ReferenceMove
+from leadline.results.gate.baselines import GateBaseline
+from leadline.results.gate.verdicts import Rules, Scope, Verdict, judge, problems
+from leadline.results.gate.wording import commit_message
+from leadline.results.scoresheets import ScoreSheet
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.tracking.inspect.reading import read_eval_log
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leadline.comparison.history import History, Version, split_versions
-from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Section
@@ -17,6 +15,8 @@ from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import without
 from leadline.operations.config.selection import open_study, select
 from leadline.operations.sheets import as_of_today, narrowed, require_named, sheet_path
+from leadline.results.history import History, Version, split_versions
+from leadline.results.scoresheets import ScoreSheet
 from leadline.tracking.commits import SHALLOW, Commits
 
 Source = tuple[str | None, ScoreSheet]
@@ -51,8 +51,8 @@ def write_history(history: History, *, project: Path | str = ".", out: Path | st
     Args:
         out: The folder, by default the project's `reports/stored/STUDY/history`.
     """
-    from leadline.comparison.history_views import history_figure, history_table
     from leadline.report.writing import write_pages
+    from leadline.results.history_views import history_figure, history_table
 
     folder = Path(out or Project.find(project).root / "reports" / "stored" / history.study / "history")
     section = Section("History", [history_figure(history), history_table(history)])

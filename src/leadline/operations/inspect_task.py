@@ -11,7 +11,6 @@ from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.errors import InputError, TrialError
 from leadline.core.plans import graded, look_up
 from leadline.core.results import Result
@@ -25,6 +24,7 @@ from leadline.operations.config.building import build_scorers
 from leadline.operations.config.overrides import take_budget
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.running import require_ready
+from leadline.results.scoresheets import ScoreSheet
 from leadline.tracking.inspect.export import as_text, failure, inspect_score, log_metadata, sample_metadata
 from leadline.tracking.inspect.transcripts import Transcript
 

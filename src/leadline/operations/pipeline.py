@@ -27,7 +27,7 @@ from leadline.operations.running import Display, no_display, run_missing, spendi
 from leadline.studies.leaks import refuse_pinned_keys
 
 if TYPE_CHECKING:
-    from leadline.comparison.history import History
+    from leadline.results.history import History
 
 PLAN_FORMAT = 1
 
@@ -115,8 +115,8 @@ def _packed_cells(selection: Selection) -> Iterator[tuple[str, AnyStudy, Cell]]:
 
 def pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
     """From the pipeline's own cells and git's commits alone, so that every clone has the same."""
-    from leadline.comparison.history import History
     from leadline.operations.history import history_of
+    from leadline.results.history import History
 
     if not evaluation.has_versions:
         return History(selection.study.config.name, [])
@@ -125,11 +125,11 @@ def pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
 
 
 def score(selection: Selection) -> None:
-    from leadline.comparison.history_views import history_csv
-    from leadline.comparison.scoresheets import ScoreSheet
     from leadline.operations.plan import note_scored
     from leadline.operations.sheets import for_git
     from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
+    from leadline.results.history_views import history_csv
+    from leadline.results.scoresheets import ScoreSheet
 
     evaluation = _pinned_evaluation(selection)
     root, name = selection.study.project.root, selection.study.config.name
@@ -145,8 +145,8 @@ def score(selection: Selection) -> None:
 
 
 def write_pinned_report(selection: Selection) -> Evaluation:
-    from leadline.comparison.history_views import history_findings
     from leadline.report.writing import write_report
+    from leadline.results.history_views import history_findings
 
     evaluation = _pinned_evaluation(selection)
     root, name = selection.study.project.root, selection.study.config.name

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from leadline.comparison.explain.explanations import ReferenceMove
 from leadline.core.errors import InputError
 from leadline.core.held_out import revealing
 from leadline.core.phrases import some
 from leadline.core.storage.project import Project
 from leadline.operations.config.overrides import value_of
 from leadline.operations.config.selection import open_study, require_cases
+from leadline.results.explain.explanations import ReferenceMove
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_reference
 from leadline.studies.readiness.study import ReadinessStudy

@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from leadline.comparison.explain.changes import TableChange
-from leadline.comparison.explain.explanations import ReferenceMove
 from leadline.core.errors import InputError
 from leadline.core.held_out import revealing
 from leadline.core.storage.project import Project
 from leadline.operations.config.editing import edited
 from leadline.operations.init import release_source, uninterpolated
 from leadline.operations.references import readiness_study
+from leadline.results.explain.changes import TableChange
+from leadline.results.explain.explanations import ReferenceMove
 from leadline.studies.readiness.accepted import AcceptedFile
 from leadline.studies.readiness.answer_keys import AnswerKey
 from leadline.studies.readiness.study import ReadinessStudy

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from leadline.comparison.history_views import history_findings
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import select
 from leadline.operations.history import history_of
 from leadline.report import writing
+from leadline.results.history_views import history_findings
 
 
 @dataclass(frozen=True)

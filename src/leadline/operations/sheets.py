@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from leadline.comparison.scoresheets import ScoreSheet
-from leadline.comparison.sealing import is_sealed, sealed, unsealed, with_held_out
 from leadline.core.errors import InputError
 from leadline.core.plans import AnyStudy
 from leadline.operations.config.overrides import value_of
 from leadline.operations.config.selection import CELL_GROUPS, restore_pulled
+from leadline.results.scoresheets import ScoreSheet
+from leadline.results.sealing import is_sealed, sealed, unsealed, with_held_out
 from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
 from leadline.studies.readiness.study import ReadinessStudy

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, cast
 
-from leadline.comparison.scoresheets import CaseFacts, ScoreRow, ScoreSheet
-from leadline.comparison.sealing import Known, is_sealed
 from leadline.core.cases import Case, same_value
 from leadline.core.results import RULED_BY_MODEL
+from leadline.results.scoresheets import CaseFacts, ScoreRow, ScoreSheet
+from leadline.results.sealing import Known, is_sealed
 from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_observed, as_reference

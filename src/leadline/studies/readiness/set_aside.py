@@ -7,8 +7,6 @@ from pathlib import Path
 
 import yaml
 
-from leadline.comparison.scoresheets import ScoreSheet
-from leadline.comparison.sealing import sealed
 from leadline.core.disk.files import write_atomically
 from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError
@@ -17,6 +15,8 @@ from leadline.core.hashing import hash_file
 from leadline.core.held_out import FOLDER, held_out_part
 from leadline.core.storage.project import Project
 from leadline.data.text import read_text
+from leadline.results.scoresheets import ScoreSheet
+from leadline.results.sealing import sealed
 from leadline.studies.readiness import stubs
 from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
 from leadline.studies.readiness.questions import (

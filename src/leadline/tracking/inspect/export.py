@@ -13,12 +13,12 @@ from inspect_ai.event import ScoreEvent
 from inspect_ai.model import ModelOutput, ModelUsage
 from inspect_ai.scorer import Score as InspectScore
 
-from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.cells import file_name
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.records import Json, Usage
 from leadline.core.results import Result
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.stats.intervals import Estimate
 from leadline.stats.summary import summarize
 from leadline.tracking.inspect.extra import METADATA_KEY

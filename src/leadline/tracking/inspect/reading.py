@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import ValidationError
 
-from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.agents import Role
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.core.records import Outcome, Step, Usage
 from leadline.core.results import CORRECT, Score
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.tracking.inspect.extra import METADATA_KEY, require_inspect
 from leadline.tracking.inspect.scores import ScoreReader
 

@@ -10,14 +10,14 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leadline.comparison.history import History, Version, split_versions
-from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.disk.locks import locked
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.grouping import grouped
 from leadline.core.secrets import without_passwords
 from leadline.core.storage.project import Project
+from leadline.results.history import History, Version, split_versions
+from leadline.results.scoresheets import ScoreSheet
 from leadline.tracking.mlflow.location import OFFLINE, Location
 from leadline.tracking.mlflow.runs import VERSION_ORDER, cell_runs, hash_artifacts, legal_name, place_of
 

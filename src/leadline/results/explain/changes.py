@@ -7,8 +7,8 @@ from typing import Literal
 
 from duckdb import DuckDBPyConnection
 
-from leadline.comparison.explain.pairing import Rows
 from leadline.data.sql import identifier
+from leadline.results.explain.pairing import Rows
 
 EXAMPLES = 3
 LONGEST_EXAMPLE = 80

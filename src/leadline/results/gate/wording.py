@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from leadline.comparison.explain.explanations import moves_table
-from leadline.comparison.gate.differences import ScoreChange
-from leadline.comparison.gate.noise import NoiseTest
-from leadline.comparison.gate.verdicts import Verdict
 from leadline.core.findings import Block, Bullets, Paragraph, Table
 from leadline.report.markdown import escaped, markdown_block
+from leadline.results.explain.explanations import moves_table
+from leadline.results.gate.differences import ScoreChange
+from leadline.results.gate.noise import NoiseTest
+from leadline.results.gate.verdicts import Verdict
 
 MOST_ROWS = 200
 """A comment on GitHub holds 65,536 characters."""

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from leadline.comparison.comparisons import CellPair, Change, Comparison
 from leadline.core.agents import is_offline
 from leadline.core.findings import Table
 from leadline.core.results import CORRECT
 from leadline.report.tables import brief, percent, points, ratio, with_doubts, with_interval
+from leadline.results.comparisons import CellPair, Change, Comparison
 
 
 def comparison_tables(comparison: Comparison) -> Iterator[Table]:

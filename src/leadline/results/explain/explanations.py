@@ -14,7 +14,7 @@ from leadline.core.records import Outcome, Step
 from leadline.report.tables import brief
 
 if TYPE_CHECKING:
-    from leadline.comparison.explain.changes import ColumnChange, TableChange
+    from leadline.results.explain.changes import ColumnChange, TableChange
 
 FORMAT = 1
 LONGEST_OUTPUT = 2000

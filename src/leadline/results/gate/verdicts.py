@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from leadline.comparison.comparisons import Change
-from leadline.comparison.explain.explanations import ReferenceMove
-from leadline.comparison.gate.baselines import GateBaseline
-from leadline.comparison.gate.differences import ScoreChange, changed_agents, input_changes, score_changes
-from leadline.comparison.gate.noise import Better, NoiseTest, noise_tests
-from leadline.comparison.scoresheets import ScoreSheet
 from leadline.core.cases import FLOAT_NOISE, HELD_OUT
 from leadline.core.errors import InputError
+from leadline.results.comparisons import Change
+from leadline.results.explain.explanations import ReferenceMove
+from leadline.results.gate.baselines import GateBaseline
+from leadline.results.gate.differences import ScoreChange, changed_agents, input_changes, score_changes
+from leadline.results.gate.noise import Better, NoiseTest, noise_tests
+from leadline.results.scoresheets import ScoreSheet
 
 ALPHA = 0.05
 

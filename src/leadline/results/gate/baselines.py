@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.cases import HELD_OUT
 from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError, validated
@@ -17,6 +16,7 @@ from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Json, require_readable
 from leadline.data.text import read_json
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
 
 FORMAT = 1
 HASH_SUFFIX = "_sha256"

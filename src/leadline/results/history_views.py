@@ -3,7 +3,6 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from leadline.comparison.history import History, Point
 from leadline.core.agents import is_offline
 from leadline.core.findings import Block, Bullets, Figure, Findings, Paragraph, Section, Table
 from leadline.core.grouping import grouped
@@ -11,6 +10,7 @@ from leadline.core.phrases import counted
 from leadline.report.palette import styles
 from leadline.report.spreadsheets import csv_text
 from leadline.report.tables import agent_name, dollars, with_doubts, with_interval
+from leadline.results.history import History, Point
 from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import Estimate
 

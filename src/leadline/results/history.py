@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, cast
 
-from leadline.comparison.comparisons import Comparison, doubts
-from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.agents import Role
 from leadline.core.cases import same_value
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, some
+from leadline.results.comparisons import Comparison, doubts
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.stats.intervals import UNIT
 from leadline.stats.paired import ChangeVerdict
 from leadline.stats.summary import mean_over_cases

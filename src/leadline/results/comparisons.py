@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
-from leadline.comparison.scoresheets import ScoreRow, ScoreSheet
 from leadline.core.cases import HELD_OUT, same_value
 from leadline.core.phrases import counted, some
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, DOUBTFUL
 from leadline.report.tables import uneven_repeats
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.stats import paired
 from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import UNIT, Estimate

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from leadline.comparison.gate.baselines import GateBaseline
 from leadline.core.errors import InputError
+from leadline.results.gate.baselines import GateBaseline
 from leadline.stats.paired import sign_flip_test
 
 Better = Literal["higher", "lower"]

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic import JsonValue
 
-from leadline.comparison.scoresheets import KEY_CHARACTERS, ScoreRow, ScoreSheet
 from leadline.core.hashing import hash_json
+from leadline.results.scoresheets import KEY_CHARACTERS, ScoreRow, ScoreSheet
 
 SEALED = "sealed:"
 Known = Mapping[str, tuple[str, Sequence[JsonValue]]]

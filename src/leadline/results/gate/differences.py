@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from leadline.comparison.comparisons import Change
-from leadline.comparison.gate.baselines import GateBaseline, Place, Scores
 from leadline.core.cases import FLOAT_NOISE
 from leadline.core.results import DOUBTFUL
+from leadline.results.comparisons import Change
+from leadline.results.gate.baselines import GateBaseline, Place, Scores
 
 Movement = Literal[
     "lower",
