@@ -1,4 +1,4 @@
-"""The `leadline` command. Each module named below parses one command's words, and prints what it returns."""
+"""The `leadline` command. Each command parses its flags, calls a public function, and prints the result."""
 
 import gc
 import logging
@@ -9,31 +9,32 @@ from importlib import import_module
 import click
 
 COMMANDS = {
-    "init": "init",
-    "new": "new",
-    "doctor": "doctor",
-    "plan": "plan",
-    "prepare": "prepare",
-    "run": "run",
+    "init": "projects",
+    "new": "projects",
+    "doctor": "projects",
+    "plan": "trials",
+    "prepare": "projects",
+    "run": "trials",
     "results": "results",
-    "report": "report",
-    "show": "show",
-    "diff": "diff",
-    "compare": "compare",
-    "explain": "explain",
-    "history": "history",
-    "release": "release",
-    "references": "references",
-    "tables": "tables",
-    "review": "review",
-    "import": "import_",
-    "gate": "gate",
-    "export": "export",
-    "fetch": "fetch",
-    "blind": "blind",
-    "ui": "ui",
+    "report": "results",
+    "show": "results",
+    "diff": "comparisons",
+    "compare": "comparisons",
+    "explain": "readiness",
+    "history": "comparisons",
+    "release": "readiness",
+    "references": "readiness",
+    "tables": "readiness",
+    "review": "readiness",
+    "import": "trials",
+    "gate": "comparisons",
+    "export": "results",
+    "fetch": "projects",
+    "blind": "projects",
+    "ui": "results",
     "stage": "stage",
 }
+"""Each command, in the order of `--help`, with the module that defines it as `NAME_command`."""
 NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", "DVC_NO_ANALYTICS": "1"}
 
 BAD_RESULT = 1
@@ -53,7 +54,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"leadline.cli.{COMMANDS[cmd_name]}").command
+        module = import_module(f"leadline.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
     def invoke(self, ctx: click.Context) -> object:

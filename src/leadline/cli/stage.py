@@ -17,7 +17,7 @@ STUDY_STAGES = ("pin", "plan", "run", "score", "report")
 @click.command("stage")
 @click.argument("stage", type=click.Choice(["code", *STUDY_STAGES, "export", "summary"]))
 @click.argument("study", required=False)
-def command(stage: str, study: str | None) -> None:
+def stage_command(stage: str, study: str | None) -> None:
     """Run one stage of dvc.yaml. `dvc repro` calls this."""
     from leadline.core.disk.files import write_atomically
     from leadline.core.evaluations import code_hash
