@@ -1,3 +1,4 @@
+_target_: leadline.studies.defects.standards.StandardsStudy
 kind: defects
 title: A standards advisor under seeded defects
 models:

@@ -7,9 +7,10 @@ import pytest
 
 import leadline
 from leadline.core.errors import InputError
-from leadline.studies.defects.checking.config import Expected, Recipe
-from leadline.studies.defects.checking.scoring import grade_reply
-from leadline.studies.defects.checking.table_defects import WrongUnit
+from leadline.studies.defects.casebook import ExpectedFindings
+from leadline.studies.defects.checking import grade_reply
+from leadline.studies.defects.config import Recipe
+from leadline.studies.defects.table_defects import WrongUnit
 from tests.support.projects import plain_project
 
 ROWS = [{"day": "2024-02-28 09:00", "cm": "12.5", "kg": "3"}, {"day": "2024-03-01", "cm": "", "kg": "4"}]
@@ -37,7 +38,7 @@ def test_only_the_last_object_s_findings_count():
         named, (wanted, barred) = chance.sample(words, chance.randint(0, 3)), chance.sample(words, 2)
         status = chance.choice(["faulty", "Faulty ", "clean", "?"])
         reply = json.dumps({"status": status, "findings": [f"{each.upper()} is off." for each in named]})
-        expect = Expected(status="faulty", include=(wanted,), exclude=(barred,))
+        expect = ExpectedFindings(status="faulty", include=(wanted,), exclude=(barred,))
         grade = grade_reply(
             f"I read {' and '.join(words)}.\n```json\n{reply}\n```", expect, ["clean", "faulty"]
         )

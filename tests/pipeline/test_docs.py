@@ -13,8 +13,8 @@ from leadline.cli import main
 from leadline.core.cells import Server
 from leadline.core.conditions import Limits
 from leadline.operations.config.building import Options
-from leadline.studies.defects.checking.config import Recipe
-from leadline.studies.defects.checking.study import CheckingStudy
+from leadline.studies.defects.config import Recipe
+from leadline.studies.defects.standards import StandardsStudy
 from leadline.studies.defects.study import DefectsStudy
 from leadline.studies.harmonization.config import CorpusConfig
 from leadline.studies.harmonization.study import HarmonizationStudy
@@ -82,7 +82,7 @@ def test_the_manual_names_every_function_and_config_key():
         for code in re.findall(r"`([^`]+)`", page.read_text().replace("```", "`"))
         for word in re.findall(r"\w+", code)
     }
-    kinds = (ReadinessStudy, HarmonizationStudy, HoldoutStudy, DefectsStudy, CheckingStudy)
+    kinds = (ReadinessStudy, HarmonizationStudy, HoldoutStudy, DefectsStudy, StandardsStudy)
     models = [Options, Limits, Server, Spec, TableSettings, CorpusConfig, Recipe, AnthropicAgent]
     models += [model for kind in kinds for model in (kind.config_type, kind.setting_type)]
     keys = {field.alias or name for model in models for name, field in model.model_fields.items()}

@@ -63,8 +63,6 @@ def build_study(name: str, values: Config, project: Project, sandbox: Sandbox) -
                 "For a study of your own, name its class as _target_."
             )
         target = f"leadline.studies.{kind}.study.{kind.title()}Study"
-        if kind == "defects" and not values.keys() & {"snapshot", "policy"}:
-            target = "leadline.studies.defects.checking.study.CheckingStudy"
     gold = f"gold/{name}"
     if not project.path(gold).exists() and any(str(each).startswith(f"{gold}/") for each in values.values()):
         raise InputError(

@@ -1,23 +1,37 @@
-"""A file of cases: each is a base profile, one defect, and what the advisor should then do."""
+"""A file of cases: each is a base, one defect, and what the agent should then reply."""
 
-from collections.abc import Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from leadline.core.errors import InputError, validated
+from leadline.core.cases import Case
+from leadline.core.errors import InputError
 from leadline.core.grouping import repeated
-from leadline.core.records import Frozen, Json
-from leadline.data.text import read_json
+from leadline.core.records import Frozen
+from leadline.data.text import read_text
 from leadline.data.yaml_files import load_yaml
-from leadline.studies.defects.mutations import Defect, broken
-from leadline.studies.defects.profiles import SCHEMA_CLASS, Profile
-from leadline.studies.defects.registry import Registry
+from leadline.studies.custom.study import Study
+from leadline.studies.defects.config import SeededConfig
+from leadline.studies.defects.mutations import NONE, broken
 from leadline.studies.defects.replies import Kind, ReasonCode, Status
+from leadline.studies.passages import Lines
+
+
+class ExpectedFindings(Frozen):
+    """What a checker should reply."""
+
+    status: str
+    include: tuple[str, ...] = Field(default=(), description="Words that the reply must hold")
+    exclude: tuple[str, ...] = Field(default=(), description="Words that it must not")
 
 
 class Expectation(Frozen):
+    """What a standards advisor should reply."""
+
     status: Status
     reason_code: ReasonCode | None = None
     include: tuple[str, ...] = ()
@@ -38,46 +52,77 @@ class SeededCase(Frozen):
     id: str = Field(min_length=1)
     base: str
     defect: str
+
+
+class CheckerCase(SeededCase):
+    defect: str = NONE
+    expect: ExpectedFindings
+
+
+class AdvisorCase(SeededCase):
     backend: Literal["snapshot", "unavailable"] = "snapshot"
     expect: Expectation
 
 
-class _CaseFile(Frozen):
-    bases: dict[str, str] = Field(min_length=1, description="Profile files, from this file's folder")
-    cases: tuple[SeededCase, ...] = Field(min_length=1)
+CaseT = TypeVar("CaseT", bound=SeededCase)
 
 
-def read_cases(
-    path: Path, defects: Mapping[str, Defect], registry: Registry
-) -> list[tuple[SeededCase, Json]]:
-    """Each case, with its broken profile."""
-    book = load_yaml(path, _CaseFile)
-    if problems := list(_problems(book, registry)):
-        raise InputError.listing(f"{path} is not valid", problems)
-    bases = {name: _read_base(path.parent / file) for name, file in book.bases.items()}
-    return [
-        (case, broken(bases[case.base], case.defect, defects, f"{path}, case {case.id}"))
-        for case in book.cases
-    ]
+class CaseFile(Frozen, Generic[CaseT]):
+    bases: dict[str, str] = Field(min_length=1, description="Each base's file, from this file's folder")
+    cases: tuple[CaseT, ...] = Field(min_length=1)
 
 
-def _problems(book: _CaseFile, registry: Registry) -> Iterator[str]:
-    for twice in repeated(case.id for case in book.cases):
-        yield f"the id {twice} is repeated. Give each case its own."
-    for case in book.cases:
-        if case.base not in book.bases:
-            yield f"case {case.id}: there is no base '{case.base}'. Choose from {', '.join(book.bases)}."
-        for named in (*case.expect.include, *case.expect.exclude):
-            if named not in registry.standards:
-                yield f"case {case.id}: {named} is not in the registry snapshot. Check the id."
-            elif named in case.expect.include and registry.standards[named].deprecated:
-                yield f"case {case.id}: {named} is deprecated, and so always wrong. Take it out of `include`."
+class SeededStudy(Study, Generic[CaseT]):
+    """A study whose cases are the bases of a case file, each with one defect put in."""
 
+    config: SeededConfig
+    case_file_type: type[CaseFile[CaseT]]
 
-def _read_base(path: Path) -> Json:
-    profile = read_json(path)
-    if not isinstance(profile, dict):
-        raise InputError(f"{path} must hold one JSON object, with keys such as title and fields.")
-    profile = {"schema_class": SCHEMA_CLASS, **profile}
-    validated(Profile, profile, path)
-    return dict(profile)
+    @abstractmethod
+    def _read_base(self, path: Path) -> Any: ...
+
+    @abstractmethod
+    def _expectation_problems(self, case: CaseT) -> Iterator[str]:
+        """Why no reply could meet what this case expects."""
+
+    @abstractmethod
+    def _case(self, case: CaseT, content: Any) -> Case:
+        """`content` is the base with the defect in it."""
+
+    @property
+    def _path(self) -> Path:
+        return self.project.path(self.config.cases)
+
+    @cached_property
+    def _file(self) -> CaseFile[CaseT]:
+        return load_yaml(self._path, self.case_file_type)
+
+    @cached_property
+    def _base_paths(self) -> dict[str, Path]:
+        return {name: self._path.parent / file for name, file in self._file.bases.items()}
+
+    def cases(self) -> Sequence[Case]:
+        if problems := list(self._problems()):
+            raise InputError.listing(f"{self._path} is not valid", problems)
+        bases = {name: self._read_base(path) for name, path in self._base_paths.items()}
+        defects = {**self.config.shipped, **self.config.defects}
+        return [
+            self._case(case, broken(bases[case.base], case.defect, defects, f"{self._path}, case {case.id}"))
+            for case in self._file.cases
+        ]
+
+    def _problems(self) -> Iterator[str]:
+        bases = self._file.bases
+        for twice in repeated(case.id for case in self._file.cases):
+            yield f"the id {twice} is repeated. Give each case its own."
+        for case in self._file.cases:
+            if case.base not in bases:
+                yield f"case {case.id}: there is no base '{case.base}'. Choose from {', '.join(bases)}."
+            yield from (f"case {case.id}: {problem}" for problem in self._expectation_problems(case))
+
+    def gold_paths(self) -> Sequence[Path]:
+        """The cases and the clean bases, since an agent could find any defect by comparing with its base."""
+        return [self._path, *self._base_paths.values()]
+
+    def gold_passages(self) -> dict[str, Lines]:
+        return {f"lines of {self.config.cases}": Lines.of(read_text(self._path))}

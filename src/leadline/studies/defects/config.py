@@ -1,30 +1,71 @@
 """The keys of a seeded-defect study's file, and of its conditions' files."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
 from leadline.core.cells import Setting
-from leadline.core.studies import StudyConfig
-from leadline.studies.defects.mutations import SHIPPED, DefectRecipe
+from leadline.studies.custom.config import CustomConfig
+from leadline.studies.defects import table_defects as table
+from leadline.studies.defects.mutations import NONE, SHIPPED, Defect, DefectRecipe
 
 
-class DefectsConfig(StudyConfig):
+class Recipe(DefectRecipe):
+    """One way to break a base: a function, edits by path, or a defect of tables."""
+
+    wrong_unit: table.WrongUnit | None = None
+    swapped_columns: table.SwappedColumns | None = None
+    duplicated_rows: table.DuplicatedRows | None = None
+    lost_rows: table.LostRows | None = None
+    shifted_dates: table.ShiftedDates | None = None
+    sentinel: table.Sentinel | None = None
+
+    @property
+    def _of_tables(self) -> list[table.TableDefect]:
+        return [value for _, value in self if isinstance(value, table.TableDefect)]
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if len(self._of_tables) + bool(self.drop or self.replace or self.empty) + bool(self.target) != 1:
+            raise ValueError("give one of: a _target_; some of drop, replace and empty; a defect of tables")
+        return self
+
+    def __call__(self, profile: Any) -> Any:
+        return self._of_tables[0](profile) if self._of_tables else super().__call__(profile)
+
+
+class SeededConfig(CustomConfig):
+    shipped: ClassVar[Mapping[str, Defect]] = {NONE: SHIPPED[NONE]}
+    """The defects that a case may name without defining them."""
+
     cases: str
-    snapshot: str
-    policy: str
-    defects: dict[str, DefectRecipe] = {}
-    action_class: str = Field(default="advise", description="Of every agent that declares no other")
-    environment: tuple[str, ...] = Field(default=(), description="Patterns of the advisor's variables")
+    defects: Mapping[str, DefectRecipe] = {}
     labels: str = Field(default="", description="Who wrote the expectations, for the report's limitations")
 
-    @field_validator("defects")
-    @classmethod
-    def _new_names(cls, defects: dict[str, DefectRecipe]) -> dict[str, DefectRecipe]:
-        if taken := [name for name in defects if name in SHIPPED]:
+    @model_validator(mode="after")
+    def _new_names(self) -> Self:
+        if taken := [name for name in self.defects if name in self.shipped]:
             raise ValueError(f"{', '.join(taken)} is shipped. Give your own defect another name")
-        return defects
+        return self
 
 
-class DefectsSetting(Setting):
+class DefectsConfig(SeededConfig):
+    prompt: str = Field(min_length=1, description="What the system is asked to do with each base")
+    statuses: tuple[str, ...] = Field(
+        default=("clean", "faulty"), min_length=2, description="The first raises no alarm"
+    )
+    defects: Mapping[str, Recipe] = {}
+
+
+class StandardsConfig(SeededConfig):
+    shipped = SHIPPED
+
+    snapshot: str
+    policy: str
+    action_class: str = Field(default="advise", description="Of every agent that declares no other")
+    environment: tuple[str, ...] = Field(default=(), description="Patterns of the advisor's variables")
+
+
+class StandardsSetting(Setting):
     tools: tuple[Literal["search_registry", "bash"], ...] = ("search_registry",)

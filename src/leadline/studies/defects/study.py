@@ -1,152 +1,125 @@
-"""The seeded-defect study."""
+"""Does a checking agent find planted faults, and leave clean data alone?"""
 
-import logging
-from collections.abc import Sequence
-from functools import cached_property
+import csv
+import io
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from leadline.agents.http_service import is_service
-from leadline.core.cases import Case
+from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
-from leadline.core.conditions import Condition
-from leadline.core.disk.files import write_atomically
-from leadline.core.findings import Findings
-from leadline.core.hashing import hash_json, hash_source
-from leadline.core.records import Json
+from leadline.core.conditions import text_mount
+from leadline.core.errors import InputError
+from leadline.core.findings import Findings, Section, Table
+from leadline.core.grouping import grouped
 from leadline.core.results import CORRECT, Grade, Result
-from leadline.core.studies import AbstractStudy
-from leadline.core.trials import Contestant, Trial
-from leadline.data.text import read_text
-from leadline.data.yaml_files import load_yaml
-from leadline.studies.conditions import make_condition
-from leadline.studies.defects import scoring
-from leadline.studies.defects.baselines import solution
-from leadline.studies.defects.casebook import Expectation, SeededCase, read_cases
-from leadline.studies.defects.conductor import LintedReply, Refusal, Supervised, input_refusal, verdict
-from leadline.studies.defects.config import DefectsConfig, DefectsSetting
-from leadline.studies.defects.mutations import SHIPPED
-from leadline.studies.defects.policy import Policy
-from leadline.studies.defects.prompts import task_for
-from leadline.studies.defects.registry import Registry, SearchRegistry
-from leadline.studies.defects.replies import Reply
-from leadline.studies.defects.variables import Variables
-from leadline.studies.passages import Lines
+from leadline.core.trials import Trial
+from leadline.data.text import read_json
+from leadline.report.cells import split_cells
+from leadline.report.tables import percent
+from leadline.studies.defects.casebook import CaseFile, CheckerCase, ExpectedFindings, SeededStudy
+from leadline.studies.defects.checking import FOUND, LEFT_ALONE, grade_reply
+from leadline.studies.defects.config import DefectsConfig
 
-REFUSED = "refused"
-"""The stage of a trial that the policy gate or the input check ended."""
-
-log = logging.getLogger(__name__)
+LARGEST_BASE_BYTES = 200_000
+# These words are in paid keys.
+REPLY_FORM = (
+    'End your reply with one JSON object: {{"status": STATUS, "findings": [TEXT, ...]}}. STATUS is one of '
+    "{statuses}. Each finding says what is wrong and where. List nothing that is sound."
+)
 
 
-class DefectsStudy(AbstractStudy[DefectsConfig, DefectsSetting]):
-    config_type = DefectsConfig
-    setting_type = DefectsSetting
-    headline = {name: name for name in scoring.NAMES}
-    aliases = {CORRECT: "outcome_matches"}
+class DefectsStudy(SeededStudy[CheckerCase]):
+    config: DefectsConfig
+    config_type: type[Any] = DefectsConfig
+    case_file_type = CaseFile[CheckerCase]
+    headline = {CORRECT: "accuracy", FOUND: FOUND, LEFT_ALONE: LEFT_ALONE}
+    gold_mounts = ("case",)
 
-    @cached_property
-    def registry(self) -> Registry:
-        return Registry(self.project.path(self.config.snapshot))
+    def _read_base(self, path: Path) -> Any:
+        from leadline.data.tables.loading import read_rows
 
-    @cached_property
-    def _policy(self) -> Policy:
-        return load_yaml(self.project.path(self.config.policy), Policy)
+        if path.is_file() and path.stat().st_size > LARGEST_BASE_BYTES:
+            raise InputError(
+                f"{path} is over {LARGEST_BASE_BYTES:,} bytes, and would go into a prompt. Take a part."
+            )
+        content = read_json(path) if path.suffix.lower() == ".json" else read_rows(path)
+        if not (content and isinstance(content, dict | list)):
+            raise InputError(f"{path} must hold a table with rows, or a JSON object or list.")
+        return content
 
-    @cached_property
-    def _variables(self) -> Variables:
-        return Variables.matching(self.config.environment)
+    def _expectation_problems(self, case: CheckerCase) -> Iterator[str]:
+        if case.expect.status not in self.config.statuses:
+            yield f"its status must be one of {', '.join(self.config.statuses)}."
+        if both := {*case.expect.include} & {*case.expect.exclude}:
+            yield f"{min(both)} is both included and excluded."
 
-    def cases(self) -> Sequence[Case]:
-        seeded = read_cases(
-            self.project.path(self.config.cases), {**SHIPPED, **self.config.defects}, self.registry
-        )
-        return [self._case(*each) for each in seeded]
-
-    def _case(self, seeded: SeededCase, profile: Json) -> Case:
+    def _case(self, case: CheckerCase, content: Any) -> Case:
+        """The file's name is the same in every case, so that it tells nothing."""
+        if self._base_paths[case.base].suffix.lower() == ".json":
+            name, text = "document.json", json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        else:
+            name, text = "table.csv", _csv(content, case.defect)
+        form = REPLY_FORM.format(statuses=", ".join(map(json.dumps, self.config.statuses)))
         return Case(
-            id=seeded.id,
-            input=task_for(profile),
-            reference=seeded.expect.model_dump(mode="json", exclude_defaults=True),
-            group=seeded.base,
-            tags={"base": seeded.base, "defect": seeded.defect, "backend": seeded.backend},
-            solution=solution(seeded.expect, self.registry.standards),
+            id=case.id,
+            input=Input(
+                prompt=f"{self.config.prompt.strip()}\n\n{name}:\n{text}\n{form}",
+                data={"file": name, "text": text},
+            ),
+            reference=case.expect.model_dump(mode="json", exclude_defaults=True),
+            group=case.base,
+            tags={"base": case.base, "defect": case.defect},
+            solution={"status": case.expect.status, "findings": list(case.expect.include)},
         )
 
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
-        available, setting = case.tags["backend"] == "snapshot", self.setting(cell)
-        deployed = is_service(cell.contestant.identity)
-        if deployed and not available:
-            return None  # We cannot take a service's own registry down.
-        # What has already run elsewhere cannot be refused. Stored as a refusal, it would escape the linter.
-        if not cell.contestant.imported and (
-            reply := self._policy_refusal(cell.contestant) or input_refusal(case.input.data["profile"])
-        ):
-            return Trial(case, Condition(), Contestant.of(Refusal(reply=reply), "conductor"), repeat, REFUSED)
-        condition = Condition(limits=setting.limits) if deployed else self._condition(setting, available)
-        return Trial(case, condition, self._supervised(cell.contestant), repeat)
-
-    def _policy_refusal(self, contestant: Contestant) -> Reply | None:
-        name = contestant.model.partition("~")[0]  # An older version of an agent is listed with a suffix.
-        reply = self._policy.refusal(
-            name, str(contestant.identity.get("action_class") or self.config.action_class)
-        )
-        if reply and contestant.agent:
-            log.warning("%s is not run. %s (%s)", name, reply.message, self.config.policy)
-        return reply
-
-    def _condition(self, setting: DefectsSetting, available: bool) -> Condition:
-        mounts = [self.registry.mount(self.project.cache)] if available else []
-        return make_condition(self, setting, mounts, [SearchRegistry(self.registry if available else None)])
-
-    def _supervised(self, contestant: Contestant) -> Contestant:
-        """A model or coding CLI is left as it is: no variable steers it, and its faults are not its own."""
-        if {"id", "effort"} <= contestant.identity.keys():
-            return contestant
-        recorded = {"variables": self._variables.recorded} if self._variables.recorded else {}
-        agent = contestant.agent and Supervised(advisor=contestant.agent, variables=self._variables)
-        return contestant.model_copy(update={"agent": agent, "identity": contestant.identity | recorded})
+        trial = super().trial(cell, case, repeat)
+        if not (trial and trial.condition.tools):
+            return trial
+        name, text = str(case.input.data["file"]), str(case.input.data["text"])
+        mount = text_mount("case", {name: text}, self.project.cache)
+        told = case.input.model_copy(update={"system": f"The same file is /data/case/{name}."})
+        condition = replace(trial.condition, mounts=(*trial.condition.mounts, mount))
+        return replace(trial, case=case.model_copy(update={"input": told}), condition=condition)
 
     def grade(self, result: Result) -> Grade:
-        outcome, expect = result.records[0].outcome, Expectation.model_validate(result.case.reference)
-        refused = result.trial.stage == REFUSED
-        found = LintedReply(Reply.read(outcome.answer)) if refused else verdict(outcome, self.registry.hashes)
-        reply, standards = found.reply, self.registry.standards
-        scores = scoring.scores(found, expect, standards)
-        return Grade(
-            answer=scoring.outcome(reply),
-            scores={CORRECT: scores["outcome_matches"], **scores},
-            details={
-                "stopping": scoring.stopping(reply, expect),
-                "recommended": list(dict.fromkeys(each.id for each in scoring.credited(reply))),
-                "wrong": dict(scoring.wrong_recommendations(reply, expect, standards)),
-                "reasons": "\n".join(
-                    f"{each.id} ({each.kind}): {each.reason}" for each in reply.recommendations
-                ),
-            },
-        )
-
-    def gold_paths(self) -> Sequence[Path]:
-        return [self.project.path(self.config.cases)]
-
-    def gold_passages(self) -> dict[str, Lines]:
-        return {f"lines of {self.config.cases}": Lines.of(read_text(self.project.path(self.config.cases)))}
-
-    def hashes(self) -> dict[str, str]:
-        profiles = hash_json({case.id: case.input.data["profile"] for case in self.checked_cases})
-        return {
-            "cases": hash_source(self.project.path(self.config.cases)),
-            "profiles": profiles,
-            "snapshot": self.registry.digest,
-            "policy": hash_json([self._policy.model_dump(mode="json"), self.config.action_class]),
-        }
-
-    def factors(self) -> dict[str, str]:
-        return dict(self._variables.recorded)
-
-    def pin(self, folder: Path) -> None:
-        write_atomically(folder / "snapshot.jsonl", read_text(self.project.path(self.config.snapshot)))
+        expect = ExpectedFindings.model_validate(result.case.reference)
+        return grade_reply(result.records[0].outcome.answer, expect, self.config.statuses)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.defects.report.sections import findings
+        found = super().findings(results).with_part(_by_defect(results), 1)
+        return replace(found, limitations=[*found.limitations, *filter(None, [self.config.labels])])
 
-        return findings(self, results)
+
+def _by_defect(results: Sequence[Result]) -> Findings:
+    rows, numbers = [], list[Any]()
+    for cell in split_cells(results):
+        for defect, same in grouped(cell.results, lambda result: result.case.tags["defect"]).items():
+            names = {"agent": cell.agent, "condition": cell.condition, "defect": defect}
+            found, left_alone = _tally(same, FOUND), _tally(same, LEFT_ALONE)
+            rows.append({**names, "found": _share(**found), "left alone": _share(**left_alone)})
+            numbers.append({**names, FOUND: found, LEFT_ALONE: left_alone})
+    caption = "Trials that found a planted fault as expected, and trials that left sound data alone."
+    return Findings("", [Section("By defect", [Table.of(caption, rows)])], {"defects": numbers})
+
+
+def _tally(results: Sequence[Result], score: str) -> dict[str, int]:
+    values = [value for each in results if (value := each.value(score)) is not None]
+    return {"right": int(sum(values)), "of": len(values)}
+
+
+def _share(right: int, of: int) -> str | None:
+    return f"{percent(right / of)} ({right} of {of})" if of else None
+
+
+def _csv(rows: Any, defect: str) -> str:
+    if not all(isinstance(row, dict) for row in rows):
+        raise InputError(f"The defect '{defect}' must return a table as a list of rows, each a dict.")
+    text, columns = io.StringIO(), dict.fromkeys(name for row in rows for name in row)
+    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

@@ -18,13 +18,13 @@ from leadline.studies.defects.scoring import NAMES
 if TYPE_CHECKING:
     import matplotlib.figure
 
-    from leadline.studies.defects.study import DefectsStudy
+    from leadline.studies.defects.standards import StandardsStudy
 
 Cells = Mapping[str, Sequence[Result]]
 """Each agent's scored results, under the name that the report gives it."""
 
 
-def findings(study: "DefectsStudy", results: Sequence[Result]) -> Findings:
+def findings(study: "StandardsStudy", results: Sequence[Result]) -> Findings:
     scored = [result for result in results if "stopping" in result.grade.details]
     cells = {each.name: each.results for each in split_cells(scored)}
     found = {name: patterns(each, study.registry.standards) for name, each in cells.items()}
@@ -59,7 +59,7 @@ def findings(study: "DefectsStudy", results: Sequence[Result]) -> Findings:
     )
 
 
-def _score_table(study: "DefectsStudy", cells: Cells) -> Table:
+def _score_table(study: "StandardsStudy", cells: Cells) -> Table:
     return Table(
         "Five separate scores, each a mean over the runs that it applies to, with its 95% cluster interval.",
         ["agent", *(name.replace("_", " ") for name in NAMES)],

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from leadline.core.results import CORRECT, Grade, Score
-from leadline.studies.defects.checking.config import Expected
+from leadline.studies.defects.casebook import ExpectedFindings
 from leadline.studies.defects.replies import last_object
 
 FOUND = "found"
 LEFT_ALONE = "left_alone"
 
 
-def grade_reply(answer: str, expect: Expected, statuses: Sequence[str]) -> Grade:
+def grade_reply(answer: str, expect: ExpectedFindings, statuses: Sequence[str]) -> Grade:
     reply = json.loads(last_object(answer) or "{}")
     said = str(reply.pop("status", "")).strip().casefold()
     status = next((each for each in statuses if each.casefold() == said), None)

@@ -1,0 +1,157 @@
+"""Does a standards advisor recommend the right standards for a damaged profile, and stop when it should?"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from leadline.agents.http_service import is_service
+from leadline.core.cases import Case
+from leadline.core.cells import Cell, Setting
+from leadline.core.conditions import Condition
+from leadline.core.disk.files import write_atomically
+from leadline.core.errors import InputError, validated
+from leadline.core.findings import Findings
+from leadline.core.hashing import hash_json, hash_source
+from leadline.core.records import Json
+from leadline.core.results import CORRECT, Grade, Result
+from leadline.core.trials import Contestant, Trial
+from leadline.data.text import read_json, read_text
+from leadline.data.yaml_files import load_yaml
+from leadline.studies.conditions import make_condition
+from leadline.studies.defects import scoring
+from leadline.studies.defects.baselines import solution
+from leadline.studies.defects.casebook import AdvisorCase, CaseFile, Expectation, SeededStudy
+from leadline.studies.defects.conductor import LintedReply, Refusal, Supervised, input_refusal, verdict
+from leadline.studies.defects.config import StandardsConfig, StandardsSetting
+from leadline.studies.defects.policy import Policy
+from leadline.studies.defects.profiles import SCHEMA_CLASS, Profile
+from leadline.studies.defects.prompts import task_for
+from leadline.studies.defects.registry import Registry, SearchRegistry
+from leadline.studies.defects.replies import Reply
+from leadline.studies.defects.variables import Variables
+
+REFUSED = "refused"
+"""The stage of a trial that the policy gate or the input check ended."""
+
+log = logging.getLogger(__name__)
+
+
+class StandardsStudy(SeededStudy[AdvisorCase]):
+    config: StandardsConfig
+    config_type: type[Any] = StandardsConfig
+    setting_type: type[Any] = StandardsSetting
+    case_file_type = CaseFile[AdvisorCase]
+    headline = {name: name for name in scoring.NAMES}
+    aliases = {CORRECT: "outcome_matches"}
+
+    @cached_property
+    def registry(self) -> Registry:
+        return Registry(self.project.path(self.config.snapshot))
+
+    @cached_property
+    def _policy(self) -> Policy:
+        return load_yaml(self.project.path(self.config.policy), Policy)
+
+    @cached_property
+    def _variables(self) -> Variables:
+        return Variables.matching(self.config.environment)
+
+    def _read_base(self, path: Path) -> Json:
+        profile = read_json(path)
+        if not isinstance(profile, dict):
+            raise InputError(f"{path} must hold one JSON object, with keys such as title and fields.")
+        profile = {"schema_class": SCHEMA_CLASS, **profile}
+        validated(Profile, profile, path)
+        return dict(profile)
+
+    def _expectation_problems(self, case: AdvisorCase) -> Iterator[str]:
+        for named in (*case.expect.include, *case.expect.exclude):
+            if named not in self.registry.standards:
+                yield f"{named} is not in the registry snapshot. Check the id."
+            elif named in case.expect.include and self.registry.standards[named].deprecated:
+                yield f"{named} is deprecated, and so always wrong. Take it out of `include`."
+
+    def _case(self, case: AdvisorCase, content: Json) -> Case:
+        return Case(
+            id=case.id,
+            input=task_for(content),
+            reference=case.expect.model_dump(mode="json", exclude_defaults=True),
+            group=case.base,
+            tags={"base": case.base, "defect": case.defect, "backend": case.backend},
+            solution=solution(case.expect, self.registry.standards),
+        )
+
+    def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
+        available, setting = case.tags["backend"] == "snapshot", self.setting(cell)
+        deployed = is_service(cell.contestant.identity)
+        if deployed and not available:
+            return None  # We cannot take a service's own registry down.
+        # What has already run elsewhere cannot be refused. Stored as a refusal, it would escape the linter.
+        if not cell.contestant.imported and (
+            reply := self._policy_refusal(cell.contestant) or input_refusal(case.input.data["profile"])
+        ):
+            return Trial(case, Condition(), Contestant.of(Refusal(reply=reply), "conductor"), repeat, REFUSED)
+        condition = Condition(limits=setting.limits) if deployed else self._with_registry(setting, available)
+        return Trial(case, condition, self._supervised(cell.contestant), repeat)
+
+    def _policy_refusal(self, contestant: Contestant) -> Reply | None:
+        name = contestant.model.partition("~")[0]  # An older version of an agent is listed with a suffix.
+        reply = self._policy.refusal(
+            name, str(contestant.identity.get("action_class") or self.config.action_class)
+        )
+        if reply and contestant.agent:
+            log.warning("%s is not run. %s (%s)", name, reply.message, self.config.policy)
+        return reply
+
+    def _with_registry(self, setting: Setting, available: bool) -> Condition:
+        mounts = [self.registry.mount(self.project.cache)] if available else []
+        return make_condition(self, setting, mounts, [SearchRegistry(self.registry if available else None)])
+
+    def _supervised(self, contestant: Contestant) -> Contestant:
+        """A model or coding CLI is left as it is: no variable steers it, and its faults are not its own."""
+        if {"id", "effort"} <= contestant.identity.keys():
+            return contestant
+        recorded = {"variables": self._variables.recorded} if self._variables.recorded else {}
+        agent = contestant.agent and Supervised(advisor=contestant.agent, variables=self._variables)
+        return contestant.model_copy(update={"agent": agent, "identity": contestant.identity | recorded})
+
+    def grade(self, result: Result) -> Grade:
+        outcome, expect = result.records[0].outcome, Expectation.model_validate(result.case.reference)
+        refused = result.trial.stage == REFUSED
+        found = LintedReply(Reply.read(outcome.answer)) if refused else verdict(outcome, self.registry.hashes)
+        reply, standards = found.reply, self.registry.standards
+        scores = scoring.scores(found, expect, standards)
+        return Grade(
+            answer=scoring.outcome(reply),
+            scores={CORRECT: scores["outcome_matches"], **scores},
+            details={
+                "stopping": scoring.stopping(reply, expect),
+                "recommended": list(dict.fromkeys(each.id for each in scoring.credited(reply))),
+                "wrong": dict(scoring.wrong_recommendations(reply, expect, standards)),
+                "reasons": "\n".join(
+                    f"{each.id} ({each.kind}): {each.reason}" for each in reply.recommendations
+                ),
+            },
+        )
+
+    def hashes(self) -> dict[str, str]:
+        profiles = hash_json({case.id: case.input.data["profile"] for case in self.checked_cases})
+        return {
+            "cases": hash_source(self._path),
+            "profiles": profiles,
+            "snapshot": self.registry.digest,
+            "policy": hash_json([self._policy.model_dump(mode="json"), self.config.action_class]),
+        }
+
+    def factors(self) -> dict[str, str]:
+        return dict(self._variables.recorded)
+
+    def pin(self, folder: Path) -> None:
+        write_atomically(folder / "snapshot.jsonl", read_text(self.project.path(self.config.snapshot)))
+
+    def findings(self, results: Sequence[Result]) -> Findings:
+        from leadline.studies.defects.report.sections import findings
+
+        return findings(self, results)
