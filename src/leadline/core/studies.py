@@ -154,6 +154,10 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     def checks(self, results: Sequence[Result]) -> Checks:
         return {}
 
+    def breakdowns(self, result: Result) -> Json:
+        """What results are broken down by, such as a tier or a budget. The result may be incomplete."""
+        return dict(result.case.tags)
+
     def factors(self) -> dict[str, str]:
         """The variables of this study that a user compares, such as the release's name."""
         return {}

@@ -212,7 +212,7 @@ class Comparison:
         first, second = ({row.case: row for row in rows if row.scored} for rows in (before, after))
         found = []
         for case in (case for case in second if case in first):
-            old, new = self.before.facts(first[case]), self.after.facts(second[case])
+            old, new = self.before.facts(case), self.after.facts(case)
             may_move = self._crosses_releases and (old.follows_release or new.follows_release)
             if (
                 (self._crosses_releases and (old.undecided or new.undecided))
@@ -283,7 +283,9 @@ class Comparison:
             yield f"The release gives another reference for {some(open_cases)}, so scores may yet change."
         old = self.before.cases
         if reworded := [
-            case for case, new in self.after.cases.items() if old.get(case, new).input != new.input
+            case
+            for case, new in self.after.cases.items()
+            if new.input and old.get(case, new).input not in ("", new.input)
         ]:
             yield f"The two sides ask {some(map(self._named, reworded))} in different words."
         for pair in self.pairs:

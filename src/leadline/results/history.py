@@ -193,7 +193,7 @@ class History:
         old, new = before.sheet, after.sheet
         rows = self._scored(before)
         pairs = [(rows[case], row) for case, row in self._scored(after).items() if case in rows]
-        facts = [(old.facts(was), new.facts(now)) for was, now in pairs]
+        facts = [(old.facts(was.case), new.facts(now.case)) for was, now in pairs]
         differs = {
             "questions": old.observed.keys() != new.observed.keys()
             or any(was.input and now.input and was.input != now.input for was, now in facts),

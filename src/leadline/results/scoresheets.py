@@ -1,8 +1,9 @@
-"""A study's scores as plain data: the one form that `gate` and `compare` read, wherever the trials ran."""
+"""A study's scores as plain data: the form in which git and Inspect logs hold a table of results."""
 
 import json
 from collections.abc import Callable
-from typing import Literal
+from functools import cache
+from typing import Literal, cast
 
 from pydantic import Field, JsonValue
 
@@ -87,7 +88,12 @@ class ScoreRow(Frozen):
     @property
     def cell(self) -> str:
         """The same as `Cell.name`."""
-        return "_".join(map(file_name, (self.model, self.effort, self.condition)))
+        return _cell_name(self.model, self.effort, self.condition)
+
+    @property
+    def base_condition(self) -> str:
+        """A stored row has only the name that is shown, which may end in its skills' version."""
+        return self.condition.partition("@")[0]
 
     @property
     def scored(self) -> bool:
@@ -98,8 +104,13 @@ class ScoreRow(Frozen):
         return self.scores[score].value if score in self.scores else None
 
 
-class ScoreSheet(Frozen):
-    """`docs/formats.md` describes its file."""
+@cache
+def _cell_name(*labels: str) -> str:
+    return "_".join(map(file_name, labels))
+
+
+class Header(Frozen):
+    """What a study's results rest on, and how to read their scores."""
 
     format: Literal[1, 2] = 2
     study: str
@@ -115,14 +126,40 @@ class ScoreSheet(Frozen):
     observed: Json = Field(default={}, repr=False, description="As `Study.observed`")
     held_out: tuple[str, ...] = Field(default=(), description="Cases that may be shown only in totals")
     inputs: Json = Field(default={}, description="As `Study.inputs`. Format 1 has none")
-    cases: dict[str, CaseFacts] = Field(default={}, description="Format 1 has none")
+    cases: dict[str, CaseFacts] = Field(default={}, description="By id")
+
+    def facts(self, case: str) -> CaseFacts:
+        return self.cases.get(case) or CaseFacts()
+
+    def versions(self, cell: str) -> dict[str, str]:
+        """The label of each of a cell's skills and servers."""
+        return cast(dict[str, str], self.settings.get(cell, {}).get("versions", {}))
+
+    def effort_used(self, row: ScoreRow) -> str:
+        """The level that `default` stands for, where that is known."""
+        identity = self.agents.get(row.cell, {})
+        return effort_used(Contestant(model=row.model, effort=row.effort, role=row.role, identity=identity))
+
+    def swapped_model(self, cell: str, later: "Header", later_cell: str) -> tuple[str, str] | None:
+        """The two models that answered, if both sheets know and they differ."""
+        before, after = self.answered_by.get(cell), later.answered_by.get(later_cell)
+        return (before, after) if before and after and before != after else None
+
+
+class ScoreSheet(Header):
+    """`docs/formats.md` describes its file."""
+
     rows: tuple[ScoreRow, ...] = ()
+
+    @property
+    def header(self) -> Header:
+        return Header.model_construct(**{name: getattr(self, name) for name in Header.model_fields})
 
     @classmethod
     def parse(cls, text: str, where: object) -> "ScoreSheet":
         content = parse_json(text, where)
         require_readable(where, content, FORMAT)
-        return validated(cls, content, where)
+        return with_case_facts(validated(cls, content, where))
 
     @classmethod
     def from_evaluation(cls, evaluation: Evaluation) -> "ScoreSheet":
@@ -161,26 +198,24 @@ class ScoreSheet(Frozen):
         rows = ",\n".join(row.model_dump_json(exclude_defaults=True) for row in self.rows)
         return f'{head},"cases":{{\n{cases}\n}},"rows":[\n{rows}\n]}}\n'
 
-    def facts(self, row: ScoreRow) -> CaseFacts:
-        """Where the sheet has none, a case is undecided if the data does not give its reference."""
-        if row.case in self.cases:
-            return self.cases[row.case]
-        observed = self.observed.get(row.case, row.reference)
-        counts_nothing = observed == 0 and isinstance(row.reference, str)  # An unanswerable question.
-        return CaseFacts(undecided=not (counts_nothing or same_value(observed, row.reference)))
-
-    def effort_used(self, row: ScoreRow) -> str:
-        """The level that `default` stands for, where that is known."""
-        identity = self.agents.get(row.cell, {})
-        return effort_used(Contestant(model=row.model, effort=row.effort, role=row.role, identity=identity))
-
-    def swapped_model(self, cell: str, later: "ScoreSheet", later_cell: str) -> tuple[str, str] | None:
-        """The two models that answered, if both sheets know and they differ."""
-        before, after = self.answered_by.get(cell), later.answered_by.get(later_cell)
-        return (before, after) if before and after and before != after else None
-
     def only(self, keep: Callable[[ScoreRow], bool]) -> "ScoreSheet":
         return self.model_copy(update={"rows": tuple(filter(keep, self.rows))})
 
     def by_cell(self) -> dict[str, list[ScoreRow]]:
         return grouped(self.rows, lambda row: row.cell)
+
+
+def with_case_facts(sheet: ScoreSheet) -> ScoreSheet:
+    """Converts a sheet of format 1, or one from another tool's log, which says nothing of its cases.
+
+    Their hashes stay empty, for unknown. A case is undecided if the data does not give its reference.
+    """
+    if sheet.cases:
+        return sheet
+    references = {row.case: row.reference for row in sheet.rows}
+    observed, cases = sheet.observed or references, {}
+    for case, reference in references.items():
+        value = observed.get(case, reference)
+        counts_nothing = value == 0 and isinstance(reference, str)  # An unanswerable question.
+        cases[case] = CaseFacts(undecided=not (counts_nothing or same_value(value, reference)))
+    return sheet.model_copy(update={"format": FORMAT, "observed": observed, "cases": cases})

@@ -150,10 +150,8 @@ def _is_refusal(reply: Json) -> bool:
 
 
 def score_mean(study: AnyStudy, results: Sequence[Result], name: str = CORRECT) -> Estimate | None:
-    scored = [
-        (each.case.id, each.case.group, value) for each in results if (value := each.value(name)) is not None
-    ]
-    return within(mean_over_cases(scored, study.score_ranges.get(name, UNIT)), study.score_limits.get(name))
+    trials = ((each.case.id, each.case.group, each.value(name)) for each in results)
+    return mean_over_cases(trials, study.score_ranges.get(name, UNIT), study.score_limits.get(name))
 
 
 def within(mean: Estimate | None, limits: Bounds | None) -> Estimate | None:
@@ -164,13 +162,16 @@ def within(mean: Estimate | None, limits: Bounds | None) -> Estimate | None:
 
 
 def mean_over_cases(
-    trials: Sequence[tuple[str, str, float]], bounds: Bounds | None = UNIT
+    trials: Iterable[tuple[str, str, float | None]],
+    bounds: Bounds | None = UNIT,
+    limits: Bounds | None = None,
 ) -> Estimate | None:
-    """From each trial's case, group and value. Cases weigh the same, and `n` counts the trials."""
-    means = case_means(((case, group), value) for case, group, value in trials)
-    if not means:
+    """From each trial's case, group and value. Cases weigh the same, and `n` counts the values."""
+    scored = [((case, group), value) for case, group, value in trials if value is not None]
+    if not (means := case_means(scored)):
         return None
-    return replace(mean_interval([*means.values()], [group for _, group in means], bounds), n=len(trials))
+    mean = mean_interval([*means.values()], [group for _, group in means], bounds)
+    return within(replace(mean, n=len(scored)), limits)
 
 
 def is_share(study: AnyStudy, results: Sequence[Result], name: str) -> bool:

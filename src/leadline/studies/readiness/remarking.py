@@ -28,7 +28,7 @@ def remarked(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
     for row in sheet.rows:
         if found := today.get(row.case):
             case, facts = found
-            was = sheet.facts(row)
+            was = sheet.facts(row.case)
             was_ruled = RULED in row.scores or RULED_BY_MODEL in row.scores
             is_ruled = row.answer is not None and (was_ruled or study.rulings.covers(row.case))
             is_unchanged = same_value(case.reference, row.reference) and was.marking in ("", facts.marking)
@@ -36,7 +36,7 @@ def remarked(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
                 cases[row.case] = facts
             elif row.answer is not None:
                 cases[row.case], row = facts, _marked(study, row, questions[row.case], case)
-        elif study.key.standing and row.case not in cases:
+        elif study.key.standing and not sheet.facts(row.case).input:
             cases[row.case] = CaseFacts()  # The questions file has decided every move.
         rows.append(row)
     return sheet.model_copy(update={"cases": cases, "rows": tuple(rows)})
@@ -89,7 +89,7 @@ def _today(
         return None
     case = study.case_on(release, question, reference, timeline, observed)
     facts = CaseFacts.of(case, case.marking)
-    was = sheet.cases.get(question.id, facts)
+    was = sheet.facts(question.id) if sheet.facts(question.id).input else facts
     # If the SQL has been edited since, the sheet's value cannot show that today's SQL has moved.
     undecided = facts.undecided and was.solution == facts.solution
     return (case, facts.model_copy(update={"undecided": undecided})) if was.input == facts.input else None

@@ -1,0 +1,204 @@
+"""The table of results, from which every comparison and report is computed."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from leadline.core.evaluations import Evaluation
+from leadline.core.records import Json
+from leadline.core.results import CORRECT, DOUBTFUL, Result, Score
+from leadline.results.scoresheets import Header, ScoreRow, ScoreSheet
+from leadline.stats.intervals import UNIT, Bounds, Estimate
+from leadline.stats.summary import accuracy_bounds, mean_over_cases
+
+# Names that a study or a user chose get a prefix, so that none can clash with another column.
+SCORE = "score."
+"""Before a score's name: its value, or NaN where it has none."""
+STATE = "state."
+"""Before a score's name: `scored`, `not applicable` or `scorer error`; None if the trial lacks the score."""
+BREAKDOWN = "by."
+"""Before the name of a tag, or of anything else in `Study.breakdowns`."""
+
+COLUMNS = (
+    *("cell", "model", "effort", "condition", "base_condition", "version", "role"),
+    *("case", "group", "held_out", "repeat", "status", "scored", "cost_usd", "seconds"),
+)
+"""`condition` is the name that is shown, such as `skilled@1.2`. `base_condition` is then `skilled`, and
+`version` holds the labels of the cell's skills and servers. Offline agents have no `seconds`."""
+TYPES = {"held_out": bool, "scored": bool, "repeat": int, "cost_usd": float, "seconds": float}
+
+
+class Doubts(NamedTuple):
+    doubtful: int
+    accuracy_bounds: tuple[float, float] | None
+    """Accuracy if every doubtful mark were wrong, or right."""
+
+
+@dataclass(frozen=True, eq=False)
+class ResultsTable:
+    """A header, and a DataFrame with a row for each cell, case and repeat, at one version of a study.
+
+    The frame holds no answer or reference, so that printing it gives no held-out value away. Its index
+    points into the rows and results that it was made from, which do hold them.
+    """
+
+    header: Header
+    frame: pd.DataFrame = field(repr=False)
+    _rows: Sequence[ScoreRow] = field(repr=False)
+    _results: Sequence[Result] = field(default=(), repr=False)
+    limits: Mapping[str, Bounds] = field(default_factory=dict)
+    """As `Study.score_limits`."""
+
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> "ResultsTable":
+        study, results = evaluation.study, evaluation.results
+        table = cls.from_sheet(ScoreSheet.from_evaluation(evaluation), list(map(study.breakdowns, results)))
+        return replace(table, _results=results, limits=study.score_limits)
+
+    @classmethod
+    def from_sheet(cls, sheet: ScoreSheet, breakdowns: Sequence[Json] = ()) -> "ResultsTable":
+        """`breakdowns` has an entry for each row. A sheet holds none of its own."""
+        rows = sheet.rows
+        cells = {row.cell: row for row in rows}
+        versions = {cell: "_".join(sheet.versions(cell).values()) for cell in cells}
+        columns = {name: [getattr(row, name) for row in rows] for name in COLUMNS if name != "version"}
+        columns["version"] = [versions[cell] for cell in columns["cell"]]
+        for name in dict.fromkeys(name for row in rows for name in row.scores):
+            columns[SCORE + name] = [row.value(name) for row in rows]
+            columns[STATE + name] = [_state(row.scores.get(name)) for row in rows]
+        for name in dict.fromkeys(name for each in breakdowns for name in each):
+            columns[BREAKDOWN + name] = [each.get(name) for each in breakdowns]
+        frame = pd.DataFrame({name: _column(name, values) for name, values in columns.items()})
+        return cls(sheet.header, frame, rows)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def rows(self) -> list[ScoreRow]:
+        """Each row as a score sheet holds it, with its answer, its reference and its scores' reasons."""
+        return [self._rows[place] for place in self.frame.index.tolist()]
+
+    @property
+    def results(self) -> list[Result]:
+        """Each row's trials, with their transcripts. Only a table of an `Evaluation` has them."""
+        return [self._results[place] for place in self.frame.index.tolist()]
+
+    @cached_property
+    def first(self) -> ScoreRow:
+        """The first row. In a table of one cell, it has that cell's names and role."""
+        return self._rows[int(self.frame.index[0])]
+
+    @cached_property
+    def score_names(self) -> list[str]:
+        """The scores that any row has, with a value or without."""
+        return list(dict.fromkeys(name for row in self.rows for name in row.scores))
+
+    def column(self, name: str) -> list[Any]:
+        """A column or a breakdown, by its plain name. One that no row has is all None."""
+        for label in (name, BREAKDOWN + name):
+            if label in self.frame.columns:
+                return list(self.frame[label].tolist())
+        return [None] * len(self)
+
+    def keep(self, wanted: Sequence[bool]) -> "ResultsTable":
+        """The rows for which `wanted` is true."""
+        return self if all(wanted) else replace(self, frame=self.frame[np.asarray(wanted, dtype=bool)])
+
+    def where(self, **wanted: object) -> "ResultsTable":
+        """The rows with this value, or one of these, in each column: `where(tier="easy", case={"R1"})`."""
+        table = self
+        for name, value in wanted.items():
+            values = value if isinstance(value, Collection) and not isinstance(value, str) else [value]
+            table = table.keep([each in values for each in table.column(name)])
+        return table
+
+    def split(self, name: str) -> dict[Any, "ResultsTable"]:
+        """A table for each value of a column, in order of first appearance. None is a value too."""
+        places: dict[Any, list[int]] = {}
+        for place, value in enumerate(self.column(name)):
+            places.setdefault(value, []).append(place)
+        return {value: replace(self, frame=self.frame.take(own)) for value, own in places.items()}
+
+    @cached_property
+    def cells(self) -> list["ResultsTable"]:
+        return list(self.split("cell").values())
+
+    def with_score(
+        self,
+        name: str,
+        values: Sequence[float | None] | Callable[[Result], float | None],
+        bounds: Bounds | None = None,
+    ) -> "ResultsTable":
+        """With a derived number for each row, which `mean` and `contrast` then take like any score."""
+        column = list(map(values, self.results) if callable(values) else values)
+        frame = self.frame.assign(**{SCORE + name: np.array(column, dtype=float)})
+        header = self.header.model_copy(update={"score_ranges": {**self.header.score_ranges, name: bounds}})
+        return replace(self, header=header, frame=frame)
+
+    def values(self, score: str = CORRECT) -> list[float | None]:
+        """Each row's value of a score, or None."""
+        return self.numbers(SCORE + score)
+
+    def numbers(self, column: str) -> list[float | None]:
+        """A column of numbers, such as `cost_usd`, with None in place of NaN."""
+        return [None if value != value else value for value in self.column(column)]
+
+    def by_case(self, values: Sequence[float | None]) -> dict[str, list[float]]:
+        """From a value for each row to each case's single trials. Cases with no value are left out."""
+        trials: dict[str, list[float]] = {}
+        for case, value in zip(self._cases, values, strict=True):
+            if value is not None:
+                trials.setdefault(case, []).append(value)
+        return trials
+
+    def case_means(self, score: str = CORRECT) -> dict[str, float]:
+        return {case: fmean(values) for case, values in self.by_case(self.values(score)).items()}
+
+    @cached_property
+    def groups(self) -> dict[str, str]:
+        """Each case's cluster."""
+        return dict(zip(self._cases, self.column("group"), strict=True))
+
+    def bounds(self, score: str) -> Bounds | None:
+        return self.header.score_ranges.get(score, UNIT)
+
+    def is_share(self, score: str) -> bool:
+        """Whether a score reads as a percentage: it has no declared range, and no value outside 0 to 1."""
+        is_ranged = score in self.header.score_ranges
+        return not is_ranged and all(0 <= (value or 0) <= 1 for value in self.values(score))
+
+    def mean(self, score: str = CORRECT) -> Estimate | None:
+        """The mean over the cases that have the score, with its 95% interval over clusters."""
+        rows = zip(self._cases, self.column("group"), self.values(score), strict=True)
+        return mean_over_cases(rows, self.bounds(score), self.limits.get(score))
+
+    def means(self, score: str, by: str) -> dict[Any, Estimate | None]:
+        return {value: part.mean(score) for value, part in self.split(by).items()}
+
+    def doubts(self) -> Doubts:
+        rows = zip(self._cases, self.values(), self.values(DOUBTFUL), strict=True)
+        marks = [(case, None if doubtful else mark) for case, mark, doubtful in rows if mark is not None]
+        return Doubts(sum(mark is None for _, mark in marks), accuracy_bounds(marks))
+
+    @cached_property
+    def _cases(self) -> list[str]:
+        return self.column("case")
+
+
+def _column(name: str, values: Sequence[object]) -> pd.Series:
+    """Text stays as Python objects, so that None stays None in every version of pandas."""
+    return pd.Series(values, dtype=float if name.startswith(SCORE) else TYPES.get(name, object))
+
+
+def _state(score: Score | None) -> str | None:
+    if score is None:
+        return None
+    if score.error:
+        return "scorer error"
+    return "not applicable" if score.value is None else "scored"
