@@ -17,11 +17,11 @@ from leadline.studies.harmonization.scoring.blame import blame
 from leadline.studies.harmonization.scoring.grading import require_known_parts
 from leadline.studies.harmonization.scoring.harmonizer import Submission, equivalence
 from leadline.studies.harmonization.scoring.measures import Measures
-from leadline.studies.harmonization.weights import Weights
+from leadline.studies.harmonization.weights import ScoreWeights
 from tests.support.needs import shared_data
 
 WATER, POTENTIAL = "volumetric_water_content_m3_m3", "water_potential_kPa"
-WEIGHTS = load_yaml(template_path("gold/soil/weights.yaml"), Weights)
+WEIGHTS = load_yaml(template_path("gold/soil/weights.yaml"), ScoreWeights)
 
 
 def package(seed, rows=100, filled=3):
@@ -122,6 +122,6 @@ def test_a_bundle_is_blamed_only_where_its_fault_bears(tmp_path):
 
 def test_the_original_weights_file_loads_with_the_same_weights():
     path = shared_data("soil") / "config" / "metrics_weights.yaml"
-    original = load_yaml(path, Weights)
+    original = load_yaml(path, ScoreWeights)
     require_known_parts(original, load_schema(), path)
     assert original.model_dump(exclude={"version"}) == WEIGHTS.model_dump(exclude={"version"})

@@ -28,7 +28,7 @@ MANIFEST = "MANIFEST.json"
 log = logging.getLogger(__name__)
 
 
-class Manifest(BaseModel):
+class FoldManifest(BaseModel):
     holdout_identifiers: list[str]
     exemplar_indices: list[int] = []
 
@@ -44,7 +44,7 @@ def read_fold_runs(runs: Path, study: HarmonizationStudy) -> list[ImportedTrial]
     trials, repeats, foreign = [], Counter[str](), []
     labels = {"model": "imported", "condition": "end-to-end"}
     for folder in fold_folders(runs):
-        manifest = validated(Manifest, read_json(folder / MANIFEST), folder / MANIFEST)
+        manifest = validated(FoldManifest, read_json(folder / MANIFEST), folder / MANIFEST)
         alone = len(manifest.holdout_identifiers) == 1
         for identifier in manifest.holdout_identifiers:
             if not (fold := folds.get(identifier)) or not fold.target.included:

@@ -38,7 +38,7 @@ from leadline.studies.harmonization.schema import Schema, load_schema
 from leadline.studies.harmonization.scoring.grading import Grader, require_known_parts
 from leadline.studies.harmonization.scoring.measures import Measures
 from leadline.studies.harmonization.stages import Materials, Stages
-from leadline.studies.harmonization.weights import Weights
+from leadline.studies.harmonization.weights import ScoreWeights
 from leadline.studies.passages import Lines
 from leadline.studies.skills import Skill, keep_copy, kept_copy, load_skill
 
@@ -60,9 +60,9 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
         return load_schema(self.project.path(self.config.target))
 
     @cached_property
-    def weights(self) -> Weights:
+    def weights(self) -> ScoreWeights:
         path = self.project.path(self.config.weights)
-        weights = load_yaml(path, Weights)
+        weights = load_yaml(path, ScoreWeights)
         require_known_parts(weights, self.schema, path)
         return weights
 

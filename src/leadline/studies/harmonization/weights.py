@@ -58,7 +58,7 @@ class PassMarks(Frozen):
     )
 
 
-class Weights(Frozen):
+class ScoreWeights(Frozen):
     version: str
     pass_marks: PassMarks
     curator: Group

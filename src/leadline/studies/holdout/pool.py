@@ -4,7 +4,7 @@ from pathlib import Path
 
 from leadline.core.conditions import Mount, text_mount
 from leadline.core.records import Json
-from leadline.studies.holdout.simulator import SAMPLES_FILE, Refused, Simulator
+from leadline.studies.holdout.simulator import SAMPLES_FILE, RequestRefused, Simulator
 from leadline.studies.holdout.tasks import Samples, Task
 
 POOL = "pool"
@@ -42,7 +42,7 @@ class Labeller(Simulator):
         if not (
             isinstance(rows, list) and rows and all(type(row) is int and 0 <= row < size for row in rows)
         ):
-            raise Refused(f"Give `rows`, a list of whole numbers from 0 to {size - 1}.")
+            raise RequestRefused(f"Give `rows`, a list of whole numbers from 0 to {size - 1}.")
         chosen = [int(str(row)) for row in rows]
         self._require_affordable(points := self._pool.points[chosen], left)
         return Samples(points, self._pool.labels[chosen])

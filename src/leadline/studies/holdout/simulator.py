@@ -24,7 +24,7 @@ SAMPLES_FILE = "samples.csv"
 LARGEST_REQUEST_BYTES = 32_000_000
 
 
-class Refused(Exception):
+class RequestRefused(Exception):
     """A request that is turned away whole, and costs nothing."""
 
 
@@ -77,7 +77,7 @@ class Simulator(Tool):
             left = self.budget - len(account.rows)
             try:
                 points, labels = self._buy(arguments, workspace.folder, left)
-            except Refused as refusal:
+            except RequestRefused as refusal:
                 return ToolResult(output=f"{refusal} {self.nothing_spent}", failed=True)
             rows = np.column_stack([points, labels]).tolist()
             account.rows += rows
@@ -95,7 +95,7 @@ class Simulator(Tool):
 
     def _require_affordable(self, points: Array, left: int) -> None:
         if len(points) > left:
-            raise Refused(
+            raise RequestRefused(
                 f"That is {len(points)} points, and {left} are left of your budget of {self.budget}."
             )
 
@@ -107,16 +107,16 @@ class Simulator(Tool):
                 return self._checked(rows)
             case {"file": str(name)} if len(given) == 1:
                 return self._checked(_csv_rows(_read_inside(folder, name), names))
-        raise Refused("Give either `points`, a list of lists of numbers, or `file`, a file's name.")
+        raise RequestRefused("Give either `points`, a list of lists of numbers, or `file`, a file's name.")
 
     def _checked(self, rows: Sequence[Any]) -> Array:
         inputs = self.task.inputs
         for number, row in enumerate(rows, start=1):
             if not isinstance(row, list) or len(row) != len(inputs):
-                raise Refused(f"Point {number} must list {', '.join(each.name for each in inputs)}.")
+                raise RequestRefused(f"Point {number} must list {', '.join(each.name for each in inputs)}.")
             for value, (name, low, high, _) in zip(row, inputs, strict=True):
                 if type(value) not in (int, float) or not low <= value <= high:
-                    raise Refused(f"Point {number}: {name} must be a number from {low} to {high}.")
+                    raise RequestRefused(f"Point {number}: {name} must be a number from {low} to {high}.")
         return np.array(rows, dtype=float)
 
 
@@ -142,14 +142,14 @@ def _read_inside(folder: Path, given: str) -> str:
                     return file.read(found.st_size).decode("utf-8-sig", errors="replace")
     except (OSError, ValueError):
         pass
-    raise Refused("`file` must name a plain file of at most 32 MB, directly in /workspace.")
+    raise RequestRefused("`file` must name a plain file of at most 32 MB, directly in /workspace.")
 
 
 def _csv_rows(text: str, names: Sequence[str]) -> list[list[float]]:
     lines = [(number, line) for number, line in enumerate(text.splitlines(), start=1) if line.strip(" \t,")]
     header = _cells(lines[0][1]) if lines else []
     if len(lines) < 2 or not set(names) <= set(header):
-        raise Refused(
+        raise RequestRefused(
             f"The file needs the header {','.join(names)}, with commas, then a line for each point."
         )
     rows = []
@@ -158,7 +158,7 @@ def _csv_rows(text: str, names: Sequence[str]) -> list[list[float]]:
             row = dict(zip(header, _cells(line), strict=True))
             rows.append([float(row[name]) for name in names])
         except ValueError:
-            raise Refused(f"Line {number} of the file needs a plain number under each name.") from None
+            raise RequestRefused(f"Line {number} of the file needs a plain number under each name.") from None
     return rows
 
 

@@ -10,7 +10,7 @@ from leadline.core.hashing import hash_file, hash_json
 from leadline.core.records import Json
 from leadline.studies.harmonization.bundles import Reading, read_bundle
 from leadline.studies.harmonization.corpus.facts import Facts
-from leadline.studies.harmonization.corpus.packages import Package
+from leadline.studies.harmonization.corpus.packages import RawPackage
 from leadline.studies.harmonization.curation import Curation
 from leadline.studies.harmonization.mappings.entries import Entry, is_excluded
 from leadline.studies.harmonization.programs import Program
@@ -67,7 +67,7 @@ class Dataset:
     """Its case's id."""
     index: int
     doi: str | None
-    package: Package
+    package: RawPackage
     raw: Mount
     gold: Gold | None
     """None in phase B, until the reference arrives."""

@@ -15,7 +15,13 @@ from leadline.core.errors import InputError, validated
 from leadline.core.hashing import IGNORED_NAMES, files_under, hash_file, hash_text
 from leadline.data import limits
 from leadline.data.text import decode, parse_json, too_large
-from leadline.studies.harmonization.corpus.packages import PIN_SUFFIX, Package, Pin, normal_doi, read_pin
+from leadline.studies.harmonization.corpus.packages import (
+    PIN_SUFFIX,
+    PackagePin,
+    RawPackage,
+    normal_doi,
+    read_pin,
+)
 
 KIB = 1024
 
@@ -33,16 +39,16 @@ class Description(BaseModel):
     distribution: list[Distribution] = Field(min_length=1)
 
 
-class Record(BaseModel):
+class PackageListing(BaseModel):
     """The part of a reply to `GET /packages/{id}` that fetching needs."""
 
     id: str
     dataset: Description
 
 
-def find_package(name: str, root: Path, api: str | None) -> Package:
+def find_package(name: str, root: Path, api: str | None) -> RawPackage:
     doi = normal_doi(name)
-    package = _pinned_version(doi, root) if doi else Package(root, name)
+    package = _pinned_version(doi, root) if doi else RawPackage(root, name)
     if package and package.folder.is_dir():
         if not package.hashes:
             raise InputError(f"{package.folder} is empty. Put the package's files there, or delete it.")
@@ -57,26 +63,26 @@ def find_package(name: str, root: Path, api: str | None) -> Package:
         return _fetch(package, doi or name, root, api)
 
 
-def _pinned_version(doi: str, root: Path) -> Package | None:
+def _pinned_version(doi: str, root: Path) -> RawPackage | None:
     """One DOI spans many versions. The one that was fetched first stays in use."""
     pins = [path for path in sorted(root.glob(f"*{PIN_SUFFIX}")) if read_pin(path).doi == doi]
     names = [path.name.removesuffix(PIN_SUFFIX) for path in pins]
     if len(names) > 1:
         raise InputError(f"{root} has several versions of {doi}. Name one of {', '.join(names)}.")
-    return Package(root, names[0]) if names else None
+    return RawPackage(root, names[0]) if names else None
 
 
-def _fetch(package: Package | None, name: str, root: Path, api: str) -> Package:
+def _fetch(package: RawPackage | None, name: str, root: Path, api: str) -> RawPackage:
     from leadline.data.downloads import fetch_bytes
 
     # Some mappings write an identifier's hyphens as underscores.
     wanted = package.identifier.replace("_", "-") if package else name
     url = f"{api.rstrip('/')}/packages/{quote(wanted, safe='')}"
     reply = fetch_bytes(url)
-    record = validated(Record, parse_json(decode(reply, url), url), f"The reply from {url}")
+    record = validated(PackageListing, parse_json(decode(reply, url), url), f"The reply from {url}")
     if package and record.id not in (wanted, package.identifier):
         raise InputError(f"{url} answers with another version, {record.id}. Name that one, if it will do.")
-    package = package or Package(root, record.id)
+    package = package or RawPackage(root, record.id)
     scratch = root / f".{package.identifier}.part"
     remove_folder(scratch / "files")  # Downloads that were cut off lie beside it, and are resumed.
     if present := package.folder.is_dir():
@@ -89,7 +95,8 @@ def _fetch(package: Package | None, name: str, root: Path, api: str) -> Package:
     if package.pin and hashes != package.pin.files:
         raise InputError(f"{url} lists other files than {package.pin_path}. Delete the pin to accept them.")
     write_json(
-        package.pin_path, Pin(id=record.id, doi=normal_doi(record.dataset.doi), files=hashes).model_dump()
+        package.pin_path,
+        PackagePin(id=record.id, doi=normal_doi(record.dataset.doi), files=hashes).model_dump(),
     )
     if not present:
         # The agent is shown the record, so replacing it would make paid trials stale.
@@ -98,10 +105,10 @@ def _fetch(package: Package | None, name: str, root: Path, api: str) -> Package:
         (scratch / "files").rename(package.folder)
         remove_folder(scratch)
         log.info("Fetched %s: %s files.", package.identifier, len(hashes))
-    return Package(root, package.identifier)
+    return RawPackage(root, package.identifier)
 
 
-def _files(record: Record, url: str) -> list[Distribution]:
+def _files(record: PackageListing, url: str) -> list[Distribution]:
     names = [file.name for file in record.dataset.distribution]
     for name in names:
         path = PurePosixPath(name)
@@ -113,7 +120,7 @@ def _files(record: Record, url: str) -> list[Distribution]:
     return [file for file in record.dataset.distribution if IGNORED_NAMES.isdisjoint(file.name.split("/"))]
 
 
-def _download(file: Distribution, scratch: Path, package: Package) -> str:
+def _download(file: Distribution, scratch: Path, package: RawPackage) -> str:
     from leadline.data.downloads import download
 
     pinned = package.pin.files.get(file.name) if package.pin else None

@@ -21,8 +21,8 @@ from leadline.studies.harmonization.corpus.facts import Facts, read_facts
 from leadline.studies.harmonization.corpus.gold_code import gold_program, read_modules, run_gold
 from leadline.studies.harmonization.corpus.grouping import Grouping, read_grouping
 from leadline.studies.harmonization.corpus.locations import rows_of_dataset, without_repeats
-from leadline.studies.harmonization.corpus.packages import AbsentPackage, Package, normal_doi, raw_mount
-from leadline.studies.harmonization.corpus.sources import Sources, entry_problems
+from leadline.studies.harmonization.corpus.packages import AbsentPackage, RawPackage, normal_doi, raw_mount
+from leadline.studies.harmonization.corpus.sources import CorpusSources, entry_problems
 from leadline.studies.harmonization.curation import Curation
 from leadline.studies.harmonization.mappings.entries import Entry, is_excluded, read_entry
 from leadline.studies.harmonization.memo import json_text, memoized
@@ -46,7 +46,7 @@ class Corpus:
         """With `only`, the packages of other cases may be missing from the disk."""
         self._python, self._only = python, only
         self.config = config
-        self.sources = Sources.find(config, project, study)
+        self.sources = CorpusSources.find(config, project, study)
         paths = self.sources.paths
         self.entries = self.sources.entries
         self.modules = read_modules(paths["code"]) if "code" in paths else {}
@@ -58,7 +58,7 @@ class Corpus:
                 raise InputError(f"The study names dataset {index}, which {paths['mapping']} does not have.")
 
     @cached_property
-    def registry(self) -> Package | None:
+    def registry(self) -> RawPackage | None:
         index = self.config.registry
         return None if index is None else self._package(self.entries[index]["dataset_identifier"])
 
@@ -114,10 +114,10 @@ class Corpus:
         """Its package is on the disk, or can be fetched."""
         return bool(self.config.api) or (self.sources.paths["raw"] / entry["dataset_identifier"]).is_dir()
 
-    def _package(self, name: str) -> Package:
+    def _package(self, name: str) -> RawPackage:
         return find_package(name, self.sources.paths["raw"], self.config.api)
 
-    def _raw(self, package: Package) -> Mount:
+    def _raw(self, package: RawPackage) -> Mount:
         return raw_mount([package, self.registry] if self.registry else [package], self._cache)
 
     def _dataset(self, entry: Entry) -> Dataset:
@@ -185,7 +185,7 @@ class Corpus:
         return Gold(entry, content, bundle is None, main, places, facts, program, curation)
 
 
-def _warn_of_absent_files(entry: Entry, package: Package, schema: Schema) -> None:
+def _warn_of_absent_files(entry: Entry, package: RawPackage, schema: Schema) -> None:
     named = {name for field in schema.file_fields for name in entry.get(field) or ()}
     if absent := sorted(named - package.files.keys()):
         log.warning(

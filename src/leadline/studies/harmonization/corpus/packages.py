@@ -26,7 +26,7 @@ HEADER_BYTES = 65_536
 HEADER_LINES = 10
 
 
-class Pin(Frozen):
+class PackagePin(Frozen):
     format: Literal[1] = 1
     id: str
     doi: str | None
@@ -40,12 +40,12 @@ def normal_doi(text: object) -> str | None:
     return f"doi:{found[1].upper()}" if found else None
 
 
-def read_pin(path: Path) -> Pin:
-    return validated(Pin, read_json(path), path)
+def read_pin(path: Path) -> PackagePin:
+    return validated(PackagePin, read_json(path), path)
 
 
 @dataclass(frozen=True)
-class Package:
+class RawPackage:
     root: Path
     identifier: str
 
@@ -68,7 +68,7 @@ class Package:
         return self.root / f"{self.identifier}{PIN_SUFFIX}"
 
     @cached_property
-    def pin(self) -> Pin | None:
+    def pin(self) -> PackagePin | None:
         return read_pin(self.pin_path) if self.pin_path.is_file() else None
 
     @cached_property
@@ -106,7 +106,7 @@ class Package:
 
 
 @dataclass(frozen=True)
-class AbsentPackage(Package):
+class AbsentPackage(RawPackage):
     """One that is not on the disk. It can still be an exemplar, as that needs only its headers."""
 
     last_headers: dict[str, list[str]] | None = None
@@ -124,7 +124,7 @@ class AbsentPackage(Package):
         return self.last_headers or {}
 
 
-def raw_mount(packages: Sequence[Package], cache: Path) -> Mount:
+def raw_mount(packages: Sequence[RawPackage], cache: Path) -> Mount:
     """Its digest comes from the hashes that the packages already have, as raw files can be large."""
     hashes = {
         f"{each.identifier}/{name}": digest for each in packages for name, digest in each.hashes.items()

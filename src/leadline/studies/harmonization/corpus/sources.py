@@ -23,11 +23,11 @@ PARTS = ("mapping", "raw", "code", "tables", "locations", "bundles", "folds")
 
 
 @dataclass(frozen=True)
-class Sources:
+class CorpusSources:
     places: list[Place]
 
     @classmethod
-    def find(cls, config: CorpusConfig, project: Project, study: str) -> "Sources":
+    def find(cls, config: CorpusConfig, project: Project, study: str) -> "CorpusSources":
         origins = {part: getattr(config, part) for part in PARTS}
         places = [
             Place.find(part, origin, project, study) for part, origin in origins.items() if origin is not None

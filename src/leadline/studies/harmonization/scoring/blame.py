@@ -14,7 +14,7 @@ from leadline.studies.harmonization.scoring.success import PLACES, ROWS
 FIELD_OF_FAULT = re.compile(r"(\w+)[.:]")
 
 
-class Answer(NamedTuple):
+class BundleAnswer(NamedTuple):
     """A part of a bundle that a harmonizer builds on."""
 
     score: str
@@ -53,19 +53,19 @@ def blame(bundle: Reading, scores: dict[str, Score], failed: Set[str], schema: S
     return Blame(tuple(mistakes), tuple(faults or unread))
 
 
-def _answers(bundle: Reading, schema: Schema) -> Iterator[Answer]:
-    def files(field: str, *bears_on: str) -> Answer:
-        return Answer(f"{file_kind(field)}_file_f1", field, bundle.files.get(field), bears_on)
+def _answers(bundle: Reading, schema: Schema) -> Iterator[BundleAnswer]:
+    def files(field: str, *bears_on: str) -> BundleAnswer:
+        return BundleAnswer(f"{file_kind(field)}_file_f1", field, bundle.files.get(field), bears_on)
 
     yield files(PAYLOAD, ROWS, *schema.columns)
     if schema.curation:
         yield from (files(field, ROWS, PLACES, *schema.columns) for field in schema.file_fields[1:])
         for name, field in schema.curation.fields.items():
-            yield Answer(name, name, bundle.answers.get(name), field.bears_on)
+            yield BundleAnswer(name, name, bundle.answers.get(name), field.bears_on)
         return
     yield files("location_metadata_files", PLACES)
     series = (ROWS, "is_timeseries", "interval_min")
-    yield Answer("time_series", "time_series_inference", bundle.is_timeseries, series)
-    yield Answer("location_source", "location_resolution", bundle.location_source, [PLACES])
-    yield Answer("qc_flag", "location_resolution", bundle.qc_flag, [PLACES])
-    yield Answer("manipulation", "experimental_context", bundle.manipulated, [ROWS])
+    yield BundleAnswer("time_series", "time_series_inference", bundle.is_timeseries, series)
+    yield BundleAnswer("location_source", "location_resolution", bundle.location_source, [PLACES])
+    yield BundleAnswer("qc_flag", "location_resolution", bundle.qc_flag, [PLACES])
+    yield BundleAnswer("manipulation", "experimental_context", bundle.manipulated, [ROWS])

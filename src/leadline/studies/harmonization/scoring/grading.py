@@ -34,7 +34,7 @@ from leadline.studies.harmonization.scoring.harmonizer import (
     own_scores,
 )
 from leadline.studies.harmonization.scoring.measures import Measures
-from leadline.studies.harmonization.weights import Weights, composite
+from leadline.studies.harmonization.weights import ScoreWeights, composite
 
 Scores = dict[str, Score]
 
@@ -80,7 +80,7 @@ class Details(Frozen):
 @dataclass(frozen=True)
 class Grader:
     measures: Measures
-    weights: Weights
+    weights: ScoreWeights
     clusters: dict[int, str]
     confidence_mark: float
 
@@ -189,7 +189,7 @@ def _decided_rightly(
     return scores["decision"] if setting.mode == "curator" else Score.of(decision == "EXCLUDE")
 
 
-def require_known_parts(weights: Weights, schema: Schema, path: Path) -> None:
+def require_known_parts(weights: ScoreWeights, schema: Schema, path: Path) -> None:
     """A misspelt name would otherwise count as not applicable, and its weight go to the others."""
     columns = [*schema.columns.values(), *(schema.locations.columns.values() if schema.locations else ())]
     subscores = dict.fromkeys(column.subscore for column in columns if column.subscore)

@@ -13,7 +13,7 @@ from leadline.studies.harmonization.programs import LOCATIONS, RAN, TABLE
 from leadline.studies.harmonization.schema import Schema
 from leadline.studies.harmonization.scoring.measures import Measured, Measures
 from leadline.studies.harmonization.scoring.success import PLACES, shortfalls
-from leadline.studies.harmonization.weights import PassMarks, Weights, composite
+from leadline.studies.harmonization.weights import PassMarks, ScoreWeights, composite
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _reproduces(submission: Submission, measures: Measures) -> Score:
     return Score.of(not other, f"run again, the code does not give its {' or '.join(other)}" if other else "")
 
 
-def equivalence(submission: Submission, gold: Gold, measures: Measures, weights: Weights) -> Equivalence:
+def equivalence(submission: Submission, gold: Gold, measures: Measures, weights: ScoreWeights) -> Equivalence:
     assert gold.table, "only an included dataset is harmonized"
     if submission.supplied and TABLE not in submission.tables:
         no_table = Score.not_applicable("no table was imported")
