@@ -108,8 +108,7 @@ def _enter(folder: Path) -> None:
     """The folder comes after installed packages, but before any other project that is in `sys.path`."""
     entries = [Path(entry).resolve() for entry in sys.path]
     others = [entry for entry in entries if entry != folder and entry not in _folders and is_project(entry)]
-    own_names = {module.name for module in iter_modules([str(folder)])}
-    _forget({name: file for name, file in _loaded_from(others).items() if name.split(".")[0] in own_names})
+    _forget_namesakes(folder, others)
     place = entries.index(others[0]) if others else len(entries)
     if folder not in entries[:place]:
         sys.path.insert(place, str(folder))
@@ -123,17 +122,24 @@ def _prefer(folder: Path) -> None:
     others = [each for each in _folders[1:] if each != folder]
     if folder == _folders[0] or not others:
         return
-    own_names = {module.name for module in iter_modules([str(folder)])}
-    _forget({name: file for name, file in _loaded_from(others).items() if name.split(".")[0] in own_names})
+    _forget_namesakes(folder, others)
     for other in (str(each) for each in others if each in _added and str(each) in sys.path):
         sys.path.remove(other)
         sys.path.append(other)
+
+
+def _forget_namesakes(folder: Path, others: list[Path]) -> None:
+    """Forget the modules from the other folders that have the name of one in this folder."""
+    if names := {module.name for module in iter_modules([str(folder)])} & sys.modules.keys():
+        _forget({name: file for name, file in _loaded_from(others).items() if name.split(".")[0] in names})
 
 
 def _loaded_among(files: Iterable[Path], within: Iterable[Path] = (Path("/"),)) -> dict[str, Path]:
     wanted = {
         file for folder in within for file in files if file.is_relative_to(folder) and file.suffix == ".py"
     }
+    if not wanted:
+        return {}
     names = {file.name for file in wanted}
     found = {name: getattr(each, "__dict__", {}).get("__file__") for name, each in sys.modules.copy().items()}
     return {
@@ -146,13 +152,15 @@ def _loaded_among(files: Iterable[Path], within: Iterable[Path] = (Path("/"),)) 
 
 def _loaded_from(folders: Iterable[Path]) -> dict[str, Path]:
     """The files of the modules that were found in these folders, by name. A `.venv` in one does not count."""
+    prefixes = tuple(f"{folder}/" for folder in folders)
     loaded = {}
-    for folder in folders:
-        for name, module in sys.modules.copy().items():
-            file = getattr(module, "__dict__", {}).get("__file__")
-            top = f"{folder}/{name.split('.')[0]}"
-            if isinstance(file, str) and file.endswith(".py") and file.startswith((f"{top}.py", f"{top}/")):
-                loaded[name] = Path(file)
+    for name, module in sys.modules.copy().items() if prefixes else ():
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and file.startswith(prefixes) and file.endswith(".py"):
+            top = name.partition(".")[0]
+            for prefix in prefixes:
+                if file.startswith((f"{prefix}{top}.py", f"{prefix}{top}/")):
+                    loaded[name] = Path(file)
     return {name: file for name, file in loaded.items() if name.split(".")[0] not in ("__main__", "leadline")}
 
 
