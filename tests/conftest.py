@@ -5,7 +5,10 @@ import sys
 import pytest
 from hypothesis import settings
 
+from tests.support import speed
 from tests.support.closed_port import CLOSED
+
+speed.remember_compositions()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -14,6 +17,15 @@ MODEL_VARIABLE = re.compile(r"ANTHROPIC|OPENAI|CLAUDE|CODEX|^LEADLINE_|^MLFLOW_|
 # A client that a test forgot to aim fails at once.
 NOWHERE = f"http://{CLOSED}"
 DUMMY_KEY = "dummy-key-for-tests"
+
+
+def pytest_sessionstart(session):
+    if not hasattr(session.config, "workerinput"):
+        speed.compile_source()
+
+
+def pytest_collection_finish():
+    speed.collect_garbage_seldom()
 
 
 @pytest.fixture(scope="session", autouse=True)

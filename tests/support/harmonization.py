@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -82,9 +83,14 @@ def empty_lab(folder):
     return Lab(folder)
 
 
+@cache
+def _synthetic_files():
+    return corpus_files(1)
+
+
 def synthetic_lab(folder, datasets=SMALL):
     """The synthetic corpus as a user's own files, so that a test can edit them."""
-    write_texts(folder / "corpus", corpus_files(1))
+    write_texts(folder / "corpus", _synthetic_files())
     parts = {
         "mapping": "mapping.json",
         "folds": "cv_folds.yaml",
