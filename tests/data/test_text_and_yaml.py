@@ -205,6 +205,7 @@ def test_a_list_whose_only_item_is_wrong_is_not_called_empty(saved):
 def test_anchors_and_merges_work(saved):
     text = "a: &base {x: 1, y: 2}\nb:\n  y: 3\n  <<: *base\n"
     assert read_yaml(saved(text))["b"] == {"x": 1, "y": 3}
+    assert read_yaml(saved("a: &x 1\nb: *x\nc: &x 2\nd: *x\n")) == {"a": 1, "b": 1, "c": 2, "d": 2}
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))

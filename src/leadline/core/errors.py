@@ -27,6 +27,12 @@ class InputError(LeadlineError):
         return cls("\n  ".join([f"{heading}:", *problems]))
 
     @classmethod
+    def first_of(cls, heading: str, problems: list[str], most: int = 20) -> "InputError":
+        """As `listing`, but a long list is cut short."""
+        more = [f"and {len(problems) - most} more"] if len(problems) > most else []
+        return cls.listing(heading, problems[:most] + more)
+
+    @classmethod
     def invalid(cls, where: object, error: ValidationError) -> "InputError":
         return cls.listing(f"{where} is not valid", validation_problems(error))
 

@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound=BaseModel)
 
-PROBLEMS_SHOWN = 20
 # A shorter list than `MISSING`, which is for numbers, since `none` can be a name.
 MISSING_TEXT = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-"})
 
@@ -56,8 +55,7 @@ def load_sheet(
             place = f"line {line}" + (f", id {row['id']}" if row.get("id") else "")
             problems += [f"{place}: {problem}" for problem in validation_problems(error)]
     if problems:
-        more = [f"and {len(problems) - PROBLEMS_SHOWN} more"] if len(problems) > PROBLEMS_SHOWN else []
-        raise InputError.listing(f"{path} is not valid", problems[:PROBLEMS_SHOWN] + more)
+        raise InputError.first_of(f"{path} is not valid", problems)
     return records
 
 
