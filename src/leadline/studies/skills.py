@@ -15,7 +15,7 @@ from leadline.core.hashing import files_under
 from leadline.core.private_files import shown_files
 from leadline.core.storage.store import Store
 from leadline.data.text import read_text
-from leadline.data.yaml_nodes import parse_nodes
+from leadline.data.yaml_files import parse_yaml
 
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
 NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
@@ -97,7 +97,7 @@ def _split(path: Path) -> tuple[dict[str, Any], str]:
     if not parts:
         raise InputError(f"{path} must start with YAML front matter between two lines of ---.")
     # Every scalar stays text, so that version 1.10 is not 1.1.
-    fields = parse_nodes(parts.string[: parts.end(1)], path).value(as_text=True)
+    fields = parse_yaml(parts.string[: parts.end(1)], path, as_text=True)
     for required in ("name", "description"):
         if not (isinstance(fields, dict) and fields.get(required) and isinstance(fields[required], str)):
             raise InputError(f"The front matter of {path} needs a `{required}`, as text.")

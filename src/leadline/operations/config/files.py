@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
-from leadline.data.config_files import check_config_file
+from leadline.data.config_files import check_config_file, check_params_file
 from leadline.operations.config.overrides import key_of, value_of
 
 Config = dict[str, Any]
@@ -18,12 +17,7 @@ def check_files(project: Project, words: Sequence[str]) -> None:
         if (path := conf / f"{name}.yaml").is_file():
             check_config_file(path)
     if (params := project.root / "params.yaml").is_file():
-        studies = check_config_file(params).child("studies")
-        for node in (studies, *studies.fields.values()) if studies else ():
-            if not node.is_mapping and node.value() is not None:
-                raise InputError(
-                    f"{params}, line {node.line}: write it as studies: {{NAME: {{repeats: 1}}}}."
-                )
+        check_params_file(params)
 
 
 def choices(project: Project, group: str) -> list[str]:

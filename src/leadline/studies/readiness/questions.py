@@ -16,6 +16,7 @@ from pydantic import (
     WrapValidator,
     model_validator,
 )
+from yaml import SequenceNode
 
 from leadline.core.errors import InputError, validated
 from leadline.core.grouping import repeated
@@ -23,8 +24,7 @@ from leadline.core.hashing import hash_json
 from leadline.core.held_out import held_out_part
 from leadline.core.records import Frozen, Json
 from leadline.data.text import parse_json_lines, read_text
-from leadline.data.yaml_files import as_model, read_yaml
-from leadline.data.yaml_nodes import parse_nodes, read_nodes
+from leadline.data.yaml_files import as_model, parse_yaml, read_nodes, read_yaml
 from leadline.studies.readiness.lists import as_array
 
 
@@ -276,11 +276,9 @@ class Row(Frozen):
         if self.kind == "list" and "answer" in cells:
             cells["answer"] = as_array(cells["answer"]) or cells["answer"].split(";")
         if "parts" in cells:
-            cells["parts"] = parse_nodes(cells["parts"], Path(f"{self.id}'s parts")).value()
+            cells["parts"] = parse_yaml(cells["parts"], f"{self.id}'s parts")
             if "answer" in cells:
-                cells["answer"] = parse_nodes(cells["answer"], Path(f"{self.id}'s answer")).value(
-                    as_text=True
-                )
+                cells["answer"] = parse_yaml(cells["answer"], f"{self.id}'s answer", as_text=True)
         if "tags" in cells:
             pairs = (each.partition("=") for each in cells["tags"].split(";") if each.strip())
             cells["tags"] = {name: value or "true" for name, _, value in pairs}
@@ -364,7 +362,7 @@ def _read(path: Path) -> QuestionFile:
         return validated(_WrittenFile, {"questions": found}, str(path))
     if path.suffix.lower() not in YAML_SUFFIXES:
         return _from_spreadsheet(path)
-    if (root := read_nodes(path)).items is None:
+    if not isinstance(root := read_nodes(path), SequenceNode):
         return as_model(root, _WrittenFile, path)
     return _WrittenFile(questions=as_model(root, _Entries, path).root)
 

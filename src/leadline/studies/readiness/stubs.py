@@ -8,8 +8,7 @@ from pathlib import Path
 import yaml
 
 from leadline.core.records import Json
-from leadline.data.yaml_files import yaml_text
-from leadline.data.yaml_nodes import LOADER
+from leadline.data.yaml_files import LOADER, yaml_text
 from leadline.studies.readiness.questions import JSON_LINES, Question, QuestionFile
 
 COMMENTS_ABOVE = re.compile(r"(?:^[ \t]*#.*\n)+(?=[ \t]*-\s*\Z)", re.MULTILINE)
