@@ -28,7 +28,7 @@ def test_the_result_says_what_was_compared_by_how_much_and_at_what_cost(tmp_path
     assert text.endswith("within noise. Ranges are 95% intervals. Its 36 trials cost $0.00.")
     assert (
         result_text(evaluation.study, [replace(each, grade=leadline.Grade()) for each in evaluation.results])
-        == "No trial has been scored."
+        == "No trial has been scored. Its 36 trials cost $0.00."
     )
     assert cost_text(evaluation.cells[1]) == "No model was run, so it cost nothing."
 

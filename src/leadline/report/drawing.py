@@ -5,6 +5,8 @@ from typing import Any
 
 import matplotlib
 import matplotlib.figure
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from leadline.core.findings import Figure
 
@@ -27,9 +29,11 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
     """The figure as PNG and as SVG."""
     png, svg = io.BytesIO(), io.BytesIO()
     with matplotlib.rc_context(STYLE):
-        canvas = matplotlib.figure.Figure(figsize=figure.size, layout="constrained")
+        canvas = matplotlib.figure.Figure(figsize=figure.size, dpi=150)
+        FigureCanvasAgg(canvas)
         figure.draw(canvas)
-        canvas.savefig(png, format="png", dpi=150, metadata={"Software": None})
-        canvas.set_layout_engine("none")  # Laid out once is enough.
+        # A figure that holds its layout engine is drawn twice for each file, so the engine is run by hand.
+        ConstrainedLayoutEngine().execute(canvas)
+        canvas.savefig(png, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 3})
         canvas.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return png.getvalue(), svg.getvalue()

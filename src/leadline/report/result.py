@@ -1,16 +1,17 @@
 """A study's result in a few sentences: what was compared, by how much, how surely, and at what cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from leadline.core.agents import is_offline
+from leadline.core.evaluations import Evaluation
 from leadline.core.phrases import counted, listed
 from leadline.core.plans import AnyStudy
-from leadline.core.results import Result
-from leadline.report.cells import CellResults, split_cells
-from leadline.report.tables import decimals, dollars, points, with_interval
-from leadline.stats import paired
-from leadline.stats.intervals import Estimate
-from leadline.stats.summary import is_share, score_mean
+from leadline.core.results import CORRECT, Result
+from leadline.report.contrasts import is_in_points
+from leadline.report.declaration import agent_of
+from leadline.report.tables import decimals, dollars, points, with_doubts, with_interval
+from leadline.results.contrasts import contrast
+from leadline.results.table import ResultsTable
 
 MOST_RIVALS = 3
 SURENESS = {
@@ -18,7 +19,7 @@ SURENESS = {
     "lower": "beyond noise",
     "within noise": "within noise",
     "too few clusters": "with too few clusters to tell it from noise",
-    "undecided": "with a reference still undecided",
+    "undecided": "with a reference or a doubtful mark still undecided",
 }
 
 
@@ -29,28 +30,39 @@ def result_text(
     scores: Sequence[str] = (),
     among: Sequence[Result] = (),
 ) -> str:
+    titles = {name: study.headline.get(name, name) for name in scores or study.headline}
+    table = ResultsTable.of(Evaluation(study, among or results))
+    return f"{result_sentences(table, titles, noun)} {cost_text(results)}"
+
+
+def result_sentences(table: ResultsTable, scores: Mapping[str, str], noun: str = "case") -> str:
     """Describe the first agent listed, under its last condition. Choosing the best one would flatter it.
 
-    `among` narrows what is compared. The cost is that of all `results`.
+    `scores` gives the title of each score to state. Rivals are compared on the first.
     """
-    names = [
-        name for name in scores or study.headline if any(each.value(name) is not None for each in results)
-    ]
-    if not names:
+    titles = {name: title.replace("_", " ") for name, title in scores.items() if table.case_means(name)}
+    if not titles:
         return "No trial has been scored."
-    cells = [cell for cell in split_cells(among or results) if cell.values(names[0])]
-    first = min(cells, key=lambda cell: (cell.contestant.superseded, standing(cell.contestant.role)))
-    subject = [cell for cell in cells if cell.agent == first.agent][-1]
-    means = {name: mean for name in names if (mean := score_mean(study, subject.results, name))}
-    said = (
-        f"{_title(study, name)} {_mean(mean, is_share(study, results, name))}" for name, mean in means.items()
+    main = next(iter(titles))
+    cells = [cell for cell in table.cells if cell.case_means(main)]
+    agent = agent_of(min(cells, key=lambda cell: (is_superseded(cell), standing(cell.first.role))))
+    subject = [cell for cell in cells if agent_of(cell) == agent][-1]
+    said = listed(
+        f"{title} {_mean(subject, name, as_percent=table.is_share(name))}"
+        for name, title in titles.items()
+        if subject.case_means(name)
     )
-    cases = counted(len(subject.case_means(names[0])), noun)
-    parts = [f"On {cases}, {subject.agent} under the condition {subject.condition} scored: {listed(said)}."]
-    parts += _comparisons(study, subject, cells, names[0])
+    cases = counted(len(subject.case_means(main)), noun)
+    parts = [f"On {cases}, {agent} under the condition {subject.first.condition} scored: {said}."]
+    parts += _comparisons(subject, cells, main, titles[main])
     if len(parts) == 1:
         parts.append("No other agent or condition was run to compare it with.")
-    return " ".join([*parts, "Ranges are 95% intervals.", cost_text(results)])
+    return " ".join([*parts, "Ranges are 95% intervals."])
+
+
+def is_superseded(cell: ResultsTable) -> bool:
+    """Other settings, or a later import, have taken its model's name."""
+    return cell.results[0].cell.contestant.superseded
 
 
 def standing(role: str) -> int:
@@ -71,25 +83,21 @@ def cost_text(results: Sequence[Result]) -> str:
 
 
 def _comparisons(
-    study: AnyStudy, subject: CellResults, cells: Sequence[CellResults], score: str
+    subject: ResultsTable, cells: Sequence[ResultsTable], score: str, title: str
 ) -> Iterator[str]:
-    rivals = {f"the condition {cell.condition}": cell for cell in cells if cell.agent == subject.agent}
-    rivals |= {cell.agent: cell for cell in cells if cell.condition == subject.condition}
-    for name, rival in [pair for pair in rivals.items() if pair[1] is not subject][:MOST_RIVALS]:
-        if not (pairs := rival.paired_with(subject, score)).groups:
+    agent, condition = agent_of(subject), subject.first.condition
+    others = [cell for cell in cells if cell is not subject]
+    rivals = {f"the condition {cell.first.condition}": cell for cell in others if agent_of(cell) == agent}
+    rivals |= {agent_of(cell): cell for cell in others if cell.first.condition == condition}
+    for name, rival in list(rivals.items())[:MOST_RIVALS]:
+        if not (found := contrast(rival, subject, score)):
             continue
-        if is_share(study, [*subject.results, *rival.results], score):
-            value, _, ends = points(paired.paired_difference(*pairs)).partition(" ")
-            change = f"{value} points {ends}".strip()
-        else:
-            change = decimals(paired.paired_difference(*pairs, bounds=study.score_ranges.get(score)))
-        sureness = SURENESS[paired.verdict(*pairs)]
-        yield f"Against {name}, the difference in {_title(study, score)} is {change}, {sureness}."
+        value, _, ends = points(found.difference).partition(" ")
+        change = f"{value} points {ends}".strip() if is_in_points(found) else decimals(found.difference)
+        yield f"Against {name}, the difference in {title} is {change}, {SURENESS[found.verdict]}."
 
 
-def _title(study: AnyStudy, score: str) -> str:
-    return study.headline.get(score, score).replace("_", " ")
-
-
-def _mean(mean: Estimate, as_percent: bool) -> str:
-    return with_interval(mean).replace("–", " to ") if as_percent else decimals(mean)
+def _mean(cell: ResultsTable, score: str, *, as_percent: bool) -> str:
+    mean = cell.mean(score)
+    text = with_interval(mean).replace("–", " to ") if as_percent else decimals(mean)
+    return with_doubts(text, *cell.doubts()) if score == CORRECT else text

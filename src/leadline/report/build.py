@@ -1,0 +1,98 @@
+"""Makes a report's sections from what its study declares."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from leadline.core.findings import Block, Findings, Section, Table
+from leadline.core.phrases import counted
+from leadline.core.results import Result
+from leadline.report import scores
+from leadline.report.contrasts import contrasts_figure, contrasts_table
+from leadline.report.declaration import Declaration, cell_columns
+from leadline.report.result import cost_text, result_sentences
+from leadline.report.tables import brief
+from leadline.report.trials import score_text, trial_detail
+from leadline.results.table import ResultsTable
+
+STATUSES = {"finished": "finished", "limit": "at a limit", "error": "error", "missing": "not run"}
+
+
+def build_findings(report: Declaration) -> Findings:
+    """The means, contrasts, repeats and cases, then the study's own sections, and last the trials."""
+    table, titles, main = report.table, report.scores, report.main_score
+    repeats = scores.repeat_numbers(table, list(titles))
+    shared: dict[str, Sequence[Block | None]] = {
+        "Scores": [
+            *report.summary,
+            scores.means_figure(report) if report.plotted else None,
+            scores.means_table(table, titles),
+            *(scores.breakdown_table(table, main, titles[main], by) for by in report.breakdowns),
+        ],
+        "Contrasts": [
+            show(report.contrasts, titles, report.noun)
+            for show in (contrasts_figure, contrasts_table)
+            if report.contrasts
+        ],
+        "Repeats": [scores.repeats_table(repeats, titles) if repeats else None],
+        f"Scores by {report.noun}": [scores.cases_figure(report)],
+    }
+    sections = [Section(title, list(filter(None, blocks))) for title, blocks in shared.items()]
+    sections += [*report.sections, Section("Trials", list(filter(None, [trial_list(report)])))]
+    plotted = dict(list(titles.items())[: report.plotted or 1])
+    return Findings(
+        report.title,
+        [section for section in sections if section.blocks],
+        {"repeats": [numbers for _, numbers in repeats], **report.numbers},
+        [*sample_limitations(table, report.noun), *report.limitations],
+        report.result or f"{result_sentences(table, plotted, report.noun)} {cost_text(table.results)}",
+    )
+
+
+def trial_list(report: Declaration) -> Table | None:
+    """Every trial that is not held out."""
+    own_columns = report.trial_row or partial(answer_and_scores, scores=report.scores, noun=report.noun)
+    rows = []
+    for cell in report.table.where(held_out=False).cells:
+        names = cell_columns(cell)
+        for result in cell.results:
+            first, *rest = own_columns(result).items()
+            rows.append(dict([first, *names.items(), ("repeat", result.trial.repeat), *rest]))
+    if not rows:
+        return None
+    listed = Table.of(f"Every trial. Open a {report.noun} to see its prompt, calls, answer and scores.", rows)
+    wanted = (listed.columns[0], "agent", "condition", *report.trial_filters)
+    filters = [name for name in wanted if name in listed.columns]
+    return Table(listed.caption, listed.columns, listed.rows, searchable=True, filters=filters)
+
+
+def answer_and_scores(result: Result, scores: Mapping[str, str], noun: str = "case") -> dict[str, Any]:
+    """A trial's usual columns. The answer is as the scorer read it, or else as the agent wrote it."""
+    answer = result.grade.answer
+    if answer is None and result.complete:
+        answer = result.records[-1].outcome.answer
+    row = {
+        noun: trial_detail(result, result.case.id),
+        "status": STATUSES[result.status],
+        "answer": brief(answer),
+        "reference": brief(result.case.reference),
+    }
+    taken = (*row, "agent", "condition", "repeat")
+    for name in scores:
+        row[f"{name} (score)" if name in taken else name] = score_text(result.grade.scores.get(name))
+    return row
+
+
+def sample_limitations(table: ResultsTable, noun: str) -> Iterator[str]:
+    """What a reader should know of the cases and repeats behind a report."""
+    clusters = len(set(table.groups.values()))
+    yield f"These results cover {counted(len(table.groups), noun)} in {counted(clusters, 'cluster')}. " + (
+        f"Intervals treat these as a sample of such {noun}s, and are not adjusted for the number of "
+        "comparisons."
+        if clusters > 1
+        else f"An interval needs two clusters or more. A {noun}'s group is its cluster."
+    )
+    if held_out := len(table.where(held_out=True).groups):
+        yield f"The totals include {counted(held_out, f'held-out {noun}')}, shown nowhere else."
+    if set(table.column("repeat")) == {1}:
+        yield "Each trial ran once, so the spread between repeats is unknown."

@@ -1,0 +1,101 @@
+"""A report's contrasts, as a table, a figure and JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from leadline.core.findings import Figure, Table
+from leadline.core.results import CORRECT
+from leadline.report.declaration import NamedContrast
+from leadline.report.figures import Dot, Scale, points_figure
+from leadline.report.tables import decimals, percent, points, ratio, with_doubts
+from leadline.results.contrasts import Contrast
+from leadline.stats.paired import difference_spread, questions_needed
+
+SMALLEST_CHANGE = 0.005
+"""No count of cases is given for a change that reads as 0 points."""
+
+
+def is_in_points(found: Contrast) -> bool:
+    return all(side.is_share(found.score) for side in found.sides)
+
+
+def contrasts_table(contrasts: Sequence[NamedContrast], titles: Mapping[str, str], noun: str) -> Table:
+    rows = [
+        {"agent": each.agent, "contrast": each.name} | _row(each.found, titles, noun) for each in contrasts
+    ]
+    caption = (
+        f"Changes paired by {noun}, with 95% intervals. A change in a percentage is in points. p and the "
+        "verdict are from the sign-flip test. The bootstrap's interval is too narrow near a score's limits. "
+        f"The {noun}s needed would detect a change of this size four times in five."
+    )
+    if any("cost" in row for row in rows):
+        caption += " Cost and time are ratios, as geometric means."
+    notes = dict.fromkeys(filter(None, (each.found.note for each in contrasts)))
+    return Table.of(" ".join([caption, *notes]), rows)
+
+
+def _row(found: Contrast, titles: Mapping[str, str], noun: str) -> dict[str, Any]:
+    in_points = is_in_points(found)
+    means = [percent(mean) if in_points else decimals(mean) for mean in (found.before, found.after)]
+    if found.score == CORRECT:
+        means = [with_doubts(text, *doubts) for text, doubts in zip(means, found.doubts, strict=True)]
+    change = points if in_points else decimals
+    row = {
+        f"{noun}s": len(found.cases),
+        "score": titles.get(found.score, found.score),
+        "before → after": " → ".join(means),
+        "change": change(found.difference),
+        "verdict": found.verdict,
+        "p": f"{found.p:.2g}",
+        "bootstrap": change(found.bootstrap),
+        f"{noun}s needed": _cases_needed(found) if in_points else None,
+    }
+    if found.cost_ratio or found.time_ratio:
+        row |= {"cost": ratio(found.cost_ratio), "time": ratio(found.time_ratio)}
+    return row
+
+
+def _cases_needed(found: Contrast) -> int | None:
+    deviation = difference_spread(*found.pairs)
+    if deviation is None or abs(found.difference.value) < SMALLEST_CHANGE:
+        return None
+    return questions_needed(found.difference.value, deviation)
+
+
+def contrasts_figure(contrasts: Sequence[NamedContrast], titles: Mapping[str, str], noun: str) -> Figure:
+    dots: list[Dot] = []
+    scales: dict[str, Scale] = {}
+    for each in contrasts:
+        found, place = each.found, each.name.replace(" → ", "\n→ ")
+        panel = f"change in {titles.get(found.score, found.score)}{', points' * is_in_points(found)}"
+        scales[panel] = "points" if is_in_points(found) else "change"
+        dots.append(Dot(panel, place, each.agent, found.difference, found.verdict not in ("higher", "lower")))
+        for panel, estimate in {"cost ratio": found.cost_ratio, "time ratio": found.time_ratio}.items():
+            if estimate:
+                scales[panel] = "ratio"
+                dots.append(Dot(panel, place, each.agent, estimate, not estimate.excludes(1)))
+    caption = f"Changes paired by {noun}, with 95% intervals. A filled mark is a change beyond noise."
+    return points_figure("contrasts", caption, dots, scales)
+
+
+def ladder_json(contrasts: Sequence[NamedContrast]) -> dict[str, Any]:
+    """The key `ladder` of `report.json`, if there is a step."""
+    rungs = []
+    for each in contrasts:
+        found = each.found
+        ratios = {"cost_ratio": found.cost_ratio, "time_ratio": found.time_ratio}
+        rungs.append(
+            {
+                "agent": each.agent,
+                "before": found.sides[0].first.condition,
+                "after": found.sides[1].first.condition,
+                "cases": len(found.cases),
+                "score_before": found.before,
+                "score_after": found.after,
+                "gain": asdict(found.difference),
+                "verdict": found.verdict,
+                **{name: estimate and asdict(estimate) for name, estimate in ratios.items()},
+            }
+        )
+    return {"ladder": rungs} if rungs else {}
