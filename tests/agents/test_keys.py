@@ -6,6 +6,7 @@ from leadline.agents.anthropic_loop import AnthropicAgent
 from leadline.agents.openai_loop import OpenAIAgent
 from leadline.core.storage.project import Project
 from leadline.operations.config.composition import composed
+from leadline.operations.config.request import Request
 from tests.support import needs
 from tests.support.scripted import KEY, Reply, ScriptedServer
 from tests.support.small_study import small_project
@@ -92,4 +93,6 @@ def test_a_files_key_follows_no_other_provider_or_host(tmp_path, words, variable
     }
     for name, text in files.items():
         (tmp_path / f"conf/model/{name}.yaml").write_text(f"{text}\nkey_variable: MINE\n")
-    assert composed(Project(tmp_path, tmp_path), words)["model"].get("key_variable") == variable
+    assert (
+        composed(Project(tmp_path, tmp_path), Request.parse(words))["model"].get("key_variable") == variable
+    )

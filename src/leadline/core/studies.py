@@ -81,15 +81,17 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     version_factors: ClassVar[tuple[str, ...]] = ()
     """The factors that name a version of what is under test, such as the release."""
 
-    only: Sequence[str] | None = None
-    """The ids that the command asks for. A study may leave other cases out, and their gold unchecked."""
     pinned_only = False
     """Its report may draw on no other stored trials than it is given, so that every clone makes the same."""
 
-    def __init__(self, config: ConfigT, project: Project, sandbox: Sandbox) -> None:
+    def __init__(
+        self, config: ConfigT, project: Project, sandbox: Sandbox, only: Sequence[str] | None = None
+    ) -> None:
         self.config = config
         self.project = project
         self.sandbox = sandbox
+        self.only = only
+        """The ids that the command asks for. A study may leave other cases out, and their gold unchecked."""
 
     @abstractmethod
     def cases(self) -> Sequence[Case]:

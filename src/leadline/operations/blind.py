@@ -4,6 +4,7 @@ from pathlib import Path
 
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
 from leadline.studies.harmonization import blind
 from leadline.studies.harmonization.study import HarmonizationStudy
@@ -15,7 +16,7 @@ def seal_outputs(*overrides: str, project: Path | str = ".") -> tuple[int, Path]
     Raises:
         InputError: The study is not in phase B.
     """
-    selection = select(Project.find(project), overrides)
+    selection = select(Project.find(project), Request.parse(overrides))
     study = _phase_b(selection)
     return blind.seal(study, selection.stored().results), blind.seals_path(study)
 
@@ -26,7 +27,7 @@ def write_packet(folder: Path | str, *overrides: str, project: Path | str = ".")
     Raises:
         InputError: The study is not in phase B, or the folder is not empty.
     """
-    study = _phase_b(select(Project.find(project), overrides))
+    study = _phase_b(select(Project.find(project), Request.parse(overrides)))
     return blind.write_packet(study, Path(folder)), study.references
 
 

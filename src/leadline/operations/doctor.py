@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ from leadline.core.records import Outcome, Record, Usage
 from leadline.core.running.budget import Ledger, lifetime_spend, rounded_up
 from leadline.core.running.repricing import Priced
 from leadline.core.storage.project import Project
-from leadline.operations.config.overrides import take_budget, value_of
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, pipeline_studies, select
 from leadline.operations.packing import paid_results
 from leadline.operations.running import warn_of_spend
@@ -53,32 +53,30 @@ def doctor(*overrides: str, project: Path | str = ".") -> list[Diagnosis]:
     Raises:
         InputError: There is no project, its `params.yaml` is bad, or `max_usd` comes without a model.
     """
-    return list(diagnose(overrides, project))
+    return list(_diagnose(Project.find(project), Request.parse(overrides)))
 
 
-def diagnose(words: Sequence[str], folder: Path | str = ".") -> Iterator[Diagnosis]:
-    project = Project.find(folder)
+def _diagnose(project: Project, request: Request) -> Iterator[Diagnosis]:
     # LEADLINE_MAX_USD is for runs: a check that is otherwise free must not start to spend because it is set.
-    buys = value_of(words, "max_usd") is not None
-    max_usd, words = take_budget(words) if buys else (0, words)
-    if buys and not value_of(words, "model"):
+    buys = request.max_usd is not None
+    if buys and not request.get("model"):
         raise InputError("max_usd pays for one exchange with a model. Name it, as in model=sonnet-5-5.")
-    yield _sandbox(project, value_of(words, "sandbox") or "auto")
+    yield _sandbox(project, request.get("sandbox") or "auto")
     yield _versioning(project)
     if not buys:
         yield _key()
     yield _store(project)
     yield from _backup(project)
-    for name in [named] if (named := value_of(words, "study")) else pipeline_studies(project):
+    for name in [named] if (named := request.get("study")) else pipeline_studies(project):
         try:
-            selection = select(project, [f"study={name}", *words])
+            selection = select(project, request.choosing(study=name))
             yield _data_and_gold(selection)
             yield from (Diagnosis("note", f"study {name}", note) for note in selection.study.notes())
             yield from (unready := list(_agents(selection)))
             yield from _python(selection.study)
             if buys and not unready:
                 buys = False  # Once, however many studies there are.
-                yield from _exchange(selection, Ledger.open(project.store, max_usd))
+                yield from _exchange(selection, Ledger.open(project.store, request.budget))
         except LeadlineError as error:
             yield Diagnosis("FAIL", f"study {name}", str(error))
 

@@ -25,8 +25,8 @@ from leadline.core.trials import Contestant, Trial
 from leadline.operations.config.building import build_setting
 from leadline.operations.config.composition import composed
 from leadline.operations.config.files import choices
-from leadline.operations.config.overrides import value_of, without
-from leadline.operations.config.selection import CELL_GROUPS, Selection, select
+from leadline.operations.config.request import CELL_GROUPS, Request
+from leadline.operations.config.selection import Selection, select
 from leadline.operations.run import track
 from leadline.operations.running import run_missing
 from leadline.operations.sheets import held_out_ids
@@ -62,7 +62,7 @@ def import_runs(
         InputError: A file is bad, or does not fit the study. Nothing is stored.
     """
     gold = [Path(each) if each else None for each in (references, questions)]
-    selection = import_trials(Project.find(project), Path(runs), gold[0], gold[1], overrides)
+    selection = import_trials(Project.find(project), Path(runs), gold[0], gold[1], Request.parse(overrides))
     evaluation = selection.stored()
     if selection.options.tracking:
         track(evaluation)
@@ -70,9 +70,9 @@ def import_runs(
 
 
 def import_trials(
-    project: Project, runs: Path, references: Path | None, questions: Path | None, words: Sequence[str]
+    project: Project, runs: Path, references: Path | None, questions: Path | None, request: Request
 ) -> Selection:
-    name = value_of(words, "study") or ""
+    name = request.get("study") or ""
     if not re.fullmatch(r"[A-Za-z][\w-]*", name):
         raise InputError("Say which study takes the trials, as in study=pilot. A new name makes a new study.")
     are_folds = bool(fold_folders(runs))
@@ -82,13 +82,13 @@ def import_trials(
             f"Fold runs are scored against a harmonization study's gold. Write conf/study/{name}.yaml first."
         )
     with _study_file(project, name, references, questions):
-        selection = select(project, without(words, *CELL_GROUPS))
+        selection = select(project, request.without(*CELL_GROUPS))
         study = selection.study
         if are_folds:
             if not isinstance(study, HarmonizationStudy):
                 raise InputError(f"{runs} holds fold runs, and study={name} is not a harmonization study.")
             trials = read_fold_runs(runs, study)
-        groups = _grouped(trials, words)
+        groups = _grouped(trials, request)
         if references:
             _require_same_references(study, references)
         cells = [_cell(study, labels, trials) for labels, trials in groups.items()]
@@ -126,13 +126,11 @@ def _pack(study: AnyStudy, cell: Cell) -> None:
         same.unlink()
 
 
-def _grouped(trials: Sequence[ImportedTrial], words: Sequence[str]) -> dict[Labels, list[ImportedTrial]]:
+def _grouped(trials: Sequence[ImportedTrial], request: Request) -> dict[Labels, list[ImportedTrial]]:
     groups: dict[Labels, list[ImportedTrial]] = {}
     seen: dict[object, str] = {}
     for trial in trials:
-        model, effort, condition = (
-            value_of(words, group) or trial.labels.get(group) for group in CELL_GROUPS
-        )
+        model, effort, condition = (request.get(group) or trial.labels.get(group) for group in CELL_GROUPS)
         if not (model and condition):
             raise InputError(
                 f"{trial.where} names no {'condition' if model else 'model'}. Give model= and condition=."
@@ -228,7 +226,9 @@ def _content_hash(trial: ImportedTrial) -> str:
 
 
 def _setting(study: AnyStudy, condition: str) -> Json:
-    values = composed(study.project, [f"study={study.config.name}", f"condition={condition}"])["condition"]
+    values = composed(study.project, Request().choosing(study=study.config.name, condition=condition))[
+        "condition"
+    ]
     return build_setting(condition, values, study)
 
 

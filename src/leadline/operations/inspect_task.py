@@ -21,7 +21,7 @@ from leadline.core.running.runner import Runner
 from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.project import Project
 from leadline.operations.config.building import build_scorers
-from leadline.operations.config.overrides import take_budget
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.running import require_ready
 from leadline.results.scoresheets import ScoreSheet
@@ -30,14 +30,15 @@ from leadline.tracking.inspect.transcripts import Transcript
 
 
 def task_for(words: Sequence[str]) -> Task:
-    selection = select(Project.find(), words)
+    request = Request.parse(words)
+    selection = select(Project.find(), request)
     study = selection.study
     if study.config.kind != "defects" or len(selection.cells) != 1:
         raise InputError(
             "The task takes one agent and condition of a seeded-defect study. Name them with "
             "-T agent=NAME and -T overrides=condition=NAME. Other studies: `leadline export inspect`."
         )
-    ledger = Ledger.open(study.project.store, take_budget(words)[0])
+    ledger = Ledger.open(study.project.store, request.budget)
     require_ready([selection], ledger)
     planned = selection.planned()
     cases = {result.case.id: result.case for result in planned.results}.values()

@@ -4,9 +4,9 @@ import logging
 import re
 import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,9 @@ from leadline.core.running.processes import require_shared_locks
 from leadline.core.running.runner import POLL_SECONDS, note_awaited
 from leadline.core.secrets import SECRET_NAME, URL_WITH_PASSWORD
 from leadline.core.storage.project import Project
+from leadline.operations.config.composition import hydra_of, hydra_settings, quoted, search_path
 from leadline.operations.config.files import Config
-from leadline.operations.config.hydra_calls import hydra_of, hydra_settings, quoted, search_path
-from leadline.operations.config.overrides import expand, for_hydra, key_of
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select_all
 from leadline.operations.running import Display, interruptible, no_display, run_missing
 
@@ -41,37 +41,41 @@ log = logging.getLogger(__name__)
 class Sweep:
     """A command's overrides, parted into those that select trials and those that say where they run."""
 
-    words: list[str]
-    hydra_words: list[str]
+    request: Request
+    hydra: Request
     settings: Config | None = None
     """The `hydra` node, if it names a launcher. Otherwise the jobs run in this process."""
 
+    @property
+    def words(self) -> list[str]:  # TRANSITION
+        return [each.text for each in self.request.overrides]
+
     @classmethod
-    def read(cls, project: Project, words: Sequence[str], *, multirun: bool) -> "Sweep":
-        hydra_words = [word for word in words if re.match(r"hydra[./]", key_of(word))]
-        own = [word for word in words if word not in hydra_words]
+    def read(cls, project: Project, request: Request, *, multirun: bool) -> "Sweep":
+        request = Request.parse(request)  # TRANSITION
+        hydra = Request(tuple(each for each in request.overrides if re.match(r"hydra[./]", each.key)))
+        own = request.without(*(each.key for each in hydra.overrides))
         if not multirun:
-            if hydra_words:
-                raise InputError(f"{key_of(hydra_words[0])} is a setting for sweeps. Add -m.")
-            return cls(own, [])
-        if len(expand(hydra_words, multirun=True)) > 1:
+            if hydra.overrides:
+                raise InputError(f"{hydra.overrides[0].key} is a setting for sweeps. Add -m.")
+            return cls(own, hydra)
+        if len(hydra.jobs()) > 1:
             raise InputError("A sweep has one launcher. Quote a value that holds commas: \"key='a,b'\".")
-        settings = hydra_settings(project, [*expand(own, multirun=True)[0], *hydra_words])
+        settings = hydra_settings(project, own.jobs()[0].updated(hydra))
         if not settings["sweeper"]["_target_"].endswith(".BasicSweeper"):
             raise InputError("Only Hydra's basic sweeper is supported, as a study plans its trials ahead.")
-        typed = set(map(key_of, own))
-        listed = [f"{key}={values}" for key, values in (settings["sweeper"]["params"] or {}).items()]
-        own = [*(word for word in listed if key_of(word) not in typed), *own]
+        listed = (f"{key}={values}" for key, values in (settings["sweeper"]["params"] or {}).items())
+        own = replace(own, overrides=Request.parse(listed).updated(own).overrides)
         if settings["launcher"]["_target_"].endswith(".BasicLauncher"):
-            return cls(own, hydra_words)
-        _refuse_secrets(words, settings)
-        return cls(own, hydra_words, settings)
+            return cls(own, hydra)
+        _refuse_secrets(request, settings)
+        return cls(own, hydra, settings)
 
 
-def _refuse_secrets(words: Sequence[str], settings: Config) -> None:
+def _refuse_secrets(request: Request, settings: Config) -> None:
     exposed = [
         *filter(SECRET_NAME.search, [*settings["job"]["env_copy"], *settings["job"]["env_set"]]),
-        *map(key_of, filter(URL_WITH_PASSWORD.search, words)),
+        *(each.key for each in request.overrides if URL_WITH_PASSWORD.search(each.text)),
     ]
     if exposed:
         raise InputError(
@@ -92,7 +96,9 @@ class SweepJob:
     def __call__(self, _config: object) -> None:
         self.ledger.touch()  # Tells the launching process that a job got this far.
         try:
-            selections = select_all(self.project, list(HydraConfig.get().overrides.task), running=True)
+            selections = select_all(
+                self.project, Request.parse(HydraConfig.get().overrides.task), running=True
+            )
             run_missing(selections, Ledger(self.ledger, self.max_usd), self.display)
         except Impossible:
             return  # The launching process has said why.
@@ -102,12 +108,12 @@ def launch(project: Project, sweep: Sweep, ledger: Ledger, display: Display = no
     assert sweep.settings
     if sweep.settings["launcher"]["_target_"].endswith(".SlurmLauncher"):
         require_shared_locks(project.store.root)
-    overrides = [*JOB_SETTINGS, *for_hydra(sweep.words), *sweep.hydra_words, search_path(project)]
+    overrides = [*JOB_SETTINGS, *sweep.request.updated(sweep.hydra).for_hydra(), search_path(project)]
     folder = sweep.settings["sweep"]["dir"]
     if folder.startswith("multirun/${now:"):  # Hydra's default, which git does not ignore.
         folder = project.state / "sweeps" / ledger.path.stem
         overrides.append(f"hydra.sweep.dir={quoted(folder)}")
-    log.info("Launching %d jobs. Their files are under %s.", len(expand(sweep.words, multirun=True)), folder)
+    log.info("Launching %d jobs. Their files are under %s.", len(sweep.request.jobs()), folder)
     on_submitit = "submitit" in sweep.settings["launcher"]["_target_"]
     try:
         with interruptible(partial(_stop_jobs, ledger)), _seeing_jobs_out() if on_submitit else nullcontext():

@@ -7,6 +7,7 @@ from typing import Any
 
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.studies.holdout.report.numbers import Numbers
 from leadline.studies.holdout.study import HoldoutStudy
@@ -33,7 +34,7 @@ def prepare(*overrides: str, project: Path | str = ".", restore: bool = False) -
     Raises:
         InputError: The study has no holdout, or its specification is bad.
     """
-    study = select(Project.find(project), overrides).study
+    study = select(Project.find(project), Request.parse(overrides)).study
     if not isinstance(study, HoldoutStudy):
         raise InputError(f"study={study.config.name} has no holdout. Name one that has, such as study=beam.")
     if restore:

@@ -11,7 +11,7 @@ from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.results import Result
 from leadline.core.storage.project import Project
-from leadline.operations.config.overrides import with_budget, without
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select_all
 from leadline.operations.launching import Sweep, launch
 from leadline.operations.leftovers import Leftover
@@ -72,33 +72,33 @@ def run(
     Raises:
         InputError: The input is bad, a trial would cost money unasked, or the provider refuses the key.
     """
-    found = Project.find(project)
-    with spending(found, with_budget(overrides, max_usd)) as ledger:
-        sweep = Sweep.read(found, without(overrides, "max_usd"), multirun=multirun)
-        selections = select_all(found, sweep.words, multirun=multirun, running=True)
+    found, request = Project.find(project), Request.parse(overrides, max_usd)
+    with spending(found, request) as ledger:
+        sweep = Sweep.read(found, request, multirun=multirun)
+        selections = select_all(found, sweep.request, multirun=multirun, running=True)
         if sweep.settings and any(missing for missing, _ in require_ready(selections, ledger)):
             launch(found, sweep, ledger, display)
         else:
             run_missing(selections, ledger, display)
     if any(selection.options.shards > 1 for selection in selections):
-        selections = select_all(found, without(sweep.words, "shard", "shards"), multirun=multirun)
+        selections = select_all(found, sweep.request.unsharded(), multirun=multirun)
     evaluations = [selection.planned() for selection in selections]
     for selection in selections:
         note_scored(selection.study)
     if selections[0].options.tracking:
-        _track_whole_cells(found, sweep.words, evaluations)
+        _track_whole_cells(found, sweep.request, evaluations)
 
     return Run(evaluations, ledger.spend().usd, Leftover.of(evaluations, ledger))
 
 
-def _track_whole_cells(project: Project, words: Sequence[str], evaluations: Sequence[Evaluation]) -> None:
+def _track_whole_cells(project: Project, request: Request, evaluations: Sequence[Evaluation]) -> None:
     """MLflow has one run for each cell, so a run of a few cases must not stand in for all that is stored."""
-    if (whole := without(words, "cases", "repeats")) != list(words):
+    if (whole := request.on_all_cases().without("repeats")) != request:
         ran = {result.cell.fingerprint for evaluation in evaluations for result in evaluation.results}
         with suppress(InputError):  # The gold of the other cases may be unusable.
             evaluations = [
                 Evaluation(each.study, [one for one in each.stored().results if one.cell.fingerprint in ran])
-                for each in select_all(project, without(whole, "shard", "shards"), multirun=True)
+                for each in select_all(project, whole.unsharded(), multirun=True)
             ]
     for evaluation in evaluations:
         track(evaluation)

@@ -30,7 +30,7 @@ from leadline.core.storage.project import Project
 from leadline.core.storage.store import Store
 from leadline.core.trials import Trial
 from leadline.operations.config.building import Options
-from leadline.operations.config.overrides import take_budget
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection
 from leadline.operations.replaying import with_replays
 from leadline.sandbox.network.allow_list import AllowList
@@ -54,9 +54,9 @@ def no_display(study: str, ledger: Ledger) -> AbstractContextManager[Callable[[P
 
 
 @contextmanager
-def spending(project: Project, words: Sequence[str]) -> Iterator[Ledger]:
-    """The ledger of one command, capped by the `max_usd` among its overrides."""
-    ledger = Ledger.open(project.store, take_budget(words)[0])
+def spending(project: Project, request: Request) -> Iterator[Ledger]:
+    """The ledger of one command, capped by its budget."""
+    ledger = Ledger.open(project.store, Request.parse(request).budget)
     try:
         yield ledger
     finally:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from leadline.core.results import Result
 from leadline.core.running.workspace import cut
 from leadline.core.storage.project import Project
 from leadline.operations.config.files import choices
-from leadline.operations.config.overrides import value_of
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study, pipeline_studies, select
 from leadline.operations.sheets import held_out_ids
 from leadline.report.tables import cell_text, dollars
@@ -49,7 +49,7 @@ def show(trial: str, *overrides: str, project: Path | str = ".", held_out: bool 
         InputError: No stored trial's key starts so, or several do, or its case is held out.
     """
     with revealing(held_out):
-        found = find_trial(Project.find(project), trial, overrides)
+        found = find_trial(Project.find(project), trial, Request.parse(overrides))
     if not held_out and _may_be_held_out(Project.find(project), found):
         raise InputError(f"Trial {trial} may be of a held-out case. Add --held-out to show it.")
     return found
@@ -65,13 +65,13 @@ def _may_be_held_out(project: Project, found: FoundTrial) -> bool:
         found.record.labels.get("case"),
     )
     for name in [named] if named in choices(project, "study") else pipeline_studies(project):
-        study = open_study(project, [f"study={name}"])
+        study = open_study(project, Request().choosing(study=name))
         if (hidden := held_out_ids(study)) and (case in hidden or case not in study.case_ids()):
             return True
     return False
 
 
-def find_trial(project: Project, prefix: str, words: Sequence[str]) -> FoundTrial:
+def find_trial(project: Project, prefix: str, request: Request) -> FoundTrial:
     store = project.store
     keys = store.keys(prefix) if re.fullmatch("[0-9a-f]+", prefix) else []
     keys = [key for key in keys if store.latest(key) or store.partial_transcript(key)]
@@ -80,16 +80,16 @@ def find_trial(project: Project, prefix: str, words: Sequence[str]) -> FoundTria
         raise InputError(f"{cause} with '{prefix}'. Take a key from the last column of `leadline results`.")
     key = keys[0]
     if record := store.latest(key):
-        return FoundTrial(record, _current_result(project, record, words))
+        return FoundTrial(record, _current_result(project, record, request))
     steps = tuple(store.partial_transcript(key))
     unfinished = Outcome(status="error", reason="It is still running, or was killed.", transcript=steps)
     return FoundTrial(Record(key=key, keyed={}, labels={}, outcome=unfinished), None)
 
 
-def _current_result(project: Project, record: Record, words: Sequence[str]) -> Result | None:
-    named = value_of(words, "study") or record.labels.get("study")
+def _current_result(project: Project, record: Record, request: Request) -> Result | None:
+    named = request.get("study") or record.labels.get("study")
     for study in [named] if named in choices(project, "study") else pipeline_studies(project):
-        for result in select(project, [f"study={study}", *words]).stored().results:
+        for result in select(project, request.choosing(study=study)).stored().results:
             if any(stage.trial.key == record.key for stage in result.stages):
                 return result
     return None

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
@@ -52,7 +53,9 @@ def build_options(config: Config) -> Options:
     return options
 
 
-def build_study(name: str, values: Config, project: Project, sandbox: Sandbox) -> AnyStudy:
+def build_study(
+    name: str, values: Config, project: Project, sandbox: Sandbox, only: Sequence[str] | None = None
+) -> AnyStudy:
     where = f"study={name} (conf/study/{name}.yaml, params.yaml and overrides)"
     values = {**values, "name": name}
     kind = str(values.get("kind"))
@@ -77,7 +80,7 @@ def build_study(name: str, values: Config, project: Project, sandbox: Sandbox) -
         raise InputError(f"{where}: {target} must define {listed(sorted(study_type.__abstractmethods__))}.")
     config = validated(study_type.config_type, values, where)
     with user_code(target):
-        return study_type(config, project, sandbox)
+        return study_type(config, project, sandbox, only)
 
 
 def build_setting(name: str, values: Config, study: AnyStudy) -> Json:

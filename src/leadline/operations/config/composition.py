@@ -1,40 +1,62 @@
-"""Composes `conf/`, `params.yaml` and the overrides into plain data.
+"""Has Hydra compose `conf/`, `params.yaml` and a request into plain data, and explains its errors."""
 
-Loading Hydra and composing are a third of a pipeline stage, so a result is kept until a file changes.
-"""
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, cast
 
-import json
-import re
-from collections.abc import Sequence
-from contextlib import suppress
-from importlib.metadata import version
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
+from hydra.initialize import get_gh_backup, restore_gh_from_backup
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from leadline.agents.models.providers import host_of
-from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.errors import InputError
-from leadline.core.evaluations import code_hash
-from leadline.core.hashing import files_under, hash_json
-from leadline.core.secrets import split_secrets
 from leadline.core.storage.project import Project
-from leadline.operations.config.files import Config, check_files
-from leadline.operations.config.overrides import CHOICE, key_of
+from leadline.core.studies import CUSTOM
+from leadline.operations.config.files import Config, check_files, choices
+from leadline.operations.config.request import CELL_GROUPS, Request
 
-REACHES_OUT = re.compile(r"\$\{[^}]*:|\boptional\s+\S+\s*:")
-"""A resolver such as `oc.env`, or a default that may be absent: either can change while the files do not."""
-DESTINATION = {"model._target_", "model.id", "model.base_url"}
+DESTINATION = ("model._target_", "model.id", "model.base_url")
+"""The keys that say where a model's requests, and so its API key, are sent."""
+
+_one_hydra = threading.RLock()
 
 
-def composed(project: Project, words: Sequence[str]) -> Config:
-    """A model file's `key_variable` is for the host and provider that it names, and follows no other."""
-    config = _composed(project, words)
-    model, keys = config.get("model") or {}, set(map(key_of, words))
-    if model.get("key_variable") and "model.key_variable" not in keys and keys & DESTINATION:
-        filed = None
-        with suppress(InputError):  # The file leaves a field to the overrides, and so names no destination.
-            filed = _composed(project, [word for word in words if key_of(word) not in DESTINATION])["model"]
-        if not filed or _destination(filed) != _destination(model):
-            del model["key_variable"]
-    return config
+def quoted(value: object) -> str:
+    """Any text as an override's value."""
+    return QuotedString(str(value), Quote.single).with_quotes()
+
+
+def search_path(project: Project) -> str:
+    """The override that lets Hydra find `params.yaml` from any working folder."""
+    return f"hydra.searchpath=[{quoted(f'file://{project.root}')}]"
+
+
+def composed(project: Project, request: Request) -> Config:
+    return composed_cells(project, Request.parse(request), [{}])[0]
+
+
+def composed_cells(project: Project, request: Request, cells: Sequence[Mapping[str, str]]) -> list[Config]:
+    """The configuration of each cell, which names a file for groups that the request leaves open.
+
+    A model file's `key_variable` is for the host and provider that it names, and follows no other.
+    """
+    configs = _compose(project, request, cells)
+    models = [config.get("model") or {} for config in configs]
+    is_redirected = request.without(*DESTINATION) != request and request.get("model.key_variable") is None
+    if is_redirected and any(model.get("key_variable") for model in models):
+        as_filed: list[Config | None] = [None] * len(models)
+        with suppress(InputError):  # A file leaves a field to the overrides, and so names no destination.
+            as_filed = [each["model"] for each in _compose(project, request.without(*DESTINATION), cells)]
+        for model, filed in zip(models, as_filed, strict=True):
+            if not filed or _destination(filed) != _destination(model):
+                model.pop("key_variable", None)
+    return configs
 
 
 def _destination(model: Config) -> tuple[str, str, str]:
@@ -43,35 +65,88 @@ def _destination(model: Config) -> tuple[str, str, str]:
     return target, provider, host_of(str(model.get("base_url") or ""))
 
 
-def _composed(project: Project, words: Sequence[str]) -> Config:
-    inputs = _inputs(project) if all(map(CHOICE.fullmatch, words)) else None
-    note = project.cache / "compositions" / f"{hash_json(words)}.json"
-    if inputs and (kept := (read_cached(note, dict[str, str]) or {}).get(inputs)):
-        check_files(project, words)
-        return dict(json.loads(kept))
-    from leadline.operations.config.hydra_calls import compose_afresh, files_used
+def _compose(project: Project, request: Request, cells: Sequence[Mapping[str, str]]) -> list[Config]:
+    """A composition is slow, so one serves all cells: each file is loaded under a spare key of its own."""
+    files = dict.fromkeys(choice for cell in cells for choice in cell.items())
+    spare_keys = {choice: f"_file{number}" for number, choice in enumerate(files)}
+    words = request.without_groups(*(group for group in CELL_GROUPS if not request.get(group))).for_hydra()
+    for (group, name), spare in spare_keys.items():
+        words.append(f"+{group}@{spare}={name}")
+        # A setting such as `model.id=x` applies to each file of its group.
+        settings = (each for each in request.overrides if each.group == group and each.key != group)
+        words += [each.for_hydra().replace(group, spare, 1) for each in settings]
+    with _composing(project, request, files):
+        config = compose("config", [*words, search_path(project)])
+        OmegaConf.set_struct(config, False)
+        if name := request.get("study") or "":
+            _overlay_params(config, name, request)
+        loaded = {choice: config.pop(spare, {}) for choice, spare in spare_keys.items()}
+        configs = []
+        for cell in cells:
+            for group, name in cell.items():
+                config[group] = loaded[group, name]
+            configs.append(cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True)))
+        return configs
 
-    config = compose_afresh(project, words)
-    if inputs and all(_is_own(project, name) for name in files_used(project, words)):
-        with suppress(OSError, TypeError):  # The project may be read-only, and YAML holds more than JSON can.
-            if json.loads(text := json.dumps(config)) == config and _inputs(project) == inputs:
-                write_cached(note, dict[str, str], {inputs: text})
-    return config
+
+def hydra_settings(project: Project, request: Request) -> Config:
+    """The `hydra` node. It is not resolved, as parts of it have a value only inside a job."""
+    with _composing(project, request):
+        config = compose("config", [*request.for_hydra(), search_path(project)], return_hydra_config=True)
+        return cast(Config, OmegaConf.to_container(config.hydra))
 
 
-def _inputs(project: Project) -> str | None:
-    """A hash of all that a composition rests on. None if it rests on more, or would copy a secret."""
+@contextmanager
+def hydra_of(project: Project) -> Iterator[Any]:
+    """Hydra, set to the project's `conf/`. A process has one, so the caller's own is put back afterwards."""
+    with _one_hydra:
+        callers = get_gh_backup()
+        GlobalHydra.instance().clear()
+        try:
+            with initialize_config_dir(str(project.root / "conf"), job_name="leadline", version_base="1.3"):
+                yield GlobalHydra.instance().hydra
+        finally:
+            restore_gh_from_backup(callers)
+
+
+@contextmanager
+def _composing(project: Project, request: Request, files: Iterable[tuple[str, str]] = ()) -> Iterator[None]:
+    check_files(project, request.for_hydra())  # TRANSITION
+    for group, name in files:
+        check_files(project, [f"{group}={name}"])
     try:
-        files = {**files_under(project.root / "conf"), "../params.yaml": project.root / "params.yaml"}
-        texts = {name: path.read_text("utf-8") for name, path in files.items() if name.endswith(".yaml")}
-    except (InputError, OSError, ValueError):
-        return None
-    settings = re.sub(r"(?m)^\s*#.*", "", "\n".join(texts.values()))
-    if REACHES_OUT.search(settings) or split_secrets(settings)[1]:
-        return None
-    return hash_json([texts, code_hash(), version("hydra-core"), version("omegaconf")])
+        with hydra_of(project):
+            yield
+    except MissingConfigException as error:
+        raise _no_such_file(project, error) from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        cause = str(error).split("\nTo append to your config")[0] or str(error.__cause__)
+        raise InputError(
+            f"The configuration (conf/, params.yaml and overrides) is not valid: {cause}"
+        ) from None
 
 
-def _is_own(project: Project, name: str) -> bool:
-    """Hydra also finds files beside `params.yaml`, and in installed packages."""
-    return name == "params" or (project.root / "conf" / f"{name}.yaml").is_file()
+def _overlay_params(config: DictConfig, name: str, request: Request) -> None:
+    """`params.yaml` wins over the study's file, and the command line over both."""
+    keys = [each.key for each in request.overrides if each.key.startswith("study.")]
+    typed = {key: OmegaConf.select(config, key) for key in keys}
+    config.study = OmegaConf.merge(config.study, (config.get("studies") or {}).get(name) or {})
+    for key, value in typed.items():
+        OmegaConf.update(config, key, value, merge=False)
+    if "_target_" in config.study:
+        config.study.setdefault("kind", CUSTOM)  # A model's file may refer to it.
+
+
+def _no_such_file(project: Project, error: MissingConfigException) -> InputError:
+    group, _, name = (error.missing_cfg_file or "").rpartition("/")
+    if not group:
+        return InputError(str(error).splitlines()[0])
+    if group == "hydra/launcher":
+        return InputError(
+            f"There is no launcher named '{name}' here. Install leadline[joblib] for joblib, or "
+            "leadline[slurm] for submitit_slurm and submitit_local."
+        )
+    return InputError(
+        f"There is no {group} named '{name}'. Choose from {', '.join(choices(project, group))}, "
+        f"or write conf/{group}/{name}.yaml."
+    )

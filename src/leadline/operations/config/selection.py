@@ -5,7 +5,8 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
+
+import yaml
 
 from leadline.core.answering import set_apart
 from leadline.core.cells import Cell
@@ -26,13 +27,12 @@ from leadline.operations.config.building import (
     build_setting,
     build_study,
 )
-from leadline.operations.config.composition import composed
-from leadline.operations.config.files import Config, choices
-from leadline.operations.config.overrides import expand, key_of, take_budget, value_of, without
+from leadline.operations.config.composition import composed, composed_cells
+from leadline.operations.config.files import Config, check_files, choices
+from leadline.operations.config.request import CELL_GROUPS, Request
 from leadline.sandbox import open_sandbox
 from leadline.tracking.revisions import restore_pushed
 
-CELL_GROUPS = ("model", "effort", "condition")
 EFFORTS = ("low", "default", "medium", "high", "xhigh", "max")
 SHORTHANDS = ("release", "repeats")
 """`release=v1` stands for `study.release=v1`."""
@@ -125,16 +125,16 @@ class Selection:
         return Evaluation(self.study, graded(self.study, sorted(results, key=order), scorers))
 
 
-def select(project: Project, words: Sequence[str], *, running: bool = False) -> Selection:
+def select(project: Project, request: Request, *, running: bool = False) -> Selection:
     """For commands that read one study. Lists such as `model=a,b` widen the selection."""
-    first, *others = select_all(project, words, multirun=True, running=running)
+    first, *others = select_all(project, request, multirun=True, running=running)
     if others:
         raise InputError(ONE_AT_A_TIME)
     return first
 
 
 def select_all(
-    project: Project, words: Sequence[str], *, multirun: bool = False, running: bool = False
+    project: Project, request: Request, *, multirun: bool = False, running: bool = False
 ) -> list[Selection]:
     """Jobs of a sweep that differ only in their cells come back as one selection.
 
@@ -142,7 +142,7 @@ def select_all(
     """
     selector = _Selector(project, running)
     with modules_of(project):
-        for job in expand(take_budget(words)[1], multirun=multirun):
+        for job in Request.parse(request).jobs(multirun=multirun):
             selector.add(job)
     if running and selector.skipped and not any(selection.cells for selection in selector.selections):
         raise Impossible.listing("Nothing is left to run", selector.skipped)
@@ -151,10 +151,10 @@ def select_all(
     return selector.selections
 
 
-def open_study(project: Project, words: Sequence[str]) -> AnyStudy:
+def open_study(project: Project, request: Request) -> AnyStudy:
     """The study that the overrides name. None of its data or gold is read yet."""
     with modules_of(project):
-        job, *others = expand(without(take_budget(words)[1], *CELL_GROUPS), multirun=True)
+        job, *others = Request.parse(request).without(*CELL_GROUPS).jobs()
         if others:
             raise InputError(ONE_AT_A_TIME)
         return _Selector(project, running=False).open(job)
@@ -167,8 +167,16 @@ def restore_pulled(project: Project, study: str) -> None:
 
 
 def pipeline_studies(project: Project) -> list[str]:
-    """The studies that `params.yaml` lists. The first is the default."""
-    return list(composed(project, []).get("studies") or {})
+    check_files(project, [])
+    params = project.root / "params.yaml"
+    content = yaml.safe_load(params.read_bytes()) if params.is_file() else None
+    return list(map(str, (content or {}).get("studies") or {}))
+
+
+def default_study(project: Project) -> str:
+    if not (names := pipeline_studies(project) or choices(project, "study")):
+        raise InputError("This project has no study. Write one under conf/study/.")
+    return names[0]
 
 
 class _Selector:
@@ -178,28 +186,28 @@ class _Selector:
         self.selections: list[Selection] = []
         self.skipped: dict[str, None] = {}
         self._studies: dict[str, AnyStudy] = {}
-        self._configs: dict[tuple[str, ...], Config] = {}
 
-    def open(self, job: list[str]) -> AnyStudy:
-        name = value_of(job, "study") or self._default_study()
-        config = self._compose([f"study={name}", *without(job, "study")])
+    def open(self, job: Request) -> AnyStudy:
+        name = job.get("study") or default_study(self.project)
+        config = composed(self.project, job.choosing(study=name))
         return self._study(name, config, build_options(config))
 
-    def add(self, job: list[str]) -> None:
-        name = value_of(job, "study") or self._default_study()
-        job = [f"study={name}", *without(job, "study")]
-        named = {group: chosen for group in CELL_GROUPS if (chosen := value_of(job, group))}
+    def add(self, job: Request) -> None:
+        name = job.get("study") or default_study(self.project)
+        named = {group: chosen for group in CELL_GROUPS if (chosen := job.get(group))}
         stored_only = [] if self.running else self._without_files(name, named)
-        job = without(job, *stored_only)
-        config = self._compose(job)
+        job = job.choosing(study=name).without(*stored_only)
+        if job.get("model") and not job.get("effort") and not stored_only:
+            job = job.choosing(effort="default")  # A job that names its whole cell is composed only once.
+        config = composed(self.project, job)
         options = build_options(config)
         study = self._study(name, config, options)
         require_cases(study, options.cases)
-        cells = [] if stored_only else list(self._cells(job, study, options))
+        cells = [] if stored_only else list(self._cells(job, config, study, options))
         selection = self._selection_for(study, options, cells)
         selection.cells += [cell for cell in cells if cell not in selection.cells]
         selection.repeats = config.get("repeats")
-        if value_of(job, "model"):
+        if job.get("model"):
             named["model"] = _label(job, named["model"], config["model"])
         selection.filters.append(named)
 
@@ -214,27 +222,12 @@ class _Selector:
             if any(_may_go_by(cell, {group: name}) for cell in remembered(self.project.store, study))
         ]
 
-    def _default_study(self) -> str:
-        names = list(self._compose([]).get("studies") or {}) or choices(self.project, "study")
-        if not names:
-            raise InputError("This project has no study. Write one under conf/study/.")
-        return names[0]
-
-    def _compose(self, job: Sequence[str]) -> Config:
-        # An override such as `model.id=x` waits for the compositions that choose a model.
-        unchosen = [group for group in CELL_GROUPS if not value_of(job, group)]
-        words = tuple(word for word in job if key_of(word).partition(".")[0] not in unchosen)
-        if words not in self._configs:
-            self._configs[words] = composed(self.project, words)
-        return self._configs[words]
-
     def _study(self, name: str, config: Config, options: Options) -> AnyStudy:
         values = config["study"] | {key: config[key] for key in SHORTHANDS if config.get(key) is not None}
         identity = json.dumps([name, values, options.sandbox, options.cases], default=str)
         if identity not in self._studies:
             sandbox = open_sandbox(options.sandbox, self.project.cache)
-            self._studies[identity] = build_study(name, values, self.project, sandbox)
-            self._studies[identity].only = options.cases
+            self._studies[identity] = build_study(name, values, self.project, sandbox, options.cases)
         return self._studies[identity]
 
     def _selection_for(self, study: AnyStudy, options: Options, cells: list[Cell]) -> Selection:
@@ -247,16 +240,18 @@ class _Selector:
         self.selections.append(Selection(study, options))
         return self.selections[-1]
 
-    def _cells(self, job: list[str], study: AnyStudy, options: Options) -> Iterator[Cell]:
+    def _cells(self, job: Request, config: Config, study: AnyStudy, options: Options) -> Iterator[Cell]:
         wanted = _combinations(job, study)
-        files = self._files(job, wanted)
+        left_open = [{group: each[group] for group in CELL_GROUPS if not job.get(group)} for each in wanted]
+        configs = composed_cells(self.project, job, left_open) if any(left_open) else [config]
         seen = set()
-        for model, effort, condition in wanted:
+        for names, files in zip(wanted, configs, strict=True):
+            model, effort, condition = (names[group] for group in CELL_GROUPS)
             try:
-                model_file = files["model", model] | {"name": _label(job, model, files["model", model])}
-                effort_name = str(files["effort", effort].get("name", effort))
+                model_file = (files["model"] or {}) | {"name": _label(job, model, files["model"] or {})}
+                effort_name = str((files["effort"] or {}).get("name", effort))
                 contestant = build_contestant(model, model_file, effort_name, study)
-                setting = build_setting(condition, files["condition", condition], study)
+                setting = build_setting(condition, files["condition"] or {}, study)
                 repeats = study.config.repeats
                 cell = Cell(
                     study.config.name, contestant, condition, setting, repeats, options.cases, study.factors()
@@ -269,17 +264,6 @@ class _Selector:
             if cell.name not in seen:
                 seen.add(cell.name)
                 yield cell
-
-    def _files(self, job: list[str], wanted: list[tuple[str, str, str]]) -> dict[tuple[str, str], Config]:
-        """Each model, effort and condition, composed as few times as will cover them all."""
-        files: dict[tuple[str, str], Config] = {}
-        columns = [dict.fromkeys(column) for column in zip(*wanted, strict=True)]
-        for names in zip_longest(*columns):
-            chosen = {group: name for group, name in zip(CELL_GROUPS, names, strict=True) if name}
-            added = [f"{group}={name}" for group, name in chosen.items() if not value_of(job, group)]
-            config = self._compose([*job, *added])
-            files |= {(group, name): config.get(group) or {} for group, name in chosen.items()}
-        return files
 
 
 def _goes_by(cell: Cell, named: dict[str, str]) -> bool:
@@ -294,22 +278,22 @@ def _may_go_by(cell: Cell, named: dict[str, str]) -> bool:
     return _goes_by(cell, named) or _goes_by(cell, unsuffixed)
 
 
-def _combinations(job: Sequence[str], study: AnyStudy) -> list[tuple[str, str, str]]:
-    model, effort, condition = (value_of(job, group) for group in CELL_GROUPS)
+def _combinations(job: Request, study: AnyStudy) -> list[dict[str, str]]:
+    model, effort, condition = map(job.get, CELL_GROUPS)
     pairings: Sequence[Pairing] = study.config.models
     if model:
         listed = next((pairing.conditions for pairing in pairings if pairing.model == model), None)
         pairings = [Pairing(model=model, conditions=listed)]
     return [
-        (pairing.model, effort or pairing.effort, each)
+        {"model": pairing.model, "effort": effort or pairing.effort, "condition": each}
         for pairing in pairings
         for each in ([condition] if condition else pairing.conditions or study.config.conditions)
     ]
 
 
-def _label(job: Sequence[str], chosen: str, model_file: Config) -> str:
+def _label(job: Request, chosen: str, model_file: Config) -> str:
     """A model goes by its file's name, unless `model.id=` has made it another model."""
-    return str(model_file.get("name") or value_of(job, "model.id") or chosen)
+    return str(model_file.get("name") or job.get("model.id") or chosen)
 
 
 def require_cases(study: AnyStudy, wanted: Sequence[str] | None) -> None:

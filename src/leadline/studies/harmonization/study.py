@@ -269,8 +269,10 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
 
     def _with_skills(self, curator: Path, harmonizer: Path) -> "HarmonizationStudy":
         skills = Skills(curator=str(curator), harmonizer=str(harmonizer), heading=self.config.skills.heading)
-        other = type(self)(self.config.model_copy(update={"skills": skills}), self.project, self.sandbox)
-        other.only, other.corpus = self.only, self.corpus
+        other = type(self)(
+            self.config.model_copy(update={"skills": skills}), self.project, self.sandbox, self.only
+        )
+        other.corpus = self.corpus
         return other
 
     def checks(self, results: Sequence[Result]) -> Checks:

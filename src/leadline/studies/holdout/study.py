@@ -52,8 +52,10 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
     config_type = HoldoutConfig
     setting_type = HoldoutSetting
 
-    def __init__(self, config: HoldoutConfig, project: Project, sandbox: Sandbox) -> None:
-        super().__init__(config, project, sandbox)
+    def __init__(
+        self, config: HoldoutConfig, project: Project, sandbox: Sandbox, only: Sequence[str] | None = None
+    ) -> None:
+        super().__init__(config, project, sandbox, only)
         path = project.path(config.spec)
         self.spec = spec = load_yaml(path, Spec)
         self.task = task = self._built(spec.task, f"{path}: task")

@@ -208,8 +208,10 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         return others
 
     def on_release(self, name: str) -> "ReadinessStudy":
-        other = type(self)(self.config.model_copy(update={"release": name}), self.project, self.sandbox)
-        other.only, other.sources, other.file, other.key = self.only, self.sources, self.file, self.key
+        other = type(self)(
+            self.config.model_copy(update={"release": name}), self.project, self.sandbox, self.only
+        )
+        other.sources, other.file, other.key = self.sources, self.file, self.key
         return other
 
     @cached_property
