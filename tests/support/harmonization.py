@@ -18,6 +18,7 @@ from leadline.operations.running import run_missing
 from tests.support.needs import shared_data
 from tests.support.projects import Shell, plain_project
 from tests.support.scripted import in_turn, use
+from tests.support.speed import share_cache
 
 # Datasets of the synthetic corpus: two of one cluster, two on their own, and an excluded one.
 RIDGE_A, RIDGE_B, PIT, CORES, NO_MOISTURE = 1, 2, 15, 22, 3
@@ -80,6 +81,7 @@ class Lab:
 
 def empty_lab(folder):
     plain_project(folder)
+    share_cache(folder)
     return Lab(folder)
 
 

@@ -14,6 +14,14 @@ from tests.support.needs import REPOSITORY
 SEARCH_PATH = "hydra.searchpath="
 
 
+def share_cache(folder):
+    """Give a project the cache that this worker's other projects have. Its entries are named by content."""
+    cache = Path.home() / "shared-cache"  # Each worker has a temporary home.
+    cache.mkdir(exist_ok=True)
+    (folder / ".leadline").mkdir(exist_ok=True)
+    (folder / ".leadline" / "cache").symlink_to(cache)
+
+
 def compile_source():
     """Under PYTHONDONTWRITEBYTECODE, every command that a test starts would compile Leadline again."""
     compileall.compile_dir(REPOSITORY / "src", quiet=2)
