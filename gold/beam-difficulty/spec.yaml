@@ -1,7 +1,7 @@
 version: "1"
 protocol: difficulty
 task:
-  _target_: leadline.studies.holdout.beam.BeamTask
+  _target_: leadline.builtin.beam.task.BeamTask
 # Anyone can rebuild this holdout. Without this line, Leadline generates a private seed.
 public_seed: 3
 budgets: [64, 256]

@@ -1,7 +1,7 @@
 version: "1"
 protocol: generalization
 task:
-  _target_: leadline.studies.holdout.beam.BeamTask
+  _target_: leadline.builtin.beam.task.BeamTask
 # Anyone can rebuild this holdout. Without this line, Leadline generates a private seed.
 public_seed: 1
 budgets: [32, 64, 128]

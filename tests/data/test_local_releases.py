@@ -200,7 +200,7 @@ def test_a_remembered_hash_sees_an_edit_that_hides_its_time(tmp_path, monkeypatc
 
 OPEN = """
 import json, pathlib, sys
-from leadline.data.releases import open_release
+from leadline.data.releases.opening import open_release
 digest = open_release("v1", sys.argv[1], pathlib.Path(sys.argv[2])).digest
 print(json.dumps([digest, sorted({"duckdb", "pandas", "pyarrow", "requests"} & sys.modules.keys())]))
 """

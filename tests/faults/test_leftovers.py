@@ -9,7 +9,7 @@ KILLED_WHILE_WRITING = """
 import os, sys
 from contextlib import ExitStack
 from pathlib import Path
-from leadline.core.files import replacing
+from leadline.core.disk.files import replacing
 from leadline.sandbox.host_paths import short_folder
 
 with ExitStack() as stack:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from leadline import upgrade
 from tests.support import needs
 from tests.support.standards import leadline
 
@@ -19,6 +20,7 @@ PRIVATE = Path(".leadline/private/main/1")
 @pytest.fixture(autouse=True, params=["format-1"])
 def project(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "project"))
+    upgrade()
 
 
 def test_the_seed_gives_the_frozen_sets_byte_for_byte():

@@ -131,7 +131,7 @@ def test_a_bad_specification_is_refused_with_its_cause(lab, changes, message):
         lab.select()
 
 
-@pytest.mark.parametrize("base", ["leadline.studies.holdout.beam.BeamTask", "tests.support.holdout.Pendulum"])
+@pytest.mark.parametrize("base", ["leadline.builtin.beam.task.BeamTask", "tests.support.holdout.Pendulum"])
 def test_the_physics_is_keyed_by_every_class_that_the_user_wrote(tmp_path, monkeypatch, base):
     module, _, name = base.rpartition(".")
     (tmp_path / "my_base.py").write_text(f"from {module} import {name}\nclass Base({name}): ...\n")

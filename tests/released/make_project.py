@@ -93,7 +93,7 @@ def ask(task, workspace, year):
 PRIVATE_SPEC = {
     "version": "1",
     "protocol": "generalization",
-    "task": {"_target_": "leadline.studies.holdout.beam.BeamTask"},
+    "task": {"_target_": "leadline.builtin.beam.task.BeamTask"},
     "budgets": [32, 64, 128, 256],
     "holdout_points": 64,
 }

@@ -1,6 +1,6 @@
-"""Projects that were paid for with each release open whole. If this fails, users would pay again.
+"""Projects that were paid for with each release open whole after `leadline upgrade`.
 
-Mend the source, and never `project/` or `pinned.json`. These tests use only the command line.
+If this fails, users would pay again. Mend the source, and never `project/` or `pinned.json`.
 """
 
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import leadline
 from tests.released.observing import STUDIES, first_keys, paid_metrics, paid_plan, paid_results
 from tests.support.needs import REPOSITORY
 from tests.support.projects import Shell
@@ -50,6 +51,7 @@ def project(folder, original):
     shutil.copytree(original, folder)
     if kept.exists():
         kept.rename(cache)
+    leadline.upgrade(project=folder)
     yield Shell(folder)
     if cache.exists():
         cache.rename(kept)
@@ -125,6 +127,8 @@ def test_it_holds_no_path_of_a_machine(original):
 def test_dvc_repro_gives_the_same_metrics_and_buys_nothing(tmp_path, original, pinned):
     project = Shell(shutil.copytree(original, tmp_path / "a copy"))
     project.run("git", "init")  # Its .dvc folder is the one that `leadline init` made.
+    assert "Run `leadline upgrade`" in project.run("dvc", "repro", expect=None).stderr
+    project.leadline("upgrade")
     project.run("dvc", "repro")
     assert_holds(paid_metrics(project), pinned["metrics"])
     assert packed_keys(project.folder, original) == packed_keys(original, original)

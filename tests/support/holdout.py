@@ -16,7 +16,7 @@ from leadline.studies.holdout.tasks import Task, Variable
 from tests.support.needs import REPOSITORY
 from tests.support.projects import plain_project
 
-BEAM = {"_target_": "leadline.studies.holdout.beam.BeamTask", "turns": 32}
+BEAM = {"_target_": "leadline.builtin.beam.task.BeamTask", "turns": 32}
 PENDULUM = {"_target_": "tests.support.holdout.Pendulum"}
 POINT = [1.2, 1.3, 0.5, 0.001, 0.001, 0.0]
 SMALL_AMPLITUDES_SURVIVE = (

@@ -148,7 +148,7 @@ def test_a_damaged_cache_gives_way_to_the_remote(copy, keys):
 def test_packs_already_looked_at_are_opened_only_for_trials_that_they_hold(clone, keys):
     assert recover(clone, "toy", [UNKNOWN]) == 0
     script = (
-        "import sys, pathlib; from leadline.core.project import Project;"
+        "import sys, pathlib; from leadline.core.storage.project import Project;"
         "from leadline.tracking.revisions import recover; root = pathlib.Path(sys.argv[1]);"
         "print(recover(Project(root, root), 'toy', ['0']), 'dvc' in sys.modules)"
     )

@@ -11,6 +11,7 @@ import click
 COMMANDS = {
     "init": "projects",
     "new": "projects",
+    "upgrade": "projects",
     "doctor": "projects",
     "plan": "trials",
     "prepare": "projects",

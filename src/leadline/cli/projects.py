@@ -52,6 +52,19 @@ def new_command(kind: str, name: str) -> None:
         click.echo(f"  {file:{width}}  {content}")
 
 
+@click.command("upgrade")
+@options.as_json
+def upgrade_command(as_json: bool) -> None:
+    """Migrate the files that an earlier Leadline wrote. It buys nothing."""
+    done = leadline.upgrade()
+    if as_json:
+        print_json(done.to_json())
+        return
+    for each in done.changes:
+        click.echo(f"{each.file}: {each.change}")
+    click.echo("Upgraded. Run `dvc repro`, and commit." if done.changes else "The project is up to date.")
+
+
 @click.command("doctor")
 @options.as_json
 @options.overrides

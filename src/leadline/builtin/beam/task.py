@@ -3,7 +3,7 @@
 import threading
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -32,6 +32,8 @@ class Magnets(NamedTuple):
 
 
 class BeamTask(Task):
+    frozen_name: ClassVar[str] = "leadline.studies.holdout.beam.BeamTask"
+    """Never imported, only hashed: every freeze of this task holds it, so it must not change."""
     description = (
         "A particle circulates in a storage ring with quadrupoles, a sextupole and a round aperture. "
         "It starts with no transverse momentum. The label is 1 if it survives, and 0 if it is lost."

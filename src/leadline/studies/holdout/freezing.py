@@ -93,13 +93,17 @@ class Vault:
 
     @property
     def definition(self) -> str:
-        return hash_json(
-            [
-                self.spec.model_dump(mode="json", exclude_defaults=True),
-                self.task.identity(),
-                *filter(None, [self.files]),
-            ]
-        )
+        """A task class with a `frozen_name` is hashed under that, so that its module can move."""
+        spec = self.spec.model_dump(mode="json", exclude_defaults=True)
+        rest = [self.task.identity(), *filter(None, [self.files])]
+        as_spelled, name = hash_json([spec, *rest]), vars(type(self.task)).get("frozen_name")
+        record = None if self.is_public else self._stored_record()
+        if not name or (record and record.definition == as_spelled):
+            return as_spelled
+        for values in (spec["task"], *spec.get("shifts", {}).values()):
+            if values.get("_target_") == self.spec.task["_target_"]:
+                values["_target_"] = name
+        return hash_json([spec, *rest])
 
     @property
     def is_public(self) -> bool:

@@ -34,7 +34,6 @@ class ReadinessConfig(ReportedConfig):
     questions: str
     releases: dict[str, Source] = Field(min_length=1)
     release: str = Field(description="The release under test")
-    reader: int | None = Field(default=None, exclude=True, description="Ignored. Older study files have it")
     earlier: tuple[str, ...] = Field(default=(), description="Other releases that `dvc repro` runs too")
     query_seconds: float = Field(default=QUERY_SECONDS, gt=0, le=86_400, description="For a reference's SQL")
     raw: Source | None = Field(default=None, description="The providers' files")
