@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
 from leadline.core.results import Score
+from leadline.report.gate import verdict_markdown
 from leadline.results.gate.baselines import GateBaseline
 from leadline.results.gate.verdicts import Rules, Scope, judge
-from leadline.results.gate.wording import verdict_markdown
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
+from leadline.results.table import ResultsTable
 from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
 
 STOCHASTIC = Rules(stochastic=True)
@@ -34,6 +35,7 @@ def sheet(values, models=("m",), row=None, **fields):
 
 
 def gate(before, after, rules=None, scope=None):
+    before, after = map(ResultsTable.from_sheet, (before, after))
     return judge(GateBaseline.of(before), after, rules or Rules(), scope or Scope())
 
 
@@ -83,6 +85,7 @@ scores = st.none() | st.floats(allow_nan=False, allow_infinity=False)
 )
 def test_a_run_passes_against_its_own_written_baseline(tmp_path_factory, values, models):
     path, run = tmp_path_factory.getbasetemp() / "baseline.json", sheet(values, models, hashes={"gold": "1"})
+    run = ResultsTable.from_sheet(run)
     GateBaseline.of(run).write(path, "unknown")
     assert GateBaseline.read(path) == GateBaseline.of(run)
     assert judge(GateBaseline.read(path), run, Rules(), Scope()).passed

@@ -11,7 +11,7 @@ import leadline
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import select
 from leadline.operations.pipeline import pin
-from leadline.results.gate.wording import verdict_markdown
+from leadline.report.gate import verdict_markdown
 from tests.support import needs
 from tests.support.projects import plain_project
 

@@ -12,10 +12,11 @@ from leadline.core.results import Score
 from leadline.core.storage.packs import restore_packs
 from leadline.core.storage.project import Project
 from leadline.operations.packing import Unlisted
+from leadline.report.comparison import comparison_tables
 from leadline.report.numbers import metrics_json
 from leadline.results.comparisons import Comparison
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
-from leadline.results.tables import comparison_tables
+from leadline.results.table import ResultsTable
 from leadline.studies.readiness.judging import read_verdict
 from leadline.studies.readiness.rulings import Rulings
 from tests.support.paid_project import in_process
@@ -132,7 +133,7 @@ def sheet(right, doubtful):
         )
         for n in range(20)
     ]
-    return ScoreSheet(study="main", rows=rows)
+    return ResultsTable.from_sheet(ScoreSheet(study="main", rows=rows))
 
 
 @pytest.mark.parametrize(("doubtful", "verdict"), [(0, "higher"), (2, "higher"), (14, "undecided")])

@@ -6,6 +6,7 @@ import pytest
 from leadline import InputError
 from leadline.results.comparisons import Comparison
 from leadline.results.scoresheets import ScoreSheet
+from leadline.results.table import ResultsTable
 from tests.support.needs import REPOSITORY
 
 FIXTURE = REPOSITORY / "tests/fixtures/sheets-2"
@@ -16,7 +17,7 @@ def sheet(name, **changes):
 
 
 def verdict(before, after):
-    return Comparison(before, after).pairs[0].scores["correct"].verdict
+    return Comparison(*map(ResultsTable.from_sheet, (before, after))).pairs[0].scores["correct"].verdict
 
 
 def test_stored_sheets_and_references_open_whole(team):

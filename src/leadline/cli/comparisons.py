@@ -33,14 +33,14 @@ def compare_command(
     Further overrides, such as study=climate, apply to both. It runs nothing.
     """
     from leadline.core.findings import Section
+    from leadline.report.comparison import comparison_tables
     from leadline.report.markdown import markdown
-    from leadline.results.tables import comparison_tables
 
     comparison = leadline.compare(before, after, *overrides)
     if as_json:
         print_json(comparison.to_json())
     elif as_markdown:
-        section = Section(comparison.after.study, list(comparison_tables(comparison)))
+        section = Section(comparison.after.header.study, list(comparison_tables(comparison)))
         click.echo(markdown(f"{before} → {after}", comparison.warnings, [section]), nl=False)
     else:
         for table in comparison_tables(comparison):
@@ -102,8 +102,8 @@ def gate_command(
     overrides, give an Inspect log, or a folder to take its newest.
     """
     from leadline.cli.progress import progress_display
+    from leadline.report.gate import verdict_markdown
     from leadline.results.gate.verdicts import Rules
-    from leadline.results.gate.wording import verdict_markdown
 
     rules = {name: value for name, value in settings.items() if value is not None}
     rules["better"] = dict.fromkeys(higher, "higher") | dict.fromkeys(lower, "lower")

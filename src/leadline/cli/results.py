@@ -10,6 +10,11 @@ import leadline
 from leadline.cli import exit_unless, options
 from leadline.cli.printing import json_text, print_json, print_summary, print_table, print_text
 
+PRINTED_COLUMNS = (
+    *("case", "model", "effort", "condition", "repeat", "status"),
+    *("answer", "reference", "correct", "cost_usd", "seconds", "doubtful"),
+)
+
 
 @click.command("results")
 @options.as_json
@@ -25,7 +30,7 @@ def results_command(as_json: bool, as_csv: bool, held_out: bool, overrides: tupl
     from leadline.core.held_out import revealing
     from leadline.core.phrases import counted
     from leadline.core.storage.project import Project
-    from leadline.operations.results import COLUMNS, result_rows
+    from leadline.operations.results import result_rows
     from leadline.report.spreadsheets import csv_text
     from leadline.report.tables import brief
 
@@ -38,7 +43,7 @@ def results_command(as_json: bool, as_csv: bool, held_out: bool, overrides: tupl
     elif as_csv:
         click.echo(csv_text(columns, rows), nl=False)
     elif rows:
-        names = [name for name in columns if name in (*COLUMNS[1:], "release")]
+        names = [*PRINTED_COLUMNS, *(["release"] if len({row["release"] for row in rows}) > 1 else [])]
         shown = [[*(brief(row[name]) for name in names), str(row["trial"])[:10]] for row in rows]
         print_table(Table(counted(len(rows), "trial"), [*names, "trial"], shown))
     else:

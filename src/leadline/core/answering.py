@@ -28,10 +28,8 @@ def set_apart(results: Iterable[Result]) -> Iterator[Result]:
                 yield result
                 continue
             yield Result(result.cell, (Stage(result.trial, None, outdated=True),))
-            contestant = result.cell.contestant
-            name = f"{contestant.model}~{file_name(record.outcome.answered_by)}"
-            renamed = replace(result.cell, contestant=contestant.model_copy(update={"model": name}))
-            yield replace(result, cell=renamed)
+            name = f"{result.cell.contestant.model}~{file_name(record.outcome.answered_by)}"
+            yield replace(result, cell=result.cell.renamed(model=name))
 
 
 def _outdated_stages(cell: Sequence[Result]) -> Iterator[tuple[Result, Stage]]:

@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Annotated, Any, Self, cast
 
 from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, model_serializer, model_validator
@@ -98,6 +98,27 @@ class Cell:
     """The ids asked for; None for all."""
     factors: dict[str, str] = field(default_factory=dict)
     """The study's own variables when it was asked for, such as the release or a skill's version."""
+    renamed_from: tuple[str, str] | None = None
+    """Its model's and condition's own names, if another cell has taken them. It is not stored."""
+
+    @property
+    def base_model(self) -> str:
+        """Its model's name, without the suffix that tells it from a cell with other settings."""
+        return self.renamed_from[0] if self.renamed_from else self.contestant.model
+
+    @property
+    def base_condition(self) -> str:
+        """Its condition's name, without the version of its skills and servers."""
+        return self.renamed_from[1] if self.renamed_from else self.condition
+
+    def renamed(self, *, model: str = "", condition: str = "") -> "Cell":
+        """The same cell, shown and selected under another name."""
+        return replace(
+            self,
+            contestant=self.contestant.model_copy(update={"model": model or self.contestant.model}),
+            condition=condition or self.condition,
+            renamed_from=(self.base_model, self.base_condition),
+        )
 
     @property
     def labels(self) -> dict[str, str]:
@@ -121,13 +142,12 @@ class Cell:
     @property
     def versioned_condition(self) -> str:
         """What its condition is called beside another version of its skills or servers."""
-        return f"{self.condition.partition('@')[0]}@{'_'.join(self.versions.values()) or 'none'}"
+        return f"{self.base_condition}@{'_'.join(self.versions.values()) or 'none'}"
 
     @cached_property
     def name(self) -> str:
         """Safe as a file name."""
-        parts = (self.contestant.model, self.contestant.effort, self.condition)
-        return "_".join(file_name(part) for part in parts)
+        return cell_file_name(self.contestant.model, self.contestant.effort, self.condition)
 
     @property
     def fingerprint(self) -> str:
@@ -154,6 +174,11 @@ class Cell:
 
 
 _CELL = TypeAdapter(Cell)
+
+
+@cache
+def cell_file_name(model: str, effort: str, condition: str) -> str:
+    return "_".join(map(file_name, (model, effort, condition)))
 
 
 def file_name(text: str) -> str:

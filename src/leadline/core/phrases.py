@@ -1,5 +1,6 @@
 """Counts and lists, as a sentence spells them."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 
@@ -16,3 +17,11 @@ def some(items: Iterable[str], most: int = 8) -> str:
     """A list that is cut short, and names nothing twice."""
     names = list(dict.fromkeys(items))
     return listed(names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"])
+
+
+def uneven_repeats(cases: Iterable[str]) -> str | None:
+    """A warning to follow a cell's name, if its cases have unequal numbers of trials. Takes an id a trial."""
+    counts = Counter(cases).values()
+    if len(set(counts)) < 2:
+        return None
+    return f"has uneven repeats, from {min(counts)} to {max(counts)}. Each case weighs the same."

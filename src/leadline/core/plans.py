@@ -62,12 +62,11 @@ def stored_results(
     for same in grouped(cells, lambda cell: cell.fingerprint).values():
         cell = same[0]
         if _is_other_version(study, cell, taken.get(cell.name)):
-            cell = dataclasses.replace(cell, condition=cell.versioned_condition)
+            cell = cell.renamed(condition=cell.versioned_condition)
         if cell.name in taken:
             if is_offline(cell.contestant.role) and not cell.contestant.imported:
                 continue  # An older version of a free agent.
-            renamed = cell.contestant.model_copy(update={"model": cell.suffixed_model})
-            cell = dataclasses.replace(cell, contestant=renamed)
+            cell = cell.renamed(model=cell.suffixed_model)
         if found := _requested_results(study, cell, same):
             taken[cell.name] = cell
             results += found

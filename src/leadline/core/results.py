@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
 from leadline.core.cases import Case
 from leadline.core.cells import Cell
-from leadline.core.records import Frozen, Json, Record, Usage
+from leadline.core.records import REPLAYED, Frozen, Json, Record, Usage
 from leadline.core.trials import Trial
 
 CORRECT = "correct"
@@ -18,6 +19,12 @@ DOUBTFUL = "doubtful"
 """The score that is 1 where a mark could go either way. `correct` is 0 there until someone rules on it."""
 RULED_BY_MODEL = "ruled_by_model"
 """The score that is 1 where a model's ruling decides the mark. Its reason is the model's name."""
+ROW_COLUMNS = (
+    *("study", "case", "model", "effort", "condition", "repeat", "status", "answer", "reference", CORRECT),
+    *("cost_usd", "seconds", DOUBTFUL, "group", "tier", "tags", "release", "version", "held_out", "valid"),
+    *("replayed", "error", "scorer_errors", "trial"),
+)
+"""The columns that `leadline results` always has. A score with one of these names becomes `score.NAME`."""
 
 
 class Score(Frozen):
@@ -117,23 +124,55 @@ class Result:
     def value(self, score: str = CORRECT) -> float | None:
         return self.grade.scores[score].value if score in self.grade.scores else None
 
+    @property
+    def replayed(self) -> bool:
+        """Whether one of its trials starts with a reply that was bought on another release."""
+        replies = (
+            (step for step in each.outcome.transcript if step.kind == "model") for each in self.records
+        )
+        return any(REPLAYED in first.details for steps in replies for first in islice(steps, 1))
+
+    @property
+    def answering_trial(self) -> Trial:
+        """The last trial that the agent itself took, such as the harmonizer's after the curator's."""
+        identity = self.trial.contestant.identity
+        own = [
+            each.trial for each in self.stages if each.record and each.trial.contestant.identity == identity
+        ]
+        return own[-1] if own else self.trial
+
     def row(self) -> Json:
-        """The form that `leadline results` prints."""
-        correct = self.value()
+        """Its row in `leadline results`, without the columns that only its study can fill."""
+        correct, scores = self.value(), self.grade.scores
+        outcomes = (record.outcome for record in self.records)
         return {
-            "study": self.cell.study,
+            **self.cell.labels,
             "case": self.case.id,
-            "model": self.cell.contestant.model,
-            "effort": self.cell.contestant.effort,
-            "condition": self.cell.condition,
             "repeat": self.trial.repeat,
             "status": self.status,
             "answer": self.grade.answer,
             "reference": self.case.reference,
-            "correct": None if correct is None else bool(correct),
+            CORRECT: None if correct is None else bool(correct),
             "cost_usd": self.cost_usd,
             "seconds": self.seconds,
-            **{name: score.value for name, score in self.grade.scores.items() if name != CORRECT},
             DOUBTFUL: bool(self.value(DOUBTFUL)),
-            "trial": self.trial.key,
+            "group": self.case.group,
+            "tier": self.case.tags.get("tier"),
+            "tags": dict(self.case.tags),
+            "version": "_".join(self.cell.versions.values()) or None,
+            "held_out": self.case.held_out,
+            "replayed": self.replayed,
+            "error": next((each.reason for each in outcomes if each.status == "error"), None),
+            "scorer_errors": {name: score.reason for name, score in scores.items() if score.error},
+            **{
+                _score_column(name): score.value
+                for name, score in scores.items()
+                if name not in (CORRECT, DOUBTFUL)
+            },
+            "trial": self.answering_trial.key,
         }
+
+
+def _score_column(name: str) -> str:
+    is_taken = name in ROW_COLUMNS or name.startswith(("score.", "factor.", "by."))
+    return f"score.{name}" if is_taken else name

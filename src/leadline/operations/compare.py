@@ -17,6 +17,7 @@ from leadline.operations.config.selection import CELL_GROUPS, open_study, pipeli
 from leadline.operations.sheets import NARROWING, as_of_today, narrowed, require_named, sheet_path
 from leadline.results.comparisons import Comparison
 from leadline.results.scoresheets import ScoreSheet
+from leadline.results.table import ResultsTable
 from leadline.tracking.commits import SHALLOW, Commits
 
 WORKSPACE = "workspace"
@@ -49,9 +50,10 @@ def compared(
         if any(value_of(first, key) != value_of(second, key) for key in (group, f"{group}.id"))
     ]
     (old, old_study), (new, new_study) = (_side(str(side), shared, folder) for side in (before, after))
+    tables = ResultsTable.from_sheet(old), ResultsTable.from_sheet(new)
     if not (old_study or new_study):  # A selection has refused what its study lacks.
-        require_named([old, new], shared, "Neither side")
-    return Comparison(old, new, varied), [old_study, new_study]
+        require_named(tables, shared, "Neither side")
+    return Comparison(*tables, varied), [old_study, new_study]
 
 
 def compare_runs(before: str, after: str, *overrides: str, project: Path | str = ".") -> dict[str, Any]:

@@ -13,7 +13,7 @@ from leadline.operations.compare import compared
 from leadline.operations.config.selection import open_study, restore_pulled
 from leadline.results.comparisons import Comparison
 from leadline.results.explain.explanations import Explanation, Flip, MovedReference
-from leadline.results.scoresheets import ScoreRow, ScoreSheet
+from leadline.results.scoresheets import Header, ScoreRow
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.studies.readiness.tracing import trace
 
@@ -28,10 +28,10 @@ def explain(before: str | Path, after: str | Path, *overrides: str, project: Pat
     """
     found = Project.find(project)
     comparison, studies = compared(before, after, overrides, Path(project))
-    restore_pulled(found, comparison.after.study)
+    restore_pulled(found, comparison.after.header.study)
     flips = list(_flips(comparison, found.store))
     drift = [MovedReference(each.name, each.before, each.after, []) for each in comparison.drift]
-    sheets = (comparison.before, comparison.after)
+    sheets = (comparison.before.header, comparison.after.header)
     if not all("release" in sheet.factors for sheet in sheets):
         return Explanation([], drift, flips)
     try:
@@ -48,7 +48,7 @@ def explain(before: str | Path, after: str | Path, *overrides: str, project: Pat
     return Explanation(traced.tables, cases, flips, warnings)
 
 
-def _study_of(sheet: ScoreSheet, study: AnyStudy | None, project: Project) -> ReadinessStudy:
+def _study_of(sheet: Header, study: AnyStudy | None, project: Project) -> ReadinessStudy:
     release = sheet.factors["release"]
     study = study or open_study(project, [f"study={sheet.study}", f"release='{release}'"])
     digest = sheet.hashes.get("release")
@@ -62,7 +62,7 @@ def _flips(comparison: Comparison, store: Store) -> Iterator[Flip]:
     for pair in comparison.pairs:
         score = next((name for name in comparison.headline if name in pair.scores), "")
         for flip in pair.flips:
-            old, new = (_stored(rows, flip.name, store) for rows in (pair.before, pair.after))
+            old, new = (_stored(side.rows, flip.name, store) for side in (pair.before, pair.after))
             differing = [(a, b) for a in old for b in new if a[0].value(score) != b[0].value(score)]
             if differing:
                 (_, was), (row, now) = min(

@@ -22,11 +22,11 @@ from leadline.operations.config.overrides import value_of, with_budget, without
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.leftovers import Leftover
 from leadline.operations.running import Display, look_everywhere, no_display, run_missing, spending
+from leadline.report.gate import commit_message
 from leadline.results.explain.explanations import ReferenceMove
 from leadline.results.gate.baselines import GateBaseline
 from leadline.results.gate.verdicts import Rules, Scope, Verdict, judge, problems
-from leadline.results.gate.wording import commit_message
-from leadline.results.scoresheets import ScoreSheet
+from leadline.results.table import ResultsTable
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.tracking.inspect.reading import read_eval_log
 
@@ -96,8 +96,8 @@ class Gate:
     def check(self, rules: Rules) -> Verdict:
         if not self.path.exists():
             raise InputError(f"There is no baseline at {self.path}. Make one: add --accept to this command.")
-        accepted, sheet = GateBaseline.read(self.path), self._sheet
-        verdict = judge(accepted, sheet, rules, self._scope(), self._references() if rules.no_worse else ())
+        accepted, table = GateBaseline.read(self.path), self._table
+        verdict = judge(accepted, table, rules, self._scope(), self._references() if rules.no_worse else ())
         ran = sum(each.done + each.failed for each in self._progress)
         return replace(verdict, trials_run=None if self._log else ran)
 
@@ -105,18 +105,18 @@ class Gate:
         """Rewrite the baseline. Return how the run differs from the old one, if there was one."""
         if self._scope().cases is not None:
             raise InputError("A baseline covers every case. Leave out cases= to accept one.")
-        if found := list(problems(self._sheet)):
+        if found := list(problems(self._table)):
             raise LeadlineError("\n  ".join(["This run cannot be a baseline:", *found]))
-        old, new = self._old_baseline(), GateBaseline.of(self._sheet)
+        old, new = self._old_baseline(), GateBaseline.of(self._table)
         if new != old:
             new.write(self.path, git_revision(self.folder))
-        return judge(old, self._sheet, Rules(), Scope()) if old else None
+        return judge(old, self._table, Rules(), Scope()) if old else None
 
     @cached_property
     def study(self) -> str:
         if self._log is None:
             return str(self._selection.study.config.name)
-        return value_of(self.words, "study") or self._sheet.study
+        return value_of(self.words, "study") or self._table.header.study
 
     @cached_property
     def path(self) -> Path:
@@ -134,16 +134,16 @@ class Gate:
         return select(Project.find(self.folder), self.words, running=True)
 
     @cached_property
-    def _sheet(self) -> ScoreSheet:
+    def _table(self) -> ResultsTable:
         if self._log:
-            return read_eval_log(self._log)
+            return ResultsTable.from_sheet(read_eval_log(self._log))
         outdated = _replies_of_services(self._selection)
         with spending(self._selection.study.project, self.words) as ledger:
             run_missing([self._selection], ledger, self._counting_display, outdated=outdated)
         evaluation = _without_outdated(self._selection.planned(), outdated)
         if left := Leftover.of([evaluation], ledger):
             log.warning("%s", left)
-        return ScoreSheet.from_evaluation(evaluation)
+        return ResultsTable.of(evaluation)
 
     @contextmanager
     def _counting_display(self, study: str, ledger: Ledger) -> Iterator[Callable[[Progress], None]]:

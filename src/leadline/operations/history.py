@@ -17,6 +17,7 @@ from leadline.operations.config.selection import open_study, select
 from leadline.operations.sheets import as_of_today, narrowed, require_named, sheet_path
 from leadline.results.history import History, Version, split_versions
 from leadline.results.scoresheets import ScoreSheet
+from leadline.results.table import ResultsTable
 from leadline.tracking.commits import SHALLOW, Commits
 
 Source = tuple[str | None, ScoreSheet]
@@ -41,7 +42,7 @@ def history(*overrides: str, project: Path | str = ".") -> History:
     gathered = history_of(study, stored, overrides, notes)
     if notes and not gathered.versions and not any(commits.versions(sheet_path(study.config.name))):
         select(found, overrides)  # Raises the cause.
-    require_named([each.sheet for each in gathered.versions], overrides, "No version")
+    require_named([each.table for each in gathered.versions], overrides, "No version")
     return gathered
 
 
@@ -70,7 +71,12 @@ def history_of(
         *((None, ScoreSheet.from_evaluation(each.oldest_first())) for each in evaluations),
     ]
     names = _names(study, sources)
-    found = split_versions([Version(name, *source) for name, source in zip(names, sources, strict=True)])
+    found = split_versions(
+        [
+            Version(name, commit, ResultsTable.from_sheet(sheet))
+            for name, (commit, sheet) in zip(names, sources, strict=True)
+        ]
+    )
     versions = [_fullest(same) for same in grouped(found, lambda each: (each.name, each.cell)).values()]
     order = list(dict.fromkeys(each.name for each in found))
     if listed := list(getattr(study.config, "releases", ())):
@@ -111,9 +117,7 @@ def _commit_names(sources: Sequence[Source]) -> list[str]:
     names: list[str] = []
     seen: dict[str, str] = {}
     for commit, sheet in sources:
-        cells = {
-            cell: hash_json([sheet.agents.get(cell), sheet.settings.get(cell)]) for cell in sheet.by_cell()
-        }
+        cells = {cell: sheet.cell_hash(cell) for cell in {row.cell for row in sheet.rows}}
         state = {"": hash_json([sheet.hashes, sheet.factors]), **cells}
         is_new = not names or any(seen.get(part, digest) != digest for part, digest in state.items())
         names.append((commit[:7] if commit else "workspace") if is_new else names[-1])
@@ -126,8 +130,7 @@ def _fullest(same: Sequence[Version]) -> Version:
     latest, commits = same[-1], [each for each in same if each.commit]
 
     def covered(version: Version) -> int:
-        scored = {row.case for row in version.sheet.rows if row.scored}
-        return len(scored & latest.sheet.observed.keys())
+        return len(set(version.table.scored.column("case")) & latest.table.header.observed.keys())
 
     if commits and covered(commits[-1]) > covered(latest):
         return commits[-1]

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from leadline.operations.config.overrides import take_budget, without
 from leadline.operations.config.selection import CELL_GROUPS, Selection, select_all
 from leadline.operations.replaying import whole_replays
 from leadline.operations.running import look_everywhere, survey_of
+from leadline.results.inputs import Change, differences
 from leadline.studies.leaks import refuse_leaks
 from leadline.studies.servers import require_usable_tools
 
@@ -198,23 +199,19 @@ def _reason(stage: Stage, same_case: Sequence[Record]) -> tuple[str, list[str]]:
     now = _parts(stage.trial.keyed)
     nearest = min(earlier, key=lambda parts: sum(parts[name] != now[name] for name in CHANGES))
     names = [name for name in CHANGES if nearest[name] != now[name]]
-    changes = [change for name in names for change in _changes(name, nearest[name], now[name])]
-    return " and ".join(CHANGES[name] for name in names), changes
+    changes = differences(*({name: parts[name] for name in names} for parts in (nearest, now)))
+    return " and ".join(CHANGES[name] for name in names), list(map(_described, changes))
 
 
-def _changes(name: str, old: object, new: object) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in {**old, **new}:
-            yield from _changes(f"{name}.{key}", old.get(key), new.get(key))
-    elif old != new:
-        before, after = ("not set" if each is None else str(each) for each in (old, new))
-        is_readable = all(len(each) <= LONGEST_VALUE and "\n" not in each for each in (before, after))
-        is_hash = name.startswith("mounts.") or name.endswith(("source", "sha256"))
-        yield (
-            f"{name}: {before} → {after}"
-            if is_readable and not (is_hash or name.startswith("input"))
-            else name
-        )
+def _described(change: Change) -> str:
+    """Its name, with both values where a person can read them."""
+    name = change.name
+    before, after = ("not set" if each is None else str(each) for each in (change.before, change.after))
+    is_readable = all(len(each) <= LONGEST_VALUE and "\n" not in each for each in (before, after))
+    is_hash = name.startswith("mounts.") or name.endswith(("source", "sha256"))
+    return (
+        f"{name}: {before} → {after}" if is_readable and not (is_hash or name.startswith("input")) else name
+    )
 
 
 def _parts(keyed: dict[str, Any]) -> dict[str, object]:

@@ -1,22 +1,25 @@
 """The stored trials as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leadline.core.held_out import is_hidden, revealing
+from leadline.core.evaluations import Evaluation
+from leadline.core.held_out import WITHHELD, is_hidden, revealing
 from leadline.core.records import Json
-from leadline.core.results import Result
+from leadline.core.results import ROW_COLUMNS, Result
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import select_all
 
 if TYPE_CHECKING:
     import pandas
 
-COLUMNS = (
-    *("study", "case", "model", "effort", "condition", "repeat", "status"),
-    *("answer", "reference", "correct", "cost_usd", "seconds", "doubtful"),
-)
+TYPES = {
+    **dict.fromkeys(("doubtful", "held_out", "valid", "replayed"), "bool"),
+    "correct": "boolean",
+    "cost_usd": "float",
+    "seconds": "float",
+}
 
 
 def load_results(*overrides: str, project: Path | str = ".", held_out: bool = False) -> "pandas.DataFrame":
@@ -32,25 +35,39 @@ def load_results(*overrides: str, project: Path | str = ".", held_out: bool = Fa
 
     with revealing(held_out):
         columns, rows = result_rows(Project.find(project), overrides)
-    types: dict[str, Any] = {"correct": "boolean", "doubtful": bool, "cost_usd": float, "seconds": float}
-    return pandas.DataFrame(rows, columns=columns).astype(types)
+    return pandas.DataFrame(rows, columns=columns).astype(TYPES)
 
 
 def result_rows(project: Project, overrides: Sequence[str]) -> tuple[list[str], list[Json]]:
     """The columns, and rows that each have them all."""
     selections = select_all(project, overrides, multirun=True)
-    several = len(selections) > 1  # As in release=v1,v2, whose rows must say which is theirs.
-    rows = [
-        {**(each.study.factors() if several else {}), **_row(result)}
-        for each in selections
-        for result in each.stored().results
-        if result.records
-    ]
-    scores = dict.fromkeys(name for row in rows for name in row if name not in (*COLUMNS, "trial"))
-    columns = [*COLUMNS, *scores, "trial"]
+    evaluations = [each.stored() for each in selections]
+    found = [(each, result) for each in evaluations for result in each.results if result.records]
+    rows = [_row(evaluation, result) for evaluation, result in found]
+    taken = {*ROW_COLUMNS, *(name for row in rows for name in row)}
+    for row, (evaluation, result) in zip(rows, found, strict=True):
+        study = evaluation.study
+        # With several selections, as in a sweep over a skill's versions, each row must say which is its own.
+        factors = study.factors() if len(selections) > 1 else {}
+        row |= _named_apart(factors, taken, "factor.", already="release")
+        row |= _named_apart(study.breakdowns(result), {*taken, *factors}, "by.", already="tier")
+    names = dict.fromkeys([*ROW_COLUMNS, *(name for row in rows for name in row)])
+    columns = [*(name for name in names if name != "trial"), "trial"]
     return columns, [{name: row.get(name) for name in columns} for row in rows]
 
 
-def _row(result: Result) -> Json:
+def _row(evaluation: Evaluation, result: Result) -> Json:
     """A held-out trial keeps its row, so that the table's totals are the report's."""
-    return result.row() | ({"answer": None, "reference": None} if is_hidden(result.case) else {})
+    row = result.row() | {"release": evaluation.study.factors().get("release"), "valid": evaluation.valid}
+    if is_hidden(result.case):
+        failed = (name for name, score in result.grade.scores.items() if score.error)
+        row |= {"answer": None, "reference": None, "scorer_errors": dict.fromkeys(failed, WITHHELD)}
+        row["error"] = WITHHELD if row["error"] else None
+    return row
+
+
+def _named_apart(values: Mapping[str, Any], taken: Collection[str], prefix: str, *, already: str) -> Json:
+    """A name that is taken gets the prefix. The one that `already` has its own column is left out."""
+    return {
+        prefix + name if name in taken else name: each for name, each in values.items() if name != already
+    }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from leadline.core.errors import InputError
 from leadline.core.plans import AnyStudy
@@ -12,6 +13,9 @@ from leadline.results.sealing import is_sealed, sealed, unsealed, with_held_out
 from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
 from leadline.studies.readiness.study import ReadinessStudy
+
+if TYPE_CHECKING:
+    from leadline.results.table import ResultsTable
 
 NARROWING = {"cases": "case", **{group: group for group in CELL_GROUPS}}
 """Each override that narrows a sheet, with the field of a row that it tests."""
@@ -58,12 +62,12 @@ def narrowed(sheet: ScoreSheet, words: Sequence[str]) -> ScoreSheet:
     return kept.model_copy(update={"observed": observed, "cases": cases})
 
 
-def require_named(sheets: Sequence[ScoreSheet], words: Sequence[str], where: str) -> None:
-    """Refuse a case, model, effort or condition that none of the sheets has, as it may be mistyped."""
+def require_named(tables: Sequence["ResultsTable"], words: Sequence[str], where: str) -> None:
+    """Refuse a case, model, effort or condition that none of the tables has, as it may be mistyped."""
     for label, names in _wanted(words).items():
-        known = {getattr(row, label) for sheet in sheets for row in sheet.rows}
+        known = {value for table in tables for value in table.column(label)}
         if label == "case":
-            known.update(case for sheet in sheets for case in sheet.observed)
+            known.update(case for table in tables for case in table.header.observed)
         if unknown := sorted(names - known):
             raise InputError(
                 f"{where} has the {label} {', '.join(map(repr, unknown))}. Check it, or run it first."

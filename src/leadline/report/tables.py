@@ -1,8 +1,7 @@
 """Tables and phrases that every study's summary shares."""
 
 import json
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
 from leadline.core.agents import Role, is_offline
@@ -10,7 +9,7 @@ from leadline.core.cases import HELD_OUT
 from leadline.core.cells import Cell
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
-from leadline.core.phrases import counted, listed, some
+from leadline.core.phrases import counted, listed, some, uneven_repeats
 from leadline.core.results import CORRECT, Result
 from leadline.core.trials import Contestant
 from leadline.stats.efforts import effort_label, effort_used
@@ -195,14 +194,6 @@ def warnings(evaluation: Evaluation) -> list[str]:
     if unsandboxed := sum(summary.unsandboxed for summary in cells):
         lines.append(f"Unsandboxed: {unsandboxed} trials ran with no sandbox.")
     return lines
-
-
-def uneven_repeats(cases: Iterable[str]) -> str | None:
-    """A warning to follow a cell's name, if its cases have unequal numbers of trials. Takes an id a trial."""
-    counts = Counter(cases).values()
-    if len(set(counts)) < 2:
-        return None
-    return f"has uneven repeats, from {min(counts)} to {max(counts)}. Each case weighs the same."
 
 
 def _incomplete(summary: CellSummary, results: Sequence[Result]) -> str:

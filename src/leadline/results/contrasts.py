@@ -48,7 +48,7 @@ class Contrast:
     @cached_property
     def pairs(self) -> paired.Pairs:
         """Each side's mean over repeats, in the order of `cases`."""
-        return self._paired(*self.trials)
+        return _paired(*self.trials, self.units)
 
     @property
     def before(self) -> float:
@@ -79,7 +79,10 @@ class Contrast:
 
     @cached_property
     def undecided(self) -> list[str]:
-        return [case for case in undecided_cases(*self.sides) if case in self.trials[0]]
+        """The cases with this score whose reference moved between the sides with no decision."""
+        moved = undecided_cases(*self.sides)
+        scored = self.sides[1].case_means(self.score) if moved else {}
+        return [case for case in moved if case in scored]
 
     @cached_property
     def rests_on_doubts(self) -> bool:
@@ -88,7 +91,7 @@ class Contrast:
             return False
         (old, new), (old_at_best, new_at_best) = self.trials, map(_at_best, self.sides)
         extremes = [(old, new), (old, new_at_best), (old_at_best, new)]
-        return len({paired.verdict(*self._paired(*each)) for each in extremes}) > 1
+        return len({paired.verdict(*_paired(*each, self.units)) for each in extremes}) > 1
 
     @property
     def note(self) -> str | None:
@@ -102,27 +105,24 @@ class Contrast:
 
     @cached_property
     def cost_ratio(self) -> Estimate | None:
-        """After ÷ before, as a geometric mean over cases. None for a free agent."""
-        return self._ratio("cost_usd")
+        return ratio(*self.sides, "cost_usd")
 
     @cached_property
     def time_ratio(self) -> Estimate | None:
-        return self._ratio("seconds")
+        return ratio(*self.sides, "seconds")
 
-    def _ratio(self, column: str) -> Estimate | None:
-        ended = (side.where(status=("finished", "limit")) for side in self.sides)
-        return paired.paired_ratio(*self._paired(*(side.by_case(side.numbers(column)) for side in ended)))
 
-    def _paired(self, before: Trials, after: Trials) -> paired.Pairs:
-        cases = [case for case in before if case in after]
-        old, new = ([fmean(side[case]) for case in cases] for side in (before, after))
-        return paired.Pairs(old, new, [self.units[case] for case in cases])
+def ratio(before: ResultsTable, after: ResultsTable, column: str) -> Estimate | None:
+    """After ÷ before for `cost_usd` or `seconds`, as a geometric mean over cases. None for a free agent."""
+    ended = (side.where(status=("finished", "limit")) for side in (before, after))
+    old, new = (side.by_case(side.numbers(column)) for side in ended)
+    return paired.paired_ratio(*_paired(old, new, after.groups))
 
 
 def undecided_cases(before: ResultsTable, after: ResultsTable) -> list[str]:
     """The cases on which a change in score may be the gold's doing, and not the agent's."""
     crosses_releases = before.header.hashes.get("release") != after.header.hashes.get("release")
-    first, second = ({row.case: row.reference for row in side.rows} for side in (before, after))
+    first, second = before.references, after.references
     found = []
     for case in (case for case in second if case in first):
         old, new = before.header.facts(case), after.header.facts(case)
@@ -130,10 +130,16 @@ def undecided_cases(before: ResultsTable, after: ResultsTable) -> list[str]:
         if (
             (crosses_releases and (old.undecided or new.undecided))
             or not (may_move or same_value(first[case], second[case]))
-            or (old.marking and new.marking and old.marking != new.marking)
+            or old.differs(new, "marking")
         ):
             found.append(case)
     return found
+
+
+def _paired(before: Trials, after: Trials, units: Mapping[str, str]) -> paired.Pairs:
+    cases = [case for case in before if case in after]
+    old, new = ([fmean(side[case]) for case in cases] for side in (before, after))
+    return paired.Pairs(old, new, [units[case] for case in cases])
 
 
 def _at_best(side: ResultsTable) -> Trials:

@@ -4,19 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 from leadline.core.agents import Role
 from leadline.core.cases import same_value
+from leadline.core.cells import cell_file_name
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, some
-from leadline.results.comparisons import Comparison, doubts
-from leadline.results.scoresheets import ScoreRow, ScoreSheet
-from leadline.stats.intervals import UNIT
+from leadline.results.contrasts import contrast, undecided_cases
+from leadline.results.inputs import agent_changes, setting_changes, study_changes
+from leadline.results.table import ResultsTable
 from leadline.stats.paired import ChangeVerdict
-from leadline.stats.summary import mean_over_cases
 
 FORMAT = 1
+VERSION_SETTINGS = ("versions", "skills")
+"""The keys of a condition that make a version, so that a change in them is not news."""
 
 
 @dataclass(frozen=True)
@@ -26,47 +28,32 @@ class Version:
     name: str
     commit: str | None
     """The last commit that holds them; None if only the store does."""
-    sheet: ScoreSheet
+    table: ResultsTable
 
     @property
     def cell(self) -> str:
-        return self.sheet.rows[0].cell
+        """The same at every version of its skills and servers."""
+        row = self.table.first
+        return cell_file_name(row.model, row.effort, row.base_condition)
 
 
-def split_versions(sheets: Sequence[Version]) -> list[Version]:
-    """One for each cell of each sheet. A cell with skills or servers takes their labels for its name."""
+def split_versions(studies: Sequence[Version]) -> list[Version]:
+    """One for each cell of each table. A cell with skills or servers takes their labels for its name."""
     cells = [
-        (each, rows, _labels(each.sheet, rows[0].cell))
-        for each in sheets
-        for rows in each.sheet.by_cell().values()
+        (each, cell, cell.header.versions(cell.first.cell)) for each in studies for cell in each.table.cells
     ]
     seen = grouped((item for *_, labels in cells for item in labels.items()), lambda item: item[0])
     varying = [name for name, same in seen.items() if len(set(same)) > 1]
+    is_alone = len({each.name for each in studies}) == 1
     found = []
-    for whole, rows, labels in cells:
-        sheet, name = whole.sheet, whole.name
-        if labels or "@" in rows[0].condition:
+    for whole, cell, labels in cells:
+        name = whole.name
+        if labels or cell.first.condition != cell.first.base_condition:
             own = [labels[each] for each in varying if each in labels] or list(labels.values())[:1]
-            is_alone = len({each.name for each in sheets}) == 1 or "release" not in sheet.factors
-            name = " / ".join([*([] if is_alone else [name]), *(own or ["none"])])
-            sheet = _without_versions(sheet, rows)
-        else:
-            sheet = sheet.model_copy(update={"rows": tuple(rows)})
-        found.append(Version(name, whole.commit, sheet))
+            release = [] if is_alone or "release" not in cell.header.factors else [name]
+            name = " / ".join([*release, *(own or ["none"])])
+        found.append(Version(name, whole.commit, cell))
     return found
-
-
-def _without_versions(sheet: ScoreSheet, rows: Sequence[ScoreRow]) -> ScoreSheet:
-    """A sheet of one cell's rows, named and set up alike at every version of its skills and servers."""
-    cell, condition = rows[0].cell, rows[0].condition.partition("@")[0]
-    renamed = tuple(row.model_copy(update={"condition": condition}) for row in rows)
-    setting = {key: value for key, value in sheet.settings[cell].items() if key not in ("versions", "skills")}
-    agents, settings = {renamed[0].cell: sheet.agents.get(cell, {})}, {renamed[0].cell: setting}
-    return sheet.model_copy(update={"agents": agents, "settings": settings, "rows": renamed})
-
-
-def _labels(sheet: ScoreSheet, cell: str) -> dict[str, str]:
-    return cast(dict[str, str], sheet.settings.get(cell, {}).get("versions", {}))
 
 
 @dataclass(frozen=True)
@@ -104,17 +91,18 @@ class History:
     @cached_property
     def score(self) -> str:
         """The first headline score that any trial has."""
-        names = [name for each in reversed(self.versions) for name in each.sheet.headline]
-        rows = [row for each in self.versions for row in each.sheet.rows]
-        return next((name for name in names if any(row.value(name) is not None for row in rows)), "")
+        names = (name for each in reversed(self.versions) for name in each.table.header.headline)
+        return next(
+            (name for name in names if any(each.table.case_means(name) for each in self.versions)), ""
+        )
 
     @property
     def title(self) -> str:
-        return self.versions[-1].sheet.headline.get(self.score, self.score) if self.versions else ""
+        return self.versions[-1].table.header.headline.get(self.score, self.score) if self.versions else ""
 
     @property
     def is_share(self) -> bool:
-        ranged = any(self.score in each.sheet.score_ranges for each in self.versions)
+        ranged = any(self.score in each.table.header.score_ranges for each in self.versions)
         return not ranged and all(0 <= point.value <= 1 for point in self.points)
 
     @property
@@ -147,64 +135,54 @@ class History:
         scored = (each for each in self.versions if self._scored(each))
         return list(grouped(scored, lambda each: each.cell).values())
 
-    def _scored(self, version: Version) -> dict[str, ScoreRow]:
-        return {
-            row.case: row for row in version.sheet.rows if row.scored and row.value(self.score) is not None
-        }
+    def _scored(self, version: Version) -> set[str]:
+        return set(version.table.scored.case_means(self.score))
 
     def _shared(self, series: Sequence[Version]) -> set[str]:
         """The cases that every version scored. Those that were reworded count only if no others are left."""
-        shared = set.intersection(*(set(self._scored(each)) for each in series))
-        wordings = {
-            case: {each.sheet.cases[case].input for each in series if case in each.sheet.cases}
-            for case in shared
-        }
+        shared = set.intersection(*map(self._scored, series))
+        wordings = {case: {each.table.header.facts(case).input for each in series} for case in shared}
         return {case for case in shared if len(wordings[case] - {""}) < 2} or shared
 
     def _points(self, series: Sequence[Version]) -> Iterator[Point]:
-        shared = self._shared(series)
-        sheets = [each.sheet.only(lambda row: row.case in shared or not shared) for each in series]
-        for place, (version, sheet) in enumerate(zip(series, sheets, strict=True)):
-            rows = [row for row in sheet.rows if row.scored]
-            values = [
-                (row.case, row.group, value) for row in rows if (value := row.value(self.score)) is not None
-            ]
-            mean = mean_over_cases(values, sheet.score_ranges.get(self.score, UNIT))
+        tables = [each.table.scored for each in series]
+        if shared := self._shared(series):
+            tables = [table.where(case=shared) for table in tables]
+        for place, (version, table) in enumerate(zip(series, tables, strict=True)):
+            mean = table.mean(self.score)
             assert mean, "a series holds only versions that have the score"
-            costs = [row.cost_usd for row in rows if row.cost_usd is not None]
-            pairs = Comparison(sheets[place - 1], sheet).pairs if place else []
-            change = pairs[0].scores.get(self.score) if pairs else None
+            costs = [usd for usd in table.numbers("cost_usd") if usd is not None]
+            change = contrast(tables[place - 1], table, self.score) if place else None
             yield Point(
                 version.name,
                 version.commit,
-                **rows[0].model_dump(include={"model", "effort", "condition", "role"}),
-                effort_used=sheet.effort_used(rows[0]),
+                **table.first.model_dump(include={"model", "effort", "role"}),
+                effort_used=table.effort_used,
+                condition=table.first.base_condition,
                 value=mean.value,
                 low=mean.low,
                 high=mean.high,
-                cases=len({case for case, *_ in values}),
-                cost_usd=sum(costs) if len(costs) == len(rows) else None,
+                cases=len(table.case_means(self.score)),
+                cost_usd=sum(costs) if len(costs) == len(table) else None,
                 verdict=change.verdict if change else None,
                 changed=self._changed(series[place - 1], version) if place else [],
-                **doubts(rows)._asdict(),
+                **table.doubts()._asdict(),
             )
 
     def _changed(self, before: Version, after: Version) -> list[str]:
-        old, new = before.sheet, after.sheet
-        rows = self._scored(before)
-        pairs = [(rows[case], row) for case, row in self._scored(after).items() if case in rows]
-        facts = [(old.facts(was.case), new.facts(now.case)) for was, now in pairs]
+        tables, shared = (before.table, after.table), self._scored(before) & self._scored(after)
+        old, new = before.table.header, after.table.header
+        was, now = before.table.references, after.table.references
+        settings = [each.name.split(".")[0] for each in (*setting_changes(*tables), *study_changes(*tables))]
         differs = {
             "questions": old.observed.keys() != new.observed.keys()
-            or any(was.input and now.input and was.input != now.input for was, now in facts),
-            "model": old.agents.get(before.cell) != new.agents.get(after.cell)
-            or bool(old.swapped_model(before.cell, new, after.cell)),
-            "condition": old.settings.get(before.cell) != new.settings.get(after.cell)
-            or bool(
-                old.inputs and new.inputs and old.inputs | {"scorers": {}} != new.inputs | {"scorers": {}}
+            or any(old.facts(case).differs(new.facts(case), "input") for case in shared),
+            "model": agent_changes(*tables),
+            "condition": set(settings) - {*VERSION_SETTINGS, "scorers"},
+            "gold": any(
+                not same_value(was[case], now[case]) or old.facts(case).differs(new.facts(case), "marking")
+                for case in shared
             ),
-            "gold": not all(same_value(was.reference, now.reference) for was, now in pairs)
-            or any(was.marking and now.marking and was.marking != now.marking for was, now in facts),
         }
         return [name for name, found in differs.items() if found]
 
@@ -215,16 +193,15 @@ class History:
             yield f"The points of {cell} do not rest on the same cases: none was scored at every version."
         elif shared != every:
             yield f"{cell} is shown on the cases that all its versions share: {len(shared)} of {len(every)}."
-        if len({max(row.repeat for row in each.sheet.rows) for each in series}) > 1:
+        if len({each.table.repeats for each in series}) > 1:
             yield f"The versions of {cell} differ in their repeats, and so in their cost."
         for before, after in pairwise(series):
-            for pair in Comparison(before.sheet, after.sheet).pairs:
-                if pair.undecided:
-                    yield (
-                        f"{before.name} and {after.name} do not rest on the same accepted references: those "
-                        f"of {counted(len(pair.undecided), 'case')} moved with no decision."
-                    )
-        if invalid := [each.name for each in series if each.sheet.failed_checks]:
+            if moved := undecided_cases(before.table.scored, after.table.scored):
+                yield (
+                    f"{before.name} and {after.name} do not rest on the same accepted references: those "
+                    f"of {counted(len(moved), 'case')} moved with no decision."
+                )
+        if invalid := [each.name for each in series if each.table.header.failed_checks]:
             yield f"INVALID: an integrity check failed at {some(invalid)}."
-        if partial := [each.name for each in series if not all(row.scored for row in each.sheet.rows)]:
+        if partial := [each.name for each in series if not each.table.complete]:
             yield f"Some trials of {cell} have no score at {some(partial)}."

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from functools import cache
 from typing import Literal, cast
 
 from pydantic import Field, JsonValue
@@ -10,16 +9,13 @@ from pydantic import Field, JsonValue
 from leadline.core.agents import Role, is_offline
 from leadline.core.answering import latest_model
 from leadline.core.cases import Case, same_value
-from leadline.core.cells import file_name
+from leadline.core.cells import cell_file_name
 from leadline.core.errors import validated
 from leadline.core.evaluations import Evaluation
-from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Json, require_readable
 from leadline.core.results import CORRECT, Result, Score
-from leadline.core.trials import Contestant
 from leadline.data.text import parse_json
-from leadline.stats.efforts import effort_used
 
 FORMAT = 2
 LONGEST_ANSWER = 300
@@ -40,6 +36,11 @@ class CaseFacts(Frozen):
         parts = {"input": case.input.model_dump(mode="json"), "marking": marking, "solution": case.solution}
         hashes = {name: hash_json(part)[:KEY_CHARACTERS] for name, part in parts.items()}
         return cls(**hashes, undecided=case.undecided, follows_release=case.follows_release)
+
+    def differs(self, other: "CaseFacts", part: Literal["input", "marking"]) -> bool:
+        """Whether this hash is known on both sides, and is not the same."""
+        own, others = getattr(self, part), getattr(other, part)
+        return bool(own and others and own != others)
 
 
 class ScoreRow(Frozen):
@@ -88,7 +89,7 @@ class ScoreRow(Frozen):
     @property
     def cell(self) -> str:
         """The same as `Cell.name`."""
-        return _cell_name(self.model, self.effort, self.condition)
+        return cell_file_name(self.model, self.effort, self.condition)
 
     @property
     def base_condition(self) -> str:
@@ -102,11 +103,6 @@ class ScoreRow(Frozen):
 
     def value(self, score: str = CORRECT) -> float | None:
         return self.scores[score].value if score in self.scores else None
-
-
-@cache
-def _cell_name(*labels: str) -> str:
-    return "_".join(map(file_name, labels))
 
 
 class Header(Frozen):
@@ -131,19 +127,13 @@ class Header(Frozen):
     def facts(self, case: str) -> CaseFacts:
         return self.cases.get(case) or CaseFacts()
 
+    def cell_hash(self, cell: str) -> str:
+        """Changes when the cell's agent or condition does."""
+        return hash_json([self.agents.get(cell), self.settings.get(cell)])
+
     def versions(self, cell: str) -> dict[str, str]:
         """The label of each of a cell's skills and servers."""
         return cast(dict[str, str], self.settings.get(cell, {}).get("versions", {}))
-
-    def effort_used(self, row: ScoreRow) -> str:
-        """The level that `default` stands for, where that is known."""
-        identity = self.agents.get(row.cell, {})
-        return effort_used(Contestant(model=row.model, effort=row.effort, role=row.role, identity=identity))
-
-    def swapped_model(self, cell: str, later: "Header", later_cell: str) -> tuple[str, str] | None:
-        """The two models that answered, if both sheets know and they differ."""
-        before, after = self.answered_by.get(cell), later.answered_by.get(later_cell)
-        return (before, after) if before and after and before != after else None
 
 
 class ScoreSheet(Header):
@@ -200,9 +190,6 @@ class ScoreSheet(Header):
 
     def only(self, keep: Callable[[ScoreRow], bool]) -> "ScoreSheet":
         return self.model_copy(update={"rows": tuple(filter(keep, self.rows))})
-
-    def by_cell(self) -> dict[str, list[ScoreRow]]:
-        return grouped(self.rows, lambda row: row.cell)
 
 
 def with_case_facts(sheet: ScoreSheet) -> ScoreSheet:

@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import JsonValue
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, DOUBTFUL, Result, Score
+from leadline.core.trials import Contestant
 from leadline.results.scoresheets import Header, ScoreRow, ScoreSheet
+from leadline.stats.efforts import effort_used
 from leadline.stats.intervals import UNIT, Bounds, Estimate
 from leadline.stats.summary import accuracy_bounds, mean_over_cases
 
@@ -94,6 +97,26 @@ class ResultsTable:
         """The first row. In a table of one cell, it has that cell's names and role."""
         return self._rows[int(self.frame.index[0])]
 
+    @property
+    def effort_used(self) -> str:
+        """In a table of one cell: the level that `default` stands for, where that is known."""
+        row = self.first
+        identity = self.header.agents.get(row.cell, {})
+        return effort_used(Contestant(model=row.model, effort=row.effort, role=row.role, identity=identity))
+
+    @property
+    def repeats(self) -> int:
+        return int(max(self.column("repeat"), default=1))
+
+    @cached_property
+    def scored(self) -> "ResultsTable":
+        """The trials that ended through the agent's own doing, and on which no scorer failed."""
+        return self.keep(self.column("scored"))
+
+    @property
+    def complete(self) -> bool:
+        return len(self.scored) == len(self)
+
     @cached_property
     def score_names(self) -> list[str]:
         """The scores that any row has, with a value or without."""
@@ -164,6 +187,11 @@ class ResultsTable:
     def groups(self) -> dict[str, str]:
         """Each case's cluster."""
         return dict(zip(self._cases, self.column("group"), strict=True))
+
+    @property
+    def references(self) -> dict[str, JsonValue]:
+        """Each case's, as it was scored."""
+        return {row.case: row.reference for row in self.rows}
 
     def bounds(self, score: str) -> Bounds | None:
         return self.header.score_ranges.get(score, UNIT)

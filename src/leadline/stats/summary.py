@@ -9,7 +9,7 @@ from typing import Any
 from leadline.core.agents import is_offline
 from leadline.core.cells import Cell
 from leadline.core.plans import AnyStudy
-from leadline.core.records import REPLAYED, Json, Usage
+from leadline.core.records import Json, Usage
 from leadline.core.results import CORRECT, DOUBTFUL, RULED_BY_MODEL, Result
 from leadline.stats.efforts import effort_used
 from leadline.stats.intervals import UNIT, Bounds, Estimate, mean_interval
@@ -95,8 +95,7 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
     seconds = [result.seconds for result in complete if result.seconds is not None]
     costs = [usd for result in complete if (usd := result.cost_usd) is not None]
     usage = sum((result.usage for result in results), Usage())
-    first = [_replies(result, slice(1)) for result in complete]
-    last = [_replies(result, slice(-1, None)) for result in complete]
+    last = [_last_replies(result) for result in complete]
     stages = [stage for result in results for stage in result.stages]
     same_redo = [each.redo == stage.record.redo for stage in stages if stage.record for each in stage.others]
     return CellSummary(
@@ -123,7 +122,7 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
         ),
         refusals=sum(any(map(_is_refusal, one)) for one in last),
         out_of_tokens=sum(any(each.get("stop_reason") in OUT_OF_TOKENS for each in one) for one in last),
-        replayed=sum(any(REPLAYED in each for each in one) for one in first),
+        replayed=sum(result.replayed for result in complete),
         redone=same_redo.count(False),
         clashes=same_redo.count(True),
         cut_off=sum(_was_cut_off(result) for result in complete if result.status == "limit"),
@@ -135,10 +134,10 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
     )
 
 
-def _replies(result: Result, which: slice) -> list[Json]:
-    """The details of some of the model's replies, such as the last, from each of a result's trials."""
+def _last_replies(result: Result) -> list[Json]:
+    """The details of the model's last reply in each of a result's trials."""
     trials = ([step for step in each.outcome.transcript if step.kind == "model"] for each in result.records)
-    return [reply.details for replies in trials for reply in replies[which]]
+    return [replies[-1].details for replies in trials if replies]
 
 
 def _was_cut_off(result: Result) -> bool:

@@ -15,8 +15,10 @@ from leadline.core.errors import InputError, validated
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Json, require_readable
+from leadline.core.results import Score
 from leadline.data.text import read_json
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
+from leadline.results.table import ResultsTable
 
 FORMAT = 1
 HASH_SUFFIX = "_sha256"
@@ -63,21 +65,36 @@ class GateBaseline:
     revision: str = field(default="unknown", compare=False)
 
     @classmethod
-    def of(cls, sheet: ScoreSheet) -> "GateBaseline":
+    def of(cls, table: ResultsTable) -> "GateBaseline":
+        header = table.header
         # Held-out cases count as one, so that nobody tunes an agent on their single scores.
-        scored = (row for row in sheet.rows if row.scored)
-        repeats = grouped(scored, lambda row: Place(row.cell, HELD_OUT if row.held_out else row.case))
-        return cls(
-            study=sheet.study,
-            scores={place: _means(rows, sheet.aliases) for place, rows in repeats.items()},
-            inputs={**_agents_files(sheet.agents.values()), **sheet.hashes},
-            configuration=dict(sheet.factors),
-            agents={
-                cell: hash_json([sheet.agents.get(cell), sheet.settings.get(cell)])
-                for cell in sheet.by_cell()
-            },
-            repeats=max((row.repeat for row in sheet.rows), default=1),
+        repeats = grouped(
+            table.scored.rows, lambda row: Place(row.cell, HELD_OUT if row.held_out else row.case)
         )
+        return cls(
+            study=header.study,
+            scores={place: _means(rows, header.aliases) for place, rows in repeats.items()},
+            inputs={**_agents_files(header.agents.values()), **header.hashes},
+            configuration=dict(header.factors),
+            agents={cell: header.cell_hash(cell) for cell in dict.fromkeys(table.column("cell"))},
+            repeats=table.repeats,
+        )
+
+    def table(self, cell: str) -> ResultsTable:
+        """One cell's scores, with a row for each case. A baseline keeps no clusters or single repeats."""
+        rows = (
+            ScoreRow(
+                model=cell,
+                condition="",
+                case=place.case,
+                group=place.case,
+                status="finished",
+                scores={name: Score(value=value) for name, value in scores.items()},
+            )
+            for place, scores in self.scores.items()
+            if place.cell == cell
+        )
+        return ResultsTable.from_sheet(ScoreSheet(study=self.study, rows=tuple(rows)))
 
     @classmethod
     def read(cls, path: Path) -> "GateBaseline":
@@ -116,7 +133,7 @@ class GateBaseline:
         }
         write_atomically(path, json.dumps(stored, indent=2, sort_keys=True, allow_nan=False) + "\n")
 
-    def beside(self, run: "GateBaseline") -> "GateBaseline":
+    def renamed_to_match(self, run: "GateBaseline") -> "GateBaseline":
         """A baseline of one cell holds for a run of one cell, whatever the two are called."""
         if not len(self.agents) == len(run.agents) == 1:
             return self

@@ -1,16 +1,14 @@
 """Every way in which a run differs from its baseline."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import JsonValue
-
 from leadline.core.cases import FLOAT_NOISE
 from leadline.core.results import DOUBTFUL
-from leadline.results.comparisons import Change
 from leadline.results.gate.baselines import GateBaseline, Place, Scores
+from leadline.results.inputs import Change, differences
 
 Movement = Literal[
     "lower",
@@ -65,18 +63,12 @@ def _in_case(place: Place, before: Scores, after: Scores, tolerance: float) -> I
         yield ScoreChange(*place, change, name, old, new)
 
 
-def input_changes(accepted: GateBaseline, run: GateBaseline) -> list[Change]:
-    before, after = _inputs(accepted), _inputs(run)
-    return [
-        Change(name, before.get(name), after.get(name))
-        for name in sorted({*before, *after})
-        if before.get(name) != after.get(name)
-    ]
-
-
-def _inputs(baseline: GateBaseline) -> Mapping[str, JsonValue]:
-    configuration = {f"configuration.{name}": value for name, value in baseline.configuration.items()}
-    return {**baseline.inputs, **configuration, "repeats": baseline.repeats}
+def changed_inputs(accepted: GateBaseline, run: GateBaseline) -> list[Change]:
+    before, after = (
+        {**each.inputs, "configuration": each.configuration, "repeats": each.repeats}
+        for each in (accepted, run)
+    )
+    return sorted(differences(before, after), key=lambda change: change.name)
 
 
 def changed_agents(accepted: GateBaseline, run: GateBaseline) -> list[str]:

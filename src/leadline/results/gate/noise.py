@@ -10,11 +10,12 @@ from statistics import fmean
 from typing import Literal
 
 from leadline.core.errors import InputError
+from leadline.results.contrasts import contrast
 from leadline.results.gate.baselines import GateBaseline
-from leadline.stats.paired import sign_flip_test
+from leadline.results.table import STATE, ResultsTable
 
 Better = Literal["higher", "lower"]
-Pairs = list[tuple[float | None, float | None]]
+Sides = list[ResultsTable]
 
 
 @dataclass(frozen=True)
@@ -43,18 +44,19 @@ def noise_tests(
             f"differs and the sign-flip test does not hold. Run with repeats={accepted.repeats}, "
             "or accept a new baseline."
         )
+    cells = {cell: [accepted.table(cell), run.table(cell)] for cell in run.agents}
     paired = {
-        (cell, name): pairs
-        for cell in run.agents
+        (cell, name): [side.where(case=cases) for side in sides]
+        for cell, sides in cells.items()
         for name in scores
-        if (pairs := _pairs(accepted, run, cell, name))
+        if (cases := _tested_cases(sides, name))
     }
     if not paired:
         raise InputError(
             f"No case of both the baseline and this run has {', '.join(scores) or 'a headline score'}. "
             "Name the scores to test with --higher or --lower, or accept a new baseline."
         )
-    tests = [_test(*place, pairs, scores[place[1]], alpha / len(paired)) for place, pairs in paired.items()]
+    tests = [_test(*place, sides, scores[place[1]], alpha / len(paired)) for place, sides in paired.items()]
     if not any(test.can_fail for test in tests):
         raise InputError(
             f"With {max(test.cases for test in tests)} cases and {len(tests)} tests, no regression could "
@@ -64,23 +66,24 @@ def noise_tests(
     return tests
 
 
-def _test(cell: str, name: str, pairs: Pairs, better: Better, threshold: float) -> NoiseTest:
+def _test(cell: str, name: str, sides: Sides, better: Better, threshold: float) -> NoiseTest:
     """Where a score applies on one side only, the other counts as worst, so that a crash shows as a drop."""
-    sides = list(zip(*pairs, strict=True))
-    known = [[value for value in side if value is not None] for side in sides]
+    known = [list(side.case_means(name).values()) for side in sides]
     low, high = min(known[0] + known[1]), max(known[0] + known[1])
     spread = high - low or 1
     worst = low - spread if better == "higher" else high + spread
-    before, after = ([worst if value is None else value for value in side] for side in sides)
-    p = sign_flip_test(before, after, range(len(pairs)), "less" if better == "higher" else "greater").p
+    before, after = (
+        side.with_score(name, [worst if value is None else value for value in side.values(name)])
+        for side in sides
+    )
+    found = contrast(before, after, name, unit="case")
+    assert found, "both sides have the same cases, and each now has a value"
+    p = found.one_sided_p("less" if better == "higher" else "greater")
     old, new = (fmean(side) if side else None for side in known)
-    return NoiseTest(cell, name, len(pairs), old, new, p, threshold, p <= threshold)
+    return NoiseTest(cell, name, len(found.cases), old, new, p, threshold, p <= threshold)
 
 
-def _pairs(accepted: GateBaseline, run: GateBaseline, cell: str, name: str) -> Pairs:
-    pairs = [
-        (accepted.scores[place][name], scores[name])
-        for place, scores in run.scores.items()
-        if place.cell == cell and name in scores and name in accepted.scores.get(place, {})
-    ]
-    return [pair for pair in pairs if pair != (None, None)]
+def _tested_cases(sides: Sides, name: str) -> set[str]:
+    """Those that have this score on both sides, and a value for it on at least one."""
+    old, new = (dict(zip(side.column("case"), side.column(STATE + name), strict=True)) for side in sides)
+    return {case for case in old if old[case] and new.get(case) and "scored" in (old[case], new[case])}

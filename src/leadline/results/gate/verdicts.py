@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from leadline.core.cases import FLOAT_NOISE, HELD_OUT
 from leadline.core.errors import InputError
-from leadline.results.comparisons import Change
 from leadline.results.explain.explanations import ReferenceMove
 from leadline.results.gate.baselines import GateBaseline
-from leadline.results.gate.differences import ScoreChange, changed_agents, input_changes, score_changes
+from leadline.results.gate.differences import ScoreChange, changed_agents, changed_inputs, score_changes
 from leadline.results.gate.noise import Better, NoiseTest, noise_tests
-from leadline.results.scoresheets import ScoreSheet
+from leadline.results.inputs import Change
+from leadline.results.table import ResultsTable
 
 ALPHA = 0.05
 
@@ -67,25 +67,25 @@ class Verdict:
 
 def judge(
     accepted: GateBaseline,
-    sheet: ScoreSheet,
+    table: ResultsTable,
     rules: Rules,
     scope: Scope,
     references: Sequence[ReferenceMove] = (),
 ) -> Verdict:
-    run, found = GateBaseline.of(sheet).only(None, scope.cases), list(problems(sheet))
-    held = accepted.beside(run).only(run.agents if scope.named_cells else None, scope.cases)
+    run, found = GateBaseline.of(table).only(None, scope.cases), list(problems(table))
+    held = accepted.renamed_to_match(run).only(run.agents if scope.named_cells else None, scope.cases)
     if scope.named_cells:  # An agent that was left out takes its own files with it.
         held = replace(held, inputs={name: each for name, each in held.inputs.items() if name in run.inputs})
     if not held.scores:
         found.append("The baseline holds none of the cells and cases that the overrides name.")
-    changes, inputs = list(score_changes(held, run, rules.tolerance)), input_changes(held, run)
+    changes, inputs = list(score_changes(held, run, rules.tolerance)), changed_inputs(held, run)
     tests = []
     if rules.stochastic and not found:
-        tests = noise_tests(held, run, _tested(sheet, rules), rules.alpha)
+        tests = noise_tests(held, run, _tested(table, rules), rules.alpha)
     if rules.no_worse:
-        drops = _drops(changes, sheet, _tested(sheet, rules), rules.stochastic)
+        drops = _drops(changes, table, _tested(table, rules), rules.stochastic)
         undecided = [each.is_undecided for each in references]
-        undecided += [each.undecided for each in sheet.cases.values()]
+        undecided += [each.undecided for each in table.header.cases.values()]
         failed = any(undecided) or any(drops) or any(test.regressed for test in tests)
     elif rules.stochastic:
         lost = any(each.change in ("case missing", "score missing") for each in changes)
@@ -93,7 +93,7 @@ def judge(
     else:
         failed = bool(changes or inputs)
     return Verdict(
-        study=sheet.study,
+        study=table.header.study,
         passed=not (failed or found),
         stochastic=rules.stochastic,
         baseline_revision=accepted.revision,
@@ -111,40 +111,43 @@ def judge(
 
 
 def _drops(
-    changes: Sequence[ScoreChange], sheet: ScoreSheet, tested: Mapping[str, Better], stochastic: bool
+    changes: Sequence[ScoreChange], table: ResultsTable, tested: Mapping[str, Better], stochastic: bool
 ) -> Iterator[bool]:
     """Whether each change is for the worse. A question that is no longer asked at all is not."""
-    asked = {HELD_OUT if row.held_out else row.case for row in sheet.rows}
+    asked = {HELD_OUT if row.held_out else row.case for row in table.rows}
+    cells = set(table.column("cell"))
     for each in changes:
         if each.score is None:
-            yield each.change == "case missing" and (each.case in asked or each.cell not in sheet.by_cell())
+            yield each.change == "case missing" and (each.case in asked or each.cell not in cells)
         elif each.score in tested:
             worse = "lower" if tested[each.score] == "higher" else "higher"
             fell = each.change in ("no longer applies", worse)
             yield each.change == "score missing" or (fell and not stochastic)
 
 
-def problems(sheet: ScoreSheet) -> Iterator[str]:
+def problems(table: ResultsTable) -> Iterator[str]:
     """What keeps a run from passing, or from becoming a baseline, whatever its scores."""
-    for name, reason in sheet.failed_checks.items():
+    for name, reason in table.header.failed_checks.items():
         yield f"The integrity check {name} failed. {reason}"
     causes = {"error": "ended in an error", "missing": "were not run"}
     unscored = Counter(
-        (row.cell, causes.get(row.status, "had a scorer fail")) for row in sheet.rows if not row.scored
+        (row.cell, causes.get(row.status, "had a scorer fail")) for row in table.rows if not row.scored
     )
     for (cell, cause), count in unscored.items():
         yield f"{count} trials of {cell} {cause}."
-    if not any(row.scores for row in sheet.rows):
+    if not table.score_names:
         yield "The run has no scores."
 
 
-def _tested(sheet: ScoreSheet, rules: Rules) -> Mapping[str, Better]:
-    known = dict.fromkeys(name for row in sheet.rows for name in row.scores if name not in sheet.aliases)
+def _tested(table: ResultsTable, rules: Rules) -> Mapping[str, Better]:
+    known = [name for name in table.score_names if name not in table.header.aliases]
     if unknown := [name for name in rules.better if name not in known]:
         raise InputError(f"There is no score named {', '.join(unknown)}. Choose from {', '.join(known)}.")
-    if not rules.better and (unsure := [name for name in sheet.headline if name in sheet.score_ranges]):
+    if not rules.better and (
+        unsure := [name for name in table.header.headline if name in table.header.score_ranges]
+    ):
         raise InputError(
             f"The gate cannot tell which way is better for {', '.join(unsure)}. "
             f"Name the scores to test with --higher or --lower, as in --higher {unsure[0]}."
         )
-    return rules.better or dict.fromkeys(sheet.headline, "higher")
+    return rules.better or dict.fromkeys(table.header.headline, "higher")

@@ -15,7 +15,7 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.core.records import Outcome, Step, Usage
 from leadline.core.results import CORRECT, Score
-from leadline.results.scoresheets import ScoreRow, ScoreSheet
+from leadline.results.scoresheets import ScoreRow, ScoreSheet, with_case_facts
 from leadline.tracking.inspect.extra import METADATA_KEY, require_inspect
 from leadline.tracking.inspect.scores import ScoreReader
 
@@ -77,7 +77,7 @@ def read_eval_log(path: Path) -> ScoreSheet:
     rows = tuple(row for sheet in sheets for row in sheet.rows)
     if len({(row.cell, row.case, row.repeat) for row in rows}) < len(rows):
         raise InputError(f"{path} holds the same model, sample and epoch twice. Name a single log.")
-    return sheets[0].model_copy(update={**merged, "rows": rows})
+    return with_case_facts(sheets[0].model_copy(update={**merged, "rows": rows}))
 
 
 def log_files(folder: Path) -> list[Path]:

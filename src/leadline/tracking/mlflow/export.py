@@ -16,8 +16,6 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.grouping import grouped
 from leadline.core.secrets import without_passwords
 from leadline.core.storage.project import Project
-from leadline.results.history import History, Version, split_versions
-from leadline.results.scoresheets import ScoreSheet
 from leadline.tracking.mlflow.location import OFFLINE, Location
 from leadline.tracking.mlflow.runs import VERSION_ORDER, cell_runs, hash_artifacts, legal_name, place_of
 
@@ -54,16 +52,16 @@ def export(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> int:
 
 def chart_versions(evaluations: Sequence[Evaluation]) -> None:
     """Give the runs of these exported versions, oldest first, their score on the cases that all share."""
+    from leadline.results.history import History, Version, split_versions  # They load pandas.
+    from leadline.results.table import ResultsTable
+
     study, evaluations = evaluations[-1].study, [each.oldest_first() for each in evaluations]
-    sheets = [
-        Version(str(number), None, ScoreSheet.from_evaluation(each))
-        for number, each in enumerate(evaluations)
-    ]
+    tables = [Version(str(number), None, ResultsTable.of(each)) for number, each in enumerate(evaluations)]
     cells = [place_of(results[0].cell, each.study) for each in evaluations for results in each.cells]
-    versions, places = split_versions(sheets), {}
+    versions, places = split_versions(tables), {}
     for version, place in zip(versions, cells, strict=True):
-        row = version.sheet.rows[0]
-        places[version.name, row.model, row.effort, row.condition] = place
+        row = version.table.first
+        places[version.name, row.model, row.effort, row.base_condition] = place
     history = History(study.config.name, versions)
     score = f"same_cases.{legal_name(history.title)}"
     series = grouped(history.points, lambda each: (each.model, each.effort, each.condition))

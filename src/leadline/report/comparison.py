@@ -7,7 +7,9 @@ from leadline.core.agents import is_offline
 from leadline.core.findings import Table
 from leadline.core.results import CORRECT
 from leadline.report.tables import brief, percent, points, ratio, with_doubts, with_interval
-from leadline.results.comparisons import CellPair, Change, Comparison
+from leadline.results.comparisons import CellPair, Comparison
+from leadline.results.inputs import Change
+from leadline.stats.efforts import effort_label
 
 
 def comparison_tables(comparison: Comparison) -> Iterator[Table]:
@@ -15,7 +17,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     pairs = comparison.pairs
     shared = [name for name in comparison.headline if any(name in pair.scores for pair in pairs)]
     for name in shared or dict.fromkeys(name for pair in pairs for name in pair.scores):
-        is_share = name not in comparison.after.score_ranges
+        is_share = name not in comparison.after.header.score_ranges
         rows = [[*_names(pair), *_cells(pair, name, is_share)] for pair in pairs if name in pair.scores]
         caption = f"{comparison.headline.get(name, name)}, paired by case, with 95% intervals"
         columns = ["cases", "before", "after", "change in points" if is_share else "change", "p", "verdict"]
@@ -30,8 +32,9 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
 
 
 def _names(pair: CellPair) -> list[str]:
-    agent, effort, role = pair.label("model"), " → ".join(dict.fromkeys(pair.efforts)), pair.label("role")
-    offline = any(is_offline(rows[0].role) for rows in (pair.before, pair.after))
+    agent, role, sides = pair.label("model"), pair.label("role"), (pair.before, pair.after)
+    effort = " → ".join(dict.fromkeys(effort_label(side.first.effort, side.effort_used) for side in sides))
+    offline = any(is_offline(side.first.role) for side in sides)
     suffix = f" ({role})" if offline else "" if effort == "default" else f" / {effort}"
     return [agent + suffix, pair.label("condition")]
 
