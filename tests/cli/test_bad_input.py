@@ -99,7 +99,7 @@ def test_a_failed_init_leaves_nothing_behind(leadline, project, tmp_path):
 
 
 def test_a_pinned_copy_stands_in_only_for_its_own_source(leadline, project):
-    leadline("stage", "pin", "main")
+    leadline("stage", "plan", "main")
     (project.folder / "v2").rename(project.folder / "moved")
     assert "pinned copy of it is used" in leadline("plan")
     assert "mistyped does not exist" in leadline("plan", "study.releases.v2=mistyped", expect=2)

@@ -171,7 +171,7 @@ def test_gap_trend_and_paired_differences_follow_from_the_runs(lab):
 def test_a_failed_check_shows_everywhere_and_the_seed_nowhere(lab):
     lab.write("params.yaml", {"studies": {"main": {}}})
     shell, study = lab.shell, lab.study
-    for stage in ("pin", "run"):
+    for stage in ("plan", "run"):
         shell.leadline("stage", stage, "main")
     secrets = [study.freeze.seed, repr(float(study.freeze.sets["holdout"].points[0, 0]))]
     with (study.vault.folder / "holdout.csv").open("a") as holdout:
@@ -181,8 +181,8 @@ def test_a_failed_check_shows_everywhere_and_the_seed_nowhere(lab):
     report = shell.json("report", "study=main", expect=1)
     assert (report["valid"], report["checks"]["holdout_frozen"]) == (False, False)
     assert report["spec_hash"] == study.spec_hash
-    shell.leadline("stage", "score", "main")
-    assert "main is not valid" in shell.leadline("stage", "export", expect=1).stderr
+    shell.leadline("stage", "report", "main")
+    assert "main is not valid" in shell.leadline("stage", "check", expect=1).stderr
     assert json.loads((lab.folder / "metrics/main.json").read_text())["valid"] is False
     with sqlite3.connect(next(lab.folder.rglob("mlflow.db"))) as database:
         assert database.execute("select value from params where key = 'valid'").fetchall() == [("false",)]

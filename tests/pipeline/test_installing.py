@@ -45,7 +45,7 @@ def test_make_repro_in_a_source_download_gives_the_committed_metrics(download):
     committed = metrics(download)
     shutil.rmtree(download / "metrics")
     output = Shell(download).run("make", "repro").stdout
-    assert output.index("reports/climate/index.html") < output.index("pin@beam")
+    assert output.index("reports/climate/index.html") < output.index("run@beam")
     assert len(committed) == 4 and metrics(download) == committed
 
 

@@ -116,9 +116,9 @@ def test_no_command_shows_it_git_never_has_it_and_dvc_brings_it_to_a_clone(tmp_p
     assert oracle["cases_to_decide"] == []
     assert (oracle["scores"]["correct"]["before"], oracle["scores"]["correct"]["after"]) == (2 / 3, 1)
 
-    for stage in ("pin", "plan", "run", "score", "report"):
+    for stage in ("plan", "run", "report"):
         run("stage", stage, "main")
-    run("stage", "export")
+    run("stage", "check")
     lab.run("dvc", "remote", "add", "--default", "shelf", tmp_path / "shelf")
     lab.run("dvc", "commit", "--force")
     lab.run("dvc", "push")
@@ -246,7 +246,7 @@ def test_all_that_was_written_while_it_was_public_leaves_git_and_nothing_runs_ag
     run = in_process(lab, monkeypatch)
     run("references", "decide", "Q3", "--as", "corrected", "--why", WHY)
     run("stage", "run", "main")
-    run("stage", "score", "main")
+    run("stage", "report", "main")
     answers = leadline.review("model=oracle")
     leadline.rule([each.id for each in answers], "model=oracle", correct=False, why="No.")
     before = leadline.load_results(), leadline.list_references(), leadline.review("model=oracle")

@@ -22,7 +22,7 @@ def commit_scores(team):
     """What `dvc repro` and a commit leave in git."""
     selection = select(Project.find(team.folder), [])
     pipeline.run_and_pack(selection)
-    pipeline.score(selection)
+    pipeline.report(selection)
     (team.folder / ".gitignore").write_text(".leadline\n/v*\ndata/transcripts\n")
     team.shell.run("bash", "-c", "git init -q . && git add -A && git commit -qm scores")
 

@@ -41,6 +41,8 @@ class Unlisted:
     pipeline: Sequence[str]
     listed: Collection[str]
     """The keys that the study's own packs hold."""
+    paid: Sequence[list[Record]]
+    """What `paid_results` gave."""
 
     @property
     def digest(self) -> str:
@@ -73,8 +75,7 @@ class Unlisted:
             study = record.labels.get("study", "")
             return study if study in self.pipeline or not self.pipeline else self.pipeline[0]
 
-        found = paid_results(self.project.store)
-        return [same for same in found if packer(same[0]) == self.study or same[0].key in self.listed]
+        return [same for same in self.paid if packer(same[0]) == self.study or same[0].key in self.listed]
 
 
 def _names(record: Record) -> tuple[str, ...]:

@@ -7,12 +7,14 @@ import json
 import logging
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.cells import Cell, file_name
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import LeadlineError
-from leadline.core.evaluations import Evaluation
+from leadline.core.evaluations import Evaluation, code_hash
 from leadline.core.findings import Table
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.plans import AnyStudy, first_trials, look_up
@@ -22,9 +24,10 @@ from leadline.core.targets import locate, own_sources
 from leadline.core.user_modules import imported_files, modules_of
 from leadline.operations.config.selection import Selection, pipeline_studies, restore_pulled, select
 from leadline.operations.leftovers import Leftover
-from leadline.operations.packing import Unlisted
+from leadline.operations.packing import Unlisted, paid_results
 from leadline.operations.running import Display, no_display, run_missing, spending
 from leadline.studies.leaks import refuse_pinned_keys
+from leadline.tracking.mlflow.location import Location
 
 if TYPE_CHECKING:
     from leadline.results.history import History
@@ -34,7 +37,31 @@ PLAN_FORMAT = 1
 log = logging.getLogger(__name__)
 
 
+def plan_all(project: Project) -> None:
+    """Pin and plan every study in one process, as `dvc repro` runs this even when nothing has changed."""
+    write_atomically(project.root / "data" / "code.sha256", code_hash() + "\n")
+    for folder in ("pinned", "plans"):
+        (project.root / "data" / folder).mkdir(exist_ok=True)
+    names, selections = pipeline_studies(project), []
+    for name in names:
+        selections.append(selection := select(project, [f"study={name}"]))
+        pin(selection)
+        plan(selection)
+    # The copy of a study that has left the pipeline may be the only one. It stays, so DVC still shares it.
+    for copy in (project.root / "data" / "pinned").iterdir():
+        if selections and copy not in map(project.pinned, names):
+            refuse_pinned_keys(selections[0].study, copy)
+    # DVC skips a report that is up to date, though a new or shared MLflow store may lack its runs.
+    location = Location.of(project)
+    if not (location.is_in_project and location.database and location.database.exists()):
+        for selection in selections:
+            if selection.options.tracking and _report_page(selection).exists():
+                with suppress(LeadlineError):  # Trials are missing, so the report stage will run.
+                    _track(selection, _pinned_evaluation(selection))
+
+
 def pin(selection: Selection) -> None:
+    """Copy the study's data, and hash the user's code that grades it. Either may lie anywhere."""
     study = selection.study
     folder = study.project.pinned(study.config.name)
     # `dvc.yaml` lists gold/STUDY as a dependency, and a user's own study may have no such folder.
@@ -43,34 +70,21 @@ def pin(selection: Selection) -> None:
     study.pin(folder)
     refuse_pinned_keys(study, folder)
     write_json(folder / "hashes.json", {"format": PLAN_FORMAT, **study.hashes()})
-    write_json(folder / "own.json", {"format": PLAN_FORMAT, **_own_inputs(selection)})
+    write_json(folder / "own.json", {"format": PLAN_FORMAT, "code": _grading_code_hash(study)})
 
 
-def _own_inputs(selection: Selection) -> dict[str, str]:
-    """Hashes of what DVC cannot watch, as it may lie anywhere: agents, mounts, scorers, the store."""
-    study = selection.study
+def _grading_code_hash(study: AnyStudy) -> str:
     with modules_of(study.project):
         code = [type(study), *(locate(values.get("_target_")) for values in study.config.scorers.values())]
         sources = [hash_source(path) for each in code for path in own_sources(each)]
         sources += map(hash_source, imported_files())
-    keys = [trial.key for cell in selection.cells for trial in first_trials(study, cell)]
-    restore_pulled(study.project, study.config.name)
-    return {
-        "code": hash_json(sorted(set(sources))),
-        "trials": hash_json(keys),
-        "unlisted": _unlisted(selection).digest,
-    }
-
-
-def _unlisted(selection: Selection) -> Unlisted:
-    study = selection.study
-    results = (result for _, version, cell in _packed_cells(selection) for result in look_up(version, cell))
-    listed = {stage.trial.key for result in results for stage in result.stages}
-    return Unlisted(study.project, study.config.name, pipeline_studies(study.project), listed)
+    return hash_json(sorted(set(sources)))
 
 
 def plan(selection: Selection) -> None:
+    """Write all that decides the study's packs, so that DVC knows when to run it again."""
     study = selection.study
+    restore_pulled(study.project, study.config.name)
     cells = {
         name: {f"{trial.case.id} r{trial.repeat}": trial.key for trial in first_trials(version, cell)}
         for name, version, cell in _packed_cells(selection)
@@ -84,6 +98,14 @@ def plan(selection: Selection) -> None:
         "unlisted": _unlisted(selection).digest,
     }
     write_json(study.project.root / "data" / "plans" / f"{study.config.name}.json", planned)
+
+
+def _unlisted(selection: Selection) -> Unlisted:
+    study, listed = selection.study, set[str]()
+    if paid := list(paid_results(study.project.store)):
+        results = (each for _, version, cell in _packed_cells(selection) for each in look_up(version, cell))
+        listed = {stage.trial.key for result in results for stage in result.stages}
+    return Unlisted(study.project, study.config.name, pipeline_studies(study.project), listed, paid)
 
 
 def run_and_pack(selection: Selection, display: Display = no_display) -> bool:
@@ -113,7 +135,25 @@ def _packed_cells(selection: Selection) -> Iterator[tuple[str, AnyStudy, Cell]]:
         yield from ((cell.name + version, each.study, cell) for cell in each.cells)
 
 
-def pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
+def report(selection: Selection) -> Evaluation:
+    """Grade the pinned trials once, and from that write the scores, the report and MLflow's runs."""
+    from leadline.report.writing import write_report
+    from leadline.results.history_views import history_findings
+
+    evaluation = _pinned_evaluation(selection)
+    history = _pinned_history(selection, evaluation)
+    _write_scores(evaluation, history)
+    root, name = selection.study.project.root, selection.study.config.name
+    folder = root / "reports" / name
+    selection.study.pinned_only = True
+    numbers = write_report(evaluation, folder, history_findings(history))
+    shutil.copyfile(folder / numbers["figure_files"][0], root / "plots" / name / "headline.png")
+    if selection.options.tracking:
+        _track(selection, evaluation)
+    return evaluation
+
+
+def _pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
     """From the pipeline's own cells and git's commits alone, so that every clone has the same."""
     from leadline.operations.history import history_of
     from leadline.results.history import History
@@ -124,67 +164,51 @@ def pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
     return history_of(selection.study, [*earlier, evaluation])
 
 
-def score(selection: Selection) -> None:
+def _write_scores(evaluation: Evaluation, history: "History") -> None:
     from leadline.operations.plan import note_scored
     from leadline.operations.sheets import for_git
     from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
     from leadline.results.history_views import history_csv
     from leadline.results.scoresheets import ScoreSheet
 
-    evaluation = _pinned_evaluation(selection)
-    root, name = selection.study.project.root, selection.study.config.name
+    study = evaluation.study
+    root, name = study.project.root, study.config.name
     write_json(root / "metrics" / f"{name}.json", metrics_json(evaluation))
     write_atomically(root / "plots" / name / "cells.csv", cell_plot_csv(evaluation))
     write_atomically(root / "plots" / name / "cases.csv", case_plot_csv(evaluation))
-    write_atomically(
-        root / "plots" / name / "history.csv", history_csv(pinned_history(selection, evaluation))
-    )
-    sheet = for_git(selection.study, ScoreSheet.from_evaluation(evaluation))
+    write_atomically(root / "plots" / name / "history.csv", history_csv(history))
+    sheet = for_git(study, ScoreSheet.from_evaluation(evaluation))
     write_atomically(root / "data" / "scores" / f"{name}.json", sheet.to_text())
-    note_scored(selection.study)
+    note_scored(study)
 
 
-def write_pinned_report(selection: Selection) -> Evaluation:
-    from leadline.report.writing import write_report
-    from leadline.results.history_views import history_findings
-
-    evaluation = _pinned_evaluation(selection)
-    root, name = selection.study.project.root, selection.study.config.name
-    selection.study.pinned_only = True
-    numbers = write_report(
-        evaluation, root / "reports" / name, history_findings(pinned_history(selection, evaluation))
-    )
-    shutil.copyfile(
-        root / "reports" / name / numbers["figure_files"][0], root / "plots" / name / "headline.png"
-    )
-    return evaluation
+def _report_page(selection: Selection) -> Path:
+    return selection.study.project.root / "reports" / selection.study.config.name / "index.html"
 
 
-def export(project: Project) -> None:
+def _track(selection: Selection, evaluation: Evaluation) -> None:
+    """MLflow is only a view, so a server that is down must not keep other studies from their reports."""
+    from leadline.operations.export import export_versions
+    from leadline.tracking.mlflow.export import export
+
+    try:
+        export(evaluation, [_report_page(selection)])
+        if len(selection.study.versions()) > 1:  # A decision may have changed earlier versions' scores.
+            export_versions(selection)
+    except LeadlineError as failure:
+        log.warning("%s", failure)
+
+
+def check(project: Project) -> None:
     """The last stage fails on a bad result. An earlier one would leave the old report looking current."""
-    names = pipeline_studies(project)
-    for name in names:
-        _export(select(project, [f"study={name}"]))
     faults = [
         f"{name} is not {quality}: see reports/{name}/index.html"
-        for name in names
+        for name in pipeline_studies(project)
         for quality in ("valid", "complete")
         if not _metrics(project, name)[quality]
     ]
     if faults:
         raise LeadlineError("\n".join(faults))
-
-
-def _export(selection: Selection) -> None:
-    if not selection.options.tracking:
-        return
-    from leadline.operations.export import export_versions
-    from leadline.tracking.mlflow.export import export as export_to_mlflow
-
-    page = selection.study.project.root / "reports" / selection.study.config.name / "index.html"
-    export_to_mlflow(_pinned_evaluation(selection), [page] if page.exists() else [])
-    if len(selection.study.versions()) > 1:  # A decision may have changed earlier versions' scores.
-        export_versions(selection)
 
 
 def metric_tables(project: Project) -> Iterator[Table]:
