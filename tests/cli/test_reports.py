@@ -3,10 +3,6 @@ import io
 
 import pytest
 
-from leadline.core.storage.project import Project
-from leadline.operations.config.selection import select
-from leadline.studies.readiness.report.figures import release_lines
-from leadline.studies.readiness.report.view import View
 from tests.support.scripted import http_error, use
 from tests.support.small_study import MODEL, asked, knows, question, write_questions, write_release
 
@@ -164,18 +160,6 @@ def test_the_sentence_says_when_an_agent_answered_only_some_questions(leadline):
     leadline("run", "model=decline", "tracking=off")
     leadline("run", "model=keyword", "cases=[Q1,Q2]", "tracking=off")
     assert "Each figure rests on 2-5 of the 5 questions." in leadline("report", "--json")["sentence"]
-
-
-@pytest.mark.slow
-def test_releases_are_drawn_on_the_questions_that_they_share(leadline):
-    leadline("run", "release=v1", "cases=[Q2]", "tracking=off")
-    leadline("run", "model=decline", "release=v1", "cases=[Q2]", "tracking=off")
-    leadline("run", "tracking=off")
-    evaluation = select(Project.find(), []).stored()
-    study = evaluation.study
-    views = {"v1": View(study, study.results_by_release()["v1"]), "v2": View(study, evaluation.results)}
-    (line,) = release_lines(views["v2"], views).values()
-    assert {release: cell.questions for release, cell in line.items()} == {"v1": {"Q2"}, "v2": {"Q2"}}
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Puts the readiness report together."""
+"""Declares the readiness report."""
 
 import statistics
 from collections import Counter
@@ -6,19 +6,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from leadline.core.agents import is_offline
 from leadline.core.findings import Block, Bullets, Findings, Section
+from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, listed, some
-from leadline.core.plans import by_cell
-from leadline.core.results import RULED_BY_MODEL, Result
-from leadline.core.trials import Contestant
+from leadline.core.results import CORRECT, RULED_BY_MODEL, Result
 from leadline.data.yaml_files import load_yaml
-from leadline.report.cells import sample_limitations
-from leadline.report.ladder import ladder_findings
-from leadline.report.result import cost_text
-from leadline.report.tables import contestant_name, percent
+from leadline.report.build import build_findings
+from leadline.report.contrasts import ladder_json
+from leadline.report.declaration import Declaration, agent_of, cell_labels
+from leadline.report.result import cost_text, is_superseded
+from leadline.report.tables import percent, with_doubts
+from leadline.results.contrasts import Contrast
+from leadline.results.table import ResultsTable
 from leadline.studies.readiness.config import Notes
-from leadline.studies.readiness.report import figures, sentences, tables, validation
-from leadline.studies.readiness.report.view import STEPS, Gain, View
+from leadline.studies.readiness.report import sentences, tables, validation
+from leadline.studies.readiness.report.view import View, data_of, marked
 from leadline.studies.readiness.rulings import RULED
 from leadline.studies.readiness.scoring import UNREADABLE
 
@@ -29,50 +32,52 @@ if TYPE_CHECKING:
 def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings:
     view = View(study, results)
     notes = load_yaml(study.project.path(study.config.notes), Notes) if study.config.notes else Notes()
-    gains = [gain for step in STEPS for gain in view.gains(*step)]
+    cells, gains = view.table.cells, [gain for each in view.gains.values() for gain in each]
     disagreements = validation.disagreements(view)
     verdicts = validation.raw_sql_verdicts(view)
-    audits = [tables.audit_counts(cell) for cell in view.cells]
-    sentence = sentences.proposal_sentence(view) if view.subjects else "No trial has been scored."
-    sections: dict[str, list[Block | None]] = {
-        "Summary": [
-            Bullets(list(_highlights(view, disagreements, verdicts))),
-            figures.headline(view),
-            figures.efficiency(view.gains("raw", "release")),
-        ],
-        "Accuracy": [tables.accuracy(view), tables.gains(gains) if gains else None, tables.reliability(view)],
-        "Questions": [figures.heat_map(view), tables.questions(view)],
-        "Checking the references": [
-            validation.disagreement_table(disagreements, notes.questions) if disagreements else None,
-            validation.validation_table(view, verdicts) if verdicts or _has_raw(view) else None,
-            _other_notes(view, notes, disagreements),
-        ],
-        "Answers": [tables.answers(view)],
-        "Audit": [tables.audits(view.cells, audits)],
-    }
-    numbers: dict[str, Any] = {
-        "sentence": sentence,
-        "turns": [{**cell.labels, "median": _median_turns(cell.marked)} for cell in view.cells],
-        "gains": list(map(_gain_json, gains)),
+    audits = list(map(tables.audit_counts, cells))
+    has_raw = any(data_of(cell) == "raw" for cell in view.subjects)
+    checks: list[Block | None] = [
+        validation.disagreement_table(disagreements, notes.questions) if disagreements else None,
+        validation.validation_table(view, verdicts) if verdicts or has_raw else None,
+        _other_notes(view, notes, disagreements),
+    ]
+    numbers = {
+        "turns": [cell_labels(cell) | {"median": _median_turns(cell)} for cell in cells],
+        "gains": [_gain_json(gain.found) for gain in gains],
         "disagreements": [{"case": each.question.id, "against": each.against} for each in disagreements],
         "raw_sql": verdicts,
         "model_rulings": _ruling_counts(view),
-        "audit": [cell.labels | counts for cell, counts in zip(view.cells, audits, strict=True)],
+        "audit": [cell_labels(cell) | counts for cell, counts in zip(cells, audits, strict=True)],
     }
-    found = Findings(
-        study.config.title or f"Readiness study: {study.config.name}",
-        [Section(title, kept) for title, blocks in sections.items() if (kept := list(filter(None, blocks)))],
-        numbers,
-        [*_limitations(view), *_unlike_agents(view), *notes.limitations],
-        f"{sentence} {cost_text(results)}" if view.subjects else sentence,
+    report = Declaration(
+        title=study.config.title or f"Readiness study: {study.config.name}",
+        table=view.table,
+        scores={CORRECT: "accuracy"},
+        noun="question",
+        breakdowns=["tier"],
+        contrasts=list(dict.fromkeys([*view.ladder, *gains])),
+        mapped=[CORRECT],
+        conditions=view.conditions,
+        trial_row=tables.trial_row,
+        trial_filters=["mark"],
+        summary=[Bullets(list(_highlights(view, disagreements, verdicts)))],
+        sections=[
+            Section("Questions", [tables.questions(view)]),
+            Section("Checking the references", list(filter(None, checks))),
+            Section("Marks and audit", [tables.marks(view), tables.audits(cells, audits)]),
+        ],
+        numbers=numbers | ladder_json(view.ladder),
+        limitations=[*_limitations(view), *_unlike_agents(view), *notes.limitations],
+        result=f"{sentences.proposal_sentence(view)} {cost_text(results)}" if view.subjects else "",
     )
-    return found.with_part(ladder_findings(view.subjects), 1)
+    return build_findings(report)
 
 
-def _gain_json(gain: Gain) -> dict[str, Any]:
-    step = {**gain.after.labels, "against": gain.before.condition}
-    cuts = {"cost_cut": gain.cost_cut, "time_cut": gain.time_cut}
-    return {**step, "accuracy": asdict(gain.accuracy), "verdict": gain.verdict, **cuts}
+def _gain_json(found: Contrast) -> dict[str, Any]:
+    before, after = found.sides
+    step = cell_labels(after) | {"against": before.first.condition}
+    return step | {"accuracy": asdict(found.difference), "verdict": found.verdict} | sentences.cuts(found)
 
 
 def _highlights(
@@ -80,12 +85,10 @@ def _highlights(
 ) -> Iterator[str]:
     if release := view.study.factors().get("release"):
         yield f"The release under test is {release}."
-    for cell in view.cells:
-        if cell.contestant.role == "ceiling" and cell.data == "release" and cell.marked:
-            yield (
-                f"The references' own code scores {percent(cell.accuracy)} on this release. It is a "
-                "ceiling, not a model."
-            )
+    for cell in view.table.where(role="ceiling").cells:
+        if data_of(cell) == "release" and (mean := cell.mean()):
+            accuracy = with_doubts(percent(mean.value), *cell.doubts())
+            yield f"The references' own code scores {accuracy} on this release. It is a ceiling, not a model."
             if outside := [question.id for question, _ in view.shown if not question.has_code]:
                 yield f"That ceiling leaves out {some(outside)}, with a published answer and no code."
     yield from _model_rulings(view)
@@ -103,7 +106,7 @@ def _highlights(
 
 def _ruling_counts(view: View) -> list[dict[str, Any]]:
     """For each model that ruled: the marks that rest on it, and the answers that people ruled on too."""
-    scores = (each.grade.scores.get(RULED_BY_MODEL) for each in view.results)
+    scores = (each.grade.scores.get(RULED_BY_MODEL) for each in view.table.results)
     marks = Counter(score.reason for score in scores if score)
     both = Counter(view.study.rulings.agreements)
     return [
@@ -136,18 +139,17 @@ def _other_notes(
 
 
 def _limitations(view: View) -> Iterator[str]:
-    yield from sample_limitations(view.results, "question")
-    if not any(cell.data == "raw" and not cell.summary.offline for cell in view.cells):
+    if not any(data_of(cell) == "raw" and not is_offline(cell.first.role) for cell in view.table.cells):
         yield (
             "No model worked from raw sources, so a defect shared by the release and the references "
             "could go unseen."
         )
-    marked = [result for cell in view.cells for result in cell.marked]
-    if limited := sum(result.status == "limit" for result in marked):
+    results = marked(view.table).results
+    if limited := sum(result.status == "limit" for result in results):
         yield f"{counted(limited, 'trial')} did not finish. Such trials are scored as they stood."
-    if unreadable := sum(result.value(UNREADABLE) == 1 for result in marked):
+    if unreadable := sum(result.value(UNREADABLE) == 1 for result in results):
         yield f"{counted(unreadable, 'trial')} gave no readable answer, which counts as not right."
-    if ruled := [result for result in marked if result.value(RULED)]:
+    if ruled := [result for result in results if result.value(RULED)]:
         right = sum(result.value() == 1 for result in ruled)
         yield (
             f"A person ruled on the marks of {counted(len(ruled), 'trial')}: {right} right and "
@@ -155,46 +157,34 @@ def _limitations(view: View) -> Iterator[str]:
         )
     if not any(question.has_code for question, _ in view.asked):
         yield "Every reference is a published answer with no code, so there is no oracle's ceiling."
-    if imported := sum(result.cell.contestant.imported for result in marked):
+    if imported := sum(result.cell.contestant.imported for result in results):
         yield (
             f"{counted(imported, 'trial')} ran elsewhere. Their isolation, cost and time are as the "
             "import states."
         )
-    for as_of in sorted({network.as_of for result in marked if (network := result.trial.condition.network)}):
+    for as_of in sorted({network.as_of for result in results if (network := result.trial.condition.network)}):
         yield f"Live trials read the providers' servers as of {as_of}. No hash pins what those served."
 
 
 def _unlike_agents(view: View) -> Iterator[str]:
-    """A name can stand for other settings under another condition or release."""
-    left_out = [cell for cell in view.cells if cell.superseded and cell not in view.subjects]
-    if superseded := [f"{cell.agent} ({cell.condition})" for cell in left_out]:
+    """A name can stand for other settings under another condition. The history tells of other releases."""
+    covered = {cell.first.cell for cell in view.subjects}
+    left_out = [cell for cell in view.table.cells if is_superseded(cell) and cell.first.cell not in covered]
+    if superseded := [f"{agent_of(cell)} ({cell.first.condition})" for cell in left_out]:
         yield f"The summary leaves out {listed(superseded)}: other settings or a later import took the name."
-    contestants = [cell.contestant for cell in view.cells] + _on_other_releases(view)
-    for agent in view.agents:
-        identities = [each.identity for each in contestants if contestant_name(each) == agent]
+    for agent, cells in grouped(view.table.cells, agent_of).items():
+        identities = [cell.header.agents[cell.first.cell] for cell in cells]
         keys = sorted({key for identity in identities for key in identity} - {"imported"})
         if unlike := [
             key for key in keys if any(each.get(key) != identities[0].get(key) for each in identities)
         ]:
             yield (
-                f"{agent} did not have the same {listed(unlike)} under every condition and release, "
-                "so a change may come from that."
+                f"{agent} did not have the same {listed(unlike)} under every condition, so a change may "
+                "come from that."
             )
 
 
-def _on_other_releases(view: View) -> list[Contestant]:
-    """The contestants of the report's cells, as they ran on the study's other releases."""
-    study, names = view.study, {result.cell.name for result in view.results}
-    others = {} if study.pinned_only else study.results_by_release()
-    found = (same[0].cell for results in others.values() for same in by_cell(results))
-    return [cell.contestant for cell in found if cell.name in names]
-
-
-def _has_raw(view: View) -> bool:
-    return any(cell.data == "raw" for cell in view.subjects)
-
-
-def _median_turns(results: Sequence[Result]) -> float | None:
-    """Over the trials that finished."""
-    turns = [result.records[0].outcome.turns for result in results if result.status == "finished"]
+def _median_turns(cell: ResultsTable) -> float | None:
+    """Over the marked trials that finished."""
+    turns = [result.records[0].outcome.turns for result in marked(cell).where(status="finished").results]
     return statistics.median(turns) if turns else None

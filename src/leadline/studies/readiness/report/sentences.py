@@ -1,10 +1,16 @@
 """The summary, made from the numbers. It stays true when the release does worse, or no better than noise."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from leadline.core.agents import is_offline
 from leadline.core.phrases import counted, listed
-from leadline.studies.readiness.report.view import Gain, View
+from leadline.report.declaration import NamedContrast, agent_of
+from leadline.report.result import is_superseded
+from leadline.report.scores import spent
+from leadline.results.contrasts import Contrast
+from leadline.results.table import ResultsTable
+from leadline.studies.readiness.report.view import View, data_of
 
 SOURCES = {
     "none": "with no data",
@@ -15,73 +21,87 @@ SOURCES = {
 
 
 def design(view: View) -> str:
-    agents = list(dict.fromkeys(cell.agent for cell in view.subjects))
-    repeats = sorted({max(result.trial.repeat for result in cell.marked) for cell in view.subjects})
+    agents = list(dict.fromkeys(agent_of(cell) for cell in view.subjects))
+    repeats = sorted({max(cell.column("repeat")) for cell in view.subjects})
     times = "once" if repeats == [1] else f"{_span(repeats)} times"
-    offline = all(cell.summary.offline for cell in view.subjects)
+    offline = all(is_offline(cell.first.role) for cell in view.subjects)
     who = counted(len(agents), "offline agent" if offline else "agent configuration")
     names = f", {listed(agents)}" if offline or len(agents) == 1 else ""
     return f"We put {counted(len(view.asked), 'question')} to {who}{names}, {times} each."
 
 
 def accuracy(view: View) -> str:
-    shares = {
-        source: [100 * (cell.accuracy or 0) for cell in view.subjects if cell.data == data]
-        for data, source in SOURCES.items()
+    cells = {
+        source: [cell for cell in view.subjects if data_of(cell) == data] for data, source in SOURCES.items()
     }
-    text = f"Accuracy was {listed(f'{_span(each)}% {source}' for source, each in shares.items() if each)}"
-    doubtful = sum(cell.summary.doubtful for cell in view.subjects)
+    text = f"Accuracy was {listed(_accuracies(each, source) for source, each in cells.items() if each)}"
+    doubtful = sum(cell.doubts().doubtful for cell in view.subjects)
     return text + (f", with {counted(doubtful, 'doubtful mark')} counted as not right." if doubtful else ".")
 
 
-def change(gains: Sequence[Gain], cause: str) -> str:
-    points = [100 * gain.accuracy.value for gain in gains]
+def _accuracies(cells: Sequence[ResultsTable], source: str) -> str:
+    text = f"{_span([100 * mean.value for cell in cells if (mean := cell.mean())])}% {source}"
+    doubts = [cell.doubts() for cell in cells]
+    if not any(each.doubtful for each in doubts):
+        return text
+    at_best = [100 * each.accuracy_bounds[1] for each in doubts if each.accuracy_bounds]
+    return f"{text} ({_span(at_best)}% if the doubtful marks are right)"
+
+
+def change(gains: Sequence[NamedContrast], cause: str) -> str:
+    points = [100 * gain.found.difference.value for gain in gains]
     if not any(map(round, points)):
         return f"{cause} left accuracy unchanged."
     text = f"{cause} {_moved(points, 'raised', 'lowered', 'accuracy', ' points')}"
     if len(gains) > 1:
-        most = max(gains, key=lambda gain: abs(gain.accuracy.value))
-        before, after = statistics.fmean(most.pairs.before), statistics.fmean(most.pairs.after)
-        text += f", most for {most.before.agent} ({before:.0%} to {after:.0%})"
-    clear = [gain for gain in gains if gain.verdict in ("higher", "lower")]
-    if all(gain.verdict == "too few clusters" for gain in gains):
+        most = max(gains, key=lambda gain: abs(gain.found.difference.value))
+        text += f", most for {most.agent} ({most.found.before:.0%} to {most.found.after:.0%})"
+    clear = [gain for gain in gains if gain.found.verdict in ("higher", "lower")]
+    if all(gain.found.verdict == "too few clusters" for gain in gains):
         return f"{text}; there are too few clusters of questions to tell that from noise."
-    if any(gain.verdict == "undecided" for gain in gains):
+    if any(gain.found.verdict == "undecided" for gain in gains):
         return f"{text}; whether that is beyond noise depends on the doubtful marks."
     if not clear:
         return f"{text}; with this many questions, that is within noise."
     if len(clear) == len(gains):
         return f"{text}; that is beyond noise, by the sign-flip test."
-    named = listed(f"{gain.before.agent} ({100 * gain.accuracy.value:+.0f})" for gain in clear)
+    named = listed(f"{gain.agent} ({100 * gain.found.difference.value:+.0f})" for gain in clear)
     return f"{text}; that is beyond noise for {named}, and within it for the rest."
 
 
-def efficiency(gains: Sequence[Gain], cause: str) -> str:
-    cuts = {
-        "the cost per answer": [100 * gain.cost_cut for gain in gains if gain.cost_cut is not None],
-        "the median time": [100 * gain.time_cut for gain in gains if gain.time_cut is not None],
-    }
-    moves = [
-        _moved([-cut for cut in each], "raised", "cut", what, "%") for what, each in cuts.items() if each
-    ]
+def cuts(found: Contrast) -> dict[str, float | None]:
+    """The shares by which the mean cost and the median time fell, on the questions that both sides have."""
+
+    def cut(column: str, middle: Callable[[list[float]], float]) -> float | None:
+        before, after = (spent(side.where(case=set(found.cases)), column) for side in found.sides)
+        return 1 - middle(after) / middle(before) if before and after and middle(before) else None
+
+    return {"cost_cut": cut("cost_usd", statistics.fmean), "time_cut": cut("seconds", statistics.median)}
+
+
+def efficiency(gains: Sequence[NamedContrast], cause: str) -> str:
+    moves = []
+    for name, what in {"cost_cut": "the cost per answer", "time_cut": "the median time"}.items():
+        if changes := [-100 * cut for gain in gains if (cut := cuts(gain.found)[name]) is not None]:
+            moves.append(_moved(changes, "raised", "cut", what, "%"))
     return f"{cause} {listed(moves)}." if moves else ""
 
 
 def proposal_sentence(view: View) -> str:
     parts = [design(view), accuracy(view)]
-    if gains := view.gains("raw", "release"):
+    if gains := view.gains["release"]:
         parts += [change(gains, "Against raw sources, the release"), efficiency(gains, "It")]
-    if gains := view.gains("release", "documented"):
+    if gains := view.gains["documented"]:
         parts.append(change(gains, "Documentation"))
     return " ".join(filter(None, [*parts, *_gaps(view)]))
 
 
 def _gaps(view: View) -> Iterator[str]:
-    covered = [len(cell.questions) for cell in view.subjects]
+    covered = [len(cell.groups) for cell in view.subjects]
     if min(covered) < len(view.asked):
         yield f"Each figure rests on {_span(covered)} of the {len(view.asked)} questions."
-    cells = [cell.summary for cell in view.cells if not cell.superseded]
-    if unscored := sum(cell.planned - cell.scored for cell in cells):
+    cells = [cell for cell in view.table.cells if not is_superseded(cell)]
+    if unscored := sum(cell.column("scored").count(False) for cell in cells):
         yield f"These figures leave out {counted(unscored, 'planned trial')} with no score."
 
 

@@ -3,16 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from statistics import fmean
 
+from leadline.core.agents import is_offline
 from leadline.core.findings import Detail, Table
 from leadline.core.grouping import grouped
 from leadline.core.results import CORRECT, Result
+from leadline.report.declaration import agent_of
 from leadline.report.tables import brief, contestant_name, exact
+from leadline.report.trials import trial_detail
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_reference
-from leadline.studies.readiness.report.tables import tally, trial_code
-from leadline.studies.readiness.report.view import View
+from leadline.studies.readiness.report.tables import tallies
+from leadline.studies.readiness.report.view import View, data_of
 from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance, mark
 
 FEWEST_WITNESSES = 2
@@ -32,8 +36,9 @@ class Disagreement:
 
 def disagreements(view: View) -> list[Disagreement]:
     found = []
+    trials = [_trials_by_question(view, data) for data in ("raw", "release")]
     for question, reference in view.shown:
-        raw_trials, release_trials = (_trials(view, data, question) for data in ("raw", "release"))
+        raw_trials, release_trials = (_answered(each.get(question.id, []), question) for each in trials)
         raw, release = majority(raw_trials, question), majority(release_trials, question)
         if len(raw) < FEWEST_WITNESSES:
             continue
@@ -73,13 +78,15 @@ def raw_sql_verdicts(view: View) -> dict[str, str]:
 
 
 def validation_table(view: View, verdicts: Mapping[str, str]) -> Table:
-    raw = [cell for cell in view.subjects if cell.data == "raw"]
-    best = sorted(raw, key=lambda cell: -(cell.accuracy or 0))[:1] if len(raw) > 1 else []
+    raw = [cell for cell in view.subjects if data_of(cell) == "raw"]
+    right = {"raw trials that reproduced it": tallies(raw)}
+    if len(raw) > 1:
+        best = max(raw, key=lambda cell: fmean(cell.case_means().values()))
+        right[f"best raw agent: {agent_of(best)}"] = tallies([best])
     rows = []
     for question, reference in view.shown:
         row = {"id": question.id, "reference": exact(reference)}
-        row["raw trials that reproduced it"] = tally(raw, question.id)
-        row |= {f"best raw agent: {cell.agent}": tally([cell], question.id) for cell in best}
+        row |= {title: each.get(question.id, "n/a") for title, each in right.items()}
         if verdicts:
             row["second SQL, on the raw files"] = verdicts.get(question.id, "")
         rows.append(row)
@@ -98,10 +105,13 @@ def _raw_sql_verdict(question: Question, reference: Reference, cell: FirstCell) 
     return f"{'agrees' if agrees else 'DIFFERS'}: {brief(value)}"
 
 
-def _trials(view: View, data: str, question: Question) -> list[Result]:
+def _trials_by_question(view: View, data: str) -> dict[str, list[Result]]:
     # A baseline always agrees with its own repeats, which says nothing of the data.
-    cells = [cell for cell in view.subjects if cell.data == data and not cell.summary.offline]
-    results = [result for cell in cells for result in cell.of_question(question.id)]
+    cells = [cell for cell in view.subjects if data_of(cell) == data and not is_offline(cell.first.role)]
+    return grouped((result for cell in cells for result in cell.results), lambda result: result.case.id)
+
+
+def _answered(results: Sequence[Result], question: Question) -> list[Result]:
     # Declining is an opinion on the data only where the question may have no answer.
     silent = (None,) if question.kind == "none" else (None, DECLINED)
     return [each for each in results if each.grade.answer not in silent and not each.value(UNREADABLE)]
@@ -136,7 +146,7 @@ def _witnesses(results: Sequence[Result], label: str) -> Detail:
     parts = [
         (f"{contestant_name(each.cell.contestant)}, repeat {each.trial.repeat}: {title}", text)
         for each in results
-        for title, text in trial_code(each).parts
+        for title, text in trial_detail(each, label).parts
         if title.startswith(("Trial", "Call", "Answer"))
     ]
     return Detail(label, "", parts)
