@@ -124,7 +124,7 @@ def test_a_report_says_when_an_agent_was_set_up_otherwise_on_another_release(tea
     )
     agent = "_target_: leadline.agents.function.FunctionAgent\nfunction: mine.py:solve\nconfig: {say: 10}\n"
     (team.folder / "conf/model/mine.yaml").write_text(agent)
-    warning = "mine did not have the same config under every condition and release"
+    warning = '<td class="short">model</td>'  # In the history's column of what also changed.
 
     def report(release):
         team.run("model=mine", "condition=release", f"release={release}")

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from leadline.core.findings import Block, Findings, Section, Table
+from leadline.core.plans import by_cell
 from leadline.core.records import Step
 from leadline.core.results import Result
-from leadline.report.cells import CellResults, split_cells
-from leadline.report.tables import percent
+from leadline.report.tables import contestant_name, percent
 
 
 def additions_findings(results: Sequence[Result]) -> Findings:
-    cells = [cell for cell in split_cells(each for each in results if each.complete) if cell.cell.versions]
+    cells = by_cell(each for each in results if each.complete and each.cell.versions)
     skills, tools = ([row for cell in cells for row in rows(cell)] for rows in (_skill_rows, _tool_rows))
     blocks: list[Block] = []
     if skills:
@@ -29,29 +29,27 @@ def additions_findings(results: Sequence[Result]) -> Findings:
     return Findings("", [Section("Skills and servers", blocks)] if blocks else [], numbers)
 
 
-def _skill_rows(cell: CellResults) -> list[dict[str, Any]]:
+def _skill_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
     return [
         {
-            "agent": cell.agent,
-            "condition": cell.condition,
+            **_names(results[0]),
             "skill": name,
-            "version": cell.cell.versions[name],
-            "opened in": sum(any(_opens(step, name) for step in _calls(each)) for each in cell.results),
-            "trials": len(cell.results),
+            "version": results[0].cell.versions[name],
+            "opened in": sum(any(_opens(step, name) for step in _calls(each)) for each in results),
+            "trials": len(results),
         }
-        for name in cell.results[0].trial.condition.additions.skills
+        for name in results[0].trial.condition.additions.skills
     ]
 
 
-def _tool_rows(cell: CellResults) -> list[dict[str, Any]]:
+def _tool_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
     rows = []
-    for tool in (each.name for each in cell.results[0].trial.condition.tools if "server" in each.identity()):
-        calls = [step for result in cell.results for step in _calls(result) if step.tool == tool]
+    for tool in (each.name for each in results[0].trial.condition.tools if "server" in each.identity()):
+        calls = [step for result in results for step in _calls(result) if step.tool == tool]
         seconds = [each for step in calls if isinstance(each := step.details.get("seconds"), float)]
         rows.append(
             {
-                "agent": cell.agent,
-                "condition": cell.condition,
+                **_names(results[0]),
                 "tool": tool,
                 "calls": len(calls),
                 "errors": sum(step.failed for step in calls),
@@ -60,6 +58,10 @@ def _tool_rows(cell: CellResults) -> list[dict[str, Any]]:
             }
         )
     return rows
+
+
+def _names(result: Result) -> dict[str, str]:
+    return {"agent": contestant_name(result.cell.contestant), "condition": result.cell.condition}
 
 
 def _calls(result: Result) -> list[Step]:

@@ -67,7 +67,7 @@ class Declaration:
 def agent_of(cell: ResultsTable) -> str:
     """What reports call the agent of a table of one cell."""
     row = cell.first
-    return agent_name(row.model, effort_label(row.effort, cell.header.effort_used(row)), row.role)
+    return agent_name(row.model, effort_label(row.effort, cell.effort_used), row.role)
 
 
 def cell_columns(cell: ResultsTable) -> dict[str, Any]:

@@ -22,7 +22,7 @@ SOURCES = {
 
 def design(view: View) -> str:
     agents = list(dict.fromkeys(agent_of(cell) for cell in view.subjects))
-    repeats = sorted({max(cell.column("repeat")) for cell in view.subjects})
+    repeats = sorted({cell.repeats for cell in view.subjects})
     times = "once" if repeats == [1] else f"{_span(repeats)} times"
     offline = all(is_offline(cell.first.role) for cell in view.subjects)
     who = counted(len(agents), "offline agent" if offline else "agent configuration")
@@ -101,7 +101,7 @@ def _gaps(view: View) -> Iterator[str]:
     if min(covered) < len(view.asked):
         yield f"Each figure rests on {_span(covered)} of the {len(view.asked)} questions."
     cells = [cell for cell in view.table.cells if not is_superseded(cell)]
-    if unscored := sum(cell.column("scored").count(False) for cell in cells):
+    if unscored := sum(len(cell) - len(cell.scored) for cell in cells):
         yield f"These figures leave out {counted(unscored, 'planned trial')} with no score."
 
 
