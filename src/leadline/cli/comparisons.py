@@ -60,7 +60,7 @@ def history_command(as_json: bool, out: Path | None, overrides: tuple[str, ...])
 
     It reads the store and git's commits, so it works in a clone with no data. It runs nothing.
     """
-    from leadline.results.history_views import history_table
+    from leadline.report.history import history_table
 
     history = leadline.history(*overrides)
     if as_json:

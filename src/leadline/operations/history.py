@@ -52,8 +52,8 @@ def write_history(history: History, *, project: Path | str = ".", out: Path | st
     Args:
         out: The folder, by default the project's `reports/stored/STUDY/history`.
     """
+    from leadline.report.history import history_figure, history_table
     from leadline.report.writing import write_pages
-    from leadline.results.history_views import history_figure, history_table
 
     folder = Path(out or Project.find(project).root / "reports" / "stored" / history.study / "history")
     section = Section("History", [history_figure(history), history_table(history)])

@@ -137,8 +137,8 @@ def _packed_cells(selection: Selection) -> Iterator[tuple[str, AnyStudy, Cell]]:
 
 def report(selection: Selection) -> Evaluation:
     """Grade the pinned trials once, and from that write the scores, the report and MLflow's runs."""
+    from leadline.report.history import history_findings
     from leadline.report.writing import write_report
-    from leadline.results.history_views import history_findings
 
     evaluation = _pinned_evaluation(selection)
     history = _pinned_history(selection, evaluation)
@@ -167,8 +167,8 @@ def _pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
 def _write_scores(evaluation: Evaluation, history: "History") -> None:
     from leadline.operations.plan import note_scored
     from leadline.operations.sheets import for_git
+    from leadline.report.history import history_csv
     from leadline.report.numbers import case_plot_csv, cell_plot_csv, metrics_json
-    from leadline.results.history_views import history_csv
     from leadline.results.scoresheets import ScoreSheet
 
     study = evaluation.study

@@ -10,7 +10,7 @@ from leadline.core.storage.project import Project
 from leadline.operations.config.selection import select
 from leadline.operations.history import history_of
 from leadline.report import writing
-from leadline.results.history_views import history_findings
+from leadline.report.history import history_findings
 
 
 @dataclass(frozen=True)
