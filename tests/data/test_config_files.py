@@ -6,6 +6,7 @@ from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.operations.config.building import build_options
 from leadline.operations.config.composition import composed
+from leadline.operations.config.request import Request
 
 STUDY = "conf/study/main.yaml"
 
@@ -17,7 +18,7 @@ def compose(tmp_path):
         config = "defaults: [params, study: null, _self_]\nhydra: {searchpath: []}"
         for file, text in {"conf/config.yaml": config, "params.yaml": "", STUDY: "", name: content}.items():
             (tmp_path / file).write_bytes(text.encode() if isinstance(text, str) else text)
-        return composed(Project(tmp_path, tmp_path), ["study=main"])
+        return composed(Project(tmp_path, tmp_path), Request.parse(["study=main"]))
 
     return run
 

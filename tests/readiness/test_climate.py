@@ -103,7 +103,7 @@ def test_raw_files_are_mounted_as_they_are(study):
 
 
 def test_references_stay_put_when_another_release_is_tested(study):
-    older = study.on_release("v1")
+    older = study.at_version("v1")
     assert older.cases() == study.cases()
     assert older.hashes()["gold"] == study.hashes()["gold"]
     assert older.hashes()["release"] != study.hashes()["release"]

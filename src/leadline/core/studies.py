@@ -106,6 +106,17 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
         """Every id, whatever `only` says."""
         return [case.id for case in self.checked_cases]
 
+    def require_cases(self, wanted: Sequence[str] | None) -> None:
+        known = self.case_ids()
+        if unknown := [each for each in wanted or () if each not in known]:
+            raise InputError(
+                f"study={self.config.name} has no case {', '.join(map(repr, unknown))}. Its cases: "
+                f"{', '.join(known)}."
+            )
+
+    def held_out_ids(self) -> list[str]:
+        return [case.id for case in self.checked_cases if case.held_out]
+
     @abstractmethod
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
         """The case's first trial, or None if the cell leaves this case out.
@@ -167,6 +178,10 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     def versions(self) -> Sequence[Self]:
         """This study at each version that has stored trials, and as it is now, oldest first."""
         return [self]
+
+    def at_version(self, name: str) -> Self:
+        """This study on the release of that name."""
+        raise InputError(f"{name} is not a release of study={self.config.name}.")
 
     def pipeline_versions(self) -> Sequence[Self]:
         """This study at any other versions that `dvc repro` runs too."""

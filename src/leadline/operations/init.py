@@ -16,12 +16,12 @@ from leadline.core.errors import InputError, LeadlineError
 from leadline.core.git import git_text
 from leadline.core.hashing import files_under
 from leadline.core.held_out import held_out_part, revealing
-from leadline.core.phrases import some
 from leadline.core.plans import first_trials
 from leadline.core.private_files import shown_files
 from leadline.core.storage.project import Project
 from leadline.core.template import template_path
 from leadline.data.yaml_files import yaml_text
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.studies.leaks import refuse_leaks
 from leadline.studies.readiness.config import RELEASE_NAME, RELEASE_NAME_RULE
@@ -126,14 +126,10 @@ def make_project(folder: Path, own: OwnData | None) -> None:
 
 def _accept_references(project: Project) -> None:
     """It also refuses bad data or gold now, while that is easy to mend."""
-    study = (selection := select(project, [])).study
+    study = (selection := select(project, Request())).study
     assert isinstance(study, ReadinessStudy)
-    study.accept(study.key.as_file())
+    study.accept_first_references()
     refuse_leaks(study, [trial for cell in selection.cells for trial in islice(first_trials(study, cell), 1)])
-    if moved := [question.id for question, move in study.key.moves(study.questions) if not move.decision]:
-        log.warning(
-            "The reference of %s differs between the releases. Run `leadline references`.", some(moved)
-        )
 
 
 def named_sources(releases: Sequence[str]) -> dict[str, str]:

@@ -15,8 +15,6 @@ from leadline.core.studies import CUSTOM
 from leadline.core.template import template_path
 from leadline.operations.config.building import KINDS
 from leadline.operations.config.editing import edited
-from leadline.operations.config.selection import open_study
-from leadline.studies.readiness.study import ReadinessStudy
 
 GUIDE = "REPLACE.yaml"
 """In each starter: the files that the user will replace, each with what it should hold."""
@@ -65,8 +63,6 @@ def new_study(kind: str, name: str, *, project: Path | str = ".") -> NewStudy:
         params["studies"][name] = {"repeats": 1}
         for file, text in texts.items():
             write_atomically(found.root / file, text)
-    if kind == "readiness" and isinstance(made := open_study(found, [f"study={name}"]), ReadinessStudy):
-        made.key.as_file().write(made.key.path)
     return NewStudy(name, list(texts), to_replace)
 
 

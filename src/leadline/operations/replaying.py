@@ -9,7 +9,6 @@ from leadline.agents.models.loop import LoopAgent
 from leadline.agents.models.reuse import replays_whole
 from leadline.core.disk.files import remove_folder
 from leadline.core.disk.scratch import scratch_prefix
-from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.running.budget import Ledger
@@ -24,12 +23,8 @@ def with_replays(selection: Selection, jobs: list[Job]) -> list[Job]:
     """Give each job of Leadline's own loop the stored trial that differs from it in the mounts alone."""
     if not (release := selection.options.replay):
         return jobs
-    from leadline.studies.readiness.study import ReadinessStudy
-
     study, store = selection.study, selection.study.project.store
-    if not isinstance(study, ReadinessStudy) or release not in study.config.releases:
-        raise InputError(f"replay={release} is not a release of study={study.config.name}.")
-    earlier = study.on_release(release)
+    earlier = study.at_version(release)
     keys = {
         _apart_from_mounts(trial): trial.key
         for cell in selection.cells

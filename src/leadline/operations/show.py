@@ -17,7 +17,6 @@ from leadline.core.storage.project import Project
 from leadline.operations.config.files import choices
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study, pipeline_studies, select
-from leadline.operations.sheets import held_out_ids
 from leadline.report.tables import cell_text, dollars
 from leadline.sandbox.audit.code_listing import code_listing
 
@@ -66,7 +65,7 @@ def _may_be_held_out(project: Project, found: FoundTrial) -> bool:
     )
     for name in [named] if named in choices(project, "study") else pipeline_studies(project):
         study = open_study(project, Request().choosing(study=name))
-        if (hidden := held_out_ids(study)) and (case in hidden or case not in study.case_ids()):
+        if (hidden := study.held_out_ids()) and (case in hidden or case not in study.case_ids()):
             return True
     return False
 

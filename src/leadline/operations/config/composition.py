@@ -38,7 +38,7 @@ def search_path(project: Project) -> str:
 
 
 def composed(project: Project, request: Request) -> Config:
-    return composed_cells(project, Request.parse(request), [{}])[0]
+    return composed_cells(project, request, [{}])[0]
 
 
 def composed_cells(project: Project, request: Request, cells: Sequence[Mapping[str, str]]) -> list[Config]:
@@ -111,9 +111,7 @@ def hydra_of(project: Project) -> Iterator[Any]:
 
 @contextmanager
 def _composing(project: Project, request: Request, files: Iterable[tuple[str, str]] = ()) -> Iterator[None]:
-    check_files(project, request.for_hydra())  # TRANSITION
-    for group, name in files:
-        check_files(project, [f"{group}={name}"])
+    check_files(project, [*((each.key, each.value) for each in request.overrides), *files])
     try:
         with hydra_of(project):
             yield

@@ -6,8 +6,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-import yaml
-
 from leadline.core.answering import set_apart
 from leadline.core.cells import Cell
 from leadline.core.errors import Impossible, InputError
@@ -28,7 +26,8 @@ from leadline.operations.config.building import (
     build_study,
 )
 from leadline.operations.config.composition import composed, composed_cells
-from leadline.operations.config.files import Config, check_files, choices
+from leadline.operations.config.files import Config, choices, pipeline_studies
+from leadline.operations.config.old_files import require_upgraded
 from leadline.operations.config.request import CELL_GROUPS, Request
 from leadline.sandbox import open_sandbox
 from leadline.tracking.revisions import restore_pushed
@@ -166,13 +165,6 @@ def restore_pulled(project: Project, study: str) -> None:
     restore_packs(project, study)
 
 
-def pipeline_studies(project: Project) -> list[str]:
-    check_files(project, [])
-    params = project.root / "params.yaml"
-    content = yaml.safe_load(params.read_bytes()) if params.is_file() else None
-    return list(map(str, (content or {}).get("studies") or {}))
-
-
 def default_study(project: Project) -> str:
     if not (names := pipeline_studies(project) or choices(project, "study")):
         raise InputError("This project has no study. Write one under conf/study/.")
@@ -181,6 +173,7 @@ def default_study(project: Project) -> str:
 
 class _Selector:
     def __init__(self, project: Project, running: bool) -> None:
+        require_upgraded(project)
         self.project = project
         self.running = running
         self.selections: list[Selection] = []
@@ -202,7 +195,7 @@ class _Selector:
         config = composed(self.project, job)
         options = build_options(config)
         study = self._study(name, config, options)
-        require_cases(study, options.cases)
+        study.require_cases(options.cases)
         cells = [] if stored_only else list(self._cells(job, config, study, options))
         selection = self._selection_for(study, options, cells)
         selection.cells += [cell for cell in cells if cell not in selection.cells]
@@ -294,12 +287,3 @@ def _combinations(job: Request, study: AnyStudy) -> list[dict[str, str]]:
 def _label(job: Request, chosen: str, model_file: Config) -> str:
     """A model goes by its file's name, unless `model.id=` has made it another model."""
     return str(model_file.get("name") or job.get("model.id") or chosen)
-
-
-def require_cases(study: AnyStudy, wanted: Sequence[str] | None) -> None:
-    known = study.case_ids()
-    if unknown := [each for each in wanted or () if each not in known]:
-        raise InputError(
-            f"study={study.config.name} has no case {', '.join(map(repr, unknown))}. Its cases: "
-            f"{', '.join(known)}."
-        )

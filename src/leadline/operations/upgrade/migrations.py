@@ -18,6 +18,7 @@ from leadline.core.storage.project import Project
 from leadline.operations.config.composition import composed
 from leadline.operations.config.files import choices
 from leadline.operations.config.old_files import FINDERS, Edit
+from leadline.operations.config.request import Request
 from leadline.operations.upgrade.first_reader import keep_releases_as_read
 from leadline.operations.upgrade.stages import merged_stages
 from leadline.studies.readiness.config import ReadinessConfig
@@ -86,7 +87,7 @@ def _move_held_out_gold(project: Project) -> Changes:
 
 def _readiness_studies(project: Project) -> Iterator[ReadinessConfig]:
     for name in choices(project, "study"):
-        values = composed(project, [f"study={name}"])["study"]
+        values = composed(project, Request().choosing(study=name))["study"]
         if values.get("kind") == "readiness" and "releases" in values:
             known = {key: value for key, value in values.items() if key in ReadinessConfig.model_fields}
             yield validated(ReadinessConfig, known | {"name": name}, f"conf/study/{name}.yaml")

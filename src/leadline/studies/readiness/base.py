@@ -1,7 +1,7 @@
 """What a study of questions does wherever its references come from: cases, marks and the report."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
@@ -9,6 +9,7 @@ from typing import TypeVar, cast
 from pydantic import JsonValue
 
 from leadline.core.cases import Case, Input
+from leadline.core.disk.locks import locked
 from leadline.core.findings import Findings
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result, Score
@@ -16,8 +17,9 @@ from leadline.core.studies import AbstractStudy
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell
-from leadline.studies.readiness.rulings import Rulings, rulings_path
+from leadline.studies.readiness.rulings import Ruling, Rulings, rulings_path
 from leadline.studies.readiness.scoring import Reference, mark_answer
+from leadline.studies.readiness.set_aside import save
 
 ConfigT = TypeVar("ConfigT", bound=ReportedConfig)
 
@@ -47,6 +49,9 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
     def case_ids(self) -> list[str]:
         return [question.id for question in self.all_questions()]
 
+    def held_out_ids(self) -> list[str]:
+        return [question.id for question in self.all_questions() if question.held_out]
+
     def grade(self, result: Result) -> Grade:
         question, reference = self.answer_key[result.case.id]
         if result.cell.contestant.role == "ceiling" and not question.has_code:
@@ -66,6 +71,12 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
     def rulings(self) -> Rulings:
         self.all_questions()  # Refuses a clone that lacks the held-out part.
         return Rulings.read(self.rulings_path)
+
+    def record_rulings(self, new: Iterable[Ruling]) -> Path:
+        """Save them, in place of earlier rulings on the same answers, and return what to commit."""
+        with locked(self.project.state / "reviews.lock"):
+            rulings = Rulings.read(self.rulings_path).with_rulings(new)
+            return save(self.project, self.rulings_path, rulings, self.all_questions())
 
     def findings(self, results: Sequence[Result]) -> Findings:
         from leadline.studies.readiness.report.sections import findings

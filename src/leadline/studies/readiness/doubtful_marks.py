@@ -1,12 +1,15 @@
-"""Sorts a study's distinct answers by how much their marks deserve a second look."""
+"""Sorts a study's distinct answers by how much their marks deserve a second look, and rules on them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from difflib import SequenceMatcher
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
+from leadline.core.agents import is_offline
+from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.results import DOUBTFUL, RULED_BY_MODEL, Result
@@ -60,6 +63,25 @@ def reviewed_answers(study: QuestionStudy[Any], results: Sequence[Result]) -> li
         one for same in grouped(marked, lambda each: each.case.id).values() for one in _of_case(study, same)
     ]
     return sorted(found, key=lambda each: (bool(each.ruling), DOUBTS.index(each.doubt), -each.trials))
+
+
+def is_worth_reviewing(result: Result) -> bool:
+    """An offline agent's answers are many and mostly wrong by design, so only its doubtful ones are."""
+    was_doubtful = result.value(DOUBTFUL) or result.value(RULED_BY_MODEL)
+    return bool(was_doubtful) or not is_offline(result.cell.contestant.role)
+
+
+def rule_on(
+    study: QuestionStudy[Any], answers: Sequence[ReviewedAnswer], ids: Sequence[str], correct: bool, why: str
+) -> Path:
+    """Record a person's ruling on the answers with these ids, and return the path to commit."""
+    by_id = {each.id: each for each in answers}
+    if unknown := [each for each in ids if each not in by_id]:
+        raise InputError(f"No stored answer has the id {unknown[0]}. `leadline review --all` lists them.")
+    if not (ids and why.strip()):
+        raise InputError("A ruling needs an answer's id, and a few words on why.")
+    named = map(by_id.__getitem__, dict.fromkeys(ids))
+    return study.record_rulings([each.ruled(correct=correct, why=why.strip()) for each in named])
 
 
 def _of_case(study: QuestionStudy[Any], results: Sequence[Result]) -> Iterator[ReviewedAnswer]:

@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Condition, Limits
 from leadline.core.findings import Findings
+from leadline.core.plans import graded, look_up
 from leadline.core.results import CORRECT, Grade, Result, Score
 from leadline.core.studies import AbstractStudy, StudyConfig
 from leadline.core.trials import Contestant, Trial
@@ -37,6 +40,22 @@ VERDICT: unsure"""
 CONDITION = Condition(limits=Limits(turns=2, seconds=600))
 VERDICT = re.compile(r"\**verdict\**: *\**(right|wrong|unsure)\**\.?\**", re.IGNORECASE)
 LONGEST_REASON = 300
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    """What a model made of the doubtful answers, as counts of distinct answers."""
+
+    model: str
+    right: int
+    wrong: int
+    unclear: int
+    """Its reply was no clear verdict, so these stay doubtful."""
+    missing: int
+    """The cap or an error kept these from being judged. Another call buys only them."""
+    spent_usd: float
+    path: Path | None
+    """What there is to commit."""
 
 
 def read_verdict(reply: str) -> Score:
@@ -74,7 +93,21 @@ class Judging(AbstractStudy[StudyConfig, Setting]):
         reply = result.records[0].outcome.answer if result.status == "finished" else ""
         return Grade(scores={CORRECT: read_verdict(reply)})
 
-    def rulings(self, results: Sequence[Result]) -> Iterator[Ruling]:
+    def record_rulings(self, cell: Cell, spent_usd: float) -> Suggestions:
+        """Turn the judge's stored replies into rulings of the judged study."""
+        results = graded(self, look_up(self, cell), {})
+        rulings = list(self._rulings(results))
+        return Suggestions(
+            model=cell.contestant.model,
+            right=sum(each.correct for each in rulings),
+            wrong=sum(not each.correct for each in rulings),
+            unclear=sum(each.complete for each in results) - len(rulings),
+            missing=sum(not each.complete for each in results),
+            spent_usd=spent_usd,
+            path=self.judged.record_rulings(rulings) if rulings else None,
+        )
+
+    def _rulings(self, results: Sequence[Result]) -> Iterator[Ruling]:
         """One for each clear verdict. `results` are graded, and in the order of the answers."""
         for answer, result in zip(self.answers, results, strict=True):
             if (verdict := result.value()) is not None:

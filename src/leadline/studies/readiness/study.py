@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from leadline.agents.tools import Sql
 from leadline.core.cases import Case
@@ -12,6 +13,7 @@ from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import Impossible, InputError
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.held_out import held_out_part
+from leadline.core.phrases import some
 from leadline.core.plans import graded, stored_results
 from leadline.core.records import Json
 from leadline.core.results import Result
@@ -61,6 +63,14 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     def accept(self, references: AcceptedFile) -> Path:
         """Write the accepted references, and return what there is to commit."""
         return save(self.project, self.key.path, references, self.all_questions())
+
+    def accept_first_references(self) -> None:
+        """For a project that has just been made."""
+        self.accept(self.key.as_file())
+        if moved := [question.id for question, move in self.key.moves(self.questions) if not move.decision]:
+            log.warning(
+                "The reference of %s differs between the releases. Run `leadline references`.", some(moved)
+            )
 
     @property
     def reference_release(self) -> str:
@@ -189,14 +199,14 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         tried = {cell.factors.get("release") for cell in remembered(self.project.store, self.config.name)}
         wanted = {self.config.release, *tried}
         return [
-            self if name == self.config.release else self.on_release(name)
+            self if name == self.config.release else self.at_version(name)
             for name in self.config.releases
             if name in wanted
         ]
 
     def pipeline_versions(self) -> list["ReadinessStudy"]:
         earlier = [name for name in self.config.releases if name in self.config.earlier]
-        return [self.on_release(name) for name in earlier if name != self.config.release]
+        return [self.at_version(name) for name in earlier if name != self.config.release]
 
     def results_by_release(self) -> dict[str, list[Result]]:
         others = {}
@@ -207,7 +217,9 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
                 log.warning("Release %s is left out of the report: %s", study.config.release, error)
         return others
 
-    def on_release(self, name: str) -> "ReadinessStudy":
+    def at_version(self, name: str) -> Self:
+        if name not in self.config.releases:
+            return super().at_version(name)
         other = type(self)(
             self.config.model_copy(update={"release": name}), self.project, self.sandbox, self.only
         )

@@ -83,7 +83,7 @@ def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[Re
     moves = [pair for pair in study.key.moves(study.questions) if release in (None, pair[1].release)]
     found: dict[tuple[str, str], Sequence[str]] = {}
     for (since, moved), same in grouped(moves, lambda pair: (pair[1].since, pair[1].release)).items():
-        traced = trace(study.on_release(since), study.on_release(moved), [question for question, _ in same])
+        traced = trace(study.at_version(since), study.at_version(moved), [question for question, _ in same])
         found |= {(each.case, moved): each.causes for each in traced.cases}
     listed = [
         ReferenceMove(
