@@ -61,8 +61,7 @@ def test_every_table_gives_a_reference_with_all_its_digits(leadline, project):
     leadline("import", "runs.csv", "references.csv", "study=other", "tracking=off")
     leadline("report", "study=other")
     text = (project.folder / "reports/stored/other/report.md").read_text()
-    checks = text.partition("## Checking the references")[2].partition("\n## ")[0]
-    assert checks.count("| Q1 | 1234.56789 |") == 2 and "1234.57" not in text
+    assert text.count("| 1234.56789 |") == 2 and "1234.57" not in text
 
 
 def test_raw_trials_that_agree_against_the_release_are_listed(leadline, project):

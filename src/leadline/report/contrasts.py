@@ -25,8 +25,8 @@ def contrasts_table(contrasts: Sequence[NamedContrast], titles: Mapping[str, str
         {"agent": each.agent, "contrast": each.name} | _row(each.found, titles, noun) for each in contrasts
     ]
     caption = (
-        f"Changes paired by {noun}, with 95% intervals. A change in a percentage is in points. p and the "
-        "verdict are from the sign-flip test. The bootstrap's interval is too narrow near a score's limits. "
+        "A change in a percentage is in points. p and the verdict are from the sign-flip test. The "
+        "bootstrap's interval is too narrow near a score's limits. "
         f"The {noun}s needed would detect a change of this size four times in five."
     )
     if any("cost" in row for row in rows):

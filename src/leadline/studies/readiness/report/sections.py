@@ -36,10 +36,8 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
     disagreements = validation.disagreements(view)
     verdicts = validation.raw_sql_verdicts(view)
     audits = list(map(tables.audit_counts, cells))
-    has_raw = any(data_of(cell) == "raw" for cell in view.subjects)
     checks: list[Block | None] = [
         validation.disagreement_table(disagreements, notes.questions) if disagreements else None,
-        validation.validation_table(view, verdicts) if verdicts or has_raw else None,
         _other_notes(view, notes, disagreements),
     ]
     numbers = {
@@ -63,7 +61,7 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
         trial_filters=["mark"],
         summary=[Bullets(list(_highlights(view, disagreements, verdicts)))],
         sections=[
-            Section("Questions", [tables.questions(view)]),
+            Section("Questions", [tables.questions(view, verdicts)]),
             Section("Checking the references", list(filter(None, checks))),
             Section("Marks and audit", [tables.marks(view), tables.audits(cells, audits)]),
         ],

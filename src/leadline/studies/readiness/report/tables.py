@@ -1,42 +1,51 @@
 """The readiness report's own tables: its questions, its marks and its audit."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from leadline.core.agents import is_offline
 from leadline.core.findings import Table
 from leadline.core.results import DOUBTFUL, Result
-from leadline.report.declaration import cell_columns
+from leadline.report.declaration import agent_of, cell_columns
 from leadline.report.tables import brief, dollars, exact, with_interval
 from leadline.report.trials import trial_detail
 from leadline.results.table import ResultsTable
 from leadline.sandbox.audit.checking import audit
 from leadline.stats.intervals import bootstrap_interval
-from leadline.studies.readiness.report.view import View, marked
+from leadline.studies.readiness.report.view import View, data_of, marked
 from leadline.studies.readiness.scoring import UNREADABLE
 
 AUDIT_COUNTS = {"calls": "tool calls", "forbidden": "forbidden calls", "denials": "sandbox denials"}
 
 
-def questions(view: View) -> Table:
-    right = {
-        condition: tallies(cell for cell in view.subjects if cell.first.condition == condition)
+def questions(view: View, raw_sql: Mapping[str, str]) -> Table:
+    """`raw_sql` has what the second SQL gave, for the questions that have one."""
+    columns = {
+        condition: _tallies(cell for cell in view.subjects if cell.first.condition == condition)
         for condition in view.conditions
     }
+    caption = "Each question, and its right answers by condition, over the agents that the summary covers."
+    if raw := [cell for cell in view.subjects if data_of(cell) == "raw"]:
+        caption += " Raw trials never see the release, so each that reproduced a reference confirms it."
+    if len(raw) > 1:
+        best = max(raw, key=lambda cell: fmean(cell.case_means().values()))
+        columns[f"best raw agent: {agent_of(best)}"] = _tallies([best])
+    if raw_sql:
+        columns["second SQL, on the raw files"] = dict(raw_sql)
     rows = [
         [
             *(question.id, question.tier, question.text, exact(reference)),
             str(question.tol) if question.kind == "number" else "",
-            *(each.get(question.id) for each in right.values()),
+            *(each.get(question.id) for each in columns.values()),
         ]
         for question, reference in view.shown
     ]
-    caption = "Each question, and its right answers by condition, over the agents that the summary covers."
-    return Table(caption, ["id", "tier", "question", "reference", "within", *right], rows)
+    return Table(caption, ["id", "tier", "question", "reference", "within", *columns], rows)
 
 
-def tallies(cells: Iterable[ResultsTable]) -> dict[str, str]:
+def _tallies(cells: Iterable[ResultsTable]) -> dict[str, str]:
     """By question: how many of these cells' marks are right, as in `2/3`."""
     marks = [pair for cell in cells for pair in zip(cell.column("case"), cell.values(), strict=True)]
     trials, right = Counter(case for case, _ in marks), Counter(case for case, mark in marks if mark == 1)

@@ -3,19 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from statistics import fmean
 
 from leadline.core.agents import is_offline
 from leadline.core.findings import Detail, Table
 from leadline.core.grouping import grouped
 from leadline.core.results import CORRECT, Result
-from leadline.report.declaration import agent_of
 from leadline.report.tables import brief, contestant_name, exact
 from leadline.report.trials import trial_detail
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell, as_reference
-from leadline.studies.readiness.report.tables import tallies
 from leadline.studies.readiness.report.view import View, data_of
 from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance, mark
 
@@ -75,25 +72,6 @@ def raw_sql_verdicts(view: View) -> dict[str, str]:
         for question, reference in view.shown
         if question.id in cells
     }
-
-
-def validation_table(view: View, verdicts: Mapping[str, str]) -> Table:
-    raw = [cell for cell in view.subjects if data_of(cell) == "raw"]
-    right = {"raw trials that reproduced it": tallies(raw)}
-    if len(raw) > 1:
-        best = max(raw, key=lambda cell: fmean(cell.case_means().values()))
-        right[f"best raw agent: {agent_of(best)}"] = tallies([best])
-    rows = []
-    for question, reference in view.shown:
-        row = {"id": question.id, "reference": exact(reference)}
-        row |= {title: each.get(question.id, "n/a") for title, each in right.items()}
-        if verdicts:
-            row["second SQL, on the raw files"] = verdicts.get(question.id, "")
-        rows.append(row)
-    caption = (
-        "Raw trials never see the release, so each one that lands on a reference confirms it independently."
-    )
-    return Table.of(caption, rows)
 
 
 def _raw_sql_verdict(question: Question, reference: Reference, cell: FirstCell) -> str:
