@@ -321,3 +321,23 @@ def test_a_file_with_no_header_is_refused_until_it_is_declared(read):
         read("1,2\n3,4\n", "t.csv")
     schema = {"fields": [{"name": "a"}, {"name": "b"}]}
     assert read("1,2\n3,4\n", "t.csv", dialect={"header": False}, schema=schema)[1] == [(1, 2), (3, 4)]
+
+
+LABELS = ["A", "B", "A total", "Total nitrogen", "nitrogen", "Subtotal", "Mean", "it's total", "totally"]
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.sampled_from(LABELS), st.sampled_from(["", *LABELS])), max_size=6))
+def test_a_large_file_has_its_totals_doubted_without_being_read_row_by_row(read, labels):
+    text = "site,what,n\n" + "".join(f"{a},{b},1\n" for a, b in [("A", "B"), *labels, ("B", "A")])
+    slowly = read(text, "t.csv")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(staging, "DIRECT_BYTES", 0)
+        patch.delattr(staging, "_stage_row_by_row")
+        assert read(text, "t.csv") == slowly
+
+
+def test_a_total_below_an_empty_line_of_a_large_file_is_doubted_on_its_own_line(read, monkeypatch):
+    monkeypatch.setattr(staging, "DIRECT_BYTES", 0)
+    reading, _ = read("site,n\nA,1\n\nB,2\nSubtotal,3\nC,4\n", "t.csv")
+    assert [each.others for each in reading.doubts] == [({"dialect": {"commentRows": [5]}},)]

@@ -184,9 +184,16 @@ def _is_subtotal(row: Row, previous: Row) -> bool:
     """A cell says `total`, alone or with a name from the row above. `Total nitrogen` is no such cell."""
     if "total" not in "".join(row.cells).lower():
         return False
-    above = {cell.lower() for cell in previous.cells}
-    rests = (SUBTOTAL.sub("", cell).strip(" :.,-()").lower() for cell in row.cells if SUBTOTAL.search(cell))
-    return row.has_values and any(not rest or above & {rest, *rest.split()} for rest in rests)
+    above = {"", *(cell.lower() for cell in previous.cells)}
+    return row.has_values and any(above & totalled_names(cell) for cell in row.cells)
+
+
+def totalled_names(cell: str) -> set[str]:
+    """What a cell may be the total of: `north` for `North total`, and "" for `Total` alone."""
+    if not SUBTOTAL.search(cell):
+        return set()
+    rest = SUBTOTAL.sub("", cell).strip(" :.,-()").lower()
+    return {rest, *rest.split()}
 
 
 def _label(row: Row) -> str:
