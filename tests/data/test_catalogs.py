@@ -214,7 +214,7 @@ def test_a_download_outlasts_faults(large, server, query, faults, ranges):
 
 
 def test_the_next_run_resumes_a_download(large, server, query):
-    server.faults = ["cut", *[503] * (downloads.ATTEMPTS - 1)]
+    server.faults = ["cut", *[503] * downloads.ATTEMPTS]
     with pytest.raises(InputError, match=r"503.*resume"):
         query(large)
     assert query(large, COUNT) == [(100_000,)]

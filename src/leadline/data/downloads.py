@@ -1,13 +1,13 @@
 """Downloads that resume, are checked by hash, and can be shared between processes."""
 
 import logging
-import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
 
 import requests
+import tenacity
 
 from leadline.core.disk.locks import locked
 from leadline.core.errors import InputError
@@ -73,20 +73,30 @@ def download(
 def _complete(url: str, partial: Path, most: int, progress: Callable[[int], None]) -> None:
     """Keep resuming, for as long as attempts get further."""
     partial.touch()
-    failures = furthest = 0
-    while True:
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(Unreachable),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=tenacity.wait_exponential(PAUSE_SECONDS),
+        reraise=True,
+    )
+
+    def get_past(furthest: int) -> bool:
+        """Whether the file is whole. A broken transfer is a failure only if it got no further."""
         try:
-            return _resume(url, partial, most, progress)
-        except Unreachable as error:
-            failures = 1 if partial.stat().st_size > furthest else failures + 1
-            furthest = max(furthest, partial.stat().st_size)
-            if failures == ATTEMPTS:
-                raise Unreachable(f"{error} Run again to resume the download.") from None
-            time.sleep(PAUSE_SECONDS * (2 ** (failures - 1) - 1))
-        except OSError as error:
-            raise InputError(
-                f"{partial} cannot be written: {error.strerror}. Make room and run again."
-            ) from None
+            _resume(url, partial, most, progress)
+        except Unreachable:
+            if partial.stat().st_size > furthest:
+                return False
+            raise
+        return True
+
+    try:
+        while not retrying(get_past, partial.stat().st_size):
+            log.debug("The download of %s broke off, and is resumed.", url)
+    except Unreachable as error:
+        raise Unreachable(f"{error} Run again to resume the download.") from None
+    except OSError as error:
+        raise InputError(f"{partial} cannot be written: {error.strerror}. Make room and run again.") from None
 
 
 def _resume(url: str, partial: Path, most: int, progress: Callable[[int], None]) -> None:

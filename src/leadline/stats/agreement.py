@@ -47,10 +47,11 @@ def agreement(
 
 def cohen_kappa(first: Sequence[Hashable], second: Sequence[Hashable]) -> float | None:
     """Two raters' agreement on labels, beyond chance: 1 is perfect, and 0 is chance."""
-    differing = sum(a != b for a, b in zip(first, second, strict=True))
-    counts = Counter(second)
-    unlike_pairs = sum(len(second) - counts[label] for label in first)
-    return 1 - differing * len(first) / unlike_pairs if unlike_pairs else None
+    if len({*first, *second}) < 2:
+        return None
+    from sklearn.metrics import cohen_kappa_score
+
+    return float(cohen_kappa_score(first, second))
 
 
 def spearman(first: Sequence[float], second: Sequence[float]) -> float | None:

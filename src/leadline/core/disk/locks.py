@@ -1,8 +1,10 @@
-"""Locks between processes, which the system frees when their holder dies."""
+"""Locks between processes, which the system frees when their holder dies.
+
+This is plain `flock`, as the filelock package polls for its turn and costs the ledger far more time a call.
+"""
 
 import errno
 import fcntl
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,19 +22,13 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
     Raises:
         InputError: The file system has no locks.
     """
-    try:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-    except FileNotFoundError:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-    try:
-        won = _acquire(descriptor, path, wait)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b", buffering=0) as file:
+        won = _acquire(file.fileno(), path, wait)
         try:
             yield won
         finally:
-            fcntl.flock(descriptor, fcntl.LOCK_UN)  # Closing is not enough if another thread has just forked.
-    finally:
-        os.close(descriptor)
+            fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if another thread has just forked.
 
 
 def _acquire(descriptor: int, path: Path, wait: bool) -> bool:
