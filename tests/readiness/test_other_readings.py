@@ -143,6 +143,44 @@ def test_other_kinds_of_file_are_tried_and_declared(tmp_path, name):
     assert references(tmp_path) == {"Q1": 12}
 
 
+def in_parts(source):
+    """Beside a folder whose file has a part's name, and is another table."""
+    (source / "t.csv").unlink()
+    (source / "0").mkdir()
+    (source / "0/a.csv").write_text("n\n5\n")
+    (source / "a.csv").write_text("site,n\nA,10\nB,12\n")
+    (source / "b.csv").write_text("site,n\nC,14\nD,-9999\n")
+    (source / "datapackage.json").write_text('{"resources": [{"name": "t", "path": ["a.csv", "b.csv"]}]}')
+
+
+def inline(source):
+    rows = [line.split(",") for line in (source / "t.csv").read_text().split()]
+    (source / "t.csv").unlink()
+    (source / "datapackage.json").write_text(json.dumps({"resources": [{"name": "t", "data": rows}]}))
+
+
+def in_darwin_core(source):
+    (source / "t.csv").write_text(CODED.partition("\n")[2])
+    fields = '<field index="0" term="x/site"/><field index="1" term="x/n"/>'
+    core = f'<core rowType="x"><files><location>t.csv</location></files>{fields}</core>'
+    (source / "meta.xml").write_text(f"<archive>{core}</archive>")
+
+
+def in_delta(source):
+    (source / "t/_delta_log").mkdir(parents=True)
+    duckdb.execute(f"COPY (SELECT 'Z' AS site, 500::BIGINT AS n) TO '{source}/t/removed.parquet'")
+    duckdb.execute(f"COPY (FROM '{source}/t.csv') TO '{source}/t/written.parquet'")
+    (source / "t.csv").unlink()
+    (source / f"t/_delta_log/{0:020}.json").write_text('{"add": {"path": "written.parquet"}}\n')
+
+
+@pytest.mark.parametrize("store", [in_parts, inline, in_darwin_core, in_delta])
+def test_another_reading_takes_all_of_a_tables_files_and_no_others(tmp_path, store):
+    store(source := release(tmp_path, CODED))
+    choose(refusal(tmp_path, source, sql=MEAN), 12)
+    assert references(tmp_path) == {"Q1": 12}
+
+
 def test_a_query_that_runs_only_under_the_other_reading_is_offered_it(tmp_path):
     source = release(tmp_path, GUESSES["dates as text"][0])
     choose(refusal(tmp_path, source, sql="select max(month(day)) from t"), 3)

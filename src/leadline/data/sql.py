@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from leadline.core.errors import InputError
 from leadline.data import limits
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ def csv_scan(path: Path, separator: str, columns: list[str], skip: int, **option
 def first_line(error: Exception) -> str:
     """DuckDB's cause, without the SQL that it quotes below."""
     return str(error).partition("\n")[0].rstrip(".")
+
+
+def unreadable(where: object, error: Exception) -> InputError:
+    return InputError(f"{where} cannot be read as a table: {first_line(error)}.")
 
 
 @contextmanager

@@ -2,8 +2,9 @@
 
 import os
 import socket
-from collections.abc import Iterable
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from leadline.core.hashing import SCRATCH_NAME, hash_json
 
 def scratch_prefix() -> str:
     return f".ll-{_machine()}-{os.getpid()}-"
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """An empty folder that is removed afterwards, by default in the system's temporary folder."""
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=parent) as folder:
+        yield Path(folder)
 
 
 def abandoned_scratch(folders: Iterable[Path]) -> list[Path]:

@@ -1,27 +1,24 @@
 """The readings between which a doubt lies: reading a table in one of them, and declaring it."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-import duckdb
-
 from leadline.core.disk.files import write_atomically
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.scratch import scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.data.notes import Doubt, Lines, gathering
-from leadline.data.releases.databases import OFFLINE
+from leadline.data.releases.contents import composed
+from leadline.data.releases.databases import connect
 from leadline.data.releases.folder_builds import FolderBuild
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.releases.parquet_folders import live_parts
 from leadline.data.sql import identifier
 from leadline.data.tables.darwin_core import DESCRIPTOR
-from leadline.data.tables.datapackages import PACKAGE, draft
+from leadline.data.tables.datapackages import PACKAGE, draft, listed_parts, package_content, resource_files
 from leadline.data.tables.dialects import TableReading
-from leadline.data.text import read_json
 
 
 @dataclass(frozen=True)
@@ -44,16 +41,11 @@ class Choice:
             InputError: The file cannot be read in this way.
         """
         name, package = self._package()
-        with (
-            tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder,
-            duckdb.connect(database, config=OFFLINE) as connection,
-            gathering(),
-        ):
-            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        with scratch_folder() as folder, connect(database) as connection, gathering():
             connection.execute(f"DROP TABLE {identifier(self.reading.table)}")
-            Path(folder, PACKAGE).write_text(json.dumps(package), encoding="utf-8")
+            (folder / PACKAGE).write_text(json.dumps(package), encoding="utf-8")
             archives = {each: path for each, path in self.release.contents.items() if path.name == DESCRIPTOR}
-            files = self._files() | archives | {name: Path(folder, PACKAGE)}
+            files = self._files() | archives | {name: folder / PACKAGE}
             build = FolderBuild(connection, self.release.source, files)
             build.load()
             if self.reading.table not in (each.table for each in build.readings):
@@ -70,11 +62,11 @@ class Choice:
         return path
 
     def _files(self) -> dict[str, Path]:
-        """The table's file, or the parts in its folder."""
+        """The table's file, those that its resource lists, or those in its folder. Inline rows have none."""
         files, file = self.release.contents, self.reading.file
         if file in files:
-            rest = tuple(f"/{each}" for each in self.reading.dialect.parts)
-            return {name: path for name, path in files.items() if name == file or f"/{name}".endswith(rest)}
+            names = listed_parts(file, self.reading.dialect) if self.reading.dialect.parts else [file]
+            return {name: files[name] for name in names}
         inside = [name for name in files if PurePosixPath(name).is_relative_to(file)]
         # The first live part stands for the table in a package. A Delta log says which are live.
         live = live_parts(file, {name: files[name] for name in inside})
@@ -82,17 +74,16 @@ class Choice:
 
     def _package(self) -> tuple[str, Lines]:
         """The name and new content of the package that describes the file, or else of the one at the top."""
-        file, sheet = next(iter(self._files())), self.reading.dialect.sheet
+        file, sheet = next(iter(self._files()), self.reading.file), self.reading.dialect.sheet
         packages = dict(_packages(self.release))
         first_sheet = next(
             each for each in self.release.readings if each.file == self.reading.file
         ).dialect.sheet
         for name, package in reversed(packages.items()):
             for at, resource in enumerate(package["resources"]):
-                paths = resource.get("path", [])
-                paths = [paths] if isinstance(paths, str) else paths
+                paths = (PurePosixPath(name).parent / each for each in resource_files(resource, name))
                 is_of_sheet = resource.get("dialect", {}).get("sheetName", first_sheet) == sheet
-                if is_of_sheet and file in (str(PurePosixPath(name).parent / each) for each in paths):
+                if is_of_sheet and file in (composed(str(each)) for each in paths):
                     package["resources"][at] = merged(resource, self.lines)
                     return name, package
         [drafted] = draft([self.reading])["resources"]
@@ -141,12 +132,7 @@ def merged(resource: Lines, lines: Lines) -> Lines:
 
 
 def _packages(release: LocalRelease) -> Iterator[tuple[str, Lines]]:
-    """Each datapackage.json, with the schemas and dialects that it names by path written out."""
+    """Each datapackage.json of the release, by its name."""
     for name, path in release.contents.items():
         if PurePosixPath(name).name == PACKAGE and path.stat().st_size:
-            package = read_json(path)
-            for resource in package["resources"]:
-                for key in ("schema", "dialect"):
-                    if isinstance(resource.get(key), str):
-                        resource[key] = read_json(path.parent / resource[key])
-            yield name, package
+            yield name, package_content(path)

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TypeVar
 
 import duckdb
 
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.scratch import scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
@@ -21,6 +20,7 @@ OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+MACHINE_FAULTS = (duckdb.IOException, duckdb.FatalException, duckdb.OutOfMemoryException)
 OLD_STORAGE = "v1.4.0"
 Built = TypeVar("Built")
 OURS = "database_name = current_database()"
@@ -49,19 +49,23 @@ def in_oldest_storage(build: Callable[[str], Built]) -> Built:
         return build("latest")
 
 
+def connect(path: Path, **config: str) -> duckdb.DuckDBPyConnection:
+    """A connection that downloads no extension, prints nothing and works in UTC."""
+    connection = duckdb.connect(path, config=OFFLINE | config)
+    return connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+
+
 @contextmanager
 def new_database(path: Path, storage: str = "latest") -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection to an empty database, which appears at `path` if all went well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=path.parent) as folder:
-        scratch = Path(folder, "leadline_build.duckdb")
-        config = OFFLINE | {"storage_compatibility_version": storage}
+    with scratch_folder(path.parent) as folder:
+        scratch = folder / "leadline_build.duckdb"
         try:
-            with duckdb.connect(scratch, config=config) as connection:
-                connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            with connect(scratch, storage_compatibility_version=storage) as connection:
                 yield connection
                 connection.execute("CHECKPOINT")
-        except (duckdb.IOException, duckdb.FatalException, duckdb.OutOfMemoryException) as error:
+        except MACHINE_FAULTS as error:
             raise InputError(f"{path} cannot be written: {first_line(error)}.") from None
         shutil.move(scratch, path)
 
@@ -100,13 +104,11 @@ def _require_self_contained(connection: duckdb.DuckDBPyConnection, source: Path)
         raise InputError(f"{source} holds no tables.")
 
 
-def content_digest(connection: duckdb.DuckDBPyConnection) -> str:
-    """The hash of a database's definitions and rows. Trial keys hold it, so it must never change."""
-    return content_hashes(connection)[0]
-
-
 def content_hashes(connection: duckdb.DuckDBPyConnection) -> tuple[str, dict[str, str]]:
-    """The database's `content_digest`, and a hash of each table's columns and rows by its `table_name`."""
+    """The hash of a database's definitions and rows, and that of each table by its `table_name`.
+
+    Trial keys hold the first, so it must never change.
+    """
     content = {kind: connection.execute(query).fetchall() for kind, query in DEFINITIONS.items()}
     content["rows"] = [
         (schema, table, *_rows(connection, schema, table)) for schema, table, _ in content["tables"]

@@ -15,11 +15,11 @@ from leadline.data.checksums import has_checksum
 from leadline.data.croissant import RECORD, described_files, read_record
 from leadline.data.notes import note
 from leadline.data.releases.contents import composed, is_sqlite, may_hold_table, why_no_table
-from leadline.data.releases.databases import DEFINITIONS, copy_database
+from leadline.data.releases.databases import DEFINITIONS, MACHINE_FAULTS, copy_database
 from leadline.data.releases.parquet_folders import is_unfinished, live_parts, parted_tables
-from leadline.data.sql import file_literal, first_line, identifier
+from leadline.data.sql import file_literal, identifier, unreadable
 from leadline.data.tables.darwin_core import DESCRIPTOR, read_descriptor
-from leadline.data.tables.datapackages import PACKAGE, read_package, table_name
+from leadline.data.tables.datapackages import PACKAGE, listed_parts, read_package, table_name
 from leadline.data.tables.delimited import with_declared
 from leadline.data.tables.dialects import Dialect, TableReading
 from leadline.data.tables.loading import load_parquet, load_table, reading_of
@@ -27,7 +27,6 @@ from leadline.data.tables.missing_codes import undeclared_codes
 from leadline.data.tables.table_files import is_parquet
 from leadline.data.tables.workbooks import WORKBOOK, filled_sheets, sheet_names
 
-MACHINE_FAULTS = (duckdb.IOException, duckdb.FatalException, duckdb.OutOfMemoryException)
 UNNAMED = "data"
 """The table of a release that is itself a folder of partitions."""
 
@@ -163,8 +162,7 @@ class FolderBuild:
 
     def _load_listed(self, name: str, dialect: Dialect) -> None:
         """The files that one resource lists are one table, which is loaded at the first of them."""
-        own = max((part for part in dialect.parts if f"/{name}".endswith(f"/{part}")), key=len)
-        parts = [name.removesuffix(own) + part for part in dialect.parts]
+        parts = listed_parts(name, dialect)
         if lacking := [part for part in parts if part not in self.files]:
             raise InputError(f"{self.source} lacks {lacking[0]}, which its datapackage.json lists.")
         if name == parts[0] and is_parquet(self.files[name]):
@@ -214,7 +212,7 @@ class FolderBuild:
                 load_parquet(self.connection, table, scan, where, dialect, first_part=paths[0]), folder
             )
         except duckdb.Error as error:
-            raise InputError(f"{where} cannot be read as a table: {first_line(error)}.") from None
+            raise unreadable(where, error) from None
 
     def _load_sqlite(self, name: str) -> None:
         from leadline.data.releases.sqlite_files import load_sqlite  # It loads Arrow.

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from leadline.data.sql import identifier, literal
 
 
-class ForeignKey(NamedTuple):
+class _Constraint(NamedTuple):
     schema: str
     table: str
     columns: list[str]
@@ -25,7 +25,7 @@ def copy_content(connection: DuckDBPyConnection, source: str, target: str) -> No
     found = connection.execute(f"""
         SELECT schema_name, table_name, constraint_column_names, referenced_table, referenced_column_names
         FROM duckdb_constraints() WHERE {in_source} AND constraint_type = 'FOREIGN KEY'""").fetchall()
-    keys = [ForeignKey(*row) for row in found]
+    keys = [_Constraint(*row) for row in found]
     to_itself = [key for key in keys if key.parent.lower() == key.table.lower()]
     connection.execute(f"COPY FROM DATABASE {source} TO {target} {'(SCHEMA)' if to_itself else ''}")
     if not to_itself:
@@ -46,7 +46,7 @@ def copy_content(connection: DuckDBPyConnection, source: str, target: str) -> No
 
 
 def _copy_rows(
-    connection: DuckDBPyConnection, source: str, target: str, columns: list[str], keys: list[ForeignKey]
+    connection: DuckDBPyConnection, source: str, target: str, columns: list[str], keys: list[_Constraint]
 ) -> None:
     """A generation at a time. The last insert takes what is left, so that no row is lost unnoticed."""
     names = ", ".join(map(identifier, columns))
@@ -58,7 +58,7 @@ def _copy_rows(
     connection.execute(insert)
 
 
-def _has_parent(key: ForeignKey, table: str) -> str:
+def _has_parent(key: _Constraint, table: str) -> str:
     pairs = [
         (identifier(own), identifier(to)) for own, to in zip(key.columns, key.parent_columns, strict=True)
     ]

@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import duckdb
 import pyarrow
 
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.scratch import scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.data.notes import note
@@ -99,11 +98,11 @@ def _copy(
 @contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     """A copy, as even reading a database that has a write-ahead log writes beside it."""
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
+    with scratch_folder() as folder:
         for suffix in (each for each in ("", "-wal") if Path(f"{path}{each}").exists()):
-            shutil.copyfile(f"{path}{suffix}", Path(folder, f"copy{suffix}"))
+            shutil.copyfile(f"{path}{suffix}", folder / f"copy{suffix}")
         try:
-            with closing(sqlite3.connect(Path(folder, "copy"))) as source:
+            with closing(sqlite3.connect(folder / "copy")) as source:
                 yield source
         except (sqlite3.Error, duckdb.Error) as error:
             raise InputError(f"{path} cannot be read as a SQLite file: {error}.") from None

@@ -12,7 +12,7 @@ from leadline.data import limits
 from leadline.data.notes import Lines, doubt, note
 from leadline.data.sql import literal
 from leadline.data.tables.declared_types import SQL_TYPES, declared_spellings, field_type
-from leadline.data.tables.dialects import Field, FieldType
+from leadline.data.tables.dialects import Dialect, Field, FieldType
 from leadline.data.tables.spellings import (
     DECIMAL_COMMA,
     DECIMAL_POINT,
@@ -54,58 +54,35 @@ class Conversion(NamedTuple):
     """With the type and the spelling that were found."""
 
 
-def typed_columns(
-    connection: DuckDBPyConnection, table: str, names: Mapping[str, str], where: object, *, semicolons: bool
-) -> list[str]:
-    """SQL that converts each column of `table`. `names` gives each its name in the file."""
-    return [each.sql for each in conversions(connection, table, names, where, semicolons=semicolons)]
+def conversions(
+    connection: DuckDBPyConnection, table: str, names: Mapping[str, str], where: object, dialect: Dialect
+) -> list[Conversion]:
+    """How to convert each column of `table`. `names` gives each its name in the file."""
+    columns = _columns(connection, table, names, where, dialect)
+    marks = _decimal_marks(columns)
+    return [column.conversion(marks, dialect.separator == ";") for column in columns]
 
 
 def respelled_columns(
-    connection: DuckDBPyConnection,
-    table: str,
-    names: Mapping[str, str],
-    where: object,
-    *,
-    semicolons: bool,
-    fields: Mapping[str, Field] | None = None,
+    connection: DuckDBPyConnection, table: str, names: Mapping[str, str], where: object, dialect: Dialect
 ) -> list[str]:
-    """The same, but every column stays text: `0,5` becomes `0.5`, and `31.12.2024` becomes `2024-12-31`."""
-    columns = _columns(connection, table, names, where, fields)
+    """SQL in which every column stays text, but `0,5` becomes `0.5` and `31.12.2024` becomes `2024-12-31`."""
+    columns = _columns(connection, table, names, where, dialect)
     marks = _decimal_marks(columns)
     return [
-        f"coalesce(({column.conversion(marks, semicolons).sql})::VARCHAR, {column.sql})"
+        f"coalesce(({column.conversion(marks, dialect.separator == ';').sql})::VARCHAR, {column.sql})"
         if column.field.type or any(spelling in LOCAL_SPELLINGS for spelling in column.fits)
         else column.sql
         for column in columns
     ]
 
 
-def conversions(
-    connection: DuckDBPyConnection,
-    table: str,
-    names: Mapping[str, str],
-    where: object,
-    *,
-    semicolons: bool,
-    fields: Mapping[str, Field] | None = None,
-) -> list[Conversion]:
-    """`fields` is what is known of the columns, by their names in the file."""
-    columns = _columns(connection, table, names, where, fields)
-    marks = _decimal_marks(columns)
-    return [column.conversion(marks, semicolons) for column in columns]
-
-
 def _columns(
-    connection: DuckDBPyConnection,
-    table: str,
-    names: Mapping[str, str],
-    where: object,
-    fields: Mapping[str, Field] | None,
+    connection: DuckDBPyConnection, table: str, names: Mapping[str, str], where: object, dialect: Dialect
 ) -> list["_Column"]:
-    known = fields or {}
     return [
-        _Column(connection, table, sql, name, where, known.get(name, Field())) for sql, name in names.items()
+        _Column(connection, table, sql, name, where, dialect.fields.get(name, Field()))
+        for sql, name in names.items()
     ]
 
 
@@ -120,6 +97,7 @@ class _Column:
     ) -> None:
         self.connection, self.table, self.sql, self.name = connection, table, sql, name
         self.where, self.place = where, f"{where}: column '{name}'"
+        self.values = f"(SELECT DISTINCT {sql} AS v FROM {table} WHERE {_is_present(sql)})"
         # The sample only rules spellings out, to save a pass over all rows for each.
         first = f"SELECT {sql} AS v FROM {table} WHERE {_is_present(sql)} LIMIT {SAMPLE_SIZE}"
         self.sample: list[str] = self.scalar(f"SELECT list(DISTINCT v ORDER BY v) FROM ({first})") or []
@@ -200,8 +178,7 @@ class _Column:
         for _, keys, spelling in (each for each in found if each[0] == most):
             if keys["type"] == "number" and readings:
                 continue  # The plainest way to read them as numbers is enough.
-            distinct = f"SELECT DISTINCT {self.sql} AS v FROM {self.table} WHERE {_is_present(self.sql)}"
-            odd = self.scalar(f"SELECT list(v ORDER BY v) FROM ({distinct}) WHERE {spelling.misfit('v')}")
+            odd = self.scalar(f"SELECT list(v ORDER BY v) FROM {self.values} WHERE {spelling.misfit('v')}")
             reading = keys | ({"missingValues": ["", *odd]} if odd else {})
             if reading not in readings and len(odd or ()) <= SAMPLE_SIZE:
                 readings.append(reading)
@@ -287,9 +264,8 @@ class _Column:
         is_named, has_wells = ID_NAME.search(self.name), all(map(WELL.fullmatch, self.sample))
         if not (is_named or has_wells or self.is_quoted()):
             return False
-        distinct = f"SELECT DISTINCT {self.sql} AS v FROM {self.table} WHERE {_is_present(self.sql)}"
         alike = f"GROUP BY {spelling.convert('v')} HAVING count(*) > 1"
-        merged = f"SELECT [min(v), max(v)] AS pair FROM ({distinct}) {alike}"
+        merged = f"SELECT [min(v), max(v)] AS pair FROM {self.values} {alike}"
         pair = self.scalar(f"SELECT min(pair) FROM ({merged})")
         if not pair or not (has_wells or (is_named and len(pair[0]) >= 16)):
             lost = pair[1] if pair else is_named and self.example(r"regexp_full_match(v, '\d+\.\d+0')")

@@ -171,15 +171,7 @@ def read_package(path: Path) -> dict[str, list[Dialect]]:
     """By each file's path from the package's folder. A workbook has a dialect for each sheet."""
     if not path.stat().st_size:
         return {}  # A shell makes the file before `leadline tables --describe` has printed it.
-    content = read_json(path)
-    resources = content.get("resources") if isinstance(content, dict) else None
-    for resource in (each for each in resources or () if isinstance(each, dict)):
-        for key in ("schema", "dialect"):
-            if isinstance(other := resource.get(key), str):
-                if "://" in other or other.startswith("/") or ".." in PurePosixPath(other).parts:
-                    raise InputError(f"{path}: the {key} '{other}' lies elsewhere. Copy it into the file.")
-                resource[key] = read_json(path.parent / other)
-    package = validated(_Package, content, str(path))
+    package = validated(_Package, package_content(path), str(path))
     files = {each.name: each.table for each in package.resources if each.files}
     dialects: dict[str, list[Dialect]] = {}
     for each in package.resources:
@@ -188,9 +180,28 @@ def read_package(path: Path) -> dict[str, list[Dialect]]:
     return dialects
 
 
-def resource_dialect(resource: dict[str, Any], where: object) -> Dialect:
-    """What one resource declares, with its schema and dialect written out in it."""
-    return validated(_Resource, resource, str(where)).as_dialect({})
+def package_content(path: Path) -> Any:
+    """A package as JSON, with the schemas and dialects that it names by path written out."""
+    content = read_json(path)
+    resources = content.get("resources") if isinstance(content, dict) else None
+    for resource in (each for each in resources or () if isinstance(each, dict)):
+        for key in ("schema", "dialect"):
+            if isinstance(other := resource.get(key), str):
+                if "://" in other or other.startswith("/") or ".." in PurePosixPath(other).parts:
+                    raise InputError(f"{path}: the {key} '{other}' lies elsewhere. Copy it into the file.")
+                resource[key] = read_json(path.parent / other)
+    return content
+
+
+def resource_files(resource: dict[str, Any], where: object) -> tuple[str, ...]:
+    """The files that one resource of `package_content` describes, from the package's folder."""
+    return validated(_Resource, resource, where).files
+
+
+def listed_parts(name: str, dialect: Dialect) -> list[str]:
+    """Every file of the table that `name` is a part of, by its name in the release."""
+    own = max((part for part in dialect.parts if f"/{name}".endswith(f"/{part}")), key=len)
+    return [name.removesuffix(own) + part for part in dialect.parts]
 
 
 def declared_beside(file: Path) -> Dialect | None:

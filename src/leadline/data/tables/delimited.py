@@ -64,12 +64,12 @@ def write_utf8(path: Path, target: Path, encoding: str | None = None) -> None:
 
 def find_dialect(utf8: Path, where: object, declared: Dialect | None = None) -> Dialect:
     """What is declared, then what the file's format says, and a guess at the separator if neither does."""
-    if declared and declared.is_stated:
-        return declared.model_copy(update={"separator": declared.separator or find_separator(utf8)})
     lines = _first_lines(utf8)
+    separator = declared.separator if declared and declared.separator else _separator(lines)
+    if declared and declared.is_stated:
+        return declared.model_copy(update={"separator": separator})
     bare = [line.rstrip("\n") for line in lines]
     found = recognized(bare, where)
-    separator = declared.separator if declared and declared.separator else _separator(lines)
     if not found and (separator == SPACES or _fit(_uncommented(lines), separator)[0] <= EVEN / 2):
         # `Site 1` under `Station name` is one column, in a file that calls itself CSV.
         found = spaced_table(bare, 3 if re.search(r"(?i)\.[ct]sv(\.gz)?$", str(where)) else 2)
@@ -91,10 +91,6 @@ def with_declared(found: Dialect, declared: Dialect) -> Dialect:
     kept["encoding"] = declared.encoding or found.encoding
     missing = tuple(dict.fromkeys([*found.missing, *declared.missing]))
     return found.model_copy(update=kept | {"fields": fields, "missing": missing})
-
-
-def find_separator(utf8: Path) -> str:
-    return _separator(_first_lines(utf8))
 
 
 def holds_table(utf8: Path) -> bool:

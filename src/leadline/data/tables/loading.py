@@ -12,7 +12,7 @@ import duckdb
 from leadline.core.errors import InputError
 from leadline.core.phrases import counted
 from leadline.data.notes import doubts_raised, note
-from leadline.data.sql import file_literal, first_line, identifier, literal, parquet_scan
+from leadline.data.sql import file_literal, identifier, literal, parquet_scan, unreadable
 from leadline.data.tables.column_types import conversions, respelled_columns
 from leadline.data.tables.datapackages import declared_beside
 from leadline.data.tables.dialects import DECLARED, GUESSED, Dialect, Field, LeftOut, TableReading
@@ -67,9 +67,7 @@ def load_table(
         with doubts_raised() as doubts, _cells(connection, path, dialect) as (cells, names, found, left_out):
             values, fields = list(names), found.fields
             if not as_text:
-                typed = conversions(
-                    connection, cells, names, path, semicolons=found.separator == ";", fields=fields
-                )
+                typed = conversions(connection, cells, names, path, found)
                 values = [each.sql for each in typed]
                 fields = {column: each.field for column, each in zip(names.values(), typed, strict=True)}
             _create(connection, name, select_as(values, names.values(), cells))
@@ -78,7 +76,7 @@ def load_table(
                 doubt_missing_codes(connection, reading, path)
         return reading.model_copy(update={"doubts": tuple(doubts)})
     except duckdb.Error as error:
-        raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
+        raise unreadable(path, error) from None
 
 
 def load_parquet(
@@ -147,10 +145,7 @@ def load_respelled(
     with _cells(connection, path, None) as (cells, names, dialect, _):
         kept = match_columns(names.values(), texts, path).values()
         others = {sql: column for sql, column in names.items() if column not in kept}
-        semicolons = dialect.separator == ";"
-        respelled = respelled_columns(
-            connection, cells, others, path, semicolons=semicolons, fields=dialect.fields
-        )
+        respelled = respelled_columns(connection, cells, others, path, dialect)
         values = {sql: sql for sql in names} | dict(zip(others, respelled, strict=True))
         _create(connection, name, select_as(values.values(), names.values(), cells))
 

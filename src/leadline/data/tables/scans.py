@@ -9,9 +9,15 @@ from typing import TypeVar
 import duckdb
 import numpy as np
 
-from leadline.core.errors import InputError
 from leadline.data import limits
-from leadline.data.sql import LONGEST_LINE, csv_scan, first_line, identifier, literal, parquet_scan
+from leadline.data.sql import (
+    LONGEST_LINE,
+    csv_scan,
+    identifier,
+    literal,
+    parquet_scan,
+    unreadable,
+)
 from leadline.data.tables.bare_rows import BareRows, whole_lines
 from leadline.data.tables.headers import column_names, match_columns
 from leadline.data.tables.loading import load_respelled, load_table, select_as
@@ -70,7 +76,7 @@ def scan_table(
         finally:
             connection.execute(f"DROP TABLE {identifier(name)}")
     except SCAN_ERRORS as error:
-        raise InputError(f"{path} cannot be read as a table: {first_line(error)}.") from None
+        raise unreadable(path, error) from None
 
 
 def _has_local_values(file: TableFile, texts: Sequence[str]) -> bool:

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import re
-import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.scratch import scratch_folder
 from leadline.core.errors import InputError
 from leadline.data import limits
 from leadline.data.tables.datapackages import declared_beside
@@ -102,8 +101,7 @@ def open_table(
     for mark, kind in OTHER_FORMATS.items():
         if inline is None and re.match(mark, start.removeprefix(BOM_UTF8).lstrip().lower()):
             raise InputError(f"{path} is {kind}. A table must be CSV, TSV, Parquet or xlsx.")
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
-        scratch = Path(folder)
+    with scratch_folder() as scratch:
         if inline is not None:
             yield TableFile(path, find_layout(_inline_rows(inline), path, expected, dialect), scratch)
             return
