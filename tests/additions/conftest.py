@@ -2,18 +2,19 @@ import shutil
 from pathlib import Path
 
 import pytest
-import yaml
 
-from tests.budget.conftest import Lab, server  # noqa: F401
+from tests.budget.conftest import server  # noqa: F401
 from tests.support import needs
+from tests.support.small_study import ReadinessLab
+from tests.support.speed import share_cache
 
 CATALOG = {"command": ["python", "server/main.py"], "source": ["server"]}
 
 
-class TeamLab(Lab):
+class AdditionsLab(ReadinessLab):
     def condition(self, name="ours", **keys):
         setting = {"kind": "readiness", "data": "release", "tools": ["bash"], **keys}
-        (self.folder / f"conf/condition/{name}.yaml").write_text(yaml.safe_dump(setting))
+        self.write(f"conf/condition/{name}.yaml", setting)
 
     def skill(self, version, words="Use max(eggs).", folder="skills/ocean-sql"):
         (self.folder / folder).mkdir(parents=True, exist_ok=True)
@@ -29,7 +30,8 @@ class TeamLab(Lab):
 @pytest.fixture
 def lab(tmp_path, server):  # noqa: F811
     needs.program("bwrap")
-    lab = TeamLab(tmp_path / "lab")
+    lab = AdditionsLab(tmp_path / "lab")
+    share_cache(lab.folder)
     (lab.folder / "server").mkdir()
     shutil.copy(Path(__file__).with_name("catalog_server.py"), lab.folder / "server/main.py")
     lab.skill("1.0")

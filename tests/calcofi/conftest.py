@@ -1,12 +1,8 @@
-import json
-import sys
-
 import pytest
-from click.testing import CliRunner
 
-from leadline.cli import main
 from tests.support import needs
 from tests.support.file_server import serve_folder
+from tests.support.lab import enter, printed
 from tests.support.projects import plain_project
 from tests.support.small_study import small_project
 
@@ -38,12 +34,5 @@ def shell(tmp_path):
 @pytest.fixture
 def small(tmp_path, monkeypatch):
     """A small study, with the command run in this process to spare each call its imports."""
-    monkeypatch.chdir(small_project(tmp_path / "project").folder)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-    def invoke(*words, expect=0):
-        done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-        assert done.exit_code == expect, done.output
-        return json.loads(done.stdout) if "--json" in words else done.output
-
-    return invoke
+    enter(small_project(tmp_path / "project").folder, monkeypatch)
+    return printed

@@ -1,13 +1,10 @@
-import json
-import sys
-
 import pytest
-from click.testing import CliRunner
 
-from leadline.cli import main
 from tests.support import needs
+from tests.support.lab import enter, printed
 from tests.support.scripted import ScriptedServer
 from tests.support.small_study import knows, small_project
+from tests.support.speed import share_cache
 
 
 @pytest.fixture
@@ -26,18 +23,11 @@ def bubblewrap():
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     shell = small_project(tmp_path / "a project")
-    monkeypatch.chdir(shell.folder)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    share_cache(shell.folder, ["references"])
+    enter(shell.folder, monkeypatch)
     return shell
 
 
 @pytest.fixture
 def leadline(project):
-    """The command in this process, which spares each call its imports."""
-
-    def invoke(*words, expect=0):
-        done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-        assert done.exit_code == expect, done.output
-        return json.loads(done.stdout) if "--json" in words and expect != 2 else done.output
-
-    return invoke
+    return printed

@@ -1,12 +1,12 @@
 import pytest
 
 from tests.support import needs
-from tests.support.holdout import Lab
+from tests.support.holdout import HoldoutLab
 
 
 @pytest.fixture
 def lab(tmp_path):
-    return Lab(tmp_path)
+    return HoldoutLab(tmp_path)
 
 
 @pytest.fixture

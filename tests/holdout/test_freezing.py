@@ -9,7 +9,7 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
 from leadline.operations.import_trials import import_trials
 from leadline.studies.holdout.spec import build_task
-from tests.support.holdout import BEAM, PENDULUM, Lab
+from tests.support.holdout import BEAM, PENDULUM, HoldoutLab
 
 
 def flip_last_label(path):
@@ -24,7 +24,7 @@ def test_a_private_seed_is_generated_and_only_its_hash_is_published(lab, tmp_pat
     assert study.vault.record_path == lab.folder / "data/freezes/main-1.json"
     assert seed not in study.vault.record_path.read_text() + repr(study.freeze)
     assert lab.study.spec_hash == study.spec_hash
-    assert Lab(tmp_path_factory.mktemp("other")).study.freeze.digest != study.freeze.digest
+    assert HoldoutLab(tmp_path_factory.mktemp("other")).study.freeze.digest != study.freeze.digest
 
 
 def test_an_intact_preparation_is_reused_and_a_missing_file_is_rebuilt(lab, monkeypatch):

@@ -1,16 +1,19 @@
 import pytest
 
 import leadline
+from tests.support.lab import Lab
 from tests.support.small_study import question, small_project, write_questions
+from tests.support.speed import share_cache
 
 EGGS = {f"s{n}": 10 * n for n in range(1, 9)}
 
 
-class Team:
+class ReleasesLab(Lab):
     """A project with eight questions on release v1, worked through the Python API."""
 
     def __init__(self, folder):
-        self.shell, self.folder = small_project(folder, releases={"v1": "v1"}), folder
+        super().__init__(small_project(folder, releases={"v1": "v1"}).folder)
+        share_cache(folder, ["references"])
         (folder / "params.yaml").write_text("studies: {main: {release: v1}}")
         self.tables("v1")
         self.ask()
@@ -50,9 +53,6 @@ class Team:
         study = open_study(Project.find(self.folder), [f"release={release}"])
         return {case.id: case.reference for case in study.checked_cases}
 
-    def run(self, *words):
-        return leadline.run("tracking=off", *words, project=self.folder, multirun=True)
-
     def change(self, before="release=v1", after="release=v2", *words):
         (pair,) = leadline.compare(before, after, *words, project=self.folder).pairs
         found = pair.scores["correct"]
@@ -64,4 +64,4 @@ class Team:
 
 @pytest.fixture
 def team(tmp_path):
-    return Team(tmp_path / "team")
+    return ReleasesLab(tmp_path / "team")

@@ -2,21 +2,16 @@
 
 import json
 import shutil
-from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import yaml
 
 from leadline.builtin.soil.synthetic.writing import corpus_files
 from leadline.core.disk.files import write_texts
 from leadline.core.plans import first_trials
-from leadline.core.running.budget import Ledger
-from leadline.core.storage.project import Project
-from leadline.operations.config.selection import select
-from leadline.operations.running import run_missing
+from tests.support.lab import Lab
 from tests.support.needs import shared_data
-from tests.support.projects import Shell, plain_project
+from tests.support.projects import plain_project
 from tests.support.scripted import in_turn, use
 from tests.support.speed import share_cache
 
@@ -27,62 +22,49 @@ WELLS = "ess-dive-01092fc392bc46d-20240819T143818677"
 SURVEY = "ess-dive-987726ef1235abc-20230504T210342929747"
 
 
-@dataclass
-class Lab:
-    root: Path
+class HarmonizationLab(Lab):
+    usual = ("study=lab",)
 
     @property
-    def project(self):
-        return Project(self.root, self.root)
-
-    @property
-    def shell(self):
-        return Shell(self.root)
+    def root(self):
+        return self.folder
 
     def configure(self, corpus=None, **fields):
-        path = self.root / "conf" / "study" / "lab.yaml"
+        path = self.folder / "conf" / "study" / "lab.yaml"
         config = yaml.safe_load((path if path.exists() else path.with_name("soil.yaml")).read_text())
         config |= {"synthetic_seed": None, "corpus": (config["corpus"] or {}) | (corpus or {}), **fields}
         path.write_text(yaml.safe_dump(config))
         return self
 
     def model(self, name, **fields):
-        self.write(f"conf/model/{name}.yaml", yaml.safe_dump(fields))
+        self.write(f"conf/model/{name}.yaml", fields)
 
     def served_by(self, server, **settings):
         target = "leadline.agents.anthropic_loop.AnthropicAgent"
         self.model("scripted", _target_=target, id="claude-sonnet-5-5", base_url=server.url, **settings)
 
-    def write(self, relative, text):
-        write_texts(self.root, {relative: text})
-
     def entries(self):
-        return json.loads((self.root / "corpus" / "mapping.json").read_text())
+        return json.loads((self.folder / "corpus" / "mapping.json").read_text())
 
     def study(self, *words):
-        study = select(self.project, ["study=lab", *words]).study
+        study = self.select(*words).study
         study.cases()
         return study
 
     def run(self, *words):
-        selection = select(self.project, ["study=lab", *words], running=True)
-        run_missing([selection], Ledger(Ledger.new_path(self.project.store.ledgers), 100))
-        evaluation = selection.planned()
+        evaluation = self.evaluate(*words)
         assert evaluation.complete, [(each.grade.scores, each.records) for each in evaluation.results]
         return evaluation
 
     def keys(self, *words):
-        selection = select(self.project, ["study=lab", *words])
+        selection = self.select(*words)
         return [trial.key for cell in selection.cells for trial in first_trials(selection.study, cell)]
-
-    def stored(self, *words):
-        return select(self.project, ["study=lab", *words]).stored()
 
 
 def empty_lab(folder):
     plain_project(folder)
     share_cache(folder)
-    return Lab(folder)
+    return HarmonizationLab(folder)
 
 
 @cache

@@ -1,18 +1,12 @@
 """A small holdout study in a scratch project, with a regression task and reasoners that follow orders."""
 
 import math
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import yaml
 
 from leadline.core.agents import Agent
-from leadline.core.running.budget import Ledger
-from leadline.core.storage.project import Project
-from leadline.operations.config.selection import select
-from leadline.operations.running import run_missing
 from leadline.studies.holdout.tasks import Task, Variable
+from tests.support.lab import Lab
 from tests.support.needs import REPOSITORY
 from tests.support.projects import plain_project
 
@@ -51,24 +45,18 @@ class Obedient(Agent):
         return self.says
 
 
-@dataclass
-class Lab:
-    """The study `main`. Every method reads the project afresh, as a new command would."""
+class HoldoutLab(Lab):
+    usual = ("study=main",)
+    max_usd = 0
+    run = Lab.evaluate
 
-    folder: Path
-
-    def __post_init__(self):
-        self.shell = plain_project(self.folder)
+    def __init__(self, folder):
+        super().__init__(plain_project(folder).folder)
         self.shell.environment["PYTHONPATH"] = str(REPOSITORY)
-        self.project = Project(self.folder, self.folder)
         study = {"kind": "holdout", "spec": "gold/main/spec.yaml", "conditions": ["samples-32"]}
         self.write("conf/study/main.yaml", study | {"models": [{"model": "mine"}]})
         self.specify()
         self.reasoner()
-
-    def write(self, relative, content):
-        (self.folder / relative).parent.mkdir(exist_ok=True)
-        (self.folder / relative).write_text(yaml.safe_dump(content))
 
     def specify(self, **changes):
         spec = {"version": "1", "protocol": "repeat", "task": BEAM, "budgets": [32], "holdout_points": 64}
@@ -78,19 +66,11 @@ class Lab:
         self.write(f"conf/model/{name}.yaml", {"_target_": target, **fields})
 
     def select(self, *words):
-        return select(self.project, ["study=main", *words], running=True)
+        return super().select(*words, running=True)
 
     @property
     def study(self):
         return self.select().study
-
-    def run(self, *words):
-        selection = self.select(*words)
-        run_missing([selection], Ledger(Ledger.new_path(self.project.store.ledgers), 0))
-        return selection.planned()
-
-    def stored(self, *words):
-        return self.select(*words).stored()
 
 
 def failed_checks(evaluation):

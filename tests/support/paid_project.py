@@ -1,15 +1,14 @@
 """The small study with a paid model behind a scripted server, and what its store holds."""
 
-import sys
 import time
 import zipfile
 from contextlib import suppress
+from functools import partial
 
 import psutil
-from click.testing import CliRunner
 
-from leadline.cli import main
 from leadline.core.storage.store import Store
+from tests.support.lab import command, enter
 from tests.support.small_study import small_project
 
 CALL_USD = 0.0004
@@ -24,9 +23,8 @@ def paid_project(folder, server, **study):
 
 def in_process(shell, monkeypatch):
     """The command in this process, which spares each call its imports."""
-    monkeypatch.chdir(shell.folder)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    return lambda *words: CliRunner(env=shell.environment).invoke(main, words, catch_exceptions=False)
+    enter(shell.folder, monkeypatch)
+    return partial(command, expect=None, environment=shell.environment)
 
 
 def store_of(shell):

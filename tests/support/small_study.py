@@ -7,6 +7,7 @@ import yaml
 
 from leadline.core.storage.project import Project
 from leadline.operations.config.selection import open_study
+from tests.support.lab import Lab
 from tests.support.needs import REPOSITORY
 from tests.support.projects import Shell
 
@@ -65,6 +66,21 @@ def small_project(folder, **study):
     (folder / "conf" / "study" / "main.yaml").write_text(yaml.safe_dump(config | study))
     (folder / "params.yaml").write_text("studies: {main: {release: v2}}")
     return Shell(folder)
+
+
+class ReadinessLab(Lab):
+    """The small project, with a paid model."""
+
+    usual = ("model=sonnet-5-5", "condition=release")
+
+    def __init__(self, folder, **study):
+        super().__init__(small_project(folder, **study).folder)
+
+    def ask(self, count, **on_v1):
+        stations = {f"s{n}": 10 * n for n in range(1, count + 1)}
+        write_questions(self.folder / "gold/main/questions.yml", [question(n) for n in range(1, count + 1)])
+        write_release(self.folder / "v1", **stations | on_v1)
+        write_release(self.folder / "v2", **stations)
 
 
 def study_on(folder, source, questions, **keys):

@@ -14,12 +14,14 @@ from tests.support.needs import REPOSITORY
 SEARCH_PATH = "hydra.searchpath="
 
 
-def share_cache(folder):
-    """Give a project the cache that this worker's other projects have. Its entries are named by content."""
-    cache = Path.home() / "shared-cache"  # Each worker has a temporary home.
-    cache.mkdir(exist_ok=True)
-    (folder / ".leadline").mkdir(exist_ok=True)
-    (folder / ".leadline" / "cache").symlink_to(cache)
+def share_cache(folder, parts=("mounts", "releases", "references", "harmonization")):
+    """Let a project use what this worker's other projects have built. These parts are named by content."""
+    cache = folder / ".leadline" / "cache"
+    cache.mkdir(parents=True, exist_ok=True)
+    for part in parts:
+        shared = Path.home() / "shared-cache" / part  # Each worker has a temporary home.
+        shared.mkdir(parents=True, exist_ok=True)
+        (cache / part).symlink_to(shared)
 
 
 def compile_source():

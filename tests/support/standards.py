@@ -1,37 +1,29 @@
 """A copy of the built-in `standards` study, run in the test's own process."""
 
 import json
-import logging
 import shutil
 import textwrap
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from leadline.cli import main
-from leadline.core.running.budget import Ledger
-from leadline.core.storage.project import Project
-from leadline.operations.config.selection import select
-from leadline.operations.running import run_missing
+from tests.support.lab import Lab, command
 from tests.support.needs import REPOSITORY, shared_data
 
 
-class Standards:
+class StandardsLab(Lab):
+    max_usd = 0
+    run = Lab.evaluate
+
     def __init__(self, folder, monkeypatch):
         for name in ("conf", "gold/standards"):
             shutil.copytree(REPOSITORY / name, folder / name)
         (folder / "params.yaml").write_text("studies:\n  standards: {}\n")
         monkeypatch.chdir(folder)
-        self.folder = folder
+        super().__init__(folder)
 
     def write(self, relative, text):
-        (self.folder / relative).write_text(textwrap.dedent(text))
-
-    def edit(self, relative, old, new):
-        path = self.folder / relative
-        assert old in path.read_text()
-        path.write_text(path.read_text().replace(old, new, 1))
+        super().write(relative, textwrap.dedent(text))
 
     def add_agent(self, name, target, listed=True, **fields):
         self.write(f"conf/model/{name}.yaml", json.dumps({"_target_": f"leadline.agents.{target}", **fields}))
@@ -43,14 +35,6 @@ class Standards:
         function = f"{Path(__file__).with_name('advisors.py')}:{name}"
         self.add_agent(name, "function.FunctionAgent", listed, function=function, config=config)
 
-    def run(self, *words, max_usd=0):
-        selection = select(Project.find(), words)
-        run_missing([selection], Ledger(Ledger.new_path(selection.study.project.store.ledgers), max_usd))
-        return selection.planned()
-
-    def stored(self):
-        return select(Project.find(), []).stored()
-
     def one(self, *words, case="soil-baseline", **options):
         [result] = self.run(*words, f"cases=[{case}]", **options).results
         return result
@@ -59,16 +43,7 @@ class Standards:
         return "".join(path.read_text() for path in (self.folder / ".leadline" / "store").rglob("*.json*"))
 
 
-def leadline(*words, expect=0):
-    """The real command, without the start-up of a new process."""
-    log = logging.getLogger("leadline")
-    before = log.handlers, log.propagate, log.level
-    try:
-        done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-    finally:
-        log.handlers, log.propagate, log.level = before
-    assert done.exit_code == expect, done.output
-    return done
+leadline = command
 
 
 def original():
@@ -88,4 +63,4 @@ def five(result):
 
 @pytest.fixture
 def standards(tmp_path, monkeypatch):
-    return Standards(tmp_path, monkeypatch)
+    return StandardsLab(tmp_path, monkeypatch)
