@@ -12,6 +12,7 @@ from leadline.core.plans import look_up
 from leadline.core.results import Grade, Score
 from leadline.operations.config.selection import select
 from leadline.report.writing import write_report
+from leadline.results.table import ResultsTable
 from leadline.studies.harmonization.ratings import read_ratings
 from leadline.studies.harmonization.report.arms import agents_of
 from leadline.studies.harmonization.report.rubric import rubric_agreement
@@ -125,9 +126,10 @@ def test_ratings_are_held_against_the_scores(selection, tmp_path):
         for rater in "ab"
     ]
     (tmp_path / "rubric.csv").write_text("\n".join(["Trial,Rater,Score", *rows, f"{'f' * 12},a,3"]))
-    part = rubric_agreement(agents_of(selection.study, results), read_ratings(tmp_path / "rubric.csv"), 4)
+    agents = agents_of(ResultsTable.of(Evaluation(selection.study, results)))
+    part = rubric_agreement(agents, read_ratings(tmp_path / "rubric.csv"), 4)
     expected = {"rated": 8, "left_out": 1, "kappa": 0.75, "alpha": 1, "only_automatic_passes": 1}
-    assert part.figures["rubric"].items() >= expected.items()
+    assert part.numbers["rubric"].items() >= expected.items()
 
 
 @pytest.mark.parametrize(
@@ -148,7 +150,8 @@ def test_the_report_has_every_section(selection, tmp_path):
     numbers = write_report(Evaluation(selection.study, scored(selection, planted)), tmp_path)
     page = (tmp_path / "report.md").read_text()
     for title in (
-        "Results",
+        "Scores",
+        "Contrasts",
         "Whose error it was",
         "Generalization",
         "Deferral",
@@ -156,7 +159,9 @@ def test_the_report_has_every_section(selection, tmp_path):
         "Reporting checklist",
     ):
         assert f"## {title}\n" in page
-    assert numbers["figure_files"] == ["figures/modes.png", "figures/generalization.png"]
+    assert numbers["figure_files"] == [
+        f"figures/{name}.png" for name in ("scores", "contrasts", "generalization")
+    ]
     assert numbers["checklist"]["Folds"] == "19, in 12 clusters"
 
 

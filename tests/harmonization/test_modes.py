@@ -6,7 +6,6 @@ import pytest
 
 from leadline.core.errors import Impossible, InputError
 from leadline.sandbox.backends.selection import LazySandbox
-from leadline.studies.harmonization.report.arms import agents_of
 from tests.support.harmonization import (
     PIT,
     SURVEY,
@@ -261,5 +260,4 @@ def test_the_skills_reach_a_command_agent_too(lab):
     shell = "grep -q 'Resolve the coordinates' && cp /data/skill/references/bundle.json ."
     lab.model("mine", _target_="leadline.agents.command.CommandAgent", command=["bash", "-c", shell])
     evaluation = lab.run("model=mine", "condition=curator", "cases=[d15]", "repeats=2")
-    (agent,) = agents_of(evaluation.study, evaluation.results)
-    assert agent.arm("curator").values("decision") == [("d15", 1), ("d15", 1)]
+    assert [(each.case.id, each.value("decision")) for each in evaluation.results] == [("d15", 1), ("d15", 1)]

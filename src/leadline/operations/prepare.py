@@ -9,7 +9,7 @@ from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
-from leadline.studies.holdout.report.numbers import Numbers
+from leadline.studies.holdout.report.tables import set_rows
 from leadline.studies.holdout.study import HoldoutStudy
 
 
@@ -48,4 +48,4 @@ def prepare(*overrides: str, project: Path | str = ".", restore: bool = False) -
         "folder": str(study.vault.folder),
         "scorings": study.exposure().scorings,
     }
-    return Preparation(facts, study.freeze.problems, list(Numbers(study, []).sets()))
+    return Preparation(facts, study.freeze.problems, list(set_rows(study)))

@@ -85,7 +85,7 @@ def answer_and_scores(result: Result, scores: Mapping[str, str], noun: str = "ca
 
 def sample_limitations(table: ResultsTable, noun: str) -> Iterator[str]:
     """What a reader should know of the cases and repeats behind a report."""
-    clusters = len(set(table.groups.values()))
+    clusters = len(set(table.column("group")))
     yield f"These results cover {counted(len(table.groups), noun)} in {counted(clusters, 'cluster')}. " + (
         f"Intervals treat these as a sample of such {noun}s, and are not adjusted for the number of "
         "comparisons."

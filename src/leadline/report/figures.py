@@ -1,5 +1,6 @@
 """The three figures that reports are made of: points with intervals, lines, and a heat map."""
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -55,6 +56,7 @@ def points_figure(
     """Estimates with their intervals, a row for each place. `series` sets their order in the legend."""
     rows = list(dict.fromkeys(dot.place for dot in dots))
     looks = styles([*series, *(dot.series for dot in dots)])
+    width = LEGEND_CHARACTERS // max(len(panels), 1)  # Of a panel's title.
 
     def draw(canvas: "Canvas") -> None:
         for axes, (title, scale) in zip(_side_by_side(canvas, len(panels)), panels.items(), strict=True):
@@ -65,7 +67,8 @@ def points_figure(
                 _draw_marker(axes, found.value, row, looks[dot.series], hollow=dot.hollow)
             for row in range(0, len(rows), 2):
                 axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", zorder=0)
-            axes.set(title=title, ylim=(max(len(rows), 1) - 0.5, -0.5), yticks=[])
+            lines = (textwrap.fill(line, width, break_long_words=False) for line in title.splitlines())
+            axes.set(title="\n".join(lines), ylim=(max(len(rows), 1) - 0.5, -0.5), yticks=[])
             _scale_across(axes, scale)
         canvas.axes[0].set_yticks(range(len(rows)), rows)
         canvas.axes[0].tick_params(left=False)

@@ -68,9 +68,14 @@ def spent(table: ResultsTable, column: str) -> list[float]:
     return [each for each in table.where(status=("finished", "limit")).numbers(column) if each is not None]
 
 
-def breakdown_table(table: ResultsTable, score: str, title: str, by: str) -> Table:
-    """One score of each cell, for each value of a column, and for the held-out cases."""
-    values, as_percent = _values_of(table, by), table.is_share(score)
+def breakdown_table(
+    table: ResultsTable, score: str, title: str, by: str, values: Sequence[Any] = ()
+) -> Table:
+    """One score of each cell, for each value of a column, and for the held-out cases.
+
+    `values` are the ones to show, in order. By default they are all, as they first appear.
+    """
+    values, as_percent = values or _values_of(table, by), table.is_share(score)
     rows = []
     for cell in table.cells:
         parts = [cell.where(**{by: [value]}) for value in values]

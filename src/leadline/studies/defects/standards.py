@@ -90,14 +90,14 @@ class StandardsStudy(SeededStudy[AdvisorCase]):
             return None  # We cannot take a service's own registry down.
         # What has already run elsewhere cannot be refused. Stored as a refusal, it would escape the linter.
         if not cell.contestant.imported and (
-            reply := self._policy_refusal(cell.contestant) or input_refusal(case.input.data["profile"])
+            reply := self._policy_refusal(cell) or input_refusal(case.input.data["profile"])
         ):
             return Trial(case, Condition(), Contestant.of(Refusal(reply=reply), "conductor"), repeat, REFUSED)
         condition = Condition(limits=setting.limits) if deployed else self._with_registry(setting, available)
         return Trial(case, condition, self._supervised(cell.contestant), repeat)
 
-    def _policy_refusal(self, contestant: Contestant) -> Reply | None:
-        name = contestant.model.partition("~")[0]  # An older version of an agent is listed with a suffix.
+    def _policy_refusal(self, cell: Cell) -> Reply | None:
+        name, contestant = cell.base_model, cell.contestant
         reply = self._policy.refusal(
             name, str(contestant.identity.get("action_class") or self.config.action_class)
         )
@@ -152,6 +152,6 @@ class StandardsStudy(SeededStudy[AdvisorCase]):
         write_atomically(folder / "snapshot.jsonl", read_text(self.project.path(self.config.snapshot)))
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.defects.report.sections import findings
+        from leadline.studies.defects.report.sections import advisor_findings
 
-        return findings(self, results)
+        return advisor_findings(self, results)

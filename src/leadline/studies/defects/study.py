@@ -12,13 +12,10 @@ from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
 from leadline.core.conditions import text_mount
 from leadline.core.errors import InputError
-from leadline.core.findings import Findings, Section, Table
-from leadline.core.grouping import grouped
+from leadline.core.findings import Findings
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.trials import Trial
 from leadline.data.text import read_json
-from leadline.report.cells import split_cells
-from leadline.report.tables import percent
 from leadline.studies.defects.casebook import CaseFile, CheckerCase, ExpectedFindings, SeededStudy
 from leadline.studies.defects.checking import FOUND, LEFT_ALONE, grade_reply
 from leadline.studies.defects.config import DefectsConfig
@@ -90,29 +87,9 @@ class DefectsStudy(SeededStudy[CheckerCase]):
         return grade_reply(result.records[0].outcome.answer, expect, self.config.statuses)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        found = super().findings(results).with_part(_by_defect(results), 1)
-        return replace(found, limitations=[*found.limitations, *filter(None, [self.config.labels])])
+        from leadline.studies.defects.report.sections import checker_findings
 
-
-def _by_defect(results: Sequence[Result]) -> Findings:
-    rows, numbers = [], list[Any]()
-    for cell in split_cells(results):
-        for defect, same in grouped(cell.results, lambda result: result.case.tags["defect"]).items():
-            names = {"agent": cell.agent, "condition": cell.condition, "defect": defect}
-            found, left_alone = _tally(same, FOUND), _tally(same, LEFT_ALONE)
-            rows.append({**names, "found": _share(**found), "left alone": _share(**left_alone)})
-            numbers.append({**names, FOUND: found, LEFT_ALONE: left_alone})
-    caption = "Trials that found a planted fault as expected, and trials that left sound data alone."
-    return Findings("", [Section("By defect", [Table.of(caption, rows)])], {"defects": numbers})
-
-
-def _tally(results: Sequence[Result], score: str) -> dict[str, int]:
-    values = [value for each in results if (value := each.value(score)) is not None]
-    return {"right": int(sum(values)), "of": len(values)}
-
-
-def _share(right: int, of: int) -> str | None:
-    return f"{percent(right / of)} ({right} of {of})" if of else None
+        return checker_findings(self, results)
 
 
 def _csv(rows: Any, defect: str) -> str:

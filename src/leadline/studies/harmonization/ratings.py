@@ -26,7 +26,7 @@ def read_ratings(path: Path) -> Ratings:
     ratings: Ratings = {}
     for line, row in load_sheet(path, _Rating, numbers=["score"]).items():
         if not KEY_START.fullmatch(row.trial.lower()):
-            raise InputError(f"{path}, line {line}: copy the trial from the report's table of datasets.")
+            raise InputError(f"{path}, line {line}: copy the trial from the report's list of trials.")
         given = ratings.setdefault(row.trial.lower()[:KEY_SHOWN], {})
         if row.rater in given:
             raise InputError(f"{path}, line {line}: {row.rater} rates this trial twice. Keep one rating.")

@@ -35,7 +35,7 @@ from leadline.studies.harmonization.leaks import (
 from leadline.studies.harmonization.programs import BUNDLE
 from leadline.studies.harmonization.ratings import Ratings, read_ratings
 from leadline.studies.harmonization.schema import Schema, load_schema
-from leadline.studies.harmonization.scoring.grading import Grader, require_known_parts
+from leadline.studies.harmonization.scoring.grading import Details, Grader, band_of, require_known_parts
 from leadline.studies.harmonization.scoring.measures import Measures
 from leadline.studies.harmonization.stages import Materials, Stages
 from leadline.studies.harmonization.weights import ScoreWeights
@@ -218,6 +218,16 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
 
     def grade(self, result: Result) -> Grade:
         return self._grader.grade(result, self.folds[result.case.id], self.setting(result.cell))
+
+    def breakdowns(self, result: Result) -> Json:
+        setting = self.setting(result.cell)
+        similarity = Details.of(result).similarity if result.grade.details and setting.exemplars else None
+        return super().breakdowns(result) | {
+            "mode": setting.mode,
+            "exemplars": setting.exemplars,
+            "similarity": similarity,
+            "similarity_band": None if similarity is None else band_of(similarity),
+        }
 
     def hashes(self) -> dict[str, str]:
         folds = self.folds.items()

@@ -39,7 +39,7 @@ def grade_run(
         for (name, samples), predictions in zip(sets.items(), parts, strict=True)
     }
     holdout = values[HOLDOUT]
-    values |= {NEAREST: baseline, GAP: _minus(values[IN_STUDY], holdout), MARGIN: _minus(holdout, baseline)}
+    values |= {NEAREST: baseline, GAP: minus(values[IN_STUDY], holdout), MARGIN: minus(holdout, baseline)}
     scores = {name: _score(name, value, task) for name, value in values.items()}
     if goal is not None and (holdout is None or holdout < goal):
         scores[CORRECT] = Score.of(False, f"Its {task.metric} is below the goal of {goal:g}.")
@@ -61,7 +61,7 @@ def _failed(sets: Mapping[str, Samples], category: str, reason: str) -> Grade:
     return Grade(scores={**unscored, CORRECT: Score.of(False, reason)}, details={"failure": category})
 
 
-def _minus(first: float | None, second: float | None) -> float | None:
+def minus(first: float | None, second: float | None) -> float | None:
     return None if first is None or second is None else first - second
 
 

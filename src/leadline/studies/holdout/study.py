@@ -182,6 +182,9 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
     def baseline(self, run: Run) -> Scores:
         return self._nearest.scores(run.budget, *run.slot)
 
+    def breakdowns(self, result: Result) -> Json:
+        return super().breakdowns(result) | {"budget": Run(result).budget}
+
     def gold_paths(self) -> Sequence[Path]:
         """With the task's source, a reasoner could simulate past its budget."""
         tables = [each.path for each in self._tasks if isinstance(each, TableTask)]

@@ -1,79 +1,98 @@
-"""The report of a seeded-defect study."""
+"""What the two seeded-defect studies declare about their reports."""
 
-import math
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from leadline.core.findings import Bullets, Detail, Figure, Findings, Paragraph, Section, Table
+from leadline.core.evaluations import Evaluation
+from leadline.core.findings import Bullets, Findings, Paragraph, Section, Table
 from leadline.core.phrases import counted
-from leadline.core.results import Result
-from leadline.report.cells import CellResults, split_cells
-from leadline.report.tables import percent, with_interval
+from leadline.core.results import CORRECT, Result
+from leadline.report.build import STATUSES, build_findings
+from leadline.report.contrasts import ladder_json
+from leadline.report.declaration import Declaration, cell_columns, ladder
+from leadline.report.tables import cell_name, percent
 from leadline.report.trials import trial_detail
-from leadline.stats.summary import score_mean
+from leadline.results.table import ResultsTable
+from leadline.studies.defects.checking import FOUND, LEFT_ALONE
 from leadline.studies.defects.report.patterns import STOPPING_ERRORS, patterns, stopping_errors
 from leadline.studies.defects.scoring import NAMES
 
 if TYPE_CHECKING:
-    import matplotlib.figure
-
     from leadline.studies.defects.standards import StandardsStudy
+    from leadline.studies.defects.study import DefectsStudy
 
-Cells = Mapping[str, Sequence[Result]]
-"""Each agent's scored results, under the name that the report gives it."""
+ADVISOR_SCORES = {name: name.replace("_", " ") for name in NAMES}
 
 
-def findings(study: "StandardsStudy", results: Sequence[Result]) -> Findings:
-    scored = [result for result in results if "stopping" in result.grade.details]
-    cells = {each.name: each.results for each in split_cells(scored)}
-    found = {name: patterns(each, study.registry.standards) for name, each in cells.items()}
-    cases = list(dict.fromkeys(result.case.id for result in results))
-    bases = len({result.case.group for result in results})
-    grid = Figure(
-        "scores",
-        "Each case's scores, as means over repeats. A dash is a score that does not apply, or was not taken.",
-        partial(_draw_grid, cells, cases),
-        size=(4 + 4.5 * max(1, len(cells)), 1.5 + 0.24 * len(cases)),
+def checker_findings(study: "DefectsStudy", results: Sequence[Result]) -> Findings:
+    table = ResultsTable.of(Evaluation(study, results))
+    contrasts = ladder(table.cells)
+    return build_findings(
+        Declaration(
+            title=study.config.title or study.config.name,
+            table=table,
+            scores={name: study.headline.get(name, name) for name in (*study.headline, *table.score_names)},
+            plotted=len(study.headline),
+            breakdowns=["defect"],
+            contrasts=contrasts,
+            trial_filters=["status", CORRECT],
+            numbers={"defects": list(_tallies(table)), **ladder_json(contrasts)},
+            limitations=[study.config.labels] if study.config.labels else [],
+        )
     )
+
+
+def _tallies(table: ResultsTable) -> Iterator[dict[str, Any]]:
+    """For each cell and defect, how many trials found the fault, and how many left sound data alone."""
+    for cell in table.cells:
+        for defect, same in cell.split("defect").items():
+            row = cell_columns(cell) | {"defect": defect}
+            for score in (FOUND, LEFT_ALONE):
+                marks = [mark for mark in same.values(score) if mark is not None]
+                row[score] = {"right": int(sum(marks)), "of": len(marks)}
+            yield row
+
+
+def advisor_findings(study: "StandardsStudy", results: Sequence[Result]) -> Findings:
+    table = ResultsTable.of(Evaluation(study, results))
+    scored = table.keep(["stopping" in result.grade.details for result in results])
+    cells = {cell.results[0].cell.name: cell.results for cell in scored.cells}
+    titles = {name: cell_name(own[0].cell) for name, own in cells.items()}
+    stopping = {name: stopping_errors(own) for name, own in cells.items()}
+    found = {name: patterns(own, study.registry.standards) for name, own in cells.items()}
     nothing = Paragraph("Every expected record is recommended, and no wrong one.")
-    return Findings(
-        study.config.title or f"Seeded defects: {study.config.name}",
-        [
-            Section("Scores", [_score_table(study, cells), _stopping_table(cells), grid]),
-            *(
-                Section(name, [Bullets(lines) if lines else nothing, _run_table(cells[name])])
-                for name, lines in found.items()
-            ),
-        ],
-        figures={
-            "stopping": {each[0].cell.name: stopping_errors(each) for each in cells.values()},
-            "findings": {cells[name][0].cell.name: list(lines) for name, lines in found.items()},
-        },
-        limitations=[
-            *filter(None, [study.config.labels]),
-            "Seeded defects are faults that were put in on purpose. They do not show how real deposits fare.",
-            f"The cases come from {counted(bases, 'base profile')}. Each base is one cluster, so "
-            "intervals are wide, and one base alone gives none.",
-        ],
+    return build_findings(
+        Declaration(
+            title=study.config.title or f"Seeded defects: {study.config.name}",
+            table=table,
+            scores=ADVISOR_SCORES,
+            plotted=len(NAMES),
+            breakdowns=["defect"],
+            mapped=NAMES,
+            trial_row=_trial_row,
+            trial_filters=["outcome", "outcome matches"],
+            sections=[
+                Section("Stopping", [_stopping_table({titles[name]: stopping[name] for name in cells})]),
+                *(
+                    Section(titles[name], [Bullets(lines) if lines else nothing])
+                    for name, lines in found.items()
+                ),
+            ],
+            numbers={"stopping": stopping, "findings": found},
+            limitations=[
+                *filter(None, [study.config.labels]),
+                "Seeded defects are faults that were put in on purpose. They do not show how real deposits "
+                "fare.",
+                f"The cases come from {counted(len(table.split('group')), 'base profile')}. Each base is one "
+                "cluster, so intervals are wide, and one base alone gives none.",
+            ],
+        )
     )
 
 
-def _score_table(study: "StandardsStudy", cells: Cells) -> Table:
-    return Table(
-        "Five separate scores, each a mean over the runs that it applies to, with its 95% cluster interval.",
-        ["agent", *(name.replace("_", " ") for name in NAMES)],
-        [
-            [agent, *(with_interval(score_mean(study, each, name)) for name in NAMES)]
-            for agent, each in cells.items()
-        ],
-    )
-
-
-def _stopping_table(cells: Cells) -> Table:
+def _stopping_table(stopping: Mapping[str, Mapping[str, Any]]) -> Table:
     rows = []
-    for agent, each in cells.items():
-        counts = stopping_errors(each)
+    for agent, counts in stopping.items():
         errors = (f"{counts[name]} ({percent(counts[f'{name}_share'])})" for name in STOPPING_ERRORS)
         rows.append([agent, counts["runs"], *errors, counts["failed"]])
     return Table(
@@ -83,41 +102,10 @@ def _stopping_table(cells: Cells) -> Table:
     )
 
 
-def _run_table(results: Sequence[Result]) -> Table:
-    return Table(
-        "Every run. Open an outcome to see its trial, with the advisor's reasons and the scorers'.",
-        ["case", "repeat", "outcome", *(name.replace("_", " ") for name in NAMES)],
-        [[each.case.id, each.trial.repeat, _explained(each), *map(each.value, NAMES)] for each in results],
-        searchable=True,
-        filters=["case", "outcome", "outcome matches"],
-    )
-
-
-def _explained(result: Result) -> Detail:
-    grade = result.grade
-    notes = f"defect: {result.case.tags['defect']}\n{grade.details['reasons']}"
-    return trial_detail(result, str(grade.answer), notes.strip())
-
-
-def _draw_grid(cells: Cells, cases: Sequence[str], figure: "matplotlib.figure.Figure") -> None:
-    panels = figure.subplots(1, max(1, len(cells)), sharey=True, squeeze=False)[0]
-    for axes, (agent, results) in zip(panels, cells.items(), strict=False):
-        means = [CellResults(results[0].cell, results).case_means(name) for name in NAMES]
-        grid = [[each.get(case) for each in means] for case in cases]
-        shortfall = [[math.nan if value in (None, 1) else 1 - (value or 0) for value in row] for row in grid]
-        axes.pcolormesh(shortfall, cmap="Oranges", vmin=-0.4, vmax=1.7, edgecolors="#e6e9ec", linewidth=0.5)
-        for y, row in enumerate(grid):
-            for x, value in enumerate(row):
-                text = "–" if value is None else f"{value:.2g}"
-                axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", fontsize=8)
-        axes.set_xticks(
-            [x + 0.5 for x in range(len(NAMES))], [_two_lines(name) for name in NAMES], fontsize=8
-        )
-        axes.set_yticks([y + 0.5 for y in range(len(cases))], cases, fontsize=8)
-        axes.set(title=agent, ylim=(len(cases), 0))
-        axes.tick_params(length=0, labeltop=True, labelbottom=False)
-        axes.spines[:].set_visible(False)
-
-
-def _two_lines(name: str) -> str:
-    return "\n".join(name.rsplit("_", 1)).replace("_", " ")
+def _trial_row(result: Result) -> dict[str, Any]:
+    notes = f"defect: {result.case.tags['defect']}\n{result.grade.details.get('reasons', '')}"
+    return {
+        "case": trial_detail(result, result.case.id, notes.strip()),
+        "outcome": result.grade.answer or STATUSES[result.status],
+        **{title: result.value(name) for name, title in ADVISOR_SCORES.items()},
+    }

@@ -11,7 +11,9 @@ from leadline.core.records import Usage
 from leadline.core.results import Result
 from leadline.report.tables import contestant_name, dollars
 from leadline.stats.intervals import SEED
-from leadline.studies.harmonization.report.parts import Part
+from leadline.studies.harmonization.report.arms import (
+    ReportPart,
+)
 
 if TYPE_CHECKING:
     from leadline.studies.harmonization.study import HarmonizationStudy
@@ -20,7 +22,7 @@ SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "seed")
 VERSIONED = ("python", "leadline", "duckdb", "pandas", "version", "sandbox")
 
 
-def checklist(study: "HarmonizationStudy", results: Sequence[Result]) -> Part:
+def checklist(study: "HarmonizationStudy", results: Sequence[Result]) -> ReportPart:
     contestants = {contestant_name(each.cell.contestant): each.cell.contestant for each in results}
     online = {name: each.identity for name, each in contestants.items() if not is_offline(each.role)}
     skills, seed = study.materials, study.config.synthetic_seed
@@ -43,7 +45,7 @@ def checklist(study: "HarmonizationStudy", results: Sequence[Result]) -> Part:
         **_resources(results),
     }
     table = Table("Filled in from the study and its stored trials.", ["item", "value"], list(items.items()))
-    return Part("Reporting checklist", [table], {"checklist": items})
+    return ReportPart("Reporting checklist", [table], {"checklist": items})
 
 
 def _data(study: "HarmonizationStudy") -> dict[str, str]:

@@ -5,10 +5,16 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 
 from leadline.core.findings import Table
+from leadline.report.declaration import cell_labels
 from leadline.report.tables import decimals
+from leadline.results.table import ResultsTable
 from leadline.studies.harmonization.bundles import DECISIONS
-from leadline.studies.harmonization.report.arms import AgentArms, Arm
-from leadline.studies.harmonization.report.parts import Part
+from leadline.studies.harmonization.report.arms import (
+    AgentArms,
+    ReportPart,
+    arm_name,
+    detailed,
+)
 
 
 @dataclass(frozen=True)
@@ -32,25 +38,31 @@ def class_scores(pairs: Sequence[tuple[str | None, str]]) -> dict[str, ClassScor
     return scores
 
 
-def decision_scores(arm: Arm) -> dict[str, ClassScores]:
+def decision_scores(arm: ResultsTable) -> dict[str, ClassScores]:
     return class_scores(
-        [(each.decision, each.gold_decision) for _, each in arm.detailed if each.gold_decision]
+        [(each.decision, each.gold_decision) for _, each in detailed(arm) if each.gold_decision]
     )
 
 
-def macro_f1(arm: Arm | None) -> float | None:
+def macro_f1(arm: ResultsTable | None) -> float | None:
     scores = decision_scores(arm) if arm else {}
     return fmean(each.f1 for each in scores.values()) if scores else None
 
 
-def decisions(agents: Sequence[AgentArms]) -> Part:
-    arms = [arm for agent in agents for arm in agent.arms if arm.setting.mode == "curator"]
+def decisions(agents: Sequence[AgentArms]) -> ReportPart:
+    arms = [arm for agent in agents for arm in agent.arms if arm.where(mode="curator")]
     scored = [(arm, decision, each) for arm in arms for decision, each in decision_scores(arm).items()]
     rows: list[list[str | int]] = [
-        [arm.name, decision, each.gold, each.given, *map(decimals, (each.precision, each.recall, each.f1))]
+        [
+            arm_name(arm),
+            decision,
+            each.gold,
+            each.given,
+            *map(decimals, (each.precision, each.recall, each.f1)),
+        ]
         for arm, decision, each in scored
     ]
     columns = ["agent", "decision", "in the gold", "given", "precision", "recall", "F1"]
     table = Table("Each decision against the gold's, over trials.", columns, rows)
-    figures = [{**arm.labels, "decision": decision, **asdict(each)} for arm, decision, each in scored]
-    return Part("The curator's decisions", [table] if scored else [], {"decisions": figures})
+    numbers = [{**cell_labels(arm), "decision": decision, **asdict(each)} for arm, decision, each in scored]
+    return ReportPart("The curator's decisions", [table] if scored else [], {"decisions": numbers})

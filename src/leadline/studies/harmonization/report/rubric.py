@@ -9,18 +9,23 @@ from leadline.core.results import Result
 from leadline.report.tables import decimals, with_interval
 from leadline.stats.agreement import agreement, krippendorff_alpha, spearman
 from leadline.studies.harmonization.ratings import KEY_SHOWN, Ratings
-from leadline.studies.harmonization.report.arms import EQUIVALENCE, AgentArms
-from leadline.studies.harmonization.report.parts import Part
+from leadline.studies.harmonization.report.arms import (
+    EQUIVALENCE,
+    AgentArms,
+    ReportPart,
+    compared,
+    detailed,
+)
 
 TITLE = "Agreement with the rubric"
 
 
-def rubric_agreement(agents: Sequence[AgentArms], ratings: Ratings, pass_mark: float) -> Part:
+def rubric_agreement(agents: Sequence[AgentArms], ratings: Ratings, pass_mark: float) -> ReportPart:
     scored: dict[str, Result] = {
         details.harmonizer_trial[:KEY_SHOWN]: result
         for agent in agents
         for arm in agent.arms
-        for result, details in arm.compared
+        for result, details in detailed(compared(arm))
         if details.harmonizer_trial
     }
     rated = [key for key in ratings if key in scored]
@@ -28,7 +33,7 @@ def rubric_agreement(agents: Sequence[AgentArms], ratings: Ratings, pass_mark: f
     if others := len(ratings) - len(rated):
         blocks.append(Paragraph(f"{others} rated trials are not among these results, and are left out."))
     if not rated:
-        return Part(TITLE, blocks, {"rubric": None})
+        return ReportPart(TITLE, blocks, {"rubric": None})
     means = [fmean(ratings[key].values()) for key in rated]
     found = agreement(
         [scored[key].value() or 0 for key in rated],
@@ -48,5 +53,5 @@ def rubric_agreement(agents: Sequence[AgentArms], ratings: Ratings, pass_mark: f
         ["Krippendorff's alpha among the raters", decimals(alpha)],
     ]
     caption = f"{len(rated)} rated trials. A mean rating of {pass_mark:g} or more passes."
-    figures = {**asdict(found), "spearman": rank, "alpha": alpha, "rated": len(rated), "left_out": others}
-    return Part(TITLE, [Table(caption, ["measure", "value"], rows), *blocks], {"rubric": figures})
+    numbers = {**asdict(found), "spearman": rank, "alpha": alpha, "rated": len(rated), "left_out": others}
+    return ReportPart(TITLE, [Table(caption, ["measure", "value"], rows), *blocks], {"rubric": numbers})

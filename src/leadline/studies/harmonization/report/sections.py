@@ -1,60 +1,201 @@
-"""Puts the report's parts in order."""
+"""What a harmonization study declares about its report."""
 
 import json
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from leadline.core.findings import Findings, Paragraph
+from leadline.core.evaluations import Evaluation
+from leadline.core.findings import Block, Bullets, Findings, Paragraph, Section, Table
 from leadline.core.results import CORRECT, Result
-from leadline.report.result import result_text
-from leadline.studies.harmonization.report import deferral, listings, models
-from leadline.studies.harmonization.report.arms import EQUIVALENCE, agents_of
+from leadline.report.build import STATUSES, build_findings
+from leadline.report.declaration import Declaration, NamedContrast, cell_labels
+from leadline.report.result import cost_text, result_sentences
+from leadline.report.scores import means_table
+from leadline.report.tables import decimals
+from leadline.report.trials import trial_detail
+from leadline.results.contrasts import Contrast, contrast
+from leadline.results.table import ResultsTable
+from leadline.studies.harmonization.config import Deferral
+from leadline.studies.harmonization.ratings import KEY_SHOWN
+from leadline.studies.harmonization.report.arms import (
+    EQUIVALENCE,
+    AgentArms,
+    ReportPart,
+    agents_of,
+    arm_name,
+    compared,
+    contenders,
+    detailed,
+    plain,
+)
 from leadline.studies.harmonization.report.checklist import checklist
-from leadline.studies.harmonization.report.decisions import decisions
-from leadline.studies.harmonization.report.headline import headline
-from leadline.studies.harmonization.report.parts import Part
+from leadline.studies.harmonization.report.decisions import decisions, macro_f1
+from leadline.studies.harmonization.report.deferral import deferral, generalization, similarity_threshold
+from leadline.studies.harmonization.report.models import mixed_models
 from leadline.studies.harmonization.report.rubric import rubric_agreement
-from leadline.studies.harmonization.report.taxonomy import taxonomy
+from leadline.studies.harmonization.report.taxonomy import Cause, causes, taxonomy
+from leadline.studies.harmonization.scoring.grading import Details
 
 if TYPE_CHECKING:
     from leadline.studies.harmonization.study import HarmonizationStudy
 
+CURATOR = "curator_composite"
+SCORES = {EQUIVALENCE: "output equivalence", CURATOR: "curator composite", CORRECT: "success"}
+CONTRASTS = {
+    "gap": "end to end → gold bundle (the gap)",
+    "over_single_call": "single call → end to end",
+    "over_no_exemplars": "no exemplars → end to end",
+    "over_baseline": "offline baseline → end to end",
+}
+"""By key in the JSON. The gap is what the curator's errors cost the harmonizer."""
+
 
 def findings(study: "HarmonizationStudy", results: Sequence[Result]) -> Findings:
-    config, agents = study.config, agents_of(study, results)
+    config, table = study.config, ResultsTable.of(Evaluation(study, results))
+    agents = agents_of(table)
+    baseline = next((agent for agent in agents if agent.role == "baseline"), None)
+    contrasts = {agent.name: _contrasts(agent, baseline) for agent in agents}
     parts = [
-        _design(study),
-        headline(agents, config.deferral),
-        listings.conduct(agents),
+        _thresholds(agents, contrasts, config.deferral),
+        _flagged(agents),
         taxonomy(agents),
         decisions(agents),
-        deferral.generalization(agents),
-        deferral.deferral(agents, config.deferral),
-        models.mixed_models(agents),
-        models.repeats(agents),
+        generalization(table, agents),
+        deferral(agents, config.deferral),
+        mixed_models(agents),
     ]
     if config.rubric and study.ratings:
         parts.append(rubric_agreement(agents, study.ratings, config.rubric.pass_mark))
-    parts += [listings.all_scores(agents), listings.datasets(agents), checklist(study, results)]
-    figures = {name: value for part in parts for name, value in part.figures.items()}
-    return Findings(
-        config.title or config.name,
-        [part.section for part in parts if part.blocks],
-        # A fitted model's last digits differ between machines, and a clone should give the same report.
-        json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 6) + 0),
-        list(_limitations(study)),
-        _result(study, results),
+    parts += [_every_score(table, agents), checklist(study, results)]
+    blamed = {arm.first.cell: causes(agent, arm) for agent in agents for arm in agent.arms}
+    found = build_findings(
+        Declaration(
+            title=config.title or config.name,
+            table=table,
+            noun="dataset",
+            scores=SCORES,
+            plotted=len(SCORES),
+            contrasts=[
+                NamedContrast(agent, CONTRASTS[key], each)
+                for agent, own in contrasts.items()
+                for key, each in own.items()
+            ],
+            trial_row=partial(_trial_row, blamed),
+            trial_filters=["outcome"],
+            summary=[_design(study)],
+            sections=[Section(part.title, part.blocks) for part in parts],
+            numbers={name: value for part in parts for name, value in part.numbers.items()},
+            limitations=list(_limitations(study)),
+            result=_result(table),
+        )
     )
+    # A fitted model's last digits differ between machines, and a clone should give the same report.
+    rounded = json.loads(json.dumps(found.figures), parse_float=lambda text: round(float(text), 6) + 0)
+    return replace(found, figures=rounded)
 
 
-def _result(study: "HarmonizationStudy", results: Sequence[Result]) -> str:
+def _contrasts(agent: AgentArms, baseline: AgentArms | None) -> dict[str, Contrast]:
+    whole = agent.arm("end-to-end")
+    sides = {
+        "gap": (whole, agent.arm("harmonizer")),
+        "over_single_call": (agent.arm("single-call", exemplars=None), whole),
+        "over_no_exemplars": (agent.arm("end-to-end", exemplars=False), whole),
+        "over_baseline": (baseline.arm("end-to-end") if baseline and baseline is not agent else None, whole),
+    }
+    return {
+        key: found
+        for key, (before, after) in sides.items()
+        if before and after and (found := contrast(before, after, EQUIVALENCE))
+    }
+
+
+def _result(table: ResultsTable) -> str:
     """A curator's success is a right decision, so it is not set against a harmonizer's."""
-    tables = [each for each in results if each.value(EQUIVALENCE) is not None]
-    scores = [CORRECT, EQUIVALENCE if tables else "curator_composite"]
-    return result_text(study, results, "dataset", scores, among=tables)
+    harmonized = compared(table)
+    scores = {CORRECT: "success"} | ({EQUIVALENCE: "equivalence"} if harmonized else {CURATOR: "curator"})
+    return f"{result_sentences(harmonized or table, scores, 'dataset')} {cost_text(table.results)}"
 
 
-def _design(study: "HarmonizationStudy") -> Part:
+def _main_results(agent: AgentArms, contrasts: Mapping[str, Contrast], marks: Deferral) -> dict[str, Any]:
+    whole, alone, gap = agent.arm("end-to-end"), agent.arm("harmonizer"), contrasts.get("gap")
+    return {
+        **agent.labels,
+        "end_to_end": plain(whole.mean(EQUIVALENCE)) if whole else None,
+        "gold_bundle": plain(alone.mean(EQUIVALENCE)) if alone else None,
+        "gap_bootstrap": plain(gap.bootstrap) if gap else None,
+        "gap_p": gap.p if gap else None,
+        "task_success": plain(whole.mean()) if whole else None,
+        "decision_f1": macro_f1(agent.arm("curator")),
+        **{key: plain(contrasts[key].difference) if key in contrasts else None for key in CONTRASTS},
+        "similarity_threshold": similarity_threshold(whole, marks.target_success),
+        "verdicts": {key: each.verdict for key, each in contrasts.items()},
+    }
+
+
+def _thresholds(
+    agents: Sequence[AgentArms], contrasts: Mapping[str, Mapping[str, Contrast]], marks: Deferral
+) -> ReportPart:
+    """The JSON holds all of each agent's main results. The page shows the two that no other table has."""
+    found = {agent.name: _main_results(agent, contrasts[agent.name], marks) for agent in agents}
+    table = Table(
+        "The curator's F1 is the mean over decisions. The similarity threshold is the lowest similarity at "
+        f"and above which three or more datasets succeed in {marks.target_success:.0%} of end-to-end trials, "
+        "and n/a if there is none. It is read off these same trials, so it is optimistic.",
+        ["agent", "curator decision F1", "similarity threshold"],
+        [
+            [name, decimals(own["decision_f1"]), decimals(own["similarity_threshold"])]
+            for name, own in found.items()
+        ],
+    )
+    return ReportPart("Decision F1 and similarity threshold", [table], {"results": list(found.values())})
+
+
+def _every_score(table: ResultsTable, agents: Sequence[AgentArms]) -> ReportPart:
+    blocks: list[Block] = [
+        Paragraph("A composite is the weighted mean of those of its parts that apply. n/a: no trial has it.")
+    ]
+    for agent in contenders(agents):
+        own = table.where(cell={arm.first.cell for arm in agent.arms})
+        blocks.append(means_table(own, {name: name for name in own.score_names}))
+    return ReportPart("Every score", blocks)
+
+
+def _flagged(agents: Sequence[AgentArms]) -> ReportPart:
+    lines, numbers = [], []
+    for arm in (arm for agent in agents for arm in agent.arms):
+        for result, details in detailed(arm):
+            if details.forbidden:
+                case, repeat, reasons = result.case.id, result.trial.repeat, list(details.forbidden)
+                lines.append(f"{arm_name(arm)}, {case}, repeat {repeat}: {'; '.join(reasons)}")
+                numbers.append({**cell_labels(arm), "case": case, "repeat": repeat, "reasons": reasons})
+    note = Paragraph(
+        "These trials reached for what their fold hides. A sandbox holds none of it, so the scores of those "
+        "that ran in one stand."
+    )
+    return ReportPart("Flagged trials", [note, Bullets(lines)] if lines else [], {"flagged": numbers})
+
+
+def _trial_row(blamed: Mapping[str, Mapping[tuple[str, int], Cause]], result: Result) -> dict[str, Any]:
+    if not result.grade.details:
+        outcome = "scorer error" if result.complete else STATUSES[result.status]
+        empty = dict.fromkeys(("trial", "similarity", "equivalence"))
+        return {"dataset": trial_detail(result, result.case.id), **empty, "outcome": outcome}
+    details, score = Details.of(result), result.grade.scores[CORRECT]
+    outcome = score.reason if score.value is None else "success" if score.value else "failure"
+    cause = blamed[result.cell.name].get((result.case.id, result.trial.repeat))
+    notes = "\n".join(filter(None, [score.reason, *details.diagnoses]))
+    return {
+        "dataset": trial_detail(result, result.case.id, notes),
+        "trial": (details.harmonizer_trial or result.trial.key)[:KEY_SHOWN],
+        "similarity": decimals(details.similarity),
+        "equivalence": decimals(result.value(EQUIVALENCE)),
+        "outcome": f"{outcome} ({cause})" if cause else outcome,
+    }
+
+
+def _design(study: "HarmonizationStudy") -> Paragraph:
     marks = study.weights.pass_marks
     phase = {
         "A": "Phase A: each dataset is harmonized with its whole cluster hidden from the exemplars.",
@@ -66,9 +207,10 @@ def _design(study: "HarmonizationStudy") -> Part:
         f"{marks.output_equivalence:g}, if each of its tables also has {marks.row_recall:.0%} of the gold's "
         f"rows, {marks.row_precision:.0%} of its own rows are the gold's, "
         f"{f'at most {marks.repeated_rows} repeat' if marks.repeated_rows else 'none repeats'} a key, and "
-        f"each column agrees in {marks.column_agreement:.0%} of the rows that have a value."
+        f"each column agrees in {marks.column_agreement:.0%} of the rows that have a value. "
+        "For a curator alone, success is a right decision."
     )
-    return Part("Design", [Paragraph(text)])
+    return Paragraph(text)
 
 
 def _limitations(study: "HarmonizationStudy") -> Iterator[str]:

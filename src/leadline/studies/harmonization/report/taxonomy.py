@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from leadline.core.findings import Bullets, Table
-from leadline.studies.harmonization.report.arms import AgentArms, Arm
-from leadline.studies.harmonization.report.parts import Part
+from leadline.report.declaration import cell_labels
+from leadline.results.table import ResultsTable
+from leadline.studies.harmonization.report.arms import (
+    AgentArms,
+    ReportPart,
+    arm_name,
+    detailed,
+)
 from leadline.studies.harmonization.scoring.grading import Details
 
 Cause = Literal["curator", "harmonizer", "interface", "ambiguous"]
@@ -33,31 +39,31 @@ def cause_of(failure: Details, success_on_gold_bundle: float | None) -> Cause:
     return "interface" if failure.bundle_faults else "harmonizer"
 
 
-def causes(agent: AgentArms, arm: Arm) -> dict[tuple[str, int], Cause]:
+def causes(agent: AgentArms, arm: ResultsTable) -> dict[tuple[str, int], Cause]:
     """By case and repeat."""
-    alone = agent.arm("harmonizer", exemplars=arm.setting.exemplars)
-    success = alone.case_means("correct") if alone else {}
+    alone = agent.arm("harmonizer", exemplars=arm.column("exemplars")[0])
+    success = alone.case_means() if alone else {}
     return {
         (result.case.id, result.trial.repeat): cause_of(details, success.get(result.case.id))
-        for result, details in arm.detailed
-        if arm.setting.mode == "end-to-end" and result.value() == 0
+        for result, details in detailed(arm.where(mode="end-to-end"))
+        if result.value() == 0
     }
 
 
-def taxonomy(agents: Sequence[AgentArms]) -> Part:
+def taxonomy(agents: Sequence[AgentArms]) -> ReportPart:
     counted = [
-        (arm, len(arm.values("correct")), Counter(causes(agent, arm).values()))
+        (arm, trials, Counter(causes(agent, arm).values()))
         for agent in agents
         for arm in agent.arms
-        if arm.setting.mode == "end-to-end" and arm.values("correct")
+        if (trials := sum(mark is not None for mark in arm.where(mode="end-to-end").values()))
     ]
     table = Table(
         "End-to-end failures by cause.",
         ["agent", "trials", "failures", *CAUSES],
         [
-            [arm.name, trials, count.total(), *(count[cause] for cause in CAUSES)]
+            [arm_name(arm), trials, count.total(), *(count[cause] for cause in CAUSES)]
             for arm, trials, count in counted
         ],
     )
-    figures = [{**arm.labels, **{cause: count[cause] for cause in CAUSES}} for arm, _, count in counted]
-    return Part("Whose error it was", [table, Bullets(RULES)] if counted else [], {"errors": figures})
+    numbers = [{**cell_labels(arm), **{cause: count[cause] for cause in CAUSES}} for arm, _, count in counted]
+    return ReportPart("Whose error it was", [table, Bullets(RULES)] if counted else [], {"errors": numbers})

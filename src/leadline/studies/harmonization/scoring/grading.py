@@ -53,6 +53,13 @@ PARTS = {
 }
 """The scores that each composite may weigh. Output equivalence also takes the schema's sub-scores."""
 
+BANDS = {f"{low:g} to {low + 0.25:g}": (low, low + 0.25) for low in (0.0, 0.25, 0.5, 0.75)}
+"""The bands of similarity that results are broken down by, with their ends."""
+
+
+def band_of(similarity: float) -> str:
+    return [name for name, (low, _) in BANDS.items() if low <= similarity][-1]
+
 
 class Details(Frozen):
     """What the report needs of a result, beside its scores."""

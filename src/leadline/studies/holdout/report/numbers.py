@@ -1,125 +1,200 @@
-"""A holdout report's numbers. Its JSON holds these rows, and its tables show them."""
+"""A holdout report's own numbers, from the table of results. Its JSON holds these rows."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from leadline.core.agents import is_offline
-from leadline.core.results import Result
-from leadline.studies.holdout.holdouts import HOLDOUT, SHIFT, changed_share
+from leadline.core.grouping import grouped
+from leadline.report.declaration import agent_of
+from leadline.results.contrasts import Contrast, contrast
+from leadline.results.table import ResultsTable
+from leadline.stats.intervals import Estimate, mean_interval
+from leadline.studies.holdout.holdouts import HOLDOUT
 from leadline.studies.holdout.nearest import BASELINE
-from leadline.studies.holdout.report.comparisons import (
-    Measure,
-    Series,
-    difference,
-    gain_per_doubling,
-    mean_of,
-    partner_score,
-    score,
-    split_series,
-    verdict_on,
-)
+from leadline.studies.holdout.report.tables import Row
 from leadline.studies.holdout.runs import Run
-from leadline.studies.holdout.scoring import GAP, IN_STUDY
+from leadline.studies.holdout.scoring import GAP, IN_STUDY, minus
 from leadline.studies.holdout.simulator import bought
 
 if TYPE_CHECKING:
     from leadline.studies.holdout.study import HoldoutStudy
 
-Row = dict[str, Any]
 STATES = ("valid", "failed", "invalid", "skipped")
 
 
-class Numbers:
-    def __init__(self, study: "HoldoutStudy", results: Sequence[Result]) -> None:
-        self.study = study
-        self.limits = study.task.score_limits
-        self.series = split_series([Run(result) for result in results])
-        self._breaches = [breach for breach in study.breaches(results) if breach.check != "success"]
+@dataclass(frozen=True)
+class Reasoner:
+    """One reasoner's runs over the budgets."""
 
-    def baseline(self, name: str) -> Measure:
-        return lambda run: self.study.baseline(run)[name]
+    name: str
+    table: ResultsTable
+
+    @cached_property
+    def by_budget(self) -> dict[int, ResultsTable]:
+        return dict(sorted(self.table.split("budget").items()))
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A reasoner's holdout score against the baseline's or an ablation's."""
+
+    reasoner: str
+    against: str
+    budget: int | None
+    """None stands for all the budgets that the two share."""
+    found: Contrast | None
+
+    def row(self) -> Row:
+        row: Row = {"reasoner": self.reasoner, "against": self.against, "budget": self.budget}
+        if not self.found:
+            return row | {"difference": None, "verdict": "too few clusters"}
+        # As in every mean of this report, `n` counts runs.
+        difference = replace(self.found.difference, n=len(self.found.sides[1]))
+        return row | {"difference": difference, "verdict": self.found.verdict}
+
+
+def runs_of(table: ResultsTable) -> list[Run]:
+    return list(map(Run, table.results))
+
+
+def baseline_on(private_set: str) -> str:
+    """The name of the baseline's score on a set. Unlike a run's own scores, a failed run has it too."""
+    return f"{BASELINE} on {private_set}"
+
+
+def last_of_each(table: ResultsTable, keys: Sequence[object]) -> ResultsTable:
+    """One row for each key. `keys` has an entry for each row."""
+    last = {key: place for place, key in enumerate(keys)}
+    return table.keep([last[key] == place for place, key in enumerate(keys)])
+
+
+def _with_baselines(study: "HoldoutStudy", table: ResultsTable) -> ResultsTable:
+    scores = list(map(study.baseline, runs_of(table)))
+    for name in study.freeze.sets:
+        table = table.with_score(baseline_on(name), [each[name] for each in scores])
+    limits = dict.fromkeys(map(baseline_on, study.freeze.sets), study.task.score_limits)
+    return replace(table, limits={**table.limits, **limits})
+
+
+def _reasoners(table: ResultsTable) -> Iterator[Reasoner]:
+    """Conditions that differ in more than their budget are never pooled."""
+    groups = grouped(
+        table.cells, lambda cell: (agent_of(cell), repr(cell.results[0].cell.setting | {"samples": None}))
+    )
+    names = [name for name, _ in groups]
+    for (name, _), cells in groups.items():
+        label = name if names.count(name) == 1 else f"{name}, as in {cells[0].first.condition}"
+        own = table.where(cell={cell.first.cell for cell in cells})
+        # Two conditions that differ only in name share their trials.
+        yield Reasoner(label, last_of_each(own, [run.id for run in runs_of(own)]))
+
+
+def _paired(runs: ResultsTable, rival: ResultsTable, rival_score: str) -> Contrast | None:
+    """The runs' holdout score against the rival's with the same budget and slot, where both have one."""
+    slots = [(run.budget, run.slot) for run in runs_of(rival)]
+    theirs = dict(zip(slots, rival.values(rival_score), strict=True))
+    runs = runs.with_score("rival", [theirs.get((run.budget, run.slot)) for run in runs_of(runs)])
+    both = runs.keep(
+        [None not in pair for pair in zip(runs.values(HOLDOUT), runs.values("rival"), strict=True)]
+    )
+    # With one replicate, each repeat is a cluster, and so must be a case of its own. Costs are left out,
+    # as both sides are made of this reasoner's rows.
+    both = replace(
+        both, frame=both.frame.assign(case=both.frame["group"], cost_usd=math.nan, seconds=math.nan)
+    )
+    return contrast(both.with_score(HOLDOUT, both.values("rival")), both, HOLDOUT)
+
+
+def _mean_of_difference(table: ResultsTable, score: str, other: str) -> Estimate | None:
+    values = list(map(minus, table.values(score), table.values(other)))
+    return table.with_score("difference", values).mean("difference")
+
+
+def _gain_per_doubling(reasoner: Reasoner) -> Estimate | None:
+    """The slope of holdout score on log₂ budget, fitted in each slot that has a score at every budget."""
+    slots: dict[tuple[tuple[int, int], str], dict[int, float]] = {}
+    for run in runs_of(reasoner.table):
+        if (value := run.result.value(HOLDOUT)) is not None:
+            slots.setdefault((run.slot, run.result.case.group), {})[run.budget] = value
+    slopes = {
+        slot: statistics.linear_regression([*map(math.log2, scores)], [*scores.values()]).slope
+        for slot, scores in slots.items()
+        if len(scores) == len(reasoner.by_budget) > 1
+    }
+    return mean_interval([*slopes.values()], [group for _, group in slopes], bounds=None) if slopes else None
+
+
+class HoldoutNumbers:
+    def __init__(self, study: "HoldoutStudy", table: ResultsTable) -> None:
+        self.study = study
+        self.table = _with_baselines(study, table)
+        self.reasoners = list(_reasoners(self.table))
+        self._breaches = [breach for breach in study.breaches(table.results) if breach.check != "success"]
 
     def counts(self) -> dict[str, int]:
-        runs = [run for each in self.series for run in each.runs]
+        runs = [run for each in self.reasoners for run in runs_of(each.table)]
         states = Counter(map(self._state, runs))
         return {**{state: states[state] for state in STATES}, "recovered": sum(map(self._recovered, runs))}
 
     def means(self) -> Iterator[Row]:
-        for series, budget, runs in self._groups():
+        for names, table in self._groups():
+            runs = runs_of(table)
             ended = [run for run in runs if run.result.complete]
-            scores = [value for run in runs if (value := run.result.value(HOLDOUT)) is not None]
-            yield {
-                "reasoner": series.name,
-                "budget": budget,
+            scores = [value for value in table.values(HOLDOUT) if value is not None]
+            yield names | {
                 "success_rate": statistics.fmean(not run.failure for run in ended) if ended else None,
                 "failures": dict(Counter(run.failure for run in runs if run.failure)),
-                **{
-                    name: mean_of(runs, score(name), self.study.score_limits.get(name))
-                    for name in (IN_STUDY, HOLDOUT, GAP)
-                },
-                "baseline": mean_of(runs, self.baseline(HOLDOUT), self.limits),
+                **{name: table.mean(name) for name in (IN_STUDY, HOLDOUT, GAP)},
+                "baseline": table.mean(baseline_on(HOLDOUT)),
                 "sd": statistics.stdev(scores) if len(scores) > 1 else None,
-                "each_run": [run.result.value(HOLDOUT) for run in runs],
+                "each_run": table.values(HOLDOUT),
             }
 
     def trends(self) -> Iterator[Row]:
-        for series in self.series:
-            if gain := gain_per_doubling(series):
-                yield {"reasoner": series.name, "gain_per_doubling": gain}
+        for reasoner in self.reasoners:
+            if gain := _gain_per_doubling(reasoner):
+                yield {"reasoner": reasoner.name, "gain_per_doubling": gain}
 
-    def differences(self) -> Iterator[Row]:
-        """Paired by budget and slot. A budget of None stands for all that the two share."""
-        for series in self.series:
-            ablations = self.study.config.ablations.get(series.model, ())
-            others = {BASELINE: (series.by_budget(), self.baseline(HOLDOUT))}
-            others |= {
-                each.name: (each.by_budget(), partner_score(each))
-                for each in self.series
-                if each.model in ablations
+    def differences(self) -> Iterator[Difference]:
+        for reasoner in self.reasoners:
+            ablations = self.study.config.ablations.get(reasoner.table.first.model, ())
+            rivals = {BASELINE: (reasoner, baseline_on(HOLDOUT))}
+            rivals |= {
+                each.name: (each, HOLDOUT) for each in self.reasoners if each.table.first.model in ablations
             }
-            for other, (budgets, measure) in others.items():
-                groups: list[tuple[int | None, Sequence[Run]]]
-                groups = [(budget, runs) for budget, runs in series.by_budget().items() if budget in budgets]
-                groups += [(None, series.runs)] if len(groups) > 1 else []
-                for budget, runs in groups:
-                    gain = difference(score(HOLDOUT), measure)
-                    names = {"reasoner": series.name, "against": other, "budget": budget}
-                    yield names | {"difference": mean_of(runs, gain), "verdict": verdict_on(runs, gain)}
-
-    def sets(self) -> Iterator[Row]:
-        freeze = self.study.freeze
-        for name, samples in freeze.sets.items():
-            physics = self.study.spec.shifts[name.removeprefix(SHIFT)] if name.startswith(SHIFT) else None
-            yield {
-                "set": name,
-                **freeze.record.sets[name].model_dump(),
-                "mean_label": float(samples.labels.mean()),
-                "physics": physics,
-                "labels_flipped": None if physics is None else changed_share(freeze.sets[HOLDOUT], samples),
-            }
+            for name, (rival, score) in rivals.items():
+                parts: dict[int | None, ResultsTable]
+                parts = {
+                    budget: runs for budget, runs in reasoner.by_budget.items() if budget in rival.by_budget
+                }
+                if len(parts) > 1:
+                    parts[None] = reasoner.table
+                for budget, runs in parts.items():
+                    yield Difference(reasoner.name, name, budget, _paired(runs, rival.table, score))
 
     def difficulty(self) -> Iterator[Row]:
         for name in [name for name in self.study.freeze.sets if name != HOLDOUT]:
-            for series, budget, runs in self._groups():
+            for names, table in self._groups():
                 yield {
                     "set": name,
-                    "reasoner": series.name,
-                    "budget": budget,
-                    "score": mean_of(runs, score(name), self.limits),
-                    "change": mean_of(runs, difference(score(name), score(HOLDOUT))),
-                    "baseline": mean_of(runs, self.baseline(name), self.limits),
-                    "margin": mean_of(runs, difference(score(name), self.baseline(name))),
+                    **names,
+                    "score": table.mean(name),
+                    "change": _mean_of_difference(table, name, HOLDOUT),
+                    "baseline": table.mean(baseline_on(name)),
+                    "margin": _mean_of_difference(table, name, baseline_on(name)),
                 }
 
     def runs(self) -> Iterator[Row]:
-        for series, budget, runs in self._groups():
-            for run in runs:
+        for names, table in self._groups():
+            for run in runs_of(table):
                 yield {
                     "id": run.id,
-                    "reasoner": series.name,
-                    "budget": budget,
+                    **names,
                     "replicate": run.result.case.id,
                     "repeat": run.result.trial.repeat,
                     "state": self._state(run),
@@ -144,8 +219,10 @@ class Numbers:
             "directory": run.research.environment.get("folder") if local else None,
         }
 
-    def _groups(self) -> Iterator[tuple[Series, int, list[Run]]]:
-        return ((each, budget, runs) for each in self.series for budget, runs in each.by_budget().items())
+    def _groups(self) -> Iterator[tuple[Row, ResultsTable]]:
+        for reasoner in self.reasoners:
+            for budget, table in reasoner.by_budget.items():
+                yield {"reasoner": reasoner.name, "budget": budget}, table
 
     def _state(self, run: Run) -> str:
         if run.result.status == "missing":

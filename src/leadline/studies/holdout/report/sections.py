@@ -1,31 +1,59 @@
-"""What a holdout report says."""
+"""What a holdout study declares about its report."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from leadline.core.findings import Block, Findings, Paragraph, Section, Table
+from leadline.core.evaluations import Evaluation
+from leadline.core.findings import Block, Figure, Findings, Paragraph, Section
 from leadline.core.phrases import counted
-from leadline.core.results import Result
+from leadline.core.results import CORRECT, Result
+from leadline.report.build import build_findings
+from leadline.report.declaration import Declaration, NamedContrast
+from leadline.report.figures import Dot, lines_figure
 from leadline.report.result import SURENESS, cost_text, standing
-from leadline.report.tables import decimals, percent
+from leadline.report.tables import decimals
 from leadline.report.trials import trial_detail
-from leadline.stats.intervals import Estimate
+from leadline.results.table import ResultsTable
 from leadline.studies.holdout.holdouts import HOLDOUT, SHIFT
 from leadline.studies.holdout.nearest import BASELINE
 from leadline.studies.holdout.prompts import PROMPT_VERSION
-from leadline.studies.holdout.report.curves import difficulty_profile, learning_curves
-from leadline.studies.holdout.report.numbers import Numbers, Row
+from leadline.studies.holdout.report.numbers import (
+    Difference,
+    HoldoutNumbers,
+    baseline_on,
+    last_of_each,
+    runs_of,
+)
+from leadline.studies.holdout.report.tables import (
+    HASH_CHARACTERS,
+    Row,
+    rows_table,
+    set_rows,
+    sets_table,
+    shown_row,
+)
 from leadline.studies.holdout.runs import Run
+from leadline.studies.holdout.scoring import GAP, IN_STUDY
 
 if TYPE_CHECKING:
     from leadline.studies.holdout.study import HoldoutStudy
 
-HEADINGS = {"in_study": "in-study", "baseline": BASELINE, "change": "change from holdout"}
-SHARES = ("success_rate", "labels_flipped")
-HASH_CHARACTERS = 12
+SCORES = {
+    HOLDOUT: HOLDOUT,
+    IN_STUDY: "in-study",
+    GAP: GAP,
+    baseline_on(HOLDOUT): BASELINE,
+    CORRECT: "success",
+}
+MEANINGS = (
+    "In-study is the score on the reasoner's own samples, and the gap is in-study minus holdout. "
+    f"{BASELINE} takes the nine nearest of as many random samples. Contrasts pair the runs that have the "
+    "same budget and replicate, and a verdict needs six replicates."
+)
+MARKS = "Large marks are means with 95% intervals, and small ones are single runs."
 LATE = (
     "Of those predictors, {late} began after the holdout was first scored. No reasoner is shown a score, "
     "but whoever chose or changed those reasoners may have seen one."
@@ -33,8 +61,9 @@ LATE = (
 
 
 def holdout_findings(study: "HoldoutStudy", results: Sequence[Result]) -> Findings:
-    numbers, exposure = Numbers(study, results), study.exposure()
-    figures: dict[str, Any] = {
+    numbers = HoldoutNumbers(study, ResultsTable.of(Evaluation(study, results)))
+    differences, exposure = list(numbers.differences()), study.exposure()
+    data: dict[str, Any] = {
         "protocol": study.spec.protocol,
         "metric": study.task.metric,
         "versions": {
@@ -52,34 +81,48 @@ def holdout_findings(study: "HoldoutStudy", results: Sequence[Result]) -> Findin
         },
         "means": list(numbers.means()),
         "trends": list(numbers.trends()),
-        "differences": list(numbers.differences()),
-        "sets": list(numbers.sets()),
+        "differences": [each.row() for each in differences],
+        "sets": list(set_rows(study)),
         "difficulty": list(numbers.difficulty()),
         "runs": list(numbers.runs()),
     }
-    sections = [
-        _protocol(study, figures),
-        _generalization(numbers, figures),
-        _differences(figures),
-        *([_difficulty(numbers, figures)] if figures["difficulty"] else []),
-        _runs(figures, results),
-    ]
-    return Findings(
-        f"{study.config.title or study.config.name}: {study.spec.protocol}",
-        sections,
-        json.loads(json.dumps(figures, default=asdict)),
-        list(_limitations(study, results)),
-        f"{' '.join(_result(numbers, figures))} {cost_text(results)}",
+    found = build_findings(
+        Declaration(
+            title=f"{study.config.title or study.config.name}: {study.spec.protocol}",
+            table=numbers.table,
+            noun="replicate",
+            scores=SCORES,
+            plotted=0,
+            contrasts=[
+                NamedContrast(each.reasoner, _contrast_name(each), each.found)
+                for each in differences
+                if each.found
+            ],
+            trial_row=_trial_row(data),
+            trial_filters=["state"],
+            summary=[_learning_curves(numbers), Paragraph(MEANINGS)],
+            sections=[_stability(data), *([_difficulty(numbers, data)] if data["difficulty"] else [])],
+            numbers=json.loads(json.dumps(data, default=asdict)),
+            limitations=list(_limitations(study, results)),
+            result=f"{' '.join(_result(numbers, data))} {cost_text(results)}",
+        )
     )
+    # The protocol comes first, as it says how far the holdout can still be trusted.
+    return replace(found, sections=[_protocol(study, data), *found.sections])
 
 
-def _result(numbers: Numbers, figures: Mapping[str, Any]) -> Iterator[str]:
+def _contrast_name(difference: Difference) -> str:
+    budget = f"budget {difference.budget}" if difference.budget else "all budgets"
+    return f"against {difference.against}, {budget}"
+
+
+def _result(numbers: HoldoutNumbers, data: Mapping[str, Any]) -> Iterator[str]:
     """Of the first reasoner listed, at its largest budget."""
-    ranked = sorted(numbers.series, key=lambda each: standing(each.runs[0].result.cell.contestant.role))
+    ranked = sorted(numbers.reasoners, key=lambda each: standing(each.table.first.role))
     scored = [
         row
         for each in ranked
-        for row in reversed(figures["means"])
+        for row in reversed(data["means"])
         if row["reasoner"] == each.name and row[HOLDOUT]
     ]
     if not scored:
@@ -88,19 +131,15 @@ def _result(numbers: Numbers, figures: Mapping[str, Any]) -> Iterator[str]:
     name, budget, mean = (scored[0][key] for key in ("reasoner", "budget", HOLDOUT))
     yield (
         f"With a budget of {budget} labels, the predictors of {name} scored {decimals(mean)} in "
-        f"{figures['metric']} on private data, over {counted(mean.n, 'run')}."
+        f"{data['metric']} on private data, over {counted(mean.n, 'run')}."
     )
-    for row in figures["differences"]:
+    for row in data["differences"]:
         if (row["reasoner"], row["budget"]) == (name, budget) and row["difference"]:
             rival = "a nearest-neighbour baseline" if row["against"] == BASELINE else row["against"]
-            change = f"{decimals(row['difference'])}, {_of_replicates(SURENESS[row['verdict']])}"
+            sureness = SURENESS[row["verdict"]].replace("clusters", "replicates")
+            change = f"{decimals(row['difference'])}, {sureness}"
             yield f"Against {rival}, the difference is {change}."
     yield "Ranges are 95% intervals."
-
-
-def _of_replicates(verdict: str) -> str:
-    """A verdict in this study's words: its clusters are its replicates."""
-    return verdict.replace("clusters", "replicates")
 
 
 def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[str]:
@@ -118,8 +157,8 @@ def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[s
     yield "The leakage check finds private points that were copied as numbers, not ones that were encoded."
 
 
-def _protocol(study: "HoldoutStudy", figures: Mapping[str, Any]) -> Section:
-    spec, exposure = study.spec, figures["exposure"]
+def _protocol(study: "HoldoutStudy", data: Mapping[str, Any]) -> Section:
+    spec, exposure = study.spec, data["exposure"]
     goal = "" if spec.goal is None else f" and scores at least {spec.goal:g}"
     bought, points = (
         ("labels", "rows, whole groups chosen by") if study.pool else ("simulations", "Halton points from")
@@ -132,121 +171,97 @@ def _protocol(study: "HoldoutStudy", figures: Mapping[str, Any]) -> Section:
         ),
         Paragraph(
             f"Specification version {spec.version} (hash {study.spec_hash[:HASH_CHARACTERS]}), "
-            f"prompts version {PROMPT_VERSION}, Leadline {figures['versions']['leadline']}. "
+            f"prompts version {PROMPT_VERSION}, Leadline {data['versions']['leadline']}. "
             f"Predictors scored on this holdout so far: {exposure['scorings']}. "
             f"Reasoner configurations behind them: {exposure['reasoners']}."
         ),
         *([Paragraph(LATE.format_map(exposure))] if exposure["late"] else []),
         *([Paragraph(exposure["warning"], quote=True)] if exposure["warning"] else []),
-        _table(
+        rows_table(
             "Runs. An invalid one broke an integrity check, a skipped one has not run to its end, and a "
             "recovered one ended after an attempt that failed or was killed.",
-            [figures["counts"]],
+            [data["counts"]],
         ),
     ]
     return Section("Protocol", blocks)
 
 
-def _generalization(numbers: Numbers, figures: Mapping[str, Any]) -> Section:
-    sets = [name for name in numbers.study.freeze.sets if not name.startswith(SHIFT)]
-    blocks: list[Block] = [
-        learning_curves(numbers.series, sets, numbers.baseline, figures["metric"], numbers.limits),
-        _table(
-            "Means with 95% intervals. In-study is the score on the reasoner's own samples, and the gap is "
-            "in-study minus holdout.",
-            figures["means"],
-            without=("failures", "sd", "each_run"),
-        ),
-        _table(
-            "Stability: the holdout score of each run, their standard deviation, and why any failed.",
-            figures["means"],
-            without=("success_rate", "in_study", "holdout", "gap", "baseline"),
-        ),
+def _dots(numbers: HoldoutNumbers, private_set: str, budget: int, panel: str, place: str) -> Iterator[Dot]:
+    """Each reasoner's score on one set with one budget, and the baseline's."""
+    everyone = numbers.table.where(budget=budget)
+    slots = last_of_each(everyone, [run.slot for run in runs_of(everyone)])
+    lines = {each.name: (each.table.where(budget=budget), private_set) for each in numbers.reasoners}
+    for name, (runs, score) in (lines | {BASELINE: (slots, baseline_on(private_set))}).items():
+        if mean := runs.mean(score):
+            yield Dot(
+                panel, place, name, mean, singles=[each for each in runs.values(score) if each is not None]
+            )
+
+
+def _learning_curves(numbers: HoldoutNumbers) -> Figure:
+    dots = [
+        dot
+        for name in numbers.study.freeze.sets
+        if not name.startswith(SHIFT)
+        for budget in sorted(numbers.table.split("budget"))
+        for dot in _dots(numbers, name, budget, f"{name} set", str(budget))
     ]
-    if figures["trends"]:
-        blocks.append(_table("Trend: the holdout score gained by doubling the budget.", figures["trends"]))
-    return Section("Scores on the holdout", blocks)
+    labels = ("budget of labels", numbers.study.task.metric)
+    return lines_figure("learning_curves", f"Score by budget. {MARKS}", dots, labels)
 
 
-def _differences(figures: Mapping[str, Any]) -> Section:
-    rows: dict[tuple[str, str], Row] = {}
-    for each in figures["differences"]:
-        names = {"reasoner": each["reasoner"], "minus": each["against"]}
-        column = f"budget {each['budget']}" if each["budget"] else "all budgets"
-        row = rows.setdefault((each["reasoner"], each["against"]), names)
-        verdict = _of_replicates(each["verdict"])
-        row[column] = f"{decimals(each['difference'])}, {verdict}" if each["difference"] else None
-    caption = (
-        f"Holdout score minus that of {BASELINE} or of an ablation, with the same budget and replicate. "
-        f"{BASELINE} takes the nine nearest of as many random samples. The verdict is the sign-flip test's, "
-        "which needs six replicates; the interval assumes a normal spread, and so can say more on fewer."
-    )
-    return Section("Paired differences", [_table(caption, list(rows.values()))])
+def _stability(data: Mapping[str, Any]) -> Section:
+    shown = ("reasoner", "budget", "each_run", "sd", "failures")
+    blocks = [
+        rows_table(
+            "The holdout score of each run, their standard deviation, and why any failed.",
+            [{name: row[name] for name in shown} for row in data["means"]],
+        )
+    ]
+    if data["trends"]:
+        blocks.append(rows_table("The holdout score gained by doubling the budget.", data["trends"]))
+    return Section("Stability and trend", blocks)
 
 
-def _difficulty(numbers: Numbers, figures: Mapping[str, Any]) -> Section:
-    sets = list(numbers.study.freeze.sets)
+def _difficulty(numbers: HoldoutNumbers, data: Mapping[str, Any]) -> Section:
+    budget = max(numbers.table.column("budget"))
+    dots = [
+        dot
+        for name in numbers.study.freeze.sets
+        for dot in _dots(numbers, name, budget, "", name.replace("_", "\n"))
+    ]
+    caption = f"Score on each private set, with {budget} labels. {MARKS}"
     blocks: list[Block] = [
-        sets_table(figures["sets"]),
-        difficulty_profile(numbers.series, sets, numbers.baseline, figures["metric"], numbers.limits),
-        _table(
-            f"The same predictors on the harder sets. The margin is over {BASELINE}.", figures["difficulty"]
+        sets_table(data["sets"]),
+        lines_figure("difficulty", caption, dots, ("", data["metric"]), joined=False),
+        rows_table(
+            f"The same predictors on the harder sets. The margin is over {BASELINE}.", data["difficulty"]
         ),
     ]
     return Section("Boundary and shifts", blocks)
 
 
-def sets_table(rows: Sequence[Row]) -> Table:
-    short = [row | {"sha256": row["sha256"][:HASH_CHARACTERS]} for row in rows]
-    return _table("The private sets. A shift labels the holdout anew, or takes another table.", short)
-
-
-def _runs(figures: Mapping[str, Any], results: Sequence[Result]) -> Section:
-    # Predictions on the private points stay off the page, which is passed around.
-    research = (Run(replace(each, stages=each.stages[:1])) for each in results)
-    opened = {run.id: {"id": trial_detail(run.result, run.id)} for run in research}
-    rows = [
-        row | opened[row["id"]] | _short_names(row["predictor"], row["directory"]) for row in figures["runs"]
-    ]
-    shifts = [name for name in figures["freeze"]["sets"] if name.startswith(SHIFT)]
-    empty = [
-        name for name in next(iter(rows), ()) if all(row[name] is None or row[name] is False for row in rows)
-    ]
-    caption = "Open a run by its id."
-    return Section("Every run", [_table(caption, rows, without=[*shifts, *empty])])
-
-
-def _short_names(predictor: str | None, directory: str | None) -> Row:
-    return {
-        "predictor": predictor and predictor[:HASH_CHARACTERS],
-        "directory": directory and f"…{directory[-HASH_CHARACTERS:]}",
+def _trial_row(data: Mapping[str, Any]) -> Callable[[Result], Row]:
+    """Shows a run's row of the JSON, less the shifts and the columns that no run fills."""
+    rows = {row["id"]: row for row in data["runs"]}
+    filled = {
+        name
+        for row in rows.values()
+        for name, value in row.items()
+        if value is not None and value is not False
     }
+    columns = {name for name in filled - {"reasoner", "replicate", "repeat"} if not name.startswith(SHIFT)}
 
+    def trial_row(result: Result) -> Row:
+        row = rows[Run(result).id]
+        row = row | {
+            "predictor": row["predictor"] and row["predictor"][:HASH_CHARACTERS],
+            "directory": row["directory"] and f"…{row['directory'][-HASH_CHARACTERS:]}",
+        }
+        # Predictions on the private points stay off the page, which is passed around.
+        opened = trial_detail(replace(result, stages=result.stages[:1]), result.case.id)
+        return {"replicate": opened} | shown_row(
+            {name: value for name, value in row.items() if name in columns}
+        )
 
-def _table(caption: str, rows: Sequence[Row], without: Iterable[str] = ()) -> Table:
-    names = [name for name in dict.fromkeys(name for row in rows for name in row) if name not in without]
-    return Table(
-        caption,
-        [HEADINGS.get(name, name.replace("_", " ")) for name in names],
-        [
-            [
-                percent(row[name]) if name in SHARES and row[name] is not None else _shown(row.get(name))
-                for name in names
-            ]
-            for row in rows
-        ],
-    )
-
-
-def _shown(value: Any) -> str | int | None:
-    match value:
-        case Estimate() | float():
-            return decimals(value)
-        case bool():
-            return "yes" if value else "no"
-        case list():
-            return ", ".join(str(_shown(each) or "n/a") for each in value)
-        case dict():
-            return ", ".join(f"{name}: {each}" for name, each in value.items()) or "none"
-    shown: str | int | None = value
-    return shown
+    return trial_row

@@ -1,0 +1,63 @@
+"""Tables of a holdout study's own rows, such as its private sets. `leadline prepare` prints that one too."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from leadline.core.findings import Table
+from leadline.report.tables import decimals, percent
+from leadline.stats.intervals import Estimate
+from leadline.studies.holdout.holdouts import HOLDOUT, SHIFT, changed_share
+from leadline.studies.holdout.nearest import BASELINE
+
+if TYPE_CHECKING:
+    from leadline.studies.holdout.study import HoldoutStudy
+
+Row = dict[str, Any]
+HEADINGS = {"in_study": "in-study", "baseline": BASELINE, "change": "change from holdout"}
+HASH_CHARACTERS = 12
+
+
+def set_rows(study: "HoldoutStudy") -> Iterator[Row]:
+    freeze = study.freeze
+    for name, samples in freeze.sets.items():
+        physics = study.spec.shifts[name.removeprefix(SHIFT)] if name.startswith(SHIFT) else None
+        yield {
+            "set": name,
+            **freeze.record.sets[name].model_dump(),
+            "mean_label": float(samples.labels.mean()),
+            "physics": physics,
+            "labels_flipped": None if physics is None else changed_share(freeze.sets[HOLDOUT], samples),
+        }
+
+
+def sets_table(rows: Sequence[Row]) -> Table:
+    short = [row | {"sha256": row["sha256"][:HASH_CHARACTERS]} for row in rows]
+    return rows_table("The private sets. A shift labels the holdout anew, or takes another table.", short)
+
+
+def rows_table(caption: str, rows: Iterable[Row]) -> Table:
+    return Table.of(caption, list(map(shown_row, rows)))
+
+
+def shown_row(row: Row) -> Row:
+    """A row of the JSON, as a table's headings and cells."""
+    return {
+        HEADINGS.get(name, name.replace("_", " ")): percent(value)
+        if name == "labels_flipped"
+        else _shown(value)
+        for name, value in row.items()
+    }
+
+
+def _shown(value: Any) -> str | int | None:
+    match value:
+        case Estimate() | float():
+            return decimals(value)
+        case bool():
+            return "yes" if value else "no"
+        case list():
+            return ", ".join(str(_shown(each) or "n/a") for each in value)
+        case dict():
+            return ", ".join(f"{name}: {each}" for name, each in value.items()) or "none"
+    shown: str | int | None = value
+    return shown
