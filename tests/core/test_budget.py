@@ -57,5 +57,5 @@ def test_each_opened_ledger_has_its_own_budget_and_counts_towards_the_store(tmp_
     first.settle(first.enter("key"), 1.0)
     second.settle(second.enter("key"), 0.5)
     with pytest.raises(BudgetSpent):
-        first.require_funds()
+        first.enter("key")
     assert lifetime_spend(store.ledgers).usd == 1.5

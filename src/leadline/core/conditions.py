@@ -49,8 +49,6 @@ class Mount:
     digest: str
     cache: Path
     fill: Callable[[Path], None] = field(compare=False, repr=False)
-    edition: str = ""
-    """Names a new way to build the same content, so that a cached folder is built again. It is not keyed."""
 
     @classmethod
     def of_files(cls, name: str, files: Mapping[str, Path], cache: Path) -> "Mount":
@@ -68,7 +66,7 @@ class Mount:
         return f"/data/{self.name}"
 
     def folder(self) -> Path:
-        return cached_folder(self.cache / "mounts" / f"{self.digest}{self.edition}", self.fill)
+        return cached_folder(self.cache / "mounted" / self.digest, self.fill)
 
 
 def text_mount(name: str, texts: Mapping[str, str], cache: Path) -> Mount:

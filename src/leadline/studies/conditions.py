@@ -15,7 +15,7 @@ from leadline.core.plans import AnyStudy
 from leadline.data.croissant import RECORD, read_record
 from leadline.sandbox.environments import own_python
 from leadline.studies.servers import server_label, server_tools
-from leadline.studies.skills import EDITION, Skill, kept_copy, load_skill
+from leadline.studies.skills import Skill, kept_copy, load_skill
 
 # These words are in paid keys.
 SKILLS_TOLD = (
@@ -138,7 +138,7 @@ def _skills_mount(study: AnyStudy, skills: Sequence[Skill]) -> Mount:
         if "/" in skill.name or skill.name.startswith("."):
             raise InputError(f"{skill.folder}: the skill's name, '{skill.name}', cannot name a folder.")
     digest = hash_json({each.name: each.mount.digest for each in skills})
-    return Mount("skills", digest, study.project.cache, fill, EDITION)
+    return Mount("skills", digest, study.project.cache, fill)
 
 
 def _metadata_mount(study: AnyStudy, metadata: str) -> Mount:

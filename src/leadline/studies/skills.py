@@ -22,7 +22,6 @@ NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 FIELDS = (*LONGEST, "license", "metadata", "allowed-tools")
 PROGRAM_STARTS = (b"#!", b"\x7fELF")
-EDITION = "-executable"
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +88,7 @@ def _with_programs(mount: Mount) -> Mount:
                 if name.startswith("scripts/") or file.read(4).startswith(PROGRAM_STARTS):
                     path.chmod(0o755)
 
-    return replace(mount, fill=fill, edition=EDITION)
+    return replace(mount, fill=fill)
 
 
 def _split(path: Path) -> tuple[dict[str, Any], str]:

@@ -185,10 +185,6 @@ class Ledger:
     def is_abandoned(self) -> bool:
         return self._abandoned_path.exists()
 
-    def require_funds(self) -> None:
-        if (usd := self.spend().usd) >= self.max_usd:
-            raise self._spent(usd)
-
     def spend(self) -> Spend:
         with self._threads:
             self._catch_up()

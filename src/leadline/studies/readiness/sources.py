@@ -67,9 +67,7 @@ class Sources:
             text = f"{readme}\n{read_start(own)}" if own.exists() else readme
             own.write_text(text, encoding="utf-8")
 
-        return Mount(
-            "release", hash_json([release.digest, readme]), self._project.cache, fill, edition="-v1.4"
-        )
+        return Mount("release", hash_json([release.digest, readme]), self._project.cache, fill)
 
     def database(self, name: str) -> Path:
         return self.release_mount(name).folder() / DATABASE
