@@ -28,7 +28,7 @@ MOVED_TARGETS = {
 """From each old `_target_` to today's."""
 ADVISOR_STUDY = "leadline.studies.defects.standards.StandardsStudy"
 """It used to be chosen for any defects study that had a `snapshot` or a `policy`."""
-MERGED_STAGES = dict[str, str]()
+MERGED_STAGES = {"code": "plan", "pin": "plan", "score": "report", "export": "check"}
 """From each stage that `dvc.yaml` no longer has to the one that does its work."""
 
 TARGET = re.compile(r"""(_target_["']?\s*:\s*["']?)(leadline\.[\w.]+)""")
@@ -67,7 +67,7 @@ def unnamed_advisor_studies(project: Project) -> Iterator[Edit]:
         kind = re.search(r"""(?m)^kind *: *["']?defects\b[^\r\n]*(\r?\n)?""", text)
         if not kind or re.search(r"(?m)^_target_ *:", text):
             continue
-        own, overlay = _entries(text), _entries(params, "studies", path.stem)
+        own, overlay = entries(text), entries(params, "studies", path.stem)
         if "_target_" not in overlay and {*own, *overlay} & {"snapshot", "policy"}:
             line = f"_target_: {ADVISOR_STUDY}" + (kind[1] or "\n")
             yield Edit(path, text[: kind.start()] + line + text[kind.start() :], "named its `_target_`")
@@ -81,10 +81,10 @@ def reader_keys(project: Project) -> Iterator[Edit]:
             text = text_of(path)
             if not re.search(r"""\breader["']? *: *[12]\b""", text):
                 continue
-            own = _entries(text_of(study))
+            own = entries(text_of(study))
             is_readiness = own["kind"][1].value == "readiness" if "kind" in own else "_target_" not in own
-            if is_readiness and (entry := (entries := _entries(text, *parents)).get("reader")):
-                yield Edit(path, _without(text, *entry, is_alone=len(entries) == 1), "dropped `reader`")
+            if is_readiness and (entry := (found := entries(text, *parents)).get("reader")):
+                yield Edit(path, _without(text, *entry, is_alone=len(found) == 1), "dropped `reader`")
 
 
 FINDERS = (moved_targets, unnamed_advisor_studies, reader_keys)
@@ -108,7 +108,7 @@ def _files_with_targets(project: Project) -> list[Path]:
     return list(dict.fromkeys([*files, *map(project.path, specs)]))
 
 
-def _entries(text: str, *parents: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+def entries(text: str, *parents: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
     """The key and value of each entry in the mapping under `parents`, with their places in the text."""
     try:
         node = yaml.compose(text, yaml.SafeLoader)
@@ -116,9 +116,9 @@ def _entries(text: str, *parents: str) -> dict[str, tuple[yaml.Node, yaml.Node]]
         return {}
     for parent in (*parents, None):
         pairs = node.value if isinstance(node, yaml.MappingNode) else []
-        entries = {str(key.value): (key, value) for key, value in pairs}
-        node = entries[parent][1] if parent in entries else None
-    return entries
+        found = {str(key.value): (key, value) for key, value in pairs}
+        node = found[parent][1] if parent in found else None
+    return found
 
 
 def _without(text: str, key: yaml.Node, value: yaml.Node, *, is_alone: bool) -> str:

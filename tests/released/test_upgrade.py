@@ -1,0 +1,171 @@
+"""`leadline upgrade` on old projects, with the edits that users make to them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+import leadline
+from leadline.operations.upgrade import migrations
+from tests.support.needs import REPOSITORY
+from tests.support.projects import Shell
+
+HERE = Path(__file__).parent
+OWN_STAGES = """
+  # Ours, and slow.
+  check:
+      cmd: python  check.py   # Two spaces.
+      deps:
+      - 'metrics'
+"""
+
+
+def copy_of(original, tmp_path):
+    return Shell(shutil.copytree(original, tmp_path / "a copy"))
+
+
+@pytest.fixture
+def small(tmp_path):
+    """One readiness study with eight paid trials, run with the first reader, and the first pipeline."""
+    project = copy_of(HERE.parent / "fixtures" / "format-1", tmp_path)
+    shutil.copy(HERE / "project" / "dvc.yaml", project.folder)
+    return project
+
+
+def files(project):
+    paths = (path for path in project.folder.rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in paths if ".leadline" not in path.parts}
+
+
+def changed(project):
+    return [each.file for each in leadline.upgrade(project=project.folder).changes]
+
+
+def to_run(project):
+    return leadline.plan(project=project.folder).run
+
+
+def stages(folder):
+    return yaml.safe_load((folder / "dvc.yaml").read_text())["stages"]
+
+
+@pytest.mark.parametrize("release", [HERE, HERE / "c4e19ba"], ids=["2768e47", "c4e19ba"])
+def test_an_old_project_is_told_once_and_every_change_is_named(release, tmp_path):
+    project = copy_of(release / "project", tmp_path)
+    with pytest.raises(leadline.InputError, match=r"^[^\n]*Run `leadline upgrade`[^\n]*$"):
+        to_run(project)
+    before, named = files(project), changed(project)
+    after = files(project)
+    assert {project.folder / name for name in named} == {
+        path for path in after if after[path] != before.get(path)
+    }
+    assert stages(project.folder) == stages(REPOSITORY)
+    assert changed(project) == [] and files(project) == after
+
+
+def test_the_shipped_project_needs_nothing(tmp_path):
+    for name in ("conf", "gold"):
+        shutil.copytree(REPOSITORY / name, tmp_path / name)
+    for name in ("dvc.yaml", "params.yaml"):
+        shutil.copy(REPOSITORY / name, tmp_path)
+    assert Shell(tmp_path).json("upgrade") == {"changes": []}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_own_stages_comments_and_additions_stay(small, line_end):
+    small.edit("dvc.yaml", "\n  run:\n", f"{OWN_STAGES}\n  run:\n")
+    small.edit("dvc.yaml", "stage pin ${key}\n", 'stage pin ${key}  # Ask Ana.\n      deps: ["in/${key}"]\n')
+    small.edit("dvc.yaml", "stage score ${key}\n      deps: [", "stage score ${key}\n      deps: [mine.py, ")
+    small.edit("dvc.yaml", "cmd: leadline stage run", "cmd: uv run leadline stage run")
+    path = small.folder / "dvc.yaml"
+    path.write_text(path.read_text() + "# The end.\nplots: [mine.csv]\n", newline=line_end)
+    changed(small)
+    text, found, shipped = path.read_bytes().decode(), stages(small.folder), stages(REPOSITORY)
+    for kept in (OWN_STAGES, "# Ask Ana.\n", "# The end.\nplots: [mine.csv]\n"):
+        assert kept.replace("\n", line_end) in text
+    assert found["plan"] == shipped["plan"] | {"deps": ["in/main"]}
+    assert found["report"]["do"]["deps"] == [*shipped["report"]["do"]["deps"], "mine.py"]
+    assert found["run"]["do"]["cmd"] == "uv run leadline stage run ${key}"
+    assert found["leadline-check"] == shipped["check"] and len(found) == 5
+
+
+def test_a_stage_that_cannot_be_rewritten_is_named_and_left(small):
+    small.edit("dvc.yaml", "  score:", "  marks:")
+    before = files(small)
+    with pytest.raises(leadline.InputError, match="The stage `marks`"):
+        changed(small)
+    assert files(small) == before
+
+
+def test_the_lock_keeps_the_paid_trials_and_own_stages(small):
+    names = ["code", "pin@main", "plan@main", "run@main", "score@main", "mine", "export"]
+    locked = {name: {"cmd": name, "outs": [{"path": name}]} for name in names}
+    (small.folder / "dvc.lock").write_text(yaml.safe_dump({"schema": "2.0", "stages": locked}))
+    assert "dvc.lock" in changed(small)
+    kept = yaml.safe_load((small.folder / "dvc.lock").read_text())["stages"]
+    assert kept == {name: locked[name] for name in ("run@main", "mine")}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("studies:\n  main:\n    reader: 2\n    repeats: 1\n", "studies:\n  main:\n    repeats: 1\n"),
+        ("studies:\n  main:\n    reader: 2  # Why\n", "studies:\n  main:\n    {}  # Why\n"),
+        ("studies: {main: {reader: 2, repeats: 1}}", "studies: {main: {repeats: 1}}"),
+        ("studies: {main: {repeats: 1, reader: 1}}", "studies: {main: {repeats: 1, }}"),
+    ],
+)
+def test_the_reader_key_is_dropped_and_then_refused(small, old, new):
+    params, study = small.folder / "params.yaml", small.folder / "conf/study/main.yaml"
+    params.write_text(old)
+    study.write_text("reader: 2  # Ours\n" + (text := study.read_text()))
+    own = small.folder / "conf/study/own.yaml"
+    own.write_text("_target_: mine.Mine\nreader: 2\n")
+    assert "conf/study/own.yaml" not in changed(small)
+    assert (params.read_text(), study.read_text(), to_run(small)) == (new, "# Ours\n" + text, 0)
+    with pytest.raises(leadline.InputError, match="reader"):
+        leadline.plan("+study.reader=2", project=small.folder)
+
+
+DESCRIBED = {"resources": [{"path": "tows.csv", "description": "Tows", "schema": {"fields": []}}]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("README.md", "Tows."), ("old/tows.csv", "a,b\n1,2\n"), ("datapackage.json", json.dumps(DESCRIBED))],
+)
+def test_trials_stay_in_use_on_a_release_that_is_now_read_otherwise(small, name, text):
+    (path := small.folder / "v1" / name).parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    assert "conf/study/main.yaml" in changed(small)
+    assert (to_run(small), changed(small), path.read_text()) == (0, [], text)
+
+
+def test_a_release_whose_data_changed_is_not_replaced(small):
+    (small.folder / "v1/README.md").write_text("Tows.")
+    small.edit("v1/tows.csv", "s2", "s9")
+    assert "conf/study/main.yaml" not in changed(small)
+
+
+def test_held_out_gold_leaves_the_files_that_git_sees(small):
+    path = small.folder / "gold/main/questions.yml"
+    content = yaml.safe_load(path.read_text())
+    (hidden := content["questions"][-1])["held_out"] = True
+    path.write_text(yaml.safe_dump(content))
+    assert "gold/main/questions.yml" in changed(small)
+    assert hidden["text"] not in path.read_text() and (to_run(small), changed(small)) == (0, [])
+
+
+@pytest.mark.parametrize("done", range(1, len(migrations.MIGRATIONS)))
+def test_an_interrupted_upgrade_is_finished_by_the_next(small, monkeypatch, done):
+    (small.folder / "v1/README.md").write_text("Tows.")
+    small.edit("conf/study/main.yaml", "kind:", "reader: 1\nkind:")
+    with monkeypatch.context() as patched:
+        patched.setattr(migrations, "MIGRATIONS", migrations.MIGRATIONS[:done])
+        changed(small)
+    with pytest.raises(leadline.InputError, match="leadline upgrade"):
+        to_run(small)
+    changed(small)
+    assert to_run(small) == 0
