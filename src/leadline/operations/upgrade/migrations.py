@@ -87,10 +87,13 @@ def _move_held_out_gold(project: Project) -> Changes:
 
 def _readiness_studies(project: Project) -> Iterator[ReadinessConfig]:
     for name in choices(project, "study"):
-        values = composed(project, Request().choosing(study=name))["study"]
-        if values.get("kind") == "readiness" and "releases" in values:
-            known = {key: value for key, value in values.items() if key in ReadinessConfig.model_fields}
-            yield validated(ReadinessConfig, known | {"name": name}, f"conf/study/{name}.yaml")
+        try:
+            values = composed(project, Request().choosing(study=name))["study"]
+            if values.get("kind") == "readiness" and "releases" in values:
+                known = {key: value for key, value in values.items() if key in ReadinessConfig.model_fields}
+                yield validated(ReadinessConfig, known | {"name": name}, f"conf/study/{name}.yaml")
+        except InputError as error:  # One unfinished study must not lock the project.
+            log.warning("Run `leadline upgrade` again once study=%s is mended: %s", name, error)
 
 
 MIGRATIONS: list[Callable[[Project], Changes]] = [
