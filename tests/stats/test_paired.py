@@ -10,7 +10,6 @@ from scipy import stats
 from leadline.stats.paired import (
     SignFlip,
     difference_spread,
-    pair_up,
     paired_difference,
     paired_ratio,
     questions_needed,
@@ -20,9 +19,8 @@ from leadline.stats.paired import (
 THIRDS = st.integers(0, 3)
 
 
-def test_pairs_are_means_over_repeats_of_the_shared_cases():
-    pairs = pair_up([("a", 0), ("a", 1), ("b", 1), ("c", 1)], [("b", 0), ("a", 1)], {"a": "x", "b": "y"})
-    assert pairs == ([0.5, 1], [1, 0], ["x", "y"])
+def test_the_mean_and_the_spread_of_the_differences():
+    pairs = [0.5, 1], [1, 0], ["x", "y"]
     assert paired_difference(*pairs).value == -0.25
     assert difference_spread(*pairs) == pytest.approx(1.5 / math.sqrt(2))
 

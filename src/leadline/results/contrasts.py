@@ -96,7 +96,7 @@ class Contrast:
     @property
     def note(self) -> str | None:
         """A sentence for the reader, where the interval seems to say something else than the verdict."""
-        return paired.discord(self.verdict, self.difference)
+        return paired.disagreement_note(self.verdict, self.difference)
 
     @cached_property
     def doubts(self) -> list[Doubts]:

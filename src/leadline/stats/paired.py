@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 from typing import Literal, NamedTuple, TypeVar
@@ -55,15 +55,6 @@ class SignFlip:
     """Those that differ. With n of them, a one-sided p cannot be below 1 / 2^n."""
 
 
-def pair_up(
-    before: Iterable[tuple[Key, float]], after: Iterable[tuple[Key, float]], group_of: Mapping[Key, Hashable]
-) -> Pairs:
-    """From (case, value) for each trial to each side's mean over repeats, for the cases that both have."""
-    first, second = case_means(before), case_means(after)
-    shared = [case for case in first if case in second]
-    return Pairs([first[c] for c in shared], [second[c] for c in shared], [group_of[c] for c in shared])
-
-
 def paired_difference(
     before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable], bounds: Bounds | None = UNIT
 ) -> Estimate:
@@ -114,15 +105,8 @@ def sign_flip_test(
     return SignFlip(min(1.0, 2 * tail if alternative == "two-sided" else tail), exact, len(totals))
 
 
-def verdict(
-    before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable], *, undecided: bool = False
-) -> ChangeVerdict:
-    """Whether `after` is higher or lower, by the two-sided sign-flip test. Every command says it so.
-
-    `undecided` is for cases whose reference has moved with no decision, on which no verdict may rest.
-    """
-    if undecided:
-        return "undecided"
+def verdict(before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable]) -> ChangeVerdict:
+    """Whether `after` is higher or lower, by the two-sided sign-flip test. `Contrast` adds `undecided`."""
     if len(set(groups)) < FEWEST_CLUSTERS:
         return "too few clusters"
     if sign_flip_test(before, after, groups).p > ALPHA:
@@ -130,13 +114,7 @@ def verdict(
     return "higher" if math.fsum(after) > math.fsum(before) else "lower"
 
 
-def rests_on_doubts(low: Pairs, high: Pairs) -> bool:
-    """Whether doubtful marks could change the verdict. `low` counts them as wrong, and `high` as right."""
-    extremes = [(low.before, low.after), (low.before, high.after), (high.before, low.after)]
-    return low != high and len({verdict(before, after, low.groups) for before, after in extremes}) > 1
-
-
-def discord(found: ChangeVerdict, difference: Estimate) -> str | None:
+def disagreement_note(found: ChangeVerdict, difference: Estimate) -> str | None:
     """A sentence for the reader, where the interval seems to say something else than the verdict."""
     if found in ("higher", "lower") and not difference.excludes(0):
         return (

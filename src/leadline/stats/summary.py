@@ -1,4 +1,4 @@
-"""One cell's numbers, as every table, metrics file and tracker shows them."""
+"""One cell's numbers, as `run`, the metrics files and MLflow show them. It loads no pandas."""
 
 import statistics
 from collections import Counter
@@ -106,7 +106,7 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
         missing=statuses["missing"],
         limits=statuses["limit"],
         scorer_errors=sum(any(score.error for score in result.grade.scores.values()) for result in complete),
-        scores={name: score_mean(study, complete, name) for name in names},
+        scores={name: _score_mean(study, complete, name) for name in names},
         accuracy_bounds=accuracy_bounds(
             (each.case.id, None if _unmarked(each) or each.value(DOUBTFUL) else each.value())
             for each in results
@@ -148,7 +148,7 @@ def _is_refusal(reply: Json) -> bool:
     return reply.get("stop_reason") in REFUSED or "refusal" in reply
 
 
-def score_mean(study: AnyStudy, results: Sequence[Result], name: str = CORRECT) -> Estimate | None:
+def _score_mean(study: AnyStudy, results: Sequence[Result], name: str) -> Estimate | None:
     trials = ((each.case.id, each.case.group, each.value(name)) for each in results)
     return mean_over_cases(trials, study.score_ranges.get(name, UNIT), study.score_limits.get(name))
 

@@ -25,7 +25,7 @@ HASH_SUFFIX = "_sha256"
 Scores = dict[str, Annotated[float, Field(allow_inf_nan=False, strict=True)] | None]
 
 
-class Place(NamedTuple):
+class CellCase(NamedTuple):
     cell: str
     case: str
 
@@ -56,7 +56,7 @@ class _File(Frozen):
 @dataclass(frozen=True)
 class GateBaseline:
     study: str
-    scores: Mapping[Place, Scores]
+    scores: Mapping[CellCase, Scores]
     """Means over repeats. None where a score does not apply."""
     inputs: Mapping[str, JsonValue] = field(default_factory=dict)
     configuration: Json = field(default_factory=dict)
@@ -69,7 +69,7 @@ class GateBaseline:
         header = table.header
         # Held-out cases count as one, so that nobody tunes an agent on their single scores.
         repeats = grouped(
-            table.scored.rows, lambda row: Place(row.cell, HELD_OUT if row.held_out else row.case)
+            table.scored.rows, lambda row: CellCase(row.cell, HELD_OUT if row.held_out else row.case)
         )
         return cls(
             study=header.study,
@@ -138,7 +138,7 @@ class GateBaseline:
         if not len(self.agents) == len(run.agents) == 1:
             return self
         [cell], [digest] = run.agents, self.agents.values()
-        scores = {Place(cell, place.case): each for place, each in self.scores.items()}
+        scores = {CellCase(cell, place.case): each for place, each in self.scores.items()}
         return replace(self, scores=scores, agents={cell: digest})
 
     def only(self, cells: Collection[str] | None, cases: Collection[str] | None) -> "GateBaseline":
@@ -167,10 +167,10 @@ def _agents_files(identities: Iterable[Json]) -> dict[str, str]:
     return {name: each.pop() if len(each) == 1 else hash_json(sorted(each)) for name, each in found.items()}
 
 
-def _place(key: str, cells: Mapping[str, Any], path: Path) -> Place:
+def _place(key: str, cells: Mapping[str, Any], path: Path) -> CellCase:
     if len(cells) == 1:
-        return Place(next(iter(cells)), key)
+        return CellCase(next(iter(cells)), key)
     cell, _, case = key.partition("/")
     if cell not in cells or not case:
         raise InputError(f"{path}: '{key}' under scores must be one of identity.agents, a slash and a case.")
-    return Place(cell, case)
+    return CellCase(cell, case)

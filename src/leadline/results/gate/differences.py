@@ -7,7 +7,7 @@ from typing import Literal
 
 from leadline.core.cases import FLOAT_NOISE
 from leadline.core.results import DOUBTFUL
-from leadline.results.gate.baselines import GateBaseline, Place, Scores
+from leadline.results.gate.baselines import CellCase, GateBaseline, Scores
 from leadline.results.inputs import Change, differences
 
 Movement = Literal[
@@ -44,7 +44,7 @@ def score_changes(
             yield from _in_case(place, accepted.scores[place], run.scores[place], tolerance)
 
 
-def _in_case(place: Place, before: Scores, after: Scores, tolerance: float) -> Iterator[ScoreChange]:
+def _in_case(place: CellCase, before: Scores, after: Scores, tolerance: float) -> Iterator[ScoreChange]:
     for name in {**after, **before}:
         old, new = before.get(name), after.get(name)
         change: Movement
