@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Canvas
 
-Scale = Literal["share", "number", "points", "change", "ratio"]
-"""What an axis shows. `points` is a difference between two shares, and `change` between numbers."""
+Scale = Literal["share", "number", "amount", "points", "change", "ratio"]
+"""What an axis shows. An `amount` starts at 0. `points` is a change in a share, and `change` in a number."""
 Style = tuple[str, str]
 
 COLOURS = ("#7b68b5", "#d55e00", "#0a66a3", "#009e73", "#c9a100", "#cc79a7", "#56b4e9", "#444444")
@@ -79,20 +79,35 @@ def points_figure(
 
 
 def lines_figure(
-    name: str, caption: str, dots: Sequence[Dot], labels: tuple[str, str], *, joined: bool = True
+    name: str,
+    caption: str,
+    dots: Sequence[Dot],
+    labels: tuple[str, str],
+    *,
+    joined: bool = True,
+    scales: Mapping[str, Scale] | None = None,
+    dividers: Mapping[str, str] | None = None,
 ) -> Figure:
-    """Each series over the places, with its intervals. `labels` name the x and the y axis."""
+    """Each series over the places, with its intervals. `labels` name the x and the y axis.
+
+    `scales` is by panel. `dividers` puts a dotted line, with its label, before some places.
+    """
     places, looks = list(dict.fromkeys(dot.place for dot in dots)), styles(dot.series for dot in dots)
     panels = grouped(dots, lambda dot: dot.panel) or {"": []}
+    crowded = sum(map(len, places)) * len(panels) > 60
 
     def draw(canvas: "Canvas") -> None:
         for axes, (title, shown) in zip(_side_by_side(canvas, len(panels)), panels.items(), strict=True):
             for series, line in grouped(shown, lambda dot: dot.series).items():
-                at = {places.index(dot.place) + _lane(dot, looks, 0.07): dot for dot in line}
+                at = {places.index(dot.place) + _lane(dot, looks, 0.05): dot for dot in line}
                 _draw_line(axes, dict(sorted(at.items())), looks[series], joined=joined)
-            axes.set_xticks(range(len(places)), places)
+            for place, label in (dividers or {}).items():
+                _draw_divider(axes, places.index(place) - 0.5, label)
+            axes.set_xticks(
+                range(len(places)), places, rotation=30 * crowded, ha="right" if crowded else "center"
+            )
             axes.set(title=title, xlabel=labels[0], ylabel=labels[1], xlim=(-0.5, max(len(places), 1) - 0.5))
-            axes.grid(axis="y")
+            _scale_up(axes, (scales or {}).get(title, "number"))
         draw_legend(canvas, looks)
 
     return Figure(name, caption, draw, (max(8, 4.6 * len(panels)), 4.4))
@@ -156,6 +171,20 @@ def _draw_line(axes: "Axes", dots: Mapping[float, Dot], look: Style, *, joined: 
         if dot.estimate.low is not None and dot.estimate.high is not None:
             axes.plot([x, x], [dot.estimate.low, dot.estimate.high], color=look[0], linewidth=1.2)
         _draw_marker(axes, x, dot.estimate.value, look, hollow=dot.hollow)
+
+
+def _draw_divider(axes: "Axes", x: float, label: str) -> None:
+    axes.axvline(x, color=GREY, linestyle=":")
+    axes.text(x, 0.02, f" {label}", rotation=90, ha="right", fontsize=8, transform=axes.get_xaxis_transform())
+
+
+def _scale_up(axes: "Axes", scale: Scale) -> None:
+    if scale == "share":
+        axes.set_ylim(-0.04, 1.04)
+        axes.yaxis.set_major_formatter("{x:.0%}")
+    elif scale == "amount":
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
+    axes.grid(axis="y")
 
 
 def _scale_across(axes: "Axes", scale: Scale) -> None:
