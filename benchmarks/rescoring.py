@@ -19,6 +19,7 @@ from benchmarks.workload import ANSWER, Model, question_project
 from leadline.core.plans import first_trials
 from leadline.core.storage.cell_notes import remember, remembered
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from tests.support.scripted import ScriptedServer
 
@@ -30,7 +31,7 @@ def fill_store(project: Path) -> None:
     with ScriptedServer(Model()) as server:
         one_each = ["cases=[Q0]", "repeats=1", "max_usd=1", "tracking=off"]
         measure(["leadline", "run", "-m", *SWEEP, *one_each], project, server.environment)
-    study = select(Project(project, project), []).study
+    study = select(Project(project, project), Request()).study
     store = study.project.store
     for cell in list(remembered(store, study.config.name)):
         remember(store, whole := dataclasses.replace(cell, cases=None, repeats=REPEATS))

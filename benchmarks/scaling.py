@@ -19,6 +19,7 @@ from leadline.core.plans import first_trials
 from leadline.core.records import Step
 from leadline.core.storage.cell_notes import remember, remembered
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from tests.support.scripted import ScriptedServer
 
@@ -34,7 +35,7 @@ def filled_project(
         measure(
             [leadline, "run", *CELL, "cases=[Q0]", "max_usd=1", "tracking=off"], project, server.environment
         )
-    study = select(Project(project, project), []).study
+    study = select(Project(project, project), Request()).study
     store = study.project.store
     [cell] = remembered(store, study.config.name)
     remember(store, whole := dataclasses.replace(cell, cases=None))

@@ -8,6 +8,7 @@ import pytest
 from leadline.builtin.beam.task import BeamTask
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from tests.support.projects import plain_project
 from tests.support.scripted import in_turn, use
@@ -112,4 +113,4 @@ def test_a_command_may_not_list_answers_among_its_files(tmp_path, monkeypatch, s
     agent = {"_target_": "leadline.agents.command.CommandAgent", "command": ["true"], "source": [listed]}
     (folder / "conf/model/mine.yaml").write_text(json.dumps(agent))
     with pytest.raises(InputError, match="could read the gold") if refused else nullcontext():
-        assert select(Project.find(), [f"study={study}", "model=mine"]).cells
+        assert select(Project.find(), Request.parse([f"study={study}", "model=mine"])).cells

@@ -24,6 +24,7 @@ from leadline.core.hashing import files_under, hash_folder
 from leadline.core.plans import first_trials
 from leadline.core.storage.project import Project
 from leadline.data import packings
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study, select
 from leadline.studies.leaks import refuse_pinned_keys
 from leadline.studies.passages import Lines, Passages
@@ -105,7 +106,7 @@ def plan(folder, *words):
 
 
 def raw_mount(folder, *words):
-    return open_study(Project.find(folder), ["study.raw=raw", *words]).sources.raw_mount
+    return open_study(Project.find(folder), Request.parse(["study.raw=raw", *words])).sources.raw_mount
 
 
 def test_any_nesting_of_packings_is_opened(tmp_path):
@@ -204,7 +205,7 @@ def test_hidden_files_and_releases_are_left_out_of_raw_and_its_pinned_copy(folde
     (folder / "raw/previous").symlink_to(folder / "v1")
     words = ["study.raw=raw", "study.releases.v2=raw/tidy/v2"]
     pinned = folder / "data/pinned/main"
-    open_study(Project.find(folder), words).pin(pinned)
+    open_study(Project.find(folder), Request.parse(words)).pin(pinned)
     assert raw_mount(folder, *words).digest == hash_folder(pinned / "raw") == sound
 
     # A clone has only the copy, which an earlier Leadline made whole.
@@ -212,7 +213,7 @@ def test_hidden_files_and_releases_are_left_out_of_raw_and_its_pinned_copy(folde
     shutil.copytree(folder / "raw", pinned / "raw", dirs_exist_ok=True)
     shutil.rmtree(folder / "raw")
     shutil.rmtree(folder / ".leadline/cache")
-    open_study(Project.find(folder), words).pin(pinned)
+    open_study(Project.find(folder), Request.parse(words)).pin(pinned)
     assert hash_folder(pinned / "raw") == sound
 
 
@@ -230,7 +231,7 @@ def test_raw_cannot_link_to_earlier_answers(folder):
 def test_a_key_in_a_release_s_zip_is_not_mounted_and_stops_its_pinning(folder):
     (folder / "v2/more.zip").write_bytes(zipped("KEY=1", ".env"))
     assert plan(folder, "condition=release").run == 5
-    study = open_study(Project.find(folder), [])
+    study = open_study(Project.find(folder), Request())
     assert ".env" not in files_under(study.sources.release_mount("v2").folder())
     study.pin(pinned := folder / "data/pinned/main")
     with pytest.raises(InputError, match=r"\.env, in releases/v2/more\.zip"):
@@ -250,7 +251,9 @@ def test_a_study_of_your_own_mounts_and_pins_no_hidden_file(folder):
     )
     (folder / "conf/condition/atlas.yaml").write_text("mounts: {atlas: raw}\ntools: [bash]\n")
     selection = select(
-        Project.find(folder), ["study=own", "model=sonnet-5-5", "condition=atlas"], running=True
+        Project.find(folder),
+        Request.parse(["study=own", "model=sonnet-5-5", "condition=atlas"]),
+        running=True,
     )
     (trial,) = first_trials(selection.study, selection.cells[0])
     selection.study.pin(pinned := folder / "data/pinned/own")

@@ -9,6 +9,7 @@ import pytest
 
 import leadline
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.operations.pipeline import pin
 from leadline.report.gate import verdict_markdown
@@ -62,7 +63,7 @@ class Study:
         return leadline.run_gate("study=capitals", *words, project=self.folder)
 
     def select(self, *words):
-        return select(Project.find(self.folder), ["study=capitals", *words], running=True)
+        return select(Project.find(self.folder), Request.parse(["study=capitals", *words]), running=True)
 
     def keyed(self, *words):
         return self.select(*words).cells[0].contestant.identity

@@ -10,6 +10,7 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_text
 from leadline.core.plans import look_up
 from leadline.core.results import Grade, Score
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.report.writing import write_report
 from leadline.results.table import ResultsTable
@@ -30,7 +31,7 @@ def selection(tmp_path_factory):
         "condition=harmonizer,end-to-end,no-exemplars",
         "repeats=3",
     ]
-    return select(empty_lab(tmp_path_factory.mktemp("soil")).project, words)
+    return select(empty_lab(tmp_path_factory.mktemp("soil")).project, Request.parse(words))
 
 
 def scored(selection, equivalence):

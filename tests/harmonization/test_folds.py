@@ -6,6 +6,7 @@ import pytest
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
 from leadline.core.plans import first_trials
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from tests.support.harmonization import CORES, NO_MOISTURE, PIT, RIDGE_A, RIDGE_B, real_lab, synthetic_lab
 from tests.support.needs import shared_data
@@ -47,7 +48,7 @@ def test_the_original_clusters_give_19_folds_in_13_clusters(original):
 
 
 def test_nothing_of_a_held_out_cluster_is_mounted(lab):
-    selection = select(lab.project, ["study=lab", "model=string-matching", "cases=[d01]"])
+    selection = select(lab.project, Request.parse(["study=lab", "model=string-matching", "cases=[d01]"]))
     sibling, code = lab.entries()[RIDGE_B]["dataset_identifier"], lab.root / "corpus/code"
     secrets = [sibling, *((code / f"dataset_{index:02}.py").read_text() for index in (RIDGE_A, RIDGE_B))]
     for cell in selection.cells:

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from leadline.builtin.soil.synthetic.writing import corpus_files, samples
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.report.numbers import metrics_json
 from tests.support.harmonization import by_case, empty_lab, real_lab, synthetic_lab
@@ -13,7 +14,7 @@ from tests.support.harmonization import by_case, empty_lab, real_lab, synthetic_
 
 @pytest.fixture(scope="module")
 def soil(tmp_path_factory):
-    return select(empty_lab(tmp_path_factory.mktemp("soil")).project, ["study=soil"]).study
+    return select(empty_lab(tmp_path_factory.mktemp("soil")).project, Request.parse(["study=soil"])).study
 
 
 def test_the_seed_decides_the_corpus():

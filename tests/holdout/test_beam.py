@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from leadline.builtin.beam.task import CELLS, HALF_CELL_METRES, BeamTask
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.studies.holdout.holdouts import changed_share
 from leadline.studies.holdout.points import from_unit, uniform
@@ -41,14 +42,18 @@ def test_a_label_does_not_depend_on_the_other_points_of_its_call():
 
 def test_no_holdout_label_hangs_on_the_last_digits_of_a_cosine(lab, monkeypatch):
     """The cosine is the tracker's one function whose rounding differs between machines."""
-    study, cosine, noise = select(lab.project, ["study=beam"]).study, np.cos, np.random.default_rng(0)
+    study, cosine, noise = (
+        select(lab.project, Request.parse(["study=beam"])).study,
+        np.cos,
+        np.random.default_rng(0),
+    )
     points, labels = study.freeze.sets["holdout"]
     monkeypatch.setattr(np, "cos", lambda angle: cosine(angle) * noise.normal(1, 1e-12, angle.shape))
     assert study.task.simulate(np.tile(points, (10, 1))).tolist() == labels.tolist() * 10
 
 
 def test_the_shipped_shifts_and_boundary_bite(lab):
-    study = select(lab.project, ["study=beam-difficulty"]).study
+    study = select(lab.project, Request.parse(["study=beam-difficulty"])).study
     sets = study.freeze.sets
     nearest = [study._nearest.scores(256, seed, 1) for seed in range(1, 5)]
     means = {name: np.mean([scores[name] for scores in nearest]) for name in sets}

@@ -12,6 +12,7 @@ from leadline.core.hashing import hash_json
 from leadline.core.plans import first_trials
 from leadline.core.running.budget import Ledger
 from leadline.core.running.workspace import Workspace
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.sandbox import open_sandbox
 from leadline.studies.holdout.prompts import PROMPT_VERSION
@@ -119,13 +120,13 @@ def test_physics_budget_and_seed_are_in_the_key_and_the_holdouts_size_is_not(lab
 
 def test_a_paid_key_stays_the_same_from_release_to_release(lab):
     """If this fails, users pay again: the prompt, the simulator, the physics or a default has changed."""
-    trial = first_trial(select(lab.project, ["study=beam", "model=sonnet-5-5"]))
+    trial = first_trial(select(lab.project, Request.parse(["study=beam", "model=sonnet-5-5"])))
     ours = [trial.keyed["input"], trial.condition.tools[0].identity()]
     assert (PROMPT_VERSION, hash_json(ours)[:16]) == (1, "af9d914304c1e5ec")
 
 
 def test_a_reasoner_is_not_told_that_it_is_being_evaluated(lab):
-    trial = first_trial(select(lab.project, ["study=beam-difficulty"]))
+    trial = first_trial(select(lab.project, Request.parse(["study=beam-difficulty"])))
     shown = trial.task.model_dump_json() + str(
         [(tool.description, tool.parameters) for tool in trial.condition.tools]
     )

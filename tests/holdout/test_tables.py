@@ -9,6 +9,7 @@ import leadline
 from leadline.core.errors import InputError
 from leadline.core.plans import first_trials
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.studies.holdout.leakage import RowLeakDetector
 from tests.support.projects import plain_project
@@ -30,7 +31,7 @@ def specify(lab, task=None, **fields):
 
 
 def study_of(lab):
-    return select(Project(lab, lab), ["study=lab"]).study
+    return select(Project(lab, lab), Request.parse(["study=lab"])).study
 
 
 def test_no_group_is_on_both_sides_and_the_pool_shows_no_label(lab):
@@ -151,7 +152,7 @@ def test_a_file_that_a_task_declares_is_frozen(lab):
 @pytest.mark.parametrize(("own", "seeds"), [(False, [1, 1]), (True, [1, 7])])
 def test_repeats_share_a_seed_unless_asked(lab, own, seeds):
     specify(lab, seed_per_repeat=own)
-    selection = select(Project(lab, lab), [*ONE, "repeats=2"])
+    selection = select(Project(lab, lab), Request.parse([*ONE, "repeats=2"]))
     assert [each.task.data["seed"] for each in first_trials(selection.study, selection.cells[0])] == seeds
     limitations = selection.study.findings(selection.planned().results).limitations
     assert any("same random seed" in each for each in limitations) != own

@@ -9,6 +9,7 @@ from mlflow import MlflowClient
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.operations import pipeline
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.tracking.mlflow.location import Location, sqlite_uri
 from tests.support import needs
@@ -32,8 +33,8 @@ def pages_in_mlflow(project, downloads):
 @pytest.mark.slow
 def test_mlflow_gets_the_report_even_where_dvc_would_skip_it(project, tmp_path, monkeypatch):
     pipeline.plan_all(project)
-    assert pipeline.run_and_pack(select(project, []))
-    cells = pipeline.report(select(project, [])).cells
+    assert pipeline.run_and_pack(select(project, Request()))
+    cells = pipeline.report(select(project, Request())).cells
     page, own = project.root / "reports/main/index.html", Location.of(project).database
     assert pages_in_mlflow(project, tmp_path) == [page.read_text()] * len(cells)
 

@@ -13,6 +13,7 @@ import statsmodels
 from leadline.builtin.climate import records as climate
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from tests.support.projects import plain_project
 
@@ -79,7 +80,9 @@ def recomputed():
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = plain_project(tmp_path_factory.mktemp("climate")).folder
-    return select(Project(folder, folder), ["study=climate", "model=decline", "condition=closed"]).study
+    return select(
+        Project(folder, folder), Request.parse(["study=climate", "model=decline", "condition=closed"])
+    ).study
 
 
 def test_every_reference_is_recomputed_from_the_providers_files(study):

@@ -10,6 +10,7 @@ import yaml
 import leadline
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study
 from leadline.operations.sheets import as_of_today
 from leadline.results.scoresheets import ScoreSheet
@@ -149,7 +150,7 @@ def lab(tmp_path):
 
 
 def opened(lab, *words):
-    return open_study(Project.find(lab.folder), words)
+    return open_study(Project.find(lab.folder), Request.parse(words))
 
 
 def yaml_file(entries):

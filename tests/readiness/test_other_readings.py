@@ -13,6 +13,7 @@ from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.data.releases.choices import Choice, choices
 from leadline.data.releases.opening import open_release
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study
 from tests.support import needs
 from tests.support.small_study import question, study_on
@@ -67,7 +68,7 @@ def choose(message, value):
 
 
 def references(folder):
-    return open_study(Project.find(folder / "lab"), []).references()
+    return open_study(Project.find(folder / "lab"), Request()).references()
 
 
 @pytest.mark.parametrize("case", GUESSES)

@@ -1,6 +1,7 @@
 import pytest
 
 import leadline
+from leadline.operations.config.request import Request
 from tests.support.lab import Lab
 from tests.support.small_study import question, small_project, write_questions
 from tests.support.speed import share_cache
@@ -50,7 +51,7 @@ class ReleasesLab(Lab):
         from leadline.core.storage.project import Project
         from leadline.operations.config.selection import open_study
 
-        study = open_study(Project.find(self.folder), [f"release={release}"])
+        study = open_study(Project.find(self.folder), Request.parse([f"release={release}"]))
         return {case.id: case.reference for case in study.checked_cases}
 
     def change(self, before="release=v1", after="release=v2", *words):

@@ -4,8 +4,8 @@ import duckdb
 import pytest
 
 import leadline
-from leadline.results.explain.causes import causes
-from leadline.results.explain.releases import opened
+from leadline.studies.readiness.explain.causes import causes
+from leadline.studies.readiness.explain.releases import opened
 from tests.support import needs
 
 BASE = """

@@ -6,6 +6,7 @@ import leadline
 from leadline import InputError
 from leadline.core.storage.project import Project
 from leadline.operations import pipeline
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from tests.support import needs
 from tests.support.small_study import question
@@ -20,7 +21,7 @@ def bubblewrap():
 
 def commit_scores(team):
     """What `dvc repro` and a commit leave in git."""
-    selection = select(Project.find(team.folder), [])
+    selection = select(Project.find(team.folder), Request())
     pipeline.run_and_pack(selection)
     pipeline.report(selection)
     (team.folder / ".gitignore").write_text(".leadline\n/v*\ndata/transcripts\n")

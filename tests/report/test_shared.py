@@ -1,6 +1,5 @@
 """The tables and figures that every report shares, on literal tables of results."""
 
-
 import pytest
 from matplotlib.figure import Figure as Canvas
 

@@ -6,6 +6,7 @@ import shutil
 import yaml
 
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study
 from tests.support.lab import Lab
 from tests.support.needs import REPOSITORY
@@ -88,4 +89,4 @@ def study_on(folder, source, questions, **keys):
     if isinstance(questions, list):
         questions = write_questions(folder / "questions.yml", questions)
     small_project(folder / "lab", **{"releases": {"v2": str(source)}, "questions": str(questions)} | keys)
-    return open_study(Project.find(folder / "lab"), [])
+    return open_study(Project.find(folder / "lab"), Request())

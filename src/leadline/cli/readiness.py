@@ -13,8 +13,8 @@ from leadline.cli.printing import harmless, json_text, print_json, print_table, 
 from leadline.core.errors import InputError
 
 if TYPE_CHECKING:
+    from leadline.core.studies import ReferenceMove
     from leadline.data.tables.dialects import TableReading
-    from leadline.results.explain.explanations import ReferenceMove
 
 
 @click.group("references", cls=options.ListsByDefault)
@@ -60,7 +60,7 @@ def decide(reason: Any, why: str, every: bool, as_json: bool, words: tuple[str, 
 
 
 def print_moves(moves: Sequence["ReferenceMove"], overrides: Sequence[str]) -> None:
-    from leadline.results.explain.explanations import moves_table
+    from leadline.report.reference_moves import moves_table
 
     print_table(moves_table(moves))
     study = "".join(f" {word}" for word in overrides if word.startswith("study="))
@@ -104,7 +104,7 @@ def add(held_out: bool, as_json: bool, name: str, source: str, overrides: tuple[
 
     SOURCE is a folder, a zip, a DuckDB or SQLite file, a catalog.json or a Croissant record.
     """
-    from leadline.results.explain.explanations import changes_table
+    from leadline.studies.readiness.explain.explanations import changes_table
 
     added = leadline.add_release(name, source, *overrides, held_out=held_out)
     if as_json:

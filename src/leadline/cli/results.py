@@ -30,6 +30,7 @@ def results_command(as_json: bool, as_csv: bool, held_out: bool, overrides: tupl
     from leadline.core.held_out import revealing
     from leadline.core.phrases import counted
     from leadline.core.storage.project import Project
+    from leadline.operations.config.request import Request
     from leadline.operations.results import result_rows
     from leadline.report.spreadsheets import csv_text
     from leadline.report.tables import brief
@@ -37,7 +38,7 @@ def results_command(as_json: bool, as_csv: bool, held_out: bool, overrides: tupl
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")
     with revealing(held_out):
-        columns, rows = result_rows(Project.find(), overrides)
+        columns, rows = result_rows(Project.find(), Request.parse(overrides))
     if as_json:
         print_json(rows)
     elif as_csv:

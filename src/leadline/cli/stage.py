@@ -18,6 +18,7 @@ def stage_command(stage: str, study: str | None) -> None:
     """Run one stage of dvc.yaml. `dvc repro` calls this."""
     from leadline.core.storage.project import Project
     from leadline.operations import pipeline
+    from leadline.operations.config.request import Request
     from leadline.operations.config.selection import select
 
     project = Project.find()
@@ -25,12 +26,12 @@ def stage_command(stage: str, study: str | None) -> None:
         case "plan", None:
             pipeline.plan_all(project)
         case "plan", str():
-            pipeline.pin(selection := select(project, [f"study={study}"]))
+            pipeline.pin(selection := select(project, Request().choosing(study=study)))
             pipeline.plan(selection)
         case "run", str():
-            _run(select(project, [f"study={study}"]))
+            _run(select(project, Request().choosing(study=study)))
         case "report", str():
-            print_summary(pipeline.report(select(project, [f"study={study}"])))
+            print_summary(pipeline.report(select(project, Request().choosing(study=study))))
             click.echo(f"Report: reports/{study}/index.html")
         case "check", _:
             pipeline.check(project)

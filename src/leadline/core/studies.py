@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeVar
 
 from pydantic import Field, JsonValue, field_validator
 
@@ -20,11 +21,14 @@ from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.storage.project import Project
 from leadline.core.trials import Trial
 
+if TYPE_CHECKING:
+    from leadline.results.scoresheets import ScoreSheet
+
 CUSTOM = "custom"
 """The kind of a study whose file names a class and no kind."""
 
 
-class Pairing(Frozen):
+class ModelChoice(Frozen):
     """An entry under a study's `models`: a model with its effort."""
 
     model: str
@@ -43,7 +47,7 @@ class StudyConfig(Frozen):
     name: str
     kind: str
     title: str = ""
-    models: tuple[Pairing, ...] = Field(min_length=1, description="What runs when no model is named")
+    models: tuple[ModelChoice, ...] = Field(min_length=1, description="What runs when no model is named")
     conditions: tuple[str, ...] = Field(min_length=1, description="What runs when no condition is named")
     repeats: int = Field(default=1, gt=0)
     scorers: dict[str, Json] = Field(default={}, description="The user's own scores, each by `_target_`")
@@ -55,6 +59,25 @@ class StudyConfig(Frozen):
     @classmethod
     def _may_be_a_path(cls, value: object) -> object:
         return {"path": value} if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class ReferenceMove:
+    """A release that gives another reference than the one in force, and what was decided about it."""
+
+    case: str
+    release: str
+    before: JsonValue
+    after: JsonValue
+    causes: Sequence[str]
+    decision: str
+    """`corrected`, `grown`, `defect` or `undecided`."""
+    why: str = ""
+    date: str = ""
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.decision == "undecided"
 
 
 ConfigT = TypeVar("ConfigT", bound=StudyConfig)
@@ -80,9 +103,6 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     """A follow-up need not wait for the other first trials, so a short budget buys whole results."""
     version_factors: ClassVar[tuple[str, ...]] = ()
     """The factors that name a version of what is under test, such as the release."""
-
-    pinned_only = False
-    """Its report may draw on no other stored trials than it is given, so that every clone makes the same."""
 
     def __init__(
         self, config: ConfigT, project: Project, sandbox: Sandbox, only: Sequence[str] | None = None
@@ -182,6 +202,18 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     def at_version(self, name: str) -> Self:
         """This study on the release of that name."""
         raise InputError(f"{name} is not a release of study={self.config.name}.")
+
+    def listed_versions(self) -> Sequence[str]:
+        """The names that `at_version` takes, oldest first."""
+        return ()
+
+    def regrade(self, sheet: "ScoreSheet") -> "ScoreSheet":
+        """An earlier sheet, held to today's references as far as that needs no data."""
+        return sheet
+
+    def open_decisions(self) -> Sequence[ReferenceMove]:
+        """For the gate to show: references that are undecided, or that the version under test moved."""
+        return ()
 
     def pipeline_versions(self) -> Sequence[Self]:
         """This study at any other versions that `dvc repro` runs too."""

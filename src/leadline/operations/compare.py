@@ -3,7 +3,6 @@
 import logging
 import re
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,9 @@ from leadline.core.errors import InputError
 from leadline.core.git import git_text
 from leadline.core.plans import AnyStudy
 from leadline.core.storage.project import Project
-from leadline.operations.config.files import choices
-from leadline.operations.config.overrides import key_of, value_of, without
-from leadline.operations.config.selection import CELL_GROUPS, open_study, pipeline_studies, select
+from leadline.operations.config.files import choices, pipeline_studies
+from leadline.operations.config.request import CELL_GROUPS, Request
+from leadline.operations.config.selection import open_study, select
 from leadline.operations.sheets import NARROWING, as_of_today, narrowed, require_named, sheet_path
 from leadline.results.comparisons import Comparison
 from leadline.results.scoresheets import ScoreSheet
@@ -36,20 +35,22 @@ def compare(before: str | Path, after: str | Path, *overrides: str, project: Pat
     Raises:
         InputError: One of the two cannot be found or read, or neither has a case or model that is named.
     """
-    return compared(before, after, overrides, Path(project))[0]
+    return compared(before, after, Request.parse(overrides), Path(project))[0]
 
 
 def compared(
-    before: str | Path, after: str | Path, shared: Sequence[str], folder: Path
+    before: str | Path, after: str | Path, shared: Request, folder: Path
 ) -> tuple[Comparison, list[AnyStudy | None]]:
     """The comparison, and the study of each side that is a selection."""
-    first, second = _words(str(before), folder), _words(str(after), folder)
+    first, second = (_request_in(str(side), folder) for side in (before, after))
     varied = [
         group
         for group in CELL_GROUPS
-        if any(value_of(first, key) != value_of(second, key) for key in (group, f"{group}.id"))
+        if any(first.get(key) != second.get(key) for key in (group, f"{group}.id"))
     ]
-    (old, old_study), (new, new_study) = (_side(str(side), shared, folder) for side in (before, after))
+    (old, old_study), (new, new_study) = (
+        _side(str(side), own, shared, folder) for side, own in ((before, first), (after, second))
+    )
     tables = ResultsTable.from_sheet(old), ResultsTable.from_sheet(new)
     if not (old_study or new_study):  # A selection has refused what its study lacks.
         require_named(tables, shared, "Neither side")
@@ -61,30 +62,31 @@ def compare_runs(before: str, after: str, *overrides: str, project: Path | str =
     return compare(before, after, *overrides, project=Project.find(project).root).to_json()
 
 
-def _words(side: str, folder: Path) -> list[str]:
+def _request_in(side: str, folder: Path) -> Request:
     """`release=v1,model=oracle` and 'release=v1 model=oracle' are two overrides each."""
     if "=" not in side or (folder / side).is_file():
-        return []
+        return Request()
     try:
-        return [word for part in shlex.split(side) for word in re.split(r",(?=[\w.+/]+=)", part)]
+        return Request.parse(word for part in shlex.split(side) for word in re.split(r",(?=[\w.+/]+=)", part))
     except ValueError:
         raise InputError(f"Cannot read {side}: a quote is not closed.") from None
 
 
-def _side(side: str, shared: Sequence[str], folder: Path) -> tuple[ScoreSheet, AnyStudy | None]:
+def _side(side: str, own: Request, shared: Request, folder: Path) -> tuple[ScoreSheet, AnyStudy | None]:
     is_log = side.endswith(".eval") or (folder / side).is_file()
-    if not is_log and ((own := _words(side, folder)) or side == WORKSPACE):
-        selection = select(Project.find(folder), [*without(shared, *map(key_of, own)), *own])
+    if not is_log and (own.overrides or side == WORKSPACE):
+        selection = select(Project.find(folder), shared.updated(own))
         return ScoreSheet.from_evaluation(selection.stored()), selection.study
     if is_log:
         from leadline.tracking.inspect.reading import read_eval_log
 
         sheet = read_eval_log(folder / side)
     else:
-        sheet = _committed(Project.find(folder), side, value_of(shared, "study"))
-    if unusable := without(shared, "study", "tracking", *NARROWING):
+        sheet = _committed(Project.find(folder), side, shared.get("study"))
+    if unusable := shared.without("study", "tracking", *NARROWING).overrides:
         raise InputError(
-            f"{side} is fixed, so {unusable[0]} cannot apply. Only {', '.join(CELL_GROUPS)} and cases do."
+            f"{side} is fixed, so {unusable[0].text} cannot apply. "
+            f"Only {', '.join(CELL_GROUPS)} and cases do."
         )
     return narrowed(sheet, shared), None
 
@@ -100,7 +102,7 @@ def _committed(project: Project, revision: str, study: str | None) -> ScoreSheet
     if study not in choices(project, "study"):
         return sheet
     try:
-        today = as_of_today(open_study(project, [f"study={study}"]), sheet)
+        today = as_of_today(open_study(project, Request().choosing(study=study)), sheet)
     except InputError as error:
         log.warning("%s is compared as it was scored. %s", revision, error)
         return sheet

@@ -7,6 +7,7 @@ from leadline.core.errors import InputError, LeadlineError
 from leadline.core.storage.cell_notes import remembered
 from leadline.core.storage.project import Project
 from leadline.operations.config.files import choices
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, restore_pulled, select
 from leadline.tracking import archives
 from leadline.tracking.inspect.extra import require_inspect
@@ -27,7 +28,7 @@ def export_archive(
     Raises:
         InputError: The overrides are bad, or `out` cannot be used.
     """
-    evaluation = select(Project.find(project), overrides).stored()
+    evaluation = select(Project.find(project), Request.parse(overrides)).stored()
     return archives.export_archive(evaluation, Path(out), held_out=held_out)
 
 
@@ -47,7 +48,9 @@ def export_inspect(
     require_inspect()
     from leadline.tracking.inspect.export import export_logs
 
-    if paths := export_logs(select(Project.find(project), overrides).stored(), Path(out), held_out=held_out):
+    if paths := export_logs(
+        select(Project.find(project), Request.parse(overrides)).stored(), Path(out), held_out=held_out
+    ):
         return paths
     raise LeadlineError("No stored trial fits, so there is nothing to export. Start with `leadline run`.")
 
@@ -67,7 +70,7 @@ def update_mlflow(*, project: Path | str = ".") -> dict[str, dict[str, str]]:
             continue
         log.info("Updating MLflow: study=%s", study)
         try:
-            selection = select(found, [f"study={study}"])
+            selection = select(found, Request.parse([f"study={study}"]))
         except InputError as error:
             log.warning("study=%s is left out: %s", study, error)
             continue

@@ -1,7 +1,7 @@
 """Gets a run's scores, then holds them to the gate baseline or accepts them as the new one."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from leadline.agents.http_service import is_service
-from leadline.core.cases import HELD_OUT
 from leadline.core.cells import file_name
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation
@@ -18,16 +17,14 @@ from leadline.core.results import Result, Stage
 from leadline.core.running.budget import Ledger
 from leadline.core.running.runner import Progress
 from leadline.core.storage.project import Project
-from leadline.operations.config.overrides import value_of, with_budget, without
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.leftovers import Leftover
 from leadline.operations.running import Display, look_everywhere, no_display, run_missing, spending
 from leadline.report.gate import commit_message
-from leadline.results.explain.explanations import ReferenceMove
 from leadline.results.gate.baselines import GateBaseline
 from leadline.results.gate.verdicts import Rules, Scope, Verdict, judge, problems
 from leadline.results.table import ResultsTable
-from leadline.studies.readiness.study import ReadinessStudy
 from leadline.tracking.inspect.reading import read_eval_log
 
 log = logging.getLogger(__name__)
@@ -59,7 +56,7 @@ def run_gate(
     Raises:
         InputError: As for `run`, or no scores have been accepted yet.
     """
-    gate = Gate(with_budget(overrides, max_usd), Path(baseline) if baseline else None, Path(project), display)
+    gate = GateRun(Request.parse(overrides, max_usd), baseline, Path(project), display)
     return gate.check(Rules(**rules))
 
 
@@ -76,17 +73,17 @@ def accept_gate(
         InputError: As for `run`, or the overrides leave cases out.
         LeadlineError: The run is incomplete or invalid.
     """
-    gate = Gate(with_budget(overrides, max_usd), Path(baseline) if baseline else None, Path(project), display)
+    gate = GateRun(Request.parse(overrides, max_usd), baseline, Path(project), display)
     verdict = gate.accept()
     unchanged = verdict and verdict.passed and not verdict.changed_agents
     return Acceptance(gate.path, None if unchanged else commit_message(gate.study, verdict))
 
 
 @dataclass(frozen=True)
-class Gate:
-    words: Sequence[str]
+class GateRun:
+    request: Request
     """Overrides, or an Inspect log and perhaps `study=`."""
-    file: Path | None = None
+    file: Path | str | None = None
     folder: Path = Path()
     """Any folder in the project. A log's path starts there."""
     display: Display = no_display
@@ -97,7 +94,8 @@ class Gate:
         if not self.path.exists():
             raise InputError(f"There is no baseline at {self.path}. Make one: add --accept to this command.")
         accepted, table = GateBaseline.read(self.path), self._table
-        verdict = judge(accepted, table, rules, self._scope(), self._references() if rules.no_worse else ())
+        references = self._selection.study.open_decisions() if rules.no_worse and not self._log else ()
+        verdict = judge(accepted, table, rules, self._scope(), references)
         ran = sum(each.done + each.failed for each in self._progress)
         return replace(verdict, trials_run=None if self._log else ran)
 
@@ -116,29 +114,32 @@ class Gate:
     def study(self) -> str:
         if self._log is None:
             return str(self._selection.study.config.name)
-        return value_of(self.words, "study") or self._table.header.study
+        return self.request.get("study") or self._table.header.study
 
     @cached_property
     def path(self) -> Path:
-        return self.file or Project.find(self.folder).root / "gold" / file_name(self.study) / "baseline.json"
+        if self.file:
+            return Path(self.file)
+        return Project.find(self.folder).root / "gold" / file_name(self.study) / "baseline.json"
 
     @cached_property
     def _log(self) -> Path | None:
-        paths = [word for word in self.words if "=" not in word or (self.folder / word).exists()]
-        if paths and without(self.words, "study") != paths[:1]:
+        words = [each.text for each in self.request.without("study").overrides]
+        paths = [word for word in words if "=" not in word or (self.folder / word).exists()]
+        if paths and len(words) > 1:
             raise InputError("Give overrides such as study=NAME, or one Inspect log with at most study=NAME.")
         return self.folder / paths[0] if paths else None
 
     @cached_property
     def _selection(self) -> Selection:
-        return select(Project.find(self.folder), self.words, running=True)
+        return select(Project.find(self.folder), self.request, running=True)
 
     @cached_property
     def _table(self) -> ResultsTable:
         if self._log:
             return ResultsTable.from_sheet(read_eval_log(self._log))
         outdated = _replies_of_services(self._selection)
-        with spending(self._selection.study.project, self.words) as ledger:
+        with spending(self._selection.study.project, self.request) as ledger:
             run_missing([self._selection], ledger, self._counting_display, outdated=outdated)
         evaluation = _without_outdated(self._selection.planned(), outdated)
         if left := Leftover.of([evaluation], ledger):
@@ -154,18 +155,6 @@ class Gate:
                 show(progress)
 
             yield count
-
-    def _references(self) -> list[ReferenceMove]:
-        if self._log or not isinstance(study := self._selection.study, ReadinessStudy):
-            return []
-        from leadline.studies.readiness.tracing import traced_moves
-
-        held_out = {question.id for question in study.questions if question.held_out}
-        return [
-            replace(each, case=HELD_OUT, before="", after="", why="") if each.case in held_out else each
-            for each in traced_moves(study)
-            if each.is_undecided or each.release == study.config.release
-        ]
 
     def _scope(self) -> Scope:
         return Scope() if self._log else Scope(all(self._selection.filters), self._selection.options.cases)

@@ -12,7 +12,7 @@ from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy
 from leadline.core.storage.project import Project
-from leadline.operations.config.overrides import without
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study, select
 from leadline.operations.sheets import as_of_today, narrowed, require_named, sheet_path
 from leadline.results.history import History, Version, split_versions
@@ -30,19 +30,19 @@ def history(*overrides: str, project: Path | str = ".") -> History:
     Raises:
         InputError: The overrides or the configuration are bad, or no version has a named case or model.
     """
-    found, notes = Project.find(project), []
-    study = open_study(found, without(overrides, "cases"))
+    found, request, notes = Project.find(project), Request.parse(overrides), []
+    study = open_study(found, request.on_all_cases())
     try:
-        stored = list(select(found, overrides).stored_versions())
+        stored = list(select(found, request).stored_versions())
     except InputError as error:
         stored = []
         notes.append(f"Only committed scores are shown. {error}")
     if (commits := Commits(found.home)).is_shallow:
         notes.append(SHALLOW)
-    gathered = history_of(study, stored, overrides, notes)
+    gathered = history_of(study, stored, request, notes)
     if notes and not gathered.versions and not any(commits.versions(sheet_path(study.config.name))):
-        select(found, overrides)  # Raises the cause.
-    require_named([each.table for each in gathered.versions], overrides, "No version")
+        select(found, request)  # Raises the cause.
+    require_named([each.table for each in gathered.versions], request, "No version")
     return gathered
 
 
@@ -61,11 +61,11 @@ def write_history(history: History, *, project: Path | str = ".", out: Path | st
 
 
 def history_of(
-    study: AnyStudy, evaluations: Iterable[Evaluation], words: Sequence[str] = (), notes: Sequence[str] = ()
+    study: AnyStudy, evaluations: Iterable[Evaluation], request: Request, notes: Sequence[str] = ()
 ) -> History:
     """The history of these evaluations, oldest first, with all that git's commits add to them."""
     notes = list(notes)
-    committed = [(commit, narrowed(sheet, words)) for commit, sheet in _committed(study, notes)]
+    committed = [(commit, narrowed(sheet, request)) for commit, sheet in _committed(study, notes)]
     sources: list[Source] = [
         *committed,
         *((None, ScoreSheet.from_evaluation(each.oldest_first())) for each in evaluations),
@@ -79,7 +79,7 @@ def history_of(
     )
     versions = [_fullest(same) for same in grouped(found, lambda each: (each.name, each.cell)).values()]
     order = list(dict.fromkeys(each.name for each in found))
-    if listed := list(getattr(study.config, "releases", ())):
+    if listed := study.listed_versions():
         order = _in_listed_order(order, listed)
     return History(study.config.name, sorted(versions, key=lambda each: order.index(each.name)), notes)
 

@@ -29,7 +29,6 @@ from leadline.operations.config.request import CELL_GROUPS, Request
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.run import track
 from leadline.operations.running import run_missing
-from leadline.operations.sheets import held_out_ids
 from leadline.report.spreadsheets import csv_text
 from leadline.studies.harmonization.fold_runs import fold_folders, read_fold_runs
 from leadline.studies.harmonization.study import HarmonizationStudy
@@ -105,7 +104,7 @@ def import_trials(
             # An imported program is run again like any other, which is free.
             run_missing([replace(selection, cells=[cell])], Ledger.open(store, 0))
         _pack(study, cell)
-    if held_out_ids(study):  # The packs hold their answers.
+    if study.held_out_ids():  # The packs hold their answers.
         keep_in_dvc(project, project.imported(name))
     log.info(
         "Imported %d trials into study=%s. Commit data/imported/ to share them.", sum(map(len, records)), name

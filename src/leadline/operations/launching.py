@@ -46,13 +46,8 @@ class Sweep:
     settings: Config | None = None
     """The `hydra` node, if it names a launcher. Otherwise the jobs run in this process."""
 
-    @property
-    def words(self) -> list[str]:  # TRANSITION
-        return [each.text for each in self.request.overrides]
-
     @classmethod
     def read(cls, project: Project, request: Request, *, multirun: bool) -> "Sweep":
-        request = Request.parse(request)  # TRANSITION
         hydra = Request(tuple(each for each in request.overrides if re.match(r"hydra[./]", each.key)))
         own = request.without(*(each.key for each in hydra.overrides))
         if not multirun:

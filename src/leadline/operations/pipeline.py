@@ -22,6 +22,7 @@ from leadline.core.storage.packs import restore_packs, write_pack
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate, own_sources
 from leadline.core.user_modules import imported_files, modules_of
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, pipeline_studies, restore_pulled, select
 from leadline.operations.leftovers import Leftover
 from leadline.operations.packing import Unlisted, paid_results
@@ -44,7 +45,7 @@ def plan_all(project: Project) -> None:
         (project.root / "data" / folder).mkdir(exist_ok=True)
     names, selections = pipeline_studies(project), []
     for name in names:
-        selections.append(selection := select(project, [f"study={name}"]))
+        selections.append(selection := select(project, Request.parse([f"study={name}"])))
         pin(selection)
         plan(selection)
     # The copy of a study that has left the pipeline may be the only one. It stays, so DVC still shares it.
@@ -111,7 +112,7 @@ def _unlisted(selection: Selection) -> Unlisted:
 def run_and_pack(selection: Selection, display: Display = no_display) -> bool:
     """Run the missing trials, pack each cell into one file, and return whether every trial is there."""
     study, project = selection.study, selection.study.project
-    with spending(project, []) as ledger:
+    with spending(project, Request()) as ledger:
         run_missing(_versions(selection), ledger, display)
     complete = True
     for name, version, cell in _packed_cells(selection):
@@ -145,7 +146,6 @@ def report(selection: Selection) -> Evaluation:
     _write_scores(evaluation, history)
     root, name = selection.study.project.root, selection.study.config.name
     folder = root / "reports" / name
-    selection.study.pinned_only = True
     numbers = write_report(evaluation, folder, history_findings(history))
     shutil.copyfile(folder / numbers["figure_files"][0], root / "plots" / name / "headline.png")
     if selection.options.tracking:
@@ -161,7 +161,7 @@ def _pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
     if not evaluation.has_versions:
         return History(selection.study.config.name, [])
     earlier = map(_pinned_evaluation, _versions(selection)[:-1])
-    return history_of(selection.study, [*earlier, evaluation])
+    return history_of(selection.study, [*earlier, evaluation], Request())
 
 
 def _write_scores(evaluation: Evaluation, history: "History") -> None:

@@ -17,8 +17,8 @@ from leadline.core.results import Result, Stage
 from leadline.core.running.budget import lifetime_spend
 from leadline.core.running.queues import Job
 from leadline.core.storage.project import Project
-from leadline.operations.config.overrides import take_budget, without
-from leadline.operations.config.selection import CELL_GROUPS, Selection, select_all
+from leadline.operations.config.request import CELL_GROUPS, Request
+from leadline.operations.config.selection import Selection, select_all
 from leadline.operations.replaying import whole_replays
 from leadline.operations.running import look_everywhere, survey_of
 from leadline.results.inputs import Change, differences
@@ -102,14 +102,14 @@ def plan(*overrides: str, project: Path | str = ".", multirun: bool = False) -> 
     Raises:
         InputError: The overrides, the configuration, the data or the gold are bad.
     """
-    found, words = Project.find(project), take_budget(overrides)[1]
+    found, request = Project.find(project), Request.parse(overrides)
     if multirun:
         from leadline.operations.launching import Sweep
 
-        words = Sweep.read(found, words, multirun=True).words
-    selections = select_all(found, words, multirun=True, running=True)
+        request = Sweep.read(found, request, multirun=True).request
+    selections = select_all(found, request, multirun=True, running=True)
     if any(each.options.shards > 1 for each in selections):  # Each would count its cells again.
-        selections = select_all(found, without(words, "shard", "shards"), multirun=True, running=True)
+        selections = select_all(found, request.unsharded(), multirun=True, running=True)
     cells, spent = plan_cells(selections), lifetime_spend(found.store.ledgers)
     figures = {name: [getattr(cell, name) for cell in cells] for name in _FIGURES}
     sums: dict[str, Any] = {name: None if None in each else sum(each) for name, each in figures.items()}

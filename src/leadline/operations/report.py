@@ -7,6 +7,7 @@ from typing import Any
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.operations.history import history_of
 from leadline.report import writing
@@ -32,15 +33,13 @@ def write_report(*overrides: str, project: Path | str = ".", out: Path | str | N
         InputError: The overrides, the configuration, the data or the gold are bad.
         LeadlineError: No stored trial fits.
     """
-    found = Project.find(project)
-    selection = select(found, overrides)
+    found, request = Project.find(project), Request.parse(overrides)
+    selection = select(found, request)
     evaluation = selection.stored()
     if not evaluation.results:
         raise LeadlineError("No stored trial fits, so there is nothing to report. Start with `leadline run`.")
     folder = Path(out or found.root / "reports" / "stored" / evaluation.study.config.name)
     lead = None
     if evaluation.has_versions:
-        lead = history_findings(
-            history_of(evaluation.study, selection.stored_versions(evaluation), overrides)
-        )
+        lead = history_findings(history_of(evaluation.study, selection.stored_versions(evaluation), request))
     return Report(folder / "index.html", evaluation, writing.write_report(evaluation, folder, lead))

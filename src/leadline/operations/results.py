@@ -1,6 +1,6 @@
 """The stored trials as a table."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from leadline.core.held_out import WITHHELD, is_hidden, revealing
 from leadline.core.records import Json
 from leadline.core.results import ROW_COLUMNS, Result
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select_all
 
 if TYPE_CHECKING:
@@ -34,13 +35,13 @@ def load_results(*overrides: str, project: Path | str = ".", held_out: bool = Fa
     import pandas
 
     with revealing(held_out):
-        columns, rows = result_rows(Project.find(project), overrides)
+        columns, rows = result_rows(Project.find(project), Request.parse(overrides))
     return pandas.DataFrame(rows, columns=columns).astype(TYPES)
 
 
-def result_rows(project: Project, overrides: Sequence[str]) -> tuple[list[str], list[Json]]:
+def result_rows(project: Project, request: Request) -> tuple[list[str], list[Json]]:
     """The columns, and rows that each have them all."""
-    selections = select_all(project, overrides, multirun=True)
+    selections = select_all(project, request, multirun=True)
     evaluations = [each.stored() for each in selections]
     found = [(each, result) for each in evaluations for result in each.results if result.records]
     rows = [_row(evaluation, result) for evaluation, result in found]

@@ -56,7 +56,7 @@ def no_display(study: str, ledger: Ledger) -> AbstractContextManager[Callable[[P
 @contextmanager
 def spending(project: Project, request: Request) -> Iterator[Ledger]:
     """The ledger of one command, capped by its budget."""
-    ledger = Ledger.open(project.store, Request.parse(request).budget)
+    ledger = Ledger.open(project.store, request.budget)
     try:
         yield ledger
     finally:

@@ -6,18 +6,15 @@ from typing import TYPE_CHECKING
 
 from leadline.core.errors import InputError
 from leadline.core.plans import AnyStudy
-from leadline.operations.config.overrides import value_of
-from leadline.operations.config.selection import CELL_GROUPS, restore_pulled
+from leadline.operations.config.request import CASE_SELECTORS, CELL_GROUPS, Request
+from leadline.operations.config.selection import restore_pulled
 from leadline.results.scoresheets import ScoreSheet
-from leadline.results.sealing import is_sealed, sealed, unsealed, with_held_out
-from leadline.studies.readiness.base import QuestionStudy
-from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
-from leadline.studies.readiness.study import ReadinessStudy
+from leadline.results.sealing import is_sealed, sealed, unsealed
 
 if TYPE_CHECKING:
     from leadline.results.table import ResultsTable
 
-NARROWING = {"cases": "case", **{group: group for group in CELL_GROUPS}}
+NARROWING = {**CASE_SELECTORS, **{group: group for group in CELL_GROUPS}}
 """Each override that narrows a sheet, with the field of a row that it tests."""
 
 
@@ -27,12 +24,9 @@ def sheet_path(study: str) -> str:
 
 def as_of_today(study: AnyStudy, sheet: ScoreSheet) -> ScoreSheet:
     """An earlier sheet, held to today's accepted references as far as it can be."""
-    if isinstance(study, QuestionStudy):  # Other kinds need their data to tell which cases are held out.
-        sheet = with_held_out(sheet, held_out_ids(study))
-    if isinstance(study, ReadinessStudy):
-        if sheet.held_out:
-            restore_pulled(study.project, study.config.name)
-        sheet = remarked(study, with_stored_answers(study, unsealed(sheet, accepted_values(study))))
+    if sheet.held_out:  # Git has no held-out answers, so they are read from the store.
+        restore_pulled(study.project, study.config.name)
+    sheet = study.regrade(sheet)
     if any(is_sealed(row.reference) for row in sheet.rows) or any(map(is_sealed, sheet.observed.values())):
         with suppress(InputError):  # Without the data the seals stay, and compare as they are.
             observed = study.observed()
@@ -48,23 +42,17 @@ def for_git(study: AnyStudy, sheet: ScoreSheet) -> ScoreSheet:
     return sealed(sheet, {case.id: case.input.prompt for case in study.checked_cases if case.held_out})
 
 
-def held_out_ids(study: AnyStudy) -> list[str]:
-    if isinstance(study, QuestionStudy):
-        return [each.id for each in study.all_questions() if each.held_out]
-    return [each.id for each in study.checked_cases if each.held_out]
-
-
-def narrowed(sheet: ScoreSheet, words: Sequence[str]) -> ScoreSheet:
-    wanted = _wanted(words)
+def narrowed(sheet: ScoreSheet, request: Request) -> ScoreSheet:
+    wanted = _wanted(request)
     kept = sheet.only(lambda row: all(getattr(row, label) in each for label, each in wanted.items()))
     observed = {case: value for case, value in sheet.observed.items() if case in wanted.get("case", [case])}
     cases = {case: facts for case, facts in sheet.cases.items() if case in wanted.get("case", [case])}
     return kept.model_copy(update={"observed": observed, "cases": cases})
 
 
-def require_named(tables: Sequence["ResultsTable"], words: Sequence[str], where: str) -> None:
+def require_named(tables: Sequence["ResultsTable"], request: Request, where: str) -> None:
     """Refuse a case, model, effort or condition that none of the tables has, as it may be mistyped."""
-    for label, names in _wanted(words).items():
+    for label, names in _wanted(request).items():
         known = {value for table in tables for value in table.column(label)}
         if label == "case":
             known.update(case for table in tables for case in table.header.observed)
@@ -74,9 +62,9 @@ def require_named(tables: Sequence["ResultsTable"], words: Sequence[str], where:
             )
 
 
-def _wanted(words: Sequence[str]) -> dict[str, set[str]]:
-    values = {key: value_of(words, key) for key in NARROWING}
-    values["model"] = value_of(words, "model.name") or value_of(words, "model.id") or values["model"]
+def _wanted(request: Request) -> dict[str, set[str]]:
+    values = {key: request.get(key) for key in NARROWING}
+    values["model"] = request.get("model.name") or request.get("model.id") or values["model"]
     return {
         NARROWING[key]: {each.strip("[]'\" ") for each in value.split(",")}
         for key, value in values.items()

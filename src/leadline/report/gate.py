@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from leadline.core.findings import Block, Bullets, Paragraph, Table
 from leadline.report.markdown import escaped, markdown_block
-from leadline.results.explain.explanations import moves_table
+from leadline.report.reference_moves import moves_table
 from leadline.results.gate.differences import ScoreChange
 from leadline.results.gate.noise import NoiseTest
 from leadline.results.gate.verdicts import Verdict

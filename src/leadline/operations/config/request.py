@@ -12,8 +12,8 @@ from leadline.core.errors import InputError
 
 CELL_GROUPS = ("model", "effort", "condition")
 GROUPS = ("study", *CELL_GROUPS)
-CASE_SELECTORS = ("cases",)
-"""The keys that choose among a study's cases."""
+CASE_SELECTORS = {"cases": "case"}
+"""Each key that chooses among a study's cases, with the column of the results table that it tests."""
 _ONE_PLAIN_VALUE = re.compile(r"[A-Za-z_]+=[\w.-]+", re.ASCII)
 """Such an override cannot be a sweep, so Hydra's slow parser need not look at it."""
 

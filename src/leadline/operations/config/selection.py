@@ -15,7 +15,7 @@ from leadline.core.results import Result
 from leadline.core.storage.cell_notes import remembered
 from leadline.core.storage.packs import restore_packs
 from leadline.core.storage.project import Project
-from leadline.core.studies import Pairing
+from leadline.core.studies import ModelChoice
 from leadline.core.user_modules import modules_of
 from leadline.operations.config.building import (
     Options,
@@ -236,7 +236,7 @@ class _Selector:
     def _cells(self, job: Request, config: Config, study: AnyStudy, options: Options) -> Iterator[Cell]:
         wanted = _combinations(job, study)
         left_open = [{group: each[group] for group in CELL_GROUPS if not job.get(group)} for each in wanted]
-        configs = composed_cells(self.project, job, left_open) if any(left_open) else [config]
+        configs = composed_cells(self.project, job, left_open) if any(left_open) else [config] * len(wanted)
         seen = set()
         for names, files in zip(wanted, configs, strict=True):
             model, effort, condition = (names[group] for group in CELL_GROUPS)
@@ -273,14 +273,14 @@ def _may_go_by(cell: Cell, named: dict[str, str]) -> bool:
 
 def _combinations(job: Request, study: AnyStudy) -> list[dict[str, str]]:
     model, effort, condition = map(job.get, CELL_GROUPS)
-    pairings: Sequence[Pairing] = study.config.models
+    models: Sequence[ModelChoice] = study.config.models
     if model:
-        listed = next((pairing.conditions for pairing in pairings if pairing.model == model), None)
-        pairings = [Pairing(model=model, conditions=listed)]
+        listed = next((choice.conditions for choice in models if choice.model == model), None)
+        models = [ModelChoice(model=model, conditions=listed)]
     return [
-        {"model": pairing.model, "effort": effort or pairing.effort, "condition": each}
-        for pairing in pairings
-        for each in ([condition] if condition else pairing.conditions or study.config.conditions)
+        {"model": choice.model, "effort": effort or choice.effort, "condition": each}
+        for choice in models
+        for each in ([condition] if condition else choice.conditions or study.config.conditions)
     ]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from leadline.core.cases import FLOAT_NOISE, HELD_OUT
 from leadline.core.errors import InputError
-from leadline.results.explain.explanations import ReferenceMove
+from leadline.core.studies import ReferenceMove
 from leadline.results.gate.baselines import GateBaseline
 from leadline.results.gate.differences import ScoreChange, changed_agents, changed_inputs, score_changes
 from leadline.results.gate.noise import Better, NoiseTest, noise_tests

@@ -14,6 +14,8 @@ from leadline.core.findings import Findings
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result, Score
 from leadline.core.studies import AbstractStudy
+from leadline.results.scoresheets import ScoreSheet
+from leadline.results.sealing import with_held_out
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import FirstCell
@@ -36,10 +38,6 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
 
     def raw_values(self) -> dict[str, FirstCell]:
         """What the second SQL gives on the raw files, for each question that has one."""
-        return {}
-
-    def results_by_release(self) -> dict[str, list[Result]]:
-        """The stored results of the other releases."""
         return {}
 
     @cached_property
@@ -77,6 +75,9 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
         with locked(self.project.state / "reviews.lock"):
             rulings = Rulings.read(self.rulings_path).with_rulings(new)
             return save(self.project, self.rulings_path, rulings, self.all_questions())
+
+    def regrade(self, sheet: ScoreSheet) -> ScoreSheet:
+        return with_held_out(sheet, self.held_out_ids())
 
     def findings(self, results: Sequence[Result]) -> Findings:
         from leadline.studies.readiness.report.sections import findings

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from leadline.core.errors import InputError
-from leadline.results.explain.changes import TableChange
-from leadline.results.explain.explanations import ReferenceMove
+from leadline.core.studies import ReferenceMove
 from leadline.studies.readiness.accepted import AcceptedFile
 from leadline.studies.readiness.answer_keys import AnswerKey
+from leadline.studies.readiness.explain.changes import TableChange
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.studies.readiness.tracing import trace, traced_moves
 

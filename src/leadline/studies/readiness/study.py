@@ -2,23 +2,25 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from leadline.agents.tools import Sql
-from leadline.core.cases import Case
+from leadline.core.cases import HELD_OUT, Case
 from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Mount
-from leadline.core.errors import Impossible, InputError
+from leadline.core.errors import Impossible
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.held_out import held_out_part
 from leadline.core.phrases import some
-from leadline.core.plans import graded, stored_results
 from leadline.core.records import Json
-from leadline.core.results import Result
 from leadline.core.storage.cell_notes import remembered
+from leadline.core.studies import ReferenceMove
 from leadline.core.trials import Trial
+from leadline.results.scoresheets import ScoreSheet
+from leadline.results.sealing import unsealed
 from leadline.studies.conditions import make_condition
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
@@ -33,6 +35,7 @@ from leadline.studies.readiness.references import (
     first_cells,
     warn_of_doubts,
 )
+from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
 from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.set_aside import open_questions, save
 from leadline.studies.readiness.sources import Sources
@@ -91,10 +94,6 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
             else:
                 warn_of_doubts(question, cell)
         return references
-
-    def values_on(self, release: str) -> list[FirstCell]:
-        """What each question's SQL gives on a release."""
-        return self.key.cells(self.questions, release)
 
     @cached_property
     def _timelines(self) -> dict[str, Timeline]:
@@ -208,14 +207,22 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         earlier = [name for name in self.config.releases if name in self.config.earlier]
         return [self.at_version(name) for name in earlier if name != self.config.release]
 
-    def results_by_release(self) -> dict[str, list[Result]]:
-        others = {}
-        for study in (each for each in self.versions() if each is not self):
-            try:
-                others[study.config.release] = graded(study, stored_results(study, [], lambda cell: True), {})
-            except InputError as error:
-                log.warning("Release %s is left out of the report: %s", study.config.release, error)
-        return others
+    def listed_versions(self) -> list[str]:
+        return list(self.config.releases)
+
+    def regrade(self, sheet: ScoreSheet) -> ScoreSheet:
+        opened = unsealed(super().regrade(sheet), accepted_values(self))
+        return remarked(self, with_stored_answers(self, opened))
+
+    def open_decisions(self) -> list[ReferenceMove]:
+        from leadline.studies.readiness.tracing import traced_moves  # It loads DuckDB.
+
+        held_out = self.held_out_ids()
+        return [
+            replace(each, case=HELD_OUT, before="", after="", why="") if each.case in held_out else each
+            for each in traced_moves(self)
+            if each.is_undecided or each.release == self.config.release
+        ]
 
     def at_version(self, name: str) -> Self:
         if name not in self.config.releases:

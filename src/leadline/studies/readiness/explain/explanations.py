@@ -4,17 +4,16 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import JsonValue
 
 from leadline.core.findings import Table
 from leadline.core.phrases import counted
 from leadline.core.records import Outcome, Step
+from leadline.report.reference_moves import exact
 from leadline.report.tables import brief
-
-if TYPE_CHECKING:
-    from leadline.results.explain.changes import ColumnChange, TableChange
+from leadline.studies.readiness.explain.changes import ColumnChange, TableChange
 
 FORMAT = 1
 LONGEST_OUTPUT = 2000
@@ -30,38 +29,13 @@ class MovedReference:
 
 
 @dataclass(frozen=True)
-class ReferenceMove:
-    """A release that gives another reference than the one in force, and what was decided about it."""
-
-    case: str
-    release: str
-    before: JsonValue
-    after: JsonValue
-    causes: Sequence[str]
-    decision: str
-    """`corrected`, `grown`, `defect` or `undecided`."""
-    why: str = ""
-    date: str = ""
-
-    @property
-    def is_undecided(self) -> bool:
-        return self.decision == "undecided"
-
-
-def moves_table(moves: Sequence[ReferenceMove]) -> Table:
-    rows = [[each.case, each.release, *_values_and_causes(each), each.decision, each.why] for each in moves]
-    caption = "References that differ between releases" + ("" if rows else ": none")
-    return Table(caption, ["case", "release", "before", "after", "causes", "decision", "why"], rows)
-
-
-@dataclass(frozen=True)
-class ToolCall:
+class ShownCall:
     tool: str
     arguments: JsonValue
     output: str
 
     @classmethod
-    def of(cls, step: Step | None) -> "ToolCall | None":
+    def of(cls, step: Step | None) -> "ShownCall | None":
         return cls(step.tool, step.arguments, step.text[:LONGEST_OUTPUT]) if step else None
 
 
@@ -74,21 +48,21 @@ class Flip:
     repeat: int
     call: int | None
     """Counted from 1. None if every call gave the same output."""
-    before: ToolCall | None = None
-    after: ToolCall | None = None
+    before: ShownCall | None = None
+    after: ShownCall | None = None
 
     @classmethod
     def between(cls, cell: str, case: str, repeat: int, before: Outcome, after: Outcome) -> "Flip":
         calls = ([step for step in each.transcript if step.kind == "tool"] for each in (before, after))
         for number, (old, new) in enumerate(zip_longest(*calls), start=1):
             if not (old and new and old.text == new.text):
-                return cls(cell, case, repeat, number, ToolCall.of(old), ToolCall.of(new))
+                return cls(cell, case, repeat, number, ShownCall.of(old), ShownCall.of(new))
         return cls(cell, case, repeat, None)
 
 
 @dataclass(frozen=True)
 class Explanation:
-    tables: Sequence["TableChange"] = ()
+    tables: Sequence[TableChange] = ()
     cases: Sequence[MovedReference] = ()
     flips: Sequence[Flip] = ()
     warnings: Sequence[str] = ()
@@ -98,7 +72,9 @@ class Explanation:
 
     def as_tables(self) -> Iterator[Table]:
         yield changes_table(self.tables)
-        moved = [[each.case, *_values_and_causes(each)] for each in self.cases]
+        moved = [
+            [each.case, exact(each.before), exact(each.after), ", ".join(each.causes)] for each in self.cases
+        ]
         caption = "References that moved" + ("" if moved else ": none")
         yield Table(caption, ["case", "before", "after", "causes"], moved)
         if self.flips:
@@ -107,23 +83,12 @@ class Explanation:
             )
 
 
-def changes_table(tables: Sequence["TableChange"]) -> Table:
+def changes_table(tables: Sequence[TableChange]) -> Table:
     rows = [[each.table, *line] for each in tables for line in _described(each)]
     return Table("Tables that changed" + ("" if rows else ": none"), ["table", "change", "such as"], rows)
 
 
-def exact(value: JsonValue) -> str:
-    """A reference with enough digits to show any drift."""
-    if value is None:
-        return "no value"
-    return f"{value:.11g}" if isinstance(value, float) else brief(value)
-
-
-def _values_and_causes(move: MovedReference | ReferenceMove) -> list[str]:
-    return [exact(move.before), exact(move.after), ", ".join(move.causes)]
-
-
-def _described(change: "TableChange") -> Iterator[tuple[str, str]]:
+def _described(change: TableChange) -> Iterator[tuple[str, str]]:
     if change.change != "changed":
         rows = change.rows_added or change.rows_removed
         yield f"{change.change}, with {counted(rows, 'row')}" if rows else change.change, ""
@@ -138,7 +103,7 @@ def _described(change: "TableChange") -> Iterator[tuple[str, str]]:
     yield from map(_edited, change.values)
 
 
-def _edited(change: "ColumnChange") -> tuple[str, str]:
+def _edited(change: ColumnChange) -> tuple[str, str]:
     by = (
         f", times {change.factor:g}" if change.factor else f", by {change.offset:+g}" if change.offset else ""
     )

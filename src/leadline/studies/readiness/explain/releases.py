@@ -11,7 +11,7 @@ import duckdb
 from leadline.core.disk.scratch import scratch_prefix
 from leadline.data.releases.databases import OFFLINE, seal, table_name
 from leadline.data.sql import identifier, literal
-from leadline.results.explain.changes import TableChange, TableVersion, compare_versions
+from leadline.studies.readiness.explain.changes import TableChange, TableVersion, compare_versions
 
 OLD, NEW = "leadline_before", "leadline_after"
 

@@ -1,41 +1,35 @@
 """Says why two sets of scores differ: the tables, the references that they move, and the trials."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from leadline.core.errors import InputError
 from leadline.core.plans import AnyStudy
 from leadline.core.records import Outcome
-from leadline.core.storage.project import Project
 from leadline.core.storage.store import Store
-from leadline.operations.compare import compared
-from leadline.operations.config.selection import open_study, restore_pulled
 from leadline.results.comparisons import Comparison
-from leadline.results.explain.explanations import Explanation, Flip, MovedReference
 from leadline.results.scoresheets import Header, ScoreRow
+from leadline.studies.readiness.explain.explanations import Explanation, Flip, MovedReference
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.studies.readiness.tracing import trace
 
 
-def explain(before: str | Path, after: str | Path, *overrides: str, project: Path | str = ".") -> Explanation:
-    """Trace each reference that moved to its tables and columns, and each flipped case to a tool call.
-
-    It takes the arguments of `compare`, and needs no model and no stored trial.
-
-    Raises:
-        InputError: As for `compare`.
-    """
-    found = Project.find(project)
-    comparison, studies = compared(before, after, overrides, Path(project))
-    restore_pulled(found, comparison.after.header.study)
-    flips = list(_flips(comparison, found.store))
+def explained(
+    comparison: Comparison,
+    studies: Sequence[AnyStudy | None],
+    reopen: Callable[[Header], AnyStudy],
+    store: Store,
+) -> Explanation:
+    """`studies` has that of each side. For a side from git or a log it has None, and `reopen` is called."""
+    flips = list(_flips(comparison, store))
     drift = [MovedReference(each.name, each.before, each.after, []) for each in comparison.drift]
     sheets = (comparison.before.header, comparison.after.header)
     if not all("release" in sheet.factors for sheet in sheets):
         return Explanation([], drift, flips)
     try:
-        old, new = (_study_of(sheet, study, found) for sheet, study in zip(sheets, studies, strict=True))
+        old, new = (
+            _as_scored(study or reopen(sheet), sheet) for sheet, study in zip(sheets, studies, strict=True)
+        )
     except InputError as error:
         return Explanation([], drift, flips, [f"The tables are not compared. {error}"])
     moved = {each.case for each in drift}
@@ -48,9 +42,8 @@ def explain(before: str | Path, after: str | Path, *overrides: str, project: Pat
     return Explanation(traced.tables, cases, flips, warnings)
 
 
-def _study_of(sheet: Header, study: AnyStudy | None, project: Project) -> ReadinessStudy:
+def _as_scored(study: AnyStudy, sheet: Header) -> ReadinessStudy:
     release = sheet.factors["release"]
-    study = study or open_study(project, [f"study={sheet.study}", f"release='{release}'"])
     digest = sheet.hashes.get("release")
     if not isinstance(study, ReadinessStudy) or study.sources.release(release).digest != digest:
         cure = "List its old data as a release."

@@ -8,7 +8,7 @@ from typing import Literal
 from duckdb import DuckDBPyConnection
 
 from leadline.data.sql import identifier
-from leadline.results.explain.pairing import Rows
+from leadline.studies.readiness.explain.row_matching import Rows
 
 EXAMPLES = 3
 LONGEST_EXAMPLE = 80
