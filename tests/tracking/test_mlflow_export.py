@@ -45,7 +45,7 @@ def test_a_cell_is_a_run_and_a_trial_is_a_trace(study, tmp_path):
     report = tmp_path / "index.html"
     report.write_text("report")
     evaluation = ran(study, toy_cell(Doubler(wrong=(2,), failing=(5,), usd=0.25)))
-    assert export(evaluation, [report]) == 1
+    assert export(evaluation, report) == 1
     [run] = runs_of(study)
     assert run.info.status == "FINISHED"
     expected = {"partial.accuracy": 0.75, "partial.cost_usd": 1.0, "partial.input_tokens": 40}
@@ -80,11 +80,10 @@ def test_a_second_export_changes_nothing(study):
 
 
 def test_a_new_report_reaches_the_same_run(study, tmp_path):
-    evaluation, report = ran(study, toy_cell()), tmp_path / "report"
-    report.mkdir()
+    evaluation, report = ran(study, toy_cell()), tmp_path / "index.html"
     for text, added in (("first", 1), ("second", 0)):
-        (report / "index.html").write_text(text)
-        assert export(evaluation, [report]) == added
+        report.write_text(text)
+        assert export(evaluation, report) == added
     assert [page.read_text() for page in study.project.state.rglob("index.html")] == ["second"]
 
 

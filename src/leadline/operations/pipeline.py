@@ -192,7 +192,7 @@ def _track(selection: Selection, evaluation: Evaluation) -> None:
     from leadline.tracking.mlflow.export import export
 
     try:
-        export(evaluation, [_report_page(selection)])
+        export(evaluation, _report_page(selection))
         if len(selection.study.versions()) > 1:  # A decision may have changed earlier versions' scores.
             export_versions(selection)
     except LeadlineError as failure:

@@ -104,10 +104,10 @@ def _track_whole_cells(project: Project, request: Request, evaluations: Sequence
         track(evaluation)
 
 
-def track(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> None:
+def track(evaluation: Evaluation) -> None:
     from leadline.tracking.mlflow.export import export
 
     try:
-        export(evaluation, artifacts)
+        export(evaluation)
     except LeadlineError as failure:
         log.warning("%s", failure)

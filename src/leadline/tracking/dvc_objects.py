@@ -10,11 +10,11 @@ from leadline.core.records import Frozen
 from leadline.data.checksums import has_checksum
 
 
-class Unreachable(Exception):
+class MissingObject(Exception):
     """Neither DVC's cache nor a remote gave this object."""
 
 
-class Pin(Frozen):
+class PinnedObject(Frozen):
     md5: str
     path: str = ""
     """From the project's folder. A `version_aware` remote keeps a file by its path, and not by its hash."""
@@ -26,7 +26,7 @@ class DvcObjects:
     def __init__(self, home: Path, project: Path, downloads: Path) -> None:
         self.home = home
         self.prefix = project.relative_to(home).parts
-        self.pins: dict[str, Pin] = {}
+        self.pins: dict[str, PinnedObject] = {}
         self.downloads = downloads
         self.faults: list[str] = []
         self._broken: set[str] = set()
@@ -46,7 +46,7 @@ class DvcObjects:
             self._ask(remote, md5, lambda files, path: files.get_file(path, str(download)))
             if has_checksum(download, checksums):
                 return download
-        raise Unreachable
+        raise MissingObject
 
     def is_pushed(self, md5: str) -> bool:
         return any(self._ask(remote, md5, lambda files, path: files.exists(path)) for remote in self.remotes)

@@ -18,7 +18,7 @@ from leadline.core.records import Frozen
 from leadline.core.storage.packs import restore_pack
 from leadline.core.storage.project import Project
 from leadline.tracking.commits import SHALLOW, Commits
-from leadline.tracking.dvc_objects import DvcObjects, Pin, Unreachable
+from leadline.tracking.dvc_objects import DvcObjects, MissingObject, PinnedObject
 
 WORKSPACE = "the workspace"
 PACKS = PurePosixPath("data/transcripts")
@@ -44,12 +44,12 @@ def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
     wanted = {key for key in wanted if not project.store.result(key)}
     if not wanted or not (dvc_root := project.dvc_root):
         return restored
-    with _history(project, dvc_root) as history:
-        restored += history.restore(wanted)
+    with _pinned_in_git(project, dvc_root) as packs:
+        restored += packs.restore(wanted)
         # With no remote, a clone never had the data of past commits, and nothing could be done about it.
-        lacking = [where for where in history.unreachable if where == WORKSPACE or history.objects.remotes]
+        lacking = [where for where in packs.unreachable if where == WORKSPACE or packs.objects.remotes]
         if wanted and lacking:
-            _warn(study_name, lacking, history.objects)
+            _warn(study_name, lacking, packs.objects)
     if wanted and Commits(project.home).is_shallow:
         log.warning("%s Otherwise trials that they paid for are bought again.", SHALLOW)
     return restored
@@ -71,10 +71,10 @@ def restore_pushed(project: Project) -> None:
     last = read_cached(note, _Searched) or _Searched()
     if last.state == hash_json(state):
         return
-    with _history(project, dvc_root) as history:
-        restored = last.restored + history.restore_all(set(last.restored))
-    if history.objects.faults:
-        log.warning("Trials of earlier commits may be missing, as %s.", "; ".join(history.objects.faults))
+    with _pinned_in_git(project, dvc_root) as packs:
+        restored = last.restored + packs.restore_all(set(last.restored))
+    if packs.objects.faults:
+        log.warning("Trials of earlier commits may be missing, as %s.", "; ".join(packs.objects.faults))
     else:
         write_cached(note, _Searched, _Searched(state=hash_json(state), restored=restored))
 
@@ -83,14 +83,14 @@ def pushed_keys(project: Project) -> tuple[set[str], bool]:
     """The trials whose packs a DVC remote holds, and whether any commit's pack is in none."""
     if not (dvc_root := project.dvc_root):
         return set(), False
-    with _history(project, dvc_root) as history:
-        return history.pushed()
+    with _pinned_in_git(project, dvc_root) as packs:
+        return packs.pushed()
 
 
 @contextmanager
-def _history(project: Project, dvc_root: Path) -> Iterator["_History"]:
+def _pinned_in_git(project: Project, dvc_root: Path) -> Iterator["_PinnedPacks"]:
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as downloads:
-        yield _History(project, DvcObjects(dvc_root, project.home, Path(downloads)))
+        yield _PinnedPacks(project, DvcObjects(dvc_root, project.home, Path(downloads)))
 
 
 def _restore(project: Project, pack: Path, where: object, wanted: set[str]) -> int:
@@ -123,7 +123,7 @@ def _warn(study_name: str, revisions: list[str], objects: DvcObjects) -> None:
     )
 
 
-class _History:
+class _PinnedPacks:
     """The packs that any version of `dvc.lock` pins. It reads objects by hash, so it needs no DVC lock."""
 
     def __init__(self, project: Project, objects: DvcObjects) -> None:
@@ -137,7 +137,7 @@ class _History:
             try:
                 if wanted.intersection(self._keys(md5)):
                     restored += _restore(self.project, self.objects.get(md5), revision, wanted)
-            except (Unreachable, zipfile.BadZipFile):
+            except (MissingObject, zipfile.BadZipFile):
                 self.unreachable.append(revision)
             if not wanted:
                 break
@@ -147,7 +147,7 @@ class _History:
         """The oldest first, so that the newest cells keep their names. Returns the packs that were read."""
         read = []
         for revision, md5 in reversed([pack for pack in self._packs() if pack[1] not in done]):
-            with suppress(Unreachable):
+            with suppress(MissingObject):
                 restore_pack(self.objects.get(md5), revision, self.project.store)
                 read.append(md5)
         return read
@@ -158,7 +158,7 @@ class _History:
             if not self.objects.is_pushed(md5):
                 lacking = True
                 continue
-            with suppress(Unreachable, zipfile.BadZipFile):
+            with suppress(MissingObject, zipfile.BadZipFile):
                 keys.update(self._keys(md5))
         return keys, lacking
 
@@ -170,7 +170,7 @@ class _History:
                     continue
                 try:
                     packs = self._listing(md5) if md5.endswith(".dir") else [md5]
-                except Unreachable:
+                except MissingObject:
                     self.unreachable.append(revision)
                     packs = []
                 yield from ((revision, pack) for pack in packs if pack not in seen)
@@ -180,7 +180,7 @@ class _History:
         if str(PACKS) not in lock:
             return []
         note = self.project.cache / "pins-2" / f"{hash_text(lock)}.json"
-        pins = cached(note, list[Pin], lambda: _pinned_packs(lock))
+        pins = cached(note, list[PinnedObject], lambda: _pinned_packs(lock))
         self.objects.pins |= {pin.md5: pin for pin in pins if pin.versions}
         return [pin.md5 for pin in pins]
 
@@ -204,7 +204,7 @@ def _locks(project: Project) -> Iterator[tuple[str, str]]:
         yield f"commit {commit[:7]}", lock
 
 
-def _pinned_packs(lock: str) -> list[Pin]:
+def _pinned_packs(lock: str) -> list[PinnedObject]:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
@@ -220,10 +220,10 @@ def _pinned_packs(lock: str) -> list[Pin]:
         return []  # As when a merge conflict was committed. Its parents are read too.
 
 
-def _pins_of(out: dict[str, Any]) -> Iterator[Pin]:
+def _pins_of(out: dict[str, Any]) -> Iterator[PinnedObject]:
     """A push to a `version_aware` remote replaces a folder's hash with a list of its files."""
-    yield Pin(md5=out.get("md5", ""))
+    yield PinnedObject(md5=out.get("md5", ""))
     for file in out.get("files", ()):
         if file["relpath"].endswith(".zip"):
             versions = {remote: each["version_id"] for remote, each in file.get("cloud", {}).items()}
-            yield Pin(md5=file["md5"], path=f"{out['path']}/{file['relpath']}", versions=versions)
+            yield PinnedObject(md5=file["md5"], path=f"{out['path']}/{file['relpath']}", versions=versions)

@@ -17,7 +17,7 @@ from leadline.core.grouping import grouped
 from leadline.core.secrets import without_passwords
 from leadline.core.storage.project import Project
 from leadline.tracking.mlflow.location import OFFLINE, Location
-from leadline.tracking.mlflow.runs import VERSION_ORDER, cell_runs, hash_artifacts, legal_name, place_of
+from leadline.tracking.mlflow.runs import VERSION_ORDER, cell_runs, legal_name, place_of
 
 if TYPE_CHECKING:
     from leadline.tracking.mlflow.writer import Writer
@@ -33,20 +33,20 @@ log = logging.getLogger(__name__)
 _settings_lock = threading.Lock()
 
 
-def export(evaluation: Evaluation, artifacts: Sequence[Path] = ()) -> int:
-    """Give each cell one run, with these files or folders, and return how many runs were written.
+def export(evaluation: Evaluation, page: Path | None = None) -> int:
+    """Give each cell one run, with the report's page if there is one, and return how many runs were written.
 
     A run that shows an earlier state of its cell is replaced. Raises `LeadlineError` if MLflow fails.
     """
     study = evaluation.study
-    runs, artifacts_hash = cell_runs(evaluation), hash_artifacts(artifacts)
-    if not runs:
+    if not (runs := cell_runs(evaluation)):
         return 0
     with _writer(study.project, study.config.name) as writer:
         writer.save_table_view([*study.headline.values()], [*study.factors()])
         kept, new = writer.write(runs)
-        for run in kept:
-            writer.attach(run, artifacts, artifacts_hash)
+        if page:
+            for run in kept:
+                writer.attach(run, page)
     return new
 
 

@@ -4,12 +4,11 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from leadline.core.cells import Cell, file_name
 from leadline.core.evaluations import Evaluation
 from leadline.core.git import git_text
-from leadline.core.hashing import hash_file, hash_folder, hash_json, hash_text
+from leadline.core.hashing import hash_json, hash_text
 from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.records import Json, Record
 from leadline.core.results import Result
@@ -22,14 +21,16 @@ COMPARABLE = (*COUNTS, "mean_cost_usd", "median_seconds")
 """The metrics that mean the same for a part of a cell as for the whole."""
 
 PLACE = "leadline.place"
-"""The tag with a hash of the cell's names and the study's factors. No two runs share a value."""
-AGENT = "leadline.agent"
-"""Like `PLACE`, but it identifies the agent even after its name gains or loses a `~` suffix."""
-BASIS = "leadline.basis"
-"""Equal for runs that differ only in their trials and scores."""
+"""A run's identity: a hash of the cell's names and the study's factors. No two runs share a value."""
 CONTENT = "leadline.content"
+"""A hash of all that the run shows. A run is replaced when it differs."""
+AGENT = "leadline.agent"
+"""A hash of the agent, so that people's notes follow a run whose name gains or loses a `~` suffix."""
+BASIS = "leadline.basis"
 TRIALS = "leadline.trials"
-ARTIFACTS = "leadline.artifacts"
+"""With `BASIS`, a hash of the parameters, it keeps a clone that lacks trials from replacing a fuller run."""
+PAGE = "leadline.artifacts"
+"""A hash of the report's page. A new page is added to the same run."""
 NAME = "leadline.name"
 """The name that the run was given, which tells whether a person has renamed it."""
 VERSION_ORDER = "version_order"
@@ -66,11 +67,6 @@ def place_of(cell: Cell, study: AnyStudy) -> str:
     return hash_json([labels, study.factors()])
 
 
-def hash_artifacts(paths: Sequence[Path]) -> str:
-    hashes = {path.name: hash_folder(path) if path.is_dir() else hash_file(path) for path in paths}
-    return hash_json(hashes) if hashes else ""
-
-
 def legal_name(name: str) -> str:
     """A name without the signs that MLflow refuses. One that loses a sign gains a hash, to stay unique."""
     legal = re.sub(r"[^\w -]", "_", name.replace("@", "_at_").replace("^", "_all_"))[:200]
@@ -92,11 +88,7 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
     name = _name(evaluation.study, cell, is_whole)
     shown = [result for result in results if not (result.case.held_out or "held_out" in result.case.tags)]
     traces = {_trace_hash(result): result for result in shown if result.records}
-    first_name = {
-        **cell.labels,
-        "model": cell.contestant.model.partition("~")[0],
-        "condition": cell.condition.partition("@")[0],
-    }
+    base_labels = {**cell.labels, "model": cell.base_model, "condition": cell.base_condition}
     records = sorted(
         (each for result in results for each in result.records), key=lambda each: each.started or 0
     )
@@ -108,7 +100,7 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
         NAME: name,
         "partial": json.dumps(not is_whole),
         PLACE: place_of(cell, evaluation.study),
-        AGENT: hash_json([first_name, factors, cell.contestant.identity, cell.setting]),
+        AGENT: hash_json([base_labels, factors, cell.contestant.identity, cell.setting]),
         BASIS: basis,
         CONTENT: hash_json([basis, parameters, metrics, sorted(traces)]),
         TRIALS: str(sum(result.complete for result in results)),
@@ -135,14 +127,8 @@ def _name(study: AnyStudy, cell: Cell, is_whole: bool) -> str:
     version = [*cell.versions.values(), *(factors[name] for name in reversed(study.version_factors))]
     others = [] if version else factors.values()
     effort = [] if cell.contestant.effort == "default" else [cell.contestant.effort]
-    words = [
-        *version,
-        *([] if is_whole else ["(partial)"]),
-        cell.contestant.model,
-        *effort,
-        cell.condition.partition("@")[0],
-        *others,
-    ]
+    partial = [] if is_whole else ["(partial)"]
+    words = [*version, *partial, cell.contestant.model, *effort, cell.base_condition, *others]
     return " ".join(words)[:LONGEST_PARAMETER]
 
 
@@ -165,12 +151,9 @@ def _parameters(evaluation: Evaluation, cell: Cell) -> dict[str, str]:
 
 def _metrics(study: AnyStudy, results: Sequence[Result]) -> dict[str, float]:
     summary = summarize(study, results)
-    numbers: dict[str, float | None] = {name: getattr(summary, name) for name in COUNTS}
-    numbers |= {"mean_cost_usd": summary.mean_cost_usd, "median_seconds": summary.median_seconds}
+    numbers: dict[str, float | None] = {name: getattr(summary, name) for name in (*COMPARABLE, "cost_usd")}
     numbers |= zip(("accuracy_at_least", "accuracy_at_most"), summary.accuracy_bounds or (), strict=False)
-    numbers |= summary.usage.model_dump(exclude={"usd"})
-    priced = all(result.cost_usd is not None for result in results)
-    numbers |= {"cost_usd": summary.usage.usd if priced else None, "tokens": summary.usage.tokens}
+    numbers |= {**summary.usage.model_dump(exclude={"usd"}), "tokens": summary.usage.tokens}
     for score, mean in summary.scores.items():
         name = legal_name(study.headline.get(score, score))
         while name in numbers:

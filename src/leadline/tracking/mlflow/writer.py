@@ -11,11 +11,12 @@ from mlflow.tracing.client import TracingClient
 from mlflow.utils import chunk_list, validation
 
 from leadline.core.disk.files import replacing
+from leadline.core.hashing import hash_file
 from leadline.core.storage.project import Project
 from leadline.tracking.mlflow.annotations import carry_to_run
 from leadline.tracking.mlflow.experiments import open_experiment
 from leadline.tracking.mlflow.location import Location, sqlite_uri
-from leadline.tracking.mlflow.runs import AGENT, ARTIFACTS, PLACE, VERSION_ORDER, CellRun, legal_name
+from leadline.tracking.mlflow.runs import AGENT, PAGE, PLACE, VERSION_ORDER, CellRun, legal_name
 from leadline.tracking.mlflow.traces import Traces, all_pages, permitted
 
 VIEW = "leadline"
@@ -80,14 +81,10 @@ class Writer:
             self._retire(old, heir)
         return kept, new
 
-    def attach(self, run: Run, artifacts: Sequence[Path], artifacts_hash: str) -> None:
-        if artifacts and run.data.tags.get(ARTIFACTS) != artifacts_hash:
-            for path in artifacts:
-                if path.is_dir():
-                    self.client.log_artifacts(run.info.run_id, str(path), path.name)
-                else:
-                    self.client.log_artifact(run.info.run_id, str(path))
-            self.client.set_tag(run.info.run_id, ARTIFACTS, artifacts_hash, synchronous=True)
+    def attach(self, run: Run, page: Path) -> None:
+        if run.data.tags.get(PAGE) != (digest := hash_file(page)):
+            self.client.log_artifact(run.info.run_id, str(page))
+            self.client.set_tag(run.info.run_id, PAGE, digest, synchronous=True)
 
     def save_table_view(self, headline: Sequence[str], factors: Sequence[str]) -> None:
         """Save the columns of the experiment's table, which shows no metric until a view selects it."""
