@@ -14,7 +14,7 @@ from leadline.agents.pydantic_ai_loop import PydanticAIAgent
 from leadline.core.conditions import ToolResult
 from leadline.core.errors import InputError, RunStopped
 from leadline.core.records import Step
-from leadline.core.running.workspace import Past, Workspace
+from leadline.core.running.workspace import ReusableSteps, Workspace
 from tests.agents.conftest import Doubler
 from tests.agents.test_loop import ANSWER, ONE_CALL, PRICE, claude, open_model
 from tests.support import needs, scripted
@@ -389,7 +389,7 @@ def test_a_trial_stored_in_openais_own_formats_goes_on(server, play, doubler, mo
     ]
     begin = Workspace.__init__
     monkeypatch.setattr(
-        Workspace, "__init__", lambda self, **given: begin(self, **given | {"past": Past(steps)})
+        Workspace, "__init__", lambda self, **given: begin(self, **given | {"past": ReusableSteps(steps)})
     )
     assert play(open_model(), doubler).status == "finished"
     (request,) = server.requests

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from leadline.core.errors import InputError, LimitReached
-from leadline.sandbox.backends.selection import LazySandbox, Selection
+from leadline.sandbox.backends.selection import ChosenBackend, LazySandbox
 from leadline.sandbox.backends.unconfined import Unconfined
 from leadline.studies.holdout.inference import Inference
 from tests.support.holdout import SMALL_AMPLITUDES_SURVIVE, Obedient, failed_checks
@@ -88,7 +88,7 @@ def test_with_no_sandbox_only_a_shipped_baselines_predictor_runs(lab, monkeypatc
         lab.run()
     for record in sandboxed.records:
         (lab.project.store.folder(record.key) / "result.jsonl").unlink()
-    absent = Selection(Unconfined(lab.project.cache.resolve()), "There is no sandbox.")
+    absent = ChosenBackend(Unconfined(lab.project.cache.resolve()), "There is no sandbox.")
     monkeypatch.setattr(LazySandbox, "_select", lambda self: absent)
     unsandboxed = lab.run("model=learner")
     assert unsandboxed.valid and unsandboxed.results[0].grade == sandboxed.grade

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from leadline.agents.coding_clis.programs import (
     URL,
-    Answer,
+    HttpResponse,
     describe_exit,
     plain_routes,
     raise_for_limit,
@@ -57,7 +57,7 @@ class CommandAgent(ProjectAgent):
             environment={"LEADLINE_URL": URL, **self.environment},
             programs=self._program.folders,
         )
-        routes = plain_routes(workspace) | {"/task": lambda *_: Answer.of(task.model_dump(mode="json"))}
+        routes = plain_routes(workspace) | {"/task": lambda *_: HttpResponse.of(task.model_dump(mode="json"))}
         completed = run_program(command, routes, workspace)
         details: Json = {"stderr": completed.stderr} if completed.stderr else {}
         workspace.record(Step(kind="model", text=completed.stdout.strip(), details=details))

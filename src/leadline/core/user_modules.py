@@ -169,7 +169,8 @@ def _is_edited(file: Path) -> bool:
         return True
     if file in _hashes:
         return hash_source(file) != _hashes[file]
-    return bool(file.stat().st_ctime > psutil.Process().create_time())  # It was imported unseen.
+    # No hash was taken at its import, so go by whether it was edited since this process began.
+    return bool(file.stat().st_ctime > psutil.Process().create_time())
 
 
 def _forget(modules: dict[str, Path]) -> None:

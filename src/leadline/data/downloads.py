@@ -23,7 +23,7 @@ TIMEOUT_SECONDS = (5, 60)
 CHUNK = 64 * 1024
 
 
-class Unreachable(InputError):
+class ServerUnreachable(InputError):
     """The server did not answer, or failed. It may work later."""
 
 
@@ -74,7 +74,7 @@ def _complete(url: str, partial: Path, most: int, progress: Callable[[int], None
     """Keep resuming, for as long as attempts get further."""
     partial.touch()
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(Unreachable),
+        retry=tenacity.retry_if_exception_type(ServerUnreachable),
         stop=tenacity.stop_after_attempt(ATTEMPTS),
         wait=tenacity.wait_exponential(PAUSE_SECONDS),
         reraise=True,
@@ -84,7 +84,7 @@ def _complete(url: str, partial: Path, most: int, progress: Callable[[int], None
         """Whether the file is whole. A broken transfer is a failure only if it got no further."""
         try:
             _resume(url, partial, most, progress)
-        except Unreachable:
+        except ServerUnreachable:
             if partial.stat().st_size > furthest:
                 return False
             raise
@@ -93,8 +93,8 @@ def _complete(url: str, partial: Path, most: int, progress: Callable[[int], None
     try:
         while not retrying(get_past, partial.stat().st_size):
             log.debug("The download of %s broke off, and is resumed.", url)
-    except Unreachable as error:
-        raise Unreachable(f"{error} Run again to resume the download.") from None
+    except ServerUnreachable as error:
+        raise ServerUnreachable(f"{error} Run again to resume the download.") from None
     except OSError as error:
         raise InputError(f"{partial} cannot be written: {error.strerror}. Make room and run again.") from None
 
@@ -119,7 +119,7 @@ def _get(url: str, headers: dict[str, str]) -> Iterator[requests.Response]:
         with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
             status = response.status_code
             if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
-                raise Unreachable(f"{url} answers {status} {response.reason}.")
+                raise ServerUnreachable(f"{url} answers {status} {response.reason}.")
             if not response.ok and status != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 cure = "Check the address."
                 if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
@@ -127,4 +127,6 @@ def _get(url: str, headers: dict[str, str]) -> Iterator[requests.Response]:
                 raise NotFound(f"{url} answers {status} {response.reason}. {cure}")
             yield response
     except requests.RequestException as error:
-        raise Unreachable(f"{url} cannot be reached ({type(error).__name__}). Check the network.") from None
+        raise ServerUnreachable(
+            f"{url} cannot be reached ({type(error).__name__}). Check the network."
+        ) from None

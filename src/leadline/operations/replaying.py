@@ -13,7 +13,7 @@ from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.running.budget import Ledger
 from leadline.core.running.queues import Job
-from leadline.core.running.workspace import Past, Workspace
+from leadline.core.running.workspace import ReusableSteps, Workspace
 from leadline.core.trials import Trial
 from leadline.operations.config.selection import Selection
 from leadline.tracking.revisions import recover
@@ -41,7 +41,7 @@ def with_replays(selection: Selection, jobs: list[Job]) -> list[Job]:
     found = []
     for job in jobs:
         record = store.result(sources[job.trial.key]) if job.trial.key in sources else None
-        past = record and Past(record.outcome.transcript, release, record.outcome.reason)
+        past = record and ReusableSteps(record.outcome.transcript, release, record.outcome.reason)
         found.append(replace(job, replay=past or None))
     return found
 
@@ -51,7 +51,7 @@ def whole_replays(study: AnyStudy, jobs: Sequence[Job]) -> set[str]:
     return {job.trial.key for job in jobs if job.replay and _replays_whole(study, job.trial, job.replay)}
 
 
-def _replays_whole(study: AnyStudy, trial: Trial, past: Past) -> bool:
+def _replays_whole(study: AnyStudy, trial: Trial, past: ReusableSteps) -> bool:
     folder = Path(tempfile.mkdtemp(prefix=scratch_prefix(), dir=study.project.state))
     try:
         ledger = Ledger(folder / "unused", 0)

@@ -14,7 +14,7 @@ from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
 from leadline.table_diff.codes import row_codes, telling_columns
 from leadline.table_diff.repairs import EXAMPLES, Repair
-from leadline.table_diff.results import Diagnosis, Example
+from leadline.table_diff.results import Diagnosis, ExampleRow
 from leadline.table_diff.values import Mask, Numbers, TypedTable, near, spread
 
 HOUR = 3600e6
@@ -60,7 +60,7 @@ def _proposals(
     if not shifts:
         return
     examples = tuple(
-        Example(
+        ExampleRow(
             gold=sample.show_row(ours, [name, *values]), candidate=alike.show_row(theirs, [name, *values])
         )
         for ours, theirs in list(twins[shifts[0]].items())[:EXAMPLES]
@@ -145,7 +145,7 @@ def _seasonal(times: Numbers, has_twin: dict[float, Mask]) -> Numbers:
     return np.array(list(has_twin))[course[::-1]][periods]
 
 
-def _diagnosis(name: str, offsets: Numbers, hidden: bool, examples: tuple[Example, ...]) -> Diagnosis:
+def _diagnosis(name: str, offsets: Numbers, hidden: bool, examples: tuple[ExampleRow, ...]) -> Diagnosis:
     shifts, counts = np.unique(offsets[offsets != 0], return_counts=True)
     found = Counter(dict(zip(shifts.tolist(), counts.tolist(), strict=True))).most_common()
     parts = [

@@ -22,7 +22,7 @@ from leadline.table_diff.values import NO_WORD, Rows, TypedTable
 
 Finder = Callable[[Alignment], Iterator[Repair]]
 
-# Those that need no matched rows come first.
+# The finders of repairs. Those that need no matched rows come first.
 FINDERS: tuple[Finder, ...] = (null_keys, sentinels, powers_of_ten, renamed_labels, clock_shifts, wrong_units)
 MOST_REPAIRS = 20
 FLOAT_NOISE = 1e-12

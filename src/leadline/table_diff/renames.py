@@ -13,7 +13,7 @@ from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
 from leadline.table_diff.codes import row_codes, telling_columns
 from leadline.table_diff.repairs import EXAMPLES, Repair
-from leadline.table_diff.results import Diagnosis, Example
+from leadline.table_diff.results import Diagnosis, ExampleRow
 from leadline.table_diff.values import Cells, Rows, TypedTable, near
 
 MOST_LABELS = 10_000
@@ -134,7 +134,7 @@ def _votes(
     our_labels: Rows, their_labels: Rows, our_content: Rows, their_content: Rows
 ) -> Counter[tuple[int, int]]:
     """The pairs of a candidate's and a gold label that share most of their rows, with how many they share."""
-    # A row speaks for a label only if no other row of its table looks the same.
+    # A row is evidence of a renamed label only if its other cells are unique in its table.
     ours, theirs = _singles(our_content), _singles(their_content)
     our_sizes, their_sizes = np.bincount(our_labels[ours]), np.bincount(their_labels[theirs])
     _, our_places, their_places = np.intersect1d(
@@ -177,7 +177,7 @@ def _repair(name: str, ours: _Orphans, theirs: _Orphans, renaming: _Renaming) ->
         f"{theirs.labels[their]!r} for {ours.labels[our]!r}.",
         details={**renaming.details, "labels": len(renames), "renames": listed},
         examples=tuple(
-            Example(
+            ExampleRow(
                 gold=gold.show_row(ours.first_rows[our]),
                 candidate=candidate.show_row(theirs.first_rows[their]),
             )

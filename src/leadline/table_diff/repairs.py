@@ -7,7 +7,7 @@ import numpy as np
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
-from leadline.table_diff.results import Diagnosis, Example
+from leadline.table_diff.results import Diagnosis, ExampleRow
 from leadline.table_diff.schema import Tolerance
 from leadline.table_diff.values import Cells, Numbers, Rows, TypedTable, close, near, spread
 
@@ -43,7 +43,7 @@ def null_keys(alignment: Alignment) -> Iterator[Repair]:
             rows=table.size,
             message=f"The key column {name} is null in every row of the {side}.",
             details={"table": side},
-            examples=(Example(gold=gold.show_row(0), candidate=candidate.show_row(0)),),
+            examples=(ExampleRow(gold=gold.show_row(0), candidate=candidate.show_row(0)),),
         )
         blank_gold, blank_candidate = (t.with_column(name, Cells.filled(t.size)) for t in (gold, candidate))
         yield Repair(diagnosis, blank_gold, blank_candidate, evident=True)
@@ -181,7 +181,7 @@ def _constant(undo: np.ufunc, ours: Numbers, theirs: Numbers, tolerance: Toleran
     return best if explained[best] > 0.5 else None
 
 
-def _factor_diagnosis(name: str, factor: float, rows: int, examples: tuple[Example, ...]) -> Diagnosis:
+def _factor_diagnosis(name: str, factor: float, rows: int, examples: tuple[ExampleRow, ...]) -> Diagnosis:
     fault = "has the opposite sign" if factor == -1 else f"is {factor:.10g} times the gold's"
     return Diagnosis(
         kind="sign_flip" if factor == -1 else "unit_factor",
@@ -193,15 +193,17 @@ def _factor_diagnosis(name: str, factor: float, rows: int, examples: tuple[Examp
     )
 
 
-def row_examples(side: str, table: TypedTable, rows: Rows, names: Sequence[str]) -> tuple[Example, ...]:
+def row_examples(side: str, table: TypedTable, rows: Rows, names: Sequence[str]) -> tuple[ExampleRow, ...]:
     """Some of these rows of one table. `side` is `gold` or `candidate`."""
-    return tuple(Example(**{side: table.show_row(row, names)}) for row in spread(rows, EXAMPLES))
+    return tuple(ExampleRow(**{side: table.show_row(row, names)}) for row in spread(rows, EXAMPLES))
 
 
-def pair_examples(alignment: Alignment, rows: Rows, names: Sequence[str]) -> tuple[Example, ...]:
+def pair_examples(alignment: Alignment, rows: Rows, names: Sequence[str]) -> tuple[ExampleRow, ...]:
     """Some of these gold rows, each beside its partner."""
     gold, candidate = alignment.gold, alignment.candidate
     return tuple(
-        Example(gold=gold.show_row(row, names), candidate=candidate.show_row(alignment.partners[row], names))
+        ExampleRow(
+            gold=gold.show_row(row, names), candidate=candidate.show_row(alignment.partners[row], names)
+        )
         for row in spread(rows, EXAMPLES)
     )

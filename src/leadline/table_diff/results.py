@@ -26,7 +26,7 @@ DiagnosisKind = Literal[
 ]
 
 
-class Example(Frozen):
+class ExampleRow(Frozen):
     """A row's key and the cells at issue, from one table or both."""
 
     gold: Json | None = None
@@ -39,7 +39,7 @@ class Diagnosis(Frozen):
     column: str | None = None
     rows: int = Field(default=0, description="How many rows it touches")
     details: dict[str, JsonValue] = {}
-    examples: tuple[Example, ...] = ()
+    examples: tuple[ExampleRow, ...] = ()
     repaired: bool = Field(default=False, description="Whether `after_repair` sets this fault aside")
 
 

@@ -33,28 +33,28 @@ METHOD_NOT_FOUND, INVALID_PARAMETERS = -32601, -32602
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpResponse:
     status: int
     body: bytes = b""
     content_type: str = "application/json"
 
     @classmethod
-    def of(cls, value: object, status: int = 200) -> "Answer":
+    def of(cls, value: object, status: int = 200) -> "HttpResponse":
         return cls(status, json.dumps(value).encode())
 
     @classmethod
-    def of_events(cls, events: list[Wire]) -> "Answer":
+    def of_events(cls, events: list[Wire]) -> "HttpResponse":
         stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
         return cls(200, stream.encode(), "text/event-stream")
 
     @classmethod
-    def refusal(cls, message: str, status: int = 400) -> "Answer":
+    def refusal(cls, message: str, status: int = 400) -> "HttpResponse":
         return cls.of(
             {"type": "error", "error": {"type": "invalid_request_error", "message": message}}, status
         )
 
 
-Route = Callable[[Wire, Mapping[str, str]], Answer]
+Route = Callable[[Wire, Mapping[str, str]], HttpResponse]
 """From a POST's body and headers to its answer."""
 
 
@@ -89,16 +89,16 @@ class Services:
         if self._failure:
             raise self._failure
 
-    def answer(self, path: str, body: Wire, headers: Mapping[str, str]) -> Answer:
+    def answer(self, path: str, body: Wire, headers: Mapping[str, str]) -> HttpResponse:
         if path not in self._routes:
-            return Answer.refusal("There is no such service.", 404)
+            return HttpResponse.refusal("There is no such service.", 404)
         with self._turn:
             if self._open and not self._failure:
                 try:
                     return self._routes[path](body, headers)
                 except Exception as failure:
                     self._failure = failure
-        return Answer.refusal("The trial is over.")
+        return HttpResponse.refusal("The trial is over.")
 
 
 class _Server(socketserver.ThreadingUnixStreamServer):
@@ -119,12 +119,14 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        self._send(Answer.refusal("Use POST.", 405))
+        self._send(HttpResponse.refusal("Use POST.", 405))
 
     def do_POST(self) -> None:
         body = self._body()
         if body is None:
-            self._send(Answer.refusal("Send one JSON object of at most 32 MB, with its Content-Length."))
+            self._send(
+                HttpResponse.refusal("Send one JSON object of at most 32 MB, with its Content-Length.")
+            )
         else:
             headers = {name.lower(): value for name, value in self.headers.items()}
             self._send(self.server.services.answer(self.path.partition("?")[0], body, headers))
@@ -137,7 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
                 return body if isinstance(body, dict) else None
         return None
 
-    def _send(self, answer: Answer) -> None:
+    def _send(self, answer: HttpResponse) -> None:
         self.send_response(answer.status)
         self.send_header("Content-Type", answer.content_type)
         self.send_header("Content-Length", str(len(answer.body)))
@@ -182,19 +184,21 @@ def describe_exit(completed: Completed) -> str:
 
 
 def plain_routes(workspace: Workspace) -> dict[str, Route]:
-    def call(name: str, arguments: Wire, _: Mapping[str, str]) -> Answer:
-        return Answer.of(workspace.call(name, **arguments).model_dump(include={"output", "failed"}))
+    def call(name: str, arguments: Wire, _: Mapping[str, str]) -> HttpResponse:
+        return HttpResponse.of(workspace.call(name, **arguments).model_dump(include={"output", "failed"}))
 
     tools = workspace.condition.tools
     routes: dict[str, Route] = {f"/tools/{tool.name}": partial(call, tool.name) for tool in tools}
-    return routes | {"/tools": lambda *_: Answer.of(_listing(tools))}
+    return routes | {"/tools": lambda *_: HttpResponse.of(_listing(tools))}
 
 
-def answer_mcp(workspace: Workspace, tools: Sequence[Tool], message: Wire, _: Mapping[str, str]) -> Answer:
+def answer_mcp(
+    workspace: Workspace, tools: Sequence[Tool], message: Wire, _: Mapping[str, str]
+) -> HttpResponse:
     """The part of MCP's streamable HTTP transport that a server of tools alone needs."""
     if "id" not in message:
-        return Answer(202)
-    return Answer.of({"jsonrpc": "2.0", "id": message["id"], **_mcp_result(message, workspace, tools)})
+        return HttpResponse(202)
+    return HttpResponse.of({"jsonrpc": "2.0", "id": message["id"], **_mcp_result(message, workspace, tools)})
 
 
 def _mcp_result(message: Wire, workspace: Workspace, tools: Sequence[Tool]) -> Wire:

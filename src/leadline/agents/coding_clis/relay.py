@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from leadline.agents.coding_clis.programs import Answer
+from leadline.agents.coding_clis.programs import HttpResponse
 from leadline.agents.models.calls import Caller
 from leadline.agents.models.replies import Reply, Wire
 from leadline.agents.models.served import ServedAgent
@@ -35,10 +35,10 @@ class Relay:
         # Now, as loading the SDK later would use up the running CLI's time.
         self._client = agent.connect(workspace)
 
-    def __call__(self, request: Wire, headers: Mapping[str, str]) -> Answer:
+    def __call__(self, request: Wire, headers: Mapping[str, str]) -> HttpResponse:
         if objection := next(self._objections(request), None):
             self._workspace.note(f"The relay refused a model call: {objection}", {"refused": objection})
-            return Answer.refusal(objection)
+            return HttpResponse.refusal(objection)
         self._confine(request)
         if not self.last_reply:
             self._note_effort(request)
@@ -46,7 +46,7 @@ class Relay:
             self._caller, self._client, self._reply_type, request, self._workspace, _passed(headers)
         )
         self.last_reply = reply = done.reply
-        answer = Answer.of_events(done.received) if done.streamed else Answer.of(done.received[0])
+        answer = HttpResponse.of_events(done.received) if done.streamed else HttpResponse.of(done.received[0])
         # A streamed key may come in pieces, so the assembled reply is searched as well.
         seen = [answer.body.decode(), reply.text, reply.reasoning, repr(reply.calls)]
         if any(self._caller.redact(text) != text for text in seen):

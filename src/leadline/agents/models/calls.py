@@ -138,7 +138,7 @@ class Caller:
             except Exception as failure:
                 if not isinstance(failure, LimitReached):
                     bill.wasted = True
-                    workspace.excuse(max(workspace.seconds - began, 0))
+                    workspace.refund_time(max(workspace.seconds - began, 0))
                 text = f"A model call was lost: {self.redact(str(failure))}"
                 details = {UNSETTLED: True} if agent.costs_money() and not bill.final else {}
                 workspace.record(Step(kind="note", text=text, usage=bill.usage, details=details))

@@ -81,7 +81,7 @@ class LibraryTransfer:
         checked = polled = self.heard_at
         while concurrent.futures.wait([reading], POLL_SECONDS).not_done:
             if self._queued:  # Waiting for a cheap turn does not use the trial's time.
-                self._workspace.excuse(awake() - polled)
+                self._workspace.refund_time(awake() - polled)
             polled = awake()
             self._workspace.wait(0)  # Raises if the run was stopped.
             silence, stream = awake() - self.heard_at, self._stream

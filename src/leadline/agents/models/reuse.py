@@ -8,7 +8,7 @@ from leadline.agents.models.replies import Reply, Wire
 from leadline.core.conditions import ToolResult
 from leadline.core.errors import LimitReached
 from leadline.core.records import REPLAYED, STORED_REPLY, Json, Step
-from leadline.core.running.workspace import Past, Workspace
+from leadline.core.running.workspace import ReusableSteps, Workspace
 
 BAD_ARGUMENTS = "The arguments must be one JSON object."
 
@@ -38,7 +38,7 @@ class StoredReplies:
 
     def __init__(self, workspace: Workspace, restore: Callable[[Wire], Reply]) -> None:
         self._workspace, self._restore = workspace, restore
-        self._past = workspace.past or Past(())
+        self._past = workspace.past or ReusableSteps(())
         self._turns = turns_of(self._past.steps)
         self._calls: deque[tuple[Step, float]] = deque()
         self._diverged = False
@@ -77,7 +77,7 @@ class StoredReplies:
         return result
 
 
-def replays_whole(past: Past, workspace: Workspace) -> bool:
+def replays_whole(past: ReusableSteps, workspace: Workspace) -> bool:
     """Whether every stored tool call gives its stored output here."""
     for step in past.steps:
         if step.kind == "model" and STORED_REPLY not in step.details:

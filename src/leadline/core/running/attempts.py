@@ -21,7 +21,7 @@ from leadline.core.hashing import IGNORED_NAMES
 from leadline.core.records import REPLAYED, Json, Outcome, Record, Status
 from leadline.core.running.budget import Ledger
 from leadline.core.running.repricing import Priced, repriced_steps
-from leadline.core.running.workspace import COST_LIMIT, Past, Workspace
+from leadline.core.running.workspace import COST_LIMIT, ReusableSteps, Workspace
 from leadline.core.storage.store import Store
 from leadline.core.trials import Trial
 
@@ -58,7 +58,7 @@ class RunContext:
         labels: Mapping[str, str],
         *,
         redo: int = 0,
-        replay: Past | None = None,
+        replay: ReusableSteps | None = None,
     ) -> Record:
         """Run the trial and store what happened. Needs the key's lock.
 
@@ -68,7 +68,7 @@ class RunContext:
         """
         steps = self.store.paid_steps(trial.key, redo)
         is_own = any(step.kind == "model" and REPLAYED not in step.details for step in steps)
-        past = replay if replay and not is_own else Past(steps) if steps else None
+        past = replay if replay and not is_own else ReusableSteps(steps) if steps else None
         if past and isinstance(agent, Priced):
             # Whether the cost limit is reached follows from the present price.
             limit = "" if past.limit.startswith(COST_LIMIT) else past.limit
@@ -80,7 +80,7 @@ class RunContext:
             return self._attempt(trial, agent, labels, redo, None)
 
     def _attempt(
-        self, trial: Trial, agent: Agent, labels: Mapping[str, str], redo: int, past: Past | None
+        self, trial: Trial, agent: Agent, labels: Mapping[str, str], redo: int, past: ReusableSteps | None
     ) -> Record:
         for mount in trial.condition.mounts:
             mount.folder()  # Built before the clock starts, as it is not the agent's work.
@@ -171,7 +171,7 @@ class RunContext:
         )
         if len(names) > MAX_OUTPUT_FILES:
             workspace.note(f"Only {MAX_OUTPUT_FILES} of {len(names)} output files were kept.")
-            # Files asked for by name, then the shallowest, so that a full folder cannot displace an answer.
+            # Keep named outputs first, then the shallowest files, so that clutter cannot push out an answer.
             names.sort(key=lambda name: (name not in patterns, name.count("/")))
             names = sorted(names[:MAX_OUTPUT_FILES])
         return {name: self.store.keep_file(workspace.folder / name) for name in names}

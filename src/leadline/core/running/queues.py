@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from leadline.core.hashing import hash_json
 from leadline.core.records import STORED_REPLY, Record
 from leadline.core.running.budget import Admission, Ledger
-from leadline.core.running.workspace import Past
+from leadline.core.running.workspace import ReusableSteps
 from leadline.core.storage.store import Store
 from leadline.core.trials import Trial
 
@@ -23,7 +23,7 @@ class Job:
     """It takes an earlier trial's output."""
     redo: int = 0
     """How many of the trial's results it is to replace."""
-    replay: Past | None = None
+    replay: ReusableSteps | None = None
 
     @cached_property
     def is_paid(self) -> bool:

@@ -37,7 +37,7 @@ class Bill:
 
 
 @dataclasses.dataclass(frozen=True)
-class Past:
+class ReusableSteps:
     """This trial's attempt that was cut off, or with `release` the same trial on that release."""
 
     steps: Sequence[Step]
@@ -62,7 +62,7 @@ class Workspace:
         stop: threading.Event | None = None,
         awaits_reply: Callable[[], bool] = lambda: False,
         save_step: Callable[[Step], None] = lambda step: None,
-        past: Past | None = None,
+        past: ReusableSteps | None = None,
     ) -> None:
         self.past = past
         """Steps that were paid for before, which Leadline's own loop goes on from."""
@@ -105,7 +105,7 @@ class Workspace:
     def seconds_left(self) -> float:
         return self.condition.limits.seconds - self.seconds
 
-    def excuse(self, seconds: float) -> None:
+    def refund_time(self, seconds: float) -> None:
         """Give back time that the provider wasted, so that its faults never count as the agent's."""
         self._excused_seconds += seconds
 
@@ -113,7 +113,7 @@ class Workspace:
         """Back off, without using the agent's time."""
         began = awake()
         self.stop.wait(seconds)
-        self.excuse(awake() - began)
+        self.refund_time(awake() - began)
         self._check_stop()
 
     def check_time(self) -> None:
@@ -135,7 +135,7 @@ class Workspace:
             try:
                 self._kept[name] = self.cleanup.enter_context(start())
             finally:
-                self.excuse(awake() - began)
+                self.refund_time(awake() - began)
         return cast(Kept, self._kept[name])
 
     def note(self, text: str, details: Json | None = None) -> None:

@@ -154,6 +154,6 @@ def _timeless(record: Record) -> Record:
 
 
 def _entry(name: str) -> zipfile.ZipInfo:
-    entry = zipfile.ZipInfo(name)  # Dated 1980, whenever it is written.
+    entry = zipfile.ZipInfo(name)  # A fixed date, so that the bytes repeat.
     entry.compress_type = zipfile.ZIP_DEFLATED
     return entry

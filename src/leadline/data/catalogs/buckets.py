@@ -47,12 +47,12 @@ class Bucket:
 
     def remote_text(self, url: str) -> str | None:
         """The server's current text, since a catalog can be revised. Offline, the text last fetched."""
-        from leadline.data.downloads import NotFound, Unreachable, fetch_bytes
+        from leadline.data.downloads import NotFound, ServerUnreachable, fetch_bytes
 
         copy = self.cache / "catalogs" / hash_text(url)
         try:
             content = fetch_bytes(url)
-        except (NotFound, Unreachable) as error:
+        except (NotFound, ServerUnreachable) as error:
             if copy.is_file():
                 log.warning("%s The copy fetched earlier is used.", error)
                 return read_text(copy)

@@ -31,7 +31,7 @@ BucketPath = Annotated[str, AfterValidator(_inside_bucket)]
 Name = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
 
-class Part(Frozen):
+class ParquetPart(Frozen):
     """One Parquet file of a table."""
 
     path: BucketPath
@@ -46,7 +46,7 @@ class Manifest(Frozen):
     format: Literal[1] = 1
     root: str
     version: str
-    tables: dict[Name, Annotated[tuple[Part, ...], Field(min_length=1)]]
+    tables: dict[Name, Annotated[tuple[ParquetPart, ...], Field(min_length=1)]]
     views: dict[Name, str] = Field(description="In an order in which they can be created")
 
     def digest(self) -> str:
@@ -149,9 +149,9 @@ def _usable_views(views: dict[str, str], tables: set[str]) -> dict[str, str]:
     return usable
 
 
-def _listed_parts(objects: list[_Object]) -> tuple[Part, ...]:
+def _listed_parts(objects: list[_Object]) -> tuple[ParquetPart, ...]:
     return _without_twin(
-        Part(
+        ParquetPart(
             path=path,
             checksums=tuple(sorted({f"sha256:{entry.sha256.lower()}" for entry in entries})),
             size=max(entry.bytes or 0 for entry in entries) or None,
@@ -161,11 +161,11 @@ def _listed_parts(objects: list[_Object]) -> tuple[Part, ...]:
     )
 
 
-def _older_parts(bucket: Bucket, folder: str, tables: list[str]) -> dict[str, tuple[Part, ...]]:
+def _older_parts(bucket: Bucket, folder: str, tables: list[str]) -> dict[str, tuple[ParquetPart, ...]]:
     """The older layout lists no files. They lie beside the catalog, as TABLE.parquet or under TABLE/."""
     return {
         table: _without_twin(
-            Part(path=path, checksums=(checksum,), size=size, partition=_partition_in(path))
+            ParquetPart(path=path, checksums=(checksum,), size=size, partition=_partition_in(path))
             for path, checksum, size in files
         )
         for table, files in list_files(bucket, folder, tables).items()
@@ -183,7 +183,7 @@ def _partition_in(path: str) -> dict[str, str | None]:
     return {unquote(column): None if value in NULL_PARTITIONS else unquote(value) for column, value in pairs}
 
 
-def _without_twin(parts: Iterable[Part]) -> tuple[Part, ...]:
+def _without_twin(parts: Iterable[ParquetPart]) -> tuple[ParquetPart, ...]:
     """A partitioned table can come with one more file that holds all its rows again."""
     every = tuple(parts)
     return tuple(part for part in every if part.partition) or every

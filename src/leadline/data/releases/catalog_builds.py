@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 
 from leadline.core.errors import InputError
-from leadline.data.catalogs.catalog import PLACEHOLDER, Manifest, Part
+from leadline.data.catalogs.catalog import PLACEHOLDER, Manifest, ParquetPart
 from leadline.data.releases.databases import in_oldest_storage, new_database, seal
 from leadline.data.sql import first_line, identifier, literal, parquet_scan
 
@@ -49,7 +49,7 @@ def _refused(manifest: Manifest, cause: str) -> InputError:
 
 
 def _selects(
-    connection: duckdb.DuckDBPyConnection, parts: Sequence[Part], files: Mapping[str, Path]
+    connection: duckdb.DuckDBPyConnection, parts: Sequence[ParquetPart], files: Mapping[str, Path]
 ) -> Iterator[str]:
     """A query for each file, with the partition columns that only its path holds."""
     values = [pair for part in parts for pair in part.partition.items()]

@@ -19,7 +19,14 @@ from leadline.data.catalogs.buckets import (
     is_url,
     locate_catalog,
 )
-from leadline.data.catalogs.catalog import Catalog, Manifest, Part, draw_manifest, parse, published_versions
+from leadline.data.catalogs.catalog import (
+    Catalog,
+    Manifest,
+    ParquetPart,
+    draw_manifest,
+    parse,
+    published_versions,
+)
 from leadline.data.catalogs.listings import cached_object
 from leadline.data.checksums import has_checksum
 from leadline.data.releases.pins import clear_except
@@ -114,7 +121,7 @@ class CatalogRelease:
                 f"Use {substitute}: {self.bucket.address(f'{RELEASES}/{substitute}/{CATALOG}')}"
             ) from None
 
-    def _file(self, part: Part) -> Path:
+    def _file(self, part: ParquetPart) -> Path:
         if is_url(self.bucket.root):
             several = f"any:{hash_json(part.checksums)}"
             return cached_object(self.cache, several if part.checksums[1:] else part.checksums[0])
@@ -143,16 +150,16 @@ class CatalogRelease:
         return files
 
 
-def _copy_name(part: Part) -> str:
+def _copy_name(part: ParquetPart) -> str:
     return f"{hash_json(part.checksums)[:32]}.parquet"
 
 
-def _parts(manifest: Manifest) -> list[Part]:
+def _parts(manifest: Manifest) -> list[ParquetPart]:
     return [part for parts in manifest.tables.values() for part in parts]
 
 
 @contextmanager
-def _progress(name: str, parts: list[Part]) -> Iterator[Callable[[Part, int], None]]:
+def _progress(name: str, parts: list[ParquetPart]) -> Iterator[Callable[[ParquetPart, int], None]]:
     """One bar on standard error for all the files. Yields a function to tell how much of one is done."""
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
@@ -165,7 +172,7 @@ def _progress(name: str, parts: list[Part]) -> Iterator[Callable[[Part, int], No
     with Progress(*columns, console=console, redirect_stdout=False, disable=not parts) as bar:
         task = bar.add_task(name, total=total or None)
 
-        def report(part: Part, size: int) -> None:
+        def report(part: ParquetPart, size: int) -> None:
             bar.advance(task, size - done.get(part.path, 0))
             done[part.path] = size
 

@@ -1,4 +1,4 @@
-"""The readings between which a doubt lies: reading a table in one of them, and declaring it."""
+"""The fair ways to read a table whose reading was guessed: trying one, and declaring it."""
 
 import json
 from collections.abc import Iterator

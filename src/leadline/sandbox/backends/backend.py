@@ -38,7 +38,7 @@ SETTINGS = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Job:
+class SandboxCall:
     command: Command
     folder: Path
     condition: Condition
@@ -63,7 +63,7 @@ class Backend(ABC):
         return analysis_environment(self.cache)
 
     @abstractmethod
-    def prepare(self, job: Job) -> Launch: ...
+    def prepare(self, job: SandboxCall) -> Launch: ...
 
     def cure(self, failure: str) -> str:
         """What the user can do about a failure to start."""
@@ -92,7 +92,7 @@ class Backend(ABC):
         with ExitStack() as cleanup:
             try:
                 services = _short_paths(command.services, cleanup)
-                job = Job(command, folder.resolve(), condition, quota.file_bytes, services, cleanup)
+                job = SandboxCall(command, folder.resolve(), condition, quota.file_bytes, services, cleanup)
                 if condition.network:
                     job, decisions = _start_proxy(job, condition.network.allow)
                 launch = self.prepare(job)
@@ -136,7 +136,7 @@ def script(name: str) -> str:
     )
 
 
-def _start_proxy(job: Job, allow: tuple[str, ...]) -> tuple[Job, list[Json]]:
+def _start_proxy(job: SandboxCall, allow: tuple[str, ...]) -> tuple[SandboxCall, list[Json]]:
     from leadline.sandbox.network.proxy import Proxy
 
     proxy = Proxy(allow, job.services)

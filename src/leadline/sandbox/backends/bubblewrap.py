@@ -22,12 +22,12 @@ from leadline.sandbox.backends.backend import (
     PYTHON_INSIDE,
     SYSTEM_PATH,
     Backend,
-    Job,
+    SandboxCall,
     breach,
     clean_environment,
     script,
 )
-from leadline.sandbox.backends.process import Gate, Launch, descendants, send_signal
+from leadline.sandbox.backends.process import Launch, StartSignal, descendants, send_signal
 from leadline.sandbox.backends.quota import MEGABYTE, Quota
 from leadline.sandbox.backends.residents import LONGEST_REQUEST, IdleResidents, KeptProcess
 from leadline.sandbox.backends.visibility import CERTIFICATES, SYSTEM, SYSTEM_SETTINGS, layers
@@ -68,7 +68,9 @@ class Bubblewrap(Backend):
         process = self._idle.take(owner, kind)
         if process is None:
             process = self._start(
-                Job(command, folder.resolve(), condition, quota.file_bytes, {}, ExitStack(), stays=True)
+                SandboxCall(
+                    command, folder.resolve(), condition, quota.file_bytes, {}, ExitStack(), stays=True
+                )
             )
             if owner:
                 owner.callback(self._idle.end, owner)
@@ -82,7 +84,7 @@ class Bubblewrap(Backend):
                 self._idle.put(owner, kind, process)
         return completed
 
-    def _start(self, job: Job) -> KeptProcess:
+    def _start(self, job: SandboxCall) -> KeptProcess:
         assert job.command.resident
         with ExitStack() as undo:
             undo.callback(job.cleanup.close)
@@ -122,13 +124,13 @@ class Bubblewrap(Backend):
             "user.max_user_namespaces above 0, or to let your container create them."
         )
 
-    def prepare(self, job: Job) -> Launch:
+    def prepare(self, job: SandboxCall) -> Launch:
         if self._program is None:
             raise TrialError("bubblewrap is not installed.")
         status = _Status(job)
         options = [*self._options(job), "--json-status-fd", str(status.writing)]
-        # Options go through the gate, since the sandbox can read its first process's command line.
-        gate = Gate(os.fsencode("\0".join([*options, ""])), job.cleanup)
+        # Options go through a pipe, since the sandbox can read its first process's command line.
+        gate = StartSignal(os.fsencode("\0".join([*options, ""])), job.cleanup)
         return Launch(
             argv=[self._program, "--args", str(gate.number), "--", *_inner_command(job)],
             environment={},
@@ -149,7 +151,7 @@ class Bubblewrap(Backend):
     def _empty_folder(self, target: str, size: int) -> Sequence[str]:
         return *(("--size", str(size)) if "--size" in self._usage else ()), "--tmpfs", target
 
-    def _options(self, job: Job) -> Iterator[str]:
+    def _options(self, job: SandboxCall) -> Iterator[str]:
         command, limits = job.command, job.condition.limits
         yield from ISOLATION
         if job.stays:
@@ -204,7 +206,7 @@ class Bubblewrap(Backend):
 class _Status:
     """What bubblewrap reports: the host's id for the sandbox's first process, then the exit code."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: SandboxCall) -> None:
         self._reading, self.writing = os.pipe()
         os.set_blocking(self._reading, False)
         job.cleanup.callback(os.close, self._reading)
@@ -240,7 +242,7 @@ class _Status:
         return next((int(report[name]) for report in reports if name in report), None)
 
 
-def _inner_command(job: Job) -> Iterator[str]:
+def _inner_command(job: SandboxCall) -> Iterator[str]:
     yield PRLIMIT
     for option, kind, wanted in (
         ("data", resource.RLIMIT_DATA, job.condition.limits.memory_mb * MEGABYTE),

@@ -23,7 +23,7 @@ DRAIN_SECONDS = 2
 CHUNK = 2**16
 
 
-class Gate:
+class StartSignal:
     """A pipe that a new process reads before it does anything, so that it never runs unwatched."""
 
     def __init__(self, message: bytes, cleanup: ExitStack) -> None:
@@ -45,7 +45,7 @@ class Launch:
     argv: Sequence[str]
     environment: Mapping[str, str]
     stdin: str
-    gate: Gate
+    gate: StartSignal
     interrupt: Callable[[int], None]
     """Sends SIGINT to the command, given the id of the process that was started."""
     cwd: Path | None = None

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from leadline.core.errors import InputError, TrialError
 from leadline.core.records import Json
-from leadline.sandbox.backends.backend import Job
+from leadline.sandbox.backends.backend import SandboxCall
 from leadline.sandbox.backends.process import Launch, descendants, send_signal
 from leadline.sandbox.backends.unconfined import HostCommand, Unconfined, on_host, scratch_folder
 from leadline.sandbox.backends.visibility import CERTIFICATES, SYSTEM_SETTINGS, layers
@@ -36,7 +36,7 @@ class SandboxRuntime(Unconfined):
         helpers = "ripgrep" if sys.platform == "darwin" else "ripgrep, socat and bubblewrap"
         return f"It needs Node 20.11 or later, {helpers}. Then install it: `npm install -g {PACKAGE}`."
 
-    def prepare(self, job: Job) -> Launch:
+    def prepare(self, job: SandboxCall) -> Launch:
         program = shutil.which("srt")
         if program is None:
             raise TrialError("sandbox-runtime is not installed.")
@@ -71,12 +71,14 @@ class SandboxRuntime(Unconfined):
         )
         return dataclasses.replace(
             on_host(job, outer),
-            cwd=control,  # It plants empty dot files in its own working folder, if that is writable.
+            cwd=control,  # sandbox-runtime leaves empty dot files in its working folder, if that is writable.
             interrupt=_interrupt,
             started=lambda status: status < 0 or _was_written(signal_pipe),
         )
 
-    def _settings(self, job: Job, program: Path, home: Path, control: Path, ports: Sequence[int]) -> Json:
+    def _settings(
+        self, job: SandboxCall, program: Path, home: Path, control: Path, ports: Sequence[int]
+    ) -> Json:
         view = layers(job.command.programs, self.cache, self.python)
         shown = [layer.target for layer in view if layer.source == layer.target.resolve()]
         readable = [
@@ -115,14 +117,14 @@ def _script(host: HostCommand, folder: Path, started: Path, ports: Sequence[int]
     return "\n".join(lines)
 
 
-def _closed_port(job: Job) -> int:
+def _closed_port(job: SandboxCall) -> int:
     """Held so that nothing else can listen on it."""
     held = job.cleanup.enter_context(socket.socket())
     held.bind(("127.0.0.1", 0))
     return int(held.getsockname()[1])
 
 
-def _start_signal(path: Path, job: Job) -> int:
+def _start_signal(path: Path, job: SandboxCall) -> int:
     """Its exit status does not tell its own failure from the command's, so the script writes to this pipe."""
     os.mkfifo(path)
     pipe = os.open(path, os.O_RDONLY | os.O_NONBLOCK)

@@ -22,7 +22,7 @@ PROBE_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Selection:
+class ChosenBackend:
     backend: Backend
     refusal: str | None = None
 
@@ -33,7 +33,7 @@ class LazySandbox:
     def __init__(self, choice: str, cache: Path) -> None:
         self._choice = choice
         self._cache = cache
-        self._selection: Selection | None = None
+        self._selection: ChosenBackend | None = None
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[str, Path]]:
@@ -60,24 +60,24 @@ class LazySandbox:
         if self._selection:
             self._selection.backend.close()
 
-    def _selected(self) -> Selection:
+    def _selected(self) -> ChosenBackend:
         with self._lock:
             self._selection = self._selection or self._select()
             return self._selection
 
-    def _select(self) -> Selection:
+    def _select(self) -> ChosenBackend:
         """The probe also builds the sandbox's Python, so that no trial's clock runs meanwhile."""
         native = "sandbox-runtime" if sys.platform == "darwin" else "bubblewrap"
         backend = BACKENDS[native if self._choice == "auto" else self._choice](self._cache)
         failure = None if self._choice == "none" else _probe(backend)
         if failure is None:
-            return Selection(backend)
+            return ChosenBackend(backend)
         refusal = (
             f"{failure}\n{backend.cure(failure)}\n"
             "To run a model's code with no sandbox, where it can read your files and the gold, "
             "set sandbox=none."
         )
-        return Selection(Unconfined(self._cache) if self._choice == "auto" else backend, refusal)
+        return ChosenBackend(Unconfined(self._cache) if self._choice == "auto" else backend, refusal)
 
 
 def _probe(backend: Backend) -> str | None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.disk.files import remove_folder
-from leadline.sandbox.backends.backend import PYTHON_INSIDE, Backend, Job, clean_environment
-from leadline.sandbox.backends.process import Gate, Launch, descendants, send_signal
+from leadline.sandbox.backends.backend import PYTHON_INSIDE, Backend, SandboxCall, clean_environment
+from leadline.sandbox.backends.process import Launch, StartSignal, descendants, send_signal
 from leadline.sandbox.host_paths import HostPaths, Translation, short_folder
 from leadline.sandbox.inside.forward import serve
 
@@ -34,11 +34,11 @@ class Unconfined(Backend):
         super().__init__(cache)
         self.paths = HostPaths(cache.resolve())
 
-    def prepare(self, job: Job) -> Launch:
+    def prepare(self, job: SandboxCall) -> Launch:
         host = self.rewrite(job, scratch_folder(job), self.open_ports(job))
         return on_host(job, host)
 
-    def open_ports(self, job: Job) -> dict[int, int]:
+    def open_ports(self, job: SandboxCall) -> dict[int, int]:
         """Trials share the host's loopback, so each service gets a free port in place of its own."""
         ports = {}
         for port, path in job.command.services.items():
@@ -49,7 +49,7 @@ class Unconfined(Backend):
             ports[port] = listener.getsockname()[1]
         return ports
 
-    def rewrite(self, job: Job, home: Path, ports: Mapping[int, int]) -> HostCommand:
+    def rewrite(self, job: SandboxCall, home: Path, ports: Mapping[int, int]) -> HostCommand:
         job.services.update({ports[port]: path for port, path in job.services.items()})
         data = self.paths.data_folder(job.condition.mounts)
         translation = self.paths.translation(data, job.folder, ports)
@@ -61,8 +61,8 @@ class Unconfined(Backend):
         return HostCommand([*limits, *map(translation.to_host, job.command.argv)], environment, translation)
 
 
-def on_host(job: Job, host: HostCommand) -> Launch:
-    gate = Gate(b"\n", job.cleanup)
+def on_host(job: SandboxCall, host: HostCommand) -> Launch:
+    gate = StartSignal(b"\n", job.cleanup)
     return Launch(
         argv=[*_shell(AWAIT_GATE.format(gate=gate.number)), *host.argv],
         environment=host.environment,
@@ -76,7 +76,7 @@ def on_host(job: Job, host: HostCommand) -> Launch:
     )
 
 
-def scratch_folder(job: Job) -> Path:
+def scratch_folder(job: SandboxCall) -> Path:
     folder = short_folder()
     job.cleanup.callback(remove_folder, folder)
     return folder

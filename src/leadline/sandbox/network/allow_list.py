@@ -16,7 +16,7 @@ Resolver = Callable[[str, int], Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Decision:
+class HostAccess:
     allowed: bool
     reason: str
     addresses: Sequence[str] = ()
@@ -24,7 +24,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _AllowedHost:
     host: str
     subdomains: bool
     ports: tuple[int, ...]
@@ -52,23 +52,23 @@ class AllowList:
             return "the host is not listed"
         return None if port in ports else f"port {port} is not listed for this host"
 
-    def decide(self, host: str, port: int, resolve: Resolver) -> Decision:
+    def decide(self, host: str, port: int, resolve: Resolver) -> HostAccess:
         """A name that is not listed is never looked up, since a lookup is itself a message."""
         if refusal := self.refusal(host, port):
-            return Decision(False, refusal)
+            return HostAccess(False, refusal)
         name = _normal(host) or ""
         if _is_address(name):
-            return Decision(True, "listed", [name])
+            return HostAccess(True, "listed", [name])
         if name == "localhost":
-            return Decision(True, "listed", ["127.0.0.1", "::1"])
+            return HostAccess(True, "listed", ["127.0.0.1", "::1"])
         addresses = resolve(name, port)
         for address in addresses:
             if not _is_public(address) and self.refusal(address, port):
-                return Decision(False, f"it resolves to the private address {address}, which is not listed")
-        return Decision(True, "listed", addresses)
+                return HostAccess(False, f"it resolves to the private address {address}, which is not listed")
+        return HostAccess(True, "listed", addresses)
 
 
-def _parse(entry: str) -> _Entry:
+def _parse(entry: str) -> _AllowedHost:
     found = ENTRY.fullmatch(entry)
     host = _normal(found["host"]) if found else None
     if not (found and host and 0 < int(found["port"] or 80) < 2**16):
@@ -76,7 +76,7 @@ def _parse(entry: str) -> _Entry:
             f"network.allow: '{entry}' is not a host. Write example.org, example.org:8080 or *.example.org, "
             "with no scheme or path, and an international name in its xn-- form."
         )
-    return _Entry(host, bool(found["wild"]), (int(found["port"]),) if found["port"] else WEB_PORTS)
+    return _AllowedHost(host, bool(found["wild"]), (int(found["port"]),) if found["port"] else WEB_PORTS)
 
 
 def _normal(host: str) -> str | None:

@@ -12,7 +12,7 @@ from leadline.core.disk.files import remove_folder
 from leadline.core.records import Json
 from leadline.sandbox.host_paths import short_folder
 from leadline.sandbox.inside.forward import join
-from leadline.sandbox.network.allow_list import AllowList, Decision, Resolver
+from leadline.sandbox.network.allow_list import AllowList, HostAccess, Resolver
 
 CONNECT_SECONDS = 30
 LONGEST_HEAD = 2**16
@@ -23,7 +23,7 @@ HOP_HEADERS = ("host:", "connection:", "keep-alive:", "proxy-")
 
 
 @dataclass(frozen=True)
-class Request:
+class ProxyRequest:
     host: str
     port: int
     tunnel: bool
@@ -31,7 +31,7 @@ class Request:
     """What the server is sent first."""
 
     @classmethod
-    def parse(cls, received: bytes) -> "Request":
+    def parse(cls, received: bytes) -> "ProxyRequest":
         """Raises ValueError for anything but CONNECT or a request for a full http:// address."""
         head, rest = received.split(b"\r\n\r\n", 1)
         first, *headers = head.decode("latin-1").split("\r\n")
@@ -117,7 +117,7 @@ class Proxy:
 
     def _answer(self, client: socket.socket) -> None:
         try:
-            request = Request.parse(_read_head(client))
+            request = ProxyRequest.parse(_read_head(client))
         except ValueError:
             return _reply(client, "400 Bad Request", "The proxy takes CONNECT and http:// requests only.")
         if request.host in ("127.0.0.1", "localhost") and request.port in self._services:
@@ -136,7 +136,7 @@ class Proxy:
         with self._tracked(server):
             return _relay(request, client, server)
 
-    def _log(self, request: Request, decision: Decision) -> Json:
+    def _log(self, request: ProxyRequest, decision: HostAccess) -> Json:
         entry: Json = {"host": request.host[:255], "port": request.port}
         entry |= {"allowed": decision.allowed, "reason": decision.reason}
         kept = self.decisions
@@ -165,7 +165,7 @@ def _connect(addresses: Sequence[str], port: int) -> socket.socket | None:
     return None
 
 
-def _relay(request: Request, client: socket.socket, server: socket.socket) -> None:
+def _relay(request: ProxyRequest, client: socket.socket, server: socket.socket) -> None:
     if request.tunnel:
         client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
     server.sendall(request.onward)

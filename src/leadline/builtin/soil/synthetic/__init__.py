@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
+from leadline.builtin.soil.synthetic.designs import REGISTRY
 from leadline.core.disk.cache import built_folder
 from leadline.core.disk.files import write_texts
 from leadline.core.hashing import hash_source
 from leadline.studies.harmonization.config import CorpusConfig
-
-REGISTRY = 0
 
 
 def synthetic_corpus(seed: int, cache: Path) -> CorpusConfig:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+REGISTRY = 0
+"""The index of the package that lists the sites."""
 ISO = "%Y-%m-%d %H:%M:%S"
 US = "%m/%d/%y %H:%M"
 DAY = "%Y-%m-%d"

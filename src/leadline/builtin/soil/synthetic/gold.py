@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from leadline.builtin.soil.synthetic.layouts import LAYOUTS, Layout, Source, each_row
+from leadline.builtin.soil.synthetic.layouts import LAYOUTS, RawLayout, Source, each_row
 from leadline.builtin.soil.synthetic.sampling import Sample
 
 SITES_FILE = "site_locations.csv"
@@ -44,7 +44,7 @@ class SyntheticPackage:
     sample: Sample
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> RawLayout:
         return LAYOUTS[self.sample.design.layout](self.sample)
 
     @property

@@ -23,7 +23,7 @@ ONE_REPLICATE = Source("1", None, "The source has no replicates, so each is 1.",
 
 
 @dataclass(frozen=True)
-class Layout:
+class RawLayout:
     payload: dict[str, str]
     headers: Sequence[str]
     loops: Sequence[str]
@@ -74,7 +74,7 @@ def _tidy(sample: Sample, header: list[str], rows: list[list[object]]) -> tuple[
     return header[first:], sample.table(row[first:] for row in [list[object](header), *rows])
 
 
-def logger(sample: Sample) -> Layout:
+def logger(sample: Sample) -> RawLayout:
     design, pattern = sample.design, f"{sample.design.value}_icm"
     header = [design.time, "RECORD", "BattV_Min", *(f"{design.value}_{cm}cm" for cm in sample.depths)]
     payload = {
@@ -103,12 +103,12 @@ def logger(sample: Sample) -> Layout:
         f"for cm in {sample.depths}:",
     ]
     site = Source("site", None, "Parse the site from the file's name.", ("extract",))
-    return Layout(
+    return RawLayout(
         payload, header, loops, site, _depth_in_name(pattern), _columns(f"{design.value}_{{cm}}cm", pattern)
     )
 
 
-def wide_depths(sample: Sample) -> Layout:
+def wide_depths(sample: Sample) -> RawLayout:
     design, name, pattern = sample.design, "profile_data.csv", f"{sample.design.value}_icm"
     rows: list[list[object]] = [
         [sample.stamp(time), site, *(sample.cells[time, site, cm, 1] for cm in sample.depths)]
@@ -117,10 +117,10 @@ def wide_depths(sample: Sample) -> Layout:
     header, text = _tidy(sample, [f"{design.value}_{cm}cm" for cm in sample.depths], rows)
     loops = [f"for row in {each_row(sample, name)}:", f"for cm in {sample.depths}:"]
     value = _columns(f"{design.value}_{{cm}}cm", pattern)
-    return Layout({name: text}, header, loops, _column(design.site), _depth_in_name(pattern), value)
+    return RawLayout({name: text}, header, loops, _column(design.site), _depth_in_name(pattern), value)
 
 
-def long(sample: Sample) -> Layout:
+def long(sample: Sample) -> RawLayout:
     design, name = sample.design, "merged_readings.csv"
     rows: list[list[object]] = [
         [sample.stamp(time), site, cm, cell] for (time, site, cm, _), cell in sample.cells.items()
@@ -129,17 +129,17 @@ def long(sample: Sample) -> Layout:
     code = "float(row['Depth (cm)']) / 100"
     depth = Source(code, "Depth (cm)", "Take Depth (cm).", ("copy", "scale"), FROM_CENTIMETRES)
     loops = [f"for row in {each_row(sample, name)}:"]
-    return Layout({name: text}, header, loops, _column(design.site), depth, _column(design.value))
+    return RawLayout({name: text}, header, loops, _column(design.site), depth, _column(design.value))
 
 
-def wide_sites(sample: Sample) -> Layout:
+def wide_sites(sample: Sample) -> RawLayout:
     design, name, pattern = sample.design, "Figure_4.csv", f"i_{sample.design.value}"
     header = [design.time, *(f"{site}_{design.value}" for site in sample.sites)]
     rows = [
         [sample.stamp(time), *(sample.cells[time, site, sample.depths[0], 1] for site in sample.sites)]
         for time in sample.times
     ]
-    return Layout(
+    return RawLayout(
         {name: sample.table([header, ["YYYY-MM-DD", *(design.unit.name for _ in sample.sites)], *rows])},
         header,
         [f"for row in {each_row(sample, name, below=1)}:", f"for site in {list(sample.sites)}:"],
@@ -150,7 +150,7 @@ def wide_sites(sample: Sample) -> Layout:
     )
 
 
-def survey(sample: Sample) -> Layout:
+def survey(sample: Sample) -> RawLayout:
     design, name, pattern = sample.design, "TDR_survey.csv", f"{sample.design.value}_i"
     rows: list[list[object]] = [
         [
@@ -161,7 +161,7 @@ def survey(sample: Sample) -> Layout:
         for site, time in product(sample.sites, sample.times)
     ]
     header, text = _tidy(sample, [f"{design.value}_{n}" for n in sample.replicates], rows)
-    return Layout(
+    return RawLayout(
         {name: text},
         header,
         [f"for row in {each_row(sample, name)}:", f"for replicate in {sample.replicates}:"],
@@ -173,7 +173,7 @@ def survey(sample: Sample) -> Layout:
     )
 
 
-def cores(sample: Sample) -> Layout:
+def cores(sample: Sample) -> RawLayout:
     design, name = sample.design, "Soil_cores.csv"
     increments = dict(zip(sample.depths, ("0-5 cm", "5-15 cm", "15-30 cm"), strict=True))
     rows: list[list[object]] = [
@@ -182,7 +182,7 @@ def cores(sample: Sample) -> Layout:
     ]
     header, text = _tidy(sample, ["Depth_Increment", "Replicate", design.value], rows)
     code = "sum(map(float, row['Depth_Increment'].removesuffix(' cm').split('-'))) / 2 / 100"
-    return Layout(
+    return RawLayout(
         {name: text},
         header,
         [f"for row in {each_row(sample, name)}:"],
@@ -193,7 +193,7 @@ def cores(sample: Sample) -> Layout:
     )
 
 
-def sensors(sample: Sample) -> Layout:
+def sensors(sample: Sample) -> RawLayout:
     design, name, listing = sample.design, "soil_readings.csv", "sensor_metadata.csv"
     serials = {pair: 9_000_100 + 7 * n for n, pair in enumerate(product(sample.sites, sample.depths))}
     header = [design.time, "Sensor.SN", design.value]
@@ -212,7 +212,7 @@ def sensors(sample: Sample) -> Layout:
     found, value = f"Look up Sensor.SN in {listing}.", _column(design.value)
     if sample.warmed:
         value = value._replace(prose=f"{value.prose} Drop the heated plots.", types=("copy", "filter"))
-    return Layout(
+    return RawLayout(
         {name: sample.table([header, *rows])},
         header,
         loops,
@@ -224,6 +224,6 @@ def sensors(sample: Sample) -> Layout:
     )
 
 
-LAYOUTS: dict[str, Callable[[Sample], Layout]] = {
+LAYOUTS: dict[str, Callable[[Sample], RawLayout]] = {
     shape.__name__: shape for shape in (logger, wide_depths, long, wide_sites, survey, cores, sensors)
 }

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from leadline.builtin.soil.synthetic import REGISTRY
-from leadline.builtin.soil.synthetic.designs import EXCLUDED, INCLUDED, SUPERSEDING
+from leadline.builtin.soil.synthetic.designs import EXCLUDED, INCLUDED, REGISTRY, SUPERSEDING
 from leadline.builtin.soil.synthetic.gold import REGISTRY_FILE, SyntheticPackage
 from leadline.builtin.soil.synthetic.sampling import STEPS, Sample, sample
 from leadline.studies.harmonization.corpus.datasets import module_name
