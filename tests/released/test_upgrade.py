@@ -134,7 +134,12 @@ DESCRIBED = {"resources": [{"path": "tows.csv", "description": "Tows", "schema":
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("README.md", "Tows."), ("old/tows.csv", "a,b\n1,2\n"), ("datapackage.json", json.dumps(DESCRIBED))],
+    [
+        ("README.md", "Tows."),
+        ("old/tows.csv", "a,b\n1,2\n"),
+        ("spaced.dat", "a  b\n1  2\n3  4\n"),
+        ("datapackage.json", json.dumps(DESCRIBED)),
+    ],
 )
 def test_trials_stay_in_use_on_a_release_that_is_now_read_otherwise(small, name, text):
     (path := small.folder / "v1" / name).parent.mkdir(exist_ok=True)

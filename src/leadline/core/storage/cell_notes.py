@@ -32,11 +32,6 @@ def remembered(store: Store, study: str) -> Iterator[Cell]:
             log.warning("%s is damaged. Its trials are safe: repeat their `leadline run` to list them.", path)
 
 
-def last_asked(store: Store, study: str) -> int:
-    """When a cell of the study was last run or restored, in nanoseconds."""
-    return max((path.stat().st_mtime_ns for path in _folder(store, study).glob("*.json")), default=0)
-
-
 def remembered_studies(store: Store) -> list[str]:
     return sorted(folder.name for folder in store.root.glob("cells/*/"))
 

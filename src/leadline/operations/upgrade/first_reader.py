@@ -6,9 +6,11 @@ descriptions from a package. Today's reading of the same folder can have another
 
 import json
 import logging
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 from leadline.core.disk.files import copy_files, replacing
@@ -18,7 +20,7 @@ from leadline.core.grouping import grouped
 from leadline.core.storage.packs import restore_packs
 from leadline.core.storage.project import Project
 from leadline.data.catalogs.buckets import is_catalog
-from leadline.data.releases.contents import DOCUMENT, TABLE_FILE, source_files
+from leadline.data.releases.contents import DOCUMENT, MAYBE_PROSE, source_files
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.sql import identifier
 from leadline.data.tables.datapackages import PACKAGE
@@ -29,6 +31,7 @@ from leadline.tracking.dvc_paths import ignore
 from leadline.tracking.revisions import restore_pushed
 
 KEPT = Path("data", "kept")
+FIRST_TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls[xm])", re.IGNORECASE)
 READ_ALIKE = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".duckdb")
 NO_TRIALS, FREE_TRIALS, PAID_TRIALS = range(3)
 
@@ -48,22 +51,19 @@ def keep_releases_as_read(project: Project, config: ReadinessConfig) -> Iterator
         if "://" in located or is_catalog(located) or not _may_be_read_otherwise(source := Path(located)):
             continue
         kept = KEPT / config.name / f"{name}.duckdb"
-        with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
-            if not _build_as_first_read(source, database := Path(scratch, kept.name), project.cache):
-                continue
-            old = config.model_copy(update={"releases": {name: str(database)}})
-            pairs = zip(_mounts(project, old, name), _mounts(project, config, name), strict=True)
-            differing = [pair for pair in pairs if pair[0] != pair[1]]
-            then, now = (
-                max((trials.get(pair[side], NO_TRIALS) for pair in differing), default=NO_TRIALS)
-                for side in (0, 1)
-            )
-            if then <= now:
-                continue
-            _require_outside_raw(project, config, source)
-            ignore(project.root / KEPT)
-            with replacing(project.root / kept) as copy:
-                shutil.copyfile(database, copy)
+        for files in _first_readings(source):
+            with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
+                database = Path(scratch, kept.name)
+                if _build(files, database, project.cache) and _has_the_trials(
+                    project, config, name, database, trials
+                ):
+                    _require_outside_raw(project, config, source)
+                    ignore(project.root / KEPT)
+                    with replacing(project.root / kept) as copy:
+                        shutil.copyfile(database, copy)
+                    break
+        else:
+            continue
         yield (
             _list_release(project, config.name, name, kept),
             f"release {name} is now {kept}, which holds just what its stored trials saw of "
@@ -83,13 +83,23 @@ def _trials_by_mount(project: Project, study: str) -> dict[str, int]:
     return found
 
 
-def _mounts(project: Project, config: ReadinessConfig, name: str) -> tuple[str, str]:
+def _has_the_trials(
+    project: Project, config: ReadinessConfig, name: str, database: Path, trials: dict[str, int]
+) -> bool:
+    """Whether this database has trials and the listed release has none, or only free ones against paid."""
+    old = config.model_copy(update={"releases": {name: str(database)}})
+    then, now = _mounts(project, old, name), _mounts(project, config, name)
+    on_old = max((trials.get(each, NO_TRIALS) for each in then - now), default=NO_TRIALS)
+    return all(trials.get(each, NO_TRIALS) < on_old for each in now - then) and on_old > NO_TRIALS
+
+
+def _mounts(project: Project, config: ReadinessConfig, name: str) -> set[str]:
     """The digests under which a release enters keys. One that cannot be read has none."""
     try:
         sources = Sources(config, project)
-        return sources.release_mount(name).digest, sources.documentation_mount(name).digest
+        return {sources.release_mount(name).digest, sources.documentation_mount(name).digest}
     except InputError:
-        return "", ""
+        return set()
 
 
 def _may_be_read_otherwise(source: Path) -> bool:
@@ -98,20 +108,26 @@ def _may_be_read_otherwise(source: Path) -> bool:
     return has_stray_database or any("/" in name or not name.lower().endswith(READ_ALIKE) for name in names)
 
 
-def _build_as_first_read(source: Path, database: Path, cache: Path) -> bool:
-    """False if that reader would have found no tables."""
+def _first_readings(source: Path) -> Iterator[dict[str, Path]]:
+    """The files that the first reader may have taken. It found fewer tables in `.txt` and `.dat` files."""
+    top = {name: path for name, path in source_files(source).items() if "/" not in name}
+    tables = [name for name in top if FIRST_TABLE_FILE.fullmatch(name) and not DOCUMENT.fullmatch(name)]
+    for names in dict.fromkeys([tuple(tables), tuple(filterfalse(MAYBE_PROSE.fullmatch, tables))]):
+        if names:
+            yield {name: top[name] for name in (*names, PACKAGE) if name in top}
+        elif databases := {name: top[name] for name in top if name.endswith((".duckdb", ".duckdb.wal"))}:
+            yield databases
+
+
+def _build(files: dict[str, Path], database: Path, cache: Path) -> bool:
+    """Read the files as the first reader did. False if they give no table."""
     import duckdb
 
-    top = {name: path for name, path in source_files(source).items() if "/" not in name}
-    tables = [name for name in top if TABLE_FILE.fullmatch(name) and not DOCUMENT.fullmatch(name)]
-    names = tables or [name for name in top if name.endswith((".duckdb", ".duckdb.wal"))]
-    if not names:
-        return False
-    copy_files({name: top[name] for name in names}, folder := database.with_name("files"))
-    if tables and PACKAGE in top:
-        (folder / PACKAGE).write_text(_without_types(top[PACKAGE]), encoding="utf-8")
+    copy_files(files, folder := database.with_name("files"))
+    if PACKAGE in files:
+        (folder / PACKAGE).write_text(_without_types(files[PACKAGE]), encoding="utf-8")
     try:
-        (release := LocalRelease(source.name, folder, cache, quiet=True)).build(database)
+        (release := LocalRelease(database.stem, folder, cache, quiet=True)).build(database)
     except InputError:
         return False
     workbooks = grouped((each for each in release.readings if each.dialect.sheet), lambda each: each.file)
