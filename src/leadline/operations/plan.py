@@ -199,7 +199,7 @@ def _reason(stage: Stage, same_case: Sequence[Record]) -> tuple[str, list[str]]:
     now = _parts(stage.trial.keyed)
     nearest = min(earlier, key=lambda parts: sum(parts[name] != now[name] for name in CHANGES))
     names = [name for name in CHANGES if nearest[name] != now[name]]
-    changes = differences(*({name: parts[name] for name in names} for parts in (nearest, now)))
+    changes = differences({name: nearest[name] for name in names}, {name: now[name] for name in names})
     return " and ".join(CHANGES[name] for name in names), list(map(_described, changes))
 
 

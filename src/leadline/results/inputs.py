@@ -39,8 +39,8 @@ def input_changes(
         *differences(old.hashes, new.hashes, "hash of "),
         *study_changes(before, after),
     ]
-    for pair in cells:
-        found += differences(*({"repeats": side.repeats} for side in pair))
+    for one, other in cells:
+        found += differences({"repeats": one.repeats}, {"repeats": other.repeats})
     for one, other in cells:
         first, second = one.first, other.first
         found += differences(first.model_dump(include=set(LABELS)), second.model_dump(include=set(LABELS)))
@@ -61,10 +61,7 @@ def study_changes(before: "ResultsTable", after: "ResultsTable") -> list[Change]
 
 def agent_changes(before: "ResultsTable", after: "ResultsTable", prefix: str = "") -> list[Change]:
     """Between two cells: in what their keys hold of the agent, and in the model that answered."""
-    old, new = (side.header.agents.get(side.first.cell, {}) for side in (before, after))
-    # An import is keyed by the hash of its answers, which is no input.
-    old, new = ({"imported": True} if "imported" in identity else identity for identity in (old, new))
-    found = list(differences(old, new, prefix))
+    found = list(differences(_agent(before), _agent(after), prefix))
     was, now = (side.header.answered_by.get(side.first.cell) for side in (before, after))
     return [*found, Change(f"{prefix}answered by", was, now)] if was and now and was != now else found
 
@@ -73,3 +70,9 @@ def setting_changes(before: "ResultsTable", after: "ResultsTable", prefix: str =
     """Between two cells' condition files."""
     old, new = (side.header.settings.get(side.first.cell, {}) for side in (before, after))
     return list(differences(old, new, prefix))
+
+
+def _agent(cell: "ResultsTable") -> Mapping[str, JsonValue]:
+    """An import is keyed by the hash of its answers, which is no input."""
+    identity = cell.header.agents.get(cell.first.cell, {})
+    return {"imported": True} if "imported" in identity else identity
