@@ -12,6 +12,7 @@ import pytest
 
 import leadline
 from tests.released.observing import STUDIES, first_keys, paid_metrics, paid_plan, paid_results
+from tests.support.lab import QuickShell
 from tests.support.needs import REPOSITORY
 from tests.support.projects import Shell
 
@@ -52,7 +53,7 @@ def project(folder, original):
     if kept.exists():
         kept.rename(cache)
     leadline.upgrade(project=folder)
-    yield Shell(folder)
+    yield QuickShell(folder)
     if cache.exists():
         cache.rename(kept)
     shutil.rmtree(folder)

@@ -5,6 +5,7 @@ import logging
 import sys
 from contextlib import contextmanager
 
+import pytest
 import yaml
 from click.testing import CliRunner
 
@@ -16,6 +17,16 @@ from leadline.operations.config.selection import select
 from tests.support.projects import Shell
 
 
+class QuickShell(Shell):
+    """Runs `leadline` in this process. `run` and `start` still make a process, for signals and DVC."""
+
+    def leadline(self, *words, expect=0, **environment):
+        variables = self._options(environment)["env"]
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(self.folder)
+            return command(*words, expect=expect, environment=variables)
+
+
 class Lab:
     """Works a project through the Python API. Every method reads it afresh, as a new command would."""
 
@@ -24,7 +35,7 @@ class Lab:
     max_usd = 100
 
     def __init__(self, folder):
-        self.folder, self.shell = folder, Shell(folder)
+        self.folder, self.shell = folder, QuickShell(folder)
 
     @property
     def project(self):
