@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
+from leadline import import_runs
 from leadline.builtin.beam import task as beam
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
-from leadline.operations.import_trials import import_trials
 from leadline.studies.holdout.spec import build_task
 from tests.support.holdout import BEAM, PENDULUM, HoldoutLab
 
@@ -161,5 +161,5 @@ def test_the_pool_grows_until_a_thin_boundary_is_filled(lab, monkeypatch):
 def test_trials_that_leave_files_cannot_be_imported(lab):
     (runs := lab.folder / "runs.csv").write_text("id,answer\nr1,My accuracy is 1.\n")
     with pytest.raises(InputError, match="this import brings none"):
-        import_trials(lab.project, runs, None, None, ["study=main", "model=far", "condition=samples-32"])
+        import_runs(runs, "study=main", "model=far", "condition=samples-32", project=lab.folder)
     assert not lab.project.store.keys()

@@ -8,7 +8,7 @@ from leadline.core.agents import Agent
 from leadline.studies.holdout.tasks import Task, Variable
 from tests.support.lab import Lab
 from tests.support.needs import REPOSITORY
-from tests.support.projects import plain_project
+from tests.support.projects import Shell, plain_project
 
 BEAM = {"_target_": "leadline.builtin.beam.task.BeamTask", "turns": 32}
 PENDULUM = {"_target_": "tests.support.holdout.Pendulum"}
@@ -52,7 +52,7 @@ class HoldoutLab(Lab):
 
     def __init__(self, folder):
         super().__init__(plain_project(folder).folder)
-        self.shell.environment["PYTHONPATH"] = str(REPOSITORY)
+        self.shell = Shell(folder, {"PYTHONPATH": str(REPOSITORY)})
         study = {"kind": "holdout", "spec": "gold/main/spec.yaml", "conditions": ["samples-32"]}
         self.write("conf/study/main.yaml", study | {"models": [{"model": "mine"}]})
         self.specify()
