@@ -11,7 +11,7 @@ from leadline.core.cells import Cell
 from leadline.core.conditions import Condition
 from leadline.core.errors import Impossible, InputError
 from leadline.core.hashing import hash_json
-from leadline.core.studies import Pairing
+from leadline.core.studies import ModelChoice
 from leadline.core.trials import Trial
 from leadline.data.tables.sheets import load_sheet
 from leadline.studies.readiness.answers import DECLINED
@@ -56,7 +56,7 @@ def _first_cell(row: ReferenceRow) -> FirstCell:
 class ImportedConfig(ReportedConfig):
     references: str
     questions: str | None = Field(default=None, description="A questions file, for their text alone")
-    models: tuple[Pairing, ...] = ()
+    models: tuple[ModelChoice, ...] = ()
     conditions: tuple[str, ...] = ()
 
 
