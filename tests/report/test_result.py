@@ -9,7 +9,8 @@ import leadline
 from leadline.core.findings import Detail, Section, Table
 from leadline.core.records import Outcome, Record, Step
 from leadline.core.storage.store import Store
-from leadline.report.result import cost_text, result_text
+from leadline.report.default import default_findings
+from leadline.report.result import cost_text
 from leadline.report.tables import brief
 from leadline.report.writing import write_pages
 from tests.support import needs
@@ -20,16 +21,14 @@ def test_the_result_says_what_was_compared_by_how_much_and_at_what_cost(tmp_path
     plain_project(tmp_path)
     leadline.new_study("defects", "lab", project=tmp_path)
     [evaluation] = leadline.run("study=lab", "tracking=off", project=tmp_path).evaluations
-    text = result_text(evaluation.study, evaluation.results[::-1])
+    text = default_findings(evaluation.study, evaluation.results[::-1]).result
     assert text.startswith(
         "On 18 cases, lab-checker under the condition closed scored: accuracy 78% (43 to 99)"
     )
     assert "Against oracle (ceiling), the difference in accuracy is -22 points (" in text
     assert text.endswith("within noise. Ranges are 95% intervals. Its 36 trials cost $0.00.")
-    assert (
-        result_text(evaluation.study, [replace(each, grade=leadline.Grade()) for each in evaluation.results])
-        == "No trial has been scored. Its 36 trials cost $0.00."
-    )
+    ungraded = [replace(each, grade=leadline.Grade()) for each in evaluation.results]
+    assert default_findings(evaluation.study, ungraded).result.startswith("No trial has been scored.")
     assert cost_text(evaluation.cells[1]) == "No model was run, so it cost nothing."
 
 

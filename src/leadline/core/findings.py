@@ -1,7 +1,7 @@
 """What a study says about its results, as plain data. `leadline.report` renders it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.records import Json
@@ -76,12 +76,7 @@ class Findings:
     """The study's own numbers, for the report's JSON."""
     limitations: Sequence[str] = ()
     result: str = ""
-    """The outcome in a few sentences, for the report's top. By default it is made from the headline."""
-
-    def with_part(self, part: "Findings", place: int) -> "Findings":
-        """With another's sections before the one at this place, and its numbers."""
-        sections = [*self.sections[:place], *part.sections, *self.sections[place:]]
-        return replace(self, sections=sections, figures=self.figures | part.figures)
+    """The outcome in a few sentences, for the report's top."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from leadline.core.findings import Block, Findings, Section, Table
 from leadline.core.phrases import counted
 from leadline.core.results import Result
 from leadline.report import scores
+from leadline.report.additions import additions_findings
 from leadline.report.contrasts import contrasts_figure, contrasts_table
 from leadline.report.declaration import Declaration, cell_columns
 from leadline.report.result import cost_text, result_sentences
@@ -38,12 +39,13 @@ def build_findings(report: Declaration) -> Findings:
         f"Scores by {report.noun}": [scores.cases_figure(report)],
     }
     sections = [Section(title, list(filter(None, blocks))) for title, blocks in shared.items()]
-    sections += [*report.sections, Section("Trials", list(filter(None, [trial_list(report)])))]
+    additions, trials = additions_findings(table.results), trial_list(report)
+    sections += [*report.sections, *additions.sections, Section("Trials", [trials] if trials else [])]
     plotted = dict(list(titles.items())[: report.plotted or 1])
     return Findings(
         report.title,
         [section for section in sections if section.blocks],
-        {"repeats": [numbers for _, numbers in repeats], **report.numbers},
+        {"repeats": [numbers for _, numbers in repeats], **report.numbers, **additions.figures},
         [*sample_limitations(table, report.noun), *report.limitations],
         report.result or f"{result_sentences(table, plotted, report.noun)} {cost_text(table.results)}",
     )

@@ -3,7 +3,6 @@
 from typing import Any
 
 from leadline.core.evaluations import Evaluation
-from leadline.core.findings import Findings
 from leadline.report.spreadsheets import csv_text
 from leadline.report.tables import summaries
 from leadline.stats.paired import case_means
@@ -12,7 +11,7 @@ REPORT_FORMAT = 1
 DIGITS = 6
 
 
-def report_json(evaluation: Evaluation, findings: Findings | None = None) -> dict[str, Any]:
+def report_json(evaluation: Evaluation) -> dict[str, Any]:
     study = evaluation.study
     return {
         "format": REPORT_FORMAT,
@@ -26,7 +25,6 @@ def report_json(evaluation: Evaluation, findings: Findings | None = None) -> dic
         "hashes": evaluation.hashes,
         "factors": study.factors(),
         "cells": [summary.to_json() for summary in summaries(evaluation)],
-        **(findings.figures if findings else {}),
     }
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from leadline.core.agents import is_offline
-from leadline.core.evaluations import Evaluation
 from leadline.core.phrases import counted, listed
-from leadline.core.plans import AnyStudy
 from leadline.core.results import CORRECT, Result
 from leadline.report.contrasts import is_in_points
 from leadline.report.declaration import agent_of
@@ -21,18 +19,6 @@ SURENESS = {
     "too few clusters": "with too few clusters to tell it from noise",
     "undecided": "with a reference or a doubtful mark still undecided",
 }
-
-
-def result_text(
-    study: AnyStudy,
-    results: Sequence[Result],
-    noun: str = "case",
-    scores: Sequence[str] = (),
-    among: Sequence[Result] = (),
-) -> str:
-    titles = {name: study.headline.get(name, name) for name in scores or study.headline}
-    table = ResultsTable.of(Evaluation(study, among or results))
-    return f"{result_sentences(table, titles, noun)} {cost_text(results)}"
 
 
 def result_sentences(table: ResultsTable, scores: Mapping[str, str], noun: str = "case") -> str:

@@ -11,11 +11,9 @@ import jinja2
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Bullets, Detail, Figure, Findings, Paragraph, Section, Table
-from leadline.report.additions import additions_findings
 from leadline.report.drawing import render
 from leadline.report.markdown import markdown
 from leadline.report.numbers import report_json
-from leadline.report.result import result_text
 from leadline.report.tables import cell_text, contestant_name, summaries, warnings
 
 ROWS_AT_ONCE = 100
@@ -25,13 +23,11 @@ ROWS_AT_ONCE = 100
 def write_report(evaluation: Evaluation, folder: Path, lead: Findings | None = None) -> dict[str, Any]:
     """Return the report's JSON. The sections of `lead` come before the study's own."""
     findings = evaluation.study.findings(evaluation.results)
-    before_listings = max(len(findings.sections) - 2, 1)  # Most reports end with long tables of trials.
-    findings = findings.with_part(additions_findings(evaluation.results), before_listings)
-    findings = findings.with_part(lead, 0) if lead else findings
-    sections = [*findings.sections, *_limitations(evaluation, findings), _grounds(evaluation)]
-    result = findings.result or result_text(evaluation.study, evaluation.results)
-    figure_files = write_pages(findings.title, warnings(evaluation), sections, folder, result)
-    numbers = report_json(evaluation, findings) | {"sentence": result, "figure_files": figure_files}
+    lead = lead or Findings("", [])
+    sections = [*lead.sections, *findings.sections, *_limitations(evaluation, findings), _grounds(evaluation)]
+    figure_files = write_pages(findings.title, warnings(evaluation), sections, folder, findings.result)
+    numbers = report_json(evaluation) | findings.figures | lead.figures
+    numbers |= {"sentence": findings.result, "figure_files": figure_files}
     write_json(folder / "report.json", numbers)
     return numbers
 
