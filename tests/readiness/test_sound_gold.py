@@ -8,7 +8,7 @@ import pytest
 from leadline.core.errors import InputError
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.questions import Question, read_questions
-from leadline.studies.readiness.references import first_cells, same_cell
+from leadline.studies.readiness.references import query_results, same_reference
 from leadline.studies.readiness.shapes import Shape
 from tests.support.small_study import study_on
 
@@ -82,7 +82,7 @@ def database(tmp_path_factory):
 
 @pytest.mark.parametrize("shape", CAUSES)
 def test_sql_is_unsound_only_if_its_value_could_change(database, tmp_path, shape):
-    cells = first_cells(list(CAUSES[shape]), "digest", lambda: database, tmp_path, shape=shape)
+    cells = query_results(list(CAUSES[shape]), "digest", lambda: database, tmp_path, shape=shape)
     wrong = {
         sql: cell
         for (sql, cause), cell in zip(CAUSES[shape].items(), cells, strict=True)
@@ -134,7 +134,7 @@ def test_each_kind_has_a_reference_and_tags_reach_the_case(database, tmp_path):
 def test_parts_move_only_by_more_than_float_noise():
     question = Question.model_validate(ask("parts", parts=PARTS, sql=ROW))
     one, near, far = (json.dumps(REFERENCE | {"Mean": mean}) for mean in (0.3, 0.1 + 0.2, 0.31))
-    assert same_cell(question, one, near) and not same_cell(question, one, far)
+    assert same_reference(question, one, near) and not same_reference(question, one, far)
 
 
 def test_a_spreadsheet_and_json_lines_give_the_same_question(tmp_path):

@@ -13,6 +13,7 @@ import leadline
 from leadline.cli import main
 from leadline.core.disk.files import write_texts
 from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from tests.support.projects import Shell
 
@@ -64,7 +65,7 @@ class Lab:
 
     def select(self, *words, running=False):
         """The study and its cells, for tests of what no command prints, such as a fold's mounts."""
-        return select(self.project, self._with_usual(words), running=running)
+        return select(self.project, Request.parse(self._with_usual(words)), running=running)
 
     def stored(self, *words):
         return self.select(*words).stored()

@@ -39,13 +39,13 @@ FAILS_WITH_LEADLINE = (
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Checkup:
     state: Literal["ok", "note", "FAIL"]
     subject: str
     detail: str
 
 
-def doctor(*overrides: str, project: Path | str = ".") -> list[Diagnosis]:
+def doctor(*overrides: str, project: Path | str = ".") -> list[Checkup]:
     """Check the sandbox, keys, data and gold. A failure is returned with its cure.
 
     It calls no model, unless the overrides give `model` and `max_usd`: then it makes one tiny exchange.
@@ -56,7 +56,7 @@ def doctor(*overrides: str, project: Path | str = ".") -> list[Diagnosis]:
     return list(_diagnose(Project.find(project), Request.parse(overrides)))
 
 
-def _diagnose(project: Project, request: Request) -> Iterator[Diagnosis]:
+def _diagnose(project: Project, request: Request) -> Iterator[Checkup]:
     # LEADLINE_MAX_USD is for runs: a check that is otherwise free must not start to spend because it is set.
     buys = request.max_usd is not None
     if buys and not request.get("model"):
@@ -71,61 +71,61 @@ def _diagnose(project: Project, request: Request) -> Iterator[Diagnosis]:
         try:
             selection = select(project, request.choosing(study=name))
             yield _data_and_gold(selection)
-            yield from (Diagnosis("note", f"study {name}", note) for note in selection.study.notes())
+            yield from (Checkup("note", f"study {name}", note) for note in selection.study.notes())
             yield from (unready := list(_agents(selection)))
             yield from _python(selection.study)
             if buys and not unready:
                 buys = False  # Once, however many studies there are.
                 yield from _exchange(selection, Ledger.open(project.store, request.budget))
         except LeadlineError as error:
-            yield Diagnosis("FAIL", f"study {name}", str(error))
+            yield Checkup("FAIL", f"study {name}", str(error))
 
 
-def _sandbox(project: Project, choice: str) -> Diagnosis:
+def _sandbox(project: Project, choice: str) -> Checkup:
     try:
         sandbox = open_sandbox(choice, project.cache)
         if sandbox.refusal:
-            return Diagnosis("FAIL", "sandbox", sandbox.refusal)
+            return Checkup("FAIL", "sandbox", sandbox.refusal)
     except InputError as error:
-        return Diagnosis("FAIL", "sandbox", str(error))
+        return Checkup("FAIL", "sandbox", str(error))
     if sandbox.name == "none":
-        return Diagnosis("note", "sandbox", "switched off, so agents can read the gold and your files")
-    return Diagnosis("ok", "sandbox", f"{sandbox.name} starts")
+        return Checkup("note", "sandbox", "switched off, so agents can read the gold and your files")
+    return Checkup("ok", "sandbox", f"{sandbox.name} starts")
 
 
-def _versioning(project: Project) -> Diagnosis:
+def _versioning(project: Project) -> Checkup:
     if not shutil.which("git"):
-        return Diagnosis("FAIL", "git and DVC", "git is not on PATH. Install it.")
+        return Checkup("FAIL", "git and DVC", "git is not on PATH. Install it.")
     if not any((folder / ".git").exists() for folder in (project.home, *project.home.parents)):
-        return Diagnosis("FAIL", "git and DVC", "DVC needs a git repository. Run `git init`.")
+        return Checkup("FAIL", "git and DVC", "DVC needs a git repository. Run `git init`.")
     if not project.dvc_root:
-        return Diagnosis("FAIL", "git and DVC", "This is not a DVC project. Run `dvc init`.")
+        return Checkup("FAIL", "git and DVC", "This is not a DVC project. Run `dvc init`.")
     if Commits(project.home).is_shallow:
-        return Diagnosis("note", "git and DVC", SHALLOW)
-    return Diagnosis("ok", "git and DVC", "set up")
+        return Checkup("note", "git and DVC", SHALLOW)
+    return Checkup("ok", "git and DVC", "set up")
 
 
-def _key() -> Diagnosis:
+def _key() -> Checkup:
     for name in filter(os.environ.get, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")):
-        return Diagnosis("ok", "keys", f"{name} is set")
-    return Diagnosis("note", "keys", "Offline agents need none. For Claude models, set ANTHROPIC_API_KEY.")
+        return Checkup("ok", "keys", f"{name} is set")
+    return Checkup("note", "keys", "Offline agents need none. For Claude models, set ANTHROPIC_API_KEY.")
 
 
-def _store(project: Project) -> Diagnosis:
+def _store(project: Project) -> Checkup:
     store = project.store
     try:
         with locked(project.state / "doctor.lock"):
             pass
     except InputError as error:
-        return Diagnosis("FAIL", "store", str(error))
+        return Checkup("FAIL", "store", str(error))
     spend = lifetime_spend(store.ledgers)
     if damaged := store.damaged():
         cure = "Restore them from a backup. Otherwise the next run looks in DVC's data, then runs them again."
-        return Diagnosis("FAIL", "store", f"{len(damaged)} results are damaged, such as {damaged[0]}. {cure}")
-    return Diagnosis("ok", "store", f"${spend.usd:.4f} spent, {spend.unsettled_calls} calls unsettled")
+        return Checkup("FAIL", "store", f"{len(damaged)} results are damaged, such as {damaged[0]}. {cure}")
+    return Checkup("ok", "store", f"${spend.usd:.4f} spent, {spend.unsettled_calls} calls unsettled")
 
 
-def _backup(project: Project) -> Iterator[Diagnosis]:
+def _backup(project: Project) -> Iterator[Checkup]:
     if not (paid := list(paid_results(project.store))):
         return
     pushed, unpushed = pushed_keys(project)
@@ -133,110 +133,106 @@ def _backup(project: Project) -> Iterator[Diagnosis]:
     usd = sum(record.outcome.usage.usd for same in local for record in same)
     if local:
         cure = "Run `dvc repro`, commit, and `dvc push`. `dvc remote add -d NAME URL` adds a remote."
-        yield Diagnosis(
+        yield Checkup(
             "note", "backup", f"${usd:.4f} in {counted(len(local), 'trial')} exists only on this disk. {cure}"
         )
     else:
-        yield Diagnosis("ok", "backup", "every paid trial is in a DVC remote")
+        yield Checkup("ok", "backup", "every paid trial is in a DVC remote")
     if unpushed:
         detail = "Some commits' packs are in no remote. `dvc push --all-commits` pushes those that are here."
-        yield Diagnosis("note", "backup", detail)
+        yield Checkup("note", "backup", detail)
 
 
-def _data_and_gold(selection: Selection) -> Diagnosis:
+def _data_and_gold(selection: Selection) -> Checkup:
     study = selection.study
     trials = [next(first_trials(study, cell)) for cell in selection.cells]
     for mount in (mount for trial in trials for mount in trial.condition.mounts):
         mount.folder()
     refuse_leaks(study, trials)
     hashes = ", ".join(f"{name} {digest[:10]}" for name, digest in study.hashes().items())
-    return Diagnosis("ok", f"study {study.config.name}", f"{len(study.checked_cases)} cases; {hashes}")
+    return Checkup("ok", f"study {study.config.name}", f"{len(study.checked_cases)} cases; {hashes}")
 
 
-def _agents(selection: Selection) -> Iterator[Diagnosis]:
+def _agents(selection: Selection) -> Iterator[Checkup]:
     for name, agent in {cell.contestant.model: cell.contestant.agent for cell in selection.cells}.items():
         try:
             if agent:
                 agent.check_ready()
         except InputError as error:
-            yield Diagnosis("FAIL", f"model {name}", str(error))
+            yield Checkup("FAIL", f"model {name}", str(error))
 
 
-def _exchange(selection: Selection, ledger: Ledger) -> Iterator[Diagnosis]:
+def _exchange(selection: Selection, ledger: Ledger) -> Iterator[Checkup]:
     contestant = selection.cells[0].contestant
     agent, subject = contestant.agent, f"model {contestant.model}"
     if not isinstance(agent, Priced):
-        yield Diagnosis("note", subject, "Leadline calls no model for it, so there is no exchange to try.")
+        yield Checkup("note", subject, "Leadline calls no model for it, so there is no exchange to try.")
         return
     with closing(selection.study.sandbox) as sandbox:
         record = try_once(agent, contestant.model, sandbox, ledger)
     warn_of_spend(ledger)
     if not record or (ledger.needed_usd and not record.outcome.transcript):
         needed = max(rounded_up(2 * ledger.needed_usd), 0.01)
-        yield Diagnosis("FAIL", subject, f"Nothing was bought. The exchange needs max_usd={needed:g}.")
+        yield Checkup("FAIL", subject, f"Nothing was bought. The exchange needs max_usd={needed:g}.")
         return
     outcome = record.outcome
     if not any(step.kind == "model" for step in outcome.transcript):
         # An unsettled call can use up the cap, which then hides why that call was lost.
         lost = [step.text for step in outcome.transcript if ledger.needed_usd]
-        yield Diagnosis("FAIL", "key", " ".join(["No reply came.", *lost[-1:], outcome.reason]))
+        yield Checkup("FAIL", "key", " ".join(["No reply came.", *lost[-1:], outcome.reason]))
         return
-    yield Diagnosis("ok", "key", f"accepted, and {outcome.answered_by or 'the model'} replied")
+    yield Checkup("ok", "key", f"accepted, and {outcome.answered_by or 'the model'} replied")
     yield _tools(outcome)
     yield _thinking(outcome, contestant.effort)
     yield _caching(outcome.usage)
     yield _price(record)
     if ignored := record.environment.get("unsupported"):
-        yield Diagnosis("note", subject, f"These settings are not supported, and were left out: {ignored}")
+        yield Checkup("note", subject, f"These settings are not supported, and were left out: {ignored}")
 
 
-def _tools(outcome: Outcome) -> Diagnosis:
+def _tools(outcome: Outcome) -> Checkup:
     if outcome.status != "finished":
-        return Diagnosis("FAIL", "tools", f"The exchange did not finish: {outcome.reason}")
+        return Checkup("FAIL", "tools", f"The exchange did not finish: {outcome.reason}")
     if not any(step.kind == "tool" and not step.failed for step in outcome.transcript):
-        return Diagnosis(
-            "FAIL", "tools", "The model made no sound tool call. Its server may not offer tools."
-        )
+        return Checkup("FAIL", "tools", "The model made no sound tool call. Its server may not offer tools.")
     if READING not in outcome.answer.replace(",", ""):
-        return Diagnosis(
-            "FAIL", "tools", "The model called the tool, but its answer lacks the tool's output."
-        )
-    return Diagnosis("ok", "tools", "the model called a tool, and answered with its output")
+        return Checkup("FAIL", "tools", "The model called the tool, but its answer lacks the tool's output.")
+    return Checkup("ok", "tools", "the model called a tool, and answered with its output")
 
 
-def _thinking(outcome: Outcome, effort: str) -> Diagnosis:
+def _thinking(outcome: Outcome, effort: str) -> Checkup:
     if any(step.details.get("reasoning") for step in outcome.transcript):
-        return Diagnosis("ok", "thinking", f"shown at effort={effort}")
+        return Checkup("ok", "thinking", f"shown at effort={effort}")
     detail = f"None was shown at effort={effort}. A model may hide it, or skip it for so easy a task."
-    return Diagnosis("note", "thinking", detail)
+    return Checkup("note", "thinking", detail)
 
 
-def _caching(usage: Usage) -> Diagnosis:
+def _caching(usage: Usage) -> Checkup:
     if usage.cache_read_tokens:
-        return Diagnosis("ok", "caching", f"{usage.cache_read_tokens:,} tokens were read from the cache")
+        return Checkup("ok", "caching", f"{usage.cache_read_tokens:,} tokens were read from the cache")
     detail = "No token was read from a cache, so each turn may pay in full for the turns before it."
-    return Diagnosis("note", "caching", detail)
+    return Checkup("note", "caching", detail)
 
 
-def _price(record: Record) -> Diagnosis:
+def _price(record: Record) -> Checkup:
     usage, price = record.outcome.usage, record.environment.get("price")
     if not usage.tokens:
-        return Diagnosis("note", "price", "The endpoint reports no token counts.")
+        return Checkup("note", "price", "The endpoint reports no token counts.")
     rates = "the list price"
     if isinstance(price, dict):
         rates = f"your price per million ({', '.join(f'{name} ${rate:g}' for name, rate in price.items())})"
     tokens = f"{usage.tokens - usage.output_tokens:,} tokens in and {usage.output_tokens:,} out"
-    return Diagnosis("ok", "price", f"${usage.usd:.4f} for {tokens}, at {rates}")
+    return Checkup("ok", "price", f"${usage.usd:.4f} for {tokens}, at {rates}")
 
 
-def _python(study: AnyStudy) -> Iterator[Diagnosis]:
+def _python(study: AnyStudy) -> Iterator[Checkup]:
     if not (python := study_python(study)) or study.sandbox.refusal:
         return
     command = Command(["python", "-c", FAILS_WITH_LEADLINE])
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         done = study.sandbox.run(command, Path(folder), Condition(python=python), 120, threading.Event())
     if done.exit_code:
-        yield Diagnosis("FAIL", "python", f"{python.folder} cannot be used. {done.stderr.strip()[-500:]}")
+        yield Checkup("FAIL", "python", f"{python.folder} cannot be used. {done.stderr.strip()[-500:]}")
     else:
         packages = counted(len(python.packages), "package")
-        yield Diagnosis("ok", "python", f"{python.folder} starts, with {packages}; label {python.label}")
+        yield Checkup("ok", "python", f"{python.folder} starts, with {packages}; label {python.label}")

@@ -91,8 +91,6 @@ class Request:
     @classmethod
     def parse(cls, words: Iterable[str], max_usd: float | None = None) -> "Request":
         """`max_usd` is a Python caller's argument, and wins over the override."""
-        if isinstance(words, Request):  # TRANSITION
-            return words
         typed = cls(tuple(map(Override.parse, words)))
         cap = typed.get("max_usd") if max_usd is None else str(max_usd)
         return cls(typed.without("max_usd").overrides, None if cap is None else _dollars("max_usd", cap))

@@ -141,7 +141,7 @@ def select_all(
     """
     selector = _Selector(project, running)
     with modules_of(project):
-        for job in Request.parse(request).jobs(multirun=multirun):
+        for job in request.jobs(multirun=multirun):
             selector.add(job)
     if running and selector.skipped and not any(selection.cells for selection in selector.selections):
         raise Impossible.listing("Nothing is left to run", selector.skipped)
@@ -153,7 +153,7 @@ def select_all(
 def open_study(project: Project, request: Request) -> AnyStudy:
     """The study that the overrides name. None of its data or gold is read yet."""
     with modules_of(project):
-        job, *others = Request.parse(request).without(*CELL_GROUPS).jobs()
+        job, *others = request.without(*CELL_GROUPS).jobs()
         if others:
             raise InputError(ONE_AT_A_TIME)
         return _Selector(project, running=False).open(job)

@@ -15,17 +15,17 @@ from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
 from leadline.studies.readiness.config import ReadinessConfig
 from leadline.studies.readiness.questions import Question, QuestionFile
 from leadline.studies.readiness.references import (
-    FirstCell,
+    QueryResult,
     as_observed,
     as_reference,
-    first_cells,
-    published_cell,
+    published_result,
+    query_results,
     refuse,
-    same_cell,
+    same_reference,
     twins,
     unsound,
 )
-from leadline.studies.readiness.scripts import script_cell
+from leadline.studies.readiness.scripts import script_result
 from leadline.studies.readiness.shapes import Shape, shape_of
 from leadline.studies.readiness.sources import Sources
 from leadline.studies.readiness.timelines import Accepted, Move, Timeline, Value
@@ -52,7 +52,7 @@ class AnswerKey:
         self.order = self.stored.order(self.listed) if self.stored else self.listed
         self._config, self._project, self._file, self._sources = config, project, file, sources
         self._sandbox = sandbox
-        self._cells: dict[tuple[str, str, str, Shape], FirstCell] = {}
+        self._results: dict[tuple[str, str, str, Shape], QueryResult] = {}
         self._require_known_releases()
 
     @cached_property
@@ -67,14 +67,14 @@ class AnswerKey:
         """The release that new or edited SQL is run on."""
         return self._nearest(self.standing or (self.stored.release if self.stored else self.listed[-1]))[0]
 
-    def cells(self, questions: Sequence[Question], release: str) -> list[FirstCell]:
+    def results(self, questions: Sequence[Question], release: str) -> list[QueryResult]:
         """What each question's SQL or script gives on a release, or else its published answer."""
         keys = [self._key(question, release) for question in questions]
         pairs = zip(keys, questions, strict=True)
-        if new := {key: each for key, each in pairs if each.has_code and key not in self._cells}:
-            self._cells |= dict(zip(new, self._computed(list(new.values()), release), strict=True))
+        if new := {key: each for key, each in pairs if each.has_code and key not in self._results}:
+            self._results |= dict(zip(new, self._computed(list(new.values()), release), strict=True))
         return [
-            self._cells[key] if question.has_code else published_cell(question)
+            self._results[key] if question.has_code else published_result(question)
             for key, question in zip(keys, questions, strict=True)
         ]
 
@@ -84,42 +84,42 @@ class AnswerKey:
     def _code(self, question: Question, release: str) -> str:
         return question.sql_on(release, self.order) or question.script
 
-    def _computed(self, questions: Sequence[Question], release: str) -> list[FirstCell]:
+    def _computed(self, questions: Sequence[Question], release: str) -> list[QueryResult]:
         opened, mount = self._sources.release(release), self._sources.release_mount(release)
         run = partial(self._run, release)
-        cells = run(questions, mount, partial(self._sources.database, release))
-        for question, cell in zip(questions, cells, strict=True):
+        results = run(questions, mount, partial(self._sources.database, release))
+        for question, result in zip(questions, results, strict=True):
             for table, cause in opened.unread.items():
                 # The reference has not moved: the file's table is missing only as it cannot be read.
-                if f"table with name {table.lower()} does not exist" in str(cell.problem).lower():
+                if f"table with name {table.lower()} does not exist" in str(result.problem).lower():
                     raise InputError(f"{question.id} needs the table '{table}' of release {release}: {cause}")
         if not any(reading.doubts for reading in opened.readings):
-            return cells
+            return results
         from leadline.studies.readiness.other_readings import with_guesses_tried  # It loads DuckDB.
 
         codes = [self._code(question, release) for question in questions]
-        return with_guesses_tried(opened, mount, list(zip(questions, codes, cells, strict=True)), run)
+        return with_guesses_tried(opened, mount, list(zip(questions, codes, results, strict=True)), run)
 
     def _run(
         self, release: str, questions: Sequence[Question], mount: Mount, database: Callable[[], Path]
-    ) -> list[FirstCell]:
+    ) -> list[QueryResult]:
         """`mount` and `database` hold the release, or another reading of it."""
-        cells, seconds, own = dict[int, FirstCell](), self._config.query_seconds, self._config.python
+        results, seconds, own = dict[int, QueryResult](), self._config.query_seconds, self._config.python
         queries = {at: sql for at, each in enumerate(questions) if (sql := each.sql_on(release, self.order))}
         for shape, same in grouped(queries, lambda at: shape_of(questions[at])).items():
             asked = [queries[at] for at in same]
-            found = first_cells(asked, mount.digest, database, mount.cache, seconds, shape=shape)
-            cells |= dict(zip(same, found, strict=True))
+            found = query_results(asked, mount.digest, database, mount.cache, seconds, shape=shape)
+            results |= dict(zip(same, found, strict=True))
         for at, question in enumerate(questions):
             if at not in queries:
                 python = own_python(self._project.path(own.path), own.label) if own else None
                 whole = shape_of(question).whole
-                cells[at] = script_cell(question.script, mount, self._sandbox, python, whole=whole)
-        return [cell for _, cell in sorted(cells.items())]
+                results[at] = script_result(question.script, mount, self._sandbox, python, whole=whole)
+        return [result for _, result in sorted(results.items())]
 
     def value(self, question: Question, release: str) -> Value:
-        (cell,) = self.cells([question], release)
-        return None if as_observed(question, cell) is None else cell.text
+        (result,) = self.results([question], release)
+        return None if as_observed(question, result) is None else result.text
 
     def asked_on(self, questions: Sequence[Question], release: str) -> list[Question]:
         return [question for question in questions if question.is_asked_on(release, self.order)]
@@ -144,7 +144,7 @@ class AnswerKey:
         fixed = [question for question in questions if not question.follows_release]
         timelines = {each.id: timeline for each in fixed if (timeline := self.stored_timeline(each))}
         new = [question for question in fixed if question.id not in timelines]
-        self.cells(self.asked_on(new, self.anchor), self.anchor)  # All at once, over one connection.
+        self.results(self.asked_on(new, self.anchor), self.anchor)  # All at once, over one connection.
         problems = []
         for question in new:
             try:
@@ -158,12 +158,12 @@ class AnswerKey:
         """Refuse unsound gold on a release, even where its value was accepted earlier."""
         problems = list(twins(self.asked_on(self._file.questions, release)))
         timelines = self.timelines(questions)
-        for question, cell in zip(questions, self.cells(questions, release), strict=True):
-            accepted = [cell.text] if release == self.anchor else []
+        for question, result in zip(questions, self.results(questions, release), strict=True):
+            accepted = [result.text] if release == self.anchor else []
             if timeline := timelines.get(question.id):
                 moved = [each for each in timeline.entry.decisions if each.reason != "defect"]
                 accepted = [timeline.entry.accepted, *(each.after for each in moved)]
-            problems += unsound(question, cell, accepted)
+            problems += unsound(question, result, accepted)
         refuse(problems, f"{self._config.questions}, on release {release},")
 
     def moves(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Move]]:
@@ -171,7 +171,7 @@ class AnswerKey:
         timelines, at_hand = self.timelines(questions), []
         for release in self.listed:
             try:
-                self.cells(self.asked_on(questions, release), release)
+                self.results(self.asked_on(questions, release), release)
                 at_hand.append(release)
             except InputError as error:
                 if release == self._config.release:
@@ -195,17 +195,17 @@ class AnswerKey:
         for release in self._nearest(self._standing(question) or (old.release if old else self.anchor)):
             if not question.is_asked_on(release, self.order) or (problems and not self._is_at_hand(release)):
                 continue
-            (cell,) = self.cells([question], release)
+            (result,) = self.results([question], release)
             try:
-                as_reference(question, cell)
+                as_reference(question, result)
             except ValueError as problem:
                 problems.append(problem)
-                if cell.text is not None or cell.timed_out:  # The fault is the question's own.
+                if result.text is not None or result.timed_out:  # The fault is the question's own.
                     break
             else:
                 decisions = old.decisions if old and self._decisions_hold(question, old) else ()
                 return Accepted(
-                    accepted=str(cell.text), release=release, sql=question.sql_hash, decisions=decisions
+                    accepted=str(result.text), release=release, sql=question.sql_hash, decisions=decisions
                 )
         raise problems[0] if problems else ValueError("no listed release lies between its since and until")
 
@@ -222,14 +222,14 @@ class AnswerKey:
         """They outlast an edit of the SQL that changes none of the values that were decided on."""
         seen = {old.release: old.accepted} | {each.release: each.after for each in old.decisions}
         return old.sql == question.sql_hash or all(
-            same_cell(question, self.value(question, release), value)
+            same_reference(question, self.value(question, release), value)
             for release, value in seen.items()
             if release in self.listed and question.is_asked_on(release, self.order)
         )
 
     def _timeline(self, question: Question, entry: Accepted) -> Timeline:
         standing = self._standing(question) if self._standing(question) == entry.release else None
-        return Timeline(entry, self.order, partial(same_cell, question), standing)
+        return Timeline(entry, self.order, partial(same_reference, question), standing)
 
     def _standing(self, question: Question) -> str | None:
         return self.standing if self.standing and question.is_asked_on(self.standing, self.order) else None

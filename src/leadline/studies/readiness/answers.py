@@ -55,32 +55,14 @@ _NUMBER = re.compile(
 _HEDGE = re.compile(r"(?:about|around|approx\w*\.?|roughly|circa|ca\.|exactly|[~≈=$(\s])*", re.IGNORECASE)
 _HEMISPHERE = re.compile(r"\s*(?:°|deg(?:rees?)?\b)\s*([NSEW]|(?i:north|south|east|west))\b")
 _SPREAD = re.compile(r"\s?± ?[\d.]+")
-_IN_WORDS = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-    "seventeen",
-    "eighteen",
-    "nineteen",
-    "twenty",
-]
+_IN_WORDS = (
+    "zero|one|two|three|four|five|six|seven|eight|nine|ten|"
+    "eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen|twenty"
+)
+_DIGITS = {word: str(number) for number, word in enumerate(_IN_WORDS.split("|"))}
 
 
-class Reading(NamedTuple):
+class NumberReading(NamedTuple):
     """One number of an answer."""
 
     written: Decimal
@@ -125,13 +107,15 @@ def read_number(answer: str, asked: str = "") -> Decimal | None:
 
 
 @lru_cache(maxsize=4096)
-def readings(answer: str, asked: str, unit: str = "") -> tuple[Reading, ...]:
+def readings(answer: str, asked: str, unit: str = "") -> tuple[NumberReading, ...]:
     """Each of its numbers, as if that were the answer to the question `asked`, which wants it in `unit`."""
     return tuple(_readings(answer, plain(asked), plain(unit)))
 
 
-def _readings(answer: str, asked: str, unit: str) -> Iterator[Reading]:
-    text = re.sub(rf"(?i)\b({'|'.join(_IN_WORDS)})\b(?!-)", _in_digits, plain(answer))
+def _readings(answer: str, asked: str, unit: str) -> Iterator[NumberReading]:
+    text = re.sub(
+        rf"(?i)\b({_IN_WORDS})\b(?!-)", lambda word: _DIGITS.get(word[0].lower(), word[0]), plain(answer)
+    )
     wording = f"in {unit}." if unit else asked
     scale = Fraction(10) ** asked_scale(wording)
     for found in _NUMBER.finditer(text):
@@ -151,13 +135,9 @@ def _readings(answer: str, asked: str, unit: str) -> Iterator[Reading]:
         divisor = scale if found["scale"] or given else 1
         left_over = "-" if found["sign"] == "- " else beside_value(before, after, f"{asked} {unit}")
         if value is None or next_up is None:
-            yield Reading(written, given, None, Fraction(0), f"{given} {left_over}".strip())
+            yield NumberReading(written, given, None, Fraction(0), f"{given} {left_over}".strip())
         else:
-            yield Reading(written, given, value / divisor, (next_up - value) / divisor, left_over)
-
-
-def _in_digits(word: re.Match[str]) -> str:
-    return str(next((n for n, each in enumerate(_IN_WORDS) if each == word[0].lower()), word[0]))
+            yield NumberReading(written, given, value / divisor, (next_up - value) / divisor, left_over)
 
 
 def _sign_of(side: str, asked: str) -> str:

@@ -18,7 +18,7 @@ from leadline.results.scoresheets import ScoreSheet
 from leadline.results.sealing import with_held_out
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import FirstCell
+from leadline.studies.readiness.references import QueryResult
 from leadline.studies.readiness.rulings import Ruling, Rulings, rulings_path
 from leadline.studies.readiness.scoring import Reference, mark_answer
 from leadline.studies.readiness.set_aside import save
@@ -36,7 +36,7 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
     def references(self) -> dict[str, Reference]:
         """For each of `questions` that is asked on the data under test."""
 
-    def raw_values(self) -> dict[str, FirstCell]:
+    def raw_values(self) -> dict[str, QueryResult]:
         """What the second SQL gives on the raw files, for each question that has one."""
         return {}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from leadline.core.errors import InputError
 from leadline.core.phrases import some
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import FirstCell, as_reference
+from leadline.studies.readiness.references import QueryResult, as_reference
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.studies.readiness.timelines import REASONS, Decision, Move, Reason
 
@@ -51,7 +51,7 @@ def _chosen(study: ReadinessStudy, cases: Sequence[str] | None) -> list[tuple[Qu
 
 def _require_reference(question: Question, move: Move, reason: Reason) -> None:
     try:
-        as_reference(question, FirstCell(move.before if reason == "defect" else move.after))
+        as_reference(question, QueryResult(move.before if reason == "defect" else move.after))
     except ValueError as problem:
         raise InputError(
             f"{question.id} cannot be decided as {reason} on {move.release}, as it would have no reference: "

@@ -20,10 +20,10 @@ from leadline.studies.readiness.config import ReportedConfig
 from leadline.studies.readiness.questions import (
     TOLERANCE_COLUMNS,
     Question,
-    Row,
+    SheetRow,
     require_distinct,
 )
-from leadline.studies.readiness.references import FirstCell, checked_references
+from leadline.studies.readiness.references import QueryResult, checked_references
 from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.set_aside import open_questions
 from leadline.tracking.dvc_paths import require_as_pinned
@@ -33,7 +33,7 @@ LATER_KEYS = ("unit", "parts", "tags")
 """Hashed only when set, so that older studies keep their hash."""
 
 
-class ReferenceRow(Row):
+class ReferenceRow(SheetRow):
     model_config = ConfigDict(extra="ignore")
 
     reference: str | None = None
@@ -47,10 +47,10 @@ def read_references(path: Path) -> list[tuple[Question, Reference]]:
     return [(question, references[question.id]) for question in questions]
 
 
-def _first_cell(row: ReferenceRow) -> FirstCell:
+def _first_cell(row: ReferenceRow) -> QueryResult:
     if row.kind == "none" and (row.reference or DECLINED).upper() in (DECLINED, "NA"):
-        return FirstCell("0")
-    return FirstCell(row.reference, None if row.reference else "the reference is empty")
+        return QueryResult("0")
+    return QueryResult(row.reference, None if row.reference else "the reference is empty")
 
 
 class ImportedConfig(ReportedConfig):

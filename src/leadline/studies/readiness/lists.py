@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 LONGEST_LIST = 50_000
 """Characters."""
@@ -14,21 +15,29 @@ _SEPARATOR = re.compile(r";|,\s|(?<!\d),|,(?!\d)")
 _LAST = re.compile(r"(?:^|\s)(?:and|&)\s")
 
 
+def as_text(value: object) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def list_text(items: Sequence[object]) -> str:
     """A list as references and score sheets keep it."""
-    return json.dumps(
-        [each if isinstance(each, str) else json.dumps(each) for each in items], ensure_ascii=False
-    )
+    return json.dumps(list(map(as_text, items)), ensure_ascii=False)
+
+
+def as_literal(text: str, kind: type) -> Any:
+    """The list or dict that the text spells in JSON or Python, as JSON would hold it. Otherwise None."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
+            if isinstance(found := parse(text.strip()), kind):
+                return json.loads(json.dumps(found))
+    return None
 
 
 def as_array(text: str) -> list[str] | None:
     """The items of a JSON array or a Python list."""
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-            if isinstance(items := parse(text.strip().removesuffix(".")), list):
-                texts: list[str] = json.loads(list_text(items))
-                return texts
-    return None
+    items = as_literal(text.strip().removesuffix("."), list)
+    return None if items is None else list(map(as_text, items))
 
 
 def read_list(lines: Sequence[str], known: Sequence[str] = ()) -> list[str]:

@@ -20,9 +20,9 @@ from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.releases.opening import Release
 from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import FirstCell, same_cell
+from leadline.studies.readiness.references import QueryResult, same_reference
 
-Run = Callable[[Sequence[Question], Mount, Callable[[], Path]], list[FirstCell]]
+RunCode = Callable[[Sequence[Question], Mount, Callable[[], Path]], list[QueryResult]]
 """Runs questions' code on a release, given as a mount for scripts and as a database for SQL."""
 
 UNNAMED_COLUMNS = re.compile(
@@ -41,31 +41,31 @@ class _UnreadableError(Exception):
 
 
 def with_guesses_tried(
-    release: Release, mount: Mount, asked: Sequence[tuple[Question, str, FirstCell]], run: Run
-) -> list[FirstCell]:
-    """The cells, marked unsound where a guess decides one. `asked` has each one's question and code."""
+    release: Release, mount: Mount, asked: Sequence[tuple[Question, str, QueryResult]], run: RunCode
+) -> list[QueryResult]:
+    """The results, marked unsound where a guess decides one. `asked` has each one's question and code."""
     assert isinstance(release, LocalRelease)  # Only files are guessed at.
-    cells, tables = [cell for _, _, cell in asked], [reading.table for reading in release.readings]
+    results, tables = [result for _, _, result in asked], [reading.table for reading in release.readings]
     for reading, doubt in ((table, each) for table in release.readings for each in table.doubts):
         readers = {
             at: question
-            for at, (question, code, cell) in enumerate(asked)
-            if not cell.timed_out and _reads(question, code, reading.table, doubt.column, tables)
+            for at, (question, code, result) in enumerate(asked)
+            if not result.timed_out and _reads(question, code, reading.table, doubt.column, tables)
         }
         if not readers:
             continue
         taken, *others = choices(release, reading, doubt)
-        tried = [(other, _cells_under(other, mount, list(readers.values()), run)) for other in others]
+        tried = [(other, _results_under(other, mount, list(readers.values()), run)) for other in others]
         for place, (at, question) in enumerate(readers.items()):
             rivals = [
                 (other, found[place])
                 for other, found in tried
                 if found and not _rules_out(question, asked[at][1], found[place])
             ]
-            if not all(same_cell(question, cells[at].text, rival.text) for _, rival in rivals):
-                cause = _refusal(doubt, [(taken, cells[at]), *rivals])
-                cells[at] = _refused(cells[at], cause)
-    return cells
+            if not all(same_reference(question, results[at].text, rival.text) for _, rival in rivals):
+                cause = _refusal(doubt, [(taken, results[at]), *rivals])
+                results[at] = _refused(results[at], cause)
+    return results
 
 
 def _reads(question: Question, code: str, table: str, column: str, tables: Sequence[str]) -> bool:
@@ -77,14 +77,16 @@ def _reads(question: Question, code: str, table: str, column: str, tables: Seque
     return column.lower() in code or not is_plain_sql or bool(UNNAMED_COLUMNS.search(code))
 
 
-def _rules_out(question: Question, code: str, cell: FirstCell) -> bool:
+def _rules_out(question: Question, code: str, result: QueryResult) -> bool:
     """Code that cannot run under a reading was written for the other, unless it sorts bare text."""
     bare = re.sub(r"'[^']*'", "", code)
     sorts_text = not question.script and ORDERS.search(bare) and not CONVERTS.search(bare)
-    return bool(FAILURE.match(cell.problem or "")) and not sorts_text
+    return bool(FAILURE.match(result.problem or "")) and not sorts_text
 
 
-def _cells_under(choice: Choice, mount: Mount, questions: Sequence[Question], run: Run) -> list[FirstCell]:
+def _results_under(
+    choice: Choice, mount: Mount, questions: Sequence[Question], run: RunCode
+) -> list[QueryResult]:
     """Empty if the file cannot be read so. Nothing is built for a value that the cache holds."""
 
     def fill(folder: Path) -> None:
@@ -109,17 +111,17 @@ def _cells_under(choice: Choice, mount: Mount, questions: Sequence[Question], ru
             return []
 
 
-def _refused(cell: FirstCell, cause: str) -> FirstCell:
+def _refused(result: QueryResult, cause: str) -> QueryResult:
     """A query that gives nothing as the file is read may have been written for the other reading."""
-    if cell.text is None:
-        return replace(cell, problem=cause)
-    return replace(cell, unsound=(*cell.unsound, cause))
+    if result.text is None:
+        return replace(result, problem=cause)
+    return replace(result, unsound=(*result.unsound, cause))
 
 
-def _refusal(doubt: Doubt, readings: Sequence[tuple[Choice, FirstCell]]) -> str:
+def _refusal(doubt: Doubt, readings: Sequence[tuple[Choice, QueryResult]]) -> str:
     lines = [f"its reference rests on a guess. {doubt.text} Declare one reading in datapackage.json:"]
-    for at, (choice, cell) in enumerate(readings):
-        value = (cell.text or f"no value ({cell.problem or 'NULL'})")[:200]
+    for at, (choice, result) in enumerate(readings):
+        value = (result.text or f"no value ({result.problem or 'NULL'})")[:200]
         declared = json.dumps(choice.lines, ensure_ascii=False)
         command = f"leadline tables {shlex.quote(str(choice.release.source))} --describe --write"
         lines += [

@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from leadline.studies.readiness.answers import Reading, plain, readings
+from leadline.studies.readiness.answers import NumberReading, plain, readings
 from leadline.studies.readiness.questions import Question
 
 _RATIO = re.compile(r"(-?\d{1,15}) ?/ ?([1-9]\d{0,15})\.?")
@@ -36,7 +36,7 @@ class Target:
         found = readings(text, self.question.text, self.question.unit or "")
         return [rest for each in found if (rest := self._left_over(each, text)) is not None]
 
-    def _left_over(self, reading: Reading, text: str) -> str | None:
+    def _left_over(self, reading: NumberReading, text: str) -> str | None:
         """None if this is another number."""
         written, asked = Fraction(reading.written), f"{self.question.text} {self.question.unit}"
         # Where no percentage is asked for, a reference of 0.36 may mean 36% or 0.36%.

@@ -260,7 +260,7 @@ class Entries(NamedTuple):
     questions: tuple[Question | Stub, ...]
 
 
-class Row(Frozen):
+class SheetRow(Frozen):
     """The columns that every spreadsheet of questions has."""
 
     id: Words
@@ -287,7 +287,7 @@ class Row(Frozen):
         )
 
 
-class QuestionRow(Row):
+class QuestionRow(SheetRow):
     text: Words
     sql: Words | None = None
     python: Words | None = None

@@ -24,7 +24,7 @@ from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.config import QUERY_SECONDS
 from leadline.studies.readiness.lists import MOST_ITEMS, as_array, list_text, read_list
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.scoring import Reference, mark_answer
+from leadline.studies.readiness.scoring import Reference, mark_value
 from leadline.studies.readiness.shapes import ROW_AS_JSON, Shape, part_texts
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class FirstCell:
+class QueryResult:
     """What a query gave: its first cell as DuckDB spells it, or why there is none."""
 
     text: str | None = None
@@ -52,7 +52,7 @@ class FirstCell:
     timed_out: bool = False
 
 
-def first_cells(
+def query_results(
     queries: Sequence[str],
     digest: str,
     source: Callable[[], Path],
@@ -60,7 +60,7 @@ def first_cells(
     seconds: float = QUERY_SECONDS,
     *,
     shape: Shape = ONE_CELL,
-) -> list[FirstCell]:
+) -> list[QueryResult]:
     """Run queries on a DuckDB file, or among a folder's files. `source` is called only on a cache miss."""
     code = [
         *(
@@ -71,22 +71,22 @@ def first_cells(
         version("duckdb"),
     ]
     paths = {query: cache / "references" / f"{hash_json([digest, query, code])}.json" for query in queries}
-    cells = {query: cell for query, path in paths.items() if (cell := read_cached(path, FirstCell))}
-    if missing := [query for query in paths if query not in cells]:
-        cells |= dict(zip(missing, _query(source(), missing, seconds, shape), strict=True))
+    results = {query: result for query, path in paths.items() if (result := read_cached(path, QueryResult))}
+    if missing := [query for query in paths if query not in results]:
+        results |= dict(zip(missing, _query(source(), missing, seconds, shape), strict=True))
         for query in missing:
-            if not (problem := cells[query].problem) or LASTING.fullmatch(problem):
-                write_cached(paths[query], FirstCell, cells[query])
-    return [cells[query] for query in queries]
+            if not (problem := results[query].problem) or LASTING.fullmatch(problem):
+                write_cached(paths[query], QueryResult, results[query])
+    return [results[query] for query in queries]
 
 
 def checked_references(
-    questions: Sequence[Question], cells: Sequence[FirstCell], where: str
+    questions: Sequence[Question], results: Sequence[QueryResult], where: str
 ) -> dict[str, Reference]:
     references, problems = {}, []
-    for question, cell in zip(questions, cells, strict=True):
+    for question, result in zip(questions, results, strict=True):
         try:
-            references[question.id] = as_reference(question, cell)
+            references[question.id] = as_reference(question, result)
         except ValueError as problem:
             problems.append(f"{question.id}: {problem}")
     refuse(problems, where)
@@ -99,12 +99,14 @@ def refuse(problems: Sequence[str], where: str) -> None:
         raise InputError.listing(heading, problems)
 
 
-def unsound(question: Question, cell: FirstCell, accepted: Sequence[str | None]) -> Iterator[str]:
+def unsound(question: Question, result: QueryResult, accepted: Sequence[str | None]) -> Iterator[str]:
     """Why a question cannot be asked. Its `answer` must match one of the `accepted` values, if any."""
-    causes = list(cell.unsound)
+    causes = list(result.unsound)
     if question.answer and question.has_code and question.kind != "statement":
-        values = [value for each in accepted if (value := as_observed(question, FirstCell(each))) is not None]
-        published = published_cell(question).text or ""
+        values = [
+            value for each in accepted if (value := as_observed(question, QueryResult(each))) is not None
+        ]
+        published = published_result(question).text or ""
         if values and not any(_is_right(published, question, value) for value in values):
             causes.append(
                 f"its code gives {values[0]}, but its `answer` is {published}. Correct one of them, or give "
@@ -124,34 +126,34 @@ def twins(questions: Sequence[Question]) -> Iterator[str]:
             yield f"{ids} have the same text, so one answer would stand for both. Reword or remove one"
 
 
-def warn_of_doubts(question: Question, cell: FirstCell) -> None:
-    if cell.more_rows:
+def warn_of_doubts(question: Question, result: QueryResult) -> None:
+    if result.more_rows:
         doubt = "the SQL gives several rows. The first is the reference; add LIMIT 1."
         log.warning("%s: %s", question.id, f"it is in doubt; {WITHHELD}." if is_hidden(question) else doubt)
 
 
 def _is_right(answer: str, question: Question, reference: Reference) -> bool:
-    return bool(mark_answer(f"FINAL ANSWER: {answer}", question, reference).scores[CORRECT].value)
+    return bool(mark_value(answer, question, reference).scores[CORRECT].value)
 
 
-def as_reference(question: Question, cell: FirstCell) -> Reference:
+def as_reference(question: Question, result: QueryResult) -> Reference:
     try:
-        return _usable(question, cell)
+        return _usable(question, result)
     except ValueError:
         if is_hidden(question):  # The cause may quote its SQL or its value.
             raise ValueError(WITHHELD) from None
         raise
 
 
-def _usable(question: Question, cell: FirstCell) -> Reference:
-    if cell.problem or cell.text is None:
-        raise ValueError(cell.problem or "the SQL gives NULL")
-    if cell.unsound:
-        raise ValueError("; ".join(cell.unsound))
-    reference = _typed(question, cell.text)
+def _usable(question: Question, result: QueryResult) -> Reference:
+    if result.problem or result.text is None:
+        raise ValueError(result.problem or "the SQL gives NULL")
+    if result.unsound:
+        raise ValueError("; ".join(result.unsound))
+    reference = _typed(question, result.text)
     if question.kind == "none":
         if reference != 0:
-            raise ValueError(f"it is marked unanswerable, but its SQL counts {cell.text} and not 0")
+            raise ValueError(f"it is marked unanswerable, but its SQL counts {result.text} and not 0")
         return DECLINED
     if reference == "nan":
         raise ValueError("its reference is NaN")
@@ -160,26 +162,26 @@ def _usable(question: Question, cell: FirstCell) -> Reference:
     return reference
 
 
-def as_observed(question: Question, cell: FirstCell) -> Reference | None:
+def as_observed(question: Question, result: QueryResult) -> Reference | None:
     """None where a release gives no value."""
     try:
-        return None if cell.text is None else _typed(question, cell.text)
+        return None if result.text is None else _typed(question, result.text)
     except ValueError:
         return None
 
 
-def published_cell(question: Question) -> FirstCell:
+def published_result(question: Question) -> QueryResult:
     """A question's `answer`, as if its code had given it."""
     if question.kind == "none":
-        return FirstCell("0")
+        return QueryResult("0")
     if isinstance(question.answer, dict):
-        texts = {name: published_cell(question.part(name)).text for name in question.parts}
+        texts = {name: published_result(question.part(name)).text for name in question.parts}
         lists = {name: value for name, value in question.answer.items() if isinstance(value, tuple)}
-        return FirstCell(json.dumps(texts | lists, ensure_ascii=False))
+        return QueryResult(json.dumps(texts | lists, ensure_ascii=False))
     if isinstance(question.answer, tuple):
-        return FirstCell(list_text(question.answer))
+        return QueryResult(list_text(question.answer))
     number = read_number(question.answer or "", question.text) if question.kind == "number" else None
-    return FirstCell(question.answer if number is None else str(number))
+    return QueryResult(question.answer if number is None else str(number))
 
 
 def _typed(question: Question, text: str) -> Reference:
@@ -236,12 +238,14 @@ def alike(one: str | None, other: str | None, shape: Shape) -> bool:
         return False
 
 
-def same_cell(question: Question, one: str | None, other: str | None) -> bool:
+def same_reference(question: Question, one: str | None, other: str | None) -> bool:
     """Whether two results give a question the same reference."""
-    left, right = (as_observed(question, FirstCell(each)) for each in (one, other))
+    left, right = (as_observed(question, QueryResult(each)) for each in (one, other))
     if question.parts and one and other and left and right:
         ones, others = part_texts(one), part_texts(other)
-        return all(same_cell(question.part(n), ones[n.lower()], others[n.lower()]) for n in question.parts)
+        return all(
+            same_reference(question.part(n), ones[n.lower()], others[n.lower()]) for n in question.parts
+        )
     return same_value(left, right)
 
 
@@ -255,9 +259,9 @@ def as_number(text: str) -> int | float:
     return number
 
 
-def first_cell(
+def query_result(
     database: "DuckDBPyConnection", query: str, seconds: float, shape: Shape = ONE_CELL
-) -> FirstCell:
+) -> QueryResult:
     import duckdb
 
     whole = shape.whole
@@ -265,7 +269,7 @@ def first_cell(
         with time_limit(database, seconds):
             statements = database.extract_statements(query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-                return FirstCell(problem="the SQL must be one SELECT statement")
+                return QueryResult(problem="the SQL must be one SELECT statement")
             relation = database.sql(f"FROM query({literal(query)})")  # It may end in `;` and a comment.
             if shape.parts:
                 relation = relation.project(ROW_AS_JSON).project("to_json(struct_pack(*COLUMNS(*)))")
@@ -274,22 +278,24 @@ def first_cell(
             rows = relation.project("#1::VARCHAR").limit(MOST_ITEMS + 1 if whole else 2).fetchall()
     except duckdb.InterruptException:
         problem = f"the SQL was stopped at the limit of {seconds:g} s (study.query_seconds)"
-        return FirstCell(problem=problem, timed_out=True)
+        return QueryResult(problem=problem, timed_out=True)
     except duckdb.Error as error:
-        return FirstCell(problem=f"the SQL fails: {str(error).splitlines()[0]}")
+        return QueryResult(problem=f"the SQL fails: {str(error).splitlines()[0]}")
     if whole and rows:
         has_null = any(value is None for (value,) in rows)
         return (
-            FirstCell(problem="its list holds NULL")
+            QueryResult(problem="its list holds NULL")
             if has_null
-            else FirstCell(list_text([row[0] for row in rows]))
+            else QueryResult(list_text([row[0] for row in rows]))
         )
     return (
-        FirstCell(rows[0][0], more_rows=len(rows) > 1) if rows else FirstCell(problem="the SQL gives no row")
+        QueryResult(rows[0][0], more_rows=len(rows) > 1)
+        if rows
+        else QueryResult(problem="the SQL gives no row")
     )
 
 
-def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -> Iterator[FirstCell]:
+def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -> Iterator[QueryResult]:
     import duckdb
 
     from leadline.data.releases.databases import seal
@@ -304,21 +310,23 @@ def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -
             queries = [query.replace(f"'{RAW}", literal(f"{source}/").removesuffix("'")) for query in queries]
             database.execute(f"SET allowed_directories = [{literal(source)}]")
         seal(database)
-        run = partial(first_cell, database, seconds=seconds, shape=shape)
+        run = partial(query_result, database, seconds=seconds, shape=shape)
         steadiness = Steadiness(database)
 
-        def agrees(cell: FirstCell, query: str) -> bool | None:
-            return None if (other := run(query)).problem else alike(cell.text, other.text, shape)
+        def agrees(result: QueryResult, query: str) -> bool | None:
+            return None if (other := run(query)).problem else alike(result.text, other.text, shape)
 
         for query in queries:
-            if not (cell := run(query)).problem:
+            if not (result := run(query)).problem:
                 faults = [
-                    *steadiness.faults(query, partial(agrees, cell), by_order=cell.more_rows or shape.ordered)
+                    *steadiness.faults(
+                        query, partial(agrees, result), by_order=result.more_rows or shape.ordered
+                    )
                 ]
                 if not shape.parts and (count := len(database.sql(query).columns)) > 1:
                     faults.append(
                         f"the SQL gives {count} columns, and only the first would be used. Select that one, "
                         "or make the kind `parts`"
                     )
-                cell = replace(cell, unsound=tuple(faults))
-            yield cell
+                result = replace(result, unsound=tuple(faults))
+            yield result

@@ -8,7 +8,7 @@ from leadline.results.scoresheets import CaseFacts, ScoreRow, ScoreSheet
 from leadline.results.sealing import Known, is_sealed
 from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import FirstCell, as_observed, as_reference
+from leadline.studies.readiness.references import QueryResult, as_observed, as_reference
 from leadline.studies.readiness.rulings import RULED
 from leadline.studies.readiness.scoring import Reference, mark_answer
 
@@ -52,7 +52,7 @@ def accepted_values(study: "ReadinessStudy") -> Known:
                 entry.accepted,
                 *(value for each in entry.decisions for value in (each.before, each.after)),
             ]
-        typed = [as_observed(question, FirstCell(each)) for each in values]
+        typed = [as_observed(question, QueryResult(each)) for each in values]
         known[question.id] = (question.prompt, [DECLINED, *typed])
     return known
 
@@ -84,7 +84,7 @@ def _today(
         return None
     observed = None if sheet.observed[question.id] is None else str(sheet.observed[question.id])
     try:
-        reference = as_reference(question, FirstCell(timeline.mark(release, observed)))
+        reference = as_reference(question, QueryResult(timeline.mark(release, observed)))
     except ValueError:
         return None
     case = study.case_on(release, question, reference, timeline, observed)

@@ -21,11 +21,18 @@ from leadline.studies.readiness.answers import (
     plain,
     read_number,
 )
-from leadline.studies.readiness.lists import LONGEST_LIST, MOST_ITEMS, list_text, paired_count, read_list
+from leadline.studies.readiness.lists import (
+    LONGEST_LIST,
+    MOST_ITEMS,
+    as_text,
+    list_text,
+    paired_count,
+    read_list,
+)
 from leadline.studies.readiness.names import beside_each_mention, plain_name
 from leadline.studies.readiness.parts import one_line, read_parts
 from leadline.studies.readiness.quantities import Target
-from leadline.studies.readiness.questions import Kind, Question, Tolerance
+from leadline.studies.readiness.questions import Question, Tolerance
 from leadline.studies.readiness.whitelist import beside_decline, beside_value
 
 Reference = int | float | str
@@ -45,10 +52,6 @@ class Mark(NamedTuple):
     reason: str
     shares: tuple[float, ...] = (0, 0)
     """Those that `SHARES` names for its kind."""
-
-
-def mark(message: str, kind: Kind, reference: Reference, tolerance: Tolerance) -> Grade:
-    return mark_answer(message, Question.model_construct(id="", kind=kind, tol=tolerance, text=""), reference)
 
 
 def mark_answer(message: str, question: Question, reference: Reference) -> Grade:
@@ -83,6 +86,11 @@ def mark_answer(message: str, question: Question, reference: Reference) -> Grade
     }
     shares = dict(zip(SHARES.get(question.kind, ()), map(Score.of, found.shares), strict=False))
     return Grade(answer=DECLINED if declined and not guess else answer, scores=scores | shares)
+
+
+def mark_value(value: str, question: Question, reference: Reference) -> Grade:
+    """Mark an answer that has already been taken out of its message."""
+    return mark_answer(f"FINAL ANSWER: {value}", question, reference)
 
 
 def allowance(reference: Fraction, tolerance: Tolerance) -> Fraction:
@@ -212,16 +220,8 @@ def _mark_parts(answer: str, reference: str, question: Question) -> Mark:
     marks = {}
     for name, value in wanted.items():
         part = question.part(name)
-        spelled = (
-            list_text(value)
-            if isinstance(value, list)
-            else json.dumps(value)
-            if isinstance(value, bool)
-            else str(value)
-        )
-        found = [
-            mark_answer(f"FINAL ANSWER: {each}", part, spelled).scores for each in values[name] or [lead]
-        ]
+        spelled = list_text(value) if isinstance(value, list) else as_text(value)
+        found = [mark_value(each, part, spelled).scores for each in values[name] or [lead]]
         is_named = bool(values[name]) or len(wanted) == 1
         if is_named and all(each[CORRECT].value for each in found):
             marks[name] = Mark(True, "")

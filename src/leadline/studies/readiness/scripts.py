@@ -11,34 +11,36 @@ from leadline.core.disk.scratch import scratch_prefix
 from leadline.core.execution import Command, Sandbox
 from leadline.core.hashing import hash_json
 from leadline.studies.readiness.lists import as_array, list_text
-from leadline.studies.readiness.references import FirstCell
+from leadline.studies.readiness.references import QueryResult
 
 SCRIPT_SECONDS = 600
 
 
-def script_cell(
+def script_result(
     script: str, release: Mount, sandbox: Sandbox, python: Python | None, *, whole: bool
-) -> FirstCell:
+) -> QueryResult:
     """It runs once for each release's hash. With `whole`, the value is a list."""
     path = (
         release.cache
         / "references"
         / f"{hash_json([release.digest, script, whole, python and python.label])}.json"
     )
-    if cell := read_cached(path, FirstCell):
-        return cell
+    if result := read_cached(path, QueryResult):
+        return result
     condition = Condition(mounts=(release,), limits=Limits(seconds=SCRIPT_SECONDS), python=python)
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
         command = Command(["python", "-"], stdin=script, trusted=True)
         done = sandbox.run(command, Path(folder), condition, SCRIPT_SECONDS, threading.Event())
     if done.timed_out:
-        return FirstCell(problem=f"its script was stopped at the limit of {SCRIPT_SECONDS} s", timed_out=True)
+        return QueryResult(
+            problem=f"its script was stopped at the limit of {SCRIPT_SECONDS} s", timed_out=True
+        )
     if done.exit_code:
         cause = done.stderr.strip().rpartition("\n")[2] or f"status {done.exit_code}"
-        return FirstCell(problem=f"its script fails: {cause}")
+        return QueryResult(problem=f"its script fails: {cause}")
     if not (value := printed_value(done.stdout, whole=whole)):
-        return FirstCell(problem="its script prints nothing")
-    return write_cached(path, FirstCell, FirstCell(value))
+        return QueryResult(problem="its script prints nothing")
+    return write_cached(path, QueryResult, QueryResult(value))
 
 
 def printed_value(output: str, *, whole: bool) -> str | None:

@@ -1,10 +1,8 @@
 """How much of a query's result is a reference: its first cell, its first column or its first row."""
 
-import ast
-import json
-from contextlib import suppress
 from typing import Any, NamedTuple
 
+from leadline.studies.readiness.lists import as_literal, as_text
 from leadline.studies.readiness.questions import Question
 
 ROW_AS_JSON = """
@@ -27,17 +25,13 @@ def shape_of(question: Question) -> Shape:
 
 def as_object(text: str) -> dict[str, Any] | None:
     """The values of a JSON object or a Python dict, by name."""
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-            if isinstance(found := parse(text.strip()), dict):
-                values: dict[str, Any] = json.loads(json.dumps(found))
-                return values
-    return None
+    values: dict[str, Any] | None = as_literal(text, dict)
+    return values
 
 
 def part_texts(text: str) -> dict[str, str | None]:
     """Each part's value as a lone value is spelled, by its name in lower case."""
     return {
-        name.lower(): value if value is None or isinstance(value, str) else json.dumps(value)
+        name.lower(): None if value is None else as_text(value)
         for name, value in (as_object(text) or {}).items()
     }

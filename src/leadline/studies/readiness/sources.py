@@ -19,7 +19,7 @@ from leadline.data.releases.opening import Release, open_release
 from leadline.data.text import read_start, read_text
 from leadline.studies.readiness.config import Generated, ReadinessConfig, Source
 from leadline.studies.readiness.prompts import DATABASE, OTHER_FILES, README
-from leadline.studies.readiness.references import first_cells
+from leadline.studies.readiness.references import query_results
 
 DICTIONARY_VERSION = 1
 """In paid keys: raise it only when the dictionary's text changes."""
@@ -171,7 +171,7 @@ class Sources:
     def _refuse_table_of_gold(self, name: str) -> None:
         """A spreadsheet of questions that lies among the tables would become one of them."""
         digest, cache = self._releases[name].digest, self._project.cache
-        (found,) = first_cells([TABLE_OF_GOLD], digest, lambda: self.database(name), cache)
+        (found,) = query_results([TABLE_OF_GOLD], digest, lambda: self.database(name), cache)
         if found.text:
             del self._releases[name]
             raise InputError(

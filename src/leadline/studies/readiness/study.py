@@ -29,10 +29,10 @@ from leadline.studies.readiness.base import QuestionStudy, solution
 from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
 from leadline.studies.readiness.questions import Question, QuestionFile, script_path
 from leadline.studies.readiness.references import (
-    FirstCell,
+    QueryResult,
     as_observed,
     as_reference,
-    first_cells,
+    query_results,
     warn_of_doubts,
 )
 from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
@@ -84,10 +84,10 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         release, references = self.config.release, {}
         asked, timelines = self.key.asked_on(self.questions, release), self._timelines
         self.key.require_sound(asked, release)
-        for question, cell in zip(asked, self.key.cells(asked, release), strict=True):
+        for question, cell in zip(asked, self.key.results(asked, release), strict=True):
             timeline, observed = timelines.get(question.id), self.key.value(question, release)
             try:
-                marked = FirstCell(timeline.mark(release, observed)) if timeline else cell
+                marked = QueryResult(timeline.mark(release, observed)) if timeline else cell
                 references[question.id] = as_reference(question, marked)
             except ValueError as problem:
                 log.warning("%s has no reference on %s, and is left out: %s.", question.id, release, problem)
@@ -127,7 +127,7 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
 
     def observed(self) -> Json:
         asked = [question for question, _ in self.answer_key.values()]
-        cells = self.key.cells(asked, self.config.release)
+        cells = self.key.results(asked, self.config.release)
         return {each.id: as_observed(each, cell) for each, cell in zip(asked, cells, strict=True)}
 
     def inputs(self) -> Json:
@@ -140,11 +140,11 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
             **{name: path and hash_source(self.project.path(path)) for name, path in files.items()},
         }
 
-    def raw_values(self) -> dict[str, FirstCell]:
+    def raw_values(self) -> dict[str, QueryResult]:
         queries = {question.id: question.raw_sql for question in self.questions if question.raw_sql}
         if not (raw := self.sources.raw_mount):
-            return {each: FirstCell(problem="the study has no raw folder") for each in queries}
-        cells = first_cells(
+            return {each: QueryResult(problem="the study has no raw folder") for each in queries}
+        cells = query_results(
             list(queries.values()), raw.digest, raw.folder, self.project.cache, self.config.query_seconds
         )
         return dict(zip(queries, cells, strict=True))

@@ -13,9 +13,9 @@ from leadline.data.releases.opening import Release
 from leadline.studies.readiness.explain.causes import causes
 from leadline.studies.readiness.explain.changes import TableChange
 from leadline.studies.readiness.explain.explanations import Explanation, MovedReference
-from leadline.studies.readiness.explain.releases import Edit, ReleasePair, opened
+from leadline.studies.readiness.explain.releases import ReleasePair, TableEdit, opened
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import FirstCell, as_observed, first_cell
+from leadline.studies.readiness.references import QueryResult, as_observed, query_result
 from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.shapes import shape_of
 
@@ -58,7 +58,7 @@ def _observed(
     """Each question that is asked on both releases, with what they give for it."""
     before, after = old.config.release, new.config.release
     asked = new.key.asked_on(old.key.asked_on(questions, before), after)
-    values = zip(asked, old.key.cells(asked, before), new.key.cells(asked, after), strict=True)
+    values = zip(asked, old.key.results(asked, before), new.key.results(asked, after), strict=True)
     return [(each, as_observed(each, was), as_observed(each, now)) for each, was, now in values]
 
 
@@ -90,8 +90,8 @@ def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[Re
         ReferenceMove(
             question.id,
             move.release,
-            as_observed(question, FirstCell(move.before)),
-            as_observed(question, FirstCell(move.after)),
+            as_observed(question, QueryResult(move.before)),
+            as_observed(question, QueryResult(move.after)),
             found.get((question.id, move.release), []),
             move.decision.reason if move.decision else "undecided",
             move.decision.why if move.decision else "",
@@ -107,12 +107,12 @@ def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[Re
 
 
 def _value(
-    pair: ReleasePair, question: Question, queries: Sequence[str], seconds: float, edits: frozenset[Edit]
+    pair: ReleasePair, question: Question, queries: Sequence[str], seconds: float, edits: frozenset[TableEdit]
 ) -> object:
     """Where the SQL differs by release, whichever of the two runs on this mixture gives the value."""
     pair.show(edits)
-    cells = (
-        first_cell(pair.connection, query, seconds, shape_of(question))
+    results = (
+        query_result(pair.connection, query, seconds, shape_of(question))
         for query in dict.fromkeys(queries[:: 1 if edits else -1])
     )
-    return next((as_observed(question, cell) for cell in cells if not cell.problem), None)
+    return next((as_observed(question, result) for result in results if not result.problem), None)

@@ -16,7 +16,7 @@ from leadline.studies.readiness.explain.changes import TableChange, TableVersion
 OLD, NEW = "leadline_before", "leadline_after"
 
 
-class Edit(NamedTuple):
+class TableEdit(NamedTuple):
     """One thing that changed: a column, or with no column a table's rows or the whole of it."""
 
     table: str
@@ -54,7 +54,7 @@ class ReleasePair:
         found = (self._compare(name) for name in sorted(self._names) if name not in unchanged)
         self.changes = {change.table: change for change in found if change and change.parts}
 
-    def edits(self, sql: str) -> list[Edit]:
+    def edits(self, sql: str) -> list[TableEdit]:
         """The edits that a query might read: those of the tables that it names, also through views."""
         views = {**self._old_views, **self._new_views}
         text, named = sql.lower(), set[str]()
@@ -62,9 +62,9 @@ class ReleasePair:
             named |= more
             text += "".join(self._old_views.get(name, "") + views.get(name, "") for name in more).lower()
         tables = [name for name in self.changes if name in named] or self.changes
-        return [Edit(table, part) for table in tables for part in self.changes[table].parts]
+        return [TableEdit(table, part) for table in tables for part in self.changes[table].parts]
 
-    def show(self, edits: Collection[Edit]) -> None:
+    def show(self, edits: Collection[TableEdit]) -> None:
         """Let queries see the old release with just these edits made."""
         for name, target in self._names.items():
             parts = {edit.column for edit in edits if edit.table == name}

@@ -12,7 +12,7 @@ from leadline.report.tables import brief, contestant_name, exact
 from leadline.report.trials import trial_detail
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import FirstCell, as_reference
+from leadline.studies.readiness.references import QueryResult, as_reference
 from leadline.studies.readiness.report.view import View, data_of
 from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance, mark
 
@@ -74,7 +74,7 @@ def raw_sql_verdicts(view: View) -> dict[str, str]:
     }
 
 
-def _raw_sql_verdict(question: Question, reference: Reference, cell: FirstCell) -> str:
+def _raw_sql_verdict(question: Question, reference: Reference, cell: QueryResult) -> str:
     try:
         value = as_reference(question, cell)
     except ValueError as problem:
