@@ -173,7 +173,7 @@ def test_a_verdict_on_few_runs_speaks_of_replicates(lab):
     evaluation = lab.run()
     findings = evaluation.study.findings(evaluation.results)
     assert "with too few replicates to tell it from noise" in findings.result
-    assert "clusters" not in repr(findings.sections)
+    assert "Each replicate is one cluster" in repr(findings.sections)
 
 
 def test_a_point_is_found_however_far_into_a_file_it_lies(lab, monkeypatch):

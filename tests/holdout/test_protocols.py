@@ -54,7 +54,7 @@ def test_a_scripted_model_completes_a_study_through_the_tool_loop(lab):
     assert (run["actions"], run["simulations"], run["tokens"]) == (4, 32, 600)
     assert run["holdout"] > 0.6 and run["seconds"] > 0
     assert "def predict" in lab.shell.leadline("show", run["id"]).stdout
-    assert run["id"] in (lab.folder / "reports/stored/main/report.md").read_text()
+    assert run["id"] in (lab.folder / "reports/stored/main/index.html").read_text()
 
 
 def test_a_command_reaches_the_simulator_from_inside_its_sandbox(lab):

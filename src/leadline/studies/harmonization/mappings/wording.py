@@ -24,12 +24,12 @@ def describe(comparison: MappingComparison) -> str:
     lines += ["", "Exact matches", *(f"  {name:22}{same}/{total}" for name, (same, total) in counts.items())]
     lines += [f"{heading}: {', '.join(names)}" for heading, names in lists.items() if names]
     if comparison.semantic:
-        lines += _semantic(comparison.semantic)
+        lines += _semantic_lines(comparison.semantic)
     lines += [f"Format: {problem}" for problem in comparison.problems]
     return "\n".join(map(printable, lines))
 
 
-def _semantic(scores: SemanticScores) -> Iterator[str]:
+def _semantic_lines(scores: SemanticScores) -> Iterator[str]:
     yield ""
     yield "Transformation types"
     yield f"  precision {scores.precision:.3f}, recall {scores.recall:.3f}, F1 {scores.f1:.3f}"

@@ -51,7 +51,7 @@ SCORES = {
 MEANINGS = (
     "In-study is the score on the reasoner's own samples, and the gap is in-study minus holdout. "
     f"{BASELINE} takes the nine nearest of as many random samples. Contrasts pair the runs that have the "
-    "same budget and replicate, and a verdict needs six replicates."
+    "same budget and replicate. Each replicate is one cluster, and a verdict needs six."
 )
 MARKS = "Large marks are means with 95% intervals, and small ones are single runs."
 LATE = (
