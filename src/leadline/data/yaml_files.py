@@ -5,6 +5,7 @@ PyYAML builds the tree of nodes, each with its line and spelling. The types of s
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -104,8 +105,8 @@ def _scalar(spelling: str) -> Any:
 
 def _compose(text: str, where: object) -> Node:
     try:
-        documents = yaml.compose_all(text, lambda text: _Loader(text, where))
-        filled: list[Node] = [node for node in documents if node.value != ""]
+        loader: Any = partial(_Loader, where=where)
+        filled: list[Node] = [node for node in yaml.compose_all(text, loader) if node.value != ""]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cures = (cure for sign, cure in CURES.items() if sign in str(error.problem))
