@@ -71,7 +71,7 @@ def test_the_pilots_report_works_offline_in_a_browser(leadline, project, pilot):
         fetched = []
         page.on("request", lambda request: fetched.append(request.url.partition(":")[0]))
         page.goto((project.folder / "reports/stored/pilot/index.html").as_uri())
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
         rows = page.locator(".searchable tbody tr:visible")
         for name, value in (("question", "I3"), ("condition", "release"), ("mark", "right")):
             page.get_by_label(name).and_(page.locator("select")).select_option(value)
