@@ -21,8 +21,9 @@ from leadline.core.records import Outcome, Record, Usage
 from leadline.core.running.budget import Ledger, lifetime_spend, rounded_up
 from leadline.core.running.repricing import Priced
 from leadline.core.storage.project import Project
+from leadline.operations.config.files import pipeline_studies
 from leadline.operations.config.request import Request
-from leadline.operations.config.selection import Selection, pipeline_studies, select
+from leadline.operations.config.selection import Selection, select
 from leadline.operations.packing import paid_results
 from leadline.operations.running import warn_of_spend
 from leadline.operations.trying import READING, try_once

@@ -22,8 +22,9 @@ from leadline.core.storage.packs import restore_packs, write_pack
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate, own_sources
 from leadline.core.user_modules import imported_files, modules_of
+from leadline.operations.config.files import pipeline_studies
 from leadline.operations.config.request import Request
-from leadline.operations.config.selection import Selection, pipeline_studies, restore_pulled, select
+from leadline.operations.config.selection import Selection, restore_pulled, select
 from leadline.operations.leftovers import Leftover
 from leadline.operations.packing import Unlisted, paid_results
 from leadline.operations.running import Display, no_display, run_missing, spending

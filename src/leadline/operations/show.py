@@ -14,9 +14,9 @@ from leadline.core.records import REPLAYED, Outcome, Record
 from leadline.core.results import Result
 from leadline.core.running.workspace import cut
 from leadline.core.storage.project import Project
-from leadline.operations.config.files import choices
+from leadline.operations.config.files import choices, pipeline_studies
 from leadline.operations.config.request import Request
-from leadline.operations.config.selection import open_study, pipeline_studies, select
+from leadline.operations.config.selection import open_study, select
 from leadline.report.tables import cell_text, dollars
 from leadline.sandbox.audit.code_listing import code_listing
 

@@ -32,7 +32,7 @@ from leadline.studies.readiness.lists import (
 from leadline.studies.readiness.names import beside_each_mention, plain_name
 from leadline.studies.readiness.parts import one_line, read_parts
 from leadline.studies.readiness.quantities import Target
-from leadline.studies.readiness.questions import Question, Tolerance
+from leadline.studies.readiness.questions import Kind, Question, Tolerance
 from leadline.studies.readiness.whitelist import beside_decline, beside_value
 
 Reference = int | float | str
@@ -52,6 +52,10 @@ class Mark(NamedTuple):
     reason: str
     shares: tuple[float, ...] = (0, 0)
     """Those that `SHARES` names for its kind."""
+
+
+def mark(message: str, kind: Kind, reference: Reference, tolerance: Tolerance) -> Grade:
+    return mark_answer(message, Question.model_construct(id="", kind=kind, tol=tolerance, text=""), reference)
 
 
 def mark_answer(message: str, question: Question, reference: Reference) -> Grade:
