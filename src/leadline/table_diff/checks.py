@@ -12,7 +12,7 @@ from leadline.core.phrases import counted
 from leadline.core.results import Score
 from leadline.table_diff.criteria import Criterion, quoted, share_passed
 from leadline.table_diff.reading import read_alone
-from leadline.table_diff.schema import Column, TableSchema
+from leadline.table_diff.schema import ColumnSpec, TableSchema
 from leadline.table_diff.values import NO_WORD, TypedTable
 
 TERM_SEPARATOR = re.compile(r"[\s,;|]+")
@@ -144,5 +144,5 @@ def _required_faults(profile: TableProfile) -> Iterator[str]:
         yield f"none of {', '.join(schema.measurements)} has a value"
 
 
-def _columns(profile: TableProfile) -> Iterator[tuple[str, Column, ColumnProfile]]:
+def _columns(profile: TableProfile) -> Iterator[tuple[str, ColumnSpec, ColumnProfile]]:
     return ((name, profile.schema.columns[name], found) for name, found in profile.columns.items())

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from leadline.table_diff.schema import Tolerance
+from leadline.table_diff.schema import CellTolerance
 from leadline.table_diff.values import Cells, Numbers, Rows, TypedTable, close, parts
 
 # One more column can multiply this by as much again and stay within 64 bits.
@@ -33,7 +33,7 @@ def telling_columns(gold: TypedTable, candidate: TypedTable, names: Iterable[str
     return list(filter(tells, names))
 
 
-def _append_digit(codes: Rows, columns: tuple[Cells, Cells], tolerance: Tolerance) -> int:
+def _append_digit(codes: Rows, columns: tuple[Cells, Cells], tolerance: CellTolerance) -> int:
     """Add both tables' cells of one column to `codes`, as a digit whose base is returned."""
     factored = [cells.factored() for cells in columns]
     tops = _cluster_tops(np.concatenate([numbers for numbers, _ in factored]), tolerance)
@@ -48,7 +48,7 @@ def _append_digit(codes: Rows, columns: tuple[Cells, Cells], tolerance: Toleranc
     return base
 
 
-def _cluster_tops(numbers: Numbers, tolerance: Tolerance) -> Numbers:
+def _cluster_tops(numbers: Numbers, tolerance: CellTolerance) -> Numbers:
     """The largest number of each run of neighbours within the tolerance.
 
     Rounding instead would part two numbers that lie on either side of a boundary.

@@ -16,7 +16,7 @@ from leadline.table_diff.alignment import Alignment, align
 from leadline.table_diff.diagnosis import FLOAT_NOISE, diagnose, within_tolerance
 from leadline.table_diff.reading import merged_keys, read_candidate, read_gold
 from leadline.table_diff.results import Diagnosis, TableComparison, TableScores
-from leadline.table_diff.schema import Column, TableSchema, Tolerance
+from leadline.table_diff.schema import CellTolerance, ColumnSpec, TableSchema
 from leadline.table_diff.values import TypedTable
 
 SHARE_OF_SPREAD = 1e-6
@@ -50,7 +50,7 @@ def compare_tables(
         with suppress(InputError):
             merged |= merged_keys(candidate_path, gold.schema, guessed)
         if merged:
-            columns = schema.columns | dict.fromkeys(merged, Column(type="text"))
+            columns = schema.columns | dict.fromkeys(merged, ColumnSpec(type="text"))
             gold = read(schema.model_copy(update={"columns": columns}))
     if default_tolerance:
         gold = _with_spread_tolerances(gold, schema)
@@ -81,7 +81,7 @@ def _with_spread_tolerances(gold: TypedTable, given: TableSchema) -> TypedTable:
             continue
         values = np.setdiff1d(gold[name].distinct_numbers, given.sentinels)
         low, high = np.quantile(values, [0.25, 0.75], method="nearest") if len(values) else (0, 0)
-        allowed = Tolerance(absolute=SHARE_OF_SPREAD * high - SHARE_OF_SPREAD * low, relative=FLOAT_NOISE)
+        allowed = CellTolerance(absolute=SHARE_OF_SPREAD * high - SHARE_OF_SPREAD * low, relative=FLOAT_NOISE)
         columns[name] = columns[name].model_copy(update={"tolerance": allowed})
     return replace(gold, schema=gold.schema.model_copy(update={"columns": columns}))
 

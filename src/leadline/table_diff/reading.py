@@ -23,7 +23,7 @@ from leadline.data.tables.table_files import is_parquet
 from leadline.table_diff.bare_parsing import bare_readings
 from leadline.table_diff.growing import GrowingArray
 from leadline.table_diff.parsing import as_number, is_missing, spelling, unreadable
-from leadline.table_diff.schema import Column, ColumnType, TableSchema
+from leadline.table_diff.schema import ColumnSpec, ColumnType, TableSchema
 from leadline.table_diff.values import NO_WORD, Cells, Mask, TypedTable, Words, close, from_arrow
 
 BATCH_ROWS = 65_536
@@ -142,7 +142,7 @@ class _Source:
     def find(self, names: Sequence[str]) -> dict[str, str]:
         return match_columns(self.types, names, self._path)
 
-    def guess(self, name: str, missing: Sequence[str]) -> Column:
+    def guess(self, name: str, missing: Sequence[str]) -> ColumnSpec:
         """The first type that reads most of a column's first values. A code such as `007` makes it text."""
         cell = identifier(name)
         readings = ", ".join(as_number(cell, self.types[name], kind, missing) for kind in GUESSES)
@@ -156,8 +156,8 @@ class _Source:
         for kind, numbers in zip(GUESSES, readings_found, strict=True):
             if not padded.any() and 2 * unreadable(numbers, kind).sum() <= len(numbers):
                 whole = kind == "number" and len(numbers) and (numbers == np.floor(numbers)).all()
-                return Column(type="integer" if whole else kind)
-        return Column(type="text")
+                return ColumnSpec(type="integer" if whole else kind)
+        return ColumnSpec(type="text")
 
     def merges(self, name: str, schema: TableSchema) -> bool:
         if not (own := self.find([name]).get(name)):
@@ -218,7 +218,7 @@ class _Source:
         values = [self._value(found[name], columns[name], schema.missing) for name in found]
         return gather(batch.columns for batch in self._batches(values or ["NULL"]))
 
-    def _value(self, name: str, column: Column, missing: Sequence[str]) -> str:
+    def _value(self, name: str, column: ColumnSpec, missing: Sequence[str]) -> str:
         if column.type == "text":
             return f"{identifier(name)}::VARCHAR"
         return as_number(identifier(name), self.types[name], column.type, missing)
@@ -238,7 +238,7 @@ class _Source:
         return self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
 
 
-def _in_numpy(array: Any, column: Column, missing: Sequence[str], words: Words) -> NDArray[Any]:
+def _in_numpy(array: Any, column: ColumnSpec, missing: Sequence[str], words: Words) -> NDArray[Any]:
     if column.type != "text":
         return from_arrow(array)
     # NA may be a site's name, but it is no word of a vocabulary.

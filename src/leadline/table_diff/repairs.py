@@ -8,7 +8,7 @@ import numpy as np
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
 from leadline.table_diff.results import Diagnosis, ExampleRow
-from leadline.table_diff.schema import Tolerance
+from leadline.table_diff.schema import CellTolerance
 from leadline.table_diff.values import Cells, Numbers, Rows, TypedTable, close, near, spread
 
 EXAMPLES = 3
@@ -169,7 +169,7 @@ def _rounding(numbers: Numbers) -> float:
     return 0.500001 * 10.0**-places
 
 
-def _constant(undo: np.ufunc, ours: Numbers, theirs: Numbers, tolerance: Tolerance) -> float | None:
+def _constant(undo: np.ufunc, ours: Numbers, theirs: Numbers, tolerance: CellTolerance) -> float | None:
     """The shortest number for which `undo(theirs, number)` gives most of ours."""
     estimates = undo(theirs, ours)
     estimates = np.sort(estimates[np.isfinite(estimates)])

@@ -12,20 +12,20 @@ ColumnType = Literal["text", "number", "integer", "boolean", "timestamp"]
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]
 
 
-class Tolerance(Frozen):
+class CellTolerance(Frozen):
     """Two numbers agree when they differ by at most `absolute + relative * |gold|`."""
 
     absolute: NonNegative = 0.0
     relative: NonNegative = 0.0
 
 
-class Column(Frozen):
+class ColumnSpec(Frozen):
     type: ColumnType
     description: str = ""
     required: bool = Field(default=False, description="Must hold at least one value")
     optional: bool = Field(default=False, description="A conforming table may leave it out")
     range: tuple[FiniteFloat, FiniteFloat] | None = None
-    tolerance: Tolerance | None = Field(default=None, description="In place of the table's")
+    tolerance: CellTolerance | None = Field(default=None, description="In place of the table's")
     measurement: bool = Field(default=False, description="One such column must hold a value")
     subscore: str | None = Field(default=None, description="The sub-score that this column counts towards")
     vocabulary: dict[str, str] | None = Field(default=None, description="Allowed terms, with their meanings")
@@ -46,11 +46,11 @@ class Column(Frozen):
 
 
 class TableSchema(Frozen):
-    columns: dict[str, Column] = {}
+    columns: dict[str, ColumnSpec] = {}
     key: tuple[str, ...] = Field(min_length=1)
-    tolerance: Tolerance = Tolerance(absolute=1e-6, relative=1e-6)
-    key_tolerance: Tolerance = Field(
-        default=Tolerance(absolute=1e-15, relative=1e-14), description="Float noise only, unless set"
+    tolerance: CellTolerance = CellTolerance(absolute=1e-6, relative=1e-6)
+    key_tolerance: CellTolerance = Field(
+        default=CellTolerance(absolute=1e-15, relative=1e-14), description="Float noise only, unless set"
     )
     missing: tuple[str, ...] = Field(
         default=("NA", "N/A", "NaN", "NaT", "None", "null", "<NA>"),
@@ -60,14 +60,14 @@ class TableSchema(Frozen):
         default=(-999, -9999, -99999, -999999), description="Numbers that loggers write for 'no value'"
     )
 
-    def tolerance_of(self, name: str) -> Tolerance:
+    def tolerance_of(self, name: str) -> CellTolerance:
         column = self.columns[name]
         if column.tolerance:
             return column.tolerance
         if not column.is_numeric:
-            return Tolerance()
+            return CellTolerance()
         tolerance = self.key_tolerance if name in self.key else self.tolerance
-        return Tolerance(absolute=tolerance.absolute) if column.type == "integer" else tolerance
+        return CellTolerance(absolute=tolerance.absolute) if column.type == "integer" else tolerance
 
     def with_key(self, key: Sequence[str]) -> Self:
         """The same schema under another key. The type of a column that it lacks is read off the gold."""

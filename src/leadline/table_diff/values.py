@@ -15,7 +15,7 @@ import pyarrow
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from leadline.table_diff.schema import ColumnType, TableSchema, Tolerance
+from leadline.table_diff.schema import CellTolerance, ColumnType, TableSchema
 
 Numbers = NDArray[np.float64]
 Rows = NDArray[np.intp]
@@ -98,7 +98,7 @@ class Cells:
     def _in_arrow(self) -> Any:
         return to_arrow(self.numbers[:1] if _is_filled(self.numbers) else self.numbers)
 
-    def agree(self, other: "Cells", tolerance: Tolerance) -> Mask:
+    def agree(self, other: "Cells", tolerance: CellTolerance) -> Mask:
         """Cell by cell, with this column as the gold."""
         both_lack = np.isnan(self.numbers) & np.isnan(other.numbers)
         agreed: Mask = close(self.numbers, other.numbers, tolerance) | both_lack & (self.words == other.words)
@@ -121,7 +121,7 @@ def _is_filled(array: NDArray[Any]) -> bool:
     return array.size > 0 and not any(array.strides)
 
 
-def close(gold: Numbers, candidate: Numbers, tolerance: Tolerance) -> Mask:
+def close(gold: Numbers, candidate: Numbers, tolerance: CellTolerance) -> Mask:
     return np.abs(gold - candidate) <= tolerance.absolute + tolerance.relative * np.abs(gold)
 
 
@@ -183,7 +183,7 @@ class TypedTable:
         return {name: self.show(name, row) for name in shown}
 
 
-def near(numbers: Numbers, ascending: Numbers, tolerance: Tolerance) -> Mask:
+def near(numbers: Numbers, ascending: Numbers, tolerance: CellTolerance) -> Mask:
     """Which of the numbers are within the tolerance of any in a sorted list."""
     reach = tolerance.absolute + tolerance.relative * np.abs(numbers)
     above = np.append(ascending, np.nan)[np.searchsorted(ascending, numbers - reach)]
