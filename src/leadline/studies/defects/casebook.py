@@ -16,7 +16,7 @@ from leadline.data.text import read_text
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.custom.study import Study
 from leadline.studies.defects.config import SeededConfig
-from leadline.studies.defects.mutations import NONE, broken
+from leadline.studies.defects.mutations import NONE, Defect, broken
 from leadline.studies.defects.replies import Kind, ReasonCode, Status
 from leadline.studies.passages import Lines
 
@@ -105,7 +105,7 @@ class SeededStudy(Study, Generic[CaseT]):
         if problems := list(self._problems()):
             raise InputError.listing(f"{self._path} is not valid", problems)
         bases = {name: self._read_base(path) for name, path in self._base_paths.items()}
-        defects = {**self.config.shipped, **self.config.defects}
+        defects: dict[str, Defect] = {**self.config.shipped, **self.config.defects}
         return [
             self._case(case, broken(bases[case.base], case.defect, defects, f"{self._path}, case {case.id}"))
             for case in self._file.cases
