@@ -278,12 +278,14 @@ def test_an_account_that_may_not_see_summaries_runs_without(hosted, server, play
 
 
 @pytest.fixture
-def slow_start(monkeypatch):
-    """The server sends its second event again and again for a second, as one that is still reasoning."""
+def slow_start(monkeypatch, hosted, server, play):
+    """The server sends its second event again and again for 3 seconds, as one that is still reasoning."""
+    play(hosted())  # A first call loads the SDK, which on a busy machine would pass for silence.
+    server.requests.clear()
     write = scripted._Handler._write
 
     def slowly(handler, event):
-        for _ in range(10 * (event["type"] == "response.in_progress")):
+        for _ in range(30 * (event["type"] == "response.in_progress")):
             write(handler, {"type": "keepalive"})
             threading.Event().wait(0.1)
         write(handler, event)
@@ -294,7 +296,7 @@ def slow_start(monkeypatch):
 @pytest.mark.usefixtures("slow_start")
 @pytest.mark.filterwarnings("ignore:Handling of this event")
 def test_a_model_that_reasons_with_only_keep_alive_events_is_waited_for(hosted, server, play):
-    assert (play(hosted(stall_seconds=0.7)).status, len(server.requests)) == ("finished", 1)
+    assert (play(hosted(stall_seconds=2)).status, len(server.requests)) == ("finished", 1)
 
 
 def test_a_stall_names_its_setting(server, play):
