@@ -202,7 +202,7 @@ def _scale_across(axes: "Axes", scale: Scale) -> None:
         low, high = axes.get_xlim()
         axes.set_xlim(min(low, 0.45), max(high, 2.2))
         axes.xaxis.set_major_formatter("{x:.3g}×")
-        axes.xaxis.get_major_locator().set_params(numticks=4)
+        axes.locator_params(axis="x", numticks=4)
     axes.tick_params(axis="x", labelsize=8.5)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
