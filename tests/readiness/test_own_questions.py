@@ -70,7 +70,7 @@ def test_the_oracle_meets_every_kind_but_a_published_answer(tables, tmp_path):
     needs.program("bwrap")
     (tmp_path / "sites.py").write_text(
         "import duckdb\nprint(list(duckdb.connect('/data/release/release.duckdb', True).sql('from "
-        "t').df().temp.values))"
+        "t where temp <> -9999').df().temp.values))"
     )
     questions = [
         ask("select site from t", "list", id="rows", text="a"),
@@ -84,7 +84,7 @@ def test_the_oracle_meets_every_kind_but_a_published_answer(tables, tmp_path):
         "rows": '["A", "B", "C"]',
         "cell": '["2022-05-06", "2021-03-04", "2020-01-02"]',
         "day": "2022-05-06",
-        "script": '["-9999", "10", "12"]',
+        "script": '["10", "12"]',
         "told": 1250,
     }
     run = leadline.run("tracking=off", project=study.project.root)
