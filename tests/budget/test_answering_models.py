@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 import leadline
+from leadline.report.comparison import comparison_tables
 from leadline.report.tables import warnings
 from tests.support.small_study import knows
 
@@ -63,7 +64,7 @@ def test_compare_says_which_level_each_default_effort_is(lab, server):
     server.script = knows
     lab.run(*CLOSED, "model=sonnet-5-5,opus-5-5", "cases=[Q1]")
     compared = leadline.compare("model=sonnet-5-5", "model=opus-5-5", project=lab.folder)
-    assert compared.pairs[0].efforts == ("high (default)", "medium (default)")
+    assert "high (default) → medium (default)" in str(list(comparison_tables(compared)))
     assert {"name": "effort used", "before": "high", "after": "medium"} in compared.to_json()["inputs"]
 
 
