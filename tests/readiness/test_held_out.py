@@ -252,12 +252,13 @@ def test_all_that_was_written_while_it_was_public_leaves_git_and_nothing_runs_ag
     leadline.rule([each.id for each in answers], "model=oracle", correct=False, why="No.")
     before = leadline.load_results(), leadline.list_references(), leadline.review("model=oracle")
     (lab.folder / "data/.gitignore").write_text("/transcripts/\n")
+    (lab.folder / "reports/.gitignore").write_text("/main\n")  # As DVC does for its outputs.
     assert len(leaking(tracked(lab))) == 4
 
     lab.edit(path, "held_out: false", "held_out: true")
     assert "0 done, 2 reused" in run("run", "tracking=off").stderr
     assert not leaking(tracked(lab))
-    assert leadline.load_results(held_out=True).equals(before[0])
+    assert leadline.load_results(held_out=True).equals(before[0].assign(held_out=[False, True]))
     assert (
         leadline.list_references(held_out=True),
         leadline.review("model=oracle", held_out=True),
