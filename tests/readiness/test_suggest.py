@@ -11,7 +11,7 @@ from leadline.core.hashing import hash_json
 from leadline.core.results import Score
 from leadline.core.storage.packs import restore_packs
 from leadline.core.storage.project import Project
-from leadline.operations.packing import Unlisted
+from leadline.operations.packing import Unlisted, paid_results
 from leadline.report.comparison import comparison_tables
 from leadline.report.numbers import metrics_json
 from leadline.results.comparisons import Comparison
@@ -96,7 +96,7 @@ def test_a_model_rules_once_on_doubtful_marks_and_yields_to_a_person(tmp_path, m
     assert "decide 2 marks. It agreed with people on 0 of 1 answer" in page
 
     project = Project.find(tmp_path)
-    Unlisted(project, "main", ["main"], ()).write()
+    Unlisted(project, "main", ["main"], (), list(paid_results(project.store))).write()
     project.store.root.rename(tmp_path / "lost")
     done.path.unlink()
     restore_packs(Project.find(tmp_path), "main")

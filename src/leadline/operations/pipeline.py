@@ -184,7 +184,7 @@ def _write_scores(evaluation: Evaluation, history: "History") -> None:
 
 
 def _report_page(selection: Selection) -> Path:
-    return selection.study.project.root / "reports" / selection.study.config.name / "index.html"
+    return Path(selection.study.project.root, "reports", selection.study.config.name, "index.html")
 
 
 def _track(selection: Selection, evaluation: Evaluation) -> None:
