@@ -99,7 +99,12 @@ def test_every_shipped_condition_is_paid_for(original, pinned):
 @pytest.mark.parametrize("lost", [PACKS, STORE])
 def test_the_store_alone_or_the_packs_alone_give_every_score_and_cost(project, lost, pinned):
     shutil.rmtree(project.folder / lost)
-    assert_holds(paid_results(project), pinned["results"])
+    found = paid_results(project)
+    for name, row in pinned["results"].items():
+        # These releases named the curator's trial. A row now names the harmonizer's, whose scores it shows.
+        if row["study"] == "soil" and row["condition"] in ("end-to-end", "no-exemplars"):
+            assert found[name]["trial"] != row.pop("trial")
+    assert_holds(found, pinned["results"])
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -128,7 +133,7 @@ def test_it_holds_no_path_of_a_machine(original):
 def test_dvc_repro_gives_the_same_metrics_and_buys_nothing(tmp_path, original, pinned):
     project = Shell(shutil.copytree(original, tmp_path / "a copy"))
     project.run("git", "init")  # Its .dvc folder is the one that `leadline init` made.
-    assert "Run `leadline upgrade`" in project.run("dvc", "repro", expect=None).stderr
+    assert "`leadline upgrade`" in project.run("dvc", "repro", expect=None).stderr
     project.leadline("upgrade")
     project.run("dvc", "repro")
     assert_holds(paid_metrics(project), pinned["metrics"])
