@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from itertools import filterfalse
 from pathlib import Path
+from typing import Any
 
 from leadline.core.disk.files import copy_files, replacing
 from leadline.core.disk.scratch import scratch_prefix
@@ -78,7 +79,8 @@ def _trials_by_mount(project: Project, study: str) -> dict[str, int]:
     found: dict[str, int] = {}
     for record in filter(None, map(project.store.latest, project.store.keys())):
         kind = PAID_TRIALS if record.outcome.usage.usd else FREE_TRIALS
-        for digest in record.keyed.get("condition", {}).get("mounts", {}).values():
+        condition: Any = record.keyed.get("condition") or {}
+        for digest in condition.get("mounts", {}).values():
             found[digest] = max(kind, found.get(digest, NO_TRIALS))
     return found
 
