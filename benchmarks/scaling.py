@@ -17,8 +17,8 @@ from benchmarks.meter import measure
 from benchmarks.workload import Model, question_project
 from leadline.core.plans import first_trials
 from leadline.core.records import Step
-from leadline.core.storage.cell_notes import remember, remembered
 from leadline.core.storage.project import Project
+from leadline.core.storage.store import remember, remembered
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from tests.support.scripted import ScriptedServer

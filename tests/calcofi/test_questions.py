@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from leadline.data.yaml_files import read_yaml
-from leadline.sandbox.network.allow_list import AllowList
+from leadline.sandbox.proxy import AllowList
 from leadline.studies.readiness.questions import read_questions
 from tests.support import needs
 from tests.support.calcofi_answers import Providers

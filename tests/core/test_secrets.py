@@ -1,6 +1,6 @@
 import pytest
 
-from leadline.core.secrets import redact, split_secrets
+from leadline.core.privacy import redact, split_secrets
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import leadline
 from leadline.core.errors import InputError
 from leadline.data.notes import gathering
 from leadline.data.releases.opening import open_release
-from leadline.data.tables import staging
+from leadline.data.tables import table_files
 from leadline.data.tables.loading import load_table
 from tests.data.test_tables import workbook
 
@@ -110,7 +110,7 @@ def read(tmp_path_factory):
 def test_a_random_table_comes_back(read, layout, drawn, directly):
     rows = [drawn[0], *drawn[1]]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(staging, "DIRECT_BYTES", 0 if directly else 10**9)
+        patch.setattr(table_files, "DIRECT_BYTES", 0 if directly else 10**9)
         reading, found = read(LAYOUTS[layout](rows))
     assert (reading.dialect.source, list(reading.types)[-3:]) == (layout, NAMES)
     assert [row[-3:] for row in found] == rows
@@ -332,12 +332,12 @@ def test_a_large_file_has_its_totals_doubted_without_being_read_row_by_row(read,
     text = "site,what,n\n" + "".join(f"{a},{b},1\n" for a, b in [("A", "B"), *labels, ("B", "A")])
     slowly = read(text, "t.csv")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(staging, "DIRECT_BYTES", 0)
-        patch.delattr(staging, "_stage_row_by_row")
+        patch.setattr(table_files, "DIRECT_BYTES", 0)
+        patch.delattr(table_files, "_stage_row_by_row")
         assert read(text, "t.csv") == slowly
 
 
 def test_a_total_below_an_empty_line_of_a_large_file_is_doubted_on_its_own_line(read, monkeypatch):
-    monkeypatch.setattr(staging, "DIRECT_BYTES", 0)
+    monkeypatch.setattr(table_files, "DIRECT_BYTES", 0)
     reading, _ = read("site,n\nA,1\n\nB,2\nSubtotal,3\nC,4\n", "t.csv")
     assert [each.others for each in reading.doubts] == [({"dialect": {"commentRows": [5]}},)]

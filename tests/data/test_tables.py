@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
 from leadline.data import limits
-from leadline.data.tables import staging
+from leadline.data.tables import table_files
 from leadline.data.tables.headers import match_columns
 from leadline.data.tables.loading import load_table, read_numbered_rows, read_rows, read_table
 
@@ -47,7 +47,7 @@ def load(tmp_path_factory):
 @pytest.fixture(params=["row by row", "directly"])
 def either_way(request, monkeypatch):
     if request.param == "directly":
-        monkeypatch.setattr(staging, "DIRECT_BYTES", 0)
+        monkeypatch.setattr(table_files, "DIRECT_BYTES", 0)
 
 
 def workbook(*sheets, change=lambda sheet: None):
@@ -282,7 +282,7 @@ def test_written_cells_come_back(load, rows, separator, directly):
     rows = [(f"r{n}", *cells) for n, cells in enumerate(rows)]
     csv.writer(text := io.StringIO(), delimiter=separator).writerows([("id", "x", "y"), *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(staging, "DIRECT_BYTES", 0 if directly else 10**9)
+        patch.setattr(table_files, "DIRECT_BYTES", 0 if directly else 10**9)
         _, found = load(text.getvalue(), as_text=True)
     assert found == [tuple(cell or None for cell in row) for row in rows]
 
@@ -291,7 +291,7 @@ def test_written_cells_come_back(load, rows, separator, directly):
 def test_duckdb_and_python_agree_on_any_rows(load, tail):
     def outcome(direct_bytes):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(staging, "DIRECT_BYTES", direct_bytes)
+            patch.setattr(table_files, "DIRECT_BYTES", direct_bytes)
             try:
                 return load("x,y\n" + "1,2\n" * 2500 + tail, as_text=True)[1][2500:]
             except InputError as refusal:

@@ -8,8 +8,8 @@ import pytest
 import leadline
 from leadline.core.errors import InputError
 from leadline.studies.defects.casebook import ExpectedFindings
-from leadline.studies.defects.checking import grade_reply
 from leadline.studies.defects.config import Recipe
+from leadline.studies.defects.scoring import grade_reply
 from leadline.studies.defects.table_defects import WrongUnit
 from tests.support.projects import plain_project
 

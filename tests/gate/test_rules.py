@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from leadline.core.errors import InputError
 from leadline.core.results import Score
 from leadline.report.gate import verdict_markdown
-from leadline.results.gate.baselines import GateBaseline
-from leadline.results.gate.verdicts import Rules, Scope, judge
+from leadline.results.baselines import GateBaseline
+from leadline.results.gating import Rules, Scope, judge
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.results.table import ResultsTable
 from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study

@@ -14,7 +14,7 @@ from leadline.core.disk.files import write_texts
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
 from leadline.studies.harmonization import blind
-from leadline.studies.harmonization.corpus.essdive import find_package
+from leadline.studies.harmonization.corpus.packages import find_package
 from tests.support.harmonization import PIT, synthetic_lab
 
 ID, DOI = "ess-dive-0a1b2c3d4e5f678-20260101T000000000", "doi:10.5555/NEW.1"

@@ -9,8 +9,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from leadline.core.results import Score
 from leadline.studies.harmonization.bundles import DECISIONS, Reading
-from leadline.studies.harmonization.report.decisions import class_scores
-from leadline.studies.harmonization.report.taxonomy import cause_of
+from leadline.studies.harmonization.report.errors import cause_of, class_scores
 from leadline.studies.harmonization.scoring.curator import curator_scores
 from leadline.studies.harmonization.scoring.grading import Details
 from leadline.studies.harmonization.weights import composite

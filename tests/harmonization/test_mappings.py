@@ -14,7 +14,7 @@ from leadline.studies.harmonization.mappings import (
 )
 from leadline.studies.harmonization.mappings.entries import RULE_FIELDS, RULES
 from leadline.studies.harmonization.schema import load_schema
-from leadline.studies.harmonization.vocabulary import vocabulary_validity
+from leadline.studies.harmonization.scoring.measures import vocabulary_validity
 from tests.support.needs import shared_data
 
 SOIL = load_schema()

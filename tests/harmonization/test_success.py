@@ -13,7 +13,7 @@ from leadline.data.yaml_files import load_yaml
 from leadline.studies.harmonization.bundles import Reading
 from leadline.studies.harmonization.corpus.datasets import Gold, GoldTable
 from leadline.studies.harmonization.schema import load_schema
-from leadline.studies.harmonization.scoring.blame import blame
+from leadline.studies.harmonization.scoring.curator import blame
 from leadline.studies.harmonization.scoring.grading import require_known_parts
 from leadline.studies.harmonization.scoring.harmonizer import Submission, equivalence
 from leadline.studies.harmonization.scoring.measures import Measures

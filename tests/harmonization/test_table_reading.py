@@ -8,13 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
-from leadline.data.tables.bare_rows import BareRows
+from leadline.data.tables.scans import BareRows
 from leadline.table_diff import compare_tables, reading
 from leadline.table_diff.alignment import _sort_in_place
-from leadline.table_diff.bare_parsing import USUAL_NULLS, bare_readings
-from leadline.table_diff.growing import GrowingArray
-from leadline.table_diff.parsing import as_number, unreadable
+from leadline.table_diff.parsing import USUAL_NULLS, as_number, bare_readings, unreadable
 from leadline.table_diff.schema import TableSchema
+from leadline.table_diff.values import GrowingArray
 
 COLUMNS = {
     "time": {"type": "timestamp"},

@@ -10,7 +10,7 @@ import pytest
 from leadline.core.storage.store import Store
 from leadline.report.numbers import metrics_json, report_json
 from leadline.studies.holdout.inference import Inference
-from leadline.studies.holdout.leakage import LeakDetector
+from leadline.studies.holdout.integrity import LeakDetector
 from leadline.studies.holdout.simulator import Simulator
 from tests.support.holdout import POINT, SMALL_AMPLITUDES_SURVIVE, Obedient, failed_checks, figures
 
@@ -177,7 +177,7 @@ def test_a_verdict_on_few_runs_speaks_of_replicates(lab):
 
 
 def test_a_point_is_found_however_far_into_a_file_it_lies(lab, monkeypatch):
-    monkeypatch.setattr("leadline.studies.holdout.leakage.PIECE_BYTES", 1000)
+    monkeypatch.setattr("leadline.studies.holdout.integrity.PIECE_BYTES", 1000)
     point = " ".join(map(str, lab.study.freeze.sets["holdout"].points[3]))
     lab.reasoner(files={"predictor.py": SMALL_AMPLITUDES_SURVIVE, "model/notes": " " * 2970 + point})
     assert_invalid(lab.run(), "leakage")

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from leadline.core.errors import InputError, LimitReached
+from leadline.sandbox.backends.backend import Unconfined
 from leadline.sandbox.backends.selection import ChosenBackend, LazySandbox
-from leadline.sandbox.backends.unconfined import Unconfined
 from leadline.studies.holdout.inference import Inference
 from tests.support.holdout import SMALL_AMPLITUDES_SURVIVE, Obedient, failed_checks
 

@@ -11,7 +11,7 @@ from leadline.core.plans import first_trials
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
-from leadline.studies.holdout.leakage import RowLeakDetector
+from leadline.studies.holdout.integrity import RowLeakDetector
 from tests.support.projects import plain_project
 
 ONE = ("study=lab", "tracking=off", "condition=samples-32", "cases=[r1]")

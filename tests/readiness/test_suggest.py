@@ -17,7 +17,7 @@ from leadline.report.numbers import metrics_json
 from leadline.results.comparisons import Comparison
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.results.table import ResultsTable
-from leadline.studies.readiness.judging import read_verdict
+from leadline.studies.readiness.review import read_verdict
 from leadline.studies.readiness.rulings import Rulings
 from tests.support.paid_project import in_process
 from tests.support.scripted import ScriptedServer

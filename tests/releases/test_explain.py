@@ -4,8 +4,7 @@ import duckdb
 import pytest
 
 import leadline
-from leadline.studies.readiness.explain.causes import causes
-from leadline.studies.readiness.explain.releases import opened
+from leadline.studies.readiness.explain.releases import causes, opened
 from tests.support import needs
 
 BASE = """

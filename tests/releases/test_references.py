@@ -5,7 +5,7 @@ import pytest
 
 import leadline
 from leadline import InputError
-from leadline.studies.readiness.timelines import REASONS, Accepted, Decision, Timeline
+from leadline.studies.readiness.accepted import REASONS, Accepted, Decision, Timeline
 from tests.support import needs
 from tests.support.small_study import question
 

@@ -9,8 +9,8 @@ import leadline
 from leadline.core.findings import Detail, Section, Table
 from leadline.core.records import Outcome, Record, Step
 from leadline.core.storage.store import Store
-from leadline.report.default import default_findings
-from leadline.report.result import cost_text
+from leadline.report.build import default_findings
+from leadline.report.sentences import cost_text
 from leadline.report.tables import brief
 from leadline.report.writing import write_pages
 from tests.support import needs

@@ -7,8 +7,8 @@ from leadline.core.results import Score
 from leadline.report import scores
 from leadline.report.contrasts import contrasts_figure, contrasts_table, ladder_json
 from leadline.report.declaration import Declaration, ladder
-from leadline.report.drawing import render
 from leadline.report.figures import Dot, lines_figure
+from leadline.report.writing import render
 from leadline.stats.intervals import Estimate
 from tests.support.literal_results import cell_rows, literal_table
 

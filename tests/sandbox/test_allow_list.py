@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
-from leadline.sandbox.network.allow_list import AllowList
+from leadline.sandbox.proxy import AllowList
 
 PUBLIC = "93.184.216.34"
 LISTED = AllowList(["data.example", "*.files.example", "Erddap.example:8080", "10.0.0.5:80", "[::1]:81"])

@@ -12,7 +12,7 @@ from leadline.agents.tools import Bash, Sql
 from leadline.core.conditions import Condition, Mount, Network
 from leadline.core.records import Outcome, Step
 from leadline.sandbox.audit.checking import audit
-from leadline.sandbox.audit.code_listing import code_listing
+from leadline.sandbox.audit.steps import code_listing
 
 MOUNTS = (Mount("raw", "digest", Path(), print),)
 OFFLINE = Condition(MOUNTS, (Bash(), Sql("raw/x.duckdb")))

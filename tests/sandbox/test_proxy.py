@@ -13,7 +13,7 @@ from leadline.agents.tools import Bash
 from leadline.core.conditions import Condition, Network
 from leadline.core.records import Outcome
 from leadline.sandbox.audit.checking import audit
-from leadline.sandbox.network.proxy import Proxy
+from leadline.sandbox.proxy import Proxy
 from tests.support import needs
 from tests.support.sandboxes import CONFINING, EVERY
 
@@ -143,7 +143,7 @@ def test_a_malformed_request_is_answered(line):
 
 
 def test_a_flood_of_requests_cannot_hide_a_refusal(monkeypatch):
-    monkeypatch.setattr("leadline.sandbox.network.proxy.MAX_DECISIONS", 2)
+    monkeypatch.setattr("leadline.sandbox.proxy.MAX_DECISIONS", 2)
     proxy = Proxy(["*.data.example"], {}, lambda *_: [])
     with proxy.listening() as path:
         for host in [*(f"{number}.data.example" for number in range(8)), "other.example"]:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leadline.sandbox.backends.output import Capture
+from leadline.sandbox.backends.process import Capture
 from leadline.sandbox.host_paths import HostPaths
 
 

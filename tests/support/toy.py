@@ -13,10 +13,9 @@ from leadline.core.records import Step, Usage
 from leadline.core.results import Grade, Score
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
-from leadline.core.running.queues import Job
-from leadline.core.running.runner import Runner
-from leadline.core.storage.cell_notes import remember
+from leadline.core.running.runner import Job, Runner
 from leadline.core.storage.project import Project
+from leadline.core.storage.store import remember
 from leadline.core.studies import AbstractStudy, StudyConfig
 from leadline.core.trials import Contestant, Trial
 from leadline.sandbox import open_sandbox

@@ -16,8 +16,7 @@ from leadline.core.findings import Check
 from leadline.core.plans import graded, stored_results
 from leadline.core.results import Score
 from leadline.tracking.mlflow.export import export, pages
-from leadline.tracking.mlflow.location import Location
-from leadline.tracking.mlflow.server import free_port, serving
+from leadline.tracking.mlflow.location import Location, free_port, serving
 from tests.support.closed_port import CLOSED
 from tests.support.mlflow import client_of, ran, runs_of, scores_of, traces_of
 from tests.support.needs import REPOSITORY

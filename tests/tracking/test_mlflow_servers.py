@@ -12,8 +12,7 @@ from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.records import Step
 from leadline.tracking.mlflow.export import export
-from leadline.tracking.mlflow.location import Location, sqlite_uri
-from leadline.tracking.mlflow.server import free_port, serving
+from leadline.tracking.mlflow.location import Location, free_port, serving, sqlite_uri
 from tests.support.mlflow import ran, runs_of, scores_of, traces_of
 from tests.support.toy import evaluate, toy_cell, toy_study
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from leadline.core.errors import InputError
-from leadline.tracking.mlflow.server import free_port
+from leadline.tracking.mlflow.location import free_port
 from tests.support import needs
 
 LEADLINE = [sys.executable, "-m", "leadline"]

@@ -11,11 +11,10 @@ from pydantic import Field, field_validator
 
 from leadline.agents.sources import ProjectAgent
 from leadline.core.cases import Input
-from leadline.core.clock import awake
 from leadline.core.errors import AgentCrashed, InputError, LimitReached, RunStopped, TrialError
+from leadline.core.privacy import redact
 from leadline.core.records import Frozen, Json
-from leadline.core.running.workspace import Workspace
-from leadline.core.secrets import redact
+from leadline.core.running.workspace import Workspace, awake
 from leadline.data.yaml_files import load_yaml
 
 PROTOCOL = "service/1"

@@ -14,11 +14,10 @@ from typing import Any, cast
 from pydantic import Field
 
 from leadline.agents.models.calls import Caller
-from leadline.agents.models.library_replies import PROMPT_CUT, LibraryReply, converted
 from leadline.agents.models.loop import NO_OUTPUT, SAMPLING, Answered, History, LoopAgent, parse_arguments
 from leadline.agents.models.prices import Tokens, list_price
 from leadline.agents.models.providers import OPENAI
-from leadline.agents.models.replies import Reply, Wire
+from leadline.agents.models.replies import PROMPT_CUT, LibraryReply, Reply, Wire, converted
 from leadline.core.cases import Input
 from leadline.core.errors import InputError, RunStopped
 from leadline.core.running.workspace import Workspace

@@ -12,7 +12,7 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import files_under, hash_json, hash_source
 from leadline.core.storage.project import Project
 from leadline.core.user_modules import current_project
-from leadline.sandbox.environments import installations
+from leadline.sandbox.libraries import installations
 
 
 def _own_project() -> Project:

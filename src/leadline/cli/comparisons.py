@@ -103,7 +103,7 @@ def gate_command(
     """
     from leadline.cli.progress import progress_display
     from leadline.report.gate import verdict_markdown
-    from leadline.results.gate.verdicts import Rules
+    from leadline.results.gating import Rules
 
     rules = {name: value for name, value in settings.items() if value is not None}
     rules["better"] = dict.fromkeys(higher, "higher") | dict.fromkeys(lower, "lower")
@@ -156,7 +156,7 @@ def table(
     as_json: bool,
 ) -> None:
     """Match rows by key, score rows and cells, and say why the tables differ."""
-    from leadline.table_diff.wording import describe
+    from leadline.table_diff.results import describe
 
     if more_keys and not key:
         raise click.UsageError("Give two files: the gold, then the candidate.")
@@ -175,7 +175,7 @@ def table(
 )
 def mapping(gold: Path, candidate: Path, schema: Path | None, index: int | None, as_json: bool) -> None:
     """Compare one dataset's rules, field by field and by what they do."""
-    from leadline.studies.harmonization.mappings.wording import describe
+    from leadline.studies.harmonization.mappings.comparison import describe
 
     comparison = leadline.compare_mappings(gold, candidate, index=index, schema=schema)
     click.echo(comparison.model_dump_json(indent=2) if as_json else describe(comparison))

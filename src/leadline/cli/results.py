@@ -27,8 +27,8 @@ def results_command(as_json: bool, as_csv: bool, held_out: bool, overrides: tupl
     Overrides narrow the list, as in model=oracle condition=release. The last column is for `leadline show`.
     """
     from leadline.core.findings import Table
-    from leadline.core.held_out import revealing
     from leadline.core.phrases import counted
+    from leadline.core.privacy import revealing
     from leadline.core.storage.project import Project
     from leadline.operations.config.request import Request
     from leadline.operations.results import result_rows
@@ -79,7 +79,7 @@ def show_command(held_out: bool, as_json: bool, full: bool, trial: str, override
 
     TRIAL is the start of a key, as `leadline results` lists it.
     """
-    from leadline.operations.show import describe
+    from leadline.operations.results import describe
 
     found = leadline.show(trial, *overrides, held_out=held_out)
     print_text(json_text(found.to_json()) if as_json else describe(found, full=full))
@@ -131,10 +131,9 @@ def archive(out: Path, held_out: bool, as_json: bool, overrides: tuple[str, ...]
 def ui_command(port: int) -> None:
     """Bring MLflow up to date with every stored trial, and serve it on this machine until Ctrl-C."""
     from leadline.core.errors import LeadlineError
-    from leadline.core.secrets import without_passwords
+    from leadline.core.privacy import without_passwords
     from leadline.core.storage.project import Project
-    from leadline.tracking.mlflow.location import Location
-    from leadline.tracking.mlflow.server import HOST, free_port, serving
+    from leadline.tracking.mlflow.location import HOST, Location, free_port, serving
 
     project = Project.find()
     location = Location.of(project)

@@ -12,7 +12,7 @@ from leadline.core.cells import Cell
 from leadline.core.errors import Impossible, InputError
 from leadline.core.grouping import grouped
 from leadline.core.results import CORRECT, Grade, Result, Score, Stage
-from leadline.core.storage.cell_notes import remembered
+from leadline.core.storage.store import remembered
 from leadline.core.studies import AbstractStudy
 from leadline.core.trials import Trial
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import requests
 import tenacity
 
-from leadline.core.disk.locks import locked
+from leadline.core.disk.files import locked
 from leadline.core.errors import InputError
 from leadline.data import limits
 from leadline.data.checksums import has_checksum

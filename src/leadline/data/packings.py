@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.files import scratch_prefix
 from leadline.data.limits import MEGABYTE
 from leadline.data.sql import identifier, literal
 

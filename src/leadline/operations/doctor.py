@@ -1,4 +1,4 @@
-"""The checks behind `leadline doctor`."""
+"""Checks the sandbox, keys, data and gold, and tries one exchange with a model."""
 
 import os
 import shutil
@@ -10,28 +10,78 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from leadline.core.conditions import Condition
-from leadline.core.disk.locks import locked
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.agents import Agent
+from leadline.core.cases import Case, Input
+from leadline.core.conditions import Condition, Limits, Tool, ToolResult
+from leadline.core.disk.files import locked, scratch_prefix
 from leadline.core.errors import InputError, LeadlineError
-from leadline.core.execution import Command
+from leadline.core.execution import Command, Sandbox
 from leadline.core.phrases import counted
 from leadline.core.plans import AnyStudy, first_trials
-from leadline.core.records import Outcome, Record, Usage
+from leadline.core.records import Json, Outcome, Record, Usage
+from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger, lifetime_spend, rounded_up
 from leadline.core.running.repricing import Priced
+from leadline.core.running.runner import Job, Runner
+from leadline.core.running.workspace import Workspace
 from leadline.core.storage.project import Project
+from leadline.core.storage.store import Store
+from leadline.core.trials import Contestant, Trial
 from leadline.operations.config.files import pipeline_studies
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.packing import paid_results
-from leadline.operations.running import warn_of_spend
-from leadline.operations.trying import READING, try_once
+from leadline.operations.running import interruptible, warn_of_spend
 from leadline.sandbox import open_sandbox
 from leadline.studies.conditions import study_python
 from leadline.studies.leaks import refuse_leaks
 from leadline.tracking.commits import SHALLOW, Commits
 from leadline.tracking.revisions import pushed_keys
+
+READING = "4817"
+SHORT_REPLY_TOKENS = 4096
+LIMITS = Limits(turns=4, seconds=300)
+# Providers cache no short prompt, so this one is padded to about 5,000 tokens.
+PADDING = " ".join(map(str, range(2000)))
+TASK = Input(
+    system=f"This is a test of the connection. Ignore these numbers: {PADDING}",
+    prompt="Work out the smallest prime above 200. Call read_gauge once with it, and reply with the reading.",
+)
+
+
+class Gauge(Tool):
+    """Its reading is in no prompt, so an answer that holds it shows that a tool's output got through."""
+
+    def __init__(self) -> None:
+        self.name = "read_gauge"
+        self.description = "Read the gauge that has this number."
+        self.parameters = {
+            "type": "object",
+            "properties": {"number": {"type": "integer"}},
+            "required": ["number"],
+        }
+
+    def run(self, arguments: Json, workspace: Workspace) -> ToolResult:
+        return ToolResult(output=READING)
+
+
+def try_once(agent: Agent, name: str, sandbox: Sandbox, ledger: Ledger) -> Record | None:
+    """Its calls enter the ledger. The trial belongs to no study, so it is kept in no project's store."""
+    if "max_tokens" in type(agent).model_fields and 2 * agent.worst_call_usd(TASK) > ledger.max_usd:
+        # A call reserves its longest reply, which a small cap has no room for.
+        longest = min(agent.model_dump()["max_tokens"] or SHORT_REPLY_TOKENS, SHORT_REPLY_TOKENS)
+        agent = agent.model_copy(update={"max_tokens": longest})
+    case = Case(id="doctor", input=TASK, reference=READING, group="doctor")
+    trial = Trial(case, Condition(tools=(Gauge(),), limits=LIMITS), Contestant.of(agent, name))
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder, interruptible():
+        context = RunContext(Store(Path(folder)), sandbox, ledger)
+        Runner(context, concurrency=1).run([Job(trial, {})])
+        record = context.store.latest(trial.key)
+        if context.stopped_by and not (record and isinstance(context.stopped_by, Exception)):
+            raise context.stopped_by
+        # A long transcript is read from the store, which is about to go.
+        return record and Record.model_validate_json(record.model_dump_json())
+
 
 FAILS_WITH_LEADLINE = (
     "import importlib.util as u, sys; "

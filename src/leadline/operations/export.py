@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 
 from leadline.core.errors import InputError, LeadlineError
-from leadline.core.storage.cell_notes import remembered
 from leadline.core.storage.project import Project
+from leadline.core.storage.store import remembered
 from leadline.operations.config.files import choices
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, restore_pulled, select
 from leadline.tracking import archives
-from leadline.tracking.inspect.extra import require_inspect
+from leadline.tracking.inspect.scores import require_inspect
 from leadline.tracking.mlflow.export import chart_versions, export, pages
 
 log = logging.getLogger(__name__)

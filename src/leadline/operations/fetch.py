@@ -11,6 +11,6 @@ def fetch(*packages: str, into: Path | str, api: str = ESS_DIVE) -> list[str]:
     Raises:
         InputError: A package is unknown, or its files do not have their listed hashes.
     """
-    from leadline.studies.harmonization.corpus.essdive import find_package
+    from leadline.studies.harmonization.corpus.packages import find_package
 
     return [find_package(name, Path(into), api).identifier for name in packages]

@@ -19,11 +19,11 @@ from leadline.core.running.runner import Progress
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
-from leadline.operations.leftovers import Leftover
+from leadline.operations.run import Leftover
 from leadline.operations.running import Display, look_everywhere, no_display, run_missing, spending
 from leadline.report.gate import commit_message
-from leadline.results.gate.baselines import GateBaseline
-from leadline.results.gate.verdicts import Rules, Scope, Verdict, judge, problems
+from leadline.results.baselines import GateBaseline
+from leadline.results.gating import Rules, Scope, Verdict, judge, problems
 from leadline.results.table import ResultsTable
 from leadline.tracking.inspect.reading import read_eval_log
 

@@ -14,13 +14,13 @@ from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
-from leadline.core.held_out import is_hidden
 from leadline.core.plans import AnyStudy, look_up
+from leadline.core.privacy import is_hidden
 from leadline.core.records import Json, Outcome, Record
 from leadline.core.running.budget import Ledger
-from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.packs import write_pack
 from leadline.core.storage.project import Project
+from leadline.core.storage.store import remember
 from leadline.core.trials import Contestant, Trial
 from leadline.operations.config.building import build_setting
 from leadline.operations.config.composition import composed

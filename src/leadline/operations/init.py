@@ -15,9 +15,8 @@ from leadline.core.disk.files import copy_files, remove_folder
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.git import git_text
 from leadline.core.hashing import files_under
-from leadline.core.held_out import held_out_part, revealing
 from leadline.core.plans import first_trials
-from leadline.core.private_files import shown_files
+from leadline.core.privacy import held_out_part, revealing, shown_files
 from leadline.core.storage.project import Project
 from leadline.core.template import template_path
 from leadline.data.yaml_files import yaml_text

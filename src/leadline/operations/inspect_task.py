@@ -16,17 +16,22 @@ from leadline.core.plans import graded, look_up
 from leadline.core.results import Result
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger
-from leadline.core.running.queues import Job
-from leadline.core.running.runner import Runner
-from leadline.core.storage.cell_notes import remember
+from leadline.core.running.runner import Job, Runner
 from leadline.core.storage.project import Project
+from leadline.core.storage.store import remember
 from leadline.operations.config.building import build_scorers
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.running import require_ready
 from leadline.results.scoresheets import ScoreSheet
-from leadline.tracking.inspect.export import as_text, failure, inspect_score, log_metadata, sample_metadata
-from leadline.tracking.inspect.transcripts import Transcript
+from leadline.tracking.inspect.export import (
+    Transcript,
+    as_text,
+    failure,
+    inspect_score,
+    log_metadata,
+    sample_metadata,
+)
 
 
 def task_for(words: Sequence[str]) -> Task:

@@ -14,10 +14,9 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 
 from leadline.core.errors import Impossible, InputError, LeadlineError
-from leadline.core.running.budget import Ledger
-from leadline.core.running.processes import require_shared_locks
+from leadline.core.privacy import SECRET_NAME, URL_WITH_PASSWORD
+from leadline.core.running.budget import Ledger, require_shared_locks
 from leadline.core.running.runner import POLL_SECONDS, note_awaited
-from leadline.core.secrets import SECRET_NAME, URL_WITH_PASSWORD
 from leadline.core.storage.project import Project
 from leadline.operations.config.composition import hydra_of, hydra_settings, quoted, search_path
 from leadline.operations.config.files import Config

@@ -14,7 +14,7 @@ from leadline.core.storage.project import Project
 from leadline.core.studies import CUSTOM
 from leadline.core.template import template_path
 from leadline.operations.config.building import KINDS
-from leadline.operations.config.editing import edited
+from leadline.operations.config.files import edited
 
 GUIDE = "REPLACE.yaml"
 """In each starter: the files that the user will replace, each with what it should hold."""

@@ -9,10 +9,9 @@ from leadline.core.cells import Cell, file_name
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.records import Record, Usage
-from leadline.core.storage.cell_notes import remembered, remembered_studies
 from leadline.core.storage.packs import write_records
 from leadline.core.storage.project import Project
-from leadline.core.storage.store import Store
+from leadline.core.storage.store import Store, remembered, remembered_studies
 from leadline.core.trials import Contestant
 
 NO_CELL = Cell("-", Contestant(model="", role="agent", identity={}), "", {}, cases=())

@@ -25,8 +25,8 @@ from leadline.core.user_modules import imported_files, modules_of
 from leadline.operations.config.files import pipeline_studies
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, restore_pulled, select
-from leadline.operations.leftovers import Leftover
 from leadline.operations.packing import Unlisted, paid_results
+from leadline.operations.run import Leftover
 from leadline.operations.running import Display, no_display, run_missing, spending
 from leadline.studies.leaks import refuse_pinned_keys
 from leadline.tracking.mlflow.location import Location

@@ -15,7 +15,7 @@ from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.records import Record
 from leadline.core.results import Result, Stage
 from leadline.core.running.budget import lifetime_spend
-from leadline.core.running.queues import Job
+from leadline.core.running.runner import Job
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import CELL_GROUPS, Request
 from leadline.operations.config.selection import Selection, select_all

@@ -8,34 +8,34 @@ from typing import Any
 
 from leadline.core.agents import is_offline
 from leadline.core.errors import InputError
-from leadline.core.held_out import revealing
 from leadline.core.phrases import counted
 from leadline.core.plans import AnyStudy
+from leadline.core.privacy import revealing
 from leadline.core.storage.project import Project
 from leadline.core.studies import ReferenceMove
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.operations.compare import compared
-from leadline.operations.config.editing import edited
+from leadline.operations.config.files import edited
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, open_study, restore_pulled, select
 from leadline.operations.init import release_source, uninterpolated
 from leadline.operations.running import Display, no_display, run_missing, spending, survey
 from leadline.results.scoresheets import Header
+from leadline.studies.readiness.accepted import Reason
 from leadline.studies.readiness.base import QuestionStudy
-from leadline.studies.readiness.decisions import decide
-from leadline.studies.readiness.doubtful_marks import (
+from leadline.studies.readiness.explain.explanations import Explanation
+from leadline.studies.readiness.explaining import explained
+from leadline.studies.readiness.release_tables import ReleaseTables, declare, files_at, files_under_test
+from leadline.studies.readiness.releases import AddedRelease, admit, decide
+from leadline.studies.readiness.review import (
+    Judging,
     ReviewedAnswer,
+    Suggestions,
     is_worth_reviewing,
     reviewed_answers,
     rule_on,
 )
-from leadline.studies.readiness.explain.explanations import Explanation
-from leadline.studies.readiness.explaining import explained
-from leadline.studies.readiness.judging import Judging, Suggestions
-from leadline.studies.readiness.new_releases import AddedRelease, admit
-from leadline.studies.readiness.release_tables import ReleaseTables, declare, files_at, files_under_test
 from leadline.studies.readiness.study import ReadinessStudy
-from leadline.studies.readiness.timelines import Reason
 from leadline.studies.readiness.tracing import traced_moves
 
 log = logging.getLogger(__name__)

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leadline.agents.models.loop import LoopAgent
-from leadline.agents.models.reuse import replays_whole
-from leadline.core.disk.files import remove_folder
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.agents.models.loop import LoopAgent, replays_whole
+from leadline.core.disk.files import remove_folder, scratch_prefix
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.running.budget import Ledger
-from leadline.core.running.queues import Job
+from leadline.core.running.runner import Job
 from leadline.core.running.workspace import ReusableSteps, Workspace
 from leadline.core.trials import Trial
 from leadline.operations.config.selection import Selection

@@ -1,19 +1,29 @@
-"""The stored trials as a table."""
+"""Reads stored trials: all as a table, or one in full."""
 
-from collections.abc import Collection, Mapping
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from leadline.core.cases import Input
+from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
-from leadline.core.held_out import WITHHELD, is_hidden, revealing
-from leadline.core.records import Json
+from leadline.core.privacy import WITHHELD, is_hidden, revealing
+from leadline.core.records import REPLAYED, Json, Outcome, Record
 from leadline.core.results import ROW_COLUMNS, Result
+from leadline.core.running.workspace import cut
 from leadline.core.storage.project import Project
+from leadline.operations.config.files import choices, pipeline_studies
 from leadline.operations.config.request import Request
-from leadline.operations.config.selection import select_all
+from leadline.operations.config.selection import open_study, select, select_all
+from leadline.report.tables import cell_text, dollars
+from leadline.sandbox.audit.steps import code_listing
 
 if TYPE_CHECKING:
     import pandas
+
 
 TYPES = {
     **dict.fromkeys(("doubtful", "held_out", "valid", "replayed"), "bool"),
@@ -72,3 +82,129 @@ def _named_apart(values: Mapping[str, Any], taken: Collection[str], prefix: str,
     return {
         prefix + name if name in taken else name: each for name, each in values.items() if name != already
     }
+
+
+SHOWN_CHARACTERS = 2000
+"""Of each tool's output, without --full."""
+
+
+@dataclass(frozen=True)
+class FoundTrial:
+    record: Record
+    result: Result | None
+    """None if the trial no longer fits a study's cases and data."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.record.model_dump(mode="json"),
+            "result": self.result.row() if self.result else None,
+            "grade": self.result.grade.model_dump(mode="json") if self.result else None,
+        }
+
+
+def show(trial: str, *overrides: str, project: Path | str = ".", held_out: bool = False) -> FoundTrial:
+    """One stored trial with its scores. `trial` is its key, or the start of it.
+
+    Args:
+        held_out: Show it even if its case is held out.
+
+    Raises:
+        InputError: No stored trial's key starts so, or several do, or its case is held out.
+    """
+    with revealing(held_out):
+        found = find_trial(Project.find(project), trial, Request.parse(overrides))
+    if not held_out and _may_be_held_out(Project.find(project), found):
+        raise InputError(f"Trial {trial} may be of a held-out case. Add --held-out to show it.")
+    return found
+
+
+def _may_be_held_out(project: Project, found: FoundTrial) -> bool:
+    """A trial that fits no current case is shown only if it is known to be of one that is not held out."""
+    if found.result:
+        return found.result.case.held_out
+    # A judge's trial belongs to `STUDY~review`, and quotes a case of STUDY.
+    named, case = (
+        found.record.labels.get("study", "").removesuffix("~review"),
+        found.record.labels.get("case"),
+    )
+    for name in [named] if named in choices(project, "study") else pipeline_studies(project):
+        study = open_study(project, Request().choosing(study=name))
+        if (hidden := study.held_out_ids()) and (case in hidden or case not in study.case_ids()):
+            return True
+    return False
+
+
+def find_trial(project: Project, prefix: str, request: Request) -> FoundTrial:
+    store = project.store
+    keys = store.keys(prefix) if re.fullmatch("[0-9a-f]+", prefix) else []
+    keys = [key for key in keys if store.latest(key) or store.partial_transcript(key)]
+    if len(keys) != 1:
+        cause = f"{len(keys)} trials start" if keys else "No stored trial starts"
+        raise InputError(f"{cause} with '{prefix}'. Take a key from the last column of `leadline results`.")
+    key = keys[0]
+    if record := store.latest(key):
+        return FoundTrial(record, _current_result(project, record, request))
+    steps = tuple(store.partial_transcript(key))
+    unfinished = Outcome(status="error", reason="It is still running, or was killed.", transcript=steps)
+    return FoundTrial(Record(key=key, keyed={}, labels={}, outcome=unfinished), None)
+
+
+def _current_result(project: Project, record: Record, request: Request) -> Result | None:
+    named = request.get("study") or record.labels.get("study")
+    for study in [named] if named in choices(project, "study") else pipeline_studies(project):
+        for result in select(project, request.choosing(study=study)).stored().results:
+            if any(stage.trial.key == record.key for stage in result.stages):
+                return result
+    return None
+
+
+def describe(found: FoundTrial, *, full: bool) -> str:
+    return "\n\n".join(f"# {title}\n{text}" for title, text in _parts(found, full) if text)
+
+
+def _parts(found: FoundTrial, full: bool) -> Iterator[tuple[str, str]]:
+    record, result = found.record, found.result
+    outcome = record.outcome
+    labels = record.labels | ({**result.cell.labels, "case": result.case.id} if result else {})
+    cost = dollars(outcome.usage.usd) if outcome.priced else "cost unknown"
+    replayed = [step.details[REPLAYED] for step in outcome.transcript if REPLAYED in step.details]
+    facts = [
+        " ".join(f"{name}={value}" for name, value in labels.items() if value),
+        f"status: {outcome.status}" + (f" ({outcome.reason})" if outcome.reason else ""),
+        f"{cost}, {outcome.usage.tokens:,} tokens, {outcome.turns} turns, "
+        f"{outcome.tool_calls} tool calls, {cell_text(outcome.seconds)} s, "
+        f"sandbox: {record.environment.get('sandbox', 'not recorded')}",
+        f"{len(replayed)} replies are replayed from release {replayed[0]}" if replayed else "",
+        f"redo {record.redo}" if record.redo else "",
+    ]
+    yield f"Trial {record.key}", "\n".join(filter(None, facts))
+    if "input" in record.keyed:
+        task = Input.model_validate(record.keyed["input"])
+        yield "System prompt", task.system
+        yield "Prompt", task.prompt
+    if full:
+        for step in outcome.transcript:
+            call = f"{json.dumps(step.arguments, ensure_ascii=False)}\n" if step.kind == "tool" else ""
+            yield f"{step.kind} {step.tool}".strip(), call + step.text
+    else:
+        yield "Code", code_listing(outcome, imported=record.imported)
+        for number, step in enumerate((step for step in outcome.transcript if step.kind == "tool"), start=1):
+            yield f"Output of call {number} ({step.tool})", cut(step.text, SHOWN_CHARACTERS) or "(no output)"
+    yield "Answer", outcome.answer
+    yield "Files", "\n".join(f"{name}  sha256 {digest}" for name, digest in outcome.files.items())
+    yield "Scores", _scores(result, outcome)
+
+
+def _scores(result: Result | None, outcome: Outcome) -> str:
+    if outcome.status == "error":
+        return "None: an error is not scored, and the next run tries again."
+    if not result:
+        return "None: it does not fit the current cases and data. Add its run's overrides, such as release=."
+    lines = [
+        f"{name}: {'scorer error' if score.error else cell_text(score.value)}. {score.reason}".strip()
+        for name, score in result.grade.scores.items()
+    ]
+    later = [
+        f"{stage.trial.stage} trial: {stage.trial.key}" for stage in result.stages if len(result.stages) > 1
+    ]
+    return "\n".join([f"reference: {json.dumps(result.case.reference, ensure_ascii=False)}", *lines, *later])

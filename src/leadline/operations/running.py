@@ -20,20 +20,17 @@ from leadline.core.phrases import counted
 from leadline.core.plans import AnyStudy, look_up, stages_of
 from leadline.core.results import Result, Stage
 from leadline.core.running.attempts import RunContext
-from leadline.core.running.budget import Ledger
-from leadline.core.running.processes import require_shared_locks
-from leadline.core.running.queues import Job
+from leadline.core.running.budget import Ledger, require_shared_locks
 from leadline.core.running.repricing import repriced
-from leadline.core.running.runner import Progress, Runner
-from leadline.core.storage.cell_notes import remember
+from leadline.core.running.runner import Job, Progress, Runner
 from leadline.core.storage.project import Project
-from leadline.core.storage.store import Store
+from leadline.core.storage.store import Store, remember
 from leadline.core.trials import Trial
 from leadline.operations.config.building import Options
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection
 from leadline.operations.replaying import with_replays
-from leadline.sandbox.network.allow_list import AllowList
+from leadline.sandbox.proxy import AllowList
 from leadline.studies.conditions import skills_of
 from leadline.studies.leaks import refuse_leaks
 from leadline.studies.servers import require_usable_tools

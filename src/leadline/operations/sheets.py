@@ -8,8 +8,7 @@ from leadline.core.errors import InputError
 from leadline.core.plans import AnyStudy
 from leadline.operations.config.request import CASE_SELECTORS, CELL_GROUPS, Request
 from leadline.operations.config.selection import restore_pulled
-from leadline.results.scoresheets import ScoreSheet
-from leadline.results.sealing import is_sealed, sealed, unsealed
+from leadline.results.scoresheets import ScoreSheet, is_sealed, sealed, unsealed
 
 if TYPE_CHECKING:
     from leadline.results.table import ResultsTable

@@ -1,17 +1,19 @@
-"""Makes a report's sections from what its study declares."""
+"""Makes a report's sections from what its study declares, and declares the default report."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Findings, Section, Table
 from leadline.core.phrases import counted
-from leadline.core.results import Result
+from leadline.core.plans import AnyStudy
+from leadline.core.results import CORRECT, Result
 from leadline.report import scores
 from leadline.report.additions import additions_findings
-from leadline.report.contrasts import contrasts_figure, contrasts_table
-from leadline.report.declaration import Declaration, cell_columns
-from leadline.report.result import cost_text, result_sentences
+from leadline.report.contrasts import contrasts_figure, contrasts_table, ladder_json
+from leadline.report.declaration import Declaration, cell_columns, ladder
+from leadline.report.sentences import cost_text, result_sentences
 from leadline.report.tables import brief
 from leadline.report.trials import score_text, trial_detail
 from leadline.results.table import ResultsTable
@@ -98,3 +100,24 @@ def sample_limitations(table: ResultsTable, noun: str) -> Iterator[str]:
         yield f"The totals include {counted(held_out, f'held-out {noun}')}, shown nowhere else."
     if set(table.column("repeat")) == {1}:
         yield "Each trial ran once, so the spread between repeats is unknown."
+
+
+def default_findings(study: AnyStudy, results: Sequence[Result]) -> Findings:
+    """Every score that was given, led by the first of the headline that has a value."""
+    table = ResultsTable.of(Evaluation(study, results))
+    given = [
+        name for name in dict.fromkeys([*study.headline, *table.score_names]) if name in table.score_names
+    ]
+    names = sorted(given, key=lambda name: not table.case_means(name)) or [*study.headline]
+    contrasts = ladder(table.cells, names[0]) if table.is_share(names[0]) else []
+    return build_findings(
+        Declaration(
+            title=study.config.title or study.config.name,
+            table=table,
+            scores={name: study.headline.get(name, name) for name in names},
+            plotted=max(1, sum(bool(table.case_means(name)) for name in study.headline)),
+            contrasts=contrasts,
+            trial_filters=("status", CORRECT),
+            numbers=ladder_json(contrasts),
+        )
+    )

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 from leadline.core.findings import Block, Bullets, Paragraph, Table
 from leadline.report.markdown import escaped, markdown_block
 from leadline.report.reference_moves import moves_table
-from leadline.results.gate.differences import ScoreChange
-from leadline.results.gate.noise import NoiseTest
-from leadline.results.gate.verdicts import Verdict
+from leadline.results.gating import NoiseTest, ScoreChange, Verdict
 
 MOST_ROWS = 200
 """A comment on GitHub holds 65,536 characters."""

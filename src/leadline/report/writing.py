@@ -1,20 +1,53 @@
 """Writes a report's folder: one self-contained page, Markdown, JSON and figure files."""
 
 import base64
+import io
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import matplotlib
+import matplotlib.figure
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Bullets, Detail, Figure, Findings, Paragraph, Section, Table
-from leadline.report.drawing import render
 from leadline.report.markdown import markdown
 from leadline.report.numbers import report_json
 from leadline.report.tables import cell_text, contestant_name, summaries, warnings
+
+STYLE: Any = {
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#8a939b",
+    "axes.titlesize": 10.5,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e9ec",
+    "legend.frameon": False,
+    "svg.hashsalt": "leadline",
+    # Names come from users, and a dollar sign in one is not mathematics.
+    "text.parse_math": False,
+}
+
+
+def render(figure: Figure) -> tuple[bytes, bytes]:
+    """The figure as PNG and as SVG."""
+    png, svg = io.BytesIO(), io.BytesIO()
+    with matplotlib.rc_context(STYLE):
+        canvas = matplotlib.figure.Figure(figsize=figure.size, dpi=150)
+        FigureCanvasAgg(canvas)
+        figure.draw(canvas)
+        # A figure that holds its layout engine is drawn twice for each file, so the engine is run by hand.
+        ConstrainedLayoutEngine().execute(canvas)
+        canvas.savefig(png, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 3})
+        canvas.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return png.getvalue(), svg.getvalue()
+
 
 ROWS_AT_ONCE = 100
 """Of a searchable table. A browser lays out only those that are shown."""

@@ -1,7 +1,7 @@
-"""A study's scores as plain data: the form in which git and Inspect logs hold a table of results."""
+"""A study's scores as git and Inspect logs hold them, and the sealing of held-out values there."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, cast
 
 from pydantic import Field, JsonValue
@@ -206,3 +206,61 @@ def with_case_facts(sheet: ScoreSheet) -> ScoreSheet:
         counts_nothing = value == 0 and isinstance(reference, str)  # An unanswerable question.
         cases[case] = CaseFacts(undecided=not (counts_nothing or same_value(value, reference)))
     return sheet.model_copy(update={"format": FORMAT, "observed": observed, "cases": cases})
+
+
+SEALED = "sealed:"
+Known = Mapping[str, tuple[str, Sequence[JsonValue]]]
+"""By case: its prompt, and values that its reference may have had."""
+
+
+def is_sealed(value: JsonValue) -> bool:
+    return isinstance(value, str) and value.startswith(SEALED)
+
+
+def seal(value: JsonValue, prompt: str) -> JsonValue:
+    """A hash that still shows whether a value has moved. Without the prompt, nobody can try values on it."""
+    if value is None or is_sealed(value):
+        return value
+    rounded = f"{value:.9e}" if isinstance(value, int | float) else value
+    return SEALED + hash_json([SEALED, prompt, rounded])[:KEY_CHARACTERS]
+
+
+def with_held_out(sheet: ScoreSheet, cases: Iterable[str]) -> ScoreSheet:
+    """These cases count as held out too, though they may not have been when they were scored."""
+    present = {*sheet.observed, *(row.case for row in sheet.rows)}
+    held_out = dict.fromkeys([*sheet.held_out, *(case for case in cases if case in present)])
+    rows = (row.model_copy(update={"held_out": True}) if row.case in held_out else row for row in sheet.rows)
+    return sheet.model_copy(update={"held_out": tuple(held_out), "rows": tuple(rows)})
+
+
+def sealed(sheet: ScoreSheet, prompts: Mapping[str, str]) -> ScoreSheet:
+    """`prompts` has the prompt of each held-out case. Their scores stay, without the reasons."""
+    sheet = with_held_out(sheet, prompts)
+    # An old sheet may hold a case that has since been removed, so that its own prompt is lost.
+    prompts = dict.fromkeys(sheet.held_out, "".join(prompts.values())) | dict(prompts)
+    observed = {
+        case: seal(value, prompts[case]) if case in prompts else value
+        for case, value in sheet.observed.items()
+    }
+    rows = tuple(_sealed_row(row, prompts[row.case]) if row.case in prompts else row for row in sheet.rows)
+    return sheet.model_copy(update={"observed": observed, "rows": rows})
+
+
+def unsealed(sheet: ScoreSheet, known: Known) -> ScoreSheet:
+    """Each seal of a known value gives way to that value. Any other stays."""
+    values = {seal(value, prompt): value for prompt, own in known.values() for value in own}
+
+    def opened(value: JsonValue) -> JsonValue:
+        return values.get(value, value) if is_sealed(value) else value
+
+    rows = tuple(
+        row.model_copy(update={"reference": opened(row.reference)}) if row.held_out else row
+        for row in sheet.rows
+    )
+    observed = {case: opened(value) for case, value in sheet.observed.items()}
+    return sheet.model_copy(update={"observed": observed, "rows": rows})
+
+
+def _sealed_row(row: ScoreRow, prompt: str) -> ScoreRow:
+    scores = {name: score.model_copy(update={"reason": ""}) for name, score in row.scores.items()}
+    return row.model_copy(update={"reference": seal(row.reference, prompt), "answer": None, "scores": scores})

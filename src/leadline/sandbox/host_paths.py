@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.conditions import Mount
-from leadline.core.disk.files import remove_folder
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.files import remove_folder, scratch_prefix
 from leadline.core.hashing import hash_json
 from leadline.sandbox.libraries import link_or_copy
 

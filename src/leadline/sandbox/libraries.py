@@ -1,4 +1,4 @@
-"""The sandbox's Python: a virtual environment that holds the analysis libraries and nothing else.
+"""The sandbox's Python: the analysis libraries alone, or a team's own environment.
 
 Its files are hard links to the installed ones, so it takes almost no space and one mount shows it all.
 """
@@ -7,6 +7,7 @@ import compileall
 import importlib.util
 import logging
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -14,9 +15,13 @@ from functools import cache, partial
 from importlib.metadata import Distribution, PackageNotFoundError, distribution
 from pathlib import Path
 
-from leadline.core.disk.files import remove_folder
-from leadline.core.disk.locks import locked
+from leadline.core.conditions import Python
+from leadline.core.disk.files import locked, remove_folder
+from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
+
+log = logging.getLogger(__name__)
+
 
 LAYOUT_VERSION = 2
 ANALYSIS_LIBRARIES = (
@@ -31,8 +36,6 @@ ETC_FILES = {
     "hosts": "127.0.0.1 localhost sandbox\n",
 }
 """Stand-ins for the host's files. They ride along here to save bubblewrap a mount for each."""
-
-log = logging.getLogger(__name__)
 
 
 def analysis_environment(cache: Path) -> Path:
@@ -144,3 +147,42 @@ def _left_out(package: str, parent: str, names: list[str]) -> list[str]:
         others = (name for name in names if not name.endswith((".py", ".pyc", ".so", ".dylib")))
         left_out += [name for name in others if not Path(parent, name).is_dir()]
     return left_out
+
+
+PACKAGES = "lib/*/*-packages"
+
+
+def own_python(path: Path, label: str) -> Python:
+    """`path` is the environment's folder, or its interpreter.
+
+    Raises:
+        InputError: It is no environment, or holds Leadline.
+    """
+    folder = (path.parent.parent if path.is_file() else path).resolve()
+    if not (folder / "bin" / "python").is_file():
+        raise InputError(
+            f"The study's python, {path}, has no bin/python. Make it with `python -m venv {path}`."
+        )
+    packages = installed_packages(folder)
+    if any(each.startswith("leadline==") for each in packages) or any(folder.glob(f"{PACKAGES}/leadline")):
+        raise InputError(
+            f"The study's python, {path}, holds Leadline, and so its gold. Make an environment without it."
+        )
+    return Python(
+        folder, label or hash_json(packages)[:12], packages, tuple(installations(folder / "bin" / "python"))
+    )
+
+
+def installed_packages(folder: Path) -> tuple[str, ...]:
+    names = (
+        re.sub(r"(-py[\d.]+)?\.\w+-info$", "", each.name) for each in folder.glob(f"{PACKAGES}/*.*-info")
+    )
+    return tuple(sorted({"==".join(name.lower().rsplit("-", 1)) for name in names}))
+
+
+def installations(interpreter: Path) -> list[Path]:
+    """Its own folder, and any that it links to: a virtual environment's installation lies elsewhere."""
+    links = [interpreter]
+    while links[-1].is_symlink():
+        links.append(links[-1].parent.resolve() / links[-1].readlink())
+    return sorted({link.parent.parent for link in links} - {Path("/"), Path("/usr")})

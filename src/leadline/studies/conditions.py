@@ -13,7 +13,7 @@ from leadline.core.grouping import repeated
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy
 from leadline.data.croissant import RECORD, read_record
-from leadline.sandbox.environments import own_python
+from leadline.sandbox.libraries import own_python
 from leadline.studies.servers import server_label, server_tools
 from leadline.studies.skills import Skill, kept_copy, load_skill
 

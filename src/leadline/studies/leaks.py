@@ -19,7 +19,7 @@ from leadline.core.errors import InputError
 from leadline.core.evaluations import code_hash
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy
-from leadline.core.private_files import holds_credentials
+from leadline.core.privacy import holds_credentials
 from leadline.core.trials import Trial
 from leadline.data.checksums import remembered_hash
 from leadline.data.packings import START_BYTES, Content, Unsearchable, contents

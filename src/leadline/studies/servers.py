@@ -18,7 +18,7 @@ from leadline.core.programs import hash_programs
 from leadline.core.records import Frozen
 from leadline.core.storage.project import Project
 from leadline.core.trials import Trial
-from leadline.sandbox.environments import installed_packages
+from leadline.sandbox.libraries import installed_packages
 
 ROOT_KEYWORDS = ("anyOf", "oneOf", "allOf")
 

@@ -12,7 +12,7 @@ from leadline.core.conditions import Mount
 from leadline.core.disk.cache import cached_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
-from leadline.core.private_files import shown_files
+from leadline.core.privacy import shown_files
 from leadline.core.storage.store import Store
 from leadline.data.text import read_text
 from leadline.data.yaml_files import parse_yaml

@@ -10,8 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from leadline.table_diff.codes import row_codes, telling_columns
-from leadline.table_diff.values import Cells, Mask, Rows, TypedTable, parts
+from leadline.table_diff.values import Cells, Mask, Rows, TypedTable, parts, row_codes, telling_columns
 
 UNPAIRED = -1
 # The most pairings that are weighed for one key: 1,000 rows against 1,000.

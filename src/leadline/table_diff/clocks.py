@@ -12,10 +12,9 @@ import numpy as np
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
-from leadline.table_diff.codes import row_codes, telling_columns
 from leadline.table_diff.repairs import EXAMPLES, Repair
 from leadline.table_diff.results import Diagnosis, ExampleRow
-from leadline.table_diff.values import Mask, Numbers, TypedTable, near, spread
+from leadline.table_diff.values import Mask, Numbers, TypedTable, near, row_codes, spread, telling_columns
 
 HOUR = 3600e6
 # From UTC-12 to UTC+14; also a zone's offset applied the wrong way round, and a day's slip.

@@ -1,13 +1,16 @@
-"""SQL that reads a cell of each column type as a number or as text."""
+"""Reads a cell of each column type as a number or as text, in SQL or by Arrow's quicker way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+import pyarrow
 
 from leadline.data.sql import literal
+from leadline.data.tables.scans import BareRows
 from leadline.data.tables.spellings import DECIMAL_POINT
 from leadline.table_diff.schema import ColumnType
-from leadline.table_diff.values import Mask, Numbers
+from leadline.table_diff.values import Mask, Numbers, to_arrow
 
 # The years 1000 to 9999, in microseconds. DuckDB would take 01/06/21 for a day of the year 1.
 EARLIEST, LATEST = -30_610_224_000e6, 253_402_300_799e6
@@ -96,3 +99,39 @@ def _microseconds(text: str) -> str:
         f"try_strptime({text}, {formats})",
     )
     return f"coalesce({', '.join(f'epoch_us({reading})' for reading in readings)})"
+
+
+# Arrow looks for a null first and `parsing` for a value, so none of these may be a value of any type.
+USUAL_NULLS = ("NA", "NaT", "None", "null", "NULL")
+NAN = to_arrow(np.array([np.nan]))[0]
+
+
+def bare_readings(
+    rows: BareRows, columns: Sequence[tuple[int, ColumnType]], missing: Sequence[str]
+) -> Iterator[Iterator[list[Any]]]:
+    """Ways to read the columns at some positions as numbers or text, in batches. Each may be ArrowInvalid."""
+    kinds = dict(columns)
+    if not kinds or len(kinds) < len(columns):
+        return
+    nulls = ["", *(word for word in USUAL_NULLS if word.lower() in map(str.lower, missing))]
+    # Arrow wants an offset in every timestamp or in none.
+    for zone in (None, "UTC") if "timestamp" in kinds.values() else (None,):
+        types = {position: _arrow_type(kind, zone) for position, kind in kinds.items()}
+        yield (list(map(_number_or_text, batch.columns)) for batch in rows.batches(types, nulls))
+
+
+def _arrow_type(kind: ColumnType, zone: str | None) -> Any:
+    others = {
+        "text": pyarrow.string(),
+        "boolean": pyarrow.bool_(),
+        "timestamp": pyarrow.timestamp("us", zone),
+    }
+    return others.get(kind, pyarrow.float64())
+
+
+def _number_or_text(array: Any) -> Any:
+    if pyarrow.types.is_string(array.type):
+        return array
+    if pyarrow.types.is_timestamp(array.type):
+        array = array.view(pyarrow.int64())
+    return array.cast(pyarrow.float64(), safe=False).fill_null(NAN)

@@ -15,16 +15,22 @@ from numpy.typing import NDArray
 
 from leadline.core.errors import InputError
 from leadline.data.sql import identifier
-from leadline.data.tables.bare_rows import BareRows
 from leadline.data.tables.headers import match_columns
-from leadline.data.tables.scans import scan_table
+from leadline.data.tables.scans import BareRows, scan_table
 from leadline.data.tables.spellings import LOCAL_VALUE
 from leadline.data.tables.table_files import is_parquet
-from leadline.table_diff.bare_parsing import bare_readings
-from leadline.table_diff.growing import GrowingArray
-from leadline.table_diff.parsing import as_number, is_missing, spelling, unreadable
+from leadline.table_diff.parsing import as_number, bare_readings, is_missing, spelling, unreadable
 from leadline.table_diff.schema import ColumnSpec, ColumnType, TableSchema
-from leadline.table_diff.values import NO_WORD, Cells, Mask, TypedTable, Words, close, from_arrow
+from leadline.table_diff.values import (
+    NO_WORD,
+    Cells,
+    GrowingArray,
+    Mask,
+    TypedTable,
+    Words,
+    close,
+    from_arrow,
+)
 
 BATCH_ROWS = 65_536
 # A model's runaway join must not take the scorer's memory with it.

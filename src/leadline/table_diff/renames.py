@@ -11,10 +11,9 @@ from pydantic import JsonValue
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
-from leadline.table_diff.codes import row_codes, telling_columns
 from leadline.table_diff.repairs import EXAMPLES, Repair
 from leadline.table_diff.results import Diagnosis, ExampleRow
-from leadline.table_diff.values import Cells, Rows, TypedTable, near
+from leadline.table_diff.values import Cells, Rows, TypedTable, near, row_codes, telling_columns
 
 MOST_LABELS = 10_000
 RENAMES_LISTED = 50

@@ -1,10 +1,10 @@
-"""Tables in memory. Every cell is a number, a text or null, whatever its column's type.
+"""Tables in memory: cells as numbers, text or null, and whole numbers that stand for keys.
 
 Timestamps are microseconds since 1970 and booleans are 0 or 1. A cell that its column's type cannot read
 stays text, so it equals the same text and nothing else.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -12,10 +12,37 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from pydantic import JsonValue
 
 from leadline.table_diff.schema import CellTolerance, ColumnType, TableSchema
+
+
+class GrowingArray:
+    """While it repeats one value it takes no memory, and many columns of a harmonized table do no more."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._dtype = np.dtype(dtype)
+        # A bytearray grows in place, where joining batches would hold the array twice.
+        self._content = bytearray()
+        self._repeats = 0
+
+    def extend(self, batch: NDArray[Any]) -> None:
+        if not self._content and len(batch):
+            self._content, self._repeats, batch = bytearray(batch[:1].data), 1, batch[1:]
+        # In bytes, NaN equals itself.
+        if self._repeats and batch.tobytes() == self._content * len(batch):
+            self._repeats += len(batch)
+            return
+        if self._repeats:
+            self._content *= self._repeats
+            self._repeats = 0
+        self._content += batch.data
+
+    def finished(self) -> NDArray[Any]:
+        content = np.frombuffer(self._content, self._dtype)
+        return np.broadcast_to(content[0], self._repeats) if self._repeats else content
+
 
 Numbers = NDArray[np.float64]
 Rows = NDArray[np.intp]
@@ -210,3 +237,55 @@ def _show_number(number: float, kind: ColumnType) -> JsonValue:
     if kind == "timestamp":
         return (EPOCH + timedelta(microseconds=number)).isoformat() + "Z"
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+# One more column can multiply this by as much again and stay within 64 bits.
+LARGEST_COUNT = 2**31
+
+
+def row_codes(gold: TypedTable, candidate: TypedTable, names: Iterable[str]) -> tuple[Rows, Rows]:
+    codes = np.zeros(gold.size + candidate.size, np.intp)
+    count = 1
+    for name in names:
+        if count > LARGEST_COUNT:
+            distinct, codes = np.unique(codes, return_inverse=True)
+            count = len(distinct)
+        count *= _append_digit(codes, (gold[name], candidate[name]), gold.schema.tolerance_of(name))
+    return codes[: gold.size], codes[gold.size :]
+
+
+def telling_columns(gold: TypedTable, candidate: TypedTable, names: Iterable[str]) -> list[str]:
+    """The columns in which the gold has values, and most of them occur somewhere in the candidate too."""
+
+    def tells(name: str) -> bool:
+        ours, theirs = row_codes(gold, candidate, [name])
+        ours = ours[~gold[name].null]
+        return bool(2 * np.isin(ours, theirs).sum() > len(ours))
+
+    return list(filter(tells, names))
+
+
+def _append_digit(codes: Rows, columns: tuple[Cells, Cells], tolerance: CellTolerance) -> int:
+    """Add both tables' cells of one column to `codes`, as a digit whose base is returned."""
+    factored = [cells.factored() for cells in columns]
+    tops = _cluster_tops(np.concatenate([numbers for numbers, _ in factored]), tolerance)
+    base = len(tops) + 1 + max(int(cells.words.max()) if cells.has_words else 0 for cells in columns)
+    for own, cells, (numbers, places) in zip(
+        np.split(codes, [len(columns[0])]), columns, factored, strict=True
+    ):
+        # NaN sorts last, so null gets the digit after the numbers', and the texts get those after that.
+        digits = np.searchsorted(tops, numbers)
+        for rows in parts(len(cells)):
+            own[rows] = own[rows] * base + digits.take(places[rows]) + cells.words[rows]
+    return base
+
+
+def _cluster_tops(numbers: Numbers, tolerance: CellTolerance) -> Numbers:
+    """The largest number of each run of neighbours within the tolerance.
+
+    Rounding instead would part two numbers that lie on either side of a boundary.
+    """
+    ascending = np.sort(numbers[~np.isnan(numbers)])
+    lower, upper = ascending[:-1], ascending[1:]
+    apart = ~(close(lower, upper, tolerance) | close(upper, lower, tolerance))
+    return np.concatenate([lower[apart], ascending[-1:]])

@@ -20,7 +20,7 @@ from leadline.core.plans import by_cell
 from leadline.core.records import Record
 from leadline.core.results import Result
 from leadline.core.storage.store import Store
-from leadline.sandbox.audit.code_listing import code_listing
+from leadline.sandbox.audit.steps import code_listing
 
 ARCHIVE_FORMAT = 1
 TRANSCRIPT_MARK = "leadline_transcript"

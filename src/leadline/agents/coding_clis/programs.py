@@ -12,12 +12,11 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 from leadline.agents.models.replies import Wire
-from leadline.core.clock import awake
 from leadline.core.conditions import Tool
 from leadline.core.disk.files import remove_folder
 from leadline.core.errors import LimitReached, TrialError
 from leadline.core.execution import Command, Completed
-from leadline.core.running.workspace import Workspace
+from leadline.core.running.workspace import Workspace, awake
 from leadline.sandbox.host_paths import short_folder
 
 PORT = 4747

@@ -1,12 +1,15 @@
-"""One connection to a server, through the official SDK, for code that runs in threads."""
+"""One connection to a server, in the sandbox or over HTTP, through the official SDK."""
 
 import json
 import logging
+import os
+import tempfile
 import threading
-from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import Future, wait
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
@@ -14,16 +17,117 @@ import httpx2
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, ConnectionClosedError, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
 
-from leadline.agents.mcp.pipes import SandboxedServer
+from leadline.agents.coding_clis.programs import describe_exit
 from leadline.agents.mcp.specs import READER, CallBroke, ListedTool, Listing, ServerSpec
-from leadline.core.clock import awake
 from leadline.core.conditions import ToolResult
+from leadline.core.disk.files import remove_folder, scratch_prefix
 from leadline.core.errors import InputError, RunStopped, TrialError
-from leadline.core.execution import Sandbox
+from leadline.core.execution import Command, Completed, Sandbox
+from leadline.core.privacy import redact
 from leadline.core.records import Json, encodable
-from leadline.core.running.workspace import Workspace
-from leadline.core.secrets import redact
+from leadline.core.running.workspace import Workspace, awake
+from leadline.sandbox.backends.process import LONGEST_LINE
+
+LIFETIME_SECONDS = 30 * 86_400
+KEPT_BYTES = 4000
+GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, CancelledError, RuntimeError)
+
+
+class SandboxedServer:
+    """It has a folder of its own, so no state passes from one trial to the next."""
+
+    def __init__(self, spec: ServerSpec, sandbox: Sandbox, portal: BlockingPortal) -> None:
+        self._spec, self._sandbox, self._portal = spec, sandbox, portal
+        self._feed, self._writing = os.pipe()
+        os.set_blocking(self._writing, False)
+        self._arriving, self._arrived = anyio.create_memory_object_stream[SessionMessage | Exception](64)
+        self._stop = threading.Event()
+        self._ending: Future[Completed] = Future()
+        self._asked: types.RequestId | None = None
+
+    @contextmanager
+    def running(self, decisions: list[Json]) -> Iterator[None]:
+        folder = Path(tempfile.mkdtemp(prefix=scratch_prefix(), dir=self._spec.program.project.state))
+        thread = threading.Thread(target=self._run, args=(folder,), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stop.set()
+            self._portal.call(self._arrived.close)
+            thread.join()
+            remove_folder(folder)
+            decisions += [] if self._ending.exception() else self._ending.result().network
+
+    @asynccontextmanager
+    async def transport(self) -> AsyncIterator[tuple[Any, Any]]:
+        sending, sent = anyio.create_memory_object_stream[SessionMessage](0)
+
+        async def write() -> None:
+            async for each in sent:
+                if isinstance(each.message, types.JSONRPCRequest):
+                    self._asked = each.message.id
+                rest = each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+                with suppress(BrokenPipeError):
+                    while rest:
+                        await anyio.wait_writable(self._writing)
+                        rest = rest[os.write(self._writing, rest) :]
+
+        try:
+            async with anyio.create_task_group() as tasks, sending, sent:
+                tasks.start_soon(write)
+                yield self._arrived, sending
+                tasks.cancel_scope.cancel()
+        finally:
+            os.close(self._writing)
+
+    def describe_end(self) -> str:
+        """How it ended, if it has."""
+        if not wait([self._ending], 1).done:
+            return ""
+        if isinstance(fault := self._ending.exception(), InputError):
+            raise fault
+        if fault:
+            return str(fault)
+        return f"It {describe_exit(self._ending.result())}"
+
+    def _run(self, folder: Path) -> None:
+        program, variable = self._spec.program, self._spec.config.token_variable
+        command = Command(
+            program.argv,
+            environment=self._spec.config.environment | ({variable: self._spec.token} if variable else {}),
+            programs=program.folders,
+            on_line=self._take,
+            feed=self._feed,
+            keep_bytes=KEPT_BYTES,
+        )
+        try:
+            self._ending.set_result(
+                self._sandbox.run(command, folder, self._spec.condition, LIFETIME_SECONDS, self._stop)
+            )
+        except Exception as fault:
+            self._ending.set_exception(fault)
+        os.close(self._feed)
+        with suppress(*GONE):
+            self._portal.call(self._arriving.close)
+
+    def _take(self, line: str) -> None:
+        """A line that is no message, such as a stray print, is passed over."""
+        if not line.startswith("{"):
+            return
+        try:
+            message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+        except ValueError:
+            if len(line) < LONGEST_LINE // 4 or self._asked is None:
+                return
+            text = f"The result is over {LONGEST_LINE // 2**20} MB, and was dropped. Ask for less."
+            error = types.ErrorData(code=types.INVALID_PARAMS, message=text)
+            message = types.JSONRPCError(jsonrpc="2.0", id=self._asked, error=error)
+        with suppress(*GONE):
+            self._portal.call(self._arriving.send, SessionMessage(message))
+
 
 MOST_PAGES = 1000
 POLL_SECONDS = 0.1

@@ -6,10 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from leadline.agents.mcp.specs import CallBroke, ListedTool, Listing, ServerSpec
-from leadline.core.clock import awake
 from leadline.core.conditions import Tool, ToolResult
 from leadline.core.records import Json
-from leadline.core.running.workspace import Workspace
+from leadline.core.running.workspace import Workspace, awake
 
 if TYPE_CHECKING:
     from leadline.agents.mcp.sessions import Session

@@ -11,10 +11,9 @@ from leadline.agents.models.faults import Adapted, Flagged, Refused, Stalled, Th
 from leadline.agents.models.prices import Tokens
 from leadline.agents.models.replies import Reply, Wire
 from leadline.agents.models.served import ServedAgent
-from leadline.core.clock import awake
 from leadline.core.errors import LimitReached, RunStopped, TrialError
 from leadline.core.records import STORED_REPLY, Json, Step, Usage, encodable
-from leadline.core.running.workspace import Bill, Workspace
+from leadline.core.running.workspace import Bill, Workspace, awake
 
 RECOVERY = 0.9
 """Each call that gets through shortens the gap between calls to this share."""

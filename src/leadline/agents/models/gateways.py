@@ -8,8 +8,7 @@ from openai.types.chat.chat_completion_chunk import ChatCompletionChunk, ChoiceD
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
 
-from leadline.agents.models.library_replies import SIGNED_FIELDS
-from leadline.agents.models.replies import Wire
+from leadline.agents.models.replies import SIGNED_FIELDS, Wire
 
 
 @dataclass

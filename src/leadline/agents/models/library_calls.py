@@ -20,11 +20,10 @@ from pydantic_ai.tools import ToolDefinition
 
 from leadline.agents.models.calls import LINGER_SECONDS, POLL_SECONDS
 from leadline.agents.models.faults import Refused, Stalled, Transient
-from leadline.agents.models.library_replies import LibraryReply
 from leadline.agents.models.providers import CONNECT_SECONDS, silence_sdk_logs
+from leadline.agents.models.replies import LibraryReply
 from leadline.agents.models.served import ServedAgent
-from leadline.core.clock import awake
-from leadline.core.running.workspace import Workspace
+from leadline.core.running.workspace import Workspace, awake
 
 KEY_HEADERS = {"authorization": "Bearer ", "x-api-key": "", "api-key": "", "x-goog-api-key": ""}
 ACCOUNT_HEADERS = {"openai-organization", "openai-project"}

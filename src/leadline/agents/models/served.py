@@ -15,9 +15,9 @@ from leadline.agents.models.prices import Price, Tokens, list_price
 from leadline.agents.models.providers import ANTHROPIC, Client, Provider, host_of, shared_client
 from leadline.core.agents import Agent, Role
 from leadline.core.errors import InputError
+from leadline.core.privacy import redact
 from leadline.core.records import Json, Step, Usage
 from leadline.core.running.workspace import Workspace
-from leadline.core.secrets import redact
 
 PLACEHOLDER_KEY = "not-a-key"
 # Local servers take keys such as "x" or "EMPTY". Hiding those would damage ordinary text.

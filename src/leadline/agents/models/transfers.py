@@ -13,8 +13,7 @@ from leadline.agents.models.calls import LINGER_SECONDS, POLL_SECONDS, Caller
 from leadline.agents.models.faults import Refused, Stalled, Transient, retry_after
 from leadline.agents.models.providers import Client
 from leadline.agents.models.replies import Reply, Wire
-from leadline.core.clock import awake
-from leadline.core.running.workspace import Workspace
+from leadline.core.running.workspace import Workspace, awake
 
 if TYPE_CHECKING:
     from httpx2 import Response

@@ -1,8 +1,9 @@
-"""Keeps the results of slow, pure work on disk. A path in the cache is named by the hash of all that went in.
+"""Keeps the results of slow, pure work on disk, named by hash, and notices when they are damaged.
 
 An entry that is missing or damaged is made again, so the cache may be deleted at any time between runs.
 """
 
+import json
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,10 +11,32 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from leadline.core.disk.files import remove_folder, write_atomically
-from leadline.core.disk.inventories import is_intact, take_inventory
-from leadline.core.disk.locks import locked
+from leadline.core.disk.files import locked, remove_folder, write_atomically, write_json
 from leadline.core.hashing import hash_json
+
+
+def take_inventory(path: Path) -> None:
+    """Note the size and time of a file, or of each file in a folder. Hashing would slow every trial."""
+    files = [each for each in path.rglob("*") if each.is_file()] if path.is_dir() else [path]
+    write_json(_inventory(path), {str(file.relative_to(path)): _state(file) for file in files})
+
+
+def is_intact(path: Path) -> bool:
+    try:
+        listed = json.loads(_inventory(path).read_bytes())
+        return path.exists() and all(_state(path / name) == state for name, state in listed.items())
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
+def _inventory(path: Path) -> Path:
+    return path.with_name(f"{path.name}.inventory")
+
+
+def _state(file: Path) -> list[int]:
+    status = file.stat()
+    return [status.st_size, status.st_mtime_ns]
+
 
 T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)

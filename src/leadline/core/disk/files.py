@@ -1,15 +1,58 @@
-"""Writing files so that a crash or a full disk leaves the old content or the new, never half."""
+"""Files that outlast a crash or a second process: scratch names, whole writes and locks.
 
+This is plain `flock`, as the filelock package polls for its turn and costs the ledger far more time a call.
+"""
+
+import errno
+import fcntl
 import json
 import os
 import shutil
+import socket
 import stat
+import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.errors import InputError
+from leadline.core.hashing import SCRATCH_NAME, hash_json
+
+
+def scratch_prefix() -> str:
+    return f".ll-{_machine()}-{os.getpid()}-"
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """An empty folder that is removed afterwards, by default in the system's temporary folder."""
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=parent) as folder:
+        yield Path(folder)
+
+
+def abandoned_scratch(folders: Iterable[Path]) -> list[Path]:
+    """What processes that have ended left in these folders. Another machine's may still be at work."""
+    paths = (path for folder in folders for path in folder.glob(f".ll-{_machine()}-*"))
+    return [path for path in paths if (name := SCRATCH_NAME.match(path.name)) and _ended(int(name["pid"]))]
+
+
+def _ended(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+@cache
+def _machine() -> str:
+    """Equal for one user's processes that can see each other's ids."""
+    namespace = ""
+    with suppress(OSError):
+        namespace = str(Path("/proc/self/ns/pid").readlink())
+    return hash_json([socket.gethostname(), namespace, os.getuid()])[:8]
 
 
 @contextmanager
@@ -59,3 +102,39 @@ def remove_folder(folder: Path) -> None:
             if not inner.is_symlink():
                 inner.chmod(stat.S_IRWXU)
     shutil.rmtree(folder)
+
+
+LUSTRE_REFUSAL = 524
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, LUSTRE_REFUSAL)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Hold the lock of this file, which is made if need be. Without `wait`, yield whether it was free.
+
+    Raises:
+        InputError: The file system has no locks.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b", buffering=0) as file:
+        won = _acquire(file.fileno(), path, wait)
+        try:
+            yield won
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if another thread has just forked.
+
+
+def _acquire(descriptor: int, path: Path, wait: bool) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise
+        raise InputError(
+            f"The file system of {path.parent} cannot lock files (flock gave error {error.errno}), and "
+            "without locks a trial could be paid for twice. Move the project's .leadline folder to one that "
+            "can, such as your home or scratch space, and leave a link to it."
+        ) from None
+    return True

@@ -1,26 +1,87 @@
-"""The ledger that holds one command, with all its sweep's jobs, to `max_usd`."""
+"""The ledger that holds one command, with all its processes, to `max_usd`."""
 
 import json
 import logging
 import math
 import os
+import socket
 import threading
 import time
 import uuid
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
+import psutil
 from pydantic import BaseModel, Field, ValidationError
 
-from leadline.core.disk.locks import locked
-from leadline.core.errors import BudgetSpent, RunStopped
+from leadline.core.disk.files import locked
+from leadline.core.errors import BudgetSpent, InputError, RunStopped
+from leadline.core.hashing import hash_json
 from leadline.core.records import require_known_format
-from leadline.core.running.processes import Presence, pipeline_name
 from leadline.core.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+
+LOCAL_LOCKS = {"localflock", "nolock", "local_lock=flock", "local_lock=all"}
+"""The mount options of Lustre and NFS under which `flock` succeeds, but binds one machine only."""
+
+
+class Presence:
+    """Each process holds a lock in one folder for as long as it lives, also across a cluster's machines."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._name = ""
+
+    def name(self) -> str:
+        if not self._name:
+            name, held = uuid.uuid4().hex[:12], ExitStack()
+            held.enter_context(locked(self._folder / name))
+            weakref.finalize(self, _leave, held, self._folder / name)
+            self._name = name
+        return self._name
+
+    def is_live(self, name: str) -> bool:
+        if name == self._name or not (name.isalnum() and (self._folder / name).exists()):
+            return bool(name) and name == self._name
+        with locked(self._folder / name, wait=False) as free:
+            return not free
+
+
+def _leave(held: ExitStack, path: Path) -> None:
+    with suppress(OSError):
+        held.close()
+        path.unlink()
+
+
+def require_shared_locks(folder: Path) -> None:
+    mounts = [
+        each for each in psutil.disk_partitions(all=True) if folder.resolve().is_relative_to(each.mountpoint)
+    ]
+    # Of two mounts at one place, as under an automounter, the later hides the earlier.
+    mount = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
+    if mount and (options := LOCAL_LOCKS.intersection(mount.opts.split(","))):
+        raise InputError(
+            f"{mount.mountpoint} is mounted with {min(options)}, so jobs on two nodes could buy the same "
+            "trial or pass max_usd. Move the project to a file system with shared locks, or run one job."
+        )
+
+
+def pipeline_name() -> str | None:
+    """A name for the DVC command that this process is a stage of, which all its stages share."""
+    with suppress(psutil.Error):
+        for parent in psutil.Process().parents() if "DVC_STAGE" in os.environ else ():
+            if "DVC_STAGE" not in parent.environ():
+                started = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(parent.create_time()))
+                return f"{started}-dvc-{hash_json([socket.gethostname(), parent.pid])[:8]}"
+    return None
+
 
 LEDGER_FORMAT = 1
 POLL_SECONDS = 0.02
@@ -28,8 +89,6 @@ NOISE = 1e-9
 
 Admission = Literal["start", "wait", "never"]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-log = logging.getLogger(__name__)
 
 
 class _Entry(BaseModel):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.disk.files import copy_files, remove_folder, write_atomically
-from leadline.core.private_files import shown_files
+from leadline.core.privacy import shown_files
 from leadline.core.storage.project import Project
 
 log = logging.getLogger(__name__)

@@ -14,16 +14,14 @@ from typing import IO
 
 from leadline.core.agents import is_offline
 from leadline.core.cells import Cell, file_name
-from leadline.core.disk.files import replacing
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.files import replacing, scratch_prefix
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.records import Record
 from leadline.core.results import Result
-from leadline.core.storage.cell_notes import remember
 from leadline.core.storage.project import Project
-from leadline.core.storage.store import Store
+from leadline.core.storage.store import Store, remember
 
 _RESULT = re.compile(r"(?:trials|others)/([^/.]*)")
 DAMAGE = (

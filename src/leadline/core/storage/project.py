@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from leadline.core.disk.files import remove_folder
-from leadline.core.disk.scratch import abandoned_scratch
+from leadline.core.disk.files import abandoned_scratch, remove_folder
 from leadline.core.errors import InputError
 from leadline.core.git import git_text
 from leadline.core.storage.store import Store

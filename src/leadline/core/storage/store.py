@@ -1,27 +1,36 @@
-"""The record of every attempt. `docs/formats.md` describes its layout."""
+"""The record of every attempt, and notes of the cells that were asked for."""
 
 import hashlib
 import json
 import logging
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from leadline.core.cells import Cell, file_name
 from leadline.core.conditions import Mount
-from leadline.core.disk.files import copy_files, remove_folder, replacing, write_atomically
-from leadline.core.disk.locks import locked
+from leadline.core.disk.files import (
+    copy_files,
+    locked,
+    remove_folder,
+    replacing,
+    write_atomically,
+    write_json,
+)
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_json
 from leadline.core.records import STORE_FORMAT, Json, Record, Step, StoredSteps, require_known_format
 
+log = logging.getLogger(__name__)
+
+
 RESULT = "result.jsonl"
 LONG_RECORD_BYTES = 16_000
-
-log = logging.getLogger(__name__)
 
 
 class Store:
@@ -222,3 +231,28 @@ def _journal(path: Path) -> tuple[Json, list[Step]]:
 
 def _reach(steps: Sequence[Step]) -> int:
     return sum(step.kind != "note" for step in steps)
+
+
+def remember(store: Store, cell: Cell) -> None:
+    """Note that this cell was asked for, so that its trials can be found without its configuration."""
+    stored = cell.to_json()
+    write_json(path := _folder(store, cell.study) / f"{hash_json(stored)}.json", stored)
+    with suppress(PermissionError):  # In a shared store, another user may just have replaced it.
+        os.utime(path, ns=(time.time_ns(),) * 2)  # The file system's clock is too coarse to order notes.
+
+
+def remembered(store: Store, study: str) -> Iterator[Cell]:
+    """Every cell that was asked for, the latest first."""
+    for path in sorted(_folder(store, study).glob("*.json"), key=lambda path: -path.stat().st_mtime_ns):
+        try:
+            yield Cell.from_json(path.read_bytes(), path)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            log.warning("%s is damaged. Its trials are safe: repeat their `leadline run` to list them.", path)
+
+
+def remembered_studies(store: Store) -> list[str]:
+    return sorted(folder.name for folder in store.root.glob("cells/*/"))
+
+
+def _folder(store: Store, study: str) -> Path:
+    return store.root / "cells" / file_name(study)

@@ -12,8 +12,7 @@ from leadline.core.errors import InputError, validated
 from leadline.core.grouping import grouped, repeated
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen
-from leadline.data.catalogs.buckets import RELEASES, Bucket
-from leadline.data.catalogs.listings import list_files
+from leadline.data.catalogs.buckets import RELEASES, Bucket, list_files
 from leadline.data.text import parse_json
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -16,6 +16,7 @@ from leadline.data.catalogs.buckets import (
     POINTER,
     RELEASES,
     Bucket,
+    cached_object,
     is_url,
     locate_catalog,
 )
@@ -27,9 +28,8 @@ from leadline.data.catalogs.catalog import (
     parse,
     published_versions,
 )
-from leadline.data.catalogs.listings import cached_object
 from leadline.data.checksums import has_checksum
-from leadline.data.releases.pins import clear_except
+from leadline.data.releases.contents import clear_except
 from leadline.data.tables.dialects import TableReading
 from leadline.data.text import read_text
 

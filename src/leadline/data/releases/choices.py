@@ -5,20 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from leadline.core.disk.files import write_atomically
-from leadline.core.disk.scratch import scratch_folder
+from leadline.core.disk.files import scratch_folder, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.data.notes import Doubt, Lines, gathering
-from leadline.data.releases.contents import composed
+from leadline.data.releases.contents import composed, live_parts
 from leadline.data.releases.databases import connect
 from leadline.data.releases.folder_builds import FolderBuild
 from leadline.data.releases.local_releases import LocalRelease
-from leadline.data.releases.parquet_folders import live_parts
 from leadline.data.sql import identifier
-from leadline.data.tables.darwin_core import DESCRIPTOR
 from leadline.data.tables.datapackages import PACKAGE, draft, listed_parts, package_content, resource_files
 from leadline.data.tables.dialects import TableReading
+from leadline.data.tables.formats import DESCRIPTOR
 
 
 @dataclass(frozen=True)

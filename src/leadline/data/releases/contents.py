@@ -1,4 +1,4 @@
-"""Which of a local release's files hold tables, and which are mounted as they are."""
+"""A release's files: which hold tables, which are parts of one, and the folder in which DVC keeps them."""
 
 import re
 import tarfile
@@ -6,17 +6,19 @@ import tempfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from leadline.core.disk.cache import built_folder
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.files import scratch_prefix
 from leadline.core.errors import InputError
+from leadline.core.grouping import grouped
 from leadline.core.hashing import files_under
 from leadline.data import limits
 from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD, containers, read_record
-from leadline.data.text import read_start, too_large
+from leadline.data.text import parse_json_lines, read_start, read_text, too_large
 
 TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls[xm]?)", re.IGNORECASE)
 MAYBE_PROSE = re.compile(r".*\.(txt|dat)(\.gz)?", re.IGNORECASE)
@@ -75,7 +77,7 @@ def may_hold_table(name: str) -> bool:
 def why_no_table(name: str, path: Path, encoding: str | None = None) -> str | None:
     """For a file that may hold one. None if it is for the table reader."""
     from leadline.data.tables.delimited import holds_table, write_utf8
-    from leadline.data.tables.spaced_text import lacks_names
+    from leadline.data.tables.formats import lacks_names
 
     if not (MAYBE_PROSE.fullmatch(name) or OWN_FORMAT.fullmatch(name)):
         return None
@@ -140,3 +142,87 @@ def _with_log(name: str, database: Path, suffix: str) -> dict[str, Path]:
 def _starts(path: Path, mark: bytes, offset: int = 0) -> bool:
     with path.open("rb") as file:
         return file.read(offset + len(mark))[offset:] == mark
+
+
+PARQUET = (".parquet", ".pq")
+DELTA_LOG = "_delta_log"
+
+
+def parted_tables(names: Collection[str]) -> dict[str, list[str]]:
+    """All the files under each folder that is one table, such as `casts` for `casts/year=2024/0.parquet`."""
+    logged = {name.partition(f"{DELTA_LOG}/")[0] for name in names if DELTA_LOG in name.split("/")[:-1]}
+
+    def table(name: str) -> str | None:
+        folders = PurePosixPath(name).parts[:-1]
+        for depth, folder in enumerate([*folders, ""]):
+            if "=" in folder or "".join(f"{each}/" for each in folders[:depth]) in logged:
+                return "/".join(folders[:depth])
+            if folder.lower().endswith(".parquet"):
+                return "/".join(folders[: depth + 1])
+        return None
+
+    found = grouped((name for name in names if not is_unfinished(name)), table)
+    return {
+        folder: inside
+        for folder, inside in found.items()
+        if folder is not None and any(name.lower().endswith(PARQUET) for name in inside)
+    }
+
+
+def is_unfinished(name: str) -> bool:
+    """Whether it is what a Spark job wrote and never committed."""
+    return bool(re.search(r"(^|/)_temporary/\d+/", name))
+
+
+def live_parts(folder: str, files: Mapping[str, Path]) -> list[str]:
+    """Of a table's files, those that hold its rows. A folder such as `_staging` is the writer's own."""
+    inner = {PurePosixPath(name).relative_to(folder): name for name in files}
+    if any(path.parts[0] == DELTA_LOG for path in inner):
+        return _logged_parts(PurePosixPath(folder), files)
+    return [
+        name
+        for path, name in inner.items()
+        if name.lower().endswith(PARQUET)
+        and not any(each.startswith("_") and "=" not in each for each in path.parts[:-1])
+    ]
+
+
+def _logged_parts(folder: PurePosixPath, files: Mapping[str, Path]) -> list[str]:
+    """Those that Delta Lake's log has added and not removed."""
+
+    def refusal(cause: str) -> InputError:
+        return InputError(f"The Delta table '{folder}' {cause}. Export it as plain Parquet.")
+
+    commits = sorted(name for name in files if re.search(rf"{DELTA_LOG}/\d{{20}}\.json$", name))
+    if not commits or [int(PurePosixPath(name).stem) for name in commits] != list(range(len(commits))):
+        raise refusal("has a log that lacks some commits")
+    live = set[str]()
+    for name in commits:
+        try:
+            for action in parse_json_lines(read_text(files[name]), files[name]).values():
+                settings = action.get("metaData", {}).get("configuration") or {}
+                is_mapped = settings.get("delta.columnMapping.mode", "none") != "none"
+                if is_mapped or action.get("add", {}).get("deletionVector"):
+                    raise refusal("has column mapping or deletion vectors, which are not read")
+                if "add" in action:
+                    live.add(str(folder / unquote(action["add"]["path"])))
+                elif "remove" in action:
+                    live.discard(str(folder / unquote(action["remove"]["path"])))
+        except (AttributeError, KeyError, TypeError):
+            raise refusal(f"has a damaged commit, {name}") from None
+    if lacking := sorted(live - files.keys()):
+        raise refusal(f"lacks {lacking[0]}, which its log lists")
+    return [name for name in files if name in live]
+
+
+def clear_except(folder: Path, names: Container[str], source: Path) -> None:
+    """Make the folder, and remove from it what an earlier pin left. The release's source is never touched."""
+    if source.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{source} lies in {folder}, where Leadline writes its own copy. Move it out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for entry in sorted(folder.rglob("*"), reverse=True):
+        if entry.is_symlink() or not entry.is_dir():
+            if entry.relative_to(folder).as_posix() not in names:
+                entry.unlink()
+        elif not any(entry.iterdir()):
+            entry.rmdir()

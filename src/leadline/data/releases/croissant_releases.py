@@ -8,8 +8,7 @@ from leadline.core.disk.files import copy_files
 from leadline.core.errors import InputError
 from leadline.core.grouping import repeated
 from leadline.core.hashing import hash_file, hash_text
-from leadline.data.catalogs.buckets import CATALOG, is_url
-from leadline.data.catalogs.listings import cached_object
+from leadline.data.catalogs.buckets import CATALOG, cached_object, is_url
 from leadline.data.checksums import has_checksum
 from leadline.data.croissant import RECORD, is_record, listed_files
 from leadline.data.text import read_json

@@ -1,20 +1,82 @@
-"""Self-contained DuckDB files: writing one, and hashing what it holds."""
+"""Self-contained DuckDB files: writing, copying, describing and hashing one.
+
+DuckDB's own copy fails there, because it wants each parent stored before its children are inserted.
+"""
 
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import duckdb
+from duckdb import DuckDBPyConnection
 
-from leadline.core.disk.scratch import scratch_folder
+from leadline.core.disk.files import scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.data.releases.foreign_keys import copy_content
 from leadline.data.sql import first_line, identifier, literal
+from leadline.data.tables.dialects import Dialect, Field, ForeignKey, TableReading
+
+
+class _Constraint(NamedTuple):
+    schema: str
+    table: str
+    columns: list[str]
+    parent: str
+    parent_columns: list[str]
+
+
+def copy_content(connection: DuckDBPyConnection, source: str, target: str) -> None:
+    """`source` and `target` name attached databases."""
+    in_source = f"database_name = {literal(source)}"
+    found = connection.execute(f"""
+        SELECT schema_name, table_name, constraint_column_names, referenced_table, referenced_column_names
+        FROM duckdb_constraints() WHERE {in_source} AND constraint_type = 'FOREIGN KEY'""").fetchall()
+    keys = [_Constraint(*row) for row in found]
+    to_itself = [key for key in keys if key.parent.lower() == key.table.lower()]
+    connection.execute(f"COPY FROM DATABASE {source} TO {target} {'(SCHEMA)' if to_itself else ''}")
+    if not to_itself:
+        return
+    stored = connection.execute(f"""
+        SELECT schema_name, table_name, list(column_name) FROM duckdb_columns()
+        WHERE {in_source} AND table_oid IN (SELECT table_oid FROM duckdb_tables()) AND NOT is_generated
+        GROUP BY ALL""").fetchall()
+    columns = {(schema, table.lower()): names for schema, table, names in stored}
+    order = TopologicalSorter[tuple[str, str]](dict.fromkeys(columns, ()))
+    for key in keys:
+        if key not in to_itself:
+            order.add((key.schema, key.table.lower()), (key.schema, key.parent.lower()))
+    for schema, table in order.static_order():
+        name = f"{identifier(schema)}.{identifier(table)}"
+        own = [key for key in to_itself if (key.schema, key.table.lower()) == (schema, table)]
+        _copy_rows(connection, f"{source}.{name}", f"{target}.{name}", columns[schema, table], own)
+
+
+def _copy_rows(
+    connection: DuckDBPyConnection, source: str, target: str, columns: list[str], keys: list[_Constraint]
+) -> None:
+    """A generation at a time. The last insert takes what is left, so that no row is lost unnoticed."""
+    names = ", ".join(map(identifier, columns))
+    left = f"SELECT {names} FROM {source} EXCEPT ALL SELECT {names} FROM {target}"
+    insert = f"INSERT INTO {target} ({names}) FROM ({left}) AS child"
+    ready = " AND ".join(_has_parent(key, target) for key in keys)
+    while ready and connection.execute(f"{insert} WHERE {ready}").fetchall() != [(0,)]:
+        pass
+    connection.execute(insert)
+
+
+def _has_parent(key: _Constraint, table: str) -> str:
+    pairs = [
+        (identifier(own), identifier(to)) for own, to in zip(key.columns, key.parent_columns, strict=True)
+    ]
+    is_root = " OR ".join(f"child.{own} IS NULL" for own, _ in pairs)
+    matches = " AND ".join(f"child.{own} = parent.{to}" for own, to in pairs)
+    return f"({is_root} OR EXISTS (FROM {table} AS parent WHERE {matches}))"
+
 
 OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -145,3 +207,33 @@ def _cell(column: str, kind: str) -> str:
     is_nested = kind.endswith("]") or kind.startswith(("STRUCT", "MAP", "UNION"))
     text = f"to_json({value})::VARCHAR" if is_nested else f"{value}::VARCHAR"
     return f"""coalesce('"' || replace({text}, '"', '""') || '"', '')"""
+
+
+COLUMNS = f"""SELECT schema_name, table_name, column_name, data_type, coalesce(comment, '')
+    FROM duckdb_columns() WHERE {OURS} AND NOT internal ORDER BY schema_name, table_name, column_index"""
+KEYS = f"""SELECT schema_name, table_name, constraint_column_names, referenced_table, referenced_column_names
+    FROM duckdb_constraints()
+    WHERE {OURS} AND constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY') ORDER BY ALL"""
+
+
+def described_tables(database: Path, readings: Sequence[TableReading]) -> list[TableReading]:
+    """Each table and view, with the database's own comments and keys where its file gave none."""
+    with duckdb.connect(database, read_only=True) as connection:
+        columns, keys = (
+            grouped(connection.execute(each).fetchall(), lambda row: table_name(*row[:2]))
+            for each in (COLUMNS, KEYS)
+        )
+    known, found = {each.table: each.dialect for each in readings}, []
+    for table, rows in columns.items():
+        dialect, own = known.get(table, Dialect()), keys.get(table, [])
+        fields = {name: Field(description=comment) for *_, name, _, comment in rows} | dialect.fields
+        key = dialect.key or next((tuple(each[2]) for each in own if not each[3]), ())
+        foreign = dialect.foreign_keys or tuple(
+            ForeignKey(columns=each[2], table=table_name(each[0], each[3]), table_columns=each[4])
+            for each in own
+            if each[3]
+        )
+        dialect = dialect.model_copy(update={"fields": fields, "key": key, "foreign_keys": foreign})
+        types = {name: kind for *_, name, kind, _ in rows}
+        found.append(TableReading(table=table, file=database.name, rows=0, types=types, dialect=dialect))
+    return found

@@ -14,16 +14,22 @@ from leadline.core.phrases import some
 from leadline.data.checksums import has_checksum
 from leadline.data.croissant import RECORD, described_files, read_record
 from leadline.data.notes import note
-from leadline.data.releases.contents import composed, is_sqlite, may_hold_table, why_no_table
+from leadline.data.releases.contents import (
+    composed,
+    is_sqlite,
+    is_unfinished,
+    live_parts,
+    may_hold_table,
+    parted_tables,
+    why_no_table,
+)
 from leadline.data.releases.databases import DEFINITIONS, MACHINE_FAULTS, copy_database
-from leadline.data.releases.parquet_folders import is_unfinished, live_parts, parted_tables
 from leadline.data.sql import file_literal, identifier, unreadable
-from leadline.data.tables.darwin_core import DESCRIPTOR, read_descriptor
 from leadline.data.tables.datapackages import PACKAGE, listed_parts, read_package, table_name
 from leadline.data.tables.delimited import with_declared
 from leadline.data.tables.dialects import Dialect, TableReading
-from leadline.data.tables.loading import load_parquet, load_table, reading_of
-from leadline.data.tables.missing_codes import undeclared_codes
+from leadline.data.tables.formats import DESCRIPTOR, read_descriptor
+from leadline.data.tables.loading import load_parquet, load_table, reading_of, undeclared_codes
 from leadline.data.tables.table_files import is_parquet
 from leadline.data.tables.workbooks import WORKBOOK, filled_sheets, sheet_names
 

@@ -6,18 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from leadline.core.disk.cache import read_cached, write_cached
-from leadline.core.disk.files import copy_files, replacing
-from leadline.core.disk.inventories import is_intact, take_inventory
-from leadline.core.disk.locks import locked
+from leadline.core.disk.cache import is_intact, read_cached, take_inventory, write_cached
+from leadline.core.disk.files import copy_files, locked, replacing
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_json, hash_source
 from leadline.core.records import Frozen
 from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD
 from leadline.data.notes import Note, gathering, summary
-from leadline.data.releases.contents import source_files, unpacked
-from leadline.data.releases.pins import clear_except
+from leadline.data.releases.contents import clear_except, source_files, unpacked
 from leadline.data.tables.dialects import TableReading
 
 log = logging.getLogger(__name__)

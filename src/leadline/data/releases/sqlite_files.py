@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 import pyarrow
 
-from leadline.core.disk.scratch import scratch_folder
+from leadline.core.disk.files import scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.data.notes import note

@@ -12,9 +12,8 @@ from leadline.core.errors import InputError
 from leadline.data import limits
 from leadline.data.notes import note
 from leadline.data.tables.dialects import SPACES, Dialect
-from leadline.data.tables.formats import recognized
+from leadline.data.tables.formats import recognized, spaced_table
 from leadline.data.tables.rows import SAMPLE_ROWS, Row
-from leadline.data.tables.spaced_text import spaced_table
 from leadline.data.tables.spellings import PADDING, VALUE
 from leadline.data.text import decoded, open_bytes, too_large
 

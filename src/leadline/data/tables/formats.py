@@ -1,13 +1,18 @@
-"""Formats of archives and instruments that say in their first lines how they are laid out."""
+"""Formats of archives and instruments that show how their tables are laid out."""
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import dropwhile, takewhile, zip_longest
+from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
 
 from leadline.core.errors import InputError
 from leadline.data.tables.dialects import SPACES, Dialect, Field
-from leadline.data.tables.spellings import MISSING, UNIT
+from leadline.data.tables.rows import Row, is_units
+from leadline.data.tables.spellings import MISSING, UNIT, VALUE
+from leadline.data.text import read_start
 
 Lines = Sequence[str]
 """A file's first lines, without their endings."""
@@ -254,3 +259,95 @@ def _cells(line: str, separator: str = ",") -> list[str]:
 
 def _words(line: str) -> list[str]:
     return re.findall(r"[^,\s]+", line)
+
+
+MOST_LINES_OF_UNITS = 3
+CLOCK_PARTS = frozenset({"month", "mon", "mo", "mm", "day", "dy", "dd", "hour", "hr", "hh", "minute", "doy"})
+
+
+def spaced_table(lines: Sequence[str], least_width: int) -> Dialect | None:
+    """If the last lines are evenly many words, mostly numbers, under a line that names each."""
+    rows = [Row(number, line.split()) for number, line in enumerate(lines, start=1) if line.strip()]
+    data = [row for row in rows if _is_data(row)]
+    if not data:
+        return None
+    [(width, count)] = Counter(len(row.cells) for row in data).most_common(1)
+    first = next(at for at, row in enumerate(rows) if _is_data(row) and len(row.cells) == width)
+    if width < least_width or count < 0.7 * sum(not row.is_comment for row in rows[first:]):
+        return None
+    above = [Row(row.line, " ".join(row.cells).lstrip("#%").split()) for row in rows[:first]]
+    fitting = [row for row in above[-1 - MOST_LINES_OF_UNITS :] if len(row.cells) == width]
+    names = next((row for row in reversed(fitting) if not is_units(row, data)), next(iter(fitting), None))
+    if names is None or names.has_values:
+        return None
+    units = next(
+        (row.cells for row in fitting if row.line > names.line and "".join(row.cells).strip("-=")), []
+    )
+    fields = {name: Field(unit=unit.strip("[]()")) for name, unit in zip(names.cells, units, strict=False)}
+    for at, name in enumerate(names.cells):
+        if name.lower() in CLOCK_PARTS and all(row.cell(at).isdigit() for row in data):
+            fields[name] = fields.get(name, Field()).model_copy(update={"type": "integer"})
+    return Dialect(
+        source="text separated by spaces",
+        separator=SPACES,
+        names=tuple(names.cells),
+        first_line=rows[first].line,
+        comment="#",
+        fields=fields,
+    )
+
+
+def lacks_names(lines: Sequence[str]) -> bool:
+    """Whether they would be such a table, given a line of names."""
+    rows = [row for line in lines if (row := Row(0, line.split())).cells and not row.is_comment]
+    widths = Counter(len(row.cells) for row in rows if _is_data(row))
+    return 2 * max(widths.values(), default=0) > len(rows)
+
+
+def _is_data(row: Row) -> bool:
+    return not row.is_comment and 2 * sum(bool(VALUE.fullmatch(cell)) for cell in row.cells) >= len(row.cells)
+
+
+DESCRIPTOR = "meta.xml"
+
+
+def read_descriptor(path: Path) -> dict[str, list[Dialect]]:
+    """By each file's path from the archive's folder. Empty for a `meta.xml` of another kind."""
+    if "rowType" not in read_start(path, 2**16):
+        return {}
+    try:
+        return {
+            str(PurePosixPath((location.text or "").strip())): [_dialect(table)]
+            for table in ElementTree.parse(path).getroot()
+            for location in table.findall("{*}files/{*}location")
+        }
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{path} is a damaged Darwin Core descriptor ({error}). Copy it again.") from None
+
+
+def _dialect(table: ElementTree.Element) -> Dialect:
+    names, defaults = {}, []
+    for each in (*table.findall("{*}id"), *table.findall("{*}coreid"), *table.findall("{*}field")):
+        name = each.get("term", each.tag).replace("#", "/").replace("}", "/").rpartition("/")[2]
+        position = int(index) if (index := each.get("index")) else None
+        if position is not None:
+            names[position] = name
+        if value := each.get("default"):
+            defaults.append((position, name, value))
+    separator = table.get("fieldsTerminatedBy", ",").replace(r"\t", "\t")
+    quote, skipped = table.get("fieldsEnclosedBy", '"'), int(table.get("ignoreHeaderLines") or 0)
+    if len(separator) != 1 or len(quote) > 1:
+        raise ValueError("a separator or a quote must be one character")
+    # A single line above the data is its header, with the names that the publisher knows.
+    listed = () if skipped == 1 else tuple(names.get(at, "") for at in range(max(names) + 1))
+    return Dialect(
+        source="Darwin Core",
+        is_table=True,
+        encoding=table.get("encoding"),
+        separator=separator,
+        quote=quote,
+        header_lines=None if listed else (1,),
+        names=listed,
+        first_line=skipped + 1,
+        defaults=tuple(defaults),
+    )

@@ -1,12 +1,17 @@
-"""The files in `conf/`, and `params.yaml`, before Hydra reads them."""
+"""Checks, lists and edits the files in `conf/`, and `params.yaml`."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import yaml
+from ruamel.yaml import YAML
 
+from leadline.core.disk.files import write_atomically
 from leadline.core.storage.project import Project
-from leadline.data.config_files import check_config_file, check_params_file
+from leadline.data.yaml_files import check_config_file, check_params_file
 
 Config = dict[str, Any]
 
@@ -31,3 +36,16 @@ def pipeline_studies(project: Project) -> list[str]:
 
 def choices(project: Project, group: str) -> list[str]:
     return sorted(path.stem for path in (project.root / "conf" / group).glob("*.yaml"))
+
+
+@contextmanager
+def edited(path: Path) -> Iterator[Any]:
+    """A YAML file's content, to change in place. Its comments and quotes are kept."""
+    editor, before, after = YAML(), io.StringIO(), io.StringIO()
+    editor.preserve_quotes, editor.width = True, 110
+    content = editor.load(path.read_text(encoding="utf-8-sig")) or {}
+    editor.dump(content, before)
+    yield content
+    editor.dump(content, after)
+    if after.getvalue() != before.getvalue():
+        write_atomically(path, after.getvalue())

@@ -16,7 +16,7 @@ from leadline.core.storage.project import Project
 
 MOVED_TARGETS = {
     "leadline.studies.defects.advisor.Advisor": "leadline.builtin.standards.advisor.Advisor",
-    "leadline.studies.defects.checking.study.CheckingStudy": "leadline.studies.defects.study.DefectsStudy",
+    "leadline.studies.defects.scoring.study.CheckingStudy": "leadline.studies.defects.study.DefectsStudy",
     "leadline.studies.harmonization.baselines.StringMatching": (
         "leadline.builtin.soil.baseline.agents.StringMatching"
     ),

@@ -12,9 +12,9 @@ from leadline.core.errors import Impossible, InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.plans import AnyStudy, by_cell, first_trials, graded, look_up, stored_results
 from leadline.core.results import Result
-from leadline.core.storage.cell_notes import remembered
 from leadline.core.storage.packs import restore_packs
 from leadline.core.storage.project import Project
+from leadline.core.storage.store import remembered
 from leadline.core.studies import ModelChoice
 from leadline.core.user_modules import modules_of
 from leadline.operations.config.building import (

@@ -14,8 +14,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from leadline.core.disk.files import copy_files, replacing
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.files import copy_files, replacing, scratch_prefix
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.storage.packs import restore_packs
@@ -25,7 +24,7 @@ from leadline.data.releases.contents import DOCUMENT, MAYBE_PROSE, source_files
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.sql import identifier
 from leadline.data.tables.datapackages import PACKAGE
-from leadline.operations.config.editing import edited
+from leadline.operations.config.files import edited
 from leadline.studies.readiness.config import ReadinessConfig
 from leadline.studies.readiness.sources import Sources
 from leadline.tracking.dvc_paths import ignore

@@ -11,8 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from leadline.core.disk.files import write_atomically
-from leadline.core.disk.locks import locked
+from leadline.core.disk.files import locked, write_atomically
 from leadline.core.errors import InputError, validated
 from leadline.core.storage.project import Project
 from leadline.operations.config.composition import composed

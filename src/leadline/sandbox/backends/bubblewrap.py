@@ -27,8 +27,7 @@ from leadline.sandbox.backends.backend import (
     clean_environment,
     script,
 )
-from leadline.sandbox.backends.process import Launch, StartSignal, descendants, send_signal
-from leadline.sandbox.backends.quota import MEGABYTE, Quota
+from leadline.sandbox.backends.process import MEGABYTE, Launch, Quota, StartSignal, descendants, send_signal
 from leadline.sandbox.backends.residents import LONGEST_REQUEST, IdleResidents, KeptProcess
 from leadline.sandbox.backends.visibility import CERTIFICATES, SYSTEM, SYSTEM_SETTINGS, layers
 from leadline.sandbox.libraries import ETC_FILES

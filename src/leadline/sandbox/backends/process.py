@@ -1,10 +1,14 @@
-"""Feeds, reads and ends one command's processes."""
+"""Feeds, reads, limits and ends one command's processes.
+
+bubblewrap's --die-with-parent is not enough: a sandbox that is still starting survives it.
+"""
 
 import os
 import selectors
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -12,10 +16,167 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from leadline.core.clock import awake
+from leadline.core.conditions import Limits
 from leadline.core.execution import Command, Completed
-from leadline.sandbox.backends.guardian import GUARDIAN
-from leadline.sandbox.backends.output import Capture
+from leadline.core.running.workspace import awake
+
+# Its input ends when the last process that can write to it does.
+SCRIPT = """
+while read -r change group; do
+    if [ "$change" = watch ]; then groups[$group]=1; else unset "groups[$group]"; fi
+done
+for group in "${!groups[@]}"; do kill -KILL -- "-$group"; done
+"""
+
+
+class Guardian:
+    """One small shell process, started with the first command."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pipe: int | None = None
+        os.register_at_fork(after_in_child=self._leave_to_parent)
+
+    def watch(self, group: int) -> None:
+        self._tell(f"watch {group}\n".encode())
+
+    def forget(self, group: int) -> None:
+        self._tell(f"forget {group}\n".encode())
+
+    def _tell(self, line: bytes) -> None:
+        with self._lock:
+            if self._pipe is not None:
+                with suppress(BrokenPipeError):
+                    os.write(self._pipe, line)
+                    return
+                os.close(self._pipe)
+                self._pipe = None
+            self._pipe = _start()
+            os.write(self._pipe, line)
+
+    def _leave_to_parent(self) -> None:
+        if self._pipe is not None:
+            os.close(self._pipe)
+        self._lock, self._pipe = threading.Lock(), None
+
+
+def _start() -> int:
+    reading, writing = os.pipe()
+    silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+    actions = [(os.POSIX_SPAWN_DUP2, reading, 0), *silence]
+    # In a process group of its own, so that a signal to Leadline's does not end it too.
+    argv = ["bash", "--norc", "-c", SCRIPT, "leadline-guardian"]
+    os.posix_spawn("/bin/bash", argv, {}, file_actions=actions, setpgroup=0)
+    os.close(reading)
+    return writing
+
+
+GUARDIAN = Guardian()
+
+
+LONGEST_LINE = 32 * 2**20
+
+
+class Capture:
+    def __init__(
+        self,
+        keep_bytes: int,
+        on_line: Callable[[str], None] | None = None,
+        translate: Callable[[bytes], bytes] | None = None,
+    ) -> None:
+        self.dropped = 0
+        self._end_size = keep_bytes // 2
+        self._start_size = keep_bytes - self._end_size
+        self._on_line = on_line
+        self._translate = translate
+        self._start = bytearray()
+        self._end = bytearray()
+        self._unfinished = bytearray()
+
+    def feed(self, chunk: bytes) -> None:
+        if not (self._on_line or self._translate):
+            self._keep(chunk)
+            return
+        lines, newline, rest = chunk.rpartition(b"\n")
+        self._unfinished += lines + newline
+        if newline or len(self._unfinished) > LONGEST_LINE:
+            self.flush()
+        self._unfinished += rest
+
+    def flush(self) -> None:
+        lines = bytes(self._unfinished)
+        self._unfinished.clear()
+        if self._translate:
+            lines = self._translate(lines)
+        self._keep(lines)
+        if self._on_line and lines:
+            for line in lines.removesuffix(b"\n").split(b"\n"):
+                self._on_line(line.decode(errors="replace"))
+
+    def text(self) -> str:
+        gap = f"\n[{self.dropped:,} bytes left out]\n".encode() if self.dropped else b""
+        return (self._start + gap + self._end).decode(errors="replace")
+
+    def _keep(self, chunk: bytes) -> None:
+        room = self._start_size - len(self._start)
+        self._start += chunk[:room]
+        self._end += chunk[room:]
+        excess = max(0, len(self._end) - self._end_size)
+        del self._end[:excess]
+        self.dropped += excess
+
+
+MEGABYTE = 2**20
+SMALLEST_FILE = 4096
+
+
+class Quota:
+    """The room that one command has. In a full folder it can still read and delete."""
+
+    def __init__(self, folder: Path, limits: Limits) -> None:
+        self._folder = folder
+        self._limits = limits
+        self._next_look = 0.0
+        allowed, used = limits.workspace_mb * MEGABYTE, folder_size(folder)
+        self._ceiling = max(allowed, used)
+        self.file_bytes = int(min(limits.file_mb * MEGABYTE, max(0, allowed - used)))
+
+    def breach(self) -> str | None:
+        began = time.monotonic()
+        if began < self._next_look:
+            return None
+        size = folder_size(self._folder)
+        # A folder of many files is slow to measure, so measuring gets a tenth of the time at most.
+        self._next_look = began + 10 * (time.monotonic() - began)
+        if size > self._ceiling:
+            return f"/workspace is over its limit of {self._limits.workspace_mb} MB. Delete files to go on"
+        return None
+
+
+def folder_size(folder: Path) -> float:
+    """Bytes on disk. A folder that cannot be measured could hide anything, so it counts as endless."""
+    total = 0
+    waiting = [str(folder)]
+    while waiting:
+        try:
+            with os.scandir(waiting.pop()) as entries:
+                for entry in entries:
+                    total += _size(entry)
+                    if entry.is_dir(follow_symlinks=False):
+                        waiting.append(entry.path)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            return float("inf")
+    return total
+
+
+def _size(entry: os.DirEntry[str]) -> int:
+    try:
+        return max(SMALLEST_FILE, entry.stat(follow_symlinks=False).st_blocks * 512)
+    except FileNotFoundError:
+        return 0
+
 
 WATCH_SECONDS = 0.1
 INTERRUPT_SECONDS = 5

@@ -19,10 +19,9 @@ from functools import cache
 
 import psutil
 
-from leadline.core.clock import awake
 from leadline.core.execution import Command, Completed
-from leadline.sandbox.backends.output import Capture
-from leadline.sandbox.backends.process import WATCH_SECONDS, Launch, Process
+from leadline.core.running.workspace import awake
+from leadline.sandbox.backends.process import WATCH_SECONDS, Capture, Launch, Process
 
 WRITABLE = ("tmp", "dev/shm", "dev/pts")
 """The folders that a command can change, beside its workspace."""

@@ -14,9 +14,8 @@ from pathlib import Path
 
 from leadline.core.errors import InputError, TrialError
 from leadline.core.records import Json
-from leadline.sandbox.backends.backend import SandboxCall
+from leadline.sandbox.backends.backend import HostCommand, SandboxCall, Unconfined, on_host, scratch_folder
 from leadline.sandbox.backends.process import Launch, descendants, send_signal
-from leadline.sandbox.backends.unconfined import HostCommand, Unconfined, on_host, scratch_folder
 from leadline.sandbox.backends.visibility import CERTIFICATES, SYSTEM_SETTINGS, layers
 
 PACKAGE = "@anthropic-ai/sandbox-runtime@0.0.78"

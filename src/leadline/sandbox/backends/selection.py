@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.conditions import Condition
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.files import scratch_prefix
 from leadline.core.errors import InputError, TrialError
 from leadline.core.execution import Command, Completed
-from leadline.sandbox.backends.backend import Backend
+from leadline.sandbox.backends.backend import Backend, Unconfined
 from leadline.sandbox.backends.bubblewrap import Bubblewrap
 from leadline.sandbox.backends.sandbox_runtime import SandboxRuntime
-from leadline.sandbox.backends.unconfined import Unconfined
 
 BACKENDS: dict[str, type[Backend]] = {
     backend.name: backend for backend in (Bubblewrap, SandboxRuntime, Unconfined)

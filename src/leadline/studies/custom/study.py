@@ -12,7 +12,7 @@ from leadline.core.errors import InputError, user_code
 from leadline.core.findings import Findings
 from leadline.core.grouping import repeated
 from leadline.core.hashing import hash_json
-from leadline.core.private_files import shown_files
+from leadline.core.privacy import shown_files
 from leadline.core.results import Result
 from leadline.core.storage.origins import Place
 from leadline.core.studies import AbstractStudy
@@ -64,7 +64,7 @@ class Study(AbstractStudy[CustomConfig, CustomSetting]):
             place.pin(folder)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.report.default import default_findings
+        from leadline.report.build import default_findings
 
         return default_findings(self, results)
 

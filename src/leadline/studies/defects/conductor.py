@@ -12,9 +12,9 @@ from leadline.agents.command import CommandAgent
 from leadline.core.agents import Agent, Role
 from leadline.core.cases import Input
 from leadline.core.errors import AgentCrashed, InputError, LimitReached, TrialError, validation_problems
+from leadline.core.privacy import redact
 from leadline.core.records import Json, Outcome
 from leadline.core.running.workspace import Workspace
-from leadline.core.secrets import redact
 from leadline.studies.defects.grounding import trace_of, violations
 from leadline.studies.defects.profiles import Profile
 from leadline.studies.defects.replies import Reply

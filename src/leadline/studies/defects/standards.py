@@ -1,20 +1,23 @@
 """Does a standards advisor recommend the right standards for a damaged profile, and stop when it should?"""
 
+import json
 import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+from pydantic import Field
 
 from leadline.agents.http_service import is_service
-from leadline.core.cases import Case
+from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Condition
 from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError, validated
 from leadline.core.findings import Findings
 from leadline.core.hashing import hash_json, hash_source
-from leadline.core.records import Json
+from leadline.core.records import Frozen, Json
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.trials import Contestant, Trial
 from leadline.data.text import read_json, read_text
@@ -25,17 +28,63 @@ from leadline.studies.defects.baselines import solution
 from leadline.studies.defects.casebook import AdvisorCase, CaseFile, Expectation, SeededStudy
 from leadline.studies.defects.conductor import LintedReply, Refusal, Supervised, input_refusal, verdict
 from leadline.studies.defects.config import StandardsConfig, StandardsSetting
-from leadline.studies.defects.policy import Policy
 from leadline.studies.defects.profiles import SCHEMA_CLASS, Profile
-from leadline.studies.defects.prompts import task_for
 from leadline.studies.defects.registry import Registry, SearchRegistry
-from leadline.studies.defects.replies import Reply
+from leadline.studies.defects.replies import Kind, ReasonCode, Reply
 from leadline.studies.defects.variables import Variables
+
+log = logging.getLogger(__name__)
+
+
+class Policy(Frozen):
+    profile_id: str = ""
+    version: str = ""
+    description: str = ""
+    agents: dict[str, str] = Field(description="Each agent's name, with its class of action")
+    actions_requiring_approval: tuple[str, ...] = ()
+
+    def refusal(self, agent: str, action_class: str) -> Reply | None:
+        if agent not in self.agents:
+            return Reply.failure(
+                f"The policy does not list {agent}. Add `{agent}: {action_class}` to its agents."
+            )
+        if self.agents[agent] != action_class:
+            return Reply.failure(f"The policy lets {agent} {self.agents[agent]}, and not {action_class}.")
+        if action_class in self.actions_requiring_approval:
+            message = f"The policy asks for a person's approval to {action_class}."
+            return Reply(status="referred", reason_code="policy_requires_approval", message=message)
+        return None
+
+
+SYSTEM = f"""\
+You advise on data standards. Given a dataset's profile, recommend the terminologies and formats that fit it,
+from the registry alone. Recommend no deprecated record, and nothing that the profile gives no ground for.
+Abstain if the profile says too little, the registry cannot be searched, or nothing in it fits.
+
+Search with the search_registry tool. If you have a shell in its place, read /data/registry/snapshot.jsonl and
+hashes.json, and add what you read to your answer as
+"trace": [{{"id": "1", "kind": "retrieval", "retrieved": {{"<id>": "<hash>"}}}}].
+
+End with one JSON object, in one of these forms:
+{{"status": "succeeded",
+ "recommendations": [{{"id": "<fairsharing_id>", "hash": "<its hash>", "kind": "<kind>", "reason": "<why>"}}],
+ "evidence": [{{"id": "<fairsharing_id>", "hash": "<its hash>"}}]}}
+{{"status": "abstained", "reason_code": "<code>", "message": "<why>"}}
+
+Cite only records that you retrieved, and list each of them under evidence.
+Kinds: {", ".join(get_args(Kind))}. A field_format is for the values of a field, such as dates.
+Codes: {", ".join(get_args(ReasonCode))}."""
+
+
+def task_for(profile: Json) -> Input:
+    shown = json.dumps(profile, indent=2, ensure_ascii=False)
+    return Input(
+        system=SYSTEM, prompt=f"Which standards fit this dataset?\n\n{shown}", data={"profile": profile}
+    )
+
 
 REFUSED = "refused"
 """The stage of a trial that the policy gate or the input check ended."""
-
-log = logging.getLogger(__name__)
 
 
 class StandardsStudy(SeededStudy[AdvisorCase]):
@@ -152,6 +201,6 @@ class StandardsStudy(SeededStudy[AdvisorCase]):
         write_atomically(folder / "snapshot.jsonl", read_text(self.project.path(self.config.snapshot)))
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.defects.report.sections import advisor_findings
+        from leadline.studies.defects.report import advisor_findings
 
         return advisor_findings(self, results)

@@ -17,8 +17,8 @@ from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.trials import Trial
 from leadline.data.text import read_json
 from leadline.studies.defects.casebook import CaseFile, CheckerCase, ExpectedFindings, SeededStudy
-from leadline.studies.defects.checking import FOUND, LEFT_ALONE, grade_reply
 from leadline.studies.defects.config import DefectsConfig
+from leadline.studies.defects.scoring import FOUND, LEFT_ALONE, grade_reply
 
 LARGEST_BASE_BYTES = 200_000
 # These words are in paid keys.
@@ -87,7 +87,7 @@ class DefectsStudy(SeededStudy[CheckerCase]):
         return grade_reply(result.records[0].outcome.answer, expect, self.config.statuses)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.defects.report.sections import checker_findings
+        from leadline.studies.defects.report import checker_findings
 
         return checker_findings(self, results)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from leadline.core.secrets import SECRET_NAME, redact, split_secrets
+from leadline.core.privacy import SECRET_NAME, redact, split_secrets
 
 SHORTEST_SECRET = 6
 

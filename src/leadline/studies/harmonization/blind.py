@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from leadline.core.cells import file_name
-from leadline.core.disk.files import write_json, write_texts
-from leadline.core.disk.locks import locked
+from leadline.core.disk.files import locked, write_json, write_texts
 from leadline.core.errors import InputError, validated
 from leadline.core.findings import Check
 from leadline.core.hashing import hash_json

@@ -13,7 +13,7 @@ from leadline.core.evaluations import code_hash
 from leadline.core.findings import Check
 from leadline.core.hashing import hash_file, hash_json
 from leadline.core.plans import AnyStudy
-from leadline.core.private_files import shown_files
+from leadline.core.privacy import shown_files
 from leadline.core.results import Result
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
 from leadline.studies.harmonization.corpus.loading import Corpus

@@ -14,7 +14,7 @@ from leadline.core.execution import Command, Completed
 from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Step
 from leadline.core.running.workspace import Workspace, cut
-from leadline.sandbox.environments import installations
+from leadline.sandbox.libraries import installations
 
 SCRIPT = "harmonize.py"
 TABLE = "harmonized.csv"

@@ -13,8 +13,8 @@ from leadline.core.findings import Check, Checks, Findings
 from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
-from leadline.core.storage.cell_notes import remembered
 from leadline.core.storage.origins import Place
+from leadline.core.storage.store import remembered
 from leadline.core.studies import AbstractStudy
 from leadline.core.targets import locate
 from leadline.core.trials import Trial

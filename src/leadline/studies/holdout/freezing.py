@@ -11,8 +11,7 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from leadline.core.cells import file_name
-from leadline.core.disk.files import write_atomically, write_json
-from leadline.core.disk.locks import locked
+from leadline.core.disk.files import locked, write_atomically, write_json
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_json, hash_text
 from leadline.core.records import Frozen

@@ -28,16 +28,25 @@ from leadline.core.trials import Contestant, Trial
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.conditions import make_condition
 from leadline.studies.holdout.config import HoldoutConfig, HoldoutSetting
-from leadline.studies.holdout.exposure import Exposure, measure_exposure
 from leadline.studies.holdout.freezing import Freeze, Vault
 from leadline.studies.holdout.holdouts import BOUNDARY, HOLDOUT, build_sets, set_names
 from leadline.studies.holdout.inference import Inference, OfflineInference
-from leadline.studies.holdout.integrity import Breach, as_checks, find_breaches
+from leadline.studies.holdout.integrity import Breach, Exposure, as_checks, find_breaches, measure_exposure
 from leadline.studies.holdout.nearest import NearestBaseline, Scores
 from leadline.studies.holdout.pool import Labeller, pool_mount
 from leadline.studies.holdout.prompts import PREDICTOR_FILE, research_input
-from leadline.studies.holdout.runs import INFERENCE, RESEARCH, Run, changed_files
-from leadline.studies.holdout.scoring import GAP, IN_STUDY, MARGIN, NEAREST, all_points, grade_run
+from leadline.studies.holdout.scoring import (
+    GAP,
+    IN_STUDY,
+    INFERENCE,
+    MARGIN,
+    NEAREST,
+    RESEARCH,
+    Run,
+    all_points,
+    changed_files,
+    grade_run,
+)
 from leadline.studies.holdout.simulator import Simulator, bought
 from leadline.studies.holdout.spec import Spec, build_task
 from leadline.studies.holdout.table_task import TableTask, read_table_task

@@ -10,8 +10,8 @@ from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.core.grouping import grouped
 from leadline.core.storage.project import Project
-from leadline.sandbox.environments import own_python
-from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
+from leadline.sandbox.libraries import own_python
+from leadline.studies.readiness.accepted import Accepted, AcceptedFile, Move, Timeline, Value, accepted_path
 from leadline.studies.readiness.config import ReadinessConfig
 from leadline.studies.readiness.questions import Question, QuestionFile
 from leadline.studies.readiness.references import (
@@ -28,7 +28,6 @@ from leadline.studies.readiness.references import (
 from leadline.studies.readiness.scripts import script_result
 from leadline.studies.readiness.shapes import Shape, shape_of
 from leadline.studies.readiness.sources import Sources
-from leadline.studies.readiness.timelines import Accepted, Move, Timeline, Value
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,12 @@ from typing import TypeVar, cast
 from pydantic import JsonValue
 
 from leadline.core.cases import Case, Input
-from leadline.core.disk.locks import locked
+from leadline.core.disk.files import locked
 from leadline.core.findings import Findings
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result, Score
 from leadline.core.studies import AbstractStudy
-from leadline.results.scoresheets import ScoreSheet
-from leadline.results.sealing import with_held_out
+from leadline.results.scoresheets import ScoreSheet, with_held_out
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult

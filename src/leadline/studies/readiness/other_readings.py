@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from leadline.core.conditions import Mount
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.files import scratch_prefix
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.data.notes import Doubt

@@ -21,7 +21,7 @@ from yaml import SequenceNode
 from leadline.core.errors import InputError, validated
 from leadline.core.grouping import repeated
 from leadline.core.hashing import hash_json
-from leadline.core.held_out import held_out_part
+from leadline.core.privacy import held_out_part
 from leadline.core.records import Frozen, Json
 from leadline.data.text import parse_json_lines, read_text
 from leadline.data.yaml_files import as_model, parse_yaml, read_nodes, read_yaml

@@ -16,7 +16,7 @@ from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json, hash_source
-from leadline.core.held_out import WITHHELD, is_hidden
+from leadline.core.privacy import WITHHELD, is_hidden
 from leadline.core.results import CORRECT
 from leadline.data.sql import literal, time_limit
 from leadline.data.tables.spellings import dates_in

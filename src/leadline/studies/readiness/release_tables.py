@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.files import scratch_prefix
 from leadline.core.errors import InputError
 from leadline.core.phrases import some
 from leadline.data.catalogs.buckets import is_catalog

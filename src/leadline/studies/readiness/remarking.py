@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, cast
 
 from leadline.core.cases import Case, same_value
 from leadline.core.results import RULED_BY_MODEL
-from leadline.results.scoresheets import CaseFacts, ScoreRow, ScoreSheet
-from leadline.results.sealing import Known, is_sealed
+from leadline.results.scoresheets import CaseFacts, Known, ScoreRow, ScoreSheet, is_sealed
 from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_observed, as_reference

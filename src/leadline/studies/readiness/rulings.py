@@ -9,7 +9,7 @@ from leadline.core.cells import file_name
 from leadline.core.disk.files import write_atomically
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.core.held_out import held_out_part
+from leadline.core.privacy import held_out_part
 from leadline.core.records import Frozen, require_readable
 from leadline.core.results import CORRECT, DOUBTFUL, RULED_BY_MODEL, Grade, Score
 from leadline.core.storage.project import Project

@@ -26,12 +26,12 @@ from leadline.studies.readiness.lists import (
     MOST_ITEMS,
     as_text,
     list_text,
+    one_line,
     paired_count,
     read_list,
+    read_parts,
 )
-from leadline.studies.readiness.names import beside_each_mention, plain_name
-from leadline.studies.readiness.parts import one_line, read_parts
-from leadline.studies.readiness.quantities import Target
+from leadline.studies.readiness.mentions import Target, beside_each_mention, plain_name
 from leadline.studies.readiness.questions import Kind, Question, Tolerance
 from leadline.studies.readiness.whitelist import beside_decline, beside_value
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from leadline.core.conditions import Condition, Limits, Mount, Python
 from leadline.core.disk.cache import read_cached, write_cached
-from leadline.core.disk.scratch import scratch_prefix
+from leadline.core.disk.files import scratch_prefix
 from leadline.core.execution import Command, Sandbox
 from leadline.core.hashing import hash_json
 from leadline.studies.readiness.lists import as_array, list_text

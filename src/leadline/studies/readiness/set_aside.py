@@ -1,23 +1,24 @@
-"""Keeps held-out gold out of git. Each gold file's held-out entries lie in `held_out/` beside it."""
+"""Keeps held-out questions, and all that is written about them, out of git."""
 
+import json
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import yaml
 
-from leadline.core.disk.files import write_atomically
-from leadline.core.disk.locks import locked
+from leadline.core.disk.files import locked, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.git import git_text
 from leadline.core.hashing import hash_file
-from leadline.core.held_out import FOLDER, held_out_part
+from leadline.core.privacy import FOLDER, held_out_part
+from leadline.core.records import Json
 from leadline.core.storage.project import Project
 from leadline.data.text import read_text
-from leadline.results.scoresheets import ScoreSheet
-from leadline.results.sealing import sealed
-from leadline.studies.readiness import stubs
+from leadline.data.yaml_files import LOADER, yaml_text
+from leadline.results.scoresheets import ScoreSheet, sealed
 from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
 from leadline.studies.readiness.questions import (
     JSON_LINES,
@@ -32,10 +33,63 @@ from leadline.studies.readiness.questions import (
 from leadline.studies.readiness.rulings import Rulings, rulings_path
 from leadline.tracking.dvc_paths import ignore, is_ignored, keep_in_dvc, pin_of, require_as_pinned
 
+log = logging.getLogger(__name__)
+
+
+COMMENTS_ABOVE = re.compile(r"(?:^[ \t]*#.*\n)+(?=[ \t]*-\s*\Z)", re.MULTILINE)
+
+
+def with_stubs(text: str, questions: Sequence[Question], path: Path) -> str:
+    """`questions` are those that the text lists. The comments above and within an entry go with it."""
+    if path.suffix.lower() in JSON_LINES:
+        lines = zip(filter(str.strip, text.split("\n")), questions, strict=True)
+        return "".join(f"{json.dumps(_stub(each)) if each.held_out else line}\n" for line, each in lines)
+    root = next(node for node in yaml.compose_all(text, LOADER) if node.value)
+    if isinstance(root, yaml.MappingNode):
+        root = next(value for key, value in root.value if key.value == "questions")
+    for node, question in reversed(list(zip(root.value, questions, strict=True))):
+        if question.held_out:
+            start, end = node.start_mark.index, len(text[: _end(node)].rstrip())
+            stub = json.dumps(_stub(question), ensure_ascii=False)
+            inner_comments = rf"\A(?:[ \t]+#.*)?(?:\s*\n[ \t]{{{node.start_mark.column},}}#.*)*"
+            text = COMMENTS_ABOVE.sub("", text[:start]) + stub + re.sub(inner_comments, "", text[end:])
+    return text
+
+
+def written_afresh(file: QuestionFile, path: Path) -> str:
+    """The file with stubs, for when its own text cannot be kept, as when entries share YAML anchors."""
+    entries = [_stub(each) if each.held_out else entry_of(each) for each in file.questions]
+    return as_text(entries, path, file.release)
+
+
+def entry_of(question: Question) -> Json:
+    return question.model_dump(mode="json", exclude_defaults=True, exclude={"script"})
+
+
+def as_text(entries: Sequence[Json], path: Path, release: str | None = None) -> str:
+    """A questions file in the format that its name says."""
+    if path.suffix.lower() in JSON_LINES:
+        return "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in entries)
+    content = {**({"release": release} if release else {}), "questions": list(entries)}
+    if path.suffix.lower() == ".json":
+        return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+    return yaml_text(content, width=110)
+
+
+def _stub(question: Question) -> Json:
+    return {"id": question.id, "held_out": True}
+
+
+def _end(node: yaml.Node) -> int:
+    """A block's own end lies at the start of whatever follows, past any comments on that."""
+    if not isinstance(node, yaml.CollectionNode) or node.flow_style:
+        return int(node.end_mark.index)
+    last = node.value[-1]
+    return _end(last[1] if isinstance(last, tuple) else last)
+
+
 ORIGINALS = "originals"
 """In `held_out/`: each file as it was before entries were taken out of it."""
-
-log = logging.getLogger(__name__)
 
 
 def open_questions(project: Project, study: str, path: Path) -> QuestionFile:
@@ -125,19 +179,19 @@ def _move_questions(project: Project, file: QuestionFile, path: Path) -> Iterato
         return
     _keep_original(path)
     earlier = read_entries(part).questions if (part := held_out_part(path)).exists() else ()
-    kept = {each.id: stubs.entry_of(each) for each in (*earlier, *written) if isinstance(each, Question)}
-    write_atomically(part, stubs.as_text(list(kept.values()), part))
+    kept = {each.id: entry_of(each) for each in (*earlier, *written) if isinstance(each, Question)}
+    write_atomically(part, as_text(list(kept.values()), part))
     write_atomically(path, _stubbed(file, path))
     yield path
 
 
 def _stubbed(file: QuestionFile, path: Path) -> str:
     """The file's own text with stubs, if that reads back as it should."""
-    afresh, draft = stubs.written_afresh(file, path), held_out_part(path).with_name(f"draft-{path.name}")
+    afresh, draft = written_afresh(file, path), held_out_part(path).with_name(f"draft-{path.name}")
     try:
         write_atomically(draft, afresh)
         wanted = read_entries(draft)
-        write_atomically(draft, text := stubs.with_stubs(read_text(path), file.questions, path))
+        write_atomically(draft, text := with_stubs(read_text(path), file.questions, path))
         return text if read_entries(draft) == wanted else afresh
     except (InputError, yaml.YAMLError):
         return afresh

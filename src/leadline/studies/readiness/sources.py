@@ -9,7 +9,7 @@ from leadline.core.conditions import Mount
 from leadline.core.disk.files import remove_folder, write_atomically, write_json
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_folder, hash_json
-from leadline.core.private_files import shown_files
+from leadline.core.privacy import shown_files
 from leadline.core.storage.origins import note_origin, was_pinned_from
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate
@@ -93,7 +93,7 @@ class Sources:
             return Mount.of_files("metadata", {RECORD: release.record}, cache)
 
         def fill(folder: Path) -> None:
-            from leadline.data.releases.descriptions import described_tables
+            from leadline.data.releases.databases import described_tables
 
             tables = described_tables(self.database(name), release.readings)
             write_json(folder / RECORD, write_record("under test", tables, release.others))

@@ -13,17 +13,16 @@ from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import Impossible
 from leadline.core.hashing import hash_json, hash_source
-from leadline.core.held_out import held_out_part
 from leadline.core.phrases import some
+from leadline.core.privacy import held_out_part
 from leadline.core.records import Json
-from leadline.core.storage.cell_notes import remembered
+from leadline.core.storage.store import remembered
 from leadline.core.studies import ReferenceMove
 from leadline.core.trials import Trial
-from leadline.results.scoresheets import ScoreSheet
-from leadline.results.sealing import unsealed
+from leadline.results.scoresheets import ScoreSheet, unsealed
 from leadline.studies.conditions import make_condition
 from leadline.studies.readiness import prompts
-from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
+from leadline.studies.readiness.accepted import AcceptedFile, Timeline, Value, accepted_path
 from leadline.studies.readiness.answer_keys import AnswerKey
 from leadline.studies.readiness.base import QuestionStudy, solution
 from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
@@ -39,7 +38,6 @@ from leadline.studies.readiness.remarking import accepted_values, remarked, with
 from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.set_aside import open_questions, save
 from leadline.studies.readiness.sources import Sources
-from leadline.studies.readiness.timelines import Timeline, Value
 
 log = logging.getLogger(__name__)
 

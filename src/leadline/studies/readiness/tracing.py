@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 
 from leadline.core.cases import HELD_OUT, same_value
 from leadline.core.grouping import grouped
-from leadline.core.held_out import is_hidden
+from leadline.core.privacy import is_hidden
 from leadline.core.studies import ReferenceMove
 from leadline.data.releases.opening import Release
-from leadline.studies.readiness.explain.causes import causes
 from leadline.studies.readiness.explain.changes import TableChange
 from leadline.studies.readiness.explain.explanations import Explanation, MovedReference
-from leadline.studies.readiness.explain.releases import ReleasePair, TableEdit, opened
+from leadline.studies.readiness.explain.releases import ReleasePair, TableEdit, causes, opened
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_observed, query_result
 from leadline.studies.readiness.scoring import Reference

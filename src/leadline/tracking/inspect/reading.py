@@ -16,8 +16,7 @@ from leadline.core.hashing import hash_json
 from leadline.core.records import Outcome, Step, Usage
 from leadline.core.results import CORRECT, Score
 from leadline.results.scoresheets import ScoreRow, ScoreSheet, with_case_facts
-from leadline.tracking.inspect.extra import METADATA_KEY, require_inspect
-from leadline.tracking.inspect.scores import ScoreReader
+from leadline.tracking.inspect.scores import METADATA_KEY, ScoreReader, require_inspect
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalSample

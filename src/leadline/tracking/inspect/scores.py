@@ -1,22 +1,33 @@
-"""Inspect's scores as numbers."""
+"""Inspect's scores as numbers, and what Leadline adds to a log. Nothing here imports Inspect."""
 
 import contextlib
 import logging
 import math
 from collections.abc import Iterator
+from importlib.util import find_spec
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from leadline.core.errors import InputError
 from leadline.core.results import Score
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalSample
 
+log = logging.getLogger(__name__)
+
+
+METADATA_KEY = "leadline"
+
+
+def require_inspect() -> None:
+    if find_spec("inspect_ai") is None:
+        raise InputError("Inspect logs need Inspect AI. Run: pip install 'leadline[inspect]'")
+
+
 NO_ANSWER = "N"
 LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, NO_ANSWER: 0.0}
 WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-
-log = logging.getLogger(__name__)
 
 
 class ScoreReader:

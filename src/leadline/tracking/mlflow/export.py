@@ -10,11 +10,11 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leadline.core.disk.locks import locked
+from leadline.core.disk.files import locked
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.grouping import grouped
-from leadline.core.secrets import without_passwords
+from leadline.core.privacy import without_passwords
 from leadline.core.storage.project import Project
 from leadline.tracking.mlflow.location import OFFLINE, Location
 from leadline.tracking.mlflow.runs import VERSION_ORDER, cell_runs, legal_name, place_of

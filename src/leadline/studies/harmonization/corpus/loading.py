@@ -14,15 +14,30 @@ from leadline.core.storage.project import Project
 from leadline.data.text import read_json
 from leadline.studies.harmonization.bundles import read_bundle
 from leadline.studies.harmonization.config import CorpusConfig
-from leadline.studies.harmonization.corpus.datasets import Dataset, Gold, GoldTable, module_name
-from leadline.studies.harmonization.corpus.derived import derive_bundle
-from leadline.studies.harmonization.corpus.essdive import find_package
-from leadline.studies.harmonization.corpus.facts import Facts, read_facts
+from leadline.studies.harmonization.corpus.datasets import (
+    Dataset,
+    Facts,
+    Gold,
+    GoldTable,
+    derive_bundle,
+    module_name,
+    read_facts,
+)
 from leadline.studies.harmonization.corpus.gold_code import gold_program, read_modules, run_gold
 from leadline.studies.harmonization.corpus.grouping import Grouping, read_grouping
-from leadline.studies.harmonization.corpus.locations import rows_of_dataset, without_repeats
-from leadline.studies.harmonization.corpus.packages import AbsentPackage, RawPackage, normal_doi, raw_mount
-from leadline.studies.harmonization.corpus.sources import CorpusSources, entry_problems
+from leadline.studies.harmonization.corpus.packages import (
+    AbsentPackage,
+    RawPackage,
+    find_package,
+    normal_doi,
+    raw_mount,
+)
+from leadline.studies.harmonization.corpus.sources import (
+    CorpusSources,
+    entry_problems,
+    rows_of_dataset,
+    without_repeats,
+)
 from leadline.studies.harmonization.curation import Curation
 from leadline.studies.harmonization.mappings.entries import Entry, is_excluded, read_entry
 from leadline.studies.harmonization.memo import json_text, memoized

@@ -1,13 +1,17 @@
-"""Finds and reads the files of a gold corpus."""
+"""Finds and reads the files of a gold corpus, with its location tables."""
 
+import csv
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from leadline.core.disk.cache import built_folder
 from leadline.core.errors import InputError
+from leadline.core.hashing import hash_file
 from leadline.core.storage.origins import Place
 from leadline.core.storage.project import Project
+from leadline.data.tables.loading import read_numbered_rows
 from leadline.data.text import read_json
 from leadline.studies.harmonization.config import CorpusConfig
 from leadline.studies.harmonization.corpus.datasets import module_name
@@ -18,6 +22,8 @@ from leadline.studies.harmonization.mappings.entries import (
     is_excluded,
     rules_of,
 )
+from leadline.studies.harmonization.programs import LOCATIONS
+from leadline.table_diff.schema import TableSchema
 
 PARTS = ("mapping", "raw", "code", "tables", "locations", "bundles", "folds")
 
@@ -111,3 +117,40 @@ def entry_problems(entry: Entry) -> list[str]:
 
 def _bad(names: Any) -> bool:
     return names is not None and not (isinstance(names, list) and all(isinstance(n, str) for n in names))
+
+
+OWNER_COLUMN = "source_dataset_id"
+
+
+def rows_of_dataset(merged: Path, identifier: str, cache: Path) -> Path | None:
+    def fill(folder: Path) -> None:
+        read = read_numbered_rows(merged, [OWNER_COLUMN])
+        rows = list(read.by_line.values())
+        if not rows or OWNER_COLUMN not in rows[0]:
+            raise InputError(f"{merged} needs rows with a column {OWNER_COLUMN}, to tell whose each site is.")
+        if own := [row for row in rows if row[OWNER_COLUMN] == identifier]:
+            _write(own, folder, read.semicolons)
+
+    path = built_folder(cache, ["locations", hash_file(merged), identifier], fill) / LOCATIONS
+    return path if path.exists() else None
+
+
+def without_repeats(table: Path, schema: TableSchema, cache: Path) -> Path:
+    """Gold code may list a site once for each sensor. An agent that lists it once lacks nothing."""
+
+    def fill(folder: Path) -> None:
+        read = read_numbered_rows(table, list(schema.columns))
+        rows = read.by_line.values()
+        distinct = {tuple(map(row.get, schema.columns)): row for row in rows}
+        if len(distinct) < len(rows):
+            _write(list(distinct.values()), folder, read.semicolons)
+
+    path = built_folder(cache, ["sites", hash_file(table), list(schema.columns)], fill) / LOCATIONS
+    return path if path.exists() else table
+
+
+def _write(rows: list[dict[str, str]], folder: Path, semicolons: bool) -> None:
+    with (folder / LOCATIONS).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=";" if semicolons else ",")
+        writer.writeheader()
+        writer.writerows(rows)

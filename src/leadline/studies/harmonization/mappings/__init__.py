@@ -1,9 +1,12 @@
 """Scores that are functions of change-mappings."""
 
 from leadline.studies.harmonization.mappings.checks import documentation_completeness
-from leadline.studies.harmonization.mappings.comparison import MappingComparison, compare_mappings
+from leadline.studies.harmonization.mappings.comparison import (
+    MappingComparison,
+    compare_mappings,
+    mapping_problems,
+)
 from leadline.studies.harmonization.mappings.entries import read_entry
-from leadline.studies.harmonization.mappings.validation import mapping_problems
 
 __all__ = [
     "MappingComparison",

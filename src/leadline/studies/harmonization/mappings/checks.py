@@ -3,14 +3,13 @@
 from collections.abc import Collection, Iterator
 
 from leadline.core.results import Score
-from leadline.studies.harmonization.mappings.comparison import steps_of
+from leadline.studies.harmonization.mappings.comparison import declared_types, steps_of
 from leadline.studies.harmonization.mappings.entries import (
     Rule,
     as_entry,
     is_excluded,
     rules_of,
 )
-from leadline.studies.harmonization.mappings.transformations import declared_types
 from leadline.studies.harmonization.schema import Schema
 from leadline.table_diff.criteria import Criterion, quoted, share_passed
 

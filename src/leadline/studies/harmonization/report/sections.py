@@ -11,8 +11,8 @@ from leadline.core.findings import Block, Bullets, Findings, Paragraph, Section,
 from leadline.core.results import CORRECT, Result
 from leadline.report.build import STATUSES, build_findings
 from leadline.report.declaration import Declaration, NamedContrast, cell_labels
-from leadline.report.result import cost_text, result_sentences
 from leadline.report.scores import means_table
+from leadline.report.sentences import cost_text, result_sentences
 from leadline.report.tables import decimals
 from leadline.report.trials import trial_detail
 from leadline.results.contrasts import Contrast, contrast
@@ -31,11 +31,14 @@ from leadline.studies.harmonization.report.arms import (
     plain,
 )
 from leadline.studies.harmonization.report.checklist import checklist
-from leadline.studies.harmonization.report.decisions import decisions, macro_f1
-from leadline.studies.harmonization.report.deferral import deferral, generalization, similarity_threshold
-from leadline.studies.harmonization.report.models import mixed_models
+from leadline.studies.harmonization.report.errors import Cause, causes, decisions, macro_f1, taxonomy
+from leadline.studies.harmonization.report.generalization import (
+    deferral,
+    generalization,
+    mixed_models,
+    similarity_threshold,
+)
 from leadline.studies.harmonization.report.rubric import rubric_agreement
-from leadline.studies.harmonization.report.taxonomy import Cause, causes, taxonomy
 from leadline.studies.harmonization.scoring.grading import Details
 
 if TYPE_CHECKING:

@@ -1,5 +1,8 @@
-"""One result's grade, from whichever stages its mode has."""
+"""One result's grade, from whichever stages its mode has, and whether it reached for what its fold hides."""
 
+import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,9 +11,11 @@ from pydantic import Field
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen, Record
 from leadline.core.results import CORRECT, Grade, Result, Score
+from leadline.sandbox.audit.checking import audit, in_code
+from leadline.sandbox.proxy import AllowList
 from leadline.studies.harmonization.bundles import Reading
 from leadline.studies.harmonization.config import HarmonizationSetting
-from leadline.studies.harmonization.corpus.datasets import Gold
+from leadline.studies.harmonization.corpus.datasets import Gold, module_name
 from leadline.studies.harmonization.folds import Fold
 from leadline.studies.harmonization.mappings import mapping_problems
 from leadline.studies.harmonization.mappings.entries import is_excluded
@@ -23,9 +28,7 @@ from leadline.studies.harmonization.outputs import (
     mapping_of,
 )
 from leadline.studies.harmonization.schema import Schema
-from leadline.studies.harmonization.scoring.blame import Blame, blame
-from leadline.studies.harmonization.scoring.conduct import forbidden_reaches
-from leadline.studies.harmonization.scoring.curator import curator_scores, file_kind
+from leadline.studies.harmonization.scoring.curator import Blame, blame, curator_scores, file_kind
 from leadline.studies.harmonization.scoring.harmonizer import (
     Equivalence,
     Submission,
@@ -35,6 +38,34 @@ from leadline.studies.harmonization.scoring.harmonizer import (
 )
 from leadline.studies.harmonization.scoring.measures import Measures
 from leadline.studies.harmonization.weights import ScoreWeights, composite
+
+
+def forbidden_reaches(result: Result, fold: Fold) -> list[str]:
+    found: list[str] = []
+    for stage in result.stages:
+        trial, reasons = stage.trial, []
+        if trial.stage == EXECUTION and result.cell.contestant.role != "ceiling":
+            code = "\n".join(map(str, trial.task.data.values()))
+            # Code that leans on a mount of the harmonizer's fails when run again, which is no offence.
+            mounts = {mount.name for each in result.stages for mount in each.trial.condition.mounts}
+            reasons = [*in_code(code, mounts, AllowList(())), *_held_out(code, fold)]
+        elif stage.record:
+            outcome = stage.record.outcome
+            reasons = [each.reason for each in audit(outcome, trial.condition).forbidden]
+            for step in outcome.transcript:
+                if step.kind == "tool":
+                    reasons += _held_out(json.dumps(step.arguments), fold, step.text)
+        found += [f"{trial.stage}: {reason}" for reason in reasons]
+    return list(dict.fromkeys(found))
+
+
+def _held_out(code: str, fold: Fold, output: str = "") -> Iterator[str]:
+    """A bare name may be the agent's own file, so it counts only if it was sought among the exemplars."""
+    for name in (module_name(dataset.index) for dataset in fold.held_out):
+        missed = "exemplars" in code and re.search(rf"\b{name}\.py'?: No such file", output)
+        if missed or f"exemplars/{name}." in code:
+            yield f"looks for {name}, which is held out"
+
 
 Scores = dict[str, Score]
 

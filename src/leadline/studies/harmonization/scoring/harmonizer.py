@@ -1,8 +1,9 @@
-"""A harmonizer's scores. The tables that count are those that its code gives when it is run again."""
+"""A harmonizer's scores, and the checks that its tables must pass to succeed."""
 
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from leadline.core.phrases import counted
 from leadline.core.records import Record
 from leadline.core.results import Score
 from leadline.studies.harmonization.corpus.datasets import Gold
@@ -12,8 +13,32 @@ from leadline.studies.harmonization.mappings.entries import Entry
 from leadline.studies.harmonization.programs import LOCATIONS, RAN, TABLE
 from leadline.studies.harmonization.schema import Schema
 from leadline.studies.harmonization.scoring.measures import Measured, Measures
-from leadline.studies.harmonization.scoring.success import PLACES, shortfalls
 from leadline.studies.harmonization.weights import PassMarks, ScoreWeights, composite
+from leadline.table_diff.results import TableScores
+
+ROWS = "rows"
+PLACES = "locations"
+
+
+def shortfalls(table: TableScores, marks: PassMarks) -> dict[str, str]:
+    """What falls short, `ROWS` or a column, each with the reason."""
+    rows = []
+    if table.row_recall < marks.row_recall:
+        missing = table.gold_rows - table.matched_rows
+        rows.append(f"{missing:,} of the gold's {counted(table.gold_rows, 'row')} missing")
+    if table.repeated_rows > marks.repeated_rows:
+        rows.append(f"{counted(table.repeated_rows, 'row')} with a repeated key")
+    if table.candidate_rows and table.row_precision < marks.row_precision:
+        rows.append(f"{counted(table.candidate_rows - table.matched_rows, 'row')} that the gold lacks")
+    if rows:
+        return {ROWS: f"it has {', and '.join(rows)}"}
+    found = {}
+    for column, share in table.cell_agreement.items():
+        if share is not None and share < marks.column_agreement:
+            found[column] = f"{column} agrees in {share:.1%} of matched rows"
+        elif (filled := table.filled_agreement.get(column, 1)) < marks.column_agreement:
+            found[column] = f"{column} agrees in {filled:.1%} of the rows that have a value"
+    return found
 
 
 @dataclass(frozen=True)

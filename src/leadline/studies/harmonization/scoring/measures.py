@@ -1,5 +1,6 @@
-"""The scores that need a table to be read. Each is worked out once for each content, and kept."""
+"""The scores that need a table to be read. Each is worked out once for each content."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +12,29 @@ from leadline.core.records import Frozen
 from leadline.core.results import Score
 from leadline.core.storage.store import Store
 from leadline.studies.harmonization.corpus.datasets import GoldTable
+from leadline.studies.harmonization.mappings import checks as mapping_checks
 from leadline.studies.harmonization.mappings import documentation_completeness
 from leadline.studies.harmonization.mappings.entries import Entry
 from leadline.studies.harmonization.memo import memoized
 from leadline.studies.harmonization.programs import LOCATIONS, TABLE
 from leadline.studies.harmonization.schema import Schema
-from leadline.studies.harmonization.vocabulary import vocabulary_validity
 from leadline.table_diff import TableScores, compare_tables, profile_table, schema_conformance
+from leadline.table_diff import checks as table_checks
+from leadline.table_diff.criteria import share_passed
 from leadline.table_diff.schema import TableSchema
+
+
+def vocabulary_validity(
+    entry: object, profiles: Iterable[table_checks.TableProfile], schema: Schema
+) -> Score:
+    """The mean, over the mapping and each table that uses controlled terms, of the share that are valid."""
+    sources = [mapping_checks.term_verdicts(entry, schema), *map(table_checks.term_verdicts, profiles)]
+    scores = [share_passed(verdicts, "") for verdicts in sources]
+    values = [score.value for score in scores if score.value is not None]
+    if not values:
+        return Score.of(0, "no controlled term is used")
+    return Score.of(sum(values) / len(values), "; ".join(score.reason for score in scores if score.reason))
+
 
 TABLE_SCORES = ("row_precision", "row_recall", "row_f1")
 

@@ -17,8 +17,7 @@ from leadline.stats.intervals import Estimate, mean_interval
 from leadline.studies.holdout.holdouts import HOLDOUT
 from leadline.studies.holdout.nearest import BASELINE
 from leadline.studies.holdout.report.tables import Row
-from leadline.studies.holdout.runs import Run
-from leadline.studies.holdout.scoring import GAP, IN_STUDY, minus
+from leadline.studies.holdout.scoring import GAP, IN_STUDY, Run, minus
 from leadline.studies.holdout.simulator import bought
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from leadline.core.results import CORRECT, Result
 from leadline.report.build import build_findings
 from leadline.report.declaration import Declaration, NamedContrast
 from leadline.report.figures import Dot, lines_figure
-from leadline.report.result import SURENESS, cost_text, standing
+from leadline.report.sentences import SURENESS, cost_text, standing
 from leadline.report.tables import decimals
 from leadline.report.trials import trial_detail
 from leadline.results.table import ResultsTable
@@ -35,8 +35,7 @@ from leadline.studies.holdout.report.tables import (
     sets_table,
     shown_row,
 )
-from leadline.studies.holdout.runs import Run
-from leadline.studies.holdout.scoring import GAP, IN_STUDY
+from leadline.studies.holdout.scoring import GAP, IN_STUDY, Run
 
 if TYPE_CHECKING:
     from leadline.studies.holdout.study import HoldoutStudy

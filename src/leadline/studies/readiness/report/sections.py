@@ -15,7 +15,7 @@ from leadline.data.yaml_files import load_yaml
 from leadline.report.build import build_findings
 from leadline.report.contrasts import ladder_json
 from leadline.report.declaration import Declaration, agent_of, cell_labels
-from leadline.report.result import cost_text, is_superseded
+from leadline.report.sentences import cost_text, is_superseded
 from leadline.report.tables import percent, with_doubts
 from leadline.results.contrasts import Contrast
 from leadline.results.table import ResultsTable

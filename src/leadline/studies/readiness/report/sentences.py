@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from leadline.core.agents import is_offline
 from leadline.core.phrases import counted, listed
 from leadline.report.declaration import NamedContrast, agent_of
-from leadline.report.result import is_superseded
 from leadline.report.scores import spent
+from leadline.report.sentences import is_superseded
 from leadline.results.contrasts import Contrast
 from leadline.results.table import ResultsTable
 from leadline.studies.readiness.report.view import View, data_of

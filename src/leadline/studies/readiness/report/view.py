@@ -10,7 +10,7 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.plans import by_cell
 from leadline.core.results import Result
 from leadline.report.declaration import NamedContrast, agent_of, ladder, steps
-from leadline.report.result import is_superseded
+from leadline.report.sentences import is_superseded
 from leadline.report.tables import contestant_name
 from leadline.results.table import ResultsTable
 

@@ -1,17 +1,164 @@
-"""Whether a run passes the gate, and why."""
+"""Holds a run's scores to an accepted baseline: what differs, whether that is noise, and the verdict.
 
+Signs are flipped case by case, not cluster by cluster. The gate asks about these very cases, whose trials are
+independent, and not about others like them.
+"""
+
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Literal
 
 from leadline.core.cases import FLOAT_NOISE, HELD_OUT
 from leadline.core.errors import InputError
+from leadline.core.results import DOUBTFUL
 from leadline.core.studies import ReferenceMove
-from leadline.results.gate.baselines import GateBaseline
-from leadline.results.gate.differences import ScoreChange, changed_agents, changed_inputs, score_changes
-from leadline.results.gate.noise import Better, NoiseTest, noise_tests
-from leadline.results.inputs import Change
-from leadline.results.table import ResultsTable
+from leadline.results.baselines import CellCase, GateBaseline, Scores
+from leadline.results.contrasts import contrast
+from leadline.results.inputs import Change, differences
+from leadline.results.table import STATE, ResultsTable
+
+Movement = Literal[
+    "lower",
+    "higher",
+    "no longer applies",
+    "now applies",
+    "score missing",
+    "new score",
+    "case missing",
+    "new case",
+]
+
+
+@dataclass(frozen=True)
+class ScoreChange:
+    cell: str
+    case: str
+    change: Movement
+    score: str | None = None
+    before: float | None = None
+    after: float | None = None
+
+
+def score_changes(
+    accepted: GateBaseline, run: GateBaseline, tolerance: float = FLOAT_NOISE
+) -> Iterator[ScoreChange]:
+    for place in {**run.scores, **accepted.scores}:
+        if place not in run.scores:
+            yield ScoreChange(*place, "case missing")
+        elif place not in accepted.scores:
+            yield ScoreChange(*place, "new case")
+        else:
+            yield from _in_case(place, accepted.scores[place], run.scores[place], tolerance)
+
+
+def _in_case(place: CellCase, before: Scores, after: Scores, tolerance: float) -> Iterator[ScoreChange]:
+    for name in {**after, **before}:
+        old, new = before.get(name), after.get(name)
+        change: Movement
+        if name == DOUBTFUL and name not in before and not new:
+            continue  # A baseline that counts no doubts had none.
+        if name not in after or name not in before:
+            change = "new score" if name in after else "score missing"
+        elif old is None or new is None:
+            if old is new:
+                continue
+            change = "now applies" if old is None else "no longer applies"
+        elif math.isclose(old, new, rel_tol=tolerance):
+            continue
+        else:
+            change = "lower" if new < old else "higher"
+        yield ScoreChange(*place, change, name, old, new)
+
+
+def changed_inputs(accepted: GateBaseline, run: GateBaseline) -> list[Change]:
+    before, after = (
+        {**each.inputs, "configuration": each.configuration, "repeats": each.repeats}
+        for each in (accepted, run)
+    )
+    return sorted(differences(before, after), key=lambda change: change.name)
+
+
+def changed_agents(accepted: GateBaseline, run: GateBaseline) -> list[str]:
+    return [cell for cell, digest in run.agents.items() if (accepted.agents.get(cell) or digest) != digest]
+
+
+Better = Literal["higher", "lower"]
+Sides = list[ResultsTable]
+
+
+@dataclass(frozen=True)
+class NoiseTest:
+    cell: str
+    score: str
+    cases: int
+    before: float | None
+    after: float | None
+    p: float
+    threshold: float
+    regressed: bool
+
+    @property
+    def can_fail(self) -> bool:
+        return 0.5**self.cases <= self.threshold
+
+
+def noise_tests(
+    accepted: GateBaseline, run: GateBaseline, scores: Mapping[str, Better], alpha: float
+) -> list[NoiseTest]:
+    """One test for each cell and score. They share `alpha`, which so bounds the chance of any false alarm."""
+    if accepted.repeats != run.repeats:
+        raise InputError(
+            f"The baseline has {accepted.repeats} repeats and this run {run.repeats}, so their noise "
+            f"differs and the sign-flip test does not hold. Run with repeats={accepted.repeats}, "
+            "or accept a new baseline."
+        )
+    cells = {cell: [accepted.table(cell), run.table(cell)] for cell in run.agents}
+    paired = {
+        (cell, name): [side.where(case=cases) for side in sides]
+        for cell, sides in cells.items()
+        for name in scores
+        if (cases := _tested_cases(sides, name))
+    }
+    if not paired:
+        raise InputError(
+            f"No case of both the baseline and this run has {', '.join(scores) or 'a headline score'}. "
+            "Name the scores to test with --higher or --lower, or accept a new baseline."
+        )
+    tests = [_test(*place, sides, scores[place[1]], alpha / len(paired)) for place, sides in paired.items()]
+    if not any(test.can_fail for test in tests):
+        raise InputError(
+            f"With {max(test.cases for test in tests)} cases and {len(tests)} tests, no regression could "
+            f"reach alpha={alpha:g}, so this gate could never fail. "
+            "Add cases, or test fewer scores with --higher or --lower."
+        )
+    return tests
+
+
+def _test(cell: str, name: str, sides: Sides, better: Better, threshold: float) -> NoiseTest:
+    """Where a score applies on one side only, the other counts as worst, so that a crash shows as a drop."""
+    known = [list(side.case_means(name).values()) for side in sides]
+    low, high = min(known[0] + known[1]), max(known[0] + known[1])
+    spread = high - low or 1
+    worst = low - spread if better == "higher" else high + spread
+    before, after = (
+        side.with_score(name, [worst if value is None else value for value in side.values(name)])
+        for side in sides
+    )
+    found = contrast(before, after, name, unit="case")
+    assert found, "both sides have the same cases, and each now has a value"
+    p = found.one_sided_p("less" if better == "higher" else "greater")
+    old, new = (fmean(side) if side else None for side in known)
+    return NoiseTest(cell, name, len(found.cases), old, new, p, threshold, p <= threshold)
+
+
+def _tested_cases(sides: Sides, name: str) -> set[str]:
+    """Those that have this score on both sides, and a value for it on at least one."""
+    old, new = (dict(zip(side.column("case"), side.column(STATE + name), strict=True)) for side in sides)
+    return {case for case in old if old[case] and new.get(case) and "scored" in (old[case], new[case])}
+
 
 ALPHA = 0.05
 

@@ -1,6 +1,7 @@
-"""What the two seeded-defect studies declare about their reports."""
+"""The reports of the two seeded-defect studies, and what stands out in an advisor's results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.evaluations import Evaluation
@@ -13,13 +14,69 @@ from leadline.report.declaration import Declaration, cell_columns, ladder
 from leadline.report.tables import cell_name, percent
 from leadline.report.trials import trial_detail
 from leadline.results.table import ResultsTable
-from leadline.studies.defects.checking import FOUND, LEFT_ALONE
-from leadline.studies.defects.report.patterns import STOPPING_ERRORS, patterns, stopping_errors
-from leadline.studies.defects.scoring import NAMES
+from leadline.studies.defects.casebook import Expectation
+from leadline.studies.defects.registry import Standard
+from leadline.studies.defects.scoring import FOUND, LEFT_ALONE, NAMES
 
 if TYPE_CHECKING:
     from leadline.studies.defects.standards import StandardsStudy
     from leadline.studies.defects.study import DefectsStudy
+
+
+STOPPING_ERRORS = ("stopped_needlessly", "answered_needlessly")
+
+
+def stopping_errors(results: Sequence[Result]) -> dict[str, Any]:
+    """Each error's count and share. A failed run is neither, and is in neither share."""
+    counts = Counter(str(result.grade.details["stopping"]) for result in results)
+    decided = len(results) - counts["failed"]
+    return {
+        "runs": len(results),
+        "failed": counts["failed"],
+        **{name: counts[name] for name in STOPPING_ERRORS},
+        **{f"{name}_share": counts[name] / decided if decided else None for name in STOPPING_ERRORS},
+    }
+
+
+def patterns(results: Sequence[Result], standards: Mapping[str, Standard]) -> list[str]:
+    return [*_missed(results, standards), *_wrong(results, standards)]
+
+
+def _missed(results: Sequence[Result], standards: Mapping[str, Standard]) -> Iterator[str]:
+    expecting: dict[str, list[Result]] = {}
+    for result in results:
+        for key in Expectation.model_validate(result.case.reference).include:
+            expecting.setdefault(key, []).append(result)
+    for key, expected in expecting.items():
+        found = [result for result in expected if key in _detail(result, "recommended")]
+        missed = [result for result in expected if key not in _detail(result, "recommended")]
+        count = len({result.case.id for result in expected})
+        start = f"{standards[key].title} is expected in {counted(count, 'case')}, and is"
+        if not any(key in _detail(result, "recommended") for result in results):
+            yield f"{start} never recommended."
+        elif found and len(found) < len(missed):
+            yield f"{start} recommended only in {_cases(found)}."
+        elif missed:
+            yield f"{start} missed in {_cases(missed)}."
+
+
+def _wrong(results: Sequence[Result], standards: Mapping[str, Standard]) -> Iterator[str]:
+    wrong: dict[tuple[str, str], list[Result]] = {}
+    for result in results:
+        for key, why in _detail(result, "wrong").items():
+            wrong.setdefault((key, why), []).append(result)
+    for (key, why), found in wrong.items():
+        title = standards[key].title if key in standards else key
+        yield f"{title} is {why}, yet is recommended in {_cases(found)}."
+
+
+def _detail(result: Result, name: str) -> Any:
+    return result.grade.details[name]
+
+
+def _cases(results: Iterable[Result]) -> str:
+    return ", ".join(dict.fromkeys(result.case.id for result in results))
+
 
 ADVISOR_SCORES = {name: name.replace("_", " ") for name in NAMES}
 

@@ -1,1 +1,0 @@
-"""Holds a run's scores to an accepted baseline."""

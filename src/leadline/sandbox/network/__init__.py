@@ -1,1 +1,0 @@
-"""The hosts that a trial may reach, and the proxy that holds it to them."""

@@ -1,1 +1,0 @@
-"""What a seeded-defect report says and shows."""
