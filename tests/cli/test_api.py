@@ -58,13 +58,8 @@ def answers(folder):
 
 
 def test_every_name_loads_is_typed_and_hides_no_subpackage():
-    imports = ast.walk(ast.parse(Path(api.__file__).read_text()))
-    typed = {
-        name.name
-        for node in imports
-        if isinstance(node, ast.ImportFrom) and node.col_offset
-        for name in node.names
-    }
+    imports = ast.parse(Path(api.__file__).with_suffix(".pyi").read_text()).body
+    typed = {name.name for node in imports if isinstance(node, ast.ImportFrom) for name in node.names}
     assert typed == set(api.__all__) <= set(dir(api))
     assert all(getattr(api, name).__doc__ for name in api.__all__)
     assert not typed & {module.name for module in pkgutil.iter_modules(api.__path__)}

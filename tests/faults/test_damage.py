@@ -122,7 +122,7 @@ def test_a_damaged_cache_journal_or_lock_changes_nothing(leadline, project, serv
     assert leadline(*RUN).exit_code == 0 and all_correct(leadline) and not server.requests
 
 
-@pytest.mark.parametrize("cached", ["mounts/*/*", "**/*.duckdb"])
+@pytest.mark.parametrize("cached", ["mounted/*/*", "**/*.duckdb"])
 def test_a_model_is_never_paid_to_read_a_damaged_copy_of_the_data(leadline, project, server, cached):
     needs.program("bwrap")
     spoil(project.folder.glob(f".leadline/cache/{cached}"), DAMAGE["cut short"])

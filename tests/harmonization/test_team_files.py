@@ -53,7 +53,7 @@ def test_a_case_runs_and_keeps_its_key_while_another_package_is_missing(tmp_path
     keys = lab.keys(*ONE)
     shutil.rmtree(tmp_path / "corpus" / "raw" / lab.entries()[PIT]["dataset_identifier"])
     assert keys and lab.keys(*ONE) == keys
-    shutil.rmtree(lab.project.cache / "harmonization")
+    (lab.project.cache / "harmonization").unlink()
     assert lab.run(*ONE).results[0].value() == 1
     with pytest.raises(InputError, match="bought without their headers"):
         leadline.plan("study=lab", "model=sonnet-5-5", *ONE[1:], project=tmp_path)

@@ -14,7 +14,7 @@ from tests.support.needs import REPOSITORY
 SEARCH_PATH = "hydra.searchpath="
 
 
-def share_cache(folder, parts=("mounts", "releases", "references", "harmonization")):
+def share_cache(folder, parts=("mounts", "mounted", "releases", "references", "harmonization")):
     """Let a project use what this worker's other projects have built. These parts are named by content."""
     cache = folder / ".leadline" / "cache"
     cache.mkdir(parents=True, exist_ok=True)
