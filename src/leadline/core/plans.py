@@ -106,6 +106,19 @@ def _requested_results(study: AnyStudy, cell: Cell, requests: Sequence[Cell]) ->
 
 
 def graded(study: AnyStudy, results: Iterable[Result], scorers: Mapping[str, Scorer]) -> list[Result]:
+    """The results with their grades. A cell with replayed trials gets none until all its trials have ended.
+
+    The replays that end first, or free, are those that saw no change, so they are no fair sample.
+    """
+    results = list(results)
+    unfinished = {each.cell.name for each in results if not each.complete}
+    unfair = {
+        each.cell.name for each in results if each.cell.name in unfinished and each.complete and each.replayed
+    }
+    results = [
+        dataclasses.replace(each, withheld=each.complete) if each.cell.name in unfair else each
+        for each in results
+    ]
     return [_graded(study, result, scorers) if result.complete else result for result in results]
 
 

@@ -1,5 +1,6 @@
 """What a trial leaves behind. These are the stored types: a change here needs a migration."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
@@ -54,7 +55,7 @@ class Usage(Frozen):
 STORED_REPLY = "reply"
 """In a model step's details: the reply as the provider sent it, with its ids and signatures."""
 REPLAYED = "replayed"
-"""In a model step's details: the release whose stored trial gave this reply."""
+"""In a step's details: the release on which it was bought, however often it has been replayed since."""
 
 
 class Step(Frozen):
@@ -120,6 +121,18 @@ class Outcome(Frozen):
     @field_serializer("transcript", mode="wrap")
     def _read_if_stored(self, steps: Sequence[Step], serialize: SerializerFunctionWrapHandler) -> Any:
         return serialize(tuple(steps))
+
+    @property
+    def replayed_from(self) -> Counter[str]:
+        """How many of its steps were bought on each other release, the earliest first."""
+        return Counter(str(step.details[REPLAYED]) for step in self.transcript if REPLAYED in step.details)
+
+    @property
+    def spent_usd(self) -> float:
+        """Its cost without the replayed replies, which count where they were bought."""
+        if not (self.usage.usd and self.replayed_from):
+            return self.usage.usd
+        return sum(step.usage.usd for step in self.transcript if step.usage and REPLAYED not in step.details)
 
     @cached_property
     def answered_by(self) -> str:

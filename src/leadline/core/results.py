@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
 from leadline.core.cases import Case
 from leadline.core.cells import Cell
-from leadline.core.records import REPLAYED, Frozen, Json, Record, Usage
+from leadline.core.hashing import hash_json
+from leadline.core.records import STORED_REPLY, Frozen, Json, Record, Usage
 from leadline.core.trials import Trial
 
 CORRECT = "correct"
@@ -22,7 +22,7 @@ RULED_BY_MODEL = "ruled_by_model"
 ROW_COLUMNS = (
     *("study", "case", "model", "effort", "condition", "repeat", "status", "answer", "reference", CORRECT),
     *("cost_usd", "seconds", DOUBTFUL, "group", "tier", "tags", "release", "version", "held_out", "valid"),
-    *("replayed", "error", "scorer_errors", "trial"),
+    *("replayed", "bought_on", "spent_usd", "error", "scorer_errors", "trial"),
 )
 """The columns that `leadline results` always has. A score with one of these names becomes `score.NAME`."""
 
@@ -78,6 +78,8 @@ class Result:
     cell: Cell
     stages: tuple[Stage, ...]
     grade: Grade = field(default_factory=Grade)
+    withheld: bool = False
+    """It ended, but is not scored until the rest of its cell's replay has."""
 
     @property
     def trial(self) -> Trial:
@@ -102,7 +104,7 @@ class Result:
 
     @cached_property
     def complete(self) -> bool:
-        return all(stage.complete for stage in self.stages)
+        return not self.withheld and all(stage.complete for stage in self.stages)
 
     @property
     def usage(self) -> Usage:
@@ -112,6 +114,11 @@ class Result:
     @property
     def cost_usd(self) -> float | None:
         return self.usage.usd if all(record.outcome.priced for record in self.records) else None
+
+    @property
+    def spent_usd(self) -> float | None:
+        """The part of its cost that was paid for it, and not for a trial that it replays."""
+        return None if self.cost_usd is None else sum(record.outcome.spent_usd for record in self.records)
 
     @property
     def seconds(self) -> float | None:
@@ -126,11 +133,29 @@ class Result:
 
     @property
     def replayed(self) -> bool:
-        """Whether one of its trials starts with a reply that was bought on another release."""
-        replies = (
-            (step for step in each.outcome.transcript if step.kind == "model") for each in self.records
+        return bool(self.bought_on)
+
+    @cached_property
+    def bought_on(self) -> str | None:
+        """The releases on which its replayed replies were bought, such as `v1` or `v1, v2`."""
+        releases = dict.fromkeys(name for record in self.records for name in record.outcome.replayed_from)
+        return ", ".join(releases) or None
+
+    @property
+    def draw(self) -> str:
+        """A hash of the model's replies, which a whole replay shares with its source; or empty."""
+        steps = (step for record in self.records for step in record.outcome.transcript)
+        replies = [
+            [each.details[STORED_REPLY], each.details.get("seconds")]
+            for each in steps
+            if STORED_REPLY in each.details
+        ]
+        ended_unanswered = self.status == "limit" and self.trial.is_paid
+        return (
+            hash_json([self.case.id, self.trial.repeat, self.status, replies])
+            if replies or ended_unanswered
+            else ""
         )
-        return any(REPLAYED in first.details for steps in replies for first in islice(steps, 1))
 
     @property
     def answering_trial(self) -> Trial:
@@ -162,6 +187,8 @@ class Result:
             "version": "_".join(self.cell.versions.values()) or None,
             "held_out": self.case.held_out,
             "replayed": self.replayed,
+            "bought_on": self.bought_on,
+            "spent_usd": self.spent_usd,
             "error": next((each.reason for each in outcomes if each.status == "error"), None),
             "scorer_errors": {name: score.reason for name, score in scores.items() if score.error},
             **{
