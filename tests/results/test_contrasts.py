@@ -80,7 +80,7 @@ def test_no_verdict_rests_on_doubtful_marks(doubtful, verdict):
     ("release", "reference", "facts", "undecided"),
     [
         ("new", 1, {"undecided": True}, ["a"]),
-        ("old", 1, {"undecided": True}, []),
+        ("old", 1, {"undecided": True}, ["a"]),
         ("new", 2, {}, ["a"]),
         ("new", 2, {"follows_release": True}, []),
         ("old", 2, {"follows_release": True}, ["a"]),

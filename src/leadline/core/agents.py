@@ -38,6 +38,10 @@ class Agent(Frozen, ABC):
         default=(), exclude=True, description="Imports and programs whose edits reuse the stored trials"
     )
 
+    cannot_vary: bool = Field(
+        default=False, exclude=True, description="It answers alike every time, so that any change is real"
+    )
+
     @abstractmethod
     def run(self, task: Input, workspace: "Workspace") -> str: ...
 

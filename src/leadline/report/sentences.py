@@ -17,7 +17,8 @@ SURENESS = {
     "lower": "beyond noise",
     "within noise": "within noise",
     "too few clusters": "with too few clusters to tell it from noise",
-    "undecided": "with a reference or a doubtful mark still undecided",
+    "undecided": "with a reference still undecided",
+    "incomplete": "with no verdict while missing scores or doubtful marks could change it",
 }
 
 

@@ -20,7 +20,7 @@ COMPARISON_FORMAT = 1
 
 @dataclass(frozen=True)
 class CellPair:
-    """A cell from each side. Only trials on which no scorer failed are compared."""
+    """A cell from each side."""
 
     before: ResultsTable
     after: ResultsTable
@@ -30,7 +30,7 @@ class CellPair:
     def scores(self) -> dict[str, Contrast]:
         """Those that some case has on both sides, the headline ones first."""
         names = dict.fromkeys([*self.headline, *self.after.score_names])
-        return {name: found for name in names if (found := contrast(*self._scored, name))}
+        return {name: found for name in names if (found := contrast(self.before, self.after, name))}
 
     @cached_property
     def cost_ratio(self) -> Estimate | None:
@@ -201,11 +201,13 @@ def _notes_on_pair(pair: CellPair) -> Iterator[str]:
         if note := uneven_repeats(cell.column("case")):
             yield f"On the {side} side, {cell.first.cell} {note}"
     name = pair.after.first.cell
-    if any(each.rests_on_doubts for each in pair.scores.values()):
-        yield (
-            f"The verdict on {name} is undecided, as doubtful marks could change it. "
-            "`leadline review` lists them."
-        )
+    for found in pair.scores.values():
+        if found.score in pair.headline and "incomplete" in (found.verdict, found.verdict_new_cases):
+            cures = ["`leadline run` buys what is missing or failed."] if found.unscored else []
+            if found.score == CORRECT and any(each.doubtful for each in found.doubts):
+                cures.append("`leadline review` lists the doubtful marks.")
+            cure = " ".join(cures)
+            yield f"A verdict on {name} is incomplete, as {found.gaps_text} could change it. {cure}"
     first, second = pair.before.groups.keys(), pair.after.groups.keys()
     if first != second:
         yield f"{name} is compared on {counted(len(first & second), 'shared case')}."
@@ -220,6 +222,10 @@ def _contrast_json(found: Contrast) -> dict[str, Any]:
         "bootstrap": asdict(found.bootstrap),
         "p": found.p,
         "verdict": found.verdict,
+        "ruled_out": found.ruled_out,
+        "p_new_cases": found.p_new_cases,
+        "verdict_new_cases": found.verdict_new_cases,
+        "sentence": found.sentence,
     }
 
 

@@ -115,6 +115,7 @@ class Header(Frozen):
     agents: dict[str, Json] = Field(default={}, description="By cell: what the keys hold of its agent")
     settings: dict[str, Json] = Field(default={}, description="By cell: its condition's file")
     answered_by: dict[str, str] = Field(default={}, description="By cell: the model that its replies name")
+    cannot_vary: tuple[str, ...] = Field(default=(), description="The cells whose agent's file says so")
     headline: dict[str, str] = Field(default={}, description="As `Study.headline`")
     score_ranges: dict[str, tuple[float, float] | None] = Field(default={}, description="As in `Study`")
     aliases: dict[str, str] = Field(default={}, description="As in `Study`")
@@ -166,6 +167,9 @@ class ScoreSheet(Header):
                 for results in evaluation.cells
                 if (model := latest_model(results))
             },
+            cannot_vary=tuple(
+                cell.name for cell in cells if cell.contestant.agent and cell.contestant.agent.cannot_vary
+            ),
             headline=dict(study.headline),
             score_ranges=dict(study.score_ranges),
             aliases=dict(study.aliases),
@@ -179,7 +183,7 @@ class ScoreSheet(Header):
 
     def to_text(self) -> str:
         """JSON with a row on each line, so that git shows which trials changed."""
-        unused = set() if self.answered_by else {"answered_by"}
+        unused = {name for name in ("answered_by", "cannot_vary") if not getattr(self, name)}
         head = self.model_dump_json(exclude={"cases", "rows", *unused}).removesuffix("}")
         cases = ",\n".join(
             f"{json.dumps(case)}:{facts.model_dump_json(exclude_defaults=True)}"

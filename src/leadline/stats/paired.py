@@ -24,7 +24,7 @@ from leadline.stats.intervals import (
 )
 
 Alternative = Literal["two-sided", "greater", "less"]
-ChangeVerdict = Literal["higher", "lower", "within noise", "too few clusters", "undecided"]
+ChangeVerdict = Literal["higher", "lower", "within noise", "too few clusters", "undecided", "incomplete"]
 Key = TypeVar("Key", bound=Hashable)
 
 ALPHA = 0.05
@@ -106,7 +106,7 @@ def sign_flip_test(
 
 
 def verdict(before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable]) -> ChangeVerdict:
-    """Whether `after` is higher or lower, by the two-sided sign-flip test. `Contrast` adds `undecided`."""
+    """Whether `after` would be higher or lower on new cases, by the two-sided sign-flip test."""
     if len(set(groups)) < FEWEST_CLUSTERS:
         return "too few clusters"
     if sign_flip_test(before, after, groups).p > ALPHA:
