@@ -1,6 +1,8 @@
 """What is asked, and what is kept from the agent."""
 
 import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from pydantic import Field, JsonValue
 
@@ -39,6 +41,13 @@ class Case(Frozen):
         default=False, description="The data under test gives another reference, and nobody has said why"
     )
     follows_release: bool = Field(default=False, description="Its reference rightly differs by release")
+
+
+class CaseLabels(NamedTuple):
+    """What a command can select a case by, besides its id."""
+
+    tags: Mapping[str, str]
+    held_out: bool
 
 
 def same_value(one: object, other: object) -> bool:

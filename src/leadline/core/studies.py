@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeVar
 
 from pydantic import Field, JsonValue, field_validator
 
-from leadline.core.cases import Case
+from leadline.core.cases import Case, CaseLabels
 from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError, validated
@@ -126,6 +126,10 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
         """Every id, whatever `only` says."""
         return [case.id for case in self.checked_cases]
 
+    def case_labels(self) -> dict[str, CaseLabels]:
+        """By id, what `tier=`, `tag=` and `held_out=` test."""
+        return {case.id: CaseLabels(case.tags, case.held_out) for case in self.checked_cases}
+
     def require_cases(self, wanted: Sequence[str] | None) -> None:
         known = self.case_ids()
         if unknown := [each for each in wanted or () if each not in known]:
@@ -206,6 +210,13 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     def listed_versions(self) -> Sequence[str]:
         """The names that `at_version` takes, oldest first."""
         return ()
+
+    def touched_since(self, earlier: Self) -> list[str] | None:
+        """The cases whose reference reads something that differs in the earlier study's data.
+
+        No trial or score bears on the choice. Held-out cases are among them. None if the study cannot tell.
+        """
+        return None
 
     def regrade(self, sheet: "ScoreSheet") -> "ScoreSheet":
         """An earlier sheet, held to today's references as far as that needs no data."""

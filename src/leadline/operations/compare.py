@@ -3,19 +3,23 @@
 import logging
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from leadline.core.cases import CaseLabels
 from leadline.core.errors import InputError
 from leadline.core.git import git_text
+from leadline.core.phrases import listed
 from leadline.core.plans import AnyStudy
 from leadline.core.storage.project import Project
 from leadline.operations.config.files import choices, pipeline_studies
 from leadline.operations.config.request import CELL_GROUPS, Request
 from leadline.operations.config.selection import open_study, select
-from leadline.operations.sheets import NARROWING, as_of_today, narrowed, require_named, sheet_path
+from leadline.operations.config.selectors import label_selectors, required_matches
+from leadline.operations.sheets import NARROWING, as_of_today, labels_in, narrowed, require_named, sheet_path
 from leadline.results.comparisons import Comparison
-from leadline.results.scoresheets import ScoreSheet
+from leadline.results.scoresheets import Header, ScoreSheet
 from leadline.results.table import ResultsTable
 from leadline.tracking.commits import SHALLOW, Commits
 
@@ -57,6 +61,36 @@ def compared(
     return Comparison(*tables, varied), [old_study, new_study]
 
 
+def touched_cases(
+    comparison: Comparison, studies: Sequence[AnyStudy | None], folder: Path
+) -> list[str] | None:
+    """The cases whose reference reads something that changed between the sides' releases.
+
+    It takes what `compared` gave. None if the sides have one release, or the data of either is not at hand.
+    """
+    headers = comparison.before.header, comparison.after.header
+    if (
+        len({each.hashes.get("release") for each in headers} - {None}) < 2
+        or headers[0].study != headers[1].study
+    ):
+        return None
+    try:
+        old, new = (study or _on_release(folder, each) for study, each in zip(studies, headers, strict=True))
+        return new.touched_since(old)
+    except InputError as error:
+        log.info("The questions that read what changed are not known. %s", error)
+        return None
+
+
+def _on_release(folder: Path, header: Header) -> AnyStudy:
+    """Today's study, on the very data that a sheet was scored on."""
+    name = header.factors.get("release", "")
+    study = open_study(Project.find(folder), Request().choosing(study=header.study)).at_version(name)
+    if study.hashes().get("release") != header.hashes["release"]:
+        raise InputError(f"Release {name} has changed since it was scored.")
+    return study
+
+
 def compare_runs(before: str, after: str, *overrides: str, project: Path | str = ".") -> dict[str, Any]:
     """`compare`, as the JSON that the command prints. A log's path starts at the project's folder."""
     return compare(before, after, *overrides, project=Project.find(project).root).to_json()
@@ -84,11 +118,22 @@ def _side(side: str, own: Request, shared: Request, folder: Path) -> tuple[Score
     else:
         sheet = _committed(Project.find(folder), side, shared.get("study"))
     if unusable := shared.without("study", "tracking", *NARROWING).overrides:
-        raise InputError(
-            f"{side} is fixed, so {unusable[0].text} cannot apply. "
-            f"Only {', '.join(CELL_GROUPS)} and cases do."
-        )
-    return narrowed(sheet, shared), None
+        raise InputError(f"{side} is fixed, so {unusable[0].text} cannot apply. Only {listed(NARROWING)} do.")
+    return narrowed(sheet, shared, _labels_today(sheet, shared, folder)), None
+
+
+def _labels_today(sheet: ScoreSheet, shared: Request, folder: Path) -> dict[str, CaseLabels]:
+    """The labels of the sheet's study. Without that study, only `held_out=` can be told from the sheet."""
+    if not (selectors := label_selectors(shared)):
+        return {}
+    try:
+        labels = open_study(Project.find(folder), Request().choosing(study=sheet.study)).case_labels()
+    except InputError as error:
+        if selectors.keys() != {"held_out"}:
+            raise InputError(f"Tiers and tags are read from today's study={sheet.study}. {error}") from None
+        labels = {}
+    required_matches(shared, labels_in(sheet) | labels, f"study={sheet.study}")
+    return labels
 
 
 def _committed(project: Project, revision: str, study: str | None) -> ScoreSheet:

@@ -14,6 +14,7 @@ from leadline.core.plans import AnyStudy
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study, select
+from leadline.operations.config.selectors import label_selectors, required_matches
 from leadline.operations.sheets import as_of_today, narrowed, require_named, sheet_path
 from leadline.results.history import History, Version, split_versions
 from leadline.results.scoresheets import ScoreSheet
@@ -65,7 +66,11 @@ def history_of(
 ) -> History:
     """The history of these evaluations, oldest first, with all that git's commits add to them."""
     notes = list(notes)
-    committed = [(commit, narrowed(sheet, request)) for commit, sheet in _committed(study, notes)]
+    labels = {}
+    if label_selectors(request):
+        labels = study.case_labels()
+        required_matches(request, labels, f"study={study.config.name}")
+    committed = [(commit, narrowed(sheet, request, labels)) for commit, sheet in _committed(study, notes)]
     sources: list[Source] = [
         *committed,
         *((None, ScoreSheet.from_evaluation(each.oldest_first())) for each in evaluations),

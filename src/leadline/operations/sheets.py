@@ -1,20 +1,22 @@
 """Score sheets from git's commits, and the overrides that narrow them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from leadline.core.cases import CaseLabels
 from leadline.core.errors import InputError
 from leadline.core.plans import AnyStudy
 from leadline.operations.config.request import CASE_SELECTORS, CELL_GROUPS, Request
 from leadline.operations.config.selection import restore_pulled
+from leadline.operations.config.selectors import label_selectors, matching
 from leadline.results.scoresheets import ScoreSheet, is_sealed, sealed, unsealed
 
 if TYPE_CHECKING:
     from leadline.results.table import ResultsTable
 
-NARROWING = {**CASE_SELECTORS, **{group: group for group in CELL_GROUPS}}
-"""Each override that narrows a sheet, with the field of a row that it tests."""
+NARROWING = (*CASE_SELECTORS, *CELL_GROUPS)
+"""The overrides that narrow a sheet."""
 
 
 def sheet_path(study: str) -> str:
@@ -41,8 +43,19 @@ def for_git(study: AnyStudy, sheet: ScoreSheet) -> ScoreSheet:
     return sealed(sheet, {case.id: case.input.prompt for case in study.checked_cases if case.held_out})
 
 
-def narrowed(sheet: ScoreSheet, request: Request) -> ScoreSheet:
+def labels_in(sheet: ScoreSheet) -> dict[str, CaseLabels]:
+    """A sheet knows which of its cases are held out, and none of their tags."""
+    cases = [*sheet.observed, *(row.case for row in sheet.rows)]
+    held_out = set(sheet.held_out)
+    return {case: CaseLabels({}, case in held_out) for case in cases}
+
+
+def narrowed(sheet: ScoreSheet, request: Request, today: Mapping[str, CaseLabels]) -> ScoreSheet:
+    """Cases are selected by the labels that they have today, so that every version has the same ones."""
     wanted = _wanted(request)
+    if label_selectors(request):
+        selected = set(matching(request, {**labels_in(sheet), **today}))
+        wanted["case"] = selected & wanted.get("case", selected)
     kept = sheet.only(lambda row: all(getattr(row, label) in each for label, each in wanted.items()))
     observed = {case: value for case, value in sheet.observed.items() if case in wanted.get("case", [case])}
     cases = {case: facts for case, facts in sheet.cases.items() if case in wanted.get("case", [case])}
@@ -51,6 +64,9 @@ def narrowed(sheet: ScoreSheet, request: Request) -> ScoreSheet:
 
 def require_named(tables: Sequence["ResultsTable"], request: Request, where: str) -> None:
     """Refuse a case, model, effort or condition that none of the tables has, as it may be mistyped."""
+    if (selectors := label_selectors(request)) and not any(each or each.header.observed for each in tables):
+        named = " ".join(f"{key}={request.get(key)}" for key in selectors)
+        raise InputError(f"{where} has a case with {named}. Run those cases first.")
     for label, names in _wanted(request).items():
         known = {value for table in tables for value in table.column(label)}
         if label == "case":
@@ -62,10 +78,6 @@ def require_named(tables: Sequence["ResultsTable"], request: Request, where: str
 
 
 def _wanted(request: Request) -> dict[str, set[str]]:
-    values = {key: request.get(key) for key in NARROWING}
-    values["model"] = request.get("model.name") or request.get("model.id") or values["model"]
-    return {
-        NARROWING[key]: {each.strip("[]'\" ") for each in value.split(",")}
-        for key, value in values.items()
-        if value and value != "null"
-    }
+    wanted = {"case": request.values("cases"), **{group: request.values(group) for group in CELL_GROUPS}}
+    wanted["model"] = request.values("model.name") or request.values("model.id") or wanted["model"]
+    return {label: names for label, names in wanted.items() if names}

@@ -12,8 +12,9 @@ from leadline.core.errors import InputError
 
 CELL_GROUPS = ("model", "effort", "condition")
 GROUPS = ("study", *CELL_GROUPS)
-CASE_SELECTORS = {"cases": "case"}
-"""Each key that chooses among a study's cases, with the column of the results table that it tests."""
+LABEL_SELECTORS = ("tier", "tag", "held_out")
+CASE_SELECTORS = ("cases", *LABEL_SELECTORS)
+"""The keys that choose among a study's cases. `selectors.py` turns the others into ids, as `cases` has."""
 _ONE_PLAIN_VALUE = re.compile(r"[A-Za-z_]+=[\w.-]+", re.ASCII)
 """Such an override cannot be a sweep, so Hydra's slow parser need not look at it."""
 
@@ -46,6 +47,9 @@ class Override:
         if ids and value != "null":
             # Unquoted, Hydra would read the ids 007 and 1.10 as the numbers 7 and 1.1.
             return f"cases=[{_each_quoted(ids[1] or ids[2] or '')}]"
+        if key in LABEL_SELECTORS:  # Quoted whole, so that `a,b` is no sweep and `year=2020` is one value.
+            quote = '"' if "'" in self.value else "'"
+            return f"++{key}={quote}{self.value}{quote}"
         if key == "model" and "~" in value and "'" not in value:  # As in sonnet-5-5~3fa2c1.
             return f"model={_each_quoted(value)}"
         if key in ("replay", "redo"):  # No file holds these, or every clone would act on them unasked.
@@ -104,6 +108,11 @@ class Request:
 
     def get(self, key: str) -> str | None:
         return next((each.value for each in reversed(self.overrides) if each.key == key), None)
+
+    def values(self, key: str) -> set[str]:
+        """Those of a list such as `a,b` or `[a,b]`. Empty if the key is not given."""
+        value = self.get(key)
+        return set() if value in (None, "null") else {each.strip("[]'\" ") for each in str(value).split(",")}
 
     def without(self, *keys: str) -> Self:
         return replace(self, overrides=tuple(each for each in self.overrides if each.key not in keys))

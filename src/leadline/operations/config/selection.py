@@ -29,6 +29,7 @@ from leadline.operations.config.composition import composed, composed_cells
 from leadline.operations.config.files import Config, choices, pipeline_studies
 from leadline.operations.config.old_files import require_upgraded
 from leadline.operations.config.request import CELL_GROUPS, Request
+from leadline.operations.config.selectors import label_selectors, required_matches
 from leadline.sandbox import open_sandbox
 from leadline.tracking.revisions import restore_pushed
 
@@ -183,7 +184,7 @@ class _Selector:
     def open(self, job: Request) -> AnyStudy:
         name = job.get("study") or default_study(self.project)
         config = composed(self.project, job.choosing(study=name))
-        return self._study(name, config, build_options(config))
+        return self._study(name, config, self._options(name, config, job))
 
     def add(self, job: Request) -> None:
         name = job.get("study") or default_study(self.project)
@@ -193,7 +194,7 @@ class _Selector:
         if job.get("model") and not job.get("effort") and not stored_only:
             job = job.choosing(effort="default")  # A job that names its whole cell is composed only once.
         config = composed(self.project, job)
-        options = build_options(config)
+        options = self._options(name, config, job)
         study = self._study(name, config, options)
         study.require_cases(options.cases)
         cells = [] if stored_only else list(self._cells(job, config, study, options))
@@ -214,6 +215,17 @@ class _Selector:
             for group, name in unfiled.items()
             if any(_may_go_by(cell, {group: name}) for cell in remembered(self.project.store, study))
         ]
+
+    def _options(self, name: str, config: Config, job: Request) -> Options:
+        """Its `cases` are the ids that all the selectors leave, so nothing later needs to know of them."""
+        options = build_options(config)
+        if not label_selectors(job):
+            return options
+        study, named = self._study(name, config, options), options.cases
+        study.require_cases(named)
+        labels = {case: own for case, own in study.case_labels().items() if named is None or case in named}
+        where = f"study={name}" if named is None else f"cases=[{','.join(named)}]"
+        return options.model_copy(update={"cases": tuple(required_matches(job, labels, where))})
 
     def _study(self, name: str, config: Config, options: Options) -> AnyStudy:
         values = config["study"] | {key: config[key] for key in SHORTHANDS if config.get(key) is not None}

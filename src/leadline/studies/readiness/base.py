@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 from pydantic import JsonValue
 
-from leadline.core.cases import Case, Input
+from leadline.core.cases import Case, CaseLabels, Input
 from leadline.core.disk.files import locked
 from leadline.core.findings import Findings
 from leadline.core.records import Json
@@ -45,6 +45,9 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
 
     def case_ids(self) -> list[str]:
         return [question.id for question in self.all_questions()]
+
+    def case_labels(self) -> dict[str, CaseLabels]:
+        return {each.id: CaseLabels(_tags(each), each.held_out) for each in self.all_questions()}
 
     def held_out_ids(self) -> list[str]:
         return [question.id for question in self.all_questions() if question.held_out]
@@ -101,11 +104,15 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
             input=Input(prompt=question.prompt),
             reference=reference,
             group=question.group or question.id,
-            tags={"tier": question.tier, **question.tags},
+            tags=_tags(question),
             held_out=question.held_out,
             marking=question.marking,
             solution=solution(question, question.sql),
         )
+
+
+def _tags(question: Question) -> dict[str, str]:
+    return {"tier": question.tier, **question.tags}
 
 
 def solution(question: Question, sql: str | dict[str, str]) -> Json:

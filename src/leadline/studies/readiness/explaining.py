@@ -1,6 +1,7 @@
 """Says why two sets of scores differ: the tables, the references that they move, and the trials."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from leadline.core.errors import InputError
@@ -10,6 +11,7 @@ from leadline.core.storage.store import Store
 from leadline.results.comparisons import Comparison
 from leadline.results.scoresheets import Header, ScoreRow
 from leadline.studies.readiness.explain.explanations import Explanation, Flip, MovedReference
+from leadline.studies.readiness.explain.reads import Reads
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.studies.readiness.tracing import trace
 
@@ -21,7 +23,7 @@ def explained(
     store: Store,
 ) -> Explanation:
     """`studies` has that of each side. For a side from git or a log it has None, and `reopen` is called."""
-    flips = list(_flips(comparison, store))
+    flips = list(_flips(comparison, store, _queries(comparison.after.header, studies, reopen)))
     drift = [MovedReference(each.name, each.before, each.after, []) for each in comparison.drift]
     sheets = (comparison.before.header, comparison.after.header)
     if not all("release" in sheet.factors for sheet in sheets):
@@ -51,7 +53,22 @@ def _as_scored(study: AnyStudy, sheet: Header) -> ReadinessStudy:
     return study
 
 
-def _flips(comparison: Comparison, store: Store) -> Iterator[Flip]:
+def _queries(
+    sheet: Header, studies: Sequence[AnyStudy | None], reopen: Callable[[Header], AnyStudy]
+) -> dict[str, list[str]]:
+    """Each question's SQL, on any release. Empty if the questions are not at hand."""
+    with suppress(InputError):
+        study = next(filter(None, studies), None) or ("release" in sheet.factors and reopen(sheet))
+        if isinstance(study, ReadinessStudy):
+            return {
+                each.id: list(each.sql.values()) if isinstance(each.sql, dict) else [each.sql]
+                for each in study.all_questions()
+                if each.sql
+            }
+    return {}
+
+
+def _flips(comparison: Comparison, store: Store, queries: Mapping[str, Sequence[str]]) -> Iterator[Flip]:
     for pair in comparison.pairs:
         score = next((name for name in comparison.headline if name in pair.scores), "")
         for flip in pair.flips:
@@ -61,7 +78,9 @@ def _flips(comparison: Comparison, store: Store) -> Iterator[Flip]:
                 (_, was), (row, now) = min(
                     differing, key=lambda both: abs(both[0][0].repeat - both[1][0].repeat)
                 )
-                yield Flip.between(row.cell, row.case, row.repeat, was, now)
+                yield Flip.between(
+                    row.cell, row.case, row.repeat, was, now, Reads.of(queries.get(row.case, ()))
+                )
 
 
 def _stored(rows: Sequence[ScoreRow], case: str, store: Store) -> list[tuple[ScoreRow, Outcome]]:

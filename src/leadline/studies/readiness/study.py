@@ -208,6 +208,11 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     def listed_versions(self) -> list[str]:
         return list(self.config.releases)
 
+    def touched_since(self, earlier: Self) -> list[str]:
+        from leadline.studies.readiness.tracing import touched  # It loads DuckDB.
+
+        return touched(earlier, self)
+
     def regrade(self, sheet: ScoreSheet) -> ScoreSheet:
         opened = unsealed(super().regrade(sheet), accepted_values(self))
         return remarked(self, with_stored_answers(self, opened))

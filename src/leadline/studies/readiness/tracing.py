@@ -1,6 +1,7 @@
 """Traces each reference that differs between two releases to the tables and columns that move it."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -29,10 +30,8 @@ def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Ques
     if first.digest == second.digest:
         return Explanation()
     observed = _observed(old, new, questions)
-    unchanged = [name for name, digest in first.tables.items() if second.tables.get(name) == digest]
-    others = {**first.others, **second.others}
-    files = [name for name in others if first.others.get(name) != second.others.get(name)]
-    with opened(old.sources.database(before), new.sources.database(after), unchanged) as pair:
+    files = _changed_files(first, second)
+    with _opened(old, new) as pair:
         cases = []
         for question, was, now in observed:
             if same_value(was, now):
@@ -49,6 +48,42 @@ def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Ques
     if any(not same_value(was, now) for _, was, now in _observed(old, new, hidden)):
         tables = list(map(_without_values, tables))
     return Explanation(tables, cases)
+
+
+def touched(old: "ReadinessStudy", new: "ReadinessStudy") -> list[str]:
+    """The questions whose reference has moved, or whose code reads something that changed."""
+    before, after = old.config.release, new.config.release
+    first, second = old.sources.release(before), new.sources.release(after)
+    if first.digest == second.digest:
+        return []
+    with _opened(old, new) as pair:
+
+        def reads_a_change(question: Question) -> bool:
+            if not question.sql:
+                changed = [*pair.changes, *_changed_files(first, second)]
+                return question.has_code and any(
+                    each.rpartition("/")[2] in question.script for each in changed
+                )
+            queries = [question.sql_on(before, old.key.order), question.sql_on(after, new.key.order)]
+            return pair.touches(queries)
+
+        observed = _observed(old, new, new.questions)
+        return [each.id for each, was, now in observed if not same_value(was, now) or reads_a_change(each)]
+
+
+def _opened(old: "ReadinessStudy", new: "ReadinessStudy") -> AbstractContextManager[ReleasePair]:
+    before, after = old.config.release, new.config.release
+    first, second = old.sources.release(before).tables, new.sources.release(after).tables
+    unchanged = [name for name, digest in first.items() if second.get(name) == digest]
+    return opened(old.sources.database(before), new.sources.database(after), unchanged)
+
+
+def _changed_files(first: Release, second: Release) -> list[str]:
+    return [
+        name
+        for name in {**first.others, **second.others}
+        if first.others.get(name) != second.others.get(name)
+    ]
 
 
 def _observed(

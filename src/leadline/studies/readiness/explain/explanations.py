@@ -14,6 +14,7 @@ from leadline.core.records import Outcome, Step
 from leadline.report.reference_moves import exact
 from leadline.report.tables import brief
 from leadline.studies.readiness.explain.changes import ColumnChange, TableChange
+from leadline.studies.readiness.explain.reads import Reads
 
 FORMAT = 1
 LONGEST_OUTPUT = 2000
@@ -41,23 +42,65 @@ class ShownCall:
 
 @dataclass(frozen=True)
 class Flip:
-    """A case whose headline score moved, with the first tool call at which its two trials part."""
+    """A case whose headline score moved, with the first differing tool call that bears on its question."""
 
     cell: str
     case: str
     repeat: int
     call: int | None
-    """Counted from 1. None if every call gave the same output."""
+    """Counted from 1. None if every such call gave the same output."""
     before: ShownCall | None = None
     after: ShownCall | None = None
 
     @classmethod
-    def between(cls, cell: str, case: str, repeat: int, before: Outcome, after: Outcome) -> "Flip":
-        calls = ([step for step in each.transcript if step.kind == "tool"] for each in (before, after))
-        for number, (old, new) in enumerate(zip_longest(*calls), start=1):
-            if not (old and new and old.text == new.text):
-                return cls(cell, case, repeat, number, ShownCall.of(old), ShownCall.of(new))
+    def between(
+        cls, cell: str, case: str, repeat: int, before: Outcome, after: Outcome, reads: Reads
+    ) -> "Flip":
+        """`reads` is what the question's reference reads."""
+        old, new = ([step for step in each.transcript if step.kind == "tool"] for each in (before, after))
+        for number, was, now in _bearing_pairs(old, new, reads):
+            if not (was and now and was.text == now.text):
+                return cls(cell, case, repeat, number, ShownCall.of(was), ShownCall.of(now))
         return cls(cell, case, repeat, None)
+
+
+def _bearing_pairs(
+    old: Sequence[Step], new: Sequence[Step], reads: Reads
+) -> Iterator[tuple[int, Step | None, Step | None]]:
+    """The calls that bear on the question, each with its number and its partner in the other trial.
+
+    A call that both trials made pairs with itself. It also bears on the question if only one of its outputs
+    names something that the reference reads, as when a listing has lost a table. Other calls pair in order.
+    """
+    unpaired, twins = dict(enumerate(old, start=1)), {}
+    for number, step in enumerate(new, start=1):
+        same = (
+            at for at, each in unpaired.items() if (each.tool, each.arguments) == (step.tool, step.arguments)
+        )
+        if at := next(same, None):
+            twins[number] = unpaired.pop(at)
+    spare, bearing = [at for at in _reading(old, reads) if at in unpaired], _reading(new, reads)
+    for number, step in enumerate(new, start=1):
+        if twin := twins.get(number):
+            if number in bearing or reads.named_in(twin.text) != reads.named_in(step.text):
+                yield number, twin, step
+        elif number in bearing:
+            yield number, unpaired[spare.pop(0)] if spare else None, step
+    yield from ((at, unpaired[at], None) for at in spare)
+
+
+def _reading(calls: Sequence[Step], reads: Reads) -> list[int]:
+    """The numbers of the calls that name a column of the reference, once one of its tables has been named.
+
+    If the reference names no column, a table is enough. If no call qualifies, the last one stands in.
+    """
+    numbers, has_table = [], False
+    for number, step in enumerate(calls, start=1):
+        named = reads.named_in("\n".join(map(str, step.arguments.values())))
+        has_table = has_table or bool(named & reads.tables)
+        if has_table and named & (reads.columns or reads.tables):
+            numbers.append(number)
+    return numbers or ([len(calls)] if calls else [])
 
 
 @dataclass(frozen=True)
@@ -79,7 +122,8 @@ class Explanation:
         yield Table(caption, ["case", "before", "after", "causes"], moved)
         if self.flips:
             yield Table.of(
-                "Cases that flipped: the first tool call whose output differed", [*map(_row, self.flips)]
+                "Cases that flipped: the first differing output that bears on the question",
+                [*map(_row, self.flips)],
             )
 
 

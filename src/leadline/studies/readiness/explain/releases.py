@@ -15,6 +15,7 @@ from leadline.core.disk.files import scratch_prefix
 from leadline.data.releases.databases import OFFLINE, seal, table_name
 from leadline.data.sql import identifier, literal
 from leadline.studies.readiness.explain.changes import TableChange, TableVersion, compare_versions
+from leadline.studies.readiness.explain.reads import Reads
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -100,6 +101,11 @@ class ReleasePair:
             text += "".join(self._old_views.get(name, "") + views.get(name, "") for name in more).lower()
         tables = [name for name in self.changes if name in named] or self.changes
         return [TableEdit(table, part) for table in tables for part in self.changes[table].parts]
+
+    def touches(self, queries: Sequence[str]) -> bool:
+        """Whether the queries read a column that changed, or a table whose rows came or went."""
+        reads = Reads.of(queries, [self._old_views, self._new_views])
+        return any(reads.includes(table, part) for table, each in self.changes.items() for part in each.parts)
 
     def show(self, edits: Collection[TableEdit]) -> None:
         """Let queries see the old release with just these edits made."""

@@ -1,0 +1,73 @@
+"""The tables and columns that a query reads, by DuckDB's own parser."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import duckdb
+
+from leadline.data.releases.databases import OFFLINE
+
+
+@dataclass
+class Reads:
+    """Names are in lower case, without their schema or table. Where in doubt, more counts as read."""
+
+    tables: set[str] = field(default_factory=set)
+    columns: set[str] = field(default_factory=set)
+    all_columns: bool = False
+    """It takes columns without naming them, as `SELECT *` does."""
+    all_tables: bool = False
+    """It cannot be parsed, or calls a function that may read any table."""
+
+    @classmethod
+    def of(cls, queries: Iterable[str], views: Iterable[Mapping[str, str]] = ()) -> "Reads":
+        """`views` has each release's `CREATE VIEW` statements, by name. A query reads what its views do."""
+        reads, waiting = cls(), list(queries)
+        unread = [(_bare(name), sql) for each in views for name, sql in each.items()]
+        with duckdb.connect(config={**OFFLINE}) as parser:
+            while waiting:
+                [(tree,)] = parser.execute("SELECT json_serialize_sql(?)", [waiting.pop()]).fetchall()
+                for node in _nodes(json.loads(tree)):
+                    reads._note(node)
+                waiting += [sql.partition(" AS ")[2] for name, sql in unread if name in reads.tables]
+                unread = [(name, sql) for name, sql in unread if name not in reads.tables]
+        return reads
+
+    def includes(self, table: str, column: str | None) -> bool:
+        """Whether it reads this column, or with None this table's rows."""
+        has_column = column is None or self.all_columns or column.lower() in self.columns
+        return self.all_tables or (_bare(table) in self.tables and has_column)
+
+    def named_in(self, text: str) -> set[str]:
+        """Those of its tables and columns that the text has as whole words."""
+        lower = text.lower()
+        names = self.tables | self.columns
+        return {name for name in names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", lower)}
+
+    def _note(self, node: dict[str, Any]) -> None:
+        kind = node.get("type")
+        if kind == "BASE_TABLE":
+            self.tables.add(node["table_name"].lower())
+        self.columns.update(
+            map(str.lower, [*node.get("column_names", [])[-1:], *node.get("using_columns", [])])
+        )
+        if kind in ("STAR", "POSITIONAL_REFERENCE", "PIVOT") or node.get("ref_type") == "NATURAL":
+            self.all_columns = True
+        if kind == "TABLE_FUNCTION" or node.get("error"):
+            self.all_tables = True
+
+
+def _bare(table: str) -> str:
+    return table.rpartition(".")[2].lower()
+
+
+def _nodes(tree: object) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for branch in tree:
+            yield from _nodes(branch)
