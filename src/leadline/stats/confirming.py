@@ -8,6 +8,7 @@ has the proof. Scores run from 0 to 1, and higher is better.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ Direction = Literal["broke", "mended"]
 State = Literal["broke", "mended", "cleared", "open"]
 Pair = tuple[float, float]
 """The scores of one fresh trial before, and one after."""
+Tally = tuple[float, float]
+"""How many trials were right, and how many wrong. A score in between counts partly as each."""
 
 ERROR_RATE = 0.05
 """For each direction, over all cases and all runs."""
@@ -25,15 +28,14 @@ SHARED_OUT = 0.9
 
 # Each bet: the better side's mean score, the worse side's, and its part of the stake.
 # Stored pairs are judged by these, so to change them is to give every stored suspect a second try.
-BETS = np.array([(0.99, 0.0, 0.45), (0.75, 0.0, 0.35), (0.95, 0.25, 0.15), (0.8, 0.45, 0.05)])
+BETS = np.array([(0.97, 0.0, 0.4), (0.78, 0.0, 0.48), (0.9, 0.25, 0.1), (0.8, 0.45, 0.02)])
 
 # These steer the spending, and have no bearing on the error rate.
 CHANGE_CHANCE = 0.12
-WORTH_A_PAIR = 0.06
+WORTH_A_PAIR = 0.09
 NEARLY_SURE = 0.9
 RATES = 1 / (1 + np.exp(-np.linspace(-6, 6, 48)))
-LIKENESS = 1.0
-KEPT, KEPT_CHANCES = np.array([0.0, 0.3]), np.array([0.85, 0.15])
+KEPT, KEPT_CHANCES = np.array([0.0, 0.3]), np.array([0.92, 0.08])
 """The part of its rate that a broken case keeps, and how often."""
 
 
@@ -113,13 +115,14 @@ def next_pairs(findings: Sequence[Finding], most: int | None = None) -> list[str
 
 def evidence_of_fall(pairs: Sequence[Pair]) -> NDArray[np.float64]:
     """The e-value against "the second side is no worse", at the start and after each pair."""
-    scores = _checked(pairs).reshape(-1, 2)
+    scores = np.reshape([_checked(pair) for pair in pairs], (-1, 2))
     better, worse, stakes = BETS.T
     middle = (better + worse) / 2
     slope = (better - middle) / (middle * (1 - middle))
     factors = (1 + slope * (scores[:, :1] - middle)) * (1 - slope * (scores[:, 1:] - middle))
-    with np.errstate(over="ignore"):
-        return np.append(1.0, np.cumprod(factors.clip(min=0), axis=0) @ stakes)
+    with np.errstate(divide="ignore"):  # A lost bet's logarithm is minus infinity.
+        growth = np.log(factors.clip(min=0)).cumsum(axis=0)
+    return np.append(1.0, np.exp(growth.clip(max=700)) @ stakes)
 
 
 def _finding(suspect: Suspect, pairs: Sequence[Pair], guesser: "_Guesser") -> Finding:
@@ -135,41 +138,48 @@ def _finding(suspect: Suspect, pairs: Sequence[Pair], guesser: "_Guesser") -> Fi
 
 
 class _Guesser:
-    """Bayes' rule on a rough model: cases differ in their rates, and a few lose or gain nearly all."""
+    """Guesses from all of a case's trials, stored and fresh, whether it changed."""
 
     def __init__(self, stored: Mapping[str, Stored]) -> None:
         self.stored = stored
         self.moved = sum(own.moved for own in stored.values())
         means = [sum(own.before) / len(own.before) for own in stored.values() if len(own.before)]
-        mean = (sum(means) + 1) / (len(means) + 2)
-        weights = RATES ** (LIKENESS * mean) * (1 - RATES) ** (LIKENESS * (1 - mean))
-        self.weights = weights / weights.sum()
+        # Held near the middle, or a flip of a nearly perfect agent would always be put down to luck.
+        self.mean = min(max((sum(means) + 1) / (len(means) + 2), 0.28), 0.72)
 
-    def promises(self, case: str, pairs: Sequence[Pair] = ()) -> dict[Direction, float]:
+    def promises(self, case: str, pairs: Sequence[Pair] = ()) -> Mapping[Direction, float]:
         own = self.stored.get(case, Stored((), ()))
-        before = _checked([*own.before, *(pair[0] for pair in pairs)])
-        after = _checked([*own.after, *(pair[1] for pair in pairs)])
-        chance = CHANGE_CHANCE
-        if self.moved:  # Half of all changes are expected where the data moved.
-            chance = min(0.5, chance * (1 + own.moved * len(self.stored) / self.moved) / 2)
-        # A row for each rate before. The first column is no change, and the others are the changes.
-        is_high, kept = RATES > 0.5, np.append(1.0, KEPT)
-        rates_after = np.outer(RATES, kept) + np.outer(~is_high, 1 - kept)
-        fit = _log_likelihood(before, RATES)[:, None] + _log_likelihood(after, rates_after)
-        belief = np.exp(fit - fit.max()) * np.outer(self.weights, [1 - chance, *chance * KEPT_CHANCES])
-        changed = belief[:, 1:].sum(axis=1) / belief.sum()
-        return {"broke": float(changed[is_high].sum()), "mended": float(changed[~is_high].sum())}
+        before = _tally([*own.before, *(pair[0] for pair in pairs)])
+        after = _tally([*own.after, *(pair[1] for pair in pairs)])
+        # The others keep their chance, as an agent reads more than the reference does.
+        chance = min(0.4, CHANGE_CHANCE * len(self.stored) / self.moved) if own.moved else CHANGE_CHANCE
+        return _chances_of_change(before, after, self.mean, chance)
 
 
-def _log_likelihood(scores: NDArray[np.float64], rates: NDArray[np.float64]) -> NDArray[np.float64]:
-    right, rates = scores.sum(), rates.clip(1e-3, 1 - 1e-3)
-    return np.asarray(right * np.log(rates) + (len(scores) - right) * np.log1p(-rates))
+@lru_cache(maxsize=2**14)
+def _chances_of_change(before: Tally, after: Tally, mean: float, chance: float) -> Mapping[Direction, float]:
+    """Bayes' rule on a rough model: rates follow a beta law, and a few cases lose or gain nearly all."""
+    # A row for each rate before. The first column is no change, and the others are the changes.
+    is_high, kept = RATES > 0.5, np.append(1.0, KEPT)
+    rates_after = np.outer(RATES, kept) + np.outer(~is_high, 1 - kept)
+    fit_before = _log_likelihood((before[0] + 2 * mean, before[1] + 2 * (1 - mean)), RATES)
+    fit = fit_before[:, None] + _log_likelihood(after, rates_after)
+    belief = np.exp(fit - fit.max()) * np.append(1 - chance, chance * KEPT_CHANCES)
+    changed = belief[:, 1:].sum(axis=1) / belief.sum()
+    return {"broke": float(changed[is_high].sum()), "mended": float(changed[~is_high].sum())}
 
 
-def _checked(scores: Sequence[float] | Sequence[Pair]) -> NDArray[np.float64]:
-    values = np.asarray(scores, dtype=float)
-    if not ((values >= 0) & (values <= 1)).all():
-        raise ValueError(
-            "Scores must run from 0 to 1. Scale them by their range, and leave out missing ones."
-        )
-    return values
+def _log_likelihood(tally: Tally, rates: NDArray[np.float64]) -> NDArray[np.float64]:
+    rates = rates.clip(1e-3, 1 - 1e-3)
+    return np.asarray(tally[0] * np.log(rates) + tally[1] * np.log1p(-rates))
+
+
+def _tally(scores: Sequence[float]) -> Tally:
+    right = math.fsum(_checked(scores))
+    return right, len(scores) - right
+
+
+def _checked(scores: Sequence[float]) -> Sequence[float]:
+    if not all(0 <= score <= 1 for score in scores):
+        raise ValueError("Scores must run from 0 to 1. Scale them by their range, and omit missing ones.")
+    return scores
