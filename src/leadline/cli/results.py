@@ -45,6 +45,7 @@ def results_command(as_json: bool, as_csv: bool, held_out: bool, overrides: tupl
         click.echo(csv_text(columns, rows), nl=False)
     elif rows:
         names = [*PRINTED_COLUMNS, *(["release"] if len({row["release"] for row in rows}) > 1 else [])]
+        names += ["replayed", "bought_on"] if any(row["replayed"] for row in rows) else []
         shown = [[*(brief(row[name]) for name in names), str(row["trial"])[:10]] for row in rows]
         print_table(Table(counted(len(rows), "trial"), [*names, "trial"], shown))
     else:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from leadline.core.disk.cache import cached_folder
+from leadline.core.disk.cache import cached_folder, with_fixed_time
 from leadline.core.disk.files import copy_files, write_texts
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under, hash_files, hash_json, hash_text
@@ -42,7 +42,8 @@ class Mount:
     """A read-only folder that the sandbox shows at `/data/<name>`.
 
     It is built on first use in a cache folder named by its digest, so that it cannot change under a running
-    trial and the sandbox's mount table gives away none of the user's paths.
+    trial and the sandbox's mount table gives away none of the user's paths. All that it holds has one fixed
+    time, so that `ls -l` prints the same on every release and machine.
     """
 
     name: str
@@ -66,7 +67,7 @@ class Mount:
         return f"/data/{self.name}"
 
     def folder(self) -> Path:
-        return cached_folder(self.cache / "mounted" / self.digest, self.fill)
+        return with_fixed_time(cached_folder(self.cache / "mounted" / self.digest, self.fill))
 
 
 def text_mount(name: str, texts: Mapping[str, str], cache: Path) -> Mount:

@@ -181,7 +181,7 @@ def _backup(project: Project) -> Iterator[Checkup]:
         return
     pushed, unpushed = pushed_keys(project)
     local = [same for same in paid if same[0].key not in pushed]
-    usd = sum(record.outcome.usage.usd for same in local for record in same)
+    usd = sum(record.outcome.spent_usd for same in local for record in same)
     if local:
         cure = "Run `dvc repro`, commit, and `dvc push`. `dvc remote add -d NAME URL` adds a remote."
         yield Checkup(

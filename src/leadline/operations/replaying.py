@@ -39,7 +39,10 @@ def with_replays(selection: Selection, jobs: list[Job]) -> list[Job]:
     found = []
     for job in jobs:
         record = store.result(sources[job.trial.key]) if job.trial.key in sources else None
-        past = record and ReusableSteps(record.outcome.transcript, release, record.outcome.reason)
+        # Releases with the same data share their trials, so this one may have been bought on another.
+        past = record and ReusableSteps(
+            record.outcome.transcript, record.labels.get("release", release), record.outcome.reason
+        )
         found.append(replace(job, replay=past or None))
     return found
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from leadline.core.cases import Input
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
+from leadline.core.phrases import counted
 from leadline.core.privacy import WITHHELD, is_hidden, revealing
-from leadline.core.records import REPLAYED, Json, Outcome, Record
+from leadline.core.records import Json, Outcome, Record
 from leadline.core.results import ROW_COLUMNS, Result
 from leadline.core.running.workspace import cut
 from leadline.core.storage.project import Project
@@ -29,6 +30,7 @@ TYPES = {
     **dict.fromkeys(("doubtful", "held_out", "valid", "replayed"), "bool"),
     "correct": "boolean",
     "cost_usd": "float",
+    "spent_usd": "float",
     "seconds": "float",
 }
 
@@ -167,14 +169,17 @@ def _parts(found: FoundTrial, full: bool) -> Iterator[tuple[str, str]]:
     outcome = record.outcome
     labels = record.labels | ({**result.cell.labels, "case": result.case.id} if result else {})
     cost = dollars(outcome.usage.usd) if outcome.priced else "cost unknown"
-    replayed = [step.details[REPLAYED] for step in outcome.transcript if REPLAYED in step.details]
     facts = [
         " ".join(f"{name}={value}" for name, value in labels.items() if value),
         f"status: {outcome.status}" + (f" ({outcome.reason})" if outcome.reason else ""),
         f"{cost}, {outcome.usage.tokens:,} tokens, {outcome.turns} turns, "
         f"{outcome.tool_calls} tool calls, {cell_text(outcome.seconds)} s, "
         f"sandbox: {record.environment.get('sandbox', 'not recorded')}",
-        f"{len(replayed)} replies are replayed from release {replayed[0]}" if replayed else "",
+        *(
+            f"{counted(count, 'step')} replayed from release {name}"
+            for name, count in outcome.replayed_from.items()
+        ),
+        f"{dollars(outcome.spent_usd)} of its cost was spent here" if outcome.replayed_from else "",
         f"redo {record.redo}" if record.redo else "",
     ]
     yield f"Trial {record.key}", "\n".join(filter(None, facts))
@@ -200,6 +205,8 @@ def _scores(result: Result | None, outcome: Outcome) -> str:
         return "None: an error is not scored, and the next run tries again."
     if not result:
         return "None: it does not fit the current cases and data. Add its run's overrides, such as release=."
+    if result.withheld:
+        return "None yet: a replay is scored once all its cell's trials have ended."
     lines = [
         f"{name}: {'scorer error' if score.error else cell_text(score.value)}. {score.reason}".strip()
         for name, score in result.grade.scores.items()

@@ -177,11 +177,15 @@ def _jobs(
         labels = cell.factors | cell.labels | {"case": stage.trial.case.id, "stage": stage.trial.stage}
         record = repriced(stage.trial, stage.record) or stage.record  # A plan stores no new price.
         if record and (
-            record.is_reopened or record.outcome.status == redo or (record.key, record.redo) in outdated
+            record.is_reopened
+            or record.outcome.status == redo
+            or (record.key, record.redo) in outdated
+            or (redo == "replayed" and record.outcome.replayed_from)
         ):
             yield Job(stage.trial, labels, place > 0, record.redo + 1), True
             return  # What followed from the old attempt is not needed.
-        yield Job(stage.trial, labels, place > 0), not stage.complete
+        # A fresh attempt in place of an unfinished replay goes on from its own replies.
+        yield Job(stage.trial, labels, place > 0, record.redo if record else 0), not stage.complete
 
 
 def _agents(jobs: Sequence[Job]) -> dict[int, Agent]:

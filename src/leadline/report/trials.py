@@ -35,6 +35,8 @@ def score_text(score: Score | None) -> str:
 def _stage_parts(stage: Stage) -> Iterator[tuple[str, str]]:
     trial = stage.trial
     yield f"Trial: {trial.stage}" if trial.stage else "Trial", f"leadline show {trial.key[:12]}"
+    if stage.record:
+        yield "Replayed from", ", ".join(stage.record.outcome.replayed_from)
     if not trial.contestant.imported:  # An import's own prompt is not known.
         yield "System prompt", trial.briefed().system
     yield "Prompt", trial.case.input.prompt

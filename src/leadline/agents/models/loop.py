@@ -19,13 +19,15 @@ from leadline.agents.models.served import ServedAgent
 from leadline.core.cases import Input
 from leadline.core.conditions import ToolResult
 from leadline.core.errors import LimitReached, StartAfresh, TrialError
-from leadline.core.records import REPLAYED, STORED_REPLY, Json, Step, encodable
-from leadline.core.running.workspace import ReusableSteps, Workspace
+from leadline.core.records import REPLAYED, STORED_REPLY, Json, Step, Usage, encodable
+from leadline.core.running.workspace import TIME_LIMIT, ReusableSteps, Workspace
 
 log = logging.getLogger(__name__)
 
 
 BAD_ARGUMENTS = "The arguments must be one JSON object."
+JITTER_SECONDS = 1.0
+"""Tools that save less time than this, and less than a tenth of the limit, are no quicker."""
 
 
 @dataclass
@@ -66,14 +68,16 @@ class StoredReplies:
         if self._turns and isinstance(body := self._turns[0].reply.details.get(STORED_REPLY), dict):
             turn = self._turns.popleft()
             marks: Json = {REPLAYED: self._past.release} if self._past.release else {}
-            step = turn.reply.model_copy(update={"details": turn.reply.details | marks})
+            step = turn.reply.model_copy(update={"details": marks | turn.reply.details})
             self._workspace.reuse(step, turn.seconds)
             self._calls, self.gave_last_reply = turn.calls, True
             return self._restore(body)
         self._diverged |= bool(self._turns)  # A reply that was not stored whole cannot be sent back.
         self._turns.clear()
         if self._past.limit and not self._diverged:
-            raise LimitReached(self._past.limit)
+            self._diverged = True
+            if _limit_stands(self._past, self._workspace):
+                raise LimitReached(self._past.limit)
         return None
 
     def call(self, name: str, arguments: Json | None, run: Callable[[], ToolResult]) -> ToolResult:
@@ -88,23 +92,44 @@ class StoredReplies:
                 self._workspace.note(
                     f"This output differs from that on {self._past.release}, so the replay ends."
                 )
-            self._diverged |= stored is not None
+            self._diverged = True
         return result
 
 
+def _limit_stands(past: ReusableSteps, workspace: Workspace) -> bool:
+    """Whether a replay with no replies left ends at the stored limit. Quicker tools lift a time limit.
+
+    The time of a model call that was cut off counts again, or a slow model would get a second try.
+    """
+    last, seconds = past.steps[-1] if past.steps else None, 0.0
+    limit, is_timed = workspace.condition.limits.seconds, past.limit.startswith(TIME_LIMIT)
+    was_cut_off = bool(last and last.kind == "note" and last.usage)
+    if is_timed and was_cut_off:
+        turns = turns_of(past.steps)
+        seconds = limit - sum(turn.seconds + sum(taken for _, taken in turn.calls) for turn in turns)
+    workspace.refund_time(-max(seconds, 0))
+    release = (last.details.get(REPLAYED) if last else None) or past.release
+    text = f"On {release}, the trial ended here: {past.limit}."
+    workspace.record(
+        Step(kind="note", text=text, usage=Usage() if was_cut_off else None, details={REPLAYED: release})
+    )
+    return not is_timed or workspace.seconds_left < min(JITTER_SECONDS, limit / 10)
+
+
 def replays_whole(past: ReusableSteps, workspace: Workspace) -> bool:
-    """Whether every stored tool call gives its stored output here."""
-    for step in past.steps:
-        if step.kind == "model" and STORED_REPLY not in step.details:
-            return False
-        if step.kind == "tool" and step.text != BAD_ARGUMENTS:
-            try:
-                result = workspace.call(step.tool, **step.arguments)
-            except LimitReached:
-                return True
-            if (result.output, result.failed) != (step.text, step.failed):
+    """Whether every stored tool call gives its stored output here, and the trial then ends as it did."""
+    try:
+        for turn in turns_of(past.steps):
+            if STORED_REPLY not in turn.reply.details:
                 return False
-    return True
+            workspace.reuse(turn.reply, turn.seconds)
+            for step in (step for step, _ in turn.calls if step.text != BAD_ARGUMENTS):
+                result = workspace.call(step.tool, **step.arguments)
+                if (result.output, result.failed) != (step.text, step.failed):
+                    return False
+    except LimitReached:
+        return True
+    return not past.limit or _limit_stands(past, workspace)
 
 
 # In every paid key. Raise it only if a model would be shown something else than before.

@@ -4,6 +4,8 @@ An entry that is missing or damaged is made again, so the cache may be deleted a
 """
 
 import json
+import os
+import shutil
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -11,8 +13,11 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from leadline.core.disk.files import locked, remove_folder, write_atomically, write_json
+from leadline.core.disk.files import locked, remove_folder, replacing, write_atomically, write_json
 from leadline.core.hashing import hash_json
+
+FIXED_TIME = 946_684_800
+"""The start of 2000 in UTC. A zip file could not hold a time before 1980."""
 
 
 def take_inventory(path: Path) -> None:
@@ -75,6 +80,23 @@ def cached_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
             remove_folder(folder)
             scratch.rename(folder)
             take_inventory(folder)
+    return folder
+
+
+def with_fixed_time(folder: Path) -> Path:
+    """Give a cached folder, and all that it holds, `FIXED_TIME`. Its own time says that this is done."""
+    if folder.stat().st_mtime == FIXED_TIME:
+        return folder
+    with locked(Path(f"{folder}.lock")):
+        # A folder comes after what it holds, as replacing a file changes its folder's time.
+        for path in [*sorted(folder.rglob("*"), reverse=True), folder]:
+            if (status := path.lstat()).st_mtime == FIXED_TIME:
+                continue
+            if status.st_nlink > 1 and path.is_file():  # A hard link shares its time with a file elsewhere.
+                with replacing(path) as copy:
+                    shutil.copy(path, copy)
+            os.utime(path, (FIXED_TIME, FIXED_TIME), follow_symlinks=False)
+        take_inventory(folder)
     return folder
 
 

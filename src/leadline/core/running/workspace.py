@@ -61,6 +61,7 @@ awake = _Clock().read
 
 FULL_DISK_BYTES = 16 * 2**20
 COST_LIMIT = "cost limit"
+TIME_LIMIT = "time limit"
 
 Kept = TypeVar("Kept")
 
@@ -159,7 +160,7 @@ class Workspace:
     def check_time(self) -> None:
         self._check_stop()
         if self.seconds_left <= 0:
-            raise LimitReached(f"time limit of {self.condition.limits.seconds:g} s")
+            raise LimitReached(f"{TIME_LIMIT} of {self.condition.limits.seconds:g} s")
 
     def record(self, step: Step) -> None:
         at = round(awake() - self._started, 4)

@@ -37,7 +37,9 @@ class Options(Frozen):
     shards: int = Field(default=1, gt=0)
     shard: int = Field(default=0, ge=0)
     replay: str | None = Field(default=None, description="A release whose stored replies may be reused")
-    redo: Literal["limit", "outdated"] | None = Field(default=None, description="Which trials to run again")
+    redo: Literal["limit", "outdated", "replayed"] | None = Field(
+        default=None, description="Which trials to run again"
+    )
 
 
 def build_options(config: Config) -> Options:
@@ -48,6 +50,8 @@ def build_options(config: Config) -> Options:
         )
     given = {key: value for key, value in config.items() if key in Options.model_fields}
     options = validated(Options, given, "The command line or conf/config.yaml")
+    if options.replay and options.redo == "replayed":
+        raise InputError("redo=replayed buys fresh trials, and replay= reuses stored ones. Give only one.")
     if options.shard >= options.shards:
         raise InputError(f"shard={options.shard} needs shards={options.shard + 1} or more. The first is 0.")
     return options

@@ -15,9 +15,10 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from leadline.core.conditions import Condition
+from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import TrialError
 from leadline.core.execution import Command, Completed
+from leadline.core.hashing import hash_json
 from leadline.sandbox.backends.backend import (
     PYTHON_INSIDE,
     SYSTEM_PATH,
@@ -166,7 +167,7 @@ class Bubblewrap(Backend):
         yield from self._host_options[programs]
         for path in CERTIFICATES if job.condition.network else ():
             yield from ("--ro-bind-try", path, path)
-        yield from ("--dir", "/data")
+        yield from ("--ro-bind", str(self._mount_points(job.condition.mounts)), "/data")
         for mount in job.condition.mounts:
             yield from ("--ro-bind", str(mount.folder()), mount.target)
         for port, service in command.services.items():
@@ -185,6 +186,16 @@ class Bubblewrap(Backend):
             **command.environment,
         }.items():
             yield from ("--setenv", name, value)
+
+    def _mount_points(self, mounts: Sequence[Mount]) -> Path:
+        """An empty folder for each mount. A /data that bubblewrap made would show the present time."""
+        names = sorted({mount.name for mount in mounts})
+
+        def fill(folder: Path) -> None:
+            for name in names:
+                (folder / name).mkdir(parents=True)
+
+        return Mount("data", hash_json({"mount points": names}), self.cache, fill).folder()
 
     def _host(self, programs: Sequence[Path]) -> Iterator[str]:
         for path in SYSTEM:

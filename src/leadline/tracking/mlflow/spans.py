@@ -20,7 +20,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, Status, StatusCode
 from pydantic import JsonValue
 
-from leadline.core.records import Json, Record, Step, Usage
+from leadline.core.records import REPLAYED, Json, Record, Step, Usage
 from leadline.core.results import CORRECT, Result
 from leadline.core.trials import Trial
 from leadline.tracking.mlflow.runs import PLACE, CellRun, legal_name
@@ -34,9 +34,10 @@ LONGEST_REASON = 10_000
 def trace_info(trace_id: str, experiment_id: str, run: CellRun, result: Result, root: Span) -> TraceInfo:
     tags = {"case": result.case.id, "repeat": str(result.trial.repeat), "status": result.status}
     tags |= {"run": run.name, "trial": result.trial.key}
+    tags |= {REPLAYED: result.bought_on} if result.bought_on else {}
     answer = result.records[-1].outcome.answer if result.grade.answer is None else result.grade.answer
     mark = result.status if result.value() is None else "correct" if result.value() else "wrong"
-    cost = json.dumps({"total_cost": result.cost_usd})
+    cost = json.dumps({"total_cost": result.spent_usd})
     return TraceInfo(
         trace_id=trace_id,
         trace_location=TraceLocation.from_experiment_id(experiment_id),
@@ -150,7 +151,9 @@ def _step(step: Step) -> Json:
         )
     if step.usage:
         shown["mlflow.chat.tokenUsage"] = _tokens(step.usage)
-        shown["mlflow.llm.cost"] = {"total_cost": step.usage.usd}
+        shown["mlflow.llm.cost"] = {"total_cost": 0.0 if REPLAYED in step.details else step.usage.usd}
+    if REPLAYED in step.details:
+        shown[REPLAYED] = step.details[REPLAYED]
     return shown
 
 

@@ -33,6 +33,7 @@ OWN_TRACE_TAGS = {
     "status",
     "run",
     "trial",
+    "replayed",
     REPLACED,
 }
 

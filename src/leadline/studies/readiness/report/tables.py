@@ -69,7 +69,7 @@ def trial_row(result: Result) -> dict[str, Any]:
         "question": trial_detail(result, result.case.id),
         "answer": brief(result.grade.answer),
         "reference": brief(result.case.reference),
-        "mark": _mark(result),
+        "mark": _mark(result) + (f" (replayed from {result.bought_on})" if result.replayed else ""),
         "cost": dollars(result.cost_usd if result.records else None),
         "seconds": round(result.seconds or 0, 1) if is_timed else None,
     }

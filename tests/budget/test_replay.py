@@ -1,0 +1,108 @@
+import os
+
+import pytest
+
+import leadline
+from leadline.core.conditions import Mount
+from leadline.core.disk.cache import FIXED_TIME, cached_folder
+from leadline.core.errors import InputError
+from tests.support.scripted import Reply, in_order, use
+from tests.support.small_study import asked, write_release
+
+
+def looks_it_up(request):
+    if not request.turn:
+        return use("sql", query=f"select eggs from tows where station = 's{asked(request)}'")
+    eggs = request.tool_results[-1].split()[-1]
+    return f"FINAL ANSWER: {eggs}"
+
+
+def test_a_replay_that_the_cap_cut_short_has_no_score_until_it_is_whole(lab, server):
+    lab.ask(4, s1=1, s2=1)
+    server.script = looks_it_up
+    lab.run("release=v1")
+    (cell,) = lab.run("replay=v1", max_usd=1e-6).cells
+    assert (cell.scores["correct"], cell.accuracy_bounds, cell.scored, cell.errors) == (None, (0, 1), 0, 2)
+    rows = leadline.load_results("release=v2", project=lab.folder)
+    assert rows["correct"].isna().all()
+    assert list(rows["bought_on"]) == ["v1"] * 4
+    assert not leadline.compare("release=v1", "release=v2", project=lab.folder).pairs[0].scores
+    assert [point.version for point in leadline.history(project=lab.folder).points] == ["v1"]
+    assert "Incomplete" in leadline.write_report(project=lab.folder).page.read_text()
+    (cell,) = lab.run().cells
+    assert (cell.scores["correct"].value, cell.replayed, len(server.requests)) == (1, 4, 10)
+
+
+def test_a_chain_of_replays_keeps_its_releases_and_is_paid_for_once(lab, server):
+    write_release(lab.folder / "v3", s5=7)
+    server.script = looks_it_up
+    words = ("cases=[Q1,Q2]", "+study.releases.v3=v3")
+    runs = [lab.run(*words, *more) for more in (["release=v1"], ["replay=v1"], ["release=v3", "replay=v2"])]
+    rows = [[result.row() for result in run.results] for run in runs]
+    assert [[row["bought_on"] for row in each] for each in rows] == [[None] * 2, ["v1"] * 2, ["v1, v2", "v1"]]
+    spent = [sum(row["spent_usd"] for row in each) for each in rows]
+    assert spent == pytest.approx([run.spent_usd for run in runs])
+    first, second, third = ([result.draw for result in run.results] for run in runs)
+    assert second == third
+    assert [old == new for old, new in zip(first, second, strict=True)] == [False, True]
+
+
+def test_redo_buys_fresh_trials_in_place_of_replayed_ones_finished_or_not(lab, server):
+    server.script = looks_it_up
+    lab.run("cases=[Q1,Q2]", "release=v1")
+    lab.run("cases=[Q1,Q2]", "replay=v1", max_usd=1e-6)
+    for _ in range(2):
+        (cell,) = lab.run("cases=[Q1,Q2]", "redo=replayed").cells
+        assert (cell.scored, cell.replayed, len(server.requests)) == (2, 0, 8)
+    with pytest.raises(InputError, match="Give only one"):
+        lab.run("replay=v1", "redo=replayed")
+
+
+@pytest.mark.parametrize(("pause", "status", "requests"), [(3, "finished", 3), (0, "limit", 2)])
+def test_a_trial_that_timed_out_goes_on_only_if_its_tools_are_now_quick(lab, server, pause, status, requests):
+    def rambles_once(request):
+        if not request.turn:
+            database = "duckdb.connect('/data/release/release.duckdb', True)"
+            query = f"import duckdb; print({database}.sql('from tows').fetchall())"
+            return use(
+                "bash",
+                command=f'python -c "{query}" | grep -q 11 && sleep {pause}; echo done' if pause else "true",
+            )
+        return Reply("FINAL ANSWER: 10", fault="endless" if len(server.requests) == 2 else None)
+
+    server.script = rambles_once
+    words = ("cases=[Q1]", "condition.limits.seconds=7")
+    assert lab.run("release=v1", *words).results[0].status == "limit"
+    assert lab.plan("replay=v1", *words).replay_whole == (status == "limit")
+    (result,) = lab.run("replay=v1", *words).results
+    assert (result.status, result.replayed, len(server.requests)) == (status, True, requests)
+    assert status == "finished" or result.seconds > 6
+
+
+def test_a_listing_with_times_does_not_end_a_replay(lab, server):
+    server.script = in_order(use("bash", command="ls -la --full-time /data/release"), "FINAL ANSWER: 10")
+    lab.run("cases=[Q1]", "release=v1")
+    assert server.requests[1].tool_results[0].count("2000-01-01 00:00:00") == 4
+    lab.run("cases=[Q1]", "replay=v1")
+    assert len(server.requests) == 2
+
+
+def test_a_mount_from_an_older_cache_gets_the_fixed_time_and_linked_files_keep_theirs(tmp_path):
+    (own := tmp_path / "own.csv").write_text("a\n")
+    before, fills = own.stat().st_mtime_ns, []
+
+    def fill(folder):
+        fills.append(folder)
+        (folder / "inner").mkdir()
+        os.link(own, folder / "inner" / "hard.csv")
+        (folder / "soft.csv").symlink_to(own)
+
+    cached_folder(tmp_path / "mounted" / "digest", fill)
+    for _ in range(2):
+        folder = Mount("raw", "digest", tmp_path, fill).folder()
+        assert {path.lstat().st_mtime for path in (folder, *folder.rglob("*"))} == {FIXED_TIME}
+    assert (own.stat().st_mtime_ns, len(fills), (folder / "inner" / "hard.csv").read_text()) == (
+        before,
+        1,
+        "a\n",
+    )
