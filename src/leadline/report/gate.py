@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from leadline.core.findings import Block, Bullets, Paragraph, Table
 from leadline.report.markdown import escaped, markdown_block
 from leadline.report.reference_moves import moves_table
-from leadline.results.gating import NoiseTest, ScoreChange, Verdict
+from leadline.results.gating import ScoreChange, Verdict
+from leadline.results.regressions import NoiseTest
 
 MOST_ROWS = 200
 """A comment on GitHub holds 65,536 characters."""
@@ -21,16 +22,15 @@ def _blocks(verdict: Verdict) -> Iterator[Block]:
     yield Paragraph(_summary(verdict))
     if verdict.problems:
         yield Bullets(verdict.problems)
+    if any(each.change == "case missing" for each in verdict.changes):
+        yield Paragraph("This run lacks cases that the baseline has. That fails until it is accepted.")
     if verdict.references:
         yield moves_table(verdict.references[:MOST_ROWS])
     if verdict.tests:
         yield Table(
-            f"Sign-flip tests over cases. A score has regressed at p ≤ {verdict.tests[0].threshold:.3g}.",
-            ["cell", "score", "cases", "baseline", "now", "p", "result"],
-            [
-                [test.cell, test.score, test.cases, test.before, test.after, f"{test.p:.3g}", _result(test)]
-                for test in verdict.tests
-            ],
+            f"On these cases, a score has regressed at p ≤ {verdict.tests[0].threshold:.3g}.",
+            ["cell", "score", "cases", "baseline", "now", "lost in every trial", "p", "result"],
+            list(map(_test_row, verdict.tests)),
         )
     if verdict.inputs:
         rows = [[each.name, _short(each.before), _short(each.after)] for each in verdict.inputs]
@@ -47,6 +47,11 @@ def _blocks(verdict: Verdict) -> Iterator[Block]:
         )
     elif not (verdict.passed or verdict.problems):
         yield Paragraph("If this is intended, run the gate again with --accept, and commit the new baseline.")
+
+
+def _test_row(test: NoiseTest) -> list[str | float | None]:
+    cases = "held out" if test.held_out else test.cases
+    return [test.cell, test.score, cases, test.before, test.after, test.lost, f"{test.p:.3g}", _result(test)]
 
 
 def _result(test: NoiseTest) -> str:

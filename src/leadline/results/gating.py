@@ -1,24 +1,20 @@
-"""Holds a run's scores to an accepted baseline: what differs, whether that is noise, and the verdict.
-
-Signs are flipped case by case, not cluster by cluster. The gate asks about these very cases, whose trials are
-independent, and not about others like them.
-"""
+"""Holds a run's scores to an accepted baseline: what differs, and the verdict."""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean
 from typing import Literal
 
 from leadline.core.cases import FLOAT_NOISE, HELD_OUT
 from leadline.core.errors import InputError
-from leadline.core.results import DOUBTFUL
+from leadline.core.phrases import counted
+from leadline.core.results import CORRECT, DOUBTFUL
 from leadline.core.studies import ReferenceMove
-from leadline.results.baselines import CellCase, GateBaseline, Scores
-from leadline.results.contrasts import contrast
+from leadline.results.baselines import CellCase, GateBaseline, Scores, masked
 from leadline.results.inputs import Change, differences
-from leadline.results.table import STATE, ResultsTable
+from leadline.results.regressions import Better, NoiseTest, noise_tests
+from leadline.results.table import ResultsTable
 
 Movement = Literal[
     "lower",
@@ -45,13 +41,14 @@ class ScoreChange:
 def score_changes(
     accepted: GateBaseline, run: GateBaseline, tolerance: float = FLOAT_NOISE
 ) -> Iterator[ScoreChange]:
-    for place in {**run.scores, **accepted.scores}:
-        if place not in run.scores:
-            yield ScoreChange(*place, "case missing")
-        elif place not in accepted.scores:
-            yield ScoreChange(*place, "new case")
-        else:
-            yield from _in_case(place, accepted.scores[place], run.scores[place], tolerance)
+    """Held-out cases show as one, with the total of those that both sides have."""
+    before, after = accepted.only(run.trials.__contains__), run.only(accepted.trials.__contains__)
+    for place, scores in before.scores.items():
+        yield from _in_case(place, scores, after.scores[place], tolerance)
+    for place in dict.fromkeys(each.shown for each in accepted.trials if each not in run.trials):
+        yield ScoreChange(*place, "case missing")
+    for place in dict.fromkeys(each.shown for each in run.trials if each not in accepted.trials):
+        yield ScoreChange(*place, "new case")
 
 
 def _in_case(place: CellCase, before: Scores, after: Scores, tolerance: float) -> Iterator[ScoreChange]:
@@ -85,81 +82,6 @@ def changed_agents(accepted: GateBaseline, run: GateBaseline) -> list[str]:
     return [cell for cell, digest in run.agents.items() if (accepted.agents.get(cell) or digest) != digest]
 
 
-Better = Literal["higher", "lower"]
-Sides = list[ResultsTable]
-
-
-@dataclass(frozen=True)
-class NoiseTest:
-    cell: str
-    score: str
-    cases: int
-    before: float | None
-    after: float | None
-    p: float
-    threshold: float
-    regressed: bool
-
-    @property
-    def can_fail(self) -> bool:
-        return 0.5**self.cases <= self.threshold
-
-
-def noise_tests(
-    accepted: GateBaseline, run: GateBaseline, scores: Mapping[str, Better], alpha: float
-) -> list[NoiseTest]:
-    """One test for each cell and score. They share `alpha`, which so bounds the chance of any false alarm."""
-    if accepted.repeats != run.repeats:
-        raise InputError(
-            f"The baseline has {accepted.repeats} repeats and this run {run.repeats}, so their noise "
-            f"differs and the sign-flip test does not hold. Run with repeats={accepted.repeats}, "
-            "or accept a new baseline."
-        )
-    cells = {cell: [accepted.table(cell), run.table(cell)] for cell in run.agents}
-    paired = {
-        (cell, name): [side.where(case=cases) for side in sides]
-        for cell, sides in cells.items()
-        for name in scores
-        if (cases := _tested_cases(sides, name))
-    }
-    if not paired:
-        raise InputError(
-            f"No case of both the baseline and this run has {', '.join(scores) or 'a headline score'}. "
-            "Name the scores to test with --higher or --lower, or accept a new baseline."
-        )
-    tests = [_test(*place, sides, scores[place[1]], alpha / len(paired)) for place, sides in paired.items()]
-    if not any(test.can_fail for test in tests):
-        raise InputError(
-            f"With {max(test.cases for test in tests)} cases and {len(tests)} tests, no regression could "
-            f"reach alpha={alpha:g}, so this gate could never fail. "
-            "Add cases, or test fewer scores with --higher or --lower."
-        )
-    return tests
-
-
-def _test(cell: str, name: str, sides: Sides, better: Better, threshold: float) -> NoiseTest:
-    """Where a score applies on one side only, the other counts as worst, so that a crash shows as a drop."""
-    known = [list(side.case_means(name).values()) for side in sides]
-    low, high = min(known[0] + known[1]), max(known[0] + known[1])
-    spread = high - low or 1
-    worst = low - spread if better == "higher" else high + spread
-    before, after = (
-        side.with_score(name, [worst if value is None else value for value in side.values(name)])
-        for side in sides
-    )
-    found = contrast(before, after, name, unit="case")
-    assert found, "both sides have the same cases, and each now has a value"
-    p = found.one_sided_p("less" if better == "higher" else "greater")
-    old, new = (fmean(side) if side else None for side in known)
-    return NoiseTest(cell, name, len(found.cases), old, new, p, threshold, p <= threshold)
-
-
-def _tested_cases(sides: Sides, name: str) -> set[str]:
-    """Those that have this score on both sides, and a value for it on at least one."""
-    old, new = (dict(zip(side.column("case"), side.column(STATE + name), strict=True)) for side in sides)
-    return {case for case in old if old[case] and new.get(case) and "scored" in (old[case], new[case])}
-
-
 ALPHA = 0.05
 
 
@@ -171,7 +93,7 @@ class Rules:
     better: Mapping[str, Better] = field(default_factory=dict)
     """The scores that a stochastic gate tests. By default the headline ones, if all run from 0 to 1."""
     no_worse: bool = False
-    """Fail only if a score falls or a reference is undecided."""
+    """Fail only if a score falls, a case is missing or a reference is undecided."""
 
     def __post_init__(self) -> None:
         if not (0 <= self.tolerance < 1 and 0 < self.alpha < 1):
@@ -186,6 +108,26 @@ class Scope:
 
     named_cells: bool = False
     cases: Collection[str] | None = None
+    known: Collection[str] | None = None
+    """The study's cases, if labels chose among them. One that it has lost might have had those labels."""
+
+    def narrow(self, accepted: GateBaseline, run: GateBaseline) -> tuple[GateBaseline, GateBaseline]:
+        if self.named_cells:  # An agent that was left out takes its own files with it.
+            inputs = {name: each for name, each in accepted.inputs.items() if name in run.inputs}
+            accepted = replace(accepted.only(lambda place: place.cell in run.agents), inputs=inputs)
+        if self.cases is None:
+            return accepted, run
+        names = {place.case for place in accepted.trials}
+        cases = {*self.cases, *map(masked, self.cases)}
+        if self.known is not None:
+            cases |= names - {HELD_OUT, *self.known, *map(masked, self.known)}
+        # Held-out cases are checked all together or not at all, as the total of a few shows their scores.
+        whole = all(place.case in cases for place in accepted.trials if place.held_out)
+
+        def asked(place: CellCase) -> bool:
+            return place.case in cases and (whole or not place.held_out)
+
+        return accepted.only(asked), run.only(asked)
 
 
 @dataclass(frozen=True)
@@ -219,26 +161,24 @@ def judge(
     scope: Scope,
     references: Sequence[ReferenceMove] = (),
 ) -> Verdict:
-    run, found = GateBaseline.of(table).only(None, scope.cases), list(problems(table))
-    held = accepted.renamed_to_match(run).only(run.agents if scope.named_cells else None, scope.cases)
-    if scope.named_cells:  # An agent that was left out takes its own files with it.
-        held = replace(held, inputs={name: each for name, each in held.inputs.items() if name in run.inputs})
-    if not held.scores:
+    run, found = GateBaseline.of(table), list(problems(table))
+    held, run = scope.narrow(accepted.renamed_to_match(run), run.pooled() if accepted.averaged else run)
+    if not held.trials:
         found.append("The baseline holds none of the cells and cases that the overrides name.")
     changes, inputs = list(score_changes(held, run, rules.tolerance)), changed_inputs(held, run)
-    tests = []
-    if rules.stochastic and not found:
-        tests = noise_tests(held, run, _tested(table, rules), rules.alpha)
-    if rules.no_worse:
-        drops = _drops(changes, table, _tested(table, rules), rules.stochastic)
-        undecided = [each.is_undecided for each in references]
-        undecided += [each.undecided for each in table.header.cases.values()]
-        failed = any(undecided) or any(drops) or any(test.regressed for test in tests)
-    elif rules.stochastic:
-        lost = any(each.change in ("case missing", "score missing") for each in changes)
-        failed = lost or any(test.regressed for test in tests)
+    tests: list[NoiseTest] = []
+    if rules.stochastic or rules.no_worse:
+        tested = _tested(table, rules)
+        failed = any(_is_missing(each, tested if rules.no_worse else None) for each in changes)
+        if not found and held.trials.keys() & run.trials.keys():
+            fell, tests = _fall(held, run, tested, rules)
+            found += _doubts(held, run, tested, rules, fell)
+            failed = failed or fell
     else:
         failed = bool(changes or inputs)
+    if rules.no_worse:
+        failed = failed or any(each.is_undecided for each in references)
+        failed = failed or any(each.undecided for each in table.header.cases.values())
     return Verdict(
         study=table.header.study,
         passed=not (failed or found),
@@ -246,7 +186,7 @@ def judge(
         baseline_revision=accepted.revision,
         cells=list({**run.agents, **{place.cell: "" for place in held.scores}}),
         compared=sum(map(len, held.scores.values())),
-        left_out=len(accepted.scores) - len(held.scores),
+        left_out=len(accepted.trials) - len(held.trials),
         problems=found,
         changes=changes,
         inputs=inputs,
@@ -257,19 +197,54 @@ def judge(
     )
 
 
-def _drops(
-    changes: Sequence[ScoreChange], table: ResultsTable, tested: Mapping[str, Better], stochastic: bool
-) -> Iterator[bool]:
-    """Whether each change is for the worse. A question that is no longer asked at all is not."""
-    asked = {HELD_OUT if row.held_out else row.case for row in table.rows}
-    cells = set(table.column("cell"))
-    for each in changes:
-        if each.score is None:
-            yield each.change == "case missing" and (each.case in asked or each.cell not in cells)
-        elif each.score in tested:
-            worse = "lower" if tested[each.score] == "higher" else "higher"
-            fell = each.change in ("no longer applies", worse)
-            yield each.change == "score missing" or (fell and not stochastic)
+def _is_missing(change: ScoreChange, scores: Collection[str] | None) -> bool:
+    """Whether the run lacks a case, or one of these scores. None stands for every score."""
+    if change.change == "score missing":
+        return scores is None or change.score in scores
+    return change.change == "case missing"
+
+
+def _fall(
+    accepted: GateBaseline, run: GateBaseline, tested: Mapping[str, Better], rules: Rules
+) -> tuple[bool, list[NoiseTest]]:
+    """Whether a tested score fell, and the tests that say so if noise is allowed for."""
+    if rules.stochastic:
+        tests = noise_tests(accepted, run, tested, rules.alpha)
+        return any(test.regressed for test in tests), tests
+    worse = {name: "lower" if better == "higher" else "higher" for name, better in tested.items()}
+    changes = score_changes(accepted, run, rules.tolerance)
+    return any(
+        each.change in ("no longer applies", worse[each.score]) for each in changes if each.score in worse
+    ), []
+
+
+def _doubts(
+    accepted: GateBaseline, run: GateBaseline, tested: Mapping[str, Better], rules: Rules, fell: bool
+) -> Iterator[str]:
+    """Says so if a ruling on doubtful marks, which count as wrong until then, could turn the verdict."""
+    if CORRECT not in tested:
+        return
+    same = _same_trials(accepted, run)
+    side = run if fell else accepted
+    best = side.at_best(but=same)
+    if not (doubted := sum(best.trials[place] != each for place, each in side.trials.items())):
+        return
+    cases = counted(doubted, "case")
+    if fell and not _fall(accepted, best, tested, rules)[0]:
+        yield f"The fall may be only that of doubtful marks in {cases}. Rule on them with leadline review."
+    elif not fell and _fall(best, run, tested, rules)[0]:
+        yield (
+            f"The baseline has doubtful marks in {cases}, which could hide a fall. Rule on them with "
+            "leadline review, then run the gate with --accept on the release and agent of the baseline."
+        )
+
+
+def _same_trials(accepted: GateBaseline, run: GateBaseline) -> set[CellCase]:
+    """The cases whose doubtful trials are on both sides, so that a ruling would move both alike."""
+    if not (accepted.digests or changed_inputs(accepted, run) or changed_agents(accepted, run)):
+        # Format 1 names no trials, but the same inputs and agent give the same keys.
+        return {place for place, each in accepted.scores.items() if run.scores.get(place) == each}
+    return {place for place, digest in accepted.digests.items() if run.digests.get(place) == digest}
 
 
 def problems(table: ResultsTable) -> Iterator[str]:
