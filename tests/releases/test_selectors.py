@@ -138,3 +138,25 @@ def test_a_flip_is_traced_to_a_call_that_bears_on_the_question(before, after, bl
         return Outcome(status="finished", transcript=tuple(steps))
 
     assert Flip.between("cell", "Q1", 1, outcome(before), outcome(after), Reads.of([ASKED])).call == blamed
+
+
+@pytest.mark.slow
+def test_compare_gives_a_verdict_on_the_questions_that_read_what_changed(team):
+    needs.program("bwrap")
+    counting = {"sql": "select count(distinct station) from tows"}
+    team.ask(Q4={"held_out": True}, **{f"Q{n}": counting | {"text": f"Stations, {n}?"} for n in range(5, 9)})
+    commit_scores(team)
+    team.add("v2", s1=11)
+    team.decide("defect", "v2")
+    commit_scores(team)
+    for sides in (("release=v1", "release=v2"), ("HEAD~1", "HEAD")):
+        found = leadline.compare_runs(*sides, project=team.folder)
+        assert found["touched"] == ["(held out)", "Q1", "Q2", "Q3"]
+        (cell,) = found["cells"]
+        touched = cell["touched_scores"]["correct"]
+        assert (touched["cases"], touched["after"], touched["verdict"]) == (4, 0.75, "lower")
+        assert cell["scores"]["correct"]["after"] == 0.875
+    shown = team.shell.leadline("compare", "HEAD~1", "HEAD").output
+    assert "reads something that changed" in shown
+    assert leadline.compare("HEAD", "release=v2", project=team.folder).touched is None
+    assert leadline.compare("HEAD~1", "HEAD", "cases=[Q5]", project=team.folder).touched == []

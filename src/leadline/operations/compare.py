@@ -4,6 +4,7 @@ import logging
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,8 @@ def compare(before: str | Path, after: str | Path, *overrides: str, project: Pat
     Raises:
         InputError: One of the two cannot be found or read, or neither has a case or model that is named.
     """
-    return compared(before, after, Request.parse(overrides), Path(project))[0]
+    comparison, studies = compared(before, after, Request.parse(overrides), Path(project))
+    return replace(comparison, touched=touched_cases(comparison, studies, Path(project)))
 
 
 def compared(
@@ -76,10 +78,11 @@ def touched_cases(
         return None
     try:
         old, new = (study or _on_release(folder, each) for study, each in zip(studies, headers, strict=True))
-        return new.touched_since(old)
+        touched = new.touched_since(old)
     except InputError as error:
         log.info("The questions that read what changed are not known. %s", error)
         return None
+    return touched and [case for case in touched if all(case in each.observed for each in headers)]
 
 
 def _on_release(folder: Path, header: Header) -> AnyStudy:

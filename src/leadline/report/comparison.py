@@ -22,6 +22,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
         caption = f"{comparison.headline.get(name, name)}, paired by case, with 95% intervals"
         columns = ["cases", "before", "after", "change in points" if is_share else "change", "p", "verdict"]
         yield Table(caption, ["agent", "condition", *columns], rows)
+        yield from _on_touched(comparison, name, is_share, ["agent", "condition", *columns])
     if priced := [pair for pair in pairs if pair.cost_ratio or pair.time_ratio]:
         rows = [[*_names(pair), ratio(pair.cost_ratio), ratio(pair.time_ratio)] for pair in priced]
         yield Table("After ÷ before, as geometric means", ["agent", "condition", "cost", "time"], rows)
@@ -29,6 +30,15 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
         caption = "Cases that flipped, as means over repeats"
         yield Table(caption, ["agent", "condition", "case", "before", "after"], flips)
     yield _changes("Drift: references whose code gives another value", "case", comparison.drift)
+
+
+def _on_touched(comparison: Comparison, score: str, is_share: bool, columns: list[str]) -> Iterator[Table]:
+    if comparison.touched is None:
+        return
+    caption = "The same, on the questions whose reference reads something that changed"
+    pairs = [pair for pair in comparison.touched_pairs if score in pair.scores]
+    rows = [[*_names(pair), *_cells(pair, score, is_share)] for pair in pairs]
+    yield Table(caption, columns, rows) if rows else Table(f"{caption}: none", [], [])
 
 
 def _names(pair: CellPair) -> list[str]:

@@ -60,6 +60,9 @@ class CellPair:
         """Each side's, on the cases that both scored."""
         return self.scores[CORRECT].doubts if CORRECT in self.scores else [Doubts(0, None)] * 2
 
+    def on(self, cases: Collection[str]) -> "CellPair":
+        return CellPair(self.before.where(case=set(cases)), self.after.where(case=set(cases)), self.headline)
+
     def label(self, name: str) -> str:
         return " → ".join(dict.fromkeys(getattr(side.first, name) for side in (self.before, self.after)))
 
@@ -74,6 +77,8 @@ class Comparison:
     after: ResultsTable
     varied: Collection[str] = ()
     """Labels that the two sides were chosen to differ in. Cells are paired on the others."""
+    touched: Sequence[str] | None = None
+    """Between two releases, the cases whose reference reads something that changed. None if unknown."""
 
     @property
     def headline(self) -> dict[str, str]:
@@ -94,6 +99,11 @@ class Comparison:
             ]:
                 return matched
         return []
+
+    @cached_property
+    def touched_pairs(self) -> list[CellPair]:
+        """Each of `pairs`, on the `touched` cases alone."""
+        return [pair.on(self.touched or ()) for pair in self.pairs]
 
     @cached_property
     def inputs(self) -> list[Change]:
@@ -123,17 +133,22 @@ class Comparison:
             "inputs": [asdict(change) for change in self.inputs],
             "warnings": self.warnings,
             "drift": by_case(self.drift),
+            "touched": None if self.touched is None else sorted(map(self._named, self.touched)),
             "cells": [
                 {
                     "before": _counts(pair.before) | pair.doubts[0]._asdict(),
                     "after": _counts(pair.after) | pair.doubts[1]._asdict(),
                     "scores": {name: _contrast_json(each) for name, each in pair.scores.items()},
+                    "touched_scores": {
+                        name: {"cases": len(each.cases), **_contrast_json(each)}
+                        for name, each in touched.scores.items()
+                    },
                     "cost_ratio": asdict(pair.cost_ratio) if pair.cost_ratio else None,
                     "time_ratio": asdict(pair.time_ratio) if pair.time_ratio else None,
                     "flips": by_case(pair.flips),
                     "cases_to_decide": list(map(self._named, pair.undecided)),
                 }
-                for pair in self.pairs
+                for pair, touched in zip(self.pairs, self.touched_pairs, strict=True)
             ],
         }
 
