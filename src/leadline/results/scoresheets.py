@@ -61,6 +61,10 @@ class ScoreRow(Frozen):
     seconds: float | None = Field(default=None, description="None if unknown, and for offline agents")
     answer: str | None = Field(default=None, repr=False, description="As read; None if long or not text")
     trial: str = Field(default="", description="The start of its first trial's key")
+    draw: str = Field(default="", description="The start of `Result.draw`")
+    bought_on: str | None = Field(default=None, description="The releases that gave its replayed replies")
+    replayed_usd: float = Field(default=0, description="The part of `cost_usd` that was paid on those")
+    withheld: bool = Field(default=False, description="As in `Result`")
 
     @classmethod
     def of(cls, result: Result) -> "ScoreRow":
@@ -84,7 +88,19 @@ class ScoreRow(Frozen):
             seconds=None if is_offline(contestant.role) else result.seconds,
             answer=answer if isinstance(answer, str) and len(answer) <= LONGEST_ANSWER else None,
             trial=result.trial.key[:KEY_CHARACTERS],
+            draw=result.draw[:KEY_CHARACTERS],
+            bought_on=result.bought_on,
+            replayed_usd=(result.cost_usd or 0) - (result.spent_usd or 0),
+            withheld=result.withheld,
         )
+
+    @property
+    def replayed(self) -> bool:
+        return bool(self.bought_on)
+
+    @property
+    def spent_usd(self) -> float | None:
+        return None if self.cost_usd is None else self.cost_usd - self.replayed_usd
 
     @property
     def cell(self) -> str:
@@ -99,7 +115,8 @@ class ScoreRow(Frozen):
     @property
     def scored(self) -> bool:
         """The trial ended through the agent's own doing, and no scorer failed on it."""
-        return self.status in ("finished", "limit") and not any(score.error for score in self.scores.values())
+        ended = self.status in ("finished", "limit") and not self.withheld
+        return ended and not any(score.error for score in self.scores.values())
 
     def value(self, score: str = CORRECT) -> float | None:
         return self.scores[score].value if score in self.scores else None

@@ -30,10 +30,12 @@ BREAKDOWN = "by."
 COLUMNS = (
     *("cell", "model", "effort", "condition", "base_condition", "version", "role"),
     *("case", "group", "held_out", "repeat", "status", "scored", "cost_usd", "seconds"),
+    *("replayed", "bought_on", "spent_usd", "draw"),
 )
 """`condition` is the name that is shown, such as `skilled@1.2`. `base_condition` is then `skilled`, and
 `version` holds the labels of the cell's skills and servers. Offline agents have no `seconds`."""
 TYPES = {"held_out": bool, "scored": bool, "repeat": int, "cost_usd": float, "seconds": float}
+TYPES |= {"replayed": bool, "spent_usd": float}
 
 
 class Doubts(NamedTuple):
@@ -171,6 +173,11 @@ class ResultsTable:
     def numbers(self, column: str) -> list[float | None]:
         """A column of numbers, such as `cost_usd`, with None in place of NaN."""
         return [None if value != value else value for value in self.column(column)]
+
+    def shares_draw(self, other: "ResultsTable") -> list[bool]:
+        """For each row, whether `other` holds the same draw: one replays the other whole, or both a third."""
+        theirs = {row.draw: row.replayed for row in other.rows if row.draw}
+        return [row.draw in theirs and (row.replayed or theirs[row.draw]) for row in self.rows]
 
     def by_case(self, values: Sequence[float | None]) -> dict[str, list[float]]:
         """From a value for each row to each case's single trials. Cases with no value are left out."""

@@ -17,7 +17,8 @@ from leadline.stats.paired import case_means
 
 COUNTS = (
     *("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed"),
-    *("refusals", "out_of_tokens", "replayed", "redone", "clashes", "cut_off", DOUBTFUL, RULED_BY_MODEL),
+    *("refusals", "out_of_tokens", "replayed", "withheld", "redone", "clashes", "cut_off"),
+    *(DOUBTFUL, RULED_BY_MODEL),
 )
 REFUSED = ("refusal", "content_filter")
 OUT_OF_TOKENS = ("max_tokens", "length", "max_output_tokens")
@@ -50,6 +51,10 @@ class CellSummary:
     """Trials whose last reply reached `max_tokens`."""
     replayed: int = 0
     """Trials with replies from another release's."""
+    withheld: int = 0
+    """Trials that ended, and are not scored until the rest of the replay has."""
+    spent_usd: float | None = None
+    """`cost_usd` without the replayed replies, which count where they were bought."""
     redone: int = 0
     """Earlier attempts that `redo=` has replaced."""
     clashes: int = 0
@@ -82,6 +87,7 @@ class CellSummary:
             "accuracy_bounds": self.accuracy_bounds,
             "scores": {name: asdict(mean) if mean else None for name, mean in self.scores.items()},
             "cost_usd": self.cost_usd,
+            "spent_usd": self.spent_usd,
             "mean_cost_usd": self.mean_cost_usd,
             "median_seconds": None if self.offline else self.median_seconds,
             "tokens": self.usage.model_dump(exclude={"usd"}),
@@ -98,6 +104,7 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
     last = [_last_replies(result) for result in complete]
     stages = [stage for result in results for stage in result.stages]
     same_redo = [each.redo == stage.record.redo for stage in stages if stage.record for each in stage.others]
+    is_priced = all(result.cost_usd is not None for result in results)
     return CellSummary(
         cell=results[0].cell,
         planned=len(results),
@@ -113,7 +120,8 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
             if _unmarked(each) or each.value() is not None
         ),
         usage=usage,
-        cost_usd=usage.usd if all(result.cost_usd is not None for result in results) else None,
+        cost_usd=usage.usd if is_priced else None,
+        spent_usd=sum(result.spent_usd or 0.0 for result in results) if is_priced else None,
         mean_cost_usd=statistics.fmean(costs) if costs else None,
         median_seconds=statistics.median(seconds) if seconds else None,
         unsandboxed=sum(
@@ -122,7 +130,8 @@ def summarize(study: AnyStudy, results: Sequence[Result]) -> CellSummary:
         ),
         refusals=sum(any(map(_is_refusal, one)) for one in last),
         out_of_tokens=sum(any(each.get("stop_reason") in OUT_OF_TOKENS for each in one) for one in last),
-        replayed=sum(result.replayed for result in complete),
+        replayed=sum(result.replayed for result in results if result.complete or result.withheld),
+        withheld=sum(result.withheld for result in results),
         redone=same_redo.count(False),
         clashes=same_redo.count(True),
         cut_off=sum(_was_cut_off(result) for result in complete if result.status == "limit"),
