@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +7,7 @@ import leadline
 from leadline.core.conditions import Mount
 from leadline.core.disk.cache import FIXED_TIME, cached_folder
 from leadline.core.errors import InputError
+from leadline.results.scoresheets import ScoreSheet
 from tests.support.scripted import Reply, in_order, use
 from tests.support.small_study import asked, write_release
 
@@ -43,8 +45,24 @@ def test_a_chain_of_replays_keeps_its_releases_and_is_paid_for_once(lab, server)
     spent = [sum(row["spent_usd"] for row in each) for each in rows]
     assert spent == pytest.approx([run.spent_usd for run in runs])
     first, second, third = ([result.draw for result in run.results] for run in runs)
-    assert second == third
-    assert [old == new for old, new in zip(first, second, strict=True)] == [False, True]
+    assert first == second == third
+    assert all(first)
+    versions = words[1:]
+    comparison = leadline.compare("release=v1", "release=v3", *versions, project=lab.folder)
+    assert comparison.to_json()["cells"][0]["after"]["replayed"] == 2
+    assert "2 trials replayed from v1 and v2" in " ".join(comparison.warnings)
+    points = leadline.history(*versions, project=lab.folder).points
+    assert [(point.replayed, point.spent_usd) for point in points] == list(
+        zip((0, 2, 2), map(pytest.approx, spent), strict=True)
+    )
+    sheet = ScoreSheet.from_evaluation(runs[2].evaluations[0])
+    Path("/tmp/replay-sheet.json").write_text(sheet.to_text())
+    assert ScoreSheet.parse(sheet.to_text(), "sheet").rows == sheet.rows
+    assert (
+        "replayed from release v2"
+        in lab.shell.leadline("show", runs[2].results[0].trial.key, *words, "release=v3").stdout
+    )
+    assert "bought_on" in lab.shell.leadline("results").stdout
 
 
 def test_redo_buys_fresh_trials_in_place_of_replayed_ones_finished_or_not(lab, server):

@@ -45,7 +45,7 @@ def test_a_changed_gold_is_never_the_agents_gain():
 
 def test_later_formats_ask_for_an_upgrade(team):
     with pytest.raises(InputError, match="Upgrade Leadline"):
-        sheet("v1.json", format=3)
+        sheet("v1.json", format=4)
     (team.folder / "gold/main/references.yml").write_text("format: 2\nnew: key")
     with pytest.raises(InputError, match="Upgrade Leadline"):
         team.moves()

@@ -143,19 +143,10 @@ class Result:
 
     @property
     def draw(self) -> str:
-        """A hash of the model's replies, which a whole replay shares with its source; or empty."""
-        steps = (step for record in self.records for step in record.outcome.transcript)
-        replies = [
-            [each.details[STORED_REPLY], each.details.get("seconds")]
-            for each in steps
-            if STORED_REPLY in each.details
-        ]
-        ended_unanswered = self.status == "limit" and self.trial.is_paid
-        return (
-            hash_json([self.case.id, self.trial.repeat, self.status, replies])
-            if replies or ended_unanswered
-            else ""
-        )
+        """A hash of the model's first reply, which a replay shares with its source. Empty if none is kept."""
+        steps = (step.details for record in self.records for step in record.outcome.transcript)
+        first = next((details for details in steps if STORED_REPLY in details), None)
+        return hash_json([first[STORED_REPLY], first.get("seconds")]) if first else ""
 
     @property
     def answering_trial(self) -> Trial:

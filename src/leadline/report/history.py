@@ -17,6 +17,7 @@ COST = "cost (USD)"
 
 
 def history_table(history: History, *, commits: bool = True) -> Table:
+    has_replays = any(point.replayed for point in history.points)
     rows = [
         {
             "version": point.version,
@@ -26,6 +27,7 @@ def history_table(history: History, *, commits: bool = True) -> Table:
             history.title: _value(history, point, interval=True),
             "cases": point.cases,
             "cost": dollars(point.cost_usd),
+            **({"replayed": point.replayed, "spent": dollars(point.spent_usd)} if has_replays else {}),
             "verdict": point.verdict or "",
             "also changed": ", ".join(point.changed),
         }

@@ -43,6 +43,8 @@ def metrics_json(evaluation: Evaluation) -> dict[str, Any]:
         if summary.doubtful and summary.accuracy_bounds:
             low, high = (round(each, DIGITS) for each in summary.accuracy_bounds)
             cell |= {"doubtful": summary.doubtful, "accuracy_at_least": low, "accuracy_at_most": high}
+        if summary.replayed:
+            cell["replayed"] = summary.replayed
         if summary.ruled_by_model:
             cell["ruled_by_model"] = summary.ruled_by_model
         if not summary.offline:

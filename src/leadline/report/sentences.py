@@ -61,12 +61,13 @@ def cost_text(results: Sequence[Result]) -> str:
     if all(is_offline(result.cell.contestant.role) for result in results):
         return "No model was run, so it cost nothing."
     outcomes = {record.key: record.outcome for result in results for record in result.records}.values()
-    if not (priced := [each.usage.usd for each in outcomes if each.priced]):
+    if not (priced := [each.spent_usd for each in outcomes if each.priced]):
         return "Its cost is not known."
     unknown = (
         "" if len(priced) == len(outcomes) else f", besides {len(outcomes) - len(priced)} of unknown cost"
     )
-    return f"Its {counted(len(priced), 'trial')} cost {dollars(sum(priced))}{unknown}."
+    reused = ", without the replies that were replayed" if any(each.replayed for each in results) else ""
+    return f"Its {counted(len(priced), 'trial')} cost {dollars(sum(priced))}{reused}{unknown}."
 
 
 def _comparisons(

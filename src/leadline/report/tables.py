@@ -203,6 +203,7 @@ def _incomplete(summary: CellSummary, results: Sequence[Result]) -> str:
         (summary.missing - outdated, "not run"),
         (outdated, "answered by another model under the same id, which redo=outdated buys again"),
         (summary.scorer_errors, "scorer errors"),
+        (summary.withheld, "not scored until the replay is whole, as those that end first saw no change"),
     ]
     text = f"Incomplete: {cell_name(summary.cell)}: "
     if (accuracy := summary.scores.get("correct")) and summary.accuracy_bounds:

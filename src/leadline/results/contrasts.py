@@ -35,6 +35,12 @@ class _Mark(NamedTuple):
     repeat: int
     key: str
     replayed: bool
+    draw: str
+
+    def is_twin(self, other: "_Mark") -> bool:
+        """The two are one trial, or share their first reply through replay. An unknown draw may be shared."""
+        may_share = self.draw == other.draw or not (self.draw and other.draw)
+        return bool(self.key and self.key == other.key) or (may_share and (self.replayed or other.replayed))
 
 
 def contrast(
@@ -300,15 +306,14 @@ def _marks(side: ResultsTable, score: str, bounds: Bounds) -> dict[str, list[_Ma
             ends = bounds
         else:
             continue
-        found.setdefault(case, []).append(_Mark(value, *ends, row.repeat, row.trial, bool(replayed)))
+        found.setdefault(case, []).append(
+            _Mark(value, *ends, row.repeat, row.trial, bool(replayed), row.draw)
+        )
     return found
 
 
 def _case_trials(before: Sequence[_Mark], after: Sequence[_Mark], fields: tuple[str, str]) -> CaseTrials:
-    """`fields` names the number to take from each side's marks.
-
-    Two trials of one repeat are twins if they have one key, or if either is a replay.
-    """
+    """`fields` names the number to take from each side's marks."""
     old, new = (
         [(mark, number) for mark in side if (number := getattr(mark, name)) is not None]
         for side, name in zip((before, after), fields, strict=True)
@@ -318,7 +323,7 @@ def _case_trials(before: Sequence[_Mark], after: Sequence[_Mark], fields: tuple[
     for mark, number in new:
         place = repeats.pop(mark.repeat, None)
         other = None if place is None else old[place][0]
-        if other and (mark.replayed or other.replayed or (mark.key and mark.key == other.key)):
+        if other and mark.is_twin(other):
             twins[place] = number
         else:
             own.append(number)

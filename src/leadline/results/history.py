@@ -78,6 +78,10 @@ class Point:
     doubtful: int = 0
     accuracy_bounds: tuple[float, float] | None = None
     """Accuracy if every doubtful mark were wrong, or right."""
+    replayed: int = 0
+    """How many of the trials behind `value` reuse replies from another release."""
+    spent_usd: float | None = None
+    """`cost_usd` without those replies."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +170,8 @@ class History:
                 cost_usd=sum(costs) if len(costs) == len(table) else None,
                 verdict=change.verdict if change else None,
                 changed=self._changed(series[place - 1], version) if place else [],
+                replayed=sum(table.column("replayed")),
+                spent_usd=sum(table.column("spent_usd")) if len(costs) == len(table) else None,
                 **table.doubts()._asdict(),
             )
 
@@ -203,5 +209,7 @@ class History:
                 )
         if invalid := [each.name for each in series if each.table.header.failed_checks]:
             yield f"INVALID: an integrity check failed at {some(invalid)}."
+        if replayed := [each.name for each in series if any(each.table.column("replayed"))]:
+            yield f"At {some(replayed)}, {cell} has replayed trials, which are not fresh samples."
         if partial := [each.name for each in series if not each.table.complete]:
             yield f"Some trials of {cell} have no score at {some(partial)}."

@@ -17,7 +17,7 @@ from leadline.core.records import Frozen, Json, require_readable
 from leadline.core.results import CORRECT, Result, Score
 from leadline.data.text import parse_json
 
-FORMAT = 2
+FORMAT = 3
 LONGEST_ANSWER = 300
 KEY_CHARACTERS = 16
 
@@ -125,7 +125,7 @@ class ScoreRow(Frozen):
 class Header(Frozen):
     """What a study's results rest on, and how to read their scores."""
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     study: str
     hashes: dict[str, str] = Field(default={}, description="The study's own, without that of the code")
     factors: dict[str, str] = {}

@@ -174,11 +174,6 @@ class ResultsTable:
         """A column of numbers, such as `cost_usd`, with None in place of NaN."""
         return [None if value != value else value for value in self.column(column)]
 
-    def shares_draw(self, other: "ResultsTable") -> list[bool]:
-        """For each row, whether `other` holds the same draw: one replays the other whole, or both a third."""
-        theirs = {row.draw: row.replayed for row in other.rows if row.draw}
-        return [row.draw in theirs and (row.replayed or theirs[row.draw]) for row in self.rows]
-
     def by_case(self, values: Sequence[float | None]) -> dict[str, list[float]]:
         """From a value for each row to each case's single trials. Cases with no value are left out."""
         trials: dict[str, list[float]] = {}

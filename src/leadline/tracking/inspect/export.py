@@ -173,6 +173,7 @@ def log_metadata(sheet: ScoreSheet, result: Result) -> Json:
 
 def sample_metadata(result: Result) -> Json:
     kept = {"group", "held_out", "reference", "status", "cost_usd", "seconds", "answer", "trial"}
+    kept |= {"draw", "bought_on", "replayed_usd", "withheld"}
     row = ScoreRow.of(result).model_dump(mode="json", include=kept)
     return {**result.case.tags, "trial": result.trial.key, METADATA_KEY: row}
 

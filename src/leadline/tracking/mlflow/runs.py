@@ -151,7 +151,9 @@ def _parameters(evaluation: Evaluation, cell: Cell) -> dict[str, str]:
 
 def _metrics(study: AnyStudy, results: Sequence[Result]) -> dict[str, float]:
     summary = summarize(study, results)
-    numbers: dict[str, float | None] = {name: getattr(summary, name) for name in (*COMPARABLE, "cost_usd")}
+    numbers: dict[str, float | None] = {
+        name: getattr(summary, name) for name in (*COMPARABLE, "cost_usd", "spent_usd")
+    }
     numbers |= zip(("accuracy_at_least", "accuracy_at_most"), summary.accuracy_bounds or (), strict=False)
     numbers |= {**summary.usage.model_dump(exclude={"usd"}), "tokens": summary.usage.tokens}
     for score, mean in summary.scores.items():
