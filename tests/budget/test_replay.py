@@ -56,7 +56,6 @@ def test_a_chain_of_replays_keeps_its_releases_and_is_paid_for_once(lab, server)
         zip((0, 2, 2), map(pytest.approx, spent), strict=True)
     )
     sheet = ScoreSheet.from_evaluation(runs[2].evaluations[0])
-    Path("/tmp/replay-sheet.json").write_text(sheet.to_text())
     assert ScoreSheet.parse(sheet.to_text(), "sheet").rows == sheet.rows
     assert (
         "replayed from release v2"
@@ -124,3 +123,10 @@ def test_a_mount_from_an_older_cache_gets_the_fixed_time_and_linked_files_keep_t
         1,
         "a\n",
     )
+
+
+def test_a_stored_sheet_of_format_3_keeps_its_replays():
+    path = Path(__file__).parents[1] / "fixtures" / "sheet-3.json"
+    first, second = ScoreSheet.parse(path.read_text(), path).rows
+    assert (first.bought_on, second.bought_on, first.spent_usd, second.spent_usd) == ("v1, v2", "v1", 0, 0)
+    assert first.draw != second.draw

@@ -215,6 +215,12 @@ def _notes_on_pair(pair: CellPair) -> Iterator[str]:
     for side, cell in (("before", pair.before), ("after", pair.after)):
         if note := uneven_repeats(cell.column("case")):
             yield f"On the {side} side, {cell.first.cell} {note}"
+        if bought_on := [each for each in cell.column("bought_on") if each]:
+            releases = some(dict.fromkeys(name for each in bought_on for name in each.split(", ")))
+            yield (
+                f"On the {side} side, {cell.first.cell} has {counted(len(bought_on), 'trial')} replayed from "
+                f"{releases}. A replay and its source count as one draw."
+            )
     name = pair.after.first.cell
     for found in pair.scores.values():
         if found.score in pair.headline and "incomplete" in (found.verdict, found.verdict_new_cases):
@@ -250,4 +256,5 @@ def _counts(cell: ResultsTable) -> dict[str, JsonValue]:
         "planned": len(cell),
         "scored": len(cell.scored),
         "errors": cell.column("status").count("error"),
+        "replayed": sum(cell.column("replayed")),
     }
