@@ -184,4 +184,5 @@ def _shortened(parameters: dict[str, str]) -> tuple[dict[str, str], dict[str, st
 def _trace_hash(result: Result) -> str:
     records = [record.model_dump_json(include={"key", "outcome"}) for record in result.records]
     case = [result.case.id, result.case.reference, result.case.tags]
-    return hash_json([EXPORT_FORMAT, case, result.status, records, result.grade.model_dump_json()])
+    replayed = [result.bought_on] if result.replayed else []
+    return hash_json([EXPORT_FORMAT, case, result.status, records, result.grade.model_dump_json(), *replayed])
