@@ -12,13 +12,19 @@ from leadline.cli.printing import print_json, print_summary, print_table, print_
 @click.command("plan")
 @options.multirun
 @options.as_json
+@click.option(
+    "--aim",
+    metavar="AIM",
+    help="Show the cheapest ways to find a change: points=10 on these cases, new_points=10 on new ones, "
+    "or broken=3 cases.",
+)
 @options.overrides
-def plan_command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
+def plan_command(multirun: bool, aim: str | None, as_json: bool, overrides: tuple[str, ...]) -> None:
     """Show what would be reused, rescored and run, and the likely cost.
 
     It takes the overrides of `leadline run`, and spends nothing.
     """
-    plan = leadline.plan(*overrides, multirun=multirun)
+    plan = leadline.plan(*overrides, multirun=multirun, aim=aim)
     if as_json:
         print_json(plan.to_json())
         return
@@ -26,17 +32,20 @@ def plan_command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> N
     from leadline.report.tables import dollars
 
     factors = list(dict.fromkeys(name for each in plan.cells for name in each.cell.factors))
-    columns = ["study", "model", "effort", "condition", *factors]
-    columns += ["reused", "rescored", "run", "likely cost", "why"]
+    named_by = ["study", "model", "effort", "condition", *factors]
+    names = [
+        [*each.cell.labels.values(), *(each.cell.factors.get(name, "") for name in factors)]
+        for each in plan.cells
+    ]
+    columns = [*named_by, "reused", "rescored", "run", "likely cost", "why"]
     rows: list[list[str | int]] = [
         [
-            *each.cell.labels.values(),
-            *(each.cell.factors.get(name, "") for name in factors),
+            *labels,
             *(each.reused, each.rescored, each.run),
             "unknown" if each.likely_usd is None else dollars(each.likely_usd),
             "; ".join(f"{count}: {reason}" for reason, count in each.reasons.items()),
         ]
-        for each in plan.cells
+        for each, labels in zip(plan.cells, names, strict=True)
     ]
     print_table(Table("Plan", columns, rows))
     click.echo(f"\n{plan.reused} reused, {plan.rescored} rescored, {plan.run} to run.")
@@ -46,9 +55,14 @@ def plan_command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> N
         click.echo(
             f"{plan.replay_whole} replay whole, and {plan.replay_partly} up to an output that differs."
         )
-    if gains := [each.smallest_gain for each in plan.cells if each.smallest_gain]:
-        points = f"{100 * min(gains):.0f} points"
-        click.echo(f"The smallest gain that these cases would find four times in five is about {points}.")
+    gains = {
+        "these": [each.smallest_gain for each in plan.cells if each.smallest_gain],
+        "new": [each.smallest_gain_new_cases for each in plan.cells if each.smallest_gain_new_cases],
+    }
+    if found := [f"{100 * min(own):.0f} points on {which} cases" for which, own in gains.items() if own]:
+        click.echo(
+            f"The smallest gain that would be found four times in five is about {', and '.join(found)}."
+        )
     if plan.limit_usd:
         unknown = "unknown until a trial of each cell is stored"
         likely = unknown if plan.likely_usd is None else dollars(plan.likely_usd)
@@ -56,6 +70,18 @@ def plan_command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> N
     if plan.spent_usd or plan.unsettled_calls:
         spent = dollars(plan.spent_usd)
         click.echo(f"Spent in this project so far: {spent}, with {plan.unsettled_calls} calls unsettled.")
+    if aim:
+        rows = []
+        for each, labels in zip(plan.cells, names, strict=True):
+            for way in each.ways:
+                cost = "unknown" if way.likely_usd is None else dollars(way.likely_usd)
+                rows.append([*labels, way.name, way.cases, way.repeats, way.trials, cost])
+            if not each.ways:
+                rows.append([*labels, "out of reach", "", "", "", ""])
+        click.echo(
+            f"\nTo find {aim} four times in five, cheapest first. Trials and costs are for both sides."
+        )
+        print_table(Table("Ways", [*named_by, "way", "cases", "repeats", "trials", "likely cost"], rows))
 
 
 @click.command("run")

@@ -1,17 +1,20 @@
 """What a run would do, why, and at what cost."""
 
+import math
+import re
 import statistics
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from leadline.core.cells import Cell, file_name
 from leadline.core.disk.cache import read_cached, write_cached
+from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.core.plans import AnyStudy, by_cell
+from leadline.core.plans import AnyStudy, by_cell, graded
 from leadline.core.records import Record
 from leadline.core.results import Result, Stage
 from leadline.core.running.budget import lifetime_spend
@@ -25,6 +28,9 @@ from leadline.results.inputs import Change, differences
 from leadline.studies.leaks import refuse_leaks
 from leadline.studies.servers import require_usable_tools
 
+if TYPE_CHECKING:
+    from leadline.stats.buying import Aim
+
 CHANGES = {
     "input": "the prompt changed",
     "mounts": "the data changed",
@@ -35,6 +41,17 @@ CHANGES = {
 }
 LONGEST_VALUE = 200
 _FIGURES = ("reused", "rescored", "run", "likely_usd", "limit_usd", "replay_whole", "replay_partly")
+
+
+@dataclass(frozen=True)
+class Purchase:
+    """One way to an aim. Its trials and cost are for both sides of a comparison, with any that are stored."""
+
+    name: str
+    cases: int
+    repeats: int
+    trials: int
+    likely_usd: float | None
 
 
 @dataclass(frozen=True)
@@ -55,7 +72,10 @@ class CellPlan:
     """Of those to run, how many would buy nothing under `replay=`."""
     replay_partly: int = 0
     smallest_gain: float | None = None
-    """The least gain in a share that this many cases would find four times in five."""
+    """The least even gain in a share that the verdict on these cases would find four times in five."""
+    smallest_gain_new_cases: float | None = None
+    ways: Sequence[Purchase] = ()
+    """To the aim, if one was stated, the cheapest first."""
 
     @property
     def run(self) -> int:
@@ -70,6 +90,8 @@ class CellPlan:
             "why": dict(self.reasons),
             "changes": self.changes,
             "smallest_gain": self.smallest_gain,
+            "smallest_gain_new_cases": self.smallest_gain_new_cases,
+            "ways": [vars(way) for way in self.ways],
         }
 
 
@@ -93,15 +115,18 @@ class Plan:
         return vars(self) | {"cells": [cell.to_json() for cell in self.cells]}
 
 
-def plan(*overrides: str, project: Path | str = ".", multirun: bool = False) -> Plan:
+def plan(*overrides: str, project: Path | str = ".", multirun: bool = False, aim: str | None = None) -> Plan:
     """Count the trials that `run` would reuse, score again and run, with the likely cost. It spends nothing.
 
     Args:
         multirun: Also take the sweep that Hydra's own settings list, as `-m` does.
+        aim: What a comparison should find: a change of `points=10` on these cases, one of `new_points=10`
+            on new cases, or `broken=3` cases. Each cell then lists its `ways` to that.
 
     Raises:
         InputError: The overrides, the configuration, the data or the gold are bad.
     """
+    wanted = None if aim is None else _parse_aim(aim)
     found, request = Project.find(project), Request.parse(overrides)
     if multirun:
         from leadline.operations.launching import Sweep
@@ -110,13 +135,24 @@ def plan(*overrides: str, project: Path | str = ".", multirun: bool = False) -> 
     selections = select_all(found, request, multirun=True, running=True)
     if any(each.options.shards > 1 for each in selections):  # Each would count its cells again.
         selections = select_all(found, request.unsharded(), multirun=True, running=True)
-    cells, spent = plan_cells(selections), lifetime_spend(found.store.ledgers)
+    cells, spent = plan_cells(selections, wanted), lifetime_spend(found.store.ledgers)
     figures = {name: [getattr(cell, name) for cell in cells] for name in _FIGURES}
     sums: dict[str, Any] = {name: None if None in each else sum(each) for name, each in figures.items()}
     return Plan(**sums, spent_usd=spent.usd, unsettled_calls=spent.unsettled_calls, cells=cells)
 
 
-def plan_cells(selections: Sequence[Selection]) -> list[CellPlan]:
+def _parse_aim(text: str) -> "tuple[Aim, float]":
+    if found := re.fullmatch(r"(points|new_points|broken)=(\d+(?:\.\d+)?)", text):
+        size = float(found[2])
+        if size > 0 and (size.is_integer() if found[1] == "broken" else size <= 100):
+            return cast("Aim", found[1]), size
+    raise InputError(
+        f"Cannot read the aim {text!r}. Give points=N or new_points=N, above 0 and up to 100, "
+        "or broken=N for a whole number of cases."
+    )
+
+
+def plan_cells(selections: Sequence[Selection], aim: "tuple[Aim, float] | None" = None) -> list[CellPlan]:
     jobs: dict[str, Job] = {}
     whole: set[str] = set()
     cells: list[tuple[AnyStudy, list[Result]]] = []
@@ -133,7 +169,7 @@ def plan_cells(selections: Sequence[Selection]) -> list[CellPlan]:
     store = selections[0].study.project.store
     records = filter(None, (read.get(key) or store.result(key) for key in store.keys()))  # noqa: SIM118
     history = grouped(records, lambda record: tuple(map(record.labels.get, ("study", *CELL_GROUPS))))
-    planner = _Planner(jobs, whole)
+    planner = _Planner(jobs, whole, aim)
     return [
         planner.cell(study, results, history.get(tuple(results[0].cell.labels.values()), []))
         for study, results in cells
@@ -145,11 +181,13 @@ class _Planner:
     jobs: Mapping[str, Job]
     whole: Collection[str]
     """The keys of the jobs that replay whole."""
+    aim: "tuple[Aim, float] | None"
     planned: set[str] = field(default_factory=set)
     """The keys to be run so far, as cells share trials: `closed` is the same on every release."""
 
     def cell(self, study: AnyStudy, results: Sequence[Result], history: Sequence[Record]) -> CellPlan:
-        from leadline.stats.paired import smallest_gain  # It loads NumPy, which `run` should not wait for.
+        # It loads NumPy, which `run` should not wait for.
+        from leadline.stats.buying import Agent, smallest_gain, ways_to
 
         last_scored, gold = read_cached(_scored_path(study), dict[str, str]) or {}, _gold(study)
         cell, by_case = results[0].cell, grouped(history, lambda record: record.labels.get("case"))
@@ -171,6 +209,17 @@ class _Planner:
         is_share = next(iter(study.headline)) not in study.score_ranges
         changes = list(dict.fromkeys(change for _, found in reasons for change in found))
         clusters = len({result.case.group for result in results})
+        agent, cases, ways = Agent(), len({result.case.id for result in results}), []
+        if self.aim:  # Scoring can be slow, so a plain plan does none.
+            agent = Agent.of(_stored_shares(study, results))
+            # A case and repeat may take several trials.
+            each_usd = statistics.fmean(costs) * len(stages) / len(results) if costs else None
+            each_usd = each_usd if any(stage.trial.is_paid for stage in stages) else 0.0
+            units = clusters if self.aim[0] == "new_points" else cases
+            for way in ways_to(*self.aim, agent, units, cell.repeats):
+                count, trials = (math.ceil(each * cases / units) for each in (way.cases, way.trials))
+                usd = None if each_usd is None else each_usd * trials
+                ways.append(Purchase(way.name, count, way.repeats, trials, usd))
         return CellPlan(
             cell,
             reused=len(stages) - len(due) - rescored,
@@ -181,8 +230,24 @@ class _Planner:
             changes=changes,
             replay_whole=sum(key in self.whole for key in replays),
             replay_partly=sum(key not in self.whole for key in replays),
-            smallest_gain=smallest_gain(clusters, cell.repeats) if is_share else None,
+            smallest_gain=smallest_gain("points", agent, cases, cell.repeats) if is_share else None,
+            smallest_gain_new_cases=smallest_gain("new_points", agent, clusters, cell.repeats)
+            if is_share
+            else None,
+            ways=ways,
         )
+
+
+def _stored_shares(study: AnyStudy, results: Sequence[Result]) -> list[list[float]]:
+    """Each case's stored headline scores."""
+    name = next(iter(study.headline))
+    if name in study.score_ranges:
+        raise InputError(
+            f"An aim needs a score that runs from 0 to 1, and {name} does not. Plan without one."
+        )
+    by_case = grouped(graded(study, results, {}), lambda result: result.case.id)
+    scores = ([result.grade.scores.get(name) for result in own] for own in by_case.values())
+    return [[each.value for each in own if each and each.value is not None] for own in scores]
 
 
 def _reason(stage: Stage, same_case: Sequence[Record]) -> tuple[str, list[str]]:
