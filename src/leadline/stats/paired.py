@@ -30,10 +30,6 @@ Key = TypeVar("Key", bound=Hashable)
 ALPHA = 0.05
 FEWEST_CLUSTERS = 6
 """With fewer, no two-sided p can reach `ALPHA`."""
-USUAL_SPREAD = 0.4
-"""The usual standard deviation of the differences between two agents' single tries at a question."""
-LIKENESS = 0.75
-"""The usual correlation between repeats of one question."""
 MOST_CLUSTERS_ENUMERATED = 40
 SAMPLED_FLIPS = 99_999
 
@@ -145,20 +141,6 @@ def questions_needed(gain: float, spread: float, bounds: Bounds | None = UNIT, p
         return count * abs(gain) >= margin + NormalDist().inv_cdf(power) * spread * math.sqrt(count)
 
     return bisect.bisect_left(range(2**62), True, lo=2, key=enough)
-
-
-def smallest_gain(clusters: int, repeats: int, power: float = 0.8) -> float | None:
-    """About the least gain in a share that `verdict` finds with this chance. None if it can find none.
-
-    It assumes the spread and the likeness of repeats that the CalCOFI pilot had.
-    """
-    if clusters < FEWEST_CLUSTERS:
-        return None
-    spread = USUAL_SPREAD * math.sqrt(LIKENESS + (1 - LIKENESS) / repeats)
-    by_noise = (student_quantile(clusters) + NormalDist().inv_cdf(power)) * spread / math.sqrt(clusters)
-    # However small the noise, six clusters must change, and a single try changes by all or nothing.
-    by_count = min(1.0, (FEWEST_CLUSTERS + 2) / clusters) / min(repeats, 3)
-    return min(1.0, max(by_noise, by_count))
 
 
 def difference_spread(
