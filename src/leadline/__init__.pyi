@@ -17,6 +17,7 @@ from .operations.blind import seal_outputs as seal_outputs
 from .operations.blind import write_packet as write_packet
 from .operations.compare import compare as compare
 from .operations.compare import compare_runs as compare_runs
+from .operations.confirm import confirm as confirm
 from .operations.diff import compare_mappings as compare_mappings
 from .operations.diff import compare_tables as compare_tables
 from .operations.doctor import doctor as doctor

@@ -21,6 +21,7 @@ COMMANDS = {
     "show": "results",
     "diff": "comparisons",
     "compare": "comparisons",
+    "confirm": "trials",
     "explain": "readiness",
     "history": "comparisons",
     "release": "readiness",

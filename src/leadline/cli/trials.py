@@ -112,6 +112,38 @@ def run_command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> No
     exit_unless(run.ok)
 
 
+@click.command("confirm")
+@options.as_json
+@click.option("--max-trials", type=int, help="The most to run now.  [default: 12 a case, and at least 200]")
+@click.argument("before", metavar="A")
+@click.argument("after", metavar="B")
+@options.overrides
+def confirm_command(
+    as_json: bool, max_trials: int | None, before: str, after: str, overrides: tuple[str, ...]
+) -> None:
+    """Name the cases that really changed, with fresh trials only where A and B seem to differ.
+
+    \b
+    A and B are each `workspace`, or a selection such as release=v1.
+    Further overrides, such as model=sonnet-5-5 and max_usd=5, apply to both.
+    Exit status 1 means that some case is still unsettled.
+    """
+    from leadline.cli.progress import progress_display
+    from leadline.core.phrases import counted
+    from leadline.report.confirmations import confirmation_tables
+    from leadline.report.tables import dollars
+
+    found = leadline.confirm(before, after, *overrides, max_trials=max_trials, display=progress_display)
+    if as_json:
+        print_json(found.to_json())
+    else:
+        for table in confirmation_tables(found.cells):
+            print_table(table)
+        ran = f"This ran {counted(found.trials, 'trial')}, for {dollars(found.spent_usd)}."
+        print_text("\n".join(["", ran, *found.warnings]))
+    exit_unless(found.settled)
+
+
 @click.command("import")
 @options.as_json
 @click.option(

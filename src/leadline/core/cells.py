@@ -100,6 +100,8 @@ class Cell:
     """The study's own variables when it was asked for, such as the release or a skill's version."""
     renamed_from: tuple[str, str] | None = None
     """Its model's and condition's own names, if another cell has taken them. It is not stored."""
+    draws: tuple[tuple[str, int], ...] = ()
+    """Each case and repeat to run, in place of `cases` and `repeats`. It is not stored."""
 
     @property
     def base_model(self) -> str:

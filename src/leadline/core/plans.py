@@ -23,6 +23,10 @@ log = logging.getLogger(__name__)
 
 
 def first_trials(study: AnyStudy, cell: Cell) -> Iterator[Trial]:
+    if cell.draws:
+        by_id = {case.id: case for case in study.checked_cases}
+        yield from filter(None, (study.trial(cell, by_id[case], repeat) for case, repeat in cell.draws))
+        return
     cases = [case for case in study.checked_cases if cell.cases is None or case.id in cell.cases]
     # Repeat by repeat, so that a run that is cut short has covered as many cases as it could.
     for repeat in range(1, cell.repeats + 1):

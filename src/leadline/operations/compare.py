@@ -48,12 +48,8 @@ def compared(
     before: str | Path, after: str | Path, shared: Request, folder: Path
 ) -> tuple[Comparison, list[AnyStudy | None]]:
     """The comparison, and the study of each side that is a selection."""
-    first, second = (_request_in(str(side), folder) for side in (before, after))
-    varied = [
-        group
-        for group in CELL_GROUPS
-        if any(first.get(key) != second.get(key) for key in (group, f"{group}.id"))
-    ]
+    first, second = (request_in(str(side), folder) for side in (before, after))
+    varied = varied_groups(first, second)
     (old, old_study), (new, new_study) = (
         _side(str(side), own, shared, folder) for side, own in ((before, first), (after, second))
     )
@@ -99,7 +95,16 @@ def compare_runs(before: str, after: str, *overrides: str, project: Path | str =
     return compare(before, after, *overrides, project=Project.find(project).root).to_json()
 
 
-def _request_in(side: str, folder: Path) -> Request:
+def varied_groups(first: Request, second: Request) -> list[str]:
+    """The labels in which two sides were chosen to differ."""
+    return [
+        group
+        for group in CELL_GROUPS
+        if any(first.get(key) != second.get(key) for key in (group, f"{group}.id"))
+    ]
+
+
+def request_in(side: str, folder: Path) -> Request:
     """`release=v1,model=oracle` and 'release=v1 model=oracle' are two overrides each."""
     if "=" not in side or (folder / side).is_file():
         return Request()

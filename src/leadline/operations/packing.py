@@ -12,6 +12,7 @@ from leadline.core.records import Record, Usage
 from leadline.core.storage.packs import write_records
 from leadline.core.storage.project import Project
 from leadline.core.storage.store import Store, remembered, remembered_studies
+from leadline.core.storage.suspects import confirming_repeat, stored_rounds
 from leadline.core.trials import Contestant
 
 NO_CELL = Cell("-", Contestant(model="", role="agent", identity={}), "", {}, cases=())
@@ -19,14 +20,14 @@ NO_CELL = Cell("-", Contestant(model="", role="agent", identity={}), "", {}, cas
 
 
 def paid_results(store: Store) -> Iterator[list[Record]]:
-    """All the results of each trial that called a model here. Imported ones are in git already."""
+    """All the results of each trial that called a model here, or confirms. Imported ones are in git."""
     cells = (cell for study in remembered_studies(store) for cell in remembered(store, study))
-    if not all(is_offline(cell.contestant.role) for cell in cells):
+    if stored_rounds(store) or not all(is_offline(cell.contestant.role) for cell in cells):
         for same in filter(None, map(store.results, store.keys())):
             if (
                 same[0].labels
                 and not same[0].imported
-                and any(each.outcome.usage != Usage() for each in same)
+                and (confirming_repeat(same[0]) or any(each.outcome.usage != Usage() for each in same))
             ):
                 yield same
 

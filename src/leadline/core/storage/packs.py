@@ -22,6 +22,7 @@ from leadline.core.records import Record
 from leadline.core.results import Result
 from leadline.core.storage.project import Project
 from leadline.core.storage.store import Store, remember
+from leadline.core.storage.suspects import Round, confirming_repeat, keep_round, repeats_of, stored_rounds
 
 _RESULT = re.compile(r"(?:trials|others)/([^/.]*)")
 DAMAGE = (
@@ -56,6 +57,11 @@ def write_records(path: Path, cells: Sequence[Cell], records: Iterable[Record], 
     for number, cell in enumerate(cells):
         texts[f"cells/{number}.json" if number else "cell.json"] = json.dumps(cell.to_json(), sort_keys=True)
     by_key = grouped(records, lambda record: record.key)
+    # Confirming trials are evidence only with the suspects that were fixed before them.
+    repeats = set(filter(None, (confirming_repeat(same[0]) for same in by_key.values())))
+    for chosen in stored_rounds(store) if repeats else ():
+        if not repeats.isdisjoint(repeats_of(chosen.sides)):
+            texts[f"suspects/{chosen.name}"] = chosen.model_dump_json()
     for key in sorted(by_key):
         distinct = {record.precedence: record for record in by_key[key]}
         for number, rank in enumerate(sorted(distinct)):
@@ -89,6 +95,8 @@ def restore_pack(
             _require_sound_index(pack)
             notes = ["cell.json", *(name for name in pack.namelist() if name.startswith("cells/"))]
             cells = [Cell.from_json(pack.read(name), where) for name in notes]
+            for name in (name for name in pack.namelist() if name.startswith("suspects/")):
+                keep_round(store, Round.parse(pack.read(name), where))
             held = {name: found[1] for name in pack.namelist() if (found := _RESULT.match(name))}
             restored = len(
                 {

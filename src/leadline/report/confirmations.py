@@ -1,0 +1,46 @@
+"""What `confirm` found, as tables for people."""
+
+from collections.abc import Iterator, Sequence
+
+from leadline.core.findings import Table
+from leadline.core.phrases import counted
+from leadline.report.tables import dollars
+from leadline.results.confirmations import STATES, Confirmation, Judged
+from leadline.results.table import ResultsTable
+
+
+def confirmation_tables(found: Sequence[Confirmation]) -> Iterator[Table]:
+    for each in found:
+        rows = []
+        for state in STATES:
+            rows += [[case, state, _evidence(each.cases[case])] for case in each.named(state)]
+            if hidden := each.held_out(state):
+                rows.append([counted(hidden, "held-out case"), state, ""])
+        caption = f"Cases that really changed, {_sides(each.before, each.after)}"
+        if not rows:
+            finding = "none is suspected" if each.before.scored and each.after.scored else "not known"
+            yield Table(f"{caption}: {finding}", [], [])
+            continue
+        if each.stored_trials:
+            caption += (
+                f". From {counted(each.stored_trials, 'confirming trial')} that cost "
+                f"{dollars(each.cost_usd)} and enter no mean"
+            )
+        yield Table(caption, ["case", "finding", "evidence"], rows)
+
+
+def _sides(before: ResultsTable, after: ResultsTable) -> str:
+    """Such as `sonnet release v1 → v2`: each name once, with an arrow where the sides differ."""
+    old, new = (
+        side.first.model_dump(include={"model", "effort", "condition"}) | side.header.factors
+        for side in (before, after)
+    )
+    names = (" → ".join(dict.fromkeys([old.get(name, "none"), new[name]])) for name in new)
+    return ", ".join(name for name in names if name != "default")
+
+
+def _evidence(judged: Judged) -> str:
+    if not judged.before:
+        return judged.why
+    right = f"{sum(judged.before):.3g} → {sum(judged.after):.3g} right"
+    return f"{right} in {counted(len(judged.before), 'fresh pair')}. {judged.why}".strip()
