@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -7,7 +8,11 @@ import leadline
 from leadline.core.conditions import Mount
 from leadline.core.disk.cache import FIXED_TIME, cached_folder
 from leadline.core.errors import InputError
-from leadline.results.scoresheets import ScoreSheet
+from leadline.core.results import Score
+from leadline.operations.export import export_archive, export_inspect, update_mlflow
+from leadline.results.contrasts import contrast
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
+from leadline.results.table import ResultsTable
 from tests.support.scripted import Reply, in_order, use
 from tests.support.small_study import asked, write_release
 
@@ -130,3 +135,48 @@ def test_a_stored_sheet_of_format_3_keeps_its_replays():
     first, second = ScoreSheet.parse(path.read_text(), path).rows
     assert (first.bought_on, second.bought_on, first.spent_usd, second.spent_usd) == ("v1, v2", "v1", 0, 0)
     assert first.draw != second.draw
+
+
+def test_a_replay_and_its_source_are_one_draw_and_unrelated_trials_are_not():
+    def side(name, draws, marks, **more):
+        rows = [
+            ScoreRow(
+                model="m",
+                condition="c",
+                case="Q1",
+                group="Q1",
+                repeat=repeat,
+                status="finished",
+                scores={"correct": Score.of(mark)},
+                trial=f"{name}{repeat}",
+                draw=f"{draws}{repeat}",
+                **more,
+            )
+            for repeat, mark in enumerate(marks, start=1)
+        ]
+        return ResultsTable.from_sheet(ScoreSheet(study="main", rows=rows))
+
+    before = side("v1", "a", [1] * 4)
+    # Four pairs that fell can be swapped in 16 ways, and eight separate trials dealt in 70.
+    assert contrast(before, side("v2", "a", [0] * 4, bought_on="v1")).verdict == "within noise"
+    assert contrast(before, side("v2", "b", [0] * 4, bought_on="v0")).verdict == "lower"
+
+
+@pytest.mark.slow
+def test_exports_mark_a_replay_and_leave_its_cost_where_it_was_paid(lab, server, tmp_path):
+    server.script = looks_it_up
+    lab.run("cases=[Q2]", "release=v1")
+    lab.run("cases=[Q2]", "replay=v1")
+    export_archive(out=tmp_path / "archive", project=lab.folder)
+    (stored,) = (json.loads(path.read_text()) for path in (tmp_path / "archive").rglob("result.json"))
+    assert (stored["result"]["bought_on"], stored["result"]["spent_usd"]) == ("v1", 0)
+    (log,) = export_inspect(out=tmp_path / "logs", project=lab.folder)
+    (pair,) = leadline.compare("release=v1", str(log), project=lab.folder).pairs
+    assert (pair.after.first.bought_on, pair.after.first.draw) == ("v1", pair.before.first.draw)
+    from mlflow import MlflowClient
+
+    update_mlflow(project=lab.folder)
+    client = MlflowClient(f"sqlite:///{next(lab.folder.rglob('mlflow.db'))}")
+    traces = client.search_traces(locations=[client.get_experiment_by_name("main").experiment_id])
+    is_free = {each.info.tags.get("replayed"): not each.info.cost["total_cost"] for each in traces}
+    assert is_free == {None: False, "v1": True}
