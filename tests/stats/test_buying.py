@@ -23,6 +23,11 @@ def test_each_aim_has_its_own_cheapest_way():
     assert ways_to("broken", 25, Agent(), 24, 3) == []
 
 
+def test_an_agent_that_cannot_vary_needs_one_repeat():
+    ways = ways_to("broken", 1, Agent(noise=0, cannot_vary=True), 24, 1)
+    assert [(way.name, way.trials) for way in ways] == [("as it is", 48)]
+
+
 def test_a_noisier_agent_needs_more():
     steady, noisy = Agent.of([[1, 1, 1]] * 24), Agent.of([[1, 0, 1]] * 24)
     assert ways_to("points", 10, noisy, 24, 1)[0].trials > 3 * ways_to("points", 10, steady, 24, 1)[0].trials

@@ -59,7 +59,7 @@ def plan_command(multirun: bool, aim: str | None, as_json: bool, overrides: tupl
         "these": [each.smallest_gain for each in plan.cells if each.smallest_gain],
         "new": [each.smallest_gain_new_cases for each in plan.cells if each.smallest_gain_new_cases],
     }
-    if found := [f"{100 * min(own):.0f} points on {which} cases" for which, own in gains.items() if own]:
+    if found := [f"{100 * max(own):.0f} points on {which} cases" for which, own in gains.items() if own]:
         click.echo(
             f"The smallest gain that would be found four times in five is about {', and '.join(found)}."
         )

@@ -5,7 +5,7 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -209,9 +209,12 @@ class _Planner:
         is_share = next(iter(study.headline)) not in study.score_ranges
         changes = list(dict.fromkeys(change for _, found in reasons for change in found))
         clusters = len({result.case.group for result in results})
-        agent, cases, ways = Agent(), len({result.case.id for result in results}), []
-        if self.aim:  # Scoring can be slow, so a plain plan does none.
-            agent = Agent.of(_stored_shares(study, results))
+        cases, ways = len({result.case.id for result in results}), []
+        # Scoring can be slow, so a plan with no aim does none.
+        agent = Agent.of(_stored_shares(study, results)) if self.aim else Agent()
+        if cell.contestant.role == "ceiling" or (cell.contestant.agent and cell.contestant.agent.cannot_vary):
+            agent = replace(agent, noise=0.0, cannot_vary=True)
+        if self.aim:
             # A case and repeat may take several trials.
             each_usd = statistics.fmean(costs) * len(stages) / len(results) if costs else None
             each_usd = each_usd if any(stage.trial.is_paid for stage in stages) else 0.0

@@ -25,6 +25,8 @@ class Agent:
     mean: float = 0.72
     noise: float = 0.07
     """The variance of one case's trials, averaged over cases."""
+    cannot_vary: bool = False
+    """It is known to answer alike every time, so any change on the same cases is real."""
 
     @classmethod
     def of(cls, cases: Iterable[Sequence[float]]) -> "Agent":
@@ -38,7 +40,7 @@ class Agent:
 
 @dataclass(frozen=True)
 class Way:
-    name: Literal["more repeats", "more questions", "one repeat and confirm"]
+    name: Literal["as it is", "more repeats", "more questions", "one repeat and confirm"]
     cases: int
     repeats: int
     trials: int
@@ -53,17 +55,17 @@ def ways_to(aim: Aim, size: float, agent: Agent, cases: int, repeats: int) -> li
     """
 
     def enough(count: int, tries: int) -> bool:
-        return _CHANCES[aim](size, agent, count, tries) >= POWER
+        return _chance(aim, size, agent, count, tries) >= POWER
 
     ways = []
     if tries := _least(lambda tries: enough(cases, tries), 1, MOST_REPEATS):
-        ways.append(Way("more repeats", cases, tries, 2 * cases * tries))
+        ways.append(Way("more repeats" if tries > repeats else "as it is", cases, tries, 2 * cases * tries))
     if aim != "broken":
         for each in {1, repeats}:
             count = _least(lambda count: enough(count, each), cases, MOST_CASES)  # noqa: B023
             if count and count > cases:
                 ways.append(Way("more questions", count, each, 2 * count * each))
-    elif size <= cases:
+    elif size <= cases and not agent.cannot_vary:
         # Fitted to benchmarks/confirming.py: clearing the flips of noise, then confirming each break.
         fresh = cases * (0.2 + 10 * agent.noise) + 10 * size
         ways.append(Way("one repeat and confirm", cases, 1, 2 * cases + 2 * math.ceil(fresh / 2)))
@@ -71,9 +73,23 @@ def ways_to(aim: Aim, size: float, agent: Agent, cases: int, repeats: int) -> li
 
 
 def smallest_gain(aim: Aim, agent: Agent, cases: int, repeats: int) -> float | None:
-    """The least change in a share that is found four times in five, to a whole point."""
-    points = _least(lambda each: _CHANCES[aim](each, agent, cases, repeats) >= POWER, 1, 100)
+    """The least change in a share that is found four times in five, to a whole point.
+
+    None where no change is found, or where every change is.
+    """
+    if agent.cannot_vary and aim == "points":
+        return None
+    points = _least(lambda each: _chance(aim, each, agent, cases, repeats) >= POWER, 1, 100)
     return points / 100 if points else None
+
+
+def _chance(aim: Aim, size: float, agent: Agent, cases: int, repeats: int) -> float:
+    if aim == "new_points":
+        return _chance_on_new_cases(size, agent, cases, repeats)
+    if aim == "broken" and size > cases:
+        return 0.0
+    chance = _chance_of_breaks if aim == "broken" else _chance_on_these_cases
+    return 1.0 if agent.cannot_vary else chance(size, agent, cases, repeats)
 
 
 def _chance_on_these_cases(points: float, agent: Agent, cases: int, repeats: int) -> float:
@@ -93,13 +109,8 @@ def _chance_on_new_cases(points: float, agent: Agent, cases: int, repeats: int) 
 
 def _chance_of_breaks(broken: float, agent: Agent, cases: int, repeats: int) -> float:
     """This many cases that were mostly right are now always wrong."""
-    if broken > cases:
-        return 0.0
     rate = max(0.5, 1 - agent.noise / agent.mean)
     return _chance_by_shuffling(broken * rate, broken * rate**2, (2 * cases - broken) * agent.noise, repeats)
-
-
-_CHANCES = {"points": _chance_on_these_cases, "new_points": _chance_on_new_cases, "broken": _chance_of_breaks}
 
 
 def _loss(points: float, agent: Agent) -> tuple[float, float, float]:
