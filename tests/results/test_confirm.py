@@ -88,6 +88,11 @@ def test_it_names_what_changed_and_clears_a_mere_flip(lab):
     assert found.trials == 12 + found.cells[0].stored_trials == len(lab.project.store.keys())
     assert len(leadline.load_results("release=v2", project=lab.folder)) == 6
 
+    comparison = leadline.compare("release=v1", "release=v2", project=lab.folder)
+    assert [flip.name for flip in comparison.mere_flips(comparison.pairs[0])] == ["Cedar"]
+    for shown in (comparison, leadline.history(project=lab.folder)):
+        assert shown.to_json()["confirmations"] == found.to_json()["cells"]
+
     assert lab.confirm().trials == 0
     mirrored = lab.confirm(sides=("release=v2", "release=v1"), max_trials=0)
     assert (mirrored.mended, mirrored.broke) == (["Alder", "Birch"], ["Dipper"])

@@ -60,13 +60,15 @@ def history_command(as_json: bool, out: Path | None, overrides: tuple[str, ...])
 
     It reads the store and git's commits, so it works in a clone with no data. It runs nothing.
     """
+    from leadline.report.confirmations import confirmation_tables
     from leadline.report.history import history_table
 
     history = leadline.history(*overrides)
     if as_json:
         print_json(history.to_json())
     else:
-        print_table(history_table(history))
+        for table in (history_table(history), *confirmation_tables(history.confirmations)):
+            print_table(table)
         print_text("".join(f"\n{warning}" for warning in history.warnings))
     if not history.points:
         click.echo("No version has scores yet. Start with `leadline run`.", err=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from leadline.core.cases import CaseLabels
 from leadline.core.errors import InputError
+from leadline.core.evaluations import Evaluation
 from leadline.core.git import git_text
 from leadline.core.phrases import listed
 from leadline.core.plans import AnyStudy
@@ -18,6 +19,7 @@ from leadline.operations.config.files import choices, pipeline_studies
 from leadline.operations.config.request import CELL_GROUPS, Request
 from leadline.operations.config.selection import open_study, select
 from leadline.operations.config.selectors import label_selectors, required_matches
+from leadline.operations.evidence import confirmations_of
 from leadline.operations.sheets import NARROWING, as_of_today, labels_in, narrowed, require_named, sheet_path
 from leadline.results.comparisons import Comparison
 from leadline.results.scoresheets import Header, ScoreSheet
@@ -50,13 +52,16 @@ def compared(
     """The comparison, and the study of each side that is a selection."""
     first, second = (request_in(str(side), folder) for side in (before, after))
     varied = varied_groups(first, second)
-    (old, old_study), (new, new_study) = (
+    (old, old_stored), (new, new_stored) = (
         _side(str(side), own, shared, folder) for side, own in ((before, first), (after, second))
     )
     tables = ResultsTable.from_sheet(old), ResultsTable.from_sheet(new)
-    if not (old_study or new_study):  # A selection has refused what its study lacks.
+    if not (old_stored or new_stored):  # A selection has refused what its study lacks.
         require_named(tables, shared, "Neither side")
-    return Comparison(*tables, varied), [old_study, new_study]
+    comparison = Comparison(*tables, varied)
+    if old_stored and new_stored:
+        comparison = replace(comparison, confirmations=confirmations_of(comparison, old_stored, new_stored))
+    return comparison, [each.study if each else None for each in (old_stored, new_stored)]
 
 
 def touched_cases(
@@ -114,11 +119,11 @@ def request_in(side: str, folder: Path) -> Request:
         raise InputError(f"Cannot read {side}: a quote is not closed.") from None
 
 
-def _side(side: str, own: Request, shared: Request, folder: Path) -> tuple[ScoreSheet, AnyStudy | None]:
+def _side(side: str, own: Request, shared: Request, folder: Path) -> tuple[ScoreSheet, Evaluation | None]:
     is_log = side.endswith(".eval") or (folder / side).is_file()
     if not is_log and (own.overrides or side == WORKSPACE):
-        selection = select(Project.find(folder), shared.updated(own))
-        return ScoreSheet.from_evaluation(selection.stored()), selection.study
+        stored = select(Project.find(folder), shared.updated(own)).stored()
+        return ScoreSheet.from_evaluation(stored), stored
     if is_log:
         from leadline.tracking.inspect.reading import read_eval_log
 

@@ -289,14 +289,18 @@ def confirmations_among(evaluations: Sequence[Evaluation]) -> list[Confirmation]
     confirmed = {each.sides for each in rounds}
     sides = [side for each in evaluations for side in Side.all_of(each)]
     pairs = (Evidence(*pair) for pair in combinations(sides, 2))
-    return [each.confirmation() for each in pairs if each.sides in confirmed]
+    found = (each.confirmation() for each in pairs if each.sides in confirmed)
+    return [each for each in found if each.stored_trials]  # Suspects with no trials reach no clone.
 
 
 def confirmations_of(comparison: Comparison, before: Evaluation, after: Evaluation) -> list[Confirmation]:
-    """The findings on those of the comparison's pairs of cells that were confirmed."""
+    """The findings on those of the comparison's pairs of cells that `confirm` has looked at."""
     if not (confirmed := {each.sides for each in suspects.stored_rounds(after.study.project.store)}):
         return []
-    return [each.confirmation() for each in paired(comparison, before, after) if each.sides in confirmed]
+    pairs = paired(comparison, before, after)
+    if not any(each.sides in confirmed for each in pairs):
+        return []
+    return [each.confirmation() for each in pairs if each.sides in confirmed or not each.needs_trials]
 
 
 def paired(comparison: Comparison, before: Evaluation, after: Evaluation) -> list[Evidence]:

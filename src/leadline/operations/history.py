@@ -15,6 +15,7 @@ from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study, select
 from leadline.operations.config.selectors import label_selectors, required_matches
+from leadline.operations.evidence import confirmations_among
 from leadline.operations.sheets import as_of_today, narrowed, require_named, sheet_path
 from leadline.results.history import History, Version, split_versions
 from leadline.results.scoresheets import ScoreSheet
@@ -53,19 +54,21 @@ def write_history(history: History, *, project: Path | str = ".", out: Path | st
     Args:
         out: The folder, by default the project's `reports/stored/STUDY/history`.
     """
+    from leadline.report.confirmations import with_confirmations
     from leadline.report.history import history_figure, history_table
     from leadline.report.writing import write_pages
 
     folder = Path(out or Project.find(project).root / "reports" / "stored" / history.study / "history")
     section = Section("History", [history_figure(history), history_table(history)])
-    return folder / write_pages(history.study, history.warnings, [section], folder)[0]
+    sections = [section, *with_confirmations(None, history.confirmations).sections]
+    return folder / write_pages(history.study, history.warnings, sections, folder)[0]
 
 
 def history_of(
     study: AnyStudy, evaluations: Iterable[Evaluation], request: Request, notes: Sequence[str] = ()
 ) -> History:
     """The history of these evaluations, oldest first, with all that git's commits add to them."""
-    notes = list(notes)
+    notes, stored = list(notes), [each.oldest_first() for each in evaluations]
     labels = {}
     if label_selectors(request):
         labels = study.case_labels()
@@ -73,7 +76,7 @@ def history_of(
     committed = [(commit, narrowed(sheet, request, labels)) for commit, sheet in _committed(study, notes)]
     sources: list[Source] = [
         *committed,
-        *((None, ScoreSheet.from_evaluation(each.oldest_first())) for each in evaluations),
+        *((None, ScoreSheet.from_evaluation(each)) for each in stored),
     ]
     names = _names(study, sources)
     found = split_versions(
@@ -86,7 +89,8 @@ def history_of(
     order = list(dict.fromkeys(each.name for each in found))
     if listed := study.listed_versions():
         order = _in_listed_order(order, listed)
-    return History(study.config.name, sorted(versions, key=lambda each: order.index(each.name)), notes)
+    versions.sort(key=lambda each: order.index(each.name))
+    return History(study.config.name, versions, notes, confirmations_among(stored))
 
 
 def _committed(study: AnyStudy, notes: list[str]) -> Iterator[tuple[str, ScoreSheet]]:

@@ -139,6 +139,7 @@ def _packed_cells(selection: Selection) -> Iterator[tuple[str, AnyStudy, Cell]]:
 
 def report(selection: Selection) -> Evaluation:
     """Grade the pinned trials once, and from that write the scores, the report and MLflow's runs."""
+    from leadline.report.confirmations import with_confirmations
     from leadline.report.history import history_findings
     from leadline.report.writing import write_report
 
@@ -147,7 +148,9 @@ def report(selection: Selection) -> Evaluation:
     _write_scores(evaluation, history)
     root, name = selection.study.project.root, selection.study.config.name
     folder = root / "reports" / name
-    numbers = write_report(evaluation, folder, history_findings(history))
+    numbers = write_report(
+        evaluation, folder, with_confirmations(history_findings(history), history.confirmations)
+    )
     shutil.copyfile(folder / numbers["figure_files"][0], root / "plots" / name / "headline.png")
     if selection.options.tracking:
         _track(selection, evaluation)
@@ -156,11 +159,12 @@ def report(selection: Selection) -> Evaluation:
 
 def _pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
     """From the pipeline's own cells and git's commits alone, so that every clone has the same."""
+    from leadline.operations.evidence import confirmations_among
     from leadline.operations.history import history_of
     from leadline.results.history import History
 
     if not evaluation.has_versions:
-        return History(selection.study.config.name, [])
+        return History(selection.study.config.name, [], confirmations=confirmations_among([evaluation]))
     earlier = map(_pinned_evaluation, _versions(selection)[:-1])
     return history_of(selection.study, [*earlier, evaluation], Request())
 

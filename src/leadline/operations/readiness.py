@@ -18,6 +18,7 @@ from leadline.operations.compare import compared
 from leadline.operations.config.files import edited
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, open_study, restore_pulled, select
+from leadline.operations.evidence import confirming_results
 from leadline.operations.init import release_source, uninterpolated
 from leadline.operations.running import Display, no_display, run_missing, spending, survey
 from leadline.results.scoresheets import Header
@@ -257,7 +258,7 @@ def _answers(project: Project, request: Request) -> tuple[QuestionStudy[Any], li
         raise InputError(
             f"study={study.config.name} has no questions. Name a readiness study with study=NAME."
         )
-    results = [
-        each for each in selection.stored().results if request.get("model") or is_worth_reviewing(each)
-    ]
+    stored = selection.stored()
+    every = (*stored.results, *confirming_results(stored))
+    results = [each for each in every if request.get("model") or is_worth_reviewing(each)]
     return study, reviewed_answers(study, results)

@@ -9,8 +9,10 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
+from leadline.operations.evidence import confirmations_among
 from leadline.operations.history import history_of
 from leadline.report import writing
+from leadline.report.confirmations import with_confirmations
 from leadline.report.history import history_findings
 
 
@@ -39,7 +41,9 @@ def write_report(*overrides: str, project: Path | str = ".", out: Path | str | N
     if not evaluation.results:
         raise LeadlineError("No stored trial fits, so there is nothing to report. Start with `leadline run`.")
     folder = Path(out or found.root / "reports" / "stored" / evaluation.study.config.name)
-    lead = None
     if evaluation.has_versions:
-        lead = history_findings(history_of(evaluation.study, selection.stored_versions(evaluation), request))
+        history = history_of(evaluation.study, selection.stored_versions(evaluation), request)
+        lead = with_confirmations(history_findings(history), history.confirmations)
+    else:
+        lead = with_confirmations(None, confirmations_among([evaluation]))
     return Report(folder / "index.html", evaluation, writing.write_report(evaluation, folder, lead))

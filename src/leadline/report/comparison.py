@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from leadline.core.agents import is_offline
 from leadline.core.findings import Table
 from leadline.core.results import CORRECT
+from leadline.report.confirmations import confirmation_tables
 from leadline.report.tables import brief, percent, points, ratio, with_doubts, with_interval
 from leadline.results.comparisons import CellPair, Comparison
 from leadline.results.inputs import Change
@@ -26,8 +27,11 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     if priced := [pair for pair in pairs if pair.cost_ratio or pair.time_ratio]:
         rows = [[*_names(pair), ratio(pair.cost_ratio), ratio(pair.time_ratio)] for pair in priced]
         yield Table("After ÷ before, as geometric means", ["agent", "condition", "cost", "time"], rows)
-    if flips := [[*_names(pair), *_flip(flip)] for pair in pairs for flip in pair.flips]:
-        caption = "Cases that flipped, as means over repeats"
+    yield from confirmation_tables(comparison.confirmations)
+    if flips := [[*_names(pair), *_flip(flip)] for pair in pairs for flip in comparison.mere_flips(pair)]:
+        caption = "Cases that flipped, as means over repeats. `leadline confirm` tells which are real"
+        if comparison.confirmations:
+            caption = "Other cases that flipped, as means over repeats"
         yield Table(caption, ["agent", "condition", "case", "before", "after"], flips)
     yield _changes("Drift: references whose code gives another value", "case", comparison.drift)
 

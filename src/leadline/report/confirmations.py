@@ -1,8 +1,10 @@
 """What `confirm` found, as tables for people."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-from leadline.core.findings import Table
+from leadline.core.findings import Findings, Paragraph, Section, Table
 from leadline.core.phrases import counted
 from leadline.report.tables import dollars
 from leadline.results.confirmations import STATES, Confirmation, Judged
@@ -16,10 +18,12 @@ def confirmation_tables(found: Sequence[Confirmation]) -> Iterator[Table]:
             rows += [[case, state, _evidence(each.cases[case])] for case in each.named(state)]
             if hidden := each.held_out(state):
                 rows.append([counted(hidden, "held-out case"), state, ""])
-        caption = f"Cases that really changed, {_sides(each.before, each.after)}"
+        caption = f"Which cases really changed: {_sides(each.before, each.after)}"
         if not rows:
-            finding = "none is suspected" if each.before.scored and each.after.scored else "not known"
-            yield Table(f"{caption}: {finding}", [], [])
+            finding = (
+                "None is suspected" if each.before.scored and each.after.scored else "A side has no scores"
+            )
+            yield Table(f"{caption}. {finding}", [], [])
             continue
         if each.stored_trials:
             caption += (
@@ -27,6 +31,20 @@ def confirmation_tables(found: Sequence[Confirmation]) -> Iterator[Table]:
                 f"{dollars(each.cost_usd)} and enter no mean"
             )
         yield Table(caption, ["case", "finding", "evidence"], rows)
+
+
+def with_confirmations(lead: Findings | None, found: Sequence[Confirmation]) -> Findings:
+    """What leads a report, followed by any findings."""
+    lead = lead or Findings("", [])
+    if not found:
+        return lead
+    meaning = Paragraph(
+        "Cases that seemed to differ were run afresh on both sides. In each table, the chance that any case "
+        "is wrongly called broke is at most 5%, and likewise mended. A cleared case was not worth more trials."
+    )
+    section = Section("Confirmed changes", [meaning, *confirmation_tables(found)])
+    numbers: Any = {"confirmations": [each.to_json() for each in found]}
+    return replace(lead, sections=[*lead.sections, section], figures={**lead.figures, **numbers})
 
 
 def _sides(before: ResultsTable, after: ResultsTable) -> str:

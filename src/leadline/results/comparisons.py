@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from leadline.core.cases import HELD_OUT, same_value
 from leadline.core.phrases import counted, some, uneven_repeats
 from leadline.core.results import CORRECT
+from leadline.results.confirmations import Confirmation
 from leadline.results.contrasts import Contrast, contrast, ratio, undecided_cases
 from leadline.results.inputs import LABELS, Change, input_changes
 from leadline.results.table import Doubts, ResultsTable
@@ -79,6 +80,8 @@ class Comparison:
     """Labels that the two sides were chosen to differ in. Cells are paired on the others."""
     touched: Sequence[str] | None = None
     """Between two releases, the cases whose reference reads something that changed. None if unknown."""
+    confirmations: Sequence[Confirmation] = ()
+    """What `confirm` found, for the pairs of cells on which it has run."""
 
     @property
     def headline(self) -> dict[str, str]:
@@ -104,6 +107,15 @@ class Comparison:
     def touched_pairs(self) -> list[CellPair]:
         """Each of `pairs`, on the `touched` cases alone."""
         return [pair.on(self.touched or ()) for pair in self.pairs]
+
+    def mere_flips(self, pair: CellPair) -> list[Change]:
+        """The pair's flips, without those that `confirm` has shown to be real."""
+        cells = pair.before.first.cell, pair.after.first.cell
+        own = (
+            each for each in self.confirmations if (each.before.first.cell, each.after.first.cell) == cells
+        )
+        real = {case for each in own for case in (*each.named("broke"), *each.named("mended"))}
+        return [flip for flip in pair.flips if flip.name not in real]
 
     @cached_property
     def inputs(self) -> list[Change]:
@@ -133,6 +145,7 @@ class Comparison:
             "inputs": [asdict(change) for change in self.inputs],
             "warnings": self.warnings,
             "drift": by_case(self.drift),
+            "confirmations": [each.to_json() for each in self.confirmations],
             "touched": None if self.touched is None else sorted(map(self._named, self.touched)),
             "cells": [
                 {

@@ -11,6 +11,7 @@ from leadline.core.cases import same_value
 from leadline.core.cells import cell_file_name
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, some
+from leadline.results.confirmations import Confirmation
 from leadline.results.contrasts import contrast, undecided_cases
 from leadline.results.inputs import agent_changes, setting_changes, study_changes
 from leadline.results.table import ResultsTable
@@ -91,6 +92,8 @@ class History:
     """Oldest first."""
     notes: Sequence[str] = ()
     """On what could not be read."""
+    confirmations: Sequence[Confirmation] = ()
+    """What `confirm` found between any two of the stored cells."""
 
     @cached_property
     def score(self) -> str:
@@ -131,6 +134,7 @@ class History:
             "study": self.study,
             "score": self.score,
             "points": points,
+            "confirmations": [each.to_json() for each in self.confirmations],
             "warnings": self.warnings,
         }
 
