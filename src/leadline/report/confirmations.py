@@ -40,7 +40,7 @@ def with_confirmations(lead: Findings | None, found: Sequence[Confirmation]) -> 
         return lead
     meaning = Paragraph(
         "Cases that seemed to differ were run afresh on both sides. In each table, the chance that any case "
-        "is wrongly called broke is at most 5%, and likewise mended. A cleared case was not worth more trials."
+        "is wrongly called broke is at most 5%, and likewise mended. A cleared case was worth no more trials."
     )
     section = Section("Confirmed changes", [meaning, *confirmation_tables(found)])
     numbers: Any = {"confirmations": [each.to_json() for each in found]}
