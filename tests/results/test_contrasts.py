@@ -30,9 +30,9 @@ def all_of(mark, cases=CASES):
         (all_of(0, "abcde"), all_of(1), "too few clusters", 2 / 2**5),
     ],
 )
-def test_the_verdict_follows_the_sign_flip_test(before, after, verdict, p):
+def test_the_verdict_on_new_cases_follows_the_sign_flip_test(before, after, verdict, p):
     found = contrast(table(before), table(after))
-    assert (found.verdict, found.p) == (verdict, p)
+    assert (found.verdict_new_cases, found.p_new_cases) == (verdict, p)
 
 
 def test_only_shared_cases_count_and_each_weighs_the_same():
@@ -47,8 +47,8 @@ def test_only_shared_cases_count_and_each_weighs_the_same():
 
 def test_cases_of_one_cluster_flip_together_unless_the_unit_is_the_case():
     sides = [table(all_of(mark), group="one") for mark in (1, 0)]
-    assert (contrast(*sides).verdict, contrast(*sides).difference.low) == ("too few clusters", None)
-    assert contrast(*sides, unit="case").one_sided_p("less") == 1 / 2**8
+    assert (contrast(*sides).verdict_new_cases, contrast(*sides).difference.low) == ("too few clusters", None)
+    assert contrast(*sides, unit="case").p_new_cases == 2 / 2**8
 
 
 def test_the_order_of_rows_changes_no_figure():
@@ -68,7 +68,7 @@ def test_ratios_leave_out_errors_and_free_agents():
     assert free.cost_ratio is free.time_ratio is None
 
 
-@pytest.mark.parametrize(("doubtful", "verdict"), [("a", "higher"), ("abc", "undecided")])
+@pytest.mark.parametrize(("doubtful", "verdict"), [("a", "higher"), ("abc", "incomplete")])
 def test_no_verdict_rests_on_doubtful_marks(doubtful, verdict):
     rows = [{"case": case, "scores": {"correct": 0, "doubtful": float(case in doubtful)}} for case in CASES]
     found = contrast(literal_table(rows), table(all_of(1)))

@@ -12,6 +12,8 @@ from leadline.results.comparisons import CellPair, Comparison
 from leadline.results.inputs import Change
 from leadline.stats.efforts import effort_label
 
+VERDICTS = ("p", "on these cases", "on new cases")
+
 
 def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     yield _changes("Inputs that differ", "input", comparison.inputs)
@@ -21,7 +23,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
         is_share = name not in comparison.after.header.score_ranges
         rows = [[*_names(pair), *_cells(pair, name, is_share)] for pair in pairs if name in pair.scores]
         caption = f"{comparison.headline.get(name, name)}, paired by case, with 95% intervals"
-        columns = ["cases", "before", "after", "change in points" if is_share else "change", "p", "verdict"]
+        columns = ["cases", "before", "after", "change in points" if is_share else "change", *VERDICTS]
         yield Table(caption, ["agent", "condition", *columns], rows)
         yield from _on_touched(comparison, name, is_share, ["agent", "condition", *columns])
     if priced := [pair for pair in pairs if pair.cost_ratio or pair.time_ratio]:
@@ -62,7 +64,7 @@ def _cells(pair: CellPair, score: str, is_share: bool) -> list[str]:
         shown = [f"{found.before:.3g}", f"{found.after:.3g}", with_interval(change, as_percent=False)]
     if score == CORRECT:
         shown[:2] = [with_doubts(text, *doubts) for text, doubts in zip(shown[:2], pair.doubts, strict=True)]
-    return [str(change.n), *shown, f"{found.p:.2g}", found.verdict]
+    return [str(change.n), *shown, f"{found.p:.2g}", found.verdict_text, found.verdict_new_cases]
 
 
 def _changes(caption: str, heading: str, changes: Sequence[Change]) -> Table:

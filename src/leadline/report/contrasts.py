@@ -9,7 +9,7 @@ from leadline.core.results import CORRECT
 from leadline.report.declaration import NamedContrast
 from leadline.report.figures import Dot, Scale, points_figure
 from leadline.report.tables import decimals, percent, points, ratio, with_doubts
-from leadline.results.contrasts import Contrast
+from leadline.results.contrasts import Contrast, is_about_new_cases
 from leadline.stats.paired import difference_spread, questions_needed
 
 SMALLEST_CHANGE = 0.005
@@ -25,7 +25,8 @@ def contrasts_table(contrasts: Sequence[NamedContrast], titles: Mapping[str, str
         {"agent": each.agent, "contrast": each.name} | _row(each.found, titles, noun) for each in contrasts
     ]
     caption = (
-        "A change in a percentage is in points. p and the verdict are from the sign-flip test. The "
+        f"A change in a percentage is in points. The verdict on these {noun}s is against run-to-run noise, "
+        f"and the one on new {noun}s, like the intervals, against the choice of {noun}s. The "
         "bootstrap's interval is too narrow near a score's limits. "
         f"The {noun}s needed would detect a change of this size four times in five."
     )
@@ -41,19 +42,27 @@ def _row(found: Contrast, titles: Mapping[str, str], noun: str) -> dict[str, Any
     if found.score == CORRECT:
         means = [with_doubts(text, *doubts) for text, doubts in zip(means, found.doubts, strict=True)]
     change = points if in_points else decimals
+    verdicts = {
+        f"on these {noun}s": _with_p(found.verdict_text, found.p),
+        f"on new {noun}s": _with_p(found.verdict_new_cases, found.p_new_cases),
+    }
     row = {
         f"{noun}s": len(found.cases),
         "score": titles.get(found.score, found.score),
         "before → after": " → ".join(means),
         "change": change(found.difference),
-        "verdict": found.verdict,
-        "p": f"{found.p:.2g}",
+        **(dict(reversed(verdicts.items())) if is_about_new_cases(found.sides[1]) else verdicts),
         "bootstrap": change(found.bootstrap),
         f"{noun}s needed": _cases_needed(found) if in_points else None,
     }
     if found.cost_ratio or found.time_ratio:
         row |= {"cost": ratio(found.cost_ratio), "time": ratio(found.time_ratio)}
     return row
+
+
+def _with_p(verdict: str, p: float) -> str:
+    has_test = 0 < p < 1 and verdict.startswith(("higher", "lower", "within noise"))
+    return f"{verdict}, p = {p:.2g}" if has_test else verdict
 
 
 def _cases_needed(found: Contrast) -> int | None:
@@ -70,7 +79,9 @@ def contrasts_figure(contrasts: Sequence[NamedContrast], titles: Mapping[str, st
         found, place = each.found, each.name.replace(" → ", "\n→ ")
         panel = f"change in {titles.get(found.score, found.score)}{', points' * is_in_points(found)}"
         scales[panel] = "points" if is_in_points(found) else "change"
-        dots.append(Dot(panel, place, each.agent, found.difference, found.verdict not in ("higher", "lower")))
+        dots.append(
+            Dot(panel, place, each.agent, found.difference, found.headline not in ("higher", "lower"))
+        )
         for panel, estimate in {"cost ratio": found.cost_ratio, "time ratio": found.time_ratio}.items():
             if estimate:
                 scales[panel] = "ratio"
@@ -95,6 +106,8 @@ def ladder_json(contrasts: Sequence[NamedContrast]) -> dict[str, Any]:
                 "score_after": found.after,
                 "gain": asdict(found.difference),
                 "verdict": found.verdict,
+                "ruled_out": found.ruled_out,
+                "verdict_new_cases": found.verdict_new_cases,
                 **{name: estimate and asdict(estimate) for name, estimate in ratios.items()},
             }
         )

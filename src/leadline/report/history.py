@@ -1,5 +1,7 @@
 """A history for people: its table, its figure, and the section that leads a report."""
 
+from dataclasses import asdict
+
 from leadline.core.agents import is_offline
 from leadline.core.findings import Block, Bullets, Figure, Findings, Paragraph, Section, Table
 from leadline.core.grouping import grouped
@@ -7,17 +9,19 @@ from leadline.core.phrases import counted
 from leadline.report.figures import Dot, Scale, lines_figure
 from leadline.report.spreadsheets import csv_text
 from leadline.report.tables import agent_name, dollars, with_doubts, with_interval
-from leadline.results.history import History, Point
+from leadline.results.history import History, Point, Step
 from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import Estimate
 
 DIGITS = 6
 MOST_SENTENCES = 4
+NO_VERDICT = ("undecided", "incomplete")
 COST = "cost (USD)"
 
 
 def history_table(history: History, *, commits: bool = True) -> Table:
     has_replays = any(point.replayed for point in history.points)
+    is_long = any(len(series) > 2 for series in _series(history).values())
     rows = [
         {
             "version": point.version,
@@ -28,19 +32,26 @@ def history_table(history: History, *, commits: bool = True) -> Table:
             "cases": point.cases,
             "cost": dollars(point.cost_usd),
             **({"replayed": point.replayed, "spent": dollars(point.spent_usd)} if has_replays else {}),
-            "verdict": point.verdict or "",
+            "verdict": _verdict(point.against_previous),
+            **({"against the first": _verdict(point.against_first)} if is_long else {}),
             "also changed": ", ".join(point.changed),
         }
         for series in _series(history).values()
         for point in series
     ]
-    return Table.of(f"{history.study}: means with 95% intervals. A verdict is against the row above.", rows)
+    caption = (
+        f"{history.study}: means with 95% intervals. A verdict is against the row above, and is about "
+        f"{'new' if history.is_about_new_cases else 'these'} cases."
+    )
+    if is_long:
+        caption += " Among many verdicts some come by chance: one that stands has allowed for their number."
+    return Table.of(caption, rows)
 
 
 def history_figure(history: History) -> Figure:
     caption = (
-        f"{history.title.capitalize()} at each version, with 95% intervals. A hollow mark is an undecided "
-        "change, and a dotted line shows where something else changed too."
+        f"{history.title.capitalize()} at each version, with 95% intervals. A hollow mark is a change "
+        "with no verdict yet, and a dotted line shows where something else changed too."
     )
     is_paid = any(point.cost_usd for point in history.points)
     dots, dividers = [], {}
@@ -48,7 +59,7 @@ def history_figure(history: History) -> Figure:
         points = [point for point in history.points if point.version == version]
         for point in points:
             name, mean = _name(point), Estimate(point.value, point.low, point.high, point.cases, 0)
-            dots.append(Dot(history.title, version, name, mean, hollow=point.verdict == "undecided"))
+            dots.append(Dot(history.title, version, name, mean, hollow=point.verdict in NO_VERDICT))
             if is_paid and point.cost_usd is not None:
                 dots.append(Dot(COST, version, name, Estimate(point.cost_usd, None, None, point.cases, 0)))
         if changed := dict.fromkeys(name for point in points for name in point.changed):
@@ -68,14 +79,15 @@ def history_findings(history: History) -> Findings | None:
         f"From {old.version} to {new.version}, {history.title} for "
         f"{_agent(new)} in the {new.condition} condition went from "
         f"{_value(history, old)} to {_value(history, new)} on "
-        f"{counted(new.cases, 'case')}: {new.verdict or 'not comparable'}."
+        f"{counted(new.cases, 'case')}: {_verdict(new.against_previous) or 'not comparable'}."
+        + _since_first(new)
         for old, new in told
     ]
     blocks: list[Block] = [Paragraph(" ".join(sentences), quote=True)] if sentences else []
     blocks += [history_figure(history), history_table(history, commits=False)]
     blocks += [Bullets(history.warnings)] if history.warnings else []
     points = [
-        {name: value for name, value in vars(point).items() if name != "commit"} for point in history.points
+        {name: value for name, value in asdict(point).items() if name != "commit"} for point in history.points
     ]
     return Findings("", [Section("History", blocks)], {"history": list(points)})
 
@@ -88,6 +100,20 @@ def history_csv(history: History) -> str:
         for point in series
     ]
     return csv_text(["step", "version", "cell", "score"], rows)
+
+
+def _verdict(step: Step | None) -> str:
+    if not step:
+        return ""
+    return step.headline + {True: ", and it stands", False: ", but may be chance", None: ""}[step.stands]
+
+
+def _since_first(point: Point) -> str:
+    """A slow drift shows in no single step."""
+    first, last = point.against_first, point.against_previous
+    if first and last and first.stands and first.headline != last.headline:
+        return f" Against the first version it is {first.headline}."
+    return ""
 
 
 def _series(history: History) -> dict[str, list[Point]]:

@@ -82,7 +82,8 @@ def _comparisons(
             continue
         value, _, ends = points(found.difference).partition(" ")
         change = f"{value} points {ends}".strip() if is_in_points(found) else decimals(found.difference)
-        yield f"Against {name}, the difference in {title} is {change}, {SURENESS[found.verdict]}."
+        yield f"Against {name}, the difference in {title} is {change}."
+        yield found.sentence
 
 
 def _mean(cell: ResultsTable, score: str, *, as_percent: bool) -> str:

@@ -17,6 +17,8 @@ from leadline.stats.shuffling import CaseTrials, Shuffle
 
 Trials = Mapping[str, Sequence[float]]
 """By case: the value of each of its repeats."""
+ABOUT_NEW_CASES = ("harmonization", "holdout")
+"""The kinds of study that ask how well an agent generalizes."""
 ON_NEW_CASES = {
     "higher": "it should be higher on new cases too",
     "lower": "it should be lower on new cases too",
@@ -105,6 +107,11 @@ class Contrast:
         return self._settled(self._on_new_cases)
 
     @property
+    def headline(self) -> paired.ChangeVerdict:
+        """The verdict that answers the study's question."""
+        return self.verdict_new_cases if is_about_new_cases(self.sides[1]) else self.verdict
+
+    @property
     def incomplete(self) -> bool:
         """Whether errors, missing trials or doubtful marks could change `verdict`."""
         return self.verdict == "incomplete"
@@ -151,15 +158,17 @@ class Contrast:
     @property
     def verdict_text(self) -> str:
         """The verdict, and with `within noise` how large a change it has ruled out."""
-        if self.verdict != "within noise":
-            return self.verdict
-        if self.ruled_out == 0:
-            return "no change"
-        in_points = all(side.is_share(self.score) for side in self.sides)
-        if self.ruled_out is None or (in_points and self.ruled_out > 0.99):
-            return "within noise (no change is ruled out)"
-        size = f"{math.ceil(100 * self.ruled_out)} points" if in_points else f"{self.ruled_out:.2g}"
-        return f"within noise (a change over {size} is ruled out)"
+        return self._worded(self.verdict, self.ruled_out)
+
+    @property
+    def new_cases_text(self) -> str:
+        """The same for `verdict_new_cases`."""
+        low, high = self.difference.low, self.difference.high
+        return self._worded(self.verdict_new_cases, None if low is None or high is None else max(-low, high))
+
+    @property
+    def headline_text(self) -> str:
+        return self.new_cases_text if is_about_new_cases(self.sides[1]) else self.verdict_text
 
     @property
     def sentence(self) -> str:
@@ -170,11 +179,11 @@ class Contrast:
         if self.incomplete:
             found = f"the verdict is incomplete, as {self.gaps_text} could change it"
         elif self.verdict == "within noise":
-            found = "there is no change" if self.ruled_out == 0 else f"the score is {self.verdict_text}"
+            found = "there is no change" if self.ruled_out == 0 else f"the change is {self.verdict_text}"
         else:
             why = "with no noise to allow for" if self.cannot_vary else "beyond run-to-run noise"
             found = f"the score is {self.verdict}, {why}"
-        new = ON_NEW_CASES[self.verdict_new_cases]
+        new = ON_NEW_CASES[self.verdict_new_cases].replace("within noise", self.new_cases_text)
         if self.verdict_new_cases != self.verdict:
             new = new.removesuffix(" too")
         return f"{these} {found}; {new}."
@@ -210,6 +219,17 @@ class Contrast:
     @cached_property
     def time_ratio(self) -> Estimate | None:
         return ratio(*self.sides, "seconds")
+
+    def _worded(self, verdict: paired.ChangeVerdict, ruled_out: float | None) -> str:
+        if verdict != "within noise":
+            return verdict
+        if ruled_out == 0:
+            return "no change"
+        in_points = all(side.is_share(self.score) for side in self.sides)
+        if ruled_out is None or (in_points and ruled_out > 0.99):
+            return "within noise (rules out nothing)"
+        size = f"{math.ceil(100 * ruled_out)} points" if in_points else f"{ruled_out:.2g}"
+        return f"within noise (rules out over {size})"
 
     def _settled(self, judge: Callable[[Shuffle], paired.ChangeVerdict]) -> paired.ChangeVerdict:
         """The judge's verdict, if it holds whatever the unknown scores turn out to be."""
@@ -269,6 +289,11 @@ def ratio(before: ResultsTable, after: ResultsTable, column: str) -> Estimate | 
     ended = (side.where(status=("finished", "limit")) for side in (before, after))
     old, new = (side.by_case(side.numbers(column)) for side in ended)
     return paired.paired_ratio(*_paired(old, new, after.groups))
+
+
+def is_about_new_cases(table: ResultsTable) -> bool:
+    """Whether its study's question is answered by `verdict_new_cases`, and not by `verdict`."""
+    return any(each.get("kind") in ABOUT_NEW_CASES for each in table.header.settings.values())
 
 
 def undecided_cases(before: ResultsTable, after: ResultsTable) -> list[str]:

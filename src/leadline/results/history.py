@@ -12,10 +12,11 @@ from leadline.core.cells import cell_file_name
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, some
 from leadline.results.confirmations import Confirmation
-from leadline.results.contrasts import contrast, undecided_cases
+from leadline.results.contrasts import Contrast, contrast, is_about_new_cases, undecided_cases
 from leadline.results.inputs import agent_changes, setting_changes, study_changes
 from leadline.results.table import ResultsTable
 from leadline.stats.paired import ChangeVerdict
+from leadline.stats.shuffling import standing
 
 FORMAT = 1
 VERSION_SETTINGS = ("versions", "skills")
@@ -58,6 +59,20 @@ def split_versions(studies: Sequence[Version]) -> list[Version]:
 
 
 @dataclass(frozen=True)
+class Step:
+    """A version against an earlier one."""
+
+    change: float
+    verdict: ChangeVerdict
+    verdict_new_cases: ChangeVerdict
+    ruled_out: float | None
+    headline: str
+    """The verdict that answers the study's question, in words."""
+    stands: bool | None
+    """Whether a headline of higher or lower stands, given how many verdicts the cell's history holds."""
+
+
+@dataclass(frozen=True)
 class Point:
     version: str
     commit: str | None
@@ -73,7 +88,7 @@ class Point:
     cost_usd: float | None
     """Of the trials behind `value`."""
     verdict: ChangeVerdict | None
-    """Against the cell's point before this one."""
+    """On these cases, against the cell's point before this one."""
     changed: Sequence[str]
     """What else differs from that point: `questions`, `model`, `condition` or `gold`."""
     doubtful: int = 0
@@ -83,6 +98,8 @@ class Point:
     """How many of the trials behind `value` reuse replies from another release."""
     spent_usd: float | None = None
     """`cost_usd` without those replies."""
+    against_previous: Step | None = None
+    against_first: Step | None = None
 
 
 @dataclass(frozen=True)
@@ -111,6 +128,10 @@ class History:
     def is_share(self) -> bool:
         ranged = any(self.score in each.table.header.score_ranges for each in self.versions)
         return not ranged and all(0 <= point.value <= 1 for point in self.points)
+
+    @property
+    def is_about_new_cases(self) -> bool:
+        return any(is_about_new_cases(each.table) for each in self.versions)
 
     @property
     def names(self) -> list[str]:
@@ -156,11 +177,12 @@ class History:
         tables = [each.table.scored for each in series]
         if shared := self._shared(series):
             tables = [table.where(case=shared) for table in tables]
+        steps = self._steps(series, shared)
         for place, (version, table) in enumerate(zip(series, tables, strict=True)):
             mean = table.mean(self.score)
             assert mean, "a series holds only versions that have the score"
             costs = [usd for usd in table.numbers("cost_usd") if usd is not None]
-            change = contrast(tables[place - 1], table, self.score) if place else None
+            change = steps.get((place - 1, place))
             yield Point(
                 version.name,
                 version.commit,
@@ -177,7 +199,34 @@ class History:
                 replayed=sum(table.column("replayed")),
                 spent_usd=sum(table.column("spent_usd")) if len(costs) == len(table) else None,
                 **table.doubts()._asdict(),
+                against_previous=change,
+                against_first=steps.get((0, place)),
             )
+
+    def _steps(self, series: Sequence[Version], shared: set[str]) -> dict[tuple[int, int], Step]:
+        """Each version against the one before it and against the first, by their places."""
+        scored = list(map(self._scored, series))
+        # A case whose every trial failed is in no mean, but it can still make a verdict incomplete.
+        lost = [each.table.groups.keys() - own for each, own in zip(series, scored, strict=True)]
+        found: dict[tuple[int, int], Contrast] = {}
+        for new in range(1, len(series)):
+            for old in {0, new - 1}:
+                cases = (shared or scored[new]) | lost[old] | lost[new]
+                before, after = (series[place].table.where(case=cases) for place in (old, new))
+                if change := contrast(before, after, self.score):
+                    found[old, new] = change
+        stands = standing(list(map(_headline_p, found.values())))
+        return {
+            places: Step(
+                change.after - change.before,
+                change.verdict,
+                change.verdict_new_cases,
+                change.ruled_out,
+                change.headline_text,
+                does_stand if change.headline in ("higher", "lower") else None,
+            )
+            for (places, change), does_stand in zip(found.items(), stands, strict=True)
+        }
 
     def _changed(self, before: Version, after: Version) -> list[str]:
         tables, shared = (before.table, after.table), self._scored(before) & self._scored(after)
@@ -217,3 +266,9 @@ class History:
             yield f"At {some(replayed)}, {cell} has replayed trials, which are not fresh samples."
         if partial := [each.name for each in series if not each.table.complete]:
             yield f"Some trials of {cell} have no score at {some(partial)}."
+
+
+def _headline_p(change: Contrast) -> float:
+    if change.headline not in ("higher", "lower"):
+        return 1.0
+    return change.p_new_cases if is_about_new_cases(change.sides[1]) else change.p

@@ -113,6 +113,13 @@ class Shuffle:
         return _counted_tails(self._pools) or _sampled_tails(self._pools)
 
 
+def standing(chances: Sequence[float]) -> list[bool]:
+    """Which of several p values stand after allowing for their number, by Holm's method."""
+    ranked = enumerate(sorted(chances))
+    first_to_fall = next((p for rank, p in ranked if p * (len(chances) - rank) > ALPHA), math.inf)
+    return [p < first_to_fall for p in chances]
+
+
 def _counted_tails(pools: Sequence[_Pool]) -> tuple[float, float] | None:
     """Exact, for marks of 0 and 1. None for other scores, or if there are too many sums to list."""
     if any(value not in (0, 1) for pool in pools for value in pool.values):

@@ -133,7 +133,7 @@ def _main_results(agent: AgentArms, contrasts: Mapping[str, Contrast], marks: De
         "decision_f1": macro_f1(agent.arm("curator")),
         **{key: plain(contrasts[key].difference) if key in contrasts else None for key in CONTRASTS},
         "similarity_threshold": similarity_threshold(whole, marks.target_success),
-        "verdicts": {key: each.verdict for key, each in contrasts.items()},
+        "verdicts": {key: each.verdict_new_cases for key, each in contrasts.items()},
     }
 
 

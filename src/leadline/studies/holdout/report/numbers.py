@@ -54,7 +54,7 @@ class Difference:
             return row | {"difference": None, "verdict": "too few clusters"}
         # As in every mean of this report, `n` counts runs.
         difference = replace(self.found.difference, n=len(self.found.sides[1]))
-        return row | {"difference": difference, "verdict": self.found.verdict}
+        return row | {"difference": difference, "verdict": self.found.verdict_new_cases}
 
 
 def runs_of(table: ResultsTable) -> list[Run]:

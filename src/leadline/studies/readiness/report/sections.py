@@ -75,7 +75,8 @@ def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings
 def _gain_json(found: Contrast) -> dict[str, Any]:
     before, after = found.sides
     step = cell_labels(after) | {"against": before.first.condition}
-    return step | {"accuracy": asdict(found.difference), "verdict": found.verdict} | sentences.cuts(found)
+    verdicts = {"verdict": found.verdict, "verdict_new_cases": found.verdict_new_cases}
+    return step | {"accuracy": asdict(found.difference)} | verdicts | sentences.cuts(found)
 
 
 def _highlights(

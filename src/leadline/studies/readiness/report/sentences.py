@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 
 from leadline.core.agents import is_offline
+from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, listed
 from leadline.report.declaration import NamedContrast, agent_of
 from leadline.report.scores import spent
@@ -56,17 +57,20 @@ def change(gains: Sequence[NamedContrast], cause: str) -> str:
     if len(gains) > 1:
         most = max(gains, key=lambda gain: abs(gain.found.difference.value))
         text += f", most for {most.agent} ({most.found.before:.0%} to {most.found.after:.0%})"
-    clear = [gain for gain in gains if gain.found.verdict in ("higher", "lower")]
-    if all(gain.found.verdict == "too few clusters" for gain in gains):
-        return f"{text}; there are too few clusters of questions to tell that from noise."
-    if any(gain.found.verdict == "undecided" for gain in gains):
-        return f"{text}; whether that is beyond noise depends on the doubtful marks."
-    if not clear:
-        return f"{text}; with this many questions, that is within noise."
-    if len(clear) == len(gains):
-        return f"{text}; that is beyond noise, by the sign-flip test."
-    named = listed(f"{gain.agent} ({100 * gain.found.difference.value:+.0f})" for gain in clear)
-    return f"{text}; that is beyond noise for {named}, and within it for the rest."
+    if len(gains) == 1:
+        return f"{text}. {gains[0].found.sentence}"
+    these, new = (
+        _by_verdict(gains, [gain.found.verdict_text for gain in gains]),
+        _by_verdict(gains, [gain.found.verdict_new_cases for gain in gains]),
+    )
+    return f"{text}. On these questions the verdict is {these}. On new questions it is {new}."
+
+
+def _by_verdict(gains: Sequence[NamedContrast], verdicts: Sequence[str]) -> str:
+    same = grouped(zip(gains, verdicts, strict=True), lambda pair: pair[1])
+    if len(same) == 1:
+        return f"{verdicts[0]} for each"
+    return "; ".join(f"{each} for {listed(gain.agent for gain, _ in own)}" for each, own in same.items())
 
 
 def cuts(found: Contrast) -> dict[str, float | None]:
