@@ -63,9 +63,16 @@ class TestCommand:
     def test_it_can_ask_for_the_task_as_data(self, play):
         assert json.loads(play(shell('curl -s -X POST "$LEADLINE_URL/task"')).answer)["data"] == {"number": 0}
 
-    def test_a_crash_is_an_error_with_its_message(self, play):
+    def test_its_own_crash_gives_no_answer(self, play):
         played = play(shell("echo FINAL ANSWER: 1; echo broken >&2; exit 3"))
-        assert (played.status, played.reason) == ("error", "bash ended with status 3: broken")
+        assert (played.status, played.answer) == ("finished", "")
+        assert played.reason == "The agent crashed: bash ended with status 3: broken"
+
+    @pytest.mark.parametrize(
+        "code", ["no-such-program", "kill -KILL $$", "exit 75", "python -c 'import nil'"]
+    )
+    def test_a_crash_that_is_not_its_own_is_an_error(self, play, code):
+        assert play(shell(code)).status == "error"
 
     def test_at_the_deadline_it_is_scored_as_it_stands(self, play):
         played = play(shell("echo FINAL ANSWER: 1; sleep 100"), seconds=3)

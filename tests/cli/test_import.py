@@ -91,10 +91,19 @@ def test_the_pilots_report_works_offline_in_a_browser(leadline, project, pilot):
         browser.close()
 
 
+def test_the_cases_that_an_import_lacks_are_missing_until_cases_says_otherwise(leadline, project):
+    (project.folder / "people.csv").write_text(HUMAN)
+    words = "import", "people.csv", "study=main", "tracking=off"
+    assert "has no trial of Q3, Q4" in leadline(*words, expect=1)
+    assert [row["status"] for row in leadline("results", "--json", "model=person-1")].count("missing") == 3
+    leadline(*words, "cases=[Q1,Q2]")
+    assert len(leadline("results", "--json", "model=person-1")) == 2
+
+
 def test_peoples_answers_join_a_study_and_survive_the_loss_of_the_store(leadline, project):
     (project.folder / "people.csv").write_text(HUMAN)
     for _ in range(2):
-        assert "has no trial of Q3, Q4, Q5" in leadline("import", "people.csv", "study=main", "tracking=off")
+        leadline("import", "people.csv", "study=main", "tracking=off", "cases=[Q1,Q2]")
     shutil.rmtree(project.folder / ".leadline")
     rows = leadline("results", "--json", "model=person-1")
     assert [(row["case"], row["correct"], row["cost_usd"]) for row in rows] == [

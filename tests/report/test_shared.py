@@ -88,9 +88,10 @@ def rungs():
 
 def test_each_step_is_shown_once_and_no_verdict_rests_on_doubts(rungs):
     first, second = named(contrasts_table(rungs, ACCURACY, "case"))
-    assert (first["contrast"], first["verdict"], first["p"]) == ("raw → release", "higher", "0.0078")
+    assert (first["contrast"], first["on these cases"]) == ("raw → release", "higher, p = 0.0078")
     assert first["cost"].startswith("0.50")
-    assert (second["before → after"], second["verdict"]) == ("100% → 0%; 8 doubtful: 0% to 100%", "undecided")
+    assert second["before → after"] == "100% → 0%; 8 doubtful: 0% to 100%"
+    assert second["on these cases"] == second["on new cases"] == "incomplete"
     assert [each["gain"]["value"] for each in ladder_json(rungs)["ladder"]] == [1, -1]
 
 

@@ -14,7 +14,8 @@ from pydantic import Field
 
 from leadline.agents.sources import ProjectAgent, hash_sources
 from leadline.core.cases import Input
-from leadline.core.errors import AgentCrashed, InputError
+from leadline.core.crashes import NoText
+from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.core.project_code import hash_code, reached_code, without
 from leadline.core.records import Json, Step
@@ -55,7 +56,7 @@ class FunctionAgent(ProjectAgent):
         workspace.environment |= {"version": self._hash, "in_process": True}
         answer = self._function(task, workspace, **copy.deepcopy(self.config))
         if not isinstance(answer, str):
-            raise AgentCrashed(f"{self.function} returned {type(answer).__name__}, not text.")
+            raise NoText(f"{self.function} returned {type(answer).__name__}, not text.")
         workspace.record(Step(kind="model", text=answer))
         workspace.check_time()
         return answer

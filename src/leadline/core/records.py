@@ -12,9 +12,12 @@ from pydantic import (
     Field,
     JsonValue,
     SerializerFunctionWrapHandler,
+    ValidationInfo,
     field_serializer,
+    field_validator,
 )
 
+from leadline.core.crashes import CRASHED, is_own_exit
 from leadline.core.errors import InputError
 
 Json = dict[str, JsonValue]
@@ -134,6 +137,11 @@ class Outcome(Frozen):
             return self.usage.usd
         return sum(step.usage.usd for step in self.transcript if step.usage and REPLAYED not in step.details)
 
+    @property
+    def crashed(self) -> bool:
+        """The agent broke down by its own fault, which is a wrong answer."""
+        return self.status == "finished" and self.reason.startswith(CRASHED)
+
     @cached_property
     def answered_by(self) -> str:
         """The model that the replies name, or both if the first and the last differ."""
@@ -151,6 +159,19 @@ class Record(Frozen):
     outcome: Outcome
     started: float | None = Field(default=None, description="Unix time")
     environment: Json = Field(default={}, description="Recorded but not keyed: sandbox, versions")
+
+    @field_validator("outcome")
+    @classmethod
+    def _score_a_commands_crash(cls, outcome: Outcome, info: ValidationInfo) -> Outcome:
+        """Done as a record is made or read, since earlier releases stored these crashes as errors."""
+        if outcome.status != "error" or not is_own_exit(outcome.reason):
+            return outcome
+        if info.data.get("keyed", {}).get("agent", {}).get("protocol") != "command/1":
+            return outcome
+        logs: list[Any] = [step.details.get("network") or [] for step in outcome.transcript]
+        if any(each.get("allowed") and not each.get("reached", True) for log in logs for each in log):
+            return outcome
+        return outcome.model_copy(update={"status": "finished", "reason": CRASHED + outcome.reason})
 
     @property
     def redo(self) -> int:

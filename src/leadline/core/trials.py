@@ -1,9 +1,12 @@
 """A trial, and the key under which it is paid for once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from leadline.core.agents import Agent, Role
+from pydantic import model_serializer
+
+from leadline.core.agents import Agent, Role, is_offline
 from leadline.core.cases import Case, Input
 from leadline.core.conditions import Condition
 from leadline.core.hashing import hash_json
@@ -23,10 +26,27 @@ class Contestant(Frozen):
     role: Role
     identity: Json
     agent: Agent | None = None
+    cannot_vary: bool = False
+    """It answers alike every time. This is in no key."""
 
     @classmethod
     def of(cls, agent: Agent, model: str, effort: str = "default") -> "Contestant":
-        return cls(model=model, effort=effort, role=agent.role, identity=agent.keyed(), agent=agent)
+        # Of the shipped offline agents, only the learners of holdout studies draw at random.
+        module = type(agent).__module__
+        is_shipped_offline = is_offline(agent.role) and module.startswith("leadline.")
+        return cls(
+            model=model,
+            effort=effort,
+            role=agent.role,
+            identity=agent.keyed(),
+            agent=agent,
+            cannot_vary=agent.cannot_vary or (is_shipped_offline and ".holdout." not in module),
+        )
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: Callable[["Contestant"], Json]) -> Json:
+        """A cell that does not use `cannot_vary` is stored as it was before that key existed."""
+        return {key: value for key, value in dump(self).items() if value or key != "cannot_vary"}
 
     @property
     def imported(self) -> bool:

@@ -14,6 +14,7 @@ from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
+from leadline.core.phrases import some
 from leadline.core.plans import AnyStudy, look_up
 from leadline.core.privacy import is_hidden
 from leadline.core.records import Json, Outcome, Record
@@ -90,7 +91,8 @@ def import_trials(
         groups = _grouped(trials, request)
         if references:
             _require_same_references(study, references)
-        cells = [_cell(study, labels, trials) for labels, trials in groups.items()]
+        asked = selection.options.cases or study.case_ids()
+        cells = [_cell(study, labels, trials, asked) for labels, trials in groups.items()]
         records = [_records(study, *pair) for pair in zip(cells, groups.values(), strict=True)]
     store = project.store
     for cell, own in zip(cells, records, strict=True):
@@ -201,18 +203,21 @@ def _require_same_references(study: AnyStudy, path: Path) -> None:
         raise InputError.listing(heading, problems)
 
 
-def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ImportedTrial]) -> Cell:
+def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ImportedTrial], asked: Sequence[str]) -> Cell:
     model, effort, condition = labels
     # Keyed by content: the same import twice adds nothing, and a corrected one overwrites nothing.
     identity: Json = {"imported": hash_json([labels, sorted(map(_content_hash, trials))])}
     by_model = any(trial.outcome.usage.usd or trial.outcome.turns for trial in trials)
     role = trials[0].role or ("model" if by_model else "agent")
     contestant = Contestant(model=model, effort=effort, role=role, identity=identity)
-    cases = tuple(sorted({trial.case for trial in trials}))
-    if absent := [each for each in study.case_ids() if each not in cases]:
+    answered = {trial.case for trial in trials}
+    if absent := [each for each in asked if each not in answered]:
         log.warning(
-            "%s has no trial of %s, and is scored on the rest.", " / ".join(labels), ", ".join(absent)
+            "%s has no trial of %s, which count as missing. If they were not asked, import with cases=.",
+            " / ".join(labels),
+            some(absent),
         )
+    cases = tuple(sorted({*asked, *answered}))
     repeats = max(trial.repeat for trial in trials)
     return Cell(
         study.config.name, contestant, condition, _setting(study, condition), repeats, cases, study.factors()

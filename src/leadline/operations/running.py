@@ -179,6 +179,7 @@ def _jobs(
         if record and (
             record.is_reopened
             or record.outcome.status == redo
+            or (redo == "crashed" and record.outcome.crashed)
             or (record.key, record.redo) in outdated
             or (redo == "replayed" and record.outcome.replayed_from)
         ):

@@ -64,7 +64,10 @@ def _cells(pair: CellPair, score: str, is_share: bool) -> list[str]:
         shown = [f"{found.before:.3g}", f"{found.after:.3g}", with_interval(change, as_percent=False)]
     if score == CORRECT:
         shown[:2] = [with_doubts(text, *doubts) for text, doubts in zip(shown[:2], pair.doubts, strict=True)]
-    return [str(change.n), *shown, f"{found.p:.2g}", found.verdict_text, found.verdict_new_cases]
+    # A test's p means nothing where there is no verdict, or no noise.
+    has_p = not (found.cannot_vary or found.verdict in ("undecided", "incomplete"))
+    p = f"{found.p:.2g}" if has_p else ""
+    return [str(change.n), *shown, p, found.verdict_text, found.verdict_new_cases]
 
 
 def _changes(caption: str, heading: str, changes: Sequence[Change]) -> Table:

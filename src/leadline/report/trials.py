@@ -57,7 +57,7 @@ def _stage_parts(stage: Stage) -> Iterator[tuple[str, str]]:
             room -= min(len(text), PART_CHARACTERS)
             yield title, text
     yield "Answer", outcome.answer
-    yield "Error" if outcome.status == "error" else "Limit", outcome.reason
+    yield "Limit" if outcome.status == "limit" else "Error", outcome.reason
 
 
 def _step_parts(step: Step) -> Iterator[tuple[str, str]]:

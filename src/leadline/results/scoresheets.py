@@ -132,7 +132,9 @@ class Header(Frozen):
     agents: dict[str, Json] = Field(default={}, description="By cell: what the keys hold of its agent")
     settings: dict[str, Json] = Field(default={}, description="By cell: its condition's file")
     answered_by: dict[str, str] = Field(default={}, description="By cell: the model that its replies name")
-    cannot_vary: tuple[str, ...] = Field(default=(), description="The cells whose agent's file says so")
+    cannot_vary: tuple[str, ...] = Field(
+        default=(), description="The cells whose agent answers alike every time"
+    )
     headline: dict[str, str] = Field(default={}, description="As `Study.headline`")
     score_ranges: dict[str, tuple[float, float] | None] = Field(default={}, description="As in `Study`")
     aliases: dict[str, str] = Field(default={}, description="As in `Study`")
@@ -184,9 +186,7 @@ class ScoreSheet(Header):
                 for results in evaluation.cells
                 if (model := latest_model(results))
             },
-            cannot_vary=tuple(
-                cell.name for cell in cells if cell.contestant.agent and cell.contestant.agent.cannot_vary
-            ),
+            cannot_vary=tuple(cell.name for cell in cells if cell.contestant.cannot_vary),
             headline=dict(study.headline),
             score_ranges=dict(study.score_ranges),
             aliases=dict(study.aliases),

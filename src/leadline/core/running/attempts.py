@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from leadline.core.agents import Agent, is_offline
+from leadline.core.crashes import CRASHED, NoText, is_own_exception
 from leadline.core.errors import InputError, LimitReached, RunStopped, StartAfresh, TrialError
 from leadline.core.execution import Sandbox
 from leadline.core.hashing import IGNORED_NAMES
@@ -137,13 +138,15 @@ class RunContext:
                 },
             )
             self.store.save(record)
+        if record.outcome.crashed:
+            log.warning("The agent crashed, which counts as wrong. See `leadline show %s`.", trial.key[:12])
         return record
 
     def _play(self, trial: Trial, agent: Agent, workspace: Workspace) -> tuple[Status, str, str]:
         try:
             answer = agent.run(trial.briefed(lists_skills=not agent.offers_skills), workspace)
             if not isinstance(answer, str):
-                raise TrialError(f"The agent returned {type(answer).__name__}, not text.")
+                raise NoText(f"The agent returned {type(answer).__name__}, not text.")
             return "finished", answer, ""
         except StartAfresh:
             raise
@@ -153,13 +156,18 @@ class RunContext:
         except (RunStopped, InputError) as stop:
             self.halt(stop)
             return "error", "", str(stop)
+        except NoText as crash:
+            return "finished", "", f"{CRASHED}{crash}"
         except TrialError as error:
             return "error", "", str(error)
         except (Exception, SystemExit) as crash:
             if isinstance(crash, OSError) and crash.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
             log.debug("The agent crashed", exc_info=True)
-            return "error", "", f"{type(crash).__name__}: {crash}"
+            reason = f"{type(crash).__name__}: {crash}"
+            if _is_the_users(agent) and is_own_exception(crash):
+                return "finished", "", CRASHED + reason
+            return "error", "", reason
 
     def _keep_outputs(self, workspace: Workspace, patterns: tuple[str, ...]) -> dict[str, str]:
         if not patterns:
@@ -175,6 +183,12 @@ class RunContext:
             names.sort(key=lambda name: (name not in patterns, name.count("/")))
             names = sorted(names[:MAX_OUTPUT_FILES])
         return {name: self.store.keep_file(workspace.folder / name) for name in names}
+
+
+def _is_the_users(agent: Agent) -> bool:
+    """It runs the user's code. A library that fails under a shipped agent is not that agent's fault."""
+    module = type(agent).run.__module__
+    return module == "leadline.agents.function" or not module.startswith("leadline.")
 
 
 def _never_reached(workspace: Workspace) -> str:

@@ -37,7 +37,7 @@ class Options(Frozen):
     shards: int = Field(default=1, gt=0)
     shard: int = Field(default=0, ge=0)
     replay: str | None = Field(default=None, description="A release whose stored replies may be reused")
-    redo: Literal["limit", "outdated", "replayed"] | None = Field(
+    redo: Literal["limit", "crashed", "outdated", "replayed"] | None = Field(
         default=None, description="Which trials to run again"
     )
 
