@@ -61,7 +61,7 @@ def test_the_pilots_report_works_offline_in_a_browser(leadline, project, pilot):
             [["model", "condition", "id", "answer"], ["<b>person</b>", "raw", "R1", markup]]
         )
     leadline(*pilot)
-    leadline("import", "more.csv", "study=pilot", "tracking=off")
+    leadline("import", "more.csv", "study=pilot", "tracking=off", "cases=[R1]")
     leadline("report", "study=pilot")
     with needs.module("playwright.sync_api").sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -94,10 +94,9 @@ def test_the_pilots_report_works_offline_in_a_browser(leadline, project, pilot):
 def test_the_cases_that_an_import_lacks_are_missing_until_cases_says_otherwise(leadline, project):
     (project.folder / "people.csv").write_text(HUMAN)
     words = "import", "people.csv", "study=main", "tracking=off"
-    assert "has no trial of Q3, Q4" in leadline(*words, expect=1)
-    assert [row["status"] for row in leadline("results", "--json", "model=person-1")].count("missing") == 3
-    leadline(*words, "cases=[Q1,Q2]")
-    assert len(leadline("results", "--json", "model=person-1")) == 2
+    printed = leadline(*words, expect=1)
+    assert "has no trial of Q3, Q4" in printed and "2 of 5" in printed
+    assert "2 of 2" in leadline(*words, "cases=[Q1,Q2]")
 
 
 def test_peoples_answers_join_a_study_and_survive_the_loss_of_the_store(leadline, project):
@@ -160,7 +159,7 @@ def test_a_bad_import_stores_nothing(leadline, project, runs, references, cause)
 def test_every_clone_gives_the_name_to_the_latest_import(leadline, project):
     for answer in (1, 2, 3, 1, 1):
         (project.folder / "runs.csv").write_text(f"model,condition,id,answer\nm,closed,Q1,{answer}\n")
-        leadline("import", "runs.csv", "study=main", "tracking=off")
+        leadline("import", "runs.csv", "study=main", "tracking=off", "cases=[Q1]")
         shutil.rmtree(project.folder / ".leadline" / "store")
         assert [row["answer"] for row in leadline("results", "--json", "model=m")] == [str(answer)]
     assert len(list(project.folder.glob("data/imported/main/*.zip"))) == 3

@@ -97,6 +97,9 @@ def _requested_results(study: AnyStudy, cell: Cell, requests: Sequence[Cell]) ->
     # What was asked of another release is not missing from this one.
     current = [request for request in requests if request.factors == study.factors()]
 
+    if cell.contestant.imported:
+        current = current[:1]  # The latest import of these answers says which cases were asked.
+
     def asked(result: Result) -> bool:
         return any(
             result.trial.repeat <= request.repeats
