@@ -121,3 +121,9 @@ def test_the_stochastic_gate_lets_noise_pass_and_catches_a_planted_regression(st
     )
     [line] = [line for line in report.stdout.splitlines() if "| outcome_matches | 28 |" in line]
     assert line.endswith("| REGRESSED |")
+
+
+def test_the_manuals_changed_weight(standards):
+    standards.edit(RANKING, "lexical: 0.5", "lexical: 0.1")
+    report = leadline("gate", "study=standards", expect=1).stdout
+    assert "| protein-unhelpful-title | expected_recall | 0.75 | 1 | higher |" in report

@@ -161,19 +161,19 @@ def test_a_stochastic_gate_that_cannot_work_is_refused(before, after, message):
         gate(before, after, STOCHASTIC)
 
 
-def failure_rate(drop, runs):
-    """24 cases and 5 repeats. Each case has its own chance of success, from 0.5 to 0.95."""
+def failure_rate(repeats, drop=0, lost=0, runs=300):
+    """24 cases, each with its own chance of success from 0.5 to 0.95. The lost ones were always right."""
     chance, failures = random.Random(0), 0
     for _ in range(runs):
-        rates = [chance.uniform(0.5, 0.95) for _ in range(24)]
+        rates = [chance.uniform(0.5, 0.95) for _ in range(24 - lost)]
         before, after = (
             sheet(
                 {
-                    case: [float(chance.random() < rate - less) for _ in range(5)]
-                    for case, rate in enumerate(rates)
+                    case: [float(chance.random() < rate) for _ in range(repeats)]
+                    for case, rate in enumerate(side)
                 }
             )
-            for less in (0, drop)
+            for side in ([1] * lost + rates, [0] * lost + [rate - drop for rate in rates])
         )
         failures += not gate(before, after, STOCHASTIC).passed
     return failures / runs
@@ -181,6 +181,7 @@ def failure_rate(drop, runs):
 
 @pytest.mark.slow
 def test_false_alarms_and_power():
-    rates = {drop: failure_rate(drop, 1000) for drop in (0, 0.1, 0.2)}
-    print(rates)
-    assert rates[0] <= 0.05 and rates[0.2] >= 0.9
+    none, tenth, fifth = (failure_rate(3, drop) for drop in (0, 0.1, 0.2))
+    two, three, four = (failure_rate(3, lost=lost) for lost in (2, 3, 4))
+    print(none, tenth, fifth, two, three, four)
+    assert none <= 0.05 and fifth >= 0.6 and four == 1

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from leadline.core.findings import Block, Bullets, Paragraph, Table
+from leadline.core.phrases import counted
 from leadline.report.markdown import escaped, markdown_block
 from leadline.report.reference_moves import moves_table
-from leadline.results.gating import ScoreChange, Verdict
+from leadline.results.gating import Confirming, ScoreChange, Verdict
 from leadline.results.regressions import NoiseTest
 
 MOST_ROWS = 200
@@ -32,6 +33,10 @@ def _blocks(verdict: Verdict) -> Iterator[Block]:
             ["cell", "score", "cases", "baseline", "now", "lost in every trial", "p", "result"],
             list(map(_test_row, verdict.tests)),
         )
+    if verdict.confirming:
+        yield Paragraph(_confirming(verdict.confirming))
+    for cell, reason in verdict.unconfirmed.items():
+        yield Paragraph(f"No fresh pairs of trials can check {cell}, as {reason}.")
     if verdict.inputs:
         rows = [[each.name, _short(each.before), _short(each.after)] for each in verdict.inputs]
         yield Table("Inputs that changed:", ["input", "baseline", "now"], rows)
@@ -41,12 +46,27 @@ def _blocks(verdict: Verdict) -> Iterator[Block]:
         yield Paragraph(f"The agent or its settings changed in: {', '.join(verdict.changed_agents)}.")
     if verdict.changes:
         yield _changes_table(verdict)
+    yield from _next_step(verdict)
+
+
+def _next_step(verdict: Verdict) -> Iterator[Block]:
     if any(each.is_undecided for each in verdict.references):
         yield Paragraph(
             "Say why each undecided reference moved, with the command leadline references decide."
         )
+    elif verdict.confirming and verdict.confirming.unsettled and not verdict.confirming.broke:
+        yield Paragraph("Run the gate again to go on. It keeps the trials that it has bought.")
     elif not (verdict.passed or verdict.problems):
         yield Paragraph("If this is intended, run the gate again with --accept, and commit the new baseline.")
+
+
+def _confirming(found: Confirming) -> str:
+    broke = (
+        f"These cases broke: {', '.join(found.broke)}." if found.broke else "No case is confirmed as broken."
+    )
+    left = [f"That leaves {counted(found.unsettled, 'case')} unsettled."] if found.unsettled else []
+    ran = f"To confirm falls since {found.release}, the gate ran {counted(found.trials, 'fresh trial')}."
+    return " ".join([ran, broke, *left, *found.warnings])
 
 
 def _test_row(test: NoiseTest) -> list[str | float | None]:

@@ -131,6 +131,19 @@ class Scope:
 
 
 @dataclass(frozen=True)
+class Confirming:
+    """What fresh pairs of trials, on the baseline's release and on this one, say of the cases that fell."""
+
+    release: str
+    broke: Sequence[str]
+    """Held-out cases are among them as one."""
+    unsettled: int
+    """Cases that are neither confirmed nor cleared."""
+    trials: int
+    warnings: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Verdict:
     study: str
     passed: bool
@@ -152,6 +165,9 @@ class Verdict:
     """Under `no_worse`: those that are undecided, or that the release under test moves."""
     trials_run: int | None = None
     """By this gate; the others came from the store. None for an Inspect log."""
+    confirming: Confirming | None = None
+    unconfirmed: Mapping[str, str] = field(default_factory=dict)
+    """The cells that a stochastic gate with a budget cannot confirm, each with the reason."""
 
 
 def judge(

@@ -139,7 +139,7 @@ def _pairs(accepted: GateBaseline, run: GateBaseline, cell: str, name: str) -> P
 
 
 def _from_means(pairs: Pairs, repeats: int, run_repeats: int) -> Pairs:
-    """A baseline's mean of marks of 0 and 1 gives its trials back. Any other is set against the run's mean."""
+    """A baseline's mean of marks of 0 and 1 gives its trials back. Any other meets the run's mean."""
     marks = {}
     for place, ((mean, *_), after) in pairs.items():
         # The baseline does not say how many held-out cases it pooled, so they are taken to be the run's.
