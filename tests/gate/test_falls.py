@@ -11,7 +11,7 @@ from leadline.core.results import Score
 from leadline.report.gate import verdict_markdown
 from leadline.results.baselines import GateBaseline
 from leadline.results.gating import Rules, Scope, judge
-from leadline.results.scoresheets import ScoreRow, ScoreSheet
+from leadline.results.scoresheets import CaseFacts, ScoreRow, ScoreSheet
 from leadline.results.table import ResultsTable
 from leadline.stats.lost_cases import lost_cases
 
@@ -128,6 +128,11 @@ def test_no_pass_while_errors_or_doubtful_marks_could_hide_a_fall(rules):
     assert not gate(OPEN, OPEN | {"Q0": [1, 1, "error"]}, rules).passed
     assert gate(doubted, OPEN, rules).passed
     assert gate(doubted, wrong, rules, release="v1").passed, "The same trials, since ruled wrong"
+
+
+@pytest.mark.parametrize("rules", [NO_WORSE, Rules(stochastic=True)])
+def test_no_pass_rests_on_an_undecided_reference(rules):
+    assert not gate(OPEN, OPEN, rules, cases={"Q0": CaseFacts(undecided=True)}).passed
 
 
 def test_a_doubt_too_small_to_turn_the_verdict_passes():

@@ -106,7 +106,7 @@ class GateRun:
         if self._log:
             return judge(accepted, self._table, rules, Scope())
         table = self._table
-        references = self._selection.study.open_decisions() if rules.no_worse else ()
+        references = self._selection.study.open_decisions() if rules.no_worse or rules.stochastic else ()
         # This is settled before any score is looked at, or the two shares of alpha would not hold.
         obstacles = self._obstacles(accepted, rules) if rules.stochastic and self.request.budget else {}
         cells = [cell for cell, obstacle in obstacles.items() if not obstacle]

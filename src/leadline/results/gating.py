@@ -162,7 +162,7 @@ class Verdict:
     tests: Sequence[NoiseTest]
     no_worse: bool = False
     references: Sequence[ReferenceMove] = ()
-    """Under `no_worse`: those that are undecided, or that the release under test moves."""
+    """Under `no_worse` or `stochastic`: those that are undecided, or that the release under test moves."""
     trials_run: int | None = None
     """By this gate; the others came from the store. None for an Inspect log."""
     confirming: Confirming | None = None
@@ -190,11 +190,10 @@ def judge(
             fell, tests = _fall(held, run, tested, rules)
             found += _doubts(held, run, tested, rules, fell)
             failed = failed or fell
-    else:
-        failed = bool(changes or inputs)
-    if rules.no_worse:
         failed = failed or any(each.is_undecided for each in references)
         failed = failed or any(each.undecided for each in table.header.cases.values())
+    else:
+        failed = bool(changes or inputs)
     return Verdict(
         study=table.header.study,
         passed=not (failed or found),
