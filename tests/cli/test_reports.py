@@ -30,14 +30,20 @@ def imported(leadline, project, answers, questions=30):
         (
             (30, 1),
             (15, 2),
-            ["lowered accuracy by 50 points; that is beyond noise", "raised the cost per answer by 100%"],
+            [
+                "lowered accuracy by 50 points. On these 30 cases the score is lower",
+                "raised the cost per answer by 100%",
+            ],
         ),
         (
             (15, 2),
             (30, 1),
-            ["raised accuracy by 50 points; that is beyond noise", "cut the median time by 50%"],
+            [
+                "raised accuracy by 50 points. On these 30 cases the score is higher",
+                "cut the median time by 50%",
+            ],
         ),
-        ((27, 1), (30, 1), ["raised accuracy by 10 points; with this many questions, that is within noise"]),
+        ((27, 1), (30, 1), ["raised accuracy by 10 points", "higher", "on new cases it is within noise"]),
         ((30, 1), (30, 1), ["left accuracy unchanged", "left the cost per answer unchanged"]),
     ],
 )

@@ -136,7 +136,7 @@ def sheet(right, doubtful):
     return ResultsTable.from_sheet(ScoreSheet(study="main", rows=rows))
 
 
-@pytest.mark.parametrize(("doubtful", "verdict"), [(0, "higher"), (2, "higher"), (14, "undecided")])
+@pytest.mark.parametrize(("doubtful", "verdict"), [(0, "higher"), (2, "higher"), (14, "incomplete")])
 def test_there_is_no_verdict_that_doubtful_marks_could_change(doubtful, verdict):
     comparison = Comparison(sheet(4, doubtful), sheet(18, 0))
     [cell] = comparison.to_json()["cells"]

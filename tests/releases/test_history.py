@@ -69,7 +69,7 @@ def test_points_rest_on_the_same_cases_and_say_what_else_changed(team):
     assert "8 of 9" in history.warnings[0]
     report = leadline.write_report(project=team.folder)
     assert report.numbers["figure_files"][0] == "figures/history.png"
-    assert "from 100% to 88% on 8 cases: within noise" in report.page.read_text()
+    assert "from 100% to 88% on 8 cases: lower" in report.page.read_text()
 
 
 @pytest.mark.slow
@@ -82,7 +82,7 @@ def test_cases_weigh_the_same_whatever_their_repeats(team):
     assert "uneven repeats" in report.page.read_text()
     assert "90%" not in report.page.with_name("report.md").read_text()
     assert team.history() == [("v2", 0.5)]
-    assert team.change("workspace", "workspace") == (0.5, 0.5, "too few clusters")
+    assert team.change("workspace", "workspace") == (0.5, 0.5, "within noise")
 
 
 @pytest.mark.slow

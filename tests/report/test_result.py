@@ -26,7 +26,8 @@ def test_the_result_says_what_was_compared_by_how_much_and_at_what_cost(tmp_path
         "On 18 cases, lab-checker under the condition closed scored: accuracy 78% (43 to 99)"
     )
     assert "Against oracle (ceiling), the difference in accuracy is -22 points (" in text
-    assert text.endswith("within noise. Ranges are 95% intervals. Its 36 trials cost $0.00.")
+    assert "On these 18 cases the change is within noise (rules out over" in text
+    assert text.endswith("Ranges are 95% intervals. Its 36 trials cost $0.00.")
     ungraded = [replace(each, grade=leadline.Grade()) for each in evaluation.results]
     assert default_findings(evaluation.study, ungraded).result.startswith("No trial has been scored.")
     assert cost_text(evaluation.cells[1]) == "No model was run, so it cost nothing."

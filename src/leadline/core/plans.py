@@ -138,6 +138,10 @@ def _graded(study: AnyStudy, result: Result, scorers: Mapping[str, Scorer]) -> R
     except Exception as fault:
         log.debug("The scorer failed", exc_info=True)
         grade = Grade(scores={CORRECT: _failure(fault)})
+    crash = next((each.outcome.reason for each in result.records if each.outcome.crashed), None)
+    if crash and CORRECT in grade.scores and grade.scores[CORRECT].value is not None:
+        # A scorer may pass an empty answer, as where the right one is to report nothing.
+        grade = grade.model_copy(update={"scores": grade.scores | {CORRECT: Score.of(False, crash)}})
     result = dataclasses.replace(result, grade=grade)
     if not scorers:
         return result

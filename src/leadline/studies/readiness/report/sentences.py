@@ -51,10 +51,12 @@ def _accuracies(cells: Sequence[ResultsTable], source: str) -> str:
 
 def change(gains: Sequence[NamedContrast], cause: str) -> str:
     points = [100 * gain.found.difference.value for gain in gains]
-    if not any(map(round, points)):
-        return f"{cause} left accuracy unchanged."
-    text = f"{cause} {_moved(points, 'raised', 'lowered', 'accuracy', ' points')}"
-    if len(gains) > 1:
+    has_moved = any(map(round, points))
+    moved = (
+        _moved(points, "raised", "lowered", "accuracy", " points") if has_moved else "left accuracy unchanged"
+    )
+    text = f"{cause} {moved}"
+    if has_moved and len(gains) > 1:
         most = max(gains, key=lambda gain: abs(gain.found.difference.value))
         text += f", most for {most.agent} ({most.found.before:.0%} to {most.found.after:.0%})"
     if len(gains) == 1:
