@@ -1,6 +1,8 @@
 """`leadline confirm` on a small project whose agent is noisy, and whose second release breaks two cases."""
 
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +10,7 @@ import leadline
 from leadline.core.errors import InputError
 from leadline.core.storage.suspects import stored_rounds
 from leadline.operations.pipeline import run_and_pack
+from leadline.report.confirmations import confirmation_tables
 from tests.support.lab import Lab
 
 LAKES = ["Alder", "Birch", "Cedar", "Dipper", "Egret", "Finch"]
@@ -159,3 +162,46 @@ def test_a_case_whose_reference_is_undecided_is_not_judged(lab):
 def test_bad_input_is_refused(lab, words, cure):
     with pytest.raises(InputError, match=cure):
         leadline.confirm(*words, project=lab.folder)
+
+
+def test_packs_of_format_1_give_their_findings_and_nothing_is_bought_again(lab):
+    """They hold trials of `AGENT` as it stands, so its text must not change."""
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "suspects-1", lab.project.packs("main"))
+    found = lab.confirm(max_trials=12)
+    assert (found.broke, found.mended, found.cells[0].stored_trials) == (["Alder", "Birch"], ["Dipper"], 24)
+
+    (cell,) = found.cells
+    hidden = replace(cell.after, header=cell.after.header.model_copy(update={"held_out": ("Alder",)}))
+    found = replace(found, cells=[replace(cell, after=hidden)])
+    assert found.to_json()["held_out"]["broke"] == 1
+    assert "Alder" not in f"{found.to_json()} {list(confirmation_tables(found.cells))}"
+
+
+PAID = """
+import leadline
+from reader import Reader
+
+
+class Paid(Reader):
+    def costs_money(self):
+        return True
+
+    def run(self, task, workspace):
+        with workspace.model_call(worst_usd=0.01) as bill:
+            bill.usage, bill.final = leadline.Usage(usd=0.01), True
+        return super().run(task, workspace)
+"""
+
+
+def test_it_spends_nothing_unasked_stops_at_the_cap_and_goes_on(lab):
+    lab.write("paid.py", PAID)
+    lab.write("conf/model/reader.yaml", {"_target_": "paid.Paid"})
+    with pytest.raises(InputError, match="max_usd is 0"):
+        lab.confirm()
+    cut = lab.confirm(max_usd=0.205)
+    assert 0.12 < cut.spent_usd <= 0.205
+    assert not cut.settled
+    assert "max_usd" in cut.warnings[0]
+    rest = lab.confirm(max_usd=5)
+    assert rest.broke == ["Alder", "Birch"]
+    assert rest.cells[0].cost_usd == pytest.approx(cut.spent_usd + rest.spent_usd - 0.12)

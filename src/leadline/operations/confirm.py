@@ -139,9 +139,9 @@ class _Buyer:
         if not draws:
             return False
         self._tried |= draws.keys()
-        earlier = [side.result(*place).records for side, *place in draws.values()]
+        earlier = [side.result(case, repeat).records for side, case, repeat in draws.values()]
         run_missing(list(self._narrowed(list(draws.values()))), self.ledger, self.display)
-        later = [side.result(*place).records for side, *place in draws.values()]
+        later = [side.result(case, repeat).records for side, case, repeat in draws.values()]
         self.ran += sum(old != new for old, new in zip(earlier, later, strict=True))
         if self.ledger.needed_usd:
             needed = max(rounded_up(self.ledger.needed_usd), 0.01)
