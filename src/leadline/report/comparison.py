@@ -25,6 +25,8 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
         caption = f"{comparison.headline.get(name, name)}, paired by case, with 95% intervals"
         columns = ["cases", "before", "after", "change in points" if is_share else "change", *VERDICTS]
         yield Table(caption, ["agent", "condition", *columns], rows)
+        if len(pairs) == 1:  # For several pairs, the table is easier to read.
+            yield Table(pairs[0].scores[name].sentence, [], [])
         yield from _on_touched(comparison, name, is_share, ["agent", "condition", *columns])
     if priced := [pair for pair in pairs if pair.cost_ratio or pair.time_ratio]:
         rows = [[*_names(pair), ratio(pair.cost_ratio), ratio(pair.time_ratio)] for pair in priced]
