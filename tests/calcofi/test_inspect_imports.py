@@ -59,7 +59,9 @@ def test_anyones_log_is_marked_by_the_study(small, inspect_ai, tmp_path, caplog)
     [log] = inspect_ai.eval(task, model=model, log_dir=str(tmp_path / "logs"), **options)
 
     assert "names no condition" in small("import", log.location, "study=main", expect=2)
-    said = small("import", log.location, "study=main", "condition=closed", "tracking=off")
+    said = small(
+        "import", log.location, "study=main", "condition=closed", "tracking=off", "cases=[Q1,Q2,Q3,Q4]"
+    )
     assert "1 replies have no FINAL ANSWER" in said + caplog.text
     rows = small("results", "--json")
     assert {row["case"]: row["correct"] for row in rows} == {"Q1": True, "Q2": True, "Q3": False, "Q4": False}

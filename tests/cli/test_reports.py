@@ -152,7 +152,7 @@ def test_show_tells_a_trials_story_and_text_stays_text(leadline, server, bubblew
 @pytest.mark.slow
 def test_an_unknown_cost_is_never_shown_as_zero(leadline, project):
     (project.folder / "runs.csv").write_text(f"{ANSWERS}m,closed,Q1,1,10,,\nm,release,Q1,1,10,,\n")
-    summary = leadline("import", "runs.csv", "study=main", "tracking=off")
+    summary = leadline("import", "runs.csv", "study=main", "tracking=off", "cases=[Q1]")
     story = leadline("show", leadline("results", "--json")[0]["trial"])
     assert "n/a" in summary and "cost unknown" in story and "$" not in summary + story
     assert leadline("report", "--json")["cells"][0]["cost_usd"] is None

@@ -95,7 +95,15 @@ def test_imported_replies_are_linted_though_the_policy_lacks_their_agent(standar
     standards.write(
         "runs.csv", csv_text(["id", "answer"], [{"id": "soil-baseline", "answer": json.dumps(reply)}])
     )
-    leadline("import", "runs.csv", "study=standards", "model=stranger", "condition=registry", "tracking=off")
+    leadline(
+        "import",
+        "runs.csv",
+        "study=standards",
+        "model=stranger",
+        "condition=registry",
+        "tracking=off",
+        expect=1,
+    )
     assert list(map(five, standards.stored().results)) == [(0, 0, 0, 0, 1)]
 
 

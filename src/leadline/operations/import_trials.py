@@ -104,7 +104,9 @@ def import_trials(
         stages = (stage for result in look_up(study, cell) for stage in result.stages)
         if any(stage.trial.contestant.agent and not stage.record for stage in stages):
             # An imported program is run again like any other, which is free.
-            run_missing([replace(selection, cells=[cell])], Ledger.open(store, 0))
+            answered = replace(cell, cases=tuple(sorted({record.labels["case"] for record in own})))
+            run_missing([replace(selection, cells=[answered])], Ledger.open(store, 0))
+            remember(store, cell)  # The run noted only the answered cases as asked.
         _pack(study, cell)
     if study.held_out_ids():  # The packs hold their answers.
         keep_in_dvc(project, project.imported(name))
