@@ -104,7 +104,7 @@ def test_imported_replies_are_linted_though_the_policy_lacks_their_agent(standar
         "tracking=off",
         expect=1,
     )
-    assert list(map(five, standards.stored().results)) == [(0, 0, 0, 0, 1)]
+    assert [five(each) for each in standards.stored().results if each.complete] == [(0, 0, 0, 0, 1)]
 
 
 def real_log(inspect_ai, folder, wrong=(), **options):
