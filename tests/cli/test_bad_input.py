@@ -10,7 +10,7 @@ from tests.support.small_study import MODEL, question, write_questions
         (["study=other"], "There is no study named 'other'. Choose from main"),
         (["modle=oracle"], "modle"),
         (["release=v9"], "there is no release v9. Choose from v1, v2"),
-        (["release=2026.10"], "starts with a letter"),
+        (["release=2026.10"], "no release 2026.10"),
         (["cases=[Q1,007]"], "has no case '007'"),
         (["repeats=0"], "repeats: Input should be greater than 0"),
         (["concurrency=many"], "concurrency"),
@@ -92,7 +92,7 @@ def test_a_failed_init_leaves_nothing_behind(leadline, project, tmp_path):
     questions = write_questions(tmp_path / "q.yml", [question(1, sql="select null")])
     words = ("init", tmp_path / "new", "--questions", questions, "--release")
     assert "Q1: the SQL gives NULL" in leadline(*words, "v1=v1", expect=2)
-    assert "starts with a letter" in leadline(*words, "2026.10=v1", expect=2)
+    assert "starts with a letter" in leadline(*words, "a/b=v1", expect=2)
     assert not (tmp_path / "new").exists()
     assert "not an empty folder" in leadline("init", project.folder, expect=2)
     assert (project.folder / "params.yaml").exists()

@@ -146,7 +146,7 @@ def test_bad_words_change_nothing(team):
     before = {path: path.read_bytes() for path in team.folder.rglob("*.y*ml")}
     for name, source, message in [
         ("v1", "v1", "already lists"),
-        ("2026", "v1", "starts with a letter"),
+        ("-2026", "v1", "starts with a letter"),
         ("v2", "no", "does not exist"),
     ]:
         with pytest.raises(InputError, match=message):

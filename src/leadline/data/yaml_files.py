@@ -242,6 +242,8 @@ def _name(node: Node) -> str | None:
 OCTAL_OR_BASE_60 = re.compile(r"[-+]?(0[0-7]+|[1-9]\d*(:[0-5]?\d)+)")
 # Other keys that take text refuse these themselves.
 CHANGED_NAME = re.compile(r"\d+\.\d+0|\d+e\d+|yes|no|on|off", re.IGNORECASE)
+RELEASE_KEYS = ("release", "earlier")
+"""Their values are read by their spelling, whatever Hydra makes of them."""
 
 
 def check_config_file(path: Path) -> Node:
@@ -252,6 +254,8 @@ def check_config_file(path: Path) -> Node:
         raise InputError(f"{path} must hold lines of `key: value`.")
     for key, node in _unquoted("", root):
         text = node.value
+        if key in RELEASE_KEYS:
+            continue
         if OCTAL_OR_BASE_60.fullmatch(text) or (key == "name" and CHANGED_NAME.fullmatch(text)):
             raise InputError(
                 f"{path}, line {line_of(node)}: Hydra would not read {text} as written. Quote it."

@@ -145,6 +145,8 @@ def release_source(name: str, source: str) -> str:
     """A URL, or an absolute path that exists."""
     if not RELEASE_NAME.fullmatch(name):
         raise InputError(f"--release {name}={source}: {RELEASE_NAME_RULE}.")
+    if name == "null":
+        raise InputError("release=null stands for the release under test. Choose another name.")
     return source if "://" in source else str(_existing(source, f"--release {name}"))
 
 

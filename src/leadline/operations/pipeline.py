@@ -23,6 +23,7 @@ from leadline.core.storage.project import Project
 from leadline.core.targets import locate, own_sources
 from leadline.core.user_modules import imported_files, modules_of
 from leadline.operations.config.files import pipeline_studies
+from leadline.operations.config.release_names import mend_params
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, restore_pulled, select
 from leadline.operations.packing import Unlisted, paid_results
@@ -47,6 +48,7 @@ def plan_all(project: Project) -> None:
     names, selections = pipeline_studies(project), []
     for name in names:
         selections.append(selection := select(project, Request.parse([f"study={name}"])))
+        mend_params(project, name, selection.study.factors().get("release"))
         pin(selection)
         plan(selection)
     # The copy of a study that has left the pipeline may be the only one. It stays, so DVC still shares it.
@@ -133,7 +135,9 @@ def _versions(selection: Selection) -> list[Selection]:
 def _packed_cells(selection: Selection) -> Iterator[tuple[str, AnyStudy, Cell]]:
     """Each cell of each version that the pipeline runs, with its pack's name."""
     for each in _versions(selection):
-        version = "" if each is selection else "@" + file_name("-".join(each.study.factors().values()))
+        # The + stays, or the releases v1+fix and v1-fix would share a pack.
+        parts = "-".join(each.study.factors().values()).split("+")
+        version = "" if each is selection else "@" + "+".join(map(file_name, parts))
         yield from ((cell.name + version, each.study, cell) for cell in each.cells)
 
 

@@ -16,6 +16,7 @@ from leadline.core.studies import ReferenceMove
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.operations.compare import compared
 from leadline.operations.config.files import edited
+from leadline.operations.config.release_names import as_yaml_text
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, open_study, restore_pulled, select
 from leadline.operations.evidence import confirming_results
@@ -127,8 +128,8 @@ def _list_release(project: Project, study: str, name: str, source: str) -> None:
         if study in studies and not studies[study]:
             studies[study] = {}
         overlay = studies.get(study, own)
-        (overlay if "releases" in overlay else own).setdefault("releases", {})[name] = source
-        overlay["release"] = name
+        (overlay if "releases" in overlay else own).setdefault("releases", {})[as_yaml_text(name)] = source
+        overlay["release"] = as_yaml_text(name)
 
 
 def read_tables(

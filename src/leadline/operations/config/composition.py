@@ -19,6 +19,7 @@ from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.core.studies import CUSTOM
 from leadline.operations.config.files import Config, check_files, choices
+from leadline.operations.config.release_names import restore_names
 from leadline.operations.config.request import CELL_GROUPS, Request
 
 DESTINATION = ("model._target_", "model.id", "model.base_url")
@@ -79,7 +80,7 @@ def _compose(project: Project, request: Request, cells: Sequence[Mapping[str, st
         config = compose("config", [*words, search_path(project)])
         OmegaConf.set_struct(config, False)
         if name := request.get("study") or "":
-            _overlay_params(config, name, request)
+            _overlay_params(project, config, name, request)
         loaded = {choice: config.pop(spare, {}) for choice, spare in spare_keys.items()}
         configs = []
         for cell in cells:
@@ -124,11 +125,13 @@ def _composing(project: Project, request: Request, files: Iterable[tuple[str, st
         ) from None
 
 
-def _overlay_params(config: DictConfig, name: str, request: Request) -> None:
+def _overlay_params(project: Project, config: DictConfig, name: str, request: Request) -> None:
     """`params.yaml` wins over the study's file, and the command line over both."""
     keys = [each.key for each in request.overrides if each.key.startswith("study.")]
     typed = {key: OmegaConf.select(config, key) for key in keys}
-    config.study = OmegaConf.merge(config.study, (config.get("studies") or {}).get(name) or {})
+    overlay = (config.get("studies") or {}).get(name) or OmegaConf.create()
+    restore_names(project, name, config.study, overlay, request)
+    config.study = OmegaConf.merge(config.study, overlay)
     for key, value in typed.items():
         OmegaConf.update(config, key, value, merge=False)
     if "_target_" in config.study:

@@ -17,6 +17,8 @@ CASE_SELECTORS = ("cases", *LABEL_SELECTORS)
 """The keys that choose among a study's cases. `selectors.py` turns the others into ids, as `cases` has."""
 _ONE_PLAIN_VALUE = re.compile(r"[A-Za-z_]+=[\w.-]+", re.ASCII)
 """Such an override cannot be a sweep, so Hydra's slow parser need not look at it."""
+_RELEASE_KEY = re.compile(r"release|(study|studies\.[^.]+)\.(release|earlier)")
+_NAMES = re.compile(r"[\w.+,\[\] -]+")
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Override:
         if ids and value != "null":
             # Unquoted, Hydra would read the ids 007 and 1.10 as the numbers 7 and 1.1.
             return f"cases=[{_each_quoted(ids[1] or ids[2] or '')}]"
+        if _RELEASE_KEY.fullmatch(self.key) and _NAMES.fullmatch(value) and value != "null":
+            value = re.sub(r"[\w.+-]+", r"'\g<0>'", value)  # Unquoted, 2026.10 would be the number 2026.1.
+            return f"{'++' if key.startswith('study.') else ''}{key}={value}"
         if key in LABEL_SELECTORS:  # Quoted whole, so that `a,b` is no sweep and `year=2020` is one value.
             quote = '"' if "'" in self.value else "'"
             return f"++{key}={quote}{self.value}{quote}"

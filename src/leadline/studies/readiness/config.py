@@ -11,8 +11,8 @@ from leadline.core.records import Frozen
 from leadline.core.studies import StudyConfig
 
 QUERY_SECONDS = 60
-RELEASE_NAME = re.compile(r"[A-Za-z][\w.-]*")
-RELEASE_NAME_RULE = "A release's name starts with a letter, as YAML and DVC read 2026.10 as the number 2026.1"
+RELEASE_NAME = re.compile(r"\w[\w.+-]*")
+RELEASE_NAME_RULE = "A release's name starts with a letter or a digit, and may also hold . _ + and -"
 
 
 class Generated(Frozen):
@@ -47,7 +47,9 @@ class ReadinessConfig(ReportedConfig):
     @classmethod
     def _names_are_text(cls, value: object) -> object:
         for name in value if isinstance(value, dict) else [value]:
-            if not (isinstance(name, str) and RELEASE_NAME.fullmatch(name)):
+            if not isinstance(name, str):
+                raise ValueError(f"a release's name was read as {name}, and not as text. Put it in quotes")
+            if not RELEASE_NAME.fullmatch(name):
                 raise ValueError(f"{name} is not a usable name. {RELEASE_NAME_RULE}")
         return value
 

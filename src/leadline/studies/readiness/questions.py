@@ -355,9 +355,10 @@ def _without_stubs(entries: Sequence[Question | Stub], path: Path) -> list[Quest
 def _read(path: Path) -> QuestionFile:
     """Its questions may yet be stubs."""
     if path.suffix.lower() in JSON_LINES:
-        lines = parse_json_lines(read_text(path), path)
+        lines, written = parse_json_lines(text := read_text(path), path), text.split("\n")
         found = [
-            validated(_Line, _with_texts(each), f"{path}, line {line},").root for line, each in lines.items()
+            validated(_Line, _with_texts(each, written[line - 1]), f"{path}, line {line},").root
+            for line, each in lines.items()
         ]
         return validated(_WrittenFile, {"questions": found}, str(path))
     if path.suffix.lower() not in YAML_SUFFIXES:
@@ -367,11 +368,13 @@ def _read(path: Path) -> QuestionFile:
     return _WrittenFile(questions=as_model(root, _Entries, path).root)
 
 
-def _with_texts(entry: object) -> object:
+def _with_texts(entry: object, line: str) -> object:
     if not isinstance(entry, dict):
         return entry
     texts = ("id", "tier", "group", "answer", "tags")
-    return {key: _spelled(value) if key in texts else value for key, value in entry.items()}
+    as_written = json.loads(line, parse_float=str, parse_int=str)  # The release 2026.10 is not 2026.1.
+    releases = {key: as_written[key] for key in ("since", "until") if key in entry}
+    return {key: _spelled(value) if key in texts else value for key, value in entry.items()} | releases
 
 
 def _with_script(question: Question, path: Path, project: Path | None) -> Question:
