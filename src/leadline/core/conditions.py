@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from leadline.core.disk.cache import cached_folder, with_fixed_time
+from leadline.core.disk.cache import cached_folder, hold, with_fixed_time
 from leadline.core.disk.files import copy_files, write_texts
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under, hash_files, hash_json, hash_text
@@ -50,6 +51,8 @@ class Mount:
     digest: str
     cache: Path
     fill: Callable[[Path], None] = field(compare=False, repr=False)
+    evictable: bool = field(default=False, compare=False, repr=False)
+    """Its folder is large, so it may be removed once no `Mount` that gave it out is left."""
 
     @classmethod
     def of_files(cls, name: str, files: Mapping[str, Path], cache: Path) -> "Mount":
@@ -67,7 +70,14 @@ class Mount:
         return f"/data/{self.name}"
 
     def folder(self) -> Path:
-        return with_fixed_time(cached_folder(self.cache / "mounted" / self.digest, self.fill))
+        return with_fixed_time(cached_folder(self._place, self.fill))
+
+    @cached_property
+    def _place(self) -> Path:
+        place = self.cache / "mounted" / self.digest
+        if self.evictable:
+            hold(place, self)
+        return place
 
 
 def text_mount(name: str, texts: Mapping[str, str], cache: Path) -> Mount:

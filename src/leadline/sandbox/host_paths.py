@@ -54,6 +54,7 @@ class HostPaths:
         self._cache = cache
         self._lock = threading.Lock()
         self._links: Path | None = None
+        self._in_use: dict[str, Mount] = {}
 
     def data_folder(self, mounts: Sequence[Mount]) -> Path:
         """The mounts side by side, as hard links: `find` and `ls` treat a symbolic link differently."""
@@ -64,7 +65,8 @@ class HostPaths:
                 shutil.copytree(mount.folder(), folder / "data" / mount.name, copy_function=link_or_copy)
 
         digest = hash_json({"side by side": {mount.name: mount.digest for mount in mounts}})
-        return Mount("data", digest, self._cache, fill).folder() / "data"
+        together = Mount("data", digest, self._cache, fill, any(mount.evictable for mount in mounts))
+        return self._in_use.setdefault(digest, together).folder() / "data"
 
     def plain(self, path: Path) -> Path:
         if PLAIN_PATH.fullmatch(str(path)):

@@ -6,7 +6,9 @@ An entry that is missing or damaged is made again, so the cache may be deleted a
 import json
 import os
 import shutil
+import weakref
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +20,8 @@ from leadline.core.hashing import hash_json
 
 FIXED_TIME = 946_684_800
 """The start of 2000 in UTC. A zip file could not hold a time before 1980."""
+KEPT_FOLDERS = 3
+"""Of the folders that `hold` is given, so many stay when nobody uses them."""
 
 
 def take_inventory(path: Path) -> None:
@@ -81,6 +85,23 @@ def cached_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
             scratch.rename(folder)
             take_inventory(folder)
     return folder
+
+
+def hold(folder: Path, holder: object) -> None:
+    """Keep a cached folder while `holder` lives, and remove those beside it that were held longest ago.
+
+    A folder that any process holds is never removed. The system frees the locks of one that is killed.
+    """
+    mark, lock = folder.with_suffix(".held"), ExitStack()
+    lock.enter_context(locked(mark, shared=True))
+    weakref.finalize(holder, lock.close)
+    mark.touch()
+    others = [each for each in folder.parent.glob("*.held") if each != mark and each.with_suffix("").exists()]
+    for other in sorted(others, key=lambda each: -each.stat().st_mtime_ns)[KEPT_FOLDERS - 1 :]:
+        with locked(other, wait=False) as is_free:
+            if is_free:
+                _inventory(other.with_suffix("")).unlink(missing_ok=True)
+                remove_folder(other.with_suffix(""))
 
 
 def with_fixed_time(folder: Path) -> Path:

@@ -109,24 +109,26 @@ NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, LUSTRE_REFUSAL)
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
     """Hold the lock of this file, which is made if need be. Without `wait`, yield whether it was free.
+
+    Many can hold a `shared` lock together.
 
     Raises:
         InputError: The file system has no locks.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b", buffering=0) as file:
-        won = _acquire(file.fileno(), path, wait)
+        won = _acquire(file.fileno(), path, fcntl.LOCK_SH if shared else fcntl.LOCK_EX, wait)
         try:
             yield won
         finally:
             fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if another thread has just forked.
 
 
-def _acquire(descriptor: int, path: Path, wait: bool) -> bool:
+def _acquire(descriptor: int, path: Path, kind: int, wait: bool) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        fcntl.flock(descriptor, kind | (0 if wait else fcntl.LOCK_NB))
     except BlockingIOError:
         return False
     except OSError as error:

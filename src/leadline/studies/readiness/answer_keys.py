@@ -1,7 +1,7 @@
 """Works out what each question's answers are held to on each release, and which references have moved."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from leadline.core.storage.project import Project
 from leadline.sandbox.libraries import own_python
 from leadline.studies.readiness.accepted import Accepted, AcceptedFile, Move, Timeline, Value, accepted_path
 from leadline.studies.readiness.config import ReadinessConfig
+from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.questions import Question, QuestionFile
 from leadline.studies.readiness.references import (
     QueryResult,
@@ -86,7 +87,7 @@ class AnswerKey:
     def _computed(self, questions: Sequence[Question], release: str) -> list[QueryResult]:
         opened, mount = self._sources.release(release), self._sources.release_mount(release)
         run = partial(self._run, release)
-        results = run(questions, mount, partial(self._sources.database, release))
+        results = run(questions, mount, lambda: mount.folder() / DATABASE, opened.tables)
         for question, result in zip(questions, results, strict=True):
             for table, cause in opened.unread.items():
                 # The reference has not moved: the file's table is missing only as it cannot be read.
@@ -100,14 +101,21 @@ class AnswerKey:
         return with_guesses_tried(opened, mount, list(zip(questions, codes, results, strict=True)), run)
 
     def _run(
-        self, release: str, questions: Sequence[Question], mount: Mount, database: Callable[[], Path]
+        self,
+        release: str,
+        questions: Sequence[Question],
+        mount: Mount,
+        database: Callable[[], Path],
+        tables: Mapping[str, str] | None = None,
     ) -> list[QueryResult]:
-        """`mount` and `database` hold the release, or another reading of it."""
+        """`mount` and `database` hold the release, or another reading of it, which has no `tables`."""
         results, seconds, own = dict[int, QueryResult](), self._config.query_seconds, self._config.python
         queries = {at: sql for at, each in enumerate(questions) if (sql := each.sql_on(release, self.order))}
         for shape, same in grouped(queries, lambda at: shape_of(questions[at])).items():
             asked = [queries[at] for at in same]
-            found = query_results(asked, mount.digest, database, mount.cache, seconds, shape=shape)
+            found = query_results(
+                asked, mount.digest, database, mount.cache, seconds, shape=shape, tables=tables
+            )
             results |= dict(zip(same, found, strict=True))
         for at, question in enumerate(questions):
             if at not in queries:

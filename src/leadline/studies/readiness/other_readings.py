@@ -106,7 +106,7 @@ def _results_under(
     with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=mount.cache) as scratch:
         database = cache(lambda: load(shutil.copyfile(mount.folder() / DATABASE, Path(scratch, DATABASE))))
         try:
-            return run(questions, Mount(mount.name, digest, mount.cache, fill), database)
+            return run(questions, replace(mount, digest=digest, fill=fill), database)
         except _UnreadableError:
             return []
 

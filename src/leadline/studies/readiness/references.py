@@ -4,9 +4,9 @@ import json
 import logging
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,6 +51,11 @@ class QueryResult:
     """Why the value cannot be a reference, each with its cure."""
     timed_out: bool = False
 
+    @property
+    def lasts(self) -> bool:
+        """Whether the same query on the same data would give it again."""
+        return not self.problem or bool(LASTING.fullmatch(self.problem))
+
 
 def query_results(
     queries: Sequence[str],
@@ -60,24 +65,40 @@ def query_results(
     seconds: float = QUERY_SECONDS,
     *,
     shape: Shape = ONE_CELL,
+    tables: Mapping[str, str] | None = None,
 ) -> list[QueryResult]:
-    """Run queries on a DuckDB file, or among a folder's files. `source` is called only on a cache miss."""
-    code = [
-        *(
-            hash_source(Path(__file__).with_name(f"{each}.py"))
-            for each in ("references", "shapes", "steadiness")
-        ),
-        repr(shape),
-        version("duckdb"),
-    ]
-    paths = {query: cache / "references" / f"{hash_json([digest, query, code])}.json" for query in queries}
-    results = {query: result for query, path in paths.items() if (result := read_cached(path, QueryResult))}
+    """Run queries on a DuckDB file, or among a folder's files. `source` is called only on a cache miss.
+
+    With `tables`, the hash of each table, a result serves every release in which its query reads the same.
+    """
+
+    def path(*inputs: object) -> Path:
+        return cache / "references" / f"{hash_json([inputs, repr(shape), _code()])}.json"
+
+    # One file answers for a release that has been seen, with no query parsed.
+    if known := read_cached(together := path(digest, queries), list[QueryResult]):
+        return known
+    reads = dict.fromkeys(queries, digest)
+    if tables:
+        from leadline.studies.readiness.dependencies import hashes_of_reads  # It loads DuckDB.
+
+        reads = hashes_of_reads(queries, digest, tables, source, cache)
+    paths = {query: path(read, query) for query, read in reads.items()}
+    results = {query: result for query, file in paths.items() if (result := read_cached(file, QueryResult))}
     if missing := [query for query in paths if query not in results]:
         results |= dict(zip(missing, _query(source(), missing, seconds, shape), strict=True))
         for query in missing:
-            if not (problem := results[query].problem) or LASTING.fullmatch(problem):
+            if results[query].lasts:
                 write_cached(paths[query], QueryResult, results[query])
-    return [results[query] for query in queries]
+    found = [results[query] for query in queries]
+    return write_cached(together, list[QueryResult], found) if all(each.lasts for each in found) else found
+
+
+@cache
+def _code() -> str:
+    """A hash of the code that decides a query's result."""
+    modules = ("references", "shapes", "steadiness", "dependencies")
+    return hash_json([version("duckdb"), *(hash_source(Path(__file__).with_stem(each)) for each in modules)])
 
 
 def checked_references(

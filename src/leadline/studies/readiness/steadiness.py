@@ -98,8 +98,8 @@ class Steadiness:
         ]
         columns = self._columns | {str(node.get("alias")).lower() for node in nodes}
         for node in (*nodes, *bound):
-            name, bare = _called(node), ".".join(node.get("column_names") or ()).lower()
-            if name in self._changing or (name == "age" and len(_arguments(node)) == 1):
+            name, bare = called(node), ".".join(node.get("column_names") or ()).lower()
+            if name in self._changing or (name == "age" and len(arguments_of(node)) == 1):
                 yield name
             elif bare in BARE_CLOCKS - columns:
                 yield bare
@@ -132,7 +132,7 @@ class Steadiness:
             ]
         is_table = node.get("type") == "TABLE_FUNCTION"
         call = node["function"] if is_table else node
-        name, arguments = _called(call), _arguments(call)
+        name, arguments = called(call), arguments_of(call)
         names, body = self._macros[name, "table_macro" if is_table else "macro", len(arguments)]
         written = self._parsed(f"FROM ({body}) {identifier(name)}" if is_table else f"SELECT {body}")
         given = dict(zip(names, arguments, strict=True))
@@ -171,10 +171,10 @@ class Steadiness:
         ]
         for node in (nodes[at] for at in cuts):
             if node.get("class") == "WINDOW":
-                is_numbering = _called(node) in ("row_number", "ntile")
-                node["orders"] += by(given if is_numbering else _arguments(node)[:1])
+                is_numbering = called(node) in ("row_number", "ntile")
+                node["orders"] += by(given if is_numbering else arguments_of(node)[:1])
             elif _picks(node):
-                node["order_bys"]["orders"] += by(_arguments(node)[:1])
+                node["order_bys"]["orders"] += by(arguments_of(node)[:1])
             else:
                 selected = _selected(node)
                 starred = any(each["class"] == "STAR" for each in selected)
@@ -211,11 +211,11 @@ def _reads_only_the_schema(nodes: list[Node]) -> bool:
     }
 
 
-def _called(node: Node) -> str:
+def called(node: Node) -> str:
     return str(node.get("function_name", "")).lower()
 
 
-def _arguments(node: Node) -> list[Node]:
+def arguments_of(node: Node) -> list[Node]:
     given = node.get("children") or node.get("arguments") or []
     return [each if "class" in each else each.get("expression", each) for each in given]
 
@@ -230,7 +230,7 @@ def _is_cut(node: Node) -> bool:
 
 
 def _picks(node: Node) -> bool:
-    return _called(node) in PICKING
+    return called(node) in PICKING
 
 
 def _selected(node: Node) -> list[Node]:

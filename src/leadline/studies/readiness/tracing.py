@@ -1,19 +1,24 @@
 """Traces each reference that differs between two releases to the tables and columns that move it."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leadline.core.cases import HELD_OUT, same_value
+from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.grouping import grouped
+from leadline.core.hashing import hash_json, hash_source
 from leadline.core.privacy import is_hidden
 from leadline.core.studies import ReferenceMove
 from leadline.data.releases.opening import Release
 from leadline.studies.readiness.explain.changes import TableChange
 from leadline.studies.readiness.explain.explanations import Explanation, MovedReference
 from leadline.studies.readiness.explain.releases import ReleasePair, TableEdit, causes, opened
+from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_observed, query_result
 from leadline.studies.readiness.scoring import Reference
@@ -23,31 +28,70 @@ if TYPE_CHECKING:
     from leadline.studies.readiness.study import ReadinessStudy
 
 
+@dataclass
+class _Comparison:
+    """What is known of two releases, so that their databases need not be opened again."""
+
+    changes: dict[str, TableChange]
+    causes: dict[str, list[str]]
+    """By a hash of the question's SQL and of how its value is read."""
+
+
 def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]) -> Explanation:
     """From the release under test in one study to that in the other."""
     before, after = old.config.release, new.config.release
     first, second = old.sources.release(before), new.sources.release(after)
     if first.digest == second.digest:
         return Explanation()
-    observed = _observed(old, new, questions)
+    moved = [
+        (each, was, now) for each, was, now in _observed(old, new, questions) if not same_value(was, now)
+    ]
     files = _changed_files(first, second)
-    with _opened(old, new) as pair:
-        cases = []
-        for question, was, now in observed:
-            if same_value(was, now):
-                continue
-            if question.sql:
-                queries = [question.sql_on(after, new.key.order), question.sql_on(before, old.key.order)]
-                value = partial(_value, pair, question, queries, new.config.query_seconds)
-                found = list(map(str, causes(pair.edits(" ".join(queries)), value)))
-            else:
-                found = _suspects(question, [*pair.changes, *files])
-            cases.append(MovedReference(question.id, was, now, found))
-    tables = [*pair.changes.values(), *(_file_change(name, first, second) for name in files)]
+    changes, found = _compared(old, new, [question for question, _, _ in moved if question.sql])
+    cases = [
+        MovedReference(each.id, was, now, found[each.id] if each.sql else _suspects(each, [*changes, *files]))
+        for each, was, now in moved
+    ]
+    tables = [*changes.values(), *(_file_change(name, first, second) for name in files)]
     hidden = [each for each in new.all_questions() if is_hidden(each)]
     if any(not same_value(was, now) for _, was, now in _observed(old, new, hidden)):
         tables = list(map(_without_values, tables))
     return Explanation(tables, cases)
+
+
+def _compared(
+    old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]
+) -> tuple[dict[str, TableChange], dict[str, list[str]]]:
+    """Each changed table by its name, and the edits that move each question's reference by its id."""
+    before, after, seconds = old.config.release, new.config.release, new.config.query_seconds
+    digests = [old.sources.release(before).digest, new.sources.release(after).digest]
+    path = new.project.cache / "comparisons" / f"{hash_json([digests, seconds, _code()])}.json"
+    sql = {
+        each.id: [each.sql_on(after, new.key.order), each.sql_on(before, old.key.order)] for each in questions
+    }
+    keys = {each.id: hash_json([sql[each.id], _reading(each)]) for each in questions}
+    known = read_cached(path, _Comparison)
+    if not known or not known.causes.keys() >= set(keys.values()):
+        with _opened(old, new) as pair:
+            known = _Comparison(pair.changes, known.causes if known else {})
+            for each in (each for each in questions if keys[each.id] not in known.causes):
+                value = partial(_value, pair, each, sql[each.id], seconds)
+                known.causes[keys[each.id]] = list(
+                    map(str, causes(pair.edits(" ".join(sql[each.id])), value))
+                )
+        write_cached(path, _Comparison, known)
+    return known.changes, {case: known.causes[key] for case, key in keys.items()}
+
+
+def _reading(question: Question) -> list[str]:
+    return [question.kind, repr(shape_of(question)), *(part.kind for part in question.parts.values())]
+
+
+@cache
+def _code() -> str:
+    here = Path(__file__)
+    modules = [here, here.with_stem("references"), *sorted(here.parent.glob("explain/*.py"))]
+    return hash_json([version("duckdb"), *map(hash_source, modules)])
 
 
 def touched(old: "ReadinessStudy", new: "ReadinessStudy") -> list[str]:
@@ -71,11 +115,14 @@ def touched(old: "ReadinessStudy", new: "ReadinessStudy") -> list[str]:
         return [each.id for each, was, now in observed if not same_value(was, now) or reads_a_change(each)]
 
 
-def _opened(old: "ReadinessStudy", new: "ReadinessStudy") -> AbstractContextManager[ReleasePair]:
+@contextmanager
+def _opened(old: "ReadinessStudy", new: "ReadinessStudy") -> Iterator[ReleasePair]:
     before, after = old.config.release, new.config.release
     first, second = old.sources.release(before).tables, new.sources.release(after).tables
     unchanged = [name for name, digest in first.items() if second.get(name) == digest]
-    return opened(old.sources.database(before), new.sources.database(after), unchanged)
+    one, other = old.sources.release_mount(before), new.sources.release_mount(after)
+    with opened(one.folder() / DATABASE, other.folder() / DATABASE, unchanged) as pair:
+        yield pair
 
 
 def _changed_files(first: Release, second: Release) -> list[str]:
