@@ -151,8 +151,8 @@ def _labels_today(sheet: ScoreSheet, shared: Request, folder: Path) -> dict[str,
 
 def _committed(project: Project, revision: str, study: str | None) -> ScoreSheet:
     study = study or next(iter(pipeline_studies(project)), "")
-    path, commits = sheet_path(study), Commits(project.root)
-    if (text := commits.text(_commit(project.root, revision), path)) is None:
+    path, commit = sheet_path(study), _commit(project.root, revision)
+    if (text := Commits(project.root, commit).text(commit, path)) is None:
         raise InputError(
             f"{revision} has no {path}. A revision holds scores once `dvc repro` has been committed."
         )

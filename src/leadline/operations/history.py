@@ -42,7 +42,7 @@ def history(*overrides: str, project: Path | str = ".") -> History:
     if (commits := Commits(found.home)).is_shallow:
         notes.append(SHALLOW)
     gathered = history_of(study, stored, request, notes)
-    if notes and not gathered.versions and not any(commits.versions(sheet_path(study.config.name))):
+    if notes and not gathered.versions and not commits.changes(sheet_path(study.config.name)):
         select(found, request)  # Raises the cause.
     require_named([each.table for each in gathered.versions], request, "No version")
     return gathered
@@ -95,8 +95,8 @@ def history_of(
 
 def _committed(study: AnyStudy, notes: list[str]) -> Iterator[tuple[str, ScoreSheet]]:
     """Oldest first."""
-    path = sheet_path(study.config.name)
-    for commit, text in reversed(list(Commits(study.project.home).versions(path))):
+    path, commits = sheet_path(study.config.name), Commits(study.project.home)
+    for commit, text in commits.texts(reversed(commits.changes(path)), path):
         try:
             yield commit, as_of_today(study, ScoreSheet.parse(text, f"{path} in commit {commit[:7]}"))
         except InputError as error:

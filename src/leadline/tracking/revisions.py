@@ -279,23 +279,23 @@ def _locks(project: Project) -> Iterator[tuple[str, str]]:
     for root in dict.fromkeys((project.root, project.home)):
         if (root / "dvc.lock").is_file():
             yield WORKSPACE, (root / "dvc.lock").read_text(encoding="utf-8", errors="replace")
-    for commit, lock in Commits(project.home).versions("dvc.lock", "--all"):
+    commits = Commits(project.home, "--all")
+    for commit, lock in commits.texts(commits.changes("dvc.lock"), "dvc.lock"):
         yield f"commit {commit[:7]}", lock
 
 
 def _pinned_packs(lock: str) -> list[PinnedObject]:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
+    import yaml
 
     try:
         # The base loader keeps a hash that looks like a number as text.
-        stages = YAML(typ="base").load(lock)["stages"].values()
+        stages = yaml.load(lock, getattr(yaml, "CBaseLoader", yaml.BaseLoader))["stages"].values()
         outs = [out for stage in stages for out in stage.get("outs", ())]
         pins = [
             pin for out in outs if PurePosixPath(out["path"]).is_relative_to(PACKS) for pin in _pins_of(out)
         ]
         return [pin for pin in pins if MD5.fullmatch(pin.md5)]
-    except (YAMLError, KeyError, TypeError, AttributeError, ValueError):
+    except (yaml.YAMLError, KeyError, TypeError, AttributeError, ValueError):
         return []  # As when a merge conflict was committed. Its parents are read too.
 
 
