@@ -47,12 +47,14 @@ class ReleasesLab(Lab):
         found = leadline.list_references(project=self.folder)
         return [(each.case, each.release, each.before, each.after, each.decision) for each in found]
 
-    def marks(self, release):
+    def study(self, release):
         from leadline.core.storage.project import Project
         from leadline.operations.config.selection import open_study
 
-        study = open_study(Project.find(self.folder), Request.parse([f"release={release}"]))
-        return {case.id: case.reference for case in study.checked_cases}
+        return open_study(Project.find(self.folder), Request.parse([f"release={release}"]))
+
+    def marks(self, release):
+        return {case.id: case.reference for case in self.study(release).checked_cases}
 
     def change(self, before="release=v1", after="release=v2", *words):
         (pair,) = leadline.compare(before, after, *words, project=self.folder).pairs

@@ -1,5 +1,6 @@
 """The commands of readiness studies: references, explain, release, tables and review."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -39,9 +40,18 @@ def list_moves(held_out: bool, as_json: bool, overrides: tuple[str, ...]) -> Non
 @click.option("--as", "reason", type=click.Choice(["corrected", "grown", "defect"]), required=True)
 @click.option("--why", required=True, help="A few words for whoever reads the file later.")
 @click.option("--all", "every", is_flag=True, help="Take every case that is undecided on the release.")
+@click.option(
+    "--cause",
+    "causes",
+    multiple=True,
+    metavar="TABLE[.COLUMN]",
+    help="Take every undecided case that has no other cause. Repeat it for cases with several.",
+)
 @options.as_json
 @click.argument("words", nargs=-1, metavar="CASE... [release=NAME]")
-def decide(reason: Any, why: str, every: bool, as_json: bool, words: tuple[str, ...]) -> None:
+def decide(
+    reason: Any, why: str, every: bool, causes: tuple[str, ...], as_json: bool, words: tuple[str, ...]
+) -> None:
     """Record why a release moved these references, in place of any earlier decision. It buys nothing.
 
     \b
@@ -50,9 +60,11 @@ def decide(reason: Any, why: str, every: bool, as_json: bool, words: tuple[str, 
     defect     This release is wrong. It is held to the earlier value.
     """
     cases, overrides = options.split_words(words)
-    if every == bool(cases):
-        raise click.UsageError("Name the cases, or give --all.")
-    decided, path = leadline.decide_references(cases or None, *overrides, reason=reason, why=why)
+    if every + bool(cases) + bool(causes) != 1:
+        raise click.UsageError("Name the cases, or give --all, or give --cause.")
+    decided, path = leadline.decide_references(
+        cases or None, *overrides, reason=reason, why=why, causes=causes
+    )
     if as_json:
         print_json({"cases": decided, "decision": reason, "file": str(path)})
     else:
@@ -60,13 +72,20 @@ def decide(reason: Any, why: str, every: bool, as_json: bool, words: tuple[str, 
 
 
 def print_moves(moves: Sequence["ReferenceMove"], overrides: Sequence[str]) -> None:
-    from leadline.report.reference_moves import moves_table
+    from leadline.report.reference_moves import causes_table, moves_table, proposal, undecided_by_cause
 
     print_table(moves_table(moves))
-    study = "".join(f" {word}" for word in overrides if word.startswith("study="))
-    for release in dict.fromkeys(each.release for each in moves if each.is_undecided):
-        words = f"CASE... --as corrected|grown|defect --why TEXT release={release}{study}"
-        print_text(f"\nSay why they moved: leadline references decide {words}")
+    if not (groups := undecided_by_cause(moves)):
+        return
+    print_table(causes_table(groups))
+    print_text("\nSay why they moved:")
+    study = [word for word in overrides if word.startswith("study=")]
+    for group in groups:
+        causes = [word for cause in group[0].causes for word in ("--cause", cause)]
+        chosen = shlex.join(causes or [each.case for each in group])
+        reason = proposal(group) or "corrected|grown|defect"
+        where = shlex.join([f"release={group[0].release}", *study])
+        print_text(f"  leadline references decide {chosen} --as {reason} --why TEXT {where}")
 
 
 @click.command("explain")

@@ -10,6 +10,8 @@ from leadline.core.records import Frozen, Json
 
 HELD_OUT = "(held out)"
 """Stands for the id of a case that may not be named."""
+NO_ANSWER = "NOT AVAILABLE"
+"""The reference of a question that the data cannot answer."""
 FLOAT_NOISE = 1e-9
 """Numbers that differ by no more than this share are the same."""
 

@@ -74,6 +74,10 @@ class ReferenceMove:
     """`corrected`, `grown`, `defect` or `undecided`."""
     why: str = ""
     date: str = ""
+    changes: Sequence[str] = ()
+    """What happened to each of the causes, in words."""
+    proposed: str = ""
+    """`grown` where it is undecided and rows only came. It counts for nothing until a person decides."""
 
     @property
     def is_undecided(self) -> bool:

@@ -63,7 +63,12 @@ def list_references(
 
 
 def decide_references(
-    cases: Sequence[str] | None, *overrides: str, reason: Reason, why: str, project: Path | str = "."
+    cases: Sequence[str] | None,
+    *overrides: str,
+    reason: Reason,
+    why: str,
+    causes: Sequence[str] = (),
+    project: Path | str = ".",
 ) -> tuple[list[str], Path]:
     """Record why a release moved these references, in place of any earlier decision. It buys nothing.
 
@@ -71,6 +76,7 @@ def decide_references(
         cases: Their ids, or None for all that are undecided on the release.
         overrides: `release=NAME` names the release, which is otherwise the one under test.
         reason: `corrected` if the earlier data was wrong, `defect` if this release is, `grown` if neither.
+        causes: With None for `cases`, take only those that have no cause but these `table.column` or `table`.
 
     Returns:
         The cases, and the path to commit.
@@ -79,7 +85,13 @@ def decide_references(
         InputError: The release does not move one of the cases, or the decision would leave no reference.
     """
     study = readiness_study(Project.find(project), Request.parse(overrides))
-    return decide(study, [cases] if isinstance(cases, str) else cases, reason, why)
+    return decide(
+        study,
+        [cases] if isinstance(cases, str) else cases,
+        reason,
+        why,
+        [causes] if isinstance(causes, str) else causes,
+    )
 
 
 def readiness_study(project: Project, request: Request) -> ReadinessStudy:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pydantic import JsonValue
 
 from leadline.core.findings import Table
+from leadline.core.grouping import grouped
+from leadline.core.phrases import some
 from leadline.core.studies import ReferenceMove
 from leadline.report.tables import brief
 
@@ -24,6 +26,32 @@ def moves_table(moves: Sequence[ReferenceMove]) -> Table:
     ]
     caption = "References that differ between releases" + ("" if rows else ": none")
     return Table(caption, ["case", "release", "before", "after", "causes", "decision", "why"], rows)
+
+
+def undecided_by_cause(moves: Sequence[ReferenceMove]) -> list[list[ReferenceMove]]:
+    """The groups that one decision each can settle, the largest first."""
+    undecided = (each for each in moves if each.is_undecided)
+    groups = grouped(undecided, lambda each: (each.release, tuple(each.causes)))
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def proposal(group: Sequence[ReferenceMove]) -> str:
+    return group[0].proposed if len({each.proposed for each in group}) == 1 else ""
+
+
+def causes_table(groups: Sequence[Sequence[ReferenceMove]]) -> Table:
+    rows = [
+        {
+            "release": group[0].release,
+            "cause": ", ".join(group[0].causes) or "not shown",
+            "change": "; ".join(group[0].changes),
+            "cases": len(group),
+            "such as": some(each.case for each in group),
+            "proposed": proposal(group),
+        }
+        for group in groups
+    ]
+    return Table.of("Left to decide, by cause", rows)
 
 
 def exact(value: JsonValue) -> str:

@@ -1,6 +1,7 @@
 """Each question's accepted value and decisions, as `gold/STUDY/references.yml` keeps them.
 
-A value is a query's first cell as DuckDB spells it, or None where the query gives none.
+A value is a query's first cell as DuckDB spells it, or None where the query gives none. In a decision it
+is `NOT AVAILABLE` where the person decided that the data cannot answer the question.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -11,7 +11,16 @@ from leadline.core.execution import Sandbox
 from leadline.core.grouping import grouped
 from leadline.core.storage.project import Project
 from leadline.sandbox.libraries import own_python
-from leadline.studies.readiness.accepted import Accepted, AcceptedFile, Move, Timeline, Value, accepted_path
+from leadline.studies.readiness.accepted import (
+    Accepted,
+    AcceptedFile,
+    Decision,
+    Move,
+    Timeline,
+    Value,
+    accepted_path,
+)
+from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.config import ReadinessConfig
 from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.questions import Question, QuestionFile
@@ -19,6 +28,7 @@ from leadline.studies.readiness.references import (
     QueryResult,
     as_observed,
     as_reference,
+    finds_nothing,
     published_result,
     query_results,
     refuse,
@@ -207,10 +217,10 @@ class AnswerKey:
                 as_reference(question, result)
             except ValueError as problem:
                 problems.append(problem)
-                if result.text is not None or result.timed_out:  # The fault is the question's own.
-                    break
+                if (result.text is not None and not finds_nothing(result)) or result.timed_out:
+                    break  # The fault is the question's own.
             else:
-                decisions = old.decisions if old and self._decisions_hold(question, old) else ()
+                decisions = self._lasting_decisions(question, old) if old else ()
                 return Accepted(
                     accepted=str(result.text), release=release, sql=question.sql_hash, decisions=decisions
                 )
@@ -224,6 +234,22 @@ class AnswerKey:
             or not isinstance(source, str)
             or self._project.path(source).exists()
         )
+
+    def _lasting_decisions(self, question: Question, old: Accepted) -> tuple[Decision, ...]:
+        """That an answer came or went outlasts any edit of the SQL that still shows it to come or go."""
+        hold, kept = self._decisions_hold(question, old), []
+        for decision in old.decisions:
+            had, has = decision.before != DECLINED, decision.after != DECLINED
+            asked = [each for each in self.listed if question.is_asked_on(each, self.order)]
+            if old.sql == question.sql_hash or (had and has) or decision.release not in asked[1:]:
+                kept += [decision] if hold else []
+                continue
+            place = asked.index(decision.release)
+            before, after = (self.value(question, each) for each in asked[place - 1 : place + 1])
+            if [not same_reference(question, each, DECLINED) for each in (before, after)] == [had, has]:
+                values = {"before": before if had else DECLINED, "after": after if has else DECLINED}
+                kept.append(decision if hold else decision.model_copy(update=values))
+        return tuple(kept)
 
     def _decisions_hold(self, question: Question, old: Accepted) -> bool:
         """They outlast an edit of the SQL that changes none of the values that were decided on."""

@@ -9,10 +9,11 @@ from functools import lru_cache
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
+from leadline.core.cases import NO_ANSWER
 from leadline.studies.readiness.units import SCALES, asked_scale, asked_units, converted, leading_unit
 from leadline.studies.readiness.whitelist import beside_value
 
-DECLINED = "NOT AVAILABLE"
+DECLINED = NO_ANSWER
 LONGEST_ANSWER = 2000
 
 _MARKER = re.compile(r"final[ _]answer[*_`\s]{0,8}[:：]", re.IGNORECASE)

@@ -51,7 +51,9 @@ class Oracle(Agent):
             read = {"list": _first_column, "parts": _first_row}.get(str(task.solution["kind"]), _first_cell)
             value = read(workspace, str(query))
         if value and task.solution["kind"] == "parts":
-            value = json.dumps(found, ensure_ascii=False) if (found := as_object(value)) else None
+            found = as_object(value) or {}
+            has_values = any(each is not None for each in found.values())
+            value = json.dumps(found, ensure_ascii=False) if has_values else None
         if value and task.solution["kind"] == "boolean":
             value = {"1": "true", "0": "false"}.get(value, value)
         nothing_counted = task.solution["kind"] == "none" and value and re.fullmatch(r"0(\.0*)?", value)
@@ -137,7 +139,7 @@ def _first_column(workspace: Workspace, query: str) -> str | None:
     items = [row[0] for row in _rows(workspace, query) if row]
     if len(items) == 1 and items[0].startswith("["):
         return items[0]
-    return list_text(items) if items else None
+    return list_text(items) if any(items) else None
 
 
 def _words(text: str) -> set[str]:

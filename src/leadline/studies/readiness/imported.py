@@ -80,7 +80,17 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
         )
 
     def hashes(self) -> dict[str, str]:
-        unused = {"follows_release", "since", "until", "python", "script", "answer", "ordered", "also"}
+        unused = {
+            "bare",
+            "follows_release",
+            "since",
+            "until",
+            "python",
+            "script",
+            "answer",
+            "ordered",
+            "also",
+        }
         gold = {
             each.id: [
                 each.model_dump(exclude=unused | {key for key in LATER_KEYS if not getattr(each, key)}),

@@ -130,6 +130,7 @@ class Question(Frozen):
     group: Words | None = Field(default=None, description="Questions that stand or fall together share one")
     held_out: bool = Field(default=False, description="It shows only in totals, and DVC keeps it")
     follows_release: bool = Field(default=False, description="Each release gives its own reference")
+    bare: bool = Field(default=False, description="Ask the text alone, as for kind `none`")
     since: Words | None = Field(default=None, description="The first release that it is asked on")
     until: Words | None = Field(default=None, description="The last")
 
@@ -141,6 +142,8 @@ class Question(Frozen):
 
     @property
     def prompt(self) -> str:
+        if self.bare:
+            return self.text
         order = "Their order counts." if self.ordered else ""
         named = "; ".join(f"{name}: <{_part_form(part)}>" for name, part in self.parts.items())
         form = f"Give the value on one line, as `{named}`." if named else FORMS.get(self.kind)
@@ -297,6 +300,7 @@ class QuestionRow(SheetRow):
     group: Words | None = None
     held_out: bool = False
     follows_release: bool = False
+    bare: bool = False
     since: Words | None = None
     until: Words | None = None
     tags: Words | None = None

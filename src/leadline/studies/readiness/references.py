@@ -34,6 +34,7 @@ RAW = "/data/raw/"
 """Where a second SQL finds the raw files, as an agent does."""
 LASTING = re.compile(r"the SQL (gives no row|fails: (Binder|Catalog|Parser) Error(?!.*extension).*)")
 """Problems that the same query and data always have. Others may pass, as when memory was short."""
+NO_ROW = "the SQL gives no row"
 TRUTHS = {"true": "true", "yes": "true", "1": "true", "false": "false", "no": "false", "0": "false"}
 ONE_CELL = Shape()
 
@@ -166,6 +167,18 @@ def as_reference(question: Question, result: QueryResult) -> Reference:
         raise
 
 
+def as_marked(question: Question, value: str | None) -> Reference:
+    """The reference for an accepted value. It is `DECLINED` where a person decided that there is none."""
+    return DECLINED if value == DECLINED else as_reference(question, QueryResult(value))
+
+
+def finds_nothing(result: QueryResult) -> bool:
+    """The query ran, and gave no row or only NULL."""
+    if result.text is None:
+        return result.problem in (None, NO_ROW)
+    return set(part_texts(result.text).values()) == {None}
+
+
 def _usable(question: Question, result: QueryResult) -> Reference:
     if result.problem or result.text is None:
         raise ValueError(result.problem or "the SQL gives NULL")
@@ -174,17 +187,23 @@ def _usable(question: Question, result: QueryResult) -> Reference:
     reference = _typed(question, result.text)
     if question.kind == "none":
         if reference != 0:
-            raise ValueError(f"it is marked unanswerable, but its SQL counts {result.text} and not 0")
+            raise ValueError(
+                f"it is marked unanswerable, but its SQL counts {result.text} and not 0. "
+                "If the data can answer it, give it that answer's `kind` and `sql`"
+            )
         return DECLINED
     if reference == "nan":
         raise ValueError("its reference is NaN")
-    if question.kind != "statement" and not _is_right(str(reference), question, reference):
+    is_markable = question.kind == "statement" or _is_right(str(reference), question, reference)
+    if reference == DECLINED or not is_markable:
         raise ValueError(f"its own reference, {reference!r}, would be marked wrong as an answer")
     return reference
 
 
 def as_observed(question: Question, result: QueryResult) -> Reference | None:
     """None where a release gives no value."""
+    if result.text == DECLINED:
+        return 0 if question.kind == "none" else None
     try:
         return None if result.text is None else _typed(question, result.text)
     except ValueError:
@@ -309,11 +328,7 @@ def query_result(
             if has_null
             else QueryResult(list_text([row[0] for row in rows]))
         )
-    return (
-        QueryResult(rows[0][0], more_rows=len(rows) > 1)
-        if rows
-        else QueryResult(problem="the SQL gives no row")
-    )
+    return QueryResult(rows[0][0], more_rows=len(rows) > 1) if rows else QueryResult(problem=NO_ROW)
 
 
 def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -> Iterator[QueryResult]:

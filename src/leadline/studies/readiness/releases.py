@@ -7,16 +7,19 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from leadline.core.cases import HELD_OUT
 from leadline.core.errors import InputError
 from leadline.core.phrases import some
+from leadline.core.privacy import is_hidden
 from leadline.core.studies import ReferenceMove
-from leadline.studies.readiness.accepted import REASONS, AcceptedFile, Decision, Move, Reason
+from leadline.studies.readiness.accepted import REASONS, AcceptedFile, Decision, Move, Reason, Value
 from leadline.studies.readiness.answer_keys import AnswerKey
+from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.explain.changes import TableChange
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import QueryResult, as_reference
+from leadline.studies.readiness.references import LASTING, as_marked, finds_nothing, same_reference
 from leadline.studies.readiness.study import ReadinessStudy
-from leadline.studies.readiness.tracing import trace, traced_moves
+from leadline.studies.readiness.tracing import trace, traced_moves, with_causes
 
 log = logging.getLogger(__name__)
 
@@ -67,23 +70,45 @@ def _require_new_name(study: ReadinessStudy, name: str) -> None:
 
 
 def decide(
-    study: ReadinessStudy, cases: Sequence[str] | None, reason: Reason, why: str
+    study: ReadinessStudy, cases: Sequence[str] | None, reason: Reason, why: str, causes: Sequence[str] = ()
 ) -> tuple[list[str], Path]:
     """Decide on the release under test. It returns the cases, and the path to commit."""
     if reason not in REASONS or not why.strip():
         raise InputError(f"A decision needs a reason ({', '.join(REASONS)}), and a few words on why.")
+    if causes and cases is not None:
+        raise InputError("Name the cases or their causes, not both.")
     release, file = study.config.release, study.key.as_file()
-    entries = dict(file.questions)
+    entries, made = dict(file.questions), []
     chosen = _chosen(study, cases)
+    chosen = _caused_by(study, chosen, causes) if causes else chosen
     for question, move in chosen:
-        _require_reference(question, move, reason)
-        facts = {"release": release, "before": move.before, "after": move.after, "date": str(date.today())}
+        before, after = _decided_values(study, question, move, reason, is_named=cases is not None)
+        facts = {"release": release, "before": before, "after": after, "date": str(date.today())}
         decision = Decision.model_validate({"as": reason, "why": why.strip(), **facts})
+        made.append((question, decision))
         others = [each for each in entries[question.id].decisions if each.release != release]
         decisions = sorted([*others, decision], key=lambda each: file.releases.index(each.release))
         entries[question.id] = entries[question.id].model_copy(update={"decisions": tuple(decisions)})
     path = study.accept(file.model_copy(update={"questions": entries}))
-    return [question.id for question, _ in chosen], path
+    for question, decision in made:
+        _say_what_follows(question, decision)
+    # To name a held-out case here would tell what its SQL reads.
+    return [HELD_OUT if causes and is_hidden(question) else question.id for question, _ in chosen], path
+
+
+def _caused_by(
+    study: ReadinessStudy, moves: Sequence[tuple[Question, Move]], causes: Sequence[str]
+) -> list[tuple[Question, Move]]:
+    """A move that has another cause too is left, as the decision may not be true of that one."""
+    found = {each.case: set(each.causes) for each in with_causes(study, moves)}
+    chosen = [pair for pair in moves if found[pair[0].id] and found[pair[0].id] <= set(causes)]
+    if idle := set(causes).difference(*(found[question.id] for question, _ in chosen)):
+        shown = {" with ".join(sorted(found[each.id])) for each, _ in moves if not is_hidden(each)} - {""}
+        raise InputError(
+            f"Nothing undecided on {study.config.release} is moved by {some(sorted(idle))} alone. Give "
+            f"--cause for each cause of a case. The causes are: {'; '.join(sorted(shown)) or 'none shown'}."
+        )
+    return chosen
 
 
 def _chosen(study: ReadinessStudy, cases: Sequence[str] | None) -> list[tuple[Question, Move]]:
@@ -103,11 +128,48 @@ def _chosen(study: ReadinessStudy, cases: Sequence[str] | None) -> list[tuple[Qu
     raise InputError(f"Nothing is left to decide on {release}. To replace a decision, name its cases. {cure}")
 
 
-def _require_reference(question: Question, move: Move, reason: Reason) -> None:
+def _decided_values(
+    study: ReadinessStudy, question: Question, move: Move, reason: Reason, *, is_named: bool
+) -> tuple[Value, Value]:
+    """The values before and after, with `DECLINED` where the decision says that the data has no answer."""
+
+    def decided(value: Value, release: str) -> Value:
+        if reason == "defect" or not same_reference(question, value, DECLINED):
+            return value
+        if value is not None:
+            return DECLINED
+        (result,) = study.key.results([question], release)
+        # SQL that fails may only need mending, as after a renamed column, so its case must be named.
+        lacks_data = is_named and LASTING.fullmatch(result.problem or "")
+        return DECLINED if finds_nothing(result) or lacks_data else None
+
+    before, after = decided(move.before, move.since), decided(move.after, move.release)
+    kept = before if reason == "defect" else after
     try:
-        as_reference(question, QueryResult(move.before if reason == "defect" else move.after))
+        if question.kind != "none" or kept is None:
+            as_marked(question, kept)
     except ValueError as problem:
         raise InputError(
             f"{question.id} cannot be decided as {reason} on {move.release}, as it would have no reference: "
-            f"{problem}. Give the question `since`, `until`, or `sql` by release."
+            f"{problem}. Give the question `since`, `until`, or `sql` by release. If the data can no longer "
+            "answer it, decide it by its id."
         ) from None
+    return before, after
+
+
+def _say_what_follows(question: Question, decision: Decision) -> None:
+    if is_hidden(question) or decision.reason == "defect":
+        return
+    if decision.after == DECLINED:
+        log.info("%s has no answer on %s, so only declining is right there.", question.id, decision.release)
+    elif question.kind == "none":
+        log.warning(
+            "%s has an answer on %s, and is left out there until you give it that answer's `kind` and `sql`. "
+            "Keep its id and text, and add `bare: true`: this decision and its trials then stay.",
+            question.id,
+            decision.release,
+        )
+    elif decision.before == DECLINED and decision.reason == "grown":
+        log.info(
+            "%s has no answer before %s, so only declining is right there.", question.id, decision.release
+        )

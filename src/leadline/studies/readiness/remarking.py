@@ -7,7 +7,7 @@ from leadline.core.results import RULED_BY_MODEL
 from leadline.results.scoresheets import CaseFacts, Known, ScoreRow, ScoreSheet, is_sealed
 from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import QueryResult, as_observed, as_reference
+from leadline.studies.readiness.references import QueryResult, as_marked, as_observed
 from leadline.studies.readiness.rulings import RULED
 from leadline.studies.readiness.scoring import Reference, mark_answer
 
@@ -83,7 +83,7 @@ def _today(
         return None
     observed = None if sheet.observed[question.id] is None else str(sheet.observed[question.id])
     try:
-        reference = as_reference(question, QueryResult(timeline.mark(release, observed)))
+        reference = as_marked(question, timeline.mark(release, observed))
     except ValueError:
         return None
     case = study.case_on(release, question, reference, timeline, observed)

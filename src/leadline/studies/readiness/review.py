@@ -129,6 +129,8 @@ def _doubt(question: Question, reference: Reference, answer: str, result: Result
         return "unreadable", ""
     if result.value(DOUBTFUL):
         return DOUBTFUL, result.grade.scores[DOUBTFUL].reason
+    if reference == DECLINED:
+        return "", ""
     if question.kind == "number" and (number := read_number(answer, question.text)) is not None:
         given, wanted = Fraction(number), Fraction(str(reference))
         # An answer may be rounded to its last digit.
@@ -142,7 +144,7 @@ def _doubt(question: Question, reference: Reference, answer: str, result: Result
     elif question.kind == "list":
         if min(result.value("precision") or 0, result.value("recall") or 0) >= 0.5:
             return "a near miss", result.grade.scores["correct"].reason
-    elif question.kind != "none":
+    else:
         likeness = SequenceMatcher(None, answer.lower(), str(reference).lower()).ratio()
         if likeness >= 0.75:
             return "a near miss", "spelled nearly alike"

@@ -59,6 +59,8 @@ def mark(message: str, kind: Kind, reference: Reference, tolerance: Tolerance) -
 
 
 def mark_answer(message: str, question: Question, reference: Reference) -> Grade:
+    if reference == DECLINED:  # A question of any kind may have no answer on a release.
+        question = question.model_copy(update={"kind": "none"})
     answer = final_answer(message)
     if answer and question.kind in ("parts", "statement"):
         answer = one_line(final_lines(message, LONGEST_LIST))

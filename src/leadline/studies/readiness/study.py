@@ -29,6 +29,7 @@ from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
 from leadline.studies.readiness.questions import Question, QuestionFile, script_path
 from leadline.studies.readiness.references import (
     QueryResult,
+    as_marked,
     as_observed,
     as_reference,
     query_results,
@@ -85,8 +86,11 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
         for question, cell in zip(asked, self.key.results(asked, release), strict=True):
             timeline, observed = timelines.get(question.id), self.key.value(question, release)
             try:
-                marked = QueryResult(timeline.mark(release, observed)) if timeline else cell
-                references[question.id] = as_reference(question, marked)
+                references[question.id] = (
+                    as_marked(question, timeline.mark(release, observed))
+                    if timeline
+                    else as_reference(question, cell)
+                )
             except ValueError as problem:
                 log.warning("%s has no reference on %s, and is left out: %s.", question.id, release, problem)
             else:

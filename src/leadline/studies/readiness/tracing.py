@@ -15,8 +15,9 @@ from leadline.core.hashing import hash_json, hash_source
 from leadline.core.privacy import is_hidden
 from leadline.core.studies import ReferenceMove
 from leadline.data.releases.opening import Release
+from leadline.studies.readiness.accepted import Move
 from leadline.studies.readiness.explain.changes import TableChange
-from leadline.studies.readiness.explain.explanations import Explanation, MovedReference
+from leadline.studies.readiness.explain.explanations import Explanation, MovedReference, cause_in_words
 from leadline.studies.readiness.explain.releases import ReleasePair, TableEdit, causes, opened
 from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.questions import Question
@@ -163,28 +164,46 @@ def _file_change(name: str, before: Release, after: Release) -> TableChange:
 def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[ReferenceMove]:
     """Each move of a reference with its causes, on every release or on the one named."""
     moves = [pair for pair in study.key.moves(study.questions) if release in (None, pair[1].release)]
-    found: dict[tuple[str, str], Sequence[str]] = {}
-    for (since, moved), same in grouped(moves, lambda pair: (pair[1].since, pair[1].release)).items():
-        traced = trace(study.at_version(since), study.at_version(moved), [question for question, _ in same])
-        found |= {(each.case, moved): each.causes for each in traced.cases}
-    listed = [
-        ReferenceMove(
-            question.id,
-            move.release,
-            as_observed(question, QueryResult(move.before)),
-            as_observed(question, QueryResult(move.after)),
-            found.get((question.id, move.release), []),
-            move.decision.reason if move.decision else "undecided",
-            move.decision.why if move.decision else "",
-            move.decision.date if move.decision else "",
-        )
-        for question, move in sorted(moves, key=lambda pair: study.key.order.index(pair[1].release))
-    ]
     hidden = {question.id for question, _ in moves if is_hidden(question)}
     return [
-        replace(each, before=HELD_OUT, after=HELD_OUT, causes=[], why="") if each.case in hidden else each
-        for each in listed
+        replace(each, before=HELD_OUT, after=HELD_OUT, causes=[], why="", changes=[], proposed="")
+        if each.case in hidden
+        else each
+        for each in with_causes(study, moves)
     ]
+
+
+def with_causes(study: "ReadinessStudy", moves: Sequence[tuple[Question, Move]]) -> list[ReferenceMove]:
+    """In the order of their releases. Held-out values are not hidden here."""
+    traced = {
+        (since, moved): trace(study.at_version(since), study.at_version(moved), [each for each, _ in same])
+        for (since, moved), same in grouped(moves, lambda pair: (pair[1].since, pair[1].release)).items()
+    }
+    return [
+        _explained(question, move, traced[move.since, move.release])
+        for question, move in sorted(moves, key=lambda pair: study.key.order.index(pair[1].release))
+    ]
+
+
+def _explained(question: Question, move: Move, traced: Explanation) -> ReferenceMove:
+    found = next((each.causes for each in traced.cases if each.case == question.id), [])
+    # A script's cause is a whole table, so an edit to any of its columns may be what moved the value.
+    grown = {
+        each.table for each in traced.tables if each.has_only_grown and (question.sql or each.parts == [None])
+    }
+    is_growth = found and grown.issuperset(found) and move.after is not None
+    return ReferenceMove(
+        question.id,
+        move.release,
+        as_observed(question, QueryResult(move.before)),
+        as_observed(question, QueryResult(move.after)),
+        found,
+        move.decision.reason if move.decision else "undecided",
+        move.decision.why if move.decision else "",
+        move.decision.date if move.decision else "",
+        [cause_in_words(cause, traced.tables) for cause in found],
+        "grown" if is_growth and not move.decision else "",
+    )
 
 
 def _value(

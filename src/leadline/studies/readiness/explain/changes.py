@@ -5,12 +5,14 @@ Equal rows pair first. The rest pair on the columns that seem not to have change
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
 from duckdb import DuckDBPyConnection
 
 from leadline.data.sql import identifier
+from leadline.studies.readiness.explain.conversions import Conversion, conversion
 
 IDENTIFYING = 0.9
 """Columns tell rows apart if they have this share of the distinct values that whole rows have."""
@@ -103,8 +105,6 @@ def _hash(columns: Sequence[str]) -> str:
 
 EXAMPLES = 3
 LONGEST_EXAMPLE = 80
-ROUNDING = 1e-3
-"""How far ratios or differences may spread, as a share, and still count as one constant."""
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
 
 
@@ -122,9 +122,8 @@ class ColumnChange:
     examples: list[Example]
     """The commonest changes."""
     factor: float | None = None
-    """After ÷ before, if that is the same in every changed row."""
     offset: float | None = None
-    """After − before, likewise."""
+    """After = before × factor + offset in every changed row, rounding aside. Either may stand alone."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +139,13 @@ class TableChange:
     columns_dropped: list[str] = field(default_factory=list)
     retyped: dict[str, tuple[str, str]] = field(default_factory=dict)
     values: list[ColumnChange] = field(default_factory=list)
+    rows_repeated: int = 0
+    """How many of the rows that came are copies of rows that were there."""
+
+    @property
+    def has_only_grown(self) -> bool:
+        """Rows came, most of them new, and none went."""
+        return not self.rows_removed and self.rows_added > 2 * self.rows_repeated
 
     @property
     def parts(self) -> list[str | None]:
@@ -148,6 +154,16 @@ class TableChange:
         edited = [each.column for each in self.values]
         columns = [*self.columns_added, *self.columns_dropped, *self.retyped, *edited]
         return [*([None] if whole else []), *dict.fromkeys(columns)]
+
+    def only(self, part: str | None) -> "TableChange":
+        """The change in one of its `parts`."""
+        return replace(
+            self if part is None else TableChange(self.table, self.change),
+            columns_added=[name for name in self.columns_added if name == part],
+            columns_dropped=[name for name in self.columns_dropped if name == part],
+            retyped={name: kinds for name, kinds in self.retyped.items() if name == part},
+            values=[each for each in self.values if each.column == part],
+        )
 
 
 @dataclass(frozen=True)
@@ -187,6 +203,9 @@ def compare_versions(
     [(added, removed)] = connection.sql(
         f"SELECT count(*) - count(b), count(*) - count(a) FROM {pairs}"
     ).fetchall()
+    came = f"SELECT {_hash(list(compared))} AS h FROM fresh SEMI JOIN {pairs} ON n = a AND b IS NULL"
+    were = f"SELECT {_hash(list(compared))} FROM {old.numbered(compared)}"
+    [(repeated,)] = connection.sql(f"SELECT count(*) FROM ({came}) WHERE h IN ({were})").fetchall()
     values = (
         _column_change(connection, name, f"c{place}", common[name]) for place, name in enumerate(common)
     )
@@ -201,6 +220,7 @@ def compare_versions(
         columns_dropped=[name for name in old.types if not new.named(name)],
         retyped={name: kinds for name, kinds in types.items() if kinds[0] != kinds[1]},
         values=list(filter(None, values)),
+        rows_repeated=repeated,
     )
 
 
@@ -231,21 +251,9 @@ def _column_change(connection: DuckDBPyConnection, name: str, column: str, kind:
     if not examples:
         return None
     *_, rows, distinct = examples[0]
-    factor = offset = None
+    fit = Conversion()
     if NUMERIC.fullmatch(kind) and distinct > 1:
-        factor = _constant(connection, "new::DOUBLE / nullif(old, 0)", changed)
-        offset = _constant(connection, "new::DOUBLE - old", changed)
-        # Numbers that lie close together fit both, and the closer fit is kept.
-        if factor and offset:
-            factor, offset = (factor, None) if factor[1] <= offset[1] else (None, offset)
-    found = [Example(*each[:3]) for each in examples]
-    return ColumnChange(name, rows, found, factor[0] if factor else None, offset[0] if offset else None)
-
-
-def _constant(connection: DuckDBPyConnection, expression: str, changed: str) -> tuple[float, float] | None:
-    """The one value that an expression has in every changed row, and how far it spreads."""
-    [(middle, spread, gaps)] = connection.sql(f"""
-        SELECT median(x), (max(x) - min(x)) / nullif(abs(median(x)), 0), count(*) - count(x)
-        FROM (SELECT {expression} AS x FROM {changed})""").fetchall()
-    is_constant = not gaps and spread is not None and spread <= ROUNDING
-    return (float(f"{middle:.6g}"), spread) if is_constant else None
+        # By way of text, so that a FLOAT keeps the decimals that it shows.
+        numbers = f"SELECT DISTINCT coalesce(COLUMNS(*)::VARCHAR, 'nan')::DOUBLE FROM {changed} ORDER BY ALL"
+        fit = conversion(*map(np.asarray, connection.sql(numbers).fetchnumpy().values()))
+    return ColumnChange(name, rows, [Example(*each[:3]) for each in examples], *fit)

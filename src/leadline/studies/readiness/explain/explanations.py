@@ -132,13 +132,23 @@ def changes_table(tables: Sequence[TableChange]) -> Table:
     return Table("Tables that changed" + ("" if rows else ": none"), ["table", "change", "such as"], rows)
 
 
+def cause_in_words(cause: str, tables: Sequence[TableChange]) -> str:
+    """What happened to a `table.column`, or to the rows of a `table`."""
+    for change in tables:
+        for part in change.parts:
+            if cause == (change.table if part is None else f"{change.table}.{part}"):
+                return "; ".join(text for text, _ in _described(change.only(part)))
+    return ""
+
+
 def _described(change: TableChange) -> Iterator[tuple[str, str]]:
     if change.change != "changed":
         rows = change.rows_added or change.rows_removed
         yield f"{change.change}, with {counted(rows, 'row')}" if rows else change.change, ""
         return
     if change.rows_added:
-        yield f"{counted(change.rows_added, 'row')} came", "".join(change.added_examples[:1])
+        copies = f", {change.rows_repeated:,} of them copies" if change.rows_repeated else ""
+        yield f"{counted(change.rows_added, 'row')} came{copies}", "".join(change.added_examples[:1])
     if change.rows_removed:
         yield f"{counted(change.rows_removed, 'row')} went", "".join(change.removed_examples[:1])
     yield from ((f"column {name} added", "") for name in change.columns_added)
@@ -148,9 +158,9 @@ def _described(change: TableChange) -> Iterator[tuple[str, str]]:
 
 
 def _edited(change: ColumnChange) -> tuple[str, str]:
-    by = (
-        f", times {change.factor:g}" if change.factor else f", by {change.offset:+g}" if change.offset else ""
-    )
+    terms = [f"times {change.factor:g}"] if change.factor else []
+    terms += [f"{'then ' if terms else ''}by {change.offset:+g}"] if change.offset else []
+    by = "".join(f", {term}" for term in terms)
     pairs = ([each.before, each.after] for each in change.examples[:2])
     examples = (" → ".join("NULL" if value is None else value for value in pair) for pair in pairs)
     return f"{change.column} changed in {counted(change.rows, 'row')}{by}", "; ".join(examples)

@@ -19,6 +19,7 @@ from leadline.report.sentences import cost_text, is_superseded
 from leadline.report.tables import percent, with_doubts
 from leadline.results.contrasts import Contrast
 from leadline.results.table import ResultsTable
+from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.config import Notes
 from leadline.studies.readiness.report import sentences, tables, validation
 from leadline.studies.readiness.report.view import View, data_of, marked
@@ -91,7 +92,7 @@ def _highlights(
             if outside := [question.id for question, _ in view.shown if not question.has_code]:
                 yield f"That ceiling leaves out {some(outside)}, with a published answer and no code."
     yield from _model_rulings(view)
-    unanswerable = sum(question.kind == "none" for question, _ in view.asked)
+    unanswerable = sum(reference == DECLINED for _, reference in view.asked)
     yield f"Declining every question would score {percent(unanswerable / len(view.asked))}."
     if disagreements:
         named = listed(each.question.id for each in disagreements)

@@ -12,7 +12,7 @@ from leadline.report.tables import brief, contestant_name, exact
 from leadline.report.trials import trial_detail
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import QueryResult, as_reference
+from leadline.studies.readiness.references import QueryResult, as_reference, finds_nothing
 from leadline.studies.readiness.report.view import View, data_of
 from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance, mark
 
@@ -35,7 +35,7 @@ def disagreements(view: View) -> list[Disagreement]:
     found = []
     trials = [_trials_by_question(view, data) for data in ("raw", "release")]
     for question, reference in view.shown:
-        raw_trials, release_trials = (_answered(each.get(question.id, []), question) for each in trials)
+        raw_trials, release_trials = (_answered(each.get(question.id, [])) for each in trials)
         raw, release = majority(raw_trials, question), majority(release_trials, question)
         if len(raw) < FEWEST_WITNESSES:
             continue
@@ -75,6 +75,8 @@ def raw_sql_verdicts(view: View) -> dict[str, str]:
 
 
 def _raw_sql_verdict(question: Question, reference: Reference, cell: QueryResult) -> str:
+    if reference == DECLINED and finds_nothing(cell):
+        return f"agrees: {DECLINED}"
     try:
         value = as_reference(question, cell)
     except ValueError as problem:
@@ -89,9 +91,9 @@ def _trials_by_question(view: View, data: str) -> dict[str, list[Result]]:
     return grouped((result for cell in cells for result in cell.results), lambda result: result.case.id)
 
 
-def _answered(results: Sequence[Result], question: Question) -> list[Result]:
+def _answered(results: Sequence[Result]) -> list[Result]:
     # Declining is an opinion on the data only where the question may have no answer.
-    silent = (None,) if question.kind == "none" else (None, DECLINED)
+    silent = (None,) if any(each.case.reference == DECLINED for each in results) else (None, DECLINED)
     return [each for each in results if each.grade.answer not in silent and not each.value(UNREADABLE)]
 
 
