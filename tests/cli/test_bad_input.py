@@ -98,8 +98,10 @@ def test_a_failed_init_leaves_nothing_behind(leadline, project, tmp_path):
     assert (project.folder / "params.yaml").exists()
 
 
-def test_a_pinned_copy_stands_in_only_for_its_own_source(leadline, project):
+def test_a_snapshot_stands_in_only_for_its_own_release(leadline, project):
     leadline("stage", "plan", "main")
     (project.folder / "v2").rename(project.folder / "moved")
-    assert "pinned copy of it is used" in leadline("plan")
-    assert "mistyped does not exist" in leadline("plan", "study.releases.v2=mistyped", expect=2)
+    assert "the snapshot of release v2 is used" in leadline("plan")
+    assert "mistyped does not exist" in leadline(
+        "plan", "+study.releases.v3=mistyped", "release=v3", expect=2
+    )

@@ -228,14 +228,18 @@ def test_raw_cannot_link_to_earlier_answers(folder):
         raw_mount(folder)
 
 
-def test_a_key_in_a_release_s_zip_is_not_mounted_and_stops_its_pinning(folder):
+def test_a_key_in_a_release_s_zip_is_neither_mounted_nor_pinned(folder):
     (folder / "v2/more.zip").write_bytes(zipped("KEY=1", ".env"))
     assert plan(folder, "condition=release").run == 5
     study = open_study(Project.find(folder), Request())
     assert ".env" not in files_under(study.sources.release_mount("v2").folder())
     study.pin(pinned := folder / "data/pinned/main")
-    with pytest.raises(InputError, match=r"\.env, in releases/v2/more\.zip"):
-        refuse_pinned_keys(study, pinned)
+    refuse_pinned_keys(study, pinned)
+    assert not [
+        path
+        for path in files_under(pinned).values()
+        if b"KEY=1" in path.read_bytes() or path.suffix == ".zip"
+    ]
 
 
 def test_a_study_of_your_own_mounts_and_pins_no_hidden_file(folder):

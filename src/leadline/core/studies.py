@@ -234,6 +234,14 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
         """This study at any other versions that `dvc repro` runs too."""
         return ()
 
+    def past_versions(self) -> Sequence[Self]:
+        """Those whose stored trials `dvc repro` packs and shows. It runs only offline agents on them."""
+        return ()
+
+    def require_current(self) -> None:
+        """Refuse to run on a version that is no longer what its source holds."""
+        return
+
     def keep_version(self) -> None:
         """Before a run, store whatever `versions` will need once this version has been edited."""
         return

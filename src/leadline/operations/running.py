@@ -93,6 +93,8 @@ def _how(selection: Selection) -> tuple[object, ...]:
 
 def require_ready(selections: Sequence[Selection], ledger: Ledger, outdated: Outdated = ()) -> list[Survey]:
     """Refuse the whole sweep before any part of it spends."""
+    for selection in selections:
+        selection.study.require_current()
     surveys = [survey(selection, outdated) for selection in selections]
     if not ledger.max_usd:
         _require_free([job for missing, _ in surveys for job in missing if not job.replay])

@@ -55,10 +55,7 @@ def refuse_leaks(study: AnyStudy, trials: Sequence[Trial]) -> None:
     leaks = [
         leak for each in mounts.values() if each.name not in study.gold_mounts for leak in gold.in_mount(each)
     ]
-    given = gold.in_paths(file for path in study.given_paths() for file in _files(path))
-    leaks += [
-        leak for leak in given if not leak.is_key
-    ]  # A release's zip is mounted without its hidden files.
+    leaks += _in_given(study, gold)
     for briefing in filter(None, {each.condition.additions.briefing for each in trials}):
         leaks += gold.in_text("A server's instructions", briefing)
     # One prompt stands for all, as what a study's own files add to them is the same in each.
@@ -69,6 +66,16 @@ def refuse_leaks(study: AnyStudy, trials: Sequence[Trial]) -> None:
     refuse(study, [*leaks, *(leak for leak in in_code if leak.is_copy)])
     for leak in in_code:  # The program under test may rightly hold a query that is also a reference's.
         log.warning("%s Check that it gives no answer away.", leak.what)
+
+
+def refuse_given_gold(study: AnyStudy) -> None:
+    """Before a study's files are kept as tables, in which a copy of the gold could not be told."""
+    refuse(study, _in_given(study, _Gold(study)))
+
+
+def _in_given(study: AnyStudy, gold: "_Gold") -> list[Leak]:
+    given = gold.in_paths(file for path in study.given_paths() for file in _files(path))
+    return [leak for leak in given if not leak.is_key]  # A release's zip is mounted without its hidden files.
 
 
 def refuse(study: AnyStudy, leaks: Iterable[Leak]) -> None:

@@ -32,28 +32,46 @@ class _Constraint(NamedTuple):
 
 def copy_content(connection: DuckDBPyConnection, source: str, target: str) -> None:
     """`source` and `target` name attached databases."""
-    in_source = f"database_name = {literal(source)}"
-    found = connection.execute(f"""
-        SELECT schema_name, table_name, constraint_column_names, referenced_table, referenced_column_names
-        FROM duckdb_constraints() WHERE {in_source} AND constraint_type = 'FOREIGN KEY'""").fetchall()
-    keys = [_Constraint(*row) for row in found]
-    to_itself = [key for key in keys if key.parent.lower() == key.table.lower()]
+    to_itself = any(key.parent.lower() == key.table.lower() for key in _foreign_keys(connection, source))
     connection.execute(f"COPY FROM DATABASE {source} TO {target} {'(SCHEMA)' if to_itself else ''}")
-    if not to_itself:
-        return
-    stored = connection.execute(f"""
-        SELECT schema_name, table_name, list(column_name) FROM duckdb_columns()
-        WHERE {in_source} AND table_oid IN (SELECT table_oid FROM duckdb_tables()) AND NOT is_generated
-        GROUP BY ALL""").fetchall()
-    columns = {(schema, table.lower()): names for schema, table, names in stored}
-    order = TopologicalSorter[tuple[str, str]](dict.fromkeys(columns, ()))
+    if to_itself:
+        copy_rows(connection, source, target, lambda *name: ".".join([source, *map(identifier, name)]))
+
+
+def copy_rows(
+    connection: DuckDBPyConnection, source: str, target: str, rows_of: Callable[[str, str], str]
+) -> None:
+    """Fill the tables that `source` defines, parents first. `rows_of` names a table's rows in SQL."""
+    keys, columns = _foreign_keys(connection, source), stored_columns(connection, source)
+    spelled = {(schema, table.lower()): table for schema, table in columns}
+    order = TopologicalSorter[tuple[str, str]](dict.fromkeys(spelled, ()))
+    to_itself = [key for key in keys if key.parent.lower() == key.table.lower()]
     for key in keys:
         if key not in to_itself:
             order.add((key.schema, key.table.lower()), (key.schema, key.parent.lower()))
-    for schema, table in order.static_order():
-        name = f"{identifier(schema)}.{identifier(table)}"
-        own = [key for key in to_itself if (key.schema, key.table.lower()) == (schema, table)]
-        _copy_rows(connection, f"{source}.{name}", f"{target}.{name}", columns[schema, table], own)
+    for schema, lower in order.static_order():
+        table = spelled[schema, lower]
+        name = f"{target}.{identifier(schema)}.{identifier(table)}"
+        own = [key for key in to_itself if (key.schema, key.table.lower()) == (schema, lower)]
+        _copy_rows(connection, rows_of(schema, table), name, columns[schema, table], own)
+
+
+def stored_columns(connection: DuckDBPyConnection, database: str) -> dict[tuple[str, str], list[str]]:
+    """Those that are not generated, by schema and table."""
+    stored = connection.execute(f"""
+        SELECT schema_name, table_name, list(column_name ORDER BY column_index) FROM duckdb_columns()
+        WHERE database_name = {literal(database)} AND NOT is_generated
+            AND table_oid IN (SELECT table_oid FROM duckdb_tables())
+        GROUP BY ALL ORDER BY ALL""").fetchall()
+    return {(schema, table): names for schema, table, names in stored}
+
+
+def _foreign_keys(connection: DuckDBPyConnection, database: str) -> list[_Constraint]:
+    found = connection.execute(f"""
+        SELECT schema_name, table_name, constraint_column_names, referenced_table, referenced_column_names
+        FROM duckdb_constraints()
+        WHERE database_name = {literal(database)} AND constraint_type = 'FOREIGN KEY'""").fetchall()
+    return [_Constraint(*row) for row in found]
 
 
 def _copy_rows(
@@ -61,7 +79,7 @@ def _copy_rows(
 ) -> None:
     """A generation at a time. The last insert takes what is left, so that no row is lost unnoticed."""
     names = ", ".join(map(identifier, columns))
-    left = f"SELECT {names} FROM {source} EXCEPT ALL SELECT {names} FROM {target}"
+    left = f"SELECT {names} FROM {source}" + (f" EXCEPT ALL SELECT {names} FROM {target}" if keys else "")
     insert = f"INSERT INTO {target} ({names}) FROM ({left}) AS child"
     ready = " AND ".join(_has_parent(key, target) for key in keys)
     while ready and connection.execute(f"{insert} WHERE {ready}").fetchall() != [(0,)]:
@@ -173,7 +191,7 @@ def content_hashes(connection: duckdb.DuckDBPyConnection) -> tuple[str, dict[str
     """
     content = {kind: connection.execute(query).fetchall() for kind, query in DEFINITIONS.items()}
     content["rows"] = [
-        (schema, table, *_rows(connection, schema, table)) for schema, table, _ in content["tables"]
+        (schema, table, *row_sums(connection, schema, table)) for schema, table, _ in content["tables"]
     ]
     columns = grouped(content["columns"], lambda column: column[:2])
     tables = {
@@ -187,7 +205,7 @@ def table_name(schema: str, table: str) -> str:
     return table if schema == "main" else f"{schema}.{table}"
 
 
-def _rows(connection: duckdb.DuckDBPyConnection, schema: str, table: str) -> tuple[int, ...]:
+def row_sums(connection: duckdb.DuckDBPyConnection, schema: str, table: str) -> tuple[int, ...]:
     """The count of rows and the sum of their MD5s. A sum, since the order of rows differs between builds."""
     name = f"{identifier(schema)}.{identifier(table)}"
     cells = ", ".join(

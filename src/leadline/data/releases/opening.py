@@ -5,6 +5,7 @@ from typing import Protocol
 
 from leadline.core.errors import InputError
 from leadline.data.catalogs.buckets import is_catalog, is_url
+from leadline.data.checksums import remembered_hash
 from leadline.data.tables.dialects import TableReading
 
 
@@ -52,3 +53,13 @@ def open_release(name: str, source: str, cache: Path) -> Release:
     from leadline.data.releases.local_releases import LocalRelease
 
     return LocalRelease(name, Path(source), cache)
+
+
+def source_hashes(source: str, cache: Path) -> dict[str, str]:
+    """The hash of each of a source's files, none of which is read as a table. A catalog has none."""
+    from leadline.data.releases.contents import source_files
+    from leadline.data.releases.croissant_releases import croissant_folder
+
+    if not (folder := croissant_folder(source, cache) if is_catalog(source) else Path(source)):
+        return {}
+    return {name: remembered_hash(path, cache) for name, path in source_files(folder).items()}

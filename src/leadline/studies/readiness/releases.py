@@ -12,6 +12,7 @@ from leadline.core.errors import InputError
 from leadline.core.phrases import some
 from leadline.core.privacy import is_hidden
 from leadline.core.studies import ReferenceMove
+from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness.accepted import REASONS, AcceptedFile, Decision, Move, Reason, Value
 from leadline.studies.readiness.answer_keys import AnswerKey
 from leadline.studies.readiness.answers import DECLINED
@@ -50,6 +51,8 @@ def admit(old: ReadinessStudy, name: str, source: str) -> AddedRelease:
     unwritten = AcceptedFile(release=previous, releases=tuple(old.config.releases))
     study.key = AnswerKey(config, old.project, study.file, study.sources, study.sandbox, unwritten)
     _require_new_name(study, name)
+    study.sources.use(study.sources.read(name))
+    refuse_given_gold(study)
     study.sources.database(name)
     accepted, moves = study.key.as_file(), traced_moves(study, name)
     try:
@@ -57,6 +60,7 @@ def admit(old: ReadinessStudy, name: str, source: str) -> AddedRelease:
     except InputError as error:
         log.warning("Its tables are not compared with those of %s: %s", previous, error)
         tables = []
+    study.sources.keep(name)
     study.accept(accepted)
     return AddedRelease(name, previous, tables, moves)
 

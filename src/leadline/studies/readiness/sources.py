@@ -1,9 +1,14 @@
 """A readiness study's data: its releases and raw files, as mounts and as DVC's pinned copy."""
 
 import logging
+import re
+import shlex
 import shutil
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 
 from leadline.core.conditions import Mount
 from leadline.core.disk.files import remove_folder, write_atomically, write_json
@@ -15,7 +20,10 @@ from leadline.core.storage.project import Project
 from leadline.core.targets import locate
 from leadline.data.catalogs.buckets import IN_LAYOUT, is_catalog
 from leadline.data.croissant import RECORD, write_record
-from leadline.data.releases.opening import Release, open_release
+from leadline.data.releases.contents import source_files
+from leadline.data.releases.objects import LostObjectError, Objects
+from leadline.data.releases.opening import Release, open_release, source_hashes
+from leadline.data.releases.snapshots import KeptRelease, Snapshot, take_snapshot
 from leadline.data.text import read_start, read_text
 from leadline.studies.readiness.config import Generated, ReadinessConfig, Source
 from leadline.studies.readiness.prompts import DATABASE, OTHER_FILES, README
@@ -33,6 +41,9 @@ TABLE_OF_GOLD = """
         FROM information_schema.columns GROUP BY table_schema, table_name)
     WHERE names @> ['id', 'kind', 'tier'] AND names && ['sql', 'reference']
         OR names @> ['id', 'kind', 'text'] AND names && ['sql', 'answer', 'python']"""
+REPLACED = re.compile(r"\.replaced-\d+$")
+"""The end of the name under which a replaced release stays listed."""
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -42,18 +53,135 @@ class Sources:
         self._config = config
         self._project = project
         self._releases: dict[str, Release] = {}
+        self._changed: set[str] = set()
+        self.objects = Objects(
+            project.shared("releases"), project.pinned(config.name) / "kept", project.cache
+        )
 
     def release(self, name: str) -> Release:
+        """Its snapshot, or its source until it has one."""
         if name not in self._releases:
-            source = self.located(name)
-            self._releases[name] = open_release(name, source, self._project.cache)
-            if self._releases[name].readings:  # A published release is not downloaded until it is needed.
-                self._refuse_table_of_gold(name)
+            snapshot = self.snapshot(name)
+            self.use(self._kept(name, snapshot) if snapshot else self.read(name))
         return self._releases[name]
+
+    def manifest(self, name: str) -> Path:
+        return self._project.root / "data" / "releases" / self._config.name / f"{name}.json"
+
+    def snapshot(self, name: str) -> Snapshot | None:
+        is_kept = not isinstance(self._config.releases[name], Generated) and self.manifest(name).exists()
+        return Snapshot.read(self.manifest(name)) if is_kept else None
+
+    def is_unkept(self, name: str) -> bool:
+        """Generated data is never kept, as any clone can make it again."""
+        return isinstance(self._config.releases[name], str) and not isinstance(
+            self.release(name), KeptRelease
+        )
+
+    def keep(self, name: str, release: Release | None = None) -> None:
+        """Take a snapshot of what is read from a source. One that is given replaces any earlier snapshot."""
+        if release:
+            self.use(release)
+        if self.is_unkept(name):
+            snapshot = take_snapshot(self.release(name), self.objects)
+            write_json(self.manifest(name), snapshot.model_dump(mode="json"))
+            del self._releases[name]
+
+    def require_unchanged(self) -> None:
+        """Trials of a snapshot would pass for a test of what the source now holds."""
+        self.release(name := self._config.release)
+        if name in self._changed:
+            raise InputError(f"{self._change(name)}, so nothing was run. {self._cures(name)}")
+
+    def use(self, release: Release) -> None:
+        """Let it stand for the release of its name, whatever snapshot that has."""
+        self._releases[release.name] = release
+        # A published release is not downloaded until it is needed, and a kept one has been looked at.
+        if release.readings and not isinstance(release, KeptRelease):
+            self._refuse_table_of_gold(release.name)
+
+    def read(self, name: str) -> Release:
+        """From its source, as that is now."""
+        return open_release(name, self.located(name), self._project.cache)
+
+    def _kept(self, name: str, snapshot: Snapshot) -> Release:
+        source = self._project.path(str(self._config.releases[name]))
+        kept = self._mending(name, lambda: KeptRelease(name, source, snapshot, self.objects))
+        if name == self._config.release or any(reading.doubts for reading in kept.readings):
+            if reread := self._reread(name, snapshot):
+                return reread
+            if name not in self._changed and self._owns_source(name) and source.exists():
+                kept.files = source_files(source)  # To be searched for gold that was written since.
+        return kept
+
+    def _reread(self, name: str, snapshot: Snapshot) -> Release | None:
+        """Note if the source has changed. Returns it if only its files have, as by a declared reading."""
+        source = str(self._config.releases[name])
+        is_here = "://" in source or self._project.path(source).exists()
+        if not is_here and name == self._config.release:
+            log.info("%s is not on this machine, so the snapshot of release %s is used.", source, name)
+        if not (self._owns_source(name) and is_here) or is_fixed(source):
+            return None
+        try:
+            if snapshot.files and source_hashes(self.located(name), self._project.cache) == snapshot.files:
+                return None
+            if (release := self.read(name)).digest == snapshot.digest:
+                return release if snapshot.files else None
+        except InputError:
+            if "://" in source:  # Out of reach, which is no change.
+                return None
+        self._changed.add(name)
+        if name == self._config.release:
+            log.warning("%s, so its snapshot is used. %s", self._change(name), self._cures(name))
+        return None
+
+    def _owns_source(self, name: str) -> bool:
+        """False once it is replaced, or a later release is listed from the same place."""
+        places = {
+            each: source if "://" in source else self._project.path(source).resolve()
+            for each, source in self._config.releases.items()
+            if isinstance(source, str)
+        }
+        last = [each for each, place in places.items() if place == places[name]][-1]
+        return name == last and not REPLACED.search(name)
+
+    def _change(self, name: str) -> str:
+        return f"{self._config.releases[name]} has changed since it was kept as release {name}"
+
+    def _cures(self, name: str) -> str:
+        source = shlex.quote(str(self._config.releases[name]))
+        return (
+            f"List what it now holds with `leadline release add NEW_NAME {source}`, "
+            f"or with `leadline release add {name} {source} --replace`."
+        )
+
+    def _mending(self, name: str, use: Callable[[], T]) -> T:
+        """Objects that are missing or damaged are made again, if the source still holds the release."""
+        try:
+            return use()
+        except LostObjectError as lost:
+            with suppress(InputError):
+                release, snapshot = self.read(name), self.snapshot(name)
+                if snapshot and release.digest == snapshot.digest:
+                    take_snapshot(release, self.objects)
+                    return use()
+            raise InputError(f"Release {name}: {lost}, or put back its source as it was.") from None
 
     def located(self, name: str) -> str:
         """The release's URL, or its path on this machine."""
-        return self._located(self._config.releases[name], f"releases/{name}")
+        source, folder, part = (
+            self._config.releases[name],
+            self._project.pinned(self._config.name),
+            f"releases/{name}",
+        )
+        if (
+            isinstance(source, str)
+            and was_pinned_from(folder, part, source)
+            and (folder / part).is_dir()
+            and not self._owns_source(name)
+        ):
+            return str(folder / part)  # It has no snapshot yet, and its source was overwritten.
+        return self._located(source, part)
 
     def release_mount(self, name: str) -> Mount:
         release = self.release(name)
@@ -61,16 +189,19 @@ class Sources:
         readme = "\n".join(filter(None, [README, others, self._text(self._config.readme)]))
 
         def fill(folder: Path) -> None:
-            release.copy_others(folder)
-            release.build(folder / DATABASE)
+            self._mending(name, lambda: release.copy_others(folder))
+            self._mending(name, lambda: release.build(folder / DATABASE))
             own = folder / "README.md"
             text = f"{readme}\n{read_start(own)}" if own.exists() else readme
             own.write_text(text, encoding="utf-8")
 
-        return Mount("release", hash_json([release.digest, readme]), self._project.cache, fill)
+        return Mount(
+            "release", hash_json([release.digest, readme]), self._project.cache, fill, evictable=True
+        )
 
     def database(self, name: str) -> Path:
-        return self.release_mount(name).folder() / DATABASE
+        self._last_opened = self.release_mount(name)  # The cache spares a folder while its mount lives.
+        return self._last_opened.folder() / DATABASE
 
     def documentation_mount(self, name: str) -> Mount:
         traps, release = self._text(self._config.traps), self.release(name)
@@ -148,16 +279,24 @@ class Sources:
 
         return {name: path for name, path in files.items() if not is_released(name)}
 
-    def pin(self, folder: Path, names: set[str]) -> None:
-        for name in names:
-            if isinstance(self._config.releases[name], Generated):
-                # Any clone can make it again, and two builds of one DuckDB file differ in their bytes.
-                remove_folder(folder / "releases" / name)
-                write_atomically(folder / "releases" / name / "digest", self.release(name).digest)
-            else:
-                self.release(name).pin(folder / "releases" / name)
-            note_origin(folder, f"releases/{name}", _origin(self._config.releases[name]))
-        for other in (folder / "releases").iterdir():
+    def pin(self, folder: Path, needed: set[str]) -> None:
+        """Pin every snapshot, and the digest of each generated release that is `needed`."""
+        objects = set[str]()
+        for name, source in self._config.releases.items():
+            old_copy = folder / "releases" / name
+            if isinstance(source, Generated):
+                if name in needed:  # Any clone can make it again.
+                    remove_folder(old_copy)
+                    write_atomically(old_copy / "digest", self.release(name).digest)
+                continue
+            if snapshot := self.snapshot(name):
+                self._mending(name, partial(self.objects.pin, snapshot.stored.names()))
+                objects |= snapshot.stored.names()
+                if not self._project.path(source).resolve().is_relative_to(old_copy.resolve()):
+                    remove_folder(old_copy)
+                note_origin(folder, f"releases/{name}", None)
+        self.objects.unpin_all_but(objects)
+        for other in folder.glob("releases/*"):
             if other.name not in self._config.releases:
                 remove_folder(other)
         copy = folder / "raw"
@@ -187,12 +326,10 @@ class Sources:
             return str(locate(source.function)(self._project.cache))
         folder = self._project.pinned(self._config.name)
         if "://" in source:
-            # A published version never changes, and may be retired. `latest` has to be looked up.
-            is_fixed = (found := IN_LAYOUT.fullmatch(source)) and found["version"] not in (None, "latest")
             has_copy = was_pinned_from(folder, pinned_as, source) and any(
                 (folder / pinned_as).glob("*.parquet")
             )
-            return str(folder / pinned_as) if is_fixed and has_copy else source
+            return str(folder / pinned_as) if is_fixed(source) and has_copy else source
         if (path := self._project.path(source)).exists():
             return str(path)
         if (pinned := folder / pinned_as).is_dir() and was_pinned_from(folder, pinned_as, source):
@@ -222,6 +359,12 @@ def descriptions(release: Release) -> dict[str, dict[str, str]]:
         if said := {name: " ".join(filter(None, parts)) for name, parts in texts.items() if any(parts)}:
             found[reading.table] = said
     return found
+
+
+def is_fixed(source: str) -> bool:
+    """A published version never changes, and may be retired. `latest` has to be looked up."""
+    found = IN_LAYOUT.fullmatch(source) if "://" in source else None
+    return found is not None and found["version"] not in (None, "latest")
 
 
 def _origin(source: Source | None) -> str | None:

@@ -11,7 +11,7 @@ from leadline.agents.tools import Sql
 from leadline.core.cases import HELD_OUT, Case
 from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Mount
-from leadline.core.errors import Impossible
+from leadline.core.errors import Impossible, InputError
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.phrases import some
 from leadline.core.privacy import held_out_part
@@ -21,6 +21,7 @@ from leadline.core.studies import ReferenceMove
 from leadline.core.trials import Trial
 from leadline.results.scoresheets import ScoreSheet, unsealed
 from leadline.studies.conditions import make_condition
+from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.accepted import AcceptedFile, Timeline, Value, accepted_path
 from leadline.studies.readiness.answer_keys import AnswerKey
@@ -38,7 +39,7 @@ from leadline.studies.readiness.references import (
 from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
 from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.set_aside import open_questions, save
-from leadline.studies.readiness.sources import Sources
+from leadline.studies.readiness.sources import REPLACED, Sources, is_fixed
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,8 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     def accept_first_references(self) -> None:
         """For a project that has just been made."""
         self.accept(self.key.as_file())
+        for name in self.config.releases:
+            self.keep_release(name)
         if moved := [question.id for question, move in self.key.moves(self.questions) if not move.decision]:
             log.warning(
                 "The reference of %s differs between the releases. Run `leadline references`.", some(moved)
@@ -193,12 +196,35 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     def factors(self) -> dict[str, str]:
         return {"release": self.config.release}
 
+    def keep_release(self, name: str) -> None:
+        """Take its snapshot, if it is still read from its source."""
+        if self.sources.is_unkept(name):
+            refuse_given_gold(self.at_version(name))
+            self.sources.keep(name)
+
+    def keep_version(self) -> None:
+        # A published version cannot change, and these trials may not need its tables.
+        if not is_fixed(str(self.config.releases[self.config.release])):
+            self.keep_release(self.config.release)
+
+    def require_current(self) -> None:
+        self.sources.require_unchanged()
+
     def pin(self, folder: Path) -> None:
-        self.sources.pin(folder, {self.config.release, self.reference_release, *self.config.earlier})
+        needed = {self.config.release, self.reference_release, *self.config.earlier}
+        for name in self.config.releases:
+            try:
+                self.keep_release(name)
+            except InputError as error:
+                if name in needed:
+                    raise
+                log.warning("Release %s is not pinned: %s", name, error)
+        self.sources.pin(folder, needed)
 
     def versions(self) -> list["ReadinessStudy"]:
         tried = {cell.factors.get("release") for cell in remembered(self.project.store, self.config.name)}
-        wanted = {self.config.release, *tried}
+        # A replaced release's trials were run under the name that it had then.
+        wanted = {self.config.release, *tried, *filter(REPLACED.search, self.config.releases)}
         return [
             self if name == self.config.release else self.at_version(name)
             for name in self.config.releases
@@ -208,6 +234,11 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     def pipeline_versions(self) -> list["ReadinessStudy"]:
         earlier = [name for name in self.config.releases if name in self.config.earlier]
         return [self.at_version(name) for name in earlier if name != self.config.release]
+
+    def past_versions(self) -> list["ReadinessStudy"]:
+        run = {self.config.release, *self.config.earlier}
+        kept = [name for name in self.config.releases if name not in run and self.sources.snapshot(name)]
+        return list(map(self.at_version, kept))
 
     def listed_versions(self) -> list[str]:
         return list(self.config.releases)

@@ -1,0 +1,166 @@
+"""A listed release is kept: it outlasts its source, and a table that did not change is stored once."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import pytest
+
+import leadline
+from leadline.core.errors import InputError
+from leadline.data.releases.databases import content_hashes
+from leadline.data.releases.objects import Objects
+from leadline.data.releases.opening import open_release
+from leadline.data.releases.snapshots import KeptRelease, take_snapshot
+from tests.support.lab import Lab
+
+RICH = """
+    CREATE TYPE mood AS ENUM ('calm', 'rough'); CREATE SCHEMA lab; CREATE SEQUENCE ids;
+    CREATE TABLE site (id INT PRIMARY KEY, parent INT REFERENCES site (id), sea mood, big HUGEINT,
+        twice INT GENERATED ALWAYS AS (id * 2), span INTERVAL, seen TIMESTAMPTZ, u UNION(a INT, b TEXT));
+    INSERT INTO site VALUES (1, NULL, 'calm', 170141183460469231731687303715884105727,
+        '1 month', '2020-01-01', 2);
+    INSERT INTO site VALUES (2, 1, 'rough', NULL, NULL, NULL, 'x');
+    CREATE TABLE "A cast" (site INT REFERENCES site (id), depth DECIMAL(5, 2) CHECK (depth > 0) DEFAULT 1,
+        tags MAP(TEXT, INT[]), name TEXT COLLATE nocase);
+    INSERT INTO "A cast" VALUES (2, 3.5, MAP {'a': [1]}, 'B'), (1, 2, NULL, 'b');
+    CREATE TABLE lab.empty (x UUID); CREATE INDEX by_depth ON "A cast" (depth);
+    CREATE MACRO half(x) AS x / 2; CREATE VIEW deep AS SELECT half(depth) AS half FROM "A cast";
+    COMMENT ON TABLE site IS 'Places'; COMMENT ON COLUMN site.sea IS 'State'; COMMENT ON VIEW deep IS 'Half';
+    COMMENT ON MACRO half IS 'Halves'"""
+
+
+def rich_database(folder):
+    with duckdb.connect(folder / "rich.duckdb") as connection:
+        connection.execute(RICH)
+    return folder / "rich.duckdb"
+
+
+def sqlite_file(folder):
+    with closing(sqlite3.connect(folder / "a.sqlite")) as connection:
+        connection.executescript("CREATE TABLE t (id INTEGER PRIMARY KEY, x); INSERT INTO t VALUES (1, 'a');")
+    return folder / "a.sqlite"
+
+
+def mixed_folder(folder):
+    import openpyxl
+
+    (folder / "casts.csv").write_text("day,depth\n,m\n01/02/2020,3\n03/04/2020,-999\n")
+    (folder / "map.bin").write_bytes(b"\0\1")
+    book = openpyxl.Workbook()
+    for row in (["site", "n"], ["a", 1]):
+        book.active.append(row)
+    book.save(folder / "sites.xlsx")
+    return folder
+
+
+@pytest.mark.parametrize("make", [rich_database, sqlite_file, mixed_folder])
+def test_a_snapshot_gives_the_same_release_without_its_source(tmp_path, make):
+    (tmp_path / "source").mkdir()
+    source = make(tmp_path / "source")
+    objects = Objects(tmp_path / "store", tmp_path / "pinned", tmp_path / "cache")
+    read = open_release("v1", str(source), objects.cache)
+    read.build(tmp_path / "read.duckdb")
+    snapshot = take_snapshot(read, objects)
+    shutil.rmtree(tmp_path / "source"), shutil.rmtree(objects.cache)
+
+    kept = KeptRelease("v1", source, snapshot, objects)
+    kept.build(tmp_path / "kept.duckdb")
+    kept.copy_others(tmp_path / "others")
+
+    with duckdb.connect(tmp_path / "read.duckdb") as one, duckdb.connect(tmp_path / "kept.duckdb") as other:
+        assert content_hashes(one) == content_hashes(other)
+        statements = "SELECT sql FROM duckdb_tables() UNION ALL SELECT sql FROM duckdb_indexes() ORDER BY 1"
+        assert one.sql(statements).fetchall() == other.sql(statements).fetchall()
+    assert (kept.digest, kept.readings, kept.notes) == (read.digest, read.readings, read.notes)
+    assert [each.name for each in tmp_path.glob("others/*")] == list(read.others)
+    assert str(tmp_path) not in snapshot.model_dump_json()
+
+
+@pytest.fixture
+def lab(tmp_path):
+    (export := tmp_path / "export").mkdir()
+    publish(export, 1)
+    (export / "sites.csv").write_text("site,height\na,1\nb,2\n")
+    (tmp_path / "questions.yml").write_text(
+        "questions:\n- {id: total, tier: 1, kind: number, tol: {abs: 0.01}, text: 'What is the total?',\n"
+        "   sql: 'SELECT sum(depth) FROM casts'}\n"
+    )
+    made = Lab(
+        leadline.init(tmp_path / "project", questions=tmp_path / "questions.yml", releases={"v1": export})
+    )
+    made.export, made.usual = export, ("model=oracle", "condition=release")
+    return made
+
+
+def publish(export, depth):
+    (export / "casts.csv").write_text(f"site,depth\na,{depth}\nb,10\n")
+
+
+def total(lab, release):
+    with duckdb.connect(lab.select().study.sources.database(release), read_only=True) as connection:
+        return connection.sql("SELECT sum(depth) FROM casts").fetchall()[0][0]
+
+
+def headlines(lab):
+    return {each.name: each.table for each in leadline.history(*lab.usual, project=lab.folder).versions}
+
+
+def test_an_overwritten_export_leaves_the_earlier_release_and_its_trials(lab):
+    before = lab.evaluate().results[0].trial.key
+    publish(lab.export, 5)
+
+    added = leadline.add_release("v2", lab.export, project=lab.folder)
+
+    assert [each.table for each in added.tables] == ["casts"]
+    assert [(each.before, each.after) for each in added.references] == [(11, 15)]
+    assert [each.trial.key for each in lab.stored("release=v1").results] == [before]
+    assert lab.evaluate("release=v1").results[0].trial.key == before != lab.evaluate().results[0].trial.key
+
+
+def test_a_changed_source_is_read_from_its_snapshot_and_runs_nothing(lab, caplog):
+    leadline.accept_gate(*lab.usual, "tracking=off", project=lab.folder)
+    publish(lab.export, 5)
+
+    assert len(lab.stored().results) == 1
+    assert "has changed since it was kept as release v1, so its snapshot is used" in caplog.text
+    for command in (lab.run, lambda: leadline.run_gate(*lab.usual, project=lab.folder)):
+        with pytest.raises(InputError, match=r"release add NEW_NAME .*release add v1 .* --replace"):
+            command()
+
+
+def test_a_source_that_is_saved_anew_with_the_same_tables_has_not_changed(lab):
+    (lab.export / "casts.csv").write_text("site,depth\r\na,1\r\nb,10\r\n")
+    assert lab.evaluate().results[0].complete
+
+
+def test_a_release_runs_without_its_source_or_the_cache(lab):
+    shutil.rmtree(lab.export), shutil.rmtree(lab.project.cache)
+    assert lab.evaluate().results[0].complete
+    assert total(lab, "v1") == 11
+
+
+def test_a_release_listed_by_hand_is_kept_by_its_first_run(lab):
+    shutil.copytree(lab.export, lab.folder / "second")
+    publish(lab.folder / "second", 2)
+    lab.edit("conf/study/main.yaml", "releases:\n", "releases:\n  v0: second\n")
+    lab.run("release=v0")
+    shutil.rmtree(lab.folder / "second"), shutil.rmtree(lab.project.cache)
+    assert total(lab, "v0") == 12
+
+
+@pytest.mark.parametrize("kind", ["tables", "definitions", "readings"])
+def test_a_damaged_object_is_made_again_from_the_source_or_else_named(lab, kind):
+    def damage():
+        shutil.rmtree(lab.project.cache)
+        for path in (lab.project.shared("releases") / kind).iterdir():
+            content = path.read_bytes()
+            path.write_bytes(content[: len(content) // 2].ljust(len(content), b"\1"))
+
+    damage()
+    assert total(lab, "v1") == 11
+    damage()
+    publish(lab.export, 5)
+    with pytest.raises(InputError, match=r"Release v1: .* is damaged.*dvc pull"):
+        total(lab, "v1")
