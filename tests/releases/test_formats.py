@@ -30,6 +30,14 @@ def test_stored_sheets_and_references_open_whole(team):
     assert team.moves()[0] == ("Q1", "v2", 10, 10_000, "defect")
 
 
+def test_a_stored_decision_that_an_answer_went_opens_whole(team):
+    team.tables("v2", s1="")
+    team.list_by_hand("v2")
+    shutil.copy(FIXTURE.with_name("unanswerable-1") / "references.yml", team.folder / "gold/main")
+    assert team.moves() == [("Q1", "v2", 10, None, "grown")]
+    assert [team.marks(each)["Q1"] for each in ("v1", "v2")] == [10, "NOT AVAILABLE"]
+
+
 def test_sheets_of_format_1_are_undecided_where_references_moved():
     assert (
         verdict(*(sheet(name, format=1, cases={}, inputs={}) for name in ("v1.json", "v2.json")))

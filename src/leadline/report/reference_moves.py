@@ -29,10 +29,12 @@ def moves_table(moves: Sequence[ReferenceMove]) -> Table:
 
 
 def undecided_by_cause(moves: Sequence[ReferenceMove]) -> list[list[ReferenceMove]]:
-    """The groups that one decision each can settle, the largest first."""
+    """The groups that one decision each can settle. Those with several causes come last, as a decision on
+    those causes takes whatever is left of each one alone.
+    """
     undecided = (each for each in moves if each.is_undecided)
     groups = grouped(undecided, lambda each: (each.release, tuple(each.causes)))
-    return sorted(groups.values(), key=len, reverse=True)
+    return sorted(groups.values(), key=lambda group: (len(group[0].causes), -len(group)))
 
 
 def proposal(group: Sequence[ReferenceMove]) -> str:
