@@ -4,6 +4,12 @@ import click
 
 overrides = click.argument("overrides", nargs=-1)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
+exclude = click.option(
+    "--exclude",
+    multiple=True,
+    metavar="GLOB",
+    help="Leave out files, as a line of .gitignore would. Later releases leave them out too.",
+)
 held_out = click.option("--held-out", is_flag=True, help="Also show held-out questions and their answers.")
 multirun = click.option("-m", "--multirun", is_flag=True, help="Sweep over lists such as model=a,b.")
 

@@ -25,14 +25,37 @@ from leadline.operations.fetch import ESS_DIVE
     help="A folder, zip, DuckDB or SQLite file, catalog.json or Croissant record. The last is current.",
 )
 @click.option("--raw", type=click.Path(path_type=Path), help="A folder of the providers' own files.")
+@click.option(
+    "--rev",
+    "revs",
+    multiple=True,
+    metavar="[NAME=]REV",
+    help="Read a release from this tag, branch or commit of its git repository.",
+)
+@options.exclude
 @options.held_out
 def init_command(
-    folder: Path, questions: Path | None, releases: tuple[str, ...], raw: Path | None, held_out: bool
+    folder: Path,
+    questions: Path | None,
+    releases: tuple[str, ...],
+    raw: Path | None,
+    revs: tuple[str, ...],
+    exclude: tuple[str, ...],
+    held_out: bool,
 ) -> None:
     """Make a git and DVC project, with the built-in studies or your own data."""
     from leadline.operations.init import named_sources
 
-    leadline.init(folder, questions=questions, releases=named_sources(releases), raw=raw, held_out=held_out)
+    rev = revs[0] if len(revs) == 1 and "=" not in revs[0] else named_sources(revs, "--rev", "REV")
+    leadline.init(
+        folder,
+        questions=questions,
+        releases=named_sources(releases),
+        raw=raw,
+        rev=rev,
+        exclude=exclude,
+        held_out=held_out,
+    )
     click.echo(f"Made {folder}. Go into it, and run `leadline doctor`, then `dvc repro`.")
 
 

@@ -113,19 +113,31 @@ def release_command() -> None:
 
 
 @release_command.command("add")
+@click.option(
+    "--rev", metavar="REV", help="Read SOURCE from this tag, branch or commit of its git repository."
+)
+@options.exclude
 @options.held_out
 @options.as_json
 @click.argument("name")
 @click.argument("source")
 @options.overrides
-def add(held_out: bool, as_json: bool, name: str, source: str, overrides: tuple[str, ...]) -> None:
+def add(
+    rev: str | None,
+    exclude: tuple[str, ...],
+    held_out: bool,
+    as_json: bool,
+    name: str,
+    source: str,
+    overrides: tuple[str, ...],
+) -> None:
     """List a release after the others, make it the one under test, and say what it moves.
 
     SOURCE is a folder, a zip, a DuckDB or SQLite file, a catalog.json or a Croissant record.
     """
     from leadline.studies.readiness.explain.explanations import changes_table
 
-    added = leadline.add_release(name, source, *overrides, held_out=held_out)
+    added = leadline.add_release(name, source, *overrides, rev=rev, exclude=exclude, held_out=held_out)
     if as_json:
         print_json(added.to_json())
         return

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -19,9 +19,11 @@ from leadline.core.plans import first_trials
 from leadline.core.privacy import held_out_part, revealing, shown_files
 from leadline.core.storage.project import Project
 from leadline.core.template import template_path
+from leadline.data.releases.contents import source_files
+from leadline.data.releases.extracts import WHOLE, Extract
 from leadline.data.yaml_files import yaml_text
 from leadline.operations.config.request import Request
-from leadline.operations.config.selection import select
+from leadline.operations.config.selection import open_study, select
 from leadline.studies.leaks import refuse_leaks
 from leadline.studies.readiness.config import RELEASE_NAME, RELEASE_NAME_RULE
 from leadline.studies.readiness.questions import (
@@ -55,6 +57,7 @@ class OwnData:
     questions: Path
     releases: dict[str, str]
     raw: Path | None
+    extracts: Mapping[str, Extract] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, questions: Path, releases: Sequence[str], raw: Path | None) -> "OwnData":
@@ -68,6 +71,8 @@ def init(
     questions: Path | str | None = None,
     releases: Mapping[str, Path | str] | None = None,
     raw: Path | str | None = None,
+    rev: str | Mapping[str, str] | None = None,
+    exclude: Sequence[str] = (),
     held_out: bool = False,
 ) -> Path:
     """Make a git and DVC project, with the built-in studies or your own data, and return its folder.
@@ -76,20 +81,38 @@ def init(
         questions: Your questions: YAML, JSON, JSON Lines, CSV or xlsx.
         releases: Each release's source by its name. The last is the current one.
         raw: A folder of the providers' own files.
+        rev: For sources in git, a tag, branch or commit by the release's name. One release needs no name.
+        exclude: Files to leave out of these releases and of later ones, as in a `.gitignore`.
         held_out: Errors and warnings may quote held-out questions.
 
     Raises:
         InputError: The folder is not empty, or the data or the questions are bad. Nothing is left behind.
     """
     own = None
-    if questions or releases or raw:
+    if questions or releases or raw or rev or exclude:
         if not (questions and releases):
             raise InputError("A study on your own data needs --questions and at least one --release.")
-        sources = {name: release_source(name, str(source)) for name, source in releases.items()}
-        own = OwnData(_existing(questions, "--questions"), sources, _existing(raw, "--raw") if raw else None)
+        revs = _revs(rev, releases)
+        sources = {name: release_source(name, str(each), revs.get(name)) for name, each in releases.items()}
+        extracts = {name: Extract.of(sources[name], revs.get(name), patterns(exclude)) for name in sources}
+        raw = _existing(raw, "--raw") if raw else None
+        own = OwnData(_existing(questions, "--questions"), sources, raw, extracts)
     with revealing(held_out):
         make_project(Path(folder), own)
     return Path(folder).resolve()
+
+
+def _revs(rev: str | Mapping[str, str] | None, releases: Mapping[str, object]) -> Mapping[str, str]:
+    if isinstance(rev, str) and len(releases) == 1:
+        return dict.fromkeys(releases, rev)
+    if isinstance(rev, str) or not set(rev or ()) <= set(releases):
+        raise InputError(f"Write --rev as NAME=REV, where NAME is one of {', '.join(map(str, releases))}.")
+    return rev or {}
+
+
+def patterns(exclude: Sequence[str]) -> Sequence[str]:
+    """A Python caller may give one pattern without a list."""
+    return [exclude] if isinstance(exclude, str) else exclude
 
 
 def make_project(folder: Path, own: OwnData | None) -> None:
@@ -114,7 +137,7 @@ def make_project(folder: Path, own: OwnData | None) -> None:
             )
         _start_repositories(folder)
         if own:
-            _accept_references(Project(folder, folder))
+            _accept_references(Project(folder, folder), own.extracts)
         _commit(folder)
     except BaseException:
         remove_folder(folder)
@@ -123,30 +146,36 @@ def make_project(folder: Path, own: OwnData | None) -> None:
         raise
 
 
-def _accept_references(project: Project) -> None:
+def _accept_references(project: Project, extracts: Mapping[str, Extract]) -> None:
     """It also refuses bad data or gold now, while that is easy to mend."""
+    first = open_study(project, Request())
+    assert isinstance(first, ReadinessStudy)
+    first.sources.added |= extracts
+    first.accept_first_references()
     study = (selection := select(project, Request())).study
-    assert isinstance(study, ReadinessStudy)
-    study.accept_first_references()
     refuse_leaks(study, [trial for cell in selection.cells for trial in islice(first_trials(study, cell), 1)])
 
 
-def named_sources(releases: Sequence[str]) -> dict[str, str]:
+def named_sources(releases: Sequence[str], flag: str = "--release", what: str = "SOURCE") -> dict[str, str]:
     sources: dict[str, str] = {}
     for given in releases:
         name, _, source = given.partition("=")
         if not source or name in sources:
-            raise InputError(f"--release {given}: give each release once, as NAME=SOURCE.")
+            raise InputError(f"{flag} {given}: give each release once, as NAME={what}.")
         sources[name] = source
     return sources
 
 
-def release_source(name: str, source: str) -> str:
-    """A URL, or an absolute path that exists."""
+def release_source(name: str, source: str, rev: str | None = None) -> str:
+    """A URL, or an absolute path that exists. With `rev`, it need exist only in that commit."""
+    if not isinstance(name, str):
+        raise InputError(f"A release's name is text, and {name!r} is not. Put it in quotes.")
     if not RELEASE_NAME.fullmatch(name):
         raise InputError(f"--release {name}={source}: {RELEASE_NAME_RULE}.")
     if name == "null":
         raise InputError("release=null stands for the release under test. Choose another name.")
+    if rev is not None and "://" not in source:
+        return str(Path(source).expanduser().resolve())
     return source if "://" in source else str(_existing(source, f"--release {name}"))
 
 
@@ -173,8 +202,15 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
     else:
         unread = {"questions": {"__all__": {"script"}}}
         _write_yaml(questions, "", moved.model_dump(mode="json", exclude_defaults=True, exclude=unread))
-    for given in (Path(each) for each in (own.raw, *own.releases.values()) if each and Path(each).is_dir()):
-        refuse_copy_of_questions(shown_files(given), own.questions)
+    if own.raw and own.raw.is_dir():
+        refuse_copy_of_questions(shown_files(own.raw), own.questions)
+    for name, source in own.releases.items():
+        extract = own.extracts.get(name, WHOLE)
+        given = (
+            extract.checkout(Path(source), Project(folder, folder).cache) if extract.commit else Path(source)
+        )
+        if given.is_dir():
+            refuse_copy_of_questions(source_files(given, extract.exclude), own.questions)
     for file in (*folder.glob("conf/condition/*"), *folder.glob("conf/model/*")):
         if OTHER_KINDS.search(file.read_text(encoding="utf-8")):
             file.unlink()

@@ -13,6 +13,7 @@ from leadline.core.plans import AnyStudy
 from leadline.core.privacy import revealing
 from leadline.core.storage.project import Project
 from leadline.core.studies import ReferenceMove
+from leadline.data.releases.extracts import Extract
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.operations.compare import compared
 from leadline.operations.config.files import edited
@@ -20,7 +21,7 @@ from leadline.operations.config.release_names import as_yaml_text
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, open_study, restore_pulled, select
 from leadline.operations.evidence import confirming_results
-from leadline.operations.init import release_source, uninterpolated
+from leadline.operations.init import patterns, release_source, uninterpolated
 from leadline.operations.running import Display, no_display, run_missing, spending, survey
 from leadline.results.scoresheets import Header
 from leadline.studies.readiness.accepted import Reason
@@ -105,12 +106,20 @@ def readiness_study(project: Project, request: Request) -> ReadinessStudy:
 
 
 def add_release(
-    name: str, source: Path | str, *overrides: str, project: Path | str = ".", held_out: bool = False
+    name: str,
+    source: Path | str,
+    *overrides: str,
+    rev: str | None = None,
+    exclude: Sequence[str] = (),
+    project: Path | str = ".",
+    held_out: bool = False,
 ) -> AddedRelease:
     """List a release after the others, make it the one under test, and say what it moves.
 
     Args:
         source: A DuckDB file, a folder of tables, or a catalog's path or URL.
+        rev: A tag, branch or commit of the git repository that holds the source. Its checkout is not touched.
+        exclude: Files to leave out, as in a `.gitignore`. They add to those that the last release left out.
         held_out: Also give the values that it moves for held-out questions.
 
     Raises:
@@ -119,9 +128,11 @@ def add_release(
     found = Project.find(project)
     with revealing(held_out):
         study = readiness_study(found, Request.parse(overrides))
-        place = _portable(release_source(name, str(source)), found)
+        located = release_source(name, str(source), rev)
+        extract = Extract.of(located, rev, [*study.sources.last_excluded(), *patterns(exclude)])
+        place = _portable(located, found)
         # The references go first. Otherwise a kill in between would leave the new release to supply them.
-        added = admit(study, name, place)
+        added = admit(study, name, place, extract)
     _list_release(found, study.config.name, name, uninterpolated(place))
     return added
 

@@ -6,7 +6,7 @@ import tempfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -18,6 +18,7 @@ from leadline.core.hashing import files_under
 from leadline.data import limits
 from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD, containers, read_record
+from leadline.data.releases.extracts import excluding
 from leadline.data.text import parse_json_lines, read_start, read_text, too_large
 
 TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls[xm]?)", re.IGNORECASE)
@@ -32,10 +33,11 @@ OTHER_TOOLS = re.compile(r"\.(?!z(array|attrs|group|metadata)$).*|~\$.*|__MACOSX
 """Hidden and lock files. Those of Zarr are part of its data."""
 
 
-def source_files(source: Path) -> dict[str, Path]:
+def source_files(source: Path, exclude: Sequence[str] = ()) -> dict[str, Path]:
     """A release's files, by the names that DVC's copy gives them."""
     if source.is_dir():
-        return {name: path for name, path in files_under(source).items() if not _belongs_to_a_tool(name)}
+        files, is_excluded = files_under(source).items(), excluding(exclude)
+        return {name: path for name, path in files if not (_belongs_to_a_tool(name) or is_excluded(name))}
     is_database = not TABLE_FILE.fullmatch(source.name) and _starts(source, DUCKDB_MARK, 8)
     if is_database or source.suffix == ".duckdb":  # A damaged database is refused as one.
         return _with_log(PINNED_DATABASE, source, ".wal")

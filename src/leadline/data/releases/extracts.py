@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from leadline.core.disk.cache import built_folder
-from leadline.core.disk.files import scratch_folder
+from pydantic import Field
+
+from leadline.core.disk.cache import cached_folder
+from leadline.core.disk.files import remove_folder, scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.git import git_text
+from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen
 
 SUBMODULE, LINK = "160000", "120000"
@@ -18,7 +21,7 @@ SUBMODULE, LINK = "160000", "120000"
 class Extract(Frozen):
     rev: str | None = None
     """As it was typed. A tag may move later, so only `commit` is read."""
-    commit: str | None = None
+    commit: str | None = Field(default=None, pattern=r"^[0-9a-f]{40,64}$")
     exclude: tuple[str, ...] = ()
     """Patterns as in a `.gitignore` at the top of the source."""
 
@@ -31,8 +34,12 @@ class Extract(Frozen):
     def checkout(self, source: Path, cache: Path) -> Path:
         """A copy of what the commit holds at `source`. The repository's files and index are not touched."""
         repository, inner = _split(source)
-        inputs = ["commit", self.commit, inner, self.exclude]
-        return built_folder(cache, inputs, partial(self._write, repository, inner)) / inner
+        folder = cache / "checkouts" / str(self.commit) / hash_json([inner, self.exclude])
+        return cached_folder(folder, partial(self._write, repository, inner)) / inner
+
+    def drop_checkout(self, cache: Path) -> None:
+        if self.commit:
+            remove_folder(cache / "checkouts" / self.commit)
 
     def _write(self, repository: Path, inner: str, folder: Path) -> None:
         listing = _git(repository, "ls-tree", "-rz", "--full-tree", str(self.commit), "--", inner or ".")
@@ -59,6 +66,9 @@ class Extract(Frozen):
                     f"At {self.rev}, {repository / name} is a submodule or a link to something outside the "
                     "release, so the commit does not hold its data. Leave it out with --exclude."
                 )
+
+
+WHOLE = Extract()
 
 
 def excluding(patterns: Sequence[str]) -> Callable[[str], bool]:

@@ -15,6 +15,7 @@ from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD
 from leadline.data.notes import Note, gathering, summary
 from leadline.data.releases.contents import clear_except, source_files, unpacked
+from leadline.data.releases.extracts import WHOLE, Extract, excluding
 from leadline.data.tables.dialects import TableReading
 
 log = logging.getLogger(__name__)
@@ -36,14 +37,18 @@ class _Memo(Frozen):
 class LocalRelease:
     """Read once into a database in the cache. The digest and every build come from that database."""
 
-    def __init__(self, name: str, source: Path, cache: Path, *, quiet: bool = False) -> None:
+    def __init__(
+        self, name: str, source: Path, cache: Path, *, quiet: bool = False, extract: Extract = WHOLE
+    ) -> None:
         """`quiet` logs no notes."""
         self.name, self.source, self.cache = name, source, cache
-        self._quiet = quiet
-        self.files = source_files(source)
+        self._quiet, self.extract = quiet, extract
+        self.files = source_files(
+            extract.checkout(source, cache) if extract.commit else source, extract.exclude
+        )
         self.hashes, self.record = self._current_hashes(), self.files.get(RECORD)
         code = [hash_source(path) for path in sorted(READERS.rglob("*.py"))]
-        inputs = [self.hashes, quiet, code]
+        inputs = [self.hashes, quiet, code, extract.exclude]
         self.memo = cache / "releases" / f"{hash_json(inputs)}.json"
         memo = read_cached(self.memo, _Memo) or self._read_once()
         self.digest, self.tables, self.others = memo.digest, memo.tables, memo.others
@@ -75,7 +80,8 @@ class LocalRelease:
 
     @cached_property
     def contents(self) -> dict[str, Path]:
-        return unpacked(self.files, self.cache)
+        files, is_excluded = unpacked(self.files, self.cache).items(), excluding(self.extract.exclude)
+        return {name: path for name, path in files if not is_excluded(name)}
 
     def _database(self, digest: str) -> Path:
         return self.cache / "releases" / f"{digest}.duckdb"

@@ -17,6 +17,7 @@ from leadline.core.records import Frozen
 from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD
 from leadline.data.notes import Note, summary
+from leadline.data.releases.extracts import WHOLE, Extract
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.releases.objects import Objects
 from leadline.data.releases.opening import Release
@@ -56,6 +57,7 @@ class Snapshot(Frozen):
     files: dict[str, str]
     """The hash of each file of the source, which tells without reading it whether it has changed."""
     stored: Stored
+    extract: Extract = WHOLE
 
     @classmethod
     def read(cls, path: Path) -> "Snapshot":
@@ -108,6 +110,7 @@ def take_snapshot(release: Release, objects: Objects) -> Snapshot:
         others=release.others,
         files=hashes,
         stored=stored,
+        extract=local.extract if local else WHOLE,
     )
 
 
@@ -132,7 +135,7 @@ class KeptRelease(LocalRelease):
         self.name, self.source, self.cache = name, source, objects.cache
         self._stored, self._objects = snapshot.stored, objects
         self.digest, self.tables, self.others = snapshot.digest, snapshot.tables, snapshot.others
-        self.files, self.hashes = {}, snapshot.files
+        self.files, self.hashes, self.extract = {}, snapshot.files, snapshot.extract
         self.memo = self.cache / "releases" / Path(snapshot.stored.reading).name
         said = _Reading.model_validate_json(gzip.decompress(self._path(snapshot.stored.reading).read_bytes()))
         self.readings, self.unread, self.all_notes = said.readings, said.unread, said.all_notes

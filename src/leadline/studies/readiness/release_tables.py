@@ -56,6 +56,11 @@ class ReleaseTables:
 
 def declare(release: LocalRelease, ids: Sequence[str]) -> list[Path]:
     """Write these readings into the release's `datapackage.json`, and return the files that changed."""
+    if rev := release.extract.rev:
+        raise InputError(
+            f"Release {release.name} is the commit {rev}, which cannot be edited. Run `leadline tables "
+            f"{release.source}` with these flags, commit the file, and add that commit as a release."
+        )
     offered = {
         choice.id: choice
         for reading in release.readings
@@ -80,10 +85,14 @@ def files_at(source: Path) -> Iterator[LocalRelease]:
 
 
 def files_under_test(study: ReadinessStudy) -> LocalRelease:
+    if (extract := study.sources.extract(study.config.release)).commit:
+        kept = study.sources.release(study.config.release)
+        assert isinstance(kept, LocalRelease)
+        return kept
     place = study.sources.located(study.config.release)
     if not (listed := croissant_folder(place, study.project.cache)) and is_catalog(place):
         raise InputError(
             f"Release {study.config.release} is a catalog, whose Parquet files state their own types."
         )
     folder = listed or Path(place)
-    return LocalRelease(folder.name, folder, study.project.cache, quiet=True)
+    return LocalRelease(folder.name, folder, study.project.cache, quiet=True, extract=extract)

@@ -12,6 +12,7 @@ from leadline.core.errors import InputError
 from leadline.core.phrases import some
 from leadline.core.privacy import is_hidden
 from leadline.core.studies import ReferenceMove
+from leadline.data.releases.extracts import WHOLE, Extract
 from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness.accepted import REASONS, AcceptedFile, Decision, Move, Reason, Value
 from leadline.studies.readiness.answer_keys import AnswerKey
@@ -37,7 +38,7 @@ class AddedRelease:
         return asdict(self)
 
 
-def admit(old: ReadinessStudy, name: str, source: str) -> AddedRelease:
+def admit(old: ReadinessStudy, name: str, source: str, extract: Extract = WHOLE) -> AddedRelease:
     """Note the release in the accepted references. The caller then lists it in the study's configuration."""
     if name in old.config.releases:
         raise InputError(
@@ -51,6 +52,7 @@ def admit(old: ReadinessStudy, name: str, source: str) -> AddedRelease:
     unwritten = AcceptedFile(release=previous, releases=tuple(old.config.releases))
     study.key = AnswerKey(config, old.project, study.file, study.sources, study.sandbox, unwritten)
     _require_new_name(study, name)
+    study.sources.added[name] = extract
     study.sources.use(study.sources.read(name))
     refuse_given_gold(study)
     study.sources.database(name)

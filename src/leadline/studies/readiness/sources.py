@@ -21,6 +21,7 @@ from leadline.core.targets import locate
 from leadline.data.catalogs.buckets import IN_LAYOUT, is_catalog
 from leadline.data.croissant import RECORD, write_record
 from leadline.data.releases.contents import source_files
+from leadline.data.releases.extracts import WHOLE, Extract
 from leadline.data.releases.objects import LostObjectError, Objects
 from leadline.data.releases.opening import Release, open_release, source_hashes
 from leadline.data.releases.snapshots import KeptRelease, Snapshot, take_snapshot
@@ -54,6 +55,8 @@ class Sources:
         self._project = project
         self._releases: dict[str, Release] = {}
         self._changed: set[str] = set()
+        self.added: dict[str, Extract] = {}
+        """What to read from the source of each release that is being added."""
         self.objects = Objects(
             project.shared("releases"), project.pinned(config.name) / "kept", project.cache
         )
@@ -86,6 +89,7 @@ class Sources:
             snapshot = take_snapshot(self.release(name), self.objects)
             write_json(self.manifest(name), snapshot.model_dump(mode="json"))
             del self._releases[name]
+            snapshot.extract.drop_checkout(self._project.cache)
 
     def require_unchanged(self) -> None:
         """Trials of a snapshot would pass for a test of what the source now holds."""
@@ -102,16 +106,31 @@ class Sources:
 
     def read(self, name: str) -> Release:
         """From its source, as that is now."""
-        return open_release(name, self.located(name), self._project.cache)
+        extract = self.extract(name)
+        place = self._project.path(str(self._config.releases[name])) if extract.commit else self.located(name)
+        return open_release(name, str(place), self._project.cache, extract)
+
+    def extract(self, name: str) -> Extract:
+        if name in self.added:
+            return self.added[name]
+        return snapshot.extract if (snapshot := self.snapshot(name)) else WHOLE
+
+    def last_excluded(self) -> tuple[str, ...]:
+        """The patterns of the latest release that was read from files."""
+        snapshots = map(self.snapshot, reversed(self._config.releases))
+        return next((each.extract.exclude for each in snapshots if each and each.files), ())
 
     def _kept(self, name: str, snapshot: Snapshot) -> Release:
         source = self._project.path(str(self._config.releases[name]))
         kept = self._mending(name, lambda: KeptRelease(name, source, snapshot, self.objects))
+        if snapshot.extract.commit:  # A commit never changes, whatever its checkout now holds.
+            return kept
         if name == self._config.release or any(reading.doubts for reading in kept.readings):
             if reread := self._reread(name, snapshot):
                 return reread
             if name not in self._changed and self._owns_source(name) and source.exists():
-                kept.files = source_files(source)  # To be searched for gold that was written since.
+                # To be searched for gold that was written since.
+                kept.files = source_files(source, snapshot.extract.exclude)
         return kept
 
     def _reread(self, name: str, snapshot: Snapshot) -> Release | None:
@@ -123,7 +142,8 @@ class Sources:
         if not (self._owns_source(name) and is_here) or is_fixed(source):
             return None
         try:
-            if snapshot.files and source_hashes(self.located(name), self._project.cache) == snapshot.files:
+            place, exclude = self.located(name), snapshot.extract.exclude
+            if snapshot.files and source_hashes(place, self._project.cache, exclude) == snapshot.files:
                 return None
             if (release := self.read(name)).digest == snapshot.digest:
                 return release if snapshot.files else None
