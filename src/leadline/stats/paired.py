@@ -32,6 +32,10 @@ FEWEST_CLUSTERS = 6
 """With fewer, no two-sided p can reach `ALPHA`."""
 MOST_CLUSTERS_ENUMERATED = 40
 SAMPLED_FLIPS = 99_999
+CHANCE_SPREADS = 1.0
+"""A sum of random flips reaches its standard deviation with a chance of at least 0.1."""
+CERTAIN_SPREADS = 3.0
+"""It reaches this many with a chance below 0.023, by Hoeffding's inequality."""
 
 
 class Pairs(NamedTuple):
@@ -92,9 +96,7 @@ def sign_flip_test(
 
     "greater" asks whether `after` is higher, and "less" whether it is lower.
     """
-    totals, _ = cluster_totals(_differences(before, after), groups)
-    noise = 1e-12 * math.fsum(map(abs, (*before, *after)))
-    totals = totals[np.abs(totals) > noise]
+    totals, noise = _changed_totals(before, after, groups)
     observed = {"two-sided": abs(totals.sum()), "greater": totals.sum(), "less": -totals.sum()}[alternative]
     exact = len(totals) <= MOST_CLUSTERS_ENUMERATED
     tail = (_counted_tail if exact else _sampled_tail)(totals, observed - noise)
@@ -105,7 +107,7 @@ def verdict(before: Sequence[float], after: Sequence[float], groups: Sequence[Ha
     """Whether `after` would be higher or lower on new cases, by the two-sided sign-flip test."""
     if len(set(groups)) < FEWEST_CLUSTERS:
         return "too few clusters"
-    if sign_flip_test(before, after, groups).p > ALPHA:
+    if _may_be_chance(*_changed_totals(before, after, groups)):
         return "within noise"
     return "higher" if math.fsum(after) > math.fsum(before) else "lower"
 
@@ -162,6 +164,25 @@ def _differences(before: Sequence[float], after: Sequence[float]) -> list[float]
     return [second - first for first, second in zip(before, after, strict=True)]
 
 
+def _changed_totals(
+    before: Sequence[float], after: Sequence[float], groups: Sequence[Hashable]
+) -> tuple[Array, float]:
+    """The total change of each cluster that changed, and the size below which a change is rounding error."""
+    totals, _ = cluster_totals(_differences(before, after), groups)
+    noise = 1e-12 * math.fsum(map(abs, (*before, *after)))
+    return totals[np.abs(totals) > noise], noise
+
+
+def _may_be_chance(totals: Array, noise: float) -> bool:
+    """Whether `sign_flip_test` gives a p above `ALPHA`. It tries only as many flips as settle that."""
+    change, spread = abs(totals.sum()), math.hypot(*totals)
+    if not CHANCE_SPREADS * spread < change < CERTAIN_SPREADS * spread:
+        return bool(change <= CHANCE_SPREADS * spread)
+    if len(totals) <= MOST_CLUSTERS_ENUMERATED:
+        return 2 * _counted_tail(totals, change - noise) > ALPHA
+    return 2 * _sampled_tail(totals, change - noise, enough=ALPHA / 2) > ALPHA
+
+
 def _counted_tail(totals: Array, threshold: float) -> float:
     """The share of all flips whose sum reaches the threshold. Each half is listed, and the two are met."""
     left, right = _signed_sums(totals[::2]), _signed_sums(totals[1::2])
@@ -176,10 +197,11 @@ def _signed_sums(totals: Array) -> Array:
     return np.sort(sums)
 
 
-def _sampled_tail(totals: Array, threshold: float) -> float:
-    random = np.random.default_rng(SEED)
-    reached = sum(
-        int((random.choice([-1.0, 1.0], (count, len(totals))) @ totals >= threshold).sum())
-        for count in batches(SAMPLED_FLIPS, len(totals))
-    )
-    return (reached + 1) / (SAMPLED_FLIPS + 1)
+def _sampled_tail(totals: Array, threshold: float, enough: float = 1.0) -> float:
+    """Sampling stops once the tail is known to be above `enough`."""
+    random, reached = np.random.default_rng(SEED), 1
+    for count in batches(SAMPLED_FLIPS, len(totals)):
+        reached += int((random.choice([-1.0, 1.0], (count, len(totals))) @ totals >= threshold).sum())
+        if reached > enough * (SAMPLED_FLIPS + 1):
+            break
+    return reached / (SAMPLED_FLIPS + 1)
