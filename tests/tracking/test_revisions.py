@@ -8,6 +8,7 @@ import pytest
 from dvc.fs import LocalFileSystem
 from dvc.repo import Repo
 
+from leadline.core.disk.files import write_texts
 from leadline.core.errors import InputError
 from leadline.core.plans import first_trials, look_up
 from leadline.core.storage.packs import write_pack
@@ -15,6 +16,7 @@ from leadline.core.storage.project import Project
 from leadline.tracking.revisions import pushed_keys, recover
 from tests.support.needs import REPOSITORY
 from tests.support.toy import Doubler, run_cell, toy_cell, toy_study
+from tests.tracking.test_commits import merge_as_subtree, run
 
 PIPELINE = """
 stages:
@@ -178,3 +180,14 @@ def test_it_is_quiet_when_nothing_is_pinned(clone, tmp_path, caplog, monkeypatch
     monkeypatch.setenv("PATH", "")
     assert recover(bare, "toy", [UNKNOWN]) == 0
     assert caplog.messages == []
+
+
+def test_earlier_commits_trials_outlast_a_merge_into_another_repositorys_subfolder(clone, keys, tmp_path):
+    guest, host = clone.home.parent, tmp_path / "host"
+    write_texts(clone.home, {"conf/config.yaml": ""})
+    run(guest, "add -A", "commit -m project", "branch -M main")
+    write_texts(host, {"README.md": ""})
+    run(host, "init -b main", "add -A", "commit -m start")
+    merge_as_subtree(host, guest)
+    merged = host / "evals" / "project"
+    assert recover(Project(merged, merged), "toy", keys["old"]) == 5

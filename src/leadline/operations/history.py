@@ -1,29 +1,34 @@
 """Gathers a study's scores at every version, from the store and from git."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from leadline.core.cases import CaseLabels
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Section
 from leadline.core.grouping import grouped
-from leadline.core.hashing import hash_json
+from leadline.core.hashing import hash_json, hash_text
 from leadline.core.plans import AnyStudy
 from leadline.core.storage.project import Project
-from leadline.operations.config.request import Request
+from leadline.operations.config.request import CASE_SELECTORS, Request
 from leadline.operations.config.selection import open_study, select
 from leadline.operations.config.selectors import label_selectors, required_matches
 from leadline.operations.evidence import confirmations_among
-from leadline.operations.sheets import as_of_today, narrowed, require_named, sheet_path
-from leadline.results.history import History, Version, split_versions
-from leadline.results.scoresheets import ScoreSheet
+from leadline.operations.sheets import as_of_today, narrowed, outline, require_named, sheet_path
+from leadline.results.history import History, Version, cell_versions, series_name
+from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.results.table import ResultsTable
 from leadline.tracking.commits import SHALLOW, Commits
 
-Source = tuple[str | None, ScoreSheet]
-"""A sheet, after the commit that holds it if one does."""
+Origin = str | int
+"""A commit, or the number of a stored evaluation."""
+Source = tuple[Origin, ScoreSheet]
+"""The sheet is an outline, with one row for each cell."""
+Place = tuple[Origin, str]
+"""Where a cell's scores are, and the cell's name."""
+Tables = dict[Place, ResultsTable]
 
 
 def history(*overrides: str, project: Path | str = ".") -> History:
@@ -73,34 +78,104 @@ def history_of(
     if label_selectors(request):
         labels = study.case_labels()
         required_matches(request, labels, f"study={study.config.name}")
-    committed = [(commit, narrowed(sheet, request, labels)) for commit, sheet in _committed(study, notes)]
-    sources: list[Source] = [
-        *committed,
-        *((None, ScoreSheet.from_evaluation(each)) for each in stored),
-    ]
-    names = _names(study, sources)
-    found = split_versions(
-        [
-            Version(name, commit, ResultsTable.from_sheet(sheet))
-            for name, (commit, sheet) in zip(names, sources, strict=True)
-        ]
-    )
-    versions = [_fullest(same) for same in grouped(found, lambda each: (each.name, each.cell)).values()]
-    order = list(dict.fromkeys(each.name for each in found))
+    tables: Tables = {}
+    sources: list[Source] = []
+    for place, evaluation in enumerate(stored):
+        sheet = ScoreSheet.from_evaluation(evaluation)
+        tables |= {(place, cell.first.cell): cell for cell in ResultsTable.from_sheet(sheet).cells}
+        sources.append((place, sheet.model_copy(update={"rows": tuple(_one_row_each(sheet))})))
+    versions = _versions(study, _Committed(study, request, labels, notes), sources, tables)
+    order = list(dict.fromkeys(each.name for each in versions))
     if listed := study.listed_versions():
         order = _in_listed_order(order, listed)
     versions.sort(key=lambda each: order.index(each.name))
     return History(study.config.name, versions, notes, confirmations_among(stored))
 
 
-def _committed(study: AnyStudy, notes: list[str]) -> Iterator[tuple[str, ScoreSheet]]:
-    """Oldest first."""
-    path, commits = sheet_path(study.config.name), Commits(study.project.home)
-    for commit, text in commits.texts(reversed(commits.changes(path)), path):
-        try:
-            yield commit, as_of_today(study, ScoreSheet.parse(text, f"{path} in commit {commit[:7]}"))
-        except InputError as error:
-            notes.append(f"A commit's scores are left out. {error}")
+class _Committed:
+    """A study's sheets in git. Only those that a history shows are read whole."""
+
+    def __init__(
+        self, study: AnyStudy, request: Request, labels: Mapping[str, CaseLabels], notes: list[str]
+    ) -> None:
+        self.study, self.request, self.labels, self.notes = study, request, labels, notes
+        self.commits, self.path = Commits(study.project.home), sheet_path(study.config.name)
+        self._by_header: dict[str, ScoreSheet] = {}
+
+    def outlines(self) -> list[Source]:
+        """Oldest first."""
+        return list(self._read(reversed(self.commits.changes(self.path)), self._outline))
+
+    def tables(self, wanted: Mapping[str, Collection[str]]) -> Tables:
+        """Of the cells that are wanted from each commit."""
+        return {
+            (commit, cell.first.cell): cell
+            for commit, sheet in self._read(wanted, self._whole)
+            for cell in ResultsTable.from_sheet(_only_cells(sheet, wanted[commit])).cells
+        }
+
+    def _outline(self, text: str, where: str) -> ScoreSheet:
+        """A header names its sheet's cells, so rows are read only under a new header or to select cases."""
+        header = hash_text(text.rpartition('"rows":')[0])
+        found = self._by_header.get(header) or outline(text, where, self.request, self.labels)
+        selects_cases = any(map(self.request.get, CASE_SELECTORS)) or label_selectors(self.request)
+        if found.agents and not selects_cases and text.endswith(("]}", "]}\n")):
+            self._by_header[header] = found
+        return found
+
+    def _whole(self, text: str, where: str) -> ScoreSheet:
+        return narrowed(as_of_today(self.study, ScoreSheet.parse(text, where)), self.request, self.labels)
+
+    def _read(
+        self, commits: Iterable[str], parse: Callable[[str, str], ScoreSheet]
+    ) -> Iterator[tuple[str, ScoreSheet]]:
+        for commit, text in self.commits.texts(commits, self.path):
+            try:
+                yield commit, parse(text, f"{self.path} in commit {commit[:7]}")
+            except InputError as error:
+                self.notes.append(f"A commit's scores are left out. {error}")
+
+
+def _one_row_each(sheet: ScoreSheet) -> Iterable[ScoreRow]:
+    return {row.cell: row for row in sheet.rows}.values()
+
+
+def _only_cells(sheet: ScoreSheet, cells: Collection[str]) -> ScoreSheet:
+    return sheet.only(lambda row: row.cell in cells)
+
+
+def _versions(study: AnyStudy, committed: _Committed, stored: list[Source], tables: Tables) -> list[Version]:
+    """Each cell at each version, from the store or from the last commit that holds it, as `_fullest` says."""
+    outlines = committed.outlines()
+    while True:
+        holders = _holders(study, [*outlines, *stored])
+        lacking = [
+            place
+            for places in holders.values()
+            if not (_is_stored(places[-1]) and _is_full(tables[places[-1]]))
+            and (place := _last_committed(places))
+            and place not in tables
+        ]
+        wanted = grouped(lacking, lambda place: str(place[0]))
+        tables = tables | committed.tables({each: {cell for _, cell in own} for each, own in wanted.items()})
+        if not (unreadable := {place[0] for place in lacking if place not in tables}):
+            return [_fullest(name, places, tables) for (name, _), places in holders.items()]
+        outlines = [each for each in outlines if each[0] not in unreadable]  # Earlier commits stand in.
+
+
+def _holders(study: AnyStudy, sources: Sequence[Source]) -> dict[tuple[str, str], list[Place]]:
+    """By version and series: the places that hold it, oldest first."""
+    names = _names(study, sources)
+    cells = [
+        (name, origin, sheet, row)
+        for name, (origin, sheet) in zip(names, sources, strict=True)
+        for row in sheet.rows
+    ]
+    versions = cell_versions([(name, sheet, row) for name, _, sheet, row in cells], len(set(names)) == 1)
+    holders: dict[tuple[str, str], list[Place]] = {}
+    for version, (_, origin, _, row) in zip(versions, cells, strict=True):
+        holders.setdefault((version, series_name(row)), []).append((origin, row.cell))
+    return holders
 
 
 def _names(study: AnyStudy, sources: Sequence[Source]) -> list[str]:
@@ -125,25 +200,38 @@ def _commit_names(sources: Sequence[Source]) -> list[str]:
     """With no release or skill to go by, a new version begins wherever the inputs or an agent changed."""
     names: list[str] = []
     seen: dict[str, str] = {}
-    for commit, sheet in sources:
+    for origin, sheet in sources:
         cells = {cell: sheet.cell_hash(cell) for cell in {row.cell for row in sheet.rows}}
         state = {"": hash_json([sheet.hashes, sheet.factors]), **cells}
         is_new = not names or any(seen.get(part, digest) != digest for part, digest in state.items())
-        names.append((commit[:7] if commit else "workspace") if is_new else names[-1])
+        names.append((origin[:7] if isinstance(origin, str) else "workspace") if is_new else names[-1])
         seen |= state
     return names
 
 
-def _fullest(same: Sequence[Version]) -> Version:
+def _fullest(name: str, places: Sequence[Place], tables: Tables) -> Version:
     """The latest of a cell's sheets at one version, unless a commit holds more of today's cases."""
-    latest, commits = same[-1], [each for each in same if each.commit]
+    latest, committed = tables[places[-1]], _last_committed(places)
+    if not committed:
+        return Version(name, None, latest)
+    both = latest, tables.get(committed, latest)
+    return Version(name, str(committed[0]), max(both, key=lambda each: len(_covered(each, latest))))
 
-    def covered(version: Version) -> int:
-        return len(set(version.table.scored.column("case")) & latest.table.header.observed.keys())
 
-    if commits and covered(commits[-1]) > covered(latest):
-        return commits[-1]
-    return replace(latest, commit=commits[-1].commit if commits else None)
+def _covered(table: ResultsTable, latest: ResultsTable) -> set[str]:
+    return set(table.scored.column("case")) & latest.header.observed.keys()
+
+
+def _is_full(table: ResultsTable) -> bool:
+    return len(_covered(table, table)) == len(table.header.observed)
+
+
+def _is_stored(place: Place) -> bool:
+    return isinstance(place[0], int)
+
+
+def _last_committed(places: Sequence[Place]) -> Place | None:
+    return next((place for place in reversed(places) if not _is_stored(place)), None)
 
 
 def _in_listed_order(names: Sequence[str], listed: Sequence[str]) -> list[str]:

@@ -1,22 +1,47 @@
 """Score sheets from git's commits, and the overrides that narrow them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field, ValidationError
 
 from leadline.core.cases import CaseLabels
 from leadline.core.errors import InputError
 from leadline.core.plans import AnyStudy
+from leadline.core.records import Json
 from leadline.operations.config.request import CASE_SELECTORS, CELL_GROUPS, Request
 from leadline.operations.config.selection import restore_pulled
 from leadline.operations.config.selectors import label_selectors, matching
-from leadline.results.scoresheets import ScoreSheet, is_sealed, sealed, unsealed
+from leadline.results.scoresheets import FORMAT, ScoreRow, ScoreSheet, is_sealed, sealed, unsealed
 
 if TYPE_CHECKING:
     from leadline.results.table import ResultsTable
 
 NARROWING = (*CASE_SELECTORS, *CELL_GROUPS)
 """The overrides that narrow a sheet."""
+
+
+@dataclass
+class _RowLabels:
+    model: str
+    condition: str
+    case: str
+    effort: str = "default"
+
+
+class _SheetLabels(BaseModel):
+    """The parts of a sheet's file that say what was scored. They are far quicker to read than the whole."""
+
+    format: int = Field(default=FORMAT, le=FORMAT)
+    study: str
+    hashes: dict[str, str] = {}
+    factors: dict[str, str] = {}
+    agents: dict[str, Json] = {}
+    settings: dict[str, Json] = {}
+    held_out: tuple[str, ...] = ()
+    rows: list[_RowLabels] = []
 
 
 def sheet_path(study: str) -> str:
@@ -45,18 +70,31 @@ def for_git(study: AnyStudy, sheet: ScoreSheet) -> ScoreSheet:
 
 def labels_in(sheet: ScoreSheet) -> dict[str, CaseLabels]:
     """A sheet knows which of its cases are held out, and none of their tags."""
-    cases = [*sheet.observed, *(row.case for row in sheet.rows)]
-    held_out = set(sheet.held_out)
-    return {case: CaseLabels({}, case in held_out) for case in cases}
+    return _labels([*sheet.observed, *(row.case for row in sheet.rows)], set(sheet.held_out))
+
+
+def outline(text: str, where: str, request: Request, today: Mapping[str, CaseLabels]) -> ScoreSheet:
+    """What a sheet's file scored, with no scores: one empty row for each cell that `narrowed` keeps."""
+    sheet: _SheetLabels | ScoreSheet
+    try:
+        sheet = _SheetLabels.model_validate_json(text)
+    except ValidationError:
+        sheet = ScoreSheet.parse(text, where)  # It says what is wrong.
+    own = _labels({row.case for row in sheet.rows}, set(sheet.held_out)) if label_selectors(request) else {}
+    wanted = _selected(request, {**own, **today})
+    kept = (row for row in sheet.rows if not wanted or _is_wanted(row, wanted))
+    rows = tuple(
+        ScoreRow(model=model, effort=effort, condition=condition, case="", group="", status="missing")
+        for model, effort, condition in dict.fromkeys((row.model, row.effort, row.condition) for row in kept)
+    )
+    header = sheet.model_dump(include={"study", "hashes", "factors", "agents", "settings"})
+    return ScoreSheet(**header, rows=rows)
 
 
 def narrowed(sheet: ScoreSheet, request: Request, today: Mapping[str, CaseLabels]) -> ScoreSheet:
     """Cases are selected by the labels that they have today, so that every version has the same ones."""
-    wanted = _wanted(request)
-    if label_selectors(request):
-        selected = set(matching(request, {**labels_in(sheet), **today}))
-        wanted["case"] = selected & wanted.get("case", selected)
-    kept = sheet.only(lambda row: all(getattr(row, label) in each for label, each in wanted.items()))
+    wanted = _selected(request, {**labels_in(sheet), **today})
+    kept = sheet.only(lambda row: _is_wanted(row, wanted))
     observed = {case: value for case, value in sheet.observed.items() if case in wanted.get("case", [case])}
     cases = {case: facts for case, facts in sheet.cases.items() if case in wanted.get("case", [case])}
     return kept.model_copy(update={"observed": observed, "cases": cases})
@@ -75,6 +113,23 @@ def require_named(tables: Sequence["ResultsTable"], request: Request, where: str
             raise InputError(
                 f"{where} has the {label} {', '.join(map(repr, unknown))}. Check it, or run it first."
             )
+
+
+def _labels(cases: Iterable[str], held_out: set[str]) -> dict[str, CaseLabels]:
+    return {case: CaseLabels({}, case in held_out) for case in cases}
+
+
+def _is_wanted(row: object, wanted: Mapping[str, set[str]]) -> bool:
+    return all(getattr(row, label) in names for label, names in wanted.items())
+
+
+def _selected(request: Request, labels: Mapping[str, CaseLabels]) -> dict[str, set[str]]:
+    """As `_wanted`, with only the cases whose labels match."""
+    wanted = _wanted(request)
+    if label_selectors(request):
+        selected = set(matching(request, labels))
+        wanted["case"] = selected & wanted.get("case", selected)
+    return wanted
 
 
 def _wanted(request: Request) -> dict[str, set[str]]:

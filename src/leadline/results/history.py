@@ -14,6 +14,7 @@ from leadline.core.phrases import counted, some
 from leadline.results.confirmations import Confirmation
 from leadline.results.contrasts import Contrast, contrast, is_about_new_cases, undecided_cases
 from leadline.results.inputs import agent_changes, setting_changes, study_changes
+from leadline.results.scoresheets import Header, ScoreRow
 from leadline.results.table import ResultsTable
 from leadline.stats.paired import ChangeVerdict
 from leadline.stats.shuffling import standing
@@ -35,27 +36,36 @@ class Version:
     @property
     def cell(self) -> str:
         """The same at every version of its skills and servers."""
-        row = self.table.first
-        return cell_file_name(row.model, row.effort, row.base_condition)
+        return series_name(self.table.first)
+
+
+def series_name(row: ScoreRow) -> str:
+    return cell_file_name(row.model, row.effort, row.base_condition)
 
 
 def split_versions(studies: Sequence[Version]) -> list[Version]:
-    """One for each cell of each table. A cell with skills or servers takes their labels for its name."""
-    cells = [
-        (each, cell, cell.header.versions(cell.first.cell)) for each in studies for cell in each.table.cells
-    ]
-    seen = grouped((item for *_, labels in cells for item in labels.items()), lambda item: item[0])
-    varying = [name for name, same in seen.items() if len(set(same)) > 1]
+    """One for each cell of each table."""
+    cells = [(each, cell) for each in studies for cell in each.table.cells]
     is_alone = len({each.name for each in studies}) == 1
-    found = []
-    for whole, cell, labels in cells:
-        name = whole.name
-        if labels or cell.first.condition != cell.first.base_condition:
+    names = cell_versions([(each.name, cell.header, cell.first) for each, cell in cells], is_alone)
+    return [Version(name, each.commit, cell) for name, (each, cell) in zip(names, cells, strict=True)]
+
+
+def cell_versions(cells: Sequence[tuple[str, Header, ScoreRow]], is_alone: bool) -> list[str]:
+    """The name of each cell's version, from the study's version, its header and any row of the cell.
+
+    A cell with skills or servers takes their labels. `is_alone` says that the study has only one version.
+    """
+    labelled = (item for _, header, row in cells for item in header.versions(row.cell).items())
+    varying = [name for name, same in grouped(labelled, lambda item: item[0]).items() if len(set(same)) > 1]
+    names = []
+    for name, header, row in cells:
+        if (labels := header.versions(row.cell)) or row.condition != row.base_condition:
             own = [labels[each] for each in varying if each in labels] or list(labels.values())[:1]
-            release = [] if is_alone or "release" not in cell.header.factors else [name]
+            release = [] if is_alone or "release" not in header.factors else [name]
             name = " / ".join([*release, *(own or ["none"])])
-        found.append(Version(name, whole.commit, cell))
-    return found
+        names.append(name)
+    return names
 
 
 @dataclass(frozen=True)
