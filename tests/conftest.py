@@ -13,6 +13,9 @@ speed.remember_compositions()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+# Test modules import MLflow as they are collected, before any fixture can set this.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
 MODEL_VARIABLE = re.compile(r"ANTHROPIC|OPENAI|CLAUDE|CODEX|^LEADLINE_|^MLFLOW_|^DVC_|API_KEY|AUTH_TOKEN")
 # A client that a test forgot to aim fails at once.
 NOWHERE = f"http://{CLOSED}"

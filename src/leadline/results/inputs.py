@@ -42,7 +42,11 @@ def input_changes(
     for one, other in cells:
         found += differences({"repeats": one.repeats}, {"repeats": other.repeats})
     for one, other in cells:
-        first, second = one.first, other.first
+        # A suffix only tells two settings of one model apart, and those settings are listed below.
+        first, second = (
+            side.first.model_copy(update={"model": side.first.model.partition("~")[0]})
+            for side in (one, other)
+        )
         found += differences(first.model_dump(include=set(LABELS)), second.model_dump(include=set(LABELS)))
         if "default" in (first.effort, second.effort):
             found += differences({"effort used": one.effort_used}, {"effort used": other.effort_used})
