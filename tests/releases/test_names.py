@@ -10,6 +10,7 @@ import leadline
 from leadline.core.disk.files import write_texts
 from leadline.core.errors import InputError
 from leadline.operations import pipeline
+from leadline.operations.config.files import edited
 from leadline.studies.readiness.questions import read_questions
 from tests.support.lab import Lab
 
@@ -39,9 +40,9 @@ def made(tmp_path_factory):
 
 @pytest.fixture
 def lab(made):
-    edited = {path: path.read_bytes() for path in (made / "params.yaml", made / "conf/study/main.yaml")}
+    saved = {path: path.read_bytes() for path in (made / "params.yaml", made / "conf/study/main.yaml")}
     yield Lab(made)
-    for path, content in edited.items():
+    for path, content in saved.items():
         path.write_bytes(content)
 
 
@@ -114,3 +115,9 @@ def test_the_pipeline_records_the_name_that_was_meant(tmp_path):
 def test_questions_keep_the_name(tmp_path, file, text):
     write_texts(tmp_path, {file: text})
     assert read_questions(tmp_path / file).questions[0].since == "2026.10"
+
+
+def test_a_file_with_names_that_read_alike_is_not_edited(tmp_path):
+    write_texts(tmp_path, {"main.yaml": "releases:\n  2026.1: a\n  2026.10: b\n"})
+    with pytest.raises(InputError, match=r"line 3.*Put both in quotes"), edited(tmp_path / "main.yaml"):
+        pass

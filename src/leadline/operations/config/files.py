@@ -8,8 +8,10 @@ from typing import Any
 
 import yaml
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
 
 from leadline.core.disk.files import write_atomically
+from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.data.yaml_files import check_config_file, check_params_file
 
@@ -43,7 +45,13 @@ def edited(path: Path) -> Iterator[Any]:
     """A YAML file's content, to change in place. Its comments and quotes are kept."""
     editor, before, after = YAML(), io.StringIO(), io.StringIO()
     editor.preserve_quotes, editor.width = True, 110
-    content = editor.load(path.read_text(encoding="utf-8-sig")) or {}
+    try:
+        content = editor.load(path.read_text(encoding="utf-8-sig")) or {}
+    except DuplicateKeyError as error:
+        raise InputError(
+            f"{path}, line {error.problem_mark.line + 1}: this key reads as the same number as an earlier "
+            "one, as 2026.1 and 2026.10 do. Put both in quotes."
+        ) from None
     editor.dump(content, before)
     yield content
     editor.dump(content, after)
