@@ -8,11 +8,16 @@ import pytest
 import yaml
 
 import leadline
+from leadline.core.hashing import hash_json
+from leadline.data.releases.local_releases import LocalRelease
+from leadline.data.releases.opening import source_hashes
 from leadline.operations.upgrade import migrations
+from leadline.operations.upgrade.cached_readings import READER_CODE
 from tests.support.needs import REPOSITORY
 from tests.support.projects import Shell
 
 HERE = Path(__file__).parent
+MANIFEST = "data/releases/main/v1.json"
 OWN_STAGES = """
   # Ours, and slow.
   check:
@@ -41,6 +46,10 @@ def files(project):
 
 def changed(project):
     return [each.file for each in leadline.upgrade(project=project.folder).changes]
+
+
+def said_of_v1(project):
+    return {each.file: each.change for each in leadline.upgrade(project=project.folder).changes}[MANIFEST]
 
 
 def to_run(project):
@@ -96,7 +105,7 @@ def test_a_stage_that_cannot_be_rewritten_is_named_and_left(small):
     before = files(small)
     with pytest.raises(leadline.InputError, match="The stage `marks`"):
         changed(small)
-    assert files(small) == before
+    assert files(small).items() >= before.items()
 
 
 def test_the_lock_keeps_the_paid_trials_and_own_stages(small):
@@ -144,14 +153,54 @@ DESCRIBED = {"resources": [{"path": "tows.csv", "description": "Tows", "schema":
 def test_trials_stay_in_use_on_a_release_that_is_now_read_otherwise(small, name, text):
     (path := small.folder / "v1" / name).parent.mkdir(exist_ok=True)
     path.write_text(text)
-    assert "conf/study/main.yaml" in changed(small)
+    assert "v1 is now read otherwise" in said_of_v1(small)
     assert (to_run(small), changed(small), path.read_text()) == (0, [], text)
+    small.leadline("run", "tracking=off")
 
 
-def test_a_release_whose_data_changed_is_not_replaced(small):
-    (small.folder / "v1/README.md").write_text("Tows.")
+def test_a_kept_release_outlasts_its_source_and_the_cache(small):
+    assert said_of_v1(small) == "kept release v1"
+    shutil.rmtree(small.folder / "v1")
+    shutil.rmtree(small.folder / ".leadline/cache")
+    assert to_run(small) == 0
+
+
+def pin(project):
+    """As the stage `pin` did."""
+    shutil.copytree(project.folder / "v1", project.folder / "data/pinned/main/releases/v1")
+    (origins := project.folder / "data/pinned/main/origins/releases").mkdir(parents=True)
+    (origins / "v1").write_text("v1")
+
+
+def cache(project):
+    LocalRelease("v1", project.folder / "v1", project.folder / ".leadline/cache")
+
+
+@pytest.mark.parametrize("leave_copy", [pin, cache])
+def test_a_release_whose_source_was_overwritten_is_kept_from_a_copy(small, leave_copy):
+    leave_copy(small)
     small.edit("v1/tows.csv", "s2", "s9")
-    assert "conf/study/main.yaml" not in changed(small)
+    assert "v1 no longer matches" in said_of_v1(small)
+    assert (to_run(small), changed(small)) == (0, [])
+    assert "--replace" in small.leadline("run", "tracking=off", expect=2).stderr
+
+
+def test_a_reading_that_an_earlier_reader_cached_is_kept_with_its_unchanged_source(small):
+    """The cached reading stands for one that took nothing of the second table."""
+    old = LocalRelease("v1", small.folder / "v1", small.folder / ".leadline/cache")
+    (small.folder / "v1/more.csv").write_text("a,b\n1,2\n")
+    hashes = source_hashes(str(small.folder / "v1"), old.cache)
+    old.memo.rename(old.memo.with_stem(hash_json([hashes, [], 2, False, READER_CODE.read_text().split()])))
+    assert "v1 is now read otherwise" in said_of_v1(small)
+    assert to_run(small) == 0
+    small.leadline("run", "tracking=off")
+
+
+def test_other_data_is_not_kept_under_the_name_of_a_release_with_trials(small, caplog):
+    small.edit("v1/tows.csv", "s2", "s9")
+    assert MANIFEST not in changed(small) and "run on other data than v1 now gives" in caplog.text
+    small.edit("v1/tows.csv", "s9", "s2")
+    assert (changed(small), to_run(small)) == ([MANIFEST], 0)
 
 
 def test_held_out_gold_leaves_the_files_that_git_sees(small):

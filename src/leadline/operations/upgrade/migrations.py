@@ -18,7 +18,7 @@ from leadline.operations.config.composition import composed
 from leadline.operations.config.files import choices
 from leadline.operations.config.old_files import FINDERS, Edit
 from leadline.operations.config.request import Request
-from leadline.operations.upgrade.first_reader import keep_releases_as_read
+from leadline.operations.upgrade.first_snapshots import take_first_snapshots
 from leadline.operations.upgrade.stages import merged_stages
 from leadline.studies.readiness.config import ReadinessConfig
 from leadline.studies.readiness.set_aside import set_aside_held_out
@@ -71,7 +71,7 @@ def _write(find: Callable[[Project], Iterator[Edit]], project: Project) -> Chang
 
 def _keep_releases(project: Project) -> Changes:
     for config in _readiness_studies(project):
-        yield from keep_releases_as_read(project, config)
+        yield from take_first_snapshots(project, config)
 
 
 def _move_held_out_gold(project: Project) -> Changes:
@@ -97,8 +97,8 @@ def _readiness_studies(project: Project) -> Iterator[ReadinessConfig]:
 
 MIGRATIONS: list[Callable[[Project], Changes]] = [
     *(partial(_write, find) for find in FINDERS),
-    _keep_releases,
     _move_held_out_gold,
+    _keep_releases,
     # Last, as the old stages are what stops other commands until all the rest is done.
     partial(_write, merged_stages),
 ]
