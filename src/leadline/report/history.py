@@ -22,6 +22,7 @@ COST = "cost (USD)"
 def history_table(history: History, *, commits: bool = True) -> Table:
     has_replays = any(point.replayed for point in history.points)
     is_long = any(len(series) > 2 for series in _series(history).values())
+    coverage_moves = any(len({each.coverage for each in series}) > 1 for series in _series(history).values())
     rows = [
         {
             "version": point.version,
@@ -30,6 +31,7 @@ def history_table(history: History, *, commits: bool = True) -> Table:
             "condition": point.condition,
             history.title: _value(history, point, interval=True),
             "cases": point.cases,
+            **({"answerable": point.answerable} if coverage_moves else {}),
             "cost": dollars(point.cost_usd),
             **({"replayed": point.replayed, "spent": dollars(point.spent_usd)} if has_replays else {}),
             "verdict": _verdict(point.against_previous),
@@ -81,6 +83,7 @@ def history_findings(history: History) -> Findings | None:
         f"{_value(history, old)} to {_value(history, new)} on "
         f"{counted(new.cases, 'case')}: {_verdict(new.against_previous) or 'not comparable'}."
         + _since_first(new)
+        + _coverage_change(old, new)
         for old, new in told
     ]
     blocks: list[Block] = [Paragraph(" ".join(sentences), quote=True)] if sentences else []
@@ -114,6 +117,12 @@ def _since_first(point: Point) -> str:
     if first and last and first.stands and first.headline != last.headline:
         return f" Against the first version it is {first.headline}."
     return ""
+
+
+def _coverage_change(old: Point, new: Point) -> str:
+    if old.coverage == new.coverage:
+        return ""
+    return f" The data can answer {new.answerable} of them, against {old.answerable} before."
 
 
 def _series(history: History) -> dict[str, list[Point]]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from leadline.core.agents import Role
-from leadline.core.cases import same_value
+from leadline.core.cases import NO_ANSWER, same_value
 from leadline.core.cells import cell_file_name
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, some
@@ -110,6 +110,10 @@ class Point:
     """`cost_usd` without those replies."""
     against_previous: Step | None = None
     against_first: Step | None = None
+    answerable: int | None = None
+    """How many of `cases` the release can answer. None if the study has no releases."""
+    coverage: float | None = None
+    """Their share of `cases`."""
 
 
 @dataclass(frozen=True)
@@ -193,6 +197,9 @@ class History:
             assert mean, "a series holds only versions that have the score"
             costs = [usd for usd in table.numbers("cost_usd") if usd is not None]
             change = steps.get((place - 1, place))
+            cases, references = table.case_means(self.score), table.references
+            answerable = sum(references[case] != NO_ANSWER for case in cases)
+            has_releases = "release" in table.header.factors
             yield Point(
                 version.name,
                 version.commit,
@@ -202,7 +209,7 @@ class History:
                 value=mean.value,
                 low=mean.low,
                 high=mean.high,
-                cases=len(table.case_means(self.score)),
+                cases=len(cases),
                 cost_usd=sum(costs) if len(costs) == len(table) else None,
                 verdict=change.verdict if change else None,
                 changed=self._changed(series[place - 1], version) if place else [],
@@ -211,6 +218,8 @@ class History:
                 **table.doubts()._asdict(),
                 against_previous=change,
                 against_first=steps.get((0, place)),
+                answerable=answerable if has_releases else None,
+                coverage=answerable / len(cases) if has_releases else None,
             )
 
     def _steps(self, series: Sequence[Version], shared: set[str]) -> dict[tuple[int, int], Step]:
