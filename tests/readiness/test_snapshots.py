@@ -1,18 +1,21 @@
 """A listed release is kept: it outlasts its source, and a table that did not change is stored once."""
 
+import re
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import duckdb
 import pytest
 
 import leadline
 from leadline.core.errors import InputError
+from leadline.core.hashing import hash_json
 from leadline.data.releases.databases import content_hashes
 from leadline.data.releases.objects import Objects
 from leadline.data.releases.opening import open_release
-from leadline.data.releases.snapshots import KeptRelease, take_snapshot
+from leadline.data.releases.snapshots import KeptRelease, Snapshot, take_snapshot
 from tests.support.lab import Lab
 
 RICH = """
@@ -104,7 +107,7 @@ def total(lab, release):
 
 
 def headlines(lab):
-    return {each.name: each.table for each in leadline.history(*lab.usual, project=lab.folder).versions}
+    return [(each.version, each.value) for each in leadline.history(*lab.usual, project=lab.folder).points]
 
 
 def test_an_overwritten_export_leaves_the_earlier_release_and_its_trials(lab):
@@ -164,3 +167,88 @@ def test_a_damaged_object_is_made_again_from_the_source_or_else_named(lab, kind)
     publish(lab.export, 5)
     with pytest.raises(InputError, match=r"Release v1: .* is damaged.*dvc pull"):
         total(lab, "v1")
+
+
+def test_a_replaced_release_stays_in_the_history_and_does_not_vouch_for_its_successor(lab):
+    lab.run()
+    publish(lab.export, 5)
+
+    added = leadline.add_release("v1", lab.export, replace=True, project=lab.folder)
+    lab.run()
+
+    assert added.previous == "v1.replaced-1"
+    assert [(each.before, each.after, each.decision) for each in added.references] == [(11, 15, "undecided")]
+    assert headlines(lab) == [("v1.replaced-1", 1), ("v1", 0)]
+    assert (total(lab, "v1.replaced-1"), total(lab, "v1")) == (11, 15)
+
+
+def test_a_replacement_that_is_refused_or_the_same_lists_nothing_more(lab):
+    leadline.add_release("v1", lab.export, replace=True, project=lab.folder)
+    (lab.export / "gold.csv").write_text("id,kind,tier,sql\nq,number,1,SELECT 1\n")
+    with pytest.raises(InputError, match="table of questions"):
+        leadline.add_release("v1", lab.export, replace=True, project=lab.folder)
+    assert [path.name for path in lab.folder.glob("data/releases/main/*")] == ["v1.json"]
+    assert lab.select().study.listed_versions() == ["v1"]
+
+
+def test_thirty_releases_store_the_table_that_they_share_once(tmp_path):
+    (export := tmp_path / "export").mkdir()
+    (export / "sites.csv").write_text("site,height\na,1\nb,2\n")
+    objects, stored = Objects(tmp_path / "store", tmp_path / "pinned", tmp_path / "cache"), []
+    for week in range(30):
+        publish(export, week % 2)
+        stored.append(take_snapshot(open_release("v", str(export), objects.cache), objects).stored)
+        objects.pin(stored[-1].names())
+    assert len({each.tables["sites"] for each in stored}) == 1
+    assert len(list(tmp_path.glob("store/tables/*"))) == len(list(tmp_path.glob("pinned/tables/*"))) == 3
+
+
+def test_a_guess_is_tried_and_settled_without_the_source(lab, caplog):
+    (lab.export / "days.csv").write_text("day,n\n01/02/2020,1\n03/04/2020,2\n")
+    leadline.add_release("v1", lab.export, replace=True, project=lab.folder)
+    shutil.rmtree(lab.export), shutil.rmtree(lab.project.cache)
+    with (lab.folder / "gold/main/questions.yml").open("a") as file:
+        file.write("- {id: month, tier: 1, kind: number, tol: {abs: 0.01}, text: 'Which month?',\n")
+        file.write("   since: v1, sql: 'SELECT month(min(day)) FROM days'}\n")
+
+    with pytest.raises(InputError, match="leadline tables release=v1 --describe") as refusal:
+        lab.plan()
+    choice = re.findall(r"--choose (\w+)", str(refusal.value))[-1]
+    (package,) = leadline.declare_readings([choice], "release=v1", project=lab.folder)
+    leadline.add_release("v1", package.parent, replace=True, project=lab.folder)
+
+    assert [each.complete for each in lab.evaluate().results] == [True, True]
+
+
+@pytest.mark.slow
+def test_four_releases_reach_a_clone_with_their_history(lab, tmp_path):
+    lab.edit("conf/config.yaml", "tracking: on", "tracking: off")
+    for week in (2, 3, 4):
+        publish(lab.export, week)
+        leadline.add_release(f"v{week}", lab.export, project=lab.folder)
+        leadline.decide_references(None, reason="grown", why="New casts", project=lab.folder)
+    shutil.rmtree(lab.export)
+    lab.shell.run("dvc", "remote", "add", "--default", "shelf", str(tmp_path / "shelf"))
+    for words in (["dvc", "repro"], ["dvc", "push"], ["git", "add", "--all"], ["git", "commit", "-m", "Add"]):
+        lab.shell.run(*words)
+    lab.shell.run("git", "clone", ".", str(tmp_path / "clone"))
+    clone = Lab(tmp_path / "clone")
+    clone.usual = lab.usual
+    clone.shell.run("dvc", "pull")
+
+    names = ["v1", "v2", "v3", "v4"]
+    assert [total(clone, name) for name in names] == [11, 12, 13, 14]
+    assert headlines(clone) == [(name, 1) for name in names]
+    assert {each.decision for each in leadline.list_references(project=clone.folder)} == {"grown"}
+    assert all(name in (clone.folder / "plots/main/history.csv").read_text() for name in names)
+
+
+def test_a_snapshot_of_format_1_opens(tmp_path):
+    fixture = Path(__file__).parents[1] / "fixtures" / "snapshot-1"
+    objects = Objects(tmp_path / "store", fixture / "kept", tmp_path / "cache")
+    kept = KeptRelease("v1", tmp_path / "gone", Snapshot.read(fixture / "v1.json"), objects)
+    kept.build(tmp_path / "kept.duckdb")
+    with duckdb.connect(tmp_path / "kept.duckdb") as connection:
+        assert hash_json([content_hashes(connection)[0], kept.others]) == kept.digest
+    assert [each.table for each in kept.readings if each.doubts] == ["casts"]
+    assert kept.contents["notes.md"].read_text() == "Synthetic.\n"

@@ -117,6 +117,7 @@ def release_command() -> None:
     "--rev", metavar="REV", help="Read SOURCE from this tag, branch or commit of its git repository."
 )
 @options.exclude
+@click.option("--replace", is_flag=True, help="Replace the release NAME. The old one stays in the history.")
 @options.held_out
 @options.as_json
 @click.argument("name")
@@ -125,6 +126,7 @@ def release_command() -> None:
 def add(
     rev: str | None,
     exclude: tuple[str, ...],
+    replace: bool,
     held_out: bool,
     as_json: bool,
     name: str,
@@ -137,11 +139,14 @@ def add(
     """
     from leadline.studies.readiness.explain.explanations import changes_table
 
-    added = leadline.add_release(name, source, *overrides, rev=rev, exclude=exclude, held_out=held_out)
+    added = leadline.add_release(
+        name, source, *overrides, rev=rev, exclude=exclude, replace=replace, held_out=held_out
+    )
     if as_json:
         print_json(added.to_json())
         return
-    print_text(f"{name} follows {added.previous}, and is now the release under test.")
+    place = "has the same data as before" if added.previous == name else f"follows {added.previous}"
+    print_text(f"{name} {place}, and is now the release under test.")
     print_table(changes_table(added.tables))
     print_moves(added.references, overrides)
 
@@ -187,6 +192,10 @@ def tables_command(
     name, draft = (
         ("croissant.json", found.croissant) if croissant else ("datapackage.json", found.datapackage)
     )
+    if write and found.is_snapshot:
+        raise InputError(
+            "A snapshot cannot be written to. Name the folder: `leadline tables FOLDER --write`."
+        )
     if write:
         _save(found.source / name, json_text(draft()))
     elif is_draft:

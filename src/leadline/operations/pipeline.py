@@ -8,16 +8,19 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from leadline.core.agents import is_offline
 from leadline.core.cells import Cell, file_name
 from leadline.core.disk.files import write_atomically, write_json
-from leadline.core.errors import LeadlineError
+from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation, code_hash
 from leadline.core.findings import Table
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.plans import AnyStudy, first_trials, look_up
+from leadline.core.running.budget import Ledger
 from leadline.core.storage.packs import restore_packs, write_pack
 from leadline.core.storage.project import Project
 from leadline.core.targets import locate, own_sources
@@ -93,6 +96,16 @@ def plan(selection: Selection) -> None:
         name: {f"{trial.case.id} r{trial.repeat}": trial.key for trial in first_trials(version, cell)}
         for name, version, cell in _packed_cells(selection)
     }
+    # Of a past version's other cells, only a trial that was run by hand changes a pack.
+    planned_keys = {key for keys in cells.values() for key in keys.values()}
+    for past in _past_versions(selection):
+        for cell in past.cells:
+            is_run = is_offline(cell.contestant.role)
+            cells[_pack_name(past, cell)] = {
+                f"{each.case.id} r{each.trial.repeat}": each.trial.key
+                for each in look_up(past.study, cell)
+                if is_run or (each.complete and each.trial.key not in planned_keys)
+            }
     # The specification's hash stands for follow-up trials, whose keys depend on outputs still to come.
     planned = {
         "format": PLAN_FORMAT,
@@ -117,6 +130,12 @@ def run_and_pack(selection: Selection, display: Display = no_display) -> bool:
     study, project = selection.study, selection.study.project
     with spending(project, Request()) as ledger:
         run_missing(_versions(selection), ledger, display)
+        for past in _past_versions(selection):
+            _run_offline(past, ledger, display)
+            for cell in past.cells:
+                if results := [each for each in look_up(past.study, cell) if each.complete]:
+                    pack = project.packs(study.config.name) / f"{_pack_name(past, cell)}.zip"
+                    write_pack(pack, cell, results, project.store)
     complete = True
     for name, version, cell in _packed_cells(selection):
         results = look_up(version, cell)
@@ -132,13 +151,36 @@ def _versions(selection: Selection) -> list[Selection]:
     return [*map(selection.on, selection.study.pipeline_versions()), selection]
 
 
+def _past_versions(selection: Selection) -> Iterator[Selection]:
+    """One that today's questions do not fit is passed over. Its paid trials are still packed, as unlisted."""
+    for study in selection.study.past_versions():
+        try:
+            if study.checked_cases:
+                yield selection.on(study)
+        except InputError as error:
+            log.warning("%s is left out of the history: %s", "-".join(study.factors().values()), error)
+
+
+def _run_offline(past: Selection, ledger: Ledger, display: Display) -> None:
+    """Nothing is bought for a past version, and nothing about one stops the pipeline."""
+    try:
+        if cells := [cell for cell in past.cells if is_offline(cell.contestant.role)]:
+            run_missing([replace(past, cells=cells)], ledger, display)
+    except InputError as error:
+        log.warning("Nothing was run on %s: %s", "-".join(past.study.factors().values()), error)
+
+
 def _packed_cells(selection: Selection) -> Iterator[tuple[str, AnyStudy, Cell]]:
     """Each cell of each version that the pipeline runs, with its pack's name."""
     for each in _versions(selection):
-        # The + stays, or the releases v1+fix and v1-fix would share a pack.
-        parts = "-".join(each.study.factors().values()).split("+")
-        version = "" if each is selection else "@" + "+".join(map(file_name, parts))
-        yield from ((cell.name + version, each.study, cell) for cell in each.cells)
+        for cell in each.cells:
+            yield cell.name if each is selection else _pack_name(each, cell), each.study, cell
+
+
+def _pack_name(other: Selection, cell: Cell) -> str:
+    # The + stays, or the releases v1+fix and v1-fix would share a pack.
+    parts = "-".join(other.study.factors().values()).split("+")
+    return f"{cell.name}@{'+'.join(map(file_name, parts))}"
 
 
 def report(selection: Selection) -> Evaluation:
@@ -170,7 +212,13 @@ def _pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
     if not evaluation.has_versions:
         return History(selection.study.config.name, [], confirmations=confirmations_among([evaluation]))
     earlier = map(_pinned_evaluation, _versions(selection)[:-1])
-    return history_of(selection.study, [*earlier, evaluation], Request())
+    past = [tried.planned() for tried in map(_tried, _past_versions(selection)) if tried.cells]
+    return history_of(selection.study, [*past, *earlier, evaluation], Request())
+
+
+def _tried(past: Selection) -> Selection:
+    cells = [cell for cell in past.cells if any(each.complete for each in look_up(past.study, cell))]
+    return replace(past, cells=cells)
 
 
 def _write_scores(evaluation: Evaluation, history: "History") -> None:

@@ -1,7 +1,7 @@
 """The commands that only a readiness study has. Each opens the study, and leaves the work to it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.explain.explanations import Explanation
 from leadline.studies.readiness.explaining import explained
 from leadline.studies.readiness.release_tables import ReleaseTables, declare, files_at, files_under_test
-from leadline.studies.readiness.releases import AddedRelease, admit, decide
+from leadline.studies.readiness.releases import AddedRelease, admit, admit_in_place, decide
 from leadline.studies.readiness.review import (
     Judging,
     ReviewedAnswer,
@@ -111,6 +111,7 @@ def add_release(
     *overrides: str,
     rev: str | None = None,
     exclude: Sequence[str] = (),
+    replace: bool = False,
     project: Path | str = ".",
     held_out: bool = False,
 ) -> AddedRelease:
@@ -120,6 +121,7 @@ def add_release(
         source: A DuckDB file, a folder of tables, or a catalog's path or URL.
         rev: A tag, branch or commit of the git repository that holds the source. Its checkout is not touched.
         exclude: Files to leave out, as in a `.gitignore`. They add to those that the last release left out.
+        replace: Take the place of the release of this name, which stays listed as `NAME.replaced-1`.
         held_out: Also give the values that it moves for held-out questions.
 
     Raises:
@@ -132,8 +134,8 @@ def add_release(
         extract = Extract.of(located, rev, [*study.sources.last_excluded(), *patterns(exclude)])
         place = _portable(located, found)
         # The references go first. Otherwise a kill in between would leave the new release to supply them.
-        added = admit(study, name, place, extract)
-    _list_release(found, study.config.name, name, uninterpolated(place))
+        added = (admit_in_place if replace else admit)(study, name, place, extract)
+    _list_release(found, study.config.name, name, uninterpolated(place), added.previous)
     return added
 
 
@@ -143,7 +145,7 @@ def _portable(source: str, project: Project) -> str:
     return Path(source).relative_to(project.root).as_posix() if inside else source
 
 
-def _list_release(project: Project, study: str, name: str, source: str) -> None:
+def _list_release(project: Project, study: str, name: str, source: str, previous: str) -> None:
     """`params.yaml` overlays the study's file, so whichever of the two decides is the one that is edited."""
     conf = project.root / "conf" / "study" / f"{study}.yaml"
     with edited(project.root / "params.yaml") as params, edited(conf) as own:
@@ -151,8 +153,19 @@ def _list_release(project: Project, study: str, name: str, source: str) -> None:
         if study in studies and not studies[study]:
             studies[study] = {}
         overlay = studies.get(study, own)
-        (overlay if "releases" in overlay else own).setdefault("releases", {})[as_yaml_text(name)] = source
+        listed = (overlay if "releases" in overlay else own).setdefault("releases", {})
+        for each in (own.get("releases", {}), overlay.get("releases", {})):
+            if (key := _key_of(each, name)) is not None:
+                listed = each
+                if previous != name and previous not in each:
+                    each.insert(list(each).index(key), previous, each[key])
+        listed[as_yaml_text(name) if (key := _key_of(listed, name)) is None else key] = source
         overlay["release"] = as_yaml_text(name)
+
+
+def _key_of(listed: Iterable[object], name: str) -> object | None:
+    """A name that was listed by hand may be a number or a date to YAML."""
+    return next((key for key in listed if str(key) == name), None)
 
 
 def read_tables(

@@ -233,6 +233,7 @@ class AnswerKey:
             release == self._config.release
             or not isinstance(source, str)
             or self._project.path(source).exists()
+            or self._sources.manifest(release).exists()
         )
 
     def _lasting_decisions(self, question: Question, old: Accepted) -> tuple[Decision, ...]:

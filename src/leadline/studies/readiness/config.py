@@ -13,6 +13,8 @@ from leadline.core.studies import StudyConfig
 QUERY_SECONDS = 60
 RELEASE_NAME = re.compile(r"\w[\w.+-]*")
 RELEASE_NAME_RULE = "A release's name starts with a letter or a digit, and may also hold . _ + and -"
+REPLACED = re.compile(r"\.replaced-\d+$")
+"""The end of the name under which a replaced release stays listed."""
 
 
 class Generated(Frozen):

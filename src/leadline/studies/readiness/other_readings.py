@@ -123,7 +123,9 @@ def _refusal(doubt: Doubt, readings: Sequence[tuple[Choice, QueryResult]]) -> st
     for at, (choice, result) in enumerate(readings):
         value = (result.text or f"no value ({result.problem or 'NULL'})")[:200]
         declared = json.dumps(choice.lines, ensure_ascii=False)
-        command = f"leadline tables {shlex.quote(str(choice.release.source))} --describe --write"
+        # A snapshot has no `files` once its source is gone or overwritten.
+        place = str(choice.release.source) if choice.release.files else f"release={choice.release.name}"
+        command = f"leadline tables {shlex.quote(place)} --describe --write"
         lines += [
             f"{'otherwise' if at else 'as read'} it is {value}: {declared}",
             f"  {command} --choose {choice.id}",

@@ -25,6 +25,7 @@ from leadline.core.privacy import held_out_part
 from leadline.core.records import Frozen, Json
 from leadline.data.text import parse_json_lines, read_text
 from leadline.data.yaml_files import as_model, parse_yaml, read_nodes, read_yaml
+from leadline.studies.readiness.config import REPLACED
 from leadline.studies.readiness.lists import as_array
 
 
@@ -211,13 +212,20 @@ class Question(Frozen):
 
     def is_asked_on(self, release: str, order: Sequence[str]) -> bool:
         first, last = order.index(self.since or order[0]), order.index(self.until or order[-1])
-        return first <= order.index(release) <= last
+        return first <= self._place(release, order) <= last
+
+    def _place(self, release: str, order: Sequence[str]) -> int:
+        """What a question says of a release holds for the versions that it replaced, unless it names them."""
+        successor = REPLACED.sub("", release)
+        return order.index(
+            successor if successor in order and release not in self.named_releases else release
+        )
 
     def sql_on(self, release: str, order: Sequence[str]) -> str:
         """A release's SQL holds from that release on. Before the first, `default` or else the first holds."""
         if isinstance(self.sql, str):
             return self.sql
-        place = order.index(release)
+        place = self._place(release, order)
         return next(
             self.sql[each] for each in (*order[place::-1], DEFAULT, *order[place:]) if each in self.sql
         )

@@ -1,5 +1,7 @@
 """Says how each file of a release was read, and drafts the `datapackage.json` that settles any doubt."""
 
+import logging
+import shlex
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,9 +19,12 @@ from leadline.data.releases.choices import choices
 from leadline.data.releases.contents import is_archive
 from leadline.data.releases.croissant_releases import croissant_folder
 from leadline.data.releases.local_releases import LocalRelease
+from leadline.data.releases.snapshots import KeptRelease
 from leadline.data.tables.datapackages import draft
 from leadline.data.tables.dialects import TableReading
 from leadline.studies.readiness.study import ReadinessStudy
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,11 +37,19 @@ class ReleaseTables:
     """The serious ones first."""
     hashes: Mapping[str, str]
     """Of each of the release's files."""
+    is_snapshot: bool = False
 
     @classmethod
     def of(cls, release: LocalRelease) -> "ReleaseTables":
         notes = sorted(dict.fromkeys(release.all_notes), key=lambda each: KINDS.index(each.kind))
-        return cls(release.source, release.readings, list(release.others), notes, release.hashes)
+        return cls(
+            release.source,
+            release.readings,
+            list(release.others),
+            notes,
+            release.hashes,
+            isinstance(release, KeptRelease),
+        )
 
     def croissant(self) -> dict[str, Any]:
         """A Croissant record of the files. Saved beside them, it is a source for the same release."""
@@ -61,6 +74,8 @@ def declare(release: LocalRelease, ids: Sequence[str]) -> list[Path]:
             f"Release {release.name} is the commit {rev}, which cannot be edited. Run `leadline tables "
             f"{release.source}` with these flags, commit the file, and add that commit as a release."
         )
+    if isinstance(release, KeptRelease):
+        release = _restored(release)
     offered = {
         choice.id: choice
         for reading in release.readings
@@ -75,6 +90,16 @@ def declare(release: LocalRelease, ids: Sequence[str]) -> list[Path]:
     return list(dict.fromkeys(offered[each].declare() for each in ids))
 
 
+def _restored(kept: KeptRelease) -> LocalRelease:
+    """A snapshot never changes, so its files are written out to be declared and listed again."""
+    folder = kept.cache.parent / "restored" / f"{kept.name}-{kept.digest[:8]}"
+    if not folder.exists():
+        kept.copy_files(kept.contents, folder)
+    command = shlex.join(["leadline", "release", "add", kept.name, str(folder), "--replace"])
+    log.warning("Release %s was written out from its snapshot. Now run `%s`.", kept.name, command)
+    return LocalRelease(kept.name, folder, kept.cache, quiet=True)
+
+
 @contextmanager
 def files_at(source: Path) -> Iterator[LocalRelease]:
     """A folder or file that belongs to no project."""
@@ -85,11 +110,13 @@ def files_at(source: Path) -> Iterator[LocalRelease]:
 
 
 def files_under_test(study: ReadinessStudy) -> LocalRelease:
-    if (extract := study.sources.extract(study.config.release)).commit:
-        kept = study.sources.release(study.config.release)
-        assert isinstance(kept, LocalRelease)
-        return kept
-    place = study.sources.located(study.config.release)
+    """Its source, unless only its snapshot still holds it."""
+    extract = study.sources.extract(name := study.config.release)
+    if study.sources.snapshot(name):
+        kept = study.sources.release(name)
+        if isinstance(kept, KeptRelease) and kept.hashes and not kept.files:
+            return kept
+    place = study.sources.located(name)
     if not (listed := croissant_folder(place, study.project.cache)) and is_catalog(place):
         raise InputError(
             f"Release {study.config.release} is a catalog, whose Parquet files state their own types."

@@ -4,24 +4,29 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from leadline.core.cases import HELD_OUT
+from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
 from leadline.core.phrases import some
 from leadline.core.privacy import is_hidden
 from leadline.core.studies import ReferenceMove
 from leadline.data.releases.extracts import WHOLE, Extract
 from leadline.studies.leaks import refuse_given_gold
-from leadline.studies.readiness.accepted import REASONS, AcceptedFile, Decision, Move, Reason, Value
+from leadline.studies.readiness.accepted import REASONS, Accepted, AcceptedFile, Decision, Move, Reason, Value
 from leadline.studies.readiness.answer_keys import AnswerKey
 from leadline.studies.readiness.answers import DECLINED
+from leadline.studies.readiness.config import Source
 from leadline.studies.readiness.explain.changes import TableChange
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import LASTING, as_marked, finds_nothing, same_reference
 from leadline.studies.readiness.study import ReadinessStudy
 from leadline.studies.readiness.tracing import trace, traced_moves, with_causes
+
+Dated = TypeVar("Dated", Accepted, Decision)
 
 log = logging.getLogger(__name__)
 
@@ -39,19 +44,74 @@ class AddedRelease:
 
 
 def admit(old: ReadinessStudy, name: str, source: str, extract: Extract = WHOLE) -> AddedRelease:
-    """Note the release in the accepted references. The caller then lists it in the study's configuration."""
+    """Keep the release, and note it in the accepted references. The caller then lists it."""
     if name in old.config.releases:
         raise InputError(
-            f"study={old.config.name} already lists {name}. Give each release a name of its own."
+            f"study={old.config.name} already lists {name}. Give each release a name of its own, or add "
+            "--replace."
         )
-    previous = list(old.config.releases)[-1]
-    config = old.config.model_copy(
-        update={"releases": {**old.config.releases, name: source}, "release": name}
-    )
-    study = type(old)(config, old.project, old.sandbox)
-    unwritten = AcceptedFile(release=previous, releases=tuple(old.config.releases))
-    study.key = AnswerKey(config, old.project, study.file, study.sources, study.sandbox, unwritten)
+    study = _listing(old, {**old.config.releases, name: source}, name)
     _require_new_name(study, name)
+    return _admitted(study, list(old.config.releases)[-1], extract)
+
+
+def admit_in_place(old: ReadinessStudy, name: str, source: str, extract: Extract = WHOLE) -> AddedRelease:
+    """As `admit`, for a listed name. If the data differs, the old version becomes the `previous` release."""
+    if not isinstance(old.config.releases.get(name), str):
+        raise InputError(f"study={old.config.name} lists no source for {name}. Leave out --replace.")
+    study = _listing(old, {**old.config.releases, name: source}, name)
+    study.sources.added[name] = extract
+    digest = study.sources.read(name).digest
+    if digest == (old.sources.snapshot(name) or old.sources.release(name)).digest:
+        return _admitted(study, name, extract)
+    if not old.sources.snapshot(name):
+        old.keep_release(name)
+    names = (f"{name}.replaced-{number}" for number in count(1))
+    former = next(
+        each for each in names if not (each in old.key.order or old.sources.manifest(each).exists())
+    )
+    listed = list(old.config.releases.items())
+    at = list(old.config.releases).index(name)
+    listed[at : at + 1] = [(former, old.config.releases[name]), (name, source)]
+    study = _listing(old, dict(listed), name)
+    # What was accepted and decided was said of the old version, so the new one does not vouch for itself.
+    assert study.key.stored
+    study.key.stored = _renamed(study.key.stored, name, former)
+    study.key.order = study.key.stored.order(study.key.listed)
+    write_atomically(manifest := old.sources.manifest(former), old.sources.manifest(name).read_bytes())
+    try:
+        return _admitted(study, former, extract)
+    except BaseException:
+        if manifest.read_bytes() == old.sources.manifest(name).read_bytes():
+            manifest.unlink()
+        raise
+
+
+def _renamed(file: AcceptedFile, name: str, former: str) -> AcceptedFile:
+    """New SQL is still run on the release of that name."""
+
+    def moved(each: Dated) -> Dated:
+        return each.model_copy(update={"release": former}) if each.release == name else each
+
+    questions = {
+        case: moved(entry).model_copy(update={"decisions": tuple(map(moved, entry.decisions))})
+        for case, entry in file.questions.items()
+    }
+    releases = [new for each in file.releases for new in ((former, name) if each == name else (each,))]
+    return file.model_copy(update={"questions": questions, "releases": tuple(releases)})
+
+
+def _listing(old: ReadinessStudy, releases: dict[str, Source], name: str) -> ReadinessStudy:
+    """The study as it will be, with `name` under test."""
+    config = old.config.model_copy(update={"releases": releases, "release": name})
+    study = type(old)(config, old.project, old.sandbox)
+    unwritten = AcceptedFile(release=list(old.config.releases)[-1], releases=tuple(old.config.releases))
+    study.key = AnswerKey(config, old.project, study.file, study.sources, study.sandbox, unwritten)
+    return study
+
+
+def _admitted(study: ReadinessStudy, previous: str, extract: Extract) -> AddedRelease:
+    name = study.config.release
     study.sources.added[name] = extract
     study.sources.use(study.sources.read(name))
     refuse_given_gold(study)

@@ -1,7 +1,6 @@
 """A readiness study's data: its releases and raw files, as mounts and as DVC's pinned copy."""
 
 import logging
-import re
 import shlex
 import shutil
 from collections.abc import Callable
@@ -26,7 +25,7 @@ from leadline.data.releases.objects import LostObjectError, Objects
 from leadline.data.releases.opening import Release, open_release, source_hashes
 from leadline.data.releases.snapshots import KeptRelease, Snapshot, take_snapshot
 from leadline.data.text import read_start, read_text
-from leadline.studies.readiness.config import Generated, ReadinessConfig, Source
+from leadline.studies.readiness.config import REPLACED, Generated, ReadinessConfig, Source
 from leadline.studies.readiness.prompts import DATABASE, OTHER_FILES, README
 from leadline.studies.readiness.references import query_results
 
@@ -42,8 +41,6 @@ TABLE_OF_GOLD = """
         FROM information_schema.columns GROUP BY table_schema, table_name)
     WHERE names @> ['id', 'kind', 'tier'] AND names && ['sql', 'reference']
         OR names @> ['id', 'kind', 'text'] AND names && ['sql', 'answer', 'python']"""
-REPLACED = re.compile(r"\.replaced-\d+$")
-"""The end of the name under which a replaced release stays listed."""
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)

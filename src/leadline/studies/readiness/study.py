@@ -26,7 +26,7 @@ from leadline.studies.readiness import prompts
 from leadline.studies.readiness.accepted import AcceptedFile, Timeline, Value, accepted_path
 from leadline.studies.readiness.answer_keys import AnswerKey
 from leadline.studies.readiness.base import QuestionStudy, solution
-from leadline.studies.readiness.config import ReadinessConfig, ReadinessSetting
+from leadline.studies.readiness.config import REPLACED, ReadinessConfig, ReadinessSetting
 from leadline.studies.readiness.questions import Question, QuestionFile, script_path
 from leadline.studies.readiness.references import (
     QueryResult,
@@ -39,7 +39,7 @@ from leadline.studies.readiness.references import (
 from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
 from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.set_aside import open_questions, save
-from leadline.studies.readiness.sources import REPLACED, Sources, is_fixed
+from leadline.studies.readiness.sources import Sources, is_fixed
 
 log = logging.getLogger(__name__)
 
