@@ -59,7 +59,7 @@ def test_edits_to_the_questions_buy_only_what_the_agent_would_see_differently(le
 def test_new_data_makes_only_its_own_trials_stale(leadline, project, server, bubblewrap):
     sweep = ("-m", "model=sonnet-5-5", "condition=closed,release")
     leadline("run", *sweep, "max_usd=5", "tracking=off")
-    write_release(project.folder / "v2", s9=1)
+    project.leadline("release", "add", "v2", write_release(project.folder / "v2", s9=1), "--replace")
     assert {row["condition"] for row in leadline("results", "--json")} == {"closed"}
     plan = leadline("plan", *sweep, "--json")
     assert [cell["why"] for cell in plan["cells"]] == [{}, {"the data changed": 5}]

@@ -129,6 +129,8 @@ def test_doubtful_marks_come_first_and_a_ruling_rescores_for_free(tmp_path, monk
         "A person ruled on the marks of 1 trial" in leadline.write_report(project=tmp_path).page.read_text()
     )
     (tmp_path / "v2/tows.csv").write_text((tmp_path / "v2/tows.csv").read_text().replace("s1,10", "s1,12"))
+    shell.leadline("release", "add", "v2", "v2", "--replace")
+    shell.leadline("references", "decide", "Q1", "--as", "corrected", "--why", "Counted again.")
     assert not any(each.ruling for each in leadline.review(project=tmp_path)), "it was tied to the reference"
 
 
