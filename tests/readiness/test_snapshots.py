@@ -12,10 +12,12 @@ import pytest
 import leadline
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
+from leadline.data.releases import earlier_loads
 from leadline.data.releases.databases import content_hashes
 from leadline.data.releases.objects import Objects
 from leadline.data.releases.opening import open_release
 from leadline.data.releases.snapshots import KeptRelease, Snapshot, take_snapshot
+from leadline.data.tables.loading import load_table
 from tests.support.lab import Lab
 
 RICH = """
@@ -252,3 +254,27 @@ def test_a_snapshot_of_format_1_opens(tmp_path):
         assert hash_json([content_hashes(connection)[0], kept.others]) == kept.digest
     assert [each.table for each in kept.readings if each.doubts] == ["casts"]
     assert kept.contents["notes.md"].read_text() == "Synthetic.\n"
+
+
+def test_an_unchanged_file_is_not_read_again_unless_its_stored_table_is_damaged(tmp_path, monkeypatch):
+    (export := tmp_path / "export").mkdir()
+    (export / "sites.csv").write_text("day,height\n01/02/2020,-999\n03/04/2020,2\n")
+    objects, read, load = Objects(tmp_path / "store", tmp_path / "pinned", tmp_path / "cache"), [], load_table
+    monkeypatch.setattr(
+        earlier_loads, "load_table", lambda *given, **more: read.append(given[1]) or load(*given, **more)
+    )
+
+    def release(depth, cache=objects.cache):
+        publish(export, depth)
+        read.clear()
+        return open_release("v", str(export), cache)
+
+    stored = take_snapshot(release(1), objects).stored
+    reused = release(2)
+    assert read == ["casts"]
+    afresh = release(2, tmp_path / "another cache")
+    for part in ("digest", "readings", "all_notes"):
+        assert getattr(reused, part) == getattr(afresh, part)
+    part = objects.store / stored.tables["sites"]
+    part.write_bytes(part.read_bytes()[:12288].ljust(part.stat().st_size, b"\1"))
+    assert release(3).tables["sites"] == afresh.tables["sites"] and read == ["casts", "sites"]

@@ -24,6 +24,7 @@ from leadline.data.releases.contents import (
     why_no_table,
 )
 from leadline.data.releases.databases import DEFINITIONS, MACHINE_FAULTS, copy_database
+from leadline.data.releases.earlier_loads import EarlierLoads
 from leadline.data.sql import file_literal, identifier, unreadable
 from leadline.data.tables.datapackages import PACKAGE, listed_parts, read_package, table_name
 from leadline.data.tables.delimited import with_declared
@@ -46,6 +47,7 @@ class FolderBuild:
     connection: duckdb.DuckDBPyConnection
     source: Path
     files: Mapping[str, Path]
+    earlier: EarlierLoads | None = None
     readings: list[TableReading] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     """The files that hold no table."""
@@ -178,7 +180,10 @@ class FolderBuild:
 
     def _load(self, table: str, name: str, dialect: Dialect) -> None:
         self._claim(table, name)
-        self._keep(load_table(self.connection, table, self.files[name], dialect=dialect), name)
+        if self.earlier and not dialect.parts:
+            self._keep(self.earlier.load(self.connection, table, self.files[name], dialect), name)
+        else:
+            self._keep(load_table(self.connection, table, self.files[name], dialect=dialect), name)
 
     def _load_sheets(self, name: str, declared: list[Dialect]) -> None:
         widths = filled_sheets(self.files[name])

@@ -32,6 +32,7 @@ class _Memo(Frozen):
     readings: tuple[TableReading, ...]
     others: dict[str, str]
     unread: dict[str, str]
+    pointers: dict[str, Path]
 
 
 class LocalRelease:
@@ -48,11 +49,12 @@ class LocalRelease:
         )
         self.hashes, self.record = self._current_hashes(), self.files.get(RECORD)
         code = [hash_source(path) for path in sorted(READERS.rglob("*.py"))]
+        self._reader = hash_json(code)
         inputs = [self.hashes, quiet, code, extract.exclude]
         self.memo = cache / "releases" / f"{hash_json(inputs)}.json"
         memo = read_cached(self.memo, _Memo) or self._read_once()
         self.digest, self.tables, self.others = memo.digest, memo.tables, memo.others
-        self.unread = memo.unread
+        self.unread, self.pointers = memo.unread, memo.pointers
         self.readings, self.all_notes, self.notes = memo.readings, memo.notes, tuple(summary(memo.notes))
 
     def build(self, database: Path) -> None:
@@ -109,14 +111,16 @@ class LocalRelease:
 
     def _read_into(self, storage: str) -> _Memo:
         from leadline.data.releases.databases import content_hashes, new_database
+        from leadline.data.releases.earlier_loads import EarlierLoads
         from leadline.data.releases.folder_builds import FolderBuild
 
+        earlier = EarlierLoads(self.cache, self._reader)
         built = self.memo.with_suffix(".built")
         with (
             gathering() as notes,
             new_database(built, storage) as connection,
         ):
-            build = FolderBuild(connection, self.source, self.contents)
+            build = FolderBuild(connection, self.source, self.contents, earlier)
             build.load()
             if build.holds_only_faults and not self._quiet:
                 raise InputError.listing(f"No file of {self.source} can be read", build.faults)
@@ -134,4 +138,5 @@ class LocalRelease:
             readings=tuple(build.readings),
             others=others,
             unread=build.unread,
+            pointers=earlier.pointers,
         )

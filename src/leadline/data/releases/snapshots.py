@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from leadline.core.disk.cache import built_folder
+from leadline.core.disk.cache import built_folder, write_cached
 from leadline.core.disk.files import copy_files, scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
@@ -87,6 +87,9 @@ def take_snapshot(release: Release, objects: Objects) -> Snapshot:
     with scratch_folder(objects.cache) as folder:
         release.build(folder / "whole.duckdb")
         definitions, tables = split(folder / "whole.duckdb", release.tables, objects)
+    for table, pointer in local.pointers.items() if local else ():
+        if table in tables:
+            write_cached(pointer, Path, objects.store / tables[table])
     reading = _Reading(
         notes=() if local else release.notes,
         all_notes=local.all_notes if local else (),
@@ -136,6 +139,7 @@ class KeptRelease(LocalRelease):
         self._stored, self._objects = snapshot.stored, objects
         self.digest, self.tables, self.others = snapshot.digest, snapshot.tables, snapshot.others
         self.files, self.hashes, self.extract = {}, snapshot.files, snapshot.extract
+        self.pointers = {}
         self.memo = self.cache / "releases" / Path(snapshot.stored.reading).name
         said = _Reading.model_validate_json(gzip.decompress(self._path(snapshot.stored.reading).read_bytes()))
         self.readings, self.unread, self.all_notes = said.readings, said.unread, said.all_notes
