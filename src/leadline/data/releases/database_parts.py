@@ -4,8 +4,7 @@ The parts are DuckDB files, as Parquet would change some types. Two writes of on
 so a part is named by a key of its content, and holds that key.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -16,11 +15,12 @@ from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.data.releases.databases import (
     DEFINITIONS,
-    OFFLINE,
     OURS,
+    attached,
     copy_rows,
     in_oldest_storage,
     new_database,
+    row_order,
     row_sums,
     stored_columns,
     table_name,
@@ -39,7 +39,7 @@ SMALLEST_BLOCK = 16_384
 
 def split(database: Path, hashes: Mapping[str, str], objects: Objects) -> tuple[str, dict[str, str]]:
     """Store the parts that are new. Returns the definitions' object, and each table's by its name."""
-    with _attached(database, "whole") as connection:
+    with attached(database, "whole") as connection:
         connection.execute("USE whole")
         found = [connection.execute(each).fetchall() for each in (*DEFINITIONS.values(), *STATEMENTS)]
         key = hash_json([sorted(map(hash_json, entries)) for entries in found])
@@ -51,7 +51,7 @@ def split(database: Path, hashes: Mapping[str, str], objects: Objects) -> tuple[
             rows = f"SELECT {', '.join(map(identifier, columns))} FROM {source}"
             content = hashes.get(name) or row_sums(connection, schema, table)
             key = hash_json(
-                [content, connection.execute(f"DESCRIBE {rows}").fetchall(), _order(connection, rows)]
+                [content, connection.execute(f"DESCRIBE {rows}").fetchall(), row_order(connection, rows)]
             )
             copy = f"CREATE TABLE part.{identifier(key)} AS {rows}"
             tables[name] = objects.add(f"tables/{key}.duckdb", partial(_write, connection, copy))
@@ -76,34 +76,6 @@ def join(database: Path, definitions: Path, tables: Mapping[str, Path]) -> None:
                 raise InputError(f"{database} cannot be built: {first_line(error)}.") from None
 
     in_oldest_storage(build)
-
-
-def is_whole(part: Path, key: str) -> bool:
-    """DuckDB tests the checksum of each block that it reads."""
-    try:
-        with _attached(part, "part") as connection:
-            connection.execute("USE part")
-            tables = [row[:2] for row in connection.execute(DEFINITIONS["tables"]).fetchall()]
-            if ("main", key) in tables:
-                return _order(connection, f"FROM {identifier(key)}") is not None
-            # Definitions hold no rows, so a table with rows is another part.
-            return not any(row_sums(connection, *table)[0] for table in tables)
-    except duckdb.Error:
-        return False
-
-
-def _order(connection: DuckDBPyConnection, rows: str) -> int:
-    """A digest ignores the order of rows, but a release keeps it."""
-    numbered = f"SELECT row_number() OVER () AS place, hash(*COLUMNS(*)) AS cells FROM ({rows})"
-    [(order,)] = connection.execute(f"SELECT sum(hash(place, cells)) FROM ({numbered})").fetchall()
-    return int(order or 0)
-
-
-@contextmanager
-def _attached(database: Path, name: str) -> Iterator[DuckDBPyConnection]:
-    with duckdb.connect(config=OFFLINE) as connection:
-        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-        yield connection.execute(f"ATTACH {literal(database)} AS {name} (READ_ONLY, TYPE duckdb)")
 
 
 def _write(connection: DuckDBPyConnection, statement: str, part: Path) -> None:

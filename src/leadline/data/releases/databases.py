@@ -255,3 +255,31 @@ def described_tables(database: Path, readings: Sequence[TableReading]) -> list[T
         types = {name: kind for *_, name, kind, _ in rows}
         found.append(TableReading(table=table, file=database.name, rows=0, types=types, dialect=dialect))
     return found
+
+
+def is_whole(part: Path, key: str) -> bool:
+    """Whether a part of a split database is sound. DuckDB tests the checksum of each block that it reads."""
+    try:
+        with attached(part, "part") as connection:
+            connection.execute("USE part")
+            tables = [row[:2] for row in connection.execute(DEFINITIONS["tables"]).fetchall()]
+            if ("main", key) in tables:
+                return row_order(connection, f"FROM {identifier(key)}") is not None
+            # Definitions hold no rows, so a table with rows is another part.
+            return not any(row_sums(connection, *table)[0] for table in tables)
+    except duckdb.Error:
+        return False
+
+
+def row_order(connection: DuckDBPyConnection, rows: str) -> int:
+    """A digest ignores the order of rows, but a release keeps it."""
+    numbered = f"SELECT row_number() OVER () AS place, hash(*COLUMNS(*)) AS cells FROM ({rows})"
+    [(order,)] = connection.execute(f"SELECT sum(hash(place, cells)) FROM ({numbered})").fetchall()
+    return int(order or 0)
+
+
+@contextmanager
+def attached(database: Path, name: str) -> Iterator[DuckDBPyConnection]:
+    with duckdb.connect(config=OFFLINE) as connection:
+        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        yield connection.execute(f"ATTACH {literal(database)} AS {name} (READ_ONLY, TYPE duckdb)")

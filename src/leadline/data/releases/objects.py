@@ -77,7 +77,7 @@ class Objects:
             except (gzip.BadGzipFile, EOFError, zlib.error):
                 return False
         else:
-            from leadline.data.releases.database_parts import is_whole  # It loads DuckDB.
+            from leadline.data.releases.databases import is_whole  # It loads DuckDB.
 
             is_sound = is_whole(path, key)
         if is_sound:
