@@ -8,7 +8,9 @@ import pytest
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
 from leadline.data import downloads
+from leadline.data.releases.objects import Objects
 from leadline.data.releases.opening import open_release
+from leadline.data.releases.snapshots import KeptRelease, take_snapshot
 from leadline.data.yaml_files import read_yaml
 from tests.support.file_server import serve_folder
 from tests.support.needs import shared_data
@@ -270,6 +272,16 @@ def test_a_view_cannot_touch_files(publisher, release, tmp_path, sql, cause):
         release(catalog).build(tmp_path / "built.duckdb")
     assert private.read_text() == "secret\n1\n"
     assert not (tmp_path / "built.duckdb").exists()
+
+
+def test_a_snapshot_outlasts_its_catalog(publisher, server, release, query, tmp_path):
+    publisher.catalog("v1", publisher.table("a"))
+    objects = Objects(tmp_path / "store", tmp_path / "pinned", tmp_path / "cache")
+    snapshot = take_snapshot(online := release(f"{server.url}/{RELEASES}/v1"), objects)
+    for gone in (publisher.root, objects.cache):
+        shutil.rmtree(gone)
+    kept = KeptRelease("v1", publisher.root, snapshot, objects)
+    assert (kept.digest, kept.tables, query(kept, "FROM a")) == (online.digest, online.tables, [(1,)])
 
 
 def test_a_pin_outlasts_its_retired_release(publisher, server, release, query, tmp_path):

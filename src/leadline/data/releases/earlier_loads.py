@@ -8,13 +8,17 @@ import duckdb
 
 from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.hashing import hash_json
+from leadline.core.records import Frozen
 from leadline.data.checksums import remembered_hash
 from leadline.data.notes import Note, gathering, note
 from leadline.data.sql import identifier, literal
 from leadline.data.tables.dialects import Dialect, TableReading
 from leadline.data.tables.loading import load_table
 
-Said = tuple[TableReading, list[Note]]
+
+class _Said(Frozen):
+    reading: TableReading
+    notes: list[Note]
 
 
 @dataclass(frozen=True)
@@ -32,15 +36,15 @@ class EarlierLoads:
         key = hash_json([self.reader, table, str(path), remembered_hash(path, self.cache), repr(dialect)])
         memo = self.cache / "loads" / f"{key}.json"
         self.pointers[table] = pointer = memo.with_suffix(".rows")
-        said, part = read_cached(memo, Said), read_cached(pointer, Path)
+        said, part = read_cached(memo, _Said), read_cached(pointer, Path)
         notes = list[Note]()
         try:
             if said and part and _copied(connection, table, part):
-                reading, notes = said
+                reading, notes = said.reading, said.notes
             else:
                 with gathering() as notes:
                     reading = load_table(connection, table, path, dialect=dialect)
-                write_cached(memo, Said, (reading, notes))
+                write_cached(memo, _Said, _Said(reading=reading, notes=notes))
         finally:
             for each in notes:
                 note(each.kind, each.text)
