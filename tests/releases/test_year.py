@@ -1,7 +1,8 @@
-"""A year of a data team: four releases, three skill versions, two clones and a DVC remote."""
+"""A year of a data team: four releases in one folder, three skill versions, clones and a DVC remote."""
 
 import json
 import re
+import shutil
 
 import pytest
 from mlflow import MlflowClient
@@ -25,7 +26,8 @@ def analyst(request):
 
 
 def release(folder, years, factor=1):
-    folder.mkdir()
+    """Writes over the release before, as a nightly job does."""
+    folder.mkdir(exist_ok=True)
     rows = [f"s{n},{year},{factor * (n + year % 10)}\n" for n in range(1, 9) for year in years]
     (folder / "tows.csv").write_text("station,year,eggs\n" + "".join(rows))
     return folder
@@ -60,12 +62,12 @@ def everyone_says(shell, scores, verdict):
     assert (metrics["release"], metrics["sonnet-5-5_default_release"]["accuracy"]) == (after, scores[after])
 
 
-def test_four_releases_in_two_clones(tmp_path):
+def test_four_releases_of_one_folder_reach_a_clone_without_it(tmp_path):
     needs.program("bwrap")
     total = "select sum(eggs) from tows where station = 's{}'"
     questions = write_questions(tmp_path / "q.yml", [question(n, sql=total.format(n)) for n in range(1, 9)])
     with ScriptedServer(analyst) as server:
-        first = release(tmp_path / "2023", [2023])
+        first = release(export := tmp_path / "export", [2023])
         Shell(tmp_path).leadline("init", "ana", "--questions", questions, "--release", f"v1={first}")
         ana = Shell(tmp_path / "ana", server.environment)
         study = ana.folder / "conf/study/main.yaml"
@@ -74,14 +76,15 @@ def test_four_releases_in_two_clones(tmp_path):
         ana.run("dvc", "remote", "add", "-d", "shared", tmp_path / "remote")
         commit(ana, "v1")
 
-        ana.leadline("release", "add", "v2", release(tmp_path / "grown", [2023, 2024]))
+        ana.leadline("release", "add", "v2", release(export, [2023, 2024]))
         commit(ana, "v2")
         everyone_says(ana, {"v1": 1, "v2": 0}, "undecided")
         ana.leadline("references", "decide", "--all", "--as", "grown", "--why", "2024 arrived", "release=v2")
+        ana.leadline("gate", "--accept")
         commit(ana, "v2 grew")
         everyone_says(ana, {"v1": 1, "v2": 1}, "within noise")
 
-        shown = ana.leadline("release", "add", "v3", release(tmp_path / "broken", [2023, 2024], 1000)).stdout
+        shown = ana.leadline("release", "add", "v3", release(export, [2023, 2024], 1000)).stdout
         assert "eggs changed in 16 rows, times 1000" in shown
         ana.leadline("references", "decide", "--all", "--as", "defect", "--why", "per 1000 m3")
         commit(ana, "v3")
@@ -94,17 +97,21 @@ def test_four_releases_in_two_clones(tmp_path):
             -1,
         )
 
+        assert ana.json("release", "add", "v4", release(export, [2023, 2024]))["references"] == []
+        commit(ana, "v4")
+
         ana.run("git", "clone", "-q", ".", tmp_path / "ben")
+        shutil.rmtree(export)
+        shutil.rmtree(ana.folder)
         ben, bought = Shell(tmp_path / "ben", server.environment), len(server.requests)
         ben.run("dvc", "pull", "-q")
-        assert len(ben.json("results", "release=v1,v2,v3")) == 24
+        assert len(ben.json("results", "release=v1,v2,v3,v4")) == 32
         ben.run("dvc", "repro", "-q")
         assert (ben.run("git", "status", "--porcelain").stdout, len(server.requests)) == ("", bought)
-        assert (
-            ben.json("release", "add", "v4", release(tmp_path / "mended", [2023, 2024]))["references"] == []
-        )
-        commit(ben, "v4")
         everyone_says(ben, {"v1": 1, "v2": 1, "v3": 0, "v4": 1}, "higher")
+        settled = ben.leadline("references").stdout
+        assert "grown" in settled and "defect" in settled and "undecided" not in settled
+        ben.leadline("gate", "--no-worse")
         assert "history.csv" in ben.run("dvc", "plots", "show", "--json").stdout
 
         ben.run(
