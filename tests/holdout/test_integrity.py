@@ -130,7 +130,7 @@ def test_an_overspent_budget(lab, monkeypatch):
 
 def test_a_resumed_run_infers_only_after_every_predictor_is_frozen(lab, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Inference, "run", None)
+        patch.setattr(Inference, "run", Inference.identity)  # It fails, given these arguments.
         assert lab.run().results[0].status == "error"
     evaluation = lab.run("repeats=3", "concurrency=1")
     research, inference = zip(*(result.records for result in evaluation.results), strict=True)
@@ -145,7 +145,7 @@ def test_a_resumed_run_infers_only_after_every_predictor_is_frozen(lab, monkeypa
 
 
 def test_errors_are_failures_and_never_scored(lab, monkeypatch):
-    monkeypatch.setattr(Obedient, "run", lambda *_: 1 / 0)
+    monkeypatch.setattr(Obedient, "run", lambda *_: (lab.folder / "absent").read_text())
     evaluation = lab.run()
     assert failed_checks(evaluation) == ["success"]
     assert figures(evaluation)["means"][0]["failures"] == {"error": 1}

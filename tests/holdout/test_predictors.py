@@ -84,7 +84,7 @@ def test_nothing_that_it_prints_or_writes_is_kept(lab):
 def test_with_no_sandbox_only_a_shipped_baselines_predictor_runs(lab, monkeypatch):
     sandboxed = lab.run("model=learner").results[0]
     with monkeypatch.context() as patch:
-        patch.setattr(Inference, "run", None)
+        patch.setattr(Inference, "run", Inference.identity)  # It fails, given these arguments.
         lab.run()
     for record in sandboxed.records:
         (lab.project.store.folder(record.key) / "result.jsonl").unlink()

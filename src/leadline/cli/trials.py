@@ -94,7 +94,8 @@ def run_command(multirun: bool, as_json: bool, overrides: tuple[str, ...]) -> No
     \b
     Every override is optional:
       study=climate model=sonnet-5-5 effort=low condition=release release=v2
-      cases=[R1,A2] repeats=3 max_usd=5 concurrency=16 tracking=off sandbox=auto
+      cases=[R1,A2] tier=retrieval tag=joins held_out=false
+      repeats=3 max_usd=5 concurrency=16 tracking=off sandbox=auto
       replay=v1 redo=limit
 
     Nothing is spent unless max_usd (or LEADLINE_MAX_USD) allows it. It covers the whole sweep.

@@ -22,7 +22,8 @@ while IFS= read -r -d '' -u 3 request; do
     status=$?
     while kill -KILL -1; do :; done
     look
-    # If the call changed any of that, or wrote to its own input, the sandbox ends with it.
-    if [ "${state[*]}" != "$began" ] || read -r -d '' -n 1; then exit "$status"; fi
+    # If the call changed any of that, or wrote to its own input, the sandbox ends with it. So it does after a
+    # signal, which may have reached the whole process group.
+    if [ "${state[*]}" != "$began" ] || ((status > 128)) || read -r -d '' -n 1; then exit "$status"; fi
     echo "$status" >&3
 done

@@ -128,7 +128,7 @@ def _main_results(agent: AgentArms, contrasts: Mapping[str, Contrast], marks: De
         "end_to_end": plain(whole.mean(EQUIVALENCE)) if whole else None,
         "gold_bundle": plain(alone.mean(EQUIVALENCE)) if alone else None,
         "gap_bootstrap": plain(gap.bootstrap) if gap else None,
-        "gap_p": gap.p if gap else None,
+        "gap_p": gap.p_new_cases if gap else None,
         "task_success": plain(whole.mean()) if whole else None,
         "decision_f1": macro_f1(agent.arm("curator")),
         **{key: plain(contrasts[key].difference) if key in contrasts else None for key in CONTRASTS},
