@@ -27,7 +27,10 @@ class EarlierLoads:
     reader: str
     """A hash of the reader's code."""
     pointers: dict[str, Path] = field(default_factory=dict)
-    """For each table, the file in which a snapshot is to note where it stored the rows."""
+    """For each table, the file in which a snapshot is to note where it stored the rows.
+
+    Both paths start at the cache, as a project may move.
+    """
 
     def load(
         self, connection: duckdb.DuckDBPyConnection, table: str, path: Path, dialect: Dialect
@@ -35,11 +38,12 @@ class EarlierLoads:
         # Notes name the file's path, so that is in the key.
         key = hash_json([self.reader, table, str(path), remembered_hash(path, self.cache), repr(dialect)])
         memo = self.cache / "loads" / f"{key}.json"
-        self.pointers[table] = pointer = memo.with_suffix(".rows")
+        pointer = memo.with_suffix(".rows")
+        self.pointers[table] = pointer.relative_to(self.cache)
         said, part = read_cached(memo, _Said), read_cached(pointer, Path)
         notes = list[Note]()
         try:
-            if said and part and _copied(connection, table, part):
+            if said and part and _copied(connection, table, self.cache / part):
                 reading, notes = said.reading, said.notes
             else:
                 with gathering() as notes:

@@ -1,6 +1,7 @@
 """A release as it was when it was listed: a small manifest, and the objects that it names."""
 
 import gzip
+import os
 import shutil
 from collections.abc import Iterable
 from functools import cached_property, partial
@@ -87,9 +88,11 @@ def take_snapshot(release: Release, objects: Objects) -> Snapshot:
     with scratch_folder(objects.cache) as folder:
         release.build(folder / "whole.duckdb")
         definitions, tables = split(folder / "whole.duckdb", release.tables, objects)
+    (objects.cache / "releases" / f"{release.digest}.duckdb").unlink(missing_ok=True)  # The objects hold it.
     for table, pointer in local.pointers.items() if local else ():
         if table in tables:
-            write_cached(pointer, Path, objects.store / tables[table])
+            part = os.path.relpath(objects.store / tables[table], objects.cache)
+            write_cached(objects.cache / pointer, Path, Path(part))
     reading = _Reading(
         notes=() if local else release.notes,
         all_notes=local.all_notes if local else (),
