@@ -161,7 +161,7 @@ def test_a_damaged_object_is_made_again_from_the_source_or_else_named(lab, kind)
         shutil.rmtree(lab.project.cache)
         for path in (lab.project.shared("releases") / kind).iterdir():
             content = path.read_bytes()
-            path.write_bytes(content[: len(content) // 2].ljust(len(content), b"\1"))
+            path.write_bytes(content[: len(content) // 20].ljust(len(content), b"\1"))
 
     damage()
     assert total(lab, "v1") == 11

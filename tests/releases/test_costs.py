@@ -1,5 +1,6 @@
 """Commands do work only for what changed, and the databases that they build do not pile up."""
 
+import gc
 import subprocess
 import sys
 from functools import partial
@@ -69,6 +70,7 @@ def test_work_follows_what_changed_however_many_releases_there_are(tmp_path, mon
     ran, query = [], references._query
     monkeypatch.setattr(references, "_query", lambda *given: ran.extend(given[1]) or query(*given))
     for week in range(1, 6):
+        gc.collect()  # An earlier command's study holds its database until it is collected.
         add(week)
     assert (ran.count(question(1)["sql"]), ran.count(hours)) == (1, 5)
     assert len(list(team.project.cache.glob("mounted/*/*.duckdb"))) == KEPT_FOLDERS

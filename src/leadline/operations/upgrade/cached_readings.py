@@ -15,6 +15,7 @@ from leadline.core.hashing import hash_json
 from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD
 from leadline.data.releases.contents import source_files, unpacked
+from leadline.data.releases.extracts import WHOLE
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.releases.opening import source_hashes
 from leadline.data.tables.dialects import TableReading
@@ -38,7 +39,7 @@ class CachedReading(LocalRelease):
         self.digest, self.tables, self.others = memo.digest, memo.tables, memo.others
         self.readings, self.source = memo.readings, self._database(memo.digest)
         self.files, self.hashes, self.unread, self.all_notes, self.notes = {}, {}, {}, (), ()
-        self.record = None
+        self.record, self.pointers, self.extract = None, {}, WHOLE
 
     def gather(self, sources: Iterable[Path], mount: str, scratch: Path) -> bool:
         """Find the files that are no tables, in the sources or a trial's mount. False if a part is lost."""
