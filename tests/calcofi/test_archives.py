@@ -61,7 +61,8 @@ def test_the_command_writes_code_transcript_and_result_and_hides_held_out_cases(
     code, transcript, result = (files[f"{places[1]}/{name}"].decode() for name in names)
     assert question(1)["sql"] in code
     assert [json.loads(line).get("tool") for line in transcript.splitlines()][:2] == [None, "sql"]
-    assert json.loads(result)["result"] in small("results", "cases=[Q1]", "--json")
+    archived, rows = json.loads(result)["result"], small("results", "cases=[Q1]", "--json")
+    assert "correct" in archived and any(archived.items() <= row.items() for row in rows)
     assert json.loads(files["archive.json"])["held_out_left_out"] == 2
     assert not any(b"'s2'" in content or b"at s2" in content for content in files.values())
 

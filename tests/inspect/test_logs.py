@@ -82,7 +82,7 @@ def test_an_export_has_transcripts_and_passes_the_gate(standards, inspect_ai):
 def test_an_imported_export_keeps_its_role_and_scores(standards):
     standards.run("model=advisor,oracle", "cases=[soil-baseline,soil-emptied]")
     leadline("export", "inspect", "--out", "logs")
-    leadline("import", "logs", "study=standards", "tracking=off")
+    leadline("import", "logs", "study=standards", "cases=[soil-baseline,soil-emptied]", "tracking=off")
     rows = {}
     for result in standards.stored().results:
         contestant = result.cell.contestant
