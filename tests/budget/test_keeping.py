@@ -30,7 +30,7 @@ def test_plan_names_the_input_that_changed_and_what_the_study_can_show(lab, serv
     lab.run("cases=[Q1]")
     shown = lab.shell.leadline("plan", "model=sonnet-5-5", "model.base_url=http://127.0.0.1:9/gateway").stdout
     assert f"agent.endpoint: {server.url} → http://127.0.0.1:9/gateway" in shown
-    assert "points on these cases, and" in shown and "points on new cases" in shown
+    assert "about 42 points on these cases, and 43 points on new cases" in shown
     assert lab.plan().likely_usd == pytest.approx(23 * 0.0004)
 
 
