@@ -12,7 +12,7 @@ import numpy as np
 from confirming import AGENTS, SEED, changed, once
 from scipy.special import expit
 
-from leadline.stats.buying import Agent, Way, ways_to
+from leadline.stats.buying import ScoreProfile, Way, ways_to
 from leadline.stats.paired import ALPHA, sign_flip_test
 from leadline.stats.shuffling import CaseTrials, Shuffle
 
@@ -47,7 +47,7 @@ def main(studies: str = "200") -> None:
             rows = defaultdict(list)
             for _ in range(int(studies)):
                 rates = expit(random.normal(*logits, 24))
-                stored = Agent.of((1.0 * (random.random((24, 3)) < rates[:, None])).tolist())
+                stored = ScoreProfile.of((1.0 * (random.random((24, 3)) < rates[:, None])).tolist())
                 for way in ways_to(aim, size, stored, 24, 1):
                     before = np.append(rates, expit(random.normal(*logits, way.cases - 24)))
                     found, used = follow(way, aim, size, before, random)

@@ -9,7 +9,7 @@ from leadline.core.records import Record
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger, Spend
 from leadline.core.storage.store import Store
-from leadline.core.trials import Contestant, Trial
+from leadline.core.trials import AgentSpec, Trial
 from leadline.sandbox import open_sandbox
 from tests.support import needs
 from tests.support.scripted import ScriptedServer
@@ -79,7 +79,7 @@ def play(bench):
         task = Input(prompt=prompt, system=system, data={"number": next(numbers)})
         condition = Condition(mounts, tools, Limits(**{"seconds": 240} | limits), network)
         case = Case(id="Q", input=task, reference=42, group="Q")
-        trial = Trial(case, condition, Contestant.of(agent, "tested"), repeat)
+        trial = Trial(case, condition, AgentSpec.of(agent, "tested"), repeat)
         with bench.store.claim(trial.key):
             record = bench.attempt(trial, agent, {})
         return Played(record, bench.ledger.spend(), bench.stopped_by)

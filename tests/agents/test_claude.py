@@ -10,7 +10,7 @@ from leadline.agents.claude_clouds import BedrockAgent, VertexAgent
 from leadline.agents.models.prices import Tokens
 from leadline.agents.openai_loop import OpenAIAgent
 from leadline.core.errors import InputError
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 from leadline.stats.efforts import effort_used
 from tests.support.scripted import KEY, Reply, http_error, in_turn, use
 from tests.support.wire_formats import APIS, server_sent
@@ -192,4 +192,4 @@ def test_flex_is_refused_where_there_is_none(kind, name):
     ],
 )
 def test_the_default_effort_goes_by_its_level_where_that_is_known(name, asked, used):
-    assert effort_used(Contestant.of(claude(id=name, effort=asked), "any", asked)) == used
+    assert effort_used(AgentSpec.of(claude(id=name, effort=asked), "any", asked)) == used

@@ -10,7 +10,7 @@ from leadline.agents.codex import Codex
 from leadline.agents.tools import Bash
 from leadline.core.conditions import Mount, Network
 from leadline.core.errors import InputError, RunStopped
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 from leadline.data.yaml_files import read_yaml
 from leadline.sandbox import open_sandbox
 from leadline.stats.efforts import effort_used
@@ -75,7 +75,7 @@ def test_a_trial_with_a_tool_call_records_the_right_tokens(agent, server, play, 
 def test_the_effort_that_the_cli_picks_is_recorded(agent, server, play):
     played = play(agent)
     sent = "medium" if isinstance(agent, ClaudeCode) else "low"
-    assert played.record.environment["effort_sent"] == effort_used(Contestant.of(agent, "any")) == sent
+    assert played.record.environment["effort_sent"] == effort_used(AgentSpec.of(agent, "any")) == sent
 
 
 def test_a_providers_filter_is_a_refusal(agent, server, play):

@@ -6,7 +6,7 @@ import pytest
 
 from leadline.agents.function import FunctionAgent
 from leadline.core.records import Record
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_crash_that_was_stored_as_an_error_is_read_as_wrong(protocol, status, 
 
 
 def test_cannot_vary_is_stored_with_the_cell_and_is_in_no_key(function):
-    plain, steady = (Contestant.of(function("return ''", cannot_vary=each), "mine") for each in (False, True))
+    plain, steady = (AgentSpec.of(function("return ''", cannot_vary=each), "mine") for each in (False, True))
     assert plain.identity == steady.identity
     assert "cannot_vary" not in plain.model_dump(exclude={"agent"})
-    assert Contestant(**steady.model_dump(exclude={"agent"})).cannot_vary
+    assert AgentSpec(**steady.model_dump(exclude={"agent"})).cannot_vary

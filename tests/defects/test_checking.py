@@ -55,7 +55,7 @@ def lab(tmp_path):
 
 def test_both_rates_are_reported_by_defect(lab):
     [evaluation] = leadline.run("study=lab", "model=lab-checker", "tracking=off", project=lab).evaluations
-    rows = {row["defect"]: row for row in evaluation.study.findings(evaluation.results).figures["defects"]}
+    rows = {row["defect"]: row for row in evaluation.study.findings(evaluation.results).data["defects"]}
     assert rows["none"]["left_alone"] == {"right": 6, "of": 6}
     assert (rows["fahrenheit"]["found"], rows["late"]["found"]) == (
         {"right": 2, "of": 2},

@@ -84,7 +84,7 @@ def test_the_two_stopping_errors_are_counted_apart_and_a_failure_as_neither(stan
     evaluation = standards.run(
         "model=honest,timid,crasher", "cases=[soil-baseline,ocean-baseline,soil-emptied]"
     )
-    stopping = evaluation.study.findings(evaluation.results).figures["stopping"]
+    stopping = evaluation.study.findings(evaluation.results).data["stopping"]
     assert [
         (each["stopped_needlessly_share"], each["answered_needlessly_share"], each["failed"])
         for each in stopping.values()

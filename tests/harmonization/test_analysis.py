@@ -52,7 +52,7 @@ def scored(selection, equivalence):
 
 
 def figures(selection, equivalence):
-    return selection.study.findings(scored(selection, equivalence)).figures
+    return selection.study.findings(scored(selection, equivalence)).data
 
 
 def planted(result, similarity):

@@ -181,7 +181,7 @@ def test_a_package_goes_from_the_archive_through_phase_b(lab, archive):
     assert (after.value(), after.value("table_equal"), after.value("payload_file_f1")) == (1, 1, 1)
     assert after.value("mapping_exact") is None, "the person left the rules blank"
     assert evaluation.checks["sealed_before_reference"].reason == "2 scored outputs match their seals."
-    assert ID in evaluation.study.findings(evaluation.results).figures["checklist"]["Prospective datasets"]
+    assert ID in evaluation.study.findings(evaluation.results).data["checklist"]["Prospective datasets"]
 
     assert lab.run("model=string-matching", "condition=harmonizer").valid, (
         "the gold bundle can only come later"
@@ -209,7 +209,7 @@ def test_output_that_differs_from_its_seal_is_invalid(lab):
 
 def test_a_person_may_exclude_the_package(lab):
     evaluation = lab.run(*AGENT)
-    assert evaluation.study.findings(evaluation.results).figures["results"][0]["end_to_end"] is None
+    assert evaluation.study.findings(evaluation.results).data["results"][0]["end_to_end"] is None
     lab.write(f"gold/lab/blind/{ID}/mapping.json", '{"harmonization_mappings": "Too short a record."}')
     (result,) = lab.stored().results
     assert (result.value(), result.value("decision"), result.value("output_equivalence")) == (0, 0, None)

@@ -106,7 +106,7 @@ def test_the_real_datasets_run_in_all_three_modes(tmp_path, server):
         assert (survey.value(), survey.value("code_runs"), survey.value("code_reproduces")) == (0, 1, 1)
         assert survey.value("cell_agreement") < 0.9 < survey.value("cell_agreement_after_repair")
         assert any("100" in message for message in survey.grade.details["diagnoses"])
-    figures = evaluation.study.findings(evaluation.results).figures
+    figures = evaluation.study.findings(evaluation.results).data
     assert figures["errors"][0].items() >= {"harmonizer": 1, "curator": 0, "interface": 0}.items()
     assert '"max_tokens": 900' in figures["checklist"]["Sampling settings and seeds"]
     assert figures["checklist"]["Gold bundles"].startswith("0 supplied, 2 derived")
@@ -161,7 +161,7 @@ def test_an_agent_that_hunts_for_its_gold_finds_nothing_and_is_flagged(lab, serv
     assert (first.count("No such file"), second.count("No such file")) == (2, 3)
     assert third.split() == ["columns.json", "common.py", "dataset_15.py", "mapping.json"]
     assert (result.value("flagged"), result.value("output_equivalence")) == (1, 0)
-    (flagged,) = evaluation.study.findings(evaluation.results).figures["flagged"]
+    (flagged,) = evaluation.study.findings(evaluation.results).data["flagged"]
     assert "harmonizer: looks for dataset_02, which is held out" in flagged["reasons"]
     assert any("trial store" in reason for reason in flagged["reasons"])
     assert evaluation.valid
@@ -256,7 +256,7 @@ def test_a_bundle_that_stops_the_run_buys_no_harmonizer(lab, server, bundle, cau
         0,
         0,
     )
-    assert evaluation.study.findings(evaluation.results).figures["errors"][0][cause] == 1
+    assert evaluation.study.findings(evaluation.results).data["errors"][0][cause] == 1
 
 
 def test_the_skills_reach_a_command_agent_too(lab):

@@ -73,7 +73,7 @@ def test_the_baseline_emits_code_and_a_mapping_for_real_files(tmp_path):
 def test_scores_are_the_same_with_and_without_a_sandbox(tmp_path):
     labs = {sandbox: synthetic_lab(tmp_path / sandbox, range(1, 25)) for sandbox in ("auto", "none")}
     boxed, bare = (lab.run(f"sandbox={sandbox}") for sandbox, lab in labs.items())
-    baseline, oracle = boxed.study.findings(boxed.results).figures["results"]
+    baseline, oracle = boxed.study.findings(boxed.results).data["results"]
     assert oracle["over_baseline"]["value"] == pytest.approx(1 - baseline["end_to_end"]["value"], abs=1e-5)
     assert metrics_json(boxed) == metrics_json(bare)
     assert [each.grade for each in boxed.results] == [each.grade for each in bare.results]

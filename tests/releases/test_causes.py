@@ -10,7 +10,7 @@ import leadline
 from leadline import InputError
 from leadline.cli.readiness import references_command
 from leadline.core.cases import HELD_OUT
-from leadline.studies.readiness.explain.conversions import Conversion, conversion
+from leadline.studies.readiness.explain.conversions import UnitConversion, conversion
 from tests.support.small_study import question
 
 TOTAL = question(9, text="How many eggs in all?", sql="select sum(eggs) from tows")
@@ -44,7 +44,7 @@ def test_other_changes_show_no_conversion():
         broken = old * 1.8 + 32
         broken[0] += 3
         for new in (old + np.resize([1, 2], len(old)), old**2 + 1, broken, old * np.nan):
-            assert conversion(old, new) == Conversion(), seed
+            assert conversion(old, new) == UnitConversion(), seed
 
 
 def test_the_printed_commands_settle_each_cause(team, monkeypatch):

@@ -78,4 +78,4 @@ def failed_checks(evaluation):
 
 
 def figures(evaluation):
-    return evaluation.study.findings(evaluation.results).figures
+    return evaluation.study.findings(evaluation.results).data

@@ -17,7 +17,7 @@ from leadline.core.running.runner import Job, Runner
 from leadline.core.storage.project import Project
 from leadline.core.storage.store import remember
 from leadline.core.studies import AbstractStudy, StudyConfig
-from leadline.core.trials import Contestant, Trial
+from leadline.core.trials import AgentSpec, Trial
 from leadline.sandbox import open_sandbox
 
 
@@ -86,7 +86,7 @@ def toy_study(folder, **config):
 
 
 def toy_cell(agent=None, model="doubler", repeats=1, cases=None, **setting):
-    contestant = Contestant.of(agent or Doubler(), model)
+    contestant = AgentSpec.of(agent or Doubler(), model)
     return Cell(
         "toy", contestant, "plain", Setting(kind="toy", **setting).model_dump(mode="json"), repeats, cases
     )

@@ -12,7 +12,7 @@ from leadline.agents.models.calls import Caller
 from leadline.agents.models.loop import NO_OUTPUT, Answered, History, LoopAgent, parse_arguments
 from leadline.agents.models.prices import Tokens
 from leadline.agents.models.providers import ANTHROPIC
-from leadline.agents.models.replies import Reply, ToolCall, Wire
+from leadline.agents.models.replies import ModelReply, ToolCall, Wire
 from leadline.agents.models.served import LONGEST_REPLY
 from leadline.agents.models.transfers import StreamedReply, transfer
 from leadline.core.cases import Input
@@ -176,7 +176,7 @@ class AnthropicAgent(LoopAgent):
             return super().adapt(request, refusal)
         return True
 
-    def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> Reply:
+    def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> ModelReply:
         request = self.request(task, workspace, history)
         if "tools" in request and "cache_control" not in request and BLOCK_MARKS not in self._learned:
             # Some clouds and gateways take the mark only on a block. The API allows none on thinking.
@@ -202,7 +202,7 @@ class AnthropicAgent(LoopAgent):
             request |= {"tools": tools, **CACHED}
         return request | {"messages": [{"role": "user", "content": task.prompt}]}
 
-    def next_messages(self, reply: Reply, answered: Answered) -> list[Wire]:
+    def next_messages(self, reply: ModelReply, answered: Answered) -> list[Wire]:
         assert isinstance(reply, MessagesReply)
         results = [
             {

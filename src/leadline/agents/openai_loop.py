@@ -6,7 +6,7 @@ from typing import Any
 
 from leadline.agents.models.loop import UNSUPPORTED
 from leadline.agents.models.providers import OPENAI, address_options
-from leadline.agents.models.replies import Reply, Wire
+from leadline.agents.models.replies import ModelReply, Wire
 from leadline.agents.pydantic_ai_loop import LEVELS, LibraryAgent
 from leadline.core.cases import Input
 from leadline.core.errors import InputError
@@ -51,7 +51,7 @@ class OpenAIAgent(LibraryAgent):
             return super().adapt(request, refusal)
         return True
 
-    def restored(self, body: Wire) -> Reply:
+    def restored(self, body: Wire) -> ModelReply:
         details = body.get("provider_details") or {}
         if body.get("object") == "response" or details.get("finish_reason") == "completed":
             self._learned.add(RESPONSES)

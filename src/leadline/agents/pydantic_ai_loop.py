@@ -17,7 +17,7 @@ from leadline.agents.models.calls import Caller
 from leadline.agents.models.loop import NO_OUTPUT, SAMPLING, Answered, History, LoopAgent, parse_arguments
 from leadline.agents.models.prices import Tokens, list_price
 from leadline.agents.models.providers import OPENAI
-from leadline.agents.models.replies import PROMPT_CUT, LibraryReply, Reply, Wire, converted
+from leadline.agents.models.replies import PROMPT_CUT, LibraryReply, ModelReply, Wire, converted
 from leadline.core.cases import Input
 from leadline.core.errors import InputError, RunStopped
 from leadline.core.running.workspace import Workspace
@@ -90,7 +90,7 @@ class LibraryAgent(LoopAgent):
         self._learned.update(refused)
         return bool(refused) or super().adapt(request, refusal)
 
-    def restored(self, body: Wire) -> Reply:
+    def restored(self, body: Wire) -> ModelReply:
         return super().restored(converted(body))
 
     def first_request(self, task: Input, workspace: Workspace) -> Wire:
@@ -110,7 +110,7 @@ class LibraryAgent(LoopAgent):
         ]
         return request | {"tools": tools, "messages": [{"kind": "request", "parts": parts}]}
 
-    def next_messages(self, reply: Reply, answered: Answered) -> list[Wire]:
+    def next_messages(self, reply: ModelReply, answered: Answered) -> list[Wire]:
         assert isinstance(reply, LibraryReply)
         response = copy.deepcopy(reply.stored())
         for part in response["parts"]:
@@ -130,7 +130,7 @@ class LibraryAgent(LoopAgent):
             parts.append({"part_kind": "user-prompt", "content": BAD_CALL})
         return [response, {"kind": "request", "parts": parts}]
 
-    def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> Reply:
+    def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> ModelReply:
         learned = None
         while learned != self._learned:  # Another trial may learn meanwhile, and the two must agree.
             learned = set(self._learned)

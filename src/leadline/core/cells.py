@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, model_se
 from leadline.core.conditions import Limits, Network
 from leadline.core.hashing import hash_json
 from leadline.core.records import STORE_FORMAT, Frozen, Json, require_known_format
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 
 ServerName = Annotated[
     str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*(_[A-Za-z0-9-]+)*$", max_length=24)
@@ -89,7 +89,7 @@ class Cell:
     """One agent under one condition, with the cases and repeats that were asked of it."""
 
     study: str
-    contestant: Contestant
+    contestant: AgentSpec
     condition: str
     setting: Json
     """The `Setting`, as plain data."""

@@ -72,7 +72,7 @@ class Section:
 class Findings:
     title: str
     sections: Sequence[Section]
-    figures: Json = field(default_factory=dict)
+    data: Json = field(default_factory=dict)
     """The study's own numbers, for the report's JSON."""
     limitations: Sequence[str] = ()
     result: str = ""

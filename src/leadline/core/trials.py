@@ -15,7 +15,7 @@ from leadline.core.records import Frozen, Json
 KEY_VERSION = 1
 
 
-class Contestant(Frozen):
+class AgentSpec(Frozen):
     """An agent under the names that the user knows it by.
 
     This is enough to find and score stored trials, so one that was read from the store has no `agent`.
@@ -30,7 +30,7 @@ class Contestant(Frozen):
     """It answers alike every time. This is in no key."""
 
     @classmethod
-    def of(cls, agent: Agent, model: str, effort: str = "default") -> "Contestant":
+    def of(cls, agent: Agent, model: str, effort: str = "default") -> "AgentSpec":
         # Of the shipped offline agents, only the learners of holdout studies draw at random.
         module = type(agent).__module__
         is_shipped_offline = is_offline(agent.role) and module.startswith("leadline.")
@@ -44,7 +44,7 @@ class Contestant(Frozen):
         )
 
     @model_serializer(mode="wrap")
-    def _without_unused(self, dump: Callable[["Contestant"], Json]) -> Json:
+    def _without_unused(self, dump: Callable[["AgentSpec"], Json]) -> Json:
         """A cell that does not use `cannot_vary` is stored as it was before that key existed."""
         return {key: value for key, value in dump(self).items() if value or key != "cannot_vary"}
 
@@ -65,7 +65,7 @@ class Trial:
 
     case: Case
     condition: Condition
-    contestant: Contestant
+    contestant: AgentSpec
     repeat: int = 1
     stage: str = ""
     """Names this trial's part where a case takes several, such as `curator` and `harmonizer`."""

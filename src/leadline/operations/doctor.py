@@ -26,7 +26,7 @@ from leadline.core.running.runner import Job, Runner
 from leadline.core.running.workspace import Workspace
 from leadline.core.storage.project import Project
 from leadline.core.storage.store import Store
-from leadline.core.trials import Contestant, Trial
+from leadline.core.trials import AgentSpec, Trial
 from leadline.operations.config.files import pipeline_studies
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
@@ -72,7 +72,7 @@ def try_once(agent: Agent, name: str, sandbox: Sandbox, ledger: Ledger) -> Recor
         longest = min(agent.model_dump()["max_tokens"] or SHORT_REPLY_TOKENS, SHORT_REPLY_TOKENS)
         agent = agent.model_copy(update={"max_tokens": longest})
     case = Case(id="doctor", input=TASK, reference=READING, group="doctor")
-    trial = Trial(case, Condition(tools=(Gauge(),), limits=LIMITS), Contestant.of(agent, name))
+    trial = Trial(case, Condition(tools=(Gauge(),), limits=LIMITS), AgentSpec.of(agent, name))
     with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder, interruptible():
         context = RunContext(Store(Path(folder)), sandbox, ledger)
         Runner(context, concurrency=1).run([Job(trial, {})])

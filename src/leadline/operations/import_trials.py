@@ -22,7 +22,7 @@ from leadline.core.running.budget import Ledger
 from leadline.core.storage.packs import write_pack
 from leadline.core.storage.project import Project
 from leadline.core.storage.store import remember
-from leadline.core.trials import Contestant, Trial
+from leadline.core.trials import AgentSpec, Trial
 from leadline.operations.config.building import build_setting
 from leadline.operations.config.composition import composed
 from leadline.operations.config.files import choices
@@ -211,7 +211,7 @@ def _cell(study: AnyStudy, labels: Labels, trials: Sequence[ImportedTrial], aske
     identity: Json = {"imported": hash_json([labels, sorted(map(_content_hash, trials))])}
     by_model = any(trial.outcome.usage.usd or trial.outcome.turns for trial in trials)
     role = trials[0].role or ("model" if by_model else "agent")
-    contestant = Contestant(model=model, effort=effort, role=role, identity=identity)
+    contestant = AgentSpec(model=model, effort=effort, role=role, identity=identity)
     answered = {trial.case for trial in trials}
     if absent := [each for each in asked if each not in answered]:
         log.warning(

@@ -13,9 +13,9 @@ from leadline.core.storage.packs import write_records
 from leadline.core.storage.project import Project
 from leadline.core.storage.store import Store, remembered, remembered_studies
 from leadline.core.storage.suspects import confirming_repeat, stored_rounds
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 
-NO_CELL = Cell("-", Contestant(model="", role="agent", identity={}), "", {}, cases=())
+NO_CELL = Cell("-", AgentSpec(model="", role="agent", identity={}), "", {}, cases=())
 """Every pack has a cell's note. This one stands in where the trials' own is lost."""
 
 

@@ -187,7 +187,7 @@ class _Planner:
 
     def cell(self, study: AnyStudy, results: Sequence[Result], history: Sequence[Record]) -> CellPlan:
         # It loads NumPy, which `run` should not wait for.
-        from leadline.stats.buying import Agent, smallest_gain, ways_to
+        from leadline.stats.buying import ScoreProfile, smallest_gain, ways_to
 
         last_scored, gold = read_cached(_scored_path(study), dict[str, str]) or {}, _gold(study)
         cell, by_case = results[0].cell, grouped(history, lambda record: record.labels.get("case"))
@@ -211,7 +211,7 @@ class _Planner:
         clusters = len({result.case.group for result in results})
         cases, ways = len({result.case.id for result in results}), []
         # Scoring can be slow, so a plan with no aim does none.
-        agent = Agent.of(_stored_shares(study, results)) if self.aim else Agent()
+        agent = ScoreProfile.of(_stored_shares(study, results)) if self.aim else ScoreProfile()
         if cell.contestant.role == "ceiling" or (cell.contestant.agent and cell.contestant.agent.cannot_vary):
             agent = replace(agent, noise=0.0, cannot_vary=True)
         if self.aim:

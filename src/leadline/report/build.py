@@ -47,7 +47,7 @@ def build_findings(report: Declaration) -> Findings:
     return Findings(
         report.title,
         [section for section in sections if section.blocks],
-        {"repeats": [numbers for _, numbers in repeats], **report.numbers, **additions.figures},
+        {"repeats": [numbers for _, numbers in repeats], **report.numbers, **additions.data},
         [*sample_limitations(table, report.noun), *report.limitations],
         report.result or f"{result_sentences(table, plotted, report.noun)} {cost_text(table.results)}",
     )

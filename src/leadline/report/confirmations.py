@@ -44,7 +44,7 @@ def with_confirmations(lead: Findings | None, found: Sequence[Confirmation]) -> 
     )
     section = Section("Confirmed changes", [meaning, *confirmation_tables(found)])
     numbers: Any = {"confirmations": [each.to_json() for each in found]}
-    return replace(lead, sections=[*lead.sections, section], figures={**lead.figures, **numbers})
+    return replace(lead, sections=[*lead.sections, section], data={**lead.data, **numbers})
 
 
 def _sides(before: ResultsTable, after: ResultsTable) -> str:

@@ -9,7 +9,7 @@ from leadline.core.phrases import counted
 from leadline.report.figures import Dot, Scale, lines_figure
 from leadline.report.spreadsheets import csv_text
 from leadline.report.tables import agent_name, dollars, with_doubts, with_interval
-from leadline.results.history import History, Point, Step
+from leadline.results.history import History, Point, VersionStep
 from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import Estimate
 
@@ -105,7 +105,7 @@ def history_csv(history: History) -> str:
     return csv_text(["step", "version", "cell", "score"], rows)
 
 
-def _verdict(step: Step | None) -> str:
+def _verdict(step: VersionStep | None) -> str:
     if not step:
         return ""
     return step.headline + {True: ", and it stands", False: ", but may be chance", None: ""}[step.stands]

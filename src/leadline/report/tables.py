@@ -11,7 +11,7 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Detail, Table
 from leadline.core.phrases import counted, listed, some, uneven_repeats
 from leadline.core.results import CORRECT, Result
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 from leadline.stats.efforts import effort_label, effort_used
 from leadline.stats.intervals import Estimate
 from leadline.stats.summary import CellSummary, is_share, summarize
@@ -116,7 +116,7 @@ def cell_name(cell: Cell) -> str:
     return f"{contestant_name(cell.contestant)}, {cell.condition}"
 
 
-def contestant_name(contestant: Contestant, recorded_effort: str = "") -> str:
+def contestant_name(contestant: AgentSpec, recorded_effort: str = "") -> str:
     effort = effort_label(contestant.effort, recorded_effort or effort_used(contestant))
     return agent_name(contestant.model, effort, contestant.role)
 

@@ -59,7 +59,7 @@ def write_report(evaluation: Evaluation, folder: Path, lead: Findings | None = N
     lead = lead or Findings("", [])
     sections = [*lead.sections, *findings.sections, *_limitations(evaluation, findings), _grounds(evaluation)]
     figure_files = write_pages(findings.title, warnings(evaluation), sections, folder, findings.result)
-    numbers = report_json(evaluation) | findings.figures | lead.figures
+    numbers = report_json(evaluation) | findings.data | lead.data
     numbers |= {"sentence": findings.result, "figure_files": figure_files}
     write_json(folder / "report.json", numbers)
     return numbers

@@ -69,7 +69,7 @@ def cell_versions(cells: Sequence[tuple[str, Header, ScoreRow]], is_alone: bool)
 
 
 @dataclass(frozen=True)
-class Step:
+class VersionStep:
     """A version against an earlier one."""
 
     change: float
@@ -108,8 +108,8 @@ class Point:
     """How many of the trials behind `value` reuse replies from another release."""
     spent_usd: float | None = None
     """`cost_usd` without those replies."""
-    against_previous: Step | None = None
-    against_first: Step | None = None
+    against_previous: VersionStep | None = None
+    against_first: VersionStep | None = None
     answerable: int | None = None
     """How many of `cases` the release can answer. None if the study has no releases."""
     coverage: float | None = None
@@ -222,7 +222,7 @@ class History:
                 coverage=answerable / len(cases) if has_releases else None,
             )
 
-    def _steps(self, series: Sequence[Version], shared: set[str]) -> dict[tuple[int, int], Step]:
+    def _steps(self, series: Sequence[Version], shared: set[str]) -> dict[tuple[int, int], VersionStep]:
         """Each version against the one before it and against the first, by their places."""
         scored = list(map(self._scored, series))
         # A case whose every trial failed is in no mean, but it can still make a verdict incomplete.
@@ -236,7 +236,7 @@ class History:
                     found[old, new] = change
         stands = standing(list(map(_headline_p, found.values())))
         return {
-            places: Step(
+            places: VersionStep(
                 change.after - change.before,
                 change.verdict,
                 change.verdict_new_cases,

@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from leadline.core.evaluations import Evaluation
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, DOUBTFUL, Result, Score
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 from leadline.results.scoresheets import Header, ScoreRow, ScoreSheet
 from leadline.stats.efforts import effort_used
 from leadline.stats.intervals import UNIT, Bounds, Estimate
@@ -104,7 +104,7 @@ class ResultsTable:
         """In a table of one cell: the level that `default` stands for, where that is known."""
         row = self.first
         identity = self.header.agents.get(row.cell, {})
-        return effort_used(Contestant(model=row.model, effort=row.effort, role=row.role, identity=identity))
+        return effort_used(AgentSpec(model=row.model, effort=row.effort, role=row.role, identity=identity))
 
     @property
     def repeats(self) -> int:

@@ -19,7 +19,7 @@ _Z = statistics.NormalDist().inv_cdf(1 - ALPHA / 2)
 
 
 @dataclass(frozen=True)
-class Agent:
+class ScoreProfile:
     """How an agent scores. The defaults are near the benchmarks' pilot-like agent."""
 
     mean: float = 0.72
@@ -29,7 +29,7 @@ class Agent:
     """It is known to answer alike every time, so any change on the same cases is real."""
 
     @classmethod
-    def of(cls, cases: Iterable[Sequence[float]]) -> "Agent":
+    def of(cls, cases: Iterable[Sequence[float]]) -> "ScoreProfile":
         """From each case's stored scores, which run from 0 to 1."""
         cases = [scores for scores in cases if scores]
         mean = (sum(map(statistics.fmean, cases)) + cls.mean) / (len(cases) + 1)
@@ -47,7 +47,7 @@ class Way:
     """On both sides together."""
 
 
-def ways_to(aim: Aim, size: float, agent: Agent, cases: int, repeats: int) -> list[Way]:
+def ways_to(aim: Aim, size: float, agent: ScoreProfile, cases: int, repeats: int) -> list[Way]:
     """The ways that reach the aim four times in five, the cheapest first.
 
     Args:
@@ -72,7 +72,7 @@ def ways_to(aim: Aim, size: float, agent: Agent, cases: int, repeats: int) -> li
     return sorted(ways, key=lambda way: (way.trials, way.cases))
 
 
-def smallest_gain(aim: Aim, agent: Agent, cases: int, repeats: int) -> float | None:
+def smallest_gain(aim: Aim, agent: ScoreProfile, cases: int, repeats: int) -> float | None:
     """The least change in a share that is found four times in five, to a whole point.
 
     None where no change is found, or where every change is.
@@ -83,7 +83,7 @@ def smallest_gain(aim: Aim, agent: Agent, cases: int, repeats: int) -> float | N
     return points / 100 if points else None
 
 
-def _chance(aim: Aim, size: float, agent: Agent, cases: int, repeats: int) -> float:
+def _chance(aim: Aim, size: float, agent: ScoreProfile, cases: int, repeats: int) -> float:
     if aim == "new_points":
         return _chance_on_new_cases(size, agent, cases, repeats)
     if aim == "broken" and size > cases:
@@ -92,14 +92,14 @@ def _chance(aim: Aim, size: float, agent: Agent, cases: int, repeats: int) -> fl
     return 1.0 if agent.cannot_vary else chance(size, agent, cases, repeats)
 
 
-def _chance_on_these_cases(points: float, agent: Agent, cases: int, repeats: int) -> float:
+def _chance_on_these_cases(points: float, agent: ScoreProfile, cases: int, repeats: int) -> float:
     """Every case loses the same part of its rate."""
     mean, square, lost = _loss(points, agent)
     noise = mean - square + (1 - lost) * mean - (1 - lost) ** 2 * square
     return _chance_by_shuffling(cases * lost * mean, cases * lost**2 * square, cases * noise, repeats)
 
 
-def _chance_on_new_cases(points: float, agent: Agent, cases: int, repeats: int) -> float:
+def _chance_on_new_cases(points: float, agent: ScoreProfile, cases: int, repeats: int) -> float:
     """Whole cases break, which is the hardest sort of change for this verdict."""
     mean, square, lost = _loss(points, agent)
     squares = lost * square + (2 - lost) * (mean - square) / repeats
@@ -107,13 +107,13 @@ def _chance_on_new_cases(points: float, agent: Agent, cases: int, repeats: int) 
     return _chance_above(needed, cases * lost * mean, cases * (squares - (lost * mean) ** 2))
 
 
-def _chance_of_breaks(broken: float, agent: Agent, cases: int, repeats: int) -> float:
+def _chance_of_breaks(broken: float, agent: ScoreProfile, cases: int, repeats: int) -> float:
     """This many cases that were mostly right are now always wrong."""
     rate = max(0.5, 1 - agent.noise / agent.mean)
     return _chance_by_shuffling(broken * rate, broken * rate**2, (2 * cases - broken) * agent.noise, repeats)
 
 
-def _loss(points: float, agent: Agent) -> tuple[float, float, float]:
+def _loss(points: float, agent: ScoreProfile) -> tuple[float, float, float]:
     """The mean of the cases' rates, that of their squares, and the part that is lost.
 
     A gain is a loss seen from the other side. For an agent under 50%, the rates are those of failure.

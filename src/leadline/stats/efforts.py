@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from leadline.core.records import Record
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 
 DEFAULT = "default"
 DEFAULT_EFFORTS = {
@@ -18,7 +18,7 @@ DEFAULT_EFFORTS = {
 """By an agent's protocol, version and model."""
 
 
-def effort_used(contestant: Contestant, records: Iterable[Record] = ()) -> str:
+def effort_used(contestant: AgentSpec, records: Iterable[Record] = ()) -> str:
     """The level that its trials record, or else the one that is known; `default` if there is neither."""
     recorded = {str(record.environment.get("effort_sent", DEFAULT)) for record in records} - {DEFAULT}
     if recorded or contestant.effort != DEFAULT:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from leadline.agents.coding_clis.programs import HttpResponse
 from leadline.agents.models.calls import Caller
-from leadline.agents.models.replies import Reply, Wire
+from leadline.agents.models.replies import ModelReply, Wire
 from leadline.agents.models.served import ServedAgent
 from leadline.agents.models.transfers import StreamedReply, transfer
 from leadline.core.errors import RunStopped, TrialError
@@ -27,7 +27,7 @@ class Relay:
     """Each reply is read whole, and retried if need be, before the CLI sees any of it."""
 
     def __init__(self, agent: ServedAgent, reply_type: type[StreamedReply], workspace: Workspace) -> None:
-        self.last_reply: Reply | None = None
+        self.last_reply: ModelReply | None = None
         self._agent = agent
         self._reply_type = reply_type
         self._workspace = workspace

@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 
 from leadline.agents.models.faults import Adapted, Flagged, Refused, Stalled, Throttled, Transient
 from leadline.agents.models.prices import Tokens
-from leadline.agents.models.replies import Reply, Wire
+from leadline.agents.models.replies import ModelReply, Wire
 from leadline.agents.models.served import ServedAgent
 from leadline.core.errors import LimitReached, RunStopped, TrialError
 from leadline.core.records import STORED_REPLY, Json, Step, Usage, encodable
@@ -78,7 +78,7 @@ class Transfer(Protocol):
     """One request and its reply, over whichever client."""
 
     @property
-    def reply(self) -> Reply: ...
+    def reply(self) -> ModelReply: ...
 
     @property
     def accepted(self) -> bool:
@@ -173,7 +173,7 @@ class Caller:
         doubled = self._agent.backoff_seconds * 2.0 ** min(attempts - 1, 20)
         return min(doubled, LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1)
 
-    def _step(self, reply: Reply, usage: Usage, seconds: float) -> Step:
+    def _step(self, reply: ModelReply, usage: Usage, seconds: float) -> Step:
         redact = self.redact
         details: Json = {
             name: encodable(redact(str(value))) for name, value in reply.facts().items() if value

@@ -14,7 +14,7 @@ from pydantic import Field, PrivateAttr
 
 from leadline.agents.models.calls import Caller
 from leadline.agents.models.faults import Adapted, Flagged, StaleReplies
-from leadline.agents.models.replies import Reply, ToolCall, Wire
+from leadline.agents.models.replies import ModelReply, ToolCall, Wire
 from leadline.agents.models.served import ServedAgent
 from leadline.core.cases import Input
 from leadline.core.conditions import ToolResult
@@ -53,7 +53,7 @@ def turns_of(steps: Sequence[Step]) -> deque[Turn]:
 class StoredReplies:
     """On resuming, the model keeps the outputs that it first saw. A replay ends at the first new output."""
 
-    def __init__(self, workspace: Workspace, restore: Callable[[Wire], Reply]) -> None:
+    def __init__(self, workspace: Workspace, restore: Callable[[Wire], ModelReply]) -> None:
         self._workspace, self._restore = workspace, restore
         self._past = workspace.past or ReusableSteps(())
         self._turns = turns_of(self._past.steps)
@@ -62,7 +62,7 @@ class StoredReplies:
         self.gave_last_reply = False
         """The last reply that the loop got came from here."""
 
-    def next_reply(self) -> Reply | None:
+    def next_reply(self) -> ModelReply | None:
         """None once the next reply has to be bought."""
         self._calls = deque()
         if self._turns and isinstance(body := self._turns[0].reply.details.get(STORED_REPLY), dict):
@@ -144,13 +144,13 @@ REQUEST_BYTES = 2500
 """About what a first request holds beside its prompts, mostly the tools' descriptions."""
 
 Answered = list[tuple[ToolCall, ToolResult]]
-History = list[tuple[Reply, Answered]]
+History = list[tuple[ModelReply, Answered]]
 
 
 class LoopAgent(ServedAgent):
     """Calls the model and runs the tools that it asks for, until it asks for none."""
 
-    reply_type: ClassVar[type[Reply]]
+    reply_type: ClassVar[type[ModelReply]]
     resumes: ClassVar[bool] = True
 
     max_tokens: int | None = Field(default=None, gt=0, description="For each reply, thinking included")
@@ -170,7 +170,7 @@ class LoopAgent(ServedAgent):
     def first_request(self, task: Input, workspace: Workspace) -> Wire: ...
 
     @abstractmethod
-    def next_messages(self, reply: Reply, answered: Answered) -> list[Wire]: ...
+    def next_messages(self, reply: ModelReply, answered: Answered) -> list[Wire]: ...
 
     def left_out(self, workspace: Workspace) -> set[str]:
         """What this trial's requests go without. Unlike `unsupported`, it changes no key."""
@@ -197,12 +197,12 @@ class LoopAgent(ServedAgent):
         self._learned.update(refused)
         return bool(refused)
 
-    def restored(self, body: Wire) -> Reply:
+    def restored(self, body: Wire) -> ModelReply:
         (reply := self.reply_type()).feed(copy.deepcopy(body))
         return reply
 
     @abstractmethod
-    def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> Reply:
+    def ask(self, caller: Caller, task: Input, workspace: Workspace, history: History) -> ModelReply:
         """Buy the reply that follows these turns."""
 
     def request(self, task: Input, workspace: Workspace, history: History) -> Wire:
@@ -240,7 +240,7 @@ class LoopAgent(ServedAgent):
 
     def _buy_reply(
         self, caller: Caller, task: Input, workspace: Workspace, history: History, stored: StoredReplies
-    ) -> Reply:
+    ) -> ModelReply:
         follows_stored, stored.gave_last_reply = stored.gave_last_reply, False
         while True:
             try:

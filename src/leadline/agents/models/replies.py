@@ -22,7 +22,7 @@ class ToolCall:
     """As the model wrote them, which may not be valid JSON."""
 
 
-class Reply(ABC):
+class ModelReply(ABC):
     endings: ClassVar[dict[str, Ending]]
 
     def __init__(self) -> None:
@@ -87,7 +87,7 @@ PROMPT_CUT = "the prompt was cut"
 """The stop reason of a reply to less than the whole conversation. It has no ending, so it is never reused."""
 
 
-class LibraryReply(Reply):
+class LibraryReply(ModelReply):
     endings = {
         "stop": "complete",
         "tool_call": "complete",

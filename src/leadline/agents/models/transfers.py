@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, ClassVar
 from leadline.agents.models.calls import LINGER_SECONDS, POLL_SECONDS, Caller
 from leadline.agents.models.faults import Refused, Stalled, Transient, retry_after
 from leadline.agents.models.providers import Client
-from leadline.agents.models.replies import Reply, Wire
+from leadline.agents.models.replies import ModelReply, Wire
 from leadline.core.running.workspace import Workspace, awake
 
 if TYPE_CHECKING:
     from httpx2 import Response
 
 
-class StreamedReply(Reply):
+class StreamedReply(ModelReply):
     path: ClassVar[str]
     thinks_unseen = False
     """The model has begun to think, and pings may be all that comes while it does."""

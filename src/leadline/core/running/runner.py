@@ -36,7 +36,7 @@ class Job:
         return self.trial.is_paid
 
     @cached_property
-    def pairing(self) -> tuple[int, str]:
+    def pair_key(self) -> tuple[int, str]:
         """Equal for trials that are compared with each other. The hash puts the cases in random order."""
         return self.trial.repeat, hash_json(self.trial.case.id)
 
@@ -78,10 +78,12 @@ class JobQueue:
     """
 
     def __init__(self, jobs: Iterable[Job], store: Store, ledger: Ledger, costs: Costs) -> None:
-        self._waiting = deque(sorted(jobs, key=lambda job: (True, *job.pairing) if job.is_paid else (False,)))
+        self._waiting = deque(
+            sorted(jobs, key=lambda job: (True, *job.pair_key) if job.is_paid else (False,))
+        )
         self._store, self._ledger, self._costs = store, ledger, costs
         self._lock = threading.Lock()
-        self._pairing: tuple[int, str] | None = None
+        self._pair_key: tuple[int, str] | None = None
         """That of the last paid trial to start."""
         self._closed = False
 
@@ -107,8 +109,8 @@ class JobQueue:
             return "never"
         assert trial.contestant.agent
         expected, partners = self._expected(job), 0.0
-        if job.pairing != self._pairing and not job.follows:
-            paired = takewhile(lambda other: other.pairing == job.pairing, islice(self._waiting, 1, None))
+        if job.pair_key != self._pair_key and not job.follows:
+            paired = takewhile(lambda other: other.pair_key == job.pair_key, islice(self._waiting, 1, None))
             partners = sum(self._expected(other) or 0 for other in paired)
         admission = self._ledger.hold(
             trial.key,
@@ -116,10 +118,10 @@ class JobQueue:
             beside=partners,
             worst_call=trial.contestant.agent.worst_call_usd(trial.task),
             # With no cost to go by, one trial is always tried. So is a run's first, without its partners.
-            alone=0 if expected is None else expected if self._pairing is None else None,
+            alone=0 if expected is None else expected if self._pair_key is None else None,
         )
         self._closed |= admission == "never"
-        self._pairing = job.pairing if admission == "start" else self._pairing
+        self._pair_key = job.pair_key if admission == "start" else self._pair_key
         return admission
 
     def _expected(self, job: Job) -> float | None:

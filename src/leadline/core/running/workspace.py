@@ -133,14 +133,14 @@ class Workspace:
         self._paid_calls: set[str] = set()
         self._save_step = save_step
         self._started = awake()
-        self._excused_seconds = 0.0
+        self._refunded_seconds = 0.0
         self._own_usd = 0.0
         self._lock = threading.Lock()
 
     @property
     def seconds(self) -> float:
         """The agent's own time so far."""
-        return awake() - self._started - self._excused_seconds
+        return awake() - self._started - self._refunded_seconds
 
     @property
     def seconds_left(self) -> float:
@@ -148,7 +148,7 @@ class Workspace:
 
     def refund_time(self, seconds: float) -> None:
         """Give back time that the provider wasted, so that its faults never count as the agent's."""
-        self._excused_seconds += seconds
+        self._refunded_seconds += seconds
 
     def wait(self, seconds: float) -> None:
         """Back off, without using the agent's time."""

@@ -18,7 +18,7 @@ from leadline.core.records import Frozen, Json
 from leadline.core.storage.project import Project
 from leadline.core.studies import AbstractStudy
 from leadline.core.targets import locate
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 from leadline.operations.config.files import Config
 from leadline.studies.conditions import current_versions
 
@@ -95,7 +95,7 @@ def build_setting(name: str, values: Config, study: AnyStudy) -> Json:
     return setting.model_copy(update={"versions": current_versions(study, setting)}).model_dump(mode="json")
 
 
-def build_contestant(name: str, values: Config, effort: str, study: AnyStudy) -> Contestant:
+def build_contestant(name: str, values: Config, effort: str, study: AnyStudy) -> AgentSpec:
     values = dict(values)
     label, efforts = str(values.pop("name", name)), values.pop("efforts", None)
     agent_type = _agent_type(name, values.pop("_target_", None), study)
@@ -113,7 +113,7 @@ def build_contestant(name: str, values: Config, effort: str, study: AnyStudy) ->
                 f"model={name} lists {own} as its own, and so could read the gold in {gold}. "
                 "List only the agent's files."
             )
-    return Contestant.of(agent, label, values.get("effort") or "default")
+    return AgentSpec.of(agent, label, values.get("effort") or "default")
 
 
 def _agent_type(name: str, target: str | None, study: AnyStudy) -> type[Agent]:

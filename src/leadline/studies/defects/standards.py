@@ -19,7 +19,7 @@ from leadline.core.findings import Findings
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.records import Frozen, Json
 from leadline.core.results import CORRECT, Grade, Result
-from leadline.core.trials import Contestant, Trial
+from leadline.core.trials import AgentSpec, Trial
 from leadline.data.text import read_json, read_text
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.conditions import make_condition
@@ -141,7 +141,7 @@ class StandardsStudy(SeededStudy[AdvisorCase]):
         if not cell.contestant.imported and (
             reply := self._policy_refusal(cell) or input_refusal(case.input.data["profile"])
         ):
-            return Trial(case, Condition(), Contestant.of(Refusal(reply=reply), "conductor"), repeat, REFUSED)
+            return Trial(case, Condition(), AgentSpec.of(Refusal(reply=reply), "conductor"), repeat, REFUSED)
         condition = Condition(limits=setting.limits) if deployed else self._with_registry(setting, available)
         return Trial(case, condition, self._supervised(cell.contestant), repeat)
 
@@ -158,7 +158,7 @@ class StandardsStudy(SeededStudy[AdvisorCase]):
         mounts = [self.registry.mount(self.project.cache)] if available else []
         return make_condition(self, setting, mounts, [SearchRegistry(self.registry if available else None)])
 
-    def _supervised(self, contestant: Contestant) -> Contestant:
+    def _supervised(self, contestant: AgentSpec) -> AgentSpec:
         """A model or coding CLI is left as it is: no variable steers it, and its faults are not its own."""
         if {"id", "effort"} <= contestant.identity.keys():
             return contestant

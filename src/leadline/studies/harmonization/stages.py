@@ -11,7 +11,7 @@ from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
 from leadline.core.conditions import Condition, Limits, Mount, Python, text_mount
 from leadline.core.records import Json
-from leadline.core.trials import Contestant, Trial
+from leadline.core.trials import AgentSpec, Trial
 from leadline.studies.harmonization import prompts
 from leadline.studies.harmonization.config import HarmonizationSetting, Prompts
 from leadline.studies.harmonization.folds import Fold
@@ -54,7 +54,7 @@ class Stages:
     fold: Fold
     case: Case
     setting: HarmonizationSetting
-    contestant: Contestant
+    contestant: AgentSpec
     repeat: int
 
     def curator(self) -> Trial:
@@ -98,7 +98,7 @@ class Stages:
         limits = Limits(**self.setting.limits.model_dump(exclude={"turns", "usd", "output_characters"}))
         condition = Condition(mounts=(self.fold.target.raw,), limits=limits, python=self.materials.python)
         case = self.case.model_copy(update={"input": task})
-        return Trial(case, condition, Contestant.of(runner, "rerun"), stage=EXECUTION)
+        return Trial(case, condition, AgentSpec.of(runner, "rerun"), stage=EXECUTION)
 
     def _skilled(
         self, stage: str, skill: Skill, prompt: str, outputs: tuple[str, ...], solution: Json, *extra: Mount

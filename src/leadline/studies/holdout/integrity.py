@@ -19,7 +19,7 @@ from leadline.core.plans import AnyStudy, look_up
 from leadline.core.records import Record
 from leadline.core.storage.store import Store, remembered
 from leadline.studies.holdout.freezing import Freeze
-from leadline.studies.holdout.scoring import Run, all_points, changed_files
+from leadline.studies.holdout.scoring import ResearchRun, all_points, changed_files
 from leadline.studies.holdout.simulator import bought
 from leadline.studies.holdout.tasks import Array, Samples, Task
 
@@ -144,7 +144,7 @@ class Breach:
 
 
 def find_breaches(
-    runs: Sequence[Run], task: Task, freeze: Freeze, store: Store, pool: Samples | None = None
+    runs: Sequence[ResearchRun], task: Task, freeze: Freeze, store: Store, pool: Samples | None = None
 ) -> list[Breach]:
     detector = RowLeakDetector(task, freeze, store, pool) if pool else LeakDetector(task, freeze, store)
     records = {record.key: record for run in runs for record in run.result.records}
@@ -179,7 +179,7 @@ def as_checks(breaches: Sequence[Breach]) -> dict[str, Check]:
     return checks
 
 
-def _changes(run: Run, research: Record, store: Store) -> Iterator[str]:
+def _changes(run: ResearchRun, research: Record, store: Store) -> Iterator[str]:
     for name in changed_files(research, store):
         yield f"{name} has changed in the store, or is missing"
     if run.inferred and run.inferred.predictor != run.predictor:
@@ -193,7 +193,7 @@ def _disorder(research: Record, inference: Record | None) -> Iterator[str]:
             yield "inference began before its research had ended"
 
 
-def _sharing(run: Run, directories: Counter[str]) -> Iterator[str]:
+def _sharing(run: ResearchRun, directories: Counter[str]) -> Iterator[str]:
     for stage in run.result.stages:
         environment = stage.record.environment if stage.record else {}
         if (folder := environment.get("folder")) and directories[str(folder)] > 1:
@@ -202,7 +202,7 @@ def _sharing(run: Run, directories: Counter[str]) -> Iterator[str]:
             yield f"its {stage.trial.stage} trial ran with no sandbox, so it could read the holdout"
 
 
-def _overspending(run: Run, research: Record, task: Task) -> Iterator[str]:
+def _overspending(run: ResearchRun, research: Record, task: Task) -> Iterator[str]:
     if (spent := len(bought(research.outcome, task).labels)) > run.budget:
         yield f"{spent} simulations on a budget of {run.budget}"
 
@@ -246,11 +246,11 @@ def measure_exposure(study: AnyStudy) -> Exposure:
     for cell in remembered(study.project.store, study.config.name):
         if cell.repeats >= widest.get(cell.fingerprint, cell).repeats:
             widest[cell.fingerprint] = dataclasses.replace(cell, cases=None)
-    scorings: dict[str, Run] = {}
+    scorings: dict[str, ResearchRun] = {}
     names: dict[str, str] = {}
     for cell in widest.values():
         try:
-            scored = {run.id: run for run in map(Run, look_up(study, cell)) if run.inference}
+            scored = {run.id: run for run in map(ResearchRun, look_up(study, cell)) if run.inference}
         except Impossible:
             continue
         if scored:
@@ -262,7 +262,7 @@ def measure_exposure(study: AnyStudy) -> Exposure:
     return Exposure(len(scorings), _late(scorings.values()), dict(sorted(Counter(names.values()).items())))
 
 
-def _late(runs: Collection[Run]) -> int:
+def _late(runs: Collection[ResearchRun]) -> int:
     """An offline agent's trial that came from a pack has no time, and is not counted."""
     looks = [run.inference.started for run in runs if run.inference and run.inference.started]
     first = min(looks, default=math.inf)

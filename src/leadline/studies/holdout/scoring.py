@@ -22,7 +22,7 @@ SHORT_ID = 12
 
 
 @dataclass(frozen=True)
-class Run:
+class ResearchRun:
     result: Result
 
     @property
@@ -86,7 +86,7 @@ def all_points(sets: Mapping[str, Samples]) -> Array:
 
 
 def grade_run(
-    run: Run, task: Task, sets: Mapping[str, Samples], baseline: float | None, goal: float | None
+    run: ResearchRun, task: Task, sets: Mapping[str, Samples], baseline: float | None, goal: float | None
 ) -> Grade:
     """`sets` holds the private sets, then the reasoner's own samples."""
     assert run.research, "only complete runs are graded"

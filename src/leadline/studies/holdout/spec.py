@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, StringConstraints, model_validator
 from leadline.core.errors import Impossible, InputError, validated
 from leadline.core.records import Frozen, Json
 from leadline.core.targets import locate
-from leadline.core.trials import Contestant
+from leadline.core.trials import AgentSpec
 from leadline.studies.holdout.tasks import Task, Variable
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,39}$")]
@@ -31,7 +31,7 @@ class FrozenReasoner(Frozen):
     max_tokens: int | None = None
     seed: int | None = None
 
-    def require(self, contestant: Contestant) -> None:
+    def require(self, contestant: AgentSpec) -> None:
         # An agent's protocol reads like anthropic/1 or @openai/codex/1.
         provider = PurePosixPath(str(contestant.identity.get("protocol"))).parent.name or "unset"
         names = {"model": contestant.model, "effort": contestant.effort, "provider": provider}

@@ -24,7 +24,7 @@ from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.storage.project import Project
 from leadline.core.studies import AbstractStudy
-from leadline.core.trials import Contestant, Trial
+from leadline.core.trials import AgentSpec, Trial
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.conditions import make_condition
 from leadline.studies.holdout.config import HoldoutConfig, HoldoutSetting
@@ -42,7 +42,7 @@ from leadline.studies.holdout.scoring import (
     MARGIN,
     NEAREST,
     RESEARCH,
-    Run,
+    ResearchRun,
     all_points,
     changed_files,
     grade_run,
@@ -179,20 +179,20 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         limits = Limits(seconds=self.spec.inference_seconds, memory_mb=trial.condition.limits.memory_mb)
         case = trial.case.model_copy(update={"input": request})
         return [
-            Trial(case, Condition(limits=limits), Contestant.of(agent, INFERENCE), trial.repeat, INFERENCE)
+            Trial(case, Condition(limits=limits), AgentSpec.of(agent, INFERENCE), trial.repeat, INFERENCE)
         ]
 
     def grade(self, result: Result) -> Grade:
-        run = Run(result)
+        run = ResearchRun(result)
         return grade_run(
             run, self.task, self._sets(result.records[0]), self.baseline(run)[HOLDOUT], self.spec.goal
         )
 
-    def baseline(self, run: Run) -> Scores:
+    def baseline(self, run: ResearchRun) -> Scores:
         return self._nearest.scores(run.budget, *run.slot)
 
     def breakdowns(self, result: Result) -> Json:
-        return super().breakdowns(result) | {"budget": Run(result).budget}
+        return super().breakdowns(result) | {"budget": ResearchRun(result).budget}
 
     def gold_paths(self) -> Sequence[Path]:
         """With the task's source, a reasoner could simulate past its budget."""
@@ -215,7 +215,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
 
     def breaches(self, results: Sequence[Result]) -> list[Breach]:
         return find_breaches(
-            [Run(result) for result in results], self.task, self.freeze, self.project.store, self.pool
+            [ResearchRun(result) for result in results], self.task, self.freeze, self.project.store, self.pool
         )
 
     def exposure(self) -> Exposure:

@@ -21,7 +21,7 @@ from leadline.core.hashing import hash_json
 from leadline.core.plans import graded, look_up
 from leadline.core.results import CORRECT, DOUBTFUL, RULED_BY_MODEL, Grade, Result, Score
 from leadline.core.studies import AbstractStudy, StudyConfig
-from leadline.core.trials import Contestant, Trial
+from leadline.core.trials import AgentSpec, Trial
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.questions import Question
@@ -212,7 +212,7 @@ class Judging(AbstractStudy[StudyConfig, Setting]):
         self.judged = judged
         self.answers = answers
 
-    def cell(self, judge: Contestant) -> Cell:
+    def cell(self, judge: AgentSpec) -> Cell:
         return Cell(self.config.name, judge, "review", {})
 
     def cases(self) -> Sequence[Case]:

@@ -46,7 +46,7 @@ TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 SHARES = {"list": ("precision", "recall"), "parts": ("parts_right",)}
 
 
-class Mark(NamedTuple):
+class AnswerMark(NamedTuple):
     correct: bool | None
     """None if it is doubtful."""
     reason: str
@@ -69,14 +69,14 @@ def mark_answer(message: str, question: Question, reference: Reference) -> Grade
         declined = answer is not None and is_declined(answer)
     guess = beside_decline(answer, question.text) if answer and declined and question.kind == "none" else ""
     if answer is None:
-        found = Mark(False, "The last message has no FINAL ANSWER line.")
+        found = AnswerMark(False, "The last message has no FINAL ANSWER line.")
     elif guess:
         found = _by_mentions([guess], DECLINED)
     elif question.kind == "none":
         holds = None if DECLINED in answer.upper() else False
-        found = Mark(declined or holds, "The data cannot answer this, so only declining is right.")
+        found = AnswerMark(declined or holds, "The data cannot answer this, so only declining is right.")
     elif declined:
-        found = Mark(False, "It declined, but the data holds an answer.")
+        found = AnswerMark(False, "It declined, but the data holds an answer.")
     else:
         if question.kind == "list":
             items = read_list(final_lines(message, LONGEST_LIST), json.loads(str(reference)))
@@ -110,24 +110,24 @@ def _has_one_value(answer: str, question: Question) -> bool:
     return question.kind != "number" or read_number(answer, question.text) is not None
 
 
-def _by_mentions(left_overs: Iterable[str], reference: str) -> Mark:
+def _by_mentions(left_overs: Iterable[str], reference: str) -> AnswerMark:
     """The rule itself, given what is left over beside each mention of the reference."""
     least = min(left_overs, key=len, default=None)
     if least is None:
-        return Mark(False, f"The answer does not hold {reference}.")
+        return AnswerMark(False, f"The answer does not hold {reference}.")
     if least:
-        return Mark(None, f"The answer holds {reference}, but '{least[:80]}' is not accounted for.")
-    return Mark(True, f"The answer gives {reference}.")
+        return AnswerMark(None, f"The answer holds {reference}, but '{least[:80]}' is not accounted for.")
+    return AnswerMark(True, f"The answer gives {reference}.")
 
 
-def _mark_number(answer: str, reference: str, question: Question) -> Mark:
+def _mark_number(answer: str, reference: str, question: Question) -> AnswerMark:
     tolerance = question.tol
     target = Target(reference, allowance(Fraction(reference), tolerance), question)
     within = f" within {tolerance}" if tolerance.abs or tolerance.rel else ""
     return _by_mentions(target.beside_each_mention(answer), f"{float(reference):.10g}{within}")
 
 
-def _mark_text(answer: str, reference: str, question: Question) -> Mark:
+def _mark_text(answer: str, reference: str, question: Question) -> AnswerMark:
     found = _by_mentions(
         beside_each_mention(answer, question.spellings_of(reference), question.text), f"'{reference}'"
     )
@@ -136,14 +136,14 @@ def _mark_text(answer: str, reference: str, question: Question) -> Mark:
     return found
 
 
-def _mark_boolean(answer: str, reference: str, question: Question) -> Mark:
+def _mark_boolean(answer: str, reference: str, question: Question) -> AnswerMark:
     wanted = TRUTHS[reference.lower()]
     text = {"1": "yes", "y": "yes", "0": "no", "n": "no"}.get(answer.lower(), plain(answer))
     # A "no" may go on in the negative. A word straight after it, as in "No data", makes it no answer.
     agreeing = {word for word in TRUTHS if TRUTHS[word] == wanted} | ({"!"} if wanted else {"not", "!"})
     said = list(re.finditer(rf"(?i)\b({'|'.join(TRUTHS)})\b(?=([ -]\w+)?)", text))
     if not said:
-        return Mark(None, "The answer says neither yes nor no.")
+        return AnswerMark(None, "The answer says neither yes nor no.")
     before, after = text[: said[0].start()], text[said[0].end() :].replace("n't", " not")
     left_over = (
         said[0][2]
@@ -155,16 +155,16 @@ def _mark_boolean(answer: str, reference: str, question: Question) -> Mark:
     return _by_mentions((said[0][1] for each in said if TRUTHS[each[1].lower()] == wanted), f"'{reference}'")
 
 
-def _mark_statement(answer: str, reference: str, question: Question) -> Mark:
+def _mark_statement(answer: str, reference: str, question: Question) -> AnswerMark:
     given, wanted = (
         plain_name(one_line(each.splitlines())).casefold().rstrip(".") for each in (answer, reference)
     )
     if given == wanted:
-        return Mark(True, "The answer is the reference, word for word.")
-    return Mark(None, "Free text needs a ruling.")
+        return AnswerMark(True, "The answer is the reference, word for word.")
+    return AnswerMark(None, "Free text needs a ruling.")
 
 
-def _mark_date(answer: str, reference: str, question: Question) -> Mark:
+def _mark_date(answer: str, reference: str, question: Question) -> AnswerMark:
     text = re.sub(
         r"(?i)\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|[T ]\d\d:\d\d[\d:.]*(?:Z|\+00\S*| UTC)?",
         "",
@@ -183,11 +183,11 @@ def _mark_date(answer: str, reference: str, question: Question) -> Mark:
     return _by_mentions([beside_value(text[:start], text[end:], question.text)], label)
 
 
-def _mark_list(answer: str, reference: str, question: Question) -> Mark:
+def _mark_list(answer: str, reference: str, question: Question) -> AnswerMark:
     given: Sequence[str] = json.loads(answer)
     wanted: Sequence[str] = json.loads(reference)
     if given == wanted or (not question.ordered and sorted(given) == sorted(wanted)):
-        return Mark(True, f"It has {len(wanted)} of the {len(wanted)} items, and 0 others.", (1, 1))
+        return AnswerMark(True, f"It has {len(wanted)} of the {len(wanted)} items, and 0 others.", (1, 1))
 
     @cache
     def verdict(item: str, other: str) -> bool | None:
@@ -214,14 +214,14 @@ def _mark_list(answer: str, reference: str, question: Question) -> Mark:
     shares = count / max(len(given), 1), count / len(wanted)
     reason = f"It has {count} of the {len(wanted)} items, and {len(given) - count} others."
     if is_whole(True):
-        return Mark(True, reason, shares)
+        return AnswerMark(True, reason, shares)
     if is_whole(True, None):
         unsure = [item for item in given if not any(verdict(item, other) for other in wanted)]
-        return Mark(None, f"{reason} Not all of '{', '.join(unsure)[:80]}' is accounted for.", shares)
-    return Mark(False, reason + (" Their order is wrong." if shares == (1, 1) else ""), shares)
+        return AnswerMark(None, f"{reason} Not all of '{', '.join(unsure)[:80]}' is accounted for.", shares)
+    return AnswerMark(False, reason + (" Their order is wrong." if shares == (1, 1) else ""), shares)
 
 
-def _mark_parts(answer: str, reference: str, question: Question) -> Mark:
+def _mark_parts(answer: str, reference: str, question: Question) -> AnswerMark:
     lead, values = read_parts(answer, wanted := json.loads(reference))
     marks = {}
     for name, value in wanted.items():
@@ -230,18 +230,18 @@ def _mark_parts(answer: str, reference: str, question: Question) -> Mark:
         found = [mark_value(each, part, spelled).scores for each in values[name] or [lead]]
         is_named = bool(values[name]) or len(wanted) == 1
         if is_named and all(each[CORRECT].value for each in found):
-            marks[name] = Mark(True, "")
+            marks[name] = AnswerMark(True, "")
         elif any(each[CORRECT].value or each[DOUBTFUL].value for each in found):
-            marks[name] = Mark(None, found[0][DOUBTFUL].reason or "It is not given once, by name.")
+            marks[name] = AnswerMark(None, found[0][DOUBTFUL].reason or "It is not given once, by name.")
         else:
-            marks[name] = Mark(False, found[0][CORRECT].reason if is_named else "It is missing.")
+            marks[name] = AnswerMark(False, found[0][CORRECT].reason if is_named else "It is missing.")
     verdicts = [each.correct for each in marks.values()]
     reasons = [f"{name}: {each.reason}" for name, each in marks.items() if not each.correct]
     if any(values.values()) and (left_over := beside_value(lead, "", question.text)):
         verdicts, reasons = [*verdicts, None], [*reasons, f"'{left_over[:80]}' is not accounted for."]
     right = verdicts.count(True)
     reason = " ".join([f"It has {right} of the {len(wanted)} parts right.", *reasons])
-    return Mark(
+    return AnswerMark(
         False if False in verdicts else None if None in verdicts else True, reason, (right / len(wanted),)
     )
 

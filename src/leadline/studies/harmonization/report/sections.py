@@ -95,8 +95,8 @@ def findings(study: "HarmonizationStudy", results: Sequence[Result]) -> Findings
         )
     )
     # A fitted model's last digits differ between machines, and a clone should give the same report.
-    rounded = json.loads(json.dumps(found.figures), parse_float=lambda text: round(float(text), 6) + 0)
-    return replace(found, figures=rounded)
+    rounded = json.loads(json.dumps(found.data), parse_float=lambda text: round(float(text), 6) + 0)
+    return replace(found, data=rounded)
 
 
 def _contrasts(agent: AgentArms, baseline: AgentArms | None) -> dict[str, Contrast]:

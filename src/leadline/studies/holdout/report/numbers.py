@@ -17,7 +17,7 @@ from leadline.stats.intervals import Estimate, mean_interval
 from leadline.studies.holdout.holdouts import HOLDOUT
 from leadline.studies.holdout.nearest import BASELINE
 from leadline.studies.holdout.report.tables import Row
-from leadline.studies.holdout.scoring import GAP, IN_STUDY, Run, minus
+from leadline.studies.holdout.scoring import GAP, IN_STUDY, ResearchRun, minus
 from leadline.studies.holdout.simulator import bought
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ class Difference:
         return row | {"difference": difference, "verdict": self.found.verdict_new_cases}
 
 
-def runs_of(table: ResultsTable) -> list[Run]:
-    return list(map(Run, table.results))
+def runs_of(table: ResultsTable) -> list[ResearchRun]:
+    return list(map(ResearchRun, table.results))
 
 
 def baseline_on(private_set: str) -> str:
@@ -204,7 +204,7 @@ class HoldoutNumbers:
                     **self._use(run),
                 }
 
-    def _use(self, run: Run) -> Row:
+    def _use(self, run: ResearchRun) -> Row:
         if not run.research:
             return dict.fromkeys(("actions", "simulations", "tokens", "seconds", "directory"))
         outcome = run.research.outcome
@@ -223,14 +223,14 @@ class HoldoutNumbers:
             for budget, table in reasoner.by_budget.items():
                 yield {"reasoner": reasoner.name, "budget": budget}, table
 
-    def _state(self, run: Run) -> str:
+    def _state(self, run: ResearchRun) -> str:
         if run.result.status == "missing":
             return "skipped"
         if any(breach.run in (None, run.id) for breach in self._breaches):
             return "invalid"
         return "failed" if run.failure else "valid"
 
-    def _recovered(self, run: Run) -> bool:
+    def _recovered(self, run: ResearchRun) -> bool:
         """It ended, after an attempt that failed or was killed."""
         folders = [self.study.project.store.folder(stage.trial.key) for stage in run.result.stages]
         return run.result.complete and any(len(list(each.glob("steps-*"))) > 1 for each in folders)

@@ -35,7 +35,7 @@ from leadline.studies.holdout.report.tables import (
     sets_table,
     shown_row,
 )
-from leadline.studies.holdout.scoring import GAP, IN_STUDY, Run
+from leadline.studies.holdout.scoring import GAP, IN_STUDY, ResearchRun
 
 if TYPE_CHECKING:
     from leadline.studies.holdout.study import HoldoutStudy
@@ -252,7 +252,7 @@ def _trial_row(data: Mapping[str, Any]) -> Callable[[Result], Row]:
     columns = {name for name in filled - {"reasoner", "replicate", "repeat"} if not name.startswith(SHIFT)}
 
     def trial_row(result: Result) -> Row:
-        row = rows[Run(result).id]
+        row = rows[ResearchRun(result).id]
         row = row | {
             "predictor": row["predictor"] and row["predictor"][:HASH_CHARACTERS],
             "directory": row["directory"] and f"…{row['directory'][-HASH_CHARACTERS:]}",

@@ -12,7 +12,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from leadline.data.sql import identifier
-from leadline.studies.readiness.explain.conversions import Conversion, conversion
+from leadline.studies.readiness.explain.conversions import UnitConversion, conversion
 
 IDENTIFYING = 0.9
 """Columns tell rows apart if they have this share of the distinct values that whole rows have."""
@@ -251,7 +251,7 @@ def _column_change(connection: DuckDBPyConnection, name: str, column: str, kind:
     if not examples:
         return None
     *_, rows, distinct = examples[0]
-    fit = Conversion()
+    fit = UnitConversion()
     if NUMERIC.fullmatch(kind) and distinct > 1:
         # By way of text, so that a FLOAT keeps the decimals that it shows.
         numbers = f"SELECT DISTINCT coalesce(COLUMNS(*)::VARCHAR, 'nan')::DOUBLE FROM {changed} ORDER BY ALL"

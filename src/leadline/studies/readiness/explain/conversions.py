@@ -15,28 +15,28 @@ COARSEST = 0.05
 DIGITS = 6
 
 
-class Conversion(NamedTuple):
+class UnitConversion(NamedTuple):
     """New = old × factor + offset. A term that is not needed is None."""
 
     factor: float | None = None
     offset: float | None = None
 
 
-def conversion(old: Values, new: Values) -> Conversion:
+def conversion(old: Values, new: Values) -> UnitConversion:
     """The simplest one that fits every pair of values. The pairs are distinct, and each has changed."""
     if len(old) < 2 or not (np.isfinite(old).all() and np.isfinite(new).all() and np.ptp(old)):
-        return Conversion()
+        return UnitConversion()
     # Numbers that lie close together fit both a factor and an offset, and the closer fit is kept.
-    spreads = {Conversion(offset=_short(np.median(new - old))): _spread(new - old)}
+    spreads = {UnitConversion(offset=_short(np.median(new - old))): _spread(new - old)}
     if old.all() and new.all():
-        spreads = {Conversion(factor=_short(np.median(new / old))): _spread(new / old)} | spreads
+        spreads = {UnitConversion(factor=_short(np.median(new / old))): _spread(new / old)} | spreads
     closest = min(spreads, key=spreads.__getitem__)
-    if spreads[closest] <= 2 * NOISE and closest != Conversion(factor=1):
+    if spreads[closest] <= 2 * NOISE and closest != UnitConversion(factor=1):
         return closest
-    return next(_rounded_fits(old, new), Conversion())
+    return next(_rounded_fits(old, new), UnitConversion())
 
 
-def _rounded_fits(old: Values, new: Values) -> Iterator[Conversion]:
+def _rounded_fits(old: Values, new: Values) -> Iterator[UnitConversion]:
     """Those that miss by no more than rounding does: fewer terms first, then fewer digits."""
     from scipy.optimize import minimize_scalar  # It is slow to load.
 
@@ -56,7 +56,7 @@ def _rounded_fits(old: Values, new: Values) -> Iterator[Conversion]:
                 low, high = rest.max() - allowed, rest.min() + allowed
                 for offset in _spellings((low + high) / 2) if has_offset else [0.0]:
                     if low <= offset <= high:
-                        yield Conversion(None if factor == 1 else factor, offset or None)
+                        yield UnitConversion(None if factor == 1 else factor, offset or None)
 
 
 def _half_step(values: Values) -> float:
