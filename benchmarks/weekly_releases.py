@@ -17,6 +17,7 @@ import duckdb
 
 import leadline
 from benchmarks.meter import measure
+from leadline.core.disk.files import remove_folder
 
 THIRD = 3
 ON_SMALL_TABLE = 10
@@ -25,7 +26,7 @@ ORACLE = ("model=oracle", "condition=release", "tracking=off")
 
 
 def write_tows(export: Path, rows: int, stations: int) -> None:
-    export.mkdir()
+    export.mkdir(parents=True)
     tows = f"""SELECT n AS tow, 's' || n % {stations} AS station, n * 7919 % 1009 AS eggs,
         n * 104729 % 5003 AS depth FROM range({rows}) AS numbers(n)"""
     duckdb.sql(tows).write_csv(str(export / "tows.csv"))
@@ -85,11 +86,12 @@ def read_the_year(project: Path, week: int, trials: bool) -> None:
 @click.option("--rows", default=1_000_000)
 @click.option("--questions", default=250)
 @click.option("--trials/--no-trials", default=True, help="Run the oracle weekly, for `history` and `report`.")
-def main(weeks: int, rows: int, questions: int, trials: bool) -> None:
+@click.option("--keep", type=click.Path(path_type=Path), help="A new folder in which to leave the project.")
+def main(weeks: int, rows: int, questions: int, trials: bool, keep: Path | None) -> None:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         export, project, remote, asked = (
-            Path(scratch, name) for name in ("export", "project", "remote", "q.yml")
+            Path(keep or scratch, name).absolute() for name in ("export", "project", "remote", "q.yml")
         )
         write_tows(export, rows, questions)
         write_visits(export, 1, questions)
@@ -112,6 +114,11 @@ def main(weeks: int, rows: int, questions: int, trials: bool) -> None:
                 leadline.run(*ORACLE, project=project)
             if is_measured:
                 read_the_year(project, week, trials)
+            elif trials and week + 1 in (THIRD, weeks):
+                # A team reads its history every week. The weeks before are left out, as they add nothing.
+                click.echo(f"Release {week}, with none of its scores in the cache")
+                remove_folder(project / ".leadline/cache/scores")
+                measured(project, "history", *ORACLE[:2])
             if week == weeks - 1:
                 click.echo(f"The first push, of {week} releases, sends {push(project, remote):.2f} MB")
         click.echo(f"The last release's push sends {push(project, remote):.2f} MB")

@@ -246,6 +246,14 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
         """Before a run, store whatever `versions` will need once this version has been edited."""
         return
 
+    def scoring_basis(self, cells: Sequence[Cell]) -> Json | None:
+        """All that these cells' keys and score sheet rest on, beside Leadline's code and the stored attempts.
+
+        While it stays the same, `history` takes this version's scores from the cache. None rules that out,
+        as it must where a user's code has a say, or where trials have follow-ups.
+        """
+        return None
+
     def marking(self, case: Case) -> JsonValue:
         """All else, beside its reference, that an answer to this case is held to."""
         return case.marking

@@ -25,6 +25,7 @@ from leadline.operations.config.building import build_scorers
 from leadline.results.comparisons import Comparison
 from leadline.results.confirmations import Confirmation, Judged
 from leadline.results.contrasts import contrast, undecided_cases
+from leadline.results.scoresheets import Header
 from leadline.results.table import ResultsTable
 from leadline.stats.confirming import ERROR_RATE, Finding, Stored, Suspect, choose_suspects, judge
 
@@ -62,8 +63,7 @@ class Side:
     @cached_property
     def id(self) -> str:
         """The same in every clone, whatever the cases, the gold and the release's name."""
-        version = self.study.factors() | {"release": self.table.header.hashes.get("release")}
-        return hash_json([self.cell.study, self.cell.contestant.identity, self.cell.setting, version])
+        return _side_id(self.table.header, self.cell.name)
 
     @cached_property
     def firsts(self) -> dict[str, Trial]:
@@ -97,6 +97,17 @@ class Side:
     @cached_property
     def _cases(self) -> dict[str, Case]:
         return {case.id: case for case in self.study.checked_cases}
+
+
+def _side_id(header: Header, cell: str) -> str:
+    version = header.factors | {"release": header.hashes.get("release")}
+    return hash_json([header.study, header.agents[cell], header.settings[cell], version])
+
+
+def was_confirmed(header: Header, rounds: Iterable[Round]) -> bool:
+    """Whether `confirm` has looked at any of a sheet's cells."""
+    own = {_side_id(header, cell) for cell in header.agents}
+    return any(own.intersection(each.sides) for each in rounds)
 
 
 Fresh = Sequence[tuple[Result, Result]]

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from leadline.core.cases import CaseLabels
 from leadline.core.errors import InputError
-from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Section
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json, hash_text
 from leadline.core.plans import AnyStudy
 from leadline.core.storage.project import Project
+from leadline.core.storage.suspects import stored_rounds
 from leadline.operations.config.request import CASE_SELECTORS, Request
 from leadline.operations.config.selection import open_study, select
 from leadline.operations.config.selectors import label_selectors, required_matches
-from leadline.operations.evidence import confirmations_among
+from leadline.operations.evidence import confirmations_among, was_confirmed
+from leadline.operations.scored_versions import Scored, stored_scores
 from leadline.operations.sheets import as_of_today, narrowed, outline, require_named, sheet_path
 from leadline.results.history import History, Version, cell_versions, series_name
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
@@ -40,7 +41,7 @@ def history(*overrides: str, project: Path | str = ".") -> History:
     found, request, notes = Project.find(project), Request.parse(overrides), []
     study = open_study(found, request.on_all_cases())
     try:
-        stored = list(select(found, request).stored_versions())
+        stored = list(stored_scores(select(found, request)))
     except InputError as error:
         stored = []
         notes.append(f"Only committed scores are shown. {error}")
@@ -70,18 +71,19 @@ def write_history(history: History, *, project: Path | str = ".", out: Path | st
 
 
 def history_of(
-    study: AnyStudy, evaluations: Iterable[Evaluation], request: Request, notes: Sequence[str] = ()
+    study: AnyStudy, stored: Iterable[Scored], request: Request, notes: Sequence[str] = ()
 ) -> History:
-    """The history of these evaluations, oldest first, with all that git's commits add to them."""
-    notes, stored = list(notes), [each.oldest_first() for each in evaluations]
-    labels = {}
+    """The history of these scores, oldest first, with all that git's commits add to them."""
+    notes, labels = list(notes), {}
     if label_selectors(request):
         labels = study.case_labels()
         required_matches(request, labels, f"study={study.config.name}")
     tables: Tables = {}
     sources: list[Source] = []
-    for place, evaluation in enumerate(stored):
-        sheet = ScoreSheet.from_evaluation(evaluation)
+    rounds, confirmed = stored_rounds(study.project.store), []
+    for place, scored in enumerate(stored):
+        if was_confirmed(sheet := scored.sheet, rounds):
+            confirmed.append(scored.evaluate().oldest_first())
         tables |= {(place, cell.first.cell): cell for cell in ResultsTable.from_sheet(sheet).cells}
         sources.append((place, sheet.model_copy(update={"rows": tuple(_one_row_each(sheet))})))
     versions = _versions(study, _Committed(study, request, labels, notes), sources, tables)
@@ -89,7 +91,7 @@ def history_of(
     if listed := study.listed_versions():
         order = _in_listed_order(order, listed)
     versions.sort(key=lambda each: order.index(each.name))
-    return History(study.config.name, versions, notes, confirmations_among(stored))
+    return History(study.config.name, versions, notes, confirmations_among(confirmed))
 
 
 class _Committed:

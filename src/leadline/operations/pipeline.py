@@ -96,25 +96,31 @@ def plan(selection: Selection) -> None:
         name: {f"{trial.case.id} r{trial.repeat}": trial.key for trial in first_trials(version, cell)}
         for name, version, cell in _packed_cells(selection)
     }
-    # Of a past version's other cells, only a trial that was run by hand changes a pack.
     planned_keys = {key for keys in cells.values() for key in keys.values()}
-    for past in _past_versions(selection):
-        for cell in past.cells:
-            is_run = is_offline(cell.contestant.role)
-            cells[_pack_name(past, cell)] = {
-                f"{each.case.id} r{each.trial.repeat}": each.trial.key
-                for each in look_up(past.study, cell)
-                if is_run or (each.complete and each.trial.key not in planned_keys)
-            }
+    # One hash for each, as DVC stores and sends the whole plan again whenever it changes.
+    past = {
+        _pack_name(each, cell): hash_json(_past_keys(each.study, cell, planned_keys))
+        for each in _past_versions(selection)
+        for cell in each.cells
+    }
     # The specification's hash stands for follow-up trials, whose keys depend on outputs still to come.
     planned = {
         "format": PLAN_FORMAT,
         "spec_hash": study.spec_hash,
         "factors": study.factors(),
         "cells": cells,
+        **({"past": past} if past else {}),
         "unlisted": _unlisted(selection).digest,
     }
     write_json(study.project.root / "data" / "plans" / f"{study.config.name}.json", planned)
+
+
+def _past_keys(study: AnyStudy, cell: Cell, planned: set[str]) -> list[str]:
+    """The pipeline runs only offline agents there. Any other's pack changes only by a run by hand."""
+    keys = [trial.key for trial in first_trials(study, cell)]
+    if is_offline(cell.contestant.role):
+        return keys
+    return [key for key in keys if key not in planned and study.project.store.result(key)]
 
 
 def _unlisted(selection: Selection) -> Unlisted:
@@ -207,18 +213,14 @@ def _pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
     """From the pipeline's own cells and git's commits alone, so that every clone has the same."""
     from leadline.operations.evidence import confirmations_among
     from leadline.operations.history import history_of
+    from leadline.operations.scored_versions import Scored, tried_scores
     from leadline.results.history import History
 
     if not evaluation.has_versions:
         return History(selection.study.config.name, [], confirmations=confirmations_among([evaluation]))
     earlier = map(_pinned_evaluation, _versions(selection)[:-1])
-    past = [tried.planned() for tried in map(_tried, _past_versions(selection)) if tried.cells]
-    return history_of(selection.study, [*past, *earlier, evaluation], Request())
-
-
-def _tried(past: Selection) -> Selection:
-    cells = [cell for cell in past.cells if any(each.complete for each in look_up(past.study, cell))]
-    return replace(past, cells=cells)
+    past = [each for each in map(tried_scores, _past_versions(selection)) if each.sheet.rows]
+    return history_of(selection.study, [*past, *map(Scored.of, [*earlier, evaluation])], Request())
 
 
 def _write_scores(evaluation: Evaluation, history: "History") -> None:

@@ -11,6 +11,7 @@ from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.operations.evidence import confirmations_among
 from leadline.operations.history import history_of
+from leadline.operations.scored_versions import stored_scores
 from leadline.report import writing
 from leadline.report.confirmations import with_confirmations
 from leadline.report.history import history_findings
@@ -42,7 +43,7 @@ def write_report(*overrides: str, project: Path | str = ".", out: Path | str | N
         raise LeadlineError("No stored trial fits, so there is nothing to report. Start with `leadline run`.")
     folder = Path(out or found.root / "reports" / "stored" / evaluation.study.config.name)
     if evaluation.has_versions:
-        history = history_of(evaluation.study, selection.stored_versions(evaluation), request)
+        history = history_of(evaluation.study, stored_scores(selection, evaluation), request)
         lead = with_confirmations(history_findings(history), history.confirmations)
     else:
         lead = with_confirmations(None, confirmations_among([evaluation]))

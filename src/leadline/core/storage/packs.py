@@ -9,15 +9,18 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from leadline.core.agents import is_offline
 from leadline.core.cells import Cell, file_name
+from leadline.core.disk.cache import read_cached, write_cached
 from leadline.core.disk.files import replacing, scratch_prefix
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
-from leadline.core.hashing import hash_json
+from leadline.core.hashing import hash_file, hash_json
 from leadline.core.records import Record
 from leadline.core.results import Result
 from leadline.core.storage.project import Project
@@ -83,7 +86,34 @@ def restore_packs(project: Project, study: str) -> None:
     for pack in sorted(
         {*project.packs(study).glob("*.zip"), *project.imported(study).glob("*.zip"), *others}
     ):
-        restore_pack(pack, pack, project.store)
+        _restore_if_new(pack, project)
+
+
+@dataclass(frozen=True)
+class _Restored:
+    """A pack that the store was seen to hold in full."""
+
+    keys: list[str]
+    state: str
+
+
+def _restore_if_new(path: Path, project: Project) -> None:
+    """Every release has packs of its own, so one is read again only if it or its trials have changed."""
+    store, digest = project.store, hash_file(path)
+
+    def state(keys: list[str]) -> str:
+        return hash_json([digest, store.state(keys)])
+
+    note = project.cache / "packs" / f"{hash_json(path.relative_to(project.root).as_posix())}.json"
+    if (last := read_cached(note, _Restored)) and last.state == state(last.keys):
+        return
+    restore_pack(path, path, store)
+    with zipfile.ZipFile(path) as pack:
+        names = pack.namelist()
+    if not any(name.startswith(("files/", "suspects/")) for name in names):  # The state covers neither.
+        keys = sorted({found[1] for name in names if (found := _RESULT.match(name))})
+        with suppress(OSError):  # A project that cannot be written to can still be read.
+            write_cached(note, _Restored, _Restored(keys, state(keys)))
 
 
 def restore_pack(

@@ -7,7 +7,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -61,6 +61,15 @@ class Store:
 
     def keys(self, prefix: str = "") -> list[str]:
         return sorted(path.name for path in self.root.glob(f"trials/{prefix[:2]}*/{prefix}*"))
+
+    def state(self, keys: Iterable[str]) -> str:
+        """A hash of these trials' attempts. It is far quicker than parsing them."""
+        found = {}
+        for key in keys:
+            for path in self._files(key, ("result", "error")):
+                with suppress(FileNotFoundError):  # A damaged one may just have been set aside.
+                    found[f"{key}/{path.name}"] = hashlib.sha256(path.read_bytes()).hexdigest()
+        return hash_json(found)
 
     def damaged(self) -> list[Path]:
         paths = {key: self.folder(key) / RESULT for key in self.keys()}
@@ -170,7 +179,7 @@ class Store:
     def _file_path(self, digest: str) -> Path:
         return self.root / "files" / digest[:2] / digest
 
-    def _files(self, key: str, kind: str) -> list[Path]:
+    def _files(self, key: str, kind: str | tuple[str, ...]) -> list[Path]:
         # Every planned trial is looked up, and making a Path takes longer than listing its folder.
         folder = f"{self.root}/trials/{key[:2]}/{key}"
         try:

@@ -61,8 +61,12 @@ class Selection:
     def stored(self) -> Evaluation:
         """Every stored trial that fits the study's cases and data. Overrides narrow it down."""
         restore_pulled(self.study.project, self.study.config.name)
+        return self.in_store()
+
+    def in_store(self) -> Evaluation:
+        """As `stored`, once what was pulled has been restored."""
         cases, repeats = self.options.cases, self.repeats
-        cells = by_cell(set_apart(stored_results(self.study, self.cells, self._may_be_wanted)))
+        cells = by_cell(set_apart(stored_results(self.study, self.cells, self.may_be_wanted)))
         return self._scored(
             [
                 result
@@ -78,26 +82,26 @@ class Selection:
         cells = [replace(cell, factors=study.factors()) for cell in self.cells]
         return replace(self, study=study, cells=cells)
 
-    def stored_versions(self, known: Evaluation | None = None) -> Iterator[Evaluation]:
-        """What is stored of each version, oldest first. One whose data is not at hand is passed over.
+    def tried(self) -> Evaluation:
+        """As `planned`, without the cells that have no result."""
+        cells = [look_up(self.study, cell) for cell in self.cells]
+        results = (each for own in cells if any(each.complete for each in own) for each in own)
+        return self._scored(list(set_apart(results)))
 
-        `known` is what `stored` gave, so that those trials are not read twice.
-        """
+    def stored_versions(self) -> Iterator[Evaluation]:
+        """What is stored of each version, oldest first. One whose data is not at hand is passed over."""
         restore_pulled(self.study.project, self.study.config.name)
         for study in self.study.versions():
             try:
-                evaluation = known if known and known.study is study else self.on(study).stored()
-                if evaluation.results:
+                if (evaluation := self.on(study).in_store()).results:
                     yield evaluation
             except InputError as error:
-                log.warning(
-                    "The stored trials of %s are left out: %s", ", ".join(study.factors().values()), error
-                )
+                note_left_out(study, error)
 
     def _wanted(self, cell: Cell) -> bool:
         return any(_goes_by(cell, named) for named in self.filters)
 
-    def _may_be_wanted(self, cell: Cell) -> bool:
+    def may_be_wanted(self, cell: Cell) -> bool:
         return any(_may_go_by(cell, named) for named in self.filters)
 
     def _shown(self, results: list[Result]) -> bool:
@@ -164,6 +168,10 @@ def restore_pulled(project: Project, study: str) -> None:
     """Bring the trials that DVC and git have brought into the store."""
     restore_pushed(project)
     restore_packs(project, study)
+
+
+def note_left_out(study: AnyStudy, error: InputError) -> None:
+    log.warning("The stored trials of %s are left out: %s", ", ".join(study.factors().values()), error)
 
 
 def default_study(project: Project) -> str:

@@ -4,8 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Self
+
+from pydantic import JsonValue
 
 from leadline.agents.tools import Sql
 from leadline.core.cases import HELD_OUT, Case
@@ -171,6 +174,41 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
             "gold": hash_json([asked, accepted.digest, *self.rulings.digests]),
         }
         return hashes | ({"raw": raw.digest} if (raw := self.sources.raw_mount) else {})
+
+    def scoring_basis(self, cells: Sequence[Cell]) -> Json | None:
+        """It holds only what bears on this release, so that a decision on a later one leaves it as it is."""
+        if self.config.scorers or type(self) is not ReadinessStudy:
+            return None
+        release, key = self.config.release, self.key
+        asked = key.asked_on(self.questions, release)
+        key.require_sound(asked, release)
+        return {
+            "questions": [
+                [each.model_dump_json(), each.sql_on(release, key.order), repr(result), self._standing(each)]
+                for each, result in zip(asked, key.results(asked, release), strict=True)
+            ],
+            "rulings": self.rulings.model_dump_json(),
+            "inputs": self.inputs(),
+            "conditions": list(map(self._reach, cells)),
+            "units": version("pint"),
+        }
+
+    def _standing(self, question: Question) -> JsonValue:
+        if not (timeline := self._timelines.get(question.id)):
+            return None
+        release, observed = self.config.release, self.key.value(question, self.config.release)
+        return [
+            timeline.mark(release, observed),
+            timeline.is_undecided(release, observed),
+            timeline.has_grown,
+        ]
+
+    def _reach(self, cell: Cell) -> JsonValue:
+        try:
+            _, condition = self._condition(cell)
+        except InputError as error:
+            return str(error)
+        return [condition.identity(), condition.additions.is_earlier]
 
     def gold_paths(self) -> Sequence[Path]:
         paths = (self.config.questions, self.config.notes, accepted_path(self.project, self.config.name))
