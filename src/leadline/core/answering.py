@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from leadline.core.cells import file_name
 from leadline.core.plans import by_cell
 from leadline.core.results import Result, Stage
 
@@ -28,7 +27,7 @@ def set_apart(results: Iterable[Result]) -> Iterator[Result]:
                 yield result
                 continue
             yield Result(result.cell, (Stage(result.trial, None, outdated=True),))
-            name = f"{result.cell.contestant.model}~{file_name(record.outcome.answered_by)}"
+            name = result.cell.model_with(record.outcome.answered_by)
             yield replace(result, cell=result.cell.renamed(model=name))
 
 

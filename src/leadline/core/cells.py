@@ -1,11 +1,11 @@
-"""A cell is one contestant under one condition: a row of a report, and a run in MLflow."""
+"""A cell is one agent under one condition: a row of a report, and a run in MLflow."""
 
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, NamedTuple, Self, cast
 
 from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, model_serializer, model_validator
 
@@ -17,6 +17,8 @@ from leadline.core.trials import AgentSpec
 ServerName = Annotated[
     str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*(_[A-Za-z0-9-]+)*$", max_length=24)
 ]
+DATA = "release"
+"""Stored files use this key for the data under test: its hash in `hashes`, and its version in `factors`."""
 ADDITIONS = ("skills", "mcp", "metadata", "versions")
 """The keys of a `Setting` for what a team adds to any condition."""
 
@@ -84,6 +86,21 @@ class Setting(Frozen):
         return values
 
 
+class BaseNames(NamedTuple):
+    """A cell's model and condition, without the suffixes that are shown after them."""
+
+    model: str
+    condition: str
+
+
+def parse_names(model: str = "", condition: str = "") -> BaseNames:
+    """Undo `sonnet~3fa2c1` and `skilled@1.2`, for a stored file or a typed word. A `Cell` has the fields.
+
+    A sign in first place is part of the name, as in a gateway's `~vendor/model`.
+    """
+    return BaseNames(model[:1] + model[1:].partition("~")[0], condition[:1] + condition[1:].partition("@")[0])
+
+
 @dataclass(frozen=True)
 class Cell:
     """One agent under one condition, with the cases and repeats that were asked of it."""
@@ -98,7 +115,7 @@ class Cell:
     """The ids asked for; None for all."""
     factors: dict[str, str] = field(default_factory=dict)
     """The study's own variables when it was asked for, such as the release or a skill's version."""
-    renamed_from: tuple[str, str] | None = None
+    renamed_from: BaseNames | None = None
     """Its model's and condition's own names, if another cell has taken them. It is not stored."""
     draws: tuple[tuple[str, int], ...] = ()
     """Each case and repeat to run, in place of `cases` and `repeats`. It is not stored."""
@@ -106,12 +123,17 @@ class Cell:
     @property
     def base_model(self) -> str:
         """Its model's name, without the suffix that tells it from a cell with other settings."""
-        return self.renamed_from[0] if self.renamed_from else self.contestant.model
+        return self.renamed_from.model if self.renamed_from else self.contestant.model
 
     @property
     def base_condition(self) -> str:
         """Its condition's name, without the version of its skills and servers."""
-        return self.renamed_from[1] if self.renamed_from else self.condition
+        return self.renamed_from.condition if self.renamed_from else self.condition
+
+    @property
+    def superseded(self) -> bool:
+        """Other settings, a later import or a later model now go by its model's name."""
+        return self.base_model != self.contestant.model
 
     def renamed(self, *, model: str = "", condition: str = "") -> "Cell":
         """The same cell, shown and selected under another name."""
@@ -119,7 +141,7 @@ class Cell:
             self,
             contestant=self.contestant.model_copy(update={"model": model or self.contestant.model}),
             condition=condition or self.condition,
-            renamed_from=(self.base_model, self.base_condition),
+            renamed_from=BaseNames(self.base_model, self.base_condition),
         )
 
     @property
@@ -134,7 +156,10 @@ class Cell:
     @property
     def suffixed_model(self) -> str:
         """What its model is called once another cell has taken its names."""
-        return f"{self.contestant.model}~{self.fingerprint[:6]}"
+        return self.model_with(self.fingerprint[:6])
+
+    def model_with(self, suffix: str) -> str:
+        return f"{self.contestant.model}~{file_name(suffix)}"
 
     @property
     def versions(self) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pydantic import Field
 
@@ -14,9 +14,6 @@ from leadline.core.disk.files import copy_files, write_texts
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under, hash_files, hash_json, hash_text
 from leadline.core.records import Frozen, Json
-
-if TYPE_CHECKING:
-    from leadline.core.running.workspace import Workspace
 
 
 class Limits(Frozen):
@@ -92,7 +89,10 @@ class ToolResult(Frozen):
 
 
 class Tool(ABC):
-    """Something an agent can call. One instance serves every trial, so its state is the transcript."""
+    """Something an agent can call. One instance serves every trial, so its state is the transcript.
+
+    Its methods get the trial's `Workspace`. That is built on this module, so only subclasses name the type.
+    """
 
     name: str
     description: str
@@ -103,12 +103,12 @@ class Tool(ABC):
         """What the key holds of this tool. Extend it with whatever else changes the tool's replies."""
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
 
-    def prepare(self, workspace: "Workspace") -> None:
+    def prepare(self, workspace: Any) -> None:
         """Do now whatever the first call would have to wait for."""
         return
 
     @abstractmethod
-    def run(self, arguments: Json, workspace: "Workspace") -> ToolResult: ...
+    def run(self, arguments: Json, workspace: Any) -> ToolResult: ...
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from leadline.core.cases import CaseLabels
+from leadline.core.cells import DATA
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.git import git_text
@@ -72,13 +73,10 @@ def touched_cases(
     It takes what `compared` gave. None if the sides have one release, or the data of either is not at hand.
     """
     headers = comparison.before.header, comparison.after.header
-    if (
-        len({each.hashes.get("release") for each in headers} - {None}) < 2
-        or headers[0].study != headers[1].study
-    ):
+    if len({each.data_hash for each in headers} - {None}) < 2 or headers[0].study != headers[1].study:
         return None
     try:
-        old, new = (study or _on_release(folder, each) for study, each in zip(studies, headers, strict=True))
+        old, new = (study or _on_data_of(folder, each) for study, each in zip(studies, headers, strict=True))
         touched = new.touched_since(old)
     except InputError as error:
         log.info("The questions that read what changed are not known. %s", error)
@@ -86,11 +84,11 @@ def touched_cases(
     return touched and [case for case in touched if all(case in each.observed for each in headers)]
 
 
-def _on_release(folder: Path, header: Header) -> AnyStudy:
+def _on_data_of(folder: Path, header: Header) -> AnyStudy:
     """Today's study, on the very data that a sheet was scored on."""
-    name = header.factors.get("release", "")
+    name = header.data_version or ""
     study = open_study(Project.find(folder), Request().choosing(study=header.study)).at_version(name)
-    if study.hashes().get("release") != header.hashes["release"]:
+    if study.hashes().get(DATA) != header.data_hash:
         raise InputError(f"Release {name} has changed since it was scored.")
     return study
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from leadline.agents.http_service import is_service
 from leadline.core.cases import HELD_OUT
-from leadline.core.cells import file_name
+from leadline.core.cells import DATA, file_name
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation
 from leadline.core.git import git_revision
@@ -119,7 +119,7 @@ class GateRun:
         )
         if not (cells and verdict.passed):
             return verdict
-        return self._confirmed(verdict, str(accepted.configuration["release"]), cells, share)
+        return self._confirmed(verdict, str(accepted.configuration[DATA]), cells, share)
 
     def accept(self) -> Verdict | None:
         """Rewrite the baseline. Return how the run differs from the old one, if there was one."""
@@ -148,15 +148,15 @@ class GateRun:
             or rules.better.get(CORRECT) == "lower"
         ):
             return {}
-        accepted, release = accepted.renamed_to_match(run), accepted.configuration.get("release")
+        accepted, release = accepted.renamed_to_match(run), accepted.configuration.get(DATA)
         cells = [cell for cell in run.agents if cell in accepted.agents and cell not in run.cannot_vary]
         edited = dict.fromkeys(changed_agents(accepted, run), "its agent or settings are not the baseline's")
-        if accepted.inputs.get("release") == run.inputs.get("release"):
+        if accepted.inputs.get(DATA) == run.inputs.get(DATA):
             return {cell: edited[cell] for cell in cells if cell in edited}
         obstacle = ""
         if release not in study.listed_versions():
             obstacle = f"the baseline's release {release} is no longer listed"
-        elif study.at_version(str(release)).hashes().get("release") != accepted.inputs.get("release"):
+        elif study.at_version(str(release)).hashes().get(DATA) != accepted.inputs.get(DATA):
             obstacle = f"the release {release} is not what it was when the baseline was accepted"
         return {cell: edited.get(cell, obstacle) for cell in cells}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from leadline.core.agents import is_offline
-from leadline.core.cells import Cell, file_name
+from leadline.core.cells import DATA, Cell, file_name
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.records import Record, Usage
@@ -63,7 +63,7 @@ class Unlisted:
             cells = [
                 cell
                 for cell in notes
-                if cell.contestant.model == names[1] and cell.factors.get("release", "") == names[2]
+                if cell.contestant.model == names[1] and cell.factors.get(DATA, "") == names[2]
             ]
             name = "+".join(["other", *map(file_name, filter(None, names)), hash_json(names)[:4]])
             path = self.project.packs(self.study) / f"{name}.zip"
@@ -79,4 +79,4 @@ class Unlisted:
 
 
 def _names(record: Record) -> tuple[str, ...]:
-    return tuple(record.labels.get(name, "") for name in ("study", "model", "release"))
+    return tuple(record.labels.get(name, "") for name in ("study", "model", DATA))

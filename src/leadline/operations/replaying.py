@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from leadline.agents.models.loop import LoopAgent, replays_whole
+from leadline.core.cells import DATA
 from leadline.core.disk.files import remove_folder, scratch_prefix
 from leadline.core.hashing import hash_json
 from leadline.core.plans import AnyStudy, first_trials
@@ -41,7 +42,7 @@ def with_replays(selection: Selection, jobs: list[Job]) -> list[Job]:
         record = store.result(sources[job.trial.key]) if job.trial.key in sources else None
         # Releases with the same data share their trials, so this one may have been bought on another.
         past = record and ReusableSteps(
-            record.outcome.transcript, record.labels.get("release", release), record.outcome.reason
+            record.outcome.transcript, record.labels.get(DATA, release), record.outcome.reason
         )
         found.append(replace(job, replay=past or None))
     return found

@@ -49,7 +49,7 @@ def result_sentences(table: ResultsTable, scores: Mapping[str, str], noun: str =
 
 def is_superseded(cell: ResultsTable) -> bool:
     """Other settings, or a later import, have taken its model's name."""
-    return cell.results[0].cell.contestant.superseded
+    return cell.results[0].cell.superseded
 
 
 def standing(role: str) -> int:

@@ -17,8 +17,6 @@ from leadline.stats.shuffling import CaseTrials, Shuffle
 
 Trials = Mapping[str, Sequence[float]]
 """By case: the value of each of its repeats."""
-ABOUT_NEW_CASES = ("harmonization", "holdout")
-"""The kinds of study that ask how well an agent generalizes."""
 ON_NEW_CASES = {
     "higher": "it should be higher on new cases too",
     "lower": "it should be lower on new cases too",
@@ -107,9 +105,13 @@ class Contrast:
         return self._settled(self._on_new_cases)
 
     @property
+    def is_about_new_cases(self) -> bool:
+        return self.sides[1].header.is_about_new_cases
+
+    @property
     def headline(self) -> paired.ChangeVerdict:
         """The verdict that answers the study's question."""
-        return self.verdict_new_cases if is_about_new_cases(self.sides[1]) else self.verdict
+        return self.verdict_new_cases if self.is_about_new_cases else self.verdict
 
     @property
     def incomplete(self) -> bool:
@@ -168,7 +170,7 @@ class Contrast:
 
     @property
     def headline_text(self) -> str:
-        return self.new_cases_text if is_about_new_cases(self.sides[1]) else self.verdict_text
+        return self.new_cases_text if self.is_about_new_cases else self.verdict_text
 
     @property
     def sentence(self) -> str:
@@ -293,17 +295,17 @@ def ratio(before: ResultsTable, after: ResultsTable, column: str) -> Estimate | 
 
 def is_about_new_cases(table: ResultsTable) -> bool:
     """Whether its study's question is answered by `verdict_new_cases`, and not by `verdict`."""
-    return any(each.get("kind") in ABOUT_NEW_CASES for each in table.header.settings.values())
+    return table.header.is_about_new_cases
 
 
 def undecided_cases(before: ResultsTable, after: ResultsTable) -> list[str]:
     """The cases on which a change in score may be the gold's doing, and not the agent's."""
-    crosses_releases = before.header.hashes.get("release") != after.header.hashes.get("release")
+    data_differs = before.header.data_hash != after.header.data_hash
     first, second = before.references, after.references
     found = []
     for case in (case for case in second if case in first):
         old, new = before.header.facts(case), after.header.facts(case)
-        may_move = crosses_releases and (old.follows_release or new.follows_release)
+        may_move = data_differs and (old.follows_release or new.follows_release)
         if (
             old.undecided
             or new.undecided

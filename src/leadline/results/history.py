@@ -12,7 +12,7 @@ from leadline.core.cells import cell_file_name
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, some
 from leadline.results.confirmations import Confirmation
-from leadline.results.contrasts import Contrast, contrast, is_about_new_cases, undecided_cases
+from leadline.results.contrasts import Contrast, contrast, undecided_cases
 from leadline.results.inputs import agent_changes, setting_changes, study_changes
 from leadline.results.scoresheets import Header, ScoreRow
 from leadline.results.table import ResultsTable
@@ -62,8 +62,8 @@ def cell_versions(cells: Sequence[tuple[str, Header, ScoreRow]], is_alone: bool)
     for name, header, row in cells:
         if (labels := header.versions(row.cell)) or row.condition != row.base_condition:
             own = [labels[each] for each in varying if each in labels] or list(labels.values())[:1]
-            release = [] if is_alone or "release" not in header.factors else [name]
-            name = " / ".join([*release, *(own or ["none"])])
+            data = [] if is_alone or header.data_version is None else [name]
+            name = " / ".join([*data, *(own or ["none"])])
         names.append(name)
     return names
 
@@ -145,7 +145,7 @@ class History:
 
     @property
     def is_about_new_cases(self) -> bool:
-        return any(is_about_new_cases(each.table) for each in self.versions)
+        return any(each.table.header.is_about_new_cases for each in self.versions)
 
     @property
     def names(self) -> list[str]:
@@ -199,7 +199,7 @@ class History:
             change = steps.get((place - 1, place))
             cases, references = table.case_means(self.score), table.references
             answerable = sum(references[case] != NO_ANSWER for case in cases)
-            has_releases = "release" in table.header.factors
+            has_versions = table.header.data_version is not None
             yield Point(
                 version.name,
                 version.commit,
@@ -218,8 +218,8 @@ class History:
                 **table.doubts()._asdict(),
                 against_previous=change,
                 against_first=steps.get((0, place)),
-                answerable=answerable if has_releases else None,
-                coverage=answerable / len(cases) if has_releases else None,
+                answerable=answerable if has_versions else None,
+                coverage=answerable / len(cases) if has_versions else None,
             )
 
     def _steps(self, series: Sequence[Version], shared: set[str]) -> dict[tuple[int, int], VersionStep]:
@@ -290,4 +290,4 @@ class History:
 def _headline_p(change: Contrast) -> float:
     if change.headline not in ("higher", "lower"):
         return 1.0
-    return change.p_new_cases if is_about_new_cases(change.sides[1]) else change.p
+    return change.p_new_cases if change.is_about_new_cases else change.p

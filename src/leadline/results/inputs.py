@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import JsonValue
 
 if TYPE_CHECKING:  # `run` plans its trials with this module, and should not wait for pandas.
+    from leadline.results.scoresheets import ScoreRow
     from leadline.results.table import ResultsTable
 
 LABELS = ("model", "effort", "condition")
@@ -42,16 +43,12 @@ def input_changes(
     for one, other in cells:
         found += differences({"repeats": one.repeats}, {"repeats": other.repeats})
     for one, other in cells:
-        # A suffix only tells two settings of one model apart, and those settings are listed below.
-        first, second = (
-            side.first.model_copy(update={"model": side.first.model.partition("~")[0]})
-            for side in (one, other)
-        )
-        found += differences(first.model_dump(include=set(LABELS)), second.model_dump(include=set(LABELS)))
+        first, second = one.first, other.first
+        found += differences(_labels(first), _labels(second))
         if "default" in (first.effort, second.effort):
             found += differences({"effort used": one.effort_used}, {"effort used": other.effort_used})
-        if first.model == second.model:
-            found += agent_changes(one, other, f"{first.model}: ")
+        if first.base_model == second.base_model:
+            found += agent_changes(one, other, f"{first.base_model}: ")
         if first.base_condition == second.base_condition:
             found += setting_changes(one, other, f"{first.base_condition}: ")
     return list({repr(change): change for change in found}.values())
@@ -74,6 +71,11 @@ def setting_changes(before: "ResultsTable", after: "ResultsTable", prefix: str =
     """Between two cells' condition files."""
     old, new = (side.header.settings.get(side.first.cell, {}) for side in (before, after))
     return list(differences(old, new, prefix))
+
+
+def _labels(row: "ScoreRow") -> dict[str, str]:
+    """A model's suffix only tells two of its settings apart, and those are compared themselves."""
+    return row.model_dump(include=set(LABELS)) | {"model": row.base_model}
 
 
 def _agent(cell: "ResultsTable") -> Mapping[str, JsonValue]:

@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue
 from leadline.core.agents import Role, is_offline
 from leadline.core.answering import latest_model
 from leadline.core.cases import Case, same_value
-from leadline.core.cells import cell_file_name
+from leadline.core.cells import DATA, cell_file_name, parse_names
 from leadline.core.errors import validated
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
@@ -20,6 +20,8 @@ from leadline.data.text import parse_json
 FORMAT = 3
 LONGEST_ANSWER = 300
 KEY_CHARACTERS = 16
+KINDS_ABOUT_NEW_CASES = ("harmonization", "holdout")
+"""A sheet has no key for what its study asks, so that is read from the kind of its conditions."""
 
 
 class CaseFacts(Frozen):
@@ -108,9 +110,13 @@ class ScoreRow(Frozen):
         return cell_file_name(self.model, self.effort, self.condition)
 
     @property
+    def base_model(self) -> str:
+        """A stored row has only the names that are shown."""
+        return parse_names(model=self.model).model
+
+    @property
     def base_condition(self) -> str:
-        """A stored row has only the name that is shown, which may end in its skills' version."""
-        return self.condition.partition("@")[0]
+        return parse_names(condition=self.condition).condition
 
     @property
     def scored(self) -> bool:
@@ -143,6 +149,20 @@ class Header(Frozen):
     held_out: tuple[str, ...] = Field(default=(), description="Cases that may be shown only in totals")
     inputs: Json = Field(default={}, description="As `Study.inputs`. Format 1 has none")
     cases: dict[str, CaseFacts] = Field(default={}, description="By id")
+
+    @property
+    def data_version(self) -> str | None:
+        """The name of the data under test, if its study names versions of it."""
+        return self.factors.get(DATA)
+
+    @property
+    def data_hash(self) -> str | None:
+        return self.hashes.get(DATA)
+
+    @property
+    def is_about_new_cases(self) -> bool:
+        """Its study asks how well an agent generalizes, which `verdict_new_cases` answers."""
+        return any(each.get("kind") in KINDS_ABOUT_NEW_CASES for each in self.settings.values())
 
     def facts(self, case: str) -> CaseFacts:
         return self.cases.get(case) or CaseFacts()

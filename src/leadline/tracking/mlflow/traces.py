@@ -13,6 +13,7 @@ from mlflow.store.entities import PagedList
 from mlflow.tracing.client import TracingClient
 from mlflow.utils import chunk_list
 
+from leadline.core.cells import parse_names
 from leadline.core.errors import LeadlineError
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
@@ -183,7 +184,7 @@ class Traces:
 
 def _trial_of(trace: TraceInfo) -> tuple[object, ...]:
     """The same however a trial is scored. The duration tells two attempts at it apart."""
-    condition = trace.tags.get("condition", "").partition("@")[0]
+    condition = parse_names(condition=trace.tags.get("condition", "")).condition
     return trace.tags.get("trial"), trace.tags.get("case"), condition, trace.execution_duration
 
 
