@@ -27,6 +27,7 @@ MARKERS = ("s", "^", "o", "D", "v", "P", "X", "*")
 GREY = "#8a939b"
 LEGEND_CHARACTERS = 90
 """The text that fits on one line of a legend, beside its markers."""
+MOST_NAMED_PLACES = 16
 MOST_NAMED_ROWS = 200
 
 
@@ -95,17 +96,20 @@ def lines_figure(
     places, looks = list(dict.fromkeys(dot.place for dot in dots)), styles(dot.series for dot in dots)
     panels = grouped(dots, lambda dot: dot.panel) or {"": []}
     crowded = sum(map(len, places)) * len(panels) > 60
+    # Too many places to name are named at intervals, from the last, and a divider's label is not repeated.
+    stride = -(-len(places) // MOST_NAMED_PLACES) or 1
 
     def draw(canvas: "Canvas") -> None:
         for axes, (title, shown) in zip(_side_by_side(canvas, len(panels)), panels.items(), strict=True):
             for series, line in grouped(shown, lambda dot: dot.series).items():
                 at = {places.index(dot.place) + _lane(dot, looks, 0.05): dot for dot in line}
                 _draw_line(axes, dict(sorted(at.items())), looks[series], joined=joined)
+            last = ""
             for place, label in (dividers or {}).items():
-                _draw_divider(axes, places.index(place) - 0.5, label)
-            axes.set_xticks(
-                range(len(places)), places, rotation=30 * crowded, ha="right" if crowded else "center"
-            )
+                _draw_divider(axes, places.index(place) - 0.5, "" if stride > 1 and label == last else label)
+                last = label
+            ticks, names = range(len(places))[::-stride], places[::-stride]
+            axes.set_xticks(ticks, names, rotation=30 * crowded, ha="right" if crowded else "center")
             axes.set(title=title, xlabel=labels[0], ylabel=labels[1], xlim=(-0.5, max(len(places), 1) - 0.5))
             _scale_up(axes, (scales or {}).get(title, "number"))
         draw_legend(canvas, looks)
