@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from leadline.core.errors import InputError
-from leadline.core.hashing import hash_file
+from leadline.core.hashing import hash_file, hash_json
 from leadline.data import downloads
 from leadline.data.releases.objects import Objects
 from leadline.data.releases.opening import open_release
@@ -187,13 +187,11 @@ def test_a_retired_version_names_its_substitute(publisher, server, release, quer
         release(f"{server.url}/{RELEASES}/v9")
 
 
-def test_a_release_once_built_works_offline_and_so_does_its_pin(publisher, release, query, tmp_path):
+def test_a_release_once_built_works_offline(publisher, release, query):
     publisher.catalog("v1", publisher.table("a"))
     with serve_folder(publisher.root) as server:
         query(online := release(url := f"{server.url}/{RELEASES}/v1/catalog.json"))
-    online.pin(tmp_path / "pin")
-    for offline in (release(url), release(tmp_path / "pin")):
-        assert (offline.digest, query(offline, "FROM a")) == (online.digest, [(1,)])
+    assert (release(url).digest, query(release(url), "FROM a")) == (online.digest, [(1,)])
     with pytest.raises(InputError, match="cannot be reached"):
         release(url.replace("v1", "v2"))
 
@@ -284,9 +282,15 @@ def test_a_snapshot_outlasts_its_catalog(publisher, server, release, query, tmp_
     assert (kept.digest, kept.tables, query(kept, "FROM a")) == (online.digest, online.tables, [(1,)])
 
 
-def test_a_pin_outlasts_its_retired_release(publisher, server, release, query, tmp_path):
+def test_the_pin_of_an_earlier_leadline_outlasts_its_retired_release(
+    publisher, server, release, query, tmp_path
+):
     publisher.catalog("v1", publisher.table("a"))
-    (online := release(f"{server.url}/{RELEASES}/v1")).pin(tmp_path / "pin")
+    online = release(f"{server.url}/{RELEASES}/v1")
+    [part] = online.manifest.tables["a"]
+    (pin := tmp_path / "pin").mkdir()
+    (pin / "catalog-pin.json").write_text(online.manifest.model_dump_json())
+    shutil.copy(publisher.root / part.path, pin / f"{hash_json(part.checksums)[:32]}.parquet")
     publisher.write("versions.json", {"versions": [{"version": "v1", "retired": {"to": "v2"}}]})
     for gone in (publisher.root / "ducklake/tables", tmp_path / "cache"):
         shutil.rmtree(gone)

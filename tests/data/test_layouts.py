@@ -272,9 +272,7 @@ def test_every_kind_of_file_is_in_the_release_wherever_it_lies(folder, tmp_path)
         for path in filter(lambda each: each.is_file(), folder.rglob("*")):
             archive.write(path, f"v1/{path.relative_to(folder)}")
     zipped = open_release("v1", str(tmp_path / "v1.zip"), tmp_path / "cache")
-    for number, each in enumerate((release, zipped)):
-        each.pin(tmp_path / f"pin{number}")
-        assert open_release("v1", str(tmp_path / f"pin{number}"), tmp_path / "other").digest == release.digest
+    assert zipped.digest == release.digest
     (folder / "grid.nc").write_bytes(b"CDF\x01\0\x01")
     assert open_release("v1", str(folder), tmp_path / "cache").digest != release.digest
 

@@ -156,35 +156,17 @@ def test_keys_types_and_sequences_survive_a_build(release, tmp_path):
 def test_changes_that_lie_in_the_log_alone_count(release, tmp_path):
     source = database_of(tmp_path / "a.duckdb", TABLE)
     database_of(source, "PRAGMA disable_checkpoint_on_shutdown; INSERT INTO casts VALUES ('B', 1)")
-    release(source).pin(tmp_path / "pin")
-    remove_folder(tmp_path / "cache")
-    assert query(release(tmp_path / "pin"), tmp_path / "built.duckdb", "SELECT count(*) FROM casts") == [(3,)]
+    assert query(release(source), tmp_path / "built.duckdb", "SELECT count(*) FROM casts") == [(3,)]
 
 
-def test_a_pin_follows_its_source_and_rewrites_nothing_else(release, tmp_path):
-    source, pin = (
-        folder_of(tmp_path / "source", {"a.csv": CASTS, "b.csv": CASTS, "c.csv": CASTS}),
-        tmp_path / "pin",
-    )
-    release(source).pin(pin)
-    untouched = (pin / "a.csv").stat().st_ino
-    (source / "c.csv").unlink()
-    (changed := release(folder_of(source, {"b.csv": CASTS + "B,2\n"}))).pin(pin)
-    assert release(pin).digest == changed.digest
-    assert (pin / "a.csv").stat().st_ino == untouched
-    with pytest.raises(InputError, match="Move it out"):
-        changed.pin(tmp_path)
-
-
-def test_what_is_built_or_pinned_is_what_was_hashed(release, tmp_path):
+def test_what_is_built_is_what_was_hashed(release, tmp_path):
     opened = release(source := folder_of(tmp_path / "source", {"casts.csv": CASTS}))
     remove_folder(tmp_path / "cache")
     assert query(opened, tmp_path / "built.duckdb", "SELECT max(depth) FROM casts") == [(0.5,)]
     folder_of(source, {"casts.csv": CASTS.replace("0.5", "0.6")})
     remove_folder(tmp_path / "cache")
-    for use in (opened.build, opened.pin):
-        with pytest.raises(InputError, match="changed while it was in use"):
-            use(tmp_path / "again")
+    with pytest.raises(InputError, match="changed while it was in use"):
+        opened.build(tmp_path / "again")
 
 
 def test_a_remembered_hash_sees_an_edit_that_hides_its_time(tmp_path, monkeypatch):

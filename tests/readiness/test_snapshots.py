@@ -1,23 +1,26 @@
 """A listed release is kept: it outlasts its source, and a table that did not change is stored once."""
 
+import os
 import re
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 
 import duckdb
 import pytest
 
 import leadline
+from leadline.core.disk.cache import KEPT_FOLDERS
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
-from leadline.data.releases import earlier_loads
+from leadline.data.releases import database_parts, databases, earlier_loads, folder_builds
 from leadline.data.releases.databases import content_hashes
 from leadline.data.releases.objects import Objects
 from leadline.data.releases.opening import open_release
 from leadline.data.releases.snapshots import KeptRelease, Snapshot, take_snapshot
-from leadline.data.tables.loading import load_table
 from tests.support.lab import Lab
 
 RICH = """
@@ -256,25 +259,86 @@ def test_a_snapshot_of_format_1_opens(tmp_path):
     assert kept.contents["notes.md"].read_text() == "Synthetic.\n"
 
 
-def test_an_unchanged_file_is_not_read_again_unless_its_stored_table_is_damaged(tmp_path, monkeypatch):
-    (export := tmp_path / "export").mkdir()
-    (export / "sites.csv").write_text("day,height\n01/02/2020,-999\n03/04/2020,2\n")
-    objects, read, load = Objects(tmp_path / "store", tmp_path / "pinned", tmp_path / "cache"), [], load_table
-    monkeypatch.setattr(
-        earlier_loads, "load_table", lambda *given, **more: read.append(given[1]) or load(*given, **more)
-    )
+@pytest.fixture
+def objects(tmp_path):
+    return Objects(tmp_path / "store", tmp_path / "pinned", tmp_path / "cache")
 
-    def release(depth, cache=objects.cache):
-        publish(export, depth)
-        read.clear()
-        return open_release("v", str(export), cache)
 
-    stored = take_snapshot(release(1), objects).stored
-    reused = release(2)
-    assert read == ["casts"]
-    afresh = release(2, tmp_path / "another cache")
-    for part in ("digest", "readings", "all_notes"):
+@pytest.fixture
+def work(monkeypatch):
+    """Each pass over a table's rows or a workbook: its function, and the text of its arguments."""
+    done = []
+
+    def watch(module, name):
+        real = getattr(module, name)
+
+        @wraps(real)
+        def watched(*given, **more):
+            done.append((name, " ".join(each for each in given if isinstance(each, str))))
+            return real(*given, **more)
+
+        monkeypatch.setattr(module, name, watched)
+
+    for name in ("load_table", "load_parquet", "filled_sheets"):
+        watch(folder_builds, name)
+    for module in (earlier_loads, databases):
+        watch(module, "row_sums")
+    watch(database_parts, "row_order")
+    return done
+
+
+def test_unchanged_files_are_not_read_or_hashed_again_in_any_folder(tmp_path, objects, work):
+    (first := tmp_path / "v1").mkdir()
+    (mixed_folder(first) / "casts.csv").rename(first / "days.csv")
+    (first / "tows/year=2020").mkdir(parents=True)
+    duckdb.sql("SELECT unnest([3, -999]) AS n").write_parquet(str(first / "tows/year=2020/0.parquet"))
+    publish(first, 1)
+    take_snapshot(open_release("v1", str(first), objects.cache), objects)
+    publish(second := shutil.copytree(first, tmp_path / "v10"), 2)
+    work.clear()
+
+    stored = take_snapshot(reused := open_release("v10", str(second), objects.cache), objects).stored
+
+    assert [name for name, _ in work] == ["load_table", "row_sums", "row_order"]
+    assert all("casts" in given for _, given in work)
+    afresh = open_release("v10", str(second), tmp_path / "another cache")
+    assert any(str(second) in doubt.text for each in afresh.readings for doubt in each.doubts)
+    for part in ("digest", "tables", "readings", "all_notes"):
         assert getattr(reused, part) == getattr(afresh, part)
-    part = objects.store / stored.tables["sites"]
+    assert take_snapshot(afresh, replace(objects, cache=afresh.cache)).stored == stored
+
+
+def test_a_file_is_read_again_if_its_stored_table_is_damaged_or_only_its_bytes_differ(tmp_path, objects):
+    (export := tmp_path / "export").mkdir()
+    (sites := export / "sites.csv").write_text("site,height\na,1\n")
+
+    def snapshot(depth):
+        publish(export, depth)
+        taken = take_snapshot(open_release("v", str(export), objects.cache), objects)
+        assert taken.digest == open_release("v", str(export), tmp_path / f"cache {depth}").digest
+        return taken.stored.tables["sites"]
+
+    part = objects.store / (first := snapshot(1))
     part.write_bytes(part.read_bytes()[:12288].ljust(part.stat().st_size, b"\1"))
-    assert release(3).tables["sites"] == afresh.tables["sites"] and read == ["casts", "sites"]
+    assert snapshot(2) == first and objects.path(first) == part
+    before = sites.stat()
+    sites.write_text("site,height\na,2\n")
+    os.utime(sites, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert snapshot(3) != first
+
+
+def test_a_database_with_the_name_of_another_files_table_adds_no_rows_to_it(tmp_path, objects):
+    (export := tmp_path / "export").mkdir()
+    publish(export, 1)
+    with duckdb.connect(export / "more.duckdb") as connection:
+        connection.execute("CREATE TABLE casts AS SELECT 'c' AS site, 5::BIGINT AS depth")
+    with pytest.raises(InputError, match="already exists"):
+        open_release("v", str(export), objects.cache)
+
+
+def test_a_source_that_changes_every_night_leaves_few_databases(tmp_path, objects):
+    (export := tmp_path / "export").mkdir()
+    for night in range(KEPT_FOLDERS + 2):
+        publish(export, night)
+        open_release("v", str(export), objects.cache)
+    assert len(list(objects.cache.rglob("*.duckdb"))) == KEPT_FOLDERS

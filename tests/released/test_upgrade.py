@@ -173,7 +173,10 @@ def pin(project):
 
 
 def cache(project):
-    LocalRelease("v1", project.folder / "v1", project.folder / ".leadline/cache")
+    """As an earlier Leadline did."""
+    read = LocalRelease("v1", project.folder / "v1", project.folder / ".leadline/cache")
+    read.build(read.memo.with_name(f"{read.digest}.duckdb"))
+    return read
 
 
 @pytest.mark.parametrize("leave_copy", [pin, cache])
@@ -187,7 +190,7 @@ def test_a_release_whose_source_was_overwritten_is_kept_from_a_copy(small, leave
 
 def test_a_reading_that_an_earlier_reader_cached_is_kept_with_its_unchanged_source(small):
     """The cached reading stands for one that took nothing of the second table."""
-    old = LocalRelease("v1", small.folder / "v1", small.folder / ".leadline/cache")
+    old = cache(small)
     (small.folder / "v1/more.csv").write_text("a,b\n1,2\n")
     hashes = source_hashes(str(small.folder / "v1"), old.cache)
     old.memo.rename(old.memo.with_stem(hash_json([hashes, [], 2, False, READER_CODE.read_text().split()])))

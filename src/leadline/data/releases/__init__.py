@@ -1,1 +1,1 @@
-"""Data releases: hashing one, building its database, and pinning it for DVC."""
+"""Data releases: hashing one, building its database, and keeping its snapshot."""

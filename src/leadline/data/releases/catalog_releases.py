@@ -1,13 +1,11 @@
 """A release that a catalog describes. Its digest needs only the catalog; its tables come when it is built."""
 
 import logging
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from leadline.core.disk.files import replacing, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.data.catalogs.buckets import (
@@ -29,7 +27,6 @@ from leadline.data.catalogs.catalog import (
     published_versions,
 )
 from leadline.data.checksums import has_checksum
-from leadline.data.releases.contents import clear_except
 from leadline.data.tables.dialects import TableReading
 from leadline.data.text import read_text
 
@@ -44,6 +41,7 @@ class CatalogRelease:
         self.record: Path | None = None
         self.others: dict[str, str] = {}
         self.unread: dict[str, str] = {}
+        # An earlier Leadline gave DVC a copy of the catalog and its tables, from which `upgrade` reads.
         pointer = Path(source) if source.endswith(POINTER) else Path(source, POINTER)
         self._pinned = pointer.parent.resolve() if not is_url(source) and pointer.is_file() else None
         if self._pinned:
@@ -64,21 +62,6 @@ class CatalogRelease:
 
     def copy_others(self, folder: Path) -> None:
         """A catalog lists tables alone."""
-
-    def pin(self, folder: Path) -> None:
-        """The catalog and its tables, since a publisher may retire a release that trials rest on."""
-        if folder.resolve() == self._pinned:
-            return
-        files = self._files()
-        copies = {_copy_name(part): files[part.path] for part in _parts(self.manifest)}
-        clear_except(folder, {POINTER, *copies}, source=Path(self.bucket.root))
-        for name, file in copies.items():
-            if not (folder / name).is_file():
-                with replacing(folder / name) as scratch:
-                    shutil.copyfile(file, scratch)
-        pointer, content = folder / POINTER, self.manifest.model_dump_json(indent=1).encode() + b"\n"
-        if not pointer.is_file() or pointer.read_bytes() != content:
-            write_atomically(pointer, content)
 
     def _files(self) -> dict[str, Path]:
         if self._pinned:

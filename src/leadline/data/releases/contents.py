@@ -1,4 +1,4 @@
-"""A release's files: which hold tables, which are parts of one, and the folder in which DVC keeps them."""
+"""A release's files: which hold tables, and which are parts of one."""
 
 import re
 import tarfile
@@ -6,7 +6,7 @@ import tempfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -215,16 +215,3 @@ def _logged_parts(folder: PurePosixPath, files: Mapping[str, Path]) -> list[str]
     if lacking := sorted(live - files.keys()):
         raise refusal(f"lacks {lacking[0]}, which its log lists")
     return [name for name in files if name in live]
-
-
-def clear_except(folder: Path, names: Container[str], source: Path) -> None:
-    """Make the folder, and remove from it what an earlier pin left. The release's source is never touched."""
-    if source.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"{source} lies in {folder}, where Leadline writes its own copy. Move it out.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for entry in sorted(folder.rglob("*"), reverse=True):
-        if entry.is_symlink() or not entry.is_dir():
-            if entry.relative_to(folder).as_posix() not in names:
-                entry.unlink()
-        elif not any(entry.iterdir()):
-            entry.rmdir()

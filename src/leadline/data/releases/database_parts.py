@@ -37,8 +37,13 @@ STATEMENTS = [
 SMALLEST_BLOCK = 16_384
 
 
-def split(database: Path, hashes: Mapping[str, str], objects: Objects) -> tuple[str, dict[str, str]]:
-    """Store the parts that are new. Returns the definitions' object, and each table's by its name."""
+def split(
+    database: Path, hashes: Mapping[str, str], keys: Mapping[str, str], objects: Objects
+) -> tuple[str, dict[str, str]]:
+    """Store the parts that are new. Returns the definitions' object, and each table's by its name.
+
+    `keys` has those of the tables that came from a stored part, whose rows need no second look.
+    """
     with attached(database, "whole") as connection:
         connection.execute("USE whole")
         found = [connection.execute(each).fetchall() for each in (*DEFINITIONS.values(), *STATEMENTS)]
@@ -50,7 +55,7 @@ def split(database: Path, hashes: Mapping[str, str], objects: Objects) -> tuple[
             name, source = table_name(schema, table), f"whole.{identifier(schema)}.{identifier(table)}"
             rows = f"SELECT {', '.join(map(identifier, columns))} FROM {source}"
             content = hashes.get(name) or row_sums(connection, schema, table)
-            key = hash_json(
+            key = keys.get(name) or hash_json(
                 [content, connection.execute(f"DESCRIBE {rows}").fetchall(), row_order(connection, rows)]
             )
             copy = f"CREATE TABLE part.{identifier(key)} AS {rows}"

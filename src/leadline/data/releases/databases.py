@@ -5,7 +5,7 @@ DuckDB's own copy fails there, because it wants each parent stored before its ch
 
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -184,14 +184,17 @@ def _require_self_contained(connection: duckdb.DuckDBPyConnection, source: Path)
         raise InputError(f"{source} holds no tables.")
 
 
-def content_hashes(connection: duckdb.DuckDBPyConnection) -> tuple[str, dict[str, str]]:
+def content_hashes(
+    connection: duckdb.DuckDBPyConnection, known: Mapping[str, Sequence[int]] = {}
+) -> tuple[str, dict[str, str]]:
     """The hash of a database's definitions and rows, and that of each table by its `table_name`.
 
-    Trial keys hold the first, so it must never change.
+    Trial keys hold the first, so it must never change. `known` has the `row_sums` of some tables in `main`.
     """
     content = {kind: connection.execute(query).fetchall() for kind, query in DEFINITIONS.items()}
     content["rows"] = [
-        (schema, table, *row_sums(connection, schema, table)) for schema, table, _ in content["tables"]
+        (schema, table, *((schema == "main" and known.get(table)) or row_sums(connection, schema, table)))
+        for schema, table, _ in content["tables"]
     ]
     columns = grouped(content["columns"], lambda column: column[:2])
     tables = {

@@ -180,13 +180,16 @@ class FolderBuild:
 
     def _load(self, table: str, name: str, dialect: Dialect) -> None:
         self._claim(table, name)
+        path = self.files[name]
+        read = partial(load_table, self.connection, table, path, dialect=dialect)
         if self.earlier and not dialect.parts:
-            self._keep(self.earlier.load(self.connection, table, self.files[name], dialect), name)
+            self._keep(self.earlier.load(self.connection, table, {name: path}, path, dialect, read), name)
         else:
-            self._keep(load_table(self.connection, table, self.files[name], dialect=dialect), name)
+            self._keep(read(), name)
 
     def _load_sheets(self, name: str, declared: list[Dialect]) -> None:
-        widths = filled_sheets(self.files[name])
+        path, earlier = self.files[name], self.earlier
+        widths = earlier.finding(filled_sheets, path, dict[str, int]) if earlier else filled_sheets(path)
         by_sheet = {self._sheet(name, each) or next(iter(widths), ""): each for each in declared}
         for sheet in {**widths, **by_sheet}:
             table = table_name(name) + (f"_{sheet}" if len(widths) > 1 else "")
@@ -218,10 +221,12 @@ class FolderBuild:
         scan = f"read_parquet([{listing}], hive_partitioning = true, union_by_name = true)"
         scan = f"(SELECT * EXCLUDE ({', '.join(map(identifier, above))}) FROM {scan})" if above else scan
         where = self.source / folder
+        read = partial(load_parquet, self.connection, table, scan, where, dialect, first_part=paths[0])
+        if self.earlier:
+            files = dict(zip(parts, paths, strict=True))
+            read = partial(self.earlier.load, self.connection, table, files, where, dialect, read)
         try:
-            self._keep(
-                load_parquet(self.connection, table, scan, where, dialect, first_part=paths[0]), folder
-            )
+            self._keep(read(), folder)
         except duckdb.Error as error:
             raise unreadable(where, error) from None
 

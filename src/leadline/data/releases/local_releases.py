@@ -1,25 +1,29 @@
 """A release on this machine: a database, a zip, or a folder of tables and other files."""
 
 import logging
+import os
 import shutil
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from leadline.core.disk.cache import is_intact, read_cached, take_inventory, write_cached
-from leadline.core.disk.files import copy_files, locked, replacing
+from leadline.core.disk.cache import hold, is_intact, read_cached, take_inventory, write_cached
+from leadline.core.disk.files import copy_files, locked, remove_folder, replacing
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file, hash_json, hash_source
 from leadline.core.records import Frozen
 from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD
 from leadline.data.notes import Note, gathering, summary
-from leadline.data.releases.contents import clear_except, source_files, unpacked
+from leadline.data.releases.contents import source_files, unpacked
 from leadline.data.releases.extracts import WHOLE, Extract, excluding
 from leadline.data.tables.dialects import TableReading
 
 log = logging.getLogger(__name__)
 
+DATABASE = "read.duckdb"
 READERS = Path(__file__).parents[1]
 """The package that reads tables. An edit to it makes a release be read again."""
 
@@ -33,6 +37,7 @@ class _Memo(Frozen):
     others: dict[str, str]
     unread: dict[str, str]
     pointers: dict[str, Path]
+    part_keys: dict[str, str]
 
 
 class LocalRelease:
@@ -52,41 +57,41 @@ class LocalRelease:
         self._reader = hash_json(code)
         inputs = [self.hashes, quiet, code, extract.exclude]
         self.memo = cache / "releases" / f"{hash_json(inputs)}.json"
-        memo = read_cached(self.memo, _Memo) or self._read_once()
+        if not (memo := read_cached(self.memo, _Memo)):
+            with self._locked():
+                memo = self._read_once()
         self.digest, self.tables, self.others = memo.digest, memo.tables, memo.others
-        self.unread, self.pointers = memo.unread, memo.pointers
+        self.unread, self.pointers, self.part_keys = memo.unread, memo.pointers, memo.part_keys
         self.readings, self.all_notes, self.notes = memo.readings, memo.notes, tuple(summary(memo.notes))
 
     def build(self, database: Path) -> None:
-        if not is_intact(self._database(self.digest)) and self._read_once().digest != self.digest:
-            raise self._changed()
-        with replacing(database) as scratch:
-            shutil.copyfile(self._database(self.digest), scratch)
+        with self._locked(), replacing(database) as scratch:
+            if self._read_once().digest != self.digest:
+                raise self._changed()
+            shutil.copyfile(self._folder / DATABASE, scratch)
 
     def copy_others(self, folder: Path) -> None:
         copy_files({name: self.contents[name] for name in self.others}, folder)
         if any(hash_file(folder / name) != digest for name, digest in self.others.items()):
             raise self._changed()
 
-    def pin(self, folder: Path) -> None:
-        if self.source.resolve() == folder.resolve():
-            return
-        clear_except(folder, self.files, source=self.source)
-        for name, path in self.files.items():
-            copy = folder / name
-            if not copy.is_file() or remembered_hash(copy, self.cache) != self.hashes[name]:
-                with replacing(copy) as scratch:
-                    shutil.copyfile(path, scratch)
-                    if hash_file(scratch) != self.hashes[name]:
-                        raise self._changed()
+    def hand_over(self, parts: Mapping[str, Path]) -> None:
+        """A snapshot now holds each table in one of these files, so later releases take it from there."""
+        for table, pointer in self.pointers.items():
+            write_cached(self.cache / pointer, Path, Path(os.path.relpath(parts[table], self.cache)))
+        with self._locked():
+            remove_folder(self._folder)
 
     @cached_property
     def contents(self) -> dict[str, Path]:
         files, is_excluded = unpacked(self.files, self.cache).items(), excluding(self.extract.exclude)
         return {name: path for name, path in files if not is_excluded(name)}
 
-    def _database(self, digest: str) -> Path:
-        return self.cache / "releases" / f"{digest}.duckdb"
+    @cached_property
+    def _folder(self) -> Path:
+        """That of the database. Only the last few stay, as a source may change every night."""
+        hold(folder := self.memo.with_suffix(""), self)
+        return folder
 
     def _current_hashes(self) -> dict[str, str]:
         return {name: remembered_hash(path, self.cache) for name, path in self.files.items()}
@@ -94,14 +99,15 @@ class LocalRelease:
     def _changed(self) -> InputError:
         return InputError(f"Release '{self.name}' changed while it was in use ({self.source}). Run again.")
 
+    def _locked(self) -> AbstractContextManager[bool]:
+        return locked(self._folder.with_suffix(".lock"))
+
     def _read_once(self) -> _Memo:
-        self.memo.parent.mkdir(parents=True, exist_ok=True)
-        with locked(self.memo.with_suffix(".lock")):
-            memo = read_cached(self.memo, _Memo)
-            if not memo or not is_intact(self._database(memo.digest)):
-                memo = write_cached(self.memo, _Memo, self._read())
-                for line in () if self._quiet else summary(memo.notes):
-                    log.warning("%s", line)
+        memo = read_cached(self.memo, _Memo)
+        if not memo or not is_intact(self._folder):
+            memo = write_cached(self.memo, _Memo, self._read())
+            for line in () if self._quiet else summary(memo.notes):
+                log.warning("%s", line)
         return memo
 
     def _read(self) -> _Memo:
@@ -115,22 +121,20 @@ class LocalRelease:
         from leadline.data.releases.folder_builds import FolderBuild
 
         earlier = EarlierLoads(self.cache, self._reader)
-        built = self.memo.with_suffix(".built")
         with (
             gathering() as notes,
-            new_database(built, storage) as connection,
+            new_database(self._folder / DATABASE, storage) as connection,
         ):
             build = FolderBuild(connection, self.source, self.contents, earlier)
             build.load()
             if build.holds_only_faults and not self._quiet:
                 raise InputError.listing(f"No file of {self.source} can be read", build.faults)
-            digest, tables = content_hashes(connection)
+            digest, tables = content_hashes(connection, earlier.sums)
             others = {name: remembered_hash(self.contents[name], self.cache) for name in build.others}
             if self._current_hashes() != self.hashes:
                 raise self._changed()
         digest = hash_json([digest, others]) if others else digest
-        built.replace(self._database(digest))
-        take_inventory(self._database(digest))
+        take_inventory(self._folder)
         return _Memo(
             digest=digest,
             notes=tuple(notes),
@@ -139,4 +143,5 @@ class LocalRelease:
             others=others,
             unread=build.unread,
             pointers=earlier.pointers,
+            part_keys=earlier.part_keys,
         )

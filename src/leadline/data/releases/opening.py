@@ -33,9 +33,6 @@ class Release(Protocol):
     def build(self, database: Path) -> None:
         """Write the release as one DuckDB file that needs no other."""
 
-    def pin(self, folder: Path) -> None:
-        """Make `folder` a source with the same digest: a copy of its files."""
-
 
 def open_release(name: str, source: str, cache: Path, extract: Extract = WHOLE) -> Release:
     """`source` is an absolute path or a URL. No table of a catalog is downloaded until it is built."""

@@ -1,7 +1,6 @@
 """A release as it was when it was listed: a small manifest, and the objects that it names."""
 
 import gzip
-import os
 import shutil
 from collections.abc import Iterable
 from functools import cached_property, partial
@@ -10,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from leadline.core.disk.cache import built_folder, write_cached
+from leadline.core.disk.cache import built_folder
 from leadline.core.disk.files import copy_files, scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
@@ -87,12 +86,11 @@ def take_snapshot(release: Release, objects: Objects) -> Snapshot:
     objects.cache.mkdir(parents=True, exist_ok=True)
     with scratch_folder(objects.cache) as folder:
         release.build(folder / "whole.duckdb")
-        definitions, tables = split(folder / "whole.duckdb", release.tables, objects)
-    (objects.cache / "releases" / f"{release.digest}.duckdb").unlink(missing_ok=True)  # The objects hold it.
-    for table, pointer in local.pointers.items() if local else ():
-        if table in tables:
-            part = os.path.relpath(objects.store / tables[table], objects.cache)
-            write_cached(objects.cache / pointer, Path, Path(part))
+        definitions, tables = split(
+            folder / "whole.duckdb", release.tables, local.part_keys if local else {}, objects
+        )
+    if local:
+        local.hand_over({table: objects.store / name for table, name in tables.items()})
     reading = _Reading(
         notes=() if local else release.notes,
         all_notes=local.all_notes if local else (),
@@ -142,7 +140,6 @@ class KeptRelease(LocalRelease):
         self._stored, self._objects = snapshot.stored, objects
         self.digest, self.tables, self.others = snapshot.digest, snapshot.tables, snapshot.others
         self.files, self.hashes, self.extract = {}, snapshot.files, snapshot.extract
-        self.pointers = {}
         self.memo = self.cache / "releases" / Path(snapshot.stored.reading).name
         said = _Reading.model_validate_json(gzip.decompress(self._path(snapshot.stored.reading).read_bytes()))
         self.readings, self.unread, self.all_notes = said.readings, said.unread, said.all_notes

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -37,9 +37,9 @@ class CachedReading(LocalRelease):
     def __init__(self, name: str, memo: _OldMemo, cache: Path) -> None:
         self.name, self.cache = name, cache
         self.digest, self.tables, self.others = memo.digest, memo.tables, memo.others
-        self.readings, self.source = memo.readings, self._database(memo.digest)
+        self.readings, self.source = memo.readings, cache / "releases" / f"{memo.digest}.duckdb"
         self.files, self.hashes, self.unread, self.all_notes, self.notes = {}, {}, {}, (), ()
-        self.record, self.pointers, self.extract = None, {}, WHOLE
+        self.record, self.part_keys, self.extract = None, {}, WHOLE
 
     def gather(self, sources: Iterable[Path], mount: str, scratch: Path) -> bool:
         """Find the files that are no tables, in the sources or a trial's mount. False if a part is lost."""
@@ -59,6 +59,9 @@ class CachedReading(LocalRelease):
 
     def build(self, database: Path) -> None:
         shutil.copyfile(self.source, database)
+
+    def hand_over(self, parts: Mapping[str, Path]) -> None:
+        """The database stays, as another study may list the same release."""
 
     @cached_property
     def contents(self) -> dict[str, Path]:
