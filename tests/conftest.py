@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import sys
@@ -8,7 +9,12 @@ from hypothesis import settings
 from tests.support import speed
 from tests.support.closed_port import CLOSED
 
+gc.disable()  # Until the tests are collected.
 speed.remember_compositions()
+speed.parse_each_config_once()
+speed.keep_each_release_once()
+speed.skip_waiting_for_the_disk()
+speed.load_certificates_once()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -2,26 +2,69 @@
 
 import compileall
 import gc
+import io
 import os
 import pickle
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
+import httpcore2
 import hydra
+from hydra.conf import RuntimeConf
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from omegaconf import OmegaConf
 
 from tests.support.needs import REPOSITORY
 
 SEARCH_PATH = "hydra.searchpath="
+BARE_HYDRA = {
+    "searchpath": [],
+    "overrides": {"hydra": [], "task": []},
+    "runtime": RuntimeConf(),
+    "job": {
+        "name": "leadline",
+        "env_copy": [],
+        "override_dirname": "",
+        "config_name": "",
+        "config": {"override_dirname": {"kv_sep": "=", "item_sep": ",", "exclude_keys": []}},
+    },
+}
+"""The keys of Hydra's own node that it reads or writes while it composes."""
 
 
 def share_cache(folder, parts=("mounts", "mounted", "releases", "references", "harmonization")):
     """Let a project use what this worker's other projects have built. These parts are named by content."""
     cache = folder / ".leadline" / "cache"
     cache.mkdir(parents=True, exist_ok=True)
-    for part in parts:
+    for part in (*parts, "outlines", "sound"):
         shared = Path.home() / "shared-cache" / part  # Each worker has a temporary home.
         shared.mkdir(parents=True, exist_ok=True)
         (cache / part).symlink_to(shared)
+
+
+def keep_each_release_once():
+    """Projects that share their cache of releases also share the work of taking a snapshot of one."""
+    from leadline.studies.readiness import sources
+
+    take, remembered = sources.take_snapshot, {}
+
+    def take_once(release, objects):
+        # Notes name the source's path, and only a local release has a memo, which is named by content.
+        if not (objects.cache / "releases").is_symlink() or release.notes or not hasattr(release, "memo"):
+            return take(release, objects)
+        if (key := (release.memo.name, repr(release.extract))) not in remembered:
+            snapshot = take(release, objects)
+            contents = {name: objects.path(name).read_bytes() for name in snapshot.stored.names()}
+            remembered[key] = snapshot, contents
+        snapshot, contents = remembered[key]
+        for name, content in contents.items():
+            objects.add(name, partial(Path.write_bytes, data=content))
+        return snapshot
+
+    sources.take_snapshot = take_once
 
 
 def compile_source():
@@ -33,6 +76,17 @@ def collect_garbage_seldom():
     """The libraries that the tests import are a million objects, which each full collection would visit."""
     gc.freeze()
     gc.set_threshold(50_000, 20)
+    gc.enable()
+
+
+def skip_waiting_for_the_disk():
+    """Only a power cut can tell. A killed process loses nothing that it wrote."""
+    os.fsync = lambda descriptor: None
+
+
+def load_certificates_once():
+    """Each HTTP client would parse the machine's certificates, though no test's client speaks TLS."""
+    httpcore2.default_ssl_context = cache(httpcore2.default_ssl_context)
 
 
 def remember_compositions():
@@ -56,10 +110,33 @@ def remember_compositions():
             return_hydra_config and (root, Path.cwd()),
         )
         if key not in remembered:
-            remembered[key] = pickle.dumps(compose(name, overrides, return_hydra_config))
+            remembered[key] = pickle.dumps(compose_quickly(name, overrides, return_hydra_config))
         return pickle.loads(remembered[key])
 
+    def compose_quickly(name, overrides, return_hydra_config):
+        """Most of the time goes into Hydra's own node, which is then dropped. Any error is the full one's."""
+        if not return_hydra_config:
+            with suppress(Exception), patch.dict(ConfigStore.instance().repo["hydra"]):
+                ConfigStore.instance().store("config", BARE_HYDRA, group="hydra")
+                return compose(name, overrides)
+        return compose(name, overrides, return_hydra_config)
+
     hydra.compose = compose_once
+
+
+def parse_each_config_once():
+    """OmegaConf parses YAML in pure Python, and most projects hold the same files."""
+    load, remembered = OmegaConf.load, {}
+
+    def load_once(file):
+        if not isinstance(file, io.TextIOBase):
+            return load(file)
+        if (text := file.read()) not in remembered:
+            file.seek(0)
+            remembered[text] = pickle.dumps(load(file))
+        return pickle.loads(remembered[text])
+
+    OmegaConf.load = staticmethod(load_once)
 
 
 def _project_root():
