@@ -19,7 +19,7 @@ import pandas as pd
 import yaml
 from scipy.special import expit
 
-from leadline.stats.confirming import Finding, Stored, choose_suspects, judge, next_pairs
+from leadline.stats.confirming import Finding, StoredScores, choose_suspects, judge, next_pairs
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import mark_answer
 
@@ -38,7 +38,7 @@ class World:
     trials: int = 0
 
     def __post_init__(self) -> None:
-        self.stored = {str(i): Stored([], [], i in self.moved) for i in range(len(self.before))}
+        self.stored = {str(i): StoredScores([], [], i in self.moved) for i in range(len(self.before))}
         self.suspects, self.pairs = [], {case: [] for case in self.stored}
 
     def pair(self, case: str) -> tuple[float, float]:
@@ -48,7 +48,7 @@ class World:
     def run_a_repeat(self) -> None:
         for case, own in self.stored.items():
             before, after = self.pair(case)
-            self.stored[case] = Stored([*own.before, before], [*own.after, after], own.moved)
+            self.stored[case] = StoredScores([*own.before, before], [*own.after, after], own.moved)
 
     def confirm(self, most_pairs: int) -> list[Finding]:
         self.suspects += choose_suspects(self.stored, self.suspects)

@@ -4,10 +4,17 @@ import math
 import numpy as np
 import pytest
 
-from leadline.stats.confirming import Stored, Suspect, choose_suspects, evidence_of_fall, judge, next_pairs
+from leadline.stats.confirming import (
+    StoredScores,
+    Suspect,
+    choose_suspects,
+    evidence_of_fall,
+    judge,
+    next_pairs,
+)
 
-STEADY = {f"steady {i}": Stored([1], [1]) for i in range(20)}
-FELL, ROSE = Stored([1], [0]), Stored([0], [1])
+STEADY = {f"steady {i}": StoredScores([1], [1]) for i in range(20)}
+FELL, ROSE = StoredScores([1], [0]), StoredScores([0], [1])
 
 
 def states(suspects, stored, pairs):
@@ -42,19 +49,19 @@ def test_shares_stay_within_five_percent_however_many_suspects_come_later():
 @pytest.mark.parametrize("usual", [0, 1])
 @pytest.mark.parametrize("moved", [False, True])
 def test_a_flip_is_a_suspect_whatever_the_other_cases_do(usual, moved):
-    others = {str(i): Stored([usual], [usual], moved and i < 3) for i in range(200)}
-    suspects = choose_suspects(others | {"fell": FELL, "rose": ROSE, "unrun": Stored([1], [])})
+    others = {str(i): StoredScores([usual], [usual], moved and i < 3) for i in range(200)}
+    suspects = choose_suspects(others | {"fell": FELL, "rose": ROSE, "unrun": StoredScores([1], [])})
     directions = {each.case: each.direction for each in suspects if not each.case.isdigit()}
     assert directions == {"fell": "broke", "rose": "mended"}
 
 
 def test_moved_data_earns_a_larger_share():
-    plain, moved = choose_suspects(STEADY | {"plain": FELL, "moved": Stored([1], [0], moved=True)})
+    plain, moved = choose_suspects(STEADY | {"plain": FELL, "moved": StoredScores([1], [0], moved=True)})
     assert moved.share > plain.share
 
 
 def test_fresh_pairs_confirm_or_clear_and_stored_trials_confirm_nothing():
-    stored = STEADY | {"fell": FELL, "rose": ROSE, "luck": FELL, "plain": Stored([1] * 50, [0] * 50)}
+    stored = STEADY | {"fell": FELL, "rose": ROSE, "luck": FELL, "plain": StoredScores([1] * 50, [0] * 50)}
     suspects = choose_suspects(stored)
     pairs = {"fell": [(1, 0)] * 5, "rose": [(0, 1)] * 5, "luck": [(1, 1)]}
     expected = {"fell": "broke", "rose": "mended", "luck": "cleared", "plain": "open"}
@@ -88,4 +95,4 @@ def test_a_score_out_of_range_is_refused(score):
     with pytest.raises(ValueError, match="from 0 to 1"):
         judge([Suspect("a", "broke", 0.01)], {"a": FELL}, {"a": [(score, 0)]})
     with pytest.raises(ValueError, match="from 0 to 1"):
-        choose_suspects({"a": Stored([score], [0])})
+        choose_suspects({"a": StoredScores([score], [0])})

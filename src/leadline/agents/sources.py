@@ -17,7 +17,8 @@ from leadline.sandbox.libraries import installations
 
 def _own_project() -> Project:
     """The project whose `conf/` is being read; for an agent that is made by hand, the working folder."""
-    return current_project.get() or Project(Path(), Path())
+    current = current_project.get()
+    return current if isinstance(current, Project) else Project(Path(), Path())
 
 
 class ProjectAgent(Agent):

@@ -3,7 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -13,9 +13,6 @@ from leadline.core.hashing import hash_source
 from leadline.core.project_code import class_files, hash_code, reached_code, without
 from leadline.core.records import Frozen, Json
 from leadline.core.user_modules import project_path
-
-if TYPE_CHECKING:
-    from leadline.core.running.workspace import Workspace
 
 Role = Literal["model", "agent", "baseline", "ceiling"]
 OFFLINE_ROLES: tuple[Role, ...] = ("baseline", "ceiling")
@@ -43,7 +40,8 @@ class Agent(Frozen, ABC):
     )
 
     @abstractmethod
-    def run(self, task: Input, workspace: "Workspace") -> str: ...
+    def run(self, task: Input, workspace: Any) -> str:
+        """`workspace` is a `leadline.Workspace`. That is built on this module, which cannot name it."""
 
     def identity(self) -> Json:
         """What the key holds of this agent: by default its configuration and its module's source."""

@@ -1,11 +1,12 @@
 """What every kind of study does: plan trials, score them, and say what its report shows."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from pydantic import Field, JsonValue, field_validator
 
@@ -20,9 +21,6 @@ from leadline.core.records import Frozen, Json, Record
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.storage.project import Project
 from leadline.core.trials import Trial
-
-if TYPE_CHECKING:
-    from leadline.results.scoresheets import ScoreSheet
 
 CUSTOM = "custom"
 """The kind of a study whose file names a class and no kind."""
@@ -105,8 +103,12 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     """Mounts that hold a part of the gold by design, and that the study checks itself."""
     follows_at_once: ClassVar[bool] = False
     """A follow-up need not wait for the other first trials, so a short budget buys whole results."""
+    baselines_vary: ClassVar[bool] = False
+    """Its shipped offline agents draw at random, so that a change in their scores may be noise."""
+    findings_target: ClassVar[str]
+    """The function that makes its report's content. It is named, as it imports the study and loads pandas."""
     version_factors: ClassVar[tuple[str, ...]] = ()
-    """The factors that name a version of what is under test, such as the release."""
+    """The factors that name a version of what is under test. `DATA` is the one that `at_version` sets."""
 
     def __init__(
         self, config: ConfigT, project: Project, sandbox: Sandbox, only: Sequence[str] | None = None
@@ -164,8 +166,9 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     def hashes(self) -> dict[str, str]:
         """What the results rest on, such as `release`, `gold` and `skills`."""
 
-    @abstractmethod
-    def findings(self, results: Sequence[Result]) -> Findings: ...
+    def findings(self, results: Sequence[Result]) -> Findings:
+        found: Findings = pkgutil.resolve_name(self.findings_target)(self, results)
+        return found
 
     def gold_paths(self) -> Sequence[Path]:
         """The files and folders from which an agent could tell the answers."""
@@ -221,10 +224,6 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
         No trial or score bears on the choice. Held-out cases are among them. None if the study cannot tell.
         """
         return None
-
-    def regrade(self, sheet: "ScoreSheet") -> "ScoreSheet":
-        """An earlier sheet, held to today's references as far as that needs no data."""
-        return sheet
 
     def open_decisions(self) -> Sequence[ReferenceMove]:
         """For the gate to show: references that are undecided, or that the version under test moved."""

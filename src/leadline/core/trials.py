@@ -53,11 +53,6 @@ class AgentSpec(Frozen):
         """Its trials were run elsewhere."""
         return "imported" in self.identity
 
-    @property
-    def superseded(self) -> bool:
-        """Other settings, or a later import, now go by its name."""
-        return "~" in self.model
-
 
 @dataclass(frozen=True)
 class Trial:

@@ -13,17 +13,24 @@ from contextvars import ContextVar
 from importlib.util import cache_from_source
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import psutil
 
 from leadline.core.hashing import hash_source
 from leadline.core.template import is_project
 
-if TYPE_CHECKING:
-    from leadline.core.storage.project import Project
 
-current_project: ContextVar["Project | None"] = ContextVar("current_project", default=None)
+class ProjectFolder(Protocol):
+    """What imports need of a `Project`."""
+
+    @property
+    def root(self) -> Path: ...
+
+    def path(self, path: Path | str, /) -> Path: ...
+
+
+current_project: ContextVar[ProjectFolder | None] = ContextVar("current_project", default=None)
 """Set within `modules_of`, which is where agents are made from their files in `conf/`."""
 _lock = threading.RLock()
 _folders: list[Path] = []
@@ -38,7 +45,7 @@ _watched: dict[Path, str] = {}
 """The hash of each file that a key holds. It may lie in another folder, as under `pip install -e`."""
 _keyed_together: set[frozenset[Path]] = set()
 """The files of each key. One may have imported from another, so an edit to one outdates them all."""
-_last: "Project | None" = None
+_last: ProjectFolder | None = None
 
 
 def project_path(path: Path | str = "") -> Path:
@@ -60,7 +67,7 @@ def watch(files: Iterable[Path]) -> None:
 
 
 @contextmanager
-def modules_of(project: "Project", *script_folders: Path) -> Iterator[None]:
+def modules_of(project: ProjectFolder, *script_folders: Path) -> Iterator[None]:
     """Make the modules in the project's folder and these others importable, until another project asks."""
     global _last
     with _lock:

@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from leadline.core.cases import Case, same_value
-from leadline.core.cells import Cell
+from leadline.core.cells import DATA, Cell
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
@@ -27,7 +27,7 @@ from leadline.results.confirmations import Confirmation, Judged
 from leadline.results.contrasts import contrast, undecided_cases
 from leadline.results.scoresheets import Header
 from leadline.results.table import ResultsTable
-from leadline.stats.confirming import ERROR_RATE, Finding, Stored, Suspect, choose_suspects, judge
+from leadline.stats.confirming import ERROR_RATE, Finding, StoredScores, Suspect, choose_suspects, judge
 
 DOUBT = "It rests on doubtful marks, which `leadline review` lists."
 FAULT = "A trial or its scorer failed."
@@ -100,7 +100,7 @@ class Side:
 
 
 def _side_id(header: Header, cell: str) -> str:
-    version = header.factors | {"release": header.hashes.get("release")}
+    version = header.factors | {DATA: header.data_hash}
     return hash_json([header.study, header.agents[cell], header.settings[cell], version])
 
 
@@ -215,11 +215,11 @@ class Evidence:
         ]
 
     @cached_property
-    def _stored(self) -> dict[str, Stored]:
+    def _stored(self) -> dict[str, StoredScores]:
         """The cases that can be judged."""
         old, new = self.before, self.after
         return {
-            case: Stored(
+            case: StoredScores(
                 [mark.low for mark in old.marks[case]],
                 [mark.low for mark in new.marks[case]],
                 moved=case in _touched(old, new),
@@ -335,7 +335,7 @@ def confirming_results(evaluation: Evaluation) -> Iterator[Result]:
 @lru_cache(maxsize=16)
 def _touched(before: Side, after: Side) -> set[str]:
     """The cases whose reference reads something that changed, where the data is at hand to tell."""
-    if before.table.header.hashes.get("release") != after.table.header.hashes.get("release"):
+    if before.table.header.data_hash != after.table.header.data_hash:
         with suppress(InputError):
             return set(after.study.touched_since(before.study) or ())
     return set()

@@ -1,10 +1,10 @@
 """Gathers a study's scores at every version, from the store and from git."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from leadline.core.cases import CaseLabels
+from leadline.core.cells import DATA
 from leadline.core.errors import InputError
 from leadline.core.findings import Section
 from leadline.core.grouping import grouped
@@ -87,10 +87,6 @@ def history_of(
         tables |= {(place, cell.first.cell): cell for cell in ResultsTable.from_sheet(sheet).cells}
         sources.append((place, sheet.model_copy(update={"rows": tuple(_one_row_each(sheet))})))
     versions = _versions(study, _Committed(study, request, labels, notes), sources, tables)
-    order = list(dict.fromkeys(each.name for each in versions))
-    if listed := study.listed_versions():
-        order = _in_listed_order(order, listed)
-    versions.sort(key=lambda each: order.index(each.name))
     return History(study.config.name, versions, notes, confirmations_among(confirmed))
 
 
@@ -150,7 +146,7 @@ def _versions(study: AnyStudy, committed: _Committed, stored: list[Source], tabl
     """Each cell at each version, from the store or from the last commit that holds it, as `_fullest` says."""
     outlines = committed.outlines()
     while True:
-        holders = _holders(study, [*outlines, *stored])
+        holders = _holders(study, sources := [*outlines, *stored])
         lacking = [
             place
             for places in holders.values()
@@ -161,7 +157,8 @@ def _versions(study: AnyStudy, committed: _Committed, stored: list[Source], tabl
         wanted = grouped(lacking, lambda place: str(place[0]))
         tables = tables | committed.tables({each: {cell for _, cell in own} for each, own in wanted.items()})
         if not (unreadable := {place[0] for place in lacking if place not in tables}):
-            return [_fullest(name, places, tables) for (name, _), places in holders.items()]
+            versions = [_fullest(name, places, tables) for (name, _), places in holders.items()]
+            return _in_order(versions, study.listed_versions(), sources)
         outlines = [each for each in outlines if each[0] not in unreadable]  # Earlier commits stand in.
 
 
@@ -187,10 +184,10 @@ def _names(study: AnyStudy, sources: Sequence[Source]) -> list[str]:
         return _commit_names(sources)
     varying = [name for name in factors if len({sheet.factors.get(name) for sheet in sheets}) > 1]
     names = [" / ".join(sheet.factors.get(name, "?") for name in varying or factors[-1:]) for sheet in sheets]
-    if "release" not in factors:
+    if DATA not in factors:
         return names
     # A release that was edited in place is another version, though it has the same name.
-    digests = [sheet.hashes.get("release", "") for sheet in sheets]
+    digests = [sheet.data_hash or "" for sheet in sheets]
     latest = dict(zip(names, digests, strict=True))
     return [
         name if latest[name] == digest else f"{name}@{digest[:6]}"
@@ -236,11 +233,14 @@ def _last_committed(places: Sequence[Place]) -> Place | None:
     return next((place for place in reversed(places) if not _is_stored(place)), None)
 
 
-def _in_listed_order(names: Sequence[str], listed: Sequence[str]) -> list[str]:
-    """Releases in the study's own order. One that it no longer lists stays after the one that it followed."""
-    ranks, rank = {}, -1
-    for name in names:
-        release = re.split("@| / ", name)[0]
-        rank = listed.index(release) if release in listed else rank
-        ranks[name] = (rank, release not in listed, "@" not in name)
-    return sorted(names, key=lambda name: ranks[name])
+def _in_order(versions: Sequence[Version], listed: Sequence[str], sources: Sequence[Source]) -> list[Version]:
+    """In the study's own order. A version that it no longer lists stays after the one that it followed."""
+    latest = {sheet.data_version: sheet.data_hash for _, sheet in sources}
+    ranks: dict[str, tuple[int, bool, bool, int]] = {}
+    rank = -1
+    for name, (first, *_) in grouped(versions, lambda each: each.name).items():
+        data, digest = first.table.header.data_version, first.table.header.data_hash
+        rank = listed.index(data) if data in listed else rank
+        is_edited_since = bool(listed) and digest != latest[data]
+        ranks[name] = rank, data not in listed, not is_edited_since, len(ranks)
+    return sorted(versions, key=lambda each: ranks[each.name])

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.agents import is_offline
-from leadline.core.cells import Cell, file_name
+from leadline.core.cells import DATA, Cell, file_name
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation, code_hash
@@ -51,7 +51,7 @@ def plan_all(project: Project) -> None:
     names, selections = pipeline_studies(project), []
     for name in names:
         selections.append(selection := select(project, Request.parse([f"study={name}"])))
-        mend_params(project, name, selection.study.factors().get("release"))
+        mend_params(project, name, selection.study.factors().get(DATA))
         pin(selection)
         plan(selection)
     # The copy of a study that has left the pipeline may be the only one. It stays, so DVC still shares it.

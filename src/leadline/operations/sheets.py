@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -44,6 +44,13 @@ class _SheetLabels(BaseModel):
     rows: list[_RowLabels] = []
 
 
+@runtime_checkable
+class Regrading(Protocol):
+    """A study that can hold an earlier sheet to today's references, as far as that needs no data."""
+
+    def regrade(self, sheet: ScoreSheet) -> ScoreSheet: ...
+
+
 def sheet_path(study: str) -> str:
     return f"data/scores/{study}.json"
 
@@ -52,7 +59,8 @@ def as_of_today(study: AnyStudy, sheet: ScoreSheet) -> ScoreSheet:
     """An earlier sheet, held to today's accepted references as far as it can be."""
     if sheet.held_out:  # Git has no held-out answers, so they are read from the store.
         restore_pulled(study.project, study.config.name)
-    sheet = study.regrade(sheet)
+    if isinstance(study, Regrading):
+        sheet = study.regrade(sheet)
     if any(is_sealed(row.reference) for row in sheet.rows) or any(map(is_sealed, sheet.observed.values())):
         with suppress(InputError):  # Without the data the seals stay, and compare as they are.
             observed = study.observed()

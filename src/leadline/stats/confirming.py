@@ -40,7 +40,7 @@ KEPT, KEPT_CHANCES = np.array([0.0, 0.3]), np.array([0.92, 0.08])
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredScores:
     """One case's scores from ordinary runs. They choose suspects, and are no evidence."""
 
     before: Sequence[float]
@@ -72,7 +72,7 @@ class Finding:
     """How many more pairs are worth buying at once."""
 
 
-def choose_suspects(stored: Mapping[str, Stored], earlier: Sequence[Suspect] = ()) -> list[Suspect]:
+def choose_suspects(stored: Mapping[str, StoredScores], earlier: Sequence[Suspect] = ()) -> list[Suspect]:
     """The suspects to add to the `earlier` ones. A case is a suspect once, in one direction."""
     taken, guesser = {each.case for each in earlier}, _Guesser(stored)
     promises = {
@@ -95,7 +95,7 @@ def choose_suspects(stored: Mapping[str, Stored], earlier: Sequence[Suspect] = (
 
 
 def judge(
-    suspects: Sequence[Suspect], stored: Mapping[str, Stored], pairs: Mapping[str, Sequence[Pair]]
+    suspects: Sequence[Suspect], stored: Mapping[str, StoredScores], pairs: Mapping[str, Sequence[Pair]]
 ) -> list[Finding]:
     """Each suspect's state. A confirmed case stays so, while more stored trials can reopen a cleared one.
 
@@ -140,7 +140,7 @@ def _finding(suspect: Suspect, pairs: Sequence[Pair], guesser: "_Guesser") -> Fi
 class _Guesser:
     """Guesses from all of a case's trials, stored and fresh, whether it changed."""
 
-    def __init__(self, stored: Mapping[str, Stored]) -> None:
+    def __init__(self, stored: Mapping[str, StoredScores]) -> None:
         self.stored = stored
         self.moved = sum(own.moved for own in stored.values())
         means = [sum(own.before) / len(own.before) for own in stored.values() if len(own.before)]
@@ -148,7 +148,7 @@ class _Guesser:
         self.mean = min(max((sum(means) + 1) / (len(means) + 2), 0.28), 0.72)
 
     def promises(self, case: str, pairs: Sequence[Pair] = ()) -> Mapping[Direction, float]:
-        own = self.stored.get(case, Stored((), ()))
+        own = self.stored.get(case, StoredScores((), ()))
         before = _tally([*own.before, *(pair[0] for pair in pairs)])
         after = _tally([*own.after, *(pair[1] for pair in pairs)])
         # The others keep their chance, as an agent reads more than the reference does.

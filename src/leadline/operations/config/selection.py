@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from leadline.core.answering import set_apart
-from leadline.core.cells import Cell
+from leadline.core.cells import Cell, parse_names
 from leadline.core.errors import Impossible, InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.plans import AnyStudy, by_cell, first_trials, graded, look_up, stored_results
@@ -114,7 +114,7 @@ class Selection:
                 cell.condition,
             )
             return False
-        return not cell.contestant.superseded or any(result.complete for result in results)
+        return not cell.superseded or any(result.complete for result in results)
 
     def _scored(self, results: list[Result]) -> Evaluation:
         listed = {cell.name: place for place, cell in enumerate(self.cells)}
@@ -287,7 +287,7 @@ def _goes_by(cell: Cell, named: dict[str, str]) -> bool:
 
 def _may_go_by(cell: Cell, named: dict[str, str]) -> bool:
     """Before its trials are read, as a suffix may name the model that answered some of them."""
-    unsuffixed = named | ({"model": named["model"].rpartition("~")[0]} if "model" in named else {})
+    unsuffixed = named | ({"model": parse_names(named["model"]).model} if "model" in named else {})
     return _goes_by(cell, named) or _goes_by(cell, unsuffixed)
 
 

@@ -10,7 +10,6 @@ from pydantic import JsonValue
 
 from leadline.core.cases import Case, CaseLabels, Input
 from leadline.core.disk.files import locked
-from leadline.core.findings import Findings
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result, Score
 from leadline.core.studies import AbstractStudy
@@ -27,6 +26,7 @@ ConfigT = TypeVar("ConfigT", bound=ReportedConfig)
 
 class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
     setting_type = ReadinessSetting
+    findings_target = "leadline.studies.readiness.report.sections.findings"
 
     @abstractmethod
     def all_questions(self) -> Sequence[Question]: ...
@@ -80,11 +80,6 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
 
     def regrade(self, sheet: ScoreSheet) -> ScoreSheet:
         return with_held_out(sheet, self.held_out_ids())
-
-    def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.readiness.report.sections import findings
-
-        return findings(self, results)
 
     @cached_property
     def answer_key(self) -> dict[str, tuple[Question, Reference]]:

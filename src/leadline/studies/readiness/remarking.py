@@ -1,21 +1,19 @@
 """Holds the answers in an earlier score sheet to today's accepted references. It needs no data."""
 
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from leadline.core.cases import Case, same_value
 from leadline.core.results import RULED_BY_MODEL
 from leadline.results.scoresheets import CaseFacts, Known, ScoreRow, ScoreSheet, is_sealed
 from leadline.studies.readiness.answers import DECLINED
+from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_marked, as_observed
 from leadline.studies.readiness.rulings import RULED
 from leadline.studies.readiness.scoring import Reference, mark_answer
 
-if TYPE_CHECKING:
-    from leadline.studies.readiness.study import ReadinessStudy
 
-
-def remarked(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
+def remarked(study: StudyOnRelease, sheet: ScoreSheet) -> ScoreSheet:
     """A case stays as it was if its wording has changed, or the file or the sheet lacks what is needed."""
     if (release := sheet.factors.get("release", "")) not in study.key.order:
         return sheet
@@ -41,7 +39,7 @@ def remarked(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
     return sheet.model_copy(update={"cases": cases, "rows": tuple(rows)})
 
 
-def accepted_values(study: "ReadinessStudy") -> Known:
+def accepted_values(study: StudyOnRelease) -> Known:
     """Every value that the accepted references hold for each held-out question."""
     entries, known = study.key.stored.questions if study.key.stored else {}, {}
     for question in (each for each in study.all_questions() if each.held_out):
@@ -56,7 +54,7 @@ def accepted_values(study: "ReadinessStudy") -> Known:
     return known
 
 
-def with_stored_answers(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreSheet:
+def with_stored_answers(study: StudyOnRelease, sheet: ScoreSheet) -> ScoreSheet:
     """A sheet in git has no held-out answers, so they are read again from the trials that the store has."""
     store, rows = study.project.store, []
     questions = {each.id: each for each in study.all_questions() if each.held_out}
@@ -77,7 +75,7 @@ def with_stored_answers(study: "ReadinessStudy", sheet: ScoreSheet) -> ScoreShee
 
 
 def _today(
-    study: "ReadinessStudy", sheet: ScoreSheet, question: Question, release: str
+    study: StudyOnRelease, sheet: ScoreSheet, question: Question, release: str
 ) -> tuple[Case, CaseFacts] | None:
     if question.follows_release or not (timeline := study.key.stored_timeline(question)):
         return None
@@ -94,7 +92,7 @@ def _today(
     return (case, facts.model_copy(update={"undecided": undecided})) if was.input == facts.input else None
 
 
-def _marked(study: "ReadinessStudy", row: ScoreRow, question: Question, case: Case) -> ScoreRow:
+def _marked(study: StudyOnRelease, row: ScoreRow, question: Question, case: Case) -> ScoreRow:
     """The user's own scores are dropped, as they may rest on the old reference."""
     reference = cast(Reference, case.reference)
     grade = study.mark(f"FINAL ANSWER: {row.answer}" if row.answer else "", question, reference)

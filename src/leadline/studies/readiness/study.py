@@ -26,11 +26,10 @@ from leadline.results.scoresheets import ScoreSheet, unsealed
 from leadline.studies.conditions import make_condition
 from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness import prompts
-from leadline.studies.readiness.accepted import AcceptedFile, Timeline, Value, accepted_path
-from leadline.studies.readiness.answer_keys import AnswerKey
-from leadline.studies.readiness.base import QuestionStudy, solution
-from leadline.studies.readiness.config import REPLACED, ReadinessConfig, ReadinessSetting
-from leadline.studies.readiness.questions import Question, QuestionFile, script_path
+from leadline.studies.readiness.accepted import AcceptedFile, Timeline, accepted_path
+from leadline.studies.readiness.config import REPLACED, ReadinessSetting
+from leadline.studies.readiness.on_release import StudyOnRelease
+from leadline.studies.readiness.questions import Question, script_path
 from leadline.studies.readiness.references import (
     QueryResult,
     as_marked,
@@ -41,31 +40,13 @@ from leadline.studies.readiness.references import (
 )
 from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
 from leadline.studies.readiness.scoring import Reference
-from leadline.studies.readiness.set_aside import open_questions, save
-from leadline.studies.readiness.sources import Sources, is_fixed
+from leadline.studies.readiness.set_aside import save
+from leadline.studies.readiness.sources import is_fixed
 
 log = logging.getLogger(__name__)
 
 
-class ReadinessStudy(QuestionStudy[ReadinessConfig]):
-    config_type = ReadinessConfig
-    version_factors = ("release",)
-
-    @cached_property
-    def sources(self) -> Sources:
-        return Sources(self.config, self.project)
-
-    @cached_property
-    def file(self) -> QuestionFile:
-        return open_questions(self.project, self.config.name, self.project.path(self.config.questions))
-
-    def all_questions(self) -> Sequence[Question]:
-        return self.file.questions
-
-    @cached_property
-    def key(self) -> AnswerKey:
-        return AnswerKey(self.config, self.project, self.file, self.sources, self.sandbox)
-
+class ReadinessStudy(StudyOnRelease):
     def accept(self, references: AcceptedFile) -> Path:
         """Write the accepted references, and return what there is to commit."""
         return save(self.project, self.key.path, references, self.all_questions())
@@ -106,22 +87,6 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
     @cached_property
     def _timelines(self) -> dict[str, Timeline]:
         return self.key.timelines(self.key.asked_on(self.questions, self.config.release))
-
-    def case_on(
-        self,
-        release: str,
-        question: Question,
-        reference: Reference,
-        timeline: Timeline | None,
-        observed: Value,
-    ) -> Case:
-        """The question as it stands on a release, which gives the value `observed`."""
-        standing = {
-            "solution": solution(question, question.sql_on(release, self.key.order)),
-            "undecided": bool(timeline and timeline.is_undecided(release, observed)),
-            "follows_release": not timeline or timeline.has_grown,
-        }
-        return super()._case(question, reference).model_copy(update=standing)
 
     def _case(self, question: Question, reference: Reference) -> Case:
         release, timeline = self.config.release, self._timelines.get(question.id)
@@ -299,15 +264,6 @@ class ReadinessStudy(QuestionStudy[ReadinessConfig]):
             for each in traced_moves(self)
             if each.is_undecided or each.release == self.config.release
         ]
-
-    def at_version(self, name: str) -> Self:
-        if name not in self.config.releases:
-            return super().at_version(name)
-        other = type(self)(
-            self.config.model_copy(update={"release": name}), self.project, self.sandbox, self.only
-        )
-        other.sources, other.file, other.key = self.sources, self.file, self.key
-        return other
 
     @cached_property
     def _conditions(self) -> dict[str, tuple[ReadinessSetting, Condition]]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from leadline.core.cases import HELD_OUT, same_value
 from leadline.core.disk.cache import read_cached, write_cached
@@ -19,14 +18,12 @@ from leadline.studies.readiness.accepted import Move
 from leadline.studies.readiness.explain.changes import TableChange
 from leadline.studies.readiness.explain.explanations import Explanation, MovedReference, cause_in_words
 from leadline.studies.readiness.explain.releases import ReleasePair, TableEdit, causes, opened
+from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_observed, query_result
 from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.shapes import shape_of
-
-if TYPE_CHECKING:
-    from leadline.studies.readiness.study import ReadinessStudy
 
 
 @dataclass
@@ -38,7 +35,7 @@ class _Comparison:
     """By a hash of the question's SQL and of how its value is read."""
 
 
-def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]) -> Explanation:
+def trace(old: StudyOnRelease, new: StudyOnRelease, questions: Sequence[Question]) -> Explanation:
     """From the release under test in one study to that in the other."""
     before, after = old.config.release, new.config.release
     first, second = old.sources.release(before), new.sources.release(after)
@@ -61,7 +58,7 @@ def trace(old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Ques
 
 
 def _compared(
-    old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]
+    old: StudyOnRelease, new: StudyOnRelease, questions: Sequence[Question]
 ) -> tuple[dict[str, TableChange], dict[str, list[str]]]:
     """Each changed table by its name, and the edits that move each question's reference by its id."""
     before, after, seconds = old.config.release, new.config.release, new.config.query_seconds
@@ -95,7 +92,7 @@ def _code() -> str:
     return hash_json([version("duckdb"), *map(hash_source, modules)])
 
 
-def touched(old: "ReadinessStudy", new: "ReadinessStudy") -> list[str]:
+def touched(old: StudyOnRelease, new: StudyOnRelease) -> list[str]:
     """The questions whose reference has moved, or whose code reads something that changed."""
     before, after = old.config.release, new.config.release
     first, second = old.sources.release(before), new.sources.release(after)
@@ -117,7 +114,7 @@ def touched(old: "ReadinessStudy", new: "ReadinessStudy") -> list[str]:
 
 
 @contextmanager
-def _opened(old: "ReadinessStudy", new: "ReadinessStudy") -> Iterator[ReleasePair]:
+def _opened(old: StudyOnRelease, new: StudyOnRelease) -> Iterator[ReleasePair]:
     before, after = old.config.release, new.config.release
     first, second = old.sources.release(before).tables, new.sources.release(after).tables
     unchanged = [name for name, digest in first.items() if second.get(name) == digest]
@@ -135,7 +132,7 @@ def _changed_files(first: Release, second: Release) -> list[str]:
 
 
 def _observed(
-    old: "ReadinessStudy", new: "ReadinessStudy", questions: Sequence[Question]
+    old: StudyOnRelease, new: StudyOnRelease, questions: Sequence[Question]
 ) -> list[tuple[Question, Reference | None, Reference | None]]:
     """Each question that is asked on both releases, with what they give for it."""
     before, after = old.config.release, new.config.release
@@ -161,7 +158,7 @@ def _file_change(name: str, before: Release, after: Release) -> TableChange:
     )
 
 
-def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[ReferenceMove]:
+def traced_moves(study: StudyOnRelease, release: str | None = None) -> list[ReferenceMove]:
     """Each move of a reference with its causes, on every release or on the one named."""
     moves = [pair for pair in study.key.moves(study.questions) if release in (None, pair[1].release)]
     hidden = {question.id for question, _ in moves if is_hidden(question)}
@@ -173,7 +170,7 @@ def traced_moves(study: "ReadinessStudy", release: str | None = None) -> list[Re
     ]
 
 
-def with_causes(study: "ReadinessStudy", moves: Sequence[tuple[Question, Move]]) -> list[ReferenceMove]:
+def with_causes(study: StudyOnRelease, moves: Sequence[tuple[Question, Move]]) -> list[ReferenceMove]:
     """In the order of their releases. Held-out values are not hidden here."""
     traced = {
         (since, moved): trace(study.at_version(since), study.at_version(moved), [each for each, _ in same])

@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from leadline.core.agents import is_offline
 from leadline.core.findings import Block, Bullets, Findings, Section
@@ -20,17 +20,15 @@ from leadline.report.tables import percent, with_doubts
 from leadline.results.contrasts import Contrast
 from leadline.results.table import ResultsTable
 from leadline.studies.readiness.answers import DECLINED
+from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.config import Notes
 from leadline.studies.readiness.report import sentences, tables, validation
 from leadline.studies.readiness.report.view import View, data_of, marked
 from leadline.studies.readiness.rulings import RULED
 from leadline.studies.readiness.scoring import UNREADABLE
 
-if TYPE_CHECKING:
-    from leadline.studies.readiness.base import QuestionStudy
 
-
-def findings(study: "QuestionStudy[Any]", results: Sequence[Result]) -> Findings:
+def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
     view = View(study, results)
     notes = load_yaml(study.project.path(study.config.notes), Notes) if study.config.notes else Notes()
     cells, gains = view.table.cells, [gain for each in view.gains.values() for gain in each]

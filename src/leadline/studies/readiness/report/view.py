@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from leadline.core.agents import is_offline
 from leadline.core.cells import ADDITIONS, Cell
@@ -13,9 +13,7 @@ from leadline.report.declaration import NamedContrast, agent_of, ladder, steps
 from leadline.report.sentences import is_superseded
 from leadline.report.tables import contestant_name
 from leadline.results.table import ResultsTable
-
-if TYPE_CHECKING:
-    from leadline.studies.readiness.base import QuestionStudy
+from leadline.studies.readiness.base import QuestionStudy
 
 DATA_ORDER = ("none", "raw", "release", "documented")
 USUAL_CONDITIONS = ("closed", "raw", "release", "documented")
@@ -24,7 +22,7 @@ GAINS = (("raw", "release"), ("release", "documented"))
 
 
 class View:
-    def __init__(self, study: "QuestionStudy[Any]", results: Sequence[Result]) -> None:
+    def __init__(self, study: QuestionStudy[Any], results: Sequence[Result]) -> None:
         self.study = study
         agents = list(dict.fromkeys(contestant_name(same[0].cell.contestant) for same in by_cell(results)))
         cells = sorted(by_cell(results), key=lambda same: self._place(same[0].cell))
