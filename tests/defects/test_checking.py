@@ -9,8 +9,8 @@ import leadline
 from leadline.core.errors import InputError
 from leadline.studies.defects.casebook import ExpectedFindings
 from leadline.studies.defects.config import Recipe
+from leadline.studies.defects.mutations import WrongUnit
 from leadline.studies.defects.scoring import grade_reply
-from leadline.studies.defects.table_defects import WrongUnit
 from tests.support.projects import plain_project
 
 ROWS = [{"day": "2024-02-28 09:00", "cm": "12.5", "kg": "3"}, {"day": "2024-03-01", "cm": "", "kg": "4"}]

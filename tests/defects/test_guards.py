@@ -3,7 +3,7 @@ import json
 import pytest
 
 from leadline.core.errors import InputError
-from leadline.studies.defects.variables import Variables
+from leadline.studies.defects.conductor import Variables
 from tests.support import advisors, needs
 from tests.support.scripted import ScriptedServer, http_error, use
 from tests.support.standards import five, leadline

@@ -13,7 +13,7 @@ from leadline.results.baselines import GateBaseline
 from leadline.results.gating import Rules, Scope, judge
 from leadline.results.scoresheets import CaseFacts, ScoreRow, ScoreSheet
 from leadline.results.table import ResultsTable
-from leadline.stats.lost_cases import lost_cases
+from leadline.stats.shuffling import lost_cases
 
 NO_WORSE, BEYOND_NOISE = Rules(no_worse=True), Rules(no_worse=True, stochastic=True)
 RIGHT, WRONG, DOUBTED = [1, 1, 1], [0, 0, 0], ["?", "?", "?"]

@@ -14,7 +14,7 @@ from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
 from leadline.report.writing import write_report
 from leadline.results.table import ResultsTable
-from leadline.studies.harmonization.ratings import read_ratings
+from leadline.studies.harmonization.config import read_ratings
 from leadline.studies.harmonization.report.arms import agents_of
 from leadline.studies.harmonization.report.rubric import rubric_agreement
 from leadline.studies.harmonization.scoring.grading import Details

@@ -11,7 +11,7 @@ import pytest
 from leadline.core.errors import InputError
 from leadline.core.hashing import files_under
 from leadline.studies.harmonization.schema import load_schema
-from leadline.table_diff import compare_tables
+from leadline.table_diff.comparison import compare_tables
 from tests.support.harmonization import CORES, PIT, WELLS, edited_copy, real_lab, synthetic_lab
 from tests.support.needs import shared_data
 

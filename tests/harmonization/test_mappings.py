@@ -6,15 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
-from leadline.studies.harmonization.mappings import (
-    compare_mappings,
-    documentation_completeness,
-    mapping_problems,
-    read_entry,
-)
-from leadline.studies.harmonization.mappings.entries import RULE_FIELDS, RULES
+from leadline.studies.harmonization.mappings.comparison import compare_mappings, mapping_problems
+from leadline.studies.harmonization.mappings.entries import RULE_FIELDS, RULES, read_entry
 from leadline.studies.harmonization.schema import load_schema
-from leadline.studies.harmonization.scoring.measures import vocabulary_validity
+from leadline.studies.harmonization.scoring.measures import documentation_completeness, vocabulary_validity
 from tests.support.needs import shared_data
 
 SOIL = load_schema()

@@ -3,7 +3,8 @@ import runpy
 import pytest
 
 from leadline.core.errors import InputError
-from leadline.studies.harmonization.mappings import mapping_problems, read_entry
+from leadline.studies.harmonization.mappings.comparison import mapping_problems
+from leadline.studies.harmonization.mappings.entries import read_entry
 from leadline.studies.skills import load_skill
 from tests.support.needs import REPOSITORY
 

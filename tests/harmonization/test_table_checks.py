@@ -4,7 +4,7 @@ import pytest
 
 from leadline.studies.harmonization.schema import load_schema
 from leadline.studies.harmonization.scoring.measures import vocabulary_validity
-from leadline.table_diff import gold_problems, profile_table, schema_conformance
+from leadline.table_diff.checks import gold_problems, profile_table, schema_conformance
 from tests.support.tables import write_csv
 
 SOIL = load_schema()

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from leadline.studies.harmonization.schema import load_schema
-from leadline.table_diff import compare_tables
+from leadline.table_diff.comparison import compare_tables
 from tests.support.tables import write_csv
 
 SOIL = load_schema()

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from leadline.table_diff import alignment, compare_tables
+from leadline.table_diff import alignment
+from leadline.table_diff.comparison import compare_tables
 from leadline.table_diff.schema import TableSchema
 from tests.support.tables import reference_counts, write_csv
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from leadline.core.errors import InputError
 from leadline.data.tables.scans import BareRows
-from leadline.table_diff import compare_tables, reading
+from leadline.table_diff import reading
 from leadline.table_diff.alignment import _sort_in_place
+from leadline.table_diff.comparison import compare_tables
 from leadline.table_diff.parsing import USUAL_NULLS, as_number, bare_readings, unreadable
 from leadline.table_diff.schema import TableSchema
 from leadline.table_diff.values import GrowingArray

@@ -8,7 +8,8 @@ import random
 import pytest
 
 from leadline.studies.harmonization.schema import load_schema
-from leadline.table_diff import compare_tables, profile_table
+from leadline.table_diff.checks import profile_table
+from leadline.table_diff.comparison import compare_tables
 from tests.support.needs import shared_data
 from tests.support.tables import write_csv
 

@@ -9,7 +9,8 @@ import pytest
 
 from leadline.core.errors import InputError
 from leadline.studies.harmonization.schema import load_schema
-from leadline.table_diff import compare_tables, reading
+from leadline.table_diff import reading
+from leadline.table_diff.comparison import compare_tables
 from leadline.table_diff.schema import TableSchema
 
 SOIL = load_schema()

@@ -4,7 +4,7 @@ import pytest
 from leadline.builtin.beam.task import CELLS, HALF_CELL_METRES, BeamTask
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
-from leadline.studies.holdout.holdouts import changed_share
+from leadline.studies.holdout.freezing import changed_share
 from leadline.studies.holdout.points import from_unit, uniform
 from tests.support import needs
 

@@ -7,8 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from leadline.builtin.beam.task import BeamTask
 from leadline.core.errors import InputError
-from leadline.studies.holdout.nearest import predict_nearest
 from leadline.studies.holdout.points import from_unit, halton, parse_samples, samples_csv, uniform
+from leadline.studies.holdout.scoring import predict_nearest
 from leadline.studies.holdout.tasks import Samples
 from tests.support.holdout import Pendulum
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from leadline.core.errors import InputError
-from leadline.report.spreadsheets import csv_text
+from leadline.report.numbers import csv_text
 from leadline.results.scoresheets import ScoreSheet
 from leadline.tracking.inspect.reading import read_eval_log, read_samples
 from tests.support import needs

@@ -92,7 +92,7 @@ def test_each_step_is_shown_once_and_no_verdict_rests_on_doubts(rungs):
     assert first["cost"].startswith("0.50")
     assert second["before → after"] == "100% → 0%; 8 doubtful: 0% to 100%"
     assert second["on these cases"] == second["on new cases"] == "incomplete"
-    assert [each["gain"]["value"] for each in ladder_json(rungs)["ladder"]] == [1, -1]
+    assert [each["gain"].value for each in ladder_json(rungs)["ladder"]] == [1, -1]
 
 
 def test_the_contrasts_are_drawn_to_the_same_bytes_each_time(rungs):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leadline.stats.agreement import agreement, cohen_kappa, krippendorff_alpha, spearman
+from leadline.stats.reliability import agreement, cohen_kappa, krippendorff_alpha, spearman
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=20))
@@ -21,8 +21,7 @@ def test_alpha_gives_the_figures_of_krippendorffs_worked_example():
     # "Computing Krippendorff's Alpha-Reliability" (2011): four raters, twelve items, missing ratings.
     items = "111 2232 3333 3333 2222 1234 4444 1121 2222 555 11 3"
     ratings = [[int(digit) for digit in item] for item in items.split()]
-    assert krippendorff_alpha(ratings, "nominal") == pytest.approx(0.743, abs=5e-4)
-    assert krippendorff_alpha(ratings, "interval") == pytest.approx(0.849, abs=5e-4)
+    assert krippendorff_alpha(ratings) == pytest.approx(0.849, abs=5e-4)
 
 
 def test_scores_on_different_scales_are_compared_by_verdict_and_rank():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leadline.stats.repeats import pass_all_k, pass_at_k, repeat_spread
+from leadline.stats.reliability import pass_all_k, pass_at_k, repeat_spread
 
 
 @given(st.lists(st.lists(st.booleans(), min_size=3, max_size=6), min_size=1, max_size=5), st.integers(1, 3))

@@ -14,8 +14,7 @@ from pydantic import Field
 
 from leadline.agents.sources import ProjectAgent, hash_sources
 from leadline.core.cases import Input
-from leadline.core.crashes import NoText
-from leadline.core.errors import InputError
+from leadline.core.errors import InputError, NoText
 from leadline.core.hashing import hash_json
 from leadline.core.project_code import hash_code, reached_code, without
 from leadline.core.records import Json, Step

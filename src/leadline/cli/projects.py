@@ -112,7 +112,7 @@ def doctor_command(as_json: bool, overrides: tuple[str, ...]) -> None:
 @options.overrides
 def prepare_command(as_json: bool, restore: bool, overrides: tuple[str, ...]) -> None:
     """Freeze or verify a holdout study's private sets, and show the record. No reasoner runs."""
-    from leadline.studies.holdout.report.tables import sets_table
+    from leadline.studies.holdout.report_tables import sets_table
 
     prepared = leadline.prepare(*overrides, restore=restore)
     if as_json:

@@ -32,7 +32,7 @@ def results_command(as_json: bool, as_csv: bool, held_out: bool, overrides: tupl
     from leadline.core.storage.project import Project
     from leadline.operations.config.request import Request
     from leadline.operations.results import result_rows
-    from leadline.report.spreadsheets import csv_text
+    from leadline.report.numbers import csv_text
     from leadline.report.tables import brief
 
     if as_json and as_csv:

@@ -1,5 +1,6 @@
 """Every way in which work stops short, named by whose fault it is."""
 
+import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -104,3 +105,36 @@ def validation_problems(error: ValidationError) -> list[str]:
             cause += f" (found {str(detail['input'])[:40]!r})"
         problems.append(f"{place}: {cause}" if place else cause)
     return problems
+
+
+# A crash of the agent's own is a wrong answer, or failing the hard cases would pay.
+CRASHED = "The agent crashed: "
+"""Starts the reason of a trial that ended so. It is `finished`, and has no answer."""
+COMMAND_EXIT = re.compile(r".+? ended with status (\d+): ")
+NOT_ITS_OWN = (75, 126, 127, 129, 130, 137, 141, 143)
+"""Exit statuses: try again later, no program to run, and the signals HUP, INT, KILL, PIPE and TERM."""
+MISSING_LIBRARY = re.compile(r"ModuleNotFoundError|ImportError|there is no package called|Cannot find module")
+SLIPS = (
+    *(ArithmeticError, AssertionError, AttributeError, LookupError, NameError),
+    *(RecursionError, StopIteration, TypeError, ValueError),
+)
+"""Mistakes in code. Other exceptions may come from a provider, the network or the machine."""
+
+
+def is_own_exit(reason: str) -> bool:
+    """Whether the reason for a command's error shows a crash of its own."""
+    ended = COMMAND_EXIT.match(reason)
+    return bool(ended and int(ended[1]) not in NOT_ITS_OWN and not MISSING_LIBRARY.search(reason))
+
+
+class NoText(AgentCrashed):
+    """A function or a class gave something else than text for its answer."""
+
+
+def is_own_exception(crash: BaseException) -> bool:
+    """Whether it is a mistake in the code of the user's function or class, and not in Leadline's."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(crash.__traceback__))
+    is_ours = [module.startswith("leadline.") for module in modules]
+    # Leadline's frames come first. One after the user's is a call back into it, such as a tool's.
+    theirs = is_ours[is_ours.index(False) :] if False in is_ours else []
+    return isinstance(crash, SLIPS) and bool(theirs) and not any(theirs)

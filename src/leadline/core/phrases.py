@@ -1,7 +1,9 @@
-"""Counts and lists, as a sentence spells them."""
+"""Counts, lists and quotations, as a sentence spells them."""
 
 from collections import Counter
 from collections.abc import Iterable
+
+QUOTED_CHARACTERS = 60
 
 
 def counted(count: int, noun: str) -> str:
@@ -25,3 +27,17 @@ def uneven_repeats(cases: Iterable[str]) -> str | None:
     if len(set(counts)) < 2:
         return None
     return f"has uneven repeats, from {min(counts)} to {max(counts)}. Each case weighs the same."
+
+
+def printable(line: str) -> str:
+    """Spells out control characters, which act on a terminal, and lone surrogates, which cannot be saved."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most] + "…"
+
+
+def quoted(value: object) -> str:
+    """Something that a model wrote, made short and free of control characters."""
+    return shortened(repr(value), QUOTED_CHARACTERS)

@@ -17,8 +17,7 @@ from pydantic import (
     field_validator,
 )
 
-from leadline.core.crashes import CRASHED, is_own_exit
-from leadline.core.errors import InputError
+from leadline.core.errors import CRASHED, InputError, is_own_exit
 
 Json = dict[str, JsonValue]
 Status = Literal["finished", "limit", "error"]

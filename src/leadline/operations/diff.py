@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from leadline import table_diff
 from leadline.data.tables.spellings import MISSING
-from leadline.studies.harmonization import mappings
-from leadline.studies.harmonization.mappings.comparison import MappingComparison
+from leadline.studies.harmonization.mappings import comparison as mappings
+from leadline.studies.harmonization.mappings.entries import read_entry
 from leadline.studies.harmonization.schema import load_schema
+from leadline.table_diff import comparison as tables
+from leadline.table_diff.results import TableComparison
 
 
 def compare_tables(
     gold: Path | str, candidate: Path | str, *, key: Sequence[str] = (), schema: Path | str | None = None
-) -> table_diff.TableComparison:
+) -> TableComparison:
     """Match two tables' rows by key, score their values, and say why they differ.
 
     Args:
@@ -28,14 +29,14 @@ def compare_tables(
     if not schema:
         target = target.model_copy(update={"missing": tuple(sorted(MISSING))})
     is_default = not schema or "tolerance" not in target.model_fields_set
-    return table_diff.compare_tables(
+    return tables.compare_tables(
         Path(gold), Path(candidate), target, every_column=True, default_tolerance=is_default
     )
 
 
 def compare_mappings(
     gold: Path | str, candidate: Path | str, *, index: int | None = None, schema: Path | str | None = None
-) -> MappingComparison:
+) -> mappings.MappingComparison:
     """Compare one dataset's rules, field by field and by what they do.
 
     Args:
@@ -45,6 +46,6 @@ def compare_mappings(
     Raises:
         InputError: A file is bad, or lacks that entry.
     """
-    entry = mappings.read_entry(Path(candidate), index)
-    gold_entry = mappings.read_entry(Path(gold), entry.get("index") if index is None else index)
+    entry = read_entry(Path(candidate), index)
+    gold_entry = read_entry(Path(gold), entry.get("index") if index is None else index)
     return mappings.compare_mappings(gold_entry, entry, load_schema(Path(schema) if schema else None))

@@ -30,7 +30,7 @@ from leadline.operations.config.request import CELL_GROUPS, Request
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.run import track
 from leadline.operations.running import run_missing
-from leadline.report.spreadsheets import csv_text
+from leadline.report.numbers import csv_text
 from leadline.studies.harmonization.fold_runs import fold_folders, read_fold_runs
 from leadline.studies.harmonization.study import HarmonizationStudy
 from leadline.studies.readiness.imported import ImportedStudy, read_references

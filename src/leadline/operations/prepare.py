@@ -9,7 +9,7 @@ from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
-from leadline.studies.holdout.report.tables import set_rows
+from leadline.studies.holdout.report_tables import set_rows
 from leadline.studies.holdout.study import HoldoutStudy
 
 

@@ -1,22 +1,90 @@
 """Makes a report's sections from what its study declares, and declares the default report."""
 
+import json
+import re
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Findings, Section, Table
 from leadline.core.phrases import counted
-from leadline.core.plans import AnyStudy
+from leadline.core.plans import AnyStudy, by_cell
+from leadline.core.records import Step
 from leadline.core.results import CORRECT, Result
 from leadline.report import scores
-from leadline.report.additions import additions_findings
 from leadline.report.contrasts import contrasts_figure, contrasts_table, ladder_json
 from leadline.report.declaration import Declaration, cell_columns, ladder
 from leadline.report.sentences import cost_text, result_sentences
-from leadline.report.tables import brief
+from leadline.report.tables import brief, contestant_name, percent
 from leadline.report.trials import score_text, trial_detail
 from leadline.results.table import ResultsTable
+
+
+def additions_findings(results: Sequence[Result]) -> Findings:
+    cells = by_cell(each for each in results if each.complete and each.cell.versions)
+    skills, tools = ([row for cell in cells for row in rows(cell)] for rows in (_skill_rows, _tool_rows))
+    blocks: list[Block] = []
+    if skills:
+        shown = [row | {"share": percent(row["opened in"] / row["trials"])} for row in skills]
+        blocks.append(
+            Table.of("Skills: the trials in which a call named the skill or one of its files.", shown)
+        )
+    if tools:
+        shown = [row | {"calls": row["calls"] or "never used"} for row in tools]
+        blocks.append(Table.of("Servers' tools. An error is the tool's own, and went to the agent.", shown))
+    numbers: dict[str, Any] = {"skills": skills, "server_tools": tools} if blocks else {}
+    return Findings("", [Section("Skills and servers", blocks)] if blocks else [], numbers)
+
+
+def _skill_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
+    return [
+        {
+            **_names(results[0]),
+            "skill": name,
+            "version": results[0].cell.versions[name],
+            "opened in": sum(any(_opens(step, name) for step in _calls(each)) for each in results),
+            "trials": len(results),
+        }
+        for name in results[0].trial.condition.additions.skills
+    ]
+
+
+def _tool_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
+    rows = []
+    for tool in (each.name for each in results[0].trial.condition.tools if "server" in each.identity()):
+        calls = [step for result in results for step in _calls(result) if step.tool == tool]
+        seconds = [each for step in calls if isinstance(each := step.details.get("seconds"), float)]
+        rows.append(
+            {
+                **_names(results[0]),
+                "tool": tool,
+                "calls": len(calls),
+                "errors": sum(step.failed for step in calls),
+                "median seconds": round(statistics.median(seconds), 3) if seconds else None,
+                "total seconds": round(sum(seconds), 3),
+            }
+        )
+    return rows
+
+
+def _names(result: Result) -> dict[str, str]:
+    return {"agent": contestant_name(result.cell.contestant), "condition": result.cell.condition}
+
+
+def _calls(result: Result) -> list[Step]:
+    return [step for record in result.records for step in record.outcome.transcript if step.kind == "tool"]
+
+
+def _opens(step: Step, skill: str) -> bool:
+    if step.failed:
+        return False
+    if step.tool == "Skill":
+        return step.arguments.get("skill") == skill
+    return bool(re.search(rf"skills/(\*|{re.escape(skill)})(?![\w-])", json.dumps(step.arguments)))
+
 
 STATUSES = {"finished": "finished", "limit": "at a limit", "error": "error", "missing": "not run"}
 
@@ -44,10 +112,11 @@ def build_findings(report: Declaration) -> Findings:
     additions, trials = additions_findings(table.results), trial_list(report)
     sections += [*report.sections, *additions.sections, Section("Trials", [trials] if trials else [])]
     plotted = dict(list(titles.items())[: report.plotted or 1])
+    numbers = {"repeats": [each for _, each in repeats], **report.numbers, **additions.data}
     return Findings(
         report.title,
         [section for section in sections if section.blocks],
-        {"repeats": [numbers for _, numbers in repeats], **report.numbers, **additions.data},
+        json.loads(json.dumps(numbers, default=asdict)),
         [*sample_limitations(table, report.noun), *report.limitations],
         report.result or f"{result_sentences(table, plotted, report.noun)} {cost_text(table.results)}",
     )
@@ -103,6 +172,10 @@ def sample_limitations(table: ResultsTable, noun: str) -> Iterator[str]:
 
 
 def default_findings(study: AnyStudy, results: Sequence[Result]) -> Findings:
+    return build_findings(default_declaration(study, results))
+
+
+def default_declaration(study: AnyStudy, results: Sequence[Result]) -> Declaration:
     """Every score that was given, led by the first of the headline that has a value."""
     table = ResultsTable.of(Evaluation(study, results))
     given = [
@@ -110,14 +183,12 @@ def default_findings(study: AnyStudy, results: Sequence[Result]) -> Findings:
     ]
     names = sorted(given, key=lambda name: not table.case_means(name)) or [*study.headline]
     contrasts = ladder(table.cells, names[0]) if table.is_share(names[0]) else []
-    return build_findings(
-        Declaration(
-            title=study.config.title or study.config.name,
-            table=table,
-            scores={name: study.headline.get(name, name) for name in names},
-            plotted=max(1, sum(bool(table.case_means(name)) for name in study.headline)),
-            contrasts=contrasts,
-            trial_filters=("status", CORRECT),
-            numbers=ladder_json(contrasts),
-        )
+    return Declaration(
+        title=study.config.title or study.config.name,
+        table=table,
+        scores={name: study.headline.get(name, name) for name in names},
+        plotted=max(1, sum(bool(table.case_means(name)) for name in study.headline)),
+        contrasts=contrasts,
+        trial_filters=("status", CORRECT),
+        numbers=ladder_json(contrasts),
     )

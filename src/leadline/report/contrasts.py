@@ -1,7 +1,6 @@
 """A report's contrasts, as a table, a figure and JSON."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from leadline.core.findings import Figure, Table
@@ -95,7 +94,6 @@ def ladder_json(contrasts: Sequence[NamedContrast]) -> dict[str, Any]:
     rungs = []
     for each in contrasts:
         found = each.found
-        ratios = {"cost_ratio": found.cost_ratio, "time_ratio": found.time_ratio}
         rungs.append(
             {
                 "agent": each.agent,
@@ -104,11 +102,12 @@ def ladder_json(contrasts: Sequence[NamedContrast]) -> dict[str, Any]:
                 "cases": len(found.cases),
                 "score_before": found.before,
                 "score_after": found.after,
-                "gain": asdict(found.difference),
+                "gain": found.difference,
                 "verdict": found.verdict,
                 "ruled_out": found.ruled_out,
                 "verdict_new_cases": found.verdict_new_cases,
-                **{name: estimate and asdict(estimate) for name, estimate in ratios.items()},
+                "cost_ratio": found.cost_ratio,
+                "time_ratio": found.time_ratio,
             }
         )
     return {"ladder": rungs} if rungs else {}

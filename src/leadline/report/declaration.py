@@ -49,7 +49,7 @@ class Declaration:
     sections: Sequence[Section] = ()
     """The study's own sections, after the shared ones and before the trial list."""
     numbers: Mapping[str, Any] = field(default_factory=dict)
-    """The study's own keys of `report.json`."""
+    """The study's own keys of `report.json`. A dataclass among them becomes an object."""
     limitations: Sequence[str] = ()
     result: str = ""
     """The outcome in a few sentences. By default it is made from the scores that are plotted."""

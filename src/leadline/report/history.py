@@ -7,7 +7,7 @@ from leadline.core.findings import Block, Bullets, Figure, Findings, Paragraph, 
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted
 from leadline.report.figures import Dot, Scale, lines_figure
-from leadline.report.spreadsheets import csv_text
+from leadline.report.numbers import csv_text
 from leadline.report.tables import agent_name, dollars, with_doubts, with_interval
 from leadline.results.history import History, Point, VersionStep
 from leadline.stats.efforts import effort_label

@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -14,12 +13,11 @@ from leadline.report.declaration import Declaration, agent_of, cell_columns, cel
 from leadline.report.figures import Dot, Scale, heat_map, points_figure
 from leadline.report.tables import decimals, dollars, with_doubts, with_interval
 from leadline.results.table import STATE, ResultsTable
-from leadline.stats.intervals import Estimate
-from leadline.stats.repeats import pass_all_k, pass_at_k, repeat_spread
+from leadline.stats.reliability import pass_all_k, pass_at_k, repeat_spread
 
 MOST_SCORE_COLUMNS = 6
 MOST_PANELS = 7
-PASSES = {"pass_at_1": "pass@1", "pass_at_k": "pass@k", "pass_all_k": "pass^k"}
+PASSES = {"pass_at_k": "pass@k", "pass_all_k": "pass^k"}
 
 
 def mean_shown(part: ResultsTable, score: str, *, as_percent: bool) -> str:
@@ -156,9 +154,8 @@ def repeat_numbers(table: ResultsTable, scores: Sequence[str]) -> list[tuple[Res
         marks = scored.by_case(scored.values(CORRECT))
         tries, groups = [[*map(bool, each)] for each in marks.values()], [scored.groups[c] for c in marks]
         chances = pass_at_k(tries, groups, 1), pass_at_k(tries, groups, k), pass_all_k(tries, groups, k)
-        numbers = dict(zip(("spread", *PASSES), (spread, *chances), strict=True))
-        plain = {name: each and asdict(each) for name, each in numbers.items()}
-        found.append((cell, cell_labels(cell) | {"score": score, "k": k} | plain))
+        numbers = dict(zip(("spread", "pass_at_1", *PASSES), (spread, *chances), strict=True))
+        found.append((cell, cell_labels(cell) | {"score": score, "k": k} | numbers))
     return found
 
 
@@ -167,10 +164,8 @@ def repeats_table(found: Sequence[tuple[ResultsTable, dict[str, Any]]], titles: 
     rows = []
     for cell, numbers in found:
         row = cell_columns(cell) | {"score": titles.get(numbers["score"]), "k": numbers["k"]}
-        row |= {title: decimals((numbers["spread"] or {}).get(name)) for name, title in spreads.items()}
-        for name in ("pass_at_k", "pass_all_k"):
-            if numbers[name]:
-                row[PASSES[name]] = with_interval(Estimate(**numbers[name]))
+        row |= {title: decimals(getattr(numbers["spread"], name, None)) for name, title in spreads.items()}
+        row |= {title: with_interval(numbers[name]) for name, title in PASSES.items() if numbers[name]}
         rows.append(row)
     caption = (
         "How a score varies between repeats, and how often any (pass@k) or all (pass^k) of a case's k "

@@ -11,7 +11,7 @@ from leadline.results.baselines import CellCase, GateBaseline, Value, mean_of
 from leadline.results.contrasts import contrast
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.results.table import ResultsTable
-from leadline.stats.lost_cases import lost_cases
+from leadline.stats.shuffling import lost_cases
 
 Better = Literal["higher", "lower"]
 LOST_SHARE = 0.2

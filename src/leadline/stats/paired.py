@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from leadline.core.grouping import grouped
 from leadline.stats.intervals import (
     RESAMPLES,
     SEED,
@@ -154,10 +155,8 @@ def difference_spread(
 
 
 def case_means(trials: Iterable[tuple[Key, float]]) -> dict[Key, float]:
-    repeats: dict[Key, list[float]] = {}
-    for case, value in trials:
-        repeats.setdefault(case, []).append(value)
-    return {case: fmean(values) for case, values in repeats.items()}
+    repeats = grouped(trials, lambda trial: trial[0])
+    return {case: fmean(value for _, value in same) for case, same in repeats.items()}
 
 
 def _differences(before: Sequence[float], after: Sequence[float]) -> list[float]:

@@ -1,19 +1,39 @@
 """Scores and checks of one table, which need no gold."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from leadline.core.errors import InputError
-from leadline.core.phrases import counted
+from leadline.core.phrases import counted, quoted
 from leadline.core.results import Score
-from leadline.table_diff.criteria import Criterion, quoted, share_passed
 from leadline.table_diff.reading import read_alone
 from leadline.table_diff.schema import ColumnSpec, TableSchema
 from leadline.table_diff.values import NO_WORD, TypedTable
+
+FAULTS_SHOWN = 8
+
+
+class Criterion(NamedTuple):
+    passed: bool
+    fault: str
+    """What to say if the check did not pass."""
+
+
+def share_passed(verdicts: Iterable[Criterion], if_none: str) -> Score:
+    """The share that passed, with the faults as its reason. With no verdicts it is not applicable."""
+    verdicts = list(verdicts)
+    if not verdicts:
+        return Score.not_applicable(if_none)
+    faults = list(dict.fromkeys(verdict.fault for verdict in verdicts if not verdict.passed))
+    if len(faults) > FAULTS_SHOWN:
+        faults[FAULTS_SHOWN:] = [f"and {len(faults) - FAULTS_SHOWN} more"]
+    return Score.of(sum(verdict.passed for verdict in verdicts) / len(verdicts), "; ".join(faults))
+
 
 TERM_SEPARATOR = re.compile(r"[\s,;|]+")
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from leadline.core.phrases import printable
 from leadline.core.records import Frozen, Json
-from leadline.table_diff.criteria import printable
 
 DiagnosisKind = Literal[
     "unreadable_table",

@@ -15,6 +15,7 @@ import pyarrow
 from numpy.typing import DTypeLike, NDArray
 from pydantic import JsonValue
 
+from leadline.core.phrases import shortened
 from leadline.table_diff.schema import CellTolerance, ColumnType, TableSchema
 
 
@@ -200,7 +201,7 @@ class TypedTable:
         """A cell as the file has it, before any repair."""
         cells = self.as_written(name)
         if cells.words[row] != NO_WORD:
-            return shorten(self.words.texts[cells.words[row]])
+            return shortened(self.words.texts[cells.words[row]], SHOWN_CHARACTERS)
         number = float(cells.numbers[row])
         return None if np.isnan(number) else _show_number(number, self.schema.columns[name].type)
 
@@ -225,10 +226,6 @@ def parts(size: int) -> Iterator[slice]:
 def spread(items: NDArray[Item], count: int) -> NDArray[Item]:
     """At most `count` of the items, evenly spaced from the first to the last."""
     return items[np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.intp)]
-
-
-def shorten(text: str) -> str:
-    return text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "…"
 
 
 def _show_number(number: float, kind: ColumnType) -> JsonValue:

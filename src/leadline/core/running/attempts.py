@@ -15,8 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from leadline.core.agents import Agent, is_offline
-from leadline.core.crashes import CRASHED, NoText, is_own_exception
-from leadline.core.errors import InputError, LimitReached, RunStopped, StartAfresh, TrialError
+from leadline.core.errors import (
+    CRASHED,
+    InputError,
+    LimitReached,
+    NoText,
+    RunStopped,
+    StartAfresh,
+    TrialError,
+    is_own_exception,
+)
 from leadline.core.execution import Sandbox
 from leadline.core.hashing import IGNORED_NAMES
 from leadline.core.records import REPLAYED, Json, Outcome, Record, Status

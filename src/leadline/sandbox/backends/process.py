@@ -270,12 +270,21 @@ class Process:
 
     def finish(self, seconds: float, stop: threading.Event, breach: Callable[[], str | None]) -> Completed:
         """Wait for the command's end, its deadline, `stop` or a breach of its limits."""
-        deadline = awake() + seconds
+        return self._end(stop, self._wait(lambda: self._exit.closed, awake() + seconds, stop, breach))
+
+    def _wait(
+        self,
+        done: Callable[[], bool],
+        deadline: float,
+        stop: threading.Event,
+        breach: Callable[[], str | None],
+    ) -> str | None:
+        """Returns the limit that the command broke, if that ended the wait."""
         reason = None
-        while not (self._exit.closed or stop.is_set() or reason) and awake() < deadline:
-            self._pump(min(WATCH_SECONDS, deadline - awake()), lambda: self._exit.closed)
-            reason = None if self._exit.closed else breach()
-        return self._end(stop, reason)
+        while not (done() or stop.is_set() or reason) and awake() < deadline:
+            self._pump(min(WATCH_SECONDS, deadline - awake()), done)
+            reason = None if done() else breach()
+        return reason
 
     def _end(self, stop: threading.Event, reason: str | None) -> Completed:
         timed_out = not (self._exit.closed or stop.is_set() or reason)

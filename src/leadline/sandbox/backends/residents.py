@@ -21,7 +21,7 @@ import psutil
 
 from leadline.core.execution import Command, Completed
 from leadline.core.running.workspace import awake
-from leadline.sandbox.backends.process import WATCH_SECONDS, Capture, Launch, Process
+from leadline.sandbox.backends.process import Capture, Launch, Process
 
 WRITABLE = ("tmp", "dev/shm", "dev/pts")
 """The folders that a command can change, beside its workspace."""
@@ -96,14 +96,7 @@ class KeptProcess(Process):
         self, deadline: float, stop: threading.Event, breach: Callable[[], str | None]
     ) -> tuple[bytes | None, str | None]:
         """Its next line, or else None and any limit that it broke."""
-
-        def is_over() -> bool:
-            return b"\n" in self._said or self._exit.closed
-
-        reason = None
-        while not (is_over() or stop.is_set() or reason) and awake() < deadline:
-            self._pump(min(WATCH_SECONDS, deadline - awake()), is_over)
-            reason = None if is_over() else breach()
+        reason = self._wait(lambda: b"\n" in self._said or self._exit.closed, deadline, stop, breach)
         line, ended, self._said = self._said.partition(b"\n")
         return line if ended else None, reason
 

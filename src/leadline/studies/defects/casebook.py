@@ -14,7 +14,7 @@ from leadline.core.grouping import repeated
 from leadline.core.records import Frozen
 from leadline.data.text import read_text
 from leadline.data.yaml_files import load_yaml
-from leadline.studies.custom.study import Study
+from leadline.studies.custom import Study
 from leadline.studies.defects.config import SeededConfig
 from leadline.studies.defects.mutations import NONE, Defect, broken
 from leadline.studies.defects.replies import Kind, ReasonCode, Status

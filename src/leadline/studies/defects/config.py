@@ -6,24 +6,24 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from leadline.core.cells import Setting
-from leadline.studies.custom.config import CustomConfig
-from leadline.studies.defects import table_defects as table
+from leadline.studies.custom import CustomConfig
+from leadline.studies.defects import mutations
 from leadline.studies.defects.mutations import NONE, SHIPPED, Defect, DefectRecipe
 
 
 class Recipe(DefectRecipe):
     """One way to break a base: a function, edits by path, or a defect of tables."""
 
-    wrong_unit: table.WrongUnit | None = None
-    swapped_columns: table.SwappedColumns | None = None
-    duplicated_rows: table.DuplicatedRows | None = None
-    lost_rows: table.LostRows | None = None
-    shifted_dates: table.ShiftedDates | None = None
-    sentinel: table.Sentinel | None = None
+    wrong_unit: mutations.WrongUnit | None = None
+    swapped_columns: mutations.SwappedColumns | None = None
+    duplicated_rows: mutations.DuplicatedRows | None = None
+    lost_rows: mutations.LostRows | None = None
+    shifted_dates: mutations.ShiftedDates | None = None
+    sentinel: mutations.Sentinel | None = None
 
     @property
-    def _of_tables(self) -> list[table.TableDefect]:
-        return [value for _, value in self if isinstance(value, table.TableDefect)]
+    def _of_tables(self) -> list[mutations.TableDefect]:
+        return [value for _, value in self if isinstance(value, mutations.TableDefect)]
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:

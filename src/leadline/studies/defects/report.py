@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Bullets, Findings, Paragraph, Section, Table
 from leadline.core.phrases import counted
-from leadline.core.results import CORRECT, Result
-from leadline.report.build import STATUSES, build_findings
-from leadline.report.contrasts import ladder_json
-from leadline.report.declaration import Declaration, cell_columns, ladder
+from leadline.core.results import Result
+from leadline.report.build import STATUSES, build_findings, default_declaration
+from leadline.report.declaration import Declaration, cell_columns
 from leadline.report.tables import cell_name, percent
 from leadline.report.trials import trial_detail
 from leadline.results.table import ResultsTable
@@ -82,21 +82,10 @@ ADVISOR_SCORES = {name: name.replace("_", " ") for name in NAMES}
 
 
 def checker_findings(study: "DefectsStudy", results: Sequence[Result]) -> Findings:
-    table = ResultsTable.of(Evaluation(study, results))
-    contrasts = ladder(table.cells)
-    return build_findings(
-        Declaration(
-            title=study.config.title or study.config.name,
-            table=table,
-            scores={name: study.headline.get(name, name) for name in (*study.headline, *table.score_names)},
-            plotted=len(study.headline),
-            breakdowns=["defect"],
-            contrasts=contrasts,
-            trial_filters=["status", CORRECT],
-            numbers={"defects": list(_tallies(table)), **ladder_json(contrasts)},
-            limitations=[study.config.labels] if study.config.labels else [],
-        )
-    )
+    usual = default_declaration(study, results)
+    numbers = {"defects": list(_tallies(usual.table)), **usual.numbers}
+    limitations = [study.config.labels] if study.config.labels else []
+    return build_findings(replace(usual, breakdowns=["defect"], numbers=numbers, limitations=limitations))
 
 
 def _tallies(table: ResultsTable) -> Iterator[dict[str, Any]]:

@@ -26,12 +26,18 @@ from leadline.studies.conditions import make_condition
 from leadline.studies.defects import scoring
 from leadline.studies.defects.baselines import solution
 from leadline.studies.defects.casebook import AdvisorCase, CaseFile, Expectation, SeededStudy
-from leadline.studies.defects.conductor import LintedReply, Refusal, Supervised, input_refusal, verdict
+from leadline.studies.defects.conductor import (
+    LintedReply,
+    Refusal,
+    Supervised,
+    Variables,
+    input_refusal,
+    verdict,
+)
 from leadline.studies.defects.config import StandardsConfig, StandardsSetting
 from leadline.studies.defects.profiles import SCHEMA_CLASS, Profile
 from leadline.studies.defects.registry import Registry, SearchRegistry
 from leadline.studies.defects.replies import Kind, ReasonCode, Reply
-from leadline.studies.defects.variables import Variables
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,8 @@ from functools import cached_property
 
 from leadline.core.errors import InputError
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
-from leadline.studies.harmonization.corpus.gold_code import COMMON
-from leadline.studies.harmonization.corpus.grouping import ListedFold
-from leadline.studies.harmonization.corpus.loading import Corpus
+from leadline.studies.harmonization.corpus.loading import COMMON, Corpus
+from leadline.studies.harmonization.corpus.sources import ListedFold
 from leadline.studies.harmonization.memo import json_text
 from leadline.studies.harmonization.programs import MAPPING
 from leadline.studies.harmonization.similarity import header_words, similarity

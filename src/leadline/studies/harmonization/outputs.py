@@ -1,5 +1,6 @@
 """What a stored trial handed in. Nothing that an agent wrote can make these functions fail."""
 
+import re
 from pathlib import Path
 
 from leadline.core.errors import InputError
@@ -10,7 +11,6 @@ from leadline.studies.harmonization.bundles import Reading, read_bundle
 from leadline.studies.harmonization.curation import Curation
 from leadline.studies.harmonization.mappings.entries import Entry, as_entry
 from leadline.studies.harmonization.programs import BUNDLE, MAPPING, SCRIPT, Program
-from leadline.studies.harmonization.prompts import fenced
 
 CURATOR = "curator"
 HARMONIZER = "harmonizer"
@@ -18,6 +18,7 @@ SINGLE_CALL = "single-call"
 EXECUTION = "execution"
 
 LARGEST_TEXT = 5_000_000
+FENCE = re.compile(r"^```[ \t]*(\w*)[^\n]*\n(.*?)^```[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 def bundle_of(record: Record, store: Store, identifier: str, curation: Curation | None = None) -> Reading:
@@ -64,3 +65,11 @@ def _parsed(text: str | None) -> object:
         return parse_json(text, "") if text else None
     except InputError:
         return None
+
+
+def fenced(reply: str, *languages: str) -> str | None:
+    """The last code block in one of these languages."""
+    blocks = [
+        text for language, text in FENCE.findall(reply.replace("\r\n", "\n")) if language.lower() in languages
+    ]
+    return blocks[-1] if blocks else None

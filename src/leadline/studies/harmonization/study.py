@@ -21,9 +21,14 @@ from leadline.core.trials import Trial
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.conditions import make_condition, study_python
 from leadline.studies.harmonization import blind, outputs
-from leadline.studies.harmonization.config import HarmonizationConfig, HarmonizationSetting, Skills
-from leadline.studies.harmonization.corpus.gold_code import DATASET_MODULE
-from leadline.studies.harmonization.corpus.loading import Corpus, require_sound_gold
+from leadline.studies.harmonization.config import (
+    HarmonizationConfig,
+    HarmonizationSetting,
+    Ratings,
+    Skills,
+    read_ratings,
+)
+from leadline.studies.harmonization.corpus.loading import DATASET_MODULE, Corpus, require_sound_gold
 from leadline.studies.harmonization.corpus.packages import AbsentPackage
 from leadline.studies.harmonization.folds import Fold, blind_folds, cluster_of, leave_one_out
 from leadline.studies.harmonization.leaks import (
@@ -33,7 +38,6 @@ from leadline.studies.harmonization.leaks import (
     shared_sites,
 )
 from leadline.studies.harmonization.programs import BUNDLE
-from leadline.studies.harmonization.ratings import Ratings, read_ratings
 from leadline.studies.harmonization.schema import Schema, load_schema
 from leadline.studies.harmonization.scoring.grading import Details, Grader, band_of, require_known_parts
 from leadline.studies.harmonization.scoring.measures import Measures

@@ -1,4 +1,4 @@
-"""A holdout study's frozen specification: all that is measured, and nothing of who is measured."""
+"""The keys of a holdout study's files. Its frozen specification says what is measured, and not who."""
 
 import math
 import re
@@ -7,10 +7,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, StringConstraints, model_validator
 
+from leadline.agents.tools import Bash
+from leadline.core.cells import Setting
 from leadline.core.errors import Impossible, InputError, validated
 from leadline.core.records import Frozen, Json
+from leadline.core.studies import StudyConfig
 from leadline.core.targets import locate
 from leadline.core.trials import AgentSpec
+from leadline.studies.holdout.simulator import Simulator
 from leadline.studies.holdout.tasks import Task, Variable
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,39}$")]
@@ -109,3 +113,15 @@ def _task_problems(task_type: type[Task]) -> list[str]:
             problems.append(f"input '{name}' needs a finite range, with low below high")
         taken.add(name)
     return problems
+
+
+class HoldoutConfig(StudyConfig):
+    spec: str = Field(description="The path of the frozen specification")
+    ablations: dict[str, tuple[str, ...]] = Field(
+        default={}, description="For a model, the models that each lack one part of it"
+    )
+
+
+class HoldoutSetting(Setting):
+    samples: int = Field(gt=0, description="The budget of simulations: one of the specification's budgets")
+    tools: tuple[str, ...] = (Simulator.name, Bash.name)

@@ -27,12 +27,9 @@ from leadline.core.studies import AbstractStudy
 from leadline.core.trials import AgentSpec, Trial
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.conditions import make_condition
-from leadline.studies.holdout.config import HoldoutConfig, HoldoutSetting
-from leadline.studies.holdout.freezing import Freeze, Vault
-from leadline.studies.holdout.holdouts import BOUNDARY, HOLDOUT, build_sets, set_names
+from leadline.studies.holdout.freezing import BOUNDARY, HOLDOUT, Freeze, Vault, build_sets, set_names
 from leadline.studies.holdout.inference import Inference, OfflineInference
 from leadline.studies.holdout.integrity import Breach, Exposure, as_checks, find_breaches, measure_exposure
-from leadline.studies.holdout.nearest import NearestBaseline, Scores
 from leadline.studies.holdout.pool import Labeller, pool_mount
 from leadline.studies.holdout.prompts import PREDICTOR_FILE, research_input
 from leadline.studies.holdout.scoring import (
@@ -42,13 +39,15 @@ from leadline.studies.holdout.scoring import (
     MARGIN,
     NEAREST,
     RESEARCH,
+    NearestBaseline,
     ResearchRun,
+    Scores,
     all_points,
     changed_files,
     grade_run,
 )
 from leadline.studies.holdout.simulator import Simulator, bought
-from leadline.studies.holdout.spec import Spec, build_task
+from leadline.studies.holdout.spec import HoldoutConfig, HoldoutSetting, Spec, build_task
 from leadline.studies.holdout.table_task import TableTask, read_table_task
 from leadline.studies.holdout.tasks import Samples, Task
 
@@ -222,7 +221,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         return measure_exposure(self)
 
     def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.holdout.report.sections import holdout_findings
+        from leadline.studies.holdout.report import holdout_findings
 
         return holdout_findings(self, results)
 

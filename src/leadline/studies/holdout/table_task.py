@@ -15,7 +15,7 @@ from leadline.core.hashing import hash_json, hash_text
 from leadline.core.phrases import counted, some
 from leadline.core.records import Frozen, Json
 from leadline.core.storage.project import Project
-from leadline.studies.holdout.holdouts import BOUNDARY, HOLDOUT, SHIFT, require_scorable
+from leadline.studies.holdout.freezing import BOUNDARY, HOLDOUT, SHIFT, require_scorable
 from leadline.studies.holdout.spec import NEIGHBOURS, Spec
 from leadline.studies.holdout.tasks import Array, Kind, Samples, Task, Variable
 

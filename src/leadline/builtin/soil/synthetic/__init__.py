@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from leadline.builtin.soil.synthetic.designs import REGISTRY
+from leadline.builtin.soil.synthetic.sampling import REGISTRY
 from leadline.core.disk.cache import built_folder
 from leadline.core.disk.files import write_texts
 from leadline.core.hashing import hash_source

@@ -1,14 +1,123 @@
-"""The truth behind a synthetic package: its sites, times and readings."""
+"""What each synthetic package is like, and the sites, times and readings that the seed draws for it."""
 
 import csv
 import io
 import random
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import product
+from typing import Literal, NamedTuple
 
-from leadline.builtin.soil.synthetic.designs import Design
+REGISTRY = 0
+"""The index of the package that lists the sites."""
+ISO = "%Y-%m-%d %H:%M:%S"
+US = "%m/%d/%y %H:%M"
+DAY = "%Y-%m-%d"
+US_DAY = "%m/%d/%Y"
+
+
+class Unit(NamedTuple):
+    name: str
+    category: str
+    destination: str
+    argument: str
+    """Its name in the gold code's `observation`."""
+    factor: float
+    span: tuple[float, float]
+    """Of plausible values, in the target's unit."""
+
+
+FRACTION = Unit("m3/m3", "volumetric_water_content", "volumetric_water_content_m3_m3", "vwc", 1, (0.06, 0.45))
+PERCENT = FRACTION._replace(name="%", factor=0.01)
+MASS = Unit("g/g", "gravimetric_water_content", "gravimetric_water_content_gH2O_gs", "gwc", 1, (0.05, 0.9))
+KPA = Unit("kPa", "soil_water_potential", "water_potential_kPa", "kpa", 1, (-1500, -10))
+MPA = KPA._replace(name="MPa", factor=1000)
+
+
+@dataclass(frozen=True)
+class Design:
+    layout: Literal["logger", "wide_depths", "long", "wide_sites", "survey", "cores", "sensors"]
+    coordinates: Literal["payload", "file", "readme", "registry", "none"]
+    value: str
+    """The moisture column's name, or its stem."""
+    unit: Unit = FRACTION
+    time: str = "DateTime"
+    time_format: str = ISO
+    utc_offset: int = -7
+    clock: str = "UTC-7"
+    """How the README names the time zone."""
+    site: str = "Site"
+    missing: str = "-9999"
+    delimiter: str = ","
+    minutes: int | None = 60
+    """None for discrete samples."""
+    cluster: str | None = None
+    warming: Literal["none", "half", "all"] = "none"
+    confidence: float = 0.95
+    flaw: Literal["no moisture", "few", "undated", "warmed", "older"] | None = None
+    """Why it is excluded."""
+
+
+MST, MDT = "Mountain Standard Time all year", "Mountain Daylight Time"
+
+RIDGE = Design("logger", "file", "VWC", time="TIMESTAMP", missing="NAN", minutes=30, cluster="ridge_stations")
+CAMPAIGN = Design(
+    "survey", "payload", "TDR_SM(VWC%)", PERCENT, "Collection Date", DAY, -6, "UTC-6", "SampleSiteCode"
+)
+CAMPAIGN = replace(CAMPAIGN, minutes=None, cluster="summer_campaigns")
+MEADOW = Design("sensors", "file", "SWC", time="Date Time", clock=MST, site="Plot", cluster="meadow_plots")
+CORES = Design(
+    "cores",
+    "payload",
+    "Soil Water Content (g H2O per g soil)",
+    MASS,
+    "Date_Collected",
+    US_DAY,
+    -6,
+    MDT,
+    "Plot",
+)
+CORES = replace(CORES, missing="NA", minutes=None)
+WELLS = Design(
+    "wide_sites", "registry", "vol_water_content", FRACTION, "Date", DAY, -6, "UTC-6", minutes=1440
+)
+PIT = Design("long", "file", "Volumetric Water Content", time="date.time", time_format=US, site="Location")
+TREES = Design("wide_depths", "file", "MatricPotential", KPA, "Timestamp", missing="-99999", delimiter=";")
+
+INCLUDED = (
+    RIDGE,
+    replace(RIDGE, unit=PERCENT, minutes=15),
+    replace(RIDGE, value="WaterPotential", unit=KPA, coordinates="registry"),
+    replace(RIDGE, layout="wide_depths", minutes=60, missing="-9999"),
+    CAMPAIGN,
+    replace(CAMPAIGN, value="VWC", coordinates="file"),
+    replace(CORES, cluster=CAMPAIGN.cluster, site=CAMPAIGN.site, clock="UTC-6"),
+    MEADOW,
+    replace(MEADOW, warming="half", confidence=0.6),
+    replace(WELLS, cluster="hillslope_wells"),
+    replace(WELLS, cluster="hillslope_wells", value="moisture", unit=PERCENT, coordinates="readme"),
+    PIT,
+    replace(PIT, value="Soil moisture (%)", unit=PERCENT, utc_offset=0, clock="UTC", coordinates="payload"),
+    replace(
+        PIT, value="theta", time="obs_time", time_format=ISO, clock=MST, coordinates="none", confidence=0.7
+    ),
+    TREES,
+    replace(TREES, value="MP", unit=MPA, site="Tree", minutes=1440, coordinates="readme"),
+    replace(TREES, value="MC", unit=FRACTION, delimiter=",", time="DateTime", clock=MST, missing=""),
+    CORES,
+    replace(RIDGE, value="SoilMoisture", cluster=None, minutes=120, utc_offset=0, clock="UTC"),
+)
+EXCLUDED = (
+    replace(PIT, value="Nitrate (mg/L)", flaw="no moisture"),
+    replace(CAMPAIGN, cluster=None, flaw="few"),
+    replace(CORES, value="NMR water content", unit=FRACTION, flaw="undated"),
+    replace(MEADOW, cluster=None, warming="all", flaw="warmed"),
+    replace(PIT, flaw="older"),
+)
+SUPERSEDING = PIT
+"""The included design of which the `older` package is an earlier version."""
+
 
 STEPS = 16
 GAP_SHARE = 0.04

@@ -6,11 +6,18 @@ from pathlib import Path
 
 import yaml
 
-from leadline.builtin.soil.synthetic.designs import EXCLUDED, INCLUDED, REGISTRY, SUPERSEDING
 from leadline.builtin.soil.synthetic.gold import REGISTRY_FILE, SyntheticPackage
-from leadline.builtin.soil.synthetic.sampling import STEPS, Sample, sample
+from leadline.builtin.soil.synthetic.sampling import (
+    EXCLUDED,
+    INCLUDED,
+    REGISTRY,
+    STEPS,
+    SUPERSEDING,
+    Sample,
+    sample,
+)
 from leadline.studies.harmonization.corpus.datasets import module_name
-from leadline.studies.harmonization.corpus.grouping import BARRED, INDEPENDENT
+from leadline.studies.harmonization.corpus.sources import BARRED, INDEPENDENT
 from leadline.studies.harmonization.mappings.entries import FILE_FIELDS, RULES
 from leadline.studies.harmonization.memo import json_text
 

@@ -19,7 +19,7 @@ from leadline.studies.harmonization.curation import Curation
 from leadline.studies.harmonization.mappings.entries import FILE_FIELDS, RULES, Entry, is_excluded
 from leadline.studies.harmonization.programs import Program
 from leadline.studies.harmonization.schema import Schema
-from leadline.table_diff import gold_problems, profile_table
+from leadline.table_diff.checks import gold_problems, profile_table
 
 SERIES_COLUMN = "is_timeseries"
 FLAG_COLUMN = "qc_flag"

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from leadline.core.phrases import printable, quoted
 from leadline.core.records import Frozen
 from leadline.studies.harmonization.mappings.entries import (
     DECLARED_TYPES,
@@ -20,7 +21,6 @@ from leadline.studies.harmonization.mappings.entries import (
     top_level_fields,
 )
 from leadline.studies.harmonization.schema import MappingSchema, Schema
-from leadline.table_diff.criteria import printable, quoted
 
 UNCLASSIFIED = "unclassified"
 # Keeps a cue's backtracking short, whatever a model wrote.
@@ -72,7 +72,6 @@ ENTRY_FORMS: Forms = {
     "dataset_identifier": TEXT,
     "doi": TEXT_OR_NULL,
     "archive_repository": TEXT,
-    **dict.fromkeys(FILE_FIELDS, TEXTS_OR_NULL),
     RULES: ((dict, str), "an object of rules, or the reason for exclusion"),
 }
 RULE_FORMS: Forms = {
@@ -89,8 +88,7 @@ def mapping_problems(entry: object, file_fields: Collection[str] = FILE_FIELDS) 
     """Each way in which an entry departs from the format. The scorers still read what is unambiguous."""
     if not isinstance(entry, dict):
         return ["the mapping must be a JSON object"]
-    forms = {name: form for name, form in ENTRY_FORMS.items() if name not in FILE_FIELDS}
-    forms |= dict.fromkeys(file_fields, TEXTS_OR_NULL)
+    forms = ENTRY_FORMS | dict.fromkeys(file_fields, TEXTS_OR_NULL)
     problems = list(_field_problems(entry, forms, (*top_level_fields(file_fields), RULES), ""))
     if entry.get(RULES) in ({}, ""):
         problems.append(f"{RULES} is empty")

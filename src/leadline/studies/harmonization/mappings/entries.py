@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from leadline.core.errors import InputError
+from leadline.core.phrases import printable
 from leadline.data.text import read_json
 from leadline.studies.harmonization.curation import SOIL_FILE_FIELDS
-from leadline.table_diff.criteria import printable
 
 RULES = "harmonization_mappings"
 FILE_FIELDS = SOIL_FILE_FIELDS
-TOP_LEVEL_FIELDS = ("index", "dataset_identifier", "doi", "archive_repository", *FILE_FIELDS)
 RULE_FIELDS = ("destination_variable", "unit_conversion", "source_files", "source_pattern", "transformation")
 DECLARED_TYPES = "transformation_types"
 
@@ -43,7 +42,7 @@ def read_entry(path: Path, index: int | None = None) -> Entry:
 
 
 def top_level_fields(file_fields: Iterable[str]) -> tuple[str, ...]:
-    return (*(name for name in TOP_LEVEL_FIELDS if name not in FILE_FIELDS), *file_fields)
+    return ("index", "dataset_identifier", "doi", "archive_repository", *file_fields)
 
 
 def as_entry(value: object) -> Entry:

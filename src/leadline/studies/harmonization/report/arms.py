@@ -1,7 +1,7 @@
 """The results as the report's parts read them: by agent, then by arm. An arm is a table of one cell."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from leadline.core.agents import Role
@@ -10,7 +10,6 @@ from leadline.core.grouping import grouped
 from leadline.core.results import Result
 from leadline.report.declaration import agent_of
 from leadline.results.table import ResultsTable
-from leadline.stats.intervals import Estimate
 from leadline.studies.harmonization.scoring.grading import Details
 
 EQUIVALENCE = "output_equivalence"
@@ -73,7 +72,3 @@ def detailed(arm: ResultsTable) -> list[tuple[Result, Details]]:
 
 def arm_name(arm: ResultsTable) -> str:
     return f"{agent_of(arm)}, {arm.first.condition}"
-
-
-def plain(estimate: Estimate | None) -> dict[str, Any] | None:
-    return asdict(estimate) if estimate else None

@@ -22,7 +22,6 @@ from leadline.studies.harmonization.report.arms import (
     compared,
     contenders,
     detailed,
-    plain,
 )
 from leadline.studies.harmonization.scoring.grading import BANDS, Details
 
@@ -48,7 +47,7 @@ def generalization(table: ResultsTable, agents: Sequence[AgentArms]) -> ReportPa
         {
             **cell_labels(arm),
             "similarity": list(ends),
-            EQUIVALENCE: plain(arm.where(similarity_band=band).mean(EQUIVALENCE)),
+            EQUIVALENCE: arm.where(similarity_band=band).mean(EQUIVALENCE),
         }
         for arm in arms
         for band, ends in BANDS.items()
@@ -90,7 +89,7 @@ def deferral(agents: Sequence[AgentArms], marks: Deferral) -> ReportPart:
             deferred, success = 1 - len(kept) / len(arm), kept.mean()
             missed = sum(not mark for mark in kept.values())
             rows.append([agent_of(arm), rule, percent(deferred), with_interval(success), str(missed)])
-            found = {"deferred": deferred, "success": plain(success), "failures_kept": missed}
+            found = {"deferred": deferred, "success": success, "failures_kept": missed}
             numbers.append({**cell_labels(arm), "rule": rule, **found})
     explanation = Paragraph(
         f"A draft goes to a person if its similarity is under {marks.similarity:g}, or if the curator "

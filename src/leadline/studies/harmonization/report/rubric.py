@@ -7,8 +7,8 @@ from statistics import fmean
 from leadline.core.findings import Block, Paragraph, Table
 from leadline.core.results import Result
 from leadline.report.tables import decimals, with_interval
-from leadline.stats.agreement import agreement, krippendorff_alpha, spearman
-from leadline.studies.harmonization.ratings import KEY_SHOWN, Ratings
+from leadline.stats.reliability import agreement, krippendorff_alpha, spearman
+from leadline.studies.harmonization.config import KEY_SHOWN, Ratings
 from leadline.studies.harmonization.report.arms import (
     EQUIVALENCE,
     AgentArms,

@@ -17,7 +17,7 @@ from leadline.studies.harmonization.bundles import Reading
 from leadline.studies.harmonization.config import HarmonizationSetting
 from leadline.studies.harmonization.corpus.datasets import Gold, module_name
 from leadline.studies.harmonization.folds import Fold
-from leadline.studies.harmonization.mappings import mapping_problems
+from leadline.studies.harmonization.mappings.comparison import mapping_problems
 from leadline.studies.harmonization.mappings.entries import is_excluded
 from leadline.studies.harmonization.outputs import (
     CURATOR,

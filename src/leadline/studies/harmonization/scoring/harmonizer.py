@@ -7,8 +7,7 @@ from leadline.core.phrases import counted
 from leadline.core.records import Record
 from leadline.core.results import Score
 from leadline.studies.harmonization.corpus.datasets import Gold
-from leadline.studies.harmonization.mappings import compare_mappings
-from leadline.studies.harmonization.mappings.comparison import steps_of
+from leadline.studies.harmonization.mappings.comparison import compare_mappings, steps_of
 from leadline.studies.harmonization.mappings.entries import Entry
 from leadline.studies.harmonization.programs import LOCATIONS, RAN, TABLE
 from leadline.studies.harmonization.schema import Schema

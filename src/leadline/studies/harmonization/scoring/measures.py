@@ -1,6 +1,6 @@
 """The scores that need a table to be read. Each is worked out once for each content."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,27 +8,85 @@ from pathlib import Path
 from pydantic import Field
 
 from leadline.core.errors import InputError
+from leadline.core.phrases import quoted
 from leadline.core.records import Frozen
 from leadline.core.results import Score
 from leadline.core.storage.store import Store
 from leadline.studies.harmonization.corpus.datasets import GoldTable
-from leadline.studies.harmonization.mappings import checks as mapping_checks
-from leadline.studies.harmonization.mappings import documentation_completeness
-from leadline.studies.harmonization.mappings.entries import Entry
+from leadline.studies.harmonization.mappings.comparison import declared_types, steps_of
+from leadline.studies.harmonization.mappings.entries import (
+    Entry,
+    Rule,
+    as_entry,
+    is_excluded,
+    rules_of,
+)
 from leadline.studies.harmonization.memo import memoized
 from leadline.studies.harmonization.programs import LOCATIONS, TABLE
 from leadline.studies.harmonization.schema import Schema
-from leadline.table_diff import TableScores, compare_tables, profile_table, schema_conformance
-from leadline.table_diff import checks as table_checks
-from leadline.table_diff.criteria import share_passed
+from leadline.table_diff.checks import (
+    Criterion,
+    TableProfile,
+    profile_table,
+    schema_conformance,
+    share_passed,
+    term_verdicts,
+)
+from leadline.table_diff.comparison import compare_tables
+from leadline.table_diff.results import TableScores
 from leadline.table_diff.schema import TableSchema
 
 
-def vocabulary_validity(
-    entry: object, profiles: Iterable[table_checks.TableProfile], schema: Schema
-) -> Score:
+def documentation_completeness(entry: object, filled_columns: Collection[str], schema: Schema) -> Score:
+    """Whether the mapping covers all that the code did, and only that.
+
+    `filled_columns` are those in which the code's tables hold a value. Each needs a rule that says how it
+    was made, and each rule that claims to fill a column must have done so.
+    """
+    entry = as_entry(entry)
+    rules = rules_of(entry)
+    claimed = {
+        category for category, _ in steps_of(entry, schema) if all(map(_explains, rules[category].values()))
+    }
+    verdicts = []
+    for category, column in schema.mapping.categories.items():
+        if column in filled_columns:
+            verdicts.append(Criterion(category in claimed, f"{column} has values, but no rule says how"))
+        elif category in claimed:
+            verdicts.append(Criterion(False, f"the rule for {category} describes values that {column} lacks"))
+    if not verdicts and schema.mapping.categories and not is_excluded(entry):
+        return Score.of(0, "there are no rules and no values")
+    return share_passed(verdicts, "there is nothing to document")
+
+
+def _explains(rule: Rule) -> bool:
+    prose = rule.get("transformation")
+    return isinstance(prose, str) and bool(prose.strip())
+
+
+def mapping_verdicts(entry: object, schema: Schema) -> Iterator[Criterion]:
+    """Whether each category, destination and declared type is a term of the schema."""
+    categories = schema.mapping.categories
+    for category, patterns in rules_of(as_entry(entry)).items():
+        # A column with no category of its own may be documented under its name.
+        column = categories.get(category, category if category in schema.columns else None)
+        for rule in patterns.values():
+            destination = rule.get("destination_variable")
+            if column is None:
+                yield Criterion(False, f"{quoted(category)} is not a category")
+            else:
+                yield Criterion(
+                    destination == column, f"{category} goes to {column}, not {quoted(destination)}"
+                )
+            for kind in declared_types(rule):
+                yield Criterion(
+                    kind in schema.mapping.transformations, f"{quoted(kind)} is not a transformation type"
+                )
+
+
+def vocabulary_validity(entry: object, profiles: Iterable[TableProfile], schema: Schema) -> Score:
     """The mean, over the mapping and each table that uses controlled terms, of the share that are valid."""
-    sources = [mapping_checks.term_verdicts(entry, schema), *map(table_checks.term_verdicts, profiles)]
+    sources = [mapping_verdicts(entry, schema), *map(term_verdicts, profiles)]
     scores = [share_passed(verdicts, "") for verdicts in sources]
     values = [score.value for score in scores if score.value is not None]
     if not values:
@@ -41,7 +99,6 @@ TABLE_SCORES = ("row_precision", "row_recall", "row_f1")
 
 class Measured(Frozen):
     scores: dict[str, Score]
-    columns: dict[str, float] = Field(default={}, description="Cell agreement")
     strict: TableScores | None = None
     repaired: TableScores | None = Field(
         default=None, description="Once slips such as a wrong unit are set aside"
@@ -121,7 +178,6 @@ def _compare(gold: Path, candidate: Path, schema: TableSchema, name: str) -> Mea
             score: Score.not_applicable("the gold has no such values") if value is None else Score.of(value)
             for score, value in values.items()
         },
-        columns={column: share for column, share in found.cell_agreement.items() if share is not None},
         # A reader's own message holds a path, which would differ from one machine to the next.
         diagnoses=tuple(
             _no_table(name) if each.kind == "unreadable_table" else each.message for each in found.diagnoses

@@ -1,8 +1,7 @@
 """What a holdout study declares about its report."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -17,17 +16,16 @@ from leadline.report.sentences import SURENESS, cost_text, standing
 from leadline.report.tables import decimals
 from leadline.report.trials import trial_detail
 from leadline.results.table import ResultsTable
-from leadline.studies.holdout.holdouts import HOLDOUT, SHIFT
-from leadline.studies.holdout.nearest import BASELINE
+from leadline.studies.holdout.freezing import HOLDOUT, SHIFT
 from leadline.studies.holdout.prompts import PROMPT_VERSION
-from leadline.studies.holdout.report.numbers import (
+from leadline.studies.holdout.report_numbers import (
     Difference,
     HoldoutNumbers,
     baseline_on,
     last_of_each,
     runs_of,
 )
-from leadline.studies.holdout.report.tables import (
+from leadline.studies.holdout.report_tables import (
     HASH_CHARACTERS,
     Row,
     rows_table,
@@ -35,7 +33,7 @@ from leadline.studies.holdout.report.tables import (
     sets_table,
     shown_row,
 )
-from leadline.studies.holdout.scoring import GAP, IN_STUDY, ResearchRun
+from leadline.studies.holdout.scoring import BASELINE, GAP, IN_STUDY, ResearchRun
 
 if TYPE_CHECKING:
     from leadline.studies.holdout.study import HoldoutStudy
@@ -101,7 +99,7 @@ def holdout_findings(study: "HoldoutStudy", results: Sequence[Result]) -> Findin
             trial_filters=["state"],
             summary=[_learning_curves(numbers), Paragraph(MEANINGS)],
             sections=[_stability(data), *([_difficulty(numbers, data)] if data["difficulty"] else [])],
-            numbers=json.loads(json.dumps(data, default=asdict)),
+            numbers=data,
             limitations=list(_limitations(study, results)),
             result=f"{' '.join(_result(numbers, data))} {cost_text(results)}",
         )

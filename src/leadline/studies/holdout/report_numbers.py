@@ -14,10 +14,9 @@ from leadline.report.declaration import agent_of
 from leadline.results.contrasts import Contrast, contrast
 from leadline.results.table import ResultsTable
 from leadline.stats.intervals import Estimate, mean_interval
-from leadline.studies.holdout.holdouts import HOLDOUT
-from leadline.studies.holdout.nearest import BASELINE
-from leadline.studies.holdout.report.tables import Row
-from leadline.studies.holdout.scoring import GAP, IN_STUDY, ResearchRun, minus
+from leadline.studies.holdout.freezing import HOLDOUT
+from leadline.studies.holdout.report_tables import Row
+from leadline.studies.holdout.scoring import BASELINE, GAP, IN_STUDY, ResearchRun, minus
 from leadline.studies.holdout.simulator import bought
 
 if TYPE_CHECKING:

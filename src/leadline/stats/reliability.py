@@ -1,9 +1,12 @@
-"""What repeats of the same case show: how reliable an agent is, and how much its score varies."""
+"""How far a result can be relied on: agreement between repeats of a case, and between scores and raters.
+
+A coefficient is None where the ratings do not vary, as agreement then cannot be told from chance.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev, variance
+from statistics import correlation, fmean, stdev, variance
 
 from leadline.stats.intervals import Estimate, mean_interval
 
@@ -80,3 +83,63 @@ def _over_cases(
         return None
     chances = [chance(len(tries), sum(map(bool, tries))) for tries, _ in kept]
     return mean_interval(chances, [group for _, group in kept])
+
+
+@dataclass(frozen=True)
+class Agreement:
+    same_verdict: Estimate
+    """The share of items that both pass or both fail."""
+    kappa: float | None
+    """Cohen's kappa of those verdicts."""
+    spearman: float | None
+    """The rank correlation of the scores, which may be on different scales."""
+    only_automatic_passes: int
+    only_rubric_passes: int
+
+
+def agreement(
+    automatic: Sequence[float],
+    rubric: Sequence[float],
+    groups: Sequence[Hashable],
+    *,
+    automatic_pass: float,
+    rubric_pass: float,
+) -> Agreement:
+    """Compare two scores of the same items. Each passes an item at or above its own mark."""
+    first = [score >= automatic_pass for score in automatic]
+    second = [score >= rubric_pass for score in rubric]
+    verdicts = list(zip(first, second, strict=True))
+    return Agreement(
+        same_verdict=mean_interval([float(a == b) for a, b in verdicts], groups),
+        kappa=cohen_kappa(first, second),
+        spearman=spearman(automatic, rubric),
+        only_automatic_passes=verdicts.count((True, False)),
+        only_rubric_passes=verdicts.count((False, True)),
+    )
+
+
+def cohen_kappa(first: Sequence[Hashable], second: Sequence[Hashable]) -> float | None:
+    """Two raters' agreement on labels, beyond chance: 1 is perfect, and 0 is chance."""
+    if len({*first, *second}) < 2:
+        return None
+    from sklearn.metrics import cohen_kappa_score
+
+    return float(cohen_kappa_score(first, second))
+
+
+def spearman(first: Sequence[float], second: Sequence[float]) -> float | None:
+    if len(set(first)) < 2 or len(set(second)) < 2:
+        return None
+    from scipy.stats import rankdata
+
+    return correlation(rankdata(first).tolist(), rankdata(second).tolist())
+
+
+def krippendorff_alpha(items: Sequence[Sequence[float]]) -> float | None:
+    """Agreement among any number of raters on an interval scale. Each item lists the ratings that it got."""
+    rated = [ratings for ratings in items if len(ratings) > 1]
+    pooled = [rating for ratings in rated for rating in ratings]
+    if len(set(pooled)) < 2:
+        return None
+    observed = sum(len(ratings) * variance(ratings) for ratings in rated) / len(pooled)
+    return float(1 - observed / variance(pooled))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from leadline.core.findings import Table
 from leadline.report.tables import decimals, percent
 from leadline.stats.intervals import Estimate
-from leadline.studies.holdout.holdouts import HOLDOUT, SHIFT, changed_share
-from leadline.studies.holdout.nearest import BASELINE
+from leadline.studies.holdout.freezing import HOLDOUT, SHIFT, changed_share
+from leadline.studies.holdout.scoring import BASELINE
 
 if TYPE_CHECKING:
     from leadline.studies.holdout.study import HoldoutStudy

@@ -1,27 +1,55 @@
-"""The class that a user's own study extends."""
+"""The class that a user's own study extends, which needs only cases and a way to grade them, and its keys."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
 
 from leadline.agents.tools import Sql
 from leadline.core.cases import Case
-from leadline.core.cells import Cell
+from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import InputError, user_code
 from leadline.core.findings import Findings
 from leadline.core.grouping import repeated
 from leadline.core.hashing import hash_json
 from leadline.core.privacy import shown_files
+from leadline.core.records import Json
 from leadline.core.results import Result
 from leadline.core.storage.origins import Place
-from leadline.core.studies import AbstractStudy
+from leadline.core.studies import CUSTOM, AbstractStudy, StudyConfig
 from leadline.core.targets import own_sources
 from leadline.core.trials import Trial
 from leadline.data.text import read_start
 from leadline.studies.conditions import make_condition
-from leadline.studies.custom.config import CustomConfig, CustomSetting
 from leadline.studies.passages import Lines
+
+MountName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w-]*$")]
+
+
+class CustomConfig(StudyConfig):
+    kind: str = CUSTOM
+
+
+class CustomSetting(Setting):
+    mounts: dict[MountName, str] = Field(default={}, description="Files or folders, shown under /data/NAME")
+    tools: tuple[Literal["bash", "sql"], ...] = ()
+    database: str | None = Field(default=None, description="The DuckDB file for `sql`, as MOUNT/FILE")
+
+    @classmethod
+    def adapted(cls, values: Json) -> Json:
+        """A readiness condition with no data, such as `closed`, suits any study."""
+        if (values.get("kind"), values.get("data")) != ("readiness", "none"):
+            return values
+        return {key: value for key, value in values.items() if key not in ("kind", "data")}
+
+    @model_validator(mode="after")
+    def _sql_has_a_database(self) -> Self:
+        if ("sql" in self.tools) != bool(self.database):
+            raise ValueError("the sql tool and `database: MOUNT/FILE.duckdb` go together")
+        return self
 
 
 class Study(AbstractStudy[CustomConfig, CustomSetting]):

@@ -1,1 +1,0 @@
-"""A study of the user's own, which needs only cases and a way to grade them."""

@@ -1,1 +1,0 @@
-"""What a holdout report says and shows."""
