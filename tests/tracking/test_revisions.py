@@ -13,7 +13,7 @@ from leadline.core.errors import InputError
 from leadline.core.plans import first_trials, look_up
 from leadline.core.storage.packs import write_pack
 from leadline.core.storage.project import Project
-from leadline.tracking.revisions import pushed_keys, recover
+from leadline.tracking.revisions import pushed_keys, recover, restore_pushed
 from tests.support.needs import REPOSITORY
 from tests.support.toy import Doubler, run_cell, toy_cell, toy_study
 from tests.tracking.test_commits import merge_as_subtree, run
@@ -117,6 +117,30 @@ def test_a_clone_takes_trials_from_the_remote_and_stays_clean(clone, keys):
     assert recover(clone, "toy", keys["old"] + keys["new"]) == 10
     status = subprocess.check_output(["git", "status", "--short", "-uno"], cwd=clone.home)
     assert (status, len(clone.store.keys())) == (b"", 10)
+
+
+def test_packs_that_are_pushed_late_are_found_and_none_is_fetched_twice(
+    clone, keys, origin, tmp_path, caplog
+):
+    def after_a_command():
+        restore_pushed(Project(clone.root, clone.home))
+        return clone.store.keys()
+
+    set_remote(clone, tmp_path / "remote")
+    assert after_a_command() == []
+    shutil.copytree(origin[0].parents[1] / "remote", tmp_path / "remote")
+    assert after_a_command() == sorted(keys["old"] + keys["new"])
+    set_remote(clone, "remote://unknown")
+    assert len(after_a_command()) == 10
+    assert caplog.messages == []
+
+
+def test_a_shallow_clone_finds_earlier_commits_packs_once_it_has_them(origin, keys, tmp_path):
+    git(tmp_path, "clone", "--depth=1", origin[0].parent.as_uri(), "clone")
+    root = tmp_path / "clone" / "project"
+    assert recover(Project(root, root), "toy", keys["old"]) == 0
+    git(root, "fetch", "--unshallow")
+    assert recover(Project(root, root), "toy", keys["old"]) == 5
 
 
 def test_a_version_aware_remote_gives_the_packs_of_earlier_commits(clone, tmp_path, monkeypatch, caplog):

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from leadline.core.git import git, git_text
+from leadline.core.hashing import hash_json
 
 MARKER = "conf/config.yaml"
 """Every project has this file."""
@@ -34,6 +35,13 @@ class Commits:
     @cached_property
     def is_shallow(self) -> bool:
         return git_text(self.root, "rev-parse", "--is-shallow-repository") == "true"
+
+    @property
+    def digest(self) -> str:
+        """A hash of all that its answers rest on: the commits, git's index and the project's folder."""
+        head, index = ["rev-parse", "--show-prefix", "HEAD"], ["ls-files", "--stage", "--", ":/"]
+        commits = ["rev-list", "--parents", self.among, "--"]
+        return hash_json([git_text(self.root, *arguments) for arguments in (head, index, commits)])
 
     def changes(self, relative: str) -> list[str]:
         """The commits that changed or moved one of the project's files, the newest first."""

@@ -10,15 +10,16 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
+from weakref import WeakSet
 
 from leadline.core.disk.cache import cached, read_cached, write_cached
-from leadline.core.disk.files import scratch_prefix
+from leadline.core.disk.files import scratch_prefix, write_atomically
 from leadline.core.errors import InputError
-from leadline.core.git import git_text
-from leadline.core.hashing import hash_json, hash_text
+from leadline.core.hashing import hash_text
 from leadline.core.records import Frozen
 from leadline.core.storage.packs import restore_pack
 from leadline.core.storage.project import Project
+from leadline.core.storage.store import Store
 from leadline.data.checksums import has_checksum
 from leadline.tracking.commits import SHALLOW, Commits
 
@@ -105,11 +106,14 @@ WORKSPACE = "the workspace"
 PACKS = PurePosixPath("data/transcripts")
 MD5 = re.compile(r"[0-9a-f]{32}(\.dir)?")
 
+_searched: WeakSet[Store] = WeakSet()
+"""Each command opens the store once, and may then read many versions of a study from it."""
 
-class _Searched(Frozen):
-    state: str = ""
-    """A hash of the repository as it was last searched."""
-    restored: list[str] = []
+
+class _CommittedPins(Frozen):
+    history: str
+    """The `Commits.digest` that they were read from."""
+    pins: dict[str, list[PinnedObject]]
 
 
 def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
@@ -137,25 +141,15 @@ def recover(project: Project, study_name: str, keys: Iterable[str]) -> int:
 def restore_pushed(project: Project) -> None:
     """Restore every pack that any commit pins, as `dvc pull` brings only those of the last release.
 
-    It looks again only when a commit, DVC's settings or the pulled packs have changed.
+    DVC's cache and the remotes are asked only for the packs that the store has never taken in.
     """
-    if not (dvc_root := project.dvc_root):
-        return
-    watched = [*(project.root / PACKS).glob("*/"), *(dvc_root / ".dvc").glob("config*")]
-    state = [
-        git_text(project.home, "show-ref", "--head"),
-        *(each.stat().st_mtime_ns for each in watched if each.exists()),
-    ]
-    note = project.store.root / "pulled.json"
-    last = read_cached(note, _Searched) or _Searched()
-    if last.state == hash_json(state):
+    if project.store in _searched or not (dvc_root := project.dvc_root):
         return
     with _pinned_in_git(project, dvc_root) as packs:
-        restored = last.restored + packs.restore_all(set(last.restored))
+        packs.restore_all()
+    _searched.add(project.store)
     if packs.objects.faults:
         log.warning("Trials of earlier commits may be missing, as %s.", "; ".join(packs.objects.faults))
-    else:
-        write_cached(note, _Searched, _Searched(state=hash_json(state), restored=restored))
 
 
 def pushed_keys(project: Project) -> tuple[set[str], bool]:
@@ -222,14 +216,16 @@ class _PinnedPacks:
                 break
         return restored
 
-    def restore_all(self, done: set[str]) -> list[str]:
-        """The oldest first, so that the newest cells keep their names. Returns the packs that were read."""
-        read = []
-        for revision, md5 in reversed([pack for pack in self._packs() if pack[1] not in done]):
-            with suppress(MissingObject):
-                restore_pack(self.objects.get(md5), revision, self.project.store)
-                read.append(md5)
-        return read
+    def restore_all(self) -> None:
+        """The oldest first, so that the newest cells keep their names.
+
+        The store notes the hash of each pack that it has taken in. It deletes nothing, so once is enough.
+        """
+        for revision, md5 in reversed(list(self._packs())):
+            if not (note := self.project.store.root / "restored" / md5).exists():
+                with suppress(MissingObject):
+                    restore_pack(self.objects.get(md5), revision, self.project.store)
+                    write_atomically(note, "")
 
     def pushed(self) -> tuple[set[str], bool]:
         keys, lacking = set[str](), False
@@ -243,8 +239,9 @@ class _PinnedPacks:
 
     def _packs(self) -> Iterator[tuple[str, str]]:
         seen: set[str] = set()
-        for revision, lock in _locks(self.project):
-            for md5 in self._pins(lock):
+        for revision, pins in self._pins():
+            self.objects.pins |= {pin.md5: pin for pin in pins if pin.versions}
+            for md5 in (pin.md5 for pin in pins):
                 if md5 in seen:
                     continue
                 try:
@@ -255,13 +252,24 @@ class _PinnedPacks:
                 yield from ((revision, pack) for pack in packs if pack not in seen)
                 seen.update([md5, *packs])
 
-    def _pins(self, lock: str) -> list[str]:
+    def _pins(self) -> Iterator[tuple[str, list[PinnedObject]]]:
+        """Those of every `dvc.lock`, by revision, the newest first. Experiments are git references too."""
+        for root in dict.fromkeys((self.project.root, self.project.home)):
+            if (lock := root / "dvc.lock").is_file():
+                yield WORKSPACE, self._pins_in(lock.read_text(encoding="utf-8", errors="replace"))
+        commits, note = Commits(self.project.home, "--all"), self.project.cache / "pins-2" / "committed.json"
+        history, known = commits.digest, read_cached(note, _CommittedPins)
+        if not known or known.history != history:
+            locks = commits.texts(commits.changes("dvc.lock"), "dvc.lock")
+            pins = {commit: self._pins_in(text) for commit, text in locks}
+            known = write_cached(note, _CommittedPins, _CommittedPins(history=history, pins=pins))
+        yield from ((f"commit {commit[:7]}", pins) for commit, pins in known.pins.items())
+
+    def _pins_in(self, lock: str) -> list[PinnedObject]:
         if str(PACKS) not in lock:
             return []
         note = self.project.cache / "pins-2" / f"{hash_text(lock)}.json"
-        pins = cached(note, list[PinnedObject], lambda: _pinned_packs(lock))
-        self.objects.pins |= {pin.md5: pin for pin in pins if pin.versions}
-        return [pin.md5 for pin in pins]
+        return cached(note, list[PinnedObject], lambda: _pinned_packs(lock))
 
     def _listing(self, md5: str) -> list[str]:
         return self._noted(md5, lambda: _packs_in(self.objects.get(md5)))
@@ -272,16 +280,6 @@ class _PinnedPacks:
     def _noted(self, digest: str, read: Callable[[], list[str]]) -> list[str]:
         """What an object lists. Its hash names it, so it is read only once."""
         return cached(self.project.cache / "pins-1" / f"{digest}.json", list[str], read)
-
-
-def _locks(project: Project) -> Iterator[tuple[str, str]]:
-    """Every `dvc.lock` with its revision, the newest first. Experiments are git references too."""
-    for root in dict.fromkeys((project.root, project.home)):
-        if (root / "dvc.lock").is_file():
-            yield WORKSPACE, (root / "dvc.lock").read_text(encoding="utf-8", errors="replace")
-    commits = Commits(project.home, "--all")
-    for commit, lock in commits.texts(commits.changes("dvc.lock"), "dvc.lock"):
-        yield f"commit {commit[:7]}", lock
 
 
 def _pinned_packs(lock: str) -> list[PinnedObject]:
