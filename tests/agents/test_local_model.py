@@ -75,7 +75,7 @@ def test_a_real_model_queries_a_release(tmp_path):
         words = ["model=openai", "model.id=smol", f"model.base_url={url}/v1", "model.price=0"]
         words += ["model.temperature=0", "model.max_tokens=200", "condition.limits.turns=3"]
         run = leadline.run(*words, "condition=release", "concurrency=1", "tracking=off", project=shell.folder)
-    assert run.cells[0].scored == 3
+    assert run.cells[0].counts["scored"] == 3
     answered = [
         (result, step)
         for result in run.results

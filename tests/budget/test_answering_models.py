@@ -6,7 +6,7 @@ import pytest
 
 import leadline
 from leadline.report.comparison import comparison_tables
-from leadline.report.tables import warnings
+from leadline.report.summary import warnings
 from tests.support.small_study import knows
 
 CLOSED = ("condition=closed", "concurrency=1")

@@ -28,7 +28,7 @@ def test_three_runs_finish_twelve_long_trials_and_buy_no_call_twice(lab, server)
         before, run = len(server.requests), lab.run("concurrency=12", max_usd=3)
         assert 0.05 * (len(server.requests) - before) == pytest.approx(run.spent_usd)
         assert run.spent_usd <= 3
-        finished.append(run.cells[0].scored)
+        finished.append(run.cells[0].counts["scored"])
         if run.left:
             assert f"{12 - finished[-1]} trials left, for about ${0.5 * (12 - finished[-1]):.2f}" in str(
                 run.left
@@ -41,7 +41,7 @@ def test_the_last_line_says_which_max_usd_would_buy_one_call(lab, server):
     words = ("run", "model=sonnet-5-5", "condition=closed", "tracking=off")
     last = lab.shell.leadline(*words, "max_usd=0.1", expect=1).stdout.splitlines()[-1]
     assert ("needs max_usd=0.36" in last, "5 trials left" in last, server.requests) == (True, True, [])
-    assert lab.run("condition=closed", max_usd=0.36).cells[0].scored
+    assert lab.run("condition=closed", max_usd=0.36).cells[0].counts["scored"]
 
 
 def test_a_short_budget_buys_whole_pairs_across_models_and_releases(lab, server):

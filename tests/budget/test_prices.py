@@ -65,7 +65,7 @@ def test_finished_trials_follow_the_price_of_the_last_run_for_free(lab, server):
     lab.run(*MISTYPED, max_usd=10_000)
     for price, usd in ((MENDED, 0.0002), (("model.price=0",), 0), (MISTYPED, 2)):
         (cell,) = lab.run(*price, max_usd=0).cells
-        assert cell.cost_usd == pytest.approx(usd) and shown(lab) == [("finished", usd)]
+        assert cell.total("cost_usd") == pytest.approx(usd) and shown(lab) == [("finished", usd)]
     assert len(server.requests) == 1
     store = Project.find(lab.folder).store
     assert [len(store.results(key)) for key in store.keys()] == [1]  # noqa: SIM118

@@ -11,6 +11,7 @@ from leadline.core.errors import InputError
 from leadline.core.results import Score
 from leadline.operations.export import export_archive, export_inspect, update_mlflow
 from leadline.results.contrasts import contrast
+from leadline.results.listing import listed_rows
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.results.table import ResultsTable
 from tests.support.scripted import Reply, in_order, use
@@ -29,7 +30,12 @@ def test_a_replay_that_the_cap_cut_short_has_no_score_until_it_is_whole(lab, ser
     server.script = looks_it_up
     lab.run("release=v1")
     (cell,) = lab.run("replay=v1", max_usd=1e-6).cells
-    assert (cell.scores["correct"], cell.accuracy_bounds, cell.scored, cell.errors) == (None, (0, 1), 0, 2)
+    assert (cell.scores["correct"], cell.accuracy_bounds, cell.counts["scored"], cell.counts["errors"]) == (
+        None,
+        (0, 1),
+        0,
+        2,
+    )
     rows = leadline.load_results("release=v2", project=lab.folder)
     assert rows["correct"].isna().all()
     assert list(rows["bought_on"]) == ["v1"] * 4
@@ -37,7 +43,7 @@ def test_a_replay_that_the_cap_cut_short_has_no_score_until_it_is_whole(lab, ser
     assert [point.version for point in leadline.history(project=lab.folder).points] == ["v1"]
     assert "Incomplete" in leadline.write_report(project=lab.folder).page.read_text()
     (cell,) = lab.run().cells
-    assert (cell.scores["correct"].value, cell.replayed, len(server.requests)) == (1, 4, 10)
+    assert (cell.scores["correct"].value, cell.counts["replayed"], len(server.requests)) == (1, 4, 10)
 
 
 def test_a_chain_of_replays_keeps_its_releases_and_is_paid_for_once(lab, server):
@@ -45,7 +51,7 @@ def test_a_chain_of_replays_keeps_its_releases_and_is_paid_for_once(lab, server)
     server.script = looks_it_up
     words = ("cases=[Q1,Q2]", "+study.releases.v3=v3")
     runs = [lab.run(*words, *more) for more in (["release=v1"], ["replay=v1"], ["release=v3", "replay=v2"])]
-    rows = [[result.row() for result in run.results] for run in runs]
+    rows = [listed_rows(run.cells[0]) for run in runs]
     assert [[row["bought_on"] for row in each] for each in rows] == [[None] * 2, ["v1"] * 2, ["v1, v2", "v1"]]
     spent = [sum(row["spent_usd"] for row in each) for each in rows]
     assert spent == pytest.approx([run.spent_usd for run in runs])
@@ -75,7 +81,7 @@ def test_redo_buys_fresh_trials_in_place_of_replayed_ones_finished_or_not(lab, s
     lab.run("cases=[Q1,Q2]", "replay=v1", max_usd=1e-6)
     for _ in range(2):
         (cell,) = lab.run("cases=[Q1,Q2]", "redo=replayed").cells
-        assert (cell.scored, cell.replayed, len(server.requests)) == (2, 0, 8)
+        assert (cell.counts["scored"], cell.counts["replayed"], len(server.requests)) == (2, 0, 8)
     with pytest.raises(InputError, match="Give only one"):
         lab.run("replay=v1", "redo=replayed")
 

@@ -54,8 +54,8 @@ def test_a_replay_buys_only_what_follows_a_changed_output(lab, server, questions
     run = lab.run("replay=v1")
     assert len(server.requests) == 4 * questions + changed
     assert server.requests[-1].messages[1]["content"][0]["signature"] == "signed"
-    assert (run.cells[0].scores["correct"].value, run.cells[0].replayed) == (1, questions)
-    assert run.cells[0].cost_usd == pytest.approx(first.spent_usd)
+    assert (run.cells[0].scores["correct"].value, run.cells[0].counts["replayed"]) == (1, questions)
+    assert run.cells[0].total("cost_usd") == pytest.approx(first.spent_usd)
     assert run.spent_usd == pytest.approx(first.spent_usd * changed / (4 * questions))
     assert "replayed from release v1" in lab.shell.leadline("show", run.results[0].trial.key[:10]).stdout
 
@@ -123,11 +123,16 @@ def test_redo_runs_again_those_at_a_limit_and_keeps_the_earlier_attempts(lab, se
     server.script = lambda request: (
         Reply("Let me", stop="max_tokens") if asked(request) == 1 else knows(request)
     )
-    assert lab.run().cells[0].out_of_tokens == 1
+    assert lab.run().cells[0].counts["out_of_tokens"] == 1
     server.script = knows
     assert (lab.plan().run, lab.plan("redo=limit").run) == (0, 1)
     (cell,) = lab.run("redo=limit").cells
-    assert (cell.scores["correct"].value, cell.redone, cell.limits, len(server.requests)) == (1, 1, 0, 6)
+    assert (
+        cell.scores["correct"].value,
+        cell.counts["redone"],
+        cell.counts["limits"],
+        len(server.requests),
+    ) == (1, 1, 0, 6)
     assert (
         "1 redone; the earlier attempts are kept"
         in leadline.write_report(project=lab.folder).page.read_text()

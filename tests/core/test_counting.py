@@ -2,8 +2,8 @@ import pytest
 
 from leadline.core.plans import graded, look_up, stored_results
 from leadline.report.numbers import metrics_json, report_json
-from leadline.report.tables import warnings
-from leadline.stats.summary import summarize
+from leadline.report.summary import warnings
+from leadline.results.table import ResultsTable
 from tests.support.toy import Doubler, evaluate, run_cell, toy_cell, toy_study
 
 
@@ -11,8 +11,8 @@ def test_errors_are_counted_apart_and_bound_the_accuracy(tmp_path):
     study, cell = toy_study(tmp_path, size=10), toy_cell(Doubler(wrong=(1,), failing=(2, 3, 4)))
     run_cell(study, cell)
     evaluation = evaluate(study, cell)
-    summary = summarize(study, evaluation.results)
-    assert (summary.planned, summary.scored, summary.errors) == (10, 7, 3)
+    summary = ResultsTable.of(evaluation)
+    assert (len(summary), summary.counts["scored"], summary.counts["errors"]) == (10, 7, 3)
     assert summary.scores["correct"].value == pytest.approx(6 / 7)
     assert not evaluation.complete
     assert "6 of 7 scored are right, which is 60-90% of the 10 planned; 3 errors" in warnings(evaluation)[0]
@@ -35,8 +35,12 @@ def test_a_scorer_that_crashes_gives_an_error_and_not_a_wrong_answer(tmp_path, m
     assert [own[0].grade.scores["nan"].error, own[0].value("one"), own[0].value()] == [True, 1, 1]
     monkeypatch.setattr(study, "grade", lambda result: 1 / 0)
     evaluation = evaluate(study, cell)
-    summary = summarize(study, evaluation.results)
-    assert (summary.scored, summary.scorer_errors, summary.scores["correct"]) == (0, 2, None)
+    summary = ResultsTable.of(evaluation)
+    assert (summary.counts["scored"], summary.counts["scorer_errors"], summary.scores["correct"]) == (
+        0,
+        2,
+        None,
+    )
     assert not evaluation.complete
 
 

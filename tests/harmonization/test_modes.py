@@ -99,7 +99,7 @@ def test_the_real_datasets_run_in_all_three_modes(tmp_path, server):
         assert result.value("manipulation") is None
     for result in by_case(evaluation, "end-to-end").values():
         keys = {stage.trial.stage: stage.trial.key for stage in result.stages}
-        assert result.row()["trial"] == keys["harmonizer"] != keys["curator"]
+        assert result.answering_trial.key == keys["harmonizer"] != keys["curator"]
     for mode in ("harmonizer", "end-to-end"):
         wells, survey = by_case(evaluation, mode).values()
         assert (wells.value(), wells.value("row_recall"), wells.value("units")) == (1, 305 / 309, 1)

@@ -66,7 +66,7 @@ def test_a_model_rules_once_on_doubtful_marks_and_yields_to_a_person(tmp_path, m
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     ran = leadline.run(*MODEL, "repeats=2", project=tmp_path, max_usd=5)
     [cell], bought = ran.cells, len(server.requests)
-    assert (cell.doubtful, cell.accuracy_bounds) == (6, (0.2, 0.8))
+    assert (cell.counts["doubtful"], cell.accuracy_bounds) == (6, (0.2, 0.8))
     assert metrics_json(ran.evaluations[0])[cell.cell.name]["accuracy_at_most"] == 0.8
     assert "6 doubtful: 20% to 80%" in leadline.write_report(project=tmp_path).page.read_text()
     assert "Every trial got Q5 wrong" in command("review").output

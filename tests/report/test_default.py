@@ -7,7 +7,7 @@ import pytest
 from leadline.core.findings import Figure, Findings, Section, Table
 from leadline.core.results import Grade, Score
 from leadline.report.build import default_findings
-from leadline.report.tables import summary_table
+from leadline.report.summary import summary_table
 from leadline.report.writing import write_report
 from tests.support import needs
 from tests.support.toy import Doubler, ToyStudy, evaluate, run_cell, toy_cell, toy_study

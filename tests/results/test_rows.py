@@ -4,7 +4,7 @@ import re
 import pytest
 
 import leadline
-from leadline.core.results import ROW_COLUMNS
+from leadline.results.listing import ROW_COLUMNS
 from tests.support.needs import REPOSITORY
 from tests.support.small_study import small_project
 

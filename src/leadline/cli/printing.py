@@ -51,7 +51,7 @@ def print_table(table: "Table") -> None:
 
 
 def print_summary(evaluation: "Evaluation") -> None:
-    from leadline.report.tables import summary_table, warnings
+    from leadline.report.summary import summary_table, warnings
 
     print_table(summary_table(evaluation))
     for warning in warnings(evaluation):

@@ -19,12 +19,6 @@ DOUBTFUL = "doubtful"
 """The score that is 1 where a mark could go either way. `correct` is 0 there until someone rules on it."""
 RULED_BY_MODEL = "ruled_by_model"
 """The score that is 1 where a model's ruling decides the mark. Its reason is the model's name."""
-ROW_COLUMNS = (
-    *("study", "case", "model", "effort", "condition", "repeat", "status", "answer", "reference", CORRECT),
-    *("cost_usd", "seconds", DOUBTFUL, "group", "tier", "tags", "release", "version", "held_out", "valid"),
-    *("replayed", "bought_on", "spent_usd", "error", "scorer_errors", "trial"),
-)
-"""The columns that `leadline results` always has. A score with one of these names becomes `score.NAME`."""
 
 
 class Score(Frozen):
@@ -107,6 +101,11 @@ class Result:
         return not self.withheld and all(stage.complete for stage in self.stages)
 
     @property
+    def error(self) -> str | None:
+        """The message of its first trial that ended in an error."""
+        return next((each.outcome.reason for each in self.records if each.outcome.status == "error"), None)
+
+    @property
     def usage(self) -> Usage:
         first, *rest = [record.outcome.usage for record in self.records] or [Usage()]
         return sum(rest, first)
@@ -115,7 +114,7 @@ class Result:
     def cost_usd(self) -> float | None:
         return self.usage.usd if all(record.outcome.priced for record in self.records) else None
 
-    @property
+    @cached_property
     def spent_usd(self) -> float | None:
         """The part of its cost that was paid for it, and not for a trial that it replays."""
         return None if self.cost_usd is None else sum(record.outcome.spent_usd for record in self.records)
@@ -156,41 +155,3 @@ class Result:
             each.trial for each in self.stages if each.record and each.trial.contestant.identity == identity
         ]
         return own[-1] if own else self.trial
-
-    def row(self) -> Json:
-        """Its row in `leadline results`, without the columns that only its study can fill."""
-        correct, scores = self.value(), self.grade.scores
-        outcomes = (record.outcome for record in self.records)
-        return {
-            **self.cell.labels,
-            "case": self.case.id,
-            "repeat": self.trial.repeat,
-            "status": self.status,
-            "answer": self.grade.answer,
-            "reference": self.case.reference,
-            CORRECT: None if correct is None else bool(correct),
-            "cost_usd": self.cost_usd,
-            "seconds": self.seconds,
-            DOUBTFUL: bool(self.value(DOUBTFUL)),
-            "group": self.case.group,
-            "tier": self.case.tags.get("tier"),
-            "tags": dict(self.case.tags),
-            "version": "_".join(self.cell.versions.values()) or None,
-            "held_out": self.case.held_out,
-            "replayed": self.replayed,
-            "bought_on": self.bought_on,
-            "spent_usd": self.spent_usd,
-            "error": next((each.reason for each in outcomes if each.status == "error"), None),
-            "scorer_errors": {name: score.reason for name, score in scores.items() if score.error},
-            **{
-                _score_column(name): score.value
-                for name, score in scores.items()
-                if name not in (CORRECT, DOUBTFUL)
-            },
-            "trial": self.answering_trial.key,
-        }
-
-
-def _score_column(name: str) -> str:
-    is_taken = name in ROW_COLUMNS or name.startswith(("score.", "factor.", "by."))
-    return f"score.{name}" if is_taken else name

@@ -246,9 +246,7 @@ def _gaps(pairs: Sequence[Evidence]) -> Iterator[str]:
         for name, side in (("before", each.before), ("after", each.after)):
             if unscored := len(set(each.cases) - side.table.scored.groups.keys()):
                 lacking = f"{side.cell.name} has no scored trial of {counted(unscored, 'case')}"
-                errors = [
-                    one.row()["error"] for one in side.table.where(status="error", held_out=False).results
-                ]
+                errors = [one.error for one in side.table.where(status="error", held_out=False).results]
                 yield f"On the {name} side, {lacking}." + (f" The first error: {errors[0]}" if errors else "")
             for check in side.table.header.failed_checks:
                 yield f"The {name} side is INVALID: {check} failed."

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +11,10 @@ from leadline.core.cases import Input
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.phrases import counted
+from leadline.core.plans import AnyStudy
 from leadline.core.privacy import WITHHELD, is_hidden, revealing
 from leadline.core.records import Json, Outcome, Record
-from leadline.core.results import ROW_COLUMNS, Result
+from leadline.core.results import Result
 from leadline.core.running.workspace import cut
 from leadline.core.storage.project import Project
 from leadline.operations.config.files import choices, pipeline_studies
@@ -53,30 +54,32 @@ def load_results(*overrides: str, project: Path | str = ".", held_out: bool = Fa
 
 def result_rows(project: Project, request: Request) -> tuple[list[str], list[Json]]:
     """The columns, and rows that each have them all."""
-    selections = select_all(project, request, multirun=True)
-    evaluations = [each.stored() for each in selections]
-    found = [(each, result) for each in evaluations for result in each.results if result.records]
-    rows = [_row(evaluation, result) for evaluation, result in found]
-    taken = {*ROW_COLUMNS, *(name for row in rows for name in row)}
-    for row, (evaluation, result) in zip(rows, found, strict=True):
-        study = evaluation.study
+    from leadline.results.listing import ROW_COLUMNS, listed_rows  # They load pandas.
+    from leadline.results.table import ResultsTable
+
+    planned = [ResultsTable.of(each.stored()) for each in select_all(project, request, multirun=True)]
+    tables = [table.keep([bool(result.records) for result in table.results]) for table in planned]
+    listings = list(map(listed_rows, tables))
+    taken = {*ROW_COLUMNS, *(name for listing in listings for row in listing for name in row)}
+    rows: list[Json] = []
+    for table, listing in zip(tables, listings, strict=True):
+        header = table.header
+        shared = {"release": header.factors.get("release"), "valid": not header.failed_checks}
         # With several selections, as in a sweep over a skill's versions, each row must say which is its own.
-        factors = study.factors() if len(selections) > 1 else {}
-        row |= _named_apart(factors, taken, "factor.", already="release")
-        row |= _named_apart(study.breakdowns(result), {*taken, *factors}, "by.", already="tier")
+        factors = header.factors if len(tables) > 1 else {}
+        shared |= _named_apart(factors, taken, "factor.", already="release")
+        for row, result, breakdowns in zip(listing, table.results, table.breakdowns(), strict=True):
+            own = _named_apart(breakdowns, {*taken, *factors}, "by.", already="tier")
+            rows.append((_withheld(row) if is_hidden(result.case) else row) | shared | own)
     names = dict.fromkeys([*ROW_COLUMNS, *(name for row in rows for name in row)])
     columns = [*(name for name in names if name != "trial"), "trial"]
     return columns, [{name: row.get(name) for name in columns} for row in rows]
 
 
-def _row(evaluation: Evaluation, result: Result) -> Json:
+def _withheld(row: dict[str, Any]) -> Json:
     """A held-out trial keeps its row, so that the table's totals are the report's."""
-    row = result.row() | {"release": evaluation.study.factors().get("release"), "valid": evaluation.valid}
-    if is_hidden(result.case):
-        failed = (name for name, score in result.grade.scores.items() if score.error)
-        row |= {"answer": None, "reference": None, "scorer_errors": dict.fromkeys(failed, WITHHELD)}
-        row["error"] = WITHHELD if row["error"] else None
-    return row
+    failed, error = dict.fromkeys(row["scorer_errors"], WITHHELD), WITHHELD if row["error"] else None
+    return row | {"answer": None, "reference": None, "scorer_errors": failed, "error": error}
 
 
 def _named_apart(values: Mapping[str, Any], taken: Collection[str], prefix: str, *, already: str) -> Json:
@@ -95,11 +98,18 @@ class FoundTrial:
     record: Record
     result: Result | None
     """None if the trial no longer fits a study's cases and data."""
+    study: AnyStudy | None = field(default=None, repr=False)
 
     def to_json(self) -> dict[str, Any]:
+        from leadline.results.listing import listed_rows  # They load pandas.
+        from leadline.results.table import ResultsTable
+
+        row = None
+        if self.study and self.result:
+            [row] = listed_rows(ResultsTable.of(Evaluation(self.study, [self.result])))
         return {
             **self.record.model_dump(mode="json"),
-            "result": self.result.row() if self.result else None,
+            "result": row,
             "grade": self.result.grade.model_dump(mode="json") if self.result else None,
         }
 
@@ -145,19 +155,20 @@ def find_trial(project: Project, prefix: str, request: Request) -> FoundTrial:
         raise InputError(f"{cause} with '{prefix}'. Take a key from the last column of `leadline results`.")
     key = keys[0]
     if record := store.latest(key):
-        return FoundTrial(record, _current_result(project, record, request))
+        return _with_current_result(project, record, request)
     steps = tuple(store.partial_transcript(key))
     unfinished = Outcome(status="error", reason="It is still running, or was killed.", transcript=steps)
     return FoundTrial(Record(key=key, keyed={}, labels={}, outcome=unfinished), None)
 
 
-def _current_result(project: Project, record: Record, request: Request) -> Result | None:
+def _with_current_result(project: Project, record: Record, request: Request) -> FoundTrial:
     named = request.get("study") or record.labels.get("study")
     for study in [named] if named in choices(project, "study") else pipeline_studies(project):
-        for result in select(project, request.choosing(study=study)).stored().results:
+        stored = select(project, request.choosing(study=study)).stored()
+        for result in stored.results:
             if any(stage.trial.key == record.key for stage in result.stages):
-                return result
-    return None
+                return FoundTrial(record, result, stored.study)
+    return FoundTrial(record, None)
 
 
 def describe(found: FoundTrial, *, full: bool) -> str:

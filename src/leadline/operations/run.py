@@ -21,7 +21,7 @@ from leadline.operations.plan import note_scored
 from leadline.operations.running import Display, no_display, require_ready, run_missing, spending
 
 if TYPE_CHECKING:
-    from leadline.stats.summary import CellSummary
+    from leadline.results.table import ResultsTable
 
 log = logging.getLogger(__name__)
 
@@ -90,10 +90,11 @@ class Run:
         return [result for each in self.evaluations for result in each.results]
 
     @property
-    def cells(self) -> list["CellSummary"]:
-        from leadline.report.tables import summaries  # It loads NumPy, which no trial should wait for.
+    def cells(self) -> list["ResultsTable"]:
+        """Each cell's table, with its `cell`, its mean `scores` and its `counts` of trials."""
+        from leadline.results.table import ResultsTable  # It loads pandas, which no trial should wait for.
 
-        return [cell for each in self.evaluations for cell in summaries(each)]
+        return [cell for each in self.evaluations for cell in ResultsTable.of(each).cells]
 
     def to_json(self) -> list[dict[str, Any]]:
         from leadline.report.numbers import report_json

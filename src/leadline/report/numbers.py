@@ -5,11 +5,13 @@ import io
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
+from leadline.core.agents import is_offline
 from leadline.core.evaluations import Evaluation
-from leadline.report.tables import summaries
-from leadline.stats.paired import case_means
+from leadline.core.results import CORRECT
+from leadline.results.table import ResultsTable
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -49,7 +51,26 @@ def report_json(evaluation: Evaluation) -> dict[str, Any]:
         "spec_hash": study.spec_hash,
         "hashes": evaluation.hashes,
         "factors": study.factors(),
-        "cells": [summary.to_json() for summary in summaries(evaluation)],
+        "cells": list(map(_cell_json, ResultsTable.of(evaluation).cells)),
+    }
+
+
+def _cell_json(cell: ResultsTable) -> dict[str, Any]:
+    accuracy, role = cell.scores.get(CORRECT), cell.first.role
+    return {
+        **cell.cell.labels,
+        "role": role,
+        **({} if is_offline(role) else {"effort_used": cell.effort_sent}),
+        "complete": cell.complete,
+        **cell.counts,
+        "accuracy": accuracy.value if accuracy else None,
+        "accuracy_bounds": cell.accuracy_bounds,
+        "scores": {name: asdict(mean) if mean else None for name, mean in cell.scores.items()},
+        "cost_usd": cell.total("cost_usd"),
+        "spent_usd": cell.total("spent_usd"),
+        "mean_cost_usd": cell.mean_cost_usd,
+        "median_seconds": cell.median_seconds(),
+        "tokens": cell.usage.model_dump(exclude={"usd"}),
     }
 
 
@@ -58,42 +79,40 @@ def metrics_json(evaluation: Evaluation) -> dict[str, Any]:
     metrics: dict[str, Any] = {"valid": evaluation.valid, "complete": evaluation.complete}
     factors = evaluation.study.factors()
     metrics |= {name: factors[name] for name in evaluation.study.version_factors}
-    for summary in summaries(evaluation):
-        cell: dict[str, float] = {
-            title: round(mean.value, DIGITS)
-            for name, title in evaluation.study.headline.items()
-            if (mean := summary.scores[name])
-        }
-        cell["scored"] = summary.scored
-        if summary.doubtful and summary.accuracy_bounds:
-            low, high = (round(each, DIGITS) for each in summary.accuracy_bounds)
-            cell |= {"doubtful": summary.doubtful, "accuracy_at_least": low, "accuracy_at_most": high}
-        if summary.replayed:
-            cell["replayed"] = summary.replayed
-        if summary.ruled_by_model:
-            cell["ruled_by_model"] = summary.ruled_by_model
-        if not summary.offline:
-            if summary.cost_usd is not None:
-                cell["cost_usd"] = round(summary.cost_usd, DIGITS)
-            if summary.median_seconds is not None:
-                cell["median_seconds"] = round(summary.median_seconds, 2)
-        metrics[summary.cell.name] = cell | summary.cell.versions
+    cells = ResultsTable.of(evaluation).cells
+    return metrics | {each.cell.name: _cell_metrics(each) | each.cell.versions for each in cells}
+
+
+def _cell_metrics(cell: ResultsTable) -> dict[str, float]:
+    metrics: dict[str, float] = {
+        title: round(mean.value, DIGITS)
+        for name, title in cell.header.headline.items()
+        if (mean := cell.scores[name])
+    }
+    metrics["scored"] = cell.counts["scored"]
+    if (doubtful := cell.counts["doubtful"]) and cell.accuracy_bounds:
+        low, high = (round(each, DIGITS) for each in cell.accuracy_bounds)
+        metrics |= {"doubtful": doubtful, "accuracy_at_least": low, "accuracy_at_most": high}
+    metrics |= {name: cell.counts[name] for name in ("replayed", "ruled_by_model") if cell.counts[name]}
+    if not is_offline(cell.first.role) and (cost := cell.total("cost_usd")) is not None:
+        metrics["cost_usd"] = round(cost, DIGITS)
+    if (seconds := cell.median_seconds()) is not None:
+        metrics["median_seconds"] = round(seconds, 2)
     return metrics
 
 
 def cell_plot_csv(evaluation: Evaluation) -> str:
     first = next(iter(evaluation.study.headline))
     rows = [
-        {"cell": summary.cell.name, "score": round(mean.value, DIGITS)}
-        for summary in summaries(evaluation)
-        if (mean := summary.scores[first])
+        {"cell": each.cell.name, "score": round(mean.value, DIGITS)}
+        for each in ResultsTable.of(evaluation).cells
+        if (mean := each.scores[first])
     ]
     return csv_text(["cell", "score"], rows)
 
 
 def case_plot_csv(evaluation: Evaluation) -> str:
     first = next(iter(evaluation.study.headline))
-    shown = [result for result in evaluation.results if not result.case.held_out]
-    means = case_means((each.case.id, value) for each in shown if (value := each.value(first)) is not None)
+    means = ResultsTable.of(evaluation).where(held_out=False).case_means(first)
     rows = [{"case": case, "score": round(mean, DIGITS)} for case, mean in means.items()]
     return csv_text(["case", "score"], rows)

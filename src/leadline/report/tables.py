@@ -1,33 +1,16 @@
-"""Tables and phrases that every study's summary shares."""
+"""How numbers and names are spelled in every table."""
 
 import json
-from collections.abc import Callable, Sequence
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
 
 from leadline.core.agents import Role, is_offline
-from leadline.core.cases import HELD_OUT
 from leadline.core.cells import Cell
-from leadline.core.evaluations import Evaluation
-from leadline.core.findings import Detail, Table
-from leadline.core.phrases import counted, listed, some, uneven_repeats
-from leadline.core.results import CORRECT, Result
+from leadline.core.findings import Detail
 from leadline.core.trials import AgentSpec
 from leadline.stats.efforts import effort_label, effort_used
 from leadline.stats.intervals import Estimate
-from leadline.stats.summary import CellSummary, is_share, summarize
 
 BRIEF_CHARACTERS = 40
-NOTEWORTHY = {
-    "ruled_by_model": "marked by a model's ruling",
-    "refusals": "refused by the model, and scored as they stand",
-    "out_of_tokens": "ran out of tokens in a reply (max_tokens)",
-    "replayed": "replayed replies from another release",
-    "cut_off": "cut off in mid-reply, so the cost is a lower bound",
-    "redone": "redone; the earlier attempts are kept but not scored",
-    "clashes": "clash with another clone's result; the one that started first is scored",
-}
-
-_summarized: WeakKeyDictionary[Evaluation, list[CellSummary]] = WeakKeyDictionary()
 
 
 def cell_text(value: str | float | Detail | None) -> str:
@@ -81,11 +64,6 @@ def with_doubts(accuracy: str, doubtful: int, bounds: tuple[float, float] | None
     return f"{accuracy}; {doubtful} doubtful: {percent(bounds[0])} to {percent(bounds[1])}"
 
 
-def mean_text(summary: CellSummary, score: str = CORRECT, *, as_percent: bool = True) -> str:
-    text = with_interval(summary.scores[score], as_percent=as_percent)
-    return with_doubts(text, summary.doubtful, summary.accuracy_bounds) if score == CORRECT else text
-
-
 def decimals(estimate: Estimate | float | None) -> str:
     """To three places, and never -0.000."""
 
@@ -126,90 +104,3 @@ def agent_name(model: str, effort: str, role: Role) -> str:
     if is_offline(role):
         return f"{model} ({role})"
     return f"{model} / {effort}" if role == "model" or effort != "default" else model
-
-
-def summaries(evaluation: Evaluation) -> Sequence[CellSummary]:
-    if evaluation not in _summarized:
-        _summarized[evaluation] = [summarize(evaluation.study, results) for results in evaluation.cells]
-    return _summarized[evaluation]
-
-
-def summary_table(evaluation: Evaluation) -> Table:
-    study = evaluation.study
-    factors = "".join(f", {name} {value}" for name, value in study.factors().items())
-    shares = {name: is_share(study, evaluation.results, name) for name in study.headline}
-    return Table(
-        f"{study.config.name}{factors}: means with 95% cluster intervals",
-        ["agent", "condition", *study.headline.values(), "scored", "errors", "cost"],
-        [
-            [
-                contestant_name(summary.cell.contestant, summary.effort_used),
-                summary.cell.condition,
-                *(mean_text(summary, name, as_percent=share) for name, share in shares.items()),
-                f"{summary.scored} of {summary.planned}",
-                summary.errors,
-                dollars(summary.cost_usd),
-            ]
-            for summary in summaries(evaluation)
-        ],
-    )
-
-
-def warnings(evaluation: Evaluation) -> list[str]:
-    """What a reader must know before trusting the numbers."""
-    cells = summaries(evaluation)
-    lines = [
-        f"INVALID: {name} failed. {check.reason}"
-        for name, check in evaluation.checks.items()
-        if not check.passed
-    ]
-    lines += [
-        _incomplete(summary, results)
-        for summary, results in zip(cells, evaluation.cells, strict=True)
-        if not summary.complete
-    ]
-    for summary in cells:
-        counts = [f"{count} {what}" for name, what in NOTEWORTHY.items() if (count := getattr(summary, name))]
-        if counts:
-            lines.append(f"{cell_name(summary.cell)}: {'; '.join(counts)}.")
-    if doubtful := sum(summary.doubtful for summary in cells):
-        lines.append(
-            f"Doubtful: {counted(doubtful, 'mark')} could go either way, counted as not right until "
-            "ruled on. See `leadline review`."
-        )
-    if undecided := {each.case.id: each.case for each in evaluation.results if each.case.undecided}:
-        ids = some(HELD_OUT if case.held_out else case.id for case in undecided.values())
-        lines.append(
-            f"Undecided: this release gives another reference for {ids}. Answers are held to the accepted "
-            "values until you decide. See `leadline references`."
-        )
-    for results in evaluation.cells:
-        if note := uneven_repeats(result.case.id for result in results):
-            lines.append(f"{cell_name(results[0].cell)} {note}")
-    if any(summary.scored for summary in cells) and not any(
-        name in result.grade.scores for result in evaluation.results for name in evaluation.study.headline
-    ):
-        names = listed(evaluation.study.headline)
-        lines.append(f"No grade has the score {names}. Name your main scores in the study's `headline`.")
-    if unsandboxed := sum(summary.unsandboxed for summary in cells):
-        lines.append(f"Unsandboxed: {unsandboxed} trials ran with no sandbox.")
-    return lines
-
-
-def _incomplete(summary: CellSummary, results: Sequence[Result]) -> str:
-    outdated = sum(result.stages[0].outdated for result in results)
-    gaps: Sequence[tuple[int, str]] = [
-        (summary.errors, "error" if summary.errors == 1 else "errors"),
-        (summary.missing - outdated, "not run"),
-        (outdated, "answered by another model under the same id, which redo=outdated buys again"),
-        (summary.scorer_errors, "scorer errors"),
-        (summary.withheld, "not scored until the replay is whole, as those that end first saw no change"),
-    ]
-    text = f"Incomplete: {cell_name(summary.cell)}: "
-    if (accuracy := summary.scores.get("correct")) and summary.accuracy_bounds:
-        low, high = summary.accuracy_bounds
-        text += (
-            f"{round(sum(each.value() or 0 for each in results))} of {accuracy.n} scored are right, "
-            f"which is {100 * low:.0f}-{100 * high:.0f}% of the {summary.planned} planned; "
-        )
-    return text + ", ".join(f"{count} {what}" for count, what in gaps if count) + "."

@@ -13,12 +13,15 @@ import matplotlib.figure
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from leadline.core.agents import is_offline
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Bullets, Detail, Figure, Findings, Paragraph, Section, Table
 from leadline.report.markdown import markdown
 from leadline.report.numbers import report_json
-from leadline.report.tables import cell_text, contestant_name, summaries, warnings
+from leadline.report.summary import warnings
+from leadline.report.tables import cell_text, contestant_name
+from leadline.results.table import ResultsTable
 
 STYLE: Any = {
     "font.size": 10,
@@ -106,7 +109,7 @@ def write_pages(
 
 def _limitations(evaluation: Evaluation, findings: Findings) -> list[Section]:
     items = list(findings.limitations)
-    if all(summary.offline for summary in summaries(evaluation)):
+    if all(map(is_offline, ResultsTable.of(evaluation).column("role"))):
         items.insert(0, "No model was run. Every agent here is an offline baseline or ceiling.")
     return [Section("Limitations", [Bullets(items)])] if items else []
 
@@ -114,12 +117,12 @@ def _limitations(evaluation: Evaluation, findings: Findings) -> list[Section]:
 def _grounds(evaluation: Evaluation) -> Section:
     counts = [
         [
-            contestant_name(summary.cell.contestant, summary.effort_used),
-            summary.cell.condition,
-            *(summary.planned, summary.scored, summary.limits, summary.errors, summary.missing),
-            f"{summary.usage.tokens:,}",
+            contestant_name(cell.cell.contestant, cell.effort_sent),
+            cell.cell.condition,
+            *(cell.counts[name] for name in ("planned", "scored", "limits", "errors", "missing")),
+            f"{cell.usage.tokens:,}",
         ]
-        for summary in summaries(evaluation)
+        for cell in ResultsTable.of(evaluation).cells
     ]
     hashes = {"specification": evaluation.study.spec_hash, **evaluation.hashes}
     blocks: list[Block] = [

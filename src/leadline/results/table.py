@@ -1,23 +1,27 @@
 """The table of results, from which every comparison and report is computed."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
+from leadline.core.cells import Cell
 from leadline.core.evaluations import Evaluation
-from leadline.core.records import Json
-from leadline.core.results import CORRECT, DOUBTFUL, Result, Score
+from leadline.core.records import Json, Usage
+from leadline.core.results import CORRECT, DOUBTFUL, RULED_BY_MODEL, Result, Score
 from leadline.core.trials import AgentSpec
+from leadline.results.incidents import incidents
 from leadline.results.scoresheets import Header, ScoreRow, ScoreSheet
 from leadline.stats.efforts import effort_used
-from leadline.stats.intervals import UNIT, Bounds, Estimate
-from leadline.stats.summary import accuracy_bounds, mean_over_cases
+from leadline.stats.intervals import UNIT, Bounds, Estimate, mean_interval, within
+from leadline.stats.paired import case_means
 
 # Names that a study or a user chose get a prefix, so that none can clash with another column.
 SCORE = "score."
@@ -33,9 +37,17 @@ COLUMNS = (
     *("replayed", "bought_on", "spent_usd", "draw"),
 )
 """`condition` is the name that is shown, such as `skilled@1.2`. `base_condition` is then `skilled`, and
-`version` holds the labels of the cell's skills and servers. Offline agents have no `seconds`."""
+`version` holds the labels of the cell's skills and servers. Offline agents have no `seconds`, as no clone
+would repeat them. The table of an `Evaluation` adds `clock_seconds`, which every agent has."""
 TYPES = {"held_out": bool, "scored": bool, "repeat": int, "cost_usd": float, "seconds": float}
-TYPES |= {"replayed": bool, "spent_usd": float}
+TYPES |= {"replayed": bool, "spent_usd": float, "clock_seconds": float}
+COUNTS = (
+    *("planned", "scored", "errors", "missing", "limits", "scorer_errors", "unsandboxed"),
+    *("refusals", "out_of_tokens", "replayed", "withheld", "redone", "clashes", "cut_off"),
+    *(DOUBTFUL, RULED_BY_MODEL),
+)
+
+_tables: "WeakKeyDictionary[Evaluation, ResultsTable]" = WeakKeyDictionary()
 
 
 class Doubts(NamedTuple):
@@ -61,9 +73,17 @@ class ResultsTable:
 
     @classmethod
     def of(cls, evaluation: Evaluation) -> "ResultsTable":
-        study, results = evaluation.study, evaluation.results
-        table = cls.from_sheet(ScoreSheet.from_evaluation(evaluation), list(map(study.breakdowns, results)))
-        return replace(table, _results=results, limits=study.score_limits)
+        if evaluation not in _tables:
+            study, results = evaluation.study, evaluation.results
+            sheet = ScoreSheet.from_evaluation(evaluation)
+            table = cls.from_sheet(sheet, list(map(study.breakdowns, results)))
+            frame = table.frame.assign(
+                clock_seconds=_column("clock_seconds", [each.seconds for each in results]),
+                # A sheet gives this as a difference, which is not exact.
+                spent_usd=_column("spent_usd", [each.spent_usd for each in results]),
+            )
+            _tables[evaluation] = replace(table, frame=frame, _results=results, limits=study.score_limits)
+        return _tables[evaluation]
 
     @classmethod
     def from_sheet(cls, sheet: ScoreSheet, breakdowns: Sequence[Json] = ()) -> "ResultsTable":
@@ -100,11 +120,21 @@ class ResultsTable:
         return self._rows[int(self.frame.index[0])]
 
     @property
+    def cell(self) -> Cell:
+        """In a table of one cell of an `Evaluation`: its agent, condition and factors."""
+        return self._results[int(self.frame.index[0])].cell
+
+    @property
     def effort_used(self) -> str:
         """In a table of one cell: the level that `default` stands for, where that is known."""
         row = self.first
         identity = self.header.agents.get(row.cell, {})
         return effort_used(AgentSpec(model=row.model, effort=row.effort, role=row.role, identity=identity))
+
+    @property
+    def effort_sent(self) -> str:
+        """The same, but by the trials' own records where they say."""
+        return effort_used(self.cell.contestant, (each for one in self.results for each in one.records))
 
     @property
     def repeats(self) -> int:
@@ -114,6 +144,11 @@ class ResultsTable:
     def scored(self) -> "ResultsTable":
         """The trials that ended through the agent's own doing, and on which no scorer failed."""
         return self.keep(self.column("scored"))
+
+    @cached_property
+    def ended(self) -> "ResultsTable":
+        """The trials that were given to the scorers, whether or not one failed."""
+        return self.keep([row.status in ("finished", "limit") and not row.withheld for row in self.rows])
 
     @property
     def complete(self) -> bool:
@@ -130,6 +165,16 @@ class ResultsTable:
             if label in self.frame.columns:
                 return list(self.frame[label].tolist())
         return [None] * len(self)
+
+    def records(self) -> list[Json]:
+        """The frame's rows, with None in place of NaN."""
+        columns = {name: self.numbers(name) for name in self.frame.columns}
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def breakdowns(self) -> list[Json]:
+        """Each row's, by their plain names."""
+        names = [name for name in self.frame.columns if name.startswith(BREAKDOWN)]
+        return [{name.removeprefix(BREAKDOWN): row[name] for name in names} for row in self.records()]
 
     def keep(self, wanted: Sequence[bool]) -> "ResultsTable":
         """The rows for which `wanted` is true."""
@@ -206,7 +251,16 @@ class ResultsTable:
     def mean(self, score: str = CORRECT) -> Estimate | None:
         """The mean over the cases that have the score, with its 95% interval over clusters."""
         rows = zip(self._cases, self.column("group"), self.values(score), strict=True)
-        return mean_over_cases(rows, self.bounds(score), self.limits.get(score))
+        scored = [((case, group), value) for case, group, value in rows if value is not None]
+        if not (means := case_means(scored)):
+            return None
+        mean = mean_interval([*means.values()], [group for _, group in means], self.bounds(score))
+        return within(replace(mean, n=len(scored)), self.limits.get(score))
+
+    @cached_property
+    def scores(self) -> dict[str, Estimate | None]:
+        """Each score's `mean`, the headline's first. None if it applies to no case."""
+        return {name: self.mean(name) for name in dict.fromkeys([*self.header.headline, *self.score_names])}
 
     def means(self, score: str, by: str) -> dict[Any, Estimate | None]:
         return {value: part.mean(score) for value, part in self.split(by).items()}
@@ -214,7 +268,67 @@ class ResultsTable:
     def doubts(self) -> Doubts:
         rows = zip(self._cases, self.values(), self.values(DOUBTFUL), strict=True)
         marks = [(case, None if doubtful else mark) for case, mark, doubtful in rows if mark is not None]
-        return Doubts(sum(mark is None for _, mark in marks), accuracy_bounds(marks))
+        if not marks:
+            return Doubts(0, None)
+        low, high = (
+            case_means((case, guess if mark is None else mark) for case, mark in marks)
+            for guess in (0.0, 1.0)
+        )
+        return Doubts(sum(mark is None for _, mark in marks), (fmean(low.values()), fmean(high.values())))
+
+    @cached_property
+    def accuracy_bounds(self) -> tuple[float, float] | None:
+        """Accuracy over all planned trials, if every unscored or doubtful one were wrong, or right."""
+        table = self
+        for score, unmarked in ((CORRECT, 0), (DOUBTFUL, 1)):
+            rows = zip(self.values(score), self._marked, strict=True)
+            table = table.with_score(score, [value if is_marked else unmarked for value, is_marked in rows])
+        return table.doubts().accuracy_bounds
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """Each of `COUNTS`, in the table of an `Evaluation`. Here only a failure of `correct` is unscored."""
+        statuses, rows = self.column("status"), self.rows
+        counts = Counter(
+            planned=len(self),
+            scored=sum(self._marked),
+            errors=statuses.count("error"),
+            missing=statuses.count("missing"),
+            limits=statuses.count("limit"),
+            scorer_errors=len(self.ended) - len(self.scored),
+            replayed=sum(self.where(status=("finished", "limit")).column("replayed")),
+            withheld=sum(row.withheld for row in rows),
+            **{name: self.values(name).count(1) for name in (DOUBTFUL, RULED_BY_MODEL)},
+        )
+        for result in self.results:
+            counts.update(incidents(result))
+        return {name: int(counts[name]) for name in COUNTS}
+
+    def total(self, column: str) -> float | None:
+        """Of `cost_usd` or `spent_usd`, with trials that ended in an error. None if any is unknown."""
+        known = self.known(column)
+        return sum(known) if len(known) == len(self) else None
+
+    def known(self, column: str) -> list[float]:
+        return [value for value in self.numbers(column) if value is not None]
+
+    @property
+    def mean_cost_usd(self) -> float | None:
+        return fmean(costs) if (costs := self.ended.known("cost_usd")) else None
+
+    def median_seconds(self, column: str = "seconds") -> float | None:
+        return median(times) if (times := self.ended.known(column)) else None
+
+    @cached_property
+    def usage(self) -> Usage:
+        """The total, in the table of an `Evaluation`, with trials that ended in an error."""
+        return sum((result.usage for result in self.results), Usage())
+
+    @cached_property
+    def _marked(self) -> list[bool]:
+        """Whether each row has ended, with no failure of the scorer that gives `correct`."""
+        states = zip(self.frame.index.isin(self.ended.frame.index), self.column(STATE + CORRECT), strict=True)
+        return [bool(has_ended) and state != "scorer error" for has_ended, state in states]
 
     @cached_property
     def _cases(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,13 @@ class Estimate:
 
     def excludes(self, value: float) -> bool:
         return self.low is not None and self.high is not None and not self.low <= value <= self.high
+
+
+def within(mean: Estimate | None, limits: Bounds | None) -> Estimate | None:
+    """The estimate with its interval cut at the limits, which the score cannot pass."""
+    if not (mean and limits) or mean.low is None or mean.high is None:
+        return mean
+    return replace(mean, low=max(mean.low, limits[0]), high=min(mean.high, limits[1]))
 
 
 def mean_interval(

@@ -7,7 +7,7 @@ import logging
 import shutil
 import tarfile
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
@@ -16,16 +16,15 @@ from leadline.core.cells import file_name
 from leadline.core.disk.files import remove_folder, replacing
 from leadline.core.errors import InputError, LeadlineError
 from leadline.core.evaluations import Evaluation
-from leadline.core.plans import by_cell
-from leadline.core.records import Record
+from leadline.core.records import Json, Record
 from leadline.core.results import Result
 from leadline.core.storage.store import Store
+from leadline.results.listing import listed_rows
+from leadline.results.table import ResultsTable
 from leadline.sandbox.audit.steps import code_listing
+from leadline.tracking.imported import TAR_SUFFIXES, TRANSCRIPT_MARK
 
 ARCHIVE_FORMAT = 1
-TRANSCRIPT_MARK = "leadline_transcript"
-"""The key of a transcript's first line, which tells it from Claude Code's file of the same name."""
-TAR_SUFFIXES = (".tar.gz", ".tgz")
 OTHER_PACKINGS = (".zip", ".tar", ".gz", ".bz2", ".xz", ".zst", ".7z")
 LONGEST_NAME = 200
 """In bytes. File systems take 255, and a name may get a suffix."""
@@ -38,8 +37,8 @@ log = logging.getLogger(__name__)
 
 def export_archive(evaluation: Evaluation, out: Path, *, held_out: bool = False) -> int:
     """Write all of `out` or none of it, and return the number of trial folders."""
-    stored = [result for result in evaluation.results if result.records]
-    shown = [result for result in stored if held_out or not result.case.held_out]
+    stored = ResultsTable.of(evaluation).keep([bool(result.records) for result in evaluation.results])
+    shown = stored if held_out else stored.where(held_out=False)
     if hidden := len(stored) - len(shown):
         log.info("%d trials of held-out cases are left out. --held-out exports them too.", hidden)
     if not shown:
@@ -53,7 +52,7 @@ def export_archive(evaluation: Evaluation, out: Path, *, held_out: bool = False)
     return len(shown)
 
 
-def _entries(evaluation: Evaluation, results: Sequence[Result], hidden: int) -> Iterator[Entry]:
+def _entries(evaluation: Evaluation, table: ResultsTable, hidden: int) -> Iterator[Entry]:
     study, names = evaluation.study, _Names()
     summary = {
         "format": ARCHIVE_FORMAT,
@@ -62,23 +61,23 @@ def _entries(evaluation: Evaluation, results: Sequence[Result], hidden: int) -> 
         "factors": study.factors(),
         "hashes": evaluation.hashes,
         "checks": {name: check.passed for name, check in evaluation.checks.items()},
-        "trials": len(results),
+        "trials": len(table),
         "held_out_left_out": hidden,
     }
     yield PurePosixPath("archive.json"), _json(summary)
-    for own in by_cell(results):
-        cell = own[0].cell
+    for own in table.cells:
+        cell = own.cell
         config = PurePosixPath(_short_name(f"{cell.contestant.model}_{cell.contestant.effort}"))
         folder = names.unused(config, cell.condition)
-        for result in own:
+        for result, row in zip(own.results, listed_rows(own), strict=True):
             place = names.unused(folder, result.case.id, f"_r{result.trial.repeat}")
-            yield from _result_entries(place, result, study.project.store)
+            yield from _result_entries(place, result, row, study.project.store)
 
 
-def _result_entries(place: PurePosixPath, result: Result, store: Store) -> Iterator[Entry]:
+def _result_entries(place: PurePosixPath, result: Result, row: Json, store: Store) -> Iterator[Entry]:
     scored = {
         "role": result.cell.contestant.role,
-        "result": result.row(),
+        "result": row,
         "grade": result.grade.model_dump(mode="json"),
     }
     for number, stage in enumerate(result.stages, start=1):

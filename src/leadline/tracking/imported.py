@@ -15,12 +15,14 @@ from leadline.core.errors import InputError
 from leadline.core.records import Json, Outcome, Usage
 from leadline.data.tables.sheets import load_sheet
 from leadline.data.text import read_text
-from leadline.tracking.archives import TAR_SUFFIXES, TRANSCRIPT_MARK
 from leadline.tracking.inspect.reading import FOREIGN_CONDITION, LoggedSample, log_files, read_samples
 
 Amount = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int | None, Field(ge=0)]
 
+TRANSCRIPT_MARK = "leadline_transcript"
+"""The key of a transcript's first line, which tells it from Claude Code's file of the same name."""
+TAR_SUFFIXES = (".tar.gz", ".tgz")
 NUMBERS = ("cost_usd", "turns", "seconds", "n_tool_calls", "n_forbidden", "n_sandbox_deny")
 LAYOUT = "<model>_<effort>/<condition>/<question>_r<repeat>/transcript.jsonl"
 _TRIAL_FOLDER = re.compile(r"(?P<case>.+)_r(?P<repeat>[1-9]\d*)")

@@ -31,8 +31,8 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.records import Json, Record, Step, Usage
 from leadline.core.results import Result, Stage
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
+from leadline.results.table import ResultsTable
 from leadline.stats.intervals import Estimate
-from leadline.stats.summary import summarize
 from leadline.tracking.inspect.scores import METADATA_KEY
 
 log = logging.getLogger(__name__)
@@ -136,20 +136,21 @@ class Transcript:
 def export_logs(evaluation: Evaluation, out: Path, *, held_out: bool = False) -> list[Path]:
     """`out` is a folder, or an `.eval` file if there is one cell."""
     sheet, run = ScoreSheet.from_evaluation(evaluation), uuid.uuid4().hex
-    shown = [result for result in evaluation.results if held_out or not result.case.held_out]
-    if hidden := len(evaluation.results) - len(shown):
+    table = ResultsTable.of(evaluation)
+    shown = table if held_out else table.where(held_out=False)
+    if hidden := len(table) - len(shown):
         log.info("%d trials of held-out cases are left out. --held-out exports them too.", hidden)
     sheet = sheet if held_out else _without_held_out(sheet)
-    cells = Evaluation(evaluation.study, shown).cells
+    cells = shown.cells
     if out.suffix == ".eval" and len(cells) > 1:
         raise InputError(
             f"A log holds one cell, and {len(cells)} fit. Give --out a folder, or name the cell."
         )
     paths = []
-    for results in cells:
-        path = out if out.suffix == ".eval" else out / f"{file_name(sheet.study)}_{results[0].cell.name}.eval"
+    for each in cells:
+        path = out if out.suffix == ".eval" else out / f"{file_name(sheet.study)}_{each.cell.name}.eval"
         path.parent.mkdir(parents=True, exist_ok=True)
-        logs.write_eval_log(_log(evaluation, sheet, results, run), path.absolute())
+        logs.write_eval_log(_log(each, sheet, run), path.absolute())
         paths.append(path)
     return paths
 
@@ -195,9 +196,9 @@ def failure(result: Result) -> str:
     return " ".join(reasons) or "This trial has not been run."
 
 
-def _log(evaluation: Evaluation, sheet: ScoreSheet, results: Sequence[Result], run: str) -> logs.EvalLog:
-    cell, summary = results[0].cell, summarize(evaluation.study, results)
-    ids = list(dict.fromkeys(result.case.id for result in results))
+def _log(table: ResultsTable, sheet: ScoreSheet, run: str) -> logs.EvalLog:
+    cell, results, scored = table.cell, table.results, table.counts["scored"]
+    ids = list(table.groups)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return logs.EvalLog(
         status="success",
@@ -210,17 +211,17 @@ def _log(evaluation: Evaluation, sheet: ScoreSheet, results: Sequence[Result], r
             tags=[cell.contestant.role, *(["invalid"] if sheet.failed_checks else [])],
             dataset=logs.EvalDataset(name=sheet.study, samples=len(ids), sample_ids=ids),
             model=cell.contestant.model,
-            config=logs.EvalConfig(epochs=max(result.trial.repeat for result in results)),
+            config=logs.EvalConfig(epochs=table.repeats),
             packages={name: version(name) for name in ("leadline", "inspect_ai")},
             metadata=log_metadata(sheet, results[0]),
         ),
         samples=list(map(_sample, results)),
         results=logs.EvalResults(
-            total_samples=summary.planned,
-            completed_samples=summary.scored,
-            scores=[_mean(name, mean, summary.scored) for name, mean in summary.scores.items() if mean],
+            total_samples=len(table),
+            completed_samples=scored,
+            scores=[_mean(name, mean, scored) for name, mean in table.scores.items() if mean],
         ),
-        stats=logs.EvalStats(started_at=now, completed_at=now, model_usage=_usage(results[0], summary.usage)),
+        stats=logs.EvalStats(started_at=now, completed_at=now, model_usage=_usage(results[0], table.usage)),
     )
 
 

@@ -16,6 +16,8 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.grouping import grouped
 from leadline.core.privacy import without_passwords
 from leadline.core.storage.project import Project
+from leadline.results.history import History, Version, split_versions
+from leadline.results.table import ResultsTable
 from leadline.tracking.mlflow.location import OFFLINE, Location
 from leadline.tracking.mlflow.runs import VERSION_ORDER, cell_runs, legal_name, place_of
 
@@ -52,9 +54,6 @@ def export(evaluation: Evaluation, page: Path | None = None) -> int:
 
 def chart_versions(evaluations: Sequence[Evaluation]) -> None:
     """Give the runs of these exported versions, oldest first, their score on the cases that all share."""
-    from leadline.results.history import History, Version, split_versions  # They load pandas.
-    from leadline.results.table import ResultsTable
-
     study, evaluations = evaluations[-1].study, [each.oldest_first() for each in evaluations]
     tables = [Version(str(number), None, ResultsTable.of(each)) for number, each in enumerate(evaluations)]
     cells = [place_of(results[0].cell, each.study) for each in evaluations for results in each.cells]

@@ -12,7 +12,8 @@ from leadline.core.hashing import hash_json, hash_text
 from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.records import Json, Record
 from leadline.core.results import Result
-from leadline.stats.summary import COUNTS, summarize
+from leadline.results.listing import listed_rows
+from leadline.results.table import COUNTS, ResultsTable
 
 EXPORT_FORMAT = 2
 LONGEST_PARAMETER = 250
@@ -59,7 +60,8 @@ class CellRun:
 
 
 def cell_runs(evaluation: Evaluation) -> list[CellRun]:
-    return [_cell_run(evaluation, cell) for cell in evaluation.cells if any(r.records for r in cell)]
+    cells = ResultsTable.of(evaluation).cells
+    return [_cell_run(evaluation, cell) for cell in cells if any(each.records for each in cell.results)]
 
 
 def place_of(cell: Cell, study: AnyStudy) -> str:
@@ -73,24 +75,24 @@ def legal_name(name: str) -> str:
     return legal if re.fullmatch(r"[\w @^-]{1,100}", name) else f"{legal}_{hash_text(name)[:4]}"
 
 
-def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
-    cell, factors = results[0].cell, evaluation.study.factors()
+def _cell_run(evaluation: Evaluation, table: ResultsTable) -> CellRun:
+    cell, factors = table.cell, evaluation.study.factors()
     parameters, texts = _shortened(_parameters(evaluation, cell))
     basis = hash_json([EXPORT_FORMAT, parameters])
     passed: Json = {name: bool(check.passed) for name, check in evaluation.checks.items()}
     parameters |= _flattened({"valid": evaluation.valid, "check": passed})
-    is_whole = _is_whole(evaluation.study, results)
+    is_whole = _is_whole(evaluation.study, table)
     # A part of a cell has its figures under other names, so that no chart shows them beside a whole cell's.
     metrics = {
         name if is_whole or name in COMPARABLE else f"partial.{name}": value
-        for name, value in _metrics(evaluation.study, results).items()
+        for name, value in _metrics(table).items()
     }
     name = _name(evaluation.study, cell, is_whole)
-    shown = [result for result in results if not (result.case.held_out or "held_out" in result.case.tags)]
-    traces = {_trace_hash(result): result for result in shown if result.records}
+    shown = table.keep([not (each.case.held_out or "held_out" in each.case.tags) for each in table.results])
+    traces = {_trace_hash(result): result for result in shown.results if result.records}
     base_labels = {**cell.labels, "model": cell.base_model, "condition": cell.base_condition}
     records = sorted(
-        (each for result in results for each in result.records), key=lambda each: each.started or 0
+        (each for result in table.results for each in result.records), key=lambda each: each.started or 0
     )
     commit = records[-1].environment.get("commit") or git_text(
         evaluation.study.project.home, "rev-parse", "--verify", "HEAD"
@@ -103,21 +105,21 @@ def _cell_run(evaluation: Evaluation, results: Sequence[Result]) -> CellRun:
         AGENT: hash_json([base_labels, factors, cell.contestant.identity, cell.setting]),
         BASIS: basis,
         CONTENT: hash_json([basis, parameters, metrics, sorted(traces)]),
-        TRIALS: str(sum(result.complete for result in results)),
+        TRIALS: str(len(table.ended)),
     }
     if failed := [f"{name}: {check.reason}" for name, check in evaluation.checks.items() if not check.passed]:
         texts["failed_checks.txt"] = "\n".join(failed)
-    texts["results.json"] = json.dumps([result.row() for result in shown], indent=2)
+    texts["results.json"] = json.dumps(listed_rows(shown), indent=2)
     datasets = {name: digest for name, digest in evaluation.hashes.items() if name not in NOT_DATASETS}
     return CellRun(name, parameters, metrics, tags, datasets, texts, traces, _times(records))
 
 
-def _is_whole(study: AnyStudy, results: Sequence[Result]) -> bool:
-    done = {result.case.id for result in results if result.complete}
+def _is_whole(study: AnyStudy, table: ResultsTable) -> bool:
+    done = set(table.ended.column("case"))
     if study.only is not None:
         return done >= set(study.case_ids())
     return done >= {
-        trial.case.id for trial in first_trials(study, replace(results[0].cell, cases=None, repeats=1))
+        trial.case.id for trial in first_trials(study, replace(table.cell, cases=None, repeats=1))
     }
 
 
@@ -149,15 +151,17 @@ def _parameters(evaluation: Evaluation, cell: Cell) -> dict[str, str]:
     return dict(_flattened(nested))
 
 
-def _metrics(study: AnyStudy, results: Sequence[Result]) -> dict[str, float]:
-    summary = summarize(study, results)
+def _metrics(cell: ResultsTable) -> dict[str, float]:
     numbers: dict[str, float | None] = {
-        name: getattr(summary, name) for name in (*COMPARABLE, "cost_usd", "spent_usd")
+        **cell.counts,
+        "mean_cost_usd": cell.mean_cost_usd,
+        "median_seconds": cell.median_seconds("clock_seconds"),
+        **{name: cell.total(name) for name in ("cost_usd", "spent_usd")},
     }
-    numbers |= zip(("accuracy_at_least", "accuracy_at_most"), summary.accuracy_bounds or (), strict=False)
-    numbers |= {**summary.usage.model_dump(exclude={"usd"}), "tokens": summary.usage.tokens}
-    for score, mean in summary.scores.items():
-        name = legal_name(study.headline.get(score, score))
+    numbers |= zip(("accuracy_at_least", "accuracy_at_most"), cell.accuracy_bounds or (), strict=False)
+    numbers |= {**cell.usage.model_dump(exclude={"usd"}), "tokens": cell.usage.tokens}
+    for score, mean in cell.scores.items():
+        name = legal_name(cell.header.headline.get(score, score))
         while name in numbers:
             name = f"score_{name}"
         if mean:

@@ -10,9 +10,8 @@ from leadline.report.figures import Dot, lines_figure
 from leadline.report.scores import breakdown_table
 from leadline.report.tables import decimals, percent, with_interval
 from leadline.results.table import ResultsTable
-from leadline.stats.intervals import UNIT
+from leadline.stats.intervals import UNIT, within
 from leadline.stats.mixed import MixedFit, Observation, fit_mixed
-from leadline.stats.summary import within
 from leadline.studies.harmonization.config import Deferral
 from leadline.studies.harmonization.report.arms import (
     EQUIVALENCE,
