@@ -30,17 +30,17 @@ class AgentSpec(Frozen):
     """It answers alike every time. This is in no key."""
 
     @classmethod
-    def of(cls, agent: Agent, model: str, effort: str = "default") -> "AgentSpec":
-        # Of the shipped offline agents, only the learners of holdout studies draw at random.
-        module = type(agent).__module__
-        is_shipped_offline = is_offline(agent.role) and module.startswith("leadline.")
+    def of(
+        cls, agent: Agent, model: str, effort: str = "default", *, baselines_vary: bool = False
+    ) -> "AgentSpec":
+        is_shipped_offline = is_offline(agent.role) and type(agent).__module__.startswith("leadline.")
         return cls(
             model=model,
             effort=effort,
             role=agent.role,
             identity=agent.keyed(),
             agent=agent,
-            cannot_vary=agent.cannot_vary or (is_shipped_offline and ".holdout." not in module),
+            cannot_vary=agent.cannot_vary or (is_shipped_offline and not baselines_vary),
         )
 
     @model_serializer(mode="wrap")

@@ -6,7 +6,7 @@ from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
-from leadline.studies.harmonization import blind
+from leadline.studies.harmonization import blind, seals
 from leadline.studies.harmonization.study import HarmonizationStudy
 
 
@@ -18,7 +18,7 @@ def seal_outputs(*overrides: str, project: Path | str = ".") -> tuple[int, Path]
     """
     selection = select(Project.find(project), Request.parse(overrides))
     study = _phase_b(selection)
-    return blind.seal(study, selection.stored().results), blind.seals_path(study)
+    return blind.seal(study, selection.stored().results), seals.seals_path(study)
 
 
 def write_packet(folder: Path | str, *overrides: str, project: Path | str = ".") -> tuple[list[str], Path]:

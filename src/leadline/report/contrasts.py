@@ -8,7 +8,7 @@ from leadline.core.results import CORRECT
 from leadline.report.declaration import NamedContrast
 from leadline.report.figures import Dot, Scale, points_figure
 from leadline.report.tables import decimals, percent, points, ratio, with_doubts
-from leadline.results.contrasts import Contrast, is_about_new_cases
+from leadline.results.contrasts import Contrast
 from leadline.stats.paired import difference_spread, questions_needed
 
 SMALLEST_CHANGE = 0.005
@@ -50,7 +50,7 @@ def _row(found: Contrast, titles: Mapping[str, str], noun: str) -> dict[str, Any
         "score": titles.get(found.score, found.score),
         "before → after": " → ".join(means),
         "change": change(found.difference),
-        **(dict(reversed(verdicts.items())) if is_about_new_cases(found.sides[1]) else verdicts),
+        **(dict(reversed(verdicts.items())) if found.is_about_new_cases else verdicts),
         "bootstrap": change(found.bootstrap),
         f"{noun}s needed": _cases_needed(found) if in_points else None,
     }

@@ -293,11 +293,6 @@ def ratio(before: ResultsTable, after: ResultsTable, column: str) -> Estimate | 
     return paired.paired_ratio(*_paired(old, new, after.groups))
 
 
-def is_about_new_cases(table: ResultsTable) -> bool:
-    """Whether its study's question is answered by `verdict_new_cases`, and not by `verdict`."""
-    return table.header.is_about_new_cases
-
-
 def undecided_cases(before: ResultsTable, after: ResultsTable) -> list[str]:
     """The cases on which a change in score may be the gold's doing, and not the agent's."""
     data_differs = before.header.data_hash != after.header.data_hash

@@ -12,12 +12,10 @@ from leadline.core.cases import Case
 from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import InputError, user_code
-from leadline.core.findings import Findings
 from leadline.core.grouping import repeated
 from leadline.core.hashing import hash_json
 from leadline.core.privacy import shown_files
 from leadline.core.records import Json
-from leadline.core.results import Result
 from leadline.core.storage.origins import Place
 from leadline.core.studies import CUSTOM, AbstractStudy, StudyConfig
 from leadline.core.targets import own_sources
@@ -61,6 +59,7 @@ class Study(AbstractStudy[CustomConfig, CustomSetting]):
 
     config_type = CustomConfig
     setting_type = CustomSetting
+    findings_target = "leadline.report.build.default_findings"
 
     @cached_property
     def checked_cases(self) -> list[Case]:
@@ -90,11 +89,6 @@ class Study(AbstractStudy[CustomConfig, CustomSetting]):
     def pin(self, folder: Path) -> None:
         for place in self._mounted:
             place.pin(folder)
-
-    def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.report.build import default_findings
-
-        return default_findings(self, results)
 
     @cached_property
     def _conditions(self) -> dict[str, Condition]:

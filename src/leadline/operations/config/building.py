@@ -113,7 +113,7 @@ def build_contestant(name: str, values: Config, effort: str, study: AnyStudy) ->
                 f"model={name} lists {own} as its own, and so could read the gold in {gold}. "
                 "List only the agent's files."
             )
-    return AgentSpec.of(agent, label, values.get("effort") or "default")
+    return AgentSpec.of(agent, label, values.get("effort") or "default", baselines_vary=study.baselines_vary)
 
 
 def _agent_type(name: str, target: str | None, study: AnyStudy) -> type[Agent]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Bullets, Findings, Paragraph, Section, Table
@@ -17,11 +17,8 @@ from leadline.results.table import ResultsTable
 from leadline.studies.defects.casebook import Expectation
 from leadline.studies.defects.registry import Standard
 from leadline.studies.defects.scoring import FOUND, LEFT_ALONE, NAMES
-
-if TYPE_CHECKING:
-    from leadline.studies.defects.standards import StandardsStudy
-    from leadline.studies.defects.study import DefectsStudy
-
+from leadline.studies.defects.standards import StandardsStudy
+from leadline.studies.defects.study import DefectsStudy
 
 STOPPING_ERRORS = ("stopped_needlessly", "answered_needlessly")
 
@@ -81,7 +78,7 @@ def _cases(results: Iterable[Result]) -> str:
 ADVISOR_SCORES = {name: name.replace("_", " ") for name in NAMES}
 
 
-def checker_findings(study: "DefectsStudy", results: Sequence[Result]) -> Findings:
+def checker_findings(study: DefectsStudy, results: Sequence[Result]) -> Findings:
     usual = default_declaration(study, results)
     numbers = {"defects": list(_tallies(usual.table)), **usual.numbers}
     limitations = [study.config.labels] if study.config.labels else []
@@ -99,7 +96,7 @@ def _tallies(table: ResultsTable) -> Iterator[dict[str, Any]]:
             yield row
 
 
-def advisor_findings(study: "StandardsStudy", results: Sequence[Result]) -> Findings:
+def advisor_findings(study: StandardsStudy, results: Sequence[Result]) -> Findings:
     table = ResultsTable.of(Evaluation(study, results))
     scored = table.keep(["stopping" in result.grade.details for result in results])
     cells = {cell.results[0].cell.name: cell.results for cell in scored.cells}

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
@@ -15,7 +15,6 @@ from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Condition
 from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError, validated
-from leadline.core.findings import Findings
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.records import Frozen, Json
 from leadline.core.results import CORRECT, Grade, Result
@@ -100,6 +99,7 @@ class StandardsStudy(SeededStudy[AdvisorCase]):
     case_file_type = CaseFile[AdvisorCase]
     headline = {name: name for name in scoring.NAMES}
     aliases = {CORRECT: "outcome_matches"}
+    findings_target = "leadline.studies.defects.report.advisor_findings"
 
     @cached_property
     def registry(self) -> Registry:
@@ -205,8 +205,3 @@ class StandardsStudy(SeededStudy[AdvisorCase]):
 
     def pin(self, folder: Path) -> None:
         write_atomically(folder / "snapshot.jsonl", read_text(self.project.path(self.config.snapshot)))
-
-    def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.defects.report import advisor_findings
-
-        return advisor_findings(self, results)

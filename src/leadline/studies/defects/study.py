@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
 from leadline.core.conditions import text_mount
 from leadline.core.errors import InputError
-from leadline.core.findings import Findings
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.trials import Trial
 from leadline.data.text import read_json
@@ -34,6 +33,7 @@ class DefectsStudy(SeededStudy[CheckerCase]):
     case_file_type = CaseFile[CheckerCase]
     headline = {CORRECT: "accuracy", FOUND: FOUND, LEFT_ALONE: LEFT_ALONE}
     gold_mounts = ("case",)
+    findings_target = "leadline.studies.defects.report.checker_findings"
 
     def _read_base(self, path: Path) -> Any:
         from leadline.data.tables.loading import read_rows
@@ -85,11 +85,6 @@ class DefectsStudy(SeededStudy[CheckerCase]):
     def grade(self, result: Result) -> Grade:
         expect = ExpectedFindings.model_validate(result.case.reference)
         return grade_reply(result.records[0].outcome.answer, expect, self.config.statuses)
-
-    def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.defects.report import checker_findings
-
-        return checker_findings(self, results)
 
 
 def _csv(rows: Any, defect: str) -> str:

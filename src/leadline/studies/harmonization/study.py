@@ -9,7 +9,7 @@ from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
 from leadline.core.errors import Impossible, InputError
-from leadline.core.findings import Check, Checks, Findings
+from leadline.core.findings import Check, Checks
 from leadline.core.hashing import hash_json
 from leadline.core.records import Json, Record
 from leadline.core.results import CORRECT, Grade, Result
@@ -20,7 +20,7 @@ from leadline.core.targets import locate
 from leadline.core.trials import Trial
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.conditions import make_condition, study_python
-from leadline.studies.harmonization import blind, outputs
+from leadline.studies.harmonization import outputs, seals
 from leadline.studies.harmonization.config import (
     HarmonizationConfig,
     HarmonizationSetting,
@@ -53,6 +53,7 @@ SYNTHETIC = "leadline.builtin.soil.synthetic.synthetic_corpus"
 class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting]):
     config_type = HarmonizationConfig
     setting_type = HarmonizationSetting
+    findings_target = "leadline.studies.harmonization.report.sections.findings"
     headline = {"output_equivalence": "equivalence", CORRECT: "success", "curator_composite": "curator"}
     score_ranges = {"interval_error_min": None}
     follows_at_once = True
@@ -245,7 +246,7 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
             "curator_skill": self.materials.curator.mount.digest,
             "harmonizer_skill": self.materials.harmonizer.mount.digest,
             "analysis": hash_json([self.config.model_dump(include={"deferral", "rubric"}), self.ratings]),
-            **({"seals": hash_json(blind.read_seals(self).model_dump())} if self.config.phase == "B" else {}),
+            **({"seals": hash_json(seals.read_seals(self).model_dump())} if self.config.phase == "B" else {}),
         }
 
     def inputs(self) -> Json:
@@ -301,15 +302,10 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
         if any(result.cell.contestant.imported for result in results):
             checks["exemplars_held_out"] = check_exemplars(results, self.folds)
         if self.config.phase == "B":
-            checks["sealed_before_reference"] = blind.check_seals(self, results)
+            checks["sealed_before_reference"] = seals.check_seals(self, results)
         return checks
 
     def pin(self, folder: Path) -> None:
         self.corpus.pin(folder, [fold.target for fold in self.folds.values()])
         if self.config.phase == "B" and self.references.is_dir():
             self._references.pin(folder)
-
-    def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.harmonization.report.sections import findings
-
-        return findings(self, results)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Figure, Findings, Paragraph, Section
@@ -34,9 +34,7 @@ from leadline.studies.holdout.report_tables import (
     shown_row,
 )
 from leadline.studies.holdout.scoring import BASELINE, GAP, IN_STUDY, ResearchRun
-
-if TYPE_CHECKING:
-    from leadline.studies.holdout.study import HoldoutStudy
+from leadline.studies.holdout.study import HoldoutStudy
 
 SCORES = {
     HOLDOUT: HOLDOUT,
@@ -57,7 +55,7 @@ LATE = (
 )
 
 
-def holdout_findings(study: "HoldoutStudy", results: Sequence[Result]) -> Findings:
+def holdout_findings(study: HoldoutStudy, results: Sequence[Result]) -> Findings:
     numbers = HoldoutNumbers(study, ResultsTable.of(Evaluation(study, results)))
     differences, exposure = list(numbers.differences()), study.exposure()
     data: dict[str, Any] = {
@@ -139,7 +137,7 @@ def _result(numbers: HoldoutNumbers, data: Mapping[str, Any]) -> Iterator[str]:
     yield "Ranges are 95% intervals."
 
 
-def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[str]:
+def _limitations(study: HoldoutStudy, results: Sequence[Result]) -> Iterator[str]:
     if study.vault.is_public:
         yield "This study's seed is public, so anyone can rebuild its holdout. Give your own a private one."
     if any(record.environment.get("in_process") for result in results for record in result.records):
@@ -154,7 +152,7 @@ def _limitations(study: "HoldoutStudy", results: Sequence[Result]) -> Iterator[s
     yield "The leakage check finds private points that were copied as numbers, not ones that were encoded."
 
 
-def _protocol(study: "HoldoutStudy", data: Mapping[str, Any]) -> Section:
+def _protocol(study: HoldoutStudy, data: Mapping[str, Any]) -> Section:
     spec, exposure = study.spec, data["exposure"]
     goal = "" if spec.goal is None else f" and scores at least {spec.goal:g}"
     bought, points = (

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from leadline.core.agents import is_offline
 from leadline.core.grouping import grouped
@@ -18,9 +17,7 @@ from leadline.studies.holdout.freezing import HOLDOUT
 from leadline.studies.holdout.report_tables import Row
 from leadline.studies.holdout.scoring import BASELINE, GAP, IN_STUDY, ResearchRun, minus
 from leadline.studies.holdout.simulator import bought
-
-if TYPE_CHECKING:
-    from leadline.studies.holdout.study import HoldoutStudy
+from leadline.studies.holdout.study import HoldoutStudy
 
 STATES = ("valid", "failed", "invalid", "skipped")
 
@@ -71,7 +68,7 @@ def last_of_each(table: ResultsTable, keys: Sequence[object]) -> ResultsTable:
     return table.keep([last[key] == place for place, key in enumerate(keys)])
 
 
-def _with_baselines(study: "HoldoutStudy", table: ResultsTable) -> ResultsTable:
+def _with_baselines(study: HoldoutStudy, table: ResultsTable) -> ResultsTable:
     scores = list(map(study.baseline, runs_of(table)))
     for name in study.freeze.sets:
         table = table.with_score(baseline_on(name), [each[name] for each in scores])
@@ -128,7 +125,7 @@ def _gain_per_doubling(reasoner: Reasoner) -> Estimate | None:
 
 
 class HoldoutNumbers:
-    def __init__(self, study: "HoldoutStudy", table: ResultsTable) -> None:
+    def __init__(self, study: HoldoutStudy, table: ResultsTable) -> None:
         self.study = study
         self.table = _with_baselines(study, table)
         self.reasoners = list(_reasoners(self.table))

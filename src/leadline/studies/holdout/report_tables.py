@@ -1,23 +1,21 @@
 """Tables of a holdout study's own rows, such as its private sets. `leadline prepare` prints that one too."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from leadline.core.findings import Table
 from leadline.report.tables import decimals, percent
 from leadline.stats.intervals import Estimate
 from leadline.studies.holdout.freezing import HOLDOUT, SHIFT, changed_share
 from leadline.studies.holdout.scoring import BASELINE
-
-if TYPE_CHECKING:
-    from leadline.studies.holdout.study import HoldoutStudy
+from leadline.studies.holdout.study import HoldoutStudy
 
 Row = dict[str, Any]
 HEADINGS = {"in_study": "in-study", "baseline": BASELINE, "change": "change from holdout"}
 HASH_CHARACTERS = 12
 
 
-def set_rows(study: "HoldoutStudy") -> Iterator[Row]:
+def set_rows(study: HoldoutStudy) -> Iterator[Row]:
     freeze = study.freeze
     for name, samples in freeze.sets.items():
         physics = study.spec.shifts[name.removeprefix(SHIFT)] if name.startswith(SHIFT) else None

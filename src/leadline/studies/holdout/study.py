@@ -17,7 +17,7 @@ from leadline.core.conditions import Condition, Limits, Mount
 from leadline.core.disk.files import write_json
 from leadline.core.errors import Impossible, InputError, user_code
 from leadline.core.execution import Sandbox
-from leadline.core.findings import Checks, Findings
+from leadline.core.findings import Checks
 from leadline.core.hashing import hash_file, hash_folder, hash_json
 from leadline.core.project_code import class_files, hash_code, reached_code, without
 from leadline.core.records import Json, Record
@@ -59,6 +59,8 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
 
     config_type = HoldoutConfig
     setting_type = HoldoutSetting
+    baselines_vary = True
+    findings_target = "leadline.studies.holdout.report.holdout_findings"
 
     def __init__(
         self, config: HoldoutConfig, project: Project, sandbox: Sandbox, only: Sequence[str] | None = None
@@ -219,11 +221,6 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
 
     def exposure(self) -> Exposure:
         return measure_exposure(self)
-
-    def findings(self, results: Sequence[Result]) -> Findings:
-        from leadline.studies.holdout.report import holdout_findings
-
-        return holdout_findings(self, results)
 
     def pin(self, folder: Path) -> None:
         """Pin only the freeze record, since `dvc push` would share the private sets."""

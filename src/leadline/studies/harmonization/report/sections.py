@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from leadline.core.agents import is_offline
 from leadline.core.evaluations import Evaluation
@@ -47,16 +47,13 @@ from leadline.studies.harmonization.report.generalization import (
 )
 from leadline.studies.harmonization.report.rubric import rubric_agreement
 from leadline.studies.harmonization.scoring.grading import Details
-
-if TYPE_CHECKING:
-    from leadline.studies.harmonization.study import HarmonizationStudy
-
+from leadline.studies.harmonization.study import HarmonizationStudy
 
 SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "seed")
 VERSIONED = ("python", "leadline", "duckdb", "pandas", "version", "sandbox")
 
 
-def checklist(study: "HarmonizationStudy", results: Sequence[Result]) -> ReportPart:
+def checklist(study: HarmonizationStudy, results: Sequence[Result]) -> ReportPart:
     contestants = {contestant_name(each.cell.contestant): each.cell.contestant for each in results}
     online = {name: each.identity for name, each in contestants.items() if not is_offline(each.role)}
     skills, seed = study.materials, study.config.synthetic_seed
@@ -82,7 +79,7 @@ def checklist(study: "HarmonizationStudy", results: Sequence[Result]) -> ReportP
     return ReportPart("Reporting checklist", [table], {"checklist": items})
 
 
-def _data(study: "HarmonizationStudy") -> dict[str, str]:
+def _data(study: HarmonizationStudy) -> dict[str, str]:
     datasets = study.corpus.datasets
     included = sum(dataset.included for dataset in datasets)
     derived = sum(bool(dataset.gold and dataset.gold.derived) for dataset in datasets)
@@ -136,7 +133,7 @@ CONTRASTS = {
 """By key in the JSON. The gap is what the curator's errors cost the harmonizer."""
 
 
-def findings(study: "HarmonizationStudy", results: Sequence[Result]) -> Findings:
+def findings(study: HarmonizationStudy, results: Sequence[Result]) -> Findings:
     config, table = study.config, ResultsTable.of(Evaluation(study, results))
     agents = agents_of(table)
     baseline = next((agent for agent in agents if agent.role == "baseline"), None)
@@ -279,7 +276,7 @@ def _trial_row(blamed: Mapping[str, Mapping[tuple[str, int], Cause]], result: Re
     }
 
 
-def _design(study: "HarmonizationStudy") -> Paragraph:
+def _design(study: HarmonizationStudy) -> Paragraph:
     marks = study.weights.pass_marks
     phase = {
         "A": "Phase A: each dataset is harmonized with its whole cluster hidden from the exemplars.",
@@ -297,7 +294,7 @@ def _design(study: "HarmonizationStudy") -> Paragraph:
     return Paragraph(text)
 
 
-def _limitations(study: "HarmonizationStudy") -> Iterator[str]:
+def _limitations(study: HarmonizationStudy) -> Iterator[str]:
     if study.config.synthetic_seed is not None:
         yield (
             "The corpus is synthetic. Its packages are smaller and tidier than real ones. One model wrote "
