@@ -18,7 +18,7 @@ from leadline.core.storage.project import Project
 from leadline.operations.compare import WORKSPACE, request_in, varied_groups
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
-from leadline.operations.evidence import Evidence, Side, paired
+from leadline.operations.evidence import PairedEvidence, Side, paired
 from leadline.operations.running import Display, no_display, run_missing, spending
 from leadline.results.comparisons import Comparison
 from leadline.results.confirmations import Confirmed
@@ -104,7 +104,7 @@ def confirm_selections(
     for each in varying:
         each.add_suspects(ERROR_RATE / len(varying))
     while True:
-        pairs = [Evidence(each.before, each.after, error_rate, falls_only) for each in pairs]
+        pairs = [PairedEvidence(each.before, each.after, error_rate, falls_only) for each in pairs]
         queues = [_next_pairs(each) for each in pairs if each.needs_trials]
         if not buyer.buy(list(filter(None, chain(*zip_longest(*queues))))):
             break
@@ -193,7 +193,9 @@ def _with_stored_cells(project: Project, request: Request) -> Selection:
     return selection
 
 
-def _paired(before: Selection, after: Selection, varied: Collection[str]) -> tuple[list[Evidence], list[str]]:
+def _paired(
+    before: Selection, after: Selection, varied: Collection[str]
+) -> tuple[list[PairedEvidence], list[str]]:
     """The pairs of cells that have trials on a side, or all if nothing was run, and notes on the others."""
     old, new = map(_with_unrun_cells, (before, after))
     pairs = paired(Comparison(ResultsTable.of(old), ResultsTable.of(new), varied), old, new)
@@ -221,12 +223,12 @@ def _with_unrun_cells(selection: Selection) -> Evaluation:
     return Evaluation(selection.study, [*stored.results, *planned])
 
 
-def _first_repeats(evidence: Evidence) -> Iterator[list[Draw]]:
+def _first_repeats(evidence: PairedEvidence) -> Iterator[list[Draw]]:
     for case in evidence.cases:
         yield [(side, case, 1) for side in (evidence.before, evidence.after) if case not in side.marks]
 
 
-def _next_pairs(evidence: Evidence) -> Iterator[list[Draw]]:
+def _next_pairs(evidence: PairedEvidence) -> Iterator[list[Draw]]:
     """A pair that was begun comes first, so that none is ever skipped."""
     findings = evidence.findings
     numbers = {each.suspect.case: iter(evidence.repeats[each.pairs :]) for each in findings}
@@ -235,13 +237,13 @@ def _next_pairs(evidence: Evidence) -> Iterator[list[Draw]]:
             yield [(side, case, repeat) for side in (evidence.before, evidence.after)]
 
 
-def _require_marks(pairs: Sequence[Evidence]) -> None:
+def _require_marks(pairs: Sequence[PairedEvidence]) -> None:
     sides = [side for each in pairs for side in (each.before, each.after)]
     if any(side.table.scored for side in sides) and not any(side.marks for side in sides):
         raise InputError(f"confirm judges the score `{CORRECT}`, and no trial of these cells has it.")
 
 
-def _gaps(pairs: Sequence[Evidence]) -> Iterator[str]:
+def _gaps(pairs: Sequence[PairedEvidence]) -> Iterator[str]:
     for each in pairs:
         for name, side in (("before", each.before), ("after", each.after)):
             if unscored := len(set(each.cases) - side.table.scored.groups.keys()):

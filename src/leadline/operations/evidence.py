@@ -115,7 +115,7 @@ Fresh = Sequence[tuple[Result, Result]]
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class PairedEvidence:
     """What the store holds on two sides. It is read once, so make another after buying."""
 
     before: Side
@@ -299,7 +299,7 @@ def confirmations_among(evaluations: Sequence[Evaluation]) -> list[Confirmation]
         return []
     confirmed = {each.sides for each in rounds}
     sides = [side for each in evaluations for side in Side.all_of(each)]
-    pairs = (Evidence(*pair) for pair in combinations(sides, 2))
+    pairs = (PairedEvidence(*pair) for pair in combinations(sides, 2))
     found = (each.confirmation() for each in pairs if each.sides in confirmed)
     return [each for each in found if each.stored_trials]  # Suspects with no trials reach no clone.
 
@@ -314,9 +314,11 @@ def confirmations_of(comparison: Comparison, before: Evaluation, after: Evaluati
     return [each.confirmation() for each in pairs if each.sides in confirmed or not each.needs_trials]
 
 
-def paired(comparison: Comparison, before: Evaluation, after: Evaluation) -> list[Evidence]:
+def paired(comparison: Comparison, before: Evaluation, after: Evaluation) -> list[PairedEvidence]:
     old, new = ({side.cell.name: side for side in Side.all_of(each)} for each in (before, after))
-    return [Evidence(old[pair.before.first.cell], new[pair.after.first.cell]) for pair in comparison.pairs]
+    return [
+        PairedEvidence(old[pair.before.first.cell], new[pair.after.first.cell]) for pair in comparison.pairs
+    ]
 
 
 def confirming_results(evaluation: Evaluation) -> Iterator[Result]:

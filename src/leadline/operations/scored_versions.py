@@ -30,7 +30,7 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _CachedSheet:
     basis: str
     """A hash of all that the sheet rests on, the store aside."""
     keys: list[str]
@@ -87,14 +87,14 @@ def _through_cache(
     choice = [version.filters, version.options.cases, version.repeats, asked is None]
     path = study.project.cache / "scores" / f"{hash_json([study.config.name, study.factors(), choice])}.json"
     basis = hash_json([code_hash(), own, asked, [cell.to_json() for cell in (*version.cells, *cells)]])
-    entry = read_cached(path, _Entry)
+    entry = read_cached(path, _CachedSheet)
     if not (entry and entry.basis == basis and entry.attempts == store.state(entry.keys)):
         keys = [key for cell in cells for key in _keys(study, cell)]
-        entry = _Entry(basis, keys, store.state(keys), sheet())
+        entry = _CachedSheet(basis, keys, store.state(keys), sheet())
         # A scorer's failure may pass, and a project that cannot be written to can still be read.
         if not any(score.error for row in entry.sheet.rows for score in row.scores.values()):
             with suppress(OSError):
-                write_cached(path, _Entry, entry)
+                write_cached(path, _CachedSheet, entry)
     # The gold's hash also covers decisions on other versions.
     return Scored(entry.sheet.model_copy(update={"hashes": study.hashes()}), evaluate)
 
