@@ -1,5 +1,6 @@
 """A listed release is kept: it outlasts its source, and a table that did not change is stored once."""
 
+import json
 import os
 import re
 import shutil
@@ -21,6 +22,9 @@ from leadline.data.releases.databases import content_hashes
 from leadline.data.releases.objects import Objects
 from leadline.data.releases.opening import open_release
 from leadline.data.releases.snapshots import KeptRelease, Snapshot, take_snapshot
+from leadline.studies.readiness.release_tables import ReleaseTables, files_at
+from tests.data.test_catalogs import Publisher
+from tests.support.file_server import serve_folder
 from tests.support.lab import Lab
 
 RICH = """
@@ -206,6 +210,63 @@ def test_thirty_releases_store_the_table_that_they_share_once(tmp_path):
         objects.pin(stored[-1].names())
     assert len({each.tables["sites"] for each in stored}) == 1
     assert len(list(tmp_path.glob("store/tables/*"))) == len(list(tmp_path.glob("pinned/tables/*"))) == 3
+
+
+def write_record(folder):
+    with files_at(folder) as read:
+        (folder / "record.json").write_text(json.dumps(ReleaseTables.of(read).croissant()))
+
+
+@pytest.mark.parametrize("by_url", [False, True])
+def test_a_croissant_source_is_kept_with_its_record(lab, tmp_path, by_url):
+    publish(listed := shutil.copytree(lab.export, tmp_path / "listed"), 5)
+    write_record(listed)
+    record = (listed / "record.json").read_text()
+    with serve_folder(listed) as server:
+        source = f"{server.url if by_url else listed}/record.json"
+        added = leadline.add_release("v2", source, project=lab.folder)
+        shutil.rmtree(listed), shutil.rmtree(lab.project.cache)
+
+        assert [each.table for each in added.tables] == ["casts"]
+        assert lab.evaluate().results[0].complete and total(lab, "v2") == 15
+        assert lab.select().study.sources.release("v2").record.read_text() == record
+    assert len(list(lab.project.shared("releases").glob("tables/*"))) == 3
+
+
+def test_a_catalog_that_changes_at_its_url_leaves_the_release_and_runs_nothing(lab, tmp_path):
+    publisher = Publisher(tmp_path / "bucket")
+
+    def publish_version(version, depth):
+        part = publisher.file(f"ducklake/{version}.parquet", f"SELECT 'a' AS site, {depth} AS depth")
+        publisher.catalog(version, {"name": "casts", "objects": [part]})
+        publisher.write("latest.txt", version)
+
+    publish_version("v1", 5)
+    with serve_folder(publisher.root) as server:
+        leadline.add_release("v2", f"{server.url}/ducklake/releases/latest", project=lab.folder)
+        publish_version("v2", 6)
+        shutil.rmtree(lab.project.cache)
+        assert total(lab, "v2") == 5
+        with pytest.raises(InputError, match="has changed since it was kept as release v2"):
+            lab.run()
+
+
+@pytest.mark.slow
+def test_thirty_releases_that_share_a_table_of_11_mb_take_the_room_of_a_few(lab):
+    tows = "SELECT range AS tow, md5(range::TEXT) AS label FROM range(280000)"
+    duckdb.sql(tows).write_csv(str(shared := lab.export / "tows.csv"))
+    for week in range(2, 32):
+        publish(lab.export, week)
+        leadline.add_release(f"v{week}", lab.export, project=lab.folder)
+    lab.select().study.pin(lab.project.pinned("main"))
+
+    def sizes(*folders):
+        states = [path.stat() for folder in folders for path in folder.rglob("*") if path.is_file()]
+        return {state.st_ino: state.st_size for state in states}.values()
+
+    assert shared.stat().st_size > 11e6 and (total(lab, "v2"), total(lab, "v31")) == (12, 41)
+    assert sum(size > 1e6 for size in sizes(lab.project.shared("releases"), lab.folder / "data")) == 1
+    assert sum(sizes(lab.folder)) < (KEPT_FOLDERS + 2) * shared.stat().st_size
 
 
 def test_a_guess_is_tried_and_settled_without_the_source(lab, caplog):

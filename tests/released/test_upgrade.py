@@ -9,10 +9,15 @@ import yaml
 
 import leadline
 from leadline.core.hashing import hash_json
+from leadline.core.storage.project import Project
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.releases.opening import source_hashes
+from leadline.operations.config.request import Request
+from leadline.operations.config.selection import open_study
 from leadline.operations.upgrade import migrations
 from leadline.operations.upgrade.cached_readings import READER_CODE
+from leadline.studies.readiness.release_tables import ReleaseTables, files_at
+from tests.support.file_server import serve_folder
 from tests.support.needs import REPOSITORY
 from tests.support.projects import Shell
 
@@ -206,6 +211,37 @@ def test_other_data_is_not_kept_under_the_name_of_a_release_with_trials(small, c
     assert (changed(small), to_run(small)) == ([MANIFEST], 0)
 
 
+@pytest.mark.parametrize("source", ["v1", "other"])
+def test_only_a_replacement_files_other_data_under_the_name_of_a_release_with_trials(small, source):
+    small.edit("v1/tows.csv", "12.5", "13.5")
+    changed(small)
+    study = open_study(project := Project.find(small.folder), Request())
+    for use in (
+        lambda: leadline.run("tracking=off", project=small.folder),
+        lambda: study.pin(project.pinned("main")),
+    ):
+        with pytest.raises(leadline.InputError, match=r"run on other data .* release add v1 v1 --replace"):
+            use()
+    assert not (small.folder / MANIFEST).exists()
+
+    shutil.copytree(small.folder / "v1", small.folder / "other")
+    small.edit("other/tows.csv", "13.5", "14.5")
+    leadline.add_release("v1", small.folder / source, replace=True, project=small.folder)
+    assert [path.name for path in small.folder.glob("data/releases/main/*")] == ["v1.json"]
+    assert to_run(small) > 0
+
+
+def test_a_url_with_trials_is_kept_only_as_they_saw_it(small):
+    with files_at(small.folder / "v1") as read:
+        record = ReleaseTables.of(read).croissant()
+    (small.folder / "v1/record.json").write_text(json.dumps(record))
+    with serve_folder(small.folder / "v1") as server:
+        small.edit("conf/study/main.yaml", "v1: v1", f"v1: {server.url}/record.json")
+        assert said_of_v1(small) == "kept release v1"
+    shutil.rmtree(small.folder / ".leadline/cache")
+    assert leadline.plan("condition=release", project=small.folder).run == 0
+
+
 def test_held_out_gold_leaves_the_files_that_git_sees(small):
     path = small.folder / "gold/main/questions.yml"
     content = yaml.safe_load(path.read_text())
@@ -226,3 +262,22 @@ def test_an_interrupted_upgrade_is_finished_by_the_next(small, monkeypatch, done
         to_run(small)
     changed(small)
     assert to_run(small) == 0
+
+
+@pytest.mark.slow
+def test_releases_with_xls_files_or_accents_keep_their_trials_without_the_old_cache(tmp_path):
+    project = copy_of(HERE.parent / "fixtures" / "reread-1", tmp_path)
+    shutil.unpack_archive(project.folder / "sources.zip", project.folder / "sources")
+    said = {each.file: each.change for each in leadline.upgrade(project=project.folder).changes}
+    shutil.rmtree(project.folder / ".leadline/cache")
+    store = Project.find(project.folder).store
+    for old in list(map(store.result, store.keys())):
+        name = old.labels["release"]
+        assert "is now read otherwise" in said[f"data/releases/main/{name}.json"]
+        known = set(store.keys())
+        words = ("model=oracle", "condition=documented", f"release={name}", "repeats=1", "tracking=off")
+        leadline.run(*words, project=project.folder)
+        # The oracle's own code is in its key, and has changed since.
+        (new,) = map(store.result, set(store.keys()) - known)
+        assert new.keyed | {"agent": None} == old.keyed | {"agent": None}
+    assert len(store.keys()) == 8

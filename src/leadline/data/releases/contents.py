@@ -6,7 +6,7 @@ import tempfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
@@ -44,7 +44,14 @@ def source_files(source: Path, exclude: Sequence[str] = ()) -> dict[str, Path]:
     return _with_log(source.name, source, "-wal")
 
 
-def unpacked(files: Mapping[str, Path], cache: Path) -> dict[str, Path]:
+def composed(name: str) -> str:
+    """macOS stores an accent apart from its letter, which must not change a table's name."""
+    return unicodedata.normalize("NFC", name)
+
+
+def unpacked(
+    files: Mapping[str, Path], cache: Path, spelled: Callable[[str], str] = composed
+) -> dict[str, Path]:
     """With each zip's files in its place, and those of each tar whose files a Croissant record describes."""
     found: dict[str, Path] = {}
     record = files.get(RECORD)
@@ -52,14 +59,9 @@ def unpacked(files: Mapping[str, Path], cache: Path) -> dict[str, Path]:
     for name, path in files.items():
         is_packed = is_archive(name) or (name in holders and tarfile.is_tarfile(path))
         for inner, file in _members(name, path, cache) if is_packed else [(name, path)]:
-            if found.setdefault(composed(inner), file) != file:
+            if found.setdefault(spelled(inner), file) != file:
                 raise InputError(f"{path}: a zip holds {inner}, and so does its folder. Remove one.")
     return found
-
-
-def composed(name: str) -> str:
-    """macOS stores an accent apart from its letter, which must not change a table's name."""
-    return unicodedata.normalize("NFC", name)
 
 
 def is_archive(name: str) -> bool:

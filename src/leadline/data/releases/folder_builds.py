@@ -56,6 +56,8 @@ class FolderBuild:
     faults: list[str] = field(default_factory=list)
     """Those of the causes that are faults, as the file should have been a table."""
     _undescribed: dict[PurePosixPath, InputError] = field(default_factory=dict)
+    spelled: Callable[[str], str] = composed
+    """Gives the name that a described file has in `files`."""
 
     def load(self) -> None:
         """One file's fault does not stop the others, as no question may need it."""
@@ -121,7 +123,7 @@ class FolderBuild:
         # A shell makes the file before `leadline tables --croissant` has printed it.
         if (record := self.files.get(RECORD)) and record.stat().st_size:
             described = described_files(read_record(record), record).items()
-            declared = {composed(name): [each] for name, each in described}
+            declared = {self.spelled(name): [each] for name, each in described}
         archives = [name for name in self.files if PurePosixPath(name).name == DESCRIPTOR]
         for name in (*archives, *filter(_is_package, self.files)):
             folder, read = PurePosixPath(name).parent, read_package if _is_package(name) else read_descriptor
@@ -131,7 +133,7 @@ class FolderBuild:
                 self._undescribed[folder] = error
                 continue
             for file, dialects in files.items():
-                inner, own = composed(str(folder / file)), dialects[0]
+                inner, own = self.spelled(str(folder / file)), dialects[0]
                 if own.inline is not None:
                     self.files = {**self.files, inner: self.files[name]}
                 if inner in self.files:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from leadline.core.disk.cache import hold, is_intact, read_cached, take_inventory, write_cached
 from leadline.core.disk.files import copy_files, locked, remove_folder, replacing
@@ -17,9 +17,12 @@ from leadline.core.records import Frozen
 from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD
 from leadline.data.notes import Note, gathering, summary
-from leadline.data.releases.contents import source_files, unpacked
+from leadline.data.releases.contents import composed, source_files, unpacked
 from leadline.data.releases.extracts import WHOLE, Extract, excluding
 from leadline.data.tables.dialects import TableReading
+
+if TYPE_CHECKING:
+    from leadline.data.releases.folder_builds import FolderBuild
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +58,7 @@ class LocalRelease:
         self.hashes, self.record = self._current_hashes(), self.files.get(RECORD)
         code = [hash_source(path) for path in sorted(READERS.rglob("*.py"))]
         self._reader = hash_json(code)
-        inputs = [self.hashes, quiet, code, extract.exclude]
+        inputs = [self.hashes, quiet, code, extract.exclude, type(self).__name__]
         self.memo = cache / "releases" / f"{hash_json(inputs)}.json"
         if not (memo := read_cached(self.memo, _Memo)):
             with self._locked():
@@ -84,7 +87,10 @@ class LocalRelease:
 
     @cached_property
     def contents(self) -> dict[str, Path]:
-        files, is_excluded = unpacked(self.files, self.cache).items(), excluding(self.extract.exclude)
+        files, is_excluded = (
+            unpacked(self.files, self.cache, self._spelled).items(),
+            excluding(self.extract.exclude),
+        )
         return {name: path for name, path in files if not is_excluded(name)}
 
     @cached_property
@@ -92,6 +98,16 @@ class LocalRelease:
         """That of the database. Only the last few stay, as a source may change every night."""
         hold(folder := self.memo.with_suffix(""), self)
         return folder
+
+    @staticmethod
+    def _spelled(name: str) -> str:
+        return composed(name)
+
+    def _builder(self) -> type["FolderBuild"]:
+        """`upgrade` replaces this and `_spelled`, to read a source as its stored trials saw it."""
+        from leadline.data.releases.folder_builds import FolderBuild
+
+        return FolderBuild
 
     def _current_hashes(self) -> dict[str, str]:
         return {name: remembered_hash(path, self.cache) for name, path in self.files.items()}
@@ -118,14 +134,13 @@ class LocalRelease:
     def _read_into(self, storage: str) -> _Memo:
         from leadline.data.releases.databases import content_hashes, new_database
         from leadline.data.releases.earlier_loads import EarlierLoads
-        from leadline.data.releases.folder_builds import FolderBuild
 
         earlier = EarlierLoads(self.cache, self._reader)
         with (
             gathering() as notes,
             new_database(self._folder / DATABASE, storage) as connection,
         ):
-            build = FolderBuild(connection, self.source, self.contents, earlier)
+            build = self._builder()(connection, self.source, self.contents, earlier, spelled=self._spelled)
             build.load()
             if build.holds_only_faults and not self._quiet:
                 raise InputError.listing(f"No file of {self.source} can be read", build.faults)

@@ -15,9 +15,9 @@ from leadline.core.disk.files import copy_files
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.data.releases.contents import DOCUMENT, MAYBE_PROSE, source_files
-from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.sql import identifier
 from leadline.data.tables.datapackages import PACKAGE
+from leadline.operations.upgrade.second_reader import SecondReading, is_read_otherwise
 
 FIRST_TABLE_FILE = re.compile(r".+(\.(csv|tsv|tab|txt|dat)(\.gz)?|\.parquet|\.pq|\.xls[xm])", re.IGNORECASE)
 READ_ALIKE = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".duckdb")
@@ -33,7 +33,9 @@ def first_readings(source: Path, scratch: Path, cache: Path) -> Iterator[Path]:
 def _may_be_read_otherwise(source: Path) -> bool:
     names = list(source_files(source))
     has_stray_database = len(names) > 1 and any(name.endswith(".duckdb") for name in names)
-    return has_stray_database or any("/" in name or not name.lower().endswith(READ_ALIKE) for name in names)
+    return has_stray_database or any(
+        "/" in name or is_read_otherwise(name) or not name.lower().endswith(READ_ALIKE) for name in names
+    )
 
 
 def _first_files(source: Path) -> Iterator[dict[str, Path]]:
@@ -55,7 +57,7 @@ def _build(files: dict[str, Path], database: Path, cache: Path) -> bool:
     if PACKAGE in files:
         (folder / PACKAGE).write_text(_without_types(files[PACKAGE]), encoding="utf-8")
     try:
-        (release := LocalRelease(database.stem, folder, cache, quiet=True)).build(database)
+        (release := SecondReading(database.stem, folder, cache)).build(database)
     except InputError:
         return False
     workbooks = grouped((each for each in release.readings if each.dialect.sheet), lambda each: each.file)

@@ -7,11 +7,9 @@ or an earlier reading of either, so neither a changed source nor a better reader
 import logging
 import shlex
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from leadline.core.disk.files import scratch_prefix
 from leadline.core.errors import InputError
@@ -19,20 +17,20 @@ from leadline.core.storage.origins import was_pinned_from
 from leadline.core.storage.packs import restore_packs
 from leadline.core.storage.project import Project
 from leadline.data.catalogs.buckets import is_catalog
+from leadline.data.releases.contents import source_files, unpacked
+from leadline.data.releases.croissant_releases import croissant_folder
 from leadline.data.releases.local_releases import LocalRelease
 from leadline.data.releases.opening import Release, open_release, source_hashes
 from leadline.operations.upgrade.cached_readings import CachedReading, cached_readings
 from leadline.operations.upgrade.first_reader import first_readings
+from leadline.operations.upgrade.second_reader import SecondReading, is_read_otherwise
 from leadline.sandbox import open_sandbox
 from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness.config import ReadinessConfig
-from leadline.studies.readiness.sources import Sources
+from leadline.studies.readiness.sources import Sources, is_fixed
 from leadline.studies.readiness.study import ReadinessStudy
+from leadline.studies.readiness.tried import stored_trials
 from leadline.tracking.revisions import restore_pushed
-
-NO_TRIALS, FREE_TRIALS, PAID_TRIALS = range(3)
-Trials = Counter[tuple[str | None, str]]
-"""Which kind of trial was run on each mount's digest: under each release's name, and under any (None)."""
 
 log = logging.getLogger(__name__)
 
@@ -42,31 +40,20 @@ def take_first_snapshots(project: Project, config: ReadinessConfig) -> Iterator[
     listed = [name for name, source in config.releases.items() if isinstance(source, str)]
     if not (unkept := [name for name in listed if not sources.snapshot(name)]):
         return
-    trials, sandbox = _stored_trials(project, config.name), open_sandbox("auto", project.cache)
+    restore_pushed(project)
+    restore_packs(project, config.name)
+    trials, sandbox = stored_trials(project, config.name), open_sandbox("auto", project.cache)
     for name in unkept:
         study = ReadinessStudy(config.model_copy(update={"release": name}), project, sandbox)
+        study.sources.trials = trials
         try:
             with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch:
-                change = _Unkept(study, trials, Path(scratch)).keep()
+                change = _Unkept(study, Path(scratch)).keep()
         except InputError as error:
-            log.warning("Release %s is not kept yet. %s Then run `leadline upgrade` again.", name, error)
+            log.warning("Release %s is not kept yet, and needs another `leadline upgrade`. %s", name, error)
         else:
             if change:
                 yield sources.manifest(name), change
-
-
-def _stored_trials(project: Project, study: str) -> Trials:
-    restore_pushed(project)
-    restore_packs(project, study)
-    found = Trials()
-    for record in filter(None, map(project.store.latest, project.store.keys())):
-        kind = PAID_TRIALS if record.outcome.usage.usd else FREE_TRIALS
-        release = record.labels.get("release") if record.labels.get("study") == study else None
-        condition: Any = record.keyed.get("condition") or {}
-        for mount, digest in condition.get("mounts", {}).items():
-            for name in (None, release) if mount in ("release", "docs") else ():
-                found[name, digest] = max(kind, found[name, digest])
-    return found
 
 
 class _Supposed(Sources):
@@ -83,9 +70,11 @@ class _Supposed(Sources):
 class _Unkept:
     """The study's release under test, which has no snapshot."""
 
-    def __init__(self, study: ReadinessStudy, trials: Trials, scratch: Path) -> None:
-        self.study, self.trials, self.scratch, self.cache = study, trials, scratch, study.project.cache
+    def __init__(self, study: ReadinessStudy, scratch: Path) -> None:
+        self.study, self.scratch, self.cache = study, scratch, study.project.cache
+        self.trials = study.sources.trials
         self.name = study.config.release
+        self.is_tried = any(name == self.name for name, _ in self.trials)
         self.origin = str(study.config.releases[self.name])
         self.source = None if "://" in self.origin else study.project.path(self.origin)
         pinned, part = study.project.pinned(study.config.name), f"releases/{self.name}"
@@ -93,8 +82,8 @@ class _Unkept:
         self.copies = [path for path in (self.source, copy) if path and path.exists()]
 
     def keep(self) -> str | None:
-        """Take the snapshot, and say of what. A published release that was never pinned can wait."""
-        if not (self.source or self.copies):
+        """Take the snapshot, and say of what. A URL with no copy can wait, if no trial is at stake."""
+        if not (self.source or self.copies) and (is_fixed(self.origin) or not self.is_tried):
             return None
         reading = self._as_tried()
         self.study.sources.use(reading)
@@ -114,29 +103,30 @@ class _Unkept:
 
     def _as_tried(self) -> Release:
         """The reading with the dearest trials. Of equal ones it is the first, which is the source's."""
-        is_tried = any(name == self.name for name, _ in self.trials)
         for reading in sorted(self._readings(), key=self._trials_on, reverse=True):
-            if is_tried and not any(self._trials_on(reading)[:2]):
+            if self.is_tried and not any(self._trials_on(reading)[:2]):
                 break
             if not isinstance(reading, CachedReading):
                 return reading
             if reading.gather(self.copies, self._mounts(reading)[0], self.scratch):
                 return reading
-        if not is_tried:
+        if not self.is_tried:
             return self.study.sources.read(self.name)  # It says why there is no reading.
-        raise InputError(
-            f"Its stored trials were run on other data than {self.origin} now gives, and no copy of that "
-            "is here. Put the data back, or fetch it with `dvc pull`, before any trial is run."
-        )
+        raise InputError(self.study.sources.other_than_tried(self.name))
 
     def _readings(self) -> Iterator[Release]:
-        for path in self.copies:
+        local = []
+        for place in map(str, self.copies or [self.source or self.origin]):
             with suppress(InputError):
-                yield open_release(self.name, str(path), self.cache)
+                if folder := croissant_folder(place, self.cache) if is_catalog(place) else Path(place):
+                    local += [folder] if folder.exists() else []
+                yield open_release(self.name, place, self.cache)
         if not self.trials:
             return
-        local = [path for path in self.copies if not is_catalog(str(path))]
         for path in local:
+            with suppress(InputError):
+                if any(map(is_read_otherwise, unpacked(source_files(path), self.cache, str))):
+                    yield SecondReading(self.name, path, self.cache)
             for database in first_readings(path, self.scratch, self.cache):
                 first = LocalRelease(self.name, database, self.cache, quiet=True)
                 first.hashes = source_hashes(str(path), self.cache)  # So the folder counts as unchanged.
@@ -157,5 +147,4 @@ class _Unkept:
         return [self.trials[name, digest] for name in (self.name, None) for digest in mounts]
 
     def _mounts(self, reading: Release) -> list[str]:
-        sources = _Supposed(self.study, reading)
-        return [sources.release_mount(self.name).digest, sources.documentation_mount(self.name).digest]
+        return _Supposed(self.study, reading).mount_digests(self.name)

@@ -62,7 +62,10 @@ def admit_in_place(old: ReadinessStudy, name: str, source: str, extract: Extract
     study = _listing(old, {**old.config.releases, name: source}, name)
     study.sources.added[name] = extract
     digest = study.sources.read(name).digest
-    if digest == (old.sources.snapshot(name) or old.sources.release(name)).digest:
+    if (
+        old.sources.is_lost(name)
+        or digest == (old.sources.snapshot(name) or old.sources.release(name)).digest
+    ):
         return _admitted(study, name, extract)
     if not old.sources.snapshot(name):
         old.keep_release(name)

@@ -28,6 +28,7 @@ from leadline.data.text import read_start, read_text
 from leadline.studies.readiness.config import REPLACED, Generated, ReadinessConfig, Source
 from leadline.studies.readiness.prompts import DATABASE, OTHER_FILES, README
 from leadline.studies.readiness.references import query_results
+from leadline.studies.readiness.tried import Trials, stored_trials
 
 DICTIONARY_VERSION = 1
 """In paid keys: raise it only when the dictionary's text changes."""
@@ -78,11 +79,10 @@ class Sources:
             self.release(name), KeptRelease
         )
 
-    def keep(self, name: str, release: Release | None = None) -> None:
-        """Take a snapshot of what is read from a source. One that is given replaces any earlier snapshot."""
-        if release:
-            self.use(release)
+    def keep(self, name: str) -> None:
+        """Take a snapshot of what is read from a source."""
         if self.is_unkept(name):
+            self._require_as_tried(name)
             snapshot = take_snapshot(self.release(name), self.objects)
             write_json(self.manifest(name), snapshot.model_dump(mode="json"))
             del self._releases[name]
@@ -93,6 +93,34 @@ class Sources:
         self.release(name := self._config.release)
         if name in self._changed:
             raise InputError(f"{self._change(name)}, so nothing was run. {self._cures(name)}")
+        self._require_as_tried(name)
+
+    @cached_property
+    def trials(self) -> Trials:
+        return stored_trials(self._project, self._config.name)
+
+    def mount_digests(self, name: str) -> list[str]:
+        return [self.release_mount(name).digest, self.documentation_mount(name).digest]
+
+    def is_lost(self, name: str) -> bool:
+        """Whether it has no snapshot, and none of the trials under its name saw what its source now gives."""
+        source = self._config.releases[name]
+        if not isinstance(source, str) or is_fixed(source) or self.snapshot(name):
+            return False
+        tried = {digest for release, digest in self.trials if release == name}
+        return bool(tried) and tried.isdisjoint(self.mount_digests(name))
+
+    def other_than_tried(self, name: str) -> str:
+        source = str(self._config.releases[name])
+        return (
+            f"The stored trials of {name} were run on other data than {source} now gives, or with another "
+            "`readme`. Put that back, or fetch it with `dvc pull`, and run `leadline upgrade`. To go on "
+            f"without those trials, use `leadline release add {name} {shlex.quote(source)} --replace`."
+        )
+
+    def _require_as_tried(self, name: str) -> None:
+        if name not in self.added and self.is_lost(name):
+            raise InputError(self.other_than_tried(name))
 
     def use(self, release: Release) -> None:
         """Let it stand for the release of its name, whatever snapshot that has."""
