@@ -23,7 +23,7 @@ from leadline.core.records import Outcome, Step
 from leadline.core.running.budget import Ledger
 from leadline.core.running.workspace import Workspace
 from leadline.sandbox import open_sandbox
-from leadline.sandbox.audit.checking import audit
+from leadline.sandbox.audit import audit
 
 BAREST_SANDBOX = "bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64"
 SCRIPT = """python - <<'END'

@@ -12,7 +12,7 @@ import yaml
 
 import leadline
 from leadline.core.errors import InputError
-from leadline.sandbox.audit.checking import audit
+from leadline.sandbox.audit import audit
 from tests.additions.conftest import CATALOG
 from tests.support import needs
 from tests.support.closed_port import CLOSED

@@ -11,7 +11,7 @@ import pytest
 import leadline
 from leadline.core.errors import InputError
 from leadline.core.records import Outcome, Step
-from leadline.sandbox.audit.checking import audit
+from leadline.sandbox.audit import audit
 from tests.support.harmonization import PIT, RIDGE_A, RIDGE_B, by_case, empty_lab, real_lab, synthetic_lab
 from tests.support.needs import shared_data
 

@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from leadline.agents.tools import Bash, Sql
 from leadline.core.conditions import Condition, Mount, Network
 from leadline.core.records import Outcome, Step
-from leadline.sandbox.audit.checking import audit
-from leadline.sandbox.audit.steps import code_listing
+from leadline.sandbox.actions import code_listing
+from leadline.sandbox.audit import audit
 
 MOUNTS = (Mount("raw", "digest", Path(), print),)
 OFFLINE = Condition(MOUNTS, (Bash(), Sql("raw/x.duckdb")))

@@ -12,7 +12,7 @@ import pytest
 from leadline.agents.tools import Bash
 from leadline.core.conditions import Condition, Network
 from leadline.core.records import Outcome
-from leadline.sandbox.audit.checking import audit
+from leadline.sandbox.audit import audit
 from leadline.sandbox.proxy import Proxy
 from tests.support import needs
 from tests.support.sandboxes import CONFINING, EVERY

@@ -21,7 +21,7 @@ from leadline.operations.config.files import choices, pipeline_studies
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study, select, select_all
 from leadline.report.tables import cell_text, dollars
-from leadline.sandbox.audit.steps import code_listing
+from leadline.sandbox.actions import code_listing
 
 if TYPE_CHECKING:
     import pandas

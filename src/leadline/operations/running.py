@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from types import FrameType
 
 from leadline.agents.mcp.tools import ServerTool
-from leadline.core import answering
 from leadline.core.agents import Agent, is_offline
 from leadline.core.cells import Cell
 from leadline.core.errors import InputError, LeadlineError, RunStopped
@@ -17,7 +16,7 @@ from leadline.core.git import git_text
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.phrases import counted
-from leadline.core.plans import AnyStudy, look_up, stages_of
+from leadline.core.plans import AnyStudy, look_up, outdated_keys, stages_of
 from leadline.core.results import Result, Stage
 from leadline.core.running.attempts import RunContext
 from leadline.core.running.budget import Ledger, require_shared_locks
@@ -162,7 +161,7 @@ def survey_of(selection: Selection, results: Iterable[Result], outdated: Outdate
 def _answered_by_another(selection: Selection) -> Outdated:
     """A cell's latest model may have answered only in another shard, so all of them are read."""
     results = [result for cell in selection.cells for result in look_up(selection.study, cell)]
-    keys = answering.outdated(results)
+    keys = outdated_keys(results)
     return {(each.key, each.redo) for result in results for each in result.records if each.key in keys}
 
 

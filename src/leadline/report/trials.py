@@ -8,7 +8,7 @@ from leadline.core.records import Step
 from leadline.core.results import Result, Score, Stage
 from leadline.core.running.workspace import cut
 from leadline.report.tables import exact
-from leadline.sandbox.audit.steps import NO_TRANSCRIPT
+from leadline.sandbox.actions import NO_TRANSCRIPT
 
 PART_CHARACTERS = 4000
 TRIAL_CHARACTERS = 40_000

@@ -7,12 +7,12 @@ from typing import Literal, cast
 from pydantic import Field, JsonValue
 
 from leadline.core.agents import Role, is_offline
-from leadline.core.answering import latest_model
 from leadline.core.cases import Case, same_value
 from leadline.core.cells import DATA, cell_file_name, parse_names
 from leadline.core.errors import validated
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
+from leadline.core.plans import latest_model
 from leadline.core.records import Frozen, Json, require_readable
 from leadline.core.results import CORRECT, Result, Score
 from leadline.data.text import parse_json

@@ -21,7 +21,7 @@ from leadline.core.results import Result
 from leadline.core.storage.store import Store
 from leadline.results.listing import listed_rows
 from leadline.results.table import ResultsTable
-from leadline.sandbox.audit.steps import code_listing
+from leadline.sandbox.actions import code_listing
 from leadline.tracking.imported import TAR_SUFFIXES, TRANSCRIPT_MARK
 
 ARCHIVE_FORMAT = 1

@@ -6,11 +6,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from leadline.core.answering import set_apart
 from leadline.core.cells import Cell, parse_names
 from leadline.core.errors import Impossible, InputError
 from leadline.core.evaluations import Evaluation
-from leadline.core.plans import AnyStudy, by_cell, first_trials, graded, look_up, stored_results
+from leadline.core.plans import AnyStudy, by_cell, first_trials, graded, look_up, set_apart, stored_results
 from leadline.core.results import Result
 from leadline.core.storage.packs import restore_packs
 from leadline.core.storage.project import Project

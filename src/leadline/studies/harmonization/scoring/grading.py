@@ -11,7 +11,7 @@ from pydantic import Field
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen, Record
 from leadline.core.results import CORRECT, Grade, Result, Score
-from leadline.sandbox.audit.checking import audit, in_code
+from leadline.sandbox.audit import audit, in_code
 from leadline.sandbox.proxy import AllowList
 from leadline.studies.harmonization.bundles import Reading
 from leadline.studies.harmonization.config import HarmonizationSetting

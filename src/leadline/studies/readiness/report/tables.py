@@ -12,7 +12,7 @@ from leadline.report.declaration import agent_of, cell_columns
 from leadline.report.tables import brief, dollars, exact, with_interval
 from leadline.report.trials import trial_detail
 from leadline.results.table import ResultsTable
-from leadline.sandbox.audit.checking import audit
+from leadline.sandbox.audit import audit
 from leadline.stats.intervals import bootstrap_interval
 from leadline.studies.readiness.report.view import View, data_of, marked
 from leadline.studies.readiness.scoring import UNREADABLE

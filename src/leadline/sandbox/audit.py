@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from leadline.core.conditions import Condition
 from leadline.core.records import Outcome, Step
-from leadline.sandbox.audit.steps import Action
+from leadline.sandbox.actions import Action
 from leadline.sandbox.proxy import AllowList
 
 WORD = re.compile(r"""[^\s'"`;|&<>(),=:\\]+""")
