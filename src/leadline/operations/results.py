@@ -64,7 +64,7 @@ def result_rows(project: Project, request: Request) -> tuple[list[str], list[Jso
     rows: list[Json] = []
     for table, listing in zip(tables, listings, strict=True):
         header = table.header
-        shared = {"release": header.factors.get("release"), "valid": not header.failed_checks}
+        shared = {"release": header.data_version, "valid": not header.failed_checks}
         # With several selections, as in a sweep over a skill's versions, each row must say which is its own.
         factors = header.factors if len(tables) > 1 else {}
         shared |= _named_apart(factors, taken, "factor.", already="release")
