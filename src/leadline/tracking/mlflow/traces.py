@@ -104,8 +104,9 @@ HAS_SPANS = "mlflow.trace.spansLocation"
 
 
 class Traces:
-    def __init__(self, client: TracingClient, experiment_ids: Sequence[str]) -> None:
-        self.client = client
+    def __init__(self, client: MlflowClient, experiment_ids: Sequence[str]) -> None:
+        self.client = TracingClient(client.tracking_uri)
+        self._link_to_run = client.link_traces_to_run
         self.experiment_ids = list(experiment_ids)
         self.experiment_id = experiment_ids[0]
 
@@ -134,7 +135,7 @@ class Traces:
             if REPLACED in held[trace_id].tags:
                 self.client.delete_trace_tag(trace_id, REPLACED)
         for trace_ids in chunk_list(list(wanted), TRACES_PER_CALL):
-            self.client.store.link_traces_to_run(trace_ids, run_id)
+            self._link_to_run(trace_ids, run_id)
         if wanted.keys() - {each.trace_id for each in self._at(place) if HAS_SPANS in each.tags}:
             raise LeadlineError("MLflow did not keep every trace.")
 

@@ -128,7 +128,7 @@ class Writer:
         self.client = client
         self.experiment_ids = list(experiment_ids)
         self.experiment_id = experiment_ids[0]
-        self.traces = Traces(TracingClient(client.tracking_uri), experiment_ids)
+        self.traces = Traces(client, experiment_ids)
 
     def write(self, runs: Sequence[CellRun]) -> tuple[list[Run], int]:
         """Leave each cell with one finished run. Returns those runs, and how many of them are new."""
