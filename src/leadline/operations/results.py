@@ -64,7 +64,7 @@ def result_rows(project: Project, request: Request) -> tuple[list[str], list[Jso
     rows: list[Json] = []
     for table, listing in zip(tables, listings, strict=True):
         header = table.header
-        shared = {"release": header.data_version, "valid": not header.failed_checks}
+        shared: Json = {"release": header.data_version, "valid": not header.failed_checks}
         # With several selections, as in a sweep over a skill's versions, each row must say which is its own.
         factors = header.factors if len(tables) > 1 else {}
         shared |= _named_apart(factors, taken, "factor.", already="release")
@@ -76,7 +76,7 @@ def result_rows(project: Project, request: Request) -> tuple[list[str], list[Jso
     return columns, [{name: row.get(name) for name in columns} for row in rows]
 
 
-def _withheld(row: dict[str, Any]) -> Json:
+def _withheld(row: dict[str, Any]) -> dict[str, Any]:
     """A held-out trial keeps its row, so that the table's totals are the report's."""
     failed, error = dict.fromkeys(row["scorer_errors"], WITHHELD), WITHHELD if row["error"] else None
     return row | {"answer": None, "reference": None, "scorer_errors": failed, "error": error}
