@@ -116,7 +116,7 @@ class _Unkept:
 
     def _readings(self) -> Iterator[Release]:
         local = []
-        for place in map(str, self.copies or [self.source or self.origin]):
+        for place in list(map(str, self.copies)) or [str(self.source or self.origin)]:
             with suppress(InputError):
                 if folder := croissant_folder(place, self.cache) if is_catalog(place) else Path(place):
                     local += [folder] if folder.exists() else []
