@@ -5,11 +5,13 @@ import shlex
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
 from leadline.core.conditions import Mount
+from leadline.core.disk.cache import hold
 from leadline.core.disk.files import remove_folder, write_atomically, write_json
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_folder, hash_json
@@ -245,8 +247,11 @@ class Sources:
         )
 
     def database(self, name: str) -> Path:
-        self._last_opened = self.release_mount(name)  # The cache spares a folder while its mount lives.
-        return self._last_opened.folder() / DATABASE
+        folder = (mount := self.release_mount(name)).folder()
+        # The cache spares a folder while a mount of it lives. One with no `fill` is freed with this object.
+        self._last_opened = replace(mount, fill=lambda _: None)
+        hold(folder, self._last_opened)
+        return folder / DATABASE
 
     def documentation_mount(self, name: str) -> Mount:
         traps, release = self._text(self._config.traps), self.release(name)
