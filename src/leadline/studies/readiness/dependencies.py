@@ -1,5 +1,6 @@
 """Works out what each query reads of a release, so that its result outlasts changes to everything else."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -63,10 +64,16 @@ def hashes_of_reads(
     outline = cached(path, Outline, lambda: _outline(database(), tables))
     if outline.overrides_builtins:
         return dict.fromkeys(queries, digest)
-    with duckdb.connect(config={**OFFLINE}) as parser:
+    with _empty_database().cursor() as parser:
         reader = _Reader(outline, parser)
         found = {query: reader.reads(query) for query in queries}
     return {query: digest if read is None else hash_json(sorted(read)) for query, read in found.items()}
+
+
+@functools.cache
+def _empty_database() -> duckdb.DuckDBPyConnection:
+    """Kept, since opening one costs more than parsing a study's queries."""
+    return duckdb.connect(config={**OFFLINE, "threads": 1})
 
 
 def _outline(database: Path, hashes: Mapping[str, str]) -> Outline:
