@@ -12,7 +12,6 @@ from tests.support.closed_port import CLOSED
 gc.disable()  # Until the tests are collected.
 speed.remember_compositions()
 speed.parse_each_config_once()
-speed.keep_each_release_once()
 speed.skip_waiting_for_the_disk()
 speed.load_certificates_once()
 
@@ -34,6 +33,9 @@ def pytest_sessionstart(session):
 
 
 def pytest_collection_finish():
+    speed.keep_each_release_once()
+    speed.draw_each_figure_once()
+    speed.start_repositories_once()
     speed.collect_garbage_seldom()
 
 

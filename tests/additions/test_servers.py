@@ -152,6 +152,7 @@ def test_a_command_reaches_the_server(lab):
     assert lab.one("model=mine").answer == "call 1, state False"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cli", ["claude-code", "codex"])
 def test_a_coding_cli_calls_the_server_and_is_offered_the_skill(lab, server, cli):
     from tests.agents.test_coding_clis import script

@@ -55,7 +55,8 @@ def test_a_short_budget_buys_whole_pairs_across_models_and_releases(lab, server)
     assert done == [done[0]] * 4
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
 def test_the_cap_holds_by_the_servers_own_count(lab, server, seed):
     chance = random.Random(seed)
     prices, longest = (chance.uniform(1, 30), chance.uniform(5, 100)), chance.choice([500, 4000, 32_000])

@@ -86,8 +86,13 @@ def test_redo_buys_fresh_trials_in_place_of_replayed_ones_finished_or_not(lab, s
         lab.run("replay=v1", "redo=replayed")
 
 
-@pytest.mark.parametrize(("pause", "status", "requests"), [(3, "finished", 3), (0, "limit", 2)])
-def test_a_trial_that_timed_out_goes_on_only_if_its_tools_are_now_quick(lab, server, pause, status, requests):
+@pytest.mark.parametrize(
+    ("pause", "seconds", "status", "requests"),
+    [pytest.param(3, 7, "finished", 3, marks=pytest.mark.slow), (0, 3, "limit", 2)],
+)
+def test_a_trial_that_timed_out_goes_on_only_if_its_tools_are_now_quick(
+    lab, server, pause, seconds, status, requests
+):
     def rambles_once(request):
         if not request.turn:
             database = "duckdb.connect('/data/release/release.duckdb', True)"
@@ -99,12 +104,12 @@ def test_a_trial_that_timed_out_goes_on_only_if_its_tools_are_now_quick(lab, ser
         return Reply("FINAL ANSWER: 10", fault="endless" if len(server.requests) == 2 else None)
 
     server.script = rambles_once
-    words = ("cases=[Q1]", "condition.limits.seconds=7")
+    words = ("cases=[Q1]", f"condition.limits.seconds={seconds}")
     assert lab.run("release=v1", *words).results[0].status == "limit"
     assert lab.plan("replay=v1", *words).replay_whole == (status == "limit")
     (result,) = lab.run("replay=v1", *words).results
     assert (result.status, result.replayed, len(server.requests)) == (status, True, requests)
-    assert status == "finished" or result.seconds > 6
+    assert status == "finished" or result.seconds > seconds - 1
 
 
 def test_a_listing_with_times_does_not_end_a_replay(lab, server):

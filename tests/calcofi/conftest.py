@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import needs
 from tests.support.file_server import serve_folder
-from tests.support.lab import enter, printed
+from tests.support.lab import QuickShell, enter, printed
 from tests.support.projects import plain_project
 from tests.support.small_study import small_project
 
@@ -23,7 +23,7 @@ def mirrored(mirror, tmp_path_factory):
     study = shell.folder / "conf/study/calcofi.yaml"
     root = mirror["extract-1"].partition("/ducklake")[0]
     study.write_text(study.read_text().replace("https://storage.googleapis.com/calcofi-db", root))
-    return shell
+    return QuickShell(shell.folder)
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ import yaml
 from tests.support import needs
 from tests.support.projects import Shell
 
+pytestmark = pytest.mark.slow
+
 PUBLISHED = ["R3", "R4", "A1", "I2"]
 NOT_IN_THE_MIRROR = ["R2", "R5", "R6", "R7", "R8", "I1", "I3", "I4", "I6", "A6"]
 CORRECTION = "replace(cruise_key, '2009-07-31M4', '2009-07-33MH') cruise_key"
@@ -50,7 +52,6 @@ def test_compare_finds_the_misfiled_cruise_with_no_trial(project):
     assert comparison["drift"] == [{"case": "I2-plain", "before": 1010, "after": 1030}]
 
 
-@pytest.mark.slow
 def test_compare_prints_the_drift(project):
     shown = project.leadline("compare", "release=extract-1", "release=extract-2").stdout
     assert re.search(r"I2-plain\W+1,?010\W+1,?030", shown), shown

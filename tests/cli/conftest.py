@@ -23,7 +23,7 @@ def bubblewrap():
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     shell = small_project(tmp_path / "a project")
-    share_cache(shell.folder, ["references"])
+    share_cache(shell.folder)
     enter(shell.folder, monkeypatch)
     return shell
 

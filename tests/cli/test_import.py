@@ -16,6 +16,7 @@ def pilot(leadline):
     return ("import", *files, "study=pilot", "tracking=off", "--questions", folder / "questions.yml")
 
 
+@pytest.mark.slow
 def test_the_pilots_trials_give_its_published_figures(leadline, pilot):
     leadline(*pilot)
     report = leadline("report", "--json", "study=pilot")

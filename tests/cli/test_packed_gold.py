@@ -29,6 +29,7 @@ from leadline.operations.config.selection import open_study, select
 from leadline.studies.leaks import refuse_pinned_keys
 from leadline.studies.passages import Lines, Passages
 from tests.support.small_study import question, small_project, write_questions, write_release
+from tests.support.speed import share_cache
 
 QUESTIONS = [
     question(n, sql=f"select max(eggs)\n\tfrom tows where eggs <99 and eggs> 0 and station = 's{n}'")
@@ -94,7 +95,7 @@ WRITERS = {
 
 @pytest.fixture
 def folder(tmp_path):
-    small_project(tmp_path / "lab")
+    share_cache(small_project(tmp_path / "lab").folder)
     write_questions(tmp_path / "lab/gold/main/questions.yml", QUESTIONS)
     write_release(tmp_path / "lab/raw")
     return tmp_path / "lab"

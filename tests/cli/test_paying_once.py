@@ -1,8 +1,11 @@
 import signal
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import leadline as api
 from leadline.core.running.budget import lifetime_spend
 from leadline.core.storage.store import Store
 from tests.support.scripted import Reply, http_error, use
@@ -166,6 +169,18 @@ def test_a_stopped_run_keeps_its_work_and_resumes(leadline, project, server, sto
     assert not list((store.root / "work").iterdir())
 
 
+def test_two_runs_at_once_buy_each_trial_once(project, server):
+    def run(_):
+        return api.run(*MODEL, "repeats=8", "concurrency=2", max_usd=5, project=project.folder)
+
+    server.script = lambda request: time.sleep(0.02) or knows(request)
+    with ThreadPoolExecutor(2) as pool:
+        runs = list(pool.map(run, range(2)))
+    assert [sum(result.complete for result in each.results) for each in runs] == [40, 40]
+    assert len(server.requests) == 40
+
+
+@pytest.mark.slow
 def test_two_processes_on_one_store_buy_each_trial_once(project, server):
     processes = [project.start("leadline", *RUN, "repeats=8", "concurrency=2") for _ in range(2)]
     assert [(process.communicate(timeout=300), process.returncode)[1] for process in processes] == [0, 0]

@@ -4,6 +4,7 @@ from tests.support import needs
 from tests.support.paid_project import paid_project
 from tests.support.scripted import ScriptedServer
 from tests.support.small_study import knows
+from tests.support.speed import share_cache
 
 
 @pytest.fixture
@@ -16,4 +17,6 @@ def server():
 def project(tmp_path, server):
     needs.module("joblib")
     needs.module("submitit")
-    return paid_project(tmp_path / "Ann's project, v2", server)
+    shell = paid_project(tmp_path / "Ann's project, v2", server)
+    share_cache(shell.folder)
+    return shell

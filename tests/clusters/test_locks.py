@@ -4,6 +4,7 @@ import pytest
 
 import leadline
 from tests.support.small_study import small_project
+from tests.support.speed import share_cache
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,7 @@ def test_slurm_jobs_share_no_store_whose_locks_are_local(tmp_path, monkeypatch, 
     def run(*words, **flags):
         return leadline.run("model=oracle", "tracking=off", *words, project=tmp_path, **flags)
 
-    small_project(tmp_path)
+    share_cache(small_project(tmp_path).folder)
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     mounted(("/", "rw"), (tmp_path, "rw,direct"), (tmp_path, options))
     with pytest.raises(leadline.InputError, match="two nodes"):

@@ -88,6 +88,7 @@ def test_a_bad_table_task_names_its_cause(lab, task, fields, message):
         leadline.prepare("study=lab", project=lab)
 
 
+@pytest.mark.slow
 def test_the_difficulty_protocol_runs_on_a_real_table(lab):
     """The Wisconsin breast cancer data (Wolberg, Street and Mangasarian), as scikit-learn ships it."""
     frame = datasets.load_breast_cancer(as_frame=True).frame.iloc[:, [0, 1, 4, 7, 30]]

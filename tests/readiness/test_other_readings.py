@@ -17,6 +17,7 @@ from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study
 from tests.support import needs
 from tests.support.small_study import question, study_on
+from tests.support.speed import quick_only
 
 MEAN, COUNT, TOTAL = "select avg(n) from t", "select count(*) from t", "select sum(n) from t"
 CODED = "site,n\nA,10\nB,12\nC,14\nD,-9999\n"
@@ -71,7 +72,7 @@ def references(folder):
     return open_study(Project.find(folder / "lab"), Request()).references()
 
 
-@pytest.mark.parametrize("case", GUESSES)
+@pytest.mark.parametrize("case", quick_only(GUESSES, "-9999", "dates as text", "subtotals", "encoding"))
 def test_a_guess_that_decides_a_reference_is_refused_until_it_is_declared(tmp_path, case):
     content, sql, as_read, other = GUESSES[case]
     message = refusal(tmp_path, release(tmp_path, content), sql=sql)

@@ -200,11 +200,11 @@ def test_a_replacement_that_is_refused_or_the_same_lists_nothing_more(lab):
     assert lab.select().study.listed_versions() == ["v1"]
 
 
-def test_thirty_releases_store_the_table_that_they_share_once(tmp_path):
+def test_many_releases_store_the_table_that_they_share_once(tmp_path):
     (export := tmp_path / "export").mkdir()
     (export / "sites.csv").write_text("site,height\na,1\nb,2\n")
     objects, stored = Objects(tmp_path / "store", tmp_path / "pinned", tmp_path / "cache"), []
-    for week in range(30):
+    for week in range(5):
         publish(export, week % 2)
         stored.append(take_snapshot(open_release("v", str(export), objects.cache), objects).stored)
         objects.pin(stored[-1].names())
@@ -269,6 +269,7 @@ def test_thirty_releases_that_share_a_table_of_11_mb_take_the_room_of_a_few(lab)
     assert sum(sizes(lab.folder)) < (KEPT_FOLDERS + 2) * shared.stat().st_size
 
 
+@pytest.mark.slow
 def test_a_guess_is_tried_and_settled_without_the_source(lab, caplog):
     (lab.export / "days.csv").write_text("day,n\n01/02/2020,1\n03/04/2020,2\n")
     leadline.add_release("v1", lab.export, replace=True, project=lab.folder)

@@ -18,8 +18,9 @@ from leadline.operations.upgrade import migrations
 from leadline.operations.upgrade.cached_readings import READER_CODE
 from leadline.studies.readiness.release_tables import ReleaseTables, files_at
 from tests.support.file_server import serve_folder
+from tests.support.lab import QuickShell
 from tests.support.needs import REPOSITORY
-from tests.support.projects import Shell
+from tests.support.speed import quick_only
 
 HERE = Path(__file__).parent
 MANIFEST = "data/releases/main/v1.json"
@@ -33,7 +34,7 @@ OWN_STAGES = """
 
 
 def copy_of(original, tmp_path):
-    return Shell(shutil.copytree(original, tmp_path / "a copy"))
+    return QuickShell(shutil.copytree(original, tmp_path / "a copy"))
 
 
 @pytest.fixture
@@ -84,7 +85,7 @@ def test_the_shipped_project_needs_nothing(tmp_path):
         shutil.copytree(REPOSITORY / name, tmp_path / name)
     for name in ("dvc.yaml", "params.yaml"):
         shutil.copy(REPOSITORY / name, tmp_path)
-    assert Shell(tmp_path).json("upgrade") == {"changes": []}
+    assert QuickShell(tmp_path).json("upgrade") == {"changes": []}
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
@@ -150,8 +151,8 @@ DESCRIBED = {"resources": [{"path": "tows.csv", "description": "Tows", "schema":
     ("name", "text"),
     [
         ("README.md", "Tows."),
-        ("old/tows.csv", "a,b\n1,2\n"),
-        ("spaced.dat", "a  b\n1  2\n3  4\n"),
+        pytest.param("old/tows.csv", "a,b\n1,2\n", marks=pytest.mark.slow),
+        pytest.param("spaced.dat", "a  b\n1  2\n3  4\n", marks=pytest.mark.slow),
         ("datapackage.json", json.dumps(DESCRIBED)),
     ],
 )
@@ -251,7 +252,7 @@ def test_held_out_gold_leaves_the_files_that_git_sees(small):
     assert hidden["text"] not in path.read_text() and (to_run(small), changed(small)) == (0, [])
 
 
-@pytest.mark.parametrize("done", range(1, len(migrations.MIGRATIONS)))
+@pytest.mark.parametrize("done", quick_only(range(1, len(migrations.MIGRATIONS)), 2, 4))
 def test_an_interrupted_upgrade_is_finished_by_the_next(small, monkeypatch, done):
     (small.folder / "v1/README.md").write_text("Tows.")
     small.edit("conf/study/main.yaml", "kind:", "reader: 1\nkind:")

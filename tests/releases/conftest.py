@@ -14,7 +14,7 @@ class ReleasesLab(Lab):
 
     def __init__(self, folder):
         super().__init__(small_project(folder, releases={"v1": "v1"}).folder)
-        share_cache(folder, ["references"])
+        share_cache(folder)
         (folder / "params.yaml").write_text("studies: {main: {release: v1}}")
         self.tables("v1")
         self.ask()

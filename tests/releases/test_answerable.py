@@ -9,6 +9,7 @@ from leadline import InputError
 from leadline.core.cases import NO_ANSWER
 from leadline.report.history import history_table
 from tests.support.small_study import question
+from tests.support.speed import quick_only
 
 UNANSWERABLE = question(9, kind="none", sql="select count(*) from tows where station = 's9'")
 AT_S9 = "from tows where station = 's9'"
@@ -45,9 +46,13 @@ def test_a_release_brings_the_data_for_a_question_of_kind_none(team, caplog):
     "keys",
     [
         {},
-        {"kind": "text", "sql": f"select station {AT_S9}"},
-        {"kind": "list", "sql": f"select list(eggs) {AT_S9}"},
-        {"kind": "date", "sql": f"select date '2020-01-01' + eggs::int {AT_S9}"},
+        *quick_only(
+            [
+                {"kind": "text", "sql": f"select station {AT_S9}"},
+                {"kind": "list", "sql": f"select list(eggs) {AT_S9}"},
+                {"kind": "date", "sql": f"select date '2020-01-01' + eggs::int {AT_S9}"},
+            ]
+        ),
         {
             "kind": "parts",
             "tol": None,

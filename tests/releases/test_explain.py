@@ -6,6 +6,7 @@ import pytest
 import leadline
 from leadline.studies.readiness.explain.releases import causes, opened
 from tests.support import needs
+from tests.support.speed import quick_only
 
 BASE = """
     CREATE TABLE sites AS SELECT 'site-' || i AS site, 'r' || i % 3 AS region, 'note ' || i AS remark
@@ -53,7 +54,7 @@ def causes_of(pair, query):
     return set(map(str, causes(pair.edits(query), value)))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", quick_only(range(8), 0, 3, 4))
 def test_each_moved_reference_gets_its_own_cause_and_no_other(tmp_path, seed):
     chance = random.Random(seed)
     planted = chance.sample(sorted(FAULTS), 4 if seed < 3 else chance.randint(1, 3))

@@ -50,14 +50,18 @@ def under_test(lab, *words):
     return lab.select("model=oracle", *words).study.config.release
 
 
-def test_overrides_and_sweeps_keep_each_name(lab):
+def test_overrides_keep_each_name(lab):
     assert list(lab.select().study.config.releases) == NAMES
+    for key in ("release", "study.release", "studies.main.release"):
+        assert [under_test(lab, f"{key}={name}") for name in ("2026.10", "1e3")] == ["2026.10", "1e3"]
+
+
+@pytest.mark.slow
+def test_sweeps_keep_each_name(lab):
     swept = lab.run(f"release={','.join(NAMES)}", "model=oracle")
     assert [each.study.config.release for each in swept.evaluations] == NAMES
     asked = [len(each.results) for each in swept.evaluations]
     assert asked == [1] * 3 + [2] * 8
-    for key in ("release", "study.release", "studies.main.release"):
-        assert [under_test(lab, f"{key}={name}") for name in ("2026.10", "1e3")] == ["2026.10", "1e3"]
     rows = leadline.load_results("release=2026.10", project=lab.folder)
     assert set(rows["release"]) == {"2026.10"}
 
@@ -87,6 +91,7 @@ def test_names_that_dvc_reads_alike_must_be_quoted(lab):
         assert under_test(lab) == name
 
 
+@pytest.mark.slow
 def test_the_pipeline_records_the_name_that_was_meant(tmp_path):
     questions = "- {id: Q1, text: 'How many?', kind: number, sql: select n from t}\n"
     write_texts(tmp_path, {"q.yml": questions, "data/t.csv": "n\n1\n"})

@@ -5,13 +5,17 @@ import gc
 import io
 import os
 import pickle
+import shutil
+import tempfile
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
+import cloudpickle
 import httpcore2
 import hydra
+import pytest
 from hydra.conf import RuntimeConf
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
@@ -65,6 +69,51 @@ def keep_each_release_once():
         return snapshot
 
     sources.take_snapshot = take_once
+
+
+def draw_each_figure_once():
+    """A figure takes a third of a second, and the reports of small studies have many in common."""
+    from leadline.report import writing
+
+    render, remembered = writing.render, {}
+
+    def render_once(figure):
+        try:
+            key = cloudpickle.dumps(
+                (figure.draw, figure.size)
+            )  # The function, with the values that it draws.
+        except (TypeError, pickle.PicklingError):
+            return render(figure)
+        if key not in remembered:
+            remembered[key] = render(figure)
+        return remembered[key]
+
+    writing.render = render_once
+
+
+def start_repositories_once():
+    """`dvc init` is a process that takes a second, and writes the same files in every new project."""
+    from leadline.operations import init
+
+    start = init._start_repositories
+
+    @cache
+    def started():
+        (folder := Path(tempfile.mkdtemp(dir=Path.home())) / "project").mkdir()
+        start(folder)
+        return folder
+
+    def copy_repositories(folder):
+        for name in (".git", ".dvc"):
+            shutil.copytree(started() / name, folder / name, dirs_exist_ok=True)
+
+    init._start_repositories = copy_repositories
+
+
+def quick_only(values, *quick):
+    """Parameters of a whole-project journey. All but these are left to `make test-slow`."""
+    assert all(value in values for value in quick)
+    return [value if value in quick else pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def compile_source():
