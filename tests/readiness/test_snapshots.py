@@ -1,5 +1,6 @@
 """A listed release is kept: it outlasts its source, and a table that did not change is stored once."""
 
+import gc
 import json
 import os
 import re
@@ -210,6 +211,14 @@ def test_many_releases_store_the_table_that_they_share_once(tmp_path):
         objects.pin(stored[-1].names())
     assert len({each.tables["sites"] for each in stored}) == 1
     assert len(list(tmp_path.glob("store/tables/*"))) == len(list(tmp_path.glob("pinned/tables/*"))) == 3
+
+
+def test_a_program_that_adds_releases_leaves_few_databases_whenever_garbage_is_collected(lab, request):
+    gc.collect(), gc.disable(), request.addfinalizer(gc.enable)
+    for week in range(2, KEPT_FOLDERS + 3):
+        publish(lab.export, week)
+        leadline.add_release(f"v{week}", lab.export, project=lab.folder)
+    assert len(list(lab.project.cache.glob("mounted/*/*.duckdb"))) == KEPT_FOLDERS
 
 
 def write_record(folder):
