@@ -1,0 +1,1 @@
+"""Says why answers were wrong."""
