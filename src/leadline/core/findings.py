@@ -1,6 +1,6 @@
 """What a study says about its results, as plain data. `leadline.report` renders it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,16 +11,29 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class TrialLink:
+    """Opens the list of trials, filtered. It stands in a paragraph, a bullet or a table's cell."""
+
+    label: str
+    filters: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    """By column of that list, the text that a row must show, or several to choose from."""
+
+
+Text = str | Sequence[str | TrialLink]
+"""Pieces are joined as they are, with no space added."""
+
+
+@dataclass(frozen=True)
 class Paragraph:
     """Plain text. Markup in it is shown, not obeyed."""
 
-    text: str
+    text: Text
     quote: bool = False
 
 
 @dataclass(frozen=True)
 class Bullets:
-    items: Sequence[str]
+    items: Sequence[Text]
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,7 @@ class Detail:
 class Table:
     caption: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | int | float | Detail | None]]
+    rows: Sequence[Sequence[str | int | float | Detail | TrialLink | None]]
     """None is shown as n/a."""
     searchable: bool = False
     filters: Sequence[str] = ()
@@ -59,7 +72,24 @@ class Figure:
     """Inches."""
 
 
-Block = Paragraph | Bullets | Table | Figure
+@dataclass(frozen=True)
+class Fold:
+    """Blocks behind a title, which a click opens. Folds may hold folds."""
+
+    title: str
+    blocks: Sequence["Block"]
+    opened: bool = False
+
+
+Block = Paragraph | Bullets | Table | Figure | Fold
+
+
+def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Every block, with each fold followed by what it holds."""
+    for block in blocks:
+        yield block
+        if isinstance(block, Fold):
+            yield from unfolded(block.blocks)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from leadline.core.findings import Block, Bullets, Figure, Paragraph, Section, Table
+from leadline.core.findings import Block, Bullets, Figure, Fold, Paragraph, Section, Table, Text
 from leadline.report.tables import cell_text
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&$~]|(?<!\w)_|_(?!\w)|^[#+-](?=\s)")
@@ -23,6 +23,8 @@ def markdown_block(block: Block) -> str:
             return ("> " if block.quote else "") + escaped(block.text)
         case Bullets():
             return "\n".join(f"- {escaped(item)}" for item in block.items)
+        case Fold():
+            return "\n\n".join([f"### {escaped(block.title)}", *map(markdown_block, block.blocks)])
         case Figure():
             return f"![{escaped(block.name)}](figures/{block.name}.png)\n\n{escaped(block.caption)}"
         case Table(searchable=True):
@@ -38,5 +40,6 @@ def markdown_block(block: Block) -> str:
             return "\n".join([escaped(block.caption), "", *rows])
 
 
-def escaped(text: str) -> str:
+def escaped(text: Text) -> str:
+    text = text if isinstance(text, str) else "".join(map(cell_text, text))
     return _MARKUP.sub(lambda found: "\\" + found[0], " ".join(text.split()))

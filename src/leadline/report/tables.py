@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from leadline.core.agents import Role, is_offline
 from leadline.core.cells import Cell
-from leadline.core.findings import Detail
+from leadline.core.findings import Detail, TrialLink
 from leadline.core.trials import AgentSpec
 from leadline.stats.efforts import effort_label, effort_used
 from leadline.stats.intervals import Estimate
@@ -13,10 +13,10 @@ from leadline.stats.intervals import Estimate
 BRIEF_CHARACTERS = 40
 
 
-def cell_text(value: str | float | Detail | None) -> str:
+def cell_text(value: str | float | Detail | TrialLink | None) -> str:
     if value is None:
         return "n/a"
-    if isinstance(value, Detail):
+    if isinstance(value, Detail | TrialLink):
         return value.label
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import jinja2
 import matplotlib
@@ -16,7 +17,18 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from leadline.core.agents import is_offline
 from leadline.core.disk.files import write_atomically, write_json
 from leadline.core.evaluations import Evaluation
-from leadline.core.findings import Block, Bullets, Detail, Figure, Findings, Paragraph, Section, Table
+from leadline.core.findings import (
+    Block,
+    Bullets,
+    Detail,
+    Figure,
+    Findings,
+    Paragraph,
+    Section,
+    Table,
+    TrialLink,
+    unfolded,
+)
 from leadline.report.markdown import markdown
 from leadline.report.numbers import report_json
 from leadline.report.summary import warnings
@@ -73,7 +85,8 @@ def write_pages(
 ) -> list[str]:
     """Write `index.html`, `report.md` and `figures/`, and return the PNG files' names."""
     images = {}
-    for figure in (block for section in sections for block in section.blocks if isinstance(block, Figure)):
+    blocks = unfolded(block for section in sections for block in section.blocks)
+    for figure in (block for block in blocks if isinstance(block, Figure)):
         png, svg = render(figure)
         write_atomically(folder / "figures" / f"{figure.name}.png", png)
         write_atomically(folder / "figures" / f"{figure.name}.svg", svg)
@@ -92,7 +105,7 @@ def write_pages(
         return " ".join(str(texts.setdefault(text, len(texts))) for part in parts for text in part)
 
     pages.filters |= {"text": cell_text, "kind": lambda block: type(block).__name__, "numbered": numbered}
-    pages.tests["detail"] = lambda value: isinstance(value, Detail)
+    pages.filters["address"] = _address
     page = pages.get_template("page.html.j2").render(
         title=title,
         alerts=alerts,
@@ -105,6 +118,10 @@ def write_pages(
     write_atomically(folder / "index.html", page)
     write_atomically(folder / "report.md", markdown(title, alerts, sections, result))
     return [f"figures/{name}.png" for name in images]
+
+
+def _address(link: TrialLink) -> str:
+    return "#trials?" + urlencode(link.filters, doseq=True)
 
 
 def _limitations(evaluation: Evaluation, findings: Findings) -> list[Section]:
