@@ -80,6 +80,11 @@ class Setting(Frozen):
         """Cells that were stored before these keys existed keep their fingerprints."""
         return {key: value for key, value in dump(self).items() if value or key not in ADDITIONS}
 
+    @property
+    def is_control(self) -> bool:
+        """It is run only to be compared with, so its wrong answers are nothing to mend."""
+        return False
+
     @classmethod
     def adapted(cls, values: Json) -> Json:
         """A condition's file as this kind of study reads it, where it can borrow another kind's."""

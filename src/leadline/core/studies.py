@@ -15,6 +15,7 @@ from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError, validated
 from leadline.core.execution import Sandbox
+from leadline.core.faults import Fault, agreements, mishap
 from leadline.core.findings import Checks, Findings
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Json, Record
@@ -169,6 +170,11 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
     def findings(self, results: Sequence[Result]) -> Findings:
         found: Findings = pkgutil.resolve_name(self.findings_target)(self, results)
         return found
+
+    def faults(self, wrong: Sequence[Result]) -> Sequence[Sequence[Fault]]:
+        """For each wrong trial, what is shown to have made it wrong. None of them is held out."""
+        found = (mishap(each) or agreed for each, agreed in zip(wrong, agreements(wrong), strict=True))
+        return [[fault] if fault else [] for fault in found]
 
     def gold_paths(self) -> Sequence[Path]:
         """The files and folders from which an agent could tell the answers."""

@@ -67,6 +67,10 @@ class ReadinessSetting(Setting):
     data: Literal["none", "raw", "release", "documented"]
     tools: tuple[Literal["bash", "sql"], ...] = ()
 
+    @property
+    def is_control(self) -> bool:
+        return self.data in ("none", "raw") and not (self.skills or self.mcp)
+
     @model_validator(mode="after")
     def _sql_has_a_database(self) -> Self:
         if "sql" in self.tools and self.data in ("none", "raw"):

@@ -1,0 +1,92 @@
+"""What made a trial wrong, and the plain facts that can show it in any kind of study."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from leadline.core.grouping import grouped
+from leadline.core.phrases import shortened
+from leadline.core.results import Result
+
+FEWEST_AGREEING = 3
+FEWEST_ON_A_DIGIT = 6
+"""Wrong counts below ten often meet by chance, so more trials must agree on one."""
+
+Shared = tuple[float | str, Sequence[Result]]
+"""A value, and the trials that gave it."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One way to go wrong. Equal faults on different cases make one cause."""
+
+    cause: str
+    """Its kind, such as `limit`."""
+    sentence: str
+    """What happened, with no full stop."""
+    advice: str
+    """A sentence for a traps file or a skill. It holds no reference."""
+    columns: tuple[str, ...] = ()
+    """As `table.column`."""
+    evidence: str = field(default="", compare=False)
+    """What shows it in this trial, such as a query or an error message."""
+
+
+def mishap(result: Result) -> Fault | None:
+    """A limit, a crash, or a last tool call that failed. An error that the agent got past is no cause."""
+    for outcome in (record.outcome for record in result.records):
+        if outcome.status == "limit":
+            advice = "Work in few steps, and give your best answer before your time or turns run out."
+            return Fault("limit", "The agent reached a limit", advice, evidence=outcome.reason)
+        if outcome.crashed:
+            return Fault("crash", "The agent crashed", "", evidence=outcome.reason)
+    calls = [step for record in result.records for step in record.outcome.transcript if step.kind == "tool"]
+    if not (calls and calls[-1].failed):
+        return None
+    tool = calls[-1].tool
+    advice = f"If a call to `{tool}` fails, read the error, mend the call and run it again before you answer."
+    return Fault("tool_error", f"The last call to `{tool}` failed", advice, evidence=calls[-1].text)
+
+
+def commonest_answer(results: Sequence[Result]) -> Shared | None:
+    """The answer of most of a case's trials, where it and the reference are both numbers or both text."""
+    kind = str if isinstance(results[0].case.reference, str) else int | float
+    if not isinstance(results[0].case.reference, kind):
+        return None
+    answers = grouped(results, lambda result: repr(result.grade.answer))
+    same = max(answers.values(), key=len)
+    answer = same[0].grade.answer
+    if isinstance(answer, bool) or not isinstance(answer, str | int | float) or not isinstance(answer, kind):
+        return None
+    return (answer, same) if answer != "" and 2 * len(same) > len(results) else None
+
+
+def agreements(
+    wrong: Sequence[Result], shared_by: Callable[[Sequence[Result]], Shared | None] = commonest_answer
+) -> list[Fault | None]:
+    """For each wrong trial, whether many others gave its answer too. `shared_by` takes one case's trials.
+
+    A stock answer is no agreement: one that most wrong trials give on another case too, or a label that is
+    another case's reference.
+    """
+    by_case = grouped(wrong, lambda result: result.case.id)
+    shared = {case: found for case, own in by_case.items() if (found := shared_by(own))}
+    uses = Counter(value for value, _ in shared.values())
+    labels = {each.case.reference.casefold() for each in wrong if isinstance(each.case.reference, str)}
+    faults = {}
+    for case, (value, results) in shared.items():
+        is_stock = uses[value] > 1 or (isinstance(value, str) and value.casefold() in labels)
+        if not is_stock and len(results) >= (FEWEST_ON_A_DIGIT if value in range(10) else FEWEST_AGREEING):
+            faults |= dict.fromkeys(map(id, results), _agreement(case, value, results))
+    return [faults.get(id(result)) for result in wrong]
+
+
+def _agreement(case: str, value: float | str, results: Sequence[Result]) -> Fault:
+    about = "about " if len({str(each.grade.answer) for each in results}) > 1 else ""
+    shown = f"'{shortened(value, 60)}'" if isinstance(value, str) else f"{about}{value:.10g}"
+    return Fault(
+        "agreement",
+        f"Answers to {case} agree on {shown}",
+        "Before you answer, check which records each step of your work drops or repeats.",
+        evidence="They share a trap, or a fair reading of the case. Check its wording and reference.",
+    )
