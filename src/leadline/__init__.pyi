@@ -48,4 +48,5 @@ from .operations.results import load_results as load_results
 from .operations.results import show as show
 from .operations.run import run as run
 from .operations.upgrade.migrations import upgrade as upgrade
+from .operations.why import why as why
 from .studies.custom import Study as Study

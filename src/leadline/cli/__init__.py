@@ -23,6 +23,7 @@ COMMANDS = {
     "compare": "comparisons",
     "confirm": "trials",
     "explain": "readiness",
+    "why": "why",
     "history": "comparisons",
     "release": "readiness",
     "references": "readiness",

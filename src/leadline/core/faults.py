@@ -8,6 +8,7 @@ from leadline.core.grouping import grouped
 from leadline.core.phrases import shortened
 from leadline.core.results import Result
 
+AGREEMENT = "agreement"
 FEWEST_AGREEING = 3
 FEWEST_ON_A_DIGIT = 6
 """Wrong counts below ten often meet by chance, so more trials must agree on one."""
@@ -30,6 +31,8 @@ class Fault:
     """As `table.column`."""
     evidence: str = field(default="", compare=False)
     """What shows it in this trial, such as a query or an error message."""
+    is_from_value: bool = False
+    """It is told by the value that the agent gave, so a trial that gives none may hide it."""
 
 
 def mishap(result: Result) -> Fault | None:
@@ -76,7 +79,9 @@ def agreements(
     faults = {}
     for case, (value, results) in shared.items():
         is_stock = uses[value] > 1 or (isinstance(value, str) and value.casefold() in labels)
-        if not is_stock and len(results) >= (FEWEST_ON_A_DIGIT if value in range(10) else FEWEST_AGREEING):
+        # The repeats of an agent that cannot vary are one witness.
+        witnesses = {each.cell.name if each.cell.contestant.cannot_vary else id(each) for each in results}
+        if not is_stock and len(witnesses) >= (FEWEST_ON_A_DIGIT if value in range(10) else FEWEST_AGREEING):
             faults |= dict.fromkeys(map(id, results), _agreement(case, value, results))
     return [faults.get(id(result)) for result in wrong]
 
@@ -85,8 +90,9 @@ def _agreement(case: str, value: float | str, results: Sequence[Result]) -> Faul
     about = "about " if len({str(each.grade.answer) for each in results}) > 1 else ""
     shown = f"'{shortened(value, 60)}'" if isinstance(value, str) else f"{about}{value:.10g}"
     return Fault(
-        "agreement",
+        AGREEMENT,
         f"Answers to {case} agree on {shown}",
         "Before you answer, check which records each step of your work drops or repeats.",
         evidence="They share a trap, or a fair reading of the case. Check its wording and reference.",
+        is_from_value=True,
     )

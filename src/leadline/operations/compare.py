@@ -22,6 +22,7 @@ from leadline.operations.config.selection import open_study, select
 from leadline.operations.config.selectors import label_selectors, required_matches
 from leadline.operations.evidence import confirmations_of
 from leadline.operations.sheets import NARROWING, as_of_today, labels_in, narrowed, require_named, sheet_path
+from leadline.results.cause_changes import cause_changes
 from leadline.results.comparisons import Comparison
 from leadline.results.scoresheets import Header, ScoreSheet
 from leadline.results.table import ResultsTable
@@ -43,12 +44,12 @@ def compare(before: str | Path, after: str | Path, *overrides: str, project: Pat
     Raises:
         InputError: One of the two cannot be found or read, or neither has a case or model that is named.
     """
-    comparison, studies = compared(before, after, Request.parse(overrides), Path(project))
+    comparison, studies = compared(before, after, Request.parse(overrides), Path(project), with_causes=True)
     return replace(comparison, touched=touched_cases(comparison, studies, Path(project)))
 
 
 def compared(
-    before: str | Path, after: str | Path, shared: Request, folder: Path
+    before: str | Path, after: str | Path, shared: Request, folder: Path, *, with_causes: bool = False
 ) -> tuple[Comparison, list[AnyStudy | None]]:
     """The comparison, and the study of each side that is a selection."""
     first, second = (request_in(str(side), folder) for side in (before, after))
@@ -62,6 +63,9 @@ def compared(
     comparison = Comparison(*tables, varied)
     if old_stored and new_stored:
         comparison = replace(comparison, confirmations=confirmations_of(comparison, old_stored, new_stored))
+        if with_causes:
+            pairs = [(pair.before, pair.after) for pair in comparison.pairs]
+            comparison = replace(comparison, causes=cause_changes(old_stored, new_stored, pairs))
     return comparison, [each.study if each else None for each in (old_stored, new_stored)]
 
 

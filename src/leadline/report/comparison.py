@@ -8,6 +8,7 @@ from leadline.core.findings import Table
 from leadline.core.results import CORRECT
 from leadline.report.confirmations import confirmation_tables
 from leadline.report.tables import brief, percent, points, ratio, with_doubts, with_interval
+from leadline.report.why import changes_table
 from leadline.results.comparisons import CellPair, Comparison
 from leadline.results.inputs import Change
 from leadline.stats.efforts import effort_label
@@ -31,6 +32,8 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     if priced := [pair for pair in pairs if pair.cost_ratio or pair.time_ratio]:
         rows = [[*_names(pair), ratio(pair.cost_ratio), ratio(pair.time_ratio)] for pair in priced]
         yield Table("After ÷ before, as geometric means", ["agent", "condition", "cost", "time"], rows)
+    if comparison.causes:
+        yield changes_table(comparison.causes)
     yield from confirmation_tables(comparison.confirmations)
     if flips := [[*_names(pair), *_flip(flip)] for pair in pairs for flip in comparison.mere_flips(pair)]:
         caption = "Cases that flipped, as means over repeats. `leadline confirm` tells which are real"

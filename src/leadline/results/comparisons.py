@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from leadline.core.cases import HELD_OUT, same_value
 from leadline.core.phrases import counted, some, uneven_repeats
 from leadline.core.results import CORRECT
+from leadline.results.cause_changes import CauseChange
 from leadline.results.confirmations import Confirmation
 from leadline.results.contrasts import Contrast, contrast, ratio, undecided_cases
 from leadline.results.inputs import LABELS, Change, input_changes
@@ -82,6 +83,8 @@ class Comparison:
     """Between two releases, the cases whose reference reads something that changed. None if unknown."""
     confirmations: Sequence[Confirmation] = ()
     """What `confirm` found, for the pairs of cells on which it has run."""
+    causes: Sequence[CauseChange] | None = None
+    """Those of either side's wrong answers. None unless both sides are selections, which have trials."""
 
     @property
     def headline(self) -> dict[str, str]:
@@ -146,6 +149,7 @@ class Comparison:
             "warnings": self.warnings,
             "drift": by_case(self.drift),
             "confirmations": [each.to_json() for each in self.confirmations],
+            "causes": None if self.causes is None else [each.to_json() for each in self.causes],
             "touched": None if self.touched is None else sorted(map(self._named, self.touched)),
             "cells": [
                 {

@@ -10,11 +10,13 @@ from pydantic import JsonValue
 
 from leadline.core.cases import Case, CaseLabels, Input
 from leadline.core.disk.files import locked
+from leadline.core.faults import Fault
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result, Score
 from leadline.core.studies import AbstractStudy
 from leadline.results.scoresheets import ScoreSheet, with_held_out
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
+from leadline.studies.readiness.faults import plain_faults
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult
 from leadline.studies.readiness.rulings import Ruling, Rulings, rulings_path
@@ -59,6 +61,9 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
                 scores={CORRECT: Score.not_applicable("The question has no code for the oracle to run.")}
             )
         return self.mark(result.records[0].outcome.answer, question, reference)
+
+    def faults(self, wrong: Sequence[Result]) -> Sequence[Sequence[Fault]]:
+        return [[fault] if fault else [] for fault in plain_faults(wrong, self.answer_key)]
 
     def mark(self, message: str, question: Question, reference: Reference) -> Grade:
         return self.rulings.applied(mark_answer(message, question, reference), question, reference)

@@ -24,8 +24,8 @@ from leadline.core.studies import AbstractStudy, StudyConfig
 from leadline.core.trials import AgentSpec, Trial
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.base import QuestionStudy
+from leadline.studies.readiness.faults import majority
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.report.validation import majority
 from leadline.studies.readiness.rulings import Ruling, question_hash
 from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 
 from leadline.core.agents import is_offline
 from leadline.core.findings import Detail, Table
@@ -10,11 +9,12 @@ from leadline.core.grouping import grouped
 from leadline.core.results import CORRECT, Result
 from leadline.report.tables import brief, contestant_name, exact
 from leadline.report.trials import trial_detail
-from leadline.studies.readiness.answers import DECLINED, read_number
+from leadline.studies.readiness.answers import DECLINED
+from leadline.studies.readiness.faults import agree, answer_value, majority
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_reference, finds_nothing
 from leadline.studies.readiness.report.view import View, data_of
-from leadline.studies.readiness.scoring import UNREADABLE, Reference, allowance, mark
+from leadline.studies.readiness.scoring import UNREADABLE, Reference, mark
 
 FEWEST_WITNESSES = 2
 
@@ -40,7 +40,9 @@ def disagreements(view: View) -> list[Disagreement]:
         if len(raw) < FEWEST_WITNESSES:
             continue
         against = ["the reference"] if not raw[0].value() else []
-        if release and not _agree(_value(raw[0], question), _value(release[0], question), question):
+        if release and not agree(
+            answer_value(raw[0], question), answer_value(release[0], question), question
+        ):
             against.append("the release trials")
         if against:
             found.append(Disagreement(question, reference, raw, len(raw_trials), release, against))
@@ -95,31 +97,6 @@ def _answered(results: Sequence[Result]) -> list[Result]:
     # Declining is an opinion on the data only where the question may have no answer.
     silent = (None,) if any(each.case.reference == DECLINED for each in results) else (None, DECLINED)
     return [each for each in results if each.grade.answer not in silent and not each.value(UNREADABLE)]
-
-
-def majority(results: Sequence[Result], question: Question) -> list[Result]:
-    """The largest group that agrees with its first member, if it is over half."""
-    alike = grouped(results, lambda result: _value(result, question))
-    values = sorted(alike, key=lambda value: -len(alike[value]))
-    groups = []
-    for value in values:
-        near = [other for other in values if other != value and _agree(value, other, question)]
-        groups.append([result for each in (value, *near) for result in alike[each]])
-    largest: list[Result] = max(groups, key=len, default=[])
-    return largest if 2 * len(largest) > len(results) else []
-
-
-def _value(result: Result, question: Question) -> Fraction | str:
-    answer = str(result.grade.answer)
-    if question.kind in ("text", "date", "list"):
-        return str(result.case.reference).casefold() if result.value() else answer.casefold()
-    return answer.casefold() if (number := read_number(answer)) is None else Fraction(number)
-
-
-def _agree(one: Fraction | str, other: Fraction | str, question: Question) -> bool:
-    if isinstance(one, str) or isinstance(other, str):
-        return one == other
-    return abs(one - other) <= allowance(one, question.tol)
 
 
 def _witnesses(results: Sequence[Result], label: str) -> Detail:

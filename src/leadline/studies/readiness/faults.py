@@ -1,0 +1,120 @@
+"""The plain facts about wrong answers to questions, which need no SQL."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+
+from leadline.core.faults import Fault, Shared, agreements, mishap
+from leadline.core.grouping import grouped
+from leadline.core.phrases import listed
+from leadline.core.results import Result
+from leadline.studies.readiness.answers import DECLINED, read_number
+from leadline.studies.readiness.questions import Question
+from leadline.studies.readiness.scoring import PLAIN_NUMBER, TRUTHS, UNREADABLE, Reference, allowance
+
+WRONG_DECLINE = Fault(
+    "declined",
+    "The agent declined, though the data holds an answer",
+    "Before you decline, list every table with its columns, and look for the quantity under another name.",
+)
+NO_DECLINE = Fault(
+    "not_declined",
+    "The agent answered, though the data holds no answer",
+    "Check that the data covers what is asked. Where it has no such records, decline, and do not estimate.",
+)
+NOT_READ = Fault(
+    UNREADABLE,
+    "No single answer could be read",
+    "End with one line that starts with `FINAL ANSWER:` and holds the answer alone.",
+)
+
+
+def plain_faults(
+    wrong: Sequence[Result], key: Mapping[str, tuple[Question, Reference]]
+) -> list[Fault | None]:
+    """For each wrong trial, the first of these that holds: agreement, a mishap, or the answer's form."""
+
+    def shared_by(results: Sequence[Result]) -> Shared | None:
+        question, reference = key[results[0].case.id]
+        # Of yes and no there is only one wrong answer, so all wrong trials agree on it.
+        if str(reference).lower() in TRUTHS or not (same := majority(results, question)):
+            return None
+        values = [answer_value(each, question) for each in same]
+        numbers = [float(each) for each in values if not isinstance(each, str)]
+        return _roundest(numbers) if numbers else str(same[0].grade.answer), same
+
+    answered = [each for each in wrong if not _by_form(each)]
+    agreed = dict(zip(map(id, answered), agreements(answered, shared_by), strict=True))
+    return [agreed.get(id(each)) or mishap(each) or _by_form(each) for each in wrong]
+
+
+def _roundest(numbers: Sequence[float]) -> float:
+    """The first of them, with as few digits as keep it among the others."""
+    roundings = (float(f"{numbers[0]:.{digits}g}") for digits in range(1, 18))
+    return next(each for each in roundings if min(numbers) <= each <= max(numbers))
+
+
+def _by_form(result: Result) -> Fault | None:
+    if result.grade.answer is None:
+        return NOT_READ
+    if result.case.reference == DECLINED:
+        return NO_DECLINE
+    if result.grade.answer == DECLINED:
+        return WRONG_DECLINE
+    return NOT_READ if result.value(UNREADABLE) else None
+
+
+def safe_advice(advice: str, columns: Sequence[str], key: Mapping[str, tuple[Question, Reference]]) -> str:
+    """A filter's value may be another question's answer. The advice then names only the columns."""
+    if not _gives_away(advice, key.values()):
+        return advice
+    named = listed(f"`{each}`" for each in columns) if columns else "each column"
+    return f"Look at the values of {named}, and decide which rows belong, before you compute an answer."
+
+
+def _gives_away(text: str, key: Iterable[tuple[Question, Reference]]) -> bool:
+    """Whether the text holds a reference, or an item of one. A lone digit, yes or no tells nothing."""
+    numbers = {Fraction(each) for each in re.findall(r"(?<![\w.])-?\d+(?:\.\d+)?", text)} - set(range(10))
+    for question, reference in key:
+        is_json = question.kind in ("list", "parts") and reference != DECLINED
+        for item in _items(json.loads(str(reference)) if is_json else reference):
+            if PLAIN_NUMBER.fullmatch(item):
+                if any(agree(Fraction(item), each, question) for each in numbers):
+                    return True
+            elif item.lower() not in TRUTHS and re.search(rf"(?i)(?<!\w){re.escape(item)}(?!\w)", text):
+                return True
+    return False
+
+
+def _items(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _items(each)
+    elif value != "":
+        yield str(value)
+
+
+def majority(results: Sequence[Result], question: Question) -> list[Result]:
+    """The largest group that agrees with its first member, if it is over half."""
+    alike = grouped(results, lambda result: answer_value(result, question))
+    values = sorted(alike, key=lambda value: -len(alike[value]))
+    groups = []
+    for value in values:
+        near = [other for other in values if other != value and agree(value, other, question)]
+        groups.append([result for each in (value, *near) for result in alike[each]])
+    largest: list[Result] = max(groups, key=len, default=[])
+    return largest if 2 * len(largest) > len(results) else []
+
+
+def answer_value(result: Result, question: Question) -> Fraction | str:
+    answer = str(result.grade.answer)
+    if question.kind in ("text", "date", "list"):
+        return str(result.case.reference).casefold() if result.value() else answer.casefold()
+    return answer.casefold() if (number := read_number(answer)) is None else Fraction(number)
+
+
+def agree(one: Fraction | str, other: Fraction | str, question: Question) -> bool:
+    if isinstance(one, str) or isinstance(other, str):
+        return one == other
+    return abs(one - other) <= allowance(one, question.tol)
