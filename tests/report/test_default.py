@@ -126,7 +126,7 @@ def test_a_trial_is_found_and_opened_in_a_browser(tmp_path, monkeypatch, width):
     for part in ("Prompt\n1", "Answer\n-1", "Reference\n2", "correct: 0. <b>Too small</b>"):
         assert part in story
     assert box["x"] + box["width"] <= page_width == width
-    assert figure_width > 500, "its labels can be read"
+    assert 360 < figure_width <= width
 
 
 def test_a_phone_scrolls_a_wide_table_and_does_not_squeeze_its_text(tmp_path, monkeypatch):

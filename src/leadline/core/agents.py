@@ -14,7 +14,7 @@ from leadline.core.project_code import class_files, hash_code, reached_code, wit
 from leadline.core.records import Frozen, Json
 from leadline.core.user_modules import project_path
 
-Role = Literal["model", "agent", "baseline", "ceiling"]
+Role = Literal["model", "agent", "person", "baseline", "ceiling"]
 OFFLINE_ROLES: tuple[Role, ...] = ("baseline", "ceiling")
 
 

@@ -10,13 +10,20 @@ if TYPE_CHECKING:
     import matplotlib.figure
 
 
+TRIALS = "Trials"
+"""The title of the section that holds the list of trials."""
+
+
 @dataclass(frozen=True)
 class TrialLink:
     """Opens the list of trials, filtered. It stands in a paragraph, a bullet or a table's cell."""
 
     label: str
     filters: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
-    """By column of that list, the text that a row must show, or several to choose from."""
+    """By column of that list, the text that a row must show, or several to choose from.
+
+    The keys `search`, `calls contain` and `calls lack` fill in the list's search boxes.
+    """
 
 
 Text = str | Sequence[str | TrialLink]
@@ -46,12 +53,15 @@ class Detail:
     """More text, each piece under its own title."""
 
 
+Value = str | int | float | Detail | TrialLink | tuple[str, ...] | None
+"""A table's cell. None is shown as n/a. A tuple holds several texts, and a filter finds it by any of them."""
+
+
 @dataclass(frozen=True)
 class Table:
     caption: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | int | float | Detail | TrialLink | None]]
-    """None is shown as n/a."""
+    rows: Sequence[Sequence[Value]]
     searchable: bool = False
     filters: Sequence[str] = ()
     """The columns of a searchable table that each get a list of their values to choose from."""
@@ -70,6 +80,8 @@ class Figure:
     draw: Callable[["matplotlib.figure.Figure"], None]
     size: tuple[float, float] = (10, 4)
     """Inches."""
+    narrow_size: tuple[float, float] | None = None
+    """It is drawn again at this size for narrow screens. Without one, it shrinks to fit them."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +108,8 @@ def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
 class Section:
     title: str
     blocks: Sequence[Block]
+    folded: bool = False
+    """The page shows only its title, until that is clicked."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +121,8 @@ class Findings:
     limitations: Sequence[str] = ()
     result: str = ""
     """The outcome in a few sentences, for the report's top."""
+    opening: Sequence[Block] = ()
+    """The rest of the first screen, under the result."""
 
 
 @dataclass(frozen=True)

@@ -176,6 +176,10 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
         found = (mishap(each) or agreed for each, agreed in zip(wrong, agreements(wrong), strict=True))
         return [[fault] if fault else [] for fault in found]
 
+    def data_sources(self) -> dict[str, str]:
+        """Where the data came from, for a citation: a URL, a path or a few words, each under a title."""
+        return {}
+
     def gold_paths(self) -> Sequence[Path]:
         """The files and folders from which an agent could tell the answers."""
         return ()

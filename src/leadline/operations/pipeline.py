@@ -200,9 +200,8 @@ def report(selection: Selection) -> Evaluation:
     _write_scores(evaluation, history)
     root, name = selection.study.project.root, selection.study.config.name
     folder = root / "reports" / name
-    numbers = write_report(
-        evaluation, folder, with_confirmations(history_findings(history), history.confirmations)
-    )
+    lead = with_confirmations(history_findings(history), history.confirmations)
+    numbers = write_report(evaluation, folder, lead, pinned=True)
     shutil.copyfile(folder / numbers["figure_files"][0], root / "plots" / name / "headline.png")
     if selection.options.tracking:
         _track(selection, evaluation)

@@ -4,22 +4,23 @@ import json
 import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from leadline.core.evaluations import Evaluation
-from leadline.core.findings import Block, Findings, Section, Table
+from leadline.core.findings import TRIALS, Block, Findings, Section, Table
 from leadline.core.phrases import counted
 from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.records import Step
-from leadline.core.results import CORRECT, Result
+from leadline.core.results import CORRECT, DOUBTFUL, Result
 from leadline.report import scores
 from leadline.report.contrasts import contrasts_figure, contrasts_table, ladder_json
 from leadline.report.declaration import Declaration, cell_columns, ladder
 from leadline.report.sentences import cost_text, result_sentences
 from leadline.report.tables import brief, contestant_name, percent
 from leadline.report.trials import score_text, trial_detail
+from leadline.results.causes import Causes, causes_of
 from leadline.results.table import ResultsTable
 
 
@@ -87,9 +88,11 @@ def _opens(step: Step, skill: str) -> bool:
 
 
 STATUSES = {"finished": "finished", "limit": "at a limit", "error": "error", "missing": "not run"}
+OPEN_SECTIONS = ("Scores", "Contrasts")
+"""The others before the trials are detail, and wait behind a click."""
 
 
-def build_findings(report: Declaration) -> Findings:
+def build_findings(report: Declaration, causes: Causes | None = None) -> Findings:
     """The means, contrasts, repeats and cases, then the study's own sections, and last the trials."""
     table, titles, main = report.table, report.scores, report.main_score
     repeats = scores.repeat_numbers(table, list(titles))
@@ -109,8 +112,10 @@ def build_findings(report: Declaration) -> Findings:
         f"Scores by {report.noun}": [scores.cases_figure(report)],
     }
     sections = [Section(title, list(filter(None, blocks))) for title, blocks in shared.items()]
-    additions, trials = additions_findings(table.results), trial_list(report)
-    sections += [*report.sections, *additions.sections, Section("Trials", [trials] if trials else [])]
+    additions, trials = additions_findings(table.results), trial_list(report, causes)
+    sections += [*report.sections, *additions.sections]
+    sections = [replace(each, folded=each.title not in OPEN_SECTIONS) for each in sections]
+    sections.append(Section(TRIALS, [trials] if trials else []))
     plotted = dict(list(titles.items())[: report.plotted or 1])
     numbers = {"repeats": [each for _, each in repeats], **report.numbers, **additions.data}
     return Findings(
@@ -122,21 +127,32 @@ def build_findings(report: Declaration) -> Findings:
     )
 
 
-def trial_list(report: Declaration) -> Table | None:
+def trial_list(report: Declaration, causes: Causes | None = None) -> Table | None:
     """Every trial that is not held out."""
     own_columns = report.trial_row or partial(answer_and_scores, scores=report.scores, noun=report.noun)
     rows = []
+    examined = {cell.first.cell for cell in causes.table.cells} if causes and causes.causes else set()
     for cell in report.table.where(held_out=False).cells:
         names = cell_columns(cell)
         for result in cell.results:
             first, *rest = own_columns(result).items()
-            rows.append(dict([first, *names.items(), ("repeat", result.trial.repeat), *rest]))
+            row = dict([first, *names.items(), ("repeat", result.trial.repeat), *rest])
+            if causes and examined:
+                row["cause"] = _causes(result, causes) if cell.first.cell in examined else ()
+            rows.append(row)
     if not rows:
         return None
     listed = Table.of(f"Every trial. Open a {report.noun} to see its prompt, calls, answer and scores.", rows)
-    wanted = (listed.columns[0], "agent", "condition", *report.trial_filters)
+    wanted = (listed.columns[0], "agent", "condition", *report.trial_filters, "cause")
     filters = [name for name in wanted if name in listed.columns]
     return Table(listed.caption, listed.columns, listed.rows, searchable=True, filters=filters)
+
+
+def _causes(result: Result, causes: Causes) -> tuple[str, ...]:
+    mark = result.value()
+    if mark is None or mark >= 1 or result.value(DOUBTFUL) or result.case.undecided:
+        return ()
+    return tuple(each.sentence for each in causes.of(result)) or ("unexplained",)
 
 
 def answer_and_scores(result: Result, scores: Mapping[str, str], noun: str = "case") -> dict[str, Any]:
@@ -172,7 +188,7 @@ def sample_limitations(table: ResultsTable, noun: str) -> Iterator[str]:
 
 
 def default_findings(study: AnyStudy, results: Sequence[Result]) -> Findings:
-    return build_findings(default_declaration(study, results))
+    return build_findings(default_declaration(study, results), causes_of(Evaluation(study, results)))
 
 
 def default_declaration(study: AnyStudy, results: Sequence[Result]) -> Declaration:

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from math import ceil
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -20,15 +21,23 @@ if TYPE_CHECKING:
 Scale = Literal["share", "number", "amount", "points", "change", "ratio"]
 """What an axis shows. An `amount` starts at 0. `points` is a change in a share, and `change` in a number."""
 Style = tuple[str, str]
+Panel = tuple[str, "pd.DataFrame"]
 
 COLOURS = ("#7b68b5", "#d55e00", "#0a66a3", "#009e73", "#c9a100", "#cc79a7", "#56b4e9", "#444444")
 """Readers with colour blindness can tell these apart. Each has a marker too, for print."""
 MARKERS = ("s", "^", "o", "D", "v", "P", "X", "*")
 GREY = "#8a939b"
-LEGEND_CHARACTERS = 90
-"""The text that fits on one line of a legend, beside its markers."""
-MOST_NAMED_PLACES = 16
+WIDE, NARROW = 9, 3.8
+"""Inches: the most that stays readable on A4, and a phone's screen. Each figure is drawn for both."""
+CHARACTER = 0.085
+"""About the width of one, in inches."""
+LINE = 0.17
+PANELS_ACROSS = 2
+"""Of lines."""
+NAMED_PLACES_AN_INCH = 3
 MOST_NAMED_ROWS = 200
+HEAT_COLUMN, KEY_HEIGHT = 0.18, 0.65
+"""Inches: the narrowest column of a heat map, and its key of colours."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +66,16 @@ def points_figure(
     """Estimates with their intervals, a row for each place. `series` sets their order in the legend."""
     rows = list(dict.fromkeys(dot.place for dot in dots))
     looks = styles([*series, *(dot.series for dot in dots)])
-    width = LEGEND_CHARACTERS // max(len(panels), 1)  # Of a panel's title.
+    count = max(len(panels), 1)
+
+    def names(width: float) -> list[str]:
+        return [_wrapped(row, 0.4 * width) for row in rows]
 
     def draw(canvas: "Canvas") -> None:
-        for axes, (title, scale) in zip(_side_by_side(canvas, len(panels)), panels.items(), strict=True):
+        width = canvas.get_figwidth()
+        across = 1 if width == NARROW else count
+        room = (width - _inches(names(width))) / across
+        for number, (axes, title) in enumerate(zip(_grid(canvas, count, across), panels, strict=False)):
             for dot in (dot for dot in dots if dot.panel == title):
                 row, found = rows.index(dot.place) + _lane(dot, looks, 0.2), dot.estimate
                 if found.low is not None and found.high is not None:
@@ -68,15 +83,18 @@ def points_figure(
                 _draw_marker(axes, found.value, row, looks[dot.series], hollow=dot.hollow)
             for row in range(0, len(rows), 2):
                 axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", zorder=0)
-            lines = (textwrap.fill(line, width, break_long_words=False) for line in title.splitlines())
-            axes.set(title="\n".join(lines), ylim=(max(len(rows), 1) - 0.5, -0.5), yticks=[])
-            _scale_across(axes, scale)
-        canvas.axes[0].set_yticks(range(len(rows)), rows)
-        canvas.axes[0].tick_params(left=False)
+            axes.set(title=_wrapped(title, room), ylim=(max(len(rows), 1) - 0.5, -0.5), yticks=[])
+            _scale_across(axes, panels[title])
+            if number % across == 0:
+                axes.set_yticks(range(len(rows)), names(width))
+                axes.tick_params(left=False)
         draw_legend(canvas, looks)
 
-    height = 1.3 + len(rows) * max(0.4, 0.17 * len(looks))
-    return Figure(name, caption, draw, (min(10, 5 + 2 * len(panels)), height))
+    def size(width: float, down: int) -> tuple[float, float]:
+        row = max(0.4, LINE * len(looks), LINE * _most_lines(names(width)) + 0.1)
+        return width, down * (0.9 + len(rows) * row) + _legend_height(looks, width)
+
+    return Figure(name, caption, draw, size(min(WIDE, 5 + 2 * count), 1), size(NARROW, count))
 
 
 def lines_figure(
@@ -95,12 +113,20 @@ def lines_figure(
     """
     places, looks = list(dict.fromkeys(dot.place for dot in dots)), styles(dot.series for dot in dots)
     panels = grouped(dots, lambda dot: dot.panel) or {"": []}
-    crowded = sum(map(len, places)) * len(panels) > 60
-    # Too many places to name are named at intervals, from the last, and a divider's label is not repeated.
-    stride = -(-len(places) // MOST_NAMED_PLACES) or 1
+
+    def across(width: float) -> int:
+        return 1 if width == NARROW else min(len(panels), PANELS_ACROSS)
 
     def draw(canvas: "Canvas") -> None:
-        for axes, (title, shown) in zip(_side_by_side(canvas, len(panels)), panels.items(), strict=True):
+        width = canvas.get_figwidth()
+        room = width / across(width) - 0.7
+        # Too many places are named at intervals, from the last, and a divider's label is not repeated.
+        stride = ceil(len(places) / min(16, NAMED_PLACES_AN_INCH * room)) or 1
+        names = [_wrapped(place, 2) for place in places[::-stride]]
+        crowded = _inches(names) * len(names) > room
+        for axes, (title, shown) in zip(
+            _grid(canvas, len(panels), across(width)), panels.items(), strict=True
+        ):
             for series, line in grouped(shown, lambda dot: dot.series).items():
                 at = {places.index(dot.place) + _lane(dot, looks, 0.05): dot for dot in line}
                 _draw_line(axes, dict(sorted(at.items())), looks[series], joined=joined)
@@ -108,38 +134,80 @@ def lines_figure(
             for place, label in (dividers or {}).items():
                 _draw_divider(axes, places.index(place) - 0.5, "" if stride > 1 and label == last else label)
                 last = label
-            ticks, names = range(len(places))[::-stride], places[::-stride]
-            axes.set_xticks(ticks, names, rotation=30 * crowded, ha="right" if crowded else "center")
-            axes.set(title=title, xlabel=labels[0], ylabel=labels[1], xlim=(-0.5, max(len(places), 1) - 0.5))
+            slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+            axes.set_xticks(range(len(places))[::-stride], names, fontsize=9, **slant)
+            axes.set(title=_wrapped(title, room), xlabel=labels[0], ylabel=labels[1])
+            axes.set_xlim(-0.5, max(len(places), 1) - 0.5)
             _scale_up(axes, (scales or {}).get(title, "number"))
         draw_legend(canvas, looks)
 
-    return Figure(name, caption, draw, (max(8, 4.6 * len(panels)), 4.4))
+    def size(width: float) -> tuple[float, float]:
+        panel = (2.6 if width == NARROW else 3.2) + 0.6 * min(_inches(places), 2)
+        return width, ceil(len(panels) / across(width)) * panel + _legend_height(looks, width)
+
+    return Figure(name, caption, draw, size(8 if len(panels) == 1 else WIDE), size(NARROW))
 
 
 def heat_map(name: str, caption: str, panels: Mapping[str, "pd.DataFrame"], label: str) -> Figure:
     """Shares as colours, and NaN as white. The panels have the same rows, and `label` names the colours."""
     rows = [str(row) for row in next(iter(panels.values())).index]
-    widths = [len(grid.columns) for grid in panels.values()]
-    stride = -(-len(rows) // MOST_NAMED_ROWS)  # Too many rows to name are named at intervals.
+    stride = ceil(len(rows) / MOST_NAMED_ROWS)  # Too many rows to name are named at intervals.
+
+    def names(width: float) -> list[str]:
+        return [_wrapped(row, 0.55 * width) for row in rows[::stride]]
+
+    def shelves(width: float) -> list[list[Panel]]:
+        return _shelved(panels, width - 0.8 * _inches(names(width)) - 0.2)
 
     def draw(canvas: "Canvas") -> None:
         from matplotlib.colors import LinearSegmentedColormap
 
         shades = LinearSegmentedColormap.from_list("shares", ["#d55e00", "#f0d58c", "#0a66a3"])
-        each_axes = canvas.subplots(1, len(panels), squeeze=False, width_ratios=widths)[0]
-        for axes, (title, grid) in zip(each_axes, panels.items(), strict=True):
-            edges = "white" if stride == 1 else "none"
-            mesh = axes.pcolormesh(grid.to_numpy(float), cmap=shades, vmin=0, vmax=1, ec=edges, lw=0.8)
-            middles = np.arange(len(grid.columns)) + 0.5
-            axes.set_xticks(middles, grid.columns, rotation=40, ha="right", fontsize=8.5)
-            axes.set(title=title, ylim=(len(rows), 0), yticks=[])
-            axes.tick_params(length=0)
-            axes.spines[:].set_visible(False)
-        each_axes[0].set_yticks(np.arange(0, len(rows), stride) + 0.5, rows[::stride], fontsize=8.5)
-        canvas.colorbar(mesh, ax=each_axes, shrink=0.4, label=label, ticks=[0, 0.5, 1], format="{x:.0%}")
+        width = canvas.get_figwidth()
+        shelved = shelves(width)
+        heights = [*[shelf_height(width)] * len(shelved), KEY_HEIGHT]
+        *parts, key = canvas.subfigures(len(heights), height_ratios=heights)
+        for part, shelf in zip(parts, shelved, strict=True):
+            each_axes = part.subplots(1, len(shelf), squeeze=False, width_ratios=[*map(_width_of, shelf)])[0]
+            for axes, (title, grid) in zip(each_axes, shelf, strict=True):
+                edges = "white" if stride == 1 else "none"
+                mesh = axes.pcolormesh(grid.to_numpy(float), cmap=shades, vmin=0, vmax=1, ec=edges, lw=0.8)
+                axes.set_xticks(np.arange(len(grid.columns)) + 0.5, grid.columns, rotation=90, fontsize=8.5)
+                axes.set_title(title, fontsize=9)
+                axes.set(ylim=(len(rows), 0), yticks=[])
+                axes.tick_params(length=0)
+                axes.spines[:].set_visible(False)
+            each_axes[0].set_yticks(np.arange(0, len(rows), stride) + 0.5, names(width), fontsize=8.5)
+        bar = key.add_axes((0.3, 0.75, 0.4, 0.15))
+        key.colorbar(mesh, bar, orientation="horizontal", label=label, ticks=[0, 0.5, 1], format="{x:.0%}")
 
-    return Figure(name, caption, draw, (min(10, 4 + 0.55 * sum(widths)), 2.2 + 0.2 * len(rows) / stride))
+    def shelf_height(width: float) -> float:
+        below = 0.8 * _inches(str(column) for grid in panels.values() for column in grid.columns)
+        return 0.7 + below + (0.04 + 0.14 * _most_lines(names(width))) * len(rows) / stride
+
+    def size(width: float) -> tuple[float, float]:
+        return width, len(shelves(width)) * shelf_height(width) + KEY_HEIGHT
+
+    widest = min(WIDE, 4 + 0.55 * sum(len(grid.columns) for grid in panels.values()))
+    return Figure(name, caption, draw, size(widest), size(NARROW))
+
+
+def _shelved(panels: Mapping[str, "pd.DataFrame"], room: float) -> list[list[Panel]]:
+    """A heat map's panels, in as many rows as they need. One that is too wide by itself is cut."""
+    most = max(1, int(room / HEAT_COLUMN) - 1)
+    shelves: list[list[Panel]] = []
+    for title, grid in panels.items():
+        for start in range(0, len(grid.columns), most):
+            panel = _wrapped(title, min(room, 1.6)), grid.iloc[:, start : start + most]
+            if not shelves or sum(map(_width_of, [*shelves[-1], panel])) > room:
+                shelves.append([])
+            shelves[-1].append(panel)
+    return shelves
+
+
+def _width_of(panel: Panel) -> float:
+    title, grid = panel
+    return max(HEAT_COLUMN * len(grid.columns), 0.85 * _inches([title])) + 0.1
 
 
 def draw_legend(canvas: "Canvas", looks: Mapping[str, Style]) -> None:
@@ -147,13 +215,39 @@ def draw_legend(canvas: "Canvas", looks: Mapping[str, Style]) -> None:
 
     if any(looks):
         keys = [Line2D([], [], color=colour, marker=marker) for colour, marker in looks.values()]
-        columns = max(1, min(5, LEGEND_CHARACTERS // (8 + max(map(len, looks)))))
-        canvas.legend(keys, looks, loc="outside lower center", ncols=columns)
+        names, columns = _legend(looks, canvas.get_figwidth())
+        canvas.legend(keys, names, loc="outside lower center", ncols=columns, fontsize=9)
 
 
-def _side_by_side(canvas: "Canvas", count: int) -> Sequence["Axes"]:
+def _legend(looks: Mapping[str, Style], width: float) -> tuple[list[str], int]:
+    """Its names, and how many fit side by side."""
+    names = [_wrapped(name, width - 0.6) for name in looks]
+    return names, max(1, min(5, int(width / (0.9 * _inches(names) + 0.65))))
+
+
+def _legend_height(looks: Mapping[str, Style], width: float) -> float:
+    names, columns = _legend(looks, width)
+    return 0.2 + ceil(len(names) / columns) * (0.05 + LINE * _most_lines(names))
+
+
+def _wrapped(text: str, inches: float) -> str:
+    most = max(12, int(inches / CHARACTER))
+    return "\n".join(textwrap.fill(line, most) for line in text.splitlines())
+
+
+def _inches(texts: Iterable[str]) -> float:
+    """The width of their longest line."""
+    return CHARACTER * max((len(line) for text in texts for line in text.splitlines()), default=0)
+
+
+def _most_lines(texts: Iterable[str]) -> int:
+    return max((text.count("\n") + 1 for text in texts), default=1)
+
+
+def _grid(canvas: "Canvas", count: int, across: int) -> list["Axes"]:
     # The panels share no axis, as each would then make every tick, and ticks are the slowest part.
-    return list(canvas.subplots(1, count, squeeze=False)[0])
+    places = canvas.add_gridspec(ceil(count / across), across)
+    return [canvas.add_subplot(places[number]) for number in range(count)]
 
 
 def _lane(dot: Dot, looks: Mapping[str, Style], gap: float) -> float:

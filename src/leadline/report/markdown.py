@@ -9,9 +9,9 @@ from leadline.report.tables import cell_text
 _MARKUP = re.compile(r"[\\`*\[\]<>|&$~]|(?<!\w)_|_(?!\w)|^[#+-](?=\s)")
 
 
-def markdown(title: str, alerts: Sequence[str], sections: Iterable[Section], result: str = "") -> str:
+def markdown(title: str, alerts: Sequence[str], opening: Iterable[Block], sections: Iterable[Section]) -> str:
     parts = [f"# {escaped(title)}", *(f"> **{escaped(alert)}**" for alert in alerts)]
-    parts += [f"> {escaped(result)}"] if result else []
+    parts += map(markdown_block, opening)
     for section in sections:
         parts += [f"## {escaped(section.title)}", *map(markdown_block, section.blocks)]
     return "\n\n".join(parts) + "\n"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from leadline.core.agents import Role, is_offline
 from leadline.core.cells import Cell
-from leadline.core.findings import Detail, TrialLink
+from leadline.core.findings import Detail, TrialLink, Value
 from leadline.core.trials import AgentSpec
 from leadline.stats.efforts import effort_label, effort_used
 from leadline.stats.intervals import Estimate
@@ -13,11 +13,13 @@ from leadline.stats.intervals import Estimate
 BRIEF_CHARACTERS = 40
 
 
-def cell_text(value: str | float | Detail | TrialLink | None) -> str:
+def cell_text(value: Value) -> str:
     if value is None:
         return "n/a"
     if isinstance(value, Detail | TrialLink):
         return value.label
+    if isinstance(value, tuple):
+        return "; ".join(value)
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
@@ -100,7 +102,9 @@ def contestant_name(contestant: AgentSpec, recorded_effort: str = "") -> str:
 
 
 def agent_name(model: str, effort: str, role: Role) -> str:
-    """Offline agents are labelled as what they are, so that nobody takes them for models."""
+    """Offline agents and people are labelled as what they are, so that nobody takes them for models."""
+    if role == "person":
+        return f"{model} (person)" if effort == "default" else f"{model} / {effort} (person)"
     if is_offline(role):
         return f"{model} ({role})"
     return f"{model} / {effort}" if role == "model" or effort != "default" else model

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from leadline.core.cases import Case
 from leadline.core.findings import Detail
 from leadline.core.records import Step
 from leadline.core.results import Result, Score, Stage
@@ -13,6 +14,7 @@ from leadline.sandbox.actions import NO_TRANSCRIPT
 PART_CHARACTERS = 4000
 TRIAL_CHARACTERS = 40_000
 """Of a transcript. `leadline show` prints all of it."""
+REFERENCE_CODE = {"sql": "The reference's SQL", "python": "The reference's Python"}
 
 
 def trial_detail(result: Result, label: str, notes: str = "") -> Detail:
@@ -20,10 +22,18 @@ def trial_detail(result: Result, label: str, notes: str = "") -> Detail:
     parts = [part for stage in result.stages for part in _stage_parts(stage)]
     scores = result.grade.scores.items()
     parts.append(("Reference", exact(result.case.reference)))
+    parts += _reference_code(result.case)
     parts.append(
         ("Scores", "\n".join(f"{name}: {score_text(each)}. {each.reason}".strip() for name, each in scores))
     )
     return Detail(label, notes, [(title, cut(text, PART_CHARACTERS)) for title, text in parts if text])
+
+
+def _reference_code(case: Case) -> Iterator[tuple[str, str]]:
+    if isinstance(case.solution, dict) and not case.held_out:
+        for key, title in REFERENCE_CODE.items():
+            if isinstance(code := case.solution.get(key), str):
+                yield title, code.strip()
 
 
 def score_text(score: Score | None) -> str:

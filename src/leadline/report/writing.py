@@ -1,14 +1,11 @@
 """Writes a report's folder: one self-contained page, Markdown, JSON and figure files."""
 
-import base64
 import io
 from collections.abc import Sequence
-from importlib.metadata import version
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
-import jinja2
 import matplotlib
 import matplotlib.figure
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -20,19 +17,19 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.findings import (
     Block,
     Bullets,
-    Detail,
     Figure,
     Findings,
     Paragraph,
     Section,
     Table,
-    TrialLink,
     unfolded,
 )
+from leadline.report.citation import citation
 from leadline.report.markdown import markdown
 from leadline.report.numbers import report_json
+from leadline.report.page import page
 from leadline.report.summary import warnings
-from leadline.report.tables import cell_text, contestant_name
+from leadline.report.tables import contestant_name
 from leadline.results.table import ResultsTable
 
 STYLE: Any = {
@@ -50,78 +47,75 @@ STYLE: Any = {
 }
 
 
-def render(figure: Figure) -> tuple[bytes, bytes]:
-    """The figure as PNG and as SVG."""
-    png, svg = io.BytesIO(), io.BytesIO()
+def render(figure: Figure) -> tuple[bytes, bytes, bytes]:
+    """The figure as PNG, as SVG, and as SVG for a narrow screen if it has a size for one."""
+    png, svg, narrow = io.BytesIO(), io.BytesIO(), io.BytesIO()
+    timeless = {"Date": None, "Creator": None}
     with matplotlib.rc_context(STYLE):
-        canvas = matplotlib.figure.Figure(figsize=figure.size, dpi=150)
-        FigureCanvasAgg(canvas)
-        figure.draw(canvas)
-        # A figure that holds its layout engine is drawn twice for each file, so the engine is run by hand.
-        ConstrainedLayoutEngine().execute(canvas)
+        canvas = _drawn(figure, figure.size)
         canvas.savefig(png, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 3})
-        canvas.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return png.getvalue(), svg.getvalue()
+        canvas.savefig(svg, format="svg", metadata=timeless)
+        if figure.narrow_size:
+            _drawn(figure, figure.narrow_size).savefig(narrow, format="svg", metadata=timeless)
+    return png.getvalue(), svg.getvalue(), narrow.getvalue()
 
 
-ROWS_AT_ONCE = 100
-"""Of a searchable table. A browser lays out only those that are shown."""
+def _drawn(figure: Figure, size: tuple[float, float]) -> matplotlib.figure.Figure:
+    canvas = matplotlib.figure.Figure(figsize=size, dpi=150)
+    FigureCanvasAgg(canvas)
+    figure.draw(canvas)
+    # A figure that holds its layout engine is drawn twice for each file, so the engine is run by hand.
+    ConstrainedLayoutEngine().execute(canvas)
+    return canvas
 
 
-def write_report(evaluation: Evaluation, folder: Path, lead: Findings | None = None) -> dict[str, Any]:
-    """Return the report's JSON. The sections of `lead` come before the study's own."""
+def write_report(
+    evaluation: Evaluation, folder: Path, lead: Findings | None = None, *, pinned: bool = False
+) -> dict[str, Any]:
+    """Return the report's JSON. What `lead` holds comes before the study's own.
+
+    A `pinned` report is one of DVC's outputs, so it is the same on every day and at every commit.
+    """
     findings = evaluation.study.findings(evaluation.results)
     lead = lead or Findings("", [])
-    sections = [*lead.sections, *findings.sections, *_limitations(evaluation, findings), _grounds(evaluation)]
-    figure_files = write_pages(findings.title, warnings(evaluation), sections, folder, findings.result)
+    own = [*findings.sections, *_limitations(evaluation, findings)]
+    own += [citation(evaluation, pinned=pinned), _grounds(evaluation)]
+    if lead.result and findings.result:
+        own[0] = replace(own[0], blocks=[Paragraph(findings.result), *own[0].blocks])
+    figure_files = write_pages(
+        findings.title,
+        warnings(evaluation),
+        [*lead.sections, *own],
+        folder,
+        lead.result or findings.result,
+        [*lead.opening, *findings.opening],
+    )
     numbers = report_json(evaluation) | findings.data | lead.data
-    numbers |= {"sentence": findings.result, "figure_files": figure_files}
+    numbers |= {"sentence": f"{lead.result} {findings.result}".strip(), "figure_files": figure_files}
     write_json(folder / "report.json", numbers)
     return numbers
 
 
 def write_pages(
-    title: str, alerts: Sequence[str], sections: Sequence[Section], folder: Path, result: str = ""
+    title: str,
+    alerts: Sequence[str],
+    sections: Sequence[Section],
+    folder: Path,
+    result: str = "",
+    opening: Sequence[Block] = (),
 ) -> list[str]:
     """Write `index.html`, `report.md` and `figures/`, and return the PNG files' names."""
     images = {}
-    blocks = unfolded(block for section in sections for block in section.blocks)
+    opening = [Paragraph(result, quote=True), *opening] if result else opening
+    blocks = unfolded([*opening, *(block for section in sections for block in section.blocks)])
     for figure in (block for block in blocks if isinstance(block, Figure)):
-        png, svg = render(figure)
+        png, svg, narrow = render(figure)
         write_atomically(folder / "figures" / f"{figure.name}.png", png)
         write_atomically(folder / "figures" / f"{figure.name}.svg", svg)
-        images[figure.name] = base64.b64encode(svg).decode()
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("leadline.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    texts: dict[str, int] = {}  # Trials share their prompts, so the page holds each text once.
-
-    def numbered(detail: Detail) -> str:
-        parts = [("", detail.text), *detail.parts] if detail.text else detail.parts
-        return " ".join(str(texts.setdefault(text, len(texts))) for part in parts for text in part)
-
-    pages.filters |= {"text": cell_text, "kind": lambda block: type(block).__name__, "numbered": numbered}
-    pages.filters["address"] = _address
-    page = pages.get_template("page.html.j2").render(
-        title=title,
-        alerts=alerts,
-        sections=sections,
-        images=images,
-        result=result,
-        texts=texts,
-        rows_at_once=ROWS_AT_ONCE,
-    )
-    write_atomically(folder / "index.html", page)
-    write_atomically(folder / "report.md", markdown(title, alerts, sections, result))
+        images[figure.name] = svg, narrow
+    write_atomically(folder / "index.html", page(title, alerts, opening, sections, images))
+    write_atomically(folder / "report.md", markdown(title, alerts, opening, sections))
     return [f"figures/{name}.png" for name in images]
-
-
-def _address(link: TrialLink) -> str:
-    return "#trials?" + urlencode(link.filters, doseq=True)
 
 
 def _limitations(evaluation: Evaluation, findings: Findings) -> list[Section]:
@@ -152,9 +146,7 @@ def _grounds(evaluation: Evaluation) -> Section:
             ["agent", "condition", "planned", "scored", "of which at a limit", "errors", "not run", "tokens"],
             counts,  # type: ignore[arg-type]
         ),
-        Table(
-            f"Hashes (SHA-256). Made by Leadline {version('leadline')}.", ["of", "hash"], list(hashes.items())
-        ),
+        Table("Hashes (SHA-256).", ["of", "hash"], list(hashes.items())),
     ]
     if evaluation.checks:
         checks = [
@@ -162,4 +154,4 @@ def _grounds(evaluation: Evaluation) -> Section:
             for name, each in evaluation.checks.items()
         ]
         blocks.append(Table("Integrity checks.", ["check", "result", "detail"], checks))
-    return Section("What this rests on", blocks)
+    return Section("What this rests on", blocks, folded=True)

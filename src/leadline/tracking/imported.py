@@ -51,10 +51,9 @@ class ImportedTrial:
 
 
 class AnswerRow(BaseModel):
-    """For people's answers, `model` is the person's or the group's name."""
-
     id: str
     model: str | None = None
+    person: str | None = Field(default=None, description="In place of `model`: a person's or a group's name")
     effort: str | None = None
     condition: str | None = None
     rep: int = Field(default=1, gt=0, le=10_000)
@@ -94,8 +93,11 @@ def _from_row(where: str, row: AnswerRow) -> ImportedTrial:
         tool_calls=row.n_tool_calls or 0,
     )
     audit: Json = {"calls": row.n_tool_calls, "forbidden": row.n_forbidden, "denials": row.n_sandbox_deny}
-    labels = {"model": row.model, "effort": row.effort, "condition": row.condition}
-    return ImportedTrial(where, labels, row.id, row.rep, outcome, {"audit": audit})
+    if row.model and row.person:
+        raise InputError(f"{where} names both a model and a person. Keep the one that gave the answer.")
+    labels = {"model": row.model or row.person, "effort": row.effort, "condition": row.condition}
+    role: Role | None = "person" if row.person else None
+    return ImportedTrial(where, labels, row.id, row.rep, outcome, {"audit": audit}, role)
 
 
 def _has_marker(answer: str) -> bool:

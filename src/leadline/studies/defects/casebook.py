@@ -78,6 +78,9 @@ class SeededStudy(Study, Generic[CaseT]):
     config: SeededConfig
     case_file_type: type[CaseFile[CaseT]]
 
+    def data_sources(self) -> dict[str, str]:
+        return {"Cases with seeded defects": self.config.cases}
+
     @abstractmethod
     def _read_base(self, path: Path) -> Any: ...
 

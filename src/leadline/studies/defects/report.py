@@ -13,6 +13,7 @@ from leadline.report.build import STATUSES, build_findings, default_declaration
 from leadline.report.declaration import Declaration, cell_columns
 from leadline.report.tables import cell_name, percent
 from leadline.report.trials import trial_detail
+from leadline.results.causes import causes_of
 from leadline.results.table import ResultsTable
 from leadline.studies.defects.casebook import Expectation
 from leadline.studies.defects.registry import Standard
@@ -82,7 +83,8 @@ def checker_findings(study: DefectsStudy, results: Sequence[Result]) -> Findings
     usual = default_declaration(study, results)
     numbers = {"defects": list(_tallies(usual.table)), **usual.numbers}
     limitations = [study.config.labels] if study.config.labels else []
-    return build_findings(replace(usual, breakdowns=["defect"], numbers=numbers, limitations=limitations))
+    report = replace(usual, breakdowns=["defect"], numbers=numbers, limitations=limitations)
+    return build_findings(report, causes_of(Evaluation(study, results)))
 
 
 def _tallies(table: ResultsTable) -> Iterator[dict[str, Any]]:

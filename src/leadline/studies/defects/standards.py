@@ -191,6 +191,9 @@ class StandardsStudy(SeededStudy[AdvisorCase]):
             },
         )
 
+    def data_sources(self) -> dict[str, str]:
+        return super().data_sources() | {"Registry": self.config.snapshot}
+
     def hashes(self) -> dict[str, str]:
         profiles = hash_json({case.id: case.input.data["profile"] for case in self.checked_cases})
         return {

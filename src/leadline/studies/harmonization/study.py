@@ -234,6 +234,11 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
             "similarity_band": None if similarity is None else band_of(similarity),
         }
 
+    def data_sources(self) -> dict[str, str]:
+        if corpus := self.config.corpus:
+            return {"Raw packages": corpus.raw, "Gold mappings": corpus.mapping}
+        return {"Packages and gold": f"synthetic, from the seed {self.config.synthetic_seed}"}
+
     def hashes(self) -> dict[str, str]:
         folds = self.folds.items()
         references = [fold.target.gold.reference for _, fold in folds if fold.target.gold]

@@ -201,6 +201,9 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         source = Path(inspect.getfile(type(self.task)))
         return [self.project.path(self.config.spec), source, *self._imports, *tables, *self._data_files()]
 
+    def data_sources(self) -> dict[str, str]:
+        return {"Points drawn by the specification": self.config.spec}
+
     def hashes(self) -> dict[str, str]:
         return {
             "protocol": self.vault.definition,

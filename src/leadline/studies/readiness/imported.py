@@ -79,6 +79,9 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
             case.model_copy(update={"input": Input(prompt=case.id)}), Condition(), cell.contestant, repeat
         )
 
+    def data_sources(self) -> dict[str, str]:
+        return {"Imported references": self.config.references}
+
     def hashes(self) -> dict[str, str]:
         unused = {
             "bare",

@@ -35,6 +35,18 @@ class StudyOnRelease(QuestionStudy[ReadinessConfig]):
     def key(self) -> AnswerKey:
         return AnswerKey(self.config, self.project, self.file, self.sources, self.sandbox)
 
+    def data_sources(self) -> dict[str, str]:
+        config = self.config
+        sources = {f"Release {config.release}": config.releases[config.release], "Raw files": config.raw}
+        named = {
+            title: each if isinstance(each, str) else f"made by {each.function}"
+            for title, each in sources.items()
+            if each
+        }
+        if network := config.raw_network:
+            named[f"Raw sources, as of {network.as_of}"] = ", ".join(network.allow)
+        return named | {"Questions": config.questions}
+
     def at_version(self, name: str) -> Self:
         if name not in self.config.releases:
             return super().at_version(name)

@@ -272,7 +272,7 @@ def _trial_row(blamed: Mapping[str, Mapping[tuple[str, int], Cause]], result: Re
         "trial": (details.harmonizer_trial or result.trial.key)[:KEY_SHOWN],
         "similarity": decimals(details.similarity),
         "equivalence": decimals(result.value(EQUIVALENCE)),
-        "outcome": f"{outcome} ({cause})" if cause else outcome,
+        "outcome": (outcome, f"cause: {cause}") if cause else outcome,
     }
 
 

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from leadline.core.agents import is_offline
+from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Bullets, Findings, Section
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, listed, some
@@ -17,6 +18,7 @@ from leadline.report.contrasts import ladder_json
 from leadline.report.declaration import Declaration, agent_of, cell_labels
 from leadline.report.sentences import cost_text, is_superseded
 from leadline.report.tables import percent, with_doubts
+from leadline.results.causes import causes_of
 from leadline.results.contrasts import Contrast
 from leadline.results.table import ResultsTable
 from leadline.studies.readiness.answers import DECLINED
@@ -68,7 +70,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
         limitations=[*_limitations(view), *_unlike_agents(view), *notes.limitations],
         result=f"{sentences.proposal_sentence(view)} {cost_text(results)}" if view.subjects else "",
     )
-    return build_findings(report)
+    return build_findings(report, causes_of(Evaluation(study, results)))
 
 
 def _gain_json(found: Contrast) -> dict[str, Any]:
@@ -86,7 +88,12 @@ def _highlights(
     for cell in view.table.where(role="ceiling").cells:
         if data_of(cell) == "release" and (mean := cell.mean()):
             accuracy = with_doubts(percent(mean.value), *cell.doubts())
-            yield f"The references' own code scores {accuracy} on this release. It is a ceiling, not a model."
+            ran, coded = len(cell.case_means()), sum(question.has_code for question, _ in view.asked)
+            part = f"ran on only {ran} of the {len(view.asked)} questions, and there " if ran < coded else ""
+            yield (
+                f"The references' own code {part}scores {accuracy} on this release. It is a ceiling, not a "
+                "model."
+            )
             if outside := [question.id for question, _ in view.shown if not question.has_code]:
                 yield f"That ceiling leaves out {some(outside)}, with a published answer and no code."
     yield from _model_rulings(view)

@@ -1,7 +1,7 @@
 """The readiness report's own tables: its questions, its marks and its audit."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -69,7 +69,7 @@ def trial_row(result: Result) -> dict[str, Any]:
         "question": trial_detail(result, result.case.id),
         "answer": brief(result.grade.answer),
         "reference": brief(result.case.reference),
-        "mark": _mark(result) + (f" (replayed from {result.bought_on})" if result.replayed else ""),
+        "mark": (_mark(result), *_remarks(result)),
         "cost": dollars(result.cost_usd if result.records else None),
         "seconds": round(result.seconds or 0, 1) if is_timed else None,
     }
@@ -82,7 +82,15 @@ def _mark(result: Result) -> str:
         return "right"
     if result.value(DOUBTFUL):
         return DOUBTFUL
-    return "wrong, " + UNREADABLE if result.value(UNREADABLE) else "wrong"
+    return "wrong"
+
+
+def _remarks(result: Result) -> Iterator[str]:
+    """They stand apart from the mark, so that a filter for `wrong` finds every wrong trial."""
+    if result.value(UNREADABLE):
+        yield UNREADABLE
+    if result.replayed:
+        yield f"replayed from {result.bought_on}"
 
 
 def audit_counts(cell: ResultsTable) -> dict[str, int | None]:

@@ -1,0 +1,83 @@
+"""A report as one HTML page that needs no other file."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from urllib.parse import urlencode
+
+import jinja2
+
+from leadline.core.findings import TRIALS, Block, Detail, Section, Table, TrialLink, unfolded
+from leadline.report.tables import cell_text
+
+ROWS_AT_ONCE = 100
+"""Of a searchable table. A browser lays out only those that are shown."""
+UNBROKEN_CHARACTERS = 16
+"""A cell with no more than these stays on one line. A longer one wraps, to no less than about this width."""
+
+
+def page(
+    title: str,
+    alerts: Sequence[str],
+    opening: Sequence[Block],
+    sections: Sequence[Section],
+    images: Mapping[str, Sequence[bytes]],
+) -> str:
+    """`images` has each figure's SVG, and then the one for narrow screens, which may be empty."""
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("leadline.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    texts: dict[str, int] = {}  # Trials share their prompts, so the page holds each text once.
+
+    def numbered(detail: Detail) -> str:
+        parts = [("", detail.text), *detail.parts] if detail.text else detail.parts
+        return " ".join(str(texts.setdefault(text, len(texts))) for part in parts for text in part)
+
+    anchors = _anchors([Section("", opening), *sections])
+    pages.filters |= {
+        "text": cell_text,
+        "kind": lambda block: type(block).__name__,
+        "numbered": numbered,
+        "address": _address,
+        "anchor": lambda table: anchors[id(table)],
+        "characters": _characters,
+    }
+    pages.tests["long"] = lambda value: len(cell_text(value)) > UNBROKEN_CHARACTERS
+    pages.tests["several"] = lambda value: isinstance(value, tuple) and value
+    return pages.get_template("page.html.j2").render(
+        title=title,
+        alerts=alerts,
+        sections=sections,
+        images={name: [base64.b64encode(svg).decode() for svg in own] for name, own in images.items()},
+        opening=opening,
+        texts=texts,
+        rows_at_once=ROWS_AT_ONCE,
+        has_trials="trials" in anchors.values(),
+    )
+
+
+def _anchors(sections: Sequence[Section]) -> dict[int, str]:
+    """What the page's address calls each searchable table, by the table's `id`."""
+    anchors: dict[int, str] = {}
+    for section in sections:
+        for block in unfolded(section.blocks):
+            if isinstance(block, Table) and block.searchable:
+                is_trial_list = section.title == TRIALS and "trials" not in anchors.values()
+                anchors[id(block)] = "trials" if is_trial_list else f"table-{len(anchors) + 1}"
+    return anchors
+
+
+def _address(link: TrialLink) -> str:
+    return "#trials?" + urlencode(link.filters, doseq=True)
+
+
+def _characters(table: Table) -> int:
+    """About how wide the table is at its narrowest. Headings are bold, and wrap between words."""
+    widths = [1.2 * max(map(len, name.split()), default=0) for name in table.columns]
+    for row in table.rows:
+        for place, value in enumerate(row[: len(widths)]):
+            widths[place] = max(widths[place], min(len(cell_text(value)), UNBROKEN_CHARACTERS))
+    return round(sum(widths) + 1.7 * len(widths))
