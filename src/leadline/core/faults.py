@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from leadline.core.cases import NO_ANSWER, Case
 from leadline.core.grouping import grouped
 from leadline.core.phrases import shortened
 from leadline.core.results import Result
@@ -35,7 +36,32 @@ class Fault:
     """It is told by the value that the agent gave, so a trial that gives none may hide it."""
 
 
-def mishap(result: Result) -> Fault | None:
+WRONG_DECLINE = Fault(
+    "declined",
+    "The agent declined, though the data holds an answer",
+    "Before you decline, list all the data that you have, and look for the quantity under another name.",
+)
+NO_DECLINE = Fault(
+    "not_declined",
+    "The agent answered, though the data holds no answer",
+    "Check that the data covers what is asked. Where it has no such records, decline, and do not estimate.",
+)
+NOT_READ = Fault(
+    "unreadable",
+    "No single answer could be read",
+    "End your last message with one answer, in exactly the form that the task asks for.",
+)
+
+
+def _by_form(result: Result) -> Fault | None:
+    if result.value("unreadable"):
+        return NOT_READ
+    if (result.grade.answer == NO_ANSWER) == (result.case.reference == NO_ANSWER):
+        return None
+    return WRONG_DECLINE if result.grade.answer == NO_ANSWER else NO_DECLINE
+
+
+def _mishap(result: Result) -> Fault | None:
     """A limit, a crash, or a last tool call that failed. An error that the agent got past is no cause."""
     for outcome in (record.outcome for record in result.records):
         if outcome.status == "limit":
@@ -64,10 +90,24 @@ def commonest_answer(results: Sequence[Result]) -> Shared | None:
     return (answer, same) if answer != "" and 2 * len(same) > len(results) else None
 
 
-def agreements(
-    wrong: Sequence[Result], shared_by: Callable[[Sequence[Result]], Shared | None] = commonest_answer
-) -> list[Fault | None]:
-    """For each wrong trial, whether many others gave its answer too. `shared_by` takes one case's trials.
+def plain_faults(
+    wrong: Sequence[Result],
+    cases: Sequence[Case],
+    shared_by: Callable[[Sequence[Result]], Shared | None] = commonest_answer,
+) -> list[list[Fault]]:
+    """For each wrong trial, the first of these that holds: agreement, a mishap, or the answer's form.
+
+    `shared_by` takes one case's wrong trials, and finds the answer that most of them gave.
+    """
+    agreed = _agreements([each for each in wrong if not _by_form(each)], cases, shared_by)
+    found = (agreed.get(id(each)) or _mishap(each) or _by_form(each) for each in wrong)
+    return [[fault] if fault else [] for fault in found]
+
+
+def _agreements(
+    wrong: Sequence[Result], cases: Sequence[Case], shared_by: Callable[[Sequence[Result]], Shared | None]
+) -> dict[int, Fault]:
+    """By their `id`, the trials that many others agree with.
 
     A stock answer is no agreement: one that most wrong trials give on another case too, or a label that is
     another case's reference.
@@ -75,15 +115,15 @@ def agreements(
     by_case = grouped(wrong, lambda result: result.case.id)
     shared = {case: found for case, own in by_case.items() if (found := shared_by(own))}
     uses = Counter(value for value, _ in shared.values())
-    labels = {each.case.reference.casefold() for each in wrong if isinstance(each.case.reference, str)}
-    faults = {}
+    labels = {str(each.reference).casefold() for each in cases if not each.held_out}
+    faults: dict[int, Fault] = {}
     for case, (value, results) in shared.items():
         is_stock = uses[value] > 1 or (isinstance(value, str) and value.casefold() in labels)
         # The repeats of an agent that cannot vary are one witness.
         witnesses = {each.cell.name if each.cell.contestant.cannot_vary else id(each) for each in results}
         if not is_stock and len(witnesses) >= (FEWEST_ON_A_DIGIT if value in range(10) else FEWEST_AGREEING):
             faults |= dict.fromkeys(map(id, results), _agreement(case, value, results))
-    return [faults.get(id(result)) for result in wrong]
+    return faults
 
 
 def _agreement(case: str, value: float | str, results: Sequence[Result]) -> Fault:

@@ -15,7 +15,7 @@ from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Mount
 from leadline.core.errors import InputError, validated
 from leadline.core.execution import Sandbox
-from leadline.core.faults import Fault, agreements, mishap
+from leadline.core.faults import Fault, plain_faults
 from leadline.core.findings import Checks, Findings
 from leadline.core.hashing import hash_json
 from leadline.core.records import Frozen, Json, Record
@@ -173,12 +173,7 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
 
     def faults(self, wrong: Sequence[Result]) -> Sequence[Sequence[Fault]]:
         """For each wrong trial, what is shown to have made it wrong. None of them is held out."""
-        found = (mishap(each) or agreed for each, agreed in zip(wrong, agreements(wrong), strict=True))
-        return [[fault] if fault else [] for fault in found]
-
-    def data_sources(self) -> dict[str, str]:
-        """Where the data came from, for a citation: a URL, a path or a few words, each under a title."""
-        return {}
+        return plain_faults(wrong, self.checked_cases)
 
     def gold_paths(self) -> Sequence[Path]:
         """The files and folders from which an agent could tell the answers."""

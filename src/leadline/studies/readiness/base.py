@@ -10,13 +10,13 @@ from pydantic import JsonValue
 
 from leadline.core.cases import Case, CaseLabels, Input
 from leadline.core.disk.files import locked
-from leadline.core.faults import Fault
+from leadline.core.faults import Fault, plain_faults
 from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result, Score
 from leadline.core.studies import AbstractStudy
 from leadline.results.scoresheets import ScoreSheet, with_held_out
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
-from leadline.studies.readiness.faults import plain_faults
+from leadline.studies.readiness.faults import shared_answer
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult
 from leadline.studies.readiness.rulings import Ruling, Rulings, rulings_path
@@ -63,7 +63,8 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
         return self.mark(result.records[0].outcome.answer, question, reference)
 
     def faults(self, wrong: Sequence[Result]) -> Sequence[Sequence[Fault]]:
-        return [[fault] if fault else [] for fault in plain_faults(wrong, self.answer_key)]
+        key = self.answer_key
+        return plain_faults(wrong, self.checked_cases, lambda own: shared_answer(own, key[own[0].case.id][0]))
 
     def mark(self, message: str, question: Question, reference: Reference) -> Grade:
         return self.rulings.applied(mark_answer(message, question, reference), question, reference)

@@ -1,68 +1,33 @@
-"""The plain facts about wrong answers to questions, which need no SQL."""
+"""Finds where answers to a question agree, and keeps references out of advice."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from leadline.core.faults import Fault, Shared, agreements, mishap
+from leadline.core.faults import Shared
 from leadline.core.grouping import grouped
 from leadline.core.phrases import listed
 from leadline.core.results import Result
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.scoring import PLAIN_NUMBER, TRUTHS, UNREADABLE, Reference, allowance
-
-WRONG_DECLINE = Fault(
-    "declined",
-    "The agent declined, though the data holds an answer",
-    "Before you decline, list every table with its columns, and look for the quantity under another name.",
-)
-NO_DECLINE = Fault(
-    "not_declined",
-    "The agent answered, though the data holds no answer",
-    "Check that the data covers what is asked. Where it has no such records, decline, and do not estimate.",
-)
-NOT_READ = Fault(
-    UNREADABLE,
-    "No single answer could be read",
-    "End with one line that starts with `FINAL ANSWER:` and holds the answer alone.",
-)
+from leadline.studies.readiness.scoring import PLAIN_NUMBER, TRUTHS, Reference, allowance
 
 
-def plain_faults(
-    wrong: Sequence[Result], key: Mapping[str, tuple[Question, Reference]]
-) -> list[Fault | None]:
-    """For each wrong trial, the first of these that holds: agreement, a mishap, or the answer's form."""
-
-    def shared_by(results: Sequence[Result]) -> Shared | None:
-        question, reference = key[results[0].case.id]
-        # Of yes and no there is only one wrong answer, so all wrong trials agree on it.
-        if str(reference).lower() in TRUTHS or not (same := majority(results, question)):
-            return None
-        values = [answer_value(each, question) for each in same]
-        numbers = [float(each) for each in values if not isinstance(each, str)]
-        return _roundest(numbers) if numbers else str(same[0].grade.answer), same
-
-    answered = [each for each in wrong if not _by_form(each)]
-    agreed = dict(zip(map(id, answered), agreements(answered, shared_by), strict=True))
-    return [agreed.get(id(each)) or mishap(each) or _by_form(each) for each in wrong]
+def shared_answer(results: Sequence[Result], question: Question) -> Shared | None:
+    """The value on which most of a question's wrong trials agree, within its tolerance."""
+    # Of yes and no there is only one wrong answer, so all wrong trials agree on it.
+    if str(results[0].case.reference).lower() in TRUTHS or not (same := majority(results, question)):
+        return None
+    values = [answer_value(each, question) for each in same]
+    numbers = [float(each) for each in values if not isinstance(each, str)]
+    return _roundest(numbers) if numbers else str(same[0].grade.answer), same
 
 
 def _roundest(numbers: Sequence[float]) -> float:
     """The first of them, with as few digits as keep it among the others."""
     roundings = (float(f"{numbers[0]:.{digits}g}") for digits in range(1, 18))
     return next(each for each in roundings if min(numbers) <= each <= max(numbers))
-
-
-def _by_form(result: Result) -> Fault | None:
-    if result.grade.answer is None:
-        return NOT_READ
-    if result.case.reference == DECLINED:
-        return NO_DECLINE
-    if result.grade.answer == DECLINED:
-        return WRONG_DECLINE
-    return NOT_READ if result.value(UNREADABLE) else None
 
 
 def safe_advice(advice: str, columns: Sequence[str], key: Mapping[str, tuple[Question, Reference]]) -> str:
