@@ -6,7 +6,8 @@ import pytest
 from leadline.core.results import Score
 from leadline.results.comparisons import Comparison
 from leadline.results.contrasts import contrast
-from leadline.results.history import History, Version, split_versions
+from leadline.results.history import History, split_versions
+from leadline.results.versions import Version
 from leadline.stats.intervals import mean_interval
 from tests.support.literal_results import cell_rows, literal_table
 

@@ -9,7 +9,8 @@ import pytest
 from leadline.report.history import history_table
 from leadline.results.comparisons import Comparison
 from leadline.results.contrasts import contrast
-from leadline.results.history import History, Version
+from leadline.results.history import History
+from leadline.results.versions import Version
 from leadline.stats.shuffling import CaseTrials, Shuffle, standing
 from tests.support.literal_results import cell_rows, literal_table
 

@@ -61,7 +61,7 @@ def history_command(as_json: bool, out: Path | None, overrides: tuple[str, ...])
     It reads the store and git's commits, so it works in a clone with no data. It runs nothing.
     """
     from leadline.report.confirmations import confirmation_tables
-    from leadline.report.history import history_table
+    from leadline.report.history import history_notes, history_table
 
     history = leadline.history(*overrides)
     if as_json:
@@ -69,7 +69,7 @@ def history_command(as_json: bool, out: Path | None, overrides: tuple[str, ...])
     else:
         for table in (history_table(history), *confirmation_tables(history.confirmations)):
             print_table(table)
-        print_text("".join(f"\n{warning}" for warning in history.warnings))
+        print_text("".join(f"\n{note}" for note in history_notes(history)))
     if not history.points:
         click.echo("No version has scores yet. Start with `leadline run`.", err=True)
     elif out or not as_json:

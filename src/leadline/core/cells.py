@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, model_se
 
 from leadline.core.conditions import Limits, Network
 from leadline.core.hashing import hash_json
+from leadline.core.labels import versioned
 from leadline.core.records import STORE_FORMAT, Frozen, Json, require_known_format
 from leadline.core.trials import AgentSpec
 
@@ -173,8 +174,8 @@ class Cell:
 
     @property
     def versioned_condition(self) -> str:
-        """What its condition is called beside another version of its skills or servers."""
-        return f"{self.base_condition}@{'_'.join(self.versions.values()) or 'none'}"
+        """Its condition with the whole labels of its skills and servers, which no other version has."""
+        return versioned(self.base_condition, self.versions)
 
     @cached_property
     def name(self) -> str:

@@ -1,6 +1,5 @@
 """A study's scored results, with all that they rest on. Reports and trackers take one of these."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from leadline.core.findings import Check
 from leadline.core.hashing import hash_json, hash_source
+from leadline.core.labels import version_numbers
 from leadline.core.plans import AnyStudy, by_cell
 from leadline.core.results import Result
 
@@ -25,16 +25,20 @@ class Evaluation:
         """With the versions of skills and servers in order of number, and then of when they first ran."""
 
         def age(results: list[Result]) -> tuple[list[int], float]:
-            labels = results[0].cell.versions.values()
-            numbers = re.findall(r"\d+", " ".join(label.rpartition("+")[0] for label in labels))
+            labels = results[0].cell.versions
             starts = [record.started or 0 for each in results for record in each.records if labels]
-            return list(map(int, numbers)), min(starts, default=0)
+            return version_numbers(labels), min(starts, default=0)
 
         return Evaluation(self.study, [each for cell in sorted(self.cells, key=age) for each in cell])
 
     @property
+    def has_labels(self) -> bool:
+        """Some cell has a skill or a server."""
+        return any(cell[0].cell.versions for cell in self.cells)
+
+    @property
     def has_versions(self) -> bool:
-        return bool(self.study.version_factors) or any(cell[0].cell.versions for cell in self.cells)
+        return bool(self.study.version_factors) or self.has_labels
 
     @cached_property
     def checks(self) -> dict[str, Check]:

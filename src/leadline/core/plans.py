@@ -12,6 +12,7 @@ from leadline.core.agents import is_offline
 from leadline.core.cells import Cell
 from leadline.core.errors import Impossible, InputError
 from leadline.core.grouping import grouped
+from leadline.core.labels import shortest, versioned
 from leadline.core.results import CORRECT, Grade, Result, Score, Stage
 from leadline.core.storage.store import remembered
 from leadline.core.studies import AbstractStudy
@@ -61,14 +62,16 @@ def stored_results(
     skill or server puts one on the condition instead.
     """
     rank = {cell.fingerprint: place for place, cell in reversed(list(enumerate(configured)))}
-    cells = [cell for cell in remembered(study.project.store, study.config.name) if wanted(cell)]
+    notes = list(remembered(study.project.store, study.config.name))
+    cells = list(filter(wanted, notes))
     cells.sort(key=lambda cell: (rank.get(cell.fingerprint, len(configured)), cell.contestant.imported))
     results: list[Result] = []
     taken: dict[str, Cell] = {}
     for same in grouped(cells, lambda cell: cell.fingerprint).values():
         cell = same[0]
         if _is_other_version(study, cell, taken.get(cell.name)):
-            cell = cell.renamed(condition=cell.versioned_condition)
+            labels = shortest(cell.versions, (each.versions for each in notes))
+            cell = cell.renamed(condition=versioned(cell.condition, labels))
         if cell.name in taken:
             if is_offline(cell.contestant.role) and not cell.contestant.imported:
                 continue  # An older version of a free agent.

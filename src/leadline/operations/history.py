@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from leadline.core.cases import CaseLabels
 from leadline.core.cells import DATA
 from leadline.core.errors import InputError
-from leadline.core.findings import Section
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json, hash_text
+from leadline.core.labels import version_numbers
 from leadline.core.plans import AnyStudy
 from leadline.core.storage.project import Project
 from leadline.core.storage.suspects import stored_rounds
+from leadline.core.studies import ReferenceMove
 from leadline.operations.config.request import CASE_SELECTORS, Request
 from leadline.operations.config.selection import open_study, select
 from leadline.operations.config.selectors import label_selectors, required_matches
 from leadline.operations.evidence import confirmations_among, was_confirmed
 from leadline.operations.scored_versions import Scored, stored_scores
 from leadline.operations.sheets import as_of_today, narrowed, outline, require_named, sheet_path
-from leadline.results.history import History, Version, cell_versions, series_name
+from leadline.results.history import History
 from leadline.results.scoresheets import ScoreRow, ScoreSheet
 from leadline.results.table import ResultsTable
+from leadline.results.versions import Version, series_name
 from leadline.tracking.commits import SHALLOW, Commits
 
 Origin = str | int
@@ -30,6 +33,16 @@ Source = tuple[Origin, ScoreSheet]
 Place = tuple[Origin, str]
 """Where a cell's scores are, and the cell's name."""
 Tables = dict[Place, ResultsTable]
+
+
+class _Key(NamedTuple):
+    """One cell at one version."""
+
+    name: str
+    """Of the study's version."""
+    labels: frozenset[tuple[str, str]]
+    """Of the cell's own skills and servers."""
+    series: str
 
 
 def history(*overrides: str, project: Path | str = ".") -> History:
@@ -61,12 +74,11 @@ def write_history(history: History, *, project: Path | str = ".", out: Path | st
         out: The folder, by default the project's `reports/stored/STUDY/history`.
     """
     from leadline.report.confirmations import with_confirmations
-    from leadline.report.history import history_figure, history_table
+    from leadline.report.history import history_section
     from leadline.report.writing import write_pages
 
     folder = Path(out or Project.find(project).root / "reports" / "stored" / history.study / "history")
-    section = Section("History", [history_figure(history), history_table(history)])
-    sections = [section, *with_confirmations(None, history.confirmations).sections]
+    sections = [history_section(history), *with_confirmations(None, history.confirmations).sections]
     return folder / write_pages(history.study, history.warnings, sections, folder)[0]
 
 
@@ -87,7 +99,21 @@ def history_of(
         tables |= {(place, cell.first.cell): cell for cell in ResultsTable.from_sheet(sheet).cells}
         sources.append((place, sheet.model_copy(update={"rows": tuple(_one_row_each(sheet))})))
     versions = _versions(study, _Committed(study, request, labels, notes), sources, tables)
-    return History(study.config.name, versions, notes, confirmations_among(confirmed))
+    return History(
+        study.config.name, versions, notes, confirmations_among(confirmed), _moves(study, versions)
+    )
+
+
+def _moves(study: AnyStudy, versions: Sequence[Version]) -> list[ReferenceMove]:
+    if (
+        len(releases := {each.name: each.table.header for each in versions}) < 2
+        or DATA not in study.factors()
+    ):
+        return []
+    from leadline.studies.readiness.past_moves import past_moves
+    from leadline.studies.readiness.study import ReadinessStudy
+
+    return past_moves(study, releases) if isinstance(study, ReadinessStudy) else []
 
 
 class _Committed:
@@ -157,23 +183,23 @@ def _versions(study: AnyStudy, committed: _Committed, stored: list[Source], tabl
         wanted = grouped(lacking, lambda place: str(place[0]))
         tables = tables | committed.tables({each: {cell for _, cell in own} for each, own in wanted.items()})
         if not (unreadable := {place[0] for place in lacking if place not in tables}):
-            versions = [_fullest(name, places, tables) for (name, _), places in holders.items()]
+            versions = [_fullest(study, key.name, places, tables) for key, places in holders.items()]
             return _in_order(versions, study.listed_versions(), sources)
         outlines = [each for each in outlines if each[0] not in unreadable]  # Earlier commits stand in.
 
 
-def _holders(study: AnyStudy, sources: Sequence[Source]) -> dict[tuple[str, str], list[Place]]:
-    """By version and series: the places that hold it, oldest first."""
-    names = _names(study, sources)
-    cells = [
-        (name, origin, sheet, row)
-        for name, (origin, sheet) in zip(names, sources, strict=True)
-        for row in sheet.rows
-    ]
-    versions = cell_versions([(name, sheet, row) for name, _, sheet, row in cells], len(set(names)) == 1)
-    holders: dict[tuple[str, str], list[Place]] = {}
-    for version, (_, origin, _, row) in zip(versions, cells, strict=True):
-        holders.setdefault((version, series_name(row)), []).append((origin, row.cell))
+def _holders(study: AnyStudy, sources: Sequence[Source]) -> dict[_Key, list[Place]]:
+    """The places that hold each cell at each version, oldest first."""
+    labelled = {series_name(row) for _, sheet in sources for row in sheet.rows if sheet.versions(row.cell)}
+    holders: dict[_Key, list[Place]] = {}
+    for name, (origin, sheet) in zip(_names(study, sources), sources, strict=True):
+        for row in sheet.rows:
+            # Each edit of a skill is a commit too, and its own version is the better name.
+            is_named = study.version_factors or series_name(row) not in labelled
+            key = _Key(
+                name if is_named else "", frozenset(sheet.versions(row.cell).items()), series_name(row)
+            )
+            holders.setdefault(key, []).append((origin, row.cell))
     return holders
 
 
@@ -182,8 +208,7 @@ def _names(study: AnyStudy, sources: Sequence[Source]) -> list[str]:
     sheets, factors = [sheet for _, sheet in sources], study.version_factors
     if not factors:
         return _commit_names(sources)
-    varying = [name for name in factors if len({sheet.factors.get(name) for sheet in sheets}) > 1]
-    names = [" / ".join(sheet.factors.get(name, "?") for name in varying or factors[-1:]) for sheet in sheets]
+    names = [" / ".join(sheet.factors.get(name, "?") for name in factors) for sheet in sheets]
     if DATA not in factors:
         return names
     # A release that was edited in place is another version, though it has the same name.
@@ -208,13 +233,14 @@ def _commit_names(sources: Sequence[Source]) -> list[str]:
     return names
 
 
-def _fullest(name: str, places: Sequence[Place], tables: Tables) -> Version:
+def _fullest(study: AnyStudy, name: str, places: Sequence[Place], tables: Tables) -> Version:
     """The latest of a cell's sheets at one version, unless a commit holds more of today's cases."""
     latest, committed = tables[places[-1]], _last_committed(places)
+    skills = {each: latest.header.factors.get(each, "?") for each in study.version_factors if each != DATA}
     if not committed:
-        return Version(name, None, latest)
+        return Version(name, None, latest, skills)
     both = latest, tables.get(committed, latest)
-    return Version(name, str(committed[0]), max(both, key=lambda each: len(_covered(each, latest))))
+    return Version(name, str(committed[0]), max(both, key=lambda each: len(_covered(each, latest))), skills)
 
 
 def _covered(table: ResultsTable, latest: ResultsTable) -> set[str]:
@@ -243,4 +269,8 @@ def _in_order(versions: Sequence[Version], listed: Sequence[str], sources: Seque
         rank = listed.index(data) if data in listed else rank
         is_edited_since = bool(listed) and digest != latest[data]
         ranks[name] = rank, data not in listed, not is_edited_since, len(ranks)
-    return sorted(versions, key=lambda each: ranks[each.name])
+
+    def age(version: Version) -> list[int]:
+        return version_numbers(version.table.header.versions(version.table.first.cell))
+
+    return sorted(versions, key=lambda each: (ranks[each.name], age(each)))

@@ -191,8 +191,7 @@ def _pack_name(other: Selection, cell: Cell) -> str:
 
 def report(selection: Selection) -> Evaluation:
     """Grade the pinned trials once, and from that write the scores, the report and MLflow's runs."""
-    from leadline.report.confirmations import with_confirmations
-    from leadline.report.history import history_findings
+    from leadline.report.story import story_findings
     from leadline.report.writing import write_report
 
     evaluation = _pinned_evaluation(selection)
@@ -200,8 +199,7 @@ def report(selection: Selection) -> Evaluation:
     _write_scores(evaluation, history)
     root, name = selection.study.project.root, selection.study.config.name
     folder = root / "reports" / name
-    lead = with_confirmations(history_findings(history), history.confirmations)
-    numbers = write_report(evaluation, folder, lead, pinned=True)
+    numbers = write_report(evaluation, folder, story_findings(evaluation, history), pinned=True)
     shutil.copyfile(folder / numbers["figure_files"][0], root / "plots" / name / "headline.png")
     if selection.options.tracking:
         _track(selection, evaluation)

@@ -9,12 +9,10 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import select
-from leadline.operations.evidence import confirmations_among
 from leadline.operations.history import history_of
 from leadline.operations.scored_versions import stored_scores
 from leadline.report import writing
-from leadline.report.confirmations import with_confirmations
-from leadline.report.history import history_findings
+from leadline.report.story import story_findings
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,6 @@ def write_report(*overrides: str, project: Path | str = ".", out: Path | str | N
     if not evaluation.results:
         raise LeadlineError("No stored trial fits, so there is nothing to report. Start with `leadline run`.")
     folder = Path(out or found.root / "reports" / "stored" / evaluation.study.config.name)
-    if evaluation.has_versions:
-        history = history_of(evaluation.study, stored_scores(selection, evaluation), request)
-        lead = with_confirmations(history_findings(history), history.confirmations)
-    else:
-        lead = with_confirmations(None, confirmations_among([evaluation]))
+    history = history_of(evaluation.study, stored_scores(selection, evaluation), request)
+    lead = story_findings(evaluation, history)
     return Report(folder / "index.html", evaluation, writing.write_report(evaluation, folder, lead))

@@ -41,10 +41,16 @@ class _CachedSheet:
 
 
 def stored_scores(selection: Selection, known: Evaluation | None = None) -> Iterator[Scored]:
-    """What `Selection.stored_versions` gives, as scores. `known` is what `Selection.stored` gave."""
+    """What `Selection.stored_versions` gives, as scores, with every version of a named condition.
+
+    `known` is what `Selection.stored` gave.
+    """
+    selection = replace(selection, every_version=True)
     project, name = selection.study.project, selection.study.config.name
     if not known:
         restore_pulled(project, name)
+    elif known.has_labels and any("condition" in named for named in selection.filters):
+        known = None  # It lacks the condition's other versions.
     notes = filter(selection.may_be_wanted, remembered(project.store, name))
     # The latest of the cells that share a name keeps it, so only their order among themselves counts.
     requests = sorted(grouped(notes, lambda cell: cell.fingerprint).values(), key=lambda same: same[0].name)

@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from pydantic import BaseModel, Field, ValidationError
 
 from leadline.core.cases import CaseLabels
 from leadline.core.errors import InputError
+from leadline.core.labels import is_versioned_name
 from leadline.core.plans import AnyStudy
 from leadline.core.records import Json
 from leadline.operations.config.request import CASE_SELECTORS, CELL_GROUPS, Request
 from leadline.operations.config.selection import restore_pulled
 from leadline.operations.config.selectors import label_selectors, matching
-from leadline.results.scoresheets import FORMAT, ScoreRow, ScoreSheet, is_sealed, sealed, unsealed
+from leadline.results.scoresheets import FORMAT, Header, ScoreRow, ScoreSheet, is_sealed, sealed, unsealed
 
 if TYPE_CHECKING:
     from leadline.results.table import ResultsTable
@@ -90,18 +92,22 @@ def outline(text: str, where: str, request: Request, today: Mapping[str, CaseLab
         sheet = ScoreSheet.parse(text, where)  # It says what is wrong.
     own = _labels({row.case for row in sheet.rows}, set(sheet.held_out)) if label_selectors(request) else {}
     wanted = _selected(request, {**own, **today})
+    conditions = wanted.pop("condition", None)
     kept = (row for row in sheet.rows if not wanted or _is_wanted(row, wanted))
     rows = tuple(
         ScoreRow(model=model, effort=effort, condition=condition, case="", group="", status="missing")
         for model, effort, condition in dict.fromkeys((row.model, row.effort, row.condition) for row in kept)
     )
     header = sheet.model_dump(include={"study", "hashes", "factors", "agents", "settings"})
-    return ScoreSheet(**header, rows=rows)
+    found = ScoreSheet(**header, rows=rows)
+    return found.only(lambda row: not conditions or _has_condition(row, found, conditions))
 
 
 def narrowed(sheet: ScoreSheet, request: Request, today: Mapping[str, CaseLabels]) -> ScoreSheet:
     """Cases are selected by the labels that they have today, so that every version has the same ones."""
     wanted = _selected(request, {**labels_in(sheet), **today})
+    if conditions := wanted.pop("condition", None):
+        sheet = sheet.only(partial(_has_condition, header=sheet, names=conditions))
     kept = sheet.only(lambda row: _is_wanted(row, wanted))
     observed = {case: value for case, value in sheet.observed.items() if case in wanted.get("case", [case])}
     cases = {case: facts for case, facts in sheet.cases.items() if case in wanted.get("case", [case])}
@@ -117,6 +123,14 @@ def require_named(tables: Sequence["ResultsTable"], request: Request, where: str
         known = {value for table in tables for value in table.column(label)}
         if label == "case":
             known.update(case for table in tables for case in table.header.observed)
+        if label == "condition":
+            cells = [cell for table in tables for cell in table.cells]
+            known.update(cell.first.base_condition for cell in cells)
+            known.update(
+                name
+                for name in names
+                if any(_has_condition(cell.first, cell.header, {name}) for cell in cells)
+            )
         if unknown := sorted(names - known):
             raise InputError(
                 f"{where} has the {label} {', '.join(map(repr, unknown))}. Check it, or run it first."
@@ -129,6 +143,14 @@ def _labels(cases: Iterable[str], held_out: set[str]) -> dict[str, CaseLabels]:
 
 def _is_wanted(row: object, wanted: Mapping[str, set[str]]) -> bool:
     return all(getattr(row, label) in names for label, names in wanted.items())
+
+
+def _has_condition(row: ScoreRow, header: Header, names: set[str]) -> bool:
+    """A sheet has `skilled`, which also goes by `skilled@1.0` if that was its skill's version."""
+    labels = header.versions(row.cell)
+    return row.condition in names or any(
+        is_versioned_name(name, row.base_condition, labels) for name in names
+    )
 
 
 def _selected(request: Request, labels: Mapping[str, CaseLabels]) -> dict[str, set[str]]:

@@ -11,39 +11,53 @@ from typing import Any
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import TRIALS, Block, Findings, Section, Table
 from leadline.core.phrases import counted
-from leadline.core.plans import AnyStudy, by_cell
+from leadline.core.plans import AnyStudy
 from leadline.core.records import Step
 from leadline.core.results import CORRECT, DOUBTFUL, Result
 from leadline.report import scores
 from leadline.report.contrasts import contrasts_figure, contrasts_table, ladder_json
-from leadline.report.declaration import Declaration, cell_columns, ladder
+from leadline.report.declaration import Declaration, agent_of, cell_columns, ladder
+from leadline.report.fixes import fixes
 from leadline.report.sentences import cost_text, result_sentences
-from leadline.report.tables import brief, contestant_name, percent
+from leadline.report.tables import brief, percent
 from leadline.report.trials import score_text, trial_detail
 from leadline.results.causes import Causes, causes_of
 from leadline.results.table import ResultsTable
 
 
-def additions_findings(results: Sequence[Result]) -> Findings:
-    cells = by_cell(each for each in results if each.complete and each.cell.versions)
-    skills, tools = ([row for cell in cells for row in rows(cell)] for rows in (_skill_rows, _tool_rows))
+def additions_findings(table: ResultsTable) -> Findings:
+    ended = table.where(status=("finished", "limit")).cells
+    cells = [cell for cell in ended if cell.cell.versions]
     blocks: list[Block] = []
+    skills, tools = (
+        [(cell, row) for cell in cells for row in rows(cell)] for rows in (_skill_rows, _tool_rows)
+    )
     if skills:
-        shown = [row | {"share": percent(row["opened in"] / row["trials"])} for row in skills]
+        shown = [
+            row
+            | cell_columns(cell)
+            | {"version": cell.header.short_versions(cell.first.cell)[row["skill"]]}
+            | {"share": percent(row["opened in"] / row["trials"])}
+            for cell, row in skills
+        ]
         blocks.append(
             Table.of("Skills: the trials in which a call named the skill or one of its files.", shown)
         )
     if tools:
-        shown = [row | {"calls": row["calls"] or "never used"} for row in tools]
+        shown = [row | cell_columns(cell) | {"calls": row["calls"] or "never used"} for cell, row in tools]
         blocks.append(Table.of("Servers' tools. An error is the tool's own, and went to the agent.", shown))
-    numbers: dict[str, Any] = {"skills": skills, "server_tools": tools} if blocks else {}
-    return Findings("", [Section("Skills and servers", blocks)] if blocks else [], numbers)
+    numbers: dict[str, Any] = {
+        "skills": [row for _, row in skills],
+        "server_tools": [row for _, row in tools],
+    }
+    return Findings("", [Section("Skills and servers", blocks)], numbers) if blocks else Findings("", [])
 
 
-def _skill_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
+def _skill_rows(cell: ResultsTable) -> list[dict[str, Any]]:
+    results = cell.results
     return [
         {
-            **_names(results[0]),
+            **_names(cell),
             "skill": name,
             "version": results[0].cell.versions[name],
             "opened in": sum(any(_opens(step, name) for step in _calls(each)) for each in results),
@@ -53,14 +67,14 @@ def _skill_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
     ]
 
 
-def _tool_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
-    rows = []
+def _tool_rows(cell: ResultsTable) -> list[dict[str, Any]]:
+    rows, results = [], cell.results
     for tool in (each.name for each in results[0].trial.condition.tools if "server" in each.identity()):
         calls = [step for result in results for step in _calls(result) if step.tool == tool]
         seconds = [each for step in calls if isinstance(each := step.details.get("seconds"), float)]
         rows.append(
             {
-                **_names(results[0]),
+                **_names(cell),
                 "tool": tool,
                 "calls": len(calls),
                 "errors": sum(step.failed for step in calls),
@@ -71,8 +85,8 @@ def _tool_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
     return rows
 
 
-def _names(result: Result) -> dict[str, str]:
-    return {"agent": contestant_name(result.cell.contestant), "condition": result.cell.condition}
+def _names(cell: ResultsTable) -> dict[str, str]:
+    return {"agent": agent_of(cell), "condition": cell.first.condition}
 
 
 def _calls(result: Result) -> list[Step]:
@@ -112,7 +126,7 @@ def build_findings(report: Declaration, causes: Causes | None = None) -> Finding
         f"Scores by {report.noun}": [scores.cases_figure(report)],
     }
     sections = [Section(title, list(filter(None, blocks))) for title, blocks in shared.items()]
-    additions, trials = additions_findings(table.results), trial_list(report, causes)
+    additions, trials = additions_findings(table), trial_list(report, causes)
     sections += [*report.sections, *additions.sections]
     sections = [replace(each, folded=each.title not in OPEN_SECTIONS) for each in sections]
     sections.append(Section(TRIALS, [trials] if trials else []))
@@ -124,6 +138,7 @@ def build_findings(report: Declaration, causes: Causes | None = None) -> Finding
         json.loads(json.dumps(numbers, default=asdict)),
         [*sample_limitations(table, report.noun), *report.limitations],
         report.result or f"{result_sentences(table, plotted, report.noun)} {cost_text(table.results)}",
+        fixes(report, causes),
     )
 
 

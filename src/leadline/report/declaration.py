@@ -7,6 +7,7 @@ from typing import Any
 
 from leadline.core.findings import Block, Section
 from leadline.core.grouping import grouped
+from leadline.core.labels import UNVERSIONED, versioned
 from leadline.core.results import CORRECT, Result
 from leadline.report.tables import agent_name
 from leadline.results.contrasts import Contrast, contrast
@@ -59,9 +60,11 @@ class Declaration:
         return next(iter(self.scores))
 
     def in_figure_order(self) -> list[str]:
-        """The table's conditions."""
-        present = self.table.split("condition")
-        return [name for name in dict.fromkeys([*self.conditions, *present]) if name in present]
+        """The table's conditions, as `condition_of` names them."""
+        listed = [
+            cell for name in self.conditions for cell in self.table.cells if cell.first.condition == name
+        ]
+        return list(dict.fromkeys(map(condition_of, [*listed, *self.table.cells])))
 
 
 def agent_of(cell: ResultsTable) -> str:
@@ -70,9 +73,16 @@ def agent_of(cell: ResultsTable) -> str:
     return agent_name(row.model, effort_label(row.effort, cell.effort_used), row.role)
 
 
+def condition_of(cell: ResultsTable) -> str:
+    """What reports call the condition of a table of one cell: with its skills' versions, as `skilled@2.0`."""
+    row, labels = cell.first, cell.header.short_versions(cell.first.cell)
+    is_named = row.condition == row.base_condition and set(labels.values()) - {UNVERSIONED}
+    return versioned(row.condition, labels) if is_named else row.condition
+
+
 def cell_columns(cell: ResultsTable) -> dict[str, Any]:
     """How a cell's row starts, in a report's tables."""
-    return {"agent": agent_of(cell), "condition": cell.first.condition}
+    return {"agent": agent_of(cell), "condition": condition_of(cell)}
 
 
 def cell_labels(cell: ResultsTable) -> dict[str, Any]:
@@ -84,7 +94,7 @@ def cell_labels(cell: ResultsTable) -> dict[str, Any]:
 def steps(sides: Iterable[tuple[ResultsTable, ResultsTable]], score: str = CORRECT) -> list[NamedContrast]:
     """The contrast between each two cells of an agent, named by their conditions, if they share a case."""
     return [
-        NamedContrast(agent_of(after), f"{before.first.condition} → {after.first.condition}", found)
+        NamedContrast(agent_of(after), f"{condition_of(before)} → {condition_of(after)}", found)
         for before, after in sides
         if (found := contrast(before, after, score))
     ]

@@ -1,136 +1,221 @@
-"""A history for people: its table, its figure, and the section that leads a report."""
+"""A history for people: its table, its figures, and each version's own story."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
-from leadline.core.agents import is_offline
-from leadline.core.findings import Block, Bullets, Figure, Findings, Paragraph, Section, Table
+from leadline.core.cells import DATA, file_name
+from leadline.core.findings import Block, Bullets, Figure, Findings, Fold, Paragraph, Section, Table
 from leadline.core.grouping import grouped
-from leadline.core.phrases import counted
+from leadline.core.phrases import some
+from leadline.report.changes import flipped, moves_text
+from leadline.report.contrasts import is_in_points
 from leadline.report.figures import Dot, Scale, lines_figure
 from leadline.report.numbers import csv_text
-from leadline.report.tables import agent_name, dollars, with_doubts, with_interval
-from leadline.results.history import History, Point, VersionStep
+from leadline.report.sentences import standing
+from leadline.report.tables import agent_name, decimals, dollars, points, with_doubts, with_interval
+from leadline.results.history import RESTORED, History, Point, Series, Step, VersionStep
+from leadline.results.versions import INPUTS
 from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import Estimate
 
 DIGITS = 6
-MOST_SENTENCES = 4
+MOST_LISTED = 8
+"""Earlier versions than these lie behind one more click."""
+MOST_CASES = 30
 NO_VERDICT = ("undecided", "incomplete")
+GISTS = {
+    "defect": "A defect",
+    "corrected": "A correction",
+    "grown": "The data grew",
+    "undecided": "Undecided",
+    RESTORED: "Mended",
+}
 COST = "cost (USD)"
 
 
-def history_table(history: History, *, commits: bool = True) -> Table:
-    has_replays = any(point.replayed for point in history.points)
-    is_long = any(len(series) > 2 for series in _series(history).values())
-    coverage_moves = any(len({each.coverage for each in series}) > 1 for series in _series(history).values())
+def history_table(history: History) -> Table:
+    """Every series, for a terminal."""
     rows = [
-        {
-            "version": point.version,
-            **({"commit": (point.commit or "")[:7]} if commits else {}),
-            "agent": _agent(point),
-            "condition": point.condition,
-            history.title: _value(history, point, interval=True),
-            "cases": point.cases,
-            **({"answerable": point.answerable} if coverage_moves else {}),
-            "cost": dollars(point.cost_usd),
-            **({"replayed": point.replayed, "spent": dollars(point.spent_usd)} if has_replays else {}),
-            "verdict": _verdict(point.against_previous),
-            **({"against the first": _verdict(point.against_first)} if is_long else {}),
-            "also changed": ", ".join(point.changed),
-        }
-        for series in _series(history).values()
-        for point in series
+        {"version": point.title, "commit": (point.commit or "")[:7]} | _row(history, point)
+        for series in history.series
+        for point in series.points
     ]
-    caption = (
-        f"{history.study}: means with 95% intervals. A verdict is against the row above, and is about "
-        f"{'new' if history.is_about_new_cases else 'these'} cases."
-    )
-    if is_long:
-        caption += " Among many verdicts some come by chance: one that stands has allowed for their number."
-    return Table.of(caption, rows)
+    caption = f"{history.study}: means with 95% intervals. {_verdict_note(history)}"
+    return _without_empty_columns(caption, rows)
 
 
-def history_figure(history: History) -> Figure:
-    caption = (
-        f"{history.title.capitalize()} at each version, with 95% intervals. A hollow mark is a change "
-        "with no verdict yet, and a dotted line shows where something else changed too."
-    )
-    is_paid = any(point.cost_usd for point in history.points)
-    dots, dividers = [], {}
-    for version in history.names:
-        points = [point for point in history.points if point.version == version]
-        for point in points:
-            name, mean = _name(point), Estimate(point.value, point.low, point.high, point.cases, 0)
-            dots.append(Dot(history.title, version, name, mean, hollow=point.verdict in NO_VERDICT))
-            if is_paid and point.cost_usd is not None:
-                dots.append(Dot(COST, version, name, Estimate(point.cost_usd, None, None, point.cases, 0)))
-        if changed := dict.fromkeys(name for point in points for name in point.changed):
-            dividers[version] = ", ".join(changed)
-    scales: dict[str, Scale] = {history.title: "share" if history.is_share else "number", COST: "amount"}
-    return lines_figure("history", caption, dots, ("", ""), scales=scales, dividers=dividers)
+def history_notes(history: History) -> list[str]:
+    """What follows that table: what each release did to the references, and the warnings."""
+    by_release = grouped(history.moves, lambda each: each.release)
+    told = (f"{release}: {text}" for release, moves in by_release.items() for text in moves_text(moves))
+    return [*told, *history.warnings]
 
 
 def history_findings(history: History) -> Findings | None:
-    """What leads a report. It names no commit, so that a report is the same once it is committed."""
-    if all(len(series) < 2 for series in _series(history).values()):
+    """For a report. It names no commit, so that a pipeline's report is the same once it is committed."""
+    if not any(series.points[1:] for series in history.series):
         return None
-    steps = [(series[-2], series[-1]) for series in _series(history).values() if len(series) > 1]
-    steps.sort(key=lambda step: (is_offline(step[1].role), -abs(step[1].value - step[0].value)))
-    told = [*steps[:1], *((old, new) for old, new in steps[1:MOST_SENTENCES] if old.value != new.value)]
-    sentences = [
-        f"From {old.version} to {new.version}, {history.title} for "
-        f"{_agent(new)} in the {new.condition} condition went from "
-        f"{_value(history, old)} to {_value(history, new)} on "
-        f"{counted(new.cases, 'case')}: {_verdict(new.against_previous) or 'not comparable'}."
-        + _since_first(new)
-        + _coverage_change(old, new)
-        for old, new in told
-    ]
-    blocks: list[Block] = [Paragraph(" ".join(sentences), quote=True)] if sentences else []
-    blocks += [history_figure(history), history_table(history, commits=False)]
-    blocks += [Bullets(history.warnings)] if history.warnings else []
-    points = [
-        {name: value for name, value in asdict(point).items() if name != "commit"} for point in history.points
-    ]
-    return Findings("", [Section("History", blocks)], {"history": list(points)})
+    blocks = [*history_section(history).blocks, *([Bullets(history.warnings)] if history.warnings else [])]
+    numbers: Any = {
+        "history": [
+            {name: value for name, value in asdict(point).items() if name != "commit"}
+            for point in history.points
+        ],
+        "references": list(map(asdict, history.moves)),
+    }
+    return Findings("", [Section("History", blocks)], numbers)
+
+
+def history_section(history: History) -> Section:
+    """For the releases and for each skill: a figure, and each version's story, the latest first."""
+    steps = {id(step.new): step for series in history.series for step in series.steps}
+    subjects = grouped(history.points, lambda point: point.series)
+    changing = {series.subject for series in history.series if series.points[1:]} or set(subjects)
+    blocks: list[Block] = []
+    for subject in (each for each in subjects if each in changing):
+        name = f"history-{file_name(subject)}" if blocks else "history"
+        by_version = grouped(subjects[subject], lambda point: point.version)
+        stories = [
+            _story(history, same, [steps[id(each)] for each in same if id(each) in steps])
+            for same in reversed(by_version.values())
+        ]
+        if len(earlier := stories[MOST_LISTED:]) > 1:
+            stories[MOST_LISTED:] = [Fold(f"{len(earlier)} earlier versions", earlier)]
+        blocks += [_figure(history, name, subject, list(by_version)), *stories]
+    return Section("History", [*blocks, Paragraph(_verdict_note(history))])
 
 
 def history_csv(history: History) -> str:
+    steps = {name: step for step, name in enumerate(history.names, start=1)}
     rows = [
-        {"step": history.names.index(point.version) + 1, "version": point.version, "cell": name}
+        {"step": steps[point.title], "version": point.title, "cell": _line(series)}
         | {"score": round(point.value, DIGITS)}
-        for name, series in _series(history).items()
-        for point in series
+        for series in history.series
+        for point in series.points
     ]
     return csv_text(["step", "version", "cell", "score"], rows)
+
+
+def _story(history: History, same: Sequence[Point], steps: Sequence[Step]) -> Fold:
+    """One version: what it did to the references, each cell's score, and the cases that changed."""
+    moves = history.moves_at(same[0])
+    rows = [_row(history, point) for point in same]
+    for row, point in zip(rows, same, strict=True):
+        if step := next((each for each in steps if each.new is point), None):
+            change = (points if is_in_points(step.found) else decimals)(step.found.difference)
+            row |= {"against": step.old.version, "change": change}
+    blocks: list[Block] = list(map(Paragraph, moves_text(moves)))
+    blocks += [Bullets(flips)] if (flips := _flips(steps)) else []
+    blocks.append(_without_empty_columns("Means and changes, with 95% intervals.", rows))
+    return Fold(_gist(history, same, steps), blocks)
+
+
+def _gist(history: History, same: Sequence[Point], steps: Sequence[Step]) -> str:
+    """A version in one line. It tells of a real agent, and of one that has fallen if any has."""
+    point = min(same, key=lambda each: standing(each.role))
+    rivals = [each for each in same if standing(each.role) == standing(point.role)]
+    text = _value(history, point)
+    if own := [step for step in steps if step.new in rivals]:
+        step = min(own, key=lambda each: each.found.headline != "lower")
+        point, verdict = step.new, step.found.headline_text.partition(" (")[0]
+        doubt = (
+            ", but may be chance" if point.against_previous and point.against_previous.stands is False else ""
+        )
+        text = f"{_value(history, step.old)} → {_value(history, point)}, {verdict}{doubt}"
+    whose = [name(point) for name in (_agent, _condition) if len(set(map(name, rivals))) > 1]
+    text += f" ({', '.join(whose)})" if whose else ""
+    for decision, moves in grouped(history.moves_at(point), lambda each: each.decision).items():
+        causes = [cause for each in moves for cause in each.causes]
+        text += f". {GISTS[decision]}{f': {some(causes, 3)}' if causes else ''}" if decision else ""
+    return f"{point.title}: {text}"
+
+
+def _condition(point: Point) -> str:
+    return f"condition {point.condition}"
+
+
+def _flips(steps: Sequence[Step]) -> list[str]:
+    """Cells that changed on the same cases share a line."""
+    changes = [
+        (f"{verb} on {some(cases, MOST_CASES)}", f"{_agent(step.new)} in {step.new.condition}")
+        for step in steps
+        for verb, cases in zip(("Fell", "Rose"), flipped(step.found), strict=True)
+        if cases
+    ]
+    same = grouped(changes, lambda pair: pair[0])
+    return [f"{what}, for {some(who for _, who in own)}." for what, own in same.items()]
+
+
+def _row(history: History, point: Point) -> dict[str, Any]:
+    first, is_explained = point.against_first, bool(history.moves_at(point))
+    return {
+        "agent": _agent(point),
+        "condition": point.condition,
+        "with": point.held,
+        history.title: _value(history, point, interval=True),
+        "against": "",
+        "change": "",
+        "verdict": _verdict(point.against_previous),
+        "against the first": "" if first is point.against_previous else _verdict(first),
+        "cases": point.cases,
+        "answerable": point.answerable if history.coverage_moves else "",
+        "cost": dollars(point.cost_usd),
+        "replayed": point.replayed or "",
+        "spent": dollars(point.spent_usd) if point.replayed else "",
+        "also changed": ", ".join(each for each in point.changed if not (each == "gold" and is_explained)),
+    }
+
+
+def _without_empty_columns(caption: str, rows: Sequence[dict[str, Any]]) -> Table:
+    used = {name for row in rows for name, value in row.items() if value != ""}
+    return Table.of(caption, [{name: value for name, value in row.items() if name in used} for row in rows])
+
+
+def _verdict_note(history: History) -> str:
+    about = "new" if history.is_about_new_cases else "these"
+    note = f"A verdict is against the version before, and is about {about} cases."
+    if any(series.points[2:] for series in history.series):
+        note += " Among many verdicts some come by chance: one that stands has allowed for their number."
+    return note
+
+
+def _figure(history: History, name: str, subject: str, versions: Sequence[str]) -> Figure:
+    where = {DATA: "release", INPUTS: "commit that changed an input"}.get(subject, f"version of {subject}")
+    caption = f"{history.title.capitalize()} at each {where}, with 95% intervals."
+    own = [
+        (point, _line(each)) for each in history.series if each.subject == subject for point in each.points
+    ]
+    own.sort(key=lambda pair: versions.index(pair[0].version))
+    is_paid = any(point.cost_usd for point, _ in own)
+    dots, changed = [], dict[str, list[str]]()
+    for point, line in own:
+        mean = Estimate(point.value, point.low, point.high, point.cases, 0)
+        dots.append(Dot(history.title, point.version, line, mean, hollow=point.verdict in NO_VERDICT))
+        if is_paid and point.cost_usd is not None:
+            dots.append(Dot(COST, point.version, line, Estimate(point.cost_usd, None, None, point.cases, 0)))
+        if point.changed:
+            changed.setdefault(point.version, []).extend(point.changed)
+    if any(dot.hollow for dot in dots):
+        caption += " A hollow mark is a change with no verdict yet."
+    if changed:
+        caption += " A dotted line shows where something else changed too."
+    dividers = {version: ", ".join(dict.fromkeys(names)) for version, names in changed.items()}
+    scales: dict[str, Scale] = {history.title: "share" if history.is_share else "number", COST: "amount"}
+    return lines_figure(name, caption, dots, ("", ""), scales=scales, dividers=dividers)
+
+
+def _line(series: Series) -> str:
+    """Its cell, and what it holds fixed."""
+    first, last = series.points[0], series.points[-1]
+    held = " to ".join(dict.fromkeys([first.held, last.held]))
+    return ", ".join(filter(None, [_agent(first), first.condition, held]))
 
 
 def _verdict(step: VersionStep | None) -> str:
     if not step:
         return ""
     return step.headline + {True: ", and it stands", False: ", but may be chance", None: ""}[step.stands]
-
-
-def _since_first(point: Point) -> str:
-    """A slow drift shows in no single step."""
-    first, last = point.against_first, point.against_previous
-    if first and last and first.stands and first.headline != last.headline:
-        return f" Against the first version it is {first.headline}."
-    return ""
-
-
-def _coverage_change(old: Point, new: Point) -> str:
-    if old.coverage == new.coverage:
-        return ""
-    return f" The data can answer {new.answerable} of them, against {old.answerable} before."
-
-
-def _series(history: History) -> dict[str, list[Point]]:
-    return grouped(history.points, _name)
-
-
-def _name(point: Point) -> str:
-    return f"{_agent(point)}, {point.condition}"
 
 
 def _value(history: History, point: Point, *, interval: bool = False) -> str:

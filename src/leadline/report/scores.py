@@ -9,7 +9,7 @@ import pandas as pd
 from leadline.core.findings import Figure, Table
 from leadline.core.phrases import counted
 from leadline.core.results import CORRECT
-from leadline.report.declaration import Declaration, agent_of, cell_columns, cell_labels
+from leadline.report.declaration import Declaration, agent_of, cell_columns, cell_labels, condition_of
 from leadline.report.figures import Dot, Scale, heat_map, points_figure
 from leadline.report.tables import decimals, dollars, with_doubts, with_interval
 from leadline.results.table import STATE, ResultsTable
@@ -98,7 +98,7 @@ def means_figure(report: Declaration) -> Figure:
             parts |= {f"{by}:\n{each}": (table.where(**{by: [each]}), report.main_score) for each in values}
             caption += f", and by {by}"
     dots = [
-        Dot(title, agent_of(cell), cell.first.condition, mean)
+        Dot(title, agent_of(cell), condition_of(cell), mean)
         for title, (part, score) in parts.items()
         for cell in part.cells
         if (mean := cell.mean(score))
@@ -117,7 +117,7 @@ def cases_figure(report: Declaration) -> Figure | None:
     panels: dict[str, dict[str, dict[str, float]]] = {}
     if len(report.mapped) == 1:
         for condition in report.in_figure_order():
-            if cells := shown.where(condition=condition).cells:
+            if cells := [cell for cell in shown.cells if condition_of(cell) == condition]:
                 panels[condition] = {agent_of(cell): cell.case_means(report.mapped[0]) for cell in cells}
     else:
         for cell in shown.cells:

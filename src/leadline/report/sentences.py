@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from leadline.core.agents import is_offline
+from leadline.core.grouping import grouped
+from leadline.core.labels import version_numbers
 from leadline.core.phrases import counted, listed
 from leadline.core.results import CORRECT, Result
 from leadline.report.contrasts import is_in_points
-from leadline.report.declaration import agent_of
+from leadline.report.declaration import agent_of, condition_of
 from leadline.report.tables import decimals, dollars, points, with_doubts, with_interval
 from leadline.results.contrasts import contrast
 from leadline.results.table import ResultsTable
+from leadline.results.versions import series_name
 
 MOST_RIVALS = 3
 SURENESS = {
@@ -31,7 +34,7 @@ def result_sentences(table: ResultsTable, scores: Mapping[str, str], noun: str =
     if not titles:
         return "No trial has been scored."
     main = next(iter(titles))
-    cells = [cell for cell in table.cells if cell.case_means(main)]
+    cells = current_cells([cell for cell in table.cells if cell.case_means(main)])
     agent = agent_of(min(cells, key=lambda cell: (is_superseded(cell), standing(cell.first.role))))
     subject = [cell for cell in cells if agent_of(cell) == agent][-1]
     said = listed(
@@ -40,11 +43,21 @@ def result_sentences(table: ResultsTable, scores: Mapping[str, str], noun: str =
         if subject.case_means(name)
     )
     cases = counted(len(subject.case_means(main)), noun)
-    parts = [f"On {cases}, {agent} under the condition {subject.first.condition} scored: {said}."]
+    parts = [f"On {cases}, {agent} under the condition {condition_of(subject)} scored: {said}."]
     parts += _comparisons(subject, cells, main, titles[main])
     if len(parts) == 1:
         parts.append("No other agent or condition was run to compare it with.")
     return " ".join([*parts, "Ranges are 95% intervals."])
+
+
+def current_cells(cells: Sequence[ResultsTable]) -> list[ResultsTable]:
+    """Without the earlier versions of skills and servers. If today's has not run, the latest stands in."""
+
+    def age(cell: ResultsTable) -> tuple[bool, list[int]]:
+        row = cell.first
+        return row.condition == row.base_condition, version_numbers(cell.header.versions(row.cell))
+
+    return [max(same, key=age) for same in grouped(cells, lambda cell: series_name(cell.first)).values()]
 
 
 def is_superseded(cell: ResultsTable) -> bool:
@@ -60,6 +73,8 @@ def standing(role: str) -> int:
 def cost_text(results: Sequence[Result]) -> str:
     if all(is_offline(result.cell.contestant.role) for result in results):
         return "No model was run, so it cost nothing."
+    if not (results := [result for result in results if result.cell.contestant.role != "person"]):
+        return ""
     outcomes = {record.key: record.outcome for result in results for record in result.records}.values()
     if not (priced := [each.spent_usd for each in outcomes if each.priced]):
         return "Its cost is not known."
@@ -75,7 +90,7 @@ def _comparisons(
 ) -> Iterator[str]:
     agent, condition = agent_of(subject), subject.first.condition
     others = [cell for cell in cells if cell is not subject]
-    rivals = {f"the condition {cell.first.condition}": cell for cell in others if agent_of(cell) == agent}
+    rivals = {f"the condition {condition_of(cell)}": cell for cell in others if agent_of(cell) == agent}
     rivals |= {agent_of(cell): cell for cell in others if cell.first.condition == condition}
     for name, rival in list(rivals.items())[:MOST_RIVALS]:
         if not (found := contrast(rival, subject, score)):

@@ -25,6 +25,7 @@ from leadline.core.findings import (
     unfolded,
 )
 from leadline.report.citation import citation
+from leadline.report.declaration import condition_of
 from leadline.report.markdown import markdown
 from leadline.report.numbers import report_json
 from leadline.report.page import page
@@ -129,7 +130,7 @@ def _grounds(evaluation: Evaluation) -> Section:
     counts = [
         [
             contestant_name(cell.cell.contestant, cell.effort_sent),
-            cell.cell.condition,
+            condition_of(cell),
             *(cell.counts[name] for name in ("planned", "scored", "limits", "errors", "missing")),
             f"{cell.usage.tokens:,}",
         ]

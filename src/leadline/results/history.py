@@ -1,6 +1,6 @@
 """A study's headline score over its versions: data releases, or versions of a skill."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,64 +8,29 @@ from typing import Any
 
 from leadline.core.agents import Role
 from leadline.core.cases import NO_ANSWER, same_value
-from leadline.core.cells import cell_file_name
+from leadline.core.cells import DATA
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, some
+from leadline.core.studies import ReferenceMove
 from leadline.results.confirmations import Confirmation
 from leadline.results.contrasts import Contrast, contrast, undecided_cases
 from leadline.results.inputs import agent_changes, setting_changes, study_changes
-from leadline.results.scoresheets import Header, ScoreRow
-from leadline.results.table import ResultsTable
+from leadline.results.versions import Line, Version, lines, title
 from leadline.stats.paired import ChangeVerdict
 from leadline.stats.shuffling import standing
 
 FORMAT = 1
 VERSION_SETTINGS = ("versions", "skills")
 """The keys of a condition that make a version, so that a change in them is not news."""
-
-
-@dataclass(frozen=True)
-class Version:
-    """One cell's scores at one version."""
-
-    name: str
-    commit: str | None
-    """The last commit that holds them; None if only the store does."""
-    table: ResultsTable
-
-    @property
-    def cell(self) -> str:
-        """The same at every version of its skills and servers."""
-        return series_name(self.table.first)
-
-
-def series_name(row: ScoreRow) -> str:
-    return cell_file_name(row.model, row.effort, row.base_condition)
+RESTORED = "restored"
+"""In place of a decision, where a release gives the accepted value again after one that did not."""
+Places = tuple[int, int]
+"""Of an earlier and a later version in their series."""
 
 
 def split_versions(studies: Sequence[Version]) -> list[Version]:
     """One for each cell of each table."""
-    cells = [(each, cell) for each in studies for cell in each.table.cells]
-    is_alone = len({each.name for each in studies}) == 1
-    names = cell_versions([(each.name, cell.header, cell.first) for each, cell in cells], is_alone)
-    return [Version(name, each.commit, cell) for name, (each, cell) in zip(names, cells, strict=True)]
-
-
-def cell_versions(cells: Sequence[tuple[str, Header, ScoreRow]], is_alone: bool) -> list[str]:
-    """The name of each cell's version, from the study's version, its header and any row of the cell.
-
-    A cell with skills or servers takes their labels. `is_alone` says that the study has only one version.
-    """
-    labelled = (item for _, header, row in cells for item in header.versions(row.cell).items())
-    varying = [name for name, same in grouped(labelled, lambda item: item[0]).items() if len(set(same)) > 1]
-    names = []
-    for name, header, row in cells:
-        if (labels := header.versions(row.cell)) or row.condition != row.base_condition:
-            own = [labels[each] for each in varying if each in labels] or list(labels.values())[:1]
-            data = [] if is_alone or header.data_version is None else [name]
-            name = " / ".join([*data, *(own or ["none"])])
-        names.append(name)
-    return names
+    return [Version(each.name, each.commit, cell) for each in studies for cell in each.table.cells]
 
 
 @dataclass(frozen=True)
@@ -85,6 +50,7 @@ class VersionStep:
 @dataclass(frozen=True)
 class Point:
     version: str
+    """Of what `series` names, as the user named it."""
     commit: str | None
     model: str
     effort: str
@@ -100,7 +66,7 @@ class Point:
     verdict: ChangeVerdict | None
     """On these cases, against the cell's point before this one."""
     changed: Sequence[str]
-    """What else differs from that point: `questions`, `model`, `condition` or `gold`."""
+    """What else differs from that point: `questions`, `model`, `condition`, `gold`, or a skill's name."""
     doubtful: int = 0
     accuracy_bounds: tuple[float, float] | None = None
     """Accuracy if every doubtful mark were wrong, or right."""
@@ -114,6 +80,36 @@ class Point:
     """How many of `cases` the release can answer. None if the study has no releases."""
     coverage: float | None = None
     """Their share of `cases`."""
+    series: str = DATA
+    """What changes from point to point: `release`, `inputs`, or the name of a skill or server."""
+    held: str = ""
+    """The versions of the other things, such as the release in a skill's series."""
+
+    @property
+    def title(self) -> str:
+        return title(self.series, self.version)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A point against the one before it."""
+
+    old: Point
+    new: Point
+    version: Version
+    """Of `new`."""
+    found: Contrast
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One cell's scores over the versions of one thing, on the cases that they all share."""
+
+    subject: str
+    versions: Sequence[Version]
+    points: Sequence[Point]
+    """One for each of `versions`."""
+    steps: Sequence[Step]
 
 
 @dataclass(frozen=True)
@@ -125,6 +121,8 @@ class History:
     """On what could not be read."""
     confirmations: Sequence[Confirmation] = ()
     """What `confirm` found between any two of the stored cells."""
+    moves: Sequence[ReferenceMove] = ()
+    """The references that each release moved, with the team's decisions."""
 
     @cached_property
     def score(self) -> str:
@@ -149,18 +147,32 @@ class History:
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(point.version for point in self.points))
+        return list(dict.fromkeys(point.title for point in self.points))
+
+    @cached_property
+    def series(self) -> list[Series]:
+        return list(map(self._series, self._lines))
 
     @cached_property
     def points(self) -> list[Point]:
-        order = list(dict.fromkeys(each.name for each in self.versions))
-        points = [point for series in self._series for point in self._points(series)]
-        return sorted(points, key=lambda point: order.index(point.version))
+        """The releases' first, and then each skill's. Within those, the oldest version comes first."""
+        places = {version: place for place, version in enumerate(self.versions)}
+        pairs = [pair for each in self.series for pair in zip(each.versions, each.points, strict=True)]
+        pairs.sort(key=lambda pair: (pair[1].series != DATA, pair[1].series, places[pair[0]]))
+        by_title = grouped((point for _, point in pairs), lambda point: point.title)
+        return [point for same in by_title.values() for point in same]
+
+    @cached_property
+    def coverage_moves(self) -> bool:
+        return any(len({point.coverage for point in each.points}) > 1 for each in self.series)
 
     @cached_property
     def warnings(self) -> list[str]:
-        found = (warning for series in self._series for warning in self._warnings(series))
+        found = (warning for line in self._lines for warning in self._warnings(line))
         return list(dict.fromkeys([*self.notes, *found]))
+
+    def moves_at(self, point: Point) -> list[ReferenceMove]:
+        return [each for each in self.moves if point.series == DATA and each.release == point.version]
 
     def to_json(self) -> dict[str, Any]:
         points = list(map(asdict, self.points))
@@ -170,13 +182,13 @@ class History:
             "score": self.score,
             "points": points,
             "confirmations": [each.to_json() for each in self.confirmations],
+            "references": list(map(asdict, self.moves)),
             "warnings": self.warnings,
         }
 
     @cached_property
-    def _series(self) -> list[list[Version]]:
-        scored = (each for each in self.versions if self._scored(each))
-        return list(grouped(scored, lambda each: each.cell).values())
+    def _lines(self) -> list[Line]:
+        return lines([each for each in self.versions if self._scored(each)])
 
     def _scored(self, version: Version) -> set[str]:
         return set(version.table.scored.case_means(self.score))
@@ -187,11 +199,22 @@ class History:
         wordings = {case: {each.table.header.facts(case).input for each in series} for case in shared}
         return {case for case in shared if len(wordings[case] - {""}) < 2} or shared
 
-    def _points(self, series: Sequence[Version]) -> Iterator[Point]:
+    def _series(self, line: Line) -> Series:
+        shared = self._shared(line.versions)
+        found = self._contrasts(line.versions, shared)
+        points = list(self._points(line, shared, _verdicts(found)))
+        steps = [
+            Step(points[old], points[new], line.versions[new], change)
+            for (old, new), change in found.items()
+            if old == new - 1
+        ]
+        return Series(line.subject, line.versions, points, steps)
+
+    def _points(self, line: Line, shared: set[str], steps: Mapping[Places, VersionStep]) -> Iterator[Point]:
+        series = line.versions
         tables = [each.table.scored for each in series]
-        if shared := self._shared(series):
+        if shared:
             tables = [table.where(case=shared) for table in tables]
-        steps = self._steps(series, shared)
         for place, (version, table) in enumerate(zip(series, tables, strict=True)):
             mean = table.mean(self.score)
             assert mean, "a series holds only versions that have the score"
@@ -201,7 +224,7 @@ class History:
             answerable = sum(references[case] != NO_ANSWER for case in cases)
             has_versions = table.header.data_version is not None
             yield Point(
-                version.name,
+                line.name(place),
                 version.commit,
                 **table.first.model_dump(include={"model", "effort", "role"}),
                 effort_used=table.effort_used,
@@ -212,7 +235,9 @@ class History:
                 cases=len(cases),
                 cost_usd=sum(costs) if len(costs) == len(table) else None,
                 verdict=change.verdict if change else None,
-                changed=self._changed(series[place - 1], version) if place else [],
+                changed=[*line.also_changed(place), *self._changed(series[place - 1], version)]
+                if place
+                else [],
                 replayed=sum(table.column("replayed")),
                 spent_usd=sum(table.column("spent_usd")) if len(costs) == len(table) else None,
                 **table.doubts()._asdict(),
@@ -220,32 +245,23 @@ class History:
                 against_first=steps.get((0, place)),
                 answerable=answerable if has_versions else None,
                 coverage=answerable / len(cases) if has_versions else None,
+                series=line.subject,
+                held=line.held(place),
             )
 
-    def _steps(self, series: Sequence[Version], shared: set[str]) -> dict[tuple[int, int], VersionStep]:
+    def _contrasts(self, series: Sequence[Version], shared: set[str]) -> dict[Places, Contrast]:
         """Each version against the one before it and against the first, by their places."""
         scored = list(map(self._scored, series))
         # A case whose every trial failed is in no mean, but it can still make a verdict incomplete.
         lost = [each.table.groups.keys() - own for each, own in zip(series, scored, strict=True)]
-        found: dict[tuple[int, int], Contrast] = {}
+        found: dict[Places, Contrast] = {}
         for new in range(1, len(series)):
             for old in {0, new - 1}:
                 cases = (shared or scored[new]) | lost[old] | lost[new]
                 before, after = (series[place].table.where(case=cases) for place in (old, new))
                 if change := contrast(before, after, self.score):
                     found[old, new] = change
-        stands = standing(list(map(_headline_p, found.values())))
-        return {
-            places: VersionStep(
-                change.after - change.before,
-                change.verdict,
-                change.verdict_new_cases,
-                change.ruled_out,
-                change.headline_text,
-                does_stand if change.headline in ("higher", "lower") else None,
-            )
-            for (places, change), does_stand in zip(found.items(), stands, strict=True)
-        }
+        return found
 
     def _changed(self, before: Version, after: Version) -> list[str]:
         tables, shared = (before.table, after.table), self._scored(before) & self._scored(after)
@@ -264,7 +280,9 @@ class History:
         }
         return [name for name, found in differs.items() if found]
 
-    def _warnings(self, series: Sequence[Version]) -> Iterator[str]:
+    def _warnings(self, line: Line) -> Iterator[str]:
+        series = line.versions
+        names = {each: title(line.subject, line.name(place)) for place, each in enumerate(series)}
         cell, shared = series[0].cell, self._shared(series)
         every = {case for each in series for case in self._scored(each)}
         if not shared:
@@ -276,15 +294,30 @@ class History:
         for before, after in pairwise(series):
             if moved := undecided_cases(before.table.scored, after.table.scored):
                 yield (
-                    f"{before.name} and {after.name} do not rest on the same accepted references: those "
+                    f"{names[before]} and {names[after]} do not rest on the same accepted references: those "
                     f"of {counted(len(moved), 'case')} moved with no decision."
                 )
-        if invalid := [each.name for each in series if each.table.header.failed_checks]:
+        if invalid := [names[each] for each in series if each.table.header.failed_checks]:
             yield f"INVALID: an integrity check failed at {some(invalid)}."
-        if replayed := [each.name for each in series if any(each.table.column("replayed"))]:
+        if replayed := [names[each] for each in series if any(each.table.column("replayed"))]:
             yield f"At {some(replayed)}, {cell} has replayed trials, which are not fresh samples."
-        if partial := [each.name for each in series if not each.table.complete]:
+        if partial := [names[each] for each in series if not each.table.complete]:
             yield f"Some trials of {cell} have no score at {some(partial)}."
+
+
+def _verdicts(found: Mapping[Places, Contrast]) -> dict[Places, VersionStep]:
+    stands = standing(list(map(_headline_p, found.values())))
+    return {
+        places: VersionStep(
+            change.after - change.before,
+            change.verdict,
+            change.verdict_new_cases,
+            change.ruled_out,
+            change.headline_text,
+            does_stand if change.headline in ("higher", "lower") else None,
+        )
+        for (places, change), does_stand in zip(found.items(), stands, strict=True)
+    }
 
 
 def _headline_p(change: Contrast) -> float:

@@ -12,6 +12,7 @@ from leadline.core.cells import DATA, cell_file_name, parse_names
 from leadline.core.errors import validated
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
+from leadline.core.labels import shortest
 from leadline.core.plans import latest_model
 from leadline.core.records import Frozen, Json, require_readable
 from leadline.core.results import CORRECT, Result, Score
@@ -174,6 +175,10 @@ class Header(Frozen):
     def versions(self, cell: str) -> dict[str, str]:
         """The label of each of a cell's skills and servers."""
         return cast(dict[str, str], self.settings.get(cell, {}).get("versions", {}))
+
+    def short_versions(self, cell: str) -> dict[str, str]:
+        """The same, with a hash only where another of the cells has the same version."""
+        return shortest(self.versions(cell), map(self.versions, self.settings))
 
 
 class ScoreSheet(Header):

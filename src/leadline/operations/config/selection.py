@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from leadline.core.cells import Cell, parse_names
 from leadline.core.errors import Impossible, InputError
 from leadline.core.evaluations import Evaluation
+from leadline.core.labels import is_versioned_name
+from leadline.core.phrases import listed
 from leadline.core.plans import AnyStudy, by_cell, first_trials, graded, look_up, set_apart, stored_results
 from leadline.core.results import Result
 from leadline.core.storage.packs import restore_packs
@@ -49,6 +51,8 @@ class Selection:
     filters: list[dict[str, str]] = field(default_factory=list)
     """For each job, the labels that its overrides named."""
     repeats: int | None = None
+    every_version: bool = False
+    """A condition's plain name also stands for the earlier versions of its skills and servers."""
 
     def planned(self) -> Evaluation:
         """The selected cells, whether or not they have been run. A study of imported trials lists none."""
@@ -98,7 +102,8 @@ class Selection:
                 note_left_out(study, error)
 
     def _wanted(self, cell: Cell) -> bool:
-        return any(_goes_by(cell, named) for named in self.filters)
+        names = [cell, cell.renamed(condition=cell.base_condition)] if self.every_version else [cell]
+        return any(_goes_by(each, named) for each in names for named in self.filters)
 
     def may_be_wanted(self, cell: Cell) -> bool:
         return any(_may_go_by(cell, named) for named in self.filters)
@@ -116,12 +121,12 @@ class Selection:
         return not cell.superseded or any(result.complete for result in results)
 
     def _scored(self, results: list[Result]) -> Evaluation:
-        listed = {cell.name: place for place, cell in enumerate(self.cells)}
+        places = {cell.name: place for place, cell in enumerate(self.cells)}
 
         def order(result: Result) -> tuple[int, str, int, str]:
             cell, effort = result.cell, result.cell.contestant.effort
             rank = EFFORTS.index(effort) if effort in EFFORTS else len(EFFORTS)
-            return listed.get(cell.name, len(listed)), cell.contestant.model, rank, cell.name
+            return places.get(cell.name, len(places)), cell.contestant.model, rank, cell.name
 
         with modules_of(self.study.project):
             scorers = build_scorers(self.study)
@@ -217,11 +222,16 @@ class _Selector:
         unfiled = {group: name for group, name in named.items() if name not in choices(self.project, group)}
         if unfiled:
             restore_pulled(self.project, study)
-        return [
-            group
+        stored = {
+            group: [cell for cell in remembered(self.project.store, study) if _may_go_by(cell, {group: name})]
             for group, name in unfiled.items()
-            if any(_may_go_by(cell, {group: name}) for cell in remembered(self.project.store, study))
-        ]
+        }
+        texts = sorted({cell.versioned_condition for cell in stored.get("condition", ())})
+        if len(texts) > 1 and "@" in named["condition"]:
+            raise InputError(
+                f"condition={named['condition']} has had several texts. Name one of {listed(texts)}."
+            )
+        return [group for group, cells in stored.items() if cells]
 
     def _options(self, name: str, config: Config, job: Request) -> Options:
         """Its `cases` are the ids that all the selectors leave, so nothing later needs to know of them."""
@@ -279,9 +289,10 @@ class _Selector:
 
 
 def _goes_by(cell: Cell, named: dict[str, str]) -> bool:
-    suffixed = {**cell.labels, "model": cell.suffixed_model}
-    versioned = {**cell.labels, "condition": cell.versioned_condition}
-    return any(named.items() <= each.items() for each in (cell.labels, suffixed, versioned))
+    labels = cell.labels
+    if is_versioned_name(named.get("condition", ""), cell.base_condition, cell.versions):
+        labels["condition"] = named["condition"]
+    return any(named.items() <= each.items() for each in (labels, labels | {"model": cell.suffixed_model}))
 
 
 def _may_go_by(cell: Cell, named: dict[str, str]) -> bool:
@@ -294,8 +305,8 @@ def _combinations(job: Request, study: AnyStudy) -> list[dict[str, str]]:
     model, effort, condition = map(job.get, CELL_GROUPS)
     models: Sequence[ModelChoice] = study.config.models
     if model:
-        listed = next((choice.conditions for choice in models if choice.model == model), None)
-        models = [ModelChoice(model=model, conditions=listed)]
+        own = next((choice.conditions for choice in models if choice.model == model), None)
+        models = [ModelChoice(model=model, conditions=own)]
     return [
         {"model": choice.model, "effort": effort or choice.effort, "condition": each}
         for choice in models

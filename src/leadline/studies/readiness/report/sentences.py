@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from leadline.core.agents import is_offline
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, listed
-from leadline.report.declaration import NamedContrast, agent_of
+from leadline.report.declaration import NamedContrast, agent_of, condition_of
 from leadline.report.scores import spent
-from leadline.report.sentences import is_superseded
+from leadline.report.sentences import current_cells, is_superseded
 from leadline.results.contrasts import Contrast
 from leadline.results.table import ResultsTable
-from leadline.studies.readiness.report.view import View, data_of
+from leadline.studies.readiness.report.view import View, data_of, has_additions
 
 SOURCES = {
     "none": "with no data",
@@ -26,18 +26,27 @@ def design(view: View) -> str:
     repeats = sorted({cell.repeats for cell in view.subjects})
     times = "once" if repeats == [1] else f"{_span(repeats)} times"
     offline = all(is_offline(cell.first.role) for cell in view.subjects)
-    who = counted(len(agents), "offline agent" if offline else "agent configuration")
-    names = f", {listed(agents)}" if offline or len(agents) == 1 else ""
+    has_people = any(cell.first.role == "person" for cell in view.subjects)
+    who = counted(
+        len(agents), "offline agent" if offline else "participant" if has_people else "agent configuration"
+    )
+    names = f", {listed(agents)}" if offline or has_people or len(agents) == 1 else ""
     return f"We put {counted(len(view.asked), 'question')} to {who}{names}, {times} each."
 
 
 def accuracy(view: View) -> str:
-    cells = {
-        source: [cell for cell in view.subjects if data_of(cell) == data] for data, source in SOURCES.items()
-    }
-    text = f"Accuracy was {listed(_accuracies(each, source) for source, each in cells.items() if each)}"
-    doubtful = sum(cell.doubts().doubtful for cell in view.subjects)
+    """From each source alone. What a skill or server adds is told apart, unless nothing else was run."""
+    shown = [cell for cell in view.subjects if not has_additions(cell)] or current_cells(view.subjects)
+    shown.sort(key=lambda cell: list(SOURCES).index(data_of(cell)))
+    text = (
+        f"Accuracy was {listed(_accuracies(own, source) for source, own in grouped(shown, _source).items())}"
+    )
+    doubtful = sum(cell.doubts().doubtful for cell in shown)
     return text + (f", with {counted(doubtful, 'doubtful mark')} counted as not right." if doubtful else ".")
+
+
+def _source(cell: ResultsTable) -> str:
+    return SOURCES[data_of(cell)] + (f" in {condition_of(cell)}" if has_additions(cell) else "")
 
 
 def _accuracies(cells: Sequence[ResultsTable], source: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from leadline.core.agents import is_offline
 from leadline.core.findings import Table
 from leadline.core.results import DOUBTFUL, Result
-from leadline.report.declaration import agent_of, cell_columns
+from leadline.report.declaration import agent_of, cell_columns, condition_of
 from leadline.report.tables import brief, dollars, exact, with_interval
 from leadline.report.trials import trial_detail
 from leadline.results.table import ResultsTable
@@ -23,8 +23,8 @@ AUDIT_COUNTS = {"calls": "tool calls", "forbidden": "forbidden calls", "denials"
 def questions(view: View, raw_sql: Mapping[str, str]) -> Table:
     """`raw_sql` has what the second SQL gave, for the questions that have one."""
     columns = {
-        condition: _tallies(cell for cell in view.subjects if cell.first.condition == condition)
-        for condition in view.conditions
+        condition: _tallies(cell for cell in view.subjects if condition_of(cell) == condition)
+        for condition in view.shown_conditions
     }
     caption = "Each question, and its right answers by condition, over the agents that the summary covers."
     if raw := [cell for cell in view.subjects if data_of(cell) == "raw"]:

@@ -9,7 +9,7 @@ from leadline.core.cells import ADDITIONS, Cell
 from leadline.core.evaluations import Evaluation
 from leadline.core.plans import by_cell
 from leadline.core.results import Result
-from leadline.report.declaration import NamedContrast, agent_of, ladder, steps
+from leadline.report.declaration import NamedContrast, agent_of, condition_of, ladder, steps
 from leadline.report.sentences import is_superseded
 from leadline.report.tables import contestant_name
 from leadline.results.table import ResultsTable
@@ -44,6 +44,11 @@ class View:
         place = listed.index(name) if name in listed else len(listed) + DATA_ORDER.index(cell.setting["data"])
         return 1, place, name == cell.condition
 
+    @property
+    def shown_conditions(self) -> list[str]:
+        names = {cell.first.condition: condition_of(cell) for cell in self.table.cells}
+        return [names[each] for each in self.conditions]
+
     @cached_property
     def subjects(self) -> list[ResultsTable]:
         """The marked rows of the cells that the summary covers: real agents', or else the baselines'."""
@@ -59,7 +64,7 @@ class View:
     @cached_property
     def gains(self) -> dict[str, list[NamedContrast]]:
         """Each agent's `GAINS`, by the data that they lead to. They leave out conditions with additions."""
-        plain = [cell for cell in self.subjects if not any(key in _setting(cell) for key in ADDITIONS)]
+        plain = [cell for cell in self.subjects if not has_additions(cell)]
         rungs = {each.found.sides: each for each in self.ladder}
         gains = {}
         for before, after in GAINS:
@@ -81,6 +86,10 @@ def marked(table: ResultsTable) -> ResultsTable:
 
 def data_of(cell: ResultsTable) -> str:
     return str(_setting(cell)["data"])
+
+
+def has_additions(cell: ResultsTable) -> bool:
+    return any(key in _setting(cell) for key in ADDITIONS)
 
 
 def _setting(cell: ResultsTable) -> dict[str, Any]:

@@ -1,0 +1,101 @@
+"""Puts a change from one version to another into words."""
+
+from collections.abc import Iterator, Sequence
+
+from leadline.core.agents import is_offline
+from leadline.core.cases import HELD_OUT, same_value
+from leadline.core.grouping import grouped
+from leadline.core.phrases import counted, listed, some
+from leadline.core.results import CORRECT
+from leadline.core.studies import ReferenceMove
+from leadline.report.contrasts import is_in_points
+from leadline.report.tables import decimals, dollars, percent, points, with_doubts
+from leadline.results.contrasts import Contrast
+from leadline.results.history import RESTORED
+
+DECISIONS = {
+    "defect": "The team ruled it a defect of this release",
+    "corrected": "The team ruled it a correction of the earlier data",
+    "grown": "The team ruled that the data has grown",
+    "undecided": "Nobody has decided why: see `leadline references`",
+    "": "They follow the release",
+}
+
+
+def change_text(found: Contrast, score: str) -> str:
+    """By how much, how surely and at what cost, as the rest of a sentence. `score` is the score's title."""
+    means = [percent(mean) if is_in_points(found) else decimals(mean) for mean in (found.before, found.after)]
+    if found.score == CORRECT:
+        means = [
+            f"{text} ({bounds.removeprefix('; ')})" if (bounds := with_doubts("", *doubts)) else text
+            for text, doubts in zip(means, found.doubts, strict=True)
+        ]
+    cases = counted(len(found.cases), "case")
+    return f"{score} went from {means[0]} to {means[1]} on {cases}: {_sureness(found)}{_cost(found)}"
+
+
+def _sureness(found: Contrast) -> str:
+    if found.headline == "undecided":
+        return "undecided, as a reference has moved with no decision"
+    if found.headline == "incomplete":
+        return f"incomplete, as {found.gaps_text} could change it"
+    if found.headline not in ("higher", "lower"):
+        return found.headline_text
+    size = abs(found.after - found.before)
+    amount = counted(round(100 * size), "point") if is_in_points(found) else decimals(size)
+    if found.is_about_new_cases:
+        return f"{found.headline} by {amount}, which should hold on new cases"
+    noise = "with no noise to allow for" if found.cannot_vary else "beyond run-to-run noise"
+    return f"{found.headline} by {amount}, {noise}"
+
+
+def _cost(found: Contrast) -> str:
+    if found.sides[1].first.role == "person":
+        return ""
+    if is_offline(found.sides[1].first.role):
+        return ", at no cost"
+    before, after = (side.scored.where(case=set(found.cases)) for side in found.sides)
+    old, new = (
+        None if side.total("cost_usd") is None else dollars(side.mean_cost_usd) for side in (before, after)
+    )
+    if not new:
+        return ", at an unknown cost"
+    return f", at {new} a trial" + ("" if not old else " as before" if old == new else f" against {old}")
+
+
+def new_cases_text(found: Contrast) -> str:
+    """The change's interval, which is about new cases, with that verdict unless it has been given."""
+    if found.difference.low is None or found.verdict_new_cases in ("undecided", "incomplete"):
+        return ""
+    _, _, ends = (points if is_in_points(found) else decimals)(found.difference).partition(" ")
+    interval = f"the 95% interval of the change is {ends.strip('()')}{' points' * is_in_points(found)}"
+    return f"On new cases, {interval}{'' if found.is_about_new_cases else f': {found.verdict_new_cases}'}."
+
+
+def flipped(found: Contrast) -> tuple[list[str], list[str]]:
+    """The cases whose mean fell, and those whose mean rose, the largest change first. None is held out."""
+    hidden = {case for side in found.sides for case in side.header.held_out}
+    means = zip(found.cases, found.pairs.before, found.pairs.after, strict=True)
+    moved = {case: new - old for case, old, new in means if case not in hidden and not same_value(old, new)}
+    cases = sorted(moved, key=lambda case: -round(abs(moved[case]), 9))
+    return [case for case in cases if moved[case] < 0], [case for case in cases if moved[case] > 0]
+
+
+def moves_text(moves: Sequence[ReferenceMove], *, briefly: bool = False) -> Iterator[str]:
+    """A few sentences for each cause and decision at one release. Briefly, they name no case or value."""
+    for same in grouped(moves, lambda each: (each.decision, each.why, *each.causes)).values():
+        first, cases = same[0], [each.case for each in same]
+        what = f"the reference{'s' * (len(cases) > 1)} of {some(cases)}"
+        if briefly or HELD_OUT in cases:
+            what = counted(len(cases), "held-out reference" if set(cases) == {HELD_OUT} else "reference")
+        changes = zip(first.causes, first.changes, strict=True)
+        causes = [f"`{cause}`" + (f" ({how})" if how and not briefly else "") for cause, how in changes]
+        who = f"A change to {listed(causes)}" if causes else "The release"
+        if first.decision == RESTORED:
+            mended = f", which mends the defect “{first.why}”." if first.why else "."
+            yield f"{who} brought {what} back to what was accepted{mended}"
+            continue
+        date = f" on {first.date}" if first.date and not briefly else ""
+        yield f"{who} moved {what}. {DECISIONS[first.decision]}{date}" + (
+            f": “{first.why}”." if first.why else "."
+        )

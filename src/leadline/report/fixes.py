@@ -1,0 +1,67 @@
+"""The few things whose fix would win back the most, each with a link to its trials."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from leadline.core.findings import Block, Bullets, Paragraph, Text, TrialLink
+from leadline.core.grouping import grouped
+from leadline.core.phrases import counted, shortened
+from leadline.core.results import CORRECT, DOUBTFUL, Result
+from leadline.report.declaration import Declaration, cell_columns
+from leadline.report.sentences import current_cells, standing
+from leadline.results.causes import Cause, Causes
+from leadline.results.table import ResultsTable
+
+MOST_FIXES = 3
+REASON_CHARACTERS = 160
+
+Filters = Mapping[str, Sequence[str]]
+
+
+def fixes(report: Declaration, found: Causes | None) -> list[Block]:
+    """The largest causes. Where too few are shown, the cases with the most other wrong trials follow."""
+    table = found.table if found else _subjects(report.table)
+    causes = found.causes if found else []
+    names = [cell_columns(cell) for cell in table.cells]
+    cells = {column: sorted({each[column] for each in names}) for column in ("agent", "condition")}
+    items = [_cause(each, report.noun, cells) for each in causes[:MOST_FIXES]]
+    items += islice(_worst_cases(table, found, cells), MOST_FIXES - len(items))
+    if not items:
+        return []
+    rest = f" `leadline why` lists all {len(causes)} causes." if len(causes) > MOST_FIXES else ""
+    note = [Paragraph(found.points_note + rest)] if found and causes else []
+    return [Paragraph("What to fix first:"), Bullets(items), *note]
+
+
+def _subjects(table: ResultsTable) -> ResultsTable:
+    """The current cells of real agents, or else those of baselines."""
+    cells = current_cells(table.cells)
+    best = min((standing(cell.first.role) for cell in cells), default=0)
+    return table.where(cell={cell.first.cell for cell in cells if standing(cell.first.role) == best})
+
+
+def _cause(cause: Cause, noun: str, cells: Filters) -> Text:
+    link = TrialLink(counted(cause.trials, "trial"), {"cause": cause.sentence, **cells})
+    cases = counted(len(cause.cases), noun)
+    return [f"{cause.sentence}: {cases}, ", link, f", {counted(round(cause.points), 'point')}."]
+
+
+def _worst_cases(table: ResultsTable, found: Causes | None, cells: Filters) -> Iterator[Text]:
+    if not (shown := table.where(held_out=False)).is_share(CORRECT):
+        return
+    wrong = [
+        each
+        for each, mark in zip(shown.results, shown.values(), strict=True)
+        if mark is not None and mark < 1
+        if not ((found and found.of(each)) or each.value(DOUBTFUL) or each.case.undecided)
+    ]
+    for same in sorted(grouped(wrong, lambda each: each.case.id).values(), key=len, reverse=True):
+        case = same[0].case.id
+        trials = sum(mark is not None for mark in shown.where(case=case).values())
+        link = TrialLink(f"{len(same)} of {counted(trials, 'trial')}", {"case": case, **cells})
+        yield [f"{case} went wrong in ", link, _reason(same[0])]
+
+
+def _reason(result: Result) -> str:
+    reason = shortened(" ".join(result.grade.scores[CORRECT].reason.split()), REASON_CHARACTERS)
+    return f". The scorer says of one: {reason}" if reason else "."

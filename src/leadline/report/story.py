@@ -1,0 +1,171 @@
+"""A report's first screen: what changed last, and what the current skills add."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from leadline.core.cells import DATA, Setting
+from leadline.core.evaluations import Evaluation
+from leadline.core.findings import Block, Bullets, Findings, Text, TrialLink
+from leadline.core.grouping import grouped
+from leadline.core.phrases import listed, some
+from leadline.report.changes import change_text, flipped, moves_text, new_cases_text
+from leadline.report.confirmations import with_confirmations
+from leadline.report.declaration import agent_of, cell_columns, condition_of
+from leadline.report.history import history_findings
+from leadline.report.sentences import current_cells, standing
+from leadline.results.contrasts import Contrast, contrast
+from leadline.results.history import History, Step
+from leadline.results.inputs import agent_changes, setting_changes
+from leadline.results.table import ResultsTable
+from leadline.results.versions import INPUTS, series_name, title
+
+SKILL_SETTINGS = {"skills", "mcp", "versions"}
+
+
+def story_findings(evaluation: Evaluation, history: History) -> Findings:
+    """All that comes before a study's own sections."""
+    table = ResultsTable.of(evaluation)
+    cells = current_cells(table.cells)
+    result = ""
+    items: list[Text] = []
+    for place, steps in enumerate(_last_changes(history, cells)):
+        cases = _cases_text(history, steps[0], cells)
+        if place:
+            items.append([f"{_step_text(history, steps)} ", *cases])
+        else:
+            result = f"{_step_text(history, steps)} {new_cases_text(steps[0].found)}".strip()
+            items.append(cases)
+    items += _against_no_skill(table, cells, history)
+    opening: list[Block] = [Bullets(shown)] if (shown := list(filter(any, items))) else []
+    lead = with_confirmations(history_findings(history), history.confirmations)
+    return replace(lead, result=result, opening=opening)
+
+
+def _last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[Step]]:
+    """For the release and for each skill, every cell's step to its current version. The latest comes first.
+
+    Within each, the step to tell comes first: a real agent's, a fall before a rise, and then the largest.
+    """
+    current = {series_name(cell.first): cell for cell in cells}
+    last: dict[tuple[str, str], Step] = {}
+    for step in (step for series in history.series for step in series.steps):
+        if (cell := current.get(step.version.cell)) and _leads_to(step, cell):
+            key = step.new.series, step.version.cell
+            if key not in last or _is_now(step, cell) or not _is_now(last[key], cell):
+                last[key] = step
+    now = [step for step in last.values() if _is_now(step, current[step.version.cell])]
+    # A skill that has also run on an earlier release was there before this release came.
+    tried_before = {step.version.cell for step in now if step.new.series == DATA}
+
+    def lateness(step: Step) -> tuple[bool, bool]:
+        return step in now, step.new.series != DATA and step.version.cell not in tried_before
+
+    def interest(step: Step) -> tuple[int, bool, bool, float]:
+        change = abs(step.found.after - step.found.before)
+        return standing(step.new.role), step not in now, step.found.headline != "lower", -change
+
+    by_subject = grouped(sorted(last.values(), key=interest), lambda step: step.new.series).values()
+    return sorted(
+        by_subject, key=lambda steps: (-standing(steps[0].new.role), lateness(steps[0])), reverse=True
+    )
+
+
+def _leads_to(step: Step, cell: ResultsTable) -> bool:
+    """Whether it ends at the cell's version of the thing that changed."""
+    subject, header = step.new.series, step.version.table.header
+    if subject in (DATA, INPUTS):
+        return header.data_hash == cell.header.data_hash and header.factors == cell.header.factors
+    return step.version.parts.get(subject) == _labels(cell).get(subject)
+
+
+def _is_now(step: Step, cell: ResultsTable) -> bool:
+    table = step.version.table
+    return _labels(table) == _labels(cell) and table.header.data_hash == cell.header.data_hash
+
+
+def _labels(cell: ResultsTable) -> dict[str, str]:
+    return cell.header.factors | cell.header.versions(cell.first.cell)
+
+
+def _step_text(history: History, steps: Sequence[Step]) -> str:
+    step, *others = steps
+    old, new = step.old, step.new
+    held = f", {'with' if new.series == DATA else 'on'} {new.held}" if new.held else ""
+    parts = [
+        f"From {old.title} to {new.version}, {change_text(step.found, history.title)}.",
+        f"That is {agent_of(step.version.table)} in the {new.condition} condition{held}.",
+    ]
+    if changed := [each for each in new.changed if each != "gold" or not history.moves_at(new)]:
+        parts.append(f"The {listed(changed)} changed too, so {new.title} may not be the reason.")
+    if new.against_previous and new.against_previous.stands is False:
+        parts.append("Among this history's many verdicts, it may be chance.")
+    if (first := new.against_first) and first.stands and first.headline != step.found.headline_text:
+        parts.append(f"Against the first version it is {first.headline}.")
+    if old.coverage != new.coverage:
+        parts.append(f"The data can answer {new.answerable} of the cases, against {old.answerable} before.")
+    if verdicts := Counter(
+        each.found.headline for each in others if standing(each.new.role) == standing(new.role)
+    ):
+        tally = listed(f"{verdict} for {count}" for verdict, count in verdicts.items())
+        alike = verdicts.keys() == {step.found.headline}
+        parts.append(f"For the other agents and conditions, the verdict is {'the same' if alike else tally}.")
+    return " ".join(parts)
+
+
+def _cases_text(history: History, step: Step, cells: Sequence[ResultsTable]) -> list[str | TrialLink]:
+    """Which cases fell and rose, and what the release did to the references."""
+    cell = next(each for each in cells if series_name(each.first) == step.version.cell)
+    pieces: list[str | TrialLink] = []
+    for verb, cases in zip(("fell", "rose"), flipped(step.found), strict=True):
+        if cases:
+            link = TrialLink(some(cases), {"case": cases, **cell_columns(cell)})
+            pieces += [f"The score {verb} on ", link if _is_now(step, cell) else link.label, ". "]
+    if pieces and step.found.headline not in ("higher", "lower") and not step.found.cannot_vary:
+        pieces.append("`leadline confirm` tells whether that is more than noise. ")
+    return [*pieces, " ".join(moves_text(history.moves_at(step.new), briefly=True))]
+
+
+def _against_no_skill(table: ResultsTable, cells: Sequence[ResultsTable], history: History) -> Iterator[Text]:
+    """What each current set of skills and servers adds, for the first agent that has it."""
+    told = set()
+    for cell in sorted(cells, key=lambda each: standing(each.first.role)):
+        labels = cell.header.short_versions(cell.first.cell)
+        if (
+            not labels
+            or condition_of(cell) in told
+            or not (found := _against_plain(table, cell, history.score))
+        ):
+            continue
+        told.add(condition_of(cell))
+        plain, names = found.sides[0], listed(title(*item) for item in labels.items())
+        differing = sorted(
+            _other_settings(plain, cell) | {"agent's settings" for _ in agent_changes(plain, cell)}
+        )
+        yield (
+            f"From no {'server' if _has_only_servers(cell) else 'skill'} to {names}, "
+            f"{change_text(found, history.title)}. "
+            f"That is {agent_of(cell)} in {condition_of(cell)}, against {condition_of(plain)}."
+            + (f" The two also differ in their {listed(differing)}." if differing else "")
+        )
+
+
+def _has_only_servers(cell: ResultsTable) -> bool:
+    return "skills" not in cell.header.settings[cell.first.cell]
+
+
+def _against_plain(table: ResultsTable, cell: ResultsTable, score: str) -> Contrast | None:
+    """Against the agent's nearest condition with no skill or server. It must give the same task and data."""
+    plain = [
+        each
+        for each in table.cells
+        if agent_of(each) == agent_of(cell)
+        and not each.header.versions(each.first.cell)
+        and _other_settings(each, cell) <= Setting.model_fields.keys()
+    ]
+    plain.sort(key=lambda each: len(_other_settings(each, cell)))
+    return next(filter(None, (contrast(each, cell, score) for each in plain)), None)
+
+
+def _other_settings(one: ResultsTable, other: ResultsTable) -> set[str]:
+    return {each.name.split(".")[0] for each in setting_changes(one, other)} - SKILL_SETTINGS
