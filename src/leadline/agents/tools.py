@@ -104,20 +104,24 @@ class Sql(Tool):
     def identity(self) -> Json:
         return {**super().identity(), "database": self.database, "rows": self.rows}
 
-    def run(self, arguments: Json, workspace: Workspace) -> ToolResult:
-        if problem := _problem(arguments, "query"):
-            return ToolResult(output=problem, failed=True)
+    def command(self, query: str, memory_mb: int) -> Command:
+        """It prints the result as CSV. Its exit code is 3 if the query is at fault."""
         request = {
             "database": self.database.removeprefix("/data/"),
-            "query": arguments["query"],
+            "query": query,
             "rows": self.rows,
-            "memory_mb": workspace.condition.limits.memory_mb // 2,
+            "memory_mb": memory_mb,
         }
         # With slashes escaped, no back end mistakes a string in the query for a path to rewrite.
         stdin = json.dumps(request).replace("/", "\\u002f")
         argv = ["python", "-P", "-c", script("query")]
-        worker = Resident([*argv, "--stay"], stdin)
-        completed = workspace.execute(Command(argv, stdin=stdin, builtin_python=True, resident=worker))
+        return Command(argv, stdin=stdin, builtin_python=True, resident=Resident([*argv, "--stay"], stdin))
+
+    def run(self, arguments: Json, workspace: Workspace) -> ToolResult:
+        if problem := _problem(arguments, "query"):
+            return ToolResult(output=problem, failed=True)
+        memory_mb = workspace.condition.limits.memory_mb // 2
+        completed = workspace.execute(self.command(str(arguments["query"]), memory_mb))
         if completed.exit_code == 1:
             cause = completed.stderr.strip().rpartition("\n")[2]
             raise TrialError(f"The SQL tool could not open {self.database}: {cause}")

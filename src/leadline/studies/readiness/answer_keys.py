@@ -75,7 +75,7 @@ class AnswerKey:
     @cached_property
     def anchor(self) -> str:
         """The release that new or edited SQL is run on."""
-        return self._nearest(self.standing or (self.stored.release if self.stored else self.listed[-1]))[0]
+        return self.nearest(self.standing or (self.stored.release if self.stored else self.listed[-1]))[0]
 
     def results(self, questions: Sequence[Question], release: str) -> list[QueryResult]:
         """What each question's SQL or script gives on a release, or else its published answer."""
@@ -209,8 +209,8 @@ class AnswerKey:
         """Take the value from the release that gave the accepted ones, or else from the nearest that can."""
         old = self.stored.questions.get(question.id) if self.stored else None
         problems: list[ValueError] = []
-        for release in self._nearest(self._standing(question) or (old.release if old else self.anchor)):
-            if not question.is_asked_on(release, self.order) or (problems and not self._is_at_hand(release)):
+        for release in self.nearest(self._standing(question) or (old.release if old else self.anchor)):
+            if not question.is_asked_on(release, self.order) or (problems and not self.is_at_hand(release)):
                 continue
             (result,) = self.results([question], release)
             try:
@@ -226,7 +226,7 @@ class AnswerKey:
                 )
         raise problems[0] if problems else ValueError("no listed release lies between its since and until")
 
-    def _is_at_hand(self, release: str) -> bool:
+    def is_at_hand(self, release: str) -> bool:
         """A failed query is no reason to download another release."""
         source = self._config.releases[release]
         return (
@@ -268,7 +268,7 @@ class AnswerKey:
     def _standing(self, question: Question) -> str | None:
         return self.standing if self.standing and question.is_asked_on(self.standing, self.order) else None
 
-    def _nearest(self, release: str) -> list[str]:
+    def nearest(self, release: str) -> list[str]:
         return sorted(self.listed, key=lambda each: abs(self.order.index(each) - self.order.index(release)))
 
     def _require_known_releases(self) -> None:

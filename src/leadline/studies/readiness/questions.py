@@ -99,6 +99,16 @@ class Part(Frozen):
     also: Spellings = ()
 
 
+class Mistake(Frozen):
+    """A known way to get a question wrong, which `leadline why` looks for."""
+
+    name: Words = Field(description="What went wrong. Questions that share a name are grouped")
+    sql: Words = Field(description="Gives the wrong answer, as the question's SQL gives the right one")
+    columns: tuple[Annotated[str, StringConstraints(pattern=r"^.+\..+$")], ...] = Field(
+        default=(), description="As `table.column`"
+    )
+
+
 class Question(Frozen):
     """Its reference comes from `sql` or `python`, or else is its `answer`."""
 
@@ -128,6 +138,7 @@ class Question(Frozen):
     parts: dict[Words, Part] = Field(default={}, description="By name. The SQL gives a column for each")
     tags: Annotated[dict[Words, Words], BeforeValidator(_tags)] = {}
     raw_sql: Words | None = Field(default=None, description="The same over the raw files, as a check")
+    mistakes: tuple[Mistake, ...] = Field(default=(), description="They bear on no mark, and are in no hash")
     group: Words | None = Field(default=None, description="Questions that stand or fall together share one")
     held_out: bool = Field(default=False, description="It shows only in totals, and DVC keeps it")
     follows_release: bool = Field(default=False, description="Each release gives its own reference")
@@ -290,6 +301,8 @@ class SheetRow(Frozen):
             cells["parts"] = parse_yaml(cells["parts"], f"{self.id}'s parts")
             if "answer" in cells:
                 cells["answer"] = parse_yaml(cells["answer"], f"{self.id}'s answer", as_text=True)
+        if "mistakes" in cells:
+            cells["mistakes"] = parse_yaml(cells["mistakes"], f"{self.id}'s mistakes", as_text=True)
         if "tags" in cells:
             pairs = (each.partition("=") for each in cells["tags"].split(";") if each.strip())
             cells["tags"] = {name: value or "true" for name, _, value in pairs}
@@ -305,6 +318,7 @@ class QuestionRow(SheetRow):
     answer: Words | None = None
     ordered: bool = False
     raw_sql: Words | None = None
+    mistakes: Words | None = None
     group: Words | None = None
     held_out: bool = False
     follows_release: bool = False

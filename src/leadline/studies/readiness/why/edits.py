@@ -1,0 +1,154 @@
+"""A parsed query, and edits of its text that can be made alone or together."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+
+from leadline.data.sql import identifier
+from leadline.studies.readiness.why.running import Column, Runner
+from leadline.studies.readiness.why.slip_kinds import Slip
+
+Node = exp.Expr
+HOLE = "\0"
+OMISSION, CHANGE, ADDITION = range(3)
+"""How far an edit strays: it leaves out a part of the reference, changes one, or brings in a new one."""
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Edit(NamedTuple):
+    slip: Slip
+    rank: int
+    splices: tuple[Splice, ...] = ()
+    way: str = ""
+    """Edits with the same slip and way are also tried all at once, as a habit would make them."""
+    factor: float = 1
+    offset: float = 0
+    """These two convert the result, so no query is run for them."""
+
+
+def sql(node: Node) -> str:
+    return node.sql("duckdb", comments=False, unsupported_level=sqlglot.ErrorLevel.IGNORE)
+
+
+def bare(node: Node) -> str:
+    """Its text without the aliases of tables, so that it fits another query."""
+    copy = node.copy()
+    for column in copy.find_all(exp.Column):
+        column.set("table", None)
+        column.set("db", None)
+    return sql(copy)
+
+
+def conjuncts(node: Node) -> Iterator[Node]:
+    if isinstance(inner := node.unnest(), exp.And):
+        yield from conjuncts(inner.this)
+        yield from conjuncts(inner.expression)
+    else:
+        yield node
+
+
+class Query:
+    def __init__(self, tree: Node, data: Runner) -> None:
+        self.tree, self.data, self.text = tree, data, sql(tree)
+        local = {each.alias.lower() for each in tree.find_all(exp.CTE)}
+        named = [each for each in tree.find_all(exp.Table) if each.name.lower() not in local]
+        self.tables = [(each, columns) for each in named if (columns := data.columns(each.name))]
+        self._spans: dict[int, tuple[int, int] | None] = {}
+
+    @classmethod
+    def parse(cls, text: str, data: Runner) -> "Query | None":
+        """None unless it is one query that sqlglot can read."""
+        try:
+            trees = [each for each in sqlglot.parse(text, "duckdb") if isinstance(each, exp.Query)]
+            return cls(trees[0], data) if len(trees) == 1 else None
+        except (sqlglot.errors.SqlglotError, RecursionError):
+            return None
+
+    def all(self, *kinds: type[Node]) -> list[Node]:
+        return list(self.tree.find_all(*kinds, bfs=False))
+
+    def filters(self) -> list[Node]:
+        return [
+            each for clause in self.all(exp.Where, exp.Having, exp.Qualify) for each in conjuncts(clause.this)
+        ]
+
+    def column(self, node: Node) -> Column | None:
+        """The release's column that a name stands for. The tables of its own SELECT come first."""
+        prefix, name = node.text("table").lower(), node.name.lower()
+        tables = sorted(
+            self.tables,
+            key=lambda each: (
+                bool(prefix) and each[0].alias_or_name.lower() != prefix,
+                each[0].parent_select is not node.parent_select,
+            ),
+        )
+        return next((each for _, columns in tables for each in columns if each.name.lower() == name), None)
+
+    def columns(self, *nodes: Node, seen: frozenset[str] = frozenset()) -> list[Column]:
+        """Those that the nodes read, through any aliases."""
+        found = []
+        for node in (each for own in nodes for each in own.find_all(exp.Column)):
+            if column := self.column(node):
+                found.append(column)
+            elif (name := node.name.lower()) not in seen:
+                meanings = [each for each in self.all(exp.Alias) if each.alias.lower() == name]
+                found += self.columns(*meanings, seen=seen | {name})
+        return list(dict.fromkeys(found))
+
+    def measured(self) -> list[Column]:
+        """The columns that the result is computed from."""
+        return self.columns(*self.tree.selects) if isinstance(self.tree, exp.Query) else []
+
+    def put(self, node: Node, text: str) -> tuple[Splice, ...]:
+        return (Splice(*span, text),) if (span := self._span(node)) else ()
+
+    def wrap(self, node: Node, before: str, after: str) -> tuple[Splice, ...]:
+        if not (span := self._span(node)):
+            return ()
+        return Splice(span[0], span[0], before), Splice(span[1], span[1], after)
+
+    def narrow(self, table: Node, condition: str) -> tuple[Splice, ...]:
+        return self.wrap(
+            table, "(SELECT * FROM ", f" WHERE {condition}) AS {identifier(table.alias_or_name)}"
+        )
+
+    def edited(self, edits: Iterable[Edit]) -> str | None:
+        """None if two of them change the same part."""
+        pieces, place = [], 0
+        for start, end, text in sorted(each for edit in edits for each in edit.splices):
+            if start < place:
+                return None
+            pieces += [self.text[place:start], text]
+            place = end
+        return "".join([*pieces, self.text[place:]])
+
+    def _span(self, node: Node) -> tuple[int, int] | None:
+        """Where it stands in the text, found by writing the query with a hole in its place."""
+        if node is self.tree:
+            return 0, len(self.text)
+        if id(node) not in self._spans:
+            hole = node.replace(exp.Var(this=HOLE))
+            before, found, after = sql(self.tree).partition(HOLE)
+            hole.replace(node)
+            fits = found and self.text.startswith(before) and self.text.endswith(after)
+            self._spans[id(node)] = (len(before), len(self.text) - len(after)) if fits else None
+        return self._spans[id(node)]
+
+
+def with_habits(edits: Sequence[Edit]) -> list[Edit]:
+    """The edits that could be placed, and each one that fits several places made in all of them."""
+    alike: dict[tuple[Slip, str], list[Edit]] = {}
+    for edit in (placed := [each for each in edits if each.splices]):
+        alike.setdefault((edit.slip, edit.way), []).append(edit)
+    return placed + [
+        same[0]._replace(splices=tuple({splice for each in same for splice in each.splices}))
+        for same in alike.values()
+        if len(same) > 1
+    ]

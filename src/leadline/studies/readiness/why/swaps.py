@@ -1,0 +1,143 @@
+"""The clauses in which an agent's SQL differs from the reference's, each as an edit of the reference."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from leadline.core.results import Result
+from leadline.studies.readiness.why.edits import ADDITION, CHANGE, Edit, Node, Query, bare, sql, with_habits
+from leadline.studies.readiness.why.slip_kinds import slip
+from leadline.studies.readiness.why.variants import from_table, in_place_of, join_keys, without_filter
+
+LAST_QUERIES = 4
+LONGEST_QUERY = 10_000
+QUOTED = re.compile(r"""(\"\"\"|'''|"|')\s*((?:SELECT|WITH|FROM)\s.*?)\1""", re.IGNORECASE | re.DOTALL)
+
+
+def agents_queries(result: Result) -> list[str]:
+    """Its last queries, the latest first: those of a tool, and those in quotes within a command."""
+    found = []
+    for step in (step for record in result.records for step in record.outcome.transcript):
+        for name, value in step.arguments.items() if step.kind == "tool" and not step.failed else ():
+            if isinstance(value, str) and len(value) <= LONGEST_QUERY and "\0" not in value:
+                found += [value] if name in ("query", "sql") else [each[2] for each in QUOTED.finditer(value)]
+    return list(dict.fromkeys(reversed(found)))[:LAST_QUERIES]
+
+
+def swaps(reference: Query, agents: Query) -> list[Edit]:
+    makers = (_filters, _values, _sources)
+    return with_habits([edit for make in makers for edit in make(reference, agents)])
+
+
+def _unshared(nodes: Sequence[Node], others: Sequence[Node]) -> list[Node]:
+    def spelling(node: Node) -> str:
+        return re.sub(r"'[^']*'|[^']+", lambda p: p[0] if "'" in p[0] else p[0].lower(), bare(node.unnest()))
+
+    known = {spelling(each).replace('"', "") for each in others}
+    return [each for each in nodes if spelling(each).replace('"', "") not in known]
+
+
+def _fitted(node: Node, agents: Query, reference: Query, place: Node) -> str:
+    """An agent's clause, with the names that the reference gives its tables at this place."""
+    copy = node.copy()
+    near = [(table, own) for table, own in reference.tables if table.parent_select is place.parent_select]
+    for old, new in zip(node.find_all(exp.Column), list(copy.find_all(exp.Column)), strict=True):
+        if old.parent_select is node.parent_select:
+            names = [table.alias_or_name for table, own in near if agents.column(old) in own]
+            new.set("table", exp.to_identifier(names[0]) if len(names) == 1 else None)
+    return sql(copy)
+
+
+def _filters(reference: Query, agents: Query) -> Iterator[Edit]:
+    ours, theirs = (
+        _unshared(reference.filters(), agents.filters()),
+        _unshared(agents.filters(), reference.filters()),
+    )
+    for node in ours:
+        columns = reference.columns(node)
+        if not any(set(columns) == set(agents.columns(each)) for each in theirs):
+            yield without_filter(reference, node)
+    # All of the agent's tests of some columns take the place of all of the reference's.
+    for columns in dict.fromkeys(tuple(sorted(agents.columns(each))) for each in theirs):
+        new = [each for each in agents.filters() if tuple(sorted(agents.columns(each))) == columns]
+        old = [each for each in reference.filters() if tuple(sorted(reference.columns(each))) == columns]
+        if old:
+            yield _in_place(reference, agents, old, new, "filter_changed")
+            continue
+        for table, own in reference.tables:
+            if columns and set(columns) <= set(own):
+                test = " AND ".join(map(bare, new))
+                yield Edit(slip(_kind_of_added(test), columns), ADDITION, reference.narrow(table, test))
+        for lost in dict.fromkeys(tuple(reference.columns(each)) for each in ours):
+            if len(lost) == len(columns) == 1 and lost[0] not in agents.columns(*agents.filters()):
+                old = [each for each in ours if tuple(reference.columns(each)) == lost]
+                edit = _in_place(reference, agents, old, new, "filter_changed")
+                yield edit._replace(slip=in_place_of(lost[0], columns[0]), rank=ADDITION + 1)
+
+
+def _kind_of_added(test: str) -> str:
+    if re.fullmatch(r"NOT .* IS NULL|.* IS NOT NULL", test):
+        return "nulls_dropped"
+    return "zeros_dropped" if re.fullmatch(r"(\w+|\".*\") (>|<>) 0", test) else "filter_added"
+
+
+def _in_place(reference: Query, agents: Query, old: Sequence[Node], new: Sequence[Node], kind: str) -> Edit:
+    tests = (" AND ".join(f"({_fitted(each, agents, reference, place)})" for each in new) for place in old)
+    splices = tuple(
+        each for place, test in zip(old, tests, strict=True) for each in reference.put(place, test)
+    )
+    return Edit(slip(kind, reference.columns(*old)), CHANGE, splices)
+
+
+def _values(reference: Query, agents: Query) -> Iterator[Edit]:
+    """Statistics, and then whole selected expressions."""
+
+    def selected(query: Query) -> list[Node]:
+        nodes = [each.unalias() for select in query.all(exp.Select) for each in select.expressions]
+        return [each.this if isinstance(each, exp.Round) else each for each in nodes if not each.is_star]
+
+    for ours, theirs in (
+        (reference.all(exp.AggFunc), agents.all(exp.AggFunc)),
+        (selected(reference), selected(agents)),
+    ):
+        for old, new in ((a, b) for a in _unshared(ours, theirs) for b in _unshared(theirs, ours)):
+            before, after = reference.columns(old), agents.columns(new)
+            lost, gained = ([e for e in a if e not in b] for a, b in ((before, after), (after, before)))
+            is_statistic = (
+                isinstance(old, exp.AggFunc) and isinstance(new, exp.AggFunc) and type(old) is not type(new)
+            )
+            named = slip("aggregate" if is_statistic else "formula", before or after)
+            if len(lost) == len(gained) == 1 and not is_statistic:
+                named = in_place_of(lost[0], gained[0])
+            elif bool(old.find(exp.Distinct)) != bool(new.find(exp.Distinct)):
+                named = (
+                    slip("repeats_counted", before)
+                    if old.find(exp.Distinct)
+                    else slip("repeats_dropped", after)
+                )
+            text = _fitted(new, agents, reference, old)
+            yield Edit(
+                named, CHANGE if isinstance(old, exp.AggFunc) else ADDITION, reference.put(old, text), text
+            )
+
+
+def _sources(reference: Query, agents: Query) -> Iterator[Edit]:
+    """Another table, other groups, and a join that the reference lacks."""
+    ours, theirs = ({table.name.lower(): table for table, _ in each.tables} for each in (reference, agents))
+    for old, new in ((a, b) for a in sorted(ours.keys() - theirs) for b in sorted(theirs.keys() - ours)):
+        yield from_table(reference, ours[old], theirs[new].name)
+    for one, other in zip(reference.all(exp.Group), agents.all(exp.Group), strict=False):
+        if keys := set(reference.columns(one)) ^ set(agents.columns(other)):
+            yield Edit(slip("grouping", keys), CHANGE, reference.put(one, f" {bare(other)}"))
+    for join in agents.all(exp.Join) if len(agents.all(exp.Join)) > len(reference.all(exp.Join)) else ():
+        first = join.parent and join.parent.args["from_"].this
+        if first and (table := ours.get(first.name.lower())):
+            alias = exp.to_identifier(first.alias_or_name).sql("duckdb")
+            joined = f"(SELECT {alias}.* FROM {sql(first)} {sql(join)})"
+            rows = reference.data.rows(
+                f"SELECT (SELECT count(*) FROM {joined}) > count(*) FROM {sql(first)}", by_agent=True
+            )
+            kind = "join_added_rows" if rows[1:] == [["true"]] else "join_lost_rows"
+            text = f"{joined} AS {exp.to_identifier(table.alias_or_name).sql('duckdb')}"
+            yield Edit(slip(kind, join_keys(agents, join)), ADDITION, reference.put(table, text))

@@ -1,0 +1,304 @@
+"""Every way in which one slip could change a reference's SQL, given the data's own columns and values."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+from sqlglot import exp
+
+from leadline.data.sql import identifier, literal
+from leadline.studies.readiness.why.edits import (
+    ADDITION,
+    CHANGE,
+    OMISSION,
+    Edit,
+    Node,
+    Query,
+    bare,
+    conjuncts,
+    sql,
+    with_habits,
+)
+from leadline.studies.readiness.why.running import Column
+from leadline.studies.readiness.why.slip_kinds import Slip, slip
+
+FLAG = re.compile(r"(?i)flag|qual|(?<![a-z])(qc|qa|ok|valid|status)(?![a-z])")
+CODE = re.compile(r"-9+(\.9+|\.0)?|9{3,}(\.9+|\.0)?")
+"""The usual codes for a missing value, such as -999."""
+FEW = 4
+"""So many of the data's other columns, values or tables are tried in each place."""
+EDGES = {exp.LT: ("<=", ">"), exp.LTE: ("<", ">="), exp.GT: (">=", "<"), exp.GTE: (">", "<=")}
+"""Each comparison with its edge moved, and turned round."""
+STATISTICS = {
+    exp.Avg: ("median", "sum"),
+    exp.Median: ("avg",),
+    exp.Sum: ("avg", "count"),
+    exp.Max: ("min", "avg"),
+    exp.Min: ("max", "avg"),
+    exp.Stddev: ("stddev_pop", "var_samp"),
+    exp.StddevSamp: ("stddev_pop", "var_samp"),
+    exp.StddevPop: ("stddev_samp", "var_pop"),
+    exp.Variance: ("var_pop", "stddev_samp"),
+    exp.VariancePop: ("var_samp", "stddev_pop"),
+}
+FACTORS = (10, 100, 1e3, 1e6, 60, 24, 3600, 0.3048, 1.852, 1.609344)
+CONVERSIONS = (
+    *((each, 0) for factor in FACTORS for each in (factor, 1 / factor)),
+    *((1.8, 32), (1 / 1.8, -32 / 1.8), (1, 273.15), (1, -273.15)),
+)
+
+
+def variants(query: Query) -> list[Edit]:
+    makers = (_dropped, _moved, _added, _statistics, _counts, _formulas, _joins, _repeats, _other_sources)
+    return with_habits([edit for make in makers for edit in make(query)])
+
+
+def conversions(columns: Sequence[Column]) -> list[Edit]:
+    units = [Edit(slip("unit", columns), CHANGE, factor=a, offset=b) for a, b in CONVERSIONS]
+    return [Edit(slip("sign", columns), CHANGE, factor=-1), *units]
+
+
+def is_flag(column: Column) -> bool:
+    return column.type == "BOOLEAN" or bool(FLAG.search(column.name))
+
+
+def without_filter(query: Query, node: Node) -> Edit:
+    return Edit(_loss_of(query, node), OMISSION, query.put(node, "TRUE"))
+
+
+def _loss_of(query: Query, node: Node) -> Slip:
+    """The slip of leaving a filter out, by what the filter is for."""
+    columns, test = query.columns(node), node.unnest()
+    if len(columns) != 1:
+        return slip("filter_dropped", columns)
+    (column,) = columns
+    if column.type == "BOOLEAN":
+        is_negated = len([*test.find_all(exp.Not, exp.NEQ)]) + sql(test).count("FALSE") == 1
+        return slip("flag_ignored", columns, f"`{column}` {'true' if is_negated else 'false'}")
+    if is_flag(column):
+        return slip("flag_ignored", columns, f"a `{column}` that fails `{bare(test)}`")
+    if re.fullmatch(r"NOT .* IS NULL|.* IS NOT NULL", sql(test)):
+        return slip("nulls_counted", columns)
+    # A filter that keeps all but a code names it, or else draws a line at or below zero.
+    numbers = re.findall(r"(?<![\w'\"])-?\d+(?:\.\d+)?", sql(test))
+    codes = [] if isinstance(test, exp.EQ | exp.Between) else list(filter(CODE.fullmatch, numbers))
+    if isinstance(test, exp.GT | exp.GTE) and len(numbers) == 1 and float(numbers[0]) <= 0:
+        codes = list(filter(CODE.fullmatch, [query.data.profile(column).least]))
+    return slip("code_kept", columns, f"{float(codes[0]):.10g}") if codes else slip("filter_dropped", columns)
+
+
+def _dropped(query: Query) -> Iterator[Edit]:
+    yield from (without_filter(query, node) for node in query.filters())
+    for node in query.all(exp.Nullif):
+        kept = slip("code_kept", query.columns(node), sql(node.expression))
+        yield Edit(kept, OMISSION, query.put(node, sql(node.this)))
+    for node in query.all(exp.Coalesce):
+        yield Edit(slip("nulls_dropped", query.columns(node.this)), OMISSION, query.put(node, sql(node.this)))
+
+
+def _moved(query: Query) -> Iterator[Edit]:
+    for node in query.all(exp.Predicate, exp.Or):
+        if not isinstance(node.find_ancestor(exp.Join, exp.Select), exp.Join):
+            for kind, way, text in _other_tests(query, node):
+                yield Edit(slip(kind, query.columns(node)), CHANGE, query.put(node, f"({text})"), way)
+
+
+def _other_tests(query: Query, node: Node) -> Iterator[tuple[str, str, str]]:
+    """The kind of slip, its way, and the test that it makes of this one."""
+    if not isinstance(node.this, Node):
+        return
+    left, right = sql(node.this), sql(node.expression) if node.expression else ""
+    if isinstance(node, exp.Between):
+        low, high = sql(node.args["low"]), sql(node.args["high"])
+        for above, below in ((">", "<="), (">=", "<"), (">", "<")):
+            yield "filter_edge", above + below, f"{left} {above} {low} AND {left} {below} {high}"
+        yield "filter_dropped", "low", f"{left} <= {high}"
+        yield "filter_dropped", "high", f"{left} >= {low}"
+    elif type(node) in EDGES:
+        moved, turned = EDGES[type(node)]
+        yield "filter_edge", "", f"{left} {moved} {right}"
+        yield "filter_changed", "turned", f"{left} {turned} {right}"
+        if isinstance(node, exp.LT) and re.search(r"'\d{4}-\d\d-\d\d'", right):
+            yield "filter_edge", "last day", f"{left} <= CAST({right} AS DATE) - 1"
+    elif isinstance(node, exp.In) and len(items := list(map(sql, node.expressions))) > 1:
+        for item in dict.fromkeys([items[0], items[-1]]):
+            yield "filter_changed", f"not {item}", f"{sql(node)} AND {left} <> {item}"
+            yield "filter_changed", item, f"{left} = {item}"
+    elif isinstance(node, exp.Or):
+        yield from (("filter_changed", each, each) for each in (left, right, f"{left} AND {right}"))
+    elif isinstance(node, exp.NullSafeNEQ):
+        yield "nulls_dropped", "", f"{left} <> {right}"
+    elif isinstance(node, exp.NEQ):
+        yield "nulls_counted", "", f"{left} IS DISTINCT FROM {right}"
+    elif isinstance(node, exp.EQ) and node.expression.is_number:
+        yield from (
+            ("filter_changed", each, f"{left} {each} {right}") for each in ("<=", ">=", "+ 1 =", "- 1 =")
+        )
+    elif isinstance(node, exp.EQ) and node.expression.is_string:
+        for value in (each for own in query.columns(node)[:1] for each in query.data.commonest(own, FEW)):
+            yield "filter_changed", value, f"{left} = {literal(value)}"
+
+
+def _added(query: Query) -> Iterator[Edit]:
+    measured, read = query.measured(), query.columns(query.tree)
+    for table, columns in query.tables:
+        tests = [
+            ("zeros_dropped", own, f"{own.sql} <> 0") for own in columns if own in measured and own.is_number
+        ]
+        gappy = [own for own in columns if query.data.profile(own).nulls]
+        tests += [("nulls_dropped", own, f"{own.sql} IS NOT NULL") for own in _nearest(gappy, read)]
+        for own in _nearest([each for each in columns if is_flag(each) and each not in read], read):
+            tests += [
+                ("filter_added", own, f"{own.sql} = {literal(v)}") for v in query.data.commonest(own, 1)
+            ]
+        for kind, column, test in tests:
+            yield Edit(slip(kind, [column]), ADDITION, query.narrow(table, test))
+
+
+def _nearest(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:
+    """The few whose names are most like any of the others'."""
+
+    def likeness(column: Column) -> float:
+        ratios = (SequenceMatcher(None, column.name.lower(), each.name.lower()).ratio() for each in others)
+        return max(ratios, default=0)
+
+    return sorted(columns, key=likeness, reverse=True)[:FEW]
+
+
+def _statistics(query: Query) -> Iterator[Edit]:
+    for node in query.all(*STATISTICS):
+        columns, value = query.columns(node), sql(node.this)
+        for name in STATISTICS[type(node)]:
+            yield Edit(slip("aggregate", columns), CHANGE, query.put(node, f"{name}({value})"), name)
+        if isinstance(node, exp.Avg | exp.Median | exp.Min) and not isinstance(node.this, exp.Distinct):
+            yield Edit(slip("nulls_counted", columns), ADDITION, query.wrap(node.this, "coalesce(", ", 0)"))
+    for node in query.all(exp.Ordered):
+        turned = f"{sql(node.this)} {'ASC' if node.args.get('desc') else 'DESC'}"
+        yield Edit(slip("order", query.columns(node)), CHANGE, query.put(node, turned), turned)
+    for node in query.all(exp.Group):
+        # With a random key too, each row is a group, so the rows are pooled.
+        if node.parent is not query.tree and node.expressions:
+            pooled = query.wrap(node.expressions[-1], "", ", random()")
+            yield Edit(slip("grouping", query.columns(node)), OMISSION, pooled)
+    if len(query.all(exp.Select)) == 1 and query.all(exp.Avg) and not query.all(exp.Group, exp.Order):
+        for key in _keys(query):
+            by_key = query.wrap(query.tree, "SELECT avg(#1) FROM (", f" GROUP BY {key.sql})")
+            yield Edit(slip("grouping", [key]), ADDITION, by_key)
+
+
+def _keys(query: Query) -> list[Column]:
+    """The first few columns that could tell one sample, place or time from another."""
+    columns = (each for _, own in query.tables for each in own if not (each.is_float or is_flag(each)))
+    return [each for each in columns if query.data.profile(each).distinct > FEW][:FEW]
+
+
+def _counts(query: Query) -> Iterator[Edit]:
+    for node in query.all(exp.Count):
+        if isinstance(node.this, exp.Star):
+            for key in _keys(query):
+                once = query.put(node, f"count(DISTINCT {key.sql})")
+                yield Edit(slip("repeats_dropped", [key]), ADDITION, once)
+        elif node.this and not isinstance(node.this, exp.Distinct):
+            yield Edit(slip("nulls_counted", query.columns(node)), OMISSION, query.put(node, "count(*)"))
+
+
+def _formulas(query: Query) -> Iterator[Edit]:
+    for node in query.all(exp.Mul, exp.Div, exp.Add, exp.Sub):
+        columns, left, right = query.columns(node), node.this, node.expression
+        for kept, lost in ((left, right), (right, left)):
+            if kept.find(exp.Column, exp.Star):
+                kind = "formula" if lost.find(exp.Column, exp.Star) else "unit"
+                yield Edit(slip(kind, columns), OMISSION, query.put(node, f"({sql(kept)})"), sql(lost))
+        if isinstance(node, exp.Div):
+            texts = [f"({sql(right)}) / ({sql(left)})", f"({sql(left)}) * ({sql(right)})"]
+            yield from (Edit(slip("formula", columns), CHANGE, query.put(node, f"({t})"), t) for t in texts)
+            for text in _other_means(node):
+                yield Edit(slip("aggregate", columns), CHANGE, query.put(*text), text[1])
+    for node in query.all(exp.Abs, exp.Ln, exp.Sqrt, exp.Trim, exp.Lower, exp.Upper):
+        yield Edit(slip("formula", query.columns(node)), OMISSION, query.put(node, f"({sql(node.this)})"))
+    for node in query.all(exp.Ln, exp.Log):
+        other = f"{'log10' if isinstance(node, exp.Ln) else 'ln'}({sql(node.expression or node.this)})"
+        yield Edit(slip("formula", query.columns(node)), CHANGE, query.put(node, other), "base")
+
+
+def _other_means(ratio: Node) -> Iterator[tuple[Node, str]]:
+    """A mean of ratios for a ratio of sums, as when weights are forgotten, and the other way round."""
+    above, below = ratio.this.find(exp.Sum), ratio.expression.find(exp.Sum)
+    if above and below:
+        each_row = sql(ratio).replace(sql(above), f"({sql(above.this)})", 1)
+        yield ratio, f"avg({each_row.replace(sql(below), f'nullif({sql(below.this)}, 0)')})"
+    elif isinstance(ratio.parent, exp.Avg):
+        yield ratio.parent, f"(sum({sql(ratio.this)}) / sum({sql(ratio.expression)}))"
+
+
+def join_keys(query: Query, join: Node) -> list[Column]:
+    named = [query.column(each) for each in join.args.get("using") or ()]
+    return query.columns(join.args["on"]) if join.args.get("on") else list(filter(None, named))
+
+
+def _joins(query: Query) -> Iterator[Edit]:
+    for join in query.all(exp.Join):
+        keys, other = join_keys(query, join), join.copy()
+        other.set("kind", None)
+        other.set("side", None if join.text("side") else "LEFT")
+        kind, rank = ("join_lost_rows", OMISSION) if join.text("side") else ("join_added_rows", CHANGE)
+        yield Edit(slip(kind, keys), rank, query.put(join, f" {sql(other)}"))
+        multiplied = slip("join_added_rows", keys)
+        if join.args.get("on") and len(tests := list(conjuncts(join.args["on"]))) > 1:
+            yield from (Edit(multiplied, OMISSION, query.put(each, "TRUE"), sql(each)) for each in tests)
+        if len(using := join.args.get("using") or ()) > 1:
+            for lost, kept in zip(using, [*using[1:], using[0]], strict=True):
+                yield Edit(multiplied, OMISSION, query.put(lost, sql(kept)), sql(lost))
+
+
+def _repeats(query: Query) -> Iterator[Edit]:
+    for node in query.all(exp.Distinct):
+        columns = query.columns(*(node.expressions or node.parent.expressions if node.parent else ()))
+        yield Edit(
+            slip("repeats_counted", columns), OMISSION, query.put(node, ", ".join(map(sql, node.expressions)))
+        )
+    for node in query.all(exp.Count, exp.Sum, exp.Avg):
+        if node.this and not isinstance(node.this, exp.Distinct | exp.Star):
+            yield Edit(
+                slip("repeats_dropped", query.columns(node)), ADDITION, query.wrap(node.this, "DISTINCT ", "")
+            )
+    for node in query.all(exp.Union):
+        kind, word = ("repeats_counted", "ALL") if node.args.get("distinct") else ("repeats_dropped", "")
+        united = query.put(node, f"{sql(node.this)} UNION {word} {sql(node.expression)}")
+        yield Edit(slip(kind, query.columns(*node.this.expressions)), CHANGE, united)
+
+
+def in_place_of(column: Column, other: Column) -> Slip:
+    return slip("other_column", [column], f"`{other}`", also=[other])
+
+
+def from_table(query: Query, table: Node, name: str) -> Edit:
+    read = [each for each in query.columns(query.tree) if each in query.data.columns(table.name)]
+    columns = [each for each in read if each in query.measured()] or read
+    other = f"{identifier(name)} AS {identifier(table.alias_or_name)}"
+    return Edit(slip("other_table", columns, f"`{name}`"), CHANGE, query.put(table, other))
+
+
+def _other_sources(query: Query) -> Iterator[Edit]:
+    places = [(node, query.column(node)) for node in query.all(exp.Column)]
+    for table, columns in query.tables:
+        read = [each for each in columns if any(each == own for _, own in places)]
+        for column in read:
+            nodes = [node for node, own in places if own == column]
+            peers = [
+                e
+                for e in columns
+                if e != column and (e.type == column.type or e.is_number & column.is_number)
+            ]
+            # A filter on an unlike column would select nothing, so only the likest is tried there.
+            for other in _nearest(peers, [column])[: FEW if column in query.measured() else 1]:
+                splices = tuple(each for node in nodes for each in query.put(node.this, other.sql))
+                yield Edit(in_place_of(column, other), ADDITION, splices)
+        names = {each.name.lower() for each in read}
+        twins = [
+            name
+            for name in query.data.tables()
+            if name.lower() != table.name.lower()
+            and names <= {e.name.lower() for e in query.data.columns(name)}
+        ]
+        yield from (from_table(query, table, name) for name in twins[: FEW if names else 0])
