@@ -93,6 +93,7 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
             "answer",
             "ordered",
             "also",
+            "mistakes",
         }
         gold = {
             each.id: [

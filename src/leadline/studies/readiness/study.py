@@ -132,7 +132,9 @@ class ReadinessStudy(StudyOnRelease):
         return Trial(case.model_copy(update={"input": task}), condition, cell.contestant, repeat)
 
     def hashes(self) -> dict[str, str]:
-        asked = sorted(question.model_dump_json(exclude_defaults=True) for question in self.all_questions())
+        asked = sorted(
+            each.model_dump_json(exclude_defaults=True, exclude={"mistakes"}) for each in self.all_questions()
+        )
         accepted = self.key.stored or self.sources.release(self.reference_release)
         hashes = {
             "release": self.sources.release(self.config.release).digest,
@@ -149,7 +151,12 @@ class ReadinessStudy(StudyOnRelease):
         key.require_sound(asked, release)
         return {
             "questions": [
-                [each.model_dump_json(), each.sql_on(release, key.order), repr(result), self._standing(each)]
+                [
+                    each.model_dump_json(exclude={"mistakes"}),
+                    each.sql_on(release, key.order),
+                    repr(result),
+                    self._standing(each),
+                ]
                 for each, result in zip(asked, key.results(asked, release), strict=True)
             ],
             "rulings": self.rulings.model_dump_json(),
@@ -186,9 +193,11 @@ class ReadinessStudy(StudyOnRelease):
         queries = [
             each.sql.values() if isinstance(each.sql, dict) else [each.sql] for each in self.all_questions()
         ]
+        mistakes = [mistake.sql for each in self.all_questions() for mistake in each.mistakes]
         published = [each.text for each in self.all_questions() if each.answer]
         return {
             f"queries of {self.config.questions}": [sql for own in queries for sql in own],
+            f"`mistakes` of {self.config.questions}": mistakes,
             f"questions of {self.config.questions} that have an `answer`": published,
         }
 
