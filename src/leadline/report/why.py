@@ -10,16 +10,20 @@ from leadline.results.causes import Cause, Causes
 from leadline.results.table import ResultsTable
 
 SHOWN_CHARACTERS = 400
+SHOWN_CAUSES = 10
+SHOWN_CHANGES = 30
 
 
 def cause_lines(found: Causes) -> Iterator[str]:
     """Each cause with its example and its advice, and then what is left."""
     yield f"Examined: {some(map(_cell_name, found.table.cells), most=12)}."
-    for place, cause in enumerate(found.causes, start=1):
+    for place, cause in enumerate(found.causes[:SHOWN_CAUSES], start=1):
         yield f"\n{place}. {cause.summary}"
         for label, text in _details(cause, len(found.table.cells) > 1).items():
             if text:
                 yield f"   {label + ':':<9} {text}"
+    if more := found.causes[SHOWN_CAUSES:]:
+        yield f"\n--json lists {counted(len(more), 'smaller cause')} too."
     yield f"\n{found.points_note}" if found.causes else "\nNo cause was found."
     held_out = f", of which {found.held_out:,} held out and not examined" if found.held_out else ""
     yield f"Unexplained: {counted(found.unexplained, 'wrong trial')}{held_out}."
@@ -45,7 +49,9 @@ def _details(cause: Cause, has_several_cells: bool) -> dict[str, str]:
 
 def changes_table(changes: Sequence[CauseChange], caption: str = "Causes that came and went") -> Table:
     rows = []
-    for change in changes:
+    if len(changes) > SHOWN_CHANGES:
+        caption += f": the {SHOWN_CHANGES} that moved most, of {len(changes):,}"
+    for change in sorted(changes, key=lambda each: -abs(each.trials[0] - each.trials[1]))[:SHOWN_CHANGES]:
         other = change.elsewhere
         rows.append(
             [
