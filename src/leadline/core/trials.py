@@ -49,6 +49,13 @@ class AgentSpec(Frozen):
         return {key: value for key, value in dump(self).items() if value or key != "cannot_vary"}
 
     @property
+    def offers_skills(self) -> bool:
+        """As the agent says. Of one from the store, a coding CLI is known by its npm package's name."""
+        if self.agent:
+            return self.agent.offers_skills
+        return str(self.identity.get("protocol")).startswith("@")
+
+    @property
     def imported(self) -> bool:
         """Its trials were run elsewhere."""
         return "imported" in self.identity
@@ -77,10 +84,10 @@ class Trial:
             return self.case.input.model_copy(update={"solution": self.case.solution})
         return self.case.input
 
-    def briefed(self, *, lists_skills: bool = True) -> Input:
+    def briefed(self) -> Input:
         """A copy of the task, whose system prompt goes on to what the condition adds."""
         task, added = self.task.model_copy(deep=True), self.condition.additions
-        parts = [task.system, added.skill_listing if lists_skills else "", added.briefing]
+        parts = [task.system, "" if self.contestant.offers_skills else added.skill_listing, added.briefing]
         return task.model_copy(update={"system": "\n\n".join(filter(None, parts))})
 
     @property

@@ -152,7 +152,7 @@ class RunContext:
 
     def _play(self, trial: Trial, agent: Agent, workspace: Workspace) -> tuple[Status, str, str]:
         try:
-            answer = agent.run(trial.briefed(lists_skills=not agent.offers_skills), workspace)
+            answer = agent.run(trial.briefed(), workspace)
             if not isinstance(answer, str):
                 raise NoText(f"The agent returned {type(answer).__name__}, not text.")
             return "finished", answer, ""

@@ -5,17 +5,20 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from leadline.core.cases import HELD_OUT, Case, Input
 from leadline.core.cells import Cell, file_name
+from leadline.core.conditions import Condition
 from leadline.core.evaluations import Evaluation
 from leadline.core.git import git_text
 from leadline.core.hashing import hash_json, hash_text
 from leadline.core.plans import AnyStudy, first_trials
-from leadline.core.records import Json, Record
-from leadline.core.results import Result
+from leadline.core.records import Json, Outcome, Record, Usage
+from leadline.core.results import Result, Stage
+from leadline.core.trials import Trial
 from leadline.results.listing import listed_rows
 from leadline.results.table import COUNTS, ResultsTable
 
-EXPORT_FORMAT = 2
+EXPORT_FORMAT = 3
 LONGEST_PARAMETER = 250
 NOT_DATASETS = frozenset({"code"})
 COMPARABLE = (*COUNTS, "mean_cost_usd", "median_seconds")
@@ -27,6 +30,8 @@ CONTENT = "leadline.content"
 """A hash of all that the run shows. A run is replaced when it differs."""
 AGENT = "leadline.agent"
 """A hash of the agent, so that people's notes follow a run whose name gains or loses a `~` suffix."""
+IDENTITY = "leadline.identity"
+"""A hash of the agent alone. Only runs that have the same can share a trace."""
 BASIS = "leadline.basis"
 TRIALS = "leadline.trials"
 """With `BASIS`, a hash of the parameters, it keeps a clone that lacks trials from replacing a fuller run."""
@@ -88,8 +93,9 @@ def _cell_run(evaluation: Evaluation, table: ResultsTable) -> CellRun:
         for name, value in _metrics(table).items()
     }
     name = _name(evaluation.study, cell, is_whole)
-    shown = table.keep([not (each.case.held_out or "held_out" in each.case.tags) for each in table.results])
-    traces = {_trace_hash(result): result for result in shown.results if result.records}
+    shown = table.keep([not is_held_out(each) for each in table.results])
+    traced = [each for each in (*shown.results, *_held_out_total(table)) if each.records]
+    traces = {trace_hash(result): result for result in traced}
     base_labels = {**cell.labels, "model": cell.base_model, "condition": cell.base_condition}
     records = sorted(
         (each for result in table.results for each in result.records), key=lambda each: each.started or 0
@@ -103,6 +109,7 @@ def _cell_run(evaluation: Evaluation, table: ResultsTable) -> CellRun:
         "partial": json.dumps(not is_whole),
         PLACE: place_of(cell, evaluation.study),
         AGENT: hash_json([base_labels, factors, cell.contestant.identity, cell.setting]),
+        IDENTITY: hash_json(cell.contestant.identity),
         BASIS: basis,
         CONTENT: hash_json([basis, parameters, metrics, sorted(traces)]),
         TRIALS: str(len(table.ended)),
@@ -112,6 +119,32 @@ def _cell_run(evaluation: Evaluation, table: ResultsTable) -> CellRun:
     texts["results.json"] = json.dumps(listed_rows(shown), indent=2)
     datasets = {name: digest for name, digest in evaluation.hashes.items() if name not in NOT_DATASETS}
     return CellRun(name, parameters, metrics, tags, datasets, texts, traces, _times(records))
+
+
+def is_held_out(result: Result) -> bool:
+    return result.case.held_out or "held_out" in result.case.tags
+
+
+def attempt_id(record: Record) -> str:
+    return hash_json([record.key, record.started])[:12]
+
+
+def _held_out_total(cell: ResultsTable) -> Iterator[Result]:
+    """One result with nothing but what the held-out cases cost, since the dashboard adds up traces."""
+    records = {attempt_id(each): each for one in filter(is_held_out, cell.results) for each in one.records}
+    if usd := sum(record.outcome.spent_usd for record in records.values()):
+        prompt = (
+            f"All held-out cases under the condition {cell.cell.base_condition}. Only their cost is shown."
+        )
+        case = Case(id=HELD_OUT, input=Input(prompt=prompt), reference=None, group="")
+        total = Record(
+            key=hash_json(sorted(records)),
+            keyed={},
+            labels={},
+            outcome=Outcome(status="finished", usage=Usage(usd=usd)),
+            started=min(record.started or 0 for record in records.values()),
+        )
+        yield Result(cell.cell, (Stage(Trial(case, Condition(), cell.cell.contestant), total),))
 
 
 def _is_whole(study: AnyStudy, table: ResultsTable) -> bool:
@@ -185,8 +218,9 @@ def _shortened(parameters: dict[str, str]) -> tuple[dict[str, str], dict[str, st
     return parameters | hashes, {f"parameters/{file_name(name)}.txt": value for name, value in long.items()}
 
 
-def _trace_hash(result: Result) -> str:
-    records = [record.model_dump_json(include={"key", "outcome"}) for record in result.records]
+def trace_hash(result: Result) -> str:
+    """It holds no name of a cell, so that cells which share a trial and its marks share its trace."""
+    records = [record.model_dump_json(include={"key", "outcome", "started"}) for record in result.records]
     case = [result.case.id, result.case.reference, result.case.tags]
-    replayed = [result.bought_on] if result.replayed else []
-    return hash_json([EXPORT_FORMAT, case, result.status, records, result.grade.model_dump_json(), *replayed])
+    grade = result.grade.model_dump_json(include={"answer", "scores"})
+    return hash_json([EXPORT_FORMAT, case, result.status, records, grade])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from mlflow.entities import (
     Assessment,
@@ -20,23 +20,46 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, Status, StatusCode
 from pydantic import JsonValue
 
+from leadline.core.cases import HELD_OUT
+from leadline.core.cells import parse_names
+from leadline.core.hashing import hash_json
 from leadline.core.records import REPLAYED, Json, Record, Step, Usage
-from leadline.core.results import CORRECT, Result
+from leadline.core.results import CORRECT, DOUBTFUL, Result
 from leadline.core.trials import Trial
-from leadline.tracking.mlflow.runs import PLACE, CellRun, legal_name
+from leadline.tracking.mlflow.runs import PLACE, CellRun, attempt_id, legal_name
 
 SOURCE = AssessmentSource("CODE", "leadline")
 PREVIEW = 500
 LONGEST_REFERENCE = 2000
 LONGEST_REASON = 10_000
+FAMILY = "leadline.family"
+"""In a trace's metadata: a hash that all traces of one trial share, so that a search for them is short."""
+CHARGED = "leadline.charged"
+"""A trace's tag: the attempts whose cost its spans give to the dashboard. No other trace gives the same."""
 
 
-def trace_info(trace_id: str, experiment_id: str, run: CellRun, result: Result, root: Span) -> TraceInfo:
-    tags = {"case": result.case.id, "repeat": str(result.trial.repeat), "status": result.status}
-    tags |= {"run": run.name, "trial": result.trial.key}
+def family(result: Result) -> str:
+    """A later stage may be shared by trials whose first stages had other conditions."""
+    trial = result.trial
+    return hash_json([trial.contestant.identity, None if trial.stage else trial.condition.identity()])
+
+
+def paid_attempts(result: Result) -> set[str]:
+    return {attempt_id(record) for record in result.records if record.outcome.usage.usd}
+
+
+def trace_info(
+    trace_id: str, experiment_id: str, run: CellRun, result: Result, root: Span, charged: Collection[str]
+) -> TraceInfo:
+    cell, mark = result.cell, _mark(result)
+    # Names that stay true when a later version or setting takes the plain ones.
+    condition = cell.versioned_condition if cell.versions else cell.base_condition
+    tags = cell.labels | {"model": cell.base_model, "condition": condition}
+    tags |= {"case": result.case.id, "repeat": str(result.trial.repeat), "status": result.status}
+    tags |= {"mark": mark, "run": run.name, "trial": result.trial.key}
     tags |= {REPLAYED: result.bought_on} if result.bought_on else {}
+    tags |= {CHARGED: " ".join(sorted(charged))} if charged else {}
     answer = result.records[-1].outcome.answer if result.grade.answer is None else result.grade.answer
-    mark = result.status if result.value() is None else "correct" if result.value() else "wrong"
     cost = json.dumps({"total_cost": result.spent_usd})
     return TraceInfo(
         trace_id=trace_id,
@@ -52,11 +75,20 @@ def trace_info(trace_id: str, experiment_id: str, run: CellRun, result: Result, 
             "mlflow.trace.tokenUsage": json.dumps(_tokens(result.usage)),
             **({} if result.cost_usd is None else {"mlflow.trace.cost": cost}),
             PLACE: run.tags[PLACE],
+            FAMILY: family(result),
             "mlflow.traceInputs": json.dumps({"case": result.case.id, "repeat": result.trial.repeat}),
         },
-        tags={"mlflow.traceName": root.name, **result.cell.labels, **tags},
+        tags={"mlflow.traceName": root.name, **tags},
         assessments=list(_assessments(trace_id, result)),
     )
+
+
+def _mark(result: Result) -> str:
+    if result.case.id == HELD_OUT:
+        return "held out"
+    if (value := result.value()) is None:
+        return "error" if result.status == "error" else "unscored"
+    return "doubtful" if result.value(DOUBTFUL) else "correct" if value >= 1 else "wrong"
 
 
 def _asked(result: Result) -> object:
@@ -80,9 +112,9 @@ def _assessments(trace_id: str, result: Result) -> Iterator[Assessment]:
         yield Expectation("reference", reference, SOURCE, trace_id)
 
 
-def trace_spans(trace_id: str, result: Result, now: float) -> list[Span]:
+def trace_spans(trace_id: str, result: Result, now: float, charged: Collection[str]) -> list[Span]:
     """A result's spans, the root first. A trial that was stored without its time starts `now`."""
-    tree = _Tree(trace_id)
+    tree = _Tree(trace_id, charged)
     stages = [(stage.trial, stage.record) for stage in result.stages if stage.record]
     name = f"{result.case.id} r{result.trial.repeat}"[:200]
     if len(stages) == 1:
@@ -97,8 +129,9 @@ def trace_spans(trace_id: str, result: Result, now: float) -> list[Span]:
 
 
 class _Tree:
-    def __init__(self, trace_id: str) -> None:
+    def __init__(self, trace_id: str, charged: Collection[str]) -> None:
         self.trace_id = trace_id
+        self.charged = charged
         self.spans: list[Span] = []
 
     def add_trial(
@@ -106,8 +139,11 @@ class _Tree:
     ) -> None:
         outcome = record.outcome
         start, end = _times(record, now)
-        asked = trial.case.input.model_dump(include={"system", "prompt"}, exclude_defaults=True)
-        shown = _shown("AGENT", asked, outcome.answer)
+        # An imported trial's system prompt is not known.
+        told = {"prompt"} if trial.contestant.imported else {"system", "prompt"}
+        asked = trial.briefed().model_dump(include=told, exclude_defaults=True)
+        shown = _shown("AGENT", dict(sorted(asked.items(), reverse=True)), outcome.answer)
+        shown |= _charge(trial, record) if attempt_id(record) in self.charged else {}
         shown |= {"trial": record.key, "status": outcome.status, "reason": outcome.reason}
         agent = self.add(name, parent, (start, end), shown, failed=outcome.status == "error")
         previous = start
@@ -137,6 +173,16 @@ class _Tree:
         return context
 
 
+def _charge(trial: Trial, record: Record) -> Json:
+    """The dashboard adds up the costs of spans that name a model, or else a provider."""
+    protocol = str(trial.contestant.identity.get("protocol", ""))
+    return {
+        "mlflow.llm.cost": {"total_cost": record.outcome.spent_usd},
+        "mlflow.llm.model": parse_names(trial.contestant.model).model,
+        "mlflow.llm.provider": protocol.partition("/")[0].removeprefix("@") or "other",
+    }
+
+
 def _times(record: Record, now: float) -> tuple[float, float]:
     start = record.started or now
     return start, start + (record.outcome.seconds or 0)
@@ -151,7 +197,7 @@ def _step(step: Step) -> Json:
         )
     if step.usage:
         shown["mlflow.chat.tokenUsage"] = _tokens(step.usage)
-        shown["mlflow.llm.cost"] = {"total_cost": 0.0 if REPLAYED in step.details else step.usage.usd}
+        shown["spent_usd"] = 0.0 if REPLAYED in step.details else step.usage.usd
     if REPLAYED in step.details:
         shown[REPLAYED] = step.details[REPLAYED]
     return shown

@@ -1,99 +1,23 @@
-"""Keeps a cell's traces in step with its trials, and carries over what people added in MLflow."""
+"""Keeps the traces in step with the trials. Runs that share a trial and its marks share its trace."""
 
-import copy
-import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from mlflow import MlflowClient
-from mlflow.entities import Assessment, Run, Span, TraceInfo
+from mlflow.entities import Run, Span, TraceInfo
 from mlflow.exceptions import MlflowException
 from mlflow.store.entities import PagedList
 from mlflow.tracing.client import TracingClient
 from mlflow.utils import chunk_list
 
-from leadline.core.cells import parse_names
 from leadline.core.errors import LeadlineError
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
-from leadline.tracking.mlflow.runs import COMMIT, NAME, PLACE, CellRun
-from leadline.tracking.mlflow.spans import SOURCE, trace_info, trace_spans
-
-REPLACED = "replaced"
-"""The tag of a trace that shows no current result, but could not be deleted."""
-OWN_RUN_TAGS = {"partial", COMMIT, "mlflow.runName", "mlflow.user"}
-OWN_FILES = {"results.json", "failed_checks.txt", "parameters", "index.html"}
-OWN_TRACE_TAGS = {
-    "study",
-    "model",
-    "effort",
-    "condition",
-    "case",
-    "repeat",
-    "status",
-    "run",
-    "trial",
-    "replayed",
-    REPLACED,
-}
-
-
-def carry_to_run(client: MlflowClient, old: Run, new_id: str) -> None:
-    """Copy a run's added tags, description, name and files. MLflow keeps the description in a tag."""
-    new = client.get_run(new_id)
-    for key, value in old.data.tags.items():
-        if not (key.startswith("leadline.") or key in OWN_RUN_TAGS or key in new.data.tags):
-            client.set_tag(new_id, key, value, synchronous=True)
-    if old.data.tags.get(NAME, old.info.run_name) != old.info.run_name:
-        client.update_run(new_id, name=old.info.run_name)
-    for file in client.list_artifacts(old.info.run_id):
-        if file.path not in OWN_FILES:
-            with tempfile.TemporaryDirectory() as folder:
-                client.download_artifacts(old.info.run_id, file.path, folder)
-                client.log_artifacts(new_id, folder)
-
-
-def is_annotated(trace: TraceInfo) -> bool:
-    return bool(_added_tags(trace)) or any(map(_is_added, trace.assessments))
-
-
-def carry_to_trace(client: TracingClient, old: TraceInfo, new_id: str) -> None:
-    """Copy a trace's added tags and assessments, notes among them. What is there already is skipped."""
-    new = client.get_trace_info(new_id)
-    for key, value in _added_tags(old).items():
-        if key not in new.tags:
-            client.set_trace_tag(new_id, key, value)
-    there = {_identity(each): each.assessment_id for each in new.assessments}
-    new_ids = {each.assessment_id: there.get(_identity(each)) for each in old.assessments}
-    # An assessment comes after the one that it overrides.
-    for added in sorted(filter(_is_added, old.assessments), key=lambda each: each.create_time_ms or 0):
-        if _identity(added) not in there:
-            twin = copy.copy(added)
-            twin.assessment_id, twin.valid, twin.overrides = None, True, new_ids.get(added.overrides)
-            new_ids[added.assessment_id] = client.log_assessment(new_id, twin).assessment_id
-
-
-def _added_tags(trace: TraceInfo) -> dict[str, str]:
-    return {
-        key: value
-        for key, value in trace.tags.items()
-        if not (key in OWN_TRACE_TAGS or key.startswith(("mlflow.trace", "mlflow.artifactLocation")))
-    }
-
-
-def _is_added(assessment: Assessment) -> bool:
-    """One of ours that was edited counts as added."""
-    is_edited = assessment.last_update_time_ms != assessment.create_time_ms
-    return is_edited or assessment.source.source_id != SOURCE.source_id
-
-
-def _identity(assessment: Assessment) -> tuple[object, ...]:
-    """The same on a trace and on its successor."""
-    if not _is_added(assessment):
-        return (assessment.name,)
-    return assessment.name, assessment.source.source_id, assessment.span_id, assessment.create_time_ms
-
+from leadline.core.results import Result
+from leadline.tracking.mlflow.notes import CAUSE_TAGS, REPLACED, carry_to_trace, is_annotated
+from leadline.tracking.mlflow.runs import PLACE, CellRun
+from leadline.tracking.mlflow.spans import CHARGED, FAMILY, family, paid_attempts, trace_info, trace_spans
 
 Item = TypeVar("Item")
 
@@ -115,48 +39,56 @@ class Traces:
 
         `resend` sends every span again, since an interrupted export may have sent only some of a trace's.
         """
-        place, now = run.tags[PLACE], time.time()
-        wanted = {f"tr-{hash_json([self.experiment_id, place, h])[:32]}": r for h, r in run.traces.items()}
-        held = {each.trace_id: each for each in self._at(place)}
+        wanted, held, now = self._wanted(run), self._kin(run), time.time()
+        charged = _charged(held.values())
 
         def missing_spans() -> Iterator[Span]:
             for trace_id, result in wanted.items():
-                if trace_id in held and HAS_SPANS in held[trace_id].tags and not resend:
-                    continue
-                spans = trace_spans(trace_id, result, now)
                 if trace_id not in held:
+                    charged.update(due := paid_attempts(result) - charged)
+                    spans = trace_spans(trace_id, result, now, due)
                     # One call writes the trace with all its scores, where `log_feedback` takes one for each.
-                    self.client.start_trace(trace_info(trace_id, self.experiment_id, run, result, spans[0]))
-                yield from spans
+                    info = trace_info(trace_id, self.experiment_id, run, result, spans[0], due)
+                    self.client.start_trace(info)
+                    yield from spans
+                elif resend or HAS_SPANS not in held[trace_id].tags:
+                    yield from trace_spans(trace_id, result, now, _charged([held[trace_id]]))
 
-        for batch in _batches(missing_spans()):
-            self.client.log_spans(self.experiment_id, batch)
+        self._send(missing_spans())
         for trace_id in wanted.keys() & held.keys():
             if REPLACED in held[trace_id].tags:
                 self.client.delete_trace_tag(trace_id, REPLACED)
         for trace_ids in chunk_list(list(wanted), TRACES_PER_CALL):
             self._link_to_run(trace_ids, run_id)
-        if wanted.keys() - {each.trace_id for each in self._at(place) if HAS_SPANS in each.tags}:
+        if wanted.keys() - {each.trace_id for each in self._of(run_id) if HAS_SPANS in each.tags}:
             raise LeadlineError("MLflow did not keep every trace.")
 
-    def retire(self, places: Collection[str], run_ids: Collection[str]) -> None:
-        """Delete the traces at these places that none of these runs shows.
+    def retire(self, kept: Sequence[Run], stale: Sequence[Run], others: Sequence[Run]) -> None:
+        """Delete the traces of the stale runs, unless a kept run or one of the others shows them.
 
         What people added moves to the new trace of the same trial. Until there is one, the old trace stays.
         """
-        stale = {each.trace_id: each for place in places for each in self._at(place)}
-        stale |= {each.trace_id: each for each in self._search(f"tags.{REPLACED} = 'true'")}
-        shown = [each for run_id in run_ids if stale for each in self._search(run_id=run_id)]
-        successors = {_trial_of(each): each.trace_id for each in shown}
-        needless, staying = [], []
-        for trace_id in stale.keys() - {each.trace_id for each in shown}:
-            trace = stale[trace_id]
-            if is_annotated(trace) and _trial_of(trace) not in successors:
-                staying.append(trace)
-                continue
-            if is_annotated(trace):
+        places = {each.data.tags[PLACE] for each in (*kept, *stale)}
+        found = [each for place in places for each in self._search(f"metadata.`{PLACE}` = '{place}'")]
+        found += [each for run in stale for each in self._of(run.info.run_id)]
+        found += self._search(f"tags.{REPLACED} = 'true'")
+        shown = {each.trace_id: each for run in kept for each in self._of(run.info.run_id)}
+        successors = {_trial_of(each): each.trace_id for each in shown.values()}
+        dropped = {each.trace_id: each for each in found if each.trace_id not in shown}
+        for trace in filter(is_annotated, dropped.values()):
+            if _trial_of(trace) in successors:
                 carry_to_trace(self.client, trace, successors[_trial_of(trace)])
-            needless.append(trace)
+        unused = {trace_id for trace_id, each in dropped.items() if REPLACED not in each.tags}
+        for run in others:
+            for each in self._among(unused, run.info.run_id):
+                unused.remove(each.trace_id)
+                del dropped[each.trace_id]
+        needless: list[TraceInfo] = []
+        staying: list[TraceInfo] = []
+        for trace in dropped.values():
+            (staying if is_annotated(trace) and _trial_of(trace) not in successors else needless).append(
+                trace
+            )
         for experiment_id, traces in grouped(needless, lambda each: each.experiment_id).items():
             for chunk in chunk_list(traces, TRACES_PER_CALL):
                 trace_ids = [each.trace_id for each in chunk]
@@ -166,8 +98,55 @@ class Traces:
             if REPLACED not in trace.tags:
                 self.client.set_trace_tag(trace.trace_id, REPLACED, "true")
 
-    def _at(self, place: str) -> list[TraceInfo]:
-        return self._search(f"metadata.`{PLACE}` = '{place}'")
+    def charge(self, run: CellRun) -> None:
+        """Give the run's traces each cost that no trace has, since the one that had it was deleted."""
+        paid = {trace_id: each for trace_id, each in self._wanted(run).items() if paid_attempts(each)}
+        held = self._kin(run) if paid else {}
+        charged, changed = _charged(held.values()), {}
+        for trace_id in paid.keys() & held.keys():
+            if due := paid_attempts(paid[trace_id]) - charged:
+                charged |= due
+                changed[trace_id] = due | _charged([held[trace_id]])
+        now = time.time()
+        trees = (trace_spans(trace_id, paid[trace_id], now, own) for trace_id, own in changed.items())
+        self._send(span for tree in trees for span in tree if span.span_type == "AGENT")
+        for trace_id, own in changed.items():
+            self.client.set_trace_tag(trace_id, CHARGED, " ".join(sorted(own)))
+
+    def tag_causes(self, run_id: str, tags: Mapping[str, Mapping[str, str]]) -> None:
+        """Give each trace of the run its `CAUSE_TAGS`, which `tags` holds by the trace's hash, or none."""
+        wanted = {self._id(digest): own for digest, own in tags.items()}
+        for trace in self._of(run_id):
+            for key in CAUSE_TAGS:
+                value = wanted.get(trace.trace_id, {}).get(key)
+                if value and value != trace.tags.get(key):
+                    self.client.set_trace_tag(trace.trace_id, key, value)
+                elif not value and key in trace.tags and FAMILY in trace.trace_metadata:
+                    self.client.delete_trace_tag(trace.trace_id, key)
+
+    def _id(self, digest: str) -> str:
+        return f"tr-{hash_json([self.experiment_id, digest])[:32]}"
+
+    def _wanted(self, run: CellRun) -> dict[str, Result]:
+        return {self._id(digest): result for digest, result in run.traces.items()}
+
+    def _send(self, spans: Iterable[Span]) -> None:
+        for batch in _batches(spans):
+            self.client.log_spans(self.experiment_id, batch)
+
+    def _kin(self, run: CellRun) -> dict[str, TraceInfo]:
+        """The traces in this experiment that may show one of the run's trials, by id."""
+        families = set(map(family, run.traces.values()))
+        found = (each for name in families for each in self._search(f"metadata.`{FAMILY}` = '{name}'"))
+        return {each.trace_id: each for each in found if each.experiment_id == self.experiment_id}
+
+    def _of(self, run_id: str) -> list[TraceInfo]:
+        return self._search(run_id=run_id)
+
+    def _among(self, trace_ids: Collection[str], run_id: str) -> list[TraceInfo]:
+        """Those of these traces that the run shows."""
+        chunks = (", ".join(map(repr, each)) for each in chunk_list(sorted(trace_ids), TRACES_PER_CALL))
+        return [each for ids in chunks for each in self._search(f"attributes.request_id IN ({ids})", run_id)]
 
     def _search(self, condition: str | None = None, run_id: str | None = None) -> list[TraceInfo]:
         traces = all_pages(
@@ -185,8 +164,11 @@ class Traces:
 
 def _trial_of(trace: TraceInfo) -> tuple[object, ...]:
     """The same however a trial is scored. The duration tells two attempts at it apart."""
-    condition = parse_names(condition=trace.tags.get("condition", "")).condition
-    return trace.tags.get("trial"), trace.tags.get("case"), condition, trace.execution_duration
+    return trace.tags.get("trial"), trace.tags.get("case"), trace.execution_duration
+
+
+def _charged(traces: Iterable[TraceInfo]) -> set[str]:
+    return {attempt for trace in traces for attempt in trace.tags.get(CHARGED, "").split()}
 
 
 def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:

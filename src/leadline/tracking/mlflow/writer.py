@@ -17,8 +17,9 @@ from leadline.core.hashing import hash_file, hash_json
 from leadline.core.storage.project import Project
 from leadline.tracking.commits import MARKER
 from leadline.tracking.mlflow.location import Location, sqlite_uri
-from leadline.tracking.mlflow.runs import AGENT, PAGE, PLACE, VERSION_ORDER, CellRun, legal_name
-from leadline.tracking.mlflow.traces import Traces, all_pages, carry_to_run, permitted
+from leadline.tracking.mlflow.notes import carry_to_run
+from leadline.tracking.mlflow.runs import AGENT, IDENTITY, PAGE, PLACE, VERSION_ORDER, CellRun, legal_name
+from leadline.tracking.mlflow.traces import Traces, all_pages, permitted
 
 PROJECT_ID = "conf/project-id"
 OWNER = "leadline.project"
@@ -151,8 +152,16 @@ class Writer:
             and (heir := heirs.get(each.data.tags[AGENT]) or heirs.get(each.data.tags[PLACE]))
         ]
         if new or stale:
-            places = {each.data.tags[PLACE] for each in (*kept, *(old for old, _ in stale))}
-            self.traces.retire(places, kept_ids)
+            ours = {each.info.run_id: each for each in (*kept, *(old for old, _ in stale))}
+            agents = {each.data.tags.get(IDENTITY) for each in ours.values()} - {None}
+            others = [
+                each
+                for each in logged
+                if each.info.run_id not in ours and each.data.tags.get(IDENTITY) in agents
+            ]
+            self.traces.retire(kept, [old for old, _ in stale], others)
+            for run in runs:
+                self.traces.charge(run)
         for old, heir in stale:
             self._retire(old, heir)
         return kept, new
