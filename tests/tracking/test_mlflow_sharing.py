@@ -7,9 +7,9 @@ import pytest
 from mlflow.entities import AssessmentSource, Feedback
 from mlflow.tracing.client import TracingClient
 
+from leadline.tracking.mlflow.experiments import OWNER, PROJECT_ID, project_id
 from leadline.tracking.mlflow.export import export
 from leadline.tracking.mlflow.location import Location
-from leadline.tracking.mlflow.writer import OWNER, PROJECT_ID, project_id
 from tests.support.mlflow import client_of, ran, runs_of, scores_of, traces_of
 from tests.support.toy import Doubler, evaluate, toy_cell, toy_study
 

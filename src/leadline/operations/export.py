@@ -8,10 +8,11 @@ from leadline.core.storage.project import Project
 from leadline.core.storage.store import remembered
 from leadline.operations.config.files import choices
 from leadline.operations.config.request import Request
-from leadline.operations.config.selection import Selection, restore_pulled, select
+from leadline.operations.config.selection import restore_pulled, select
+from leadline.operations.tracking import export_versions
 from leadline.tracking import archives
 from leadline.tracking.inspect.scores import require_inspect
-from leadline.tracking.mlflow.export import chart_versions, export, pages
+from leadline.tracking.mlflow.export import pages
 
 log = logging.getLogger(__name__)
 
@@ -79,13 +80,3 @@ def update_mlflow(*, project: Path | str = ".") -> dict[str, dict[str, str]]:
     if not links:
         raise LeadlineError("No stored trial fits, so there is nothing to show. Start with `leadline run`.")
     return links
-
-
-def export_versions(selection: Selection) -> bool:
-    """Export what is stored of every release or skill version, and return whether anything is."""
-    evaluations = list(selection.stored_versions())
-    for evaluation in evaluations:
-        export(evaluation)
-    if evaluations and selection.study.version_factors:
-        chart_versions(evaluations)
-    return bool(evaluations)

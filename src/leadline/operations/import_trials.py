@@ -28,7 +28,6 @@ from leadline.operations.config.composition import composed
 from leadline.operations.config.files import choices
 from leadline.operations.config.request import CELL_GROUPS, Request
 from leadline.operations.config.selection import Selection, select
-from leadline.operations.run import track
 from leadline.operations.running import run_missing
 from leadline.report.numbers import csv_text
 from leadline.studies.harmonization.fold_runs import fold_folders, read_fold_runs
@@ -65,7 +64,9 @@ def import_runs(
     selection = import_trials(Project.find(project), Path(runs), gold[0], gold[1], Request.parse(overrides))
     evaluation = selection.stored()
     if selection.options.tracking:
-        track(evaluation)
+        from leadline.operations.tracking import track
+
+        track(selection, evaluation)
     return evaluation
 
 

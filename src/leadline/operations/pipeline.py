@@ -244,13 +244,15 @@ def _report_page(selection: Selection) -> Path:
 
 def _track(selection: Selection, evaluation: Evaluation) -> None:
     """MLflow is only a view, so a server that is down must not keep other studies from their reports."""
-    from leadline.operations.export import export_versions
+    from leadline.operations.tracking import export_versions, track
     from leadline.tracking.mlflow.export import export
 
+    if len(selection.study.versions()) == 1:
+        track(selection, evaluation, _report_page(selection))
+        return
     try:
         export(evaluation, _report_page(selection))
-        if len(selection.study.versions()) > 1:  # A decision may have changed earlier versions' scores.
-            export_versions(selection)
+        export_versions(selection)  # A decision may have changed earlier versions' scores.
     except LeadlineError as failure:
         log.warning("%s", failure)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leadline.core.errors import InputError, LeadlineError
+from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.phrases import counted
 from leadline.core.results import Result
@@ -15,7 +15,7 @@ from leadline.core.running.budget import Ledger, rounded_up
 from leadline.core.running.runner import Costs
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
-from leadline.operations.config.selection import select_all
+from leadline.operations.config.selection import Selection, select_all
 from leadline.operations.launching import Sweep, launch
 from leadline.operations.plan import note_scored
 from leadline.operations.running import Display, no_display, require_ready, run_missing, spending
@@ -133,28 +133,29 @@ def run(
     for selection in selections:
         note_scored(selection.study)
     if selections[0].options.tracking:
-        _track_whole_cells(found, sweep.request, evaluations)
+        _track_whole_cells(found, sweep.request, selections, evaluations)
 
     return Run(evaluations, ledger.spend().usd, Leftover.of(evaluations, ledger))
 
 
-def _track_whole_cells(project: Project, request: Request, evaluations: Sequence[Evaluation]) -> None:
+def _track_whole_cells(
+    project: Project, request: Request, selections: Sequence[Selection], evaluations: Sequence[Evaluation]
+) -> None:
     """MLflow has one run for each cell, so a run of a few cases must not stand in for all that is stored."""
+    from leadline.operations.tracking import track
+
+    pairs = list(zip(selections, evaluations, strict=True))
     if (whole := request.on_all_cases().without("repeats")) != request:
         ran = {result.cell.fingerprint for evaluation in evaluations for result in evaluation.results}
         with suppress(InputError):  # The gold of the other cases may be unusable.
-            evaluations = [
-                Evaluation(each.study, [one for one in each.stored().results if one.cell.fingerprint in ran])
+            pairs = [
+                (
+                    each,
+                    Evaluation(
+                        each.study, [one for one in each.stored().results if one.cell.fingerprint in ran]
+                    ),
+                )
                 for each in select_all(project, whole.unsharded(), multirun=True)
             ]
-    for evaluation in evaluations:
-        track(evaluation)
-
-
-def track(evaluation: Evaluation) -> None:
-    from leadline.tracking.mlflow.export import export
-
-    try:
-        export(evaluation)
-    except LeadlineError as failure:
-        log.warning("%s", failure)
+    for selection, evaluation in pairs:
+        track(selection, evaluation)

@@ -164,7 +164,7 @@ def causes_in(evaluation: Evaluation, table: ResultsTable) -> Causes:
     not_right = [
         each for each, mark in zip(table.results, marks, strict=True) if mark is not None and mark < 1
     ]
-    wrong = [each for each in not_right if not (each.value(DOUBTFUL) or each.case.undecided)]
+    wrong = list(filter(is_wrong, not_right))
     shown = [each for each in wrong if not each.case.held_out]
     faults = evaluation.study.faults(shown) if shown else []
     members: dict[Fault, list[tuple[Result, Fault]]] = {}
@@ -177,6 +177,12 @@ def causes_in(evaluation: Evaluation, table: ResultsTable) -> Causes:
     causes.sort(key=lambda cause: (-round(cause.points, 9), -cause.trials, cause.sentence))
     unexplained = len(wrong) - sum(map(bool, faults))
     return Causes(table, causes, unexplained, len(wrong) - len(shown), len(not_right) - len(wrong))
+
+
+def is_wrong(result: Result) -> bool:
+    """Its mark is settled, and is not full."""
+    mark = result.value()
+    return mark is not None and mark < 1 and not (result.value(DOUBTFUL) or result.case.undecided)
 
 
 def _identity(result: Result) -> tuple[str, str, int]:

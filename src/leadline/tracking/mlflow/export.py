@@ -13,13 +13,12 @@ from typing import TYPE_CHECKING
 from leadline.core.disk.files import locked
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
-from leadline.core.grouping import grouped
+from leadline.core.plans import AnyStudy
 from leadline.core.privacy import without_passwords
 from leadline.core.storage.project import Project
-from leadline.results.history import History, Version, split_versions
-from leadline.results.table import ResultsTable
+from leadline.tracking.mlflow.lines import LineRun
 from leadline.tracking.mlflow.location import OFFLINE, Location
-from leadline.tracking.mlflow.runs import VERSION_ORDER, cell_runs, legal_name, place_of
+from leadline.tracking.mlflow.runs import Account, cell_runs, place_of
 
 if TYPE_CHECKING:
     from leadline.tracking.mlflow.writer import Writer
@@ -52,31 +51,24 @@ def export(evaluation: Evaluation, page: Path | None = None) -> int:
     return new
 
 
-def chart_versions(evaluations: Sequence[Evaluation]) -> None:
-    """Give the runs of these exported versions, oldest first, their score on the cases that all share."""
-    study, evaluations = evaluations[-1].study, [each.oldest_first() for each in evaluations]
-    tables = [Version(str(number), None, ResultsTable.of(each)) for number, each in enumerate(evaluations)]
-    cells = [place_of(results[0].cell, each.study) for each in evaluations for results in each.cells]
-    versions, places = split_versions(tables), {}
-    for version, place in zip(versions, cells, strict=True):
-        row = version.table.first
-        places[version.name, row.model, row.effort, row.base_condition] = place
-    history = History(study.config.name, versions)
-    score = f"same_cases.{legal_name(history.title)}"
-    series = grouped(history.points, lambda each: (each.model, each.effort, each.condition))
-    most = max((each.cases for each in history.points), default=0)
-    # A part of a cell with no other version has nothing to stand beside.
-    points = [each for same in series.values() if len(same) > 1 or same[0].cases == most for each in same]
-    metrics = {
-        places[each.version, each.model, each.effort, each.condition]: {
-            score: each.value,
-            VERSION_ORDER: order,
-        }
-        for order, each in enumerate(points, start=1)
-    }
-    if metrics:
+def is_explained(evaluation: Evaluation) -> bool:
+    """Whether `explain` has reached each run of its cells, which an interrupted command leaves undone."""
+    study = evaluation.study
+    with _writer(study.project, study.config.name) as writer:
+        return writer.is_explained({place_of(results[0].cell, study) for results in evaluation.cells})
+
+
+def explain(study: AnyStudy, accounts: Sequence[Account]) -> None:
+    """Give the runs of these exported cells their descriptions, and their traces their causes."""
+    with _writer(study.project, study.config.name) as writer:
+        writer.explain({place_of(each.cell.cell, study): each for each in accounts})
+
+
+def draw_lines(study: AnyStudy, lines: Sequence[tuple[LineRun, str]]) -> None:
+    """Leave the study with one run for each of these lines, which come with their descriptions."""
+    if lines:
         with _writer(study.project, study.config.name) as writer:
-            writer.chart_versions(metrics, score)
+            writer.draw_lines(lines)
 
 
 def pages(project: Project, study: str) -> dict[str, str]:

@@ -15,11 +15,13 @@ from leadline.core.plans import AnyStudy, first_trials
 from leadline.core.records import Json, Outcome, Record, Usage
 from leadline.core.results import Result, Stage
 from leadline.core.trials import Trial
+from leadline.results.causes import Causes, is_wrong
 from leadline.results.listing import listed_rows
 from leadline.results.table import COUNTS, ResultsTable
 
 EXPORT_FORMAT = 3
 LONGEST_PARAMETER = 250
+LONGEST_TAG = 2000
 NOT_DATASETS = frozenset({"code"})
 COMPARABLE = (*COUNTS, "mean_cost_usd", "median_seconds")
 """The metrics that mean the same for a part of a cell as for the whole."""
@@ -39,7 +41,8 @@ PAGE = "leadline.artifacts"
 """A hash of the report's page. A new page is added to the same run."""
 NAME = "leadline.name"
 """The name that the run was given, which tells whether a person has renamed it."""
-VERSION_ORDER = "version_order"
+CAUSES = "leadline.causes"
+"""A hash of the causes that the run's traces were last tagged with."""
 COMMIT = "mlflow.source.git.commit"
 
 
@@ -62,6 +65,28 @@ class CellRun:
         """Whether a run with these tags makes this one needless: it is equal, or has more of its trials."""
         fuller = tags.get(BASIS) == self.tags[BASIS] and int(tags.get(TRIALS, 0)) > int(self.tags[TRIALS])
         return tags[PLACE] == self.tags[PLACE] and (fuller or tags.get(CONTENT) == self.tags[CONTENT])
+
+
+@dataclass(frozen=True)
+class Account:
+    """What is told of a cell. It rests on other cells and versions too, so it changes in the same run."""
+
+    cell: ResultsTable
+    description: str
+    metrics: dict[str, float]
+    causes: dict[str, dict[str, str]]
+    """The tags of each wrong trial, by `trace_hash`."""
+
+
+def cause_tags(cell: ResultsTable, causes: Causes) -> dict[str, dict[str, str]]:
+    tags = {}
+    for result in cell.results:
+        if is_wrong(result) and not is_held_out(result):
+            own = causes.of(result)
+            kinds = " + ".join(" ".join([each.cause, *each.columns]) for each in own) or "unexplained"
+            sentences = "; ".join(each.sentence for each in own)
+            tags[trace_hash(result)] = {"cause": kinds[:LONGEST_PARAMETER], "why": sentences[:LONGEST_TAG]}
+    return tags
 
 
 def cell_runs(evaluation: Evaluation) -> list[CellRun]:

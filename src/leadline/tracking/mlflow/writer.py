@@ -1,100 +1,36 @@
 """Writes a cell's run into its project's experiment. The next export completes an interrupted one."""
 
 import json
-import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, Experiment, InputTag, Metric, Param, Run, TraceState
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run
 from mlflow.tracing.client import TracingClient
 from mlflow.utils import chunk_list, validation
 
 from leadline.core.disk.files import replacing
-from leadline.core.git import git_text
 from leadline.core.hashing import hash_file, hash_json
 from leadline.core.storage.project import Project
-from leadline.tracking.commits import MARKER
+from leadline.tracking.mlflow.experiments import open_experiment
+from leadline.tracking.mlflow.lines import LINE, LineRun
 from leadline.tracking.mlflow.location import Location, sqlite_uri
-from leadline.tracking.mlflow.notes import carry_to_run
-from leadline.tracking.mlflow.runs import AGENT, IDENTITY, PAGE, PLACE, VERSION_ORDER, CellRun, legal_name
+from leadline.tracking.mlflow.notes import DESCRIPTION, carry_to_run, with_our_text
+from leadline.tracking.mlflow.runs import (
+    AGENT,
+    CAUSES,
+    CONTENT,
+    IDENTITY,
+    NAME,
+    PAGE,
+    PLACE,
+    TRIALS,
+    Account,
+    CellRun,
+    legal_name,
+)
 from leadline.tracking.mlflow.traces import Traces, all_pages, permitted
-
-PROJECT_ID = "conf/project-id"
-OWNER = "leadline.project"
-HOST = "host"
-"""The owner's name in a project's own database, where it must outlast a new git history."""
-SUCCESSOR = "leadline.successor"
-"""On an experiment that a move left behind: the name of the one that takes over its runs."""
-
-
-def open_experiment(client: MlflowClient, project: Project, study: str) -> list[str]:
-    """The id of the study's experiment, made if need be, and then of those that it takes over from."""
-    location = Location.of(project)
-    owner = HOST if location.is_in_project else project_id(project)
-    name = "/".join(filter(None, [os.environ.get("MLFLOW_EXPERIMENT_NAME"), study]))
-    first, second = map(client.get_experiment_by_name, (name, second_name := f"{name} ({owner[:8]})"))
-    experiment = first
-    if second or (first and not _is_ours(client, first, project, owner)):
-        name, experiment = second_name, second
-    folder = None if location.is_server else (location.artifacts / legal_name(name)).as_uri()
-    if experiment and experiment.lifecycle_stage == "deleted":
-        client.restore_experiment(experiment.experiment_id)
-    if experiment and owner == HOST and _was_moved(experiment, location):
-        # MLflow cannot change where an experiment keeps its files.
-        client.set_experiment_tag(experiment.experiment_id, SUCCESSOR, name)
-        client.rename_experiment(experiment.experiment_id, f"{name} (before move {experiment.experiment_id})")
-        current = client.create_experiment(name, folder, experiment.tags | {OWNER: owner})
-    elif experiment:
-        current = experiment.experiment_id
-        if OWNER not in experiment.tags:
-            client.set_experiment_tag(current, OWNER, owner)
-    else:
-        current = client.create_experiment(name, folder, {OWNER: owner})
-    known = all_pages(lambda token: client.search_experiments(page_token=token)) if owner == HOST else ()
-    return [current, *(each.experiment_id for each in known if each.tags.get(SUCCESSOR) == name)]
-
-
-def project_id(project: Project) -> str:
-    """The same in every clone: the id that `init` wrote, or else a hash of where the project began."""
-    written = project.home / PROJECT_ID
-    if written.is_file() and (text := written.read_text(encoding="utf-8-sig").strip()):
-        return text
-    history = git_text(
-        project.home, "log", "--follow", "--diff-filter=AC", "--format=%H", "--name-only", "-1", "--", MARKER
-    )
-    return hash_json(history.split() if history else str(project.home))[:32]
-
-
-def _was_moved(experiment: Experiment, location: Location) -> bool:
-    """Whether its files go to where the project lay before it was moved or copied."""
-    folder = str(experiment.artifact_location).rpartition("/")[0]
-    return folder.endswith(location.artifacts.name) and folder != location.artifacts.as_uri()
-
-
-def _is_ours(client: MlflowClient, experiment: Experiment, project: Project, owner: str) -> bool:
-    """One that names no owner is ours unless it shows another project's trials."""
-    if OWNER in experiment.tags or owner == HOST:
-        return bool(experiment.tags.get(OWNER, HOST) == owner)
-    runs = all_pages(lambda token: client.search_runs([experiment.experiment_id], page_token=token))
-    return experiment.lifecycle_stage == "active" and not any(
-        _is_foreign(client, run, project) for run in runs if PLACE in run.data.tags
-    )
-
-
-def _is_foreign(client: MlflowClient, run: Run, project: Project) -> bool:
-    """Two projects can run trials with the same keys, but not in the same millisecond."""
-    traces = client.search_traces(
-        locations=[run.info.experiment_id], run_id=run.info.run_id, include_spans=False
-    )
-    shown = [each.info for each in traces if each.info.state == TraceState.OK and "trial" in each.info.tags]
-    return bool(shown) and not any(
-        record.started is None or abs(1000 * record.started - info.request_time) < 2
-        for info in shown
-        for record in project.store.results(info.tags["trial"])
-    )
-
 
 VIEW = "leadline"
 VERSIONS = "leadline-versions"
@@ -181,38 +117,76 @@ class Writer:
             "selectedColumns": [*metrics, *(f"params.`{legal_name(name)}`" for name in names)],
             "orderByKey": metrics[0],
             "orderByAsc": False,
-            "searchFilter": NOT_REPLACED,
+            "searchFilter": f"metrics.planned > 0 and {NOT_REPLACED}",
         }
         self._save_view(VIEW, view)
 
-    def chart_versions(self, metrics: Mapping[str, Mapping[str, float]], score: str) -> None:
-        """Add metrics to the runs with these `PLACE` tags, and save a view that charts `score` by version."""
-        now = int(time.time() * 1000)
+    def is_explained(self, places: Collection[str]) -> bool:
+        return all(CAUSES in run.data.tags for run in self._logged() if run.data.tags[PLACE] in places)
+
+    def explain(self, accounts: Mapping[str, Account]) -> None:
+        """Write what has changed in the accounts of the runs with these `PLACE` tags."""
         for run in self._logged():
-            own = metrics.get(run.data.tags[PLACE], {})
-            if not own.items() <= run.data.metrics.items():
-                batch = [Metric(name, value, now, 0) for name, value in own.items()]
-                self.traces.client.store.log_batch(run.info.run_id, batch, [], [])
-        section = {
-            "uuid": VERSIONS,
-            "name": "The score by version, on the cases that all versions share",
-            "display": True,
+            run_id, tags = run.info.run_id, run.data.tags
+            account = accounts.get(tags[PLACE])
+            # A run with other trials than this clone has is not for this clone to describe.
+            if not account or tags.get(TRIALS) != str(len(account.cell.ended)):
+                continue
+            if not account.metrics.items() <= run.data.metrics.items():
+                self._log_metrics(run_id, [(name, value, 0) for name, value in account.metrics.items()])
+            self._describe(run, account.description)
+            if tags.get(CAUSES) != (digest := hash_json(account.causes)):
+                self.traces.tag_causes(run_id, account.causes)
+                self.client.set_tag(run_id, CAUSES, digest, synchronous=True)
+
+    def draw_lines(self, lines: Sequence[tuple[LineRun, str]]) -> None:
+        """A line that has changed gets a new run, since MLflow cannot take a metric's point back."""
+        logged = self._logged(LINE)
+        usable = {
+            each.data.tags[CONTENT]: each
+            for each in logged
+            if (each.info.status, each.info.experiment_id) == ("FINISHED", self.experiment_id)
         }
-        chart = {
-            "uuid": "score",
-            "type": "BAR",
-            "metricKey": score,
-            "metricSectionId": VERSIONS,
-            "runsCountToCompare": 100,
-        }
+        kept: dict[str, str] = {}
+        for line, description in lines:
+            points = [
+                (line.metric, each.value, step)
+                for each, step in zip(line.series.points, line.steps, strict=True)
+            ]
+            content = hash_json([line.identity, line.name, points])
+            if not (run := usable.get(content)):
+                tags = {LINE: line.identity, CONTENT: content, NAME: line.name}
+                run = self.client.create_run(self.experiment_id, tags=tags, run_name=line.name)
+                self._log_metrics(run.info.run_id, points)
+                self.client.set_terminated(run.info.run_id)
+            self._describe(run, description)
+            kept[run.info.run_id] = line.identity
+        heirs = {identity: run_id for run_id, identity in kept.items()}
+        for old in logged:
+            if old.info.run_id not in kept:
+                self._retire(old, heirs.get(old.data.tags[LINE]))
+        self._save_chart_view({line.metric: line.title for line, _ in lines})
+
+    def _save_chart_view(self, titles: Mapping[str, str]) -> None:
+        name = "The score by version. Each line is on the cases that all its versions share"
+        section = {"uuid": VERSIONS, "name": name, "display": True, "isReordered": False}
+        chart = {"type": "LINE", "xAxisKey": "step", "scaleType": "linear", "lineSmoothness": 0}
+        chart |= {"displayPoints": True, "runsCountToCompare": 100, "metricSectionId": VERSIONS}
         view = {
-            "orderByKey": f"metrics.`{VERSION_ORDER}`",
-            "orderByAsc": True,
-            "searchFilter": f"metrics.`{VERSION_ORDER}` > 0 and {NOT_REPLACED}",
+            "searchFilter": f"tags.`{LINE}` != '' and {NOT_REPLACED}",
             "runsHiddenMode": "SHOW_ALL",
-            "chartsSearchFilter": score,
-            "compareRunSections": [section | {"isReordered": False, "columns": 1, "cardHeight": 560}],
-            "compareRunCharts": [chart | {"deleted": False, "isGenerated": False}],
+            "compareRunSections": [section | {"columns": 1, "cardHeight": 400}],
+            "compareRunCharts": [
+                chart
+                | {
+                    "uuid": metric,
+                    "metricKey": metric,
+                    "displayName": title,
+                    "deleted": False,
+                    "isGenerated": False,
+                }
+                for metric, title in titles.items()
+            ],
         }
         self._save_view(VERSIONS, view)
 
@@ -224,21 +198,36 @@ class Writer:
             # Without the label, MLflow hides traces that are older than a week.
             "traces": f"#/experiments/{self.experiment_id}/traces?startTimeLabel=ALL",
             **({"chart": chart} if charted else {}),
+            "costs": f"#/experiments/{self.experiment_id}/overview/usage?startTimeLabel=ALL",
         }
 
     def _save_view(self, name: str, view: Mapping[str, object]) -> None:
         if self.client.get_experiment(self.experiment_id).tags.get(SAVED_VIEW + name) != json.dumps(view):
             self.client.set_experiment_tag(self.experiment_id, SAVED_VIEW + name, json.dumps(view))
 
-    def _logged(self) -> list[Run]:
-        """Our runs, without any that a person made in the same experiment."""
+    def _logged(self, kind: str = PLACE) -> list[Run]:
+        """Our runs that have this tag, without any that a person made in the same experiment."""
         runs = all_pages(
             lambda token: self.client.search_runs(self.experiment_ids, NOT_REPLACED, page_token=token)
         )
-        return [run for run in runs if PLACE in run.data.tags]
+        return [run for run in runs if kind in run.data.tags]
 
-    def _retire(self, old: Run, heir: str) -> None:
-        carry_to_run(self.client, old, heir)
+    def _describe(self, run: Run, text: str) -> None:
+        before = run.data.tags.get(DESCRIPTION, "")
+        if (after := with_our_text(before, text)) != before:
+            self.client.set_tag(run.info.run_id, DESCRIPTION, after, synchronous=True)
+
+    def _log_metrics(self, run_id: str, points: Sequence[tuple[str, float, int]]) -> None:
+        """Each point is a name, a value and a step."""
+        now = int(time.time() * 1000)
+        metrics = [Metric(name, value, now, step) for name, value, step in points]
+        for chunk in chunk_list(metrics, validation.MAX_METRICS_PER_BATCH):
+            # Straight to the store, as the client would also add them to the user's own active model.
+            self.traces.client.store.log_batch(run_id, chunk, [], [])
+
+    def _retire(self, old: Run, heir: str | None) -> None:
+        if heir:
+            carry_to_run(self.client, old, heir)
         if not permitted(self.client.delete_run, old.info.run_id):
             self.client.update_run(old.info.run_id, "KILLED", f"(replaced) {old.info.run_name}"[:250])
 
@@ -248,10 +237,7 @@ class Writer:
         run_id = self.client.create_run(self.experiment_id, start, run.tags, run.name).info.run_id
         parameters = [Param(name, value) for name, value in run.parameters.items()]
         self.client.log_batch(run_id, params=parameters, synchronous=True)
-        metrics = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
-        for chunk in chunk_list(metrics, validation.MAX_METRICS_PER_BATCH):
-            # Straight to the store, as the client would also add them to the user's own active model.
-            self.traces.client.store.log_batch(run_id, chunk, [], [])
+        self._log_metrics(run_id, [(name, value, 0) for name, value in run.metrics.items()])
         self.client.log_inputs(run_id, [_dataset(name, digest) for name, digest in run.datasets.items()])
         for name, text in run.texts.items():
             self.client.log_text(run_id, text, name)
