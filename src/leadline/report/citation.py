@@ -40,7 +40,7 @@ def citation(evaluation: Evaluation, *, pinned: bool) -> Section:
     agents = grouped(evaluation.results, lambda result: contestant_name(result.cell.contestant))
     rows = [[name, *_who(own)] for name, own in agents.items()]
     columns = ["name", "what it is", "model asked for", "model that replied", "trials ran (UTC)"]
-    return Section("How to cite", [Bullets(facts), Table("Who answered.", columns, rows)], folded=True)
+    return Section("How to cite", [Bullets(facts), Table("Who answered.", columns, rows)])
 
 
 def portable(source: str, root: Path) -> str:

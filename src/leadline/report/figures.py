@@ -1,5 +1,6 @@
 """The three figures that reports are made of: points with intervals, lines, and a heat map."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -152,9 +153,10 @@ def heat_map(name: str, caption: str, panels: Mapping[str, "pd.DataFrame"], labe
     """Shares as colours, and NaN as white. The panels have the same rows, and `label` names the colours."""
     rows = [str(row) for row in next(iter(panels.values())).index]
     stride = ceil(len(rows) / MOST_NAMED_ROWS)  # Too many rows to name are named at intervals.
+    is_tall = len(rows) > 40  # Its columns are named at both ends.
 
     def names(width: float) -> list[str]:
-        return [_wrapped(row, 0.55 * width) for row in rows[::stride]]
+        return [_wrapped(row, 2.3 if width == NARROW else 4.5) for row in rows[::stride]]
 
     def shelves(width: float) -> list[list[Panel]]:
         return _shelved(panels, width - 0.8 * _inches(names(width)) - 0.2)
@@ -175,7 +177,7 @@ def heat_map(name: str, caption: str, panels: Mapping[str, "pd.DataFrame"], labe
                 axes.set_xticks(np.arange(len(grid.columns)) + 0.5, grid.columns, rotation=90, fontsize=8.5)
                 axes.set_title(title, fontsize=9)
                 axes.set(ylim=(len(rows), 0), yticks=[])
-                axes.tick_params(length=0)
+                axes.tick_params(length=0, labeltop=is_tall)
                 axes.spines[:].set_visible(False)
             each_axes[0].set_yticks(np.arange(0, len(rows), stride) + 0.5, names(width), fontsize=8.5)
         bar = key.add_axes((0.3, 0.75, 0.4, 0.15))
@@ -183,12 +185,13 @@ def heat_map(name: str, caption: str, panels: Mapping[str, "pd.DataFrame"], labe
 
     def shelf_height(width: float) -> float:
         below = 0.8 * _inches(str(column) for grid in panels.values() for column in grid.columns)
-        return 0.7 + below + (0.04 + 0.14 * _most_lines(names(width))) * len(rows) / stride
+        return 0.7 + below * (1 + is_tall) + (0.04 + 0.14 * _most_lines(names(width))) * len(rows) / stride
 
     def size(width: float) -> tuple[float, float]:
         return width, len(shelves(width)) * shelf_height(width) + KEY_HEIGHT
 
-    widest = min(WIDE, 4 + 0.55 * sum(len(grid.columns) for grid in panels.values()))
+    columns = sum(len(grid.columns) for grid in panels.values())
+    widest = min(WIDE, max(4, 0.8 * _inches(names(WIDE)) + 2) + 0.55 * columns)
     return Figure(name, caption, draw, size(widest), size(NARROW))
 
 
@@ -231,7 +234,9 @@ def _legend_height(looks: Mapping[str, Style], width: float) -> float:
 
 
 def _wrapped(text: str, inches: float) -> str:
-    most = max(12, int(inches / CHARACTER))
+    """A word that is a little too long stays whole."""
+    longest = max(map(len, re.split(r"[\s-]", text)))
+    most = max(int(inches / CHARACTER), min(longest + 1, 24))
     return "\n".join(textwrap.fill(line, most) for line in text.splitlines())
 
 

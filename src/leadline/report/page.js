@@ -5,7 +5,7 @@ const [SEARCH, CALLS_WITH, CALLS_WITHOUT] = ["search", "calls contain", "calls l
 
 const plain = text => text.toLowerCase().replace(/\s+/g, " ").trim();
 const headings = table => [...table.tHead.rows[0].cells].map(cell => cell.textContent);
-const valuesOf = cell => [...(cell.matches(".several") ? cell.children : [cell])].map(each => each.textContent);
+const valuesOf = cell => [...(cell.querySelector("div") ? cell.children : [cell])].map(each => each.textContent);
 
 let texts;
 // What a button opens, as titles and texts in turn.
@@ -54,7 +54,10 @@ function filterable(box) {
   };
 
   const set = query => {
-    filters = new URLSearchParams((box.dataset.query = query));
+    box.dataset.query = query;
+    // Each kind of study has its own word for a case, which heads the first column.
+    const named = name => (name === "case" && !columns.includes(name) ? columns[0] : name);
+    filters = new URLSearchParams([...new URLSearchParams(query)].map(([name, text]) => [named(name), text]));
     for (const control of controls) {
       const wanted = filters.getAll(control.name);
       control.value = wanted.length === 1 ? wanted[0] : "";

@@ -1,7 +1,7 @@
 """A report as one HTML page that needs no other file."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import urlencode
 
 import jinja2
@@ -11,8 +11,8 @@ from leadline.report.tables import cell_text
 
 ROWS_AT_ONCE = 100
 """Of a searchable table. A browser lays out only those that are shown."""
-UNBROKEN_CHARACTERS = 16
-"""A cell with no more than these stays on one line. A longer one wraps, to no less than about this width."""
+ONE_LINE, FEW_WORDS, WHOLE_WORD = 13, 50, 24
+"""In characters: the longest cell that never wraps, that wraps only at spaces, and the longest whole word."""
 
 
 def page(
@@ -43,10 +43,9 @@ def page(
         "numbered": numbered,
         "address": _address,
         "anchor": lambda table: anchors[id(table)],
-        "characters": _characters,
+        "layout": _layout,
     }
-    pages.tests["long"] = lambda value: len(cell_text(value)) > UNBROKEN_CHARACTERS
-    pages.tests["several"] = lambda value: isinstance(value, tuple) and value
+    pages.tests["several"] = lambda value: isinstance(value, tuple) and len(value) > 1
     return pages.get_template("page.html.j2").render(
         title=title,
         alerts=alerts,
@@ -74,10 +73,22 @@ def _address(link: TrialLink) -> str:
     return "#trials?" + urlencode(link.filters, doseq=True)
 
 
-def _characters(table: Table) -> int:
-    """About how wide the table is at its narrowest. Headings are bold, and wrap between words."""
-    widths = [1.2 * max(map(len, name.split()), default=0) for name in table.columns]
-    for row in table.rows:
-        for place, value in enumerate(row[: len(widths)]):
-            widths[place] = max(widths[place], min(len(cell_text(value)), UNBROKEN_CHARACTERS))
-    return round(sum(widths) + 1.7 * len(widths))
+def _layout(table: Table) -> tuple[list[str], int]:
+    """Each column's class in the style sheet, and about how many characters wide the table must be."""
+    classes, total = [], 0.0
+    for place, name in enumerate(table.columns):
+        cells = {cell_text(row[place]) for row in table.rows if place < len(row)}
+        longest, word = max(map(len, cells), default=0), _longest_word(cells)
+        if longest <= ONE_LINE:
+            kind, width = "", longest
+        elif longest <= FEW_WORDS and word <= WHOLE_WORD:
+            kind, width = "words", max(word, 11)
+        else:
+            kind, width = "prose", 20
+        classes.append(kind)
+        total += max(width, 1.15 * _longest_word([name])) + 1.7  # Headings are bold, and cells padded.
+    return classes, round(total)
+
+
+def _longest_word(texts: Iterable[str]) -> int:
+    return max((len(word) for text in texts for word in text.split()), default=0)

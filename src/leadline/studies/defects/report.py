@@ -149,8 +149,10 @@ def _stopping_table(stopping: Mapping[str, Mapping[str, Any]]) -> Table:
 
 def _trial_row(result: Result) -> dict[str, Any]:
     notes = f"defect: {result.case.tags['defect']}\n{result.grade.details.get('reasons', '')}"
+    # The reason stands apart, so that a filter for `abstained` finds every abstention.
+    outcome, _, reason = str(result.grade.answer or STATUSES[result.status]).partition(" (")
     return {
         "case": trial_detail(result, result.case.id, notes.strip()),
-        "outcome": result.grade.answer or STATUSES[result.status],
+        "outcome": (outcome, reason.removesuffix(")")) if reason else outcome,
         **{title: result.value(name) for name, title in ADVISOR_SCORES.items()},
     }

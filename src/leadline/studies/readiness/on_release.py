@@ -45,7 +45,8 @@ class StudyOnRelease(QuestionStudy[ReadinessConfig]):
         }
         if network := config.raw_network:
             named[f"Raw sources, as of {network.as_of}"] = ", ".join(network.allow)
-        return named | {"Questions": config.questions}
+        subject = {"The data, as described to the agents": config.subject} if config.subject else {}
+        return subject | named | {"Questions": config.questions}
 
     def at_version(self, name: str) -> Self:
         if name not in self.config.releases:
