@@ -103,15 +103,15 @@ def test_two_versions_and_none_in_one_sweep_and_then_an_edit(lab, server):
     assert lab.plan("condition=ours").run == 12
     lab.run("condition=ours")
     points = leadline.history(project=lab.folder).points
-    assert [(each.version[:4], each.value * 12) for each in points if each.version != "v2"][-3:] == [
-        ("1.0+", 4),
-        ("2.0+", 11),
-        ("3.0+", 12),
+    assert [(each.title, each.value * 12) for each in points] == [
+        ("no ocean-sql", 2),
+        ("ocean-sql 1.0", 4),
+        ("ocean-sql 2.0", 11),
+        ("ocean-sql 3.0", 12),
     ]
-    (first,) = [each.version for each in points if each.version.startswith("1.0")]
-    compared = leadline.compare(f"condition=ours@{first}", "condition=ours", project=lab.folder)
+    compared = leadline.compare("condition=ours@1.0", "condition=ours", project=lab.folder)
     assert compared.pairs[0].scores["correct"].verdict == "higher"
-    assert any("versions.ocean-sql" in each.name and each.before == first for each in compared.inputs)
+    assert any("versions.ocean-sql" in each.name and each.before[:4] == "1.0+" for each in compared.inputs)
     report = leadline.write_report(project=lab.folder)
     assert len({run.tags[PLACE] for run in cell_runs(report.evaluation)}) == 4
     assert metrics_json(report.evaluation)["sonnet-5-5_default_ours"]["ocean-sql"].startswith("3.0+")

@@ -29,7 +29,7 @@ def story_findings(evaluation: Evaluation, history: History) -> Findings:
     cells = current_cells(table.cells)
     result = ""
     items: list[Text] = []
-    for place, steps in enumerate(_last_changes(history, cells)):
+    for place, steps in enumerate(last_changes(history, cells)):
         cases = _cases_text(history, steps[0], cells)
         if place:
             items.append([f"{_step_text(history, steps)} ", *cases])
@@ -42,7 +42,7 @@ def story_findings(evaluation: Evaluation, history: History) -> Findings:
     return replace(lead, result=result, opening=opening)
 
 
-def _last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[Step]]:
+def last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[Step]]:
     """For the release and for each skill, every cell's step to its current version. The latest comes first.
 
     Within each, the step to tell comes first: a real agent's, a fall before a rise, and then the largest.
@@ -50,7 +50,7 @@ def _last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[
     current = {series_name(cell.first): cell for cell in cells}
     last: dict[tuple[str, str], Step] = {}
     for step in (step for series in history.series for step in series.steps):
-        if (cell := current.get(step.version.cell)) and _leads_to(step, cell):
+        if (cell := current.get(step.version.cell)) and _leads_to(step, cell) and _is_news(step):
             key = step.new.series, step.version.cell
             if key not in last or _is_now(step, cell) or not _is_now(last[key], cell):
                 last[key] = step
@@ -59,7 +59,7 @@ def _last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[
     tried_before = {step.version.cell for step in now if step.new.series == DATA}
 
     def lateness(step: Step) -> tuple[bool, bool]:
-        return step in now, step.new.series != DATA and step.version.cell not in tried_before
+        return step in now, step.new.series not in (DATA, INPUTS) and step.version.cell not in tried_before
 
     def interest(step: Step) -> tuple[int, bool, bool, float]:
         change = abs(step.found.after - step.found.before)
@@ -77,6 +77,12 @@ def _leads_to(step: Step, cell: ResultsTable) -> bool:
     if subject in (DATA, INPUTS):
         return header.data_hash == cell.header.data_hash and header.factors == cell.header.factors
     return step.version.parts.get(subject) == _labels(cell).get(subject)
+
+
+def _is_news(step: Step) -> bool:
+    """A commit that changed only another cell leaves this one with the trials that it had."""
+    before, after = ({row.trial for row in side.rows} for side in step.found.sides)
+    return step.new.series != INPUTS or before != after or bool(step.new.changed)
 
 
 def _is_now(step: Step, cell: ResultsTable) -> bool:
@@ -97,7 +103,8 @@ def _step_text(history: History, steps: Sequence[Step]) -> str:
         f"That is {agent_of(step.version.table)} in the {new.condition} condition{held}.",
     ]
     if changed := [each for each in new.changed if each != "gold" or not history.moves_at(new)]:
-        parts.append(f"The {listed(changed)} changed too, so {new.title} may not be the reason.")
+        doubt = "" if new.series == INPUTS else f" too, so {new.title} may not be the reason"
+        parts.append(f"The {listed(changed)} changed{doubt}.")
     if new.against_previous and new.against_previous.stands is False:
         parts.append("Among this history's many verdicts, it may be chance.")
     if (first := new.against_first) and first.stands and first.headline != step.found.headline_text:

@@ -5,6 +5,7 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Table
 from leadline.core.phrases import counted, listed, some, uneven_repeats
 from leadline.core.results import CORRECT
+from leadline.report.declaration import condition_of
 from leadline.report.tables import cell_name, contestant_name, dollars, with_doubts, with_interval
 from leadline.results.table import ResultsTable
 
@@ -30,7 +31,7 @@ def summary_table(evaluation: Evaluation) -> Table:
         [
             [
                 contestant_name(cell.cell.contestant, cell.effort_sent),
-                cell.cell.condition,
+                condition_of(cell),
                 *(_mean_text(cell, name, as_percent=share) for name, share in shares.items()),
                 f"{cell.counts['scored']} of {len(cell)}",
                 cell.counts["errors"],
