@@ -125,15 +125,15 @@ def test_a_report_says_when_an_agent_was_set_up_otherwise_on_another_release(tea
     )
     agent = "_target_: leadline.agents.function.FunctionAgent\nfunction: mine.py:solve\nconfig: {say: 10}\n"
     (team.folder / "conf/model/mine.yaml").write_text(agent)
-    warning = '<td class="short">model</td>'  # In the history's column of what also changed.
+    warning = "The model changed too, so v3 may not be the reason."
 
     def report(release):
         team.run("model=mine", "condition=release", f"release={release}")
         return leadline.write_report(f"release={release}", project=team.folder).page.read_text()
 
-    assert warning not in report("v1")
+    assert "changed too" not in report("v1")
     team.add("v2")
-    assert warning not in report("v2")
+    assert "changed too" not in report("v2")
     team.add("v3", s1=11)
     team.shell.edit("conf/model/mine.yaml", "say: 10", "say: 20")
     assert warning in report("v3")
