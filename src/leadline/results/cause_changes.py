@@ -71,7 +71,9 @@ class _Side:
         def is_clear(result: Result) -> bool:
             if result.value() is None or result.value(DOUBTFUL) or result.case.undecided:
                 return False
-            is_traced = any(each.fault.is_from_value for each in self.found.of(result))
+            # An agreement does not tell how its value came about, so it may hold a slip.
+            own = [each for each in self.found.of(result) if each.fault.is_from_value]
+            is_traced = any(each.cause != AGREEMENT or cause.cause == AGREEMENT for each in own)
             return result.value() == 1 or is_traced or not cause.fault.is_from_value
 
         results = self.cell.where(case=cases).results

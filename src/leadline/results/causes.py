@@ -112,9 +112,9 @@ class Causes:
     @property
     def points_note(self) -> str:
         """What the points are measured on."""
-        first, *others = self.table.cells or [None]
-        if first is None:
+        if not self.table:
             return ""
+        first, *others = self.table.cells
         if others:
             whose = f"as a mean over the {len(others) + 1} pairs of agent and condition that were examined"
         else:

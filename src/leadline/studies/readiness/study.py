@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -15,10 +16,12 @@ from leadline.core.cases import HELD_OUT, Case
 from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Mount
 from leadline.core.errors import Impossible, InputError
+from leadline.core.faults import Fault
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.phrases import some
 from leadline.core.privacy import held_out_part
 from leadline.core.records import Json
+from leadline.core.results import Result
 from leadline.core.storage.store import remembered
 from leadline.core.studies import ReferenceMove
 from leadline.core.trials import Trial
@@ -28,6 +31,7 @@ from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.accepted import AcceptedFile, Timeline, accepted_path
 from leadline.studies.readiness.config import REPLACED, ReadinessSetting
+from leadline.studies.readiness.faults import safe_advice
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question, script_path
 from leadline.studies.readiness.references import (
@@ -259,6 +263,21 @@ class ReadinessStudy(StudyOnRelease):
         from leadline.studies.readiness.tracing import touched  # It loads DuckDB.
 
         return touched(earlier, self)
+
+    def faults(self, wrong: Sequence[Result]) -> Sequence[Sequence[Fault]]:
+        from leadline.studies.readiness.why.slips import find_slips  # It loads DuckDB.
+
+        traced = find_slips(self, wrong)
+        advice = {each: safe_advice(each.advice, each.columns, self.answer_key) for each in {*chain(*traced)}}
+        plain = iter(super().faults([each for each, slips in zip(wrong, traced, strict=True) if not slips]))
+        return [
+            [
+                Fault(each.kind, each.sentence, advice[each], each.columns, each.sql, is_from_value=True)
+                for each in slips
+            ]
+            or next(plain)
+            for slips in traced
+        ]
 
     def regrade(self, sheet: ScoreSheet) -> ScoreSheet:
         opened = unsealed(super().regrade(sheet), accepted_values(self))
