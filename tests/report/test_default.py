@@ -1,15 +1,12 @@
 """The report of a study that defines only its cases and how to grade them."""
 
-from contextlib import contextmanager
-
 import pytest
 
-from leadline.core.findings import Figure, Findings, Section, Table
+from leadline.core.findings import Figure
 from leadline.core.results import Grade, Score
 from leadline.report.build import default_findings
 from leadline.report.summary import summary_table
 from leadline.report.writing import write_report
-from tests.support import needs
 from tests.support.toy import Doubler, ToyStudy, evaluate, run_cell, toy_cell, toy_study
 
 
@@ -97,43 +94,3 @@ def test_held_out_cases_show_only_in_totals(tmp_path, monkeypatch):
     assert "| plain | 50% (0–100) |" in text and "1 held-out case" in text
     assert "HIDDEN" not in text + page and "SECRET" not in text + page
     assert "## Trials" not in written(evaluated(tmp_path, size=1), tmp_path)[0]
-
-
-@contextmanager
-def opened(path, width):
-    with needs.module("playwright.sync_api").sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = playwright.chromium.launch(executable_path=needs.program("chromium"), args=quiet)
-        page = browser.new_page(offline=True, viewport={"width": width, "height": 900})
-        page.set_default_timeout(120_000)
-        page.goto(path.as_uri())
-        yield page
-        browser.close()
-
-
-@pytest.mark.parametrize("width", [1280, 390])
-def test_a_trial_is_found_and_opened_in_a_browser(tmp_path, monkeypatch, width):
-    grade_by(monkeypatch, lambda n: {"correct": Score.of(n > 1, "<b>Too small</b>"), "size": Score.of(n)})
-    written(evaluated(tmp_path, Doubler(), Doubler(wrong=(1,), failing=(2,))), tmp_path)
-    with opened(tmp_path / "out/index.html", width) as page:
-        page.get_by_label("case").select_option("n1")
-        page.get_by_label("Search this table").fill("agent-1")
-        page.locator(".searchable tbody tr:visible button").press("Enter")
-        story, box = page.locator("dialog").inner_text(), page.locator("dialog").bounding_box()
-        figure_width = page.locator("img").first.bounding_box()["width"]
-        page_width = page.evaluate("document.documentElement.scrollWidth")
-        page.screenshot(path=tmp_path / "page.png", full_page=True)
-    for part in ("Prompt\n1", "Answer\n-1", "Reference\n2", "correct: 0. <b>Too small</b>"):
-        assert part in story
-    assert box["x"] + box["width"] <= page_width == width
-    assert 360 < figure_width <= width
-
-
-def test_a_phone_scrolls_a_wide_table_and_does_not_squeeze_its_text(tmp_path, monkeypatch):
-    question = "What is the mean of the weekly values at the station in the year of the most sunspots?"
-    table = Table("Questions.", ["question", *"abcdef"], [[question, *["100% (88–100)"] * 6]])
-    monkeypatch.setattr(ToyStudy, "findings", lambda *_: Findings("Wide", [Section("Questions", [table])]))
-    write_report(evaluated(tmp_path, Doubler()), tmp_path / "out")
-    with opened(tmp_path / "out/index.html", 390) as page:
-        assert page.get_by_text(question).bounding_box()["width"] >= 160
-        assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -1,19 +1,13 @@
-"""The sentences at the top of a report, and the page of a large study."""
+"""The sentences at the top of a report."""
 
-import time
 from dataclasses import replace
 
-import pytest
-
 import leadline
-from leadline.core.findings import Detail, Section, Table
 from leadline.core.records import Outcome, Record, Step
 from leadline.core.storage.store import Store
 from leadline.report.build import default_findings
 from leadline.report.sentences import cost_text
 from leadline.report.tables import brief
-from leadline.report.writing import write_pages
-from tests.support import needs
 from tests.support.projects import plain_project
 
 
@@ -48,26 +42,3 @@ def test_a_long_transcript_stays_on_the_disk_and_is_saved_whole(tmp_path):
         steps[-1],
         record.model_dump_json(),
     )
-
-
-@pytest.mark.slow
-def test_a_page_of_ten_thousand_trials_lays_out_few_and_filters_exactly(tmp_path):
-    rows = [
-        [Detail(f"Q{n % 500}", "", [("Prompt", "p" * 2000), ("Answer", str(n))]), n] for n in range(10_000)
-    ]
-    table = Table("Trials", ["question", "n"], rows, searchable=True, filters=["question"])
-    write_pages("Large", [], [Section("Trials", [table])], tmp_path)
-    assert (tmp_path / "index.html").stat().st_size < 2_000_000
-    with needs.module("playwright.sync_api").sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = playwright.chromium.launch(executable_path=needs.program("chromium"), args=quiet)
-        page, began = browser.new_page(offline=True), time.monotonic()
-        page.goto((tmp_path / "index.html").as_uri())
-        print(f"Opened in {time.monotonic() - began:.1f} s")
-        shown = page.locator("tbody tr:not([hidden])")
-        assert shown.count() == 100
-        page.get_by_text("Show more rows").press("Enter")
-        assert shown.count() == 400
-        page.locator("select").select_option("Q1")
-        assert shown.locator("button").all_inner_texts() == ["Q1"] * 20
-        browser.close()

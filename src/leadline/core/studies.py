@@ -175,6 +175,10 @@ class AbstractStudy(ABC, Generic[ConfigT, SettingT]):
         """For each wrong trial, what is shown to have made it wrong. None of them is held out."""
         return plain_faults(wrong, self.checked_cases)
 
+    def data_sources(self) -> dict[str, str]:
+        """Where the data came from, for a citation: a URL, a path or a few words, each under a title."""
+        return {}
+
     def gold_paths(self) -> Sequence[Path]:
         """The files and folders from which an agent could tell the answers."""
         return ()

@@ -1,7 +1,7 @@
 """What a reader needs to cite a report: its date and commit, who answered, and where the data came from."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path, PurePath
@@ -38,15 +38,17 @@ def citation(evaluation: Evaluation, *, pinned: bool) -> Section:
         *sources,
     ]
     agents = grouped(evaluation.results, lambda result: contestant_name(result.cell.contestant))
-    rows = [[name, *_who(own)] for name, own in agents.items()]
-    columns = ["name", "what it is", "model asked for", "model that replied", "trials ran (UTC)"]
-    return Section("How to cite", [Bullets(facts), Table("Who answered.", columns, rows)])
+    rows = [{"name": name, **_who(own)} for name, own in agents.items()]
+    filled = [
+        {column: text for column, text in row.items() if any(each[column] for each in rows)} for row in rows
+    ]
+    return Section("How to cite", [Bullets(facts), Table.of("Who answered.", filled)])
 
 
 def portable(source: str, root: Path) -> str:
     """A URL without its login or query, or a path that says nothing of the machine outside the project."""
     if url := re.fullmatch(
-        r"(?!file:)([a-z][\w+.-]*://)(?:.*@)?([^?#]*).*", source, re.DOTALL | re.IGNORECASE
+        r"(?!file:)([a-z][\w+.-]*://)(?:[^/?#]*@)?([^?#]*).*", source, re.DOTALL | re.IGNORECASE
     ):
         return url[1] + url[2]
     path = PurePath(source.removeprefix("file://"))
@@ -63,17 +65,18 @@ def _commit(root: Path) -> str:
     return f"at commit {commit}" + (" with changes that were not committed" if dirty else "")
 
 
-def _who(results: Sequence[Result]) -> Iterator[str]:
+def _who(results: Sequence[Result]) -> dict[str, str]:
     contestant = results[0].cell.contestant
-    yield KINDS[contestant.role] + (", imported" if contestant.imported else "")
-    yield ", ".join(dict.fromkeys(filter(None, map(_asked_for, results))))
     # An offline agent is run again by each clone, so its dates would differ.
     records = [] if is_offline(contestant.role) else [each for result in results for each in result.records]
-    yield ", ".join(sorted({each.outcome.answered_by for each in records} - {""}))
-    days = sorted(
-        {f"{datetime.fromtimestamp(each.started, UTC):%Y-%m-%d}" for each in records if each.started}
-    )
-    yield " to ".join(dict.fromkeys(days[:1] + days[-1:]))
+    starts = sorted(each.started for each in records if each.started)
+    days = (f"{datetime.fromtimestamp(each, UTC):%Y-%m-%d}" for each in starts[:1] + starts[-1:])
+    return {
+        "what it is": KINDS[contestant.role] + (", imported" if contestant.imported else ""),
+        "model asked for": ", ".join(dict.fromkeys(filter(None, map(_asked_for, results)))),
+        "model that replied": ", ".join(sorted({each.outcome.answered_by for each in records} - {""})),
+        "trials ran (UTC)": " to ".join(dict.fromkeys(days)),
+    }
 
 
 def _asked_for(result: Result) -> str:

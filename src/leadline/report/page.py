@@ -82,7 +82,7 @@ def _layout(table: Table) -> tuple[list[str], int]:
         if longest <= ONE_LINE:
             kind, width = "", longest
         elif longest <= FEW_WORDS and word <= WHOLE_WORD:
-            kind, width = "words", max(word, 11)
+            kind, width = "words wide" if word > ONE_LINE else "words", max(word, 11)
         else:
             kind, width = "prose", 20
         classes.append(kind)

@@ -29,15 +29,16 @@ def mean_shown(part: ResultsTable, score: str, *, as_percent: bool) -> str:
 def means_table(table: ResultsTable, scores: Mapping[str, str]) -> Table:
     """A row for each cell, and a column for each score. With many scores it is turned on its side."""
     shares = {name: table.is_share(name) for name in scores}
+    is_uneven = any(len(cell.groups) < len(table.groups) for cell in table.cells)
     rows = []
     for cell in table.cells:
         row = cell_columns(cell)
         for name, title in scores.items():
             # A user's score may be called `agent`, and must not take that column.
             column = f"{title} (score)" if title in (*row, "cost", "seconds") else title
-            row[column] = mean_shown(cell, name, as_percent=shares[name]) + _coverage(
-                cell, name, len(table.groups)
-            )
+            row[column] = mean_shown(cell, name, as_percent=shares[name]) + _coverage(cell, name)
+        if is_uneven:
+            row["cases asked"] = f"{len(cell.groups)} of {len(table.groups)}"
         rows.append(row | _spending(cell))
     caption = "Each mean is over the cases that have the score, with its 95% interval over clusters."
     if any("cost" in row for row in rows):
@@ -49,13 +50,11 @@ def means_table(table: ResultsTable, scores: Mapping[str, str]) -> Table:
     return Table(caption, ["score", *names], list(zip(upright.columns, *upright.rows, strict=True))[2:])
 
 
-def _coverage(cell: ResultsTable, score: str, cases: int) -> str:
-    """Says so where a mean rests on only some of a cell's trials, or of the report's cases."""
+def _coverage(cell: ResultsTable, score: str) -> str:
+    """Says so where a mean rests on only some of a cell's trials."""
     scored = sum(value is not None for value in cell.values(score))
     failures = cell.column(STATE + score).count("scorer error")
     text = f"; {scored} of {len(cell)} trials" if 0 < scored < len(cell) else ""
-    if scored and len(cell.groups) < cases:
-        text += f"; ran on {len(cell.groups)} of {cases} cases"
     return text + (f"; {counted(failures, 'scorer error')}" if failures else "")
 
 

@@ -66,7 +66,7 @@ def _drawn(figure: Figure, size: tuple[float, float]) -> matplotlib.figure.Figur
     FigureCanvasAgg(canvas)
     figure.draw(canvas)
     # A figure that holds its layout engine is drawn twice for each file, so the engine is run by hand.
-    ConstrainedLayoutEngine().execute(canvas)
+    ConstrainedLayoutEngine(h_pad=0.08).execute(canvas)
     return canvas
 
 
