@@ -67,10 +67,9 @@ def _version_before(evaluation: Evaluation, table: ResultsTable) -> Evaluation:
     """The same cells as they last ran with other guides, marked against today's references."""
     study, store = evaluation.study, evaluation.study.project.store
     guided = [cell.results for cell in table.cells if _guidance(cell.results[0].trial.keyed)[0]]
-    current = {stage.trial.key for result in evaluation.results for stage in result.stages}
-    records = filter(
-        None, (store.latest(key) for key in (store.keys() if guided else ()) if key not in current)
-    )
+    current = {stage.trial.key for result in table.results for stage in result.stages}
+    others = sorted({*store.keys()} - current) if guided else []
+    records = filter(None, map(store.latest, others))
     by_task = grouped(records, lambda record: _task(record.keyed, record.labels.get("condition")))
     results = [result for cell in guided for result in _cell_before(cell, by_task)]
     # A later stage's key cannot be made again without the earlier guides.
@@ -89,9 +88,8 @@ def _cell_before(results: Sequence[Result], by_task: dict[str, list[Record]]) ->
         if (record.started or began) < began and record.outcome.answered_by in models
     ]
     versions = grouped(older, lambda both: hash_json(_guidance(both[1].keyed))).values()
-    for result, record in max(
-        versions, key=lambda own: max(each.started or 0 for _, each in own), default=[]
-    ):
+    last = max(versions, key=lambda own: max(each.started or 0 for _, each in own), default=[])
+    for result, record in last:
         now = result.trial
         trial = _EarlierTrial(now.case, now.condition, now.contestant, now.repeat, stored=record.keyed)
         yield Result(result.cell, (Stage(trial, record),))
