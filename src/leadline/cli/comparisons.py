@@ -41,7 +41,7 @@ def compare_command(
         print_json(comparison.to_json())
     elif as_markdown:
         section = Section(comparison.after.header.study, list(comparison_tables(comparison)))
-        click.echo(markdown(f"{before} → {after}", comparison.warnings, [section]), nl=False)
+        click.echo(markdown(f"{before} → {after}", comparison.warnings, [], [section]), nl=False)
     else:
         for table in comparison_tables(comparison):
             print_table(table)
