@@ -54,8 +54,16 @@ def conjuncts(node: Node) -> Iterator[Node]:
         yield node
 
 
+def _without_ordinals(node: Node) -> list[Node]:
+    """`GROUP BY 1` stands for the first thing selected."""
+    if not (isinstance(node, exp.Group) and node.parent_select):
+        return [node]
+    selected = {str(place): each for place, each in enumerate(node.parent_select.selects, start=1)}
+    return [selected.get(each.name, each) if each.is_int else each for each in node.expressions]
+
+
 class Query:
-    def __init__(self, tree: Node, data: Runner) -> None:
+    def __init__(self, tree: exp.Query, data: Runner) -> None:
         self.tree, self.data, self.text = tree, data, sql(tree)
         local = {each.alias.lower() for each in tree.find_all(exp.CTE)}
         named = [each for each in tree.find_all(exp.Table) if each.name.lower() not in local]
@@ -66,7 +74,9 @@ class Query:
     def parse(cls, text: str, data: Runner) -> "Query | None":
         """None unless it is one query that sqlglot can read."""
         try:
-            trees = [each for each in sqlglot.parse(text, "duckdb") if isinstance(each, exp.Query)]
+            trees = [
+                each for each in sqlglot.parse(text, "duckdb") if isinstance(each, exp.Query) and each.selects
+            ]
             return cls(trees[0], data) if len(trees) == 1 else None
         except (sqlglot.errors.SqlglotError, RecursionError):
             return None
@@ -94,6 +104,7 @@ class Query:
     def columns(self, *nodes: Node, seen: frozenset[str] = frozenset()) -> list[Column]:
         """Those that the nodes read, through any aliases."""
         found = []
+        nodes = tuple(each for node in nodes for each in _without_ordinals(node))
         for node in (each for own in nodes for each in own.find_all(exp.Column)):
             if column := self.column(node):
                 found.append(column)
@@ -103,8 +114,9 @@ class Query:
         return list(dict.fromkeys(found))
 
     def measured(self) -> list[Column]:
-        """The columns that the result is computed from."""
-        return self.columns(*self.tree.selects) if isinstance(self.tree, exp.Query) else []
+        """The columns that the result is computed from, or picked by."""
+        ranked = self.tree.args.get("order")
+        return self.columns(*self.tree.selects, *([ranked] if ranked else []))
 
     def put(self, node: Node, text: str) -> tuple[Splice, ...]:
         return (Splice(*span, text),) if (span := self._span(node)) else ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import isfinite
+from math import isclose, isfinite
 
 from leadline.core.results import CORRECT
 from leadline.studies.readiness.answers import final_answer, is_declined, readings
@@ -27,6 +27,11 @@ def as_float(text: str) -> float | None:
         return None
 
 
+def is_same(one: Value | None, other: Value | None) -> bool:
+    is_number = isinstance(one, float) and isinstance(other, float)
+    return isclose(float(one or 0), float(other or 0), rel_tol=NOISE) if is_number else one == other
+
+
 @dataclass(frozen=True)
 class Number:
     value: float
@@ -48,8 +53,8 @@ class Number:
         step = max(self.step, abs(self.value) * NOISE) or NOISE
         steps = ((each - self.value) / step for each in values if isinstance(each, float))
         places = {round(each) for each in steps if isfinite(each)} - {0}
-        if labels is not None:
-            return len(places) + 1 <= MOST_CHANCE * labels
+        if labels is not None and len(places) + 1 > MOST_CHANCE * labels:
+            return False
         wide = WINDOW * abs(self.value) / step
         near = min(wide, abs(self.value - reference) / step) if isinstance(reference, float) else wide
         is_rare = 1 + sum(abs(each) <= wide for each in places) <= MOST_CHANCE * 2 * wide
@@ -71,10 +76,13 @@ class Words:
         )
 
     def is_telling(self, values: Iterable[Value], reference: Value | None, labels: int | None) -> bool:
-        return len(set(values)) <= MOST_CHANCE * (labels or 0)
+        return max(len(set(values)), 1) <= MOST_CHANCE * (labels or 0)
 
 
-def read_answer(message: str, question: Question, *, is_count: bool) -> Number | Words | None:
+Answer = Number | Words
+
+
+def read_answer(message: str, question: Question, *, is_count: bool) -> Answer | None:
     """None if it declines, or gives no one value."""
     if not (answer := final_answer(message)) or is_declined(answer):
         return None

@@ -4,6 +4,7 @@ import csv
 import io
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -20,16 +21,19 @@ from leadline.core.hashing import hash_json
 from leadline.data.releases.databases import OFFLINE, OURS, seal, table_name
 from leadline.data.sql import identifier, literal, time_limit
 from leadline.studies.readiness.lists import MOST_ITEMS
-from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.on_release import StudyOnRelease
+from leadline.studies.readiness.prompts import DATABASE
 
 Rows = list[list[str]]
 """A header and the first rows, with NULL as empty text. There is no header if the query failed."""
 MOST_SECONDS = 10
+SUBJECT_SECONDS = 30
+"""For all the queries of one subject that are not yet cached."""
 MEMORY_MB = 2048
 COLUMNS = f"""
     SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns()
-    WHERE {OURS} AND NOT internal AND lower(table_name) = %s ORDER BY schema_name <> 'main', 1, column_index"""
+    WHERE {OURS} AND NOT internal AND lower(table_name) = %s
+    ORDER BY schema_name <> 'main', 1, column_index"""
 
 
 class Column(NamedTuple):
@@ -50,6 +54,9 @@ class Column(NamedTuple):
     def is_number(self) -> bool:
         return self.is_float or self.type.endswith(("INT", "INTEGER"))
 
+    def is_like(self, other: "Column") -> bool:
+        return self.type == other.type or (self.is_number and other.is_number)
+
     @property
     def is_float(self) -> bool:
         return self.type.startswith(("DOUBLE", "FLOAT", "DECIMAL"))
@@ -59,10 +66,11 @@ class Profile(NamedTuple):
     nulls: int
     distinct: int
     least: str
+    mean: float | None
 
 
 class Runner:
-    """SQL that comes from the gold runs in this process. SQL with any part of an agent's runs in the sandbox."""
+    """SQL from the gold runs in this process. SQL with any part of an agent's runs in the sandbox."""
 
     def __init__(self, study: StudyOnRelease, cleanup: ExitStack) -> None:
         self._study, self._cleanup = study, cleanup
@@ -70,10 +78,12 @@ class Runner:
         self._seconds = min(study.config.query_seconds, MOST_SECONDS)
         self._facts = cleanup.enter_context(self._memory("the data's columns"))
         self._known: dict[str, Rows] = {}
+        self._deadline = float("inf")
 
     @contextmanager
     def about(self, subject: str) -> Iterator[None]:
         """The results of one subject's queries share a file in the cache."""
+        self._deadline = time.monotonic() + SUBJECT_SECONDS
         with self._memory(subject) as self._known:
             yield
 
@@ -93,9 +103,11 @@ class Runner:
         return [name for (name,) in self._remembered(listing, self._facts)[1:]]
 
     def profile(self, column: Column) -> Profile:
-        query = "SELECT count(*) - count({0}), count(DISTINCT {0}), min({0}) FROM {1}"
-        rows = self._remembered(query.format(column.sql, column.source), self._facts)
-        return Profile(int(rows[1][0]), int(rows[1][1]), rows[1][2]) if rows else Profile(0, 0, "")
+        query = "SELECT count(*) - count({0}), count(DISTINCT {0}), min({0}), {2} FROM {1}"
+        mean = f"avg({column.sql})" if column.is_number else "NULL"
+        rows = self._remembered(query.format(column.sql, column.source, mean), self._facts)
+        nulls, distinct, least, mean = rows[1] if rows else ("0", "0", "", "")
+        return Profile(int(nulls), int(distinct), least, float(mean) if mean else None)
 
     def commonest(self, column: Column, count: int) -> list[str]:
         query = "SELECT {0} FROM {1} WHERE {0} IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {2}"
@@ -114,6 +126,8 @@ class Runner:
 
     def _remembered(self, query: str, known: dict[str, Rows], by_agent: bool = False) -> Rows:
         if query not in known:
+            if time.monotonic() > self._deadline:
+                raise TimeoutError
             if (rows := self._in_sandbox(query) if by_agent else self._here(query)) is None:
                 return []  # It met a limit, which it may not meet next time.
             known[query] = rows
@@ -128,6 +142,7 @@ class Runner:
         database.execute(f"ATTACH {literal(path)} AS release (READ_ONLY); USE release")
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         seal(database)
+        self._deadline = time.monotonic() + SUBJECT_SECONDS  # The database may have had to be built.
         return database
 
     def _here(self, query: str) -> Rows | None:

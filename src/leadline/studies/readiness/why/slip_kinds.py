@@ -61,8 +61,8 @@ WORDS = {
     ),
     "other_column": ("{detail} was used in place of {columns}", "Do not take {detail} for {columns}."),
     "other_table": (
-        "Table {detail} was read for {columns}",
-        "Do not take table {detail} for that of {columns}.",
+        "Table {detail} was read for {columns}, alone or on top of its own",
+        "For {columns}, read its own table only, and not {detail}.",
     ),
     "order": (
         "The wrong end of the order of {columns} was taken",

@@ -1,14 +1,31 @@
 """The clauses in which an agent's SQL differs from the reference's, each as an edit of the reference."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sqlglot import exp
 
 from leadline.core.results import Result
-from leadline.studies.readiness.why.edits import ADDITION, CHANGE, Edit, Node, Query, bare, sql, with_habits
+from leadline.data.sql import identifier
+from leadline.studies.readiness.why.edits import (
+    ADDITION,
+    CHANGE,
+    Edit,
+    Node,
+    Query,
+    Splice,
+    bare,
+    sql,
+    with_habits,
+)
 from leadline.studies.readiness.why.slip_kinds import slip
-from leadline.studies.readiness.why.variants import from_table, in_place_of, join_keys, without_filter
+from leadline.studies.readiness.why.variants import (
+    in_place_of,
+    join_keys,
+    other_tables,
+    turned_order,
+    without_filter,
+)
 
 LAST_QUERIES = 4
 LONGEST_QUERY = 10_000
@@ -26,7 +43,7 @@ def agents_queries(result: Result) -> list[str]:
 
 
 def swaps(reference: Query, agents: Query) -> list[Edit]:
-    makers = (_filters, _values, _sources)
+    makers = (_filters, _values, _arrangement, _joins)
     return with_habits([edit for make in makers for edit in make(reference, agents)])
 
 
@@ -90,6 +107,15 @@ def _in_place(reference: Query, agents: Query, old: Sequence[Node], new: Sequenc
     return Edit(slip(kind, reference.columns(*old)), CHANGE, splices)
 
 
+def _can_replace(new: Node, old: Node, reference: Query) -> bool:
+    """A query that fails costs a new sandbox, so those that plainly would are not run."""
+    aliases = {each.alias.lower() for each in reference.all(exp.Alias)}
+    is_known = all(
+        reference.column(each) or each.name.lower() in aliases for each in new.find_all(exp.Column)
+    )
+    return is_known and bool(new.find(exp.AggFunc)) == bool(old.find(exp.AggFunc))
+
+
 def _values(reference: Query, agents: Query) -> Iterator[Edit]:
     """Statistics, and then whole selected expressions."""
 
@@ -102,6 +128,8 @@ def _values(reference: Query, agents: Query) -> Iterator[Edit]:
         (selected(reference), selected(agents)),
     ):
         for old, new in ((a, b) for a in _unshared(ours, theirs) for b in _unshared(theirs, ours)):
+            if not _can_replace(new, old, reference):
+                continue
             before, after = reference.columns(old), agents.columns(new)
             lost, gained = ([e for e in a if e not in b] for a, b in ((before, after), (after, before)))
             is_statistic = (
@@ -122,22 +150,46 @@ def _values(reference: Query, agents: Query) -> Iterator[Edit]:
             )
 
 
-def _sources(reference: Query, agents: Query) -> Iterator[Edit]:
-    """Another table, other groups, and a join that the reference lacks."""
-    ours, theirs = ({table.name.lower(): table for table, _ in each.tables} for each in (reference, agents))
-    for old, new in ((a, b) for a in sorted(ours.keys() - theirs) for b in sorted(theirs.keys() - ours)):
-        yield from_table(reference, ours[old], theirs[new].name)
+def _arrangement(reference: Query, agents: Query) -> Iterator[Edit]:
+    """Another table, other groups, and another order."""
+    if more := {table.name for table, _ in agents.tables} - {table.name for table, _ in reference.tables}:
+        yield from other_tables(reference, sorted(more))
     for one, other in zip(reference.all(exp.Group), agents.all(exp.Group), strict=False):
         if keys := set(reference.columns(one)) ^ set(agents.columns(other)):
             yield Edit(slip("grouping", keys), CHANGE, reference.put(one, f" {bare(other)}"))
-    for join in agents.all(exp.Join) if len(agents.all(exp.Join)) > len(reference.all(exp.Join)) else ():
-        first = join.parent and join.parent.args["from_"].this
-        if first and (table := ours.get(first.name.lower())):
-            alias = exp.to_identifier(first.alias_or_name).sql("duckdb")
-            joined = f"(SELECT {alias}.* FROM {sql(first)} {sql(join)})"
-            rows = reference.data.rows(
-                f"SELECT (SELECT count(*) FROM {joined}) > count(*) FROM {sql(first)}", by_agent=True
-            )
-            kind = "join_added_rows" if rows[1:] == [["true"]] else "join_lost_rows"
-            text = f"{joined} AS {exp.to_identifier(table.alias_or_name).sql('duckdb')}"
-            yield Edit(slip(kind, join_keys(agents, join)), ADDITION, reference.put(table, text))
+    for one, other in zip(reference.all(exp.Ordered), agents.all(exp.Ordered), strict=False):
+        if bool(one.args.get("desc")) != bool(other.args.get("desc")):
+            yield turned_order(reference, one)
+
+
+def _joins(reference: Query, agents: Query) -> Iterator[Edit]:
+    """The agent's keys and side in each join, and any join that the reference lacks."""
+    ours, theirs = reference.all(exp.Join), agents.all(exp.Join)
+    for one, other in zip(ours, theirs, strict=False):
+        on, using = other.args.get("on"), ", ".join(map(sql, other.args.get("using") or ()))
+        keys = f"ON {_fitted(on, agents, reference, one)}" if on else f"USING ({using})"
+        columns = {*join_keys(reference, one), *join_keys(agents, other)}
+        for side in dict.fromkeys([one.text("side"), other.text("side")]):
+            splices = reference.put(one, f" {side} JOIN {sql(one.this)} {keys}")
+            yield _named_by_rows(reference, one, columns, splices)
+    for join in theirs[len(ours) :]:
+        first = join.parent and join.parent.args.get("from_") and join.parent.args["from_"].this
+        for table, _ in reference.tables if first else ():
+            if first and table.name.lower() == first.name.lower():
+                inner, outer = (identifier(each.alias_or_name) for each in (first, table))
+                joined = f"(SELECT {inner}.* FROM {sql(first)} {sql(join)}) AS {outer}"
+                yield _named_by_rows(reference, table, join_keys(agents, join), reference.put(table, joined))
+
+
+def _named_by_rows(reference: Query, node: Node, keys: Iterable[object], splices: tuple[Splice, ...]) -> Edit:
+    """A join lost rows or added them, by the count of the rows that it gives before any other clause."""
+    edit = Edit(slip("join_added_rows", keys), ADDITION, splices, str(splices))
+    place, counts = reference.all(exp.Select).index(node.parent_select or node), []
+    for text in (reference.text, reference.edited([edit]) or ""):
+        if query := Query.parse(text, reference.data):
+            clauses = query.all(exp.Select)[place].args
+            source = " ".join(map(sql, [clauses["from_"], *(clauses.get("joins") or ())]))
+            named = sql(query.tree.args["with_"]) if query.tree.args.get("with_") else ""
+            counts += reference.data.rows(f"{named} SELECT count(*) {source}", by_agent=True)[1:]
+    has_lost = len(counts) == 2 and int(counts[1][0]) < int(counts[0][0])
+    return edit._replace(slip=slip("join_lost_rows", keys)) if has_lost else edit
