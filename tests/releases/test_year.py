@@ -41,9 +41,9 @@ def commit(shell, message):
 
 def in_mlflow(shell, study, metric):
     client = MlflowClient(f"sqlite:///{shell.folder}/.leadline/mlflow.db")
-    runs = client.search_runs([client.get_experiment_by_name(study).experiment_id])
+    runs = client.search_runs([client.get_experiment_by_name(study).experiment_id], "metrics.planned > 0")
     assert all(run.data.tags["mlflow.source.git.commit"] for run in runs)
-    return {run.info.run_name.split()[0]: run.data.metrics.get(metric) for run in runs}
+    return {run.info.run_name.split()[0].partition("+")[0]: run.data.metrics.get(metric) for run in runs}
 
 
 def everyone_says(shell, scores, verdict):

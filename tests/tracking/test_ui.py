@@ -66,7 +66,11 @@ def look_at(table, traces, chart, folder):
         page.screenshot(path=folder / "traces.png")
         page.goto(chart)
         page.reload()
-        page.locator(".bartext").get_by_text("0.71").wait_for()
+        page.get_by_text("1 = v1, 2 = v2").wait_for()
+        page.locator(".scatterlayer .js-line").first.wait_for()
+        page.goto(table)
+        page.reload()
+        page.get_by_text("v1 oracle release", exact=True).wait_for()
         runs = page.locator("a[href*='/runs/']").filter(has_text="oracle release")
         first, second = (runs.nth(place).get_attribute("href").rpartition("/")[2] for place in (0, 1))
         experiment = chart.partition("/runs?")[0]

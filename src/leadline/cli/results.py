@@ -160,4 +160,4 @@ def _print_links(address: str, links: dict[str, dict[str, str]]) -> None:
     for study, paths in links.items():
         click.echo(study)
         for page, path in paths.items():
-            click.echo(f"  {page:<7}{address}/{path}")
+            click.echo(f"  {page:<6} {address}/{path}")

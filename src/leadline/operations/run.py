@@ -148,14 +148,10 @@ def _track_whole_cells(
     if (whole := request.on_all_cases().without("repeats")) != request:
         ran = {result.cell.fingerprint for evaluation in evaluations for result in evaluation.results}
         with suppress(InputError):  # The gold of the other cases may be unusable.
+            stored = [(each, each.stored()) for each in select_all(project, whole.unsharded(), multirun=True)]
             pairs = [
-                (
-                    each,
-                    Evaluation(
-                        each.study, [one for one in each.stored().results if one.cell.fingerprint in ran]
-                    ),
-                )
-                for each in select_all(project, whole.unsharded(), multirun=True)
+                (each, Evaluation(each.study, [one for one in found.results if one.cell.fingerprint in ran]))
+                for each, found in stored
             ]
     for selection, evaluation in pairs:
         track(selection, evaluation)

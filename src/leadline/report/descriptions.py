@@ -14,10 +14,11 @@ from leadline.results.history import History, Series, Step
 from leadline.results.table import ResultsTable
 from leadline.stats.intervals import Estimate
 
+MOST_CASES = 20
 MOST_CAUSES = 5
 MOST_MOVES = 3
 MOST_STEPS = 60
-LONGEST_PARAGRAPH = 600
+LONGEST_SENTENCE = 400
 
 
 def cell_key(cell: ResultsTable) -> tuple[object, ...]:
@@ -33,22 +34,21 @@ def run_description(
     """`conditions` are the study's, in its order. `causes` are of any cells among which this one is."""
     latest = {cell_key(each.table): each for each in history.versions}
     steps = (step for series in history.series for step in series.steps)
-    paragraphs = [f"INVALID: the check {name} failed." for name in cell.header.failed_checks]
-    for step in (each for each in steps if each.version is latest.get(cell_key(cell))):
-        paragraphs += _step_paragraphs(history, step)
+    own = [each for each in steps if each.version is latest.get(cell_key(cell))]
+    verdicts = [" ".join(map(_text, _step_sentences(history, step))) for step in own]
     rivals = _earlier_conditions(cell, [each.table for each in latest.values()], conditions)
     if found := next(filter(None, (contrast(each, cell, history.score) for each in rivals)), None):
-        paragraphs += _change(f"Against the condition {found.sides[0].first.condition}", found, history)
-    elif not paragraphs and (mean := cell.mean(history.score)):
+        opening = f"Against the condition {found.sides[0].first.condition}"
+        verdicts.append(" ".join(map(_text, _change(opening, found, history))))
+    elif not verdicts and (mean := cell.mean(history.score)):
         score = with_doubts(with_interval(mean, as_percent=cell.is_share(history.score)), *cell.doubts())
         cases = counted(len(cell.case_means(history.score)), "case")
-        paragraphs.append(
-            f"On {cases}, {history.title} is {score}. There is nothing earlier to compare with."
-        )
-    parts = [_text(each) for each in paragraphs if each]
-    if wrong := [f"- {_text(each)}" for each in _wrong_answers(cell, causes)]:
-        parts += ["Why answers were wrong:", "\n".join(wrong)]
-    return "\n\n".join(parts)
+        verdicts.append(_text(f"On {cases}, {history.title} is {score}. Nothing earlier was run."))
+    alerts = [_text(f"INVALID: the check {name} failed.") for name in cell.header.failed_checks]
+    wrong = "\n".join(f"- {_text(each)}" for each in _wrong_answers(cell, causes))
+    # MLflow folds a description after a few lines, so the causes come before any second verdict.
+    why = ["Why answers were wrong:", wrong] if wrong else []
+    return "\n\n".join([*alerts, *verdicts[:1], *why, *verdicts[1:]])
 
 
 def line_description(history: History, series: Series, steps: Sequence[int]) -> str:
@@ -62,7 +62,7 @@ def line_description(history: History, series: Series, steps: Sequence[int]) -> 
     return "Means with 95% intervals. A verdict is against the row above.\n\n" + "\n".join(rows)
 
 
-def _step_paragraphs(history: History, step: Step) -> Iterator[str]:
+def _step_sentences(history: History, step: Step) -> Iterator[str]:
     yield from _change(f"From {step.old.title} to {step.new.version}", step.found, history)
     moves = history.moves_at(step.new)
     yield from list(moves_text(moves, briefly=True))[:MOST_MOVES]
@@ -75,7 +75,7 @@ def _step_paragraphs(history: History, step: Step) -> Iterator[str]:
 def _change(opening: str, found: Contrast, history: History) -> Iterator[str]:
     yield f"{opening}, {change_text(found, history.title)}. {new_cases_text(found)}"
     moved = zip(("fell", "rose"), flipped(found), strict=True)
-    yield " ".join(f"The score {verb} on {some(cases, 20)}." for verb, cases in moved if cases)
+    yield from (f"The score {verb} on {some(cases, MOST_CASES)}." for verb, cases in moved if cases)
 
 
 def _earlier_conditions(
@@ -115,11 +115,9 @@ def _part_in(cell: ResultsTable, cause: Cause) -> Cause | None:
 
 def _text(words: str) -> str:
     """Code stays code. Other signs become entities, since MLflow's Markdown has no escape for `<` or `&`."""
-    parts = re.split(r"(`[^`|]+`)", shortened(" ".join(words.split()), LONGEST_PARAGRAPH))
+    parts = re.split(r"(`[^`|]+`)", shortened(" ".join(words.split()), LONGEST_SENTENCE))
     for place in range(0, len(parts), 2):
         # The marks keep the spaces at either end.
         plain = escaped(f".{parts[place]}.")[1:-1]
-        parts[place] = re.sub(
-            r"\\(.)", lambda sign: sign[1] if sign[1] == "$" else f"&#{ord(sign[1])};", plain
-        )
+        parts[place] = re.sub(r"\\(.)", lambda sign: f"&#{ord(sign[1])};", plain.replace("\\$", "$"))
     return "".join(parts)

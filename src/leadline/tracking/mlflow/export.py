@@ -72,7 +72,7 @@ def draw_lines(study: AnyStudy, lines: Sequence[tuple[LineRun, str]]) -> None:
 
 
 def pages(project: Project, study: str) -> dict[str, str]:
-    """The addresses of a study's `table`, `traces` and any `chart`, relative to MLflow's own."""
+    """The addresses of a study's `table`, `traces`, `costs` and any `chart`, relative to MLflow's own."""
     with _writer(project, study) as writer:
         return writer.pages()
 

@@ -3,7 +3,9 @@
 import json
 import time
 from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import quote, urlencode
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run
@@ -22,7 +24,6 @@ from leadline.tracking.mlflow.runs import (
     CAUSES,
     CONTENT,
     IDENTITY,
-    NAME,
     PAGE,
     PLACE,
     TRIALS,
@@ -36,6 +37,7 @@ VIEW = "leadline"
 VERSIONS = "leadline-versions"
 SAVED_VIEW = "mlflow.sharedViewState."
 DIGEST_LENGTH = 32
+DAY = timedelta(days=1)
 NOT_REPLACED = "attributes.status != 'KILLED'"
 """A replaced run that the server does not let us delete is marked as killed."""
 
@@ -149,15 +151,9 @@ class Writer:
         }
         kept: dict[str, str] = {}
         for line, description in lines:
-            points = [
-                (line.metric, each.value, step)
-                for each, step in zip(line.series.points, line.steps, strict=True)
-            ]
-            content = hash_json([line.identity, line.name, points])
-            if not (run := usable.get(content)):
-                tags = {LINE: line.identity, CONTENT: content, NAME: line.name}
-                run = self.client.create_run(self.experiment_id, tags=tags, run_name=line.name)
-                self._log_metrics(run.info.run_id, points)
+            if not (run := usable.get(line.tags[CONTENT])):
+                run = self.client.create_run(self.experiment_id, tags=line.tags, run_name=line.name)
+                self._log_metrics(run.info.run_id, line.points)
                 self.client.set_terminated(run.info.run_id)
             self._describe(run, description)
             kept[run.info.run_id] = line.identity
@@ -165,41 +161,37 @@ class Writer:
         for old in logged:
             if old.info.run_id not in kept:
                 self._retire(old, heirs.get(old.data.tags[LINE]))
-        self._save_chart_view({line.metric: line.title for line, _ in lines})
-
-    def _save_chart_view(self, titles: Mapping[str, str]) -> None:
-        name = "The score by version. Each line is on the cases that all its versions share"
-        section = {"uuid": VERSIONS, "name": name, "display": True, "isReordered": False}
-        chart = {"type": "LINE", "xAxisKey": "step", "scaleType": "linear", "lineSmoothness": 0}
-        chart |= {"displayPoints": True, "runsCountToCompare": 100, "metricSectionId": VERSIONS}
-        view = {
-            "searchFilter": f"tags.`{LINE}` != '' and {NOT_REPLACED}",
-            "runsHiddenMode": "SHOW_ALL",
-            "compareRunSections": [section | {"columns": 1, "cardHeight": 400}],
-            "compareRunCharts": [
-                chart
-                | {
-                    "uuid": metric,
-                    "metricKey": metric,
-                    "displayName": title,
-                    "deleted": False,
-                    "isGenerated": False,
-                }
-                for metric, title in titles.items()
-            ],
-        }
-        self._save_view(VERSIONS, view)
+        keys = {line.metric: line.key for line, _ in lines}
+        views = {f"{VERSIONS}-{each}" if place else VERSIONS: each for place, each in enumerate(keys)}
+        for name, metric in views.items():
+            self._save_view(name, _chart_view(metric, keys[metric]))
+        for name in set(self._chart_views()) - views.keys():
+            permitted(self.client.delete_experiment_tag, self.experiment_id, SAVED_VIEW + name)
 
     def pages(self) -> dict[str, str]:
-        charted = SAVED_VIEW + VERSIONS in self.client.get_experiment(self.experiment_id).tags
-        chart = f"#/experiments/{self.experiment_id}/runs?compareRunsMode=CHART&viewStateShareKey={VERSIONS}"
-        return {
-            "table": f"#/experiments/{self.experiment_id}/runs?viewStateShareKey={VIEW}",
-            # Without the label, MLflow hides traces that are older than a week.
-            "traces": f"#/experiments/{self.experiment_id}/traces?startTimeLabel=ALL",
-            **({"chart": chart} if charted else {}),
-            "costs": f"#/experiments/{self.experiment_id}/overview/usage?startTimeLabel=ALL",
+        root, now = f"#/experiments/{self.experiment_id}", datetime.now(UTC)
+        first = min((run.info.start_time / 1000 for run in self._logged()), default=now.timestamp())
+        # The dashboard has no label for all times, and opens on the last week.
+        times = {"startTime": datetime.fromtimestamp(first, UTC) - DAY, "endTime": now + DAY}
+        period = urlencode({name: f"{each:%Y-%m-%dT%H:%M:%SZ}" for name, each in times.items()})
+        charts = {
+            f"chart{name.removeprefix(VERSIONS).replace('-', ' ', 1)}": quote(name)
+            for name in self._chart_views()
         }
+        return {
+            "table": f"{root}/runs?viewStateShareKey={VIEW}",
+            # Without the label, MLflow hides traces that are older than a week.
+            "traces": f"{root}/traces?startTimeLabel=ALL",
+            **{
+                page: f"{root}/runs?compareRunsMode=CHART&viewStateShareKey={key}"
+                for page, key in charts.items()
+            },
+            "costs": f"{root}/overview/usage?startTimeLabel=CUSTOM&{period}",
+        }
+
+    def _chart_views(self) -> list[str]:
+        tags = sorted(self.client.get_experiment(self.experiment_id).tags)
+        return [each.removeprefix(SAVED_VIEW) for each in tags if each.startswith(SAVED_VIEW + VERSIONS)]
 
     def _save_view(self, name: str, view: Mapping[str, object]) -> None:
         if self.client.get_experiment(self.experiment_id).tags.get(SAVED_VIEW + name) != json.dumps(view):
@@ -244,6 +236,20 @@ class Writer:
         self.traces.write(run_id, run, resend=resend)
         self.client.set_terminated(run_id, end_time=end)
         return self.client.get_run(run_id)
+
+
+def _chart_view(metric: str, key: str) -> dict[str, object]:
+    """The key to the steps is the section's name, since MLflow titles a chart with its metric."""
+    section = {"uuid": VERSIONS, "name": key, "display": True, "isReordered": False}
+    chart = {"uuid": "score", "type": "LINE", "metricKey": metric, "metricSectionId": VERSIONS}
+    chart |= {"xAxisKey": "step", "scaleType": "linear"}
+    shown = {"displayPoints": True, "lineSmoothness": 0, "runsCountToCompare": 100}
+    return {
+        "searchFilter": f"tags.line = '{metric}' and {NOT_REPLACED}",
+        "runsHiddenMode": "SHOW_ALL",
+        "compareRunSections": [section | {"columns": 1, "cardHeight": 560}],
+        "compareRunCharts": [{**chart, **shown, "deleted": False, "isGenerated": False}],
+    }
 
 
 def _dataset(name: str, digest: str) -> DatasetInput:
