@@ -43,7 +43,7 @@ def run_description(
     elif not verdicts and (mean := cell.mean(history.score)):
         score = with_doubts(with_interval(mean, as_percent=cell.is_share(history.score)), *cell.doubts())
         cases = counted(len(cell.case_means(history.score)), "case")
-        verdicts.append(_text(f"On {cases}, {history.title} is {score}. Nothing earlier was run."))
+        verdicts.append(_text(f"On {cases}, {history.title} is {score}."))
     alerts = [_text(f"INVALID: the check {name} failed.") for name in cell.header.failed_checks]
     wrong = "\n".join(f"- {_text(each)}" for each in _wrong_answers(cell, causes))
     # MLflow folds a description after a few lines, so the causes come before any second verdict.

@@ -66,9 +66,8 @@ def explain(study: AnyStudy, accounts: Sequence[Account]) -> None:
 
 def draw_lines(study: AnyStudy, lines: Sequence[tuple[LineRun, str]]) -> None:
     """Leave the study with one run for each of these lines, which come with their descriptions."""
-    if lines:
-        with _writer(study.project, study.config.name) as writer:
-            writer.draw_lines(lines)
+    with _writer(study.project, study.config.name) as writer:
+        writer.draw_lines(lines)
 
 
 def pages(project: Project, study: str) -> dict[str, str]:
