@@ -1,9 +1,11 @@
+import re
 import textwrap
 
 import pytest
 
 import leadline
 from leadline import InputError
+from leadline.results.scoresheets import ScoreSheet
 
 STUDY = """
 from leadline import Case, Grade, Input, Score, Study
@@ -58,6 +60,20 @@ def test_it_runs_from_another_folder_and_its_report_states_the_share(folder):
     page = leadline.write_report("study=capitals", project=folder).page.read_text()
     assert "50%" in page
     assert "Santiago" in page
+
+
+@pytest.mark.slow
+def test_each_commit_that_changed_an_input_has_its_story(folder, project):
+    (evaluation,) = run(folder).evaluations
+    (folder / "data/scores").mkdir(parents=True)
+    (folder / "data/scores/capitals.json").write_text(ScoreSheet.from_evaluation(evaluation).to_text())
+    project.run("bash", "-c", "git init -q . && git add data && git commit -qm scores")
+    project.edit("guesser.py", 'return "Lima"', 'return "Lima" if task.prompt == "Peru" else "Santiago"')
+    run(folder)
+    report = leadline.write_report("study=capitals", project=folder)
+    assert re.match(r"From \w{7} to workspace, accuracy went from 50% to 100%", report.numbers["sentence"])
+    assert "The model changed." in report.numbers["sentence"]
+    assert "Rose on Chile" in report.page.with_name("report.md").read_text().partition("### workspace: ")[2]
 
 
 def test_a_condition_gives_its_mounts_and_tools_and_an_edit_makes_it_stale(folder, bubblewrap):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import leadline
 from leadline.core.errors import Impossible, InputError
 from leadline.sandbox.backends.selection import LazySandbox
 from tests.support.harmonization import (
@@ -131,6 +132,11 @@ def test_a_new_skill_version_reruns_only_its_own_stage(lab, server):
     assert (cell["scores"]["correct"]["before"], cell["scores"]["correct"]["after"]) == (0, 1)
     assert cell["scores"]["curator_composite"]["difference"]["value"] == 0
     assert comparison["drift"] == []
+    report = leadline.write_report(sides[1], "study=lab", *words, project=lab.folder)
+    assert report.numbers["sentence"].startswith("From harmonizer 1.0 to 2.0, ")
+    story = report.page.with_name("report.md").read_text().partition("### harmonizer 2.0: ")[2]
+    assert "Rose on d15" in story
+    assert "| curator 1.0 |" in story
 
     server.requests = []
     lab.run(*words, "study.skills.curator=v2/soil-curator")

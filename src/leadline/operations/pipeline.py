@@ -212,12 +212,15 @@ def _pinned_history(selection: Selection, evaluation: Evaluation) -> "History":
     from leadline.operations.history import history_of
     from leadline.operations.scored_versions import Scored, tried_scores
     from leadline.results.history import History
+    from leadline.results.versions import INPUTS
 
     if not evaluation.has_versions:
         return History(selection.study.config.name, [], confirmations=confirmations_among([evaluation]))
     earlier = map(_pinned_evaluation, _versions(selection)[:-1])
     past = [each for each in map(tried_scores, _past_versions(selection)) if each.sheet.rows]
-    return history_of(selection.study, [*past, *map(Scored.of, [*earlier, evaluation])], Request())
+    history = history_of(selection.study, [*past, *map(Scored.of, [*earlier, evaluation])], Request())
+    # A version that goes by its commit would change its name once this report is committed.
+    return replace(history, versions=[each for each in history.versions if INPUTS not in each.parts])
 
 
 def _write_scores(evaluation: Evaluation, history: "History") -> None:

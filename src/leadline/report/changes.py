@@ -22,8 +22,11 @@ DECISIONS = {
 }
 
 
-def change_text(found: Contrast, score: str) -> str:
-    """By how much, how surely and at what cost, as the rest of a sentence. `score` is the score's title."""
+def change_text(found: Contrast, score: str, *, briefly: bool = False) -> str:
+    """By how much, how surely and at what cost, as the rest of a sentence. `score` is the score's title.
+
+    Briefly, it speaks of the cost only if that changed.
+    """
     means = [percent(mean) if is_in_points(found) else decimals(mean) for mean in (found.before, found.after)]
     if found.score == CORRECT:
         means = [
@@ -31,7 +34,7 @@ def change_text(found: Contrast, score: str) -> str:
             for text, doubts in zip(means, found.doubts, strict=True)
         ]
     cases = counted(len(found.cases), "case")
-    return f"{score} went from {means[0]} to {means[1]} on {cases}: {_sureness(found)}{_cost(found)}"
+    return f"{score} went from {means[0]} to {means[1]} on {cases}: {_sureness(found)}{_cost(found, briefly)}"
 
 
 def _sureness(found: Contrast) -> str:
@@ -39,6 +42,8 @@ def _sureness(found: Contrast) -> str:
         return "undecided, as a reference has moved with no decision"
     if found.headline == "incomplete":
         return f"incomplete, as {found.gaps_text} could change it"
+    if found.headline == "too few clusters":
+        return "too few clusters for a verdict"
     if found.headline not in ("higher", "lower"):
         return found.headline_text
     size = abs(found.after - found.before)
@@ -49,15 +54,14 @@ def _sureness(found: Contrast) -> str:
     return f"{found.headline} by {amount}, {noise}"
 
 
-def _cost(found: Contrast) -> str:
-    if found.sides[1].first.role == "person":
+def _cost(found: Contrast, briefly: bool) -> str:
+    role = found.sides[1].first.role
+    sides = (side.scored.where(case=set(found.cases)) for side in found.sides)
+    old, new = (None if side.total("cost_usd") is None else dollars(side.mean_cost_usd) for side in sides)
+    if role == "person" or (briefly and old == new):
         return ""
-    if is_offline(found.sides[1].first.role):
+    if is_offline(role):
         return ", at no cost"
-    before, after = (side.scored.where(case=set(found.cases)) for side in found.sides)
-    old, new = (
-        None if side.total("cost_usd") is None else dollars(side.mean_cost_usd) for side in (before, after)
-    )
     if not new:
         return ", at an unknown cost"
     return f", at {new} a trial" + ("" if not old else " as before" if old == new else f" against {old}")
@@ -89,7 +93,7 @@ def moves_text(moves: Sequence[ReferenceMove], *, briefly: bool = False) -> Iter
         if briefly or HELD_OUT in cases:
             what = counted(len(cases), "held-out reference" if set(cases) == {HELD_OUT} else "reference")
         changes = zip(first.causes, first.changes, strict=True)
-        causes = [f"`{cause}`" + (f" ({how})" if how and not briefly else "") for cause, how in changes]
+        causes = [cause + (f" ({how})" if how and not briefly else "") for cause, how in changes]
         who = f"A change to {listed(causes)}" if causes else "The release"
         if first.decision == RESTORED:
             mended = f", which mends the defect “{first.why}”." if first.why else "."

@@ -25,7 +25,9 @@ def fixes(report: Declaration, found: Causes | None) -> list[Block]:
     names = [cell_columns(cell) for cell in table.cells]
     cells = {column: sorted({each[column] for each in names}) for column in ("agent", "condition")}
     items = [_cause(each, report.noun, cells) for each in causes[:MOST_FIXES]]
-    items += islice(_worst_cases(table, found, cells), MOST_FIXES - len(items))
+    items += islice(
+        _worst_cases(table, {case for each in causes for case in each.cases}, cells), MOST_FIXES - len(items)
+    )
     if not items:
         return []
     rest = f" `leadline why` lists all {len(causes)} causes." if len(causes) > MOST_FIXES else ""
@@ -43,17 +45,22 @@ def _subjects(table: ResultsTable) -> ResultsTable:
 def _cause(cause: Cause, noun: str, cells: Filters) -> Text:
     link = TrialLink(counted(cause.trials, "trial"), {"cause": cause.sentence, **cells})
     cases = counted(len(cause.cases), noun)
-    return [f"{cause.sentence}: {cases}, ", link, f", {counted(round(cause.points), 'point')}."]
+    return [
+        f"{cause.sentence.replace('`', '')}: {cases}, ",
+        link,
+        f", {counted(round(cause.points), 'point')}.",
+    ]
 
 
-def _worst_cases(table: ResultsTable, found: Causes | None, cells: Filters) -> Iterator[Text]:
+def _worst_cases(table: ResultsTable, told: set[str], cells: Filters) -> Iterator[Text]:
+    """`told` has the cases that a cause covers."""
     if not (shown := table.where(held_out=False)).is_share(CORRECT):
         return
     wrong = [
         each
         for each, mark in zip(shown.results, shown.values(), strict=True)
         if mark is not None and mark < 1
-        if not ((found and found.of(each)) or each.value(DOUBTFUL) or each.case.undecided)
+        if not (each.case.id in told or each.value(DOUBTFUL) or each.case.undecided)
     ]
     for same in sorted(grouped(wrong, lambda each: each.case.id).values(), key=len, reverse=True):
         case = same[0].case.id
@@ -64,4 +71,4 @@ def _worst_cases(table: ResultsTable, found: Causes | None, cells: Filters) -> I
 
 def _reason(result: Result) -> str:
     reason = shortened(" ".join(result.grade.scores[CORRECT].reason.split()), REASON_CHARACTERS)
-    return f". The scorer says of one: {reason}" if reason else "."
+    return f". The scorer says of one: “{reason.rstrip('.')}”." if reason else "."

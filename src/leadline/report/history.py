@@ -7,7 +7,7 @@ from typing import Any
 from leadline.core.cells import DATA, file_name
 from leadline.core.findings import Block, Bullets, Figure, Findings, Fold, Paragraph, Section, Table
 from leadline.core.grouping import grouped
-from leadline.core.phrases import some
+from leadline.core.phrases import counted, some
 from leadline.report.changes import flipped, moves_text
 from leadline.report.contrasts import is_in_points
 from leadline.report.figures import Dot, Scale, lines_figure
@@ -28,7 +28,7 @@ GISTS = {
     "defect": "A defect",
     "corrected": "A correction",
     "grown": "The data grew",
-    "undecided": "Undecided",
+    "undecided": "References moved",
     RESTORED: "Mended",
 }
 COST = "cost (USD)"
@@ -148,7 +148,7 @@ def _flips(steps: Sequence[Step]) -> list[str]:
 
 
 def _row(history: History, point: Point) -> dict[str, Any]:
-    first, is_explained = point.against_first, bool(history.moves_at(point))
+    first = point.against_first
     return {
         "agent": _agent(point),
         "condition": point.condition,
@@ -163,7 +163,7 @@ def _row(history: History, point: Point) -> dict[str, Any]:
         "cost": dollars(point.cost_usd),
         "replayed": point.replayed or "",
         "spent": dollars(point.spent_usd) if point.replayed else "",
-        "also changed": ", ".join(each for each in point.changed if not (each == "gold" and is_explained)),
+        "also changed": ", ".join(history.also_changed(point)),
     }
 
 
@@ -183,9 +183,13 @@ def _verdict_note(history: History) -> str:
 def _figure(history: History, name: str, subject: str, versions: Sequence[str]) -> Figure:
     where = {DATA: "release", INPUTS: "commit that changed an input"}.get(subject, f"version of {subject}")
     caption = f"{history.title.capitalize()} at each {where}, with 95% intervals."
-    own = [
-        (point, _line(each)) for each in history.series if each.subject == subject for point in each.points
-    ]
+    series = [each for each in history.series if each.subject == subject]
+    cases = {each: max(point.cases for point in each.points) for each in series}
+    most = max(cases.values())
+    names = {
+        each: _line(each) + f" ({counted(count, 'case')})" * (count < most) for each, count in cases.items()
+    }
+    own = [(point, names[each]) for each in series for point in each.points]
     own.sort(key=lambda pair: versions.index(pair[0].version))
     is_paid = any(point.cost_usd for point, _ in own)
     dots, changed = [], dict[str, list[str]]()
@@ -194,15 +198,15 @@ def _figure(history: History, name: str, subject: str, versions: Sequence[str]) 
         dots.append(Dot(history.title, point.version, line, mean, hollow=point.verdict in NO_VERDICT))
         if is_paid and point.cost_usd is not None:
             dots.append(Dot(COST, point.version, line, Estimate(point.cost_usd, None, None, point.cases, 0)))
-        if point.changed:
-            changed.setdefault(point.version, []).extend(point.changed)
+        if others := history.also_changed(point):
+            changed.setdefault(point.version, []).extend(others)
     if any(dot.hollow for dot in dots):
         caption += " A hollow mark is a change with no verdict yet."
     if changed:
-        caption += " A dotted line shows where something else changed too."
-    dividers = {version: ", ".join(dict.fromkeys(names)) for version, names in changed.items()}
+        caption += " An upright dotted line shows where something else changed too."
+    dividers = {version: ", ".join(dict.fromkeys(each)) for version, each in changed.items()}
     scales: dict[str, Scale] = {history.title: "share" if history.is_share else "number", COST: "amount"}
-    return lines_figure(name, caption, dots, ("", ""), scales=scales, dividers=dividers)
+    return lines_figure(name, caption, dots, (subject, ""), scales=scales, dividers=dividers)
 
 
 def _line(series: Series) -> str:

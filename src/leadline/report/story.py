@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from leadline.core.cases import same_value
 from leadline.core.cells import DATA, Setting
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Bullets, Findings, Text, TrialLink
@@ -27,16 +28,18 @@ def story_findings(evaluation: Evaluation, history: History) -> Findings:
     """All that comes before a study's own sections."""
     table = ResultsTable.of(evaluation)
     cells = current_cells(table.cells)
-    result = ""
-    items: list[Text] = []
-    for place, steps in enumerate(last_changes(history, cells)):
-        cases = _cases_text(history, steps[0], cells)
-        if place:
-            items.append([f"{_step_text(history, steps)} ", *cases])
-        else:
-            result = f"{_step_text(history, steps)} {new_cases_text(steps[0].found)}".strip()
-            items.append(cases)
-    items += _against_no_skill(table, cells, history)
+    changes = last_changes(history, cells)
+    if not changes:
+        result, items = "", list(_against_no_skill(table, cells, history, ""))
+    else:
+        first = changes[0][0]
+        agent = agent_of(first.version.table)
+        result = f"{_step_text(history, changes[0], '')} {new_cases_text(first.found)}".strip()
+        items = [_cases_text(history, first, cells), *_against_no_skill(table, cells, history, agent)]
+        items += (
+            [f"{_step_text(history, steps, agent)} ", *_cases_text(history, steps[0], cells)]
+            for steps in changes[1:]
+        )
     opening: list[Block] = [Bullets(shown)] if (shown := list(filter(any, items))) else []
     lead = with_confirmations(history_findings(history), history.confirmations)
     return replace(lead, result=result, opening=opening)
@@ -80,9 +83,8 @@ def _leads_to(step: Step, cell: ResultsTable) -> bool:
 
 
 def _is_news(step: Step) -> bool:
-    """A commit that changed only another cell leaves this one with the trials that it had."""
-    before, after = ({row.trial for row in side.rows} for side in step.found.sides)
-    return step.new.series != INPUTS or before != after or bool(step.new.changed)
+    """Many commits change an input, and only one that moved the score is worth the first sentence."""
+    return step.new.series != INPUTS or not same_value(step.found.before, step.found.after)
 
 
 def _is_now(step: Step, cell: ResultsTable) -> bool:
@@ -94,15 +96,17 @@ def _labels(cell: ResultsTable) -> dict[str, str]:
     return cell.header.factors | cell.header.versions(cell.first.cell)
 
 
-def _step_text(history: History, steps: Sequence[Step]) -> str:
+def _step_text(history: History, steps: Sequence[Step], told: str) -> str:
+    """`told` is the agent that the first sentence was about, or empty for that sentence."""
     step, *others = steps
-    old, new = step.old, step.new
-    held = f", {'with' if new.series == DATA else 'on'} {new.held}" if new.held else ""
+    old, new, cell = step.old, step.new, step.version.table
+    is_on_release = new.series != DATA and cell.header.data_version
+    held = f", {'on' if is_on_release else 'with'} {new.held}" if new.held else ""
     parts = [
-        f"From {old.title} to {new.version}, {change_text(step.found, history.title)}.",
-        f"That is {agent_of(step.version.table)} in the {new.condition} condition{held}.",
+        f"From {old.title} to {new.version}, {change_text(step.found, history.title, briefly=bool(told))}.",
+        f"That is {_who(cell, told)}in the {new.condition} condition{held}.",
     ]
-    if changed := [each for each in new.changed if each != "gold" or not history.moves_at(new)]:
+    if changed := history.also_changed(new):
         doubt = "" if new.series == INPUTS else f" too, so {new.title} may not be the reason"
         parts.append(f"The {listed(changed)} changed{doubt}.")
     if new.against_previous and new.against_previous.stands is False:
@@ -120,6 +124,10 @@ def _step_text(history: History, steps: Sequence[Step]) -> str:
     return " ".join(parts)
 
 
+def _who(cell: ResultsTable, told: str) -> str:
+    return "" if agent_of(cell) == told else f"{agent_of(cell)} "
+
+
 def _cases_text(history: History, step: Step, cells: Sequence[ResultsTable]) -> list[str | TrialLink]:
     """Which cases fell and rose, and what the release did to the references."""
     cell = next(each for each in cells if series_name(each.first) == step.version.cell)
@@ -128,31 +136,34 @@ def _cases_text(history: History, step: Step, cells: Sequence[ResultsTable]) -> 
         if cases:
             link = TrialLink(some(cases), {"case": cases, **cell_columns(cell)})
             pieces += [f"The score {verb} on ", link if _is_now(step, cell) else link.label, ". "]
-    if pieces and step.found.headline not in ("higher", "lower") and not step.found.cannot_vary:
+    if pieces and step.found.headline == "within noise" and not step.found.cannot_vary:
         pieces.append("`leadline confirm` tells whether that is more than noise. ")
     return [*pieces, " ".join(moves_text(history.moves_at(step.new), briefly=True))]
 
 
-def _against_no_skill(table: ResultsTable, cells: Sequence[ResultsTable], history: History) -> Iterator[Text]:
+def _against_no_skill(
+    table: ResultsTable, cells: Sequence[ResultsTable], history: History, told: str
+) -> Iterator[Text]:
     """What each current set of skills and servers adds, for the first agent that has it."""
-    told = set()
+    seen = set()
     for cell in sorted(cells, key=lambda each: standing(each.first.role)):
         labels = cell.header.short_versions(cell.first.cell)
         if (
             not labels
-            or condition_of(cell) in told
+            or condition_of(cell) in seen
             or not (found := _against_plain(table, cell, history.score))
         ):
             continue
-        told.add(condition_of(cell))
+        seen.add(condition_of(cell))
         plain, names = found.sides[0], listed(title(*item) for item in labels.items())
         differing = sorted(
             _other_settings(plain, cell) | {"agent's settings" for _ in agent_changes(plain, cell)}
         )
         yield (
             f"From no {'server' if _has_only_servers(cell) else 'skill'} to {names}, "
-            f"{change_text(found, history.title)}. "
-            f"That is {agent_of(cell)} in {condition_of(cell)}, against {condition_of(plain)}."
+            f"{change_text(found, history.title, briefly=bool(told))}. "
+            f"That is {_who(cell, told)}in the {cell.first.base_condition} condition, "
+            f"against {condition_of(plain)}."
             + (f" The two also differ in their {listed(differing)}." if differing else "")
         )
 

@@ -174,6 +174,10 @@ class History:
     def moves_at(self, point: Point) -> list[ReferenceMove]:
         return [each for each in self.moves if point.series == DATA and each.release == point.version]
 
+    def also_changed(self, point: Point) -> list[str]:
+        """`point.changed`, without gold that the release's own moves account for."""
+        return [each for each in point.changed if each != "gold" or not self.moves_at(point)]
+
     def to_json(self) -> dict[str, Any]:
         points = list(map(asdict, self.points))
         return {
