@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, pairwise
 from math import ceil
 from typing import TYPE_CHECKING, Literal
 
@@ -266,8 +266,10 @@ def _draw_marker(axes: "Axes", x: float, y: float, look: Style, *, hollow: bool)
 
 
 def _draw_line(axes: "Axes", dots: Mapping[float, Dot], look: Style, *, joined: bool) -> None:
-    if joined:
-        axes.plot(list(dots), [dot.estimate.value for dot in dots.values()], color=look[0], linewidth=1.2)
+    for before, after in pairwise(dots) if joined else ():
+        values = [dots[x].estimate.value for x in (before, after)]
+        # Nothing was measured at a place that the series skips.
+        axes.plot([before, after], values, "-" if round(after - before) == 1 else ":", color=look[0], lw=1.2)
     for x, dot in dots.items():
         if dot.singles:
             axes.plot([x] * len(dot.singles), dot.singles, ".", color=look[0], alpha=0.45, markersize=5)

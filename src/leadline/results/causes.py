@@ -142,13 +142,14 @@ class Causes:
 def causes_of(evaluation: Evaluation) -> Causes:
     """The causes in the cells that a team would want to mend.
 
-    Baselines, control conditions and earlier versions are left out, unless there is nothing else.
+    Baselines, people, control conditions and earlier versions are left out, unless there is nothing else.
     """
     if evaluation not in _found:
         study, table = evaluation.study, ResultsTable.of(evaluation)
         cells = [each.cell for each in table.cells if each.scored]
         reasons_to_skip: list[Callable[[Cell], bool]] = [
             lambda cell: is_offline(cell.contestant.role),
+            lambda cell: cell.contestant.role == "person",
             lambda cell: cell.superseded or cell.condition != cell.base_condition,
             lambda cell: study.setting(cell).is_control,
         ]
