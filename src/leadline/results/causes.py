@@ -150,6 +150,7 @@ def causes_of(evaluation: Evaluation) -> Causes:
         reasons_to_skip: list[Callable[[Cell], bool]] = [
             lambda cell: is_offline(cell.contestant.role),
             lambda cell: cell.contestant.role == "person",
+            lambda cell: cell.contestant.role == "ceiling",
             lambda cell: cell.superseded or cell.condition != cell.base_condition,
             lambda cell: study.setting(cell).is_control,
         ]
