@@ -107,13 +107,15 @@ def _in_place(reference: Query, agents: Query, old: Sequence[Node], new: Sequenc
     return Edit(slip(kind, reference.columns(*old)), CHANGE, splices)
 
 
-def _can_replace(new: Node, old: Node, reference: Query) -> bool:
-    """A query that fails costs a new sandbox, so those that plainly would are not run."""
-    aliases = {each.alias.lower() for each in reference.all(exp.Alias)}
-    is_known = all(
-        reference.column(each) or each.name.lower() in aliases for each in new.find_all(exp.Column)
-    )
-    return is_known and bool(new.find(exp.AggFunc)) == bool(old.find(exp.AggFunc))
+def _is_in_reach(names: Iterable[Node], reference: Query, place: Node) -> bool:
+    """Whether these names could mean something there. A query that fails costs a new sandbox."""
+    own = place.parent_select
+    others = (each for each in reference.tree.find_all(exp.Select) if each is not own)
+    known = {name.lower() for select in others for name in select.named_selects}
+    for table, columns in reference.tables:
+        if table.parent_select is own or "*" in known:
+            known |= {each.name.lower() for each in columns}
+    return all(each.name.lower() in known for each in names)
 
 
 def _values(reference: Query, agents: Query) -> Iterator[Edit]:
@@ -128,7 +130,8 @@ def _values(reference: Query, agents: Query) -> Iterator[Edit]:
         (selected(reference), selected(agents)),
     ):
         for old, new in ((a, b) for a in _unshared(ours, theirs) for b in _unshared(theirs, ours)):
-            if not _can_replace(new, old, reference):
+            is_like = bool(new.find(exp.AggFunc)) == bool(old.find(exp.AggFunc))
+            if not (is_like and _is_in_reach(new.find_all(exp.Column), reference, old)):
                 continue
             before, after = reference.columns(old), agents.columns(new)
             lost, gained = ([e for e in a if e not in b] for a, b in ((before, after), (after, before)))
@@ -167,6 +170,8 @@ def _joins(reference: Query, agents: Query) -> Iterator[Edit]:
     ours, theirs = reference.all(exp.Join), agents.all(exp.Join)
     for one, other in zip(ours, theirs, strict=False):
         on, using = other.args.get("on"), ", ".join(map(sql, other.args.get("using") or ()))
+        if not _is_in_reach(on.find_all(exp.Column) if on else other.args.get("using") or (), reference, one):
+            continue
         keys = f"ON {_fitted(on, agents, reference, one)}" if on else f"USING ({using})"
         columns = {*join_keys(reference, one), *join_keys(agents, other)}
         for side in dict.fromkeys([one.text("side"), other.text("side")]):
