@@ -153,7 +153,7 @@ def trial_list(report: Declaration, causes: Causes | None = None) -> Table | Non
             first, *rest = own_columns(result).items()
             row = dict([first, *names.items(), ("repeat", result.trial.repeat), *rest])
             if causes and examined:
-                row["cause"] = _causes(result, causes) if cell.first.cell in examined else ()
+                row["cause"] = _causes(result, causes, is_examined=cell.first.cell in examined)
             rows.append(row)
     if not rows:
         return None
@@ -163,11 +163,13 @@ def trial_list(report: Declaration, causes: Causes | None = None) -> Table | Non
     return Table(listed.caption, listed.columns, listed.rows, searchable=True, filters=filters)
 
 
-def _causes(result: Result, causes: Causes) -> tuple[str, ...]:
+def _causes(result: Result, causes: Causes, *, is_examined: bool) -> tuple[str, ...]:
     mark = result.value()
     if mark is None or mark >= 1 or result.value(DOUBTFUL) or result.case.undecided:
         return ()
-    return tuple(each.sentence for each in causes.of(result)) or ("unexplained",)
+    return tuple(each.sentence for each in causes.of(result)) or (
+        "unexplained" if is_examined else "not examined",
+    )
 
 
 def answer_and_scores(result: Result, scores: Mapping[str, str], noun: str = "case") -> dict[str, Any]:
