@@ -76,7 +76,7 @@ def test_the_pilots_report_works_offline_in_a_browser(leadline, project, pilot):
         rows = page.locator(".searchable tbody tr:visible")
         for name, value in (("question", "I3"), ("condition", "release"), ("mark", "right")):
             page.get_by_label(name).and_(page.locator("select")).select_option(value)
-        cells = [text.split("\t") for text in rows.all_inner_texts()]
+        cells = [row.locator("td").all_text_contents() for row in rows.all()]
         assert len(cells) > 3 and {(each[0], each[2], each[6]) for each in cells} == {
             ("I3", "release", "right")
         }

@@ -135,8 +135,8 @@ def lines_figure(
             for place, label in (dividers or {}).items():
                 _draw_divider(axes, places.index(place) - 0.5, "" if stride > 1 and label == last else label)
                 last = label
-            slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-            axes.set_xticks(range(len(places))[::-stride], names, fontsize=9, **slant)
+            ticks, side = range(len(places))[::-stride], "right" if crowded else "center"
+            axes.set_xticks(ticks, names, fontsize=9, rotation=50 * crowded, ha=side, rotation_mode="anchor")
             axes.set(title=_wrapped(title, room), xlabel=labels[0], ylabel=labels[1])
             axes.set_xlim(-0.5, max(len(places), 1) - 0.5)
             _scale_up(axes, (scales or {}).get(title, "number"))
@@ -168,7 +168,7 @@ def heat_map(name: str, caption: str, panels: Mapping[str, "pd.DataFrame"], labe
         width = canvas.get_figwidth()
         shelved = shelves(width)
         heights = [*[shelf_height(width)] * len(shelved), KEY_HEIGHT]
-        *parts, key = canvas.subfigures(len(heights), height_ratios=heights)
+        *parts, key = canvas.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
         for part, shelf in zip(parts, shelved, strict=True):
             each_axes = part.subplots(1, len(shelf), squeeze=False, width_ratios=[*map(_width_of, shelf)])[0]
             for axes, (title, grid) in zip(each_axes, shelf, strict=True):
