@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from math import isclose, isfinite
 
 from leadline.core.results import CORRECT
@@ -90,7 +91,7 @@ def read_answer(message: str, question: Question, *, is_count: bool) -> Answer |
         return Words(message, question)
     found = [each for each in readings(answer, question.text, question.unit or "") if each.value is not None]
     found = found if len(found) == 1 else [each for each in found if not each.left_over]
-    if len(found) != 1 or abs((reading := found[0]).value or 0) > 1e300:
+    if len(found) != 1 or abs((reading := found[0]).value or Fraction()) > 10**300:
         return None
     value, last = (
         float(reading.value or 0),

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -136,7 +136,7 @@ class Runner:
     @cached_property
     def _database(self) -> duckdb.DuckDBPyConnection:
         # One thread adds floats in one order. With no folder to spill to, a runaway join fails at once.
-        limits = {"threads": 1, "memory_limit": f"{MEMORY_MB}MiB", "temp_directory": ""}
+        limits: dict[str, Any] = {"threads": 1, "memory_limit": f"{MEMORY_MB}MiB", "temp_directory": ""}
         database = self._cleanup.enter_context(duckdb.connect(config={**OFFLINE, **limits}))
         path = self._study.sources.database(self._study.config.release)
         database.execute(f"ATTACH {literal(path)} AS release (READ_ONLY); USE release")

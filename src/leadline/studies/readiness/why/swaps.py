@@ -34,7 +34,7 @@ QUOTED = re.compile(r"""(\"\"\"|'''|"|')\s*((?:SELECT|WITH|FROM)\s.*?)\1""", re.
 
 def agents_queries(result: Result) -> list[str]:
     """Its last queries, the latest first: those of a tool, and those in quotes within a command."""
-    found = []
+    found: list[str] = []
     for step in (step for record in result.records for step in record.outcome.transcript):
         for name, value in step.arguments.items() if step.kind == "tool" and not step.failed else ():
             if isinstance(value, str) and len(value) <= LONGEST_QUERY and "\0" not in value:
@@ -72,8 +72,7 @@ def _filters(reference: Query, agents: Query) -> Iterator[Edit]:
         _unshared(agents.filters(), reference.filters()),
     )
     for node in ours:
-        columns = reference.columns(node)
-        if not any(set(columns) == set(agents.columns(each)) for each in theirs):
+        if not any(set(reference.columns(node)) == set(agents.columns(each)) for each in theirs):
             yield without_filter(reference, node)
     # All of the agent's tests of some columns take the place of all of the reference's.
     for columns in dict.fromkeys(tuple(sorted(agents.columns(each))) for each in theirs):

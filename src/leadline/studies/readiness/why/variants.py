@@ -31,7 +31,12 @@ FEW = 4
 LIKE_NAME, LIKE_MEAN = 0.8, 0.1
 WIDE = 50
 """A table with more columns has a like mean by chance."""
-EDGES = {exp.LT: ("<=", ">"), exp.LTE: ("<", ">="), exp.GT: (">=", "<"), exp.GTE: (">", "<=")}
+EDGES: dict[type[Node], tuple[str, str]] = {
+    exp.LT: ("<=", ">"),
+    exp.LTE: ("<", ">="),
+    exp.GT: (">=", "<"),
+    exp.GTE: (">", "<="),
+}
 """Each comparison with its edge moved, and turned round."""
 STATISTICS = {
     exp.Avg: ("median", "sum"),
@@ -199,7 +204,7 @@ def _statistics(query: Query) -> Iterator[Edit]:
 def turned_order(query: Query, node: Node) -> Edit:
     turned = f"{sql(node.this)} {'ASC' if node.args.get('desc') else 'DESC'}"
     columns = query.columns(node) or query.columns(
-        *(node.parent_select.selects if node.parent_select else ())
+        *(node.parent_select.selects if node.parent_select else [])
     )
     return Edit(slip("order", columns), CHANGE, query.put(node, turned), turned)
 
@@ -298,14 +303,14 @@ def _joins(query: Query) -> Iterator[Edit]:
         multiplied = slip("join_added_rows", keys)
         if join.args.get("on") and len(tests := list(conjuncts(join.args["on"]))) > 1:
             yield from (Edit(multiplied, OMISSION, query.put(each, "TRUE"), sql(each)) for each in tests)
-        if len(using := join.args.get("using") or ()) > 1:
+        if len(using := list(join.args.get("using") or ())) > 1:
             for lost, kept in zip(using, [*using[1:], using[0]], strict=True):
                 yield Edit(multiplied, OMISSION, query.put(lost, sql(kept)), sql(lost))
 
 
 def _repeats(query: Query) -> Iterator[Edit]:
     for node in query.all(exp.Distinct):
-        columns = query.columns(*(node.expressions or node.parent.expressions if node.parent else ()))
+        columns = query.columns(*(node.expressions or (node.parent or node).expressions))
         yield Edit(
             slip("repeats_counted", columns), OMISSION, query.put(node, ", ".join(map(sql, node.expressions)))
         )
