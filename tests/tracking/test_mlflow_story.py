@@ -187,10 +187,10 @@ def test_the_lake_teams_story(tmp_path, empty_database):
         )
 
     (current,) = (each for name, each in runs.items() if name.startswith("2.0") and "v2026b" in name)
-    largest = leadline.why(project=lab.folder).causes[0]
-    name = " ".join([largest.cause, *largest.columns])
+    largest = leadline.why(project=lab.folder).to_json()["causes"][0]
+    name = " ".join([largest["cause"], *largest["columns"]])
     tagged = traces(f"tags.mark = 'wrong' and tags.cause = '{name}'", include_spans=False)
-    assert {each.info.tags["trial"] for each in tagged} >= {each.trial.key for each in largest.results}
+    assert {each.info.tags["trial"] for each in tagged} >= set(largest["trial_keys"]) != set()
     (trace, _) = traces("tags.case = 'T1'", run_id=current.info.run_id)
     assert lake_story.ADVICE["2.0"] in trace.data.spans[0].inputs["system"]
 
