@@ -34,7 +34,8 @@ def change_text(found: Contrast, score: str, *, briefly: bool = False) -> str:
             for text, doubts in zip(means, found.doubts, strict=True)
         ]
     cases = counted(len(found.cases), "case")
-    return f"{score} went from {means[0]} to {means[1]} on {cases}: {_sureness(found)}{_cost(found, briefly)}"
+    moved = f"stayed at {means[0]}" if means[0] == means[1] else f"went from {means[0]} to {means[1]}"
+    return f"{score} {moved} on {cases}: {_sureness(found)}{_cost(found, briefly)}"
 
 
 def _sureness(found: Contrast) -> str:
