@@ -87,6 +87,11 @@ def test_the_current_skill_is_set_against_none_and_against_its_last_version(text
     assert not HASH.search(text.partition("## Cite")[0])
 
 
+def test_a_mistake_that_the_skill_has_cured_is_said_to_remain_only_without_it(text):
+    assert re.search(r"samples.qual_ok .*: \d questions, .* It occurs only under release", first_screen(text))
+    assert re.search(r"A join .*: 3 questions, 12 trials, 12 points.\n", first_screen(text))
+
+
 def test_no_sentence_is_printed_twice(text):
     prose = [line for line in text.splitlines() if not line.startswith("|")]
     sentences = Counter(each for line in prose for each in re.split(r"(?<=\.) ", line) if len(each) > 45)

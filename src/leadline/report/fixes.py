@@ -5,9 +5,9 @@ from itertools import islice
 
 from leadline.core.findings import Block, Bullets, Paragraph, Text, TrialLink
 from leadline.core.grouping import grouped
-from leadline.core.phrases import counted, shortened
+from leadline.core.phrases import counted, shortened, some
 from leadline.core.results import CORRECT, DOUBTFUL, Result
-from leadline.report.declaration import Declaration, cell_columns
+from leadline.report.declaration import Declaration, cell_columns, condition_of
 from leadline.report.sentences import current_cells, standing
 from leadline.results.causes import Cause, Causes
 from leadline.results.table import ResultsTable
@@ -24,7 +24,7 @@ def fixes(report: Declaration, found: Causes | None) -> list[Block]:
     causes = found.causes if found else []
     names = [cell_columns(cell) for cell in table.cells]
     cells = {column: sorted({each[column] for each in names}) for column in ("agent", "condition")}
-    items = [_cause(each, report.noun, cells) for each in causes[:MOST_FIXES]]
+    items = [_cause(each, report.noun, table, cells) for each in causes[:MOST_FIXES]]
     items += islice(
         _worst_cases(table, {case for each in causes for case in each.cases}, cells), MOST_FIXES - len(items)
     )
@@ -42,13 +42,18 @@ def _subjects(table: ResultsTable) -> ResultsTable:
     return table.where(cell={cell.first.cell for cell in cells if standing(cell.first.role) == best})
 
 
-def _cause(cause: Cause, noun: str, cells: Filters) -> Text:
+def _cause(cause: Cause, noun: str, table: ResultsTable, cells: Filters) -> Text:
     link = TrialLink(counted(cause.trials, "trial"), {"cause": cause.sentence, **cells})
     cases = counted(len(cause.cases), noun)
+    # A skill may have cured it already in its own condition.
+    own = {
+        condition_of(cell) for cell in table.where(condition={each.condition for each in cause.gains}).cells
+    }
+    where = f" It occurs only under {some(sorted(own))}." if len(own) < len(cells["condition"]) else ""
     return [
         f"{cause.sentence.replace('`', '')}: {cases}, ",
         link,
-        f", {counted(round(cause.points), 'point')}.",
+        f", {counted(round(cause.points), 'point')}.{where}",
     ]
 
 
