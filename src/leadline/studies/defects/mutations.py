@@ -2,18 +2,20 @@
 
 import copy
 import json
-import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import date, timedelta
-from decimal import Decimal, InvalidOperation
 from typing import Any, Self, TypeVar
 
-from pydantic import Field, FiniteFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen, Json
 from leadline.core.targets import locate
+from leadline.data.tables import defects as table_defects
+from leadline.data.tables.defects import DuplicatedRows as DuplicatedRows
+from leadline.data.tables.defects import ShiftedDates as ShiftedDates
+from leadline.data.tables.defects import SwappedColumns as SwappedColumns
+from leadline.data.tables.defects import TableDefect as TableDefect
+from leadline.data.tables.defects import WrongUnit as WrongUnit
 from leadline.studies.defects.profiles import is_temporal
 
 Defect = Callable[[Any], Any]
@@ -129,102 +131,9 @@ def _filled(profile: object) -> object:
     return {key: value for key, value in profile.items() if value not in (None, "", [])}
 
 
-Rows = list[dict[str, str]]
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-
-
-class TableDefect(Frozen, ABC):
-    rows: tuple[PositiveInt, ...] | None = Field(default=None, description="Counted from 1, below the header")
-
-    def __call__(self, table: Rows) -> Rows:
-        if not (isinstance(table, list) and all(isinstance(row, dict) for row in table)):
-            raise ValueError("it needs a table")
-        if self.rows and max(self.rows) > len(table):
-            raise ValueError(f"the table has no row {max(self.rows)}")
-        chosen = set(self.rows or range(1, len(table) + 1))
-        return [
-            each
-            for place, row in enumerate(table, 1)
-            for each in (self.broken(row) if place in chosen else [row])
-        ]
-
-    @abstractmethod
-    def broken(self, row: dict[str, str]) -> Rows:
-        """What takes the place of a chosen row."""
-
-
-class CellDefect(TableDefect):
-    column: str
-
-    def broken(self, row: dict[str, str]) -> Rows:
-        cell = _cell(row, self.column)
-        return [row | {self.column: cell and self.changed(cell)}]
-
-    @abstractmethod
-    def changed(self, cell: str) -> str: ...
-
-
-class WrongUnit(CellDefect):
-    factor: FiniteFloat = 1
-    offset: FiniteFloat = 0
-
-    def changed(self, cell: str) -> str:
-        try:
-            number, factor = Decimal(cell.replace(",", ".")), Decimal(repr(self.factor))
-        except InvalidOperation:
-            return cell  # A code for a missing value.
-        if not number.is_finite():
-            return cell
-        value = number * factor + Decimal(repr(self.offset))
-        if mark := next((each for each in "eE" if each in cell), None):
-            text = f"{value:.{len(number.as_tuple().digits) - 1}{mark}}"
-        else:
-            places = max(0, len(re.split(r"[.,]", f"{cell}.")[1]) - factor.adjusted())
-            text = f"{value:.{places}f}"
-        return text.replace(".", ",") if "," in cell else text
-
-
-class ShiftedDates(CellDefect):
-    days: int
-
-    def changed(self, cell: str) -> str:
-        if not (found := ISO_DATE.match(cell)):
-            raise ValueError(f"'{cell}' does not start with a date such as 2024-06-30")
-        return (date.fromisoformat(found[0]) + timedelta(self.days)).isoformat() + cell[found.end() :]
-
-
-class Sentinel(CellDefect):
-    rows: tuple[PositiveInt, ...] = Field(min_length=1)
-    value: str | int | float = -9999
-
-    def broken(self, row: dict[str, str]) -> Rows:
-        return [row | {self.column: self.changed(_cell(row, self.column))}]
-
-    def changed(self, cell: str) -> str:
-        return str(self.value)
-
-
-class SwappedColumns(TableDefect):
-    columns: tuple[str, str]
-
-    def broken(self, row: dict[str, str]) -> Rows:
-        first, second = self.columns
-        return [row | {first: _cell(row, second), second: _cell(row, first)}]
-
-
-class DuplicatedRows(TableDefect):
-    def broken(self, row: dict[str, str]) -> Rows:
-        return [row, row]
-
-
-class LostRows(TableDefect):
+class Sentinel(table_defects.Sentinel):
     rows: tuple[PositiveInt, ...] = Field(min_length=1)
 
-    def broken(self, row: dict[str, str]) -> Rows:
-        return []
 
-
-def _cell(row: dict[str, str], column: str) -> str:
-    if column not in row:
-        raise ValueError(f"the table has no column {column}. It has {', '.join(row)}")
-    return str(row[column])
+class LostRows(table_defects.LostRows):
+    rows: tuple[PositiveInt, ...] = Field(min_length=1)
