@@ -167,7 +167,7 @@ def test_the_lake_teams_story(tmp_path, empty_database):
     runs = {each.info.run_name: each for each in client.search_runs([experiment])}
 
     told = runs["v2026a sonnet-5-5 release"].data.tags[DESCRIPTION]
-    for words in ("From v2025b to v2026a", "lower by 25 points", "fell on T1, T2", "`samples.temp_c`"):
+    for words in ("From v2025b to v2026a", "lower by 25 points", "fell on T1, T2", "samples.temp_c"):
         assert words in told
     assert "Fahrenheit" in told
 
