@@ -34,6 +34,7 @@ from .operations.init import init as init
 from .operations.new import new_study as new_study
 from .operations.plan import plan as plan
 from .operations.prepare import prepare as prepare
+from .operations.question_packets import write_question_packet as write_question_packet
 from .operations.readiness import add_release as add_release
 from .operations.readiness import decide_references as decide_references
 from .operations.readiness import declare_readings as declare_readings

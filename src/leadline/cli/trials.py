@@ -155,9 +155,9 @@ def confirm_command(
 def import_command(as_json: bool, questions: Path | None, runs: Path, rest: tuple[str, ...]) -> None:
     """Bring in trials that were run elsewhere.
 
-    RUNS is a table of answers, a folder of Claude Code transcripts, an Inspect AI log, or a folder of
-    harmonization folds. REFERENCES is a table that a new study needs. model=, effort= and condition= name the
-    trials, in place of what RUNS says.
+    RUNS is a table of answers, a filled packet of questions, a folder of Claude Code transcripts, an Inspect
+    AI log, or a folder of harmonization folds. REFERENCES is a table that a new study needs. model=, effort=
+    and condition= name the trials, in place of what RUNS says.
     """
     from leadline.report.numbers import report_json
 
@@ -166,6 +166,6 @@ def import_command(as_json: bool, questions: Path | None, runs: Path, rest: tupl
     evaluation = leadline.import_runs(runs, *overrides, references=references, questions=questions)
     if as_json:
         print_json(report_json(evaluation))
-    else:
+    elif evaluation.results:
         print_summary(evaluation)
-    exit_unless(evaluation.complete)
+    exit_unless(evaluation.complete or not evaluation.results)  # A packet may bring code alone.

@@ -14,7 +14,7 @@ from leadline.core.disk.files import remove_folder, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
-from leadline.core.phrases import some
+from leadline.core.phrases import counted, some
 from leadline.core.plans import AnyStudy, look_up
 from leadline.core.privacy import is_hidden
 from leadline.core.records import Json, Outcome, Record
@@ -33,7 +33,10 @@ from leadline.report.numbers import csv_text
 from leadline.studies.harmonization.fold_runs import fold_folders, read_fold_runs
 from leadline.studies.harmonization.study import HarmonizationStudy
 from leadline.studies.readiness.imported import ImportedStudy, read_references
+from leadline.studies.readiness.packets import is_packet, read_packet
 from leadline.studies.readiness.questions import read_questions
+from leadline.studies.readiness.second_references import SecondReference
+from leadline.studies.readiness.study import ReadinessStudy
 from leadline.tracking.dvc_paths import keep_in_dvc, pin_of
 from leadline.tracking.imported import ImportedTrial, read_imported
 
@@ -52,8 +55,8 @@ def import_runs(
     """Bring in trials that were run elsewhere, and return the study's scored results.
 
     Args:
-        runs: A table of answers, a folder of Claude Code transcripts, an Inspect AI log, or a folder of
-            harmonization folds.
+        runs: A table of answers, a filled packet of questions, a folder of Claude Code transcripts, an
+            Inspect AI log, or a folder of harmonization folds. A packet's code becomes second references.
         overrides: `study=NAME`, and any `model=`, `effort=` and `condition=` in place of what `runs` says.
         references, questions: The files that a new study takes its gold and its wording from.
 
@@ -63,7 +66,7 @@ def import_runs(
     gold = [Path(each) if each else None for each in (references, questions)]
     selection = import_trials(Project.find(project), Path(runs), gold[0], gold[1], Request.parse(overrides))
     evaluation = selection.stored()
-    if selection.options.tracking:
+    if selection.options.tracking and evaluation.results:
         from leadline.operations.tracking import track
 
         track(selection, evaluation)
@@ -77,7 +80,8 @@ def import_trials(
     if not re.fullmatch(r"[A-Za-z][\w-]*", name):
         raise InputError("Say which study takes the trials, as in study=pilot. A new name makes a new study.")
     are_folds = bool(fold_folders(runs))
-    trials = [] if are_folds else read_imported(runs)
+    is_filled_packet = is_packet(runs)
+    trials = [] if are_folds or is_filled_packet else read_imported(runs)
     if are_folds and name not in choices(project, "study"):
         raise InputError(
             f"Fold runs are scored against a harmonization study's gold. Write conf/study/{name}.yaml first."
@@ -89,32 +93,60 @@ def import_trials(
             if not isinstance(study, HarmonizationStudy):
                 raise InputError(f"{runs} holds fold runs, and study={name} is not a harmonization study.")
             trials = read_fold_runs(runs, study)
+        seconds: list[SecondReference] = []
+        if is_filled_packet:
+            trials, seconds = _from_packet(runs, study, request)
         groups = _grouped(trials, request)
         if references:
             _require_same_references(study, references)
         asked = selection.options.cases or study.case_ids()
         cells = [_cell(study, labels, trials, asked) for labels, trials in groups.items()]
         records = [_records(study, *pair) for pair in zip(cells, groups.values(), strict=True)]
-    store = project.store
+    if seconds and isinstance(study, ReadinessStudy):
+        path = study.add_second_references(seconds)
+        log.info("Added %s. Commit %s.", counted(len(seconds), "second reference"), path)
+    if not trials:
+        return replace(selection, filters=[])  # There are no results to show.
     for cell, own in zip(cells, records, strict=True):
-        for record in own:
-            with store.claim(record.key, wait=True):
-                if record.outcome.status != "error" or not store.latest(record.key):
-                    store.save(record)
-        remember(store, cell)
-        stages = (stage for result in look_up(study, cell) for stage in result.stages)
-        if any(stage.trial.contestant.agent and not stage.record for stage in stages):
-            # An imported program is run again like any other, which is free.
-            answered = replace(cell, cases=tuple(sorted({record.labels["case"] for record in own})))
-            run_missing([replace(selection, cells=[answered])], Ledger.open(store, 0))
-            remember(store, cell)  # The run noted only the answered cases as asked.
-        _pack(study, cell)
+        _store(selection, cell, own)
     if study.held_out_ids():  # The packs hold their answers.
         keep_in_dvc(project, project.imported(name))
     log.info(
         "Imported %d trials into study=%s. Commit data/imported/ to share them.", sum(map(len, records)), name
     )
     return selection
+
+
+def _store(selection: Selection, cell: Cell, records: Sequence[Record]) -> None:
+    study, store = selection.study, selection.study.project.store
+    for record in records:
+        with store.claim(record.key, wait=True):
+            if record.outcome.status != "error" or not store.latest(record.key):
+                store.save(record)
+    remember(store, cell)
+    stages = (stage for result in look_up(study, cell) for stage in result.stages)
+    if any(stage.trial.contestant.agent and not stage.record for stage in stages):
+        # An imported program is run again like any other, which is free.
+        answered = replace(cell, cases=tuple(sorted({record.labels["case"] for record in records})))
+        run_missing([replace(selection, cells=[answered])], Ledger.open(store, 0))
+        remember(store, cell)  # The run noted only the answered cases as asked.
+    _pack(study, cell)
+
+
+def _from_packet(
+    path: Path, study: AnyStudy, request: Request
+) -> tuple[list[ImportedTrial], list[SecondReference]]:
+    if not isinstance(study, ReadinessStudy):
+        raise InputError(f"{path} is a packet of questions. Name the study that wrote it, with study=NAME.")
+    trials, seconds = read_packet(path, study.all_questions(), request.get("model"))
+    asked = {each.id for each in study.key.asked_on(study.questions, study.config.release)}
+    if unasked := sorted({each.case for each in seconds} - asked):
+        raise InputError(
+            f"{path} has code for {some(unasked)}, which these overrides leave out, so it cannot be checked. "
+            "Import it with the packet's release=, and without cases=."
+        )
+    study.require_agreement(seconds, path)
+    return trials, seconds
 
 
 def _pack(study: AnyStudy, cell: Cell) -> None:

@@ -67,6 +67,10 @@ class AnswerRow(BaseModel):
     n_sandbox_deny: Count = None
 
 
+def is_table(path: Path) -> bool:
+    return path.is_file() and not path.name.lower().endswith((".eval", *TAR_SUFFIXES))
+
+
 def read_imported(path: Path) -> list[ImportedTrial]:
     if path.suffix.lower() == ".eval" or (path.is_dir() and log_files(path)):
         return _inspect_log(path)
@@ -77,10 +81,10 @@ def read_imported(path: Path) -> list[ImportedTrial]:
     rows = load_sheet(path, AnswerRow, numbers=NUMBERS, mixed=["answer"])
     if not any(row.answer for row in rows.values()):
         raise InputError(f"{path} has no answers. It needs a column named answer.")
-    return [_from_row(f"{path}, line {line}", row) for line, row in rows.items()]
+    return [trial_of_row(f"{path}, line {line}", row) for line, row in rows.items()]
 
 
-def _from_row(where: str, row: AnswerRow) -> ImportedTrial:
+def trial_of_row(where: str, row: AnswerRow) -> ImportedTrial:
     marked = not row.answer or _has_marker(row.answer)
     outcome = Outcome(
         status="finished" if row.completed else "limit",

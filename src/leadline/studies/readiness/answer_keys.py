@@ -88,6 +88,12 @@ class AnswerKey:
             for key, question in zip(keys, questions, strict=True)
         ]
 
+    def raw_results(self, questions: Sequence[Question]) -> list[QueryResult]:
+        """What each question's SQL or script gives on the raw files."""
+        if not (raw := self._sources.raw_mount):
+            return [QueryResult(problem="the study has no raw folder") for _ in questions]
+        return self._run(self.listed[-1], questions, raw, raw.folder)
+
     def _key(self, question: Question, release: str) -> tuple[str, str, str, Shape]:
         return release, self._code(question, release), question.kind, shape_of(question)
 
@@ -118,7 +124,7 @@ class AnswerKey:
         database: Callable[[], Path],
         tables: Mapping[str, str] | None = None,
     ) -> list[QueryResult]:
-        """`mount` and `database` hold the release, or another reading of it, which has no `tables`."""
+        """`mount` and `database` hold the release. Another reading, or the raw files, have no `tables`."""
         results, seconds, own = dict[int, QueryResult](), self._config.query_seconds, self._config.python
         queries = {at: sql for at, each in enumerate(questions) if (sql := each.sql_on(release, self.order))}
         for shape, same in grouped(queries, lambda at: shape_of(questions[at])).items():

@@ -21,6 +21,7 @@ from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult
 from leadline.studies.readiness.rulings import Ruling, Rulings, rulings_path
 from leadline.studies.readiness.scoring import Reference, mark_answer
+from leadline.studies.readiness.second_checks import SecondCheck
 from leadline.studies.readiness.set_aside import save
 
 ConfigT = TypeVar("ConfigT", bound=ReportedConfig)
@@ -38,7 +39,12 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
         """For each of `questions` that is asked on the data under test."""
 
     def raw_values(self) -> dict[str, QueryResult]:
-        """What the second SQL gives on the raw files, for each question that has one."""
+        """What `raw_sql` gives on the raw files, for each question that has one."""
+        return {}
+
+    @cached_property
+    def second_checks(self) -> dict[str, list[SecondCheck]]:
+        """By question, how each of its second references compares with its own."""
         return {}
 
     @cached_property

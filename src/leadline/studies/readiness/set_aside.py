@@ -31,10 +31,13 @@ from leadline.studies.readiness.questions import (
     script_path,
 )
 from leadline.studies.readiness.rulings import Rulings, rulings_path
+from leadline.studies.readiness.second_references import SecondReferences, second_references_path
 from leadline.tracking.dvc_paths import ignore, is_ignored, keep_in_dvc, pin_of, require_as_pinned
 
 log = logging.getLogger(__name__)
 
+GoldFile = AcceptedFile | Rulings | SecondReferences
+"""The files that have entries by question, and so a held-out part."""
 
 COMMENTS_ABOVE = re.compile(r"(?:^[ \t]*#.*\n)+(?=[ \t]*-\s*\Z)", re.MULTILINE)
 
@@ -128,6 +131,7 @@ def set_aside_held_out(project: Project, study: str, questions: Path) -> list[Pa
             *_move_scripts(project, file, questions),
             *_move_entries(AcceptedFile, accepted_path(project, study), file.questions),
             *_move_entries(Rulings, rulings_path(project, study), file.questions),
+            *_move_entries(SecondReferences, second_references_path(project, study), file.questions),
         ]
         for folder in (each for each in places if each.name == FOLDER and each.exists()):
             if moved or (project.dvc_root and not pin_of(folder).exists()):
@@ -142,9 +146,7 @@ def set_aside_held_out(project: Project, study: str, questions: Path) -> list[Pa
     return changed
 
 
-def save(
-    project: Project, path: Path, content: AcceptedFile | Rulings, questions: Sequence[Question]
-) -> Path:
+def save(project: Project, path: Path, content: GoldFile, questions: Sequence[Question]) -> Path:
     """Write a file of references or rulings in its two parts, and return what there is to commit."""
     with _turn(project):
         if not _write_parts(content, path, questions):
@@ -218,9 +220,7 @@ def _move_scripts(project: Project, file: QuestionFile, path: Path) -> Iterator[
         yield script
 
 
-def _move_entries(
-    kind: type[AcceptedFile] | type[Rulings], path: Path, questions: Sequence[Question]
-) -> Iterator[Path]:
+def _move_entries(kind: type[GoldFile], path: Path, questions: Sequence[Question]) -> Iterator[Path]:
     tracked = kind.read_part(path)
     if tracked and any(each.held_out and tracked.covers(each.id) for each in questions):
         _keep_original(path)
@@ -228,7 +228,7 @@ def _move_entries(
         yield path
 
 
-def _write_parts(content: AcceptedFile | Rulings, path: Path, questions: Sequence[Question]) -> bool:
+def _write_parts(content: GoldFile, path: Path, questions: Sequence[Question]) -> bool:
     """Returns whether the held-out part changed. A removed question's entry stays in the part that has it."""
     held_out, part = {each.id: each.held_out for each in questions}, held_out_part(path)
     before = type(content).read_part(part)

@@ -15,8 +15,10 @@ from leadline.agents.tools import Sql
 from leadline.core.cases import HELD_OUT, Case
 from leadline.core.cells import Cell
 from leadline.core.conditions import Condition, Mount
+from leadline.core.disk.files import locked
 from leadline.core.errors import Impossible, InputError
 from leadline.core.faults import Fault
+from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.phrases import some
 from leadline.core.privacy import held_out_part
@@ -39,11 +41,16 @@ from leadline.studies.readiness.references import (
     as_marked,
     as_observed,
     as_reference,
-    query_results,
     warn_of_doubts,
 )
 from leadline.studies.readiness.remarking import accepted_values, remarked, with_stored_answers
 from leadline.studies.readiness.scoring import Reference
+from leadline.studies.readiness.second_checks import SecondCheck, second_checks
+from leadline.studies.readiness.second_references import (
+    SecondReference,
+    SecondReferences,
+    second_references_path,
+)
 from leadline.studies.readiness.set_aside import save
 from leadline.studies.readiness.sources import is_fixed
 
@@ -74,6 +81,7 @@ class ReadinessStudy(StudyOnRelease):
         release, references = self.config.release, {}
         asked, timelines = self.key.asked_on(self.questions, release), self._timelines
         self.key.require_sound(asked, release)
+        self.require_agreement(self.second_references.references, self.second_references_path)
         for question, cell in zip(asked, self.key.results(asked, release), strict=True):
             timeline, observed = timelines.get(question.id), self.key.value(question, release)
             try:
@@ -118,13 +126,47 @@ class ReadinessStudy(StudyOnRelease):
         }
 
     def raw_values(self) -> dict[str, QueryResult]:
-        queries = {question.id: question.raw_sql for question in self.questions if question.raw_sql}
-        if not (raw := self.sources.raw_mount):
-            return {each: QueryResult(problem="the study has no raw folder") for each in queries}
-        cells = query_results(
-            list(queries.values()), raw.digest, raw.folder, self.project.cache, self.config.query_seconds
-        )
-        return dict(zip(queries, cells, strict=True))
+        coded = [each.model_copy(update={"sql": each.raw_sql}) for each in self.questions if each.raw_sql]
+        results = zip(coded, self.key.raw_results(coded), strict=True)
+        # For an unanswerable question it counts rows, as the question's own SQL does.
+        return {
+            each.id: QueryResult() if each.kind == "none" and as_observed(each, result) == 0 else result
+            for each, result in results
+        }
+
+    @property
+    def second_references_path(self) -> Path:
+        return second_references_path(self.project, self.config.name)
+
+    @cached_property
+    def second_references(self) -> SecondReferences:
+        self.all_questions()  # Refuses a clone that lacks the held-out part.
+        return SecondReferences.read(self.second_references_path)
+
+    @cached_property
+    def second_checks(self) -> dict[str, list[SecondCheck]]:
+        asked = self.key.asked_on(self.questions, self.config.release)
+        checks = second_checks(self.key, asked, self.second_references.references, self.config.release)
+        return grouped(checks, lambda each: each.case)
+
+    def require_agreement(self, seconds: Sequence[SecondReference], where: object) -> None:
+        """Refuse these second references, unless each agrees with its question's own."""
+        asked = self.key.asked_on(self.questions, self.config.release)
+        checks = second_checks(self.key, asked, seconds, self.config.release)
+        if problems := [f"{each.case}: {each}" for each in checks if not each.agrees]:
+            heading = (
+                f"{where} has second references that differ from the first, so nothing was done. For each, "
+                "mend the code that is wrong, or reword the question so that it allows one answer"
+            )
+            raise InputError.listing(heading, problems)
+
+    def add_second_references(self, seconds: Sequence[SecondReference]) -> Path:
+        """Save them, and return what there is to commit."""
+        with locked(self.project.state / "reviews.lock"):
+            self.second_references = SecondReferences.read(self.second_references_path).with_added(seconds)
+            return save(
+                self.project, self.second_references_path, self.second_references, self.all_questions()
+            )
 
     def trial(self, cell: Cell, case: Case, repeat: int) -> Trial:
         setting, condition = self._condition(cell)
@@ -164,6 +206,7 @@ class ReadinessStudy(StudyOnRelease):
                 for each, result in zip(asked, key.results(asked, release), strict=True)
             ],
             "rulings": self.rulings.model_dump_json(),
+            "second references": self.second_references.model_dump_json(),
             "inputs": self.inputs(),
             "conditions": list(map(self._reach, cells)),
             "units": version("pint"),
@@ -191,6 +234,7 @@ class ReadinessStudy(StudyOnRelease):
         file, root = self.project.path(self.config.questions), self.project.root
         scripts = [script_path(each, file, root) for each in self.all_questions() if each.python]
         files = [*(self.project.path(path) for path in paths if path), self.rulings_path, *scripts]
+        files.append(self.second_references_path)
         return [*files, *{held_out_part(each).parent for each in (file, self.rulings_path)}]
 
     def gold_passages(self) -> dict[str, list[str]]:
@@ -202,6 +246,7 @@ class ReadinessStudy(StudyOnRelease):
         return {
             f"queries of {self.config.questions}": [sql for own in queries for sql in own],
             f"`mistakes` of {self.config.questions}": mistakes,
+            "second references": [each.code for each in self.second_references.references],
             f"questions of {self.config.questions} that have an `answer`": published,
         }
 

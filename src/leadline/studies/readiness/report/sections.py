@@ -46,6 +46,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
         "gains": [_gain_json(gain.found) for gain in gains],
         "disagreements": [{"case": each.question.id, "against": each.against} for each in disagreements],
         "raw_sql": verdicts,
+        "second_references": {"checked": _checked_twice(view), "questions": len(view.asked)},
         "model_rulings": _ruling_counts(view),
         "audit": [cell_labels(cell) | counts for cell, counts in zip(cells, audits, strict=True)],
     }
@@ -96,6 +97,8 @@ def _highlights(
             )
             if outside := [question.id for question, _ in view.shown if not question.has_code]:
                 yield f"That ceiling leaves out {some(outside)}, with a published answer and no code."
+    if checked := _checked_twice(view):
+        yield f"A second reference confirms {checked} of the {counted(len(view.asked), 'question')}."
     yield from _model_rulings(view)
     unanswerable = sum(reference == DECLINED for _, reference in view.asked)
     yield f"Declining every question would score {percent(unanswerable / len(view.asked))}."
@@ -107,6 +110,11 @@ def _highlights(
         )
     if differing := [question for question, verdict in verdicts.items() if not verdict.startswith("agrees")]:
         yield f"On {listed(differing)}, the second SQL over the raw files does not confirm the reference."
+
+
+def _checked_twice(view: View) -> int:
+    """A second reference that differed would have been refused."""
+    return sum(question.id in view.study.second_checks for question, _ in view.asked)
 
 
 def _ruling_counts(view: View) -> list[dict[str, Any]]:
@@ -149,6 +157,8 @@ def _limitations(view: View) -> Iterator[str]:
             "No model worked from raw sources, so a defect shared by the release and the references "
             "could go unseen."
         )
+    if not _checked_twice(view):
+        yield "No question has a second author's reference, so a slip in its code or wording could go unseen."
     results = marked(view.table).results
     if limited := sum(result.status == "limit" for result in results):
         yield f"{counted(limited, 'trial')} did not finish. Such trials are scored as they stood."

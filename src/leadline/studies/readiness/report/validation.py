@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from leadline.core.agents import is_offline
 from leadline.core.findings import Detail, Table
 from leadline.core.grouping import grouped
-from leadline.core.results import CORRECT, Result
+from leadline.core.results import Result
 from leadline.report.tables import brief, contestant_name, exact
 from leadline.report.trials import trial_detail
 from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.faults import agree, answer_value, majority
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import QueryResult, as_reference, finds_nothing
 from leadline.studies.readiness.report.view import View, data_of
-from leadline.studies.readiness.scoring import UNREADABLE, Reference, mark
+from leadline.studies.readiness.scoring import UNREADABLE, Reference
+from leadline.studies.readiness.second_checks import compared
 
 FEWEST_WITNESSES = 2
 
@@ -69,22 +69,11 @@ def disagreement_table(found: Sequence[Disagreement], notes: Mapping[str, str]) 
 
 def raw_sql_verdicts(view: View) -> dict[str, str]:
     cells = view.study.raw_values()
+    found = {each.id: compared(each, cells[each.id], own) for each, own in view.shown if each.id in cells}
     return {
-        question.id: _raw_sql_verdict(question, reference, cells[question.id])
-        for question, reference in view.shown
-        if question.id in cells
+        case: f"agrees: {brief(value)}" if agrees else f"DIFFERS: {value}"
+        for case, (agrees, value) in found.items()
     }
-
-
-def _raw_sql_verdict(question: Question, reference: Reference, cell: QueryResult) -> str:
-    if reference == DECLINED and finds_nothing(cell):
-        return f"agrees: {DECLINED}"
-    try:
-        value = as_reference(question, cell)
-    except ValueError as problem:
-        return f"DIFFERS: {problem}"
-    agrees = mark(f"FINAL ANSWER: {value}", question.kind, reference, question.tol).scores[CORRECT].value
-    return f"{'agrees' if agrees else 'DIFFERS'}: {brief(value)}"
 
 
 def _trials_by_question(view: View, data: str) -> dict[str, list[Result]]:

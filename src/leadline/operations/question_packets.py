@@ -1,0 +1,30 @@
+"""Writes the questions' wording alone, for a second author or a human baseline."""
+
+from pathlib import Path
+
+from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
+from leadline.operations.readiness import readiness_study
+from leadline.studies.readiness.packets import write_sheet
+
+
+def write_question_packet(
+    sheet: Path | str, *overrides: str, project: Path | str = ".", held_out: bool = False
+) -> list[str]:
+    """Write a sheet with nothing but the questions' wording, and return their ids. `import_runs` reads it.
+
+    Args:
+        sheet: A new CSV file.
+        overrides: `cases=`, `tier=` and `tag=` choose among the questions.
+        held_out: Also write the held-out questions.
+
+    Raises:
+        InputError: The file exists, or no question is left to write.
+    """
+    study = readiness_study(Project.find(project), Request.parse(overrides))
+    asked = study.key.asked_on(study.questions, study.config.release)
+    if not (shown := [each for each in asked if held_out or not each.held_out]):
+        raise InputError("There is no question to write. Held-out ones need --held-out.")
+    write_sheet(shown, Path(sheet))
+    return [each.id for each in shown]
