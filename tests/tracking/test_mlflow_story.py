@@ -191,7 +191,7 @@ def test_the_lake_teams_story(tmp_path, empty_database):
     name = " ".join([largest["cause"], *largest["columns"]])
     tagged = traces(f"tags.mark = 'wrong' and tags.cause = '{name}'", include_spans=False)
     assert {each.info.tags["trial"] for each in tagged} >= set(largest["trial_keys"]) != set()
-    (trace, _) = traces("tags.case = 'T1'", run_id=current.info.run_id)
+    (trace, _) = traces("tags.`case` = 'T1'", run_id=current.info.run_id)
     assert lake_story.ADVICE["2.0"] in trace.data.spans[0].inputs["system"]
 
     everything = traces(include_spans=False)
