@@ -134,9 +134,9 @@ def _may_be_held_out(project: Project, found: FoundTrial) -> bool:
     """A trial that fits no current case is shown only if it is known to be of one that is not held out."""
     if found.result:
         return found.result.case.held_out
-    # A judge's trial belongs to `STUDY~review`, and quotes a case of STUDY.
+    # A trial of `STUDY~review` or `STUDY~drafts` may quote a case of STUDY.
     named, case = (
-        found.record.labels.get("study", "").removesuffix("~review"),
+        found.record.labels.get("study", "").partition("~")[0],
         found.record.labels.get("case"),
     )
     for name in [named] if named in choices(project, "study") else pipeline_studies(project):

@@ -30,6 +30,8 @@ from leadline.studies.readiness.shapes import ROW_AS_JSON, Shape, part_texts
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from leadline.studies.readiness.steadiness import Steadiness
+
 RAW = "/data/raw/"
 """Where a second SQL finds the raw files, as an agent does."""
 LASTING = re.compile(r"the SQL (gives no row|fails: (Binder|Catalog|Parser) Error(?!.*extension).*)")
@@ -321,14 +323,39 @@ def query_result(
         return QueryResult(problem=problem, timed_out=True)
     except duckdb.Error as error:
         return QueryResult(problem=f"the SQL fails: {str(error).splitlines()[0]}")
-    if whole and rows:
-        has_null = any(value is None for (value,) in rows)
-        return (
-            QueryResult(problem="its list holds NULL")
-            if has_null
-            else QueryResult(list_text([row[0] for row in rows]))
+    return result_of_rows([cell for (cell,) in rows], shape)
+
+
+def result_of_rows(cells: Sequence[Any], shape: Shape) -> QueryResult:
+    """`cells` has the first column of a query's first rows, as text or None."""
+    if not cells:
+        return QueryResult(problem=NO_ROW)
+    if not shape.whole:
+        return QueryResult(cells[0], more_rows=len(cells) > 1)
+    return QueryResult(problem="its list holds NULL") if None in cells else QueryResult(list_text(cells))
+
+
+def checked_result(
+    query: str,
+    run: Callable[[str], QueryResult],
+    steadiness: "Steadiness",
+    shape: Shape,
+    width: Callable[[str], int],
+) -> QueryResult:
+    """The query's result, with all that makes it unsound. `width` counts its columns."""
+    if (result := run(query)).problem:
+        return result
+
+    def agrees(changed: str) -> bool | None:
+        return None if (other := run(changed)).problem else alike(result.text, other.text, shape)
+
+    faults = list(steadiness.faults(query, agrees, by_order=result.more_rows or shape.ordered))
+    if not shape.parts and (count := width(query)) > 1:
+        faults.append(
+            f"the SQL gives {count} columns, and only the first would be used. Select that one, "
+            "or make the kind `parts`"
         )
-    return QueryResult(rows[0][0], more_rows=len(rows) > 1) if rows else QueryResult(problem=NO_ROW)
+    return replace(result, unsound=tuple(faults))
 
 
 def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -> Iterator[QueryResult]:
@@ -348,21 +375,5 @@ def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -
         seal(database)
         run = partial(query_result, database, seconds=seconds, shape=shape)
         steadiness = Steadiness(database)
-
-        def agrees(result: QueryResult, query: str) -> bool | None:
-            return None if (other := run(query)).problem else alike(result.text, other.text, shape)
-
         for query in queries:
-            if not (result := run(query)).problem:
-                faults = [
-                    *steadiness.faults(
-                        query, partial(agrees, result), by_order=result.more_rows or shape.ordered
-                    )
-                ]
-                if not shape.parts and (count := len(database.sql(query).columns)) > 1:
-                    faults.append(
-                        f"the SQL gives {count} columns, and only the first would be used. Select that one, "
-                        "or make the kind `parts`"
-                    )
-                result = replace(result, unsound=tuple(faults))
-            yield result
+            yield checked_result(query, run, steadiness, shape, lambda each: len(database.sql(each).columns))

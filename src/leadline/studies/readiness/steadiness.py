@@ -88,12 +88,14 @@ class Steadiness:
             if cuts and self._is_tied(tree, cuts, agrees):
                 yield TIE
 
+    def plan(self, query: str) -> str:
+        return str(self._rows("SELECT json_serialize_plan(?, optimize := false)", query)[0][0])
+
     def _changing_calls(self, query: str, nodes: list[Node]) -> Iterator[str]:
         """The plan knows a column from a keyword, but has already worked out a table function's arguments."""
-        [(plan,)] = self._rows("SELECT json_serialize_plan(?, optimize := false)", query)
         bound = [
             {"function_name": node["qname"]["path"][-1], "children": node["children"]}
-            for node in nodes_of(json.loads(plan))
+            for node in nodes_of(json.loads(self.plan(query)))
             if node.get("expression_class") and "qname" in node
         ]
         columns = self._columns | {str(node.get("alias")).lower() for node in nodes}
