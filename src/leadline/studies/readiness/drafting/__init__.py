@@ -1,0 +1,1 @@
+"""Drafts questions from a release's own tables."""
