@@ -22,7 +22,7 @@ from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, open_study, restore_pulled, select
 from leadline.operations.evidence import confirming_results
 from leadline.operations.init import patterns, release_source, uninterpolated
-from leadline.operations.running import Display, no_display, run_missing, spending, survey
+from leadline.operations.running import Display, no_display, run_errand, spending
 from leadline.results.scoresheets import Header
 from leadline.studies.readiness.accepted import Reason
 from leadline.studies.readiness.base import QuestionStudy
@@ -271,22 +271,25 @@ def suggest_rulings(
         InputError: The overrides do not name one model, or a ruling would cost money unasked.
     """
     found, request = Project.find(project), Request.parse(overrides, max_usd)
-    chosen = select(found, request, running=True)
-    judges = {cell.contestant.model + cell.contestant.effort: cell.contestant for cell in chosen.cells}
-    if not request.get("model") or len(judges) != 1:
-        raise InputError("Name the one model that is to rule, as in model=sonnet-5-5 max_usd=1.")
-    [judge] = judges.values()
-    if is_offline(judge.role):
-        raise InputError(f"model={judge.model} is an offline {judge.role}, and cannot rule. Name a model.")
+    chosen = one_model(found, request, "rule")
     study, answers = _answers(found, request.without_groups("model", "effort"))
     judging = Judging(study, [each for each in answers if each.doubtful])
-    cell = judging.cell(judge)
+    cell = judging.cell(chosen.cells[0].contestant)
     with spending(found, request) as ledger:
-        selection = Selection(judging, chosen.options, [cell])
-        if not ledger.max_usd and (paid := sum(job.is_paid for job in survey(selection)[0])):
-            raise InputError(f"{counted(paid, 'ruling')} would cost money. Allow that with max_usd=1.")
-        run_missing([selection], ledger, display)
+        run_errand(Selection(judging, chosen.options, [cell]), ledger, display, "ruling")
     return judging.record_rulings(cell, ledger.spend().usd)
+
+
+def one_model(project: Project, request: Request, job: str) -> Selection:
+    """The cells of the model that the user has named to do a job, such as `rule`."""
+    chosen = select(project, request, running=True)
+    named = {cell.contestant.model + cell.contestant.effort: cell.contestant for cell in chosen.cells}
+    if not request.get("model") or len(named) != 1:
+        raise InputError(f"Name the one model that is to {job}, as in model=sonnet-5-5 max_usd=1.")
+    [agent] = named.values()
+    if is_offline(agent.role):
+        raise InputError(f"model={agent.model} is an offline {agent.role}, and cannot {job}. Name a model.")
+    return chosen
 
 
 def _answers(project: Project, request: Request) -> tuple[QuestionStudy[Any], list[ReviewedAnswer]]:

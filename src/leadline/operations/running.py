@@ -86,6 +86,13 @@ def run_missing(
             )
 
 
+def run_errand(selection: Selection, ledger: Ledger, display: Display, noun: str) -> None:
+    """Run trials that `leadline plan` does not list, such as a judge's. Each is called a `noun`."""
+    if not ledger.max_usd and (paid := sum(job.is_paid for job in survey(selection)[0])):
+        raise InputError(f"{counted(paid, noun)} would cost money. Allow that with max_usd=1.")
+    run_missing([selection], ledger, display)
+
+
 def _how(selection: Selection) -> tuple[object, ...]:
     return selection.study.config.name, selection.options.sandbox, selection.options.concurrency
 
