@@ -19,12 +19,12 @@ _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_field, columns))
-    writer.writerows([_field(row.get(column)) for column in columns] for row in rows)
+    writer.writerow(map(csv_field, columns))
+    writer.writerows([csv_field(row.get(column)) for column in columns] for row in rows)
     return text.getvalue()
 
 
-def _field(value: object) -> str:
+def csv_field(value: object) -> str:
     if value is None:
         return ""
     if not isinstance(value, str):

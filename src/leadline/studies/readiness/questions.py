@@ -1,9 +1,10 @@
 """The questions file: YAML, JSON, JSON Lines, or a spreadsheet with a row for each question."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import (
     BeforeValidator,
@@ -52,10 +53,13 @@ PartKind = Literal["number", "text", "date", "list", "boolean"]
 Kind = Annotated[Literal[PartKind, "parts", "statement", "none"], BeforeValidator(_lower)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Allowance = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
+AUTHOR = "author"
+Origin = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^(author|template|model(:.+)?)$")]
 TOLERANCE_COLUMNS = ("tol_abs", "tol_rel")
 DEFAULT = "default"
 YAML_SUFFIXES = (".yml", ".yaml", ".json")
 JSON_LINES = (".jsonl", ".ndjson")
+FORMULA_GUARD = re.compile(r"^'(?=\s*[=+@-])")
 NO_TIER = "untiered"
 FORMS = {
     "date": "Give the date as YYYY-MM-DD.",
@@ -140,6 +144,7 @@ class Question(Frozen):
     raw_sql: Words | None = Field(default=None, description="The same over the raw files, as a check")
     mistakes: tuple[Mistake, ...] = Field(default=(), description="They bear on no mark, and are in no hash")
     group: Words | None = Field(default=None, description="Questions that stand or fall together share one")
+    origin: Origin = Field(default=AUTHOR, description="Who wrote it: `template`, `model:NAME` or `author`")
     held_out: bool = Field(default=False, description="It shows only in totals, and DVC keeps it")
     follows_release: bool = Field(default=False, description="Each release gives its own reference")
     bare: bool = Field(default=False, description="Ask the text alone, as for kind `none`")
@@ -250,7 +255,7 @@ def _part_form(part: Part) -> str:
 
 class QuestionFile(Frozen):
     release: Words | None = Field(default=None, description="The release that gives the references")
-    questions: tuple[Question, ...] = Field(min_length=1)
+    questions: tuple[Question, ...]
 
 
 class Stub(Frozen):
@@ -272,7 +277,7 @@ _Entries = RootModel[Annotated[tuple[_Entry, ...], Field(min_length=1)]]
 
 
 class _WrittenFile(QuestionFile):
-    questions: tuple[_Entry, ...] = Field(min_length=1)
+    questions: tuple[_Entry, ...]
 
 
 class Entries(NamedTuple):
@@ -301,8 +306,12 @@ class SheetRow(Frozen):
             cells["parts"] = parse_yaml(cells["parts"], f"{self.id}'s parts")
             if "answer" in cells:
                 cells["answer"] = parse_yaml(cells["answer"], f"{self.id}'s answer", as_text=True)
-        if "mistakes" in cells:
-            cells["mistakes"] = parse_yaml(cells["mistakes"], f"{self.id}'s mistakes", as_text=True)
+        for key in cells.keys() & {"mistakes", "also"}:
+            cells[key] = parse_yaml(cells[key], f"{self.id}'s {key}", as_text=True)
+        if cells.get("origin", AUTHOR) != AUTHOR:  # Leadline wrote the row, and kept formulas as text.
+            cells |= {
+                key: FORMULA_GUARD.sub("", each) for key, each in cells.items() if isinstance(each, str)
+            }
         if "tags" in cells:
             pairs = (each.partition("=") for each in cells["tags"].split(";") if each.strip())
             cells["tags"] = {name: value or "true" for name, _, value in pairs}
@@ -319,7 +328,9 @@ class QuestionRow(SheetRow):
     ordered: bool = False
     raw_sql: Words | None = None
     mistakes: Words | None = None
+    also: Words | None = None
     group: Words | None = None
+    origin: Origin = AUTHOR
     held_out: bool = False
     follows_release: bool = False
     bare: bool = False
@@ -408,10 +419,17 @@ def _with_script(question: Question, path: Path, project: Path | None) -> Questi
     return question.model_copy(update={"script": script})
 
 
-def _from_spreadsheet(path: Path) -> QuestionFile:
+Row = TypeVar("Row", bound=QuestionRow)
+
+
+def load_rows(path: Path, row: type[Row]) -> dict[int, Row]:
     from leadline.data.tables.sheets import load_sheet
 
-    by_line = load_sheet(path, QuestionRow, numbers=TOLERANCE_COLUMNS, mixed=["answer"])
+    return load_sheet(path, row, numbers=TOLERANCE_COLUMNS, mixed=["answer"])
+
+
+def _from_spreadsheet(path: Path) -> QuestionFile:
+    by_line = load_rows(path, QuestionRow)
     rows = by_line.values()
     release, *others = sorted({row.release for row in rows if row.release}) or [""]
     if others:

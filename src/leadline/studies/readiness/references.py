@@ -140,9 +140,14 @@ def unsound(question: Question, result: QueryResult, accepted: Sequence[str | No
         yield f"{question.id}: {cause}"
 
 
+def wording(question: Question) -> str:
+    """What is asked, whatever its case and spacing."""
+    return " ".join(question.prompt.casefold().split())
+
+
 def twins(questions: Sequence[Question]) -> Iterator[str]:
     """Questions that an agent cannot tell apart. To name a held-out one's twin would give its text away."""
-    for alike in grouped(questions, lambda each: " ".join(each.prompt.casefold().split())).values():
+    for alike in grouped(questions, wording).values():
         if len(alike) > 1 and (hidden := list(filter(is_hidden, alike))):
             yield from (f"{each.id}: {WITHHELD}" for each in hidden)
         elif len(alike) > 1:

@@ -1,0 +1,111 @@
+"""Writing a study's questions: drafting them, accepting drafts, listing them, and trying SQL."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from leadline.core.disk.files import locked
+from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
+from leadline.operations.config.request import Request
+from leadline.operations.readiness import readiness_study
+from leadline.studies.readiness import accepting
+from leadline.studies.readiness.accepting import Acceptance
+from leadline.studies.readiness.drafts import Draft, DraftsFile
+from leadline.studies.readiness.references import as_observed
+from leadline.studies.readiness.study import ReadinessStudy
+
+
+@dataclass(frozen=True)
+class Drafted:
+    drafts: list[Draft]
+    """The new ones, without any that were held out."""
+    file: Path
+    acceptance: Acceptance | None = None
+
+
+def draft_questions(
+    *overrides: str,
+    count: int,
+    seed: int = 0,
+    accept: bool = False,
+    hold_out: float = 0,
+    file_format: str | None = None,
+    project: Path | str = ".",
+) -> Drafted:
+    """Add checked questions to the study's file of drafts. None repeats an earlier draft or a question.
+
+    Args:
+        count: How many. Flagged drafts come on top, and small data may give fewer.
+        seed: The same data and seed give the same drafts.
+        accept: Take the new drafts that have no flag into the study, as `accept_questions` does.
+        hold_out: With `accept`, the share to hold out.
+        file_format: `yml`, `csv` or `xlsx`. The default is that of the waiting drafts, or else `yml`.
+
+    Raises:
+        InputError: The study has no releases, or its data, gold or file of drafts are bad.
+    """
+    _require_share(hold_out)
+    if count < 1 or (hold_out and not accept):
+        raise InputError("--count must be 1 or more." if count < 1 else "--hold-out goes with --accept.")
+    found, request = Project.find(project), Request.parse(overrides)
+    with _turn(found):
+        study = readiness_study(found, request)
+        file = DraftsFile(found, study.config.name, file_format)
+        file.read()  # A broken file is refused before any work is done.
+        drafts = _from_templates(study, file, count, seed)
+        file.add(drafts)
+        if not (accept and (ids := [each.id for each in drafts if not each.flags])):
+            return Drafted(drafts, file.path)
+        done = accepting.accept(study, file, ids, hold_out, seed)
+    return Drafted([each for each in drafts if each.id not in done.held_out], file.path, done)
+
+
+def _from_templates(study: ReadinessStudy, file: DraftsFile, count: int, seed: int) -> list[Draft]:
+    from leadline.studies.readiness.drafting.drafter import Drafter  # It loads DuckDB.
+
+    taken = {*file.offered(), *study.case_ids(), *(each.id for each in file.read())}
+    with Drafter(study) as drafter:
+        candidates = (each for each in drafter.candidates(seed) if each.question.id not in taken)
+        questions = list(islice(drafter.checked(candidates), count))
+    results = study.key.results(questions, study.key.anchor)
+    return [
+        Draft.of(each, "template", as_observed(each, r)) for each, r in zip(questions, results, strict=True)
+    ]
+
+
+def accept_questions(
+    ids: Sequence[str] | None = None,
+    *overrides: str,
+    hold_out: float = 0,
+    seed: int = 0,
+    project: Path | str = ".",
+) -> Acceptance:
+    """Check waiting drafts again, add them to the study's questions, and accept their references.
+
+    Args:
+        ids: The drafts to take, flagged or not. None takes all that have no flag and pass the checks.
+        hold_out: The share of them to hold out, from 0 to 1. Whole groups are drawn at random.
+        seed: For that draw.
+
+    Raises:
+        InputError: No drafts wait, or one that is named is absent or fails a check. Nothing is changed.
+    """
+    _require_share(hold_out)
+    found = Project.find(project)
+    with _turn(found):
+        study = readiness_study(found, Request.parse(overrides))
+        named = [ids] if isinstance(ids, str) else ids
+        return accepting.accept(study, DraftsFile(found, study.config.name), named, hold_out, seed)
+
+
+def _require_share(share: float) -> None:
+    if not 0 <= share <= 1:
+        raise InputError(f"--hold-out is a share from 0 to 1, such as 0.2. It is {share}.")
+
+
+def _turn(project: Project) -> AbstractContextManager[bool]:
+    """Two commands that edit the drafts at once would lose one's work."""
+    return locked(project.state / "drafts.lock")
