@@ -35,6 +35,8 @@ from .operations.new import new_study as new_study
 from .operations.plan import plan as plan
 from .operations.prepare import prepare as prepare
 from .operations.question_packets import write_question_packet as write_question_packet
+from .operations.questions import accept_questions as accept_questions
+from .operations.questions import draft_questions as draft_questions
 from .operations.readiness import add_release as add_release
 from .operations.readiness import decide_references as decide_references
 from .operations.readiness import declare_readings as declare_readings

@@ -25,6 +25,7 @@ COMMANDS = {
     "explain": "readiness",
     "why": "why",
     "history": "comparisons",
+    "questions": "questions",
     "release": "readiness",
     "references": "readiness",
     "tables": "readiness",
