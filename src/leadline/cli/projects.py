@@ -9,13 +9,19 @@ from leadline.cli import exit_unless, options
 from leadline.cli.printing import json_text, print_json, print_table, print_text
 from leadline.operations.fetch import ESS_DIVE
 
+NEXT_STEPS = """\
+  leadline tables                      # Shows how your files were read.
+  leadline questions draft --count 50  # Writes questions for you to read, offline and free.
+  leadline questions accept            # Takes them into the study.
+  leadline run model=oracle"""
+
 
 @click.command("init")
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option(
     "--questions",
     type=click.Path(path_type=Path),
-    help="Your questions: YAML, JSON, JSON Lines, CSV or xlsx.",
+    help="Your questions: YAML, JSON, JSON Lines, CSV or xlsx. Without them, draft some afterwards.",
 )
 @click.option(
     "--release",
@@ -56,7 +62,10 @@ def init_command(
         exclude=exclude,
         held_out=held_out,
     )
-    click.echo(f"Made {folder}. Go into it, and run `leadline doctor`, then `dvc repro`.")
+    if releases and not questions:
+        click.echo(f"Made {folder}, with no questions yet. Go into it, and run:\n{NEXT_STEPS}")
+    else:
+        click.echo(f"Made {folder}. Go into it, and run `leadline doctor`, then `dvc repro`.")
 
 
 @click.command("new")

@@ -47,6 +47,7 @@ SHARED = (
 BUILT_IN = ("skills", "gold", "params.yaml")
 OTHER_KINDS = re.compile(r"^kind: (?!readiness)|leadline\.(builtin|studies\.holdout)\.", re.MULTILINE)
 """In a file of conf/ that serves only the built-in studies of other kinds."""
+NO_QUESTIONS = "# `leadline questions accept` adds drafts here. Add your own too.\nquestions: []\n"
 IGNORED = "/.leadline/\n/.venv/\n/logs/\n__pycache__/\n"
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class OwnData:
-    questions: Path
+    questions: Path | None
     releases: dict[str, str]
     raw: Path | None
     extracts: Mapping[str, Extract] = field(default_factory=dict)
@@ -78,7 +79,7 @@ def init(
     """Make a git and DVC project, with the built-in studies or your own data, and return its folder.
 
     Args:
-        questions: Your questions: YAML, JSON, JSON Lines, CSV or xlsx.
+        questions: Your questions: YAML, JSON, JSON Lines, CSV or xlsx. Without them, the study has none yet.
         releases: Each release's source by its name. The last is the current one.
         raw: A folder of the providers' own files.
         rev: For sources in git, a tag, branch or commit by the release's name. One release needs no name.
@@ -90,13 +91,13 @@ def init(
     """
     own = None
     if questions or releases or raw or rev or exclude:
-        if not (questions and releases):
-            raise InputError("A study on your own data needs --questions and at least one --release.")
+        if not releases:
+            raise InputError("A study on your own data needs at least one --release NAME=SOURCE.")
         revs = _revs(rev, releases)
         sources = {name: release_source(name, str(each), revs.get(name)) for name, each in releases.items()}
         extracts = {name: Extract.of(sources[name], revs.get(name), patterns(exclude)) for name in sources}
         raw = _existing(raw, "--raw") if raw else None
-        own = OwnData(_existing(questions, "--questions"), sources, raw, extracts)
+        own = OwnData(_existing(questions, "--questions") if questions else None, sources, raw, extracts)
     with revealing(held_out):
         make_project(Path(folder), own)
     return Path(folder).resolve()
@@ -152,6 +153,9 @@ def _accept_references(project: Project, extracts: Mapping[str, Extract]) -> Non
     assert isinstance(first, ReadinessStudy)
     first.sources.added |= extracts
     first.accept_first_references()
+    if not first.all_questions():
+        first.sources.database(first.config.release)
+        return
     study = (selection := select(project, Request())).study
     refuse_leaks(study, [trial for cell in selection.cells for trial in islice(first_trials(study, cell), 1)])
 
@@ -195,22 +199,10 @@ def _copy(names: Sequence[str], folder: Path) -> None:
 def _write_own_study(folder: Path, own: OwnData) -> None:
     questions = folder / "gold" / STUDY / "questions.yml"
     questions.parent.mkdir(parents=True)
-    parsed = read_questions(own.questions, Path.cwd())
-    moved = _copy_scripts(parsed, own.questions, questions.parent)
-    if moved == parsed and _is_plain(own.questions):
-        shutil.copyfile(own.questions, questions)
+    if own.questions:
+        _copy_questions(own.questions, questions, own, folder)
     else:
-        unread = {"questions": {"__all__": {"script"}}}
-        _write_yaml(questions, "", moved.model_dump(mode="json", exclude_defaults=True, exclude=unread))
-    if own.raw and own.raw.is_dir():
-        refuse_copy_of_questions(shown_files(own.raw), own.questions)
-    for name, source in own.releases.items():
-        extract = own.extracts.get(name, WHOLE)
-        given = (
-            extract.checkout(Path(source), Project(folder, folder).cache) if extract.commit else Path(source)
-        )
-        if given.is_dir():
-            refuse_copy_of_questions(source_files(given, extract.exclude), own.questions)
+        questions.write_text(NO_QUESTIONS, encoding="utf-8")
     for file in (*folder.glob("conf/condition/*"), *folder.glob("conf/model/*")):
         if OTHER_KINDS.search(file.read_text(encoding="utf-8")):
             file.unlink()
@@ -236,6 +228,27 @@ def _write_own_study(folder: Path, own: OwnData) -> None:
     _write_yaml(folder / "conf" / "study" / f"{STUDY}.yaml", advice, study)
     params = {"studies": {STUDY: {"release": list(own.releases)[-1], "repeats": 1}}}
     _write_yaml(folder / "params.yaml", f"# Each entry overlays conf/study/{STUDY}.yaml.", params)
+
+
+def _copy_questions(original: Path, questions: Path, own: OwnData, folder: Path) -> None:
+    parsed = read_questions(original, Path.cwd())
+    if not parsed.questions:
+        raise InputError(f"{original} has no questions. Leave out --questions, and draft some afterwards.")
+    moved = _copy_scripts(parsed, original, questions.parent)
+    if moved == parsed and _is_plain(original):
+        shutil.copyfile(original, questions)
+    else:
+        unread = {"questions": {"__all__": {"script"}}}
+        _write_yaml(questions, "", moved.model_dump(mode="json", exclude_defaults=True, exclude=unread))
+    if own.raw and own.raw.is_dir():
+        refuse_copy_of_questions(shown_files(own.raw), original)
+    for name, source in own.releases.items():
+        extract = own.extracts.get(name, WHOLE)
+        given = (
+            extract.checkout(Path(source), Project(folder, folder).cache) if extract.commit else Path(source)
+        )
+        if given.is_dir():
+            refuse_copy_of_questions(source_files(given, extract.exclude), original)
 
 
 def _is_plain(questions: Path) -> bool:

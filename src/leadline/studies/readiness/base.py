@@ -17,7 +17,7 @@ from leadline.core.studies import AbstractStudy
 from leadline.results.scoresheets import ScoreSheet, with_held_out
 from leadline.studies.readiness.config import ReadinessSetting, ReportedConfig
 from leadline.studies.readiness.faults import shared_answer
-from leadline.studies.readiness.questions import Question
+from leadline.studies.readiness.questions import AUTHOR, Question
 from leadline.studies.readiness.references import QueryResult
 from leadline.studies.readiness.rulings import Ruling, Rulings, rulings_path
 from leadline.studies.readiness.scoring import Reference, mark_answer
@@ -56,6 +56,16 @@ class QuestionStudy(AbstractStudy[ConfigT, ReadinessSetting]):
 
     def case_labels(self) -> dict[str, CaseLabels]:
         return {each.id: CaseLabels(_tags(each), each.held_out) for each in self.all_questions()}
+
+    @cached_property
+    def origins(self) -> dict[str, str]:
+        """By id. It is empty unless some question was drafted."""
+        origins = {each.id: each.origin for each in self.all_questions()}
+        return origins if set(origins.values()) - {AUTHOR} else {}
+
+    def breakdowns(self, result: Result) -> Json:
+        origin = self.origins.get(result.case.id)
+        return super().breakdowns(result) | ({"origin": origin} if origin else {})
 
     def held_out_ids(self) -> list[str]:
         return [question.id for question in self.all_questions() if question.held_out]

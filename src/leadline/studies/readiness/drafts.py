@@ -118,3 +118,11 @@ class DraftsFile:
             remove_entries(self.path, ids)
         else:
             self.path.unlink(missing_ok=True)
+
+
+def waiting_queries(project: Project, study: str) -> list[str]:
+    """For the search for leaks. A file that is half edited stops no trial, and is still found as a copy."""
+    try:
+        return [each.sql for each in DraftsFile(project, study).read() if isinstance(each.sql, str)]
+    except InputError:
+        return []

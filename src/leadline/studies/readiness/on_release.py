@@ -6,6 +6,7 @@ from typing import Self
 
 from leadline.core.cases import Case
 from leadline.core.cells import DATA
+from leadline.core.errors import InputError
 from leadline.studies.readiness.accepted import Timeline, Value
 from leadline.studies.readiness.answer_keys import AnswerKey
 from leadline.studies.readiness.base import QuestionStudy, solution
@@ -30,6 +31,13 @@ class StudyOnRelease(QuestionStudy[ReadinessConfig]):
 
     def all_questions(self) -> Sequence[Question]:
         return self.file.questions
+
+    def require_questions(self) -> None:
+        if not self.all_questions():
+            raise InputError(
+                f"study={self.config.name} has no questions yet. Run `leadline questions draft` and then "
+                f"`leadline questions accept`, or write your own in {self.config.questions}."
+            )
 
     @cached_property
     def key(self) -> AnswerKey:

@@ -149,7 +149,7 @@ def _edit_workbook(path: Path, added: Sequence[Json], leaving: Sequence[int]) ->
     rows = [row for sheet in book.worksheets for row in sheet.iter_rows()]
     if formula := next((cell for row in rows for cell in row if cell.data_type == "f"), None):
         raise InputError(
-            f"{path}: an edit would lose the value of the formula in {formula.coordinate}. Paste it as a value."
+            f"{path}: an edit would lose the result of the formula in {formula.coordinate}. Paste its value."
         )
     header = next((row for row in rows if any(str(cell.value).strip().lower() == "id" for cell in row)), ())
     sheet, top = (header[0].parent, header[0].row) if header else (book.active, 1)

@@ -33,6 +33,7 @@ from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.accepted import AcceptedFile, Timeline, accepted_path
 from leadline.studies.readiness.config import REPLACED, ReadinessSetting
+from leadline.studies.readiness.drafts import drafts_folder, waiting_queries
 from leadline.studies.readiness.faults import safe_advice
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question, script_path
@@ -78,6 +79,7 @@ class ReadinessStudy(StudyOnRelease):
         return self.key.anchor
 
     def references(self) -> dict[str, Reference]:
+        self.require_questions()
         release, references = self.config.release, {}
         asked, timelines = self.key.asked_on(self.questions, release), self._timelines
         self.key.require_sound(asked, release)
@@ -234,7 +236,7 @@ class ReadinessStudy(StudyOnRelease):
         file, root = self.project.path(self.config.questions), self.project.root
         scripts = [script_path(each, file, root) for each in self.all_questions() if each.python]
         files = [*(self.project.path(path) for path in paths if path), self.rulings_path, *scripts]
-        files.append(self.second_references_path)
+        files += [self.second_references_path, drafts_folder(self.project)]
         return [*files, *{held_out_part(each).parent for each in (file, self.rulings_path)}]
 
     def gold_passages(self) -> dict[str, list[str]]:
@@ -246,6 +248,7 @@ class ReadinessStudy(StudyOnRelease):
         return {
             f"queries of {self.config.questions}": [sql for own in queries for sql in own],
             f"`mistakes` of {self.config.questions}": mistakes,
+            "queries of the drafts": waiting_queries(self.project, self.config.name),
             "second references": [each.code for each in self.second_references.references],
             f"questions of {self.config.questions} that have an `answer`": published,
         }

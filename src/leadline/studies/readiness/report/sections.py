@@ -24,6 +24,7 @@ from leadline.results.table import ResultsTable
 from leadline.studies.readiness.answers import DECLINED
 from leadline.studies.readiness.base import QuestionStudy
 from leadline.studies.readiness.config import Notes
+from leadline.studies.readiness.questions import AUTHOR
 from leadline.studies.readiness.report import sentences, tables, validation
 from leadline.studies.readiness.report.view import View, data_of, marked
 from leadline.studies.readiness.rulings import RULED
@@ -47,6 +48,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
         "disagreements": [{"case": each.question.id, "against": each.against} for each in disagreements],
         "raw_sql": verdicts,
         "second_references": {"checked": _checked_twice(view), "questions": len(view.asked)},
+        **({"origins": _origin_counts(view)} if study.origins else {}),
         "model_rulings": _ruling_counts(view),
         "audit": [cell_labels(cell) | counts for cell, counts in zip(cells, audits, strict=True)],
     }
@@ -55,7 +57,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
         table=view.table,
         scores={CORRECT: "accuracy"},
         noun="question",
-        breakdowns=["tier"],
+        breakdowns=["tier", "origin"] if study.origins else ["tier"],
         contrasts=list(dict.fromkeys([*view.ladder, *gains])),
         mapped=[CORRECT],
         conditions=view.conditions,
@@ -99,6 +101,9 @@ def _highlights(
                 yield f"That ceiling leaves out {some(outside)}, with a published answer and no code."
     if checked := _checked_twice(view):
         yield f"A second reference confirms {checked} of the {counted(len(view.asked), 'question')}."
+    if view.study.origins:
+        shares = (f"{count} {_written_by(origin)}" for origin, count in _origin_counts(view).items())
+        yield f"Of the {counted(len(view.asked), 'question')}, {listed(shares)}."
     yield from _model_rulings(view)
     unanswerable = sum(reference == DECLINED for _, reference in view.asked)
     yield f"Declining every question would score {percent(unanswerable / len(view.asked))}."
@@ -115,6 +120,17 @@ def _highlights(
 def _checked_twice(view: View) -> int:
     """A second reference that differed would have been refused."""
     return sum(question.id in view.study.second_checks for question, _ in view.asked)
+
+
+def _origin_counts(view: View) -> dict[str, int]:
+    return dict(Counter(question.origin for question, _ in view.asked))
+
+
+def _written_by(origin: str) -> str:
+    kind, _, model = origin.partition(":")
+    if kind == "model":
+        return f"came from the model {model}" if model else "came from a model"
+    return "came from the study's authors" if kind == AUTHOR else "came from Leadline's templates"
 
 
 def _ruling_counts(view: View) -> list[dict[str, Any]]:

@@ -34,6 +34,8 @@ def questions(view: View, raw_sql: Mapping[str, str]) -> Table:
         columns[f"best raw agent: {agent_of(best)}"] = _tallies([best])
     if checks := view.study.second_checks:
         columns["checked by"] = {case: ", ".join(map(str, own)) for case, own in checks.items()}
+    if view.study.origins:
+        columns["origin"] = view.study.origins
     if raw_sql:
         columns["second SQL, on the raw files"] = dict(raw_sql)
     rows = [
