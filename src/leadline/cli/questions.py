@@ -1,6 +1,7 @@
 """The commands for writing questions: questions and sql."""
 
 import os
+import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from leadline.cli.printing import print_json, print_text
 from leadline.core.phrases import counted
 
 if TYPE_CHECKING:
+    from leadline.operations.model_drafts import ModelWork
     from leadline.studies.readiness.accepting import Acceptance
 
 hold_out = click.option(
@@ -44,9 +46,20 @@ def draft(
     as_json: bool,
     overrides: tuple[str, ...],
 ) -> None:
-    """Write checked questions about the data to drafts/STUDY.yml, for a person to read and accept."""
+    """Write checked questions about the data to drafts/STUDY.yml, for a person to read and accept.
+
+    It is offline and free. With model=NAME max_usd=N, that model explores the release and writes them.
+    """
+    from leadline.cli.progress import progress_display
+
     done = leadline.draft_questions(
-        *overrides, count=count, seed=seed, accept=accept, hold_out=hold_out, file_format=file_format
+        *overrides,
+        count=count,
+        seed=seed,
+        accept=accept,
+        hold_out=hold_out,
+        file_format=file_format,
+        display=progress_display,
     )
     held_out = done.acceptance.held_out if done.acceptance else []
     flagged = {each.id: "; ".join(each.flags) for each in done.drafts if each.flags}
@@ -54,10 +67,15 @@ def draft(
     if as_json:
         acceptance = done.acceptance and _as_json(done.acceptance)
         drafts = [each.entry for each in done.drafts]
-        print_json({"drafted": drafted, "drafts": drafts, "file": str(done.file), "acceptance": acceptance})
+        work = asdict(done.by_model) if done.by_model else {}
+        print_json(
+            {"drafted": drafted, "drafts": drafts, "file": str(done.file), "acceptance": acceptance, **work}
+        )
     else:
-        is_short = drafted - len(flagged) < count
+        is_short = drafted < count and not done.by_model
         print_text(f"Drafted {counted(drafted, 'question')}.{' No more could be drafted.' * is_short}")
+        if done.by_model:
+            _print_model_work(done.by_model)
         _print_waiting(f"Flagged in {file}, and accepted only by id:", flagged)
         if done.acceptance:
             _print_acceptance(done.acceptance)
@@ -66,7 +84,17 @@ def draft(
                 ["leadline questions accept", *(o for o in overrides if o.startswith("study="))]
             )
             print_text(f"Read them in {file}, and mend or delete any. Then run `{accepting}`.")
-    exit_unless(drafted)
+    exit_unless(drafted and not (done.by_model and done.by_model.missing))
+
+
+def _print_model_work(work: "ModelWork") -> None:
+    from leadline.report.tables import dollars
+
+    if work.unread:
+        print_text("\n  ".join(["Not all of the model's reply could be read. It is stored:", *work.unread]))
+    cut_off = f"The cap or an error cut off {counted(work.missing, 'trial')}. Run it again to go on."
+    further = cut_off if work.missing else "For further drafts, give another --seed."
+    print_text(f"Spent {dollars(work.spent_usd)}. {further}")
 
 
 @questions_command.command("accept")
@@ -83,6 +111,28 @@ def accept(hold_out: float, seed: int, as_json: bool, words: tuple[str, ...]) ->
     else:
         _print_acceptance(done)
     exit_unless(not done.failed)
+
+
+@questions_command.command("packet")
+@options.held_out
+@options.as_json
+@click.argument("words", nargs=-1, metavar="[SHEET.csv] [overrides]")
+def packet(held_out: bool, as_json: bool, words: tuple[str, ...]) -> None:
+    """Write the questions' wording alone, for a second author or a human baseline. `import` takes it back."""
+    named, overrides = options.split_words(words)
+    if len(named) > 1:
+        raise click.UsageError("Name one file. To choose questions, give cases=[R1,R2].")
+    sheet = named[0] if named else "packet.csv"
+    ids = leadline.write_question_packet(sheet, *overrides, held_out=held_out)
+    if as_json:
+        print_json({"file": sheet, "questions": ids})
+        return
+    print_text(
+        f"Wrote {counted(len(ids), 'question')} to {sheet}. Whoever fills it in writes their name under "
+        "`person`, and for each question an `answer`, or code under `sql` or `python`, or NOT AVAILABLE."
+    )
+    chosen = overrides if any(each.startswith("study=") for each in overrides) else ("study=NAME", *overrides)
+    print_text(f"Then run: {shlex.join(['leadline', 'import', sheet, *chosen, 'condition=release'])}")
 
 
 def _as_json(done: "Acceptance") -> dict[str, object]:

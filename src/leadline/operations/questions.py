@@ -10,7 +10,9 @@ from leadline.core.disk.files import locked
 from leadline.core.errors import InputError
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
+from leadline.operations.model_drafts import ModelWork, draft_with_model
 from leadline.operations.readiness import readiness_study
+from leadline.operations.running import Display, no_display
 from leadline.studies.readiness import accepting
 from leadline.studies.readiness.accepting import Acceptance
 from leadline.studies.readiness.drafts import Draft, DraftsFile
@@ -24,6 +26,7 @@ class Drafted:
     """The new ones, without any that were held out."""
     file: Path
     acceptance: Acceptance | None = None
+    by_model: ModelWork | None = None
 
 
 def draft_questions(
@@ -34,15 +37,20 @@ def draft_questions(
     hold_out: float = 0,
     file_format: str | None = None,
     project: Path | str = ".",
+    max_usd: float | None = None,
+    display: Display = no_display,
 ) -> Drafted:
     """Add checked questions to the study's file of drafts. None repeats an earlier draft or a question.
 
     Args:
-        count: How many. Flagged drafts come on top, and small data may give fewer.
+        overrides: With `model=NAME` that model writes them, in trials that are paid for once.
+        count: How many. Small data may give fewer.
         seed: The same data and seed give the same drafts.
         accept: Take the new drafts that have no flag into the study, as `accept_questions` does.
         hold_out: With `accept`, the share to hold out.
         file_format: `yml`, `csv` or `xlsx`. The default is that of the waiting drafts, or else `yml`.
+        max_usd: The same as the override `max_usd=`. Without it or LEADLINE_MAX_USD, nothing is spent.
+        display: Shows the progress of a model's trials.
 
     Raises:
         InputError: The study has no releases, or its data, gold or file of drafts are bad.
@@ -50,17 +58,20 @@ def draft_questions(
     _require_share(hold_out)
     if count < 1 or (hold_out and not accept):
         raise InputError("--count must be 1 or more." if count < 1 else "--hold-out goes with --accept.")
-    found, request = Project.find(project), Request.parse(overrides)
+    found, request = Project.find(project), Request.parse(overrides, max_usd)
     with _turn(found):
         study = readiness_study(found, request)
         file = DraftsFile(found, study.config.name, file_format)
         file.read()  # A broken file is refused before any work is done.
-        drafts = _from_templates(study, file, count, seed)
+        if request.get("model"):
+            drafts, work = draft_with_model(study, file, request, count, seed, display)
+        else:
+            drafts, work = _from_templates(study, file, count, seed), None
         file.add(drafts)
         if not (accept and (ids := [each.id for each in drafts if not each.flags])):
-            return Drafted(drafts, file.path)
+            return Drafted(drafts, file.path, by_model=work)
         done = accepting.accept(study, file, ids, hold_out, seed)
-    return Drafted([each for each in drafts if each.id not in done.held_out], file.path, done)
+    return Drafted([each for each in drafts if each.id not in done.held_out], file.path, done, work)
 
 
 def _from_templates(study: ReadinessStudy, file: DraftsFile, count: int, seed: int) -> list[Draft]:
