@@ -1,6 +1,7 @@
 """Other authors' code must agree with a reference, and a packet brings it in. The data is synthetic."""
 
 import csv
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import NO_ROW, QueryResult
 from leadline.studies.readiness.second_checks import compared
+from leadline.studies.readiness.second_references import SecondReferences
 from tests.support.small_study import ReadinessLab, question, write_questions, write_release
 
 SECONDS = "gold/main/second_references.yml"
@@ -142,3 +144,8 @@ def test_a_packet_brings_a_persons_answers_and_a_script(lab):
     lab.edit("gold/main/questions.yml", "caught at s2", "seen at s2")
     with pytest.raises(InputError, match="no question has this id and wording"):
         leadline.import_runs(path, *IMPORT, "condition=release", project=lab.folder)
+
+
+def test_a_file_of_format_1_opens_whole():
+    stored = SecondReferences.read(Path(__file__).parents[1] / "fixtures/second_references_format_1.yml")
+    assert [each.label for each in stored.references] == ["Ana (SQL, raw files)", "Ben (Python)"]
