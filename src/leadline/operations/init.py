@@ -60,11 +60,6 @@ class OwnData:
     raw: Path | None
     extracts: Mapping[str, Extract] = field(default_factory=dict)
 
-    @classmethod
-    def parse(cls, questions: Path, releases: Sequence[str], raw: Path | None) -> "OwnData":
-        sources = {name: release_source(name, source) for name, source in named_sources(releases).items()}
-        return cls(_existing(questions, "--questions"), sources, _existing(raw, "--raw") if raw else None)
-
 
 def init(
     folder: Path | str,

@@ -149,4 +149,4 @@ def _add(study: ReadinessStudy, new: Sequence[Question], path: Path) -> None:
     if pin_of(path).exists():  # A spreadsheet with held-out questions.
         keep_in_dvc(project, path)
     save(project, key.path, references, wanted)
-    set_aside_held_out(project, study.config.name, path)
+    set_aside_held_out(project, study.config.name, path, is_new=True)

@@ -9,6 +9,7 @@ import duckdb
 
 from leadline.data.releases.databases import OFFLINE, seal
 from leadline.data.sql import identifier, literal
+from leadline.report.tables import exact
 from leadline.studies.readiness.drafting.checks import is_told_apart
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question
@@ -25,7 +26,7 @@ SELECT table_name, column_name, numeric_precision IS NOT NULL FROM duckdb_column
 SEMI JOIN duckdb_tables USING (table_oid) WHERE database_name = 'release' AND schema_name = 'main'
 """
 FIRST_OUTLIER = f"""
-WITH counted AS (SELECT {{value}} AS value, count(*) AS n FROM {{table}} WHERE isfinite({{value}}) GROUP BY 1),
+WITH counted AS (SELECT {{value}} AS value, count(*) n FROM {{table}} WHERE isfinite({{value}}) GROUP BY 1),
 ranked AS (
     SELECT value, lag(value) OVER (ORDER BY value) AS below, sum(n) OVER () AS total,
         count(*) OVER () AS different, sum(n) OVER (ORDER BY value DESC) AS from_top
@@ -78,7 +79,8 @@ class Doubts(AbstractContextManager["Doubts"]):
                 if is_told_apart(question, result, other):
                     yield (
                         f"it rests on an outlier: {table}.{column} jumps from {sign * rest:g} to "
-                        f"{sign * outlier:g}, and without such values the SQL gives {as_observed(question, other)}"
+                        f"{sign * outlier:g}, and without such values the SQL gives "
+                        f"{exact(as_observed(question, other))}"
                     )
 
     def _find_outlier(self, table: str, column: str, sign: int) -> tuple[float, float] | None:

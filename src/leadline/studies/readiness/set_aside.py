@@ -107,11 +107,12 @@ def open_questions(project: Project, study: str, path: Path) -> QuestionFile:
     return file
 
 
-def set_aside_held_out(project: Project, study: str, questions: Path) -> list[Path]:
+def set_aside_held_out(project: Project, study: str, questions: Path, *, is_new: bool = False) -> list[Path]:
     """Move all that git could see of a study's held-out questions to DVC, and return the files changed.
 
     No key or score changes, and a second call changes nothing. Each entry is written to its new place
-    before it leaves the old one, so a call that was killed is finished by the next.
+    before it leaves the old one, so a call that was killed is finished by the next. `is_new` says that no
+    commit can hold them.
     """
     if project.root != project.home:  # An experiment's copy is thrown away.
         return []
@@ -137,7 +138,9 @@ def set_aside_held_out(project: Project, study: str, questions: Path) -> list[Pa
             if moved or (project.dvc_root and not pin_of(folder).exists()):
                 keep_in_dvc(project, folder)
         changed += [*moved, *_seal_sheet(project.root / "data" / "scores" / f"{study}.json", prompts)]
-    if any(git_text(project.root, "log", "-1", "--format=%h", "--", str(each)) for each in changed):
+    if not is_new and any(
+        git_text(project.root, "log", "-1", "--format=%h", "--", str(each)) for each in changed
+    ):
         log.warning(
             "Held-out gold was moved out of %s. Commit that. Earlier commits keep whatever they held of it, "
             "so do not share them with those from whom it is held out.",
