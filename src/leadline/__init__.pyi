@@ -37,6 +37,7 @@ from .operations.prepare import prepare as prepare
 from .operations.question_packets import write_question_packet as write_question_packet
 from .operations.questions import accept_questions as accept_questions
 from .operations.questions import draft_questions as draft_questions
+from .operations.questions import list_questions as list_questions
 from .operations.readiness import add_release as add_release
 from .operations.readiness import decide_references as decide_references
 from .operations.readiness import declare_readings as declare_readings
@@ -50,6 +51,7 @@ from .operations.report import write_report as write_report
 from .operations.results import load_results as load_results
 from .operations.results import show as show
 from .operations.run import run as run
+from .operations.sql import run_sql as run_sql
 from .operations.upgrade.migrations import upgrade as upgrade
 from .operations.why import why as why
 from .studies.custom import Study as Study

@@ -26,6 +26,7 @@ COMMANDS = {
     "why": "why",
     "history": "comparisons",
     "questions": "questions",
+    "sql": "questions",
     "release": "readiness",
     "references": "readiness",
     "tables": "readiness",

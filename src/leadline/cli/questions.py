@@ -9,7 +9,7 @@ import click
 
 import leadline
 from leadline.cli import exit_unless, options
-from leadline.cli.printing import print_json, print_text
+from leadline.cli.printing import print_json, print_table, print_text
 from leadline.core.phrases import counted
 
 if TYPE_CHECKING:
@@ -25,6 +25,34 @@ seed = click.option("--seed", type=int, default=0, help="The same seed gives the
 @click.group("questions", cls=options.ListsByDefault)
 def questions_command() -> None:
     """List a study's questions, draft new ones, or accept drafts."""
+
+
+@questions_command.command("list")
+@options.held_out
+@options.as_json
+@options.overrides
+def list_questions(held_out: bool, as_json: bool, overrides: tuple[str, ...]) -> None:
+    """Show each question beside its reference, its doubts and who checked it. The default."""
+    from leadline.core.findings import Table
+    from leadline.report.tables import brief
+
+    questions = leadline.list_questions(*overrides, held_out=held_out)
+    if as_json:
+        print_json(list(map(asdict, questions)))
+        return
+    rows = [
+        [
+            *(each.id, each.text),
+            "none" if each.reference is None else f"{brief(each.reference)} {each.unit or ''}".strip(),
+            each.tolerance if each.kind == "number" else "",
+            *(each.origin, ", ".join(each.checked_by) or "nobody"),
+        ]
+        for each in questions
+    ]
+    doubts = {each.id: "; ".join(each.doubts) for each in questions if each.doubts}
+    caption = f"{counted(len(rows), 'question')}, of which {len(doubts) or 'none'} in doubt."
+    print_table(Table(caption, ["id", "question", "reference", "within", "origin", "checked by"], rows))
+    _print_causes("\nDoubts:", doubts)
 
 
 @questions_command.command("draft")
@@ -76,7 +104,7 @@ def draft(
         print_text(f"Drafted {counted(drafted, 'question')}.{' No more could be drafted.' * is_short}")
         if done.by_model:
             _print_model_work(done.by_model)
-        _print_waiting(f"Flagged in {file}, and accepted only by id:", flagged)
+        _print_causes(f"Flagged in {file}, and accepted only by id:", flagged)
         if done.acceptance:
             _print_acceptance(done.acceptance)
         elif drafted:
@@ -143,10 +171,23 @@ def _print_acceptance(done: "Acceptance") -> None:
     held_out = f", and held out {len(done.held_out)} of them" if done.held_out else ""
     commit = f" Commit {os.path.relpath(done.file.parent)}." if done.accepted else ""
     print_text(f"Accepted {counted(len(done.accepted), 'question')}{held_out}.{commit}")
-    _print_waiting("These are flagged, and wait until you name them:", done.flagged)
-    _print_waiting("These fail a check, and wait until you mend them:", done.failed)
+    _print_causes("These are flagged, and wait until you name them:", done.flagged)
+    _print_causes("These fail a check, and wait until you mend them:", done.failed)
 
 
-def _print_waiting(heading: str, causes: dict[str, str]) -> None:
+def _print_causes(heading: str, causes: dict[str, str]) -> None:
     if causes:
         print_text("\n".join([heading, *(f"  {case}: {cause}" for case, cause in causes.items())]))
+
+
+@click.command("sql")
+@options.as_json
+@click.argument("query")
+@options.overrides
+def sql_command(as_json: bool, query: str, overrides: tuple[str, ...]) -> None:
+    """Run a query on the release under test, or on release=NAME, as the agent's tool would. It prints CSV."""
+    output = leadline.run_sql(query, *overrides)
+    if as_json:
+        print_json({key: value for key, value in asdict(output).items() if key != "text"})
+    else:
+        print_text(output.text.removesuffix("\n"))

@@ -1,13 +1,15 @@
-"""Writing a study's questions: drafting them, accepting drafts, listing them, and trying SQL."""
+"""Writing a study's questions: drafting them, accepting drafts, and listing them."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from leadline.core.disk.files import locked
 from leadline.core.errors import InputError
+from leadline.core.phrases import counted
+from leadline.core.privacy import revealing
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.model_drafts import ModelWork, draft_with_model
@@ -15,9 +17,35 @@ from leadline.operations.readiness import readiness_study
 from leadline.operations.running import Display, no_display
 from leadline.studies.readiness import accepting
 from leadline.studies.readiness.accepting import Acceptance
+from leadline.studies.readiness.doubts import Doubts
 from leadline.studies.readiness.drafts import Draft, DraftsFile
+from leadline.studies.readiness.listing import ListedQuestion, listed_questions
+from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import as_observed
 from leadline.studies.readiness.study import ReadinessStudy
+
+log = logging.getLogger(__name__)
+
+
+def list_questions(
+    *overrides: str, project: Path | str = ".", held_out: bool = False
+) -> list[ListedQuestion]:
+    """Each question beside its reference, its doubts and who checked it. It runs no trial.
+
+    Args:
+        overrides: `release=`, `cases=`, `tier=` and `tag=` choose what is listed.
+        held_out: Also give the held-out questions.
+
+    Raises:
+        InputError: The study has no releases or no questions, or its data or questions cannot be read.
+    """
+    with revealing(held_out):
+        study = readiness_study(Project.find(project), Request.parse(overrides))
+        study.require_questions()
+        shown = list(listed_questions(study))
+    if not held_out and (hidden := sum(each.held_out for each in study.questions)):
+        log.info("Left out: %s, which --held-out lists.", counted(hidden, "held-out question"))
+    return shown
 
 
 @dataclass(frozen=True)
@@ -44,7 +72,7 @@ def draft_questions(
 
     Args:
         overrides: With `model=NAME` that model writes them, in trials that are paid for once.
-        count: How many. Small data may give fewer.
+        count: How many. Templates give flagged drafts on top of these. Small data may give fewer.
         seed: The same data and seed give the same drafts.
         accept: Take the new drafts that have no flag into the study, as `accept_questions` does.
         hold_out: With `accept`, the share to hold out.
@@ -70,7 +98,7 @@ def draft_questions(
         file.add(drafts)
         if not (accept and (ids := [each.id for each in drafts if not each.flags])):
             return Drafted(drafts, file.path, by_model=work)
-        done = accepting.accept(study, file, ids, hold_out, seed)
+        done = accepting.accept(study, file, ids, hold_out, seed, all_or_none=False)
     return Drafted([each for each in drafts if each.id not in done.held_out], file.path, done, work)
 
 
@@ -80,11 +108,20 @@ def _from_templates(study: ReadinessStudy, file: DraftsFile, count: int, seed: i
     taken = {*file.offered(), *study.case_ids(), *(each.id for each in file.read())}
     with Drafter(study) as drafter:
         candidates = (each for each in drafter.candidates(seed) if each.question.id not in taken)
-        questions = list(islice(drafter.checked(candidates), count))
-    results = study.key.results(questions, study.key.anchor)
-    return [
-        Draft.of(each, "template", as_observed(each, r)) for each, r in zip(questions, results, strict=True)
-    ]
+        return _with_doubts(study, drafter.checked(candidates), count)
+
+
+def _with_doubts(study: ReadinessStudy, questions: Iterable[Question], count: int) -> list[Draft]:
+    """The first `count` that are in no doubt, and as flagged drafts the others among them."""
+    drafts, release = [], study.key.anchor
+    with Doubts(study, release) as doubts:
+        for question in questions:
+            [result] = study.key.results([question], release)
+            flags = list(doubts.of(question, result))
+            drafts.append(Draft.of(question, "template", as_observed(question, result), flags))
+            if not (count := count - (not flags)):
+                break
+    return drafts
 
 
 def accept_questions(
@@ -109,7 +146,8 @@ def accept_questions(
     with _turn(found):
         study = readiness_study(found, Request.parse(overrides))
         named = [ids] if isinstance(ids, str) else ids
-        return accepting.accept(study, DraftsFile(found, study.config.name), named, hold_out, seed)
+        file = DraftsFile(found, study.config.name)
+        return accepting.accept(study, file, named, hold_out, seed, all_or_none=ids is not None)
 
 
 def _require_share(share: float) -> None:

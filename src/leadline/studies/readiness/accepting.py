@@ -33,7 +33,13 @@ class Acceptance:
 
 
 def accept(
-    study: ReadinessStudy, file: DraftsFile, ids: Sequence[str] | None, hold_out: float, seed: int
+    study: ReadinessStudy,
+    file: DraftsFile,
+    ids: Sequence[str] | None,
+    hold_out: float,
+    seed: int,
+    *,
+    all_or_none: bool,
 ) -> Acceptance:
     """The drafts leave their file last, so that a call that was killed is finished by the next."""
     drafts = _chosen(file, ids)
@@ -43,7 +49,7 @@ def accept(
     new = [each.question for each in drafts if each.id not in flagged and each.id not in done]
     failed = {each.id: "the study has another question with this id" for each in new if each.id in known}
     failed |= failures(study, [each for each in new if each.id not in failed])
-    if failed and ids is not None:
+    if failed and all_or_none:
         problems = [f"{case}: {cause}" for case, cause in failed.items()]
         raise InputError.listing(f"Nothing was accepted. Mend these in {file.path}", problems)
     new = with_held_out(
