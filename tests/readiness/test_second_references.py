@@ -74,7 +74,7 @@ def test_a_packet_holds_the_wording_alone(lab):
     ]
     write_questions(lab.folder / "gold/main/questions.yml", questions)
     path = lab.folder / "p.csv"
-    assert leadline.write_question_packet(path, project=lab.folder) == ["TRAP", "U1"]
+    assert leadline.write_question_packet(path, project=lab.folder).questions == ["TRAP", "U1"]
     rows = list(csv.reader(path.open(encoding="utf-8-sig")))[1:]
     assert {cell for row in rows for cell in row[1:]} == {"", "'=1+1 eggs?", questions[2]["text"]}
     assert all(row[0].startswith("ask-") for row in rows)
@@ -82,6 +82,7 @@ def test_a_packet_holds_the_wording_alone(lab):
         leadline.write_question_packet(path, project=lab.folder)
 
 
+@pytest.mark.slow
 def test_a_packet_of_code_adds_second_references_and_changes_no_hash(lab):
     before = opened(lab).hashes()
     raw = "select eggs from '/data/raw/tows.csv' where station = 's{}'"
@@ -104,6 +105,8 @@ def test_a_packet_of_code_adds_second_references_and_changes_no_hash(lab):
     lab.edit("gold/main/questions.yml", "max(eggs) from tows where station = 's1'", "max(eggs) from tows")
     with pytest.raises(InputError, match=r"Q1: Ana .* 10; .* 50"):
         lab.plan()
+    mended = filled(lab, {"s1": {"person": "Ana", "sql": eggs(5), "answer": "50"}})
+    assert leadline.import_runs(mended, *IMPORT, "condition=release", "cases=Q1", project=lab.folder).complete
 
 
 @pytest.mark.slow

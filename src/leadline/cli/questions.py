@@ -151,15 +151,15 @@ def packet(held_out: bool, as_json: bool, words: tuple[str, ...]) -> None:
     if len(named) > 1:
         raise click.UsageError("Name one file. To choose questions, give cases=[R1,R2].")
     sheet = named[0] if named else "packet.csv"
-    ids = leadline.write_question_packet(sheet, *overrides, held_out=held_out)
+    done = leadline.write_question_packet(sheet, *overrides, held_out=held_out)
     if as_json:
-        print_json({"file": sheet, "questions": ids})
+        print_json(asdict(done))
         return
     print_text(
-        f"Wrote {counted(len(ids), 'question')} to {sheet}. Whoever fills it in writes their name under "
+        f"Wrote {counted(len(done.questions), 'question')} to {sheet}. Whoever fills it in writes their name under "
         "`person`, and for each question an `answer`, or code under `sql` or `python`, or NOT AVAILABLE."
     )
-    chosen = overrides if any(each.startswith("study=") for each in overrides) else ("study=NAME", *overrides)
+    chosen = dict.fromkeys([f"study={done.study}", *overrides])
     print_text(f"Then run: {shlex.join(['leadline', 'import', sheet, *chosen, 'condition=release'])}")
 
 

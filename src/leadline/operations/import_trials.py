@@ -146,6 +146,7 @@ def _from_packet(
             "Import it with the packet's release=, and without cases=."
         )
     study.require_agreement(seconds, path)
+    study.second_references = study.second_references.with_added(seconds)  # They may mend stored ones.
     return trials, seconds
 
 

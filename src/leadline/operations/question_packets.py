@@ -1,5 +1,6 @@
 """Writes the questions' wording alone, for a second author or a human baseline."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.core.errors import InputError
@@ -9,10 +10,18 @@ from leadline.operations.readiness import readiness_study
 from leadline.studies.readiness.packets import write_sheet
 
 
+@dataclass(frozen=True)
+class Packet:
+    study: str
+    file: str
+    questions: list[str]
+    """Their ids, which the sheet does not show."""
+
+
 def write_question_packet(
     sheet: Path | str, *overrides: str, project: Path | str = ".", held_out: bool = False
-) -> list[str]:
-    """Write a sheet with nothing but the questions' wording, and return their ids. `import_runs` reads it.
+) -> Packet:
+    """Write a sheet with nothing but the questions' wording. `import_runs` takes it back.
 
     Args:
         sheet: A new CSV file.
@@ -27,4 +36,4 @@ def write_question_packet(
     if not (shown := [each for each in asked if held_out or not each.held_out]):
         raise InputError("There is no question to write. Held-out ones need --held-out.")
     write_sheet(shown, Path(sheet))
-    return [each.id for each in shown]
+    return Packet(study.config.name, str(sheet), [each.id for each in shown])
