@@ -34,6 +34,7 @@ from .operations.init import init as init
 from .operations.new import new_study as new_study
 from .operations.plan import plan as plan
 from .operations.prepare import prepare as prepare
+from .operations.question_coverage import question_coverage as question_coverage
 from .operations.question_packets import write_question_packet as write_question_packet
 from .operations.questions import accept_questions as accept_questions
 from .operations.questions import draft_questions as draft_questions

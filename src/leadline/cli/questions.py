@@ -9,6 +9,7 @@ import click
 
 import leadline
 from leadline.cli import exit_unless, options
+from leadline.cli.coverage import coverage_command
 from leadline.cli.printing import print_json, print_table, print_text
 from leadline.core.phrases import counted
 
@@ -25,6 +26,9 @@ seed = click.option("--seed", type=int, default=0, help="The same seed gives the
 @click.group("questions", cls=options.ListsByDefault)
 def questions_command() -> None:
     """List a study's questions, draft new ones, or accept drafts."""
+
+
+questions_command.add_command(coverage_command)
 
 
 @questions_command.command("list")
@@ -156,8 +160,9 @@ def packet(held_out: bool, as_json: bool, words: tuple[str, ...]) -> None:
         print_json(asdict(done))
         return
     print_text(
-        f"Wrote {counted(len(done.questions), 'question')} to {sheet}. Whoever fills it in writes their name under "
-        "`person`, and for each question an `answer`, or code under `sql` or `python`, or NOT AVAILABLE."
+        f"Wrote {counted(len(done.questions), 'question')} to {sheet}. Whoever fills it in writes their "
+        "name under `person`, and for each question an `answer`, or code under `sql` or `python`, or NOT "
+        "AVAILABLE."
     )
     chosen = dict.fromkeys([f"study={done.study}", *overrides])
     print_text(f"Then run: {shlex.join(['leadline', 'import', sheet, *chosen, 'condition=release'])}")

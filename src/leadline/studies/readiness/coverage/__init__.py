@@ -1,0 +1,1 @@
+"""What a study's questions leave untested, found by planting defects in its release."""

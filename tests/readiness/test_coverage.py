@@ -1,0 +1,113 @@
+"""What questions leave untested, on small releases whose gaps can be worked out by hand."""
+
+import json
+
+import duckdb
+import pytest
+from click.testing import CliRunner
+
+import leadline
+from leadline.cli.coverage import coverage_command
+from leadline.core.errors import InputError
+from leadline.core.hashing import hash_file
+from leadline.studies.readiness.coverage.gaps import Count, measure
+from leadline.studies.readiness.coverage.noticing import BreakableRelease
+from tests.support.small_study import study_on
+
+RELEASE = """
+    CREATE SCHEMA "the lab";
+    CREATE TABLE sites (site VARCHAR PRIMARY KEY);
+    INSERT INTO sites VALUES ('north');
+    CREATE TABLE weather (site VARCHAR REFERENCES sites, date DATE, rain_mm DOUBLE, "wind 'speed" DOUBLE);
+    INSERT INTO weather
+        SELECT 'north', DATE '2001-01-15' + to_months(n::INT), 50.5 + n * 7 % 31, 1.25 + n * 5 % 13
+        FROM range(48) AS months(n);
+    CREATE TABLE "the lab".cores AS
+        SELECT ['clay', 'sand'][1 + n % 2] AS soil, 10.5 + n * 7 % 11 AS carbon FROM range(20) AS cores(n);
+    CREATE VIEW wet AS SELECT year(date) AS year, rain_mm AS rain FROM weather;
+    CREATE MACRO rain_in(wanted) AS (SELECT avg(rain) FROM wet WHERE year = wanted)"""
+
+
+def asking(name, sql, tol=0.001, **more):
+    return {"id": name, "kind": "number", "text": f"What is {name}?", "sql": sql, "tol": {"abs": tol}} | more
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    path = tmp_path_factory.mktemp("coverage") / "weather.duckdb"
+    with duckdb.connect(path) as database:
+        database.execute(RELEASE)
+    return path
+
+
+def gaps_of(coverage):
+    return {(each.table, each.column): each for each in coverage.gaps}
+
+
+def test_a_question_notices_its_own_year_and_column_through_views_and_macros(tmp_path, release, monkeypatch):
+    study = study_on(tmp_path, release, [asking("rain", "SELECT rain_in(2002)")])
+    before, runs, notices = hash_file(study.sources.database("v2")), [], BreakableRelease.notices
+    monkeypatch.setattr(BreakableRelease, "notices", lambda *args: runs.append(args[2]) or notices(*args))
+
+    gaps = gaps_of(measure(study, 0, 10))
+
+    others = ["2001", "2003", "2004"]
+    assert gaps["weather", "rain_mm"].missed == dict.fromkeys(
+        ["wrong_unit", "sentinel", "swapped_columns"], others
+    )
+    assert gaps["weather", None].missed == {
+        "duplicated_rows": [None, "2001", "2002", "2003", "2004"],
+        "lost_rows": others,
+    }
+    wind, carbon = gaps["weather", "wind 'speed"], gaps["the lab.cores", "carbon"]
+    assert (wind.questions, wind.whole, wind.sliced, wind.size) == (0, Count(2, 0), Count(8, 0), 48)
+    assert carbon.missed["wrong_unit"] == [None, "clay", "sand"]
+    assert [each.size for each in gaps.values()] == sorted(
+        (each.size for each in gaps.values()), reverse=True
+    )
+    assert {(each.target.table.name, each.target.column) for each in runs} == {
+        ("weather", column) for column in (None, "date", "rain_mm")
+    }
+    assert hash_file(study.sources.database("v2")) == before
+
+
+@pytest.mark.parametrize(("tolerance", "noticed"), [(11, 4), (12, 0)])
+def test_a_move_counts_only_beyond_the_tolerance(tmp_path, release, tolerance, noticed):
+    study = study_on(tmp_path, release, [asking("rows", "SELECT count(*) FROM main.weather", tolerance)])
+
+    assert measure(study, 0, 10).kinds["lost_rows"]["sliced"].noticed == noticed  # A year has 12 rows.
+
+
+def test_an_unanswerable_question_notices_rows_that_move_into_its_gap(tmp_path, release):
+    questions = [
+        {
+            "id": "none",
+            "kind": "none",
+            "text": "What fell?",
+            "sql": "SELECT count(*) FROM weather WHERE day(date) <> 15",
+        },
+        {"id": "published", "kind": "number", "text": "How deep?", "answer": "3"},
+    ]
+
+    found = measure(study_on(tmp_path, release, questions), 0, 10)
+
+    assert found.kinds["shifted_dates"] == {"whole": Count(1, 1), "sliced": Count(4, 4)}
+    assert (found.questions, found.not_run, found.whole.noticed, found.sliced.noticed) == (1, 1, 1, 4)
+
+
+def test_the_command_samples_by_seed_and_says_so(tmp_path, release, monkeypatch):
+    study_on(tmp_path, release, [asking("carbon", 'SELECT sum(carbon) FROM "the lab".cores')])
+    monkeypatch.chdir(tmp_path / "lab")
+
+    first, again, other = (leadline.question_coverage(slices=2, seed=seed) for seed in (1, 1, 2))
+    shown = CliRunner().invoke(coverage_command, ["--slices", "2", "--seed", "1"]).output
+
+    assert first == again and first.gaps != other.gaps
+    assert json.loads(json.dumps(first.to_json()))["kinds"]["wrong_unit"]["sliced"] == {
+        "planted": 6,
+        "noticed": 2,
+    }
+    assert "Up to 2 were sampled for each defect and column, with seed 1" in shown
+    assert "wind 'speed" in shown and "carbon" not in shown
+    with pytest.raises(InputError, match="--slices"):
+        leadline.question_coverage(slices=-1)
