@@ -32,6 +32,7 @@ def write_question_packet(
         InputError: The file exists, or no question is left to write.
     """
     study = readiness_study(Project.find(project), Request.parse(overrides))
+    study.require_questions()
     asked = study.key.asked_on(study.questions, study.config.release)
     if not (shown := [each for each in asked if held_out or not each.held_out]):
         raise InputError("There is no question to write. Held-out ones need --held-out.")

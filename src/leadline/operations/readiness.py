@@ -60,6 +60,7 @@ def list_references(
     request = Request.parse(overrides)
     with revealing(held_out):
         study = readiness_study(Project.find(project), request)
+        study.require_questions()
         return traced_moves(study, request.get("release"))
 
 
@@ -86,6 +87,7 @@ def decide_references(
         InputError: The release does not move one of the cases, or the decision would leave no reference.
     """
     study = readiness_study(Project.find(project), Request.parse(overrides))
+    study.require_questions()
     return decide(
         study,
         [cases] if isinstance(cases, str) else cases,

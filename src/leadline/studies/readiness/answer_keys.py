@@ -209,7 +209,9 @@ class AnswerKey:
         """The file with every question's present entry. Those of removed questions stay."""
         entries = {case: timeline.entry for case, timeline in self.timelines(self._file.questions).items()}
         kept = self.stored.questions if self.stored else {}
-        return AcceptedFile(release=self.anchor, releases=tuple(self.order), questions=kept | entries)
+        # Until there are questions, no release has given a reference, so the newest will.
+        release = self.anchor if self._file.questions else self.listed[-1]
+        return AcceptedFile(release=release, releases=tuple(self.order), questions=kept | entries)
 
     def _accept(self, question: Question) -> Accepted:
         """Take the value from the release that gave the accepted ones, or else from the nearest that can."""

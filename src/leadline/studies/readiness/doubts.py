@@ -1,4 +1,4 @@
-"""Finds references that rest on an outlier or on no rows, by running their SQL without those rows."""
+"""Finds references that rest on an outlier or on no rows, by running their SQL on altered tables."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ FEWEST_VALUES = 8
 TAIL = 0.01
 """At most this share of a column's values, at either end, are outliers. One value always may be."""
 COLUMNS = """
-SELECT table_name, column_name, numeric_precision IS NOT NULL FROM duckdb_columns
+SELECT table_name, column_name, if(numeric_precision IS NULL, NULL, data_type) FROM duckdb_columns
 SEMI JOIN duckdb_tables USING (table_oid) WHERE database_name = 'release' AND schema_name = 'main'
 """
 FIRST_OUTLIER = f"""
@@ -67,20 +67,19 @@ class Doubts(AbstractContextManager["Doubts"]):
         if is_tried and self._run(question, sql, dict.fromkeys(tables, "")).text == result.text:
             yield NO_ROWS
             return
-        for table, column, is_number in self._columns:
-            for sign in (1, -1) if is_number and table in tables and _names(sql, column) else ():
+        for table, column, number_type in self._columns:
+            for sign in (1, -1) if number_type and table in tables and _names(sql, column) else ():
                 if not (found := self._first_outlier(table, column, sign)):
                     continue
-                name, (outlier, rest) = identifier(column), found
-                blanked = (
-                    f"* REPLACE (if({sign} * {name}::DOUBLE >= {outlier!r}::DOUBLE, NULL, {name}) AS {name})"
-                )
-                other = self._run(question, sql, {table: blanked})
+                # They are moved and not dropped, which would change every count and median.
+                name, outlier, nearest = identifier(column), sign * found[0], sign * found[1]
+                limit = f"'{nearest}'::DOUBLE::{number_type}"
+                moved = f"if({name} {'>' if sign > 0 else '<'} {limit}, {limit}, {name})"
+                other = self._run(question, sql, {table: f"* REPLACE ({moved} AS {name})"})
                 if is_told_apart(question, result, other):
                     yield (
-                        f"it rests on an outlier: {table}.{column} jumps from {sign * rest:g} to "
-                        f"{sign * outlier:g}, and without such values the SQL gives "
-                        f"{exact(as_observed(question, other))}"
+                        f"it rests on an outlier: {table}.{column} jumps from {nearest:g} to {outlier:g}. "
+                        f"Held at {nearest:g}, it would give {exact(as_observed(question, other))}"
                     )
 
     def _find_outlier(self, table: str, column: str, sign: int) -> tuple[float, float] | None:
