@@ -99,6 +99,7 @@ def test_the_sandbox_gives_what_the_gold_would(tmp_path):
 @pytest.mark.slow
 def test_drafts_are_paid_for_once_and_flagged_ones_are_kept(tmp_path, monkeypatch):
     lab = ReadinessLab(tmp_path)
+    lab.write("gold/main/questions.yml", "questions: []\n")
     in_process = references.query_result
     monkeypatch.setattr(references, "query_result", only_gold(in_process))
 

@@ -87,7 +87,7 @@ def import_trials(
             f"Fold runs are scored against a harmonization study's gold. Write conf/study/{name}.yaml first."
         )
     with _study_file(project, name, references, questions):
-        selection = select(project, request.without(*CELL_GROUPS))
+        selection = select(project, request.without(*CELL_GROUPS), reads_gold=not is_filled_packet)
         study = selection.study
         if are_folds:
             if not isinstance(study, HarmonizationStudy):

@@ -284,7 +284,7 @@ def suggest_rulings(
 
 def one_model(project: Project, request: Request, job: str) -> Selection:
     """The cells of the model that the user has named to do a job, such as `rule`."""
-    chosen = select(project, request, running=True)
+    chosen = select(project, request, running=True, reads_gold=False)
     named = {cell.contestant.model + cell.contestant.effort: cell.contestant for cell in chosen.cells}
     if not request.get("model") or len(named) != 1:
         raise InputError(f"Name the one model that is to {job}, as in model=sonnet-5-5 max_usd=1.")

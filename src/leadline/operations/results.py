@@ -162,6 +162,8 @@ def find_trial(project: Project, prefix: str, request: Request) -> FoundTrial:
 
 
 def _with_current_result(project: Project, record: Record, request: Request) -> FoundTrial:
+    if "~" in record.labels.get("study", ""):  # A judge's or a drafter's trial is in no study's results.
+        return FoundTrial(record, None)
     named = request.get("study") or record.labels.get("study")
     for study in [named] if named in choices(project, "study") else pipeline_studies(project):
         stored = select(project, request.choosing(study=study)).stored()

@@ -133,22 +133,32 @@ class Selection:
         return Evaluation(self.study, graded(self.study, sorted(results, key=order), scorers))
 
 
-def select(project: Project, request: Request, *, running: bool = False) -> Selection:
-    """For commands that read one study. Lists such as `model=a,b` widen the selection."""
-    first, *others = select_all(project, request, multirun=True, running=running)
+def select(
+    project: Project, request: Request, *, running: bool = False, reads_gold: bool = True
+) -> Selection:
+    """For commands that read one study. Lists such as `model=a,b` widen the selection.
+
+    Without `reads_gold`, the study may have no cases yet, or gold that the command is about to mend.
+    """
+    first, *others = select_all(project, request, multirun=True, running=running, reads_gold=reads_gold)
     if others:
         raise InputError(ONE_AT_A_TIME)
     return first
 
 
 def select_all(
-    project: Project, request: Request, *, multirun: bool = False, running: bool = False
+    project: Project,
+    request: Request,
+    *,
+    multirun: bool = False,
+    running: bool = False,
+    reads_gold: bool = True,
 ) -> list[Selection]:
     """Jobs of a sweep that differ only in their cells come back as one selection.
 
     Unless the cells are for `running`, a model needs no file: its name may be that of imported trials.
     """
-    selector = _Selector(project, running)
+    selector = _Selector(project, running, reads_gold)
     with modules_of(project):
         for job in request.jobs(multirun=multirun):
             selector.add(job)
@@ -185,10 +195,11 @@ def default_study(project: Project) -> str:
 
 
 class _Selector:
-    def __init__(self, project: Project, running: bool) -> None:
+    def __init__(self, project: Project, running: bool, reads_gold: bool = True) -> None:
         require_upgraded(project)
         self.project = project
         self.running = running
+        self.reads_gold = reads_gold
         self.selections: list[Selection] = []
         self.skipped: dict[str, None] = {}
         self._studies: dict[str, AnyStudy] = {}
@@ -278,7 +289,7 @@ class _Selector:
                 cell = Cell(
                     study.config.name, contestant, condition, setting, repeats, options.cases, study.factors()
                 )
-                if next(first_trials(study, cell), None) is None:
+                if self.reads_gold and next(first_trials(study, cell), None) is None:
                     raise Impossible(f"model={model} takes none of these cases under condition={condition}")
             except Impossible as reason:
                 self.skipped[str(reason).rstrip(".")] = None
