@@ -97,6 +97,16 @@ def test_a_draft_without_an_origin_is_refused_and_so_are_two_files(lab):
         leadline.accept_questions(project=lab.folder)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"), [("main.CSV", "id,text,kind,origin\n"), ("main.yaml", "questions:\n")]
+)
+def test_a_file_whose_drafts_were_all_deleted_takes_new_ones(lab, name, text):
+    lab.write(f"drafts/{name}", text)
+    assert DraftsFile(lab.project, "main").read() == []
+    file = waiting(lab, draft(1))
+    assert (file.path.name, file.read()) == (name, [draft(1)])
+
+
 ONE = '{"id": "007", "kind": "none", "text": "Old?"}'
 
 

@@ -14,7 +14,6 @@ from leadline.data.text import read_text
 from leadline.data.yaml_files import load_yaml
 from leadline.studies.readiness.question_files import append_entries, remove_entries
 from leadline.studies.readiness.questions import (
-    YAML_SUFFIXES,
     Origin,
     Question,
     QuestionRow,
@@ -24,7 +23,9 @@ from leadline.studies.readiness.questions import (
 )
 from leadline.tracking.dvc_paths import ignore
 
-SUFFIXES = (".yml", ".yaml", ".csv", ".xlsx")
+FORMATS = {".yml": "yml", ".yaml": "yml", ".csv": "csv", ".xlsx": "xlsx"}
+OTHER_SHEETS = (".ods", ".xls", ".numbers", ".tsv")
+"""A person's edits may have been saved as one of these, and must not be passed over."""
 HEADING = """\
 # Drafted questions. Read each, and mend or delete it. Then run `leadline questions accept`.
 # `reference` is only shown: accepting runs the SQL again. A draft with `flags` waits until you name it.
@@ -78,23 +79,28 @@ class DraftsFile:
 
     def __init__(self, project: Project, study: str, file_format: str | None = None) -> None:
         folder, name = drafts_folder(project), file_name(study)
-        found = [path for suffix in SUFFIXES if (path := folder / f"{name}{suffix}").exists()]
+        beside = sorted(each for each in folder.glob("*") if each.stem == name)
+        found = [each for each in beside if each.suffix.lower() in (*FORMATS, *OTHER_SHEETS)]
         if len(found) > 1:
             raise InputError(f"Both {found[0]} and {found[1]} hold drafts. Delete the one that is outdated.")
         self.path = found[0] if found else folder / f"{name}.{file_format or 'yml'}"
-        if self.path.suffix not in SUFFIXES:
-            raise InputError(f"Drafts cannot be written as {file_format}. Choose yml, csv or xlsx.")
-        if file_format and self.path.suffix.replace("yaml", "yml") != f".{file_format}":
+        self._format = FORMATS.get(self.path.suffix.lower())
+        if not self._format:
+            raise InputError(f"Drafts cannot be kept in {self.path}. Use yml, csv or xlsx.")
+        if file_format not in (None, self._format):
             raise InputError(f"Drafts wait in {self.path}. Accept them first, or leave out --format.")
         self._offered = folder / f".{name}.offered"
 
     def read(self) -> list[Draft]:
         if not self.path.exists():
             return []
-        if self.path.suffix in YAML_SUFFIXES:
+        if self._format == "yml":
             drafts = list(load_yaml(self.path, _Drafts).questions or ())
         else:
-            rows = load_rows(self.path, _DraftRow).items()
+            from leadline.data.tables.loading import read_numbered_rows  # It loads DuckDB.
+
+            is_emptied = not read_numbered_rows(self.path, list(_DraftRow.model_fields)).rows
+            rows = () if is_emptied else load_rows(self.path, _DraftRow).items()
             drafts = [row.draft(f"{self.path}, line {line}, id {row.id},") for line, row in rows]
         require_distinct([each.id for each in drafts], self.path)
         return drafts
@@ -107,7 +113,7 @@ class DraftsFile:
         if not drafts:
             return
         ignore(self.path.parent)
-        if self.path.suffix in YAML_SUFFIXES and not self.path.exists():
+        if self._format == "yml" and not self.path.exists():
             write_atomically(self.path, HEADING)
         append_entries(self.path, [each.entry for each in drafts])
         ids = sorted(self.offered() | {each.id for each in drafts})
