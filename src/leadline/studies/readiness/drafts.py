@@ -99,7 +99,7 @@ class DraftsFile:
         else:
             from leadline.data.tables.loading import read_numbered_rows  # It loads DuckDB.
 
-            is_emptied = not read_numbered_rows(self.path, list(_DraftRow.model_fields)).rows
+            is_emptied = not read_numbered_rows(self.path, list(_DraftRow.model_fields)).by_line
             rows = () if is_emptied else load_rows(self.path, _DraftRow).items()
             drafts = [row.draft(f"{self.path}, line {line}, id {row.id},") for line, row in rows]
         require_distinct([each.id for each in drafts], self.path)
