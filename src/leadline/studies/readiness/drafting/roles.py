@@ -16,6 +16,7 @@ FLAG = re.compile(r"flags?|qual|quality|qc|qa|qf|valid")
 NAMING = re.compile(r"id|key|code|idx|no|nr|zip|fips|serial|uuid|type|class|status|version")
 DESIGN = re.compile(r"site|station|line|transect|plot|block|order|rep|replicate|subject|run|batch|row|column")
 """Words for the parts of a study's design, which are often numbered."""
+PLACE = re.compile(r"site|station|line|transect|plot|region|country|county|city")
 POSITION = re.compile(r"lat|latitude|lon|long|lng|longitude|easting|northing")
 VERTICAL = re.compile(r"(\w )?(depth|elevation|altitude)\w?( \w{1,3})*")
 EFFORT = re.compile(r"factor|sampled|sorted|effort|precision|prec|error|uncertainty|sd|se|std")

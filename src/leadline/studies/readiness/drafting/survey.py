@@ -244,7 +244,9 @@ def _find_repeated_measures(database: DuckDBPyConnection, table: Table) -> None:
     """Such as a site's height, on the row of each sample from that site."""
     for key in (each for each in table.having("key") if each.distinct < table.rows / 2):
         possible = [
-            each for each in table.having("measure") if not each.per and each.distinct <= key.distinct
+            each
+            for each in table.having("measure")
+            if not each.per and each.distinct <= key.distinct < each.filled / 2
         ]
         if possible and key.filled == table.rows:
             varies = ", ".join(f"(min({each.sql}) < max({each.sql}))::INT" for each in possible)
@@ -256,7 +258,7 @@ def _find_repeated_measures(database: DuckDBPyConnection, table: Table) -> None:
 def _links(
     database: DuckDBPyConnection, table: Table, tables: Sequence[Table], dialect: Dialect
 ) -> Iterator[Link]:
-    """Declared joins, and those to another table's key by its names. Nearly every row must find its parent."""
+    """Declared joins, and those to a key of the same name. Nearly every row must find its parent."""
     for parent in (each for each in tables if each is not table):
         names = [each.name for each in parent.key]
         declared = [

@@ -1,0 +1,217 @@
+"""Drafts questions on a study's release with no model: the same data and seed give the same drafts."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
+from typing import Self
+
+import duckdb
+
+from leadline.core.hashing import hash_json
+from leadline.data.releases.databases import attached, described_tables, seal
+from leadline.studies.readiness.drafting.checks import is_told_apart, problems
+from leadline.studies.readiness.drafting.dealer import Dealer, Unfit, require
+from leadline.studies.readiness.drafting.slices import Slice
+from leadline.studies.readiness.drafting.survey import survey
+from leadline.studies.readiness.drafting.templates import TEMPLATES, Draft, with_zeros
+from leadline.studies.readiness.on_release import StudyOnRelease
+from leadline.studies.readiness.questions import Mistake, Part, Question, Tolerance
+from leadline.studies.readiness.references import (
+    QueryResult,
+    alike,
+    as_observed,
+    query_result,
+    twins,
+)
+from leadline.studies.readiness.shapes import shape_of
+
+ROUND = ["retrieval", "analysis", "integration"] * 3 + ["retrieval", "analysis", "unanswerable"]
+"""The order in which the tiers take turns."""
+TRIES = 40
+"""A tier's turn passes after this many draws that give nothing new, and a whole round of such ends the stream."""
+BATCH = 25
+STEPS = 300
+"""A number is asked for finely enough that its last digit is at most one part in this many."""
+MOST_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A question that has a value, but has yet to pass the costly checks."""
+
+    question: Question
+    result: QueryResult
+    table: str
+    columns: tuple[str, ...]
+    """Each measure that it reads, as `table.column`."""
+    years: tuple[int, int] | None
+    filters: Mapping[str, str]
+    neighbours: tuple[str, ...] = field(repr=False, default=())
+    """SQL for the slices beside it, whose values must be marked wrong."""
+
+
+class Drafter:
+    """It works on the release that gives the references, and holds that open within a `with`."""
+
+    def __init__(self, study: StudyOnRelease) -> None:
+        self._study, self._release, self._open = study, study.key.anchor, ExitStack()
+
+    def __enter__(self) -> Self:
+        path = self._study.sources.database(self._release)
+        readings = described_tables(path, self._study.sources.release(self._release).readings)
+        with ExitStack() as stack:
+            self._database = stack.enter_context(attached(path, "release"))
+            # One thread adds floats in one order, so that the drafts are the same on every machine.
+            seal(self._database.execute("USE release; SET threads = 1"))
+            self.tables = survey(self._database, readings)
+            self._open = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def candidates(self, seed: int) -> Iterator[Candidate]:
+        """They end when the templates find nothing new to ask."""
+        dealer, seen, idle = Dealer(self._database, self.tables, seed), set[str](), 0
+        for tier in cycle(ROUND):
+            drawn = filter(None, (self._drawn(dealer, tier) for _ in range(TRIES)))
+            if new := next((each for each in drawn if _sameness(each) not in seen), None):
+                seen.add(_sameness(new))
+                yield new
+            if (idle := 0 if new else idle + 1) == len(ROUND):
+                return
+
+    def checked(self, candidates: Iterable[Candidate]) -> Iterator[Question]:
+        """Those that pass every check on gold, and that the study does not already ask."""
+        asked = list(self._study.all_questions())
+        ids, queries = {each.id for each in asked}, {str(each.sql) for each in asked}
+        fit = (each.question for each in candidates if self._stands_apart(each))
+        while batch := list(islice(fit, BATCH)):
+            for question, result in zip(batch, self._study.key.results(batch, self._release), strict=True):
+                is_new = question.id not in ids and question.sql not in queries
+                if is_new and not problems(question, result) and not _is_twin(question, asked):
+                    ids.add(question.id)
+                    yield question
+
+    def _stands_apart(self, candidate: Candidate) -> bool:
+        question = candidate.question
+        others = (self._run(sql, question) for sql in candidate.neighbours)
+        return all(
+            as_observed(question, other) is None or is_told_apart(question, candidate.result, other)
+            for other in others
+        )
+
+    def _run(self, sql: str, question: Question) -> QueryResult:
+        return query_result(self._database, sql, self._study.config.query_seconds, shape_of(question))
+
+    def _drawn(self, dealer: Dealer, tier: str) -> Candidate | None:
+        # A statistic can overflow on extreme values, which only rules out that draw.
+        with suppress(Unfit, duckdb.OutOfRangeException):
+            series, template = dealer.next_series(tier), dealer.deal((tier, "templates"), TEMPLATES[tier])
+            require(tier == "retrieval" or series.measure.is_outcome)
+            draft = template.write(dealer.scoped(series, template.widths), dealer)
+            return self._candidate(draft, tier, template.write.__name__, series)
+        return None
+
+    def _candidate(self, draft: Draft, tier: str, template: str, series: Slice) -> Candidate:
+        question = Question(
+            id="draft",
+            tier=tier,
+            kind=draft.kind,
+            text=draft.text,
+            sql=draft.sql(*draft.slices),
+            ordered=draft.kind == "list",
+            parts={name: Part(kind="number") for name in draft.parts},
+            tags={"template": template},
+            group=f"{template}:{series.table.name}.{series.variable or series.measure.name}",
+        )
+        result = self._run(str(question.sql), question)
+        require(as_observed(question, result) is not None)
+        question, rounding = _with_tolerance(question, draft, result)
+        require(not problems(question.model_copy(update={"text": f"{draft.text} {rounding}"}), result))
+        draft, mistakes = self._with_real_traps(draft, question, result)
+        notes = _notes(draft, says_zeros=template == with_zeros.__name__)
+        text = " ".join(" ".join([draft.text, *dict.fromkeys(notes), rounding]).split())
+        words = {"id": f"{tier[0].upper()}-{hash_json(text)[:6]}", "text": text, "mistakes": mistakes}
+        first, *others = draft.slices
+        return Candidate(
+            question.model_copy(update={**words, "sql": draft.sql(*draft.slices)}),
+            result,
+            series.table.name,
+            tuple(
+                dict.fromkeys(
+                    f"{each.table.name}.{column.name}"
+                    for each in draft.slices
+                    for column in each.table.having("measure")
+                    if column.sql in question.sql
+                )
+            ),
+            first.years,
+            {each.column: each.value for each in (*first.series, *first.filters) if each.value},
+            () if draft.kind == "none" else tuple(draft.sql(each, *others) for each in first.neighbours()),
+        )
+
+    def _with_real_traps(
+        self, draft: Draft, question: Question, result: QueryResult
+    ) -> tuple[Draft, tuple[Mistake, ...]]:
+        """A trap that changes nothing goes unsaid. One that moves the value out of tolerance is a mistake."""
+        mistakes = [
+            each for each in draft.mistakes if is_told_apart(question, result, self._run(each.sql, question))
+        ]
+        require(len(mistakes) == len(draft.mistakes))
+        for trap, table in {trap: each.table for each in draft.slices for trap in each.traps}.items():
+            careless = tuple(each.without(trap) for each in draft.slices)
+            wrong = self._run(sql := draft.sql(*careless), question)
+            if alike(result.text, wrong.text, shape_of(question)):
+                draft = replace(draft, slices=careless)
+            elif question.kind != "none" and is_told_apart(question, result, wrong):
+                mistakes.append(Mistake(name=trap.mistake, sql=sql, columns=(f"{table.name}.{trap.column}",)))
+        return draft, tuple(mistakes)
+
+
+def _sameness(candidate: Candidate) -> str:
+    """Two drafts from one group with one value would be one question twice."""
+    question = candidate.question
+    return str(question.sql) if question.kind == "none" else f"{question.group} {candidate.result.text}"
+
+
+def _is_twin(question: Question, asked: Iterable[Question]) -> bool:
+    return any(any(twins([question, each])) for each in asked if each.kind == question.kind)
+
+
+def _notes(draft: Draft, says_zeros: bool) -> Iterator[str]:
+    """The sentences that leave one reading, where the data would allow two."""
+    for each in draft.slices:
+        if each.table.dated_by:
+            yield f"Date the rows of `{each.table.name}` by `{each.table.dated_by.name}`."
+        if "WITH TIME ZONE" in "".join(column.type for column in each.table.columns):
+            yield "Dates are in UTC."
+        if each.lacks_zeros and not says_zeros:
+            yield f"Use only the rows that `{each.table.name}` holds, and add no zeros."
+        yield from (trap.sentence for trap in each.traps)
+
+
+def _with_tolerance(question: Question, draft: Draft, result: QueryResult) -> tuple[Question, str]:
+    """The tolerance is one in the last digit that is asked for. Also gives the sentence that asks."""
+    facts, value = draft.slices[0].facts, as_observed(question, result)
+    if draft.kind in ("text", "date"):
+        return question, ""
+    if draft.digits == "exact":
+        unit = draft.slices[0].measure.unit if draft.unit else ""
+        return question.model_copy(update={"tol": Tolerance(abs=0)}), f"Answer in {unit}." if unit else ""
+    found = json.loads(str(facts.mean if draft.kind == "none" else value))
+    numbers = found.values() if isinstance(found, dict) else found if isinstance(found, list) else [found]
+    sizes = [abs(float(each)) for each in numbers if float(each)]
+    require(sizes)
+    size = min(*sizes, facts.spread) if draft.digits == "level" else sizes[0]
+    decimals = max(0, math.ceil(-math.log10(size / STEPS)))
+    require(decimals <= MOST_DECIMALS or draft.digits == "level")
+    tolerance = Tolerance(abs=float(f"1e-{decimals}"))
+    places = f"{decimals} decimal place{'s' * (decimals > 1)}" if decimals else "the nearest whole number"
+    sentence = f"Answer in {draft.unit}, to {places}." if draft.unit else f"Answer to {places}."
+    parts = {name: Part(kind="number", tol=tolerance) for name in draft.parts}
+    update = {"parts": parts} if parts else {} if draft.kind == "none" else {"tol": tolerance}
+    return question.model_copy(update=update), sentence
