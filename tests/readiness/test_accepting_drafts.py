@@ -149,6 +149,12 @@ def test_accepting_takes_the_sound_drafts_and_leaves_the_rest_with_their_comment
     assert opened(lab).key.stored.questions["D2"].accepted == "300"
 
 
+def test_a_draft_that_was_edited_to_rest_on_no_rows_waits_until_it_is_named(lab):
+    waiting(lab, draft(1, sql="select count(*) from tows where station = 'S1'"))
+    assert "no rows" in leadline.accept_questions(project=lab.folder).flagged["D1"]
+    assert leadline.accept_questions(["D1"], project=lab.folder).accepted == ["D1"]
+
+
 def test_held_out_drafts_leave_no_trace_in_the_files_that_git_sees(lab):
     waiting(lab, *(draft(n, group=f"g{n % 4}") for n in range(1, 9)))
     done = leadline.accept_questions(hold_out=0.25, project=lab.folder)

@@ -65,7 +65,8 @@ def init_command(
     if releases and not questions:
         click.echo(f"Made {folder}, with no questions yet. Go into it, and run:\n{NEXT_STEPS}")
     else:
-        click.echo(f"Made {folder}. Go into it, and run `leadline doctor`, then `dvc repro`.")
+        check = "`leadline questions` and `leadline doctor`" if questions else "`leadline doctor`"
+        click.echo(f"Made {folder}. Go into it, and run {check}, then `dvc repro`.")
 
 
 @click.command("new")

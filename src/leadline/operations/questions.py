@@ -98,7 +98,7 @@ def draft_questions(
         file.add(drafts)
         if not (accept and (ids := [each.id for each in drafts if not each.flags])):
             return Drafted(drafts, file.path, by_model=work)
-        done = accepting.accept(study, file, ids, hold_out, seed, all_or_none=False)
+        done = accepting.accept(study, file, ids, hold_out, seed, is_named=False)
     return Drafted([each for each in drafts if each.id not in done.held_out], file.path, done, work)
 
 
@@ -147,7 +147,7 @@ def accept_questions(
         study = readiness_study(found, Request.parse(overrides))
         named = [ids] if isinstance(ids, str) else ids
         file = DraftsFile(found, study.config.name)
-        return accepting.accept(study, file, named, hold_out, seed, all_or_none=ids is not None)
+        return accepting.accept(study, file, named, hold_out, seed, is_named=ids is not None)
 
 
 def _require_share(share: float) -> None:

@@ -10,6 +10,7 @@ from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.phrases import some
 from leadline.studies.readiness.answer_keys import AnswerKey
+from leadline.studies.readiness.doubts import Doubts
 from leadline.studies.readiness.drafts import Draft, DraftsFile
 from leadline.studies.readiness.question_files import append_entries
 from leadline.studies.readiness.questions import Question, read_questions
@@ -39,21 +40,26 @@ def accept(
     hold_out: float,
     seed: int,
     *,
-    all_or_none: bool,
+    is_named: bool,
 ) -> Acceptance:
-    """The drafts leave their file last, so that a call that was killed is finished by the next."""
+    """`is_named` says that a person chose these ids: doubts then stop none of them, and a failure stops all.
+
+    The drafts leave their file last, so that a call that was killed is finished by the next.
+    """
     drafts = _chosen(file, ids)
-    flagged = {each.id: "; ".join(each.flags) for each in drafts if each.flags and ids is None}
+    flagged = {each.id: "; ".join(each.flags) for each in drafts if each.flags and not is_named}
     known = {each.id: each for each in study.all_questions()}
     done = {each.id for each in drafts if each.id in known and _same(each.question, known[each.id])}
     new = [each.question for each in drafts if each.id not in flagged and each.id not in done]
     failed = {each.id: "the study has another question with this id" for each in new if each.id in known}
     failed |= failures(study, [each for each in new if each.id not in failed])
-    if failed and all_or_none:
+    if failed and is_named:
         problems = [f"{case}: {cause}" for case, cause in failed.items()]
         raise InputError.listing(f"Nothing was accepted. Mend these in {file.path}", problems)
+    new = [each for each in new if each.id not in failed]
+    flagged |= {} if is_named else _in_doubt(study, new)
     new = with_held_out(
-        [each for each in new if each.id not in failed], study.all_questions(), hold_out, seed
+        [each for each in new if each.id not in flagged], study.all_questions(), hold_out, seed
     )
     path = study.project.path(study.config.questions)
     if new:
@@ -112,6 +118,15 @@ def failures(study: ReadinessStudy, new: Sequence[Question]) -> dict[str, str]:
             failed[question.id] = "another question has the same text. Reword or remove it"
         earlier.add(wording(question))
     return failed
+
+
+def _in_doubt(study: ReadinessStudy, new: Sequence[Question]) -> dict[str, str]:
+    """A draft's own flags are not enough, as a person may have edited it, or a model written it."""
+    key = study.key
+    with Doubts(study, key.anchor) as doubts:
+        results = zip(new, key.results(new, key.anchor), strict=True)
+        found = {each.id: "; ".join(doubts.of(each, result)) for each, result in results}
+    return {case: doubt for case, doubt in found.items() if doubt}
 
 
 def with_held_out(

@@ -13,7 +13,7 @@ from leadline.report.tables import exact
 from leadline.studies.readiness.drafting.checks import is_told_apart
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import QueryResult, as_observed, query_result
+from leadline.studies.readiness.references import QueryResult, as_observed, as_reference, query_result
 from leadline.studies.readiness.shapes import shape_of
 
 NO_ROWS = "it rests on no rows: the SQL gives the same on empty tables"
@@ -57,8 +57,12 @@ class Doubts(AbstractContextManager["Doubts"]):
         self._database.close()
 
     def of(self, question: Question, result: QueryResult) -> Iterator[str]:
-        """`result` is a usable reference, which the question's SQL gave. A script is not looked into."""
+        """`result` is what the question's SQL gave. A script is not looked into."""
         sql = question.sql_on(self._release, self._study.key.order)
+        try:
+            as_reference(question, result)
+        except ValueError:
+            return  # It is refused on other grounds.
         if not sql or question.kind == "none":
             return
         tables = {table for table, _, _ in self._columns if _names(sql, table)}

@@ -37,8 +37,7 @@ def listed_questions(study: ReadinessStudy) -> Iterator[ListedQuestion]:
     with Doubts(study, release) as doubts:
         for question, result in zip(asked, key.results(asked, release), strict=True):
             reference, causes = _standing(study, question, result)
-            if reference is not None and not (result.problem or result.unsound or result.text is None):
-                causes += doubts.of(question, result)
+            causes += doubts.of(question, result)
             checks = study.second_checks.get(question.id, [])
             yield ListedQuestion(
                 **question.model_dump(
