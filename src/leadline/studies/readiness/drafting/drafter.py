@@ -32,7 +32,7 @@ ROUND = ["retrieval", "analysis", "integration"] * 3 + ["retrieval", "analysis",
 """The order in which the tiers take turns."""
 TRIES = 40
 """A tier's turn passes after this many draws that give nothing new, and a whole round of such ends the stream."""
-BATCH = 25
+SPARE = 5
 STEPS = 300
 """A number is asked for finely enough that its last digit is at most one part in this many."""
 MOST_DECIMALS = 6
@@ -84,12 +84,15 @@ class Drafter:
             if (idle := 0 if new else idle + 1) == len(ROUND):
                 return
 
-    def checked(self, candidates: Iterable[Candidate]) -> Iterator[Question]:
-        """Those that pass every check on gold, and that the study does not already ask."""
+    def checked(self, candidates: Iterable[Candidate], wanted: int = 250) -> Iterator[Question]:
+        """Those that pass every check on gold, and that the study does not already ask.
+
+        A few more than are `wanted` are checked at once, since each batch reads every doubtful file again.
+        """
         asked = list(self._study.all_questions())
         ids, queries = {each.id for each in asked}, {str(each.sql) for each in asked}
         fit = (each.question for each in candidates if self._stands_apart(each))
-        while batch := list(islice(fit, BATCH)):
+        while batch := list(islice(fit, wanted + wanted // 10 + SPARE)):
             for question, result in zip(batch, self._study.key.results(batch, self._release), strict=True):
                 is_new = question.id not in ids and question.sql not in queries
                 if is_new and not problems(question, result) and not _is_twin(question, asked):
@@ -186,7 +189,8 @@ def _notes(draft: Draft, says_zeros: bool) -> Iterator[str]:
     """The sentences that leave one reading, where the data would allow two."""
     for each in draft.slices:
         if each.table.dated_by:
-            yield f"Date the rows of `{each.table.name}` by `{each.table.dated_by.name}`."
+            source = f" of `{each.table.name}`" * (len({one.table for one in draft.slices}) > 1)
+            yield f"Take the dates{source} from `{each.table.dated_by.name}`."
         if "WITH TIME ZONE" in "".join(column.type for column in each.table.columns):
             yield "Dates are in UTC."
         if each.lacks_zeros and not says_zeros:

@@ -151,7 +151,7 @@ def equal_to(column: Column, value: str) -> Filter:
 
 def between(column: Column, low: float, high: float) -> Filter:
     unit = f" {column.unit}" if column.unit else ""
-    words = f"at `{column.name}` {low:.10g} to {high:.10g}{unit} inclusive"
+    words = f"at `{column.name}` {low:.10g} to {high:.10g}{unit} (inclusive)"
     return Filter(words, f"{column.sql} between {low:.10g} and {high:.10g}", column.name)
 
 

@@ -202,7 +202,7 @@ def anomaly(s: Slice, dealer: Dealer) -> Draft:
     require(len(s.facts.years) >= FEWEST_YEARS and _has_several_a_year(s))
     year = dealer.pick(s.facts.years)
     one = dealer.measured(s.during(year, year))
-    text = f"what is the anomaly of the mean {one}? Subtract the mean of all such values {s.period}."
+    text = f"what is the anomaly of the mean {one}? Subtract the mean of all such values {s.period}, pooled."
     return Draft(_ask(s, text), _difference, (one, s), s.unit)
 
 
