@@ -16,7 +16,7 @@ from leadline.studies.readiness.drafting.checks import is_told_apart, problems
 from leadline.studies.readiness.drafting.dealer import Dealer, Unfit, require
 from leadline.studies.readiness.drafting.slices import Slice
 from leadline.studies.readiness.drafting.survey import survey
-from leadline.studies.readiness.drafting.templates import TEMPLATES, Draft, with_zeros
+from leadline.studies.readiness.drafting.templates import TEMPLATES, Wording, with_zeros
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Mistake, Part, Question, Tolerance
 from leadline.studies.readiness.references import (
@@ -119,7 +119,7 @@ class Drafter:
             return self._candidate(draft, tier, template.write.__name__, series)
         return None
 
-    def _candidate(self, draft: Draft, tier: str, template: str, series: Slice) -> Candidate:
+    def _candidate(self, draft: Wording, tier: str, template: str, series: Slice) -> Candidate:
         question = Question(
             id="draft",
             tier=tier,
@@ -158,8 +158,8 @@ class Drafter:
         )
 
     def _with_real_traps(
-        self, draft: Draft, question: Question, result: QueryResult
-    ) -> tuple[Draft, tuple[Mistake, ...]]:
+        self, draft: Wording, question: Question, result: QueryResult
+    ) -> tuple[Wording, tuple[Mistake, ...]]:
         """A trap that changes nothing goes unsaid. One that moves the value out of tolerance is a mistake."""
         mistakes = [
             each for each in draft.mistakes if is_told_apart(question, result, self._run(each.sql, question))
@@ -185,7 +185,7 @@ def _is_twin(question: Question, asked: Iterable[Question]) -> bool:
     return any(any(twins([question, each])) for each in asked if each.kind == question.kind)
 
 
-def _notes(draft: Draft, says_zeros: bool) -> Iterator[str]:
+def _notes(draft: Wording, says_zeros: bool) -> Iterator[str]:
     """The sentences that leave one reading, where the data would allow two."""
     for each in draft.slices:
         if each.table.dated_by:
@@ -198,7 +198,7 @@ def _notes(draft: Draft, says_zeros: bool) -> Iterator[str]:
         yield from (trap.sentence for trap in each.traps)
 
 
-def _with_tolerance(question: Question, draft: Draft, result: QueryResult) -> tuple[Question, str]:
+def _with_tolerance(question: Question, draft: Wording, result: QueryResult) -> tuple[Question, str]:
     """The tolerance is one in the last digit that is asked for. Also gives the sentence that asks."""
     facts, value = draft.slices[0].facts, as_observed(question, result)
     if draft.kind in ("text", "date"):

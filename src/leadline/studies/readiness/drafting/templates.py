@@ -20,7 +20,7 @@ FEWEST_CHOICES = 4
 
 
 @dataclass(frozen=True)
-class Draft:
+class Wording:
     text: str
     sql: Callable[..., str]
     """From the slices, so that it can be written again with a trap ignored or for another period."""
@@ -34,7 +34,7 @@ class Draft:
 
 
 class Template(NamedTuple):
-    write: Callable[[Slice, Dealer], Draft]
+    write: Callable[[Slice, Dealer], Wording]
     widths: tuple[int, ...]
 
 
@@ -42,9 +42,9 @@ def _ask(s: Slice, question: str) -> str:
     return f"In the table `{s.table.name}`, {question}"
 
 
-def _level(s: Slice, words: str, function: str) -> Draft:
+def _level(s: Slice, words: str, function: str) -> Wording:
     text = _ask(s, f"what is the {words} {s}?")
-    return Draft(text, lambda s: f"select {function}({s.value}) {s.rows}", (s,), s.unit, digits="level")
+    return Wording(text, lambda s: f"select {function}({s.value}) {s.rows}", (s,), s.unit, digits="level")
 
 
 def _by_year(s: Slice) -> str:
@@ -71,37 +71,37 @@ def _is_above(s: Slice) -> str:
     return f"{s.value} > {s.facts.threshold:.10g}"
 
 
-def mean(s: Slice, _: Dealer) -> Draft:
+def mean(s: Slice, _: Dealer) -> Wording:
     return _level(s, "mean", "avg")
 
 
-def median(s: Slice, _: Dealer) -> Draft:
+def median(s: Slice, _: Dealer) -> Wording:
     return _level(s, "median", "median")
 
 
-def extreme(s: Slice, dealer: Dealer) -> Draft:
+def extreme(s: Slice, dealer: Dealer) -> Wording:
     draft = _level(s, *dealer.pick([("highest", "max"), ("lowest", "min")][: 1 if s.is_amount else 2]))
     return replace(draft, digits="exact") if s.measure.is_whole else draft
 
 
-def total(s: Slice, _: Dealer) -> Draft:
+def total(s: Slice, _: Dealer) -> Wording:
     require(s.is_amount and s.measure.is_whole)
     return replace(_level(s, "total", "sum"), digits="exact", unit="")
 
 
-def count_above(s: Slice, _: Dealer) -> Draft:
+def count_above(s: Slice, _: Dealer) -> Wording:
     text = _ask(s, f"how many values of {s} are {_above(s)}?")
-    return Draft(text, lambda s: f"select count(*) filter ({_is_above(s)}) {s.rows}", (s,), digits="exact")
+    return Wording(text, lambda s: f"select count(*) filter ({_is_above(s)}) {s.rows}", (s,), digits="exact")
 
 
-def share_above(s: Slice, _: Dealer) -> Draft:
+def share_above(s: Slice, _: Dealer) -> Wording:
     require(s.facts.count >= 30)
     text = _ask(s, f"what percentage of the values of {s} are {_above(s)}?")
-    return Draft(text, lambda s: f"select 100 * count(*) filter ({_is_above(s)}) / count(*) {s.rows}", (s,))
+    return Wording(text, lambda s: f"select 100 * count(*) filter ({_is_above(s)}) / count(*) {s.rows}", (s,))
 
 
-def summary(s: Slice, _: Dealer) -> Draft:
-    return Draft(
+def summary(s: Slice, _: Dealer) -> Wording:
+    return Wording(
         _ask(s, f"what are the mean, the median and the maximum of {s}?"),
         lambda s: (
             f"select avg({s.value}) as mean, median({s.value}) as median, max({s.value}) as maximum {s.rows}"
@@ -114,9 +114,9 @@ def summary(s: Slice, _: Dealer) -> Draft:
     )
 
 
-def peak_date(s: Slice, _: Dealer) -> Draft:
+def peak_date(s: Slice, _: Dealer) -> Wording:
     require(s.table.day and not s.measure.per)
-    return Draft(
+    return Wording(
         _ask(s, f"on which date was the highest {s} recorded?"),
         lambda s: f"select {s.table.day} {s.rows} order by {s.value} desc limit 1",
         (s,),
@@ -124,9 +124,9 @@ def peak_date(s: Slice, _: Dealer) -> Draft:
     )
 
 
-def places_above(s: Slice, dealer: Dealer) -> Draft:
+def places_above(s: Slice, dealer: Dealer) -> Wording:
     place = dealer.pick([each for each in dealer.labels(s) if each.is_called(PLACE) and each.distinct > 5])
-    return Draft(
+    return Wording(
         _ask(s, f"how many different `{place.name}` values had a {s} {_above(s)} at least once?"),
         lambda s: f"select count(distinct {place.sql}) filter ({_is_above(s)}) {s.rows}",
         (s,),
@@ -134,7 +134,7 @@ def places_above(s: Slice, dealer: Dealer) -> Draft:
     )
 
 
-def look_up(s: Slice, dealer: Dealer) -> Draft:
+def look_up(s: Slice, dealer: Dealer) -> Wording:
     """One value, where a month, a year or a name is enough to find it."""
     if s.table.year:
         year = dealer.pick(s.facts.years)
@@ -147,45 +147,45 @@ def look_up(s: Slice, dealer: Dealer) -> Draft:
     require(not s.measure.per and dealer.rows(f"select count(*) {s.rows}") == [(1,)])
     text = _ask(s, f"what is the {s}?")
     digits: Literal["exact", "level"] = "exact" if s.measure.is_whole else "level"
-    return Draft(text, lambda s: f"select max({s.value}) {s.rows}", (s,), s.unit, digits=digits)
+    return Wording(text, lambda s: f"select max({s.value}) {s.rows}", (s,), s.unit, digits=digits)
 
 
 def _in_month(s: Slice, month: int) -> Filter:
     return Filter(f"in {calendar.month_name[month]}", f"{s.table.month} = {month}")
 
 
-def deviation(s: Slice, _: Dealer) -> Draft:
+def deviation(s: Slice, _: Dealer) -> Wording:
     return replace(_level(s, "sample standard deviation of", "stddev_samp"), digits="own")
 
 
-def trend(s: Slice, _: Dealer) -> Draft:
+def trend(s: Slice, _: Dealer) -> Wording:
     text = _ask(s, f"what is the least-squares trend of the {_yearly(s)} {s.period}? {_by_year(s)}")
-    return Draft(text, lambda s: f"select regr_slope(mean, year) from {s.yearly}", (s,), f"{s.unit} per year")
+    return Wording(text, lambda s: f"select regr_slope(mean, year) from {s.yearly}", (s,), f"{s.unit} per year")
 
 
-def peak_year(s: Slice, dealer: Dealer) -> Draft:
+def peak_year(s: Slice, dealer: Dealer) -> Wording:
     word, way = dealer.pick([("highest", "desc"), ("lowest", "asc")])
     text = _ask(s, f"which of {s.period.removeprefix('in ')} had the {word} {_yearly(s)}? {_by_year(s)}")
-    return Draft(
+    return Wording(
         text, lambda s: f"select year from {s.yearly} order by mean {way} limit 1", (s,), digits="exact"
     )
 
 
-def yearly_range(s: Slice, _: Dealer) -> Draft:
+def yearly_range(s: Slice, _: Dealer) -> Wording:
     text = _ask(s, f"how far apart are the highest and the lowest {_yearly(s)} {s.period}? {_by_year(s)}")
-    return Draft(text, lambda s: f"select max(mean) - min(mean) from {s.yearly}", (s,), s.unit)
+    return Wording(text, lambda s: f"select max(mean) - min(mean) from {s.yearly}", (s,), s.unit)
 
 
-def yearly_means(s: Slice, _: Dealer) -> Draft:
+def yearly_means(s: Slice, _: Dealer) -> Wording:
     first, last = s.years or (0, 0)
     require(3 <= len(s.facts.years) == last - first + 1)
     text = _ask(s, f"what is the {_yearly(s)} in each year from {first} to {last}, earliest first?")
-    return Draft(text, lambda s: f"select mean from {s.yearly} order by year", (s,), s.unit, "list", "level")
+    return Wording(text, lambda s: f"select mean from {s.yearly} order by year", (s,), s.unit, "list", "level")
 
 
-def yearly_peaks(s: Slice, _: Dealer) -> Draft:
+def yearly_peaks(s: Slice, _: Dealer) -> Wording:
     require(len(s.facts.years) >= 5 and s.facts.count >= 5 * len(s.facts.years))
-    return Draft(
+    return Wording(
         _ask(s, f"take each year's highest {s.subject}. What is the mean of these peaks {s.period}?"),
         lambda s: f"select avg(peak) from (select max({s.value}) as peak {s.rows} group by {s.table.year})",
         (s,),
@@ -198,15 +198,15 @@ def _difference(a: Slice, b: Slice) -> str:
     return f"select (select avg({a.value}) {a.rows}) - (select avg({b.value}) {b.rows})"
 
 
-def anomaly(s: Slice, dealer: Dealer) -> Draft:
+def anomaly(s: Slice, dealer: Dealer) -> Wording:
     require(len(s.facts.years) >= FEWEST_YEARS and _has_several_a_year(s))
     year = dealer.pick(s.facts.years)
     one = dealer.measured(s.during(year, year))
     text = f"what is the anomaly of the mean {one}? Subtract the mean of all such values {s.period}, pooled."
-    return Draft(_ask(s, text), _difference, (one, s), s.unit)
+    return Wording(_ask(s, text), _difference, (one, s), s.unit)
 
 
-def change(s: Slice, dealer: Dealer) -> Draft:
+def change(s: Slice, dealer: Dealer) -> Wording:
     require(s.years)
     first, last = s.years or (0, 0)
     require(first < last)
@@ -216,13 +216,13 @@ def change(s: Slice, dealer: Dealer) -> Draft:
         f"by how much did the mean {s.subject} change from {first}-{last} to {last + 1}-{2 * last - first + 1}? "
         "Pool all the values of each period, and give a fall as negative."
     )
-    return Draft(_ask(s, text), _difference, (later, s), s.unit)
+    return Wording(_ask(s, text), _difference, (later, s), s.unit)
 
 
-def peak_month(s: Slice, dealer: Dealer) -> Draft:
+def peak_month(s: Slice, dealer: Dealer) -> Wording:
     require(s.table.month and not s.measure.per)
     require(dealer.rows(f"select count(distinct {s.table.month}) {s.rows}")[0][0] >= 2 * FEWEST_CHOICES)
-    return Draft(
+    return Wording(
         _ask(
             s, f"which calendar month has the highest mean {s}? Pool each month's values, and give its name."
         ),
@@ -235,12 +235,12 @@ def peak_month(s: Slice, dealer: Dealer) -> Draft:
     )
 
 
-def top_label(s: Slice, dealer: Dealer) -> Draft:
+def top_label(s: Slice, dealer: Dealer) -> Wording:
     label = dealer.pick(
         [each for each in dealer.labels(s) if not each.is_number and each.filled == s.table.rows]
     )
     require(len(dealer.values(s, label)) >= FEWEST_CHOICES)
-    return Draft(
+    return Wording(
         _ask(s, f"which `{label.name}` has the highest mean {s}?"),
         lambda s: f"select {label.sql} {s.rows} group by 1 order by avg({s.value}) desc limit 1",
         (s,),
@@ -248,7 +248,7 @@ def top_label(s: Slice, dealer: Dealer) -> Draft:
     )
 
 
-def contrast(s: Slice, dealer: Dealer) -> Draft:
+def contrast(s: Slice, dealer: Dealer) -> Wording:
     label = dealer.pick(dealer.labels(s))
     require(len(values := dealer.values(s, label)) >= 2)
     one, other = dealer.random.sample(values, 2)
@@ -256,16 +256,16 @@ def contrast(s: Slice, dealer: Dealer) -> Draft:
         f"how does the mean {s} differ between `{label.name}` {shown(label, one)} and {shown(label, other)}? "
         "Give the first minus the second."
     )
-    return Draft(
+    return Wording(
         _ask(s, text), _difference, (s.where(equal_to(label, one)), s.where(equal_to(label, other))), s.unit
     )
 
 
-def correlation(s: Slice, dealer: Dealer) -> Draft:
+def correlation(s: Slice, dealer: Dealer) -> Wording:
     others = [each for each in dealer.series[s.table] if each.series == s.series and each.measure.is_outcome]
     other = dealer.pick([each for each in others if each.measure is not s.measure])
     require(s.facts.count >= 20 and not s.variable)
-    return Draft(
+    return Wording(
         _ask(
             s,
             f"what is the Pearson correlation between {noun_of(other.measure)} and {s}, over rows with both?",
@@ -275,10 +275,10 @@ def correlation(s: Slice, dealer: Dealer) -> Draft:
     )
 
 
-def gradient(s: Slice, dealer: Dealer) -> Draft:
+def gradient(s: Slice, dealer: Dealer) -> Wording:
     along = dealer.pick([each for each in s.table.having("coordinate") if not (each.codes or each.has_nan)])
     require(s.facts.count >= 20 and along.is_vertical == any(each.column == along.name for each in s.filters))
-    return Draft(
+    return Wording(
         _ask(s, f"what is the least-squares slope against `{along.name}` of the individual values of {s}?"),
         lambda s: f"select regr_slope({s.value}, {along.sql}) {s.rows}",
         (s,),
@@ -290,9 +290,9 @@ def _with_source(s: Slice) -> str:
     return f"{_yearly(s)} in the table `{s.table.name}`"
 
 
-def in_peak_year(s: Slice, dealer: Dealer) -> Draft:
+def in_peak_year(s: Slice, dealer: Dealer) -> Wording:
     other = dealer.partner(s)
-    return Draft(
+    return Wording(
         f"Of {s.period.removeprefix('in ')}, take the one with the highest {_with_source(other)}. "
         f"What is that year's {_with_source(s).removeprefix('yearly ')}? {_by_year(other)}",
         lambda s, other: (
@@ -304,10 +304,10 @@ def in_peak_year(s: Slice, dealer: Dealer) -> Draft:
     )
 
 
-def yearly_correlation(s: Slice, dealer: Dealer) -> Draft:
+def yearly_correlation(s: Slice, dealer: Dealer) -> Wording:
     other = dealer.partner(s)
     require(len(set(s.facts.years) & set(other.facts.years)) >= FEWEST_YEARS)
-    return Draft(
+    return Wording(
         f"What is the Pearson correlation between the {_with_source(s)} and the {_with_source(other)}, "
         f"over those of {s.period.removeprefix('in ')} that have both? {_by_year(s)}",
         lambda s, other: f"select corr(a.mean, b.mean) from {s.yearly} a join {other.yearly} b using (year)",
@@ -315,14 +315,14 @@ def yearly_correlation(s: Slice, dealer: Dealer) -> Draft:
     )
 
 
-def in_high_years(s: Slice, dealer: Dealer) -> Draft:
+def in_high_years(s: Slice, dealer: Dealer) -> Wording:
     other = dealer.partner(s)
     [(middle, spread)] = dealer.rows(f"select median(mean), stddev_samp(mean) from {other.yearly}")
     require(spread and middle)
     other = replace(
         other, facts=other.facts._replace(threshold=round(middle, -math.floor(math.log10(spread / 2))))
     )
-    return Draft(
+    return Wording(
         f"Of {s.period.removeprefix('in ')}, take those in which the {_with_source(other)} was {_above(other)}. "
         f"What is the mean of all values of {s.subject} in the table `{s.table.name}` in those years? {_by_year(other)}",
         lambda s, other: (
@@ -343,12 +343,12 @@ def _joined(link: Link, words: str, parents: str) -> Filter:
     return Filter(words, f"({own}) in (select {theirs} {parents})")
 
 
-def _mean_where(s: Slice, joined: Filter, dealer: Dealer) -> Draft:
+def _mean_where(s: Slice, joined: Filter, dealer: Dealer) -> Wording:
     draft = mean(dealer.measured(s.where(joined)), dealer)
     return replace(draft, text=_ask(s, f"what is the mean {s}, {joined.words}?"))
 
 
-def joined_label(s: Slice, dealer: Dealer) -> Draft:
+def joined_label(s: Slice, dealer: Dealer) -> Wording:
     link = dealer.pick(s.table.links)
     labels = [each for each in link.parent.having("category", "key") if not s.table.named(each.name)]
     label = dealer.pick([each for each in labels if each.role == "category" or each.type == "VARCHAR"])
@@ -361,7 +361,7 @@ def joined_label(s: Slice, dealer: Dealer) -> Draft:
     return _mean_where(s, _joined(link, f"the `{label.name}` {shown(label, value)}", parents), dealer)
 
 
-def joined_threshold(s: Slice, dealer: Dealer) -> Draft:
+def joined_threshold(s: Slice, dealer: Dealer) -> Wording:
     link = dealer.pick(s.table.links)
     other = dealer.pick([each for each in dealer.series.get(link.parent, []) if each.measure.is_outcome])
     require(not (other.series or other.measure.codes or other.measure.flag or other.measure.has_nan))
@@ -370,7 +370,7 @@ def joined_threshold(s: Slice, dealer: Dealer) -> Draft:
     return _mean_where(s, _joined(link, f"{other.subject} {_above(other)}", parents), dealer)
 
 
-def with_zeros(s: Slice, dealer: Dealer) -> Draft:
+def with_zeros(s: Slice, dealer: Dealer) -> Wording:
     """A mean over all samples, of which those that found nothing have no row."""
     require(s.lacks_zeros)
     link = dealer.pick([each for each in s.table.links if len(each.columns) == 1 and each.parent.year])
@@ -403,10 +403,10 @@ def with_zeros(s: Slice, dealer: Dealer) -> Draft:
         columns=(f"{s.table.name}.{s.measure.name}",),
     )
     fixed = replace(samples, series=samples.filters, filters=())
-    return Draft(text, sql, (fixed, found), s.unit, mistakes=(mistake,))
+    return Wording(text, sql, (fixed, found), s.unit, mistakes=(mistake,))
 
 
-def _unanswerable(s: Slice, dealer: Dealer) -> Draft:
+def _unanswerable(s: Slice, dealer: Dealer) -> Wording:
     """It is worded as one that has an answer."""
     draft = dealer.pick([mean, mean, median, extreme])(s, dealer)
     return replace(draft, kind="none", sql=lambda s: f"select count({s.value}) {s.rows}")
@@ -426,7 +426,7 @@ def _kin(s: Slice, dealer: Dealer) -> list[Table]:
     ]
 
 
-def absent_year(s: Slice, dealer: Dealer) -> Draft:
+def absent_year(s: Slice, dealer: Dealer) -> Wording:
     require(s.table.year)
     own = dealer.years_of(replace(s, filters=()))
     held = {*own, *(year for table in _kin(s, dealer) for year in table.years)}
@@ -434,7 +434,7 @@ def absent_year(s: Slice, dealer: Dealer) -> Draft:
     return _unanswerable(s.during(year, year), dealer)
 
 
-def absent_month(s: Slice, dealer: Dealer) -> Draft:
+def absent_month(s: Slice, dealer: Dealer) -> Wording:
     require(s.table.month and not (s.lacks_zeros or s.measure.per))
     year = dealer.pick(s.facts.years)
     require(not any(year in table.years for table in _kin(s, dealer)))
@@ -444,7 +444,7 @@ def absent_month(s: Slice, dealer: Dealer) -> Draft:
     return _unanswerable(s.where(_in_month(s, month)), dealer)
 
 
-def absent_band(s: Slice, dealer: Dealer) -> Draft:
+def absent_band(s: Slice, dealer: Dealer) -> Wording:
     along = dealer.pick([each for each in s.table.having("coordinate") if each.is_vertical and each.high > 0])
     require(not s.measure.per)
     step = 10 ** math.floor(math.log10(along.high))
@@ -453,7 +453,7 @@ def absent_band(s: Slice, dealer: Dealer) -> Draft:
     return _unanswerable(replace(s, filters=(between(along, low, low + step), *others)), dealer)
 
 
-def absent_pair(s: Slice, dealer: Dealer) -> Draft:
+def absent_pair(s: Slice, dealer: Dealer) -> Wording:
     """A label that the table has, but not within this slice."""
     require(not s.lacks_zeros and (s.filters or s.years))
     label = dealer.pick(dealer.labels(s))
@@ -464,7 +464,7 @@ def absent_pair(s: Slice, dealer: Dealer) -> Draft:
     )
 
 
-def _over(widths: tuple[int, ...], *writers: Callable[[Slice, Dealer], Draft]) -> list[Template]:
+def _over(widths: tuple[int, ...], *writers: Callable[[Slice, Dealer], Wording]) -> list[Template]:
     return [Template(each, widths) for each in writers]
 
 
