@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from duckdb import DuckDBPyConnection
 
-from leadline.studies.readiness.drafting.roles import PLACE, Column
-from leadline.studies.readiness.drafting.slices import Facts, Filter, Slice, between, equal_to, traps_of
+from leadline.studies.readiness.drafting.roles import PLACE, SurveyedColumn
+from leadline.studies.readiness.drafting.slices import Filter, Slice, SliceFacts, between, equal_to, traps_of
 from leadline.studies.readiness.drafting.survey import Table
 
 T = TypeVar("T")
@@ -94,7 +94,7 @@ class Dealer:
         bands = list(zip(edges, edges[1:], strict=False))
         return found.where(between(column, *self.deal((whole.rows, "band"), bands))) if bands else found
 
-    def labels(self, found: Slice) -> list[Column]:
+    def labels(self, found: Slice) -> list[SurveyedColumn]:
         """The columns that could narrow it. Cryptic names and codes serve only if there are no others."""
         used = {each.column for each in (*found.series, *found.filters)}
         columns = [
@@ -105,7 +105,7 @@ class Dealer:
         plain = [each for each in columns if len(max(each.words, key=len, default="")) > 3]
         return [] if found.measure.per else [each for each in plain if "code" not in each.words] or columns
 
-    def values(self, found: Slice, column: Column, most: int = MOST_LABELS) -> list[str]:
+    def values(self, found: Slice, column: SurveyedColumn, most: int = MOST_LABELS) -> list[str]:
         """Its commonest values in the slice. None has a twin that differs only by case or spaces."""
         counts = f"select {column.sql}::VARCHAR as label, count({found.value}) as n {found.rows} group by 1"
         rows = self.rows(
@@ -132,7 +132,9 @@ class Dealer:
         )
         require(count >= FEWEST_VALUES and spread)
         threshold = round(cut, -math.floor(math.log10(min(spread, abs(cut) or spread) / 2))) + 0.0
-        return replace(found, facts=Facts(count, mean, spread, threshold, tuple(sorted(filter(None, years)))))
+        return replace(
+            found, facts=SliceFacts(count, mean, spread, threshold, tuple(sorted(filter(None, years))))
+        )
 
     def partner(self, found: Slice) -> Slice:
         """Another table's series, or another variable's, over the same years."""

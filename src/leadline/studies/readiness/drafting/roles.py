@@ -31,7 +31,7 @@ FEWEST_LEVELS = 20
 
 
 @dataclass
-class Column:
+class SurveyedColumn:
     name: str
     type: str
     unit: str = ""
@@ -45,9 +45,9 @@ class Column:
     has_nan: bool = False
     codes: tuple[float, ...] = ()
     """Numbers such as -999 that stand for a missing value."""
-    flag: "tuple[Column, str | None] | None" = None
+    flag: "tuple[SurveyedColumn, str | None] | None" = None
     """A measure's quality flag, and that flag's usual value."""
-    per: "Column | None" = None
+    per: "SurveyedColumn | None" = None
     """The key for which a measure is taken once, and then repeated on each row."""
 
     @property
@@ -93,7 +93,7 @@ def unit_in(name: str) -> str:
     return UNIT_ENDINGS.get(last, "") if stem and len(stem[0] + last) > 3 else ""
 
 
-def role_of(column: Column, rows: int, is_label: bool) -> Role:
+def role_of(column: SurveyedColumn, rows: int, is_label: bool) -> Role:
     """`is_label` says that the release uses the column to name things."""
     if CLOCK_TYPE.fullmatch(column.type):
         return "time"
@@ -116,7 +116,7 @@ def role_of(column: Column, rows: int, is_label: bool) -> Role:
     return "category" if column.distinct <= min(MOST_CATEGORIES, rows / 3) else "key"
 
 
-def _is_quantity(column: Column) -> bool:
+def _is_quantity(column: SurveyedColumn) -> bool:
     """When in doubt it is not: a lost question costs less than the mean of a code."""
     if column.is_called(NAMING) and column.is_whole:
         return False

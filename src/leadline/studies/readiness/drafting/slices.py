@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from leadline.data.sql import literal
-from leadline.studies.readiness.drafting.roles import AMOUNT, PLACE, Column, words_of
+from leadline.studies.readiness.drafting.roles import AMOUNT, PLACE, SurveyedColumn, words_of
 from leadline.studies.readiness.drafting.survey import Table
 
 LONGEST_NOUN = 60
@@ -31,7 +31,7 @@ class Trap(NamedTuple):
     """The columns, in SQL, whose repeats count once."""
 
 
-class Facts(NamedTuple):
+class SliceFacts(NamedTuple):
     count: int = 0
     mean: float = 0
     spread: float = 0
@@ -43,7 +43,7 @@ class Facts(NamedTuple):
 @dataclass(frozen=True)
 class Slice:
     table: Table
-    measure: Column
+    measure: SurveyedColumn
     series: tuple[Filter, ...] = ()
     """Picks one series from a table that holds several."""
     variable: str = ""
@@ -51,7 +51,7 @@ class Slice:
     filters: tuple[Filter, ...] = ()
     years: tuple[int, int] | None = None
     traps: tuple[Trap, ...] = ()
-    facts: Facts = Facts()
+    facts: SliceFacts = SliceFacts()
 
     @property
     def value(self) -> str:
@@ -131,7 +131,7 @@ class Slice:
             yield replace(self, filters=tuple(each for each in self.filters if each != forgotten))
 
 
-def noun_of(column: Column) -> str:
+def noun_of(column: SurveyedColumn) -> str:
     """The start of its description, if that is short, and its name."""
     start = re.split(r"[,;(]|\.(?!\d)| - ", column.description)[0].strip()
     if not start or len(start) > LONGEST_NOUN or words_of(start) == column.words:
@@ -139,23 +139,23 @@ def noun_of(column: Column) -> str:
     return f"{start[0].lower() + start[1:] if start[1:2].islower() else start} (`{column.name}`)"
 
 
-def shown(column: Column, value: str) -> str:
+def shown(column: SurveyedColumn, value: str) -> str:
     return value.removesuffix(".0") if column.is_number else f"'{value}'"
 
 
-def equal_to(column: Column, value: str) -> Filter:
+def equal_to(column: SurveyedColumn, value: str) -> Filter:
     words = f"{'at' if column.is_called(PLACE) else 'for'} `{column.name}` {shown(column, value)}"
     is_exact = column.is_number and column.type != "FLOAT"
     return Filter(words, f"{column.sql} = {value if is_exact else literal(value)}", column.name, value)
 
 
-def between(column: Column, low: float, high: float) -> Filter:
+def between(column: SurveyedColumn, low: float, high: float) -> Filter:
     unit = f" {column.unit}" if column.unit else ""
     words = f"at `{column.name}` {low:.10g} to {high:.10g}{unit} (inclusive)"
     return Filter(words, f"{column.sql} between {low:.10g} and {high:.10g}", column.name)
 
 
-def traps_of(table: Table, measure: Column) -> Iterator[Trap]:
+def traps_of(table: Table, measure: SurveyedColumn) -> Iterator[Trap]:
     name, sql = f"`{measure.name}`", measure.sql
     if measure.filled < table.rows:
         sentence = f"Leave out rows in which {name} is missing."

@@ -13,7 +13,7 @@ from leadline.core.grouping import grouped
 from leadline.data.releases.databases import table_name
 from leadline.data.sql import identifier
 from leadline.data.tables.dialects import Dialect, Field, TableReading
-from leadline.studies.readiness.drafting.roles import FLAG, Column, Role, role_of, unit_in, words_of
+from leadline.studies.readiness.drafting.roles import FLAG, Role, SurveyedColumn, role_of, unit_in, words_of
 
 COLUMNS = """
     SELECT schema_name, table_name, column_name, data_type, coalesce(c.comment, '')
@@ -32,9 +32,9 @@ NEARLY_ALL = 0.9
 class Table:
     name: str
     sql: str
-    columns: list[Column]
+    columns: list[SurveyedColumn]
     rows: int = 0
-    key: tuple[Column, ...] = ()
+    key: tuple[SurveyedColumn, ...] = ()
     links: list["Link"] = field(default_factory=list)
     has_repeats: bool = False
     """Some rows are exact copies of others."""
@@ -43,13 +43,13 @@ class Table:
     month: str | None = None
     day: str | None = None
     years: tuple[int, ...] = ()
-    dated_by: Column | None = None
+    dated_by: SurveyedColumn | None = None
     """The column that dates a row, where the table's columns disagree on that."""
 
-    def having(self, *roles: Role) -> list[Column]:
+    def having(self, *roles: Role) -> list[SurveyedColumn]:
         return [each for each in self.columns if each.role in roles]
 
-    def named(self, *names: str) -> tuple[Column, ...]:
+    def named(self, *names: str) -> tuple[SurveyedColumn, ...]:
         """Empty unless the table has them all."""
         own = {each.name: each for each in self.columns}
         return tuple(own[name] for name in names) if own.keys() >= set(names) else ()
@@ -59,9 +59,9 @@ class Table:
 class Link:
     """A join on which a row meets at most one row of the parent."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[SurveyedColumn, ...]
     parent: Table
-    parent_columns: tuple[Column, ...]
+    parent_columns: tuple[SurveyedColumn, ...]
 
 
 def survey(database: DuckDBPyConnection, readings: Sequence[TableReading] = ()) -> list[Table]:
@@ -71,7 +71,7 @@ def survey(database: DuckDBPyConnection, readings: Sequence[TableReading] = ()) 
         Table(
             table_name(schema, name),
             ".".join(map(identifier, [name] if schema == "main" else [schema, name])),
-            [Column(column, kind, description=comment) for *_, column, kind, comment in rows],
+            [SurveyedColumn(column, kind, description=comment) for *_, column, kind, comment in rows],
         )
         for (schema, name), rows in grouped(database.sql(COLUMNS).fetchall(), lambda row: row[:2]).items()
     ]
@@ -113,7 +113,7 @@ def _glossary(database: DuckDBPyConnection, table: Table) -> Iterator[tuple[str,
             yield row[0].strip(), Field(unit=row[1].strip(), description=row[2].strip())
 
 
-def _describe(column: Column, declared: Field, listed: Field) -> None:
+def _describe(column: SurveyedColumn, declared: Field, listed: Field) -> None:
     unit = declared.unit or listed.unit or unit_in(column.name)
     column.unit = "" if NO_UNIT.fullmatch(unit) else unit
     column.description = declared.description or column.description or listed.description
@@ -158,7 +158,7 @@ def _numbered_labels(database: DuckDBPyConnection, table: Table) -> Iterator[str
 
 
 def _find_dates(database: DuckDBPyConnection, table: Table) -> None:
-    def counting(pattern: str, low: int, high: int) -> list[Column]:
+    def counting(pattern: str, low: int, high: int) -> list[SurveyedColumn]:
         whole = (each for each in table.columns if each.is_whole and low <= each.low <= each.high <= high)
         return [each for each in whole if each.is_called(re.compile(pattern)) and each.role != "measure"]
 
@@ -191,7 +191,7 @@ def _find_dates(database: DuckDBPyConnection, table: Table) -> None:
 def _find_key(database: DuckDBPyConnection, table: Table, dialect: Dialect) -> None:
     """The declared key if it holds, or else the fewest labels and times that tell the rows apart."""
 
-    def is_unique(columns: Sequence[Column]) -> bool:
+    def is_unique(columns: Sequence[SurveyedColumn]) -> bool:
         # Hashes are counted much faster than rows, and 64 bits all but never collide.
         hashed = f"count(DISTINCT hash({', '.join(each.sql for each in columns)}))"
         return bool(columns) and _row(database, table, hashed) == (table.rows,)

@@ -160,7 +160,9 @@ def deviation(s: Slice, _: Dealer) -> Wording:
 
 def trend(s: Slice, _: Dealer) -> Wording:
     text = _ask(s, f"what is the least-squares trend of the {_yearly(s)} {s.period}? {_by_year(s)}")
-    return Wording(text, lambda s: f"select regr_slope(mean, year) from {s.yearly}", (s,), f"{s.unit} per year")
+    return Wording(
+        text, lambda s: f"select regr_slope(mean, year) from {s.yearly}", (s,), f"{s.unit} per year"
+    )
 
 
 def peak_year(s: Slice, dealer: Dealer) -> Wording:
@@ -180,7 +182,9 @@ def yearly_means(s: Slice, _: Dealer) -> Wording:
     first, last = s.years or (0, 0)
     require(3 <= len(s.facts.years) == last - first + 1)
     text = _ask(s, f"what is the {_yearly(s)} in each year from {first} to {last}, earliest first?")
-    return Wording(text, lambda s: f"select mean from {s.yearly} order by year", (s,), s.unit, "list", "level")
+    return Wording(
+        text, lambda s: f"select mean from {s.yearly} order by year", (s,), s.unit, "list", "level"
+    )
 
 
 def yearly_peaks(s: Slice, _: Dealer) -> Wording:
