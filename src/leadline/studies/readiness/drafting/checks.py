@@ -11,7 +11,7 @@ from leadline.studies.readiness.scoring import PLAIN_NUMBER, Reference, mark_val
 
 WIDEST = 0.05
 """The greatest tolerance, as a share of the reference."""
-USUAL_GUESSES = (0, 1, -1, 2, 100)
+USUAL_GUESSES = (0, 1, -1, 2, 50, 100)
 HONEST_DIGITS = 5
 """The significant digits that an answer is taken to have, where the question asks for no rounding."""
 

@@ -4,14 +4,15 @@ import math
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from random import Random
 from typing import Any, TypeVar
 
 from duckdb import DuckDBPyConnection
 
-from leadline.studies.readiness.drafting.roles import PLACE, SurveyedColumn
+from leadline.studies.readiness.drafting.roles import LOGISTICS, PLACE, SurveyedColumn
 from leadline.studies.readiness.drafting.slices import Filter, Slice, SliceFacts, between, equal_to, traps_of
-from leadline.studies.readiness.drafting.survey import Table
+from leadline.studies.readiness.drafting.survey import SurveyedTable
 
 T = TypeVar("T")
 
@@ -19,6 +20,10 @@ ANY_VALUE = re.compile(r"value|result|reading")
 VARIABLE = re.compile(r"measure(ment)?|variable|parameter|analyte|characteristic|indicator|quantity|metric")
 UNITS = re.compile(r"units?")
 FEWEST_VALUES = 5
+FEWEST_FINDS = 0.03
+"""A slice in which a smaller share of the values are not zero holds too little to ask about."""
+SHORT_RECORD = 3
+"""A record of at most this many years is also asked about by month."""
 MOST_SERIES = 200
 MOST_LABELS = 15
 
@@ -33,7 +38,7 @@ def require(condition: object) -> None:
 
 
 class Dealer:
-    def __init__(self, database: DuckDBPyConnection, tables: Sequence[Table], seed: int) -> None:
+    def __init__(self, database: DuckDBPyConnection, tables: Sequence[SurveyedTable], seed: int) -> None:
         self.random, self.tables = Random(seed), tables
         self._database = database
         self._decks: dict[Hashable, list[Any]] = {}
@@ -73,37 +78,44 @@ class Dealer:
             starts = sorted({year - year % width for year in years})
             start = self.deal((series.rows, series.value, width), starts)
             found = series.during(max(start, years[0]), min(start + width - 1, years[-1]))
+            if len(years) <= SHORT_RECORD and series.table.month and self.random.random() < 0.5:
+                year = self.pick(years)
+                found = series.during(year, year)
+                found = replace(found, month=self.pick(self.months_of(found)))
         found = self.banded(found)
         if self.random.random() < (0.4 if series.table.year else 0.8) and (labels := self.labels(found)):
             column = self.pick(labels)
             found = found.where(equal_to(column, self.pick(self.values(found, column))))
         return self.measured(found)
 
-    def banded(self, found: Slice) -> Slice:
+    def banded(self, found: Slice, band: tuple[float, float] | None = None) -> Slice:
         """Values from all depths or heights are seldom pooled, so it gains a band of them."""
         vertical = [each for each in found.table.having("coordinate") if each.is_vertical]
         if not vertical or found.measure.per:
             return found
         column = vertical[0]
+        if band:
+            return found.where(between(column, *band))
         inside = f"{column.sql} between {column.low} and {column.high}"
         whole = replace(found, years=None, filters=(Filter("", inside),), traps=())
         [(cuts,)] = self.rows(
             f"select quantile_disc({column.sql}::DOUBLE, [0, .15, .4, .7, .95]) {whole.rows}"
         )
         edges = sorted({float(f"{each:.1g}") for each in cuts or ()})
-        bands = list(zip(edges, edges[1:], strict=False))
+        bands = list(pairwise(edges))
         return found.where(between(column, *self.deal((whole.rows, "band"), bands))) if bands else found
 
     def labels(self, found: Slice) -> list[SurveyedColumn]:
-        """The columns that could narrow it. Cryptic names and codes serve only if there are no others."""
+        """The columns that could narrow it. Cryptic names serve only if there are no others."""
         used = {each.column for each in (*found.series, *found.filters)}
         columns = [
             each
             for each in found.table.having("category", "key")
-            if each.name not in used and (each.role == "category" or each.is_called(PLACE))
+            if each.name not in used
+            and (each.is_called(PLACE) or (each.role == "category" and not each.is_called(LOGISTICS)))
         ]
         plain = [each for each in columns if len(max(each.words, key=len, default="")) > 3]
-        return [] if found.measure.per else [each for each in plain if "code" not in each.words] or columns
+        return [] if found.measure.per else plain or columns
 
     def values(self, found: Slice, column: SurveyedColumn, most: int = MOST_LABELS) -> list[str]:
         """Its commonest values in the slice. None has a twin that differs only by case or spaces."""
@@ -122,31 +134,53 @@ class Dealer:
             year for (year,) in self.rows(f"select year from ({years}) where n > 0 and year > 0 order by 1")
         ]
 
+    def months_of(self, found: Slice) -> list[int]:
+        rows = replace(found, month=None, traps=()).rows
+        months = self.rows(f"select distinct {found.table.month}::INT {rows} order by 1")
+        return [month for (month,) in months if month]
+
     def measured(self, found: Slice) -> Slice:
         """With its facts. Too few values, or equal ones, are no ground for a question."""
         value, share = f"{found.value}::DOUBLE", self.pick([0.3, 0.5, 0.7, 0.85])
         year = "NULL" if found.measure.per else found.table.year or "NULL"
-        [(count, mean, spread, cut, years)] = self.rows(
-            f"select count({value}), avg({value}), stddev_samp({value}), quantile_disc({value}, {share}), "
-            f"list(distinct {year}::INT) filter ({value} is not null) {found.rows}"
+        [(count, finds, mean, spread, cut, years)] = self.rows(
+            f"select count({value}), count(nullif({value}, 0)), avg({value}), stddev_samp({value}), "
+            f"quantile_disc({value}, {share}), list(distinct {year}::INT) filter ({value} is not null) "
+            f"{found.rows}"
         )
-        require(count >= FEWEST_VALUES and spread)
+        require(finds >= max(FEWEST_VALUES, FEWEST_FINDS * count) and spread)
         threshold = round(cut, -math.floor(math.log10(min(spread, abs(cut) or spread) / 2))) + 0.0
         return replace(
             found, facts=SliceFacts(count, mean, spread, threshold, tuple(sorted(filter(None, years))))
         )
 
     def partner(self, found: Slice) -> Slice:
-        """Another table's series, or another variable's, over the same years."""
+        """Another table's series, or another of the same column, over the same years and depths."""
         require(found.years)
         tables = [each for each in self.series if set(each.years) >= set(found.facts.years[::3])]
         other = self.pick(self.series[self.pick(tables)])
-        is_same = other.measure.words == found.measure.words and other.variable == found.variable
-        is_apart = other.table is not found.table or other.series != found.series
-        require(other.measure.is_outcome and is_apart and not (is_same and other.series == found.series))
-        return self.measured(self.banded(replace(other, years=found.years)))
+        require(other.measure.is_outcome)
+        if other.table is found.table:
+            require(other.measure is found.measure and other.series != found.series)
+            return self.measured(replace(other, years=found.years, filters=found.filters))
+        band = next((each.band for each in found.filters if each.band), None)
+        other = self.measured(self.banded(replace(other, years=found.years), band))
+        # Two tables can hold the same measurements under different names.
+        require(abs(other.facts.mean - found.facts.mean) > found.facts.spread / 10)
+        return other
 
-    def _series_of(self, table: Table) -> Iterator[Slice]:
+    def _named(self, table: SurveyedTable, column: SurveyedColumn, value: str) -> Filter:
+        """A code is given with its name, if a table of codes has one."""
+        own = equal_to(column, value)
+        for link in (each for each in table.links if each.columns == (column,)):
+            code = equal_to(link.parent_columns[0], value).sql
+            for name in (each for each in link.parent.columns if "name" in each.words):
+                for (text,) in self.rows(f"select {name.sql} from {link.parent.sql} where {code}"):
+                    start, rest = own.words.split(" ", 1)
+                    return own._replace(words=f"{start} {text} ({rest})") if text and text != value else own
+        return own
+
+    def _series_of(self, table: SurveyedTable) -> Iterator[Slice]:
         """Each measure, split by the columns that say what was measured or that complete a dated key."""
         named = [each for each in table.columns if each.type == "VARCHAR" and each.filled]
         is_dated = any(each.role == "time" for each in table.key)
@@ -164,13 +198,14 @@ class Dealer:
                 continue
             terms = ", ".join(f"{each.sql}::VARCHAR" for each in splits)
             for values in self.rows(
-                f"select {terms} from {table.sql} group by all having count({measure.sql}) >= {FEWEST_VALUES} "
+                f"select {terms} from {table.sql} group by all "
+                f"having count({measure.sql}) >= {FEWEST_VALUES} "
                 f"order by count(*) desc, {terms} limit {MOST_SERIES}"
             ):
                 series = tuple(
                     Filter(f"with no `{column.name}`", f"{column.sql} is null")
                     if value is None
-                    else equal_to(column, value)
+                    else self._named(table, column, value)
                     for column, value in zip(splits, values, strict=True)
                 )
                 if not naming or values[0]:

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
@@ -16,7 +17,13 @@ from leadline.studies.readiness.drafting.checks import is_told_apart, problems
 from leadline.studies.readiness.drafting.dealer import Dealer, Unfit, require
 from leadline.studies.readiness.drafting.slices import Slice
 from leadline.studies.readiness.drafting.survey import survey
-from leadline.studies.readiness.drafting.templates import TEMPLATES, Wording, with_zeros
+from leadline.studies.readiness.drafting.templates import (
+    NEED_NO_WORD_ON_ZEROS,
+    TEMPLATES,
+    Template,
+    Wording,
+    mean,
+)
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Mistake, Part, Question, Tolerance
 from leadline.studies.readiness.references import (
@@ -31,7 +38,7 @@ from leadline.studies.readiness.shapes import shape_of
 ROUND = ["retrieval", "analysis", "integration"] * 3 + ["retrieval", "analysis", "unanswerable"]
 """The order in which the tiers take turns."""
 TRIES = 40
-"""A tier's turn passes after this many draws that give nothing new, and a whole round of such ends the stream."""
+"""A tier's turn passes after this many draws with nothing new. A whole round of such turns is the end."""
 SPARE = 5
 STEPS = 300
 """A number is asked for finely enough that its last digit is at most one part in this many."""
@@ -44,11 +51,6 @@ class Candidate:
 
     question: Question
     result: QueryResult
-    table: str
-    columns: tuple[str, ...]
-    """Each measure that it reads, as `table.column`."""
-    years: tuple[int, int] | None
-    filters: Mapping[str, str]
     neighbours: tuple[str, ...] = field(repr=False, default=())
     """SQL for the slices beside it, whose values must be marked wrong."""
 
@@ -114,12 +116,14 @@ class Drafter:
         # A statistic can overflow on extreme values, which only rules out that draw.
         with suppress(Unfit, duckdb.OutOfRangeException):
             series, template = dealer.next_series(tier), dealer.deal((tier, "templates"), TEMPLATES[tier])
-            require(tier == "retrieval" or series.measure.is_outcome)
+            # Of how much was sampled, or of a site's height, only the mean is of interest.
+            require(series.measure.is_outcome or template.write is mean)
             draft = template.write(dealer.scoped(series, template.widths), dealer)
-            return self._candidate(draft, tier, template.write.__name__, series)
+            return self._candidate(draft, tier, template, series)
         return None
 
-    def _candidate(self, draft: Wording, tier: str, template: str, series: Slice) -> Candidate:
+    def _candidate(self, draft: Wording, tier: str, template: Template, series: Slice) -> Candidate:
+        name = template.write.__name__
         question = Question(
             id="draft",
             tier=tier,
@@ -127,33 +131,22 @@ class Drafter:
             text=draft.text,
             sql=draft.sql(*draft.slices),
             ordered=draft.kind == "list",
-            parts={name: Part(kind="number") for name in draft.parts},
-            tags={"template": template},
-            group=f"{template}:{series.table.name}.{series.variable or series.measure.name}",
+            parts={each: Part(kind="number") for each in draft.parts},
+            tags={"template": name},
+            group=f"{name}:{series.table.name}.{series.variable or series.measure.name}",
         )
         result = self._run(str(question.sql), question)
         require(as_observed(question, result) is not None)
         question, rounding = _with_tolerance(question, draft, result)
         require(not problems(question.model_copy(update={"text": f"{draft.text} {rounding}"}), result))
         draft, mistakes = self._with_real_traps(draft, question, result)
-        notes = _notes(draft, says_zeros=template == with_zeros.__name__)
-        text = " ".join(" ".join([draft.text, *dict.fromkeys(notes), rounding]).split())
+        notes = _notes(draft, minds_zeros=template.write not in NEED_NO_WORD_ON_ZEROS)
+        text = _tidied(" ".join([draft.text, *dict.fromkeys(notes), rounding]))
         words = {"id": f"{tier[0].upper()}-{hash_json(text)[:6]}", "text": text, "mistakes": mistakes}
         first, *others = draft.slices
         return Candidate(
             question.model_copy(update={**words, "sql": draft.sql(*draft.slices)}),
             result,
-            series.table.name,
-            tuple(
-                dict.fromkeys(
-                    f"{each.table.name}.{column.name}"
-                    for each in draft.slices
-                    for column in each.table.having("measure")
-                    if column.sql in question.sql
-                )
-            ),
-            first.years,
-            {each.column: each.value for each in (*first.series, *first.filters) if each.value},
             () if draft.kind == "none" else tuple(draft.sql(each, *others) for each in first.neighbours()),
         )
 
@@ -164,7 +157,6 @@ class Drafter:
         mistakes = [
             each for each in draft.mistakes if is_told_apart(question, result, self._run(each.sql, question))
         ]
-        require(len(mistakes) == len(draft.mistakes))
         for trap, table in {trap: each.table for each in draft.slices for trap in each.traps}.items():
             careless = tuple(each.without(trap) for each in draft.slices)
             wrong = self._run(sql := draft.sql(*careless), question)
@@ -173,6 +165,12 @@ class Drafter:
             elif question.kind != "none" and is_told_apart(question, result, wrong):
                 mistakes.append(Mistake(name=trap.mistake, sql=sql, columns=(f"{table.name}.{trap.column}",)))
         return draft, tuple(mistakes)
+
+
+def _tidied(text: str) -> str:
+    """Without the spaces that an empty clause leaves. Those within a quoted name or value stay."""
+    kept = r"(`[^`]*`|(?<!\w)'.*?'(?!\w))"
+    return re.sub(rf"{kept}| +(?=[ ?,]|$)", r"\1", text)
 
 
 def _sameness(candidate: Candidate) -> str:
@@ -185,16 +183,16 @@ def _is_twin(question: Question, asked: Iterable[Question]) -> bool:
     return any(any(twins([question, each])) for each in asked if each.kind == question.kind)
 
 
-def _notes(draft: Wording, says_zeros: bool) -> Iterator[str]:
+def _notes(draft: Wording, minds_zeros: bool) -> Iterator[str]:
     """The sentences that leave one reading, where the data would allow two."""
     for each in draft.slices:
-        if each.table.dated_by:
-            source = f" of `{each.table.name}`" * (len({one.table for one in draft.slices}) > 1)
+        source = f" of `{each.table.name}`" * (len({one.table for one in draft.slices}) > 1)
+        if each.table.dated_by and each.years:
             yield f"Take the dates{source} from `{each.table.dated_by.name}`."
         if "WITH TIME ZONE" in "".join(column.type for column in each.table.columns):
             yield "Dates are in UTC."
-        if each.lacks_zeros and not says_zeros:
-            yield f"Use only the rows that `{each.table.name}` holds, and add no zeros."
+        if each.lacks_zeros and minds_zeros:
+            yield f"Add no zeros for samples that have no row in `{each.table.name}`."
         yield from (trap.sentence for trap in each.traps)
 
 

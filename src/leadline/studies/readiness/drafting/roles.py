@@ -19,12 +19,18 @@ DESIGN = re.compile(r"site|station|line|transect|plot|block|order|rep|replicate|
 PLACE = re.compile(r"site|station|line|transect|plot|region|country|county|city")
 POSITION = re.compile(r"lat|latitude|lon|long|lng|longitude|easting|northing")
 VERTICAL = re.compile(r"(\w )?(depth|elevation|altitude)\w?( \w{1,3})*")
+LOGISTICS = re.compile(r"ship|vessel|cruise|\w*code|number|order|net|observer|operator|dataset|file|source")
+"""Words for labels that say who took a sample, or with what. Nobody studies those."""
 EFFORT = re.compile(r"factor|sampled|sorted|effort|precision|prec|error|uncertainty|sd|se|std")
 AMOUNT = re.compile(r"counts?|abundance|density|catch|biomass|cases|deaths|days|visits|total")
 UNIT_ENDINGS = {"c": "°C", "degc": "°C", "degf": "°F", "pct": "%", "percent": "%"} | {
     unit: unit for unit in ("ppm", "ppb", "m", "cm", "mm", "km", "kg", "g", "mg")
 }
-BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]$")
+BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]](_\d+)?$")
+NOT_A_UNIT = re.compile(r"(?i)[\d\s.,:-]+|(?!percent|kelvin|.mol|mbar)[a-z ]{3,}[a-rt-z]|avg|min|max|raw")
+"""Brackets also hold an index or a remark. A unit that is spelled out nearly always ends in s."""
+MANY_ZEROS = 0.2
+"""A measure that is zero this often, and never less, is an amount."""
 MOST_CATEGORIES = 60
 FEWEST_LEVELS = 20
 """Whole numbers with no unit and fewer levels than this may be codes."""
@@ -39,6 +45,7 @@ class SurveyedColumn:
     role: Role = "other"
     filled: int = 0
     distinct: int = 0
+    zeros: int = 0
     low: float = 0
     high: float = 0
     is_whole: bool = False
@@ -69,7 +76,8 @@ class SurveyedColumn:
     @property
     def is_amount(self) -> bool:
         """It counts things, so that a zero means that there were none."""
-        return self.low >= 0 and self.is_called(AMOUNT)
+        is_often_none = self.role == "measure" and self.zeros > MANY_ZEROS * self.filled
+        return self.low >= 0 and (self.is_called(AMOUNT) or is_often_none)
 
     @property
     def is_outcome(self) -> bool:
@@ -87,7 +95,7 @@ def words_of(name: str) -> list[str]:
 def unit_in(name: str) -> str:
     """The unit that ends a column's name, as in `mass (kg)` and `mass_kg`."""
     if bracketed := BRACKETED.search(name):
-        return bracketed[1]
+        return "" if NOT_A_UNIT.fullmatch(bracketed[1]) else bracketed[1]
     *stem, last = words_of(name) or [""]
     # In `S_C`, the last letter is more likely an initial.
     return UNIT_ENDINGS.get(last, "") if stem and len(stem[0] + last) > 3 else ""

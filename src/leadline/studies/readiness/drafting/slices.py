@@ -1,13 +1,15 @@
 """A part of one measured column, in words and in SQL. Both come from one record, so they cannot differ."""
 
+import calendar
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import NamedTuple, Self
 
 from leadline.data.sql import literal
 from leadline.studies.readiness.drafting.roles import AMOUNT, PLACE, SurveyedColumn, words_of
-from leadline.studies.readiness.drafting.survey import Table
+from leadline.studies.readiness.drafting.survey import SurveyedTable
 
 LONGEST_NOUN = 60
 
@@ -18,6 +20,7 @@ class Filter(NamedTuple):
     column: str = ""
     value: str | None = None
     """What the column must equal, if the filter is of that kind."""
+    band: tuple[float, float] | None = None
 
 
 class Trap(NamedTuple):
@@ -42,7 +45,7 @@ class SliceFacts(NamedTuple):
 
 @dataclass(frozen=True)
 class Slice:
-    table: Table
+    table: SurveyedTable
     measure: SurveyedColumn
     series: tuple[Filter, ...] = ()
     """Picks one series from a table that holds several."""
@@ -50,8 +53,9 @@ class Slice:
     """What was measured, where a table names that in a column."""
     filters: tuple[Filter, ...] = ()
     years: tuple[int, int] | None = None
+    month: int | None = None
     traps: tuple[Trap, ...] = ()
-    facts: SliceFacts = SliceFacts()
+    facts: SliceFacts = field(default_factory=SliceFacts)
 
     @property
     def value(self) -> str:
@@ -67,6 +71,7 @@ class Slice:
             terms.append(
                 f"{self.table.year} " + (f"between {first} and {last}" if first < last else f"= {last}")
             )
+        terms += [f"{self.table.month} = {self.month}"] if self.month else []
         terms += [each.where for each in self.traps if each.where]
         rows = f"from {self.table.sql}" + (f" where {' and '.join(terms)}" if terms else "")
         once = next((each.once for each in self.traps if each.once), "")
@@ -81,18 +86,20 @@ class Slice:
     @property
     def subject(self) -> str:
         """What is measured and where, such as: `rain` at `site` 'A'."""
-        noun = noun_of(self.measure)
-        series = [each.words for each in self.series if each.value != self.variable]
-        if self.variable:
-            naming = next(each.column for each in self.series if each.value == self.variable)
-            noun = f"{self.variable} (the `{self.measure.name}` for that `{naming}`)"
-        return " ".join([noun, *series, *(each.words for each in self.filters)])
+        words = [each.words for each in (*self.series, *self.filters) if each.value != self.variable]
+        # Filters that start alike are joined, as in: at `depth` 5 and `site` 'A'.
+        runs = groupby((each.split(" ", 1) for each in words), lambda each: each[0])
+        joined = [f"{start} {' and '.join(rest for _, rest in run)}" for start, run in runs]
+        noun = f"{self.variable} (in `{self.measure.name}`)" if self.variable else noun_of(self.measure)
+        return " ".join([noun, *joined])
 
     @property
     def period(self) -> str:
         if not self.years:
             return "over the whole record" if self.table.year else ""
         first, last = self.years
+        if self.month:
+            return f"in {calendar.month_name[self.month]} {last}"
         return f"in the years {first} to {last}" if first < last else f"in {last}"
 
     def __str__(self) -> str:
@@ -105,7 +112,7 @@ class Slice:
     @property
     def is_amount(self) -> bool:
         is_named_so = any(map(AMOUNT.fullmatch, words_of(self.variable)))
-        return self.measure.is_amount or (is_named_so and self.measure.low >= 0)
+        return is_named_so and self.measure.low >= 0 if self.variable else self.measure.is_amount
 
     @property
     def lacks_zeros(self) -> bool:
@@ -127,6 +134,8 @@ class Slice:
             first, last = self.years
             width = last - first + 1
             yield from (self.during(first + step, last + step) for step in (-width, width))
+        if self.month:
+            yield replace(self, month=self.month % 12 + 1)
         for forgotten in self.filters:
             yield replace(self, filters=tuple(each for each in self.filters if each != forgotten))
 
@@ -152,14 +161,11 @@ def equal_to(column: SurveyedColumn, value: str) -> Filter:
 def between(column: SurveyedColumn, low: float, high: float) -> Filter:
     unit = f" {column.unit}" if column.unit else ""
     words = f"at `{column.name}` {low:.10g} to {high:.10g}{unit} (inclusive)"
-    return Filter(words, f"{column.sql} between {low:.10g} and {high:.10g}", column.name)
+    return Filter(words, f"{column.sql} between {low:.10g} and {high:.10g}", column.name, band=(low, high))
 
 
-def traps_of(table: Table, measure: SurveyedColumn) -> Iterator[Trap]:
+def traps_of(table: SurveyedTable, measure: SurveyedColumn) -> Iterator[Trap]:
     name, sql = f"`{measure.name}`", measure.sql
-    if measure.filled < table.rows:
-        sentence = f"Leave out rows in which {name} is missing."
-        yield Trap("Counted missing values", sentence, measure.name, f"{sql} is not null")
     if measure.has_nan:
         sentence = f"Leave out rows in which {name} is NaN or infinite."
         yield Trap("Kept values that are NaN", sentence, measure.name, f"isfinite({sql})")

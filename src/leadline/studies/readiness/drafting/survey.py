@@ -29,7 +29,7 @@ NEARLY_ALL = 0.9
 
 
 @dataclass(eq=False)
-class Table:
+class SurveyedTable:
     name: str
     sql: str
     columns: list[SurveyedColumn]
@@ -55,20 +55,23 @@ class Table:
         return tuple(own[name] for name in names) if own.keys() >= set(names) else ()
 
 
+Table = SurveyedTable
+
+
 @dataclass(frozen=True)
 class Link:
     """A join on which a row meets at most one row of the parent."""
 
     columns: tuple[SurveyedColumn, ...]
-    parent: Table
+    parent: SurveyedTable
     parent_columns: tuple[SurveyedColumn, ...]
 
 
-def survey(database: DuckDBPyConnection, readings: Sequence[TableReading] = ()) -> list[Table]:
+def survey(database: DuckDBPyConnection, readings: Sequence[TableReading] = ()) -> list[SurveyedTable]:
     """`readings` hold what the release declares: units, descriptions and keys."""
     declared = {each.table: each.dialect for each in readings}
     tables = [
-        Table(
+        SurveyedTable(
             table_name(schema, name),
             ".".join(map(identifier, [name] if schema == "main" else [schema, name])),
             [SurveyedColumn(column, kind, description=comment) for *_, column, kind, comment in rows],
@@ -96,11 +99,11 @@ def survey(database: DuckDBPyConnection, readings: Sequence[TableReading] = ()) 
     return tables
 
 
-def _row(database: DuckDBPyConnection, table: Table, *terms: str) -> tuple[Any, ...]:
+def _row(database: DuckDBPyConnection, table: SurveyedTable, *terms: str) -> tuple[Any, ...]:
     return database.sql(f"SELECT {', '.join(terms)} FROM {table.sql}").fetchall()[0] if terms else ()
 
 
-def _glossary(database: DuckDBPyConnection, table: Table) -> Iterator[tuple[str, Field]]:
+def _glossary(database: DuckDBPyConnection, table: SurveyedTable) -> Iterator[tuple[str, Field]]:
     """The entries of a table that describes the fields of others."""
 
     def find(pattern: str) -> str:
@@ -119,7 +122,7 @@ def _describe(column: SurveyedColumn, declared: Field, listed: Field) -> None:
     column.description = declared.description or column.description or listed.description
 
 
-def _count(database: DuckDBPyConnection, table: Table) -> None:
+def _count(database: DuckDBPyConnection, table: SurveyedTable) -> None:
     (table.rows,) = _row(database, table, "count(*)")
     for column in table.columns:
         column.filled, column.distinct = _row(
@@ -128,16 +131,17 @@ def _count(database: DuckDBPyConnection, table: Table) -> None:
         if column.is_number and column.filled:
             value = f"{column.sql}::DOUBLE"
             facts = (f"min({value})", f"max({value})", f"bool_and({value} = round({value}))")
-            low, high, column.is_whole, column.has_nan = _row(
+            low, high, column.is_whole, column.has_nan, column.zeros = _row(
                 database,
                 table,
                 *(f"{each} FILTER (isfinite({value}))" for each in facts),
                 f"bool_or(NOT isfinite({value}))",
+                f"count_if({value} = 0)",
             )
             column.low, column.high = low or 0, high or 0
 
 
-def _numbered_labels(database: DuckDBPyConnection, table: Table) -> Iterator[str]:
+def _numbered_labels(database: DuckDBPyConnection, table: SurveyedTable) -> Iterator[str]:
     """Numbers that are spelled within a text of their row, or that count up as the rows go."""
     texts = [each.sql for each in table.columns if each.type == "VARCHAR"]
     numbers = [each for each in table.columns if each.is_number and each.distinct > 1 and not each.unit]
@@ -157,7 +161,7 @@ def _numbered_labels(database: DuckDBPyConnection, table: Table) -> Iterator[str
             yield from [each.name] if abs(order or 0) > 0.98 else []
 
 
-def _find_dates(database: DuckDBPyConnection, table: Table) -> None:
+def _find_dates(database: DuckDBPyConnection, table: SurveyedTable) -> None:
     def counting(pattern: str, low: int, high: int) -> list[SurveyedColumn]:
         whole = (each for each in table.columns if each.is_whole and low <= each.low <= each.high <= high)
         return [each for each in whole if each.is_called(re.compile(pattern)) and each.role != "measure"]
@@ -188,7 +192,7 @@ def _find_dates(database: DuckDBPyConnection, table: Table) -> None:
     table.years = tuple(sorted(found or ()))
 
 
-def _find_key(database: DuckDBPyConnection, table: Table, dialect: Dialect) -> None:
+def _find_key(database: DuckDBPyConnection, table: SurveyedTable, dialect: Dialect) -> None:
     """The declared key if it holds, or else the fewest labels and times that tell the rows apart."""
 
     def is_unique(columns: Sequence[SurveyedColumn]) -> bool:
@@ -209,7 +213,7 @@ def _find_key(database: DuckDBPyConnection, table: Table, dialect: Dialect) -> N
     table.key = next(filter(is_unique, tried), ())
 
 
-def _find_flags(database: DuckDBPyConnection, table: Table) -> None:
+def _find_flags(database: DuckDBPyConnection, table: SurveyedTable) -> None:
     """A flag is about the measure that it is named after, or else the one before it."""
     measures = table.having("measure")
     for flag in table.having("flag"):
@@ -224,7 +228,7 @@ def _find_flags(database: DuckDBPyConnection, table: Table) -> None:
                 measure.flag = flag, usual
 
 
-def _find_codes(database: DuckDBPyConnection, table: Table) -> None:
+def _find_codes(database: DuckDBPyConnection, table: SurveyedTable) -> None:
     """A code looks like one, and lies far from all other values."""
     for column in table.having("measure", "coordinate"):
         if ends := [each for each in (column.low, column.high) if MISSING_CODE.fullmatch(str(each))]:
@@ -240,7 +244,7 @@ def _find_codes(database: DuckDBPyConnection, table: Table) -> None:
                 column.high = high if column.high in column.codes else column.high
 
 
-def _find_repeated_measures(database: DuckDBPyConnection, table: Table) -> None:
+def _find_repeated_measures(database: DuckDBPyConnection, table: SurveyedTable) -> None:
     """Such as a site's height, on the row of each sample from that site."""
     for key in (each for each in table.having("key") if each.distinct < table.rows / 2):
         possible = [
@@ -256,9 +260,9 @@ def _find_repeated_measures(database: DuckDBPyConnection, table: Table) -> None:
 
 
 def _links(
-    database: DuckDBPyConnection, table: Table, tables: Sequence[Table], dialect: Dialect
+    database: DuckDBPyConnection, table: SurveyedTable, tables: Sequence[SurveyedTable], dialect: Dialect
 ) -> Iterator[Link]:
-    """Declared joins, and those to a key of the same name. Nearly every row must find its parent."""
+    """Declared joins, and those to a key that is named alike. Nearly every row must find its parent."""
     for parent in (each for each in tables if each is not table):
         names = [each.name for each in parent.key]
         declared = [
@@ -266,7 +270,11 @@ def _links(
         ]
         # Two tables that each number their rows as `id` have nothing in common.
         is_own_number = len(names) == 1 and table.key == table.named(*names) and parent.key[0].is_number
-        for own, theirs in declared or ([] if is_own_number else [(tuple(names), tuple(names))]):
+        alike = [] if is_own_number else [(tuple(names), tuple(names))]
+        if len(names) == 1:  # Such as `site_id`, for the `id` of `sites`.
+            spelled = words_of(f"{parent.name.removesuffix('s')} {names[0]}")
+            alike += [((each.name,), (names[0],)) for each in table.columns if each.words == spelled]
+        for own, theirs in declared or alike:
             link = Link(table.named(*own), parent, parent.named(*theirs))
             pairs = list(zip(link.columns, link.parent_columns, strict=False))
             if not pairs or any(a.type != b.type and not (a.is_number and b.is_number) for a, b in pairs):

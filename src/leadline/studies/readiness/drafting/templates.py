@@ -1,6 +1,5 @@
 """The kinds of question that can be asked of a slice. Each is given one, and words it with its SQL."""
 
-import calendar
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from typing import Literal, NamedTuple
 from leadline.studies.readiness.drafting.dealer import Dealer, require
 from leadline.studies.readiness.drafting.roles import PLACE, words_of
 from leadline.studies.readiness.drafting.slices import Filter, Slice, between, equal_to, noun_of, shown
-from leadline.studies.readiness.drafting.survey import Link, Table
+from leadline.studies.readiness.drafting.survey import Link, SurveyedTable
 from leadline.studies.readiness.questions import Kind, Mistake
 
 SHORT, MEDIUM, LONG = (1, 5, 5, 10, 10), (5, 10, 10, 20), (10, 20, 25, 50)
@@ -31,6 +30,7 @@ class Wording:
     """A level is given finely enough to show the values' spread, and any other number by its own size."""
     parts: tuple[str, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
+    """Those that would be marked wrong are kept."""
 
 
 class Template(NamedTuple):
@@ -47,12 +47,19 @@ def _level(s: Slice, words: str, function: str) -> Wording:
     return Wording(text, lambda s: f"select {function}({s.value}) {s.rows}", (s,), s.unit, digits="level")
 
 
-def _by_year(s: Slice) -> str:
-    """Says what a yearly mean is, where a year has several values."""
-    require(len(s.facts.years) >= FEWEST_YEARS)
+def _skipped(s: Slice) -> str:
     first, last = s.years or (0, 0)
-    skipped = " Skip years with no value." if len(s.facts.years) <= last - first else ""
-    return ("A year's mean is the plain mean of its values." if _has_several_a_year(s) else "") + skipped
+    return "Skip years with no value." if len(s.facts.years) <= last - first else ""
+
+
+def _pooled(*slices: Slice) -> str:
+    """Says what a yearly mean is, where a year has several values."""
+    require(all(len(each.facts.years) >= FEWEST_YEARS for each in slices))
+    return "A year's mean is the plain mean of its values." if any(map(_has_several_a_year, slices)) else ""
+
+
+def _by_year(s: Slice) -> str:
+    return f"{_pooled(s)} {_skipped(s)}"
 
 
 def _has_several_a_year(s: Slice) -> bool:
@@ -96,8 +103,19 @@ def count_above(s: Slice, _: Dealer) -> Wording:
 
 def share_above(s: Slice, _: Dealer) -> Wording:
     require(s.facts.count >= 30)
+
+    def sql(s: Slice, counted: str = s.value) -> str:
+        return f"select 100 * count(*) filter ({_is_above(s)}) / count({counted}) {s.rows}"
+
     text = _ask(s, f"what percentage of the values of {s} are {_above(s)}?")
-    return Wording(text, lambda s: f"select 100 * count(*) filter ({_is_above(s)}) / count(*) {s.rows}", (s,))
+    if s.measure.filled == s.table.rows:
+        return Wording(text, sql, (s,))
+    mistake = Mistake(name="Counted missing values", sql=sql(s, "*"), columns=_columns(s))
+    return Wording(f"{text} Leave out missing values.", sql, (s,), mistakes=(mistake,))
+
+
+def _columns(s: Slice) -> tuple[str]:
+    return (f"{s.table.name}.{s.measure.name}",)
 
 
 def summary(s: Slice, _: Dealer) -> Wording:
@@ -115,9 +133,9 @@ def summary(s: Slice, _: Dealer) -> Wording:
 
 
 def peak_date(s: Slice, _: Dealer) -> Wording:
-    require(s.table.day and not s.measure.per)
+    require(s.table.day)
     return Wording(
-        _ask(s, f"on which date was the highest {s} recorded?"),
+        _ask(s, f"on which date {s.period} was the highest {s.subject} recorded?"),
         lambda s: f"select {s.table.day} {s.rows} order by {s.value} desc limit 1",
         (s,),
         kind="date",
@@ -127,7 +145,7 @@ def peak_date(s: Slice, _: Dealer) -> Wording:
 def places_above(s: Slice, dealer: Dealer) -> Wording:
     place = dealer.pick([each for each in dealer.labels(s) if each.is_called(PLACE) and each.distinct > 5])
     return Wording(
-        _ask(s, f"how many different `{place.name}` values had a {s} {_above(s)} at least once?"),
+        _ask(s, f"at how many `{place.name}` values was {s.subject} ever {_above(s)} {s.period}?"),
         lambda s: f"select count(distinct {place.sql}) filter ({_is_above(s)}) {s.rows}",
         (s,),
         digits="exact",
@@ -139,19 +157,15 @@ def look_up(s: Slice, dealer: Dealer) -> Wording:
     if s.table.year:
         year = dealer.pick(s.facts.years)
         s = s.during(year, year)
-        s = s.where(_in_month(s, dealer.pick(range(1, 13)))) if s.table.month else s
+        s = replace(s, month=dealer.pick(dealer.months_of(s))) if s.table.month else s
     else:
         key = dealer.pick([each for each in s.table.key if len(s.table.key) == 1 and not each.is_number])
         (name,) = dealer.pick(dealer.rows(f"select {key.sql}::VARCHAR {s.rows} order by 1"))
         s = replace(s, filters=(equal_to(key, name),))
-    require(not s.measure.per and dealer.rows(f"select count(*) {s.rows}") == [(1,)])
-    text = _ask(s, f"what is the {s}?")
+    require(dealer.rows(f"select count(*) {s.rows}") == [(1,)])
+    text = _ask(s, f"what is the value of {s}?")
     digits: Literal["exact", "level"] = "exact" if s.measure.is_whole else "level"
     return Wording(text, lambda s: f"select max({s.value}) {s.rows}", (s,), s.unit, digits=digits)
-
-
-def _in_month(s: Slice, month: int) -> Filter:
-    return Filter(f"in {calendar.month_name[month]}", f"{s.table.month} = {month}")
 
 
 def deviation(s: Slice, _: Dealer) -> Wording:
@@ -163,6 +177,18 @@ def trend(s: Slice, _: Dealer) -> Wording:
     return Wording(
         text, lambda s: f"select regr_slope(mean, year) from {s.yearly}", (s,), f"{s.unit} per year"
     )
+
+
+def daily_trend(s: Slice, dealer: Dealer) -> Wording:
+    require(s.month and s.table.day)
+    require(dealer.rows(f"select count(distinct {s.table.day}) {s.rows}")[0][0] >= FEWEST_YEARS)
+
+    def sql(s: Slice) -> str:
+        means = f"select day({s.table.day}) as day, avg({s.value}) as mean {s.rows} group by 1"
+        return f"select regr_slope(mean, day) from ({means})"
+
+    text = _ask(s, f"what is the least-squares trend of the daily mean {s}? Skip days with no value.")
+    return Wording(text, sql, (s,), f"{s.unit} per day")
 
 
 def peak_year(s: Slice, dealer: Dealer) -> Wording:
@@ -190,7 +216,7 @@ def yearly_means(s: Slice, _: Dealer) -> Wording:
 def yearly_peaks(s: Slice, _: Dealer) -> Wording:
     require(len(s.facts.years) >= 5 and s.facts.count >= 5 * len(s.facts.years))
     return Wording(
-        _ask(s, f"take each year's highest {s.subject}. What is the mean of these peaks {s.period}?"),
+        _ask(s, f"what is the mean of the yearly maxima of {s}? {_skipped(s)}"),
         lambda s: f"select avg(peak) from (select max({s.value}) as peak {s.rows} group by {s.table.year})",
         (s,),
         s.unit,
@@ -214,18 +240,19 @@ def change(s: Slice, dealer: Dealer) -> Wording:
     require(s.years)
     first, last = s.years or (0, 0)
     require(first < last)
-    later = dealer.measured(s.during(last + 1, 2 * last - first + 1))
-    require(later.facts.years[-1:] == (2 * last - first + 1,))
+    end = 2 * last - first + 1
+    later = dealer.measured(s.during(last + 1, end))
+    require(later.facts.years[-1:] == (end,))
     text = (
-        f"by how much did the mean {s.subject} change from {first}-{last} to {last + 1}-{2 * last - first + 1}? "
+        f"by how much did the mean {s.subject} change from {first}-{last} to {last + 1}-{end}? "
         "Pool all the values of each period, and give a fall as negative."
     )
     return Wording(_ask(s, text), _difference, (later, s), s.unit)
 
 
 def peak_month(s: Slice, dealer: Dealer) -> Wording:
-    require(s.table.month and not s.measure.per)
-    require(dealer.rows(f"select count(distinct {s.table.month}) {s.rows}")[0][0] >= 2 * FEWEST_CHOICES)
+    require(s.table.month and not s.month)
+    require(len(dealer.months_of(s)) >= 2 * FEWEST_CHOICES)
     return Wording(
         _ask(
             s, f"which calendar month has the highest mean {s}? Pool each month's values, and give its name."
@@ -269,13 +296,15 @@ def correlation(s: Slice, dealer: Dealer) -> Wording:
     others = [each for each in dealer.series[s.table] if each.series == s.series and each.measure.is_outcome]
     other = dealer.pick([each for each in others if each.measure is not s.measure])
     require(s.facts.count >= 20 and not s.variable)
+    dealer.measured(replace(other, years=s.years, filters=s.filters))
+    # Amounts that are zero in just the same rows are one catch in two units.
+    are_one = f"bool_and(({s.value} = 0) = ({other.value} = 0)) and bool_or({s.value} = 0)"
+    require(dealer.rows(f"select {are_one} {s.rows}") != [(True,)])
+    text = f"what is the Pearson correlation between {noun_of(other.measure)} and {s}, over rows with both?"
     return Wording(
-        _ask(
-            s,
-            f"what is the Pearson correlation between {noun_of(other.measure)} and {s}, over rows with both?",
-        ),
+        _ask(s, text),
         lambda s: f"select corr({other.value}, {s.value}) {s.rows}",
-        (replace(s, traps=(*s.traps, *(each for each in other.traps if each.where))),),
+        (replace(s, traps=tuple(dict.fromkeys([*s.traps, *(each for each in other.traps if each.where)]))),),
     )
 
 
@@ -283,10 +312,10 @@ def gradient(s: Slice, dealer: Dealer) -> Wording:
     along = dealer.pick([each for each in s.table.having("coordinate") if not (each.codes or each.has_nan)])
     require(s.facts.count >= 20 and along.is_vertical == any(each.column == along.name for each in s.filters))
     return Wording(
-        _ask(s, f"what is the least-squares slope against `{along.name}` of the individual values of {s}?"),
+        _ask(s, f"take the values of {s}. What is their least-squares slope against `{along.name}`?"),
         lambda s: f"select regr_slope({s.value}, {along.sql}) {s.rows}",
         (s,),
-        f"{s.unit} per unit of `{along.name}`",
+        f"{s.unit} per {along.unit.removesuffix('s') or f'unit of `{along.name}`'}",
     )
 
 
@@ -294,8 +323,15 @@ def _with_source(s: Slice) -> str:
     return f"{_yearly(s)} in the table `{s.table.name}`"
 
 
-def in_peak_year(s: Slice, dealer: Dealer) -> Wording:
+def _condition(s: Slice, dealer: Dealer) -> Slice:
+    """A scientist asks for the catch in warm years, and not for the warmth in years of a large catch."""
     other = dealer.partner(s)
+    require(not other.is_amount)
+    return other
+
+
+def in_peak_year(s: Slice, dealer: Dealer) -> Wording:
+    other = _condition(s, dealer)
     return Wording(
         f"Of {s.period.removeprefix('in ')}, take the one with the highest {_with_source(other)}. "
         f"What is that year's {_with_source(s).removeprefix('yearly ')}? {_by_year(other)}",
@@ -313,22 +349,23 @@ def yearly_correlation(s: Slice, dealer: Dealer) -> Wording:
     require(len(set(s.facts.years) & set(other.facts.years)) >= FEWEST_YEARS)
     return Wording(
         f"What is the Pearson correlation between the {_with_source(s)} and the {_with_source(other)}, "
-        f"over those of {s.period.removeprefix('in ')} that have both? {_by_year(s)}",
+        f"over those of {s.period.removeprefix('in ')} that have both? {_pooled(s, other)}",
         lambda s, other: f"select corr(a.mean, b.mean) from {s.yearly} a join {other.yearly} b using (year)",
         (s, other),
     )
 
 
 def in_high_years(s: Slice, dealer: Dealer) -> Wording:
-    other = dealer.partner(s)
+    other = _condition(s, dealer)
     [(middle, spread)] = dealer.rows(f"select median(mean), stddev_samp(mean) from {other.yearly}")
     require(spread and middle)
     other = replace(
         other, facts=other.facts._replace(threshold=round(middle, -math.floor(math.log10(spread / 2))))
     )
     return Wording(
-        f"Of {s.period.removeprefix('in ')}, take those in which the {_with_source(other)} was {_above(other)}. "
-        f"What is the mean of all values of {s.subject} in the table `{s.table.name}` in those years? {_by_year(other)}",
+        f"Of {s.period.removeprefix('in ')}, take those in which the {_with_source(other)} was "
+        f"{_above(other)}. Pooling those years' values, what is the mean {s.subject} in the table "
+        f"`{s.table.name}`? {_by_year(other)}",
         lambda s, other: (
             f"select avg({s.value}) filter ({s.table.year} in "
             f"(select year from {other.yearly} where mean > {other.facts.threshold:.10g})) {s.rows}"
@@ -376,19 +413,18 @@ def joined_threshold(s: Slice, dealer: Dealer) -> Wording:
 
 def with_zeros(s: Slice, dealer: Dealer) -> Wording:
     """A mean over all samples, of which those that found nothing have no row."""
-    require(s.lacks_zeros)
+    require(s.lacks_zeros and not s.month and not any(each.where for each in s.traps))
     link = dealer.pick([each for each in s.table.links if len(each.columns) == 1 and each.parent.year])
     (own,), (theirs,), parent = link.columns, link.parent_columns, link.parent
     found = replace(s, years=None, filters=())
-    require(dealer.rows(f"select count(*) = count(distinct {own.sql}) {found.rows}") == [(True,)])
+    is_one_each = f"count(*) = count(distinct {own.sql}) and count(*) = count({found.value})"
+    require(dealer.rows(f"select {is_one_each} {found.rows}") == [(True,)])
     samples = Slice(parent, theirs, years=s.years)
     # Only samples of the kind that ever has a row could have found anything.
     for label in parent.having("category"):
         met = f"from {parent.sql} where {theirs.sql} in (select {own.sql} from {s.table.sql})"
-        [(value, *others)] = [
-            [each for (each,) in dealer.rows(f"select distinct {label.sql}::VARCHAR {met}")]
-        ]
-        samples = samples.where(equal_to(label, value)) if value and not others else samples
+        kinds = [each for (each,) in dealer.rows(f"select distinct {label.sql}::VARCHAR {met}")]
+        samples = samples.where(equal_to(label, kinds[0])) if len(kinds) == 1 and kinds[0] else samples
 
     def sql(samples: Slice, found: Slice, amount: str = "coalesce(amount, 0)") -> str:
         return (
@@ -396,15 +432,14 @@ def with_zeros(s: Slice, dealer: Dealer) -> Wording:
             f"left join (select {own.sql} as sample, {found.value} as amount {found.rows}) using (sample)"
         )
 
-    which = " ".join([*(each.words for each in samples.filters), samples.period])
     text = (
-        f"Take every `{theirs.name}` in the table `{parent.name}` {which}. What is their mean {found.subject} "
-        f"in the table `{s.table.name}`? One with no such row there had none, and counts as 0."
+        f"Take every {samples} in the table `{parent.name}`. What is their mean {found.subject} in the "
+        f"table `{s.table.name}`? One with no such row there had none, and counts as 0."
     )
     mistake = Mistake(
         name="Left out the samples that found none",
         sql=sql(samples, found, "amount"),
-        columns=(f"{s.table.name}.{s.measure.name}",),
+        columns=_columns(s),
     )
     fixed = replace(samples, series=samples.filters, filters=())
     return Wording(text, sql, (fixed, found), s.unit, mistakes=(mistake,))
@@ -416,7 +451,7 @@ def _unanswerable(s: Slice, dealer: Dealer) -> Wording:
     return replace(draft, kind="none", sql=lambda s: f"select count({s.value}) {s.rows}")
 
 
-def _kin(s: Slice, dealer: Dealer) -> list[Table]:
+def _kin(s: Slice, dealer: Dealer) -> list[SurveyedTable]:
     """Other tables that may hold the same measurements, or show that there were none to count."""
     return [
         table
@@ -439,21 +474,25 @@ def absent_year(s: Slice, dealer: Dealer) -> Wording:
 
 
 def absent_month(s: Slice, dealer: Dealer) -> Wording:
-    require(s.table.month and not (s.lacks_zeros or s.measure.per))
+    require(s.table.month and not s.lacks_zeros)
     year = dealer.pick(s.facts.years)
     require(not any(year in table.years for table in _kin(s, dealer)))
     s = s.during(year, year)
-    held = dealer.rows(f"select distinct {s.table.month} {replace(s, filters=(), traps=()).rows}")
-    month = dealer.pick([each for each in range(1, 13) if (each,) not in held])
-    return _unanswerable(s.where(_in_month(s, month)), dealer)
+    held = dealer.months_of(replace(s, filters=()))
+    month = dealer.pick([each for each in range(1, 13) if each not in held])
+    return _unanswerable(replace(s, month=month), dealer)
 
 
 def absent_band(s: Slice, dealer: Dealer) -> Wording:
-    along = dealer.pick([each for each in s.table.having("coordinate") if each.is_vertical and each.high > 0])
-    require(not s.measure.per)
-    step = 10 ** math.floor(math.log10(along.high))
-    low = (along.high // step + 1) * step
+    along = dealer.pick([each for each in s.table.having("coordinate") if each.is_vertical])
     others = tuple(each for each in s.filters if each.column != along.name)
+    # It lies just beyond every row of that period and place, whatever was measured there.
+    [(high,)] = dealer.rows(
+        f"select max({along.sql})::DOUBLE {Slice(s.table, along, others, years=s.years).rows}"
+    )
+    require(high and 0 < high <= along.high)
+    step = 10 ** math.floor(math.log10(high))
+    low = (math.floor(round(high / step, 6)) + 1) * step
     return _unanswerable(replace(s, filters=(between(along, low, low + step), *others)), dealer)
 
 
@@ -479,7 +518,9 @@ TEMPLATES = {
     + _over(SHORT, joined_label, joined_threshold, with_zeros),
     "analysis": _over(LONG, trend, peak_year, yearly_range, anomaly)
     + _over(MEDIUM, deviation, yearly_peaks, change, peak_month, top_label, contrast, correlation, gradient)
-    + _over((5, 5, 10), yearly_means, yearly_means),
+    + _over((5, 5, 10), yearly_means, yearly_means, daily_trend),
     "unanswerable": _over(SHORT, absent_year, absent_year, absent_month, absent_band, absent_pair),
 }
 """By tier. One that is listed twice is dealt twice as often."""
+NEED_NO_WORD_ON_ZEROS = {extreme, total, count_above, peak_date, places_above, yearly_peaks, with_zeros}
+"""Absent zeros would not change their values, or they say how those count."""
