@@ -141,9 +141,15 @@ class Slice:
 
 
 def noun_of(column: SurveyedColumn) -> str:
-    """The start of its description, if that is short, and its name."""
+    """The start of its description, if that is short and is not its unit, and its name."""
     start = re.split(r"[,;(]|\.(?!\d)| - ", column.description)[0].strip()
-    if not start or len(start) > LONGEST_NOUN or words_of(start) == column.words:
+    words = words_of(start)
+    if (
+        not words
+        or len(start) > LONGEST_NOUN
+        or words == column.words
+        or words[:1] == words_of(column.unit)[:1]
+    ):
         return f"`{column.name}`"
     return f"{start[0].lower() + start[1:] if start[1:2].islower() else start} (`{column.name}`)"
 
