@@ -13,15 +13,15 @@ from leadline.studies.readiness.lists import as_array, list_text
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.shapes import part_texts
-from leadline.studies.readiness.why.edits import OMISSION, Edit, Query, sql
+from leadline.studies.readiness.why.edits import OMISSION, REVERSAL, Edit, Query, sql
 from leadline.studies.readiness.why.matching import Value, as_float, is_same
 from leadline.studies.readiness.why.running import Rows, Runner
 from leadline.studies.readiness.why.slip_kinds import Slip, slip
 from leadline.studies.readiness.why.variants import conversions, variants
 
-KNOWN = OMISSION - 1
+KNOWN = REVERSAL - 1
 """The rank of a named mistake, and of another release's value."""
-MOST_OF_A_RANK = 50
+MOST_OF_A_RANK = 60
 MOST_PAIRS = 10
 PICKERS = (exp.ArgMax, exp.ArgMin, exp.Max, exp.Min, exp.Mode)
 
@@ -100,16 +100,21 @@ class Candidates:
         # Conversions come last, as they apply to what the other slip gives.
         ordered = sorted(simplest.items(), key=lambda each: not each[1].splices)
         for (one, first), (other, second) in combinations(ordered, 2):
-            if first.splices and first.slip != second.slip:
+            # Another formula, converted, is only a third formula.
+            is_one = first.slip == second.slip or (first.slip.kind == "formula" and not second.splices)
+            if first.splices and not is_one:
                 both = one * other / base if base else one + other
                 value = both if second.splices else one * second.factor + second.offset
                 found.append(Candidate((), first.rank + second.rank, value, (first, second)))
         return found
 
-    def pairs_near(self, value: float) -> list[Candidate]:
+    def pairs_near(self, value: float, rank: int) -> list[Candidate]:
         """Runs the pairs whose forecast is nearest, and those of two omissions, as one can mask the other."""
-        omissions = list(combinations(self._edits(OMISSION), 2))[:MOST_PAIRS]
-        nearest = sorted(self.forecasts, key=lambda each: abs(float(each.value) - value))[:MOST_PAIRS]
+        omissions = list(combinations([each for each in self._edits(OMISSION) if each.splices], 2))[
+            :MOST_PAIRS
+        ]
+        simple = (each for each in self.forecasts if each.rank <= rank)
+        nearest = sorted(simple, key=lambda each: abs(float(each.value) - value))[:MOST_PAIRS]
         return list(filter(None, map(self.tried, [*omissions, *(each.edits for each in nearest)])))
 
     def tried(self, edits: Sequence[Edit], *, by_agent: bool = False) -> Candidate | None:

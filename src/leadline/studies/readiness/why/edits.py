@@ -1,5 +1,6 @@
 """A parsed query, and edits of its text that can be made alone or together."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from leadline.studies.readiness.why.slip_kinds import Slip
 
 Node = exp.Expr
 HOLE = "\0"
-OMISSION, CHANGE, ADDITION = range(3)
-"""How far an edit strays: it leaves out a part of the reference, changes one, or brings in a new one."""
+REVERSAL, OMISSION, CHANGE, ADDITION = range(4)
+"""How far an edit strays: it turns the reference round, leaves out a part, changes one, or brings one in."""
 
 
 class Splice(NamedTuple):
@@ -54,6 +55,12 @@ def conjuncts(node: Node) -> Iterator[Node]:
         yield node
 
 
+def rows_of(node: Node, clauses: Sequence[str] = ("from_", "joins", "where")) -> str:
+    """The clauses that give its SELECT rows."""
+    select = node.find_ancestor(exp.Select) or node
+    return " ".join(sql(e) for name in clauses for e in select.iter_expressions() if e.arg_key == name)
+
+
 def _without_ordinals(node: Node) -> list[Node]:
     """`GROUP BY 1` stands for the first thing selected."""
     if not (isinstance(node, exp.Group) and node.parent_select):
@@ -68,6 +75,9 @@ class Query:
         local = {each.alias.lower() for each in tree.find_all(exp.CTE)}
         named = [each for each in tree.find_all(exp.Table) if each.name.lower() not in local]
         self.tables = [(each, columns) for each in named if (columns := data.columns(each.name))]
+        into = (each for own in tree.find_all(exp.UnpivotColumns) for each in own.find_all(exp.Identifier))
+        self._nodes = list(tree.dfs())
+        self._stacked = {each.name.lower() for each in into}
         self._spans: dict[int, tuple[int, int] | None] = {}
 
     @classmethod
@@ -82,12 +92,23 @@ class Query:
             return None
 
     def all(self, *kinds: type[Node]) -> list[Node]:
-        return list(self.tree.find_all(*kinds, bfs=False))
+        return [each for each in self._nodes if isinstance(each, kinds)]
 
     def filters(self) -> list[Node]:
-        return [
-            each for clause in self.all(exp.Where, exp.Having, exp.Qualify) for each in conjuncts(clause.this)
-        ]
+        clauses = self.all(exp.Where, exp.Having, exp.Qualify, exp.If)
+        return [each for clause in clauses for each in conjuncts(clause.this)]
+
+    def rename(self, column: Column, other: Column) -> tuple[Splice, ...]:
+        names = (each for each in self.all(exp.Column) if not isinstance(each.parent, exp.Star))
+        return sum((self.put(each.this, other.sql) for each in names if self.column(each) == column), ())
+
+    def rekey(self, key: Node, text: str) -> tuple[Splice, ...]:
+        """Replaces a key of a group, and also where it is selected."""
+        splices = self.put(key, text)
+        for place, each in enumerate((key.parent_select or self.tree).selects, start=1):
+            if key == each.unalias() or key.name in {str(place), each.alias} - {""}:
+                splices += self.put(each, f"{text} AS {identifier(each.alias_or_name or 'key')}")
+        return splices
 
     def column(self, node: Node) -> Column | None:
         """The release's column that a name stands for. The tables of its own SELECT come first."""
@@ -102,16 +123,26 @@ class Query:
         return next((each for _, columns in tables for each in columns if each.name.lower() == name), None)
 
     def columns(self, *nodes: Node, seen: frozenset[str] = frozenset()) -> list[Column]:
-        """Those that the nodes read, through any aliases."""
-        found = []
+        """Those that the nodes read, through any aliases, patterns and UNPIVOT."""
+        found, every = [], [each for _, own in self.tables for each in own]
         nodes = tuple(each for node in nodes for each in _without_ordinals(node))
-        for node in (each for own in nodes for each in own.find_all(exp.Column)):
-            if column := self.column(node):
+        for node in (each for own in nodes for each in own.find_all(exp.Column, exp.Columns)):
+            if isinstance(node, exp.Columns):
+                found += [each for each in every if node.this.is_string and re.search(node.name, each.name)]
+            elif column := self.column(node):
                 found.append(column)
-            elif (name := node.name.lower()) not in seen:
+            elif (name := node.name.lower()) in self._stacked:
+                named = {each.name.lower() for each in self.all(exp.Column)}
+                found += [each for each in every if each.name.lower() not in named]
+            elif name not in seen:
                 meanings = [each for each in self.all(exp.Alias) if each.alias.lower() == name]
                 found += self.columns(*meanings, seen=seen | {name})
         return list(dict.fromkeys(found))
+
+    def subject(self, node: Node) -> list[Column]:
+        """A clause that reads no column, such as `count(*) > 9`, is about what its SELECT groups or gives."""
+        select = node.parent_select or self.tree
+        return self.columns(node) or self.columns(select.args.get("group") or select)
 
     def measured(self) -> list[Column]:
         """The columns that the result is computed from, or picked by."""

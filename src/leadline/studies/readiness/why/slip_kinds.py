@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+MOST_NAMED = 6
 WORDS = {
     "filter_dropped": (
         "The filter on {columns} was left out",
@@ -103,6 +104,7 @@ class Slip:
 def slip(kind: str, columns: Iterable[object] = (), detail: str = "", also: Iterable[object] = ()) -> Slip:
     """`also` has further columns, which the detail names."""
     names = sorted(set(map(str, columns)))
-    listed = " and ".join(f"`{each}`" for each in names) or "the result"
+    listed = " and ".join(f"`{each}`" for each in names[:MOST_NAMED]) or "the result"
+    listed += f" and {len(names) - MOST_NAMED} more" if names[MOST_NAMED:] else ""
     sentence, advice = (each.format(columns=listed, detail=detail) for each in WORDS[kind])
     return Slip(kind, (*names, *map(str, also)), sentence[:1].upper() + sentence[1:], advice)

@@ -19,15 +19,16 @@ from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import mark_value
 from leadline.studies.readiness.shapes import part_texts
 from leadline.studies.readiness.why.candidates import KNOWN, MOST_OF_A_RANK, Candidate, Candidates
-from leadline.studies.readiness.why.edits import ADDITION, Edit, Query, sql
-from leadline.studies.readiness.why.matching import Answer, Number, is_same, read_answer
+from leadline.studies.readiness.why.edits import ADDITION, CHANGE, OMISSION, Edit, Query, sql
+from leadline.studies.readiness.why.matching import Answer, Number, Words, is_same, read_answer
 from leadline.studies.readiness.why.running import Runner
 from leadline.studies.readiness.why.slip_kinds import Slip, slip
-from leadline.studies.readiness.why.swaps import agents_queries, swaps
+from leadline.studies.readiness.why.swaps import agents_queries, differing_columns, swaps
 
 __all__ = ["Slip", "find_slips"]
 
 NEAREST_RELEASES = 3
+FEWEST_LABELS = 20
 VAGUE = ("filter_changed", "formula")
 """What a swapped clause is called when no more can be told from its text."""
 
@@ -95,13 +96,12 @@ def _slips(own: Candidates, message: str, result: Result) -> tuple[Slip, ...]:
     if answer.fits(own.observed):  # Nothing need have slipped, as the data itself gives it.
         is_shown = answer.is_telling([], None, own.labels) or _source(own, answer, result)
         return (replace(slip("this_release", detail=own.release), sql=own.sql),) if is_shown else ()
-    edits: list[Edit] = []
+    suspects: set[str] = set()
     if own.query and (source := _source(own, answer, result)):
         agents, answer = source
-        edits = swaps(own.query, agents)[:MOST_OF_A_RANK]
-    if best := _by_swaps(own, answer, edits):
-        return _best_named(own, answer, best).slips
-    suspects = {column for each in edits for column in each.slip.columns}
+        if best := _by_swaps(own, answer, swaps(own.query, agents)[:MOST_OF_A_RANK]):
+            return _best_named(own, answer, best).slips
+        suspects = differing_columns(own.query, agents)
     best = _by_one_slip(own, answer, suspects)
     if not best and isinstance(answer, Number):
         best = _by_two_slips(own, answer, suspects)
@@ -146,38 +146,51 @@ def _best_named(own: Candidates, answer: Answer, swapped: Candidate) -> Candidat
 
 
 def _by_one_slip(own: Candidates, answer: Answer, suspects: Collection[str]) -> Candidate | None:
-    """The simplest match, if it stands alone and chance is unlikely to give it."""
+    """The simplest match, if it stands alone and chance is unlikely to give it.
+
+    `suspects` are the columns in which the agent's query differs, if it is known.
+    """
     rivals: list[Candidate] = []
     for rank in range(KNOWN, ADDITION + 1):
         rivals += own.of_rank(rank)
-        if fitting := [each for each in own.of_rank(rank) if answer.fits(each.value)]:
-            is_telling = answer.is_telling([each.value for each in rivals], own.observed, own.labels)
-            return _only(fitting, suspects) if is_telling else None
+        fitting = [each for each in own.of_rank(rank) if answer.fits(each.value)]
+        if fitting and own.labels and rank == OMISSION:  # Many slips pick one runner-up, so none is simpler.
+            fitting += [each._replace(rank=rank) for each in own.of_rank(CHANGE) if answer.fits(each.value)]
+        is_telling = answer.is_telling([each.value for each in rivals], own.observed, own.labels)
+        is_whole = isinstance(answer, Words) or answer.step >= 1
+        if suspects and is_whole and rank != KNOWN:  # The agent's query then has to bear the match out.
+            fitting = [each for each in fitting if each.columns.intersection(suspects)]
+            is_telling = isinstance(answer, Number) if own.labels is None else own.labels >= FEWEST_LABELS
+        if fitting:
+            return _only(own, fitting, suspects) if is_telling else None
     return None
 
 
 def _by_two_slips(own: Candidates, answer: Number, suspects: Collection[str]) -> Candidate | None:
-    """Every pair counts as a chance to match, though only the likeliest are run."""
+    """Every pair that is as simple counts as a chance to match, though only the likeliest are run."""
     values = []
     for rank in range(KNOWN, ADDITION + 1):
         values += [each.value for each in own.of_rank(rank)]
         if any(map(answer.fits, values)):  # One slip would do, but could not be claimed.
             return None
-    values += [each.value for each in own.forecasts]
-    if not answer.is_telling(values, own.observed, own.labels):
-        return None
-    return _only([each for each in own.pairs_near(answer.value) if answer.fits(each.value)], suspects)
+    for rank in range(2 * ADDITION, OMISSION, -1):
+        forecasts = [each.value for each in own.forecasts if each.rank <= rank]
+        if answer.is_telling(values + forecasts, own.observed, own.labels):
+            return _only(
+                own, [e for e in own.pairs_near(answer.value, rank) if answer.fits(e.value)], suspects
+            )
+    return None
 
 
-def _only(fitting: Sequence[Candidate], suspects: Collection[str]) -> Candidate | None:
+def _only(own: Candidates, fitting: Sequence[Candidate], suspects: Collection[str]) -> Candidate | None:
     """The simplest of those that the transcript supports, or else of all. None if another is as good."""
     fitting = [each for each in fitting if each.columns.intersection(suspects)] or fitting
     if not (best := min(fitting, key=lambda each: each.rank, default=None)):
         return None
 
     def is_alike(other: Candidate) -> bool:
-        """Where the same columns give the very same value, two slips are two names for one change."""
-        is_renamed = best.rank != KNOWN and other.columns == best.columns and is_same(other.value, best.value)
-        return is_renamed or set(other.slips) == set(best.slips)
+        """Two slips of a column that give the very same value are one change, unless that is only a pick."""
+        is_renamed = best.rank != KNOWN and not own.labels and is_same(other.value, best.value)
+        return (is_renamed and bool(other.columns & best.columns)) or set(other.slips) == set(best.slips)
 
     return best if all(is_alike(each) for each in fitting if each.rank == best.rank) else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 
 from sqlglot import exp
 
@@ -10,16 +11,20 @@ from leadline.data.sql import identifier
 from leadline.studies.readiness.why.edits import (
     ADDITION,
     CHANGE,
+    OMISSION,
     Edit,
     Node,
     Query,
     Splice,
     bare,
+    conjuncts,
+    rows_of,
     sql,
     with_habits,
 )
 from leadline.studies.readiness.why.slip_kinds import slip
 from leadline.studies.readiness.why.variants import (
+    ARITHMETIC,
     in_place_of,
     join_keys,
     other_tables,
@@ -43,8 +48,24 @@ def agents_queries(result: Result) -> list[str]:
 
 
 def swaps(reference: Query, agents: Query) -> list[Edit]:
-    makers = (_filters, _values, _arrangement, _joins)
+    # What both compute from the same columns gets one name, so that clauses that use it can be swapped.
+    aliases = {(*reference.columns(each),): each.alias for each in reference.all(exp.Alias)}
+    names = {each.alias: aliases.get((*agents.columns(each),)) for each in agents.all(exp.Alias)}
+    for node in agents.all(exp.Column, exp.Alias):
+        if (name := names.get(node.alias_or_name)) and not agents.column(node.args.get("alias") or node):
+            node.set("alias" if node.alias else "this", exp.to_identifier(name))
+    makers = (_filters, _words, _values, _arrangement, _joins)
     return with_habits([edit for make in makers for edit in make(reference, agents)])
+
+
+def differing_columns(reference: Query, agents: Query) -> set[str]:
+    """Those that the two queries test, sum up, group or sort by in other words."""
+    ours, theirs = (
+        [*each.filters(), *each.all(exp.AggFunc, exp.Group, exp.Ordered, exp.Distinct)]
+        for each in (reference, agents)
+    )
+    sides = ((reference, _unshared(ours, theirs)), (agents, _unshared(theirs, ours)))
+    return {str(column) for query, nodes in sides for node in nodes for column in query.subject(node)}
 
 
 def _unshared(nodes: Sequence[Node], others: Sequence[Node]) -> list[Node]:
@@ -66,30 +87,57 @@ def _fitted(node: Node, agents: Query, reference: Query, place: Node) -> str:
     return sql(copy)
 
 
-def _filters(reference: Query, agents: Query) -> Iterator[Edit]:
-    ours, theirs = (
-        _unshared(reference.filters(), agents.filters()),
-        _unshared(agents.filters(), reference.filters()),
+def _words(reference: Query, agents: Query) -> Iterator[Edit]:
+    """A column or a constant that only one of them has, however differently the two are built."""
+    ours, theirs = reference.columns(reference.tree), agents.columns(agents.tree)
+    for old, new in product((e for e in ours if e not in theirs), (e for e in theirs if e not in ours)):
+        if old.table == new.table and old.is_like(new):
+            yield Edit(in_place_of(old, new), CHANGE, reference.rename(old, new))
+    mine, others = (
+        [e for e in q.all(exp.Literal) if not isinstance(e.parent, exp.Group | exp.Ordered | exp.Round)]
+        for q in (reference, agents)
     )
+    for one, other in product(_unshared(mine, others), _unshared(others, mine)):
+        place, kind = one.parent or one, "formula" if isinstance(one.parent, ARITHMETIC) else "filter_changed"
+        if type(one.parent) is type(other.parent) and set(reference.columns(place)) <= set(
+            agents.subject(other.parent or other)
+        ):
+            yield Edit(
+                slip(kind, reference.subject(place)), CHANGE, reference.put(one, sql(other)), sql(other)
+            )
+
+
+def _filters(reference: Query, agents: Query) -> Iterator[Edit]:
+    # The keys of an agent's join may stand for the tests within a reference's EXISTS.
+    joins = agents.all(exp.Join) if reference.all(exp.Exists) else []
+    tests = agents.filters() + [
+        e for each in joins if each.args.get("on") for e in conjuncts(each.args["on"])
+    ]
+    ours, theirs = _unshared(reference.filters(), tests), _unshared(tests, reference.filters())
     for node in ours:
         if not any(set(reference.columns(node)) == set(agents.columns(each)) for each in theirs):
-            yield without_filter(reference, node)
+            # A filter that the agent put in other words is not left out, though it may keep every row.
+            yield without_filter(reference, node)._replace(rank=ADDITION + 2 if theirs else OMISSION)
     # All of the agent's tests of some columns take the place of all of the reference's.
-    for columns in dict.fromkeys(tuple(sorted(agents.columns(each))) for each in theirs):
-        new = [each for each in agents.filters() if tuple(sorted(agents.columns(each))) == columns]
-        old = [each for each in reference.filters() if tuple(sorted(reference.columns(each))) == columns]
-        if old:
-            yield _in_place(reference, agents, old, new, "filter_changed")
+    for columns in dict.fromkeys(frozenset(agents.columns(each)) for each in theirs):
+        new = [each for each in tests if set(agents.columns(each)) == columns]
+        if old := [each for each in reference.filters() if set(reference.columns(each)) == columns]:
+            yield _in_place(reference, agents, old, new)
             continue
+        for before in dict.fromkeys(frozenset(reference.columns(each)) for each in ours):
+            edit = _in_place(reference, agents, [e for e in ours if set(reference.columns(e)) == before], new)
+            lost, gained = (
+                before - set(agents.columns(*tests) if len(before) == 1 else columns),
+                columns - before,
+            )
+            if len(lost) == len(gained) == 1:
+                yield edit._replace(slip=in_place_of(*lost, *gained), rank=ADDITION + 1)
+            elif before & columns:
+                yield edit
         for table, own in reference.tables:
-            if columns and set(columns) <= set(own):
+            if columns and columns <= set(own):
                 test = " AND ".join(map(bare, new))
                 yield Edit(slip(_kind_of_added(test), columns), ADDITION, reference.narrow(table, test))
-        for lost in dict.fromkeys(tuple(reference.columns(each)) for each in ours):
-            if len(lost) == len(columns) == 1 and lost[0] not in agents.columns(*agents.filters()):
-                old = [each for each in ours if tuple(reference.columns(each)) == lost]
-                edit = _in_place(reference, agents, old, new, "filter_changed")
-                yield edit._replace(slip=in_place_of(lost[0], columns[0]), rank=ADDITION + 1)
 
 
 def _kind_of_added(test: str) -> str:
@@ -98,12 +146,12 @@ def _kind_of_added(test: str) -> str:
     return "zeros_dropped" if re.fullmatch(r"(\w+|\".*\") (>|<>) 0", test) else "filter_added"
 
 
-def _in_place(reference: Query, agents: Query, old: Sequence[Node], new: Sequence[Node], kind: str) -> Edit:
+def _in_place(reference: Query, agents: Query, old: Sequence[Node], new: Sequence[Node]) -> Edit:
     tests = (" AND ".join(f"({_fitted(each, agents, reference, place)})" for each in new) for place in old)
     splices = tuple(
         each for place, test in zip(old, tests, strict=True) for each in reference.put(place, test)
     )
-    return Edit(slip(kind, reference.columns(*old)), CHANGE, splices)
+    return Edit(slip("filter_changed", reference.subject(old[0])), CHANGE, splices)
 
 
 def _is_in_reach(names: Iterable[Node], reference: Query, place: Node) -> bool:
@@ -132,24 +180,15 @@ def _values(reference: Query, agents: Query) -> Iterator[Edit]:
             is_like = bool(new.find(exp.AggFunc)) == bool(old.find(exp.AggFunc))
             if not (is_like and _is_in_reach(new.find_all(exp.Column), reference, old)):
                 continue
-            before, after = reference.columns(old), agents.columns(new)
-            lost, gained = ([e for e in a if e not in b] for a, b in ((before, after), (after, before)))
-            is_statistic = (
-                isinstance(old, exp.AggFunc) and isinstance(new, exp.AggFunc) and type(old) is not type(new)
-            )
-            named = slip("aggregate" if is_statistic else "formula", before or after)
-            if len(lost) == len(gained) == 1 and not is_statistic:
-                named = in_place_of(lost[0], gained[0])
-            elif bool(old.find(exp.Distinct)) != bool(new.find(exp.Distinct)):
-                named = (
-                    slip("repeats_counted", before)
-                    if old.find(exp.Distinct)
-                    else slip("repeats_dropped", after)
-                )
+            kind = "formula"
+            if isinstance(old, exp.AggFunc) and isinstance(new, exp.AggFunc) and type(old) is not type(new):
+                kind = "aggregate"
+            elif type(old) is type(new) and bool(old.find(exp.Distinct)) != bool(new.find(exp.Distinct)):
+                kind = "repeats_counted" if old.find(exp.Distinct) else "repeats_dropped"
+            named = slip(kind, reference.columns(old) or agents.columns(new) or reference.subject(old))
             text = _fitted(new, agents, reference, old)
-            yield Edit(
-                named, CHANGE if isinstance(old, exp.AggFunc) else ADDITION, reference.put(old, text), text
-            )
+            rank = CHANGE if isinstance(old, exp.AggFunc) else ADDITION
+            yield Edit(named, rank, reference.put(old, text), text)
 
 
 def _arrangement(reference: Query, agents: Query) -> Iterator[Edit]:
@@ -191,8 +230,7 @@ def _named_by_rows(reference: Query, node: Node, keys: Iterable[object], splices
     place, counts = reference.all(exp.Select).index(node.parent_select or node), []
     for text in (reference.text, reference.edited([edit]) or ""):
         if query := Query.parse(text, reference.data):
-            clauses = query.all(exp.Select)[place].args
-            source = " ".join(map(sql, [clauses["from_"], *(clauses.get("joins") or ())]))
+            source = rows_of(query.all(exp.Select)[place].selects[0], ("from_", "joins"))
             named = sql(query.tree.args["with_"]) if query.tree.args.get("with_") else ""
             counts += reference.data.rows(f"{named} SELECT count(*) {source}", by_agent=True)[1:]
     has_lost = len(counts) == 2 and int(counts[1][0]) < int(counts[0][0])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher, get_close_matches
-from itertools import islice, pairwise, product
+from itertools import islice, pairwise, takewhile
 
 from sqlglot import exp
 
@@ -12,14 +12,17 @@ from leadline.studies.readiness.why.edits import (
     ADDITION,
     CHANGE,
     OMISSION,
+    REVERSAL,
     Edit,
     Node,
     Query,
     bare,
     conjuncts,
+    rows_of,
     sql,
     with_habits,
 )
+from leadline.studies.readiness.why.rewrites import REWRITES
 from leadline.studies.readiness.why.running import Column
 from leadline.studies.readiness.why.slip_kinds import Slip, slip
 
@@ -31,25 +34,7 @@ FEW = 4
 LIKE_NAME, LIKE_MEAN = 0.8, 0.1
 WIDE = 50
 """A table with more columns has a like mean by chance."""
-EDGES: dict[type[Node], tuple[str, str]] = {
-    exp.LT: ("<=", ">"),
-    exp.LTE: ("<", ">="),
-    exp.GT: (">=", "<"),
-    exp.GTE: (">", "<="),
-}
-"""Each comparison with its edge moved, and turned round."""
-STATISTICS = {
-    exp.Avg: ("median", "sum"),
-    exp.Median: ("avg",),
-    exp.Sum: ("avg", "count", "max"),
-    exp.Max: ("min", "avg", "sum"),
-    exp.Min: ("max", "avg"),
-    exp.Stddev: ("stddev_pop", "var_samp"),
-    exp.StddevSamp: ("stddev_pop", "var_samp"),
-    exp.StddevPop: ("stddev_samp", "var_pop"),
-    exp.Variance: ("var_pop", "stddev_samp"),
-    exp.VariancePop: ("var_samp", "stddev_pop"),
-}
+ARITHMETIC = (exp.Mul, exp.Div, exp.Add, exp.Sub)
 FACTORS = (10, 100, 1e3, 1e6, 60, 24, 3600, 0.3048, 1.852, 1.609344)
 CONVERSIONS = (
     *((each, 0) for factor in FACTORS for each in (factor, 1 / factor)),
@@ -58,13 +43,15 @@ CONVERSIONS = (
 
 
 def variants(query: Query) -> list[Edit]:
-    makers = (_dropped, _moved, _added, _statistics, _groups, _counts, _formulas, _joins, _repeats)
-    return with_habits([edit for make in (*makers, other_tables, _other_columns) for edit in make(query)])
+    near = (_left_out, _rewritten, _choices, _means, _joins)
+    far = (_other_columns, _groups, _counts, other_tables, _one_side, _added)
+    return with_habits([edit for make in (*near, *far) for edit in make(query)])
 
 
 def conversions(columns: Sequence[Column]) -> list[Edit]:
     units = [Edit(slip("unit", columns), CHANGE, factor=a, offset=b) for a, b in CONVERSIONS]
-    return [Edit(slip("sign", columns), CHANGE, factor=-1), *units]
+    rests = [Edit(slip("formula", columns), ADDITION, factor=-1, offset=whole) for whole in (1, 100)]
+    return [Edit(slip("sign", columns), OMISSION, factor=-1), *units, *rests]
 
 
 def is_flag(column: Column) -> bool:
@@ -77,8 +64,8 @@ def without_filter(query: Query, node: Node) -> Edit:
 
 def _loss_of(query: Query, node: Node) -> Slip:
     """The slip of leaving a filter out, by what the filter is for."""
-    columns, test = query.columns(node), node.unnest()
-    if len(columns) != 1:
+    columns, test = query.subject(node), node.unnest()
+    if len(columns) != 1 or not query.columns(node):
         return slip("filter_dropped", columns)
     (column,) = columns
     if column.type == "BOOLEAN":
@@ -96,85 +83,101 @@ def _loss_of(query: Query, node: Node) -> Slip:
     return slip("code_kept", columns, f"{float(codes[0]):.10g}") if codes else slip("filter_dropped", columns)
 
 
-def _dropped(query: Query) -> Iterator[Edit]:
+def _left_out(query: Query) -> Iterator[Edit]:
+    """A filter is left out, or a calculation gives way to one of its own parts."""
     yield from (without_filter(query, node) for node in query.filters())
     for node in query.all(exp.Nullif):
         kept = slip("code_kept", query.columns(node), sql(node.expression))
         yield Edit(kept, OMISSION, query.put(node, sql(node.this)))
-    # After an outer join, the missing values are mostly the rows with no match, so the join is named first.
-    rank = CHANGE if any(each.text("side") for each in query.all(exp.Join)) else OMISSION
-    for node in query.all(exp.Coalesce):
-        yield Edit(slip("nulls_dropped", query.columns(node.this)), rank, query.put(node, sql(node.this)))
+    for node in query.all(*ARITHMETIC, exp.Abs, exp.Ln, exp.Sqrt, exp.Pow, exp.Trim, exp.Lower, exp.Upper):
+        parts = [each for each in node.iter_expressions() if each.find(exp.Column, exp.Star)]
+        kind = "unit" if isinstance(node, ARITHMETIC) and len(parts) == 1 else "formula"
+        if not node.find(exp.AggFunc) and not isinstance(node.parent, ARITHMETIC) and kind == "formula":
+            parts += node.find_all(exp.Column)
+        for text in dict.fromkeys(map(sql, parts)):
+            yield Edit(slip(kind, query.columns(node)), OMISSION, query.put(node, f"({text})"), text)
 
 
-def _moved(query: Query) -> Iterator[Edit]:
-    for node in query.all(exp.Predicate, exp.Or):
-        if not isinstance(node.find_ancestor(exp.Join, exp.Select), exp.Join):
-            for kind, way, text in _other_tests(query, node):
-                yield Edit(slip(kind, query.columns(node)), CHANGE, query.put(node, f"({text})"), way)
+def _one_side(query: Query) -> Iterator[Edit]:
+    """One of two statistics, such as a baseline or a denominator, misses filters that the other has."""
+    for test in dict.fromkeys([*query.filters(), *(each.this for each in query.all(exp.Where))]):
+        statistics = [each for each in query.all(exp.AggFunc) if each.parent_select is test.parent_select]
+        for node in statistics if len(statistics) == 2 else ():
+            side = node.parent if isinstance(node.parent, exp.Filter) else node
+            wider = f"(SELECT {sql(side)} {rows_of(node).replace(sql(test), 'TRUE')})"
+            yield Edit(_loss_of(query, test), ADDITION, query.put(side, wider), wider)
+
+
+def _rewritten(query: Query) -> Iterator[Edit]:
+    """An operator or a function gives way to another."""
+    yield from (turned_order(query, node) for node in query.all(exp.Ordered))
+    for kind, types, forms in REWRITES:
+        for node in (
+            e for e in query.all(types) if not isinstance(e.find_ancestor(exp.Join, exp.Select), exp.Join)
+        ):
+            parts = filter(None, map(node.args.get, ("this", "low", "high", "expression", "quantile")))
+            operands = [f"({sql(each)})" for each in parts][:: -1 if isinstance(node, exp.Log) else 1]
+            for form in forms:
+                text = (form if isinstance(node, exp.AggFunc) else f"({form})").format(*operands, "NULL")
+                yield Edit(slip(kind, query.subject(node)), CHANGE, query.put(node, text), form)
+
+
+def turned_order(query: Query, node: Node) -> Edit:
+    turned = f"{sql(node.this)} {'ASC' if node.args.get('desc') else 'DESC'}"
+    return Edit(slip("order", query.subject(node)), REVERSAL, query.put(node, turned), turned)
+
+
+def _choices(query: Query) -> Iterator[Edit]:
+    """A filter selects other values."""
+    for node in query.all(exp.In, exp.EQ, exp.Like, exp.ILike):
+        for text in _other_choices(query, node):
+            yield Edit(
+                slip("filter_changed", query.columns(node)), CHANGE, query.put(node, f"({text})"), text
+            )
     for one, other in pairwise(query.filters()):
         if one.find_ancestor(exp.Where) is other.find_ancestor(exp.Where) and type(one) is type(other):
             either = query.put(one, f"({sql(one)} OR {sql(other)})") + query.put(other, "TRUE")
             yield Edit(slip("filter_changed", query.columns(one, other)), CHANGE, either, sql(one))
 
 
-def _other_tests(query: Query, node: Node) -> Iterator[tuple[str, str, str]]:
-    """The kind of slip, its way, and the test that it makes of this one."""
-    if not isinstance(node.this, Node):
-        return
-    left, right = sql(node.this), sql(node.expression) if node.expression else ""
-    if isinstance(node, exp.Between):
-        low, high = sql(node.args["low"]), sql(node.args["high"])
-        for above, below in ((">", "<="), (">=", "<"), (">", "<")):
-            yield "filter_edge", above + below, f"{left} {above} {low} AND {left} {below} {high}"
-        yield "filter_dropped", "low", f"{left} <= {high}"
-        yield "filter_dropped", "high", f"{left} >= {low}"
-    elif type(node) in EDGES:
-        moved, turned = EDGES[type(node)]
-        yield "filter_edge", "", f"{left} {moved} {right}"
-        yield "filter_changed", "turned", f"{left} {turned} {right}"
-        if isinstance(node, exp.LT) and re.search(r"'\d{4}-\d\d-\d\d'", right):
-            yield "filter_edge", "last day", f"{left} <= CAST({right} AS DATE) - 1"
-    else:
-        yield from _other_choices(query, node, left, right)
-
-
-def _other_choices(query: Query, node: Node, left: str, right: str) -> Iterator[tuple[str, str, str]]:
-    if isinstance(node, exp.In) and len(items := list(map(sql, node.expressions))) > 1:
-        for item in dict.fromkeys([items[0], items[-1]]):
-            yield "filter_changed", f"not {item}", f"{sql(node)} AND {left} <> {item}"
-            yield "filter_changed", item, f"{left} = {item}"
-    elif isinstance(node, exp.Or):
-        yield from (("filter_changed", each, each) for each in (left, right, f"{left} AND {right}"))
-    elif isinstance(node, exp.NullSafeNEQ):
-        yield "nulls_dropped", "", f"{left} <> {right}"
-    elif isinstance(node, exp.NEQ):
-        yield "nulls_counted", "", f"{left} IS DISTINCT FROM {right}"
-    elif isinstance(node, exp.EQ) and node.expression.is_number:
-        yield from (
-            ("filter_changed", each, f"{left} {each} {right}") for each in ("<=", ">=", "+ 1 =", "- 1 =")
-        )
-    elif isinstance(node, exp.EQ | exp.Like | exp.ILike) and node.expression.is_string:
-        values = [each for own in query.columns(node)[:1] for each in query.data.commonest(own, WIDE)]
-        for value in get_close_matches(node.expression.name, values, FEW, cutoff=0):
-            yield "filter_changed", value, f"{left} = {literal(value)}"
+def _other_choices(query: Query, node: Node) -> Iterator[str]:
+    left, value, column = sql(node.this), node.expression, query.column(node.this)
+    if isinstance(node, exp.In):
+        for item in map(sql, node.expressions[:1] + node.expressions[1:][-1:]):
+            yield from (f"{sql(node)} AND {left} <> {item}", f"{left} = {item}")
+    elif value.is_number:
+        yield from (f"{left} {each} {sql(value)}" for each in ("<=", ">=", "<>", "+ 1 =", "- 1 ="))
+        for other in query.data.commonest(column, FEW) if column and is_flag(column) else ():
+            yield f"{left} <> {literal(other)}"
+    elif value.is_string and column:
+        values = get_close_matches(value.name, query.data.commonest(column, WIDE), FEW, cutoff=0)
+        yield from (f"{left} = {literal(each)}" for each in values)
+        yield from (f"contains({left}, {literal(word)})" for word in value.name.split()[:2])
 
 
 def _added(query: Query) -> Iterator[Edit]:
-    measured, read = query.measured(), query.columns(query.tree)
+    """Gaps are filled, or a table is narrowed, which was not asked."""
+    measured, read, profile = query.measured(), query.columns(query.tree), query.data.profile
+    for node in query.all(exp.AggFunc):
+        gaps = [
+            each for each in node.find_all(exp.Column) if (own := query.column(each)) and profile(own).nulls
+        ]
+        for fill in ("0", "(SELECT avg({}) {})"):
+            filled = (query.put(e, f"coalesce({sql(e)}, {fill.format(sql(e), rows_of(e))})") for e in gaps)
+            yield Edit(slip("nulls_counted", query.columns(*gaps)), ADDITION, sum(filled, ()), fill)
     for table, columns in query.tables:
         numbers = [each for each in columns if each in measured and each.is_number]
         tests = [("zeros_dropped", [own], f"{own.sql} <> 0") for own in numbers[:FEW]]
-        gappy = [own for own in columns if query.data.profile(own).nulls]
+        gappy = [own for own in columns if profile(own).nulls]
         # The last is what pandas' dropna() does.
         for owns in [*([own] for own in _nearest(gappy, read)), *([gappy] if len(gappy) > 1 else [])]:
             tests.append(("nulls_dropped", owns, " AND ".join(f"{own.sql} IS NOT NULL" for own in owns)))
-        for own in _nearest([each for each in columns if is_flag(each) and each not in read], read):
-            tests += [
-                ("filter_added", [own], f"{own.sql} = {literal(v)}") for v in query.data.commonest(own, 1)
-            ]
+        classes = [each for each in columns if each not in read and 1 < profile(each).distinct <= 2 * FEW]
+        for own in sorted(classes, key=lambda each: not is_flag(each))[:FEW]:
+            values = query.data.commonest(own, 2)
+            tests += [("filter_added", [own], f"{own.sql} = {literal(each)}") for each in values]
         for kind, owns, test in tests:
-            yield Edit(slip(kind, owns), ADDITION, query.narrow(table, test))
+            yield Edit(slip(kind, owns), ADDITION, query.narrow(table, test), test)
 
 
 def _likeness(one: Column, other: Column) -> float:
@@ -186,101 +189,83 @@ def _nearest(columns: Sequence[Column], others: Sequence[Column]) -> list[Column
     return sorted(columns, key=lambda own: -max((_likeness(own, each) for each in others), default=0))[:FEW]
 
 
-def _statistics(query: Query) -> Iterator[Edit]:
-    for kind, names in STATISTICS.items():
-        nodes = query.all(kind)
-        for name, changed in product(names, [*([each] for each in nodes), *([nodes] if nodes[1:] else [])]):
-            splices = tuple(each for node in changed for each in query.put(node, f"{name}({sql(node.this)})"))
-            yield Edit(slip("aggregate", query.columns(*changed)), CHANGE, splices, f"{name}{splices}")
-    for node in query.all(exp.Avg, exp.Median, exp.Min):
-        zeroed = query.wrap(node.this, "coalesce(", ", 0)")
-        yield Edit(slip("nulls_counted", query.columns(node)), ADDITION, zeroed)
-    for node in query.all(exp.RegrSlope, exp.RegrIntercept):
-        swapped = query.put(node.this, sql(node.expression)) + query.put(node.expression, sql(node.this))
-        yield Edit(slip("formula", query.columns(node)), CHANGE, swapped)
-    yield from (turned_order(query, node) for node in query.all(exp.Ordered))
-
-
-def turned_order(query: Query, node: Node) -> Edit:
-    turned = f"{sql(node.this)} {'ASC' if node.args.get('desc') else 'DESC'}"
-    columns = query.columns(node) or query.columns(
-        *(node.parent_select.selects if node.parent_select else [])
-    )
-    return Edit(slip("order", columns), CHANGE, query.put(node, turned), turned)
-
-
 def _groups(query: Query) -> Iterator[Edit]:
-    for node in (each for each in query.all(exp.Group) if each.parent is not query.tree and each.expressions):
-        columns, last = query.columns(node), node.expressions[-1]
-        # With a random key too, each row is a group, so the rows are pooled.
-        yield Edit(slip("grouping", columns), OMISSION, query.wrap(last, "", ", random()"))
-        for key, text, _ in _keys(query):
-            yield Edit(slip("grouping", [*columns, key]), ADDITION, query.put(last, text))
+    """The keys that make a group, or tell one thing from another, are fewer, more or others."""
+    for node in query.all(exp.Group, exp.Distinct):
+        if not (own := (node.find(exp.Tuple) or node).expressions) or node.parent is query.tree:
+            continue
+        columns, is_group = query.columns(node), isinstance(node, exp.Group)
+        for key in own if own[1:] else ():
+            yield Edit(slip("grouping", columns), OMISSION, query.rekey(key, "NULL + 0"), sql(key))
+        if is_group:  # With a random key too, each row is a group, so the rows are pooled.
+            yield Edit(slip("grouping", columns), OMISSION, query.wrap(own[-1], "", ", random()"))
+        for key, text in _keys(query):
+            named = slip("grouping", [*columns, key])
+            more = (
+                query.wrap(own[-1], "", f", {text}") if is_group else query.wrap(own[-1], "(", f", {text})")
+            )
+            yield Edit(named, ADDITION, more, text)
+            named = in_place_of(columns[0], key) if len(columns) == 1 and not is_group else named
+            yield Edit(named, ADDITION, query.rekey(own[-1], text), f"only {text}")
+
+
+def _means(query: Query) -> Iterator[Edit]:
+    """A mean of means or of ratios stands for a pooled figure, or the other way round."""
+    for ratio in query.all(exp.Div):
+        named, sides = slip("aggregate", query.columns(ratio)), (ratio.this, ratio.expression)
+        above, below = (each.find(exp.Sum, exp.Avg) for each in sides)
+        if above and below:
+            each_row = sql(ratio).replace(sql(above), f"({sql(above.this)})", 1)
+            text = f"avg({each_row.replace(sql(below), f'nullif({sql(below.this)}, 0)')})"
+            yield Edit(named, CHANGE, query.put(ratio, text), text)
+        elif mean := ratio.find_ancestor(exp.Avg):
+            for form in (f"sum({{}}) FILTER ({sql(ratio)} IS NOT NULL)", "avg({})"):
+                pooled = " / ".join(form.replace("{}", sql(each), 1) for each in sides)
+                text = sql(mean.this).replace(sql(ratio), pooled, 1)
+                yield Edit(named, CHANGE, query.put(mean, f"({text})"), text)
     is_plain = len(query.all(exp.Select)) == 1 and not query.all(exp.Group, exp.Order)
-    for key, text, rank in _keys(query) if is_plain and query.all(exp.Avg, exp.Div) else ():
+    for key, text in _keys(query) if is_plain and query.all(exp.Avg, exp.Div, exp.Median) else ():
         by_key = query.wrap(query.tree, "SELECT avg(#1) FILTER (isfinite(#1)) FROM (", f" GROUP BY {text})")
-        yield Edit(slip("grouping", [key]), rank, by_key, text)
+        yield Edit(
+            slip("grouping", [key]), CHANGE if key in query.columns(query.tree) else ADDITION, by_key, text
+        )
 
 
-def _keys(query: Query) -> list[tuple[Column, str, int]]:
-    """A few columns that could tell one sample, place or time from another, with their SQL and rank."""
+def _keys(query: Query) -> list[tuple[Column, str]]:
+    """A few columns that could tell one sample, place or time from another, each with its SQL."""
     read, keys = query.columns(query.tree), []
     for column in (each for _, own in query.tables for each in own if not (each.is_float or is_flag(each))):
-        if query.data.profile(column).distinct > FEW:
+        if query.data.profile(column).distinct >= FEW:
             is_time = column.type.startswith(("DATE", "TIMESTAMP"))
-            forms = ["{}", *(["year({})", "CAST({} AS DATE)"] if is_time else [])]
-            keys += [
-                (column, each.format(column.sql), CHANGE if column in read else ADDITION) for each in forms
-            ]
-    return sorted(keys, key=lambda each: each[2])[: 2 * FEW]
+            forms = ["year({})", "CAST({} AS DATE)", "month({})"] if is_time else ["{}"]
+            keys += [(column, each.format(column.sql)) for each in forms]
+    return sorted(dict.fromkeys(keys), key=lambda each: each[0] not in read)[: 2 * FEW]
 
 
 def _counts(query: Query) -> Iterator[Edit]:
-    for node in query.all(exp.Count):
+    """Repeats or missing values are counted, or are not, or amounts are added up in place of rows."""
+    for node in query.all(exp.Distinct):
+        columns = query.columns(*(node.expressions or (node.parent or node).expressions))
+        # To divide by the number of things is to take a mean per thing.
+        kind = "grouping" if node.find_ancestor(exp.Div) and query.all(exp.Sum) else "repeats_counted"
+        yield Edit(slip(kind, columns), OMISSION, query.put(node, ", ".join(map(sql, node.expressions))))
+    for node in query.all(exp.Count, exp.Sum, exp.Avg):
         if isinstance(node.this, exp.Star):
-            for key, text, _ in _keys(query):
+            for key, text in _keys(query):
                 once = query.put(node, f"count(DISTINCT {text})")
                 yield Edit(slip("repeats_dropped", [key]), ADDITION, once, text)
+            for test in (each for each in query.filters() if isinstance(each, exp.GT)):
+                total = query.put(node, f"sum({sql(test.this)})")
+                yield Edit(slip("aggregate", query.columns(test)), CHANGE, total, sql(test))
         elif node.this and not isinstance(node.this, exp.Distinct):
-            yield Edit(slip("nulls_counted", query.columns(node)), OMISSION, query.put(node, "count(*)"))
-        elif node.this and (pair := node.find(exp.Tuple)):
-            for each in pair.expressions:
-                yield Edit(
-                    slip("grouping", query.columns(pair)), OMISSION, query.put(pair, sql(each)), sql(each)
-                )
-
-
-def _formulas(query: Query) -> Iterator[Edit]:
-    for node in query.all(exp.Mul, exp.Div, exp.Add, exp.Sub):
-        columns, left, right = query.columns(node), node.this, node.expression
-        for kept, lost in ((left, right), (right, left)):
-            if kept.find(exp.Column, exp.Star):
-                kind = "formula" if lost.find(exp.Column, exp.Star) else "unit"
-                yield Edit(slip(kind, columns), OMISSION, query.put(node, f"({sql(kept)})"), sql(lost))
-        if isinstance(node, exp.Div):
-            texts = [f"({sql(right)}) / ({sql(left)})", f"({sql(left)}) * ({sql(right)})"]
-            yield from (Edit(slip("formula", columns), CHANGE, query.put(node, f"({t})"), t) for t in texts)
-            for text in _other_means(node):
-                yield Edit(slip("aggregate", columns), CHANGE, query.put(*text), text[1])
-        if isinstance(node, exp.Sub) and sql(right) == "1":  # A change as a share of the later value.
-            yield Edit(slip("formula", columns), CHANGE, query.put(node, f"(1 - 1 / ({sql(left)}))"), "base")
-    for node in query.all(exp.Abs, exp.Ln, exp.Sqrt, exp.Trim, exp.Lower, exp.Upper):
-        yield Edit(slip("formula", query.columns(node)), OMISSION, query.put(node, f"({sql(node.this)})"))
-    for node in query.all(exp.Ln, exp.Log):
-        other = f"{'log10' if isinstance(node, exp.Ln) else 'ln'}({sql(node.expression or node.this)})"
-        yield Edit(slip("formula", query.columns(node)), CHANGE, query.put(node, other), "base")
-
-
-def _other_means(ratio: Node) -> Iterator[tuple[Node, str]]:
-    """A mean of ratios for a ratio of sums, as when weights are forgotten, and the other way round."""
-    above, below = ratio.this.find(exp.Sum), ratio.expression.find(exp.Sum)
-    if above and below:
-        each_row = sql(ratio).replace(sql(above), f"({sql(above.this)})", 1)
-        yield ratio, f"avg({each_row.replace(sql(below), f'nullif({sql(below.this)}, 0)')})"
-    elif isinstance(ratio.parent, exp.Avg):
-        top, bottom, has_both = sql(ratio.this), sql(ratio.expression), f"FILTER ({sql(ratio)} IS NOT NULL)"
-        yield ratio.parent, f"(sum({top}) {has_both} / sum({bottom}) {has_both})"
-        yield ratio.parent, f"(avg({top}) / avg({bottom}))"
+            columns = query.columns(node)
+            yield Edit(slip("repeats_dropped", columns), ADDITION, query.wrap(node.this, "DISTINCT ", ""))
+            if isinstance(node, exp.Count):
+                yield Edit(slip("nulls_counted", columns), OMISSION, query.put(node, "count(*)"))
+    for node in query.all(exp.Union):
+        kind, word = ("repeats_counted", "ALL") if node.args.get("distinct") else ("repeats_dropped", "")
+        united = query.put(node, f"{sql(node.this)} UNION {word} {sql(node.expression)}")
+        yield Edit(slip(kind, query.columns(*node.this.expressions)), CHANGE, united)
 
 
 def join_keys(query: Query, join: Node) -> list[Column]:
@@ -308,36 +293,22 @@ def _joins(query: Query) -> Iterator[Edit]:
                 yield Edit(multiplied, OMISSION, query.put(lost, sql(kept)), sql(lost))
 
 
-def _repeats(query: Query) -> Iterator[Edit]:
-    for node in query.all(exp.Distinct):
-        columns = query.columns(*(node.expressions or (node.parent or node).expressions))
-        yield Edit(
-            slip("repeats_counted", columns), OMISSION, query.put(node, ", ".join(map(sql, node.expressions)))
-        )
-    for node in query.all(exp.Count, exp.Sum, exp.Avg):
-        if node.this and not isinstance(node.this, exp.Distinct | exp.Star):
-            yield Edit(
-                slip("repeats_dropped", query.columns(node)), ADDITION, query.wrap(node.this, "DISTINCT ", "")
-            )
-    for node in query.all(exp.Union):
-        kind, word = ("repeats_counted", "ALL") if node.args.get("distinct") else ("repeats_dropped", "")
-        united = query.put(node, f"{sql(node.this)} UNION {word} {sql(node.expression)}")
-        yield Edit(slip(kind, query.columns(*node.this.expressions)), CHANGE, united)
-
-
 def in_place_of(column: Column, other: Column) -> Slip:
     return slip("other_column", [column], f"`{other}`", also=[other])
 
 
 def _other_columns(query: Query) -> Iterator[Edit]:
-    places, measured = [(node, query.column(node)) for node in query.all(exp.Column)], query.measured()
-    for column in dict.fromkeys(own for _, own in places if own):
-        nodes = [node for node, own in places if own == column]
-        peers = [each for _, own in query.tables if column in own for each in own if each != column]
-        peers = list(dict.fromkeys(each for each in peers if each.is_like(column)))
-        for other in _nearest(peers, [column])[: FEW if column in measured else FEW // 2]:
-            splices = tuple(each for node in nodes for each in query.put(node.this, other.sql))
-            yield Edit(in_place_of(column, other), ADDITION, splices)
+    """A column gives way to one with a like name, or to the one beside it."""
+    measured = query.measured()
+    for column in dict.fromkeys(filter(None, map(query.column, query.all(exp.Column)))):
+        table = next(own for _, own in query.tables if column in own)
+        peers, place = (
+            [each for each in table if each != column and each.is_like(column)],
+            table.index(column),
+        )
+        beside = [each for each in table[max(place - 1, 0) : place + 2] if each in peers]
+        for other in dict.fromkeys(_nearest(peers, [column])[: FEW if column in measured else 1] + beside):
+            yield Edit(in_place_of(column, other), ADDITION, query.rename(column, other))
 
 
 def other_tables(query: Query, names: Sequence[str] = ()) -> Iterator[Edit]:
@@ -349,8 +320,8 @@ def other_tables(query: Query, names: Sequence[str] = ()) -> Iterator[Edit]:
         others = (
             query.data.columns(e) for e in names or query.data.tables() if e.lower() != table.name.lower()
         )
-        twins = ([_counterpart(query, each, other) for each in wanted] for other in others)
-        for twin in islice((list(filter(None, each)) for each in twins if all(each)), FEW):
+        twins = ([*takewhile(bool, (_counterpart(query, e, other) for e in wanted))] for other in others)
+        for twin in islice((list(filter(None, each)) for each in twins if len(each) == len(wanted)), FEW):
             renamed = ", ".join(f"{new.sql} AS {old.sql}" for old, new in zip(wanted, twin, strict=True))
             theirs, alias = f"SELECT {renamed} FROM {twin[0].source}", identifier(table.alias_or_name)
             named = slip("other_table", [e for e in wanted if e in measured] or wanted, f"`{twin[0].table}`")
