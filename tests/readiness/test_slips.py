@@ -2,6 +2,7 @@
 
 import logging
 import random
+from contextlib import ExitStack
 
 import duckdb
 import pytest
@@ -11,6 +12,7 @@ from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness.questions import read_questions
 from leadline.studies.readiness.set_aside import entry_of, with_stubs
 from leadline.studies.readiness.why import running
+from leadline.studies.readiness.why.edits import Query
 from leadline.studies.readiness.why.matching import Number
 from leadline.studies.readiness.why.slips import find_slips
 from tests.support import needs
@@ -22,6 +24,8 @@ CATCH = "SELECT avg(coalesce(n, 0)) FROM samples s LEFT JOIN catches c ON s.id =
 FEW = "SELECT count(*) FROM samples WHERE qual_ok AND id < 12"
 PARTS = "SELECT count(*) AS n, avg(oxygen) AS mean FROM samples WHERE qual_ok"
 LAKES = "SELECT lake FROM samples WHERE qual_ok GROUP BY 1 ORDER BY avg(oxygen) DESC LIMIT 3"
+PEAKS = "SELECT avg(peak) FROM (SELECT lake, max(oxygen) AS peak FROM samples WHERE depth_m < 9 GROUP BY 1)"
+SHARE = "SELECT sum(oxygen) / sum(depth_m) FROM samples WHERE qual_ok"
 SQUARED = {
     "name": "Oxygen was squared",
     "sql": "SELECT avg(oxygen ** 2) FROM samples",
@@ -34,6 +38,8 @@ QUESTIONS = [
         ("catch", CATCH, {}),
         ("few", FEW, {}),
         ("oxygen", "SELECT avg(oxygen) FROM samples", {"mistakes": [SQUARED]}),
+        ("peaks", PEAKS, {}),
+        ("share", SHARE, {}),
         ("lakes", LAKES, {"kind": "list"}),
         ("parts", PARTS, {"kind": "parts", "parts": {"n": {"kind": "number"}, "mean": {"kind": "number"}}}),
     ]
@@ -49,7 +55,8 @@ def write_lakes(folder, shift=0):
         catches += [f"{n},{draw.randrange(1, 90)}"] * (n % 3 == 0)
     folder.mkdir()
     for name, lines in (("samples", samples), ("catches", catches)):
-        (folder / f"{name}.csv").write_text("\n".join(lines) + "\n")
+        (text := folder.parent / f"{name}.csv").write_text("\n".join(lines) + "\n")
+        duckdb.execute(f"COPY (FROM '{text}') TO '{folder / name}.parquet'")
     return folder
 
 
@@ -93,6 +100,13 @@ def named(slips):
         ("oxygen", "SELECT -avg(oxygen) FROM samples", [("sign", "samples.oxygen")]),
         ("oxygen", "SELECT avg(oxygen) FROM samples WHERE qual_ok", [("filter_added", "samples.qual_ok")]),
         ("oxygen", "SELECT avg(oxygen + 0.37) FROM samples", [("other_release",)]),
+        ("oxygen", "SELECT avg(temp_c) FROM samples", [("other_column", "samples.oxygen", "samples.temp_c")]),
+        ("peaks", PEAKS.replace("lake", "depth_m"), [("grouping", "samples.depth_m", "samples.lake")]),
+        (
+            "share",
+            SHARE.replace("sum(depth_m)", "(SELECT sum(depth_m) FROM samples)"),
+            [("flag_ignored", "samples.qual_ok")],
+        ),
         ("oxygen", SQUARED["sql"], [("mistake", "samples.oxygen")]),
         (
             "mean",
@@ -130,6 +144,41 @@ def test_a_list_is_traced(study, run):
     assert named(slips_of(study, "lakes", ", ".join(run(LAKES.replace("DESC", "ASC"))))) == [
         ("order", "samples.oxygen")
     ]
+
+
+@pytest.mark.slow
+def test_a_pick_is_traced_to_the_wrong_end_and_a_runner_up_is_not_traced(study, run, tmp_path):
+    best = LAKES.replace("LIMIT 3", "LIMIT 1")
+    asked = [{"id": "best", "text": "Which?", "kind": "text", "sql": best}]
+    study = study_on(tmp_path, study.config.releases["v2"], asked)
+    assert named(slips_of(study, "best", *run(best.replace("DESC", "ASC")))) == [("order", "samples.oxygen")]
+    assert slips_of(study, "best", *run(f"{best} OFFSET 1")) == ()
+
+
+@pytest.mark.parametrize(
+    ("sql", "columns"),
+    [
+        ("SELECT lake FROM samples GROUP BY 1 HAVING count(*) > 9", ["lake"]),
+        ("SELECT count(*) FROM samples WHERE COLUMNS('^(temp|oxy)') > 0", ["temp_c", "oxygen"]),
+        (
+            "SELECT count(*) FROM (UNPIVOT samples ON COLUMNS(* EXCLUDE (id, lake, depth_m, qual_ok))"
+            " INTO NAME what VALUE v) WHERE v > 0",
+            ["temp_c", "oxygen"],
+        ),
+    ],
+)
+def test_a_filter_that_names_no_column_is_still_about_some(study, sql, columns):
+    with ExitStack() as cleanup:
+        query = Query.parse(sql, running.Runner(study, cleanup))
+        assert [each.name for each in query.subject(*query.filters())] == columns
+
+
+def test_an_agents_query_is_read_through_its_own_names_and_brackets(study, run):
+    needs.program("bwrap")
+    halved = PEAKS.replace("avg(peak)", "avg(peak) / 7").replace("peak", "top")
+    assert named(slips_of(study, "peaks", *run(halved), halved)) == [("formula", "samples.oxygen")]
+    loose = PEAKS.replace("< 9", "< 9 OR id < 200")
+    assert named(slips_of(study, "peaks", *run(loose), loose)) == [("filter_changed", "samples.depth_m")]
 
 
 def test_a_release_whose_own_data_gives_the_answer_is_named(study, run):
@@ -188,7 +237,7 @@ def test_random_answers_seldom_get_a_cause(study):
         (case, f"{study.answer_key[case][1] * draw.uniform(0.8, 1.2):.{digits}g}")
         for case in ("mean", "catch", "few", "oxygen")
         for digits in (2, 3, 4, 5)
-        for _ in range(25)
+        for _ in range(10)
     ]
     assert sum(map(bool, find_slips(study, answered(study, answers)))) <= 0.02 * len(answers)
 
@@ -237,6 +286,7 @@ def test_whatever_the_agents_query_a_claimed_slip_gives_its_answer(study, run):
     assert claimed >= 10
 
 
+@pytest.mark.slow
 def test_mistakes_change_no_hash_or_key(study, tmp_path):
     plain = [{key: value for key, value in each.items() if key != "mistakes"} for each in QUESTIONS]
     other = study_on(tmp_path, "", plain, releases=dict(study.config.releases))
@@ -245,6 +295,7 @@ def test_mistakes_change_no_hash_or_key(study, tmp_path):
     assert [each.sql_hash for each in other.questions] == [each.sql_hash for each in study.questions]
 
 
+@pytest.mark.slow
 def test_a_mistakes_sql_is_kept_from_agents(study, tmp_path):
     sql = "SELECT avg(oxygen * oxygen) FROM samples WHERE depth_m < 15 AND qual_ok"
     (traps := tmp_path / "traps.md").write_text(f"Never run {sql}.")

@@ -93,18 +93,15 @@ def _words(reference: Query, agents: Query) -> Iterator[Edit]:
     for old, new in product((e for e in ours if e not in theirs), (e for e in theirs if e not in ours)):
         if old.table == new.table and old.is_like(new):
             yield Edit(in_place_of(old, new), CHANGE, reference.rename(old, new))
-    mine, others = (
-        [e for e in q.all(exp.Literal) if not isinstance(e.parent, exp.Group | exp.Ordered | exp.Round)]
-        for q in (reference, agents)
-    )
+    mine, others = reference.all(exp.Literal), agents.all(exp.Literal)
     for one, other in product(_unshared(mine, others), _unshared(others, mine)):
-        place, kind = one.parent or one, "formula" if isinstance(one.parent, ARITHMETIC) else "filter_changed"
-        if type(one.parent) is type(other.parent) and set(reference.columns(place)) <= set(
-            agents.subject(other.parent or other)
-        ):
-            yield Edit(
-                slip(kind, reference.subject(place)), CHANGE, reference.put(one, sql(other)), sql(other)
+        place, twin = one.parent or one, other.parent or other
+        is_like = type(place) is type(twin) and set(reference.columns(place)) <= set(agents.subject(twin))
+        if is_like and not isinstance(place, exp.Group | exp.Ordered):
+            named = slip(
+                "formula" if isinstance(place, ARITHMETIC) else "filter_changed", reference.subject(place)
             )
+            yield Edit(named, ADDITION, reference.put(one, sql(other)), sql(other))
 
 
 def _filters(reference: Query, agents: Query) -> Iterator[Edit]:
@@ -126,11 +123,8 @@ def _filters(reference: Query, agents: Query) -> Iterator[Edit]:
             continue
         for before in dict.fromkeys(frozenset(reference.columns(each)) for each in ours):
             edit = _in_place(reference, agents, [e for e in ours if set(reference.columns(e)) == before], new)
-            lost, gained = (
-                before - set(agents.columns(*tests) if len(before) == 1 else columns),
-                columns - before,
-            )
-            if len(lost) == len(gained) == 1:
+            lost = before - set(agents.columns(*tests) if len(before) == 1 else columns)
+            if len(lost) == len(gained := columns - before) == 1:
                 yield edit._replace(slip=in_place_of(*lost, *gained), rank=ADDITION + 1)
             elif before & columns:
                 yield edit
