@@ -28,7 +28,7 @@ PICKERS = (exp.ArgMax, exp.ArgMin, exp.Max, exp.Min, exp.Mode)
 log = logging.getLogger(__name__)
 
 
-class Candidate(NamedTuple):
+class WrongValue(NamedTuple):
     slips: tuple[Slip, ...]
     rank: int
     value: Value
@@ -57,9 +57,9 @@ class Candidates:
         self.reference = self._own_part(str(study.answer_key[question.id][1]))
         self._releases = {name: self.value(self._own_part(text)) for name, text in releases.items()}
         self.observed = self._releases.get(self.release)
-        self._ranks: dict[int, list[Candidate]] = {}
+        self._ranks: dict[int, list[WrongValue]] = {}
 
-    def of_rank(self, rank: int) -> list[Candidate]:
+    def of_rank(self, rank: int) -> list[WrongValue]:
         if rank not in self._ranks:
             tried = self._known() if rank == KNOWN else (self.tried([each]) for each in self._edits(rank))
             self._ranks[rank] = [each for each in tried if each and not is_same(each.value, self.observed)]
@@ -77,21 +77,23 @@ class Candidates:
     def _variants(self) -> list[Edit]:
         return variants(self.query) if self.query else []
 
-    def _known(self) -> Iterator[Candidate]:
+    def _known(self) -> Iterator[WrongValue]:
         for place, mistake in enumerate(self.question.mistakes, start=1):
             if (value := self.read(self.runner.rows(mistake.sql))) is None:
                 log.warning("%s: the SQL of its mistake %d fails or gives no value.", self.question.id, place)
             else:
                 named = slip("mistake", mistake.columns, mistake.name.rstrip("."))
-                yield Candidate((replace(named, sql=mistake.sql),), KNOWN, value)
+                yield WrongValue((replace(named, sql=mistake.sql),), KNOWN, value)
         seen: list[Value] = []
         for release, value in self._releases.items():
             if value is not None and not any(is_same(value, each) for each in seen):
                 seen.append(value)
-                yield Candidate((replace(slip("other_release", detail=release), sql=self.sql),), KNOWN, value)
+                yield WrongValue(
+                    (replace(slip("other_release", detail=release), sql=self.sql),), KNOWN, value
+                )
 
     @cached_property
-    def forecasts(self) -> list[Candidate]:
+    def forecasts(self) -> list[WrongValue]:
         """Each pair of the slips that were run, with what it would give if neither bore on the other."""
         simplest: dict[float, Edit] = {}
         for each in (each for _, own in sorted(self._ranks.items()) for each in own if each.edits):
@@ -105,10 +107,10 @@ class Candidates:
             if first.splices and not is_one:
                 both = one * other / base if base else one + other
                 value = both if second.splices else one * second.factor + second.offset
-                found.append(Candidate((), first.rank + second.rank, value, (first, second)))
+                found.append(WrongValue((), first.rank + second.rank, value, (first, second)))
         return found
 
-    def pairs_near(self, value: float, rank: int) -> list[Candidate]:
+    def pairs_near(self, value: float, rank: int) -> list[WrongValue]:
         """Runs the pairs whose forecast is nearest, and those of two omissions, as one can mask the other."""
         omissions = list(combinations([each for each in self._edits(OMISSION) if each.splices], 2))[
             :MOST_PAIRS
@@ -117,7 +119,7 @@ class Candidates:
         nearest = sorted(simple, key=lambda each: abs(float(each.value) - value))[:MOST_PAIRS]
         return list(filter(None, map(self.tried, [*omissions, *(each.edits for each in nearest)])))
 
-    def tried(self, edits: Sequence[Edit], *, by_agent: bool = False) -> Candidate | None:
+    def tried(self, edits: Sequence[Edit], *, by_agent: bool = False) -> WrongValue | None:
         text, value = self.query.edited(edits) if self.query else "", self.observed
         if any(each.splices for each in edits):
             value = self.read(self.runner.rows(text, by_agent=by_agent)) if text else None
@@ -126,7 +128,7 @@ class Candidates:
                 value = value * edit.factor + edit.offset
                 text = text and f"SELECT ({text}) * {edit.factor:.10g} + {edit.offset:.10g}"
         slips = tuple(dict.fromkeys(replace(each.slip, sql=text or "") for each in edits))
-        return None if value is None else Candidate(slips, sum(e.rank for e in edits), value, tuple(edits))
+        return None if value is None else WrongValue(slips, sum(e.rank for e in edits), value, tuple(edits))
 
     @cached_property
     def query(self) -> Query | None:

@@ -63,7 +63,7 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Words:
+class Wording:
     """An answer that is not one number. The marker says which values it gives."""
 
     message: str
@@ -80,7 +80,7 @@ class Words:
         return max(len(set(values)), 1) <= MOST_CHANCE * (labels or 0)
 
 
-Answer = Number | Words
+Answer = Number | Wording
 
 
 def read_answer(message: str, question: Question, *, is_count: bool) -> Answer | None:
@@ -88,7 +88,7 @@ def read_answer(message: str, question: Question, *, is_count: bool) -> Answer |
     if not (answer := final_answer(message)) or is_declined(answer):
         return None
     if question.kind not in ("number", "none"):
-        return Words(message, question)
+        return Wording(message, question)
     found = [each for each in readings(answer, question.text, question.unit or "") if each.value is not None]
     found = found if len(found) == 1 else [each for each in found if not each.left_over]
     if len(found) != 1 or abs((reading := found[0]).value or Fraction()) > 10**300:

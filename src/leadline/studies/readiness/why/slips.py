@@ -18,9 +18,9 @@ from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import mark_value
 from leadline.studies.readiness.shapes import part_texts
-from leadline.studies.readiness.why.candidates import KNOWN, MOST_OF_A_RANK, Candidate, Candidates
+from leadline.studies.readiness.why.candidates import KNOWN, MOST_OF_A_RANK, Candidates, WrongValue
 from leadline.studies.readiness.why.edits import ADDITION, CHANGE, OMISSION, Edit, Query, sql
-from leadline.studies.readiness.why.matching import Answer, Number, Words, is_same, read_answer
+from leadline.studies.readiness.why.matching import Answer, Number, Wording, is_same, read_answer
 from leadline.studies.readiness.why.running import Runner
 from leadline.studies.readiness.why.slip_kinds import Slip, slip
 from leadline.studies.readiness.why.swaps import agents_queries, differing_columns, swaps
@@ -124,7 +124,7 @@ def _source(own: Candidates, answer: Answer, result: Result) -> tuple[Query, Ans
     return None
 
 
-def _by_swaps(own: Candidates, answer: Answer, edits: Sequence[Edit]) -> Candidate | None:
+def _by_swaps(own: Candidates, answer: Answer, edits: Sequence[Edit]) -> WrongValue | None:
     """The fewest of the agent's own clauses that lead the reference to the answer. This is no guess."""
     sound = []
     for edit in sorted(edits, key=lambda each: each.rank):
@@ -135,7 +135,7 @@ def _by_swaps(own: Candidates, answer: Answer, edits: Sequence[Edit]) -> Candida
     return next((each for each in pairs if each and answer.fits(each.value)), None)
 
 
-def _best_named(own: Candidates, answer: Answer, swapped: Candidate) -> Candidate:
+def _best_named(own: Candidates, answer: Answer, swapped: WrongValue) -> WrongValue:
     """A named mistake or a listed slip that does the same, so that it groups with answers from Python."""
     for each in own.of_rank(KNOWN):
         if each.slips[0].kind == "mistake" and answer.fits(each.value):
@@ -145,19 +145,19 @@ def _best_named(own: Candidates, answer: Answer, swapped: Candidate) -> Candidat
     return listed if listed and listed.columns & swapped.columns else swapped
 
 
-def _by_one_slip(own: Candidates, answer: Answer, suspects: Collection[str]) -> Candidate | None:
+def _by_one_slip(own: Candidates, answer: Answer, suspects: Collection[str]) -> WrongValue | None:
     """The simplest match, if it stands alone and chance is unlikely to give it.
 
     `suspects` are the columns in which the agent's query differs, if it is known.
     """
-    rivals: list[Candidate] = []
+    rivals: list[WrongValue] = []
     for rank in range(KNOWN, ADDITION + 1):
         rivals += own.of_rank(rank)
         fitting = [each for each in own.of_rank(rank) if answer.fits(each.value)]
         if fitting and own.labels and rank == OMISSION:  # Many slips pick one runner-up, so none is simpler.
             fitting += [each._replace(rank=rank) for each in own.of_rank(CHANGE) if answer.fits(each.value)]
         is_telling = answer.is_telling([each.value for each in rivals], own.observed, own.labels)
-        is_whole = isinstance(answer, Words) or answer.step >= 1
+        is_whole = isinstance(answer, Wording) or answer.step >= 1
         if suspects and is_whole and rank != KNOWN:  # The agent's query then has to bear the match out.
             fitting = [each for each in fitting if each.columns.intersection(suspects)]
             is_telling = isinstance(answer, Number) if own.labels is None else own.labels >= FEWEST_LABELS
@@ -166,7 +166,7 @@ def _by_one_slip(own: Candidates, answer: Answer, suspects: Collection[str]) -> 
     return None
 
 
-def _by_two_slips(own: Candidates, answer: Number, suspects: Collection[str]) -> Candidate | None:
+def _by_two_slips(own: Candidates, answer: Number, suspects: Collection[str]) -> WrongValue | None:
     """Every pair that is as simple counts as a chance to match, though only the likeliest are run."""
     values = []
     for rank in range(KNOWN, ADDITION + 1):
@@ -182,13 +182,13 @@ def _by_two_slips(own: Candidates, answer: Number, suspects: Collection[str]) ->
     return None
 
 
-def _only(own: Candidates, fitting: Sequence[Candidate], suspects: Collection[str]) -> Candidate | None:
+def _only(own: Candidates, fitting: Sequence[WrongValue], suspects: Collection[str]) -> WrongValue | None:
     """The simplest of those that the transcript supports, or else of all. None if another is as good."""
     fitting = [each for each in fitting if each.columns.intersection(suspects)] or fitting
     if not (best := min(fitting, key=lambda each: each.rank, default=None)):
         return None
 
-    def is_alike(other: Candidate) -> bool:
+    def is_alike(other: WrongValue) -> bool:
         """Two slips of a column that give the very same value are one change, unless that is only a pick."""
         is_renamed = best.rank != KNOWN and not own.labels and is_same(other.value, best.value)
         return (is_renamed and bool(other.columns & best.columns)) or set(other.slips) == set(best.slips)
