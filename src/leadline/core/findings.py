@@ -32,7 +32,7 @@ Text = str | Sequence[str | TrialLink]
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Plain text. Markup in it is shown, not obeyed."""
+    """Plain text. Markup in it is shown, not obeyed, but a command or a key in backticks is set as code."""
 
     text: Text
     quote: bool = False

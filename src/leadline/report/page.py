@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import jinja2
 
 from leadline.core.findings import TRIALS, Block, Detail, Section, Table, TrialLink, unfolded
-from leadline.report.tables import cell_text
+from leadline.report.tables import CODE, cell_text
 
 ROWS_AT_ONCE = 100
 """Of a searchable table. A browser lays out only those that are shown."""
@@ -39,6 +39,7 @@ def page(
     anchors = _anchors([Section("", opening), *sections])
     pages.filters |= {
         "text": cell_text,
+        "code_apart": CODE.split,
         "kind": lambda block: type(block).__name__,
         "numbered": numbered,
         "address": _address,

@@ -1,6 +1,7 @@
 """How numbers and names are spelled in every table."""
 
 import json
+import re
 from collections.abc import Callable
 
 from leadline.core.agents import Role, is_offline
@@ -11,6 +12,8 @@ from leadline.stats.efforts import effort_label, effort_used
 from leadline.stats.intervals import Estimate
 
 BRIEF_CHARACTERS = 40
+CODE = re.compile(r"`(\w[\w .:=-]*)`")
+"""A command or a key within a sentence. It can hold no markup, and splits to the odd places."""
 
 
 def cell_text(value: Value) -> str:
