@@ -160,6 +160,8 @@ def test_a_pick_is_traced_to_the_wrong_end_and_a_runner_up_is_not_traced(study, 
     [
         ("SELECT lake FROM samples GROUP BY 1 HAVING count(*) > 9", ["lake"]),
         ("SELECT count(*) FROM samples WHERE COLUMNS('^(temp|oxy)') > 0", ["temp_c", "oxygen"]),
+        (r"SELECT count(*) FROM samples WHERE COLUMNS('^\pL+_c$') > 0", ["temp_c"]),
+        ("SELECT count(*) FROM samples WHERE COLUMNS(*) IS NOT NULL GROUP BY lake", ["lake"]),
         (
             "SELECT count(*) FROM (UNPIVOT samples ON COLUMNS(* EXCLUDE (id, lake, depth_m, qual_ok))"
             " INTO NAME what VALUE v) WHERE v > 0",

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -112,9 +112,7 @@ class Candidates:
 
     def pairs_near(self, value: float, rank: int) -> list[WrongValue]:
         """Runs the pairs whose forecast is nearest, and those of two omissions, as one can mask the other."""
-        omissions = list(combinations([each for each in self._edits(OMISSION) if each.splices], 2))[
-            :MOST_PAIRS
-        ]
+        omissions = islice(combinations((e for e in self._edits(OMISSION) if e.splices), 2), MOST_PAIRS)
         simple = (each for each in self.forecasts if each.rank <= rank)
         nearest = sorted(simple, key=lambda each: abs(float(each.value) - value))[:MOST_PAIRS]
         return list(filter(None, map(self.tried, [*omissions, *(each.edits for each in nearest)])))

@@ -1,14 +1,14 @@
 """A parsed query, and edits of its text that can be made alone or together."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import sqlglot
+from pyarrow.compute import match_substring_regex
 from sqlglot import exp
 
 from leadline.data.sql import identifier
-from leadline.studies.readiness.why.running import Column, Runner
+from leadline.studies.readiness.why.running import DataColumn, Runner
 from leadline.studies.readiness.why.slip_kinds import Slip
 
 Node = exp.Expr
@@ -98,7 +98,7 @@ class Query:
         clauses = self.all(exp.Where, exp.Having, exp.Qualify, exp.If)
         return [each for clause in clauses for each in conjuncts(clause.this)]
 
-    def rename(self, column: Column, other: Column) -> tuple[Splice, ...]:
+    def rename(self, column: DataColumn, other: DataColumn) -> tuple[Splice, ...]:
         names = (each for each in self.all(exp.Column) if not isinstance(each.parent, exp.Star))
         return sum((self.put(each.this, other.sql) for each in names if self.column(each) == column), ())
 
@@ -110,7 +110,7 @@ class Query:
                 splices += self.put(each, f"{text} AS {identifier(each.alias_or_name or 'key')}")
         return splices
 
-    def column(self, node: Node) -> Column | None:
+    def column(self, node: Node) -> DataColumn | None:
         """The release's column that a name stands for. The tables of its own SELECT come first."""
         prefix, name = node.text("table").lower(), node.name.lower()
         tables = sorted(
@@ -122,13 +122,13 @@ class Query:
         )
         return next((each for _, columns in tables for each in columns if each.name.lower() == name), None)
 
-    def columns(self, *nodes: Node, seen: frozenset[str] = frozenset()) -> list[Column]:
+    def columns(self, *nodes: Node, seen: frozenset[str] = frozenset()) -> list[DataColumn]:
         """Those that the nodes read, through any aliases, patterns and UNPIVOT."""
         found, every = [], [each for _, own in self.tables for each in own]
         nodes = tuple(each for node in nodes for each in _without_ordinals(node))
         for node in (each for own in nodes for each in own.find_all(exp.Column, exp.Columns)):
-            if isinstance(node, exp.Columns):
-                found += [each for each in every if node.this.is_string and re.search(node.name, each.name)]
+            if node.this.is_string:  # Arrow reads patterns as DuckDB does, and never backtracks.
+                found += [each for each in every if match_substring_regex(each.name, node.name).as_py()]
             elif column := self.column(node):
                 found.append(column)
             elif (name := node.name.lower()) in self._stacked:
@@ -139,12 +139,12 @@ class Query:
                 found += self.columns(*meanings, seen=seen | {name})
         return list(dict.fromkeys(found))
 
-    def subject(self, node: Node) -> list[Column]:
+    def subject(self, node: Node) -> list[DataColumn]:
         """A clause that reads no column, such as `count(*) > 9`, is about what its SELECT groups or gives."""
         select = node.parent_select or self.tree
         return self.columns(node) or self.columns(select.args.get("group") or select)
 
-    def measured(self) -> list[Column]:
+    def measured(self) -> list[DataColumn]:
         """The columns that the result is computed from, or picked by."""
         ranked = self.tree.args.get("order")
         return self.columns(*self.tree.selects, *([ranked] if ranked else []))

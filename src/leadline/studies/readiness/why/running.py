@@ -36,7 +36,7 @@ COLUMNS = f"""
     ORDER BY schema_name <> 'main', 1, column_index"""
 
 
-class Column(NamedTuple):
+class DataColumn(NamedTuple):
     table: str
     name: str
     type: str
@@ -54,7 +54,7 @@ class Column(NamedTuple):
     def is_number(self) -> bool:
         return self.is_float or self.type.endswith(("INT", "INTEGER"))
 
-    def is_like(self, other: "Column") -> bool:
+    def is_like(self, other: "DataColumn") -> bool:
         return self.type == other.type or (self.is_number and other.is_number)
 
     @property
@@ -90,10 +90,10 @@ class Runner:
     def rows(self, query: str, *, by_agent: bool = False) -> Rows:
         return self._remembered(query, self._known, by_agent)
 
-    def columns(self, table: str) -> list[Column]:
+    def columns(self, table: str) -> list[DataColumn]:
         rows = self._remembered(COLUMNS % literal(table.lower()), self._facts)[1:]
         return [
-            Column(table_name(schema, own), name, kind, f"{identifier(schema)}.{identifier(own)}")
+            DataColumn(table_name(schema, own), name, kind, f"{identifier(schema)}.{identifier(own)}")
             for schema, own, name, kind in rows
             if schema == rows[0][0]
         ]
@@ -102,14 +102,14 @@ class Runner:
         listing = f"SELECT DISTINCT table_name FROM duckdb_tables() WHERE {OURS} ORDER BY 1"
         return [name for (name,) in self._remembered(listing, self._facts)[1:]]
 
-    def profile(self, column: Column) -> Profile:
+    def profile(self, column: DataColumn) -> Profile:
         query = "SELECT count(*) - count({0}), count(DISTINCT {0}), min({0}), {2} FROM {1}"
         mean = f"avg({column.sql})" if column.is_number else "NULL"
         rows = self._remembered(query.format(column.sql, column.source, mean), self._facts)
         nulls, distinct, least, mean = rows[1] if rows else ("0", "0", "", "")
         return Profile(int(nulls), int(distinct), least, float(mean) if mean else None)
 
-    def commonest(self, column: Column, count: int) -> list[str]:
+    def commonest(self, column: DataColumn, count: int) -> list[str]:
         query = "SELECT {0} FROM {1} WHERE {0} IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {2}"
         rows = self._remembered(query.format(column.sql, column.source, count), self._facts)
         return [value for (value,) in rows[1:]]

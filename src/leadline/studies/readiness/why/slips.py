@@ -176,9 +176,8 @@ def _by_two_slips(own: Candidates, answer: Number, suspects: Collection[str]) ->
     for rank in range(2 * ADDITION, OMISSION, -1):
         forecasts = [each.value for each in own.forecasts if each.rank <= rank]
         if answer.is_telling(values + forecasts, own.observed, own.labels):
-            return _only(
-                own, [e for e in own.pairs_near(answer.value, rank) if answer.fits(e.value)], suspects
-            )
+            pairs = own.pairs_near(answer.value, rank)
+            return _only(own, [each for each in pairs if answer.fits(each.value)], suspects)
     return None
 
 

@@ -23,7 +23,7 @@ from leadline.studies.readiness.why.edits import (
     with_habits,
 )
 from leadline.studies.readiness.why.rewrites import REWRITES
-from leadline.studies.readiness.why.running import Column
+from leadline.studies.readiness.why.running import DataColumn
 from leadline.studies.readiness.why.slip_kinds import Slip, slip
 
 FLAG = re.compile(r"(?i)flag|qual|(?<![a-z])(qc|qa|ok|valid|status)(?![a-z])")
@@ -48,13 +48,13 @@ def variants(query: Query) -> list[Edit]:
     return with_habits([edit for make in (*near, *far) for edit in make(query)])
 
 
-def conversions(columns: Sequence[Column]) -> list[Edit]:
+def conversions(columns: Sequence[DataColumn]) -> list[Edit]:
     units = [Edit(slip("unit", columns), CHANGE, factor=a, offset=b) for a, b in CONVERSIONS]
     rests = [Edit(slip("formula", columns), ADDITION, factor=-1, offset=whole) for whole in (1, 100)]
     return [Edit(slip("sign", columns), OMISSION, factor=-1), *units, *rests]
 
 
-def is_flag(column: Column) -> bool:
+def is_flag(column: DataColumn) -> bool:
     return column.type == "BOOLEAN" or bool(FLAG.search(column.name))
 
 
@@ -180,11 +180,11 @@ def _added(query: Query) -> Iterator[Edit]:
             yield Edit(slip(kind, owns), ADDITION, query.narrow(table, test), test)
 
 
-def _likeness(one: Column, other: Column) -> float:
+def _likeness(one: DataColumn, other: DataColumn) -> float:
     return SequenceMatcher(None, one.name.lower(), other.name.lower()).ratio()
 
 
-def _nearest(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:
+def _nearest(columns: Sequence[DataColumn], others: Sequence[DataColumn]) -> list[DataColumn]:
     """The few whose names are most like any of the others'."""
     return sorted(columns, key=lambda own: -max((_likeness(own, each) for each in others), default=0))[:FEW]
 
@@ -231,7 +231,7 @@ def _means(query: Query) -> Iterator[Edit]:
         )
 
 
-def _keys(query: Query) -> list[tuple[Column, str]]:
+def _keys(query: Query) -> list[tuple[DataColumn, str]]:
     """A few columns that could tell one sample, place or time from another, each with its SQL."""
     read, keys = query.columns(query.tree), []
     for column in (each for _, own in query.tables for each in own if not (each.is_float or is_flag(each))):
@@ -268,7 +268,7 @@ def _counts(query: Query) -> Iterator[Edit]:
         yield Edit(slip(kind, query.columns(*node.this.expressions)), CHANGE, united)
 
 
-def join_keys(query: Query, join: Node) -> list[Column]:
+def join_keys(query: Query, join: Node) -> list[DataColumn]:
     named = [query.column(each) for each in join.args.get("using") or ()]
     return query.columns(join.args["on"]) if join.args.get("on") else list(filter(None, named))
 
@@ -293,7 +293,7 @@ def _joins(query: Query) -> Iterator[Edit]:
                 yield Edit(multiplied, OMISSION, query.put(lost, sql(kept)), sql(lost))
 
 
-def in_place_of(column: Column, other: Column) -> Slip:
+def in_place_of(column: DataColumn, other: DataColumn) -> Slip:
     return slip("other_column", [column], f"`{other}`", also=[other])
 
 
@@ -302,10 +302,8 @@ def _other_columns(query: Query) -> Iterator[Edit]:
     measured = query.measured()
     for column in dict.fromkeys(filter(None, map(query.column, query.all(exp.Column)))):
         table = next(own for _, own in query.tables if column in own)
-        peers, place = (
-            [each for each in table if each != column and each.is_like(column)],
-            table.index(column),
-        )
+        peers = [each for each in table if each != column and each.is_like(column)]
+        place = table.index(column)
         beside = [each for each in table[max(place - 1, 0) : place + 2] if each in peers]
         for other in dict.fromkeys(_nearest(peers, [column])[: FEW if column in measured else 1] + beside):
             yield Edit(in_place_of(column, other), ADDITION, query.rename(column, other))
@@ -330,7 +328,7 @@ def other_tables(query: Query, names: Sequence[str] = ()) -> Iterator[Edit]:
                 yield Edit(named, ADDITION, query.put(table, f"({text}) AS {alias}"), text)
 
 
-def _counterpart(query: Query, column: Column, others: Sequence[Column]) -> Column | None:
+def _counterpart(query: Query, column: DataColumn, others: Sequence[DataColumn]) -> DataColumn | None:
     """The column with nearly its name or else, for a measurement, with nearly its mean."""
     peers = [each for each in others if each.is_like(column)]
     if named := [each for each in _nearest(peers, [column]) if _likeness(each, column) >= LIKE_NAME]:
