@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import shutil
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -66,6 +67,26 @@ def test_drafts_read_back_as_written_through_additions_and_removals(lab, file_fo
     file.remove({"D1", "D2"})
     assert file.read() == [AWKWARD, PARTS]
     assert file.offered() == {"D1", "D2", "D8", "D9"}
+
+
+@pytest.mark.parametrize("name", ["main.yml", "main.csv", "main.xlsx"])
+def test_drafts_of_format_1_open_whole(lab, name):
+    (lab.folder / "drafts").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "fixtures/drafts-1" / name, lab.folder / "drafts")
+    assert DraftsFile(lab.project, "main").read() == [draft(1, group="sum:tows.eggs"), AWKWARD, PARTS]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("main.yml", "format: 2\ndrafts: []\n"),
+        ("main.csv", "id,text,kind,origin,format\nD1,Any?,none,template,2\n"),
+    ],
+)
+def test_drafts_of_a_newer_format_ask_for_an_upgrade(lab, name, text):
+    lab.write(f"drafts/{name}", text)
+    with pytest.raises(InputError, match="Upgrade Leadline"):
+        leadline.accept_questions(project=lab.folder)
 
 
 def test_a_formula_stays_text_in_a_spreadsheet(lab):

@@ -8,10 +8,10 @@ from pydantic import Field
 from leadline.core.cells import file_name
 from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
-from leadline.core.records import Frozen, Json
+from leadline.core.records import Frozen, Json, require_known_format, require_readable
 from leadline.core.storage.project import Project
 from leadline.data.text import read_text
-from leadline.data.yaml_files import load_yaml
+from leadline.data.yaml_files import load_yaml, read_yaml
 from leadline.studies.readiness.question_files import append_entries, remove_entries
 from leadline.studies.readiness.questions import (
     Origin,
@@ -23,12 +23,15 @@ from leadline.studies.readiness.questions import (
 )
 from leadline.tracking.dvc_paths import ignore
 
+VERSION = 1
+"""Of the stored format. A file that names none has the first."""
 FORMATS = {".yml": "yml", ".yaml": "yml", ".csv": "csv", ".xlsx": "xlsx"}
 OTHER_SHEETS = (".ods", ".xls", ".numbers", ".tsv")
 """A person's edits may have been saved as one of these, and must not be passed over."""
-HEADING = """\
+HEADING = f"""\
 # Drafted questions. Read each, and mend or delete it. Then run `leadline questions accept`.
 # `reference` is only shown: accepting runs the SQL again. A draft with `flags` waits until you name it.
+format: {VERSION}
 questions: []
 """
 FIRST_KEYS = ("id", "text", "reference", "flags", "unit", "tol")
@@ -56,15 +59,18 @@ class Draft(Question):
 
 
 class _Drafts(Frozen):
+    format: int = 1
     questions: tuple[Draft, ...] | None
 
 
 class _DraftRow(QuestionRow):
+    format: int = 1
     origin: Origin
     reference: Words | None = None
     flags: Words | None = None
 
     def draft(self, where: str) -> Draft:
+        require_known_format(where, self.format, VERSION)
         flags = [line for line in (self.flags or "").splitlines() if line.strip()]
         return Draft.of(self.question(where), self.origin, self.reference, flags)
 
@@ -95,6 +101,7 @@ class DraftsFile:
         if not self.path.exists():
             return []
         if self._format == "yml":
+            require_readable(self.path, read_yaml(self.path), VERSION)
             drafts = list(load_yaml(self.path, _Drafts).questions or ())
         else:
             from leadline.data.tables.loading import read_numbered_rows  # It loads DuckDB.
