@@ -96,7 +96,7 @@ def test_declaring_the_reading_that_was_taken_keeps_the_digest(tmp_path, case):
 def test_nothing_is_said_of_a_guess_that_decides_nothing(tmp_path, caplog):
     questions = [question(1, sql="select max(n) from t"), question(2, sql=f"{MEAN} where n <> -9999")]
     assert study_on(tmp_path, release(tmp_path, CODED), questions).references() == {"Q1": 14, "Q2": 12}
-    assert "9999" not in caplog.text
+    assert "9999" not in caplog.text.replace(str(tmp_path), "")
 
 
 def test_a_reading_is_built_once_and_only_for_what_a_question_reads(tmp_path, monkeypatch):
@@ -132,7 +132,7 @@ def test_a_script_is_tried_too(tmp_path):
 def test_a_held_out_question_shows_no_value(tmp_path):
     message = refusal(tmp_path, release(tmp_path, CODED), sql=MEAN, held_out=True)
     assert "held out" in message
-    assert "2490" not in message
+    assert "2490" not in message.replace(str(tmp_path), "")
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t/year=1/0.parquet", "t.csv.gz"])

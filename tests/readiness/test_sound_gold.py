@@ -109,12 +109,15 @@ def test_unsound_gold_is_refused(database, tmp_path, questions, cause):
         study_on(tmp_path, database.parent, questions).references()
 
 
-@pytest.mark.parametrize("keys", [{"sql": "select 31", "answer": "47"}, {"sql": "select 31", "text": "Same"}])
+@pytest.mark.parametrize(
+    "keys", [{"sql": "select 31.25", "answer": "47.75"}, {"sql": "select 31.25", "text": "Same"}]
+)
 def test_a_refusal_gives_nothing_of_a_held_out_question(database, tmp_path, keys):
     questions = [ask(held_out=True, **keys), ask(id="Public", text="Same", sql="select 1")]
     with pytest.raises(InputError, match="Q: ") as refusal:
         study_on(tmp_path, database.parent, questions).references()
-    assert not any(word in str(refusal.value) for word in ("31", "47", "Public", "ame text"))
+    # The refusal names a numbered temporary folder, which could hold a whole number by chance.
+    assert not any(word in str(refusal.value) for word in ("31.25", "47.75", "Public", "ame text"))
 
 
 def test_each_kind_has_a_reference_and_tags_reach_the_case(database, tmp_path):

@@ -66,7 +66,9 @@ def test_a_shared_trial_is_one_trace_and_costs_once_whatever_its_marks_become(st
 
 def test_held_out_cases_count_in_the_cost_and_are_named_nowhere(study, monkeypatch):
     first, second, *_ = study.cases()
-    monkeypatch.setattr(study, "cases", lambda: [first.model_copy(update={"held_out": True}), second])
+    # A short id could turn up by chance in a trace's random ids.
+    hidden = first.model_copy(update={"id": "the-secret-case", "held_out": True})
+    monkeypatch.setattr(study, "cases", lambda: [hidden, second])
     track(selection_of(study), ran(study, toy_cell(Doubler(usd=0.25, wrong=(1, 2)))))
     assert cost_shown(study) == 0.5
     traces, (run,) = traces_of(study), runs_of(study)
@@ -75,7 +77,7 @@ def test_held_out_cases_count_in_the_cost_and_are_named_nowhere(study, monkeypat
         "wrong": "unexplained",
     }
     assert "On 2 cases, accuracy is 0%" in run.data.tags[DESCRIPTION]
-    assert "n1" not in run.data.tags[DESCRIPTION] + json.dumps([each.to_dict() for each in traces])
+    assert hidden.id not in run.data.tags[DESCRIPTION] + json.dumps([each.to_dict() for each in traces])
 
 
 def selection_of(study):
