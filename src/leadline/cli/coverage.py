@@ -19,13 +19,16 @@ MOST_GAPS = 15
 @click.command("coverage")
 @click.option("--slices", type=int, default=5, show_default=True, help="Years to sample for each defect.")
 @click.option("--seed", type=int, default=0, help="The same seed plants the same defects.")
+@options.held_out
 @options.as_json
 @options.overrides
-def coverage_command(slices: int, seed: int, as_json: bool, overrides: tuple[str, ...]) -> None:
+def coverage_command(
+    slices: int, seed: int, held_out: bool, as_json: bool, overrides: tuple[str, ...]
+) -> None:
     """Say what the questions leave untested, by planting defects in views of the release."""
     from leadline.core.findings import Table
 
-    found = leadline.question_coverage(*overrides, slices=slices, seed=seed)
+    found = leadline.question_coverage(*overrides, slices=slices, seed=seed, held_out=held_out)
     if as_json:
         print_json(found.to_json())
         return
@@ -39,6 +42,8 @@ def coverage_command(slices: int, seed: int, as_json: bool, overrides: tuple[str
         print_text(
             f"Left out: {counted(found.not_run, 'question')} with no SQL, or no value on this release."
         )
+    if found.held_out:
+        print_text(f"Left out: {counted(found.held_out, 'held-out question')}, which --held-out counts.")
     kinds = [(kind.replace("_", " "), *map(str, counts.values())) for kind, counts in found.kinds.items()]
     print_table(Table("Defects noticed", ["Defect", "Whole", "One slice"], kinds))
     if not found.gaps:

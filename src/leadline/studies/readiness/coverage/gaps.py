@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from leadline.core.grouping import grouped
+from leadline.core.privacy import is_hidden
 from leadline.data.releases.databases import described_tables
 from leadline.studies.readiness.coverage.noticing import BreakableRelease, Probe, breakable
 from leadline.studies.readiness.coverage.planting import Planted
@@ -45,6 +46,8 @@ class Coverage:
     questions: int
     not_run: int
     """Questions with no SQL, or whose SQL gives no value on this release."""
+    held_out: int
+    """Those left out for being held out: a gap that one fills would show which column and years it reads."""
     whole: Count
     sliced: Count
     kinds: dict[str, dict[str, Count]]
@@ -60,7 +63,8 @@ def measure(study: StudyOnRelease, seed: int, slices: int) -> Coverage:
     name = study.config.release
     path = study.sources.database(name)
     readings = described_tables(path, study.sources.release(name).readings)
-    asked = study.key.asked_on(study.questions, name)
+    selected = study.key.asked_on(study.questions, name)
+    asked = [each for each in selected if not is_hidden(each)]
     with breakable(path, study.config.query_seconds) as release:
         probes = release.probes((each, each.sql_on(name, study.key.order)) for each in asked)
         planted = release.defects(release.tables(readings), f"coverage {seed}", slices)
@@ -72,6 +76,7 @@ def measure(study: StudyOnRelease, seed: int, slices: int) -> Coverage:
         slices,
         questions=len(probes),
         not_run=len(asked) - len(probes),
+        held_out=len(selected) - len(asked),
         **_counts(planted, seen),
         kinds=kinds,
         gaps=sorted(_gaps(planted, seen, probes), key=lambda gap: -gap.size),

@@ -15,7 +15,7 @@ from leadline.data.releases.databases import OURS, attached, seal, table_name
 from leadline.data.sql import identifier
 from leadline.data.tables.dialects import TableReading
 from leadline.studies.readiness.coverage.planting import Planted, plant
-from leadline.studies.readiness.drafting.survey import Table, survey
+from leadline.studies.readiness.drafting.survey import SurveyedTable, survey
 from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_observed, query_result
@@ -74,11 +74,11 @@ class BreakableRelease:
             self._define(table)
         seal(database)
 
-    def tables(self, readings: Sequence[TableReading]) -> list[Table]:
+    def tables(self, readings: Sequence[TableReading]) -> list[SurveyedTable]:
         with self._intact() as database:
             return survey(database, readings)
 
-    def defects(self, tables: list[Table], seed: str, slices: int) -> list[Planted]:
+    def defects(self, tables: list[SurveyedTable], seed: str, slices: int) -> list[Planted]:
         sources = ((table, f"{INTACT}.{self._names[table.name]}") for table in tables)
         return [
             each for table, source in sources for each in plant(self._database, table, source, seed, slices)

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from leadline.data.sql import identifier, literal
 from leadline.data.tables import defects
-from leadline.studies.readiness.drafting.survey import Table
+from leadline.studies.readiness.drafting.survey import SurveyedTable
 
 FACTORS = (1.025, 0.975)
 """As between amounts per litre and per kilogram of seawater."""
@@ -22,10 +22,10 @@ DAYS = (-1, 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class Subject:
     """A measured column or a column of dates, or with no `column` a table's rows."""
 
-    table: Table
+    table: SurveyedTable
     column: str | None
     values: int
     """How many it holds, apart from zeros."""
@@ -33,7 +33,7 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class Planted:
-    target: Target
+    target: Subject
     kind: str
     columns: frozenset[str]
     """Those that it changes. With none, it changes whole rows."""
@@ -50,14 +50,16 @@ class _Recipe(NamedTuple):
     columns: tuple[str, ...] = ()
 
 
-def plant(database: DuckDBPyConnection, table: Table, source: str, seed: str, slices: int) -> list[Planted]:
+def plant(
+    database: DuckDBPyConnection, table: SurveyedTable, source: str, seed: str, slices: int
+) -> list[Planted]:
     """Each defect in all rows, and in at most `slices` of the slices that it would change.
 
     `source` is the intact table in SQL, for the views to read.
     """
     rng = Random(f"{seed} {table.name}")
     sliced_by = table.year or next((each.sql for each in table.having("category")), "NULL")
-    targets, planted = dict[str | None, Target](), []
+    targets, planted = dict[str | None, Subject](), []
     for kind, variants, changes, columns in _recipes(table):
         column = columns[0] if columns else None
         cell = identifier(columns[0]) if kind == "sentinel" else "NULL"
@@ -66,7 +68,7 @@ def plant(database: DuckDBPyConnection, table: Table, source: str, seed: str, sl
             FROM {source} WHERE {changes} GROUP BY 1 ORDER BY 1""").fetchall()
         if not rows:
             continue
-        target = targets.setdefault(column, Target(table, column, sum(count for _, count, _ in rows)))
+        target = targets.setdefault(column, Subject(table, column, sum(count for _, count, _ in rows)))
         # Within a slice, a sentinel takes the place of only its middle value.
         conditions = {
             name: f"({sliced_by}) = {literal(name)}" + (f" AND {cell} = {literal(middle)}" if middle else "")
@@ -79,7 +81,7 @@ def plant(database: DuckDBPyConnection, table: Table, source: str, seed: str, sl
     return planted
 
 
-def _recipes(table: Table) -> Iterator[_Recipe]:
+def _recipes(table: SurveyedTable) -> Iterator[_Recipe]:
     yield _Recipe("duplicated_rows", [defects.DuplicatedRows()], "true")
     yield _Recipe("lost_rows", [defects.LostRows()], "true")
     for column in table.having("time"):
