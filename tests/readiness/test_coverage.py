@@ -1,6 +1,7 @@
 """What questions leave untested, on small releases whose gaps can be worked out by hand."""
 
 import json
+from contextlib import closing
 
 import duckdb
 import pytest
@@ -10,8 +11,10 @@ import leadline
 from leadline.cli.coverage import coverage_command
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_file
+from leadline.studies.readiness.coverage.choosing import gap_filling_drafts
 from leadline.studies.readiness.coverage.gaps import Count, measure
 from leadline.studies.readiness.coverage.noticing import BreakableRelease
+from tests.support.projects import plain_project
 from tests.support.small_study import study_on
 
 RELEASE = """
@@ -111,3 +114,60 @@ def test_the_command_samples_by_seed_and_says_so(tmp_path, release, monkeypatch)
     assert "wind 'speed" in shown and "carbon" not in shown
     with pytest.raises(InputError, match="--slices"):
         leadline.question_coverage(slices=-1)
+
+
+def test_a_held_out_question_shows_nothing_of_what_it_reads_unless_asked(tmp_path, release, monkeypatch):
+    study_on(tmp_path / "none", release, [{"id": "published", "kind": "number", "text": "?", "answer": "3"}])
+    study_on(tmp_path, release, [asking("secret", "SELECT rain_in(2002)", held_out=True)])
+    monkeypatch.chdir(tmp_path / "lab")
+
+    shown, hidden, revealed = (
+        CliRunner().invoke(coverage_command, flags).output
+        for flags in ([], ["--json"], ["--json", "--held-out"])
+    )
+
+    unread = leadline.question_coverage(project=tmp_path / "none" / "lab").to_json()
+    assert json.loads(hidden) == unread | {"held_out": 1, "not_run": 0}
+    assert "1 held-out question, which --held-out counts" in shown and "secret" not in shown
+    assert json.loads(revealed)["kinds"]["wrong_unit"]["sliced"]["noticed"] == 1
+
+
+def yearly(column):
+    sql = f"SELECT sum({column}) FROM weather WHERE year(date) = {{}}"
+    return [asking(f"sum{year}", sql.format(year)) for year in range(2001, 2005)]
+
+
+@pytest.mark.parametrize(("asked", "gap"), [("rain_mm", "wind 'speed"), ('"wind \'speed"', "rain_mm")])
+def test_the_first_draft_goes_to_the_largest_gap(tmp_path, release, asked, gap):
+    study = study_on(tmp_path, release, yearly(asked))
+
+    with closing(gap_filling_drafts(study, 4, 0, earlier=[], taken=())) as drafts:
+        assert next(drafts).group.endswith(f":weather.{gap}")
+
+
+@pytest.mark.slow
+def test_drafts_repeat_for_a_seed_and_go_on_from_those_that_wait(tmp_path, release):
+    def drafted(folder):
+        return leadline.draft_questions(count=2, project=tmp_path / folder / "lab").drafts
+
+    for folder in ("one", "other"):
+        study_on(tmp_path / folder, release, yearly("rain_mm"))
+
+    first, again, further = drafted("one"), drafted("other"), drafted("one")
+
+    assert first == again
+    assert further and {each.id for each in first}.isdisjoint(each.id for each in further)
+
+
+@pytest.mark.slow
+def test_250_drafts_on_climate_notice_every_whole_defect_and_most_in_one_year(tmp_path):
+    project = plain_project(tmp_path).folder
+    (project / "gold/climate/questions.yml").write_text("questions: []\n")
+
+    done = leadline.draft_questions("study=climate", count=250, accept=True, project=project)
+    found = leadline.question_coverage("study=climate", slices=30, seed=101, project=project)
+
+    assert found.questions == 250 and len({each.group for each in done.drafts}) >= 60
+    assert {each.tier for each in done.drafts} == {"retrieval", "integration", "analysis", "unanswerable"}
+    assert found.whole.noticed == found.whole.planted >= 22
+    assert found.sliced.noticed >= 0.7 * found.sliced.planted >= 0.7 * 600

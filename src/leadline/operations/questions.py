@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -103,12 +103,14 @@ def draft_questions(
 
 
 def _from_templates(study: ReadinessStudy, file: DraftsFile, count: int, seed: int) -> list[Draft]:
-    from leadline.studies.readiness.drafting.drafter import Drafter  # It loads DuckDB.
+    from leadline.studies.readiness.coverage.choosing import gap_filling_drafts  # It loads DuckDB.
 
-    taken = {*file.offered(), *study.case_ids(), *(each.id for each in file.read())}
-    with Drafter(study) as drafter:
-        candidates = (each for each in drafter.candidates(seed) if each.question.id not in taken)
-        return _with_doubts(study, drafter.checked(candidates), count)
+    waiting = file.read()
+    taken = {*file.offered(), *study.case_ids(), *(each.id for each in waiting)}
+    # A model's SQL runs only in the sandbox until it is accepted.
+    earlier = [each for each in waiting if each.origin == "template" and not each.flags]
+    with closing(gap_filling_drafts(study, count, seed, earlier, taken)) as questions:
+        return _with_doubts(study, questions, count)
 
 
 def _with_doubts(study: ReadinessStudy, questions: Iterable[Question], count: int) -> list[Draft]:
