@@ -108,6 +108,23 @@ def test_a_sheet_saved_with_semicolons_keeps_its_edits_and_remarks(lab):
     assert "ask Ana" in file.path.read_text()
 
 
+@pytest.mark.parametrize("file_format", ["csv", "xlsx"])
+def test_a_sheet_whose_headings_were_respelled_keeps_the_flags_of_new_drafts(lab, file_format):
+    first = draft(1, flags=["odd"])
+    file = waiting(lab, first, file_format=file_format)
+    respelled = {"flags": "Flags", "reference": "REFERENCE", "tol_abs": "Tol abs", "template": "Template"}
+    if file_format == "csv":
+        for old, new in respelled.items():
+            lab.edit("drafts/main.csv", old, new)
+    else:
+        book = openpyxl.load_workbook(file.path)
+        for cell in (cell for row in book.active for cell in row):
+            cell.value = respelled.get(cell.value, cell.value)
+        book.save(file.path)
+    file.add([AWKWARD])
+    assert file.read() == [first, AWKWARD]
+
+
 def test_a_draft_without_an_origin_is_refused_and_so_are_two_files(lab):
     file = waiting(lab, draft(1))
     lab.edit("drafts/main.yml", "  origin: template\n", "")

@@ -114,9 +114,8 @@ def _edit_sheet(path: Path, added: Sequence[Json], removed: Collection[str]) -> 
     """Columns that Leadline does not read, such as a person's remarks, stay."""
     from leadline.data.tables.loading import read_numbered_rows
 
-    rows, semicolons = (
-        read_numbered_rows(path, list(QuestionRow.model_fields)) if path.exists() else ({}, False)
-    )
+    names = list(dict.fromkeys([*QuestionRow.model_fields, *(name for row in added for name in row)]))
+    rows, semicolons = read_numbered_rows(path, names) if path.exists() else ({}, False)
     leaving = [line for line, row in rows.items() if row["id"] in removed]
     if path.suffix.lower() == ".xlsx":
         _edit_workbook(path, added, leaving)
@@ -145,6 +144,8 @@ def _write_csv(
 def _edit_workbook(path: Path, added: Sequence[Json], leaving: Sequence[int]) -> None:
     import openpyxl
 
+    from leadline.data.tables.headers import match_columns
+
     book = openpyxl.load_workbook(path) if path.exists() else openpyxl.Workbook()
     rows = [row for sheet in book.worksheets for row in sheet.iter_rows()]
     if formula := next((cell for row in rows for cell in row if cell.data_type == "f"), None):
@@ -153,7 +154,10 @@ def _edit_workbook(path: Path, added: Sequence[Json], leaving: Sequence[int]) ->
         )
     header = next((row for row in rows if any(str(cell.value).strip().lower() == "id" for cell in row)), ())
     sheet, top = (header[0].parent, header[0].row) if header else (book.active, 1)
-    columns = [str(cell.value).strip().lower() for cell in header]
+    found = [str(cell.value) for cell in header]
+    spellings = match_columns(found, {name for row in added for name in row}, path)
+    names = {spelling: name for name, spelling in spellings.items()}
+    columns = [names.get(each, each) for each in found]
     for line in reversed(leaving):
         sheet.delete_rows(line)
     for line, row in enumerate(added, start=sheet.max_row + 1):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Discriminator,
     Field,
@@ -49,12 +50,20 @@ def _tags(value: object) -> object:
     return {str(each): "true" for each in names} if isinstance(names, list) else names
 
 
+def _origin(value: str) -> str:
+    """A spreadsheet may have given it a capital."""
+    kind, colon, model = value.partition(":")
+    if not re.fullmatch(r"author|template|model(:.+)?", origin := f"{kind.lower()}{colon}{model}"):
+        raise ValueError("write `author`, `template` or `model:NAME`")
+    return origin
+
+
 PartKind = Literal["number", "text", "date", "list", "boolean"]
 Kind = Annotated[Literal[PartKind, "parts", "statement", "none"], BeforeValidator(_lower)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Allowance = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 AUTHOR = "author"
-Origin = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^(author|template|model(:.+)?)$")]
+Origin = Annotated[Words, AfterValidator(_origin)]
 TOLERANCE_COLUMNS = ("tol_abs", "tol_rel")
 DEFAULT = "default"
 YAML_SUFFIXES = (".yml", ".yaml", ".json")
