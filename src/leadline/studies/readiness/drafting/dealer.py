@@ -148,7 +148,7 @@ class Dealer:
             f"quantile_disc({value}, {share}), list(distinct {year}::INT) filter ({value} is not null) "
             f"{found.rows}"
         )
-        require(finds >= max(FEWEST_VALUES, FEWEST_FINDS * count) and spread)
+        require(finds >= max(FEWEST_VALUES, FEWEST_FINDS * count) and spread and math.isfinite(spread))
         threshold = round(cut, -math.floor(math.log10(min(spread, abs(cut) or spread) / 2))) + 0.0
         return replace(
             found, facts=SliceFacts(count, mean, spread, threshold, tuple(sorted(filter(None, years))))

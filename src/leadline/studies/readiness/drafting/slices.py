@@ -81,7 +81,7 @@ class Slice:
     def yearly(self) -> str:
         """A subquery with the columns `year` and `mean`."""
         means = f"select {self.table.year} as year, avg({self.value}) as mean {self.rows} group by 1"
-        return f"({means} having count({self.value}) > 0 and {self.table.year} is not null)"
+        return f"({means} having count({self.value}) > 0)"
 
     @property
     def subject(self) -> str:

@@ -146,18 +146,17 @@ def _numbered_labels(database: DuckDBPyConnection, table: SurveyedTable) -> Iter
     texts = [each.sql for each in table.columns if each.type == "VARCHAR"]
     numbers = [each for each in table.columns if each.is_number and each.distinct > 1 and not each.unit]
     spelled = f"regexp_extract_all(concat_ws(' ', '', {', '.join(texts)}), '\\d+(\\.\\d+)?')::DOUBLE[]"
-    terms = [f"avg(list_contains(parts, {each.sql})::INT) FILTER ({each.sql} > 1)" for each in numbers]
+    terms = [f"avg(list_contains({spelled}, {each.sql})::INT) FILTER ({each.sql} > 1)" for each in numbers]
     if texts and numbers:
-        rows = (
-            f"SELECT {spelled} AS parts, * FROM {table.sql} WHERE rowid % {1 + table.rows // SAMPLE_ROWS} = 0"
-        )
+        rows = f"FROM {table.sql} QUALIFY row_number() OVER () % {1 + table.rows // SAMPLE_ROWS} = 0"
         shares = database.sql(f"SELECT {', '.join(terms)} FROM ({rows})").fetchall()[0]
         yield from (
             each.name for each, share in zip(numbers, shares, strict=True) if (share or 0) > NEARLY_ALL
         )
     for each in numbers:
         if each.is_whole and not each.has_nan and each.distinct > (each.high - each.low) / 2:
-            (order,) = _row(database, table, f"corr({each.sql}, rowid)")
+            numbered = f"SELECT {each.sql}, row_number() OVER () FROM {table.sql}"
+            [(order,)] = database.sql(f"SELECT corr(#1, #2) FROM ({numbered})").fetchall()
             yield from [each.name] if abs(order or 0) > 0.98 else []
 
 
@@ -264,25 +263,36 @@ def _links(
 ) -> Iterator[Link]:
     """Declared joins, and those to a key that is named alike. Nearly every row must find its parent."""
     for parent in (each for each in tables if each is not table):
-        names = [each.name for each in parent.key]
         declared = [
             (each.columns, each.table_columns) for each in dialect.foreign_keys if each.table == parent.name
         ]
-        # Two tables that each number their rows as `id` have nothing in common.
-        is_own_number = len(names) == 1 and table.key == table.named(*names) and parent.key[0].is_number
-        alike = [] if is_own_number else [(tuple(names), tuple(names))]
-        if len(names) == 1:  # Such as `site_id`, for the `id` of `sites`.
-            spelled = words_of(f"{parent.name.removesuffix('s')} {names[0]}")
-            alike += [((each.name,), (names[0],)) for each in table.columns if each.words == spelled]
-        for own, theirs in declared or alike:
+        for own, theirs in declared or _named_alike(table, parent):
             link = Link(table.named(*own), parent, parent.named(*theirs))
             pairs = list(zip(link.columns, link.parent_columns, strict=False))
             if not pairs or any(a.type != b.type and not (a.is_number and b.is_number) for a, b in pairs):
                 continue
             on = " AND ".join(f"a.{a.sql} = b.{b.sql}" for a, b in pairs)
-            joined = (
-                f"SELECT count(*), count(DISTINCT a.rowid) FROM {table.sql} a JOIN {parent.sql} b ON {on}"
+            met, rows = (
+                database.sql(f"SELECT count(*) FROM {table.sql} a {join} {parent.sql} b ON {on}").fetchall()[
+                    0
+                ][0]
+                for join in ("JOIN", "SEMI JOIN")
             )
-            met, rows = database.sql(joined).fetchall()[0]
             if met == rows > NEARLY_ALL * table.rows:
                 yield link
+
+
+def _named_alike(table: SurveyedTable, parent: SurveyedTable) -> Iterator[tuple[tuple[str, ...], ...]]:
+    """For each of the parent's keys, the table's columns that may refer to it, and then that key's."""
+    unique = [(each,) for each in parent.having("key") if each.distinct == parent.rows]
+    for key in filter(None, [parent.key, *(each for each in unique if each != parent.key)]):
+        names = tuple(each.name for each in key)
+        if len(key) > 1:
+            yield names, names
+            continue
+        # The `id` of `sites` is called `site_id` elsewhere.
+        spellings = [key[0].words, words_of(f"{parent.name.removesuffix('s')} {names[0]}")]
+        for each in table.columns:
+            # Two tables that each number their rows as `id` have nothing in common.
+            if each.words in spellings and not (each.is_number and each.distinct == table.rows):
+                yield (each.name,), names
