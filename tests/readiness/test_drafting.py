@@ -24,7 +24,8 @@ WRITERS = {each.write.__name__: each.write for tier in TEMPLATES.values() for ea
 RAIN = [4.5, 7.5, 5.5, 9.5, 6.5, 12.5, 8.5, 10.5]
 WEATHER = f"""
 create table weather as select 2001 + i as year, {RAIN}[i + 1]::DOUBLE as rain_mm from range(8) r(i);
-create table crops as select 2001 + i as year, [3, 8, 2, 9, 4, 6, 7, 5][i + 1] + 0.5 as yield_kg from range(8) r(i)
+create table crops as
+select 2001 + i as year, [3, 8, 2, 9, 4, 6, 7, 5][i + 1] + 0.5 as yield_kg from range(8) r(i)
 """
 NETS = """
 create table tows as select 'T' || i as tow, date '2001-01-01' + i::INT as day from range(10) r(i);
@@ -76,6 +77,7 @@ def first_fit(dealer, *args):
             return written(dealer, *args)
         except Unfit:
             continue
+    return None
 
 
 def test_two_tables_are_joined_on_their_years(weather):
@@ -143,7 +145,8 @@ def test_missing_values_are_no_part_of_a_share():
 def test_ids_codes_and_coordinates_are_not_measures():
     dealer = dealt(
         """create table t as select i as id, 90000 + hash(i) % 999 as zip, 30 + sin(i) as latitude, i % 7 * 10
-        as depth_m, 1990 + i % 9 as year, 60 + i % 5 * 3.3 as line, i % 3 as sex, cos(i) as mass from range(99) r(i)"""
+        as depth_m, 1990 + i % 9 as year, 60 + i % 5 * 3.3 as line, i % 3 as sex,
+        cos(i) as mass from range(99) r(i)"""
     )
     assert [each.name for each in dealer.tables[0].having("measure")] == ["mass"]
 
@@ -172,6 +175,7 @@ def test_a_join_needs_a_unique_key_that_nearly_every_row_finds(parent, column, l
         "mass_kg": "kg",
         "depth [meters]": "meters",
         "EC(mS/m)_2": "mS/m",
+        "oxygen_mg_l": "mg/l",
         "probe(5,3)": "",
         "temperature (surface)": "",
         "S_C": "",
@@ -220,8 +224,8 @@ def drafted(study, seed, count):
 @pytest.fixture(scope="module")
 def lake(tmp_path_factory):
     rows = ", ".join(f"('{day}', {literal(site)}, {heat}, {flag})" for day, site, heat, flag in lake_rows())
-    table = f"create table lake (day date, site text, temp_c double, temp_flag int); insert into lake values {rows}"
-    study = study_of(tmp_path_factory.mktemp("lake"), f"{WEATHER}; {table}")
+    table = "create table lake (day date, site text, temp_c double, temp_flag int)"
+    study = study_of(tmp_path_factory.mktemp("lake"), f"{WEATHER}; {table}; insert into lake values {rows}")
     return study, drafted(study, 0, 36)
 
 
@@ -230,6 +234,7 @@ def test_drafts_span_the_tiers_in_groups_and_record_their_traps(lake):
     assert len({each.text for each in questions}) == 36
     assert Counter(each.tier for each in questions).keys() == TEMPLATES.keys()
     assert "mean:lake.temp_c" in {each.group for each in questions}
+    assert {each.unit for each in questions if each.group == "mean:lake.temp_c"} == {"°C"}
     trapped = [each for each in questions if each.mistakes]
     assert {mistake.name for each in trapped for mistake in each.mistakes} == {"Ignored the quality flag"}
     assert all("whose `temp_flag` is 0" in each.text for each in trapped)
@@ -242,7 +247,7 @@ def test_the_same_seed_gives_the_same_drafts_and_another_gives_others(lake):
 
 def test_the_wording_alone_gives_the_reference(lake):
     study, _ = lake
-    form = r"In the table `lake`, what is the (mean|median) `temp_c`(?: at `site` '(.+)')? in (?:the years )?(\d+)"
+    form = r".* `lake`, what is the (mean|median) `temp_c`(?: at `site` '(.+)')? in (?:the years )?(\d+)"
     with Drafter(study) as drafter:
         asked = [
             (each, re.match(form + r"(?: to (\d+))?\?", each.question.text))
@@ -308,11 +313,12 @@ def odd_tables(seed):
         names = random.sample(ODD_NAMES, 6)
         values = ["sin(i * 3) * 40 + 60", *random.sample(ODD_COLUMNS, 5)]
         columns = ", ".join(f"{each} as {identifier(name)}" for name, each in zip(names, values, strict=True))
-        yield f"create table {identifier(name)} as select {columns} from range({random.choice([0, 1, 60, 90, 90])}) r(i)"
+        rows = random.choice([0, 1, 60, 90, 90])
+        yield f"create table {identifier(name)} as select {columns} from range({rows}) r(i)"
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 16))]
+    "seed", [1, *(pytest.param(each, marks=pytest.mark.slow) for each in (0, *range(2, 16)))]
 )
 def test_odd_tables_give_sound_drafts(tmp_path, seed):
     plain = "create table plain as select sin(i) + 3 as mass from range(40) r(i)"

@@ -124,6 +124,7 @@ class Drafter:
 
     def _candidate(self, draft: Wording, tier: str, template: Template, series: Slice) -> Candidate:
         name = template.write.__name__
+        unit = draft.unit if draft.unit and series.measure.unit else None
         question = Question(
             id="draft",
             tier=tier,
@@ -131,7 +132,8 @@ class Drafter:
             text=draft.text,
             sql=draft.sql(*draft.slices),
             ordered=draft.kind == "list",
-            parts={each: Part(kind="number") for each in draft.parts},
+            unit=unit if draft.kind in ("number", "list") else None,
+            parts={each: Part(kind="number", unit=unit) for each in draft.parts},
             tags={"template": name},
             group=f"{name}:{series.table.name}.{series.variable or series.measure.name}",
         )
@@ -202,7 +204,7 @@ def _with_tolerance(question: Question, draft: Wording, result: QueryResult) -> 
     if draft.kind in ("text", "date"):
         return question, ""
     if draft.digits == "exact":
-        unit = draft.slices[0].measure.unit if draft.unit else ""
+        unit = question.unit
         return question.model_copy(update={"tol": Tolerance(abs=0)}), f"Answer in {unit}." if unit else ""
     found = json.loads(str(facts.mean if draft.kind == "none" else value))
     numbers = found.values() if isinstance(found, dict) else found if isinstance(found, list) else [found]
@@ -214,6 +216,6 @@ def _with_tolerance(question: Question, draft: Wording, result: QueryResult) -> 
     tolerance = Tolerance(abs=float(f"1e-{decimals}"))
     places = f"{decimals} decimal place{'s' * (decimals > 1)}" if decimals else "the nearest whole number"
     sentence = f"Answer in {draft.unit}, to {places}." if draft.unit else f"Answer to {places}."
-    parts = {name: Part(kind="number", tol=tolerance) for name in draft.parts}
+    parts = {name: part.model_copy(update={"tol": tolerance}) for name, part in question.parts.items()}
     update = {"parts": parts} if parts else {} if draft.kind == "none" else {"tol": tolerance}
     return question.model_copy(update=update), sentence

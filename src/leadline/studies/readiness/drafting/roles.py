@@ -24,8 +24,9 @@ LOGISTICS = re.compile(r"ship|vessel|cruise|\w*code|number|order|net|observer|op
 EFFORT = re.compile(r"factor|sampled|sorted|effort|precision|prec|error|uncertainty|sd|se|std")
 AMOUNT = re.compile(r"counts?|abundance|density|catch|biomass|cases|deaths|days|visits|total")
 UNIT_ENDINGS = {"c": "°C", "degc": "°C", "degf": "°F", "pct": "%", "percent": "%"} | {
-    unit: unit for unit in ("ppm", "ppb", "m", "cm", "mm", "km", "kg", "g", "mg")
+    unit.lower(): unit for unit in ("ppm", "ppb", "m", "cm", "mm", "km", "kg", "g", "mg", "kPa", "hPa")
 }
+RATIO_ENDING = re.compile(r"(?i)[_ ]([mun]?g|kg|ml|[mun]?mol|m3|mm)_(?:per_)?(l|kg|m2|m3|ha|day)$")
 BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]](_\d+)?$")
 NOT_A_UNIT = re.compile(r"(?i)[\d\s.,:-]+|(?!percent|kelvin|.mol|mbar)[a-z ]{3,}[a-rt-z]|avg|min|max|raw")
 """Brackets also hold an index or a remark. A unit that is spelled out nearly always ends in s."""
@@ -93,9 +94,11 @@ def words_of(name: str) -> list[str]:
 
 
 def unit_in(name: str) -> str:
-    """The unit that ends a column's name, as in `mass (kg)` and `mass_kg`."""
+    """The unit that ends a column's name, as in `mass (kg)`, `mass_kg` and `oxygen_mg_l`."""
     if bracketed := BRACKETED.search(name):
         return "" if NOT_A_UNIT.fullmatch(bracketed[1]) else bracketed[1]
+    if ratio := RATIO_ENDING.search(name):
+        return f"{ratio[1]}/{ratio[2]}"
     *stem, last = words_of(name) or [""]
     # In `S_C`, the last letter is more likely an initial.
     return UNIT_ENDINGS.get(last, "") if stem and len(stem[0] + last) > 3 else ""

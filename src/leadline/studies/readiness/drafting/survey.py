@@ -55,9 +55,6 @@ class SurveyedTable:
         return tuple(own[name] for name in names) if own.keys() >= set(names) else ()
 
 
-Table = SurveyedTable
-
-
 @dataclass(frozen=True)
 class Link:
     """A join on which a row meets at most one row of the parent."""
