@@ -6,7 +6,7 @@ import leadline
 from leadline.report.gate import verdict_markdown
 from leadline.testing import assert_gate
 from tests.support.scripted import ScriptedServer
-from tests.support.small_study import ReadinessLab, asked, knows, question, write_questions
+from tests.support.small_study import ReadinessLab, asked, knows, question, write_questions, write_release
 
 pytestmark = pytest.mark.slow
 AGENT = """
@@ -57,6 +57,22 @@ def test_a_release_that_lost_a_table_fails_until_it_is_accepted(lab):
     assert gate(lab, "cases=[Q1]").passed and gate(lab, "tier=retrieval").passed
     leadline.accept_gate(project=lab.folder)
     assert gate(lab).passed
+
+
+def test_a_mended_release_passes_and_one_that_keeps_a_fault_does_not(lab):
+    leadline.accept_gate(project=lab.folder)
+    sound = {f"s{n}": 10 * n for n in range(1, 9)}
+
+    def undecided(faults, *, replace):
+        source = write_release(lab.folder / "v3", **sound | faults)
+        leadline.add_release("v3", source, replace=replace, project=lab.folder)
+        verdict = gate(lab)
+        assert verdict.passed == (not faults)
+        return [(each.case, each.release) for each in verdict.references]
+
+    assert undecided({"s1": 1, "s2": 2}, replace=False) == [("Q1", "v3"), ("Q2", "v3")]
+    assert undecided({"s1": 1}, replace=True) == [("Q1", "v3")]
+    assert undecided({}, replace=True) == []
 
 
 def accept_reader(lab, *faults):

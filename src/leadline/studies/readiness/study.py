@@ -334,11 +334,13 @@ class ReadinessStudy(StudyOnRelease):
     def open_decisions(self) -> list[ReferenceMove]:
         from leadline.studies.readiness.tracing import traced_moves  # It loads DuckDB.
 
+        # A replaced version holds no gate back. A move that its successor shares is undecided there too.
         held_out = self.held_out_ids()
         return [
             replace(each, case=HELD_OUT, before="", after="", why="") if each.case in held_out else each
             for each in traced_moves(self)
-            if each.is_undecided or each.release == self.config.release
+            if each.release == self.config.release
+            or (each.is_undecided and not REPLACED.search(each.release))
         ]
 
     @cached_property
