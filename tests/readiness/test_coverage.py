@@ -117,7 +117,8 @@ def test_the_command_samples_by_seed_and_says_so(tmp_path, release, monkeypatch)
 
 
 def test_a_held_out_question_shows_nothing_of_what_it_reads_unless_asked(tmp_path, release, monkeypatch):
-    study_on(tmp_path / "none", release, [{"id": "published", "kind": "number", "text": "?", "answer": "3"}])
+    (tmp_path / "empty.yml").write_text("questions: []")
+    study_on(tmp_path / "none", release, tmp_path / "empty.yml")
     study_on(tmp_path, release, [asking("secret", "SELECT rain_in(2002)", held_out=True)])
     monkeypatch.chdir(tmp_path / "lab")
 
@@ -127,9 +128,17 @@ def test_a_held_out_question_shows_nothing_of_what_it_reads_unless_asked(tmp_pat
     )
 
     unread = leadline.question_coverage(project=tmp_path / "none" / "lab").to_json()
-    assert json.loads(hidden) == unread | {"held_out": 1, "not_run": 0}
+    assert json.loads(hidden) == unread | {"held_out": 1}
     assert "1 held-out question, which --held-out counts" in shown and "secret" not in shown
     assert json.loads(revealed)["kinds"]["wrong_unit"]["sliced"]["noticed"] == 1
+
+
+def test_coverage_is_unknown_and_not_zero_where_no_reference_is_sql(tmp_path, release):
+    (tmp_path / "rain.py").write_text("print(3)")
+    study = study_on(tmp_path, release, [{"id": "rain", "kind": "number", "text": "?", "python": "rain.py"}])
+
+    with pytest.raises(InputError, match="No question has SQL"):
+        measure(study, 0, 5)
 
 
 def yearly(column):

@@ -40,7 +40,8 @@ def coverage_command(
     )
     if found.not_run:
         print_text(
-            f"Left out: {counted(found.not_run, 'question')} with no SQL, or no value on this release."
+            f"Left out: {counted(found.not_run, 'question')} with no SQL, or no value on this release. "
+            "The gaps may be smaller than they look."
         )
     if found.held_out:
         print_text(f"Left out: {counted(found.held_out, 'held-out question')}, which --held-out counts.")

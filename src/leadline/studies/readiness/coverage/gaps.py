@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.privacy import is_hidden
 from leadline.data.releases.databases import described_tables
@@ -67,6 +68,11 @@ def measure(study: StudyOnRelease, seed: int, slices: int) -> Coverage:
     asked = [each for each in selected if not is_hidden(each)]
     with breakable(path, study.config.query_seconds) as release:
         probes = release.probes((each, each.sql_on(name, study.key.order)) for each in asked)
+        if asked and not probes:  # Their coverage is unknown, which is not the same as none.
+            raise InputError(
+                f"No question has SQL that gives a value on release {name}, so coverage cannot be measured. "
+                "It runs only `sql`, and no `python` or `answer`."
+            )
         planted = release.defects(release.tables(readings), f"coverage {seed}", slices)
         seen = _noticed(release, probes, planted)
     kinds = {kind: _counts(own, seen) for kind, own in grouped(planted, lambda each: each.kind).items()}
