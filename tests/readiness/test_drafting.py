@@ -142,6 +142,14 @@ def test_missing_values_are_no_part_of_a_share():
     assert [dealer.rows(each.sql) for each in wording.mistakes] == [[(share / 2,)]]
 
 
+def test_a_label_with_few_values_cannot_be_the_highest():
+    rows = (
+        "select 'L' || i % 5 as lake, i % 5 + sin(i) as mass from range(40) r(i) union all select 'Rare', 99"
+    )
+    dealer = dealt(f"create table t as {rows}")
+    assert value(dealer, written(dealer, "top_label", "t")) == ["L4"]
+
+
 def test_ids_codes_and_coordinates_are_not_measures():
     dealer = dealt(
         """create table t as select i as id, 90000 + hash(i) % 999 as zip, 30 + sin(i) as latitude, i % 7 * 10

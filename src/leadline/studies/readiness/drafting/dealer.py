@@ -18,10 +18,12 @@ T = TypeVar("T")
 
 ANY_VALUE = re.compile(r"value|result|reading")
 VARIABLE = re.compile(r"measure(ment)?|variable|parameter|analyte|characteristic|indicator|quantity|metric")
+STAGE = re.compile(r"(life)?stage")
 UNITS = re.compile(r"units?")
 FEWEST_VALUES = 5
 FEWEST_FINDS = 0.03
 """A slice in which a smaller share of the values are not zero holds too little to ask about."""
+FEWEST_CATCHES = 20
 SHORT_RECORD = 3
 """A record of at most this many years is also asked about by month."""
 MOST_SERIES = 200
@@ -86,7 +88,9 @@ class Dealer:
         if self.random.random() < (0.4 if series.table.year else 0.8) and (labels := self.labels(found)):
             column = self.pick(labels)
             found = found.where(equal_to(column, self.pick(self.values(found, column))))
-        return self.measured(found)
+        found = self.measured(found)
+        require(found.facts.size >= FEWEST_CATCHES or not found.lacks_zeros)
+        return found
 
     def banded(self, found: Slice, band: tuple[float, float] | None = None) -> Slice:
         """Values from all depths or heights are seldom pooled, so it gains a band of them."""
@@ -181,10 +185,11 @@ class Dealer:
         return own
 
     def _series_of(self, table: SurveyedTable) -> Iterator[Slice]:
-        """Each measure, split by the columns that say what was measured or that complete a dated key."""
+        """Each measure, split by the columns that say what was measured, or complete a dated key."""
         named = [each for each in table.columns if each.type == "VARCHAR" and each.filled]
         is_dated = any(each.role == "time" for each in table.key)
         of_key = [each for each in table.key if is_dated and each.role != "time" and each.type == "VARCHAR"]
+        of_key += [each for each in named if each.is_called(STAGE) and each not in of_key]
         for measure in table.having("measure"):
             naming = (
                 [each for each in named if each.is_called(VARIABLE)] if measure.is_called(ANY_VALUE) else []

@@ -20,8 +20,8 @@ from leadline.studies.readiness.drafting.survey import survey
 from leadline.studies.readiness.drafting.templates import (
     NEED_NO_WORD_ON_ZEROS,
     TEMPLATES,
+    Phrasing,
     Template,
-    Wording,
     mean,
 )
 from leadline.studies.readiness.on_release import StudyOnRelease
@@ -116,13 +116,13 @@ class Drafter:
         # A statistic can overflow on extreme values, which only rules out that draw.
         with suppress(Unfit, duckdb.OutOfRangeException):
             series, template = dealer.next_series(tier), dealer.deal((tier, "templates"), TEMPLATES[tier])
-            # Of how much was sampled, or of a site's height, only the mean is of interest.
-            require(series.measure.is_outcome or template.write is mean)
+            # How much was sampled is not asked about, and of a site's height only the mean is.
+            require(series.measure.is_outcome or (series.measure.per and template.write is mean))
             draft = template.write(dealer.scoped(series, template.widths), dealer)
             return self._candidate(draft, tier, template, series)
         return None
 
-    def _candidate(self, draft: Wording, tier: str, template: Template, series: Slice) -> Candidate:
+    def _candidate(self, draft: Phrasing, tier: str, template: Template, series: Slice) -> Candidate:
         name = template.write.__name__
         unit = draft.unit if draft.unit and series.measure.unit else None
         question = Question(
@@ -153,18 +153,21 @@ class Drafter:
         )
 
     def _with_real_traps(
-        self, draft: Wording, question: Question, result: QueryResult
-    ) -> tuple[Wording, tuple[Mistake, ...]]:
+        self, draft: Phrasing, question: Question, result: QueryResult
+    ) -> tuple[Phrasing, tuple[Mistake, ...]]:
         """A trap that changes nothing goes unsaid. One that moves the value out of tolerance is a mistake."""
         mistakes = [
             each for each in draft.mistakes if is_told_apart(question, result, self._run(each.sql, question))
         ]
-        for trap, table in {trap: each.table for each in draft.slices for trap in each.traps}.items():
+        traps = {trap: each.table for each in draft.slices for trap in each.traps}
+        for trap in list(traps):
             careless = tuple(each.without(trap) for each in draft.slices)
-            wrong = self._run(sql := draft.sql(*careless), question)
-            if alike(result.text, wrong.text, shape_of(question)):
+            if alike(result.text, self._run(draft.sql(*careless), question).text, shape_of(question)):
                 draft = replace(draft, slices=careless)
-            elif question.kind != "none" and is_told_apart(question, result, wrong):
+                del traps[trap]
+        for trap, table in traps.items():
+            sql = draft.sql(*(each.without(trap) for each in draft.slices))
+            if question.kind != "none" and is_told_apart(question, result, self._run(sql, question)):
                 mistakes.append(Mistake(name=trap.mistake, sql=sql, columns=(f"{table.name}.{trap.column}",)))
         return draft, tuple(mistakes)
 
@@ -185,7 +188,7 @@ def _is_twin(question: Question, asked: Iterable[Question]) -> bool:
     return any(any(twins([question, each])) for each in asked if each.kind == question.kind)
 
 
-def _notes(draft: Wording, minds_zeros: bool) -> Iterator[str]:
+def _notes(draft: Phrasing, minds_zeros: bool) -> Iterator[str]:
     """The sentences that leave one reading, where the data would allow two."""
     for each in draft.slices:
         source = f" of `{each.table.name}`" * (len({one.table for one in draft.slices}) > 1)
@@ -198,7 +201,7 @@ def _notes(draft: Wording, minds_zeros: bool) -> Iterator[str]:
         yield from (trap.sentence for trap in each.traps)
 
 
-def _with_tolerance(question: Question, draft: Wording, result: QueryResult) -> tuple[Question, str]:
+def _with_tolerance(question: Question, draft: Phrasing, result: QueryResult) -> tuple[Question, str]:
     """The tolerance is one in the last digit that is asked for. Also gives the sentence that asks."""
     facts, value = draft.slices[0].facts, as_observed(question, result)
     if draft.kind in ("text", "date"):

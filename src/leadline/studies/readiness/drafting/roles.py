@@ -13,7 +13,7 @@ NUMBER_TYPE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIM
 CLOCK_TYPE = re.compile(r"DATE|TIME[A-Z_ ]*")
 CALENDAR = re.compile(r"year|yr|month|day|quarter|week|hour|minute|date|time|timestamp|doy|julian|decade")
 FLAG = re.compile(r"flags?|qual|quality|qc|qa|qf|valid")
-NAMING = re.compile(r"id|key|code|idx|no|nr|zip|fips|serial|uuid|type|class|status|version")
+NAMING = re.compile(r"id|key|code|idx|record|no|nr|zip|fips|serial|uuid|type|class|status|version")
 DESIGN = re.compile(r"site|station|line|transect|plot|block|order|rep|replicate|subject|run|batch|row|column")
 """Words for the parts of a study's design, which are often numbered."""
 PLACE = re.compile(r"site|station|line|transect|plot|region|country|county|city")

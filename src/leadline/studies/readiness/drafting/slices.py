@@ -35,7 +35,7 @@ class Trap(NamedTuple):
 
 
 class SliceFacts(NamedTuple):
-    count: int = 0
+    size: int = 0
     mean: float = 0
     spread: float = 0
     threshold: float = 0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from leadline.studies.readiness.drafting.dealer import Dealer, require
+from leadline.studies.readiness.drafting.dealer import FEWEST_VALUES, Dealer, require
 from leadline.studies.readiness.drafting.roles import PLACE, words_of
 from leadline.studies.readiness.drafting.slices import Filter, Slice, between, equal_to, noun_of, shown
 from leadline.studies.readiness.drafting.survey import Link, SurveyedTable
@@ -19,7 +19,7 @@ FEWEST_CHOICES = 4
 
 
 @dataclass(frozen=True)
-class Wording:
+class Phrasing:
     text: str
     sql: Callable[..., str]
     """From the slices, so that it can be written again with a trap ignored or for another period."""
@@ -34,7 +34,7 @@ class Wording:
 
 
 class Template(NamedTuple):
-    write: Callable[[Slice, Dealer], Wording]
+    write: Callable[[Slice, Dealer], Phrasing]
     widths: tuple[int, ...]
 
 
@@ -42,9 +42,9 @@ def _ask(s: Slice, question: str) -> str:
     return f"In the table `{s.table.name}`, {question}"
 
 
-def _level(s: Slice, words: str, function: str) -> Wording:
+def _level(s: Slice, words: str, function: str) -> Phrasing:
     text = _ask(s, f"what is the {words} {s}?")
-    return Wording(text, lambda s: f"select {function}({s.value}) {s.rows}", (s,), s.unit, digits="level")
+    return Phrasing(text, lambda s: f"select {function}({s.value}) {s.rows}", (s,), s.unit, digits="level")
 
 
 def _skipped(s: Slice) -> str:
@@ -63,7 +63,7 @@ def _by_year(s: Slice) -> str:
 
 
 def _has_several_a_year(s: Slice) -> bool:
-    return s.facts.count > len(s.facts.years)
+    return s.facts.size > len(s.facts.years)
 
 
 def _yearly(s: Slice) -> str:
@@ -78,48 +78,48 @@ def _is_above(s: Slice) -> str:
     return f"{s.value} > {s.facts.threshold:.10g}"
 
 
-def mean(s: Slice, _: Dealer) -> Wording:
+def mean(s: Slice, _: Dealer) -> Phrasing:
     return _level(s, "mean", "avg")
 
 
-def median(s: Slice, _: Dealer) -> Wording:
+def median(s: Slice, _: Dealer) -> Phrasing:
     return _level(s, "median", "median")
 
 
-def extreme(s: Slice, dealer: Dealer) -> Wording:
+def extreme(s: Slice, dealer: Dealer) -> Phrasing:
     draft = _level(s, *dealer.pick([("highest", "max"), ("lowest", "min")][: 1 if s.is_amount else 2]))
     return replace(draft, digits="exact") if s.measure.is_whole else draft
 
 
-def total(s: Slice, _: Dealer) -> Wording:
+def total(s: Slice, _: Dealer) -> Phrasing:
     require(s.is_amount and s.measure.is_whole)
     return replace(_level(s, "total", "sum"), digits="exact", unit="")
 
 
-def count_above(s: Slice, _: Dealer) -> Wording:
+def count_above(s: Slice, _: Dealer) -> Phrasing:
     text = _ask(s, f"how many values of {s} are {_above(s)}?")
-    return Wording(text, lambda s: f"select count(*) filter ({_is_above(s)}) {s.rows}", (s,), digits="exact")
+    return Phrasing(text, lambda s: f"select count(*) filter ({_is_above(s)}) {s.rows}", (s,), digits="exact")
 
 
-def share_above(s: Slice, _: Dealer) -> Wording:
-    require(s.facts.count >= 30)
+def share_above(s: Slice, _: Dealer) -> Phrasing:
+    require(s.facts.size >= 30)
 
     def sql(s: Slice, counted: str = s.value) -> str:
         return f"select 100 * count(*) filter ({_is_above(s)}) / count({counted}) {s.rows}"
 
     text = _ask(s, f"what percentage of the values of {s} are {_above(s)}?")
     if s.measure.filled == s.table.rows:
-        return Wording(text, sql, (s,))
+        return Phrasing(text, sql, (s,))
     mistake = Mistake(name="Counted missing values", sql=sql(s, "*"), columns=_columns(s))
-    return Wording(f"{text} Leave out missing values.", sql, (s,), mistakes=(mistake,))
+    return Phrasing(f"{text} Leave out missing values.", sql, (s,), mistakes=(mistake,))
 
 
 def _columns(s: Slice) -> tuple[str]:
     return (f"{s.table.name}.{s.measure.name}",)
 
 
-def summary(s: Slice, _: Dealer) -> Wording:
-    return Wording(
+def summary(s: Slice, _: Dealer) -> Phrasing:
+    return Phrasing(
         _ask(s, f"what are the mean, the median and the maximum of {s}?"),
         lambda s: (
             f"select avg({s.value}) as mean, median({s.value}) as median, max({s.value}) as maximum {s.rows}"
@@ -132,19 +132,22 @@ def summary(s: Slice, _: Dealer) -> Wording:
     )
 
 
-def peak_date(s: Slice, _: Dealer) -> Wording:
-    require(s.table.day)
-    return Wording(
-        _ask(s, f"on which date {s.period} was the highest {s.subject} recorded?"),
-        lambda s: f"select {s.table.day} {s.rows} order by {s.value} desc limit 1",
+def peak_date(s: Slice, dealer: Dealer) -> Phrasing:
+    require(day := s.table.day)
+    # The peak of a series that only rises could be guessed.
+    is_within = f"arg_max({day}, {s.value}) not in (min({day}), max({day}))"
+    require(dealer.rows(f"select {is_within} {s.rows}") == [(True,)])
+    return Phrasing(
+        _ask(s, f"on which date {s.period} was {s.subject} highest?"),
+        lambda s: f"select {day} {s.rows} order by {s.value} desc limit 1",
         (s,),
         kind="date",
     )
 
 
-def places_above(s: Slice, dealer: Dealer) -> Wording:
+def places_above(s: Slice, dealer: Dealer) -> Phrasing:
     place = dealer.pick([each for each in dealer.labels(s) if each.is_called(PLACE) and each.distinct > 5])
-    return Wording(
+    return Phrasing(
         _ask(s, f"at how many `{place.name}` values was {s.subject} ever {_above(s)} {s.period}?"),
         lambda s: f"select count(distinct {place.sql}) filter ({_is_above(s)}) {s.rows}",
         (s,),
@@ -152,7 +155,7 @@ def places_above(s: Slice, dealer: Dealer) -> Wording:
     )
 
 
-def look_up(s: Slice, dealer: Dealer) -> Wording:
+def look_up(s: Slice, dealer: Dealer) -> Phrasing:
     """One value, where a month, a year or a name is enough to find it."""
     if s.table.year:
         year = dealer.pick(s.facts.years)
@@ -162,24 +165,24 @@ def look_up(s: Slice, dealer: Dealer) -> Wording:
         key = dealer.pick([each for each in s.table.key if len(s.table.key) == 1 and not each.is_number])
         (name,) = dealer.pick(dealer.rows(f"select {key.sql}::VARCHAR {s.rows} order by 1"))
         s = replace(s, filters=(equal_to(key, name),))
-    require(dealer.rows(f"select count(*) {s.rows}") == [(1,)])
+    require(not s.lacks_zeros and dealer.rows(f"select count(*) {s.rows}") == [(1,)])
     text = _ask(s, f"what is the value of {s}?")
     digits: Literal["exact", "level"] = "exact" if s.measure.is_whole else "level"
-    return Wording(text, lambda s: f"select max({s.value}) {s.rows}", (s,), s.unit, digits=digits)
+    return Phrasing(text, lambda s: f"select max({s.value}) {s.rows}", (s,), s.unit, digits=digits)
 
 
-def deviation(s: Slice, _: Dealer) -> Wording:
+def deviation(s: Slice, _: Dealer) -> Phrasing:
     return replace(_level(s, "sample standard deviation of", "stddev_samp"), digits="own")
 
 
-def trend(s: Slice, _: Dealer) -> Wording:
+def trend(s: Slice, _: Dealer) -> Phrasing:
     text = _ask(s, f"what is the least-squares trend of the {_yearly(s)} {s.period}? {_by_year(s)}")
-    return Wording(
+    return Phrasing(
         text, lambda s: f"select regr_slope(mean, year) from {s.yearly}", (s,), f"{s.unit} per year"
     )
 
 
-def daily_trend(s: Slice, dealer: Dealer) -> Wording:
+def daily_trend(s: Slice, dealer: Dealer) -> Phrasing:
     require(s.month and s.table.day)
     require(dealer.rows(f"select count(distinct {s.table.day}) {s.rows}")[0][0] >= FEWEST_YEARS)
 
@@ -188,34 +191,34 @@ def daily_trend(s: Slice, dealer: Dealer) -> Wording:
         return f"select regr_slope(mean, day) from ({means})"
 
     text = _ask(s, f"what is the least-squares trend of the daily mean {s}? Skip days with no value.")
-    return Wording(text, sql, (s,), f"{s.unit} per day")
+    return Phrasing(text, sql, (s,), f"{s.unit} per day")
 
 
-def peak_year(s: Slice, dealer: Dealer) -> Wording:
+def peak_year(s: Slice, dealer: Dealer) -> Phrasing:
     word, way = dealer.pick([("highest", "desc"), ("lowest", "asc")])
     text = _ask(s, f"which of {s.period.removeprefix('in ')} had the {word} {_yearly(s)}? {_by_year(s)}")
-    return Wording(
+    return Phrasing(
         text, lambda s: f"select year from {s.yearly} order by mean {way} limit 1", (s,), digits="exact"
     )
 
 
-def yearly_range(s: Slice, _: Dealer) -> Wording:
+def yearly_range(s: Slice, _: Dealer) -> Phrasing:
     text = _ask(s, f"how far apart are the highest and the lowest {_yearly(s)} {s.period}? {_by_year(s)}")
-    return Wording(text, lambda s: f"select max(mean) - min(mean) from {s.yearly}", (s,), s.unit)
+    return Phrasing(text, lambda s: f"select max(mean) - min(mean) from {s.yearly}", (s,), s.unit)
 
 
-def yearly_means(s: Slice, _: Dealer) -> Wording:
+def yearly_means(s: Slice, _: Dealer) -> Phrasing:
     first, last = s.years or (0, 0)
     require(3 <= len(s.facts.years) == last - first + 1)
     text = _ask(s, f"what is the {_yearly(s)} in each year from {first} to {last}, earliest first?")
-    return Wording(
+    return Phrasing(
         text, lambda s: f"select mean from {s.yearly} order by year", (s,), s.unit, "list", "level"
     )
 
 
-def yearly_peaks(s: Slice, _: Dealer) -> Wording:
-    require(len(s.facts.years) >= 5 and s.facts.count >= 5 * len(s.facts.years))
-    return Wording(
+def yearly_peaks(s: Slice, _: Dealer) -> Phrasing:
+    require(len(s.facts.years) >= 5 and s.facts.size >= 5 * len(s.facts.years))
+    return Phrasing(
         _ask(s, f"what is the mean of the yearly maxima of {s}? {_skipped(s)}"),
         lambda s: f"select avg(peak) from (select max({s.value}) as peak {s.rows} group by {s.table.year})",
         (s,),
@@ -228,15 +231,15 @@ def _difference(a: Slice, b: Slice) -> str:
     return f"select (select avg({a.value}) {a.rows}) - (select avg({b.value}) {b.rows})"
 
 
-def anomaly(s: Slice, dealer: Dealer) -> Wording:
+def anomaly(s: Slice, dealer: Dealer) -> Phrasing:
     require(len(s.facts.years) >= FEWEST_YEARS and _has_several_a_year(s))
     year = dealer.pick(s.facts.years)
     one = dealer.measured(s.during(year, year))
     text = f"what is the anomaly of the mean {one}? Subtract the mean of all such values {s.period}, pooled."
-    return Wording(_ask(s, text), _difference, (one, s), s.unit)
+    return Phrasing(_ask(s, text), _difference, (one, s), s.unit)
 
 
-def change(s: Slice, dealer: Dealer) -> Wording:
+def change(s: Slice, dealer: Dealer) -> Phrasing:
     require(s.years)
     first, last = s.years or (0, 0)
     require(first < last)
@@ -247,39 +250,38 @@ def change(s: Slice, dealer: Dealer) -> Wording:
         f"by how much did the mean {s.subject} change from {first}-{last} to {last + 1}-{end}? "
         "Pool all the values of each period, and give a fall as negative."
     )
-    return Wording(_ask(s, text), _difference, (later, s), s.unit)
+    return Phrasing(_ask(s, text), _difference, (later, s), s.unit)
 
 
-def peak_month(s: Slice, dealer: Dealer) -> Wording:
-    require(s.table.month and not s.month)
-    require(len(dealer.months_of(s)) >= 2 * FEWEST_CHOICES)
-    return Wording(
-        _ask(
-            s, f"which calendar month has the highest mean {s}? Pool each month's values, and give its name."
-        ),
+def _top(s: Slice, words: str, label: str) -> Phrasing:
+    """The label with the highest mean. One with a value or two would win by chance."""
+    return Phrasing(
+        _ask(s, f"which {words} has the highest mean {s}, of those with {FEWEST_VALUES} or more values?"),
         lambda s: (
-            f"select monthname(make_date(2000, {s.table.month}::INT, 1)) {s.rows} "
-            f"group by {s.table.month} order by avg({s.value}) desc limit 1"
+            f"select {label} {s.rows} group by 1 having count({s.value}) >= {FEWEST_VALUES} "
+            f"order by avg({s.value}) desc limit 1"
         ),
         (s,),
         kind="text",
     )
 
 
-def top_label(s: Slice, dealer: Dealer) -> Wording:
+def peak_month(s: Slice, dealer: Dealer) -> Phrasing:
+    require(s.table.month and not s.month and s.facts.size >= 12 * FEWEST_VALUES)
+    require(len(dealer.months_of(s)) >= 2 * FEWEST_CHOICES)
+    top = _top(s, "calendar month", f"monthname(make_date(2000, {s.table.month}::INT, 1))")
+    return replace(top, text=f"{top.text} Pool each month's values, and give its name.")
+
+
+def top_label(s: Slice, dealer: Dealer) -> Phrasing:
     label = dealer.pick(
         [each for each in dealer.labels(s) if not each.is_number and each.filled == s.table.rows]
     )
     require(len(dealer.values(s, label)) >= FEWEST_CHOICES)
-    return Wording(
-        _ask(s, f"which `{label.name}` has the highest mean {s}?"),
-        lambda s: f"select {label.sql} {s.rows} group by 1 order by avg({s.value}) desc limit 1",
-        (s,),
-        kind="text",
-    )
+    return _top(s, f"`{label.name}`", label.sql)
 
 
-def contrast(s: Slice, dealer: Dealer) -> Wording:
+def contrast(s: Slice, dealer: Dealer) -> Phrasing:
     label = dealer.pick(dealer.labels(s))
     require(len(values := dealer.values(s, label)) >= 2)
     one, other = dealer.random.sample(values, 2)
@@ -287,31 +289,31 @@ def contrast(s: Slice, dealer: Dealer) -> Wording:
         f"how does the mean {s} differ between `{label.name}` {shown(label, one)} and {shown(label, other)}? "
         "Give the first minus the second."
     )
-    return Wording(
+    return Phrasing(
         _ask(s, text), _difference, (s.where(equal_to(label, one)), s.where(equal_to(label, other))), s.unit
     )
 
 
-def correlation(s: Slice, dealer: Dealer) -> Wording:
+def correlation(s: Slice, dealer: Dealer) -> Phrasing:
     others = [each for each in dealer.series[s.table] if each.series == s.series and each.measure.is_outcome]
     other = dealer.pick([each for each in others if each.measure is not s.measure])
-    require(s.facts.count >= 20 and not s.variable)
+    require(s.facts.size >= 20 and not s.variable)
     dealer.measured(replace(other, years=s.years, filters=s.filters))
     # Amounts that are zero in just the same rows are one catch in two units.
     are_one = f"bool_and(({s.value} = 0) = ({other.value} = 0)) and bool_or({s.value} = 0)"
     require(dealer.rows(f"select {are_one} {s.rows}") != [(True,)])
     text = f"what is the Pearson correlation between {noun_of(other.measure)} and {s}, over rows with both?"
-    return Wording(
+    return Phrasing(
         _ask(s, text),
         lambda s: f"select corr({other.value}, {s.value}) {s.rows}",
         (replace(s, traps=tuple(dict.fromkeys([*s.traps, *(each for each in other.traps if each.where)]))),),
     )
 
 
-def gradient(s: Slice, dealer: Dealer) -> Wording:
+def gradient(s: Slice, dealer: Dealer) -> Phrasing:
     along = dealer.pick([each for each in s.table.having("coordinate") if not (each.codes or each.has_nan)])
-    require(s.facts.count >= 20 and along.is_vertical == any(each.column == along.name for each in s.filters))
-    return Wording(
+    require(s.facts.size >= 20 and along.is_vertical == any(each.column == along.name for each in s.filters))
+    return Phrasing(
         _ask(s, f"take the values of {s}. What is their least-squares slope against `{along.name}`?"),
         lambda s: f"select regr_slope({s.value}, {along.sql}) {s.rows}",
         (s,),
@@ -330,9 +332,9 @@ def _condition(s: Slice, dealer: Dealer) -> Slice:
     return other
 
 
-def in_peak_year(s: Slice, dealer: Dealer) -> Wording:
+def in_peak_year(s: Slice, dealer: Dealer) -> Phrasing:
     other = _condition(s, dealer)
-    return Wording(
+    return Phrasing(
         f"Of {s.period.removeprefix('in ')}, take the one with the highest {_with_source(other)}. "
         f"What is that year's {_with_source(s).removeprefix('yearly ')}? {_by_year(other)}",
         lambda s, other: (
@@ -344,10 +346,10 @@ def in_peak_year(s: Slice, dealer: Dealer) -> Wording:
     )
 
 
-def yearly_correlation(s: Slice, dealer: Dealer) -> Wording:
+def yearly_correlation(s: Slice, dealer: Dealer) -> Phrasing:
     other = dealer.partner(s)
     require(len(set(s.facts.years) & set(other.facts.years)) >= FEWEST_YEARS)
-    return Wording(
+    return Phrasing(
         f"What is the Pearson correlation between the {_with_source(s)} and the {_with_source(other)}, "
         f"over those of {s.period.removeprefix('in ')} that have both? {_pooled(s, other)}",
         lambda s, other: f"select corr(a.mean, b.mean) from {s.yearly} a join {other.yearly} b using (year)",
@@ -355,14 +357,14 @@ def yearly_correlation(s: Slice, dealer: Dealer) -> Wording:
     )
 
 
-def in_high_years(s: Slice, dealer: Dealer) -> Wording:
+def in_high_years(s: Slice, dealer: Dealer) -> Phrasing:
     other = _condition(s, dealer)
     [(middle, spread)] = dealer.rows(f"select median(mean), stddev_samp(mean) from {other.yearly}")
     require(spread and middle)
     other = replace(
         other, facts=other.facts._replace(threshold=round(middle, -math.floor(math.log10(spread / 2))))
     )
-    return Wording(
+    return Phrasing(
         f"Of {s.period.removeprefix('in ')}, take those in which the {_with_source(other)} was "
         f"{_above(other)}. Pooling those years' values, what is the mean {s.subject} in the table "
         f"`{s.table.name}`? {_by_year(other)}",
@@ -384,12 +386,12 @@ def _joined(link: Link, words: str, parents: str) -> Filter:
     return Filter(words, f"({own}) in (select {theirs} {parents})")
 
 
-def _mean_where(s: Slice, joined: Filter, dealer: Dealer) -> Wording:
+def _mean_where(s: Slice, joined: Filter, dealer: Dealer) -> Phrasing:
     draft = mean(dealer.measured(s.where(joined)), dealer)
     return replace(draft, text=_ask(s, f"what is the mean {s}, {joined.words}?"))
 
 
-def joined_label(s: Slice, dealer: Dealer) -> Wording:
+def joined_label(s: Slice, dealer: Dealer) -> Phrasing:
     link = dealer.pick(s.table.links)
     labels = [each for each in link.parent.having("category", "key") if not s.table.named(each.name)]
     label = dealer.pick([each for each in labels if each.role == "category" or each.type == "VARCHAR"])
@@ -402,7 +404,7 @@ def joined_label(s: Slice, dealer: Dealer) -> Wording:
     return _mean_where(s, _joined(link, f"the `{label.name}` {shown(label, value)}", parents), dealer)
 
 
-def joined_threshold(s: Slice, dealer: Dealer) -> Wording:
+def joined_threshold(s: Slice, dealer: Dealer) -> Phrasing:
     link = dealer.pick(s.table.links)
     other = dealer.pick([each for each in dealer.series.get(link.parent, []) if each.measure.is_outcome])
     require(not (other.series or other.measure.codes or other.measure.flag or other.measure.has_nan))
@@ -411,7 +413,7 @@ def joined_threshold(s: Slice, dealer: Dealer) -> Wording:
     return _mean_where(s, _joined(link, f"{other.subject} {_above(other)}", parents), dealer)
 
 
-def with_zeros(s: Slice, dealer: Dealer) -> Wording:
+def with_zeros(s: Slice, dealer: Dealer) -> Phrasing:
     """A mean over all samples, of which those that found nothing have no row."""
     require(s.lacks_zeros and not s.month and not any(each.where for each in s.traps))
     link = dealer.pick([each for each in s.table.links if len(each.columns) == 1 and each.parent.year])
@@ -442,10 +444,10 @@ def with_zeros(s: Slice, dealer: Dealer) -> Wording:
         columns=_columns(s),
     )
     fixed = replace(samples, series=samples.filters, filters=())
-    return Wording(text, sql, (fixed, found), s.unit, mistakes=(mistake,))
+    return Phrasing(text, sql, (fixed, found), s.unit, mistakes=(mistake,))
 
 
-def _unanswerable(s: Slice, dealer: Dealer) -> Wording:
+def _unanswerable(s: Slice, dealer: Dealer) -> Phrasing:
     """It is worded as one that has an answer."""
     draft = dealer.pick([mean, mean, median, extreme])(s, dealer)
     return replace(draft, kind="none", sql=lambda s: f"select count({s.value}) {s.rows}")
@@ -465,7 +467,7 @@ def _kin(s: Slice, dealer: Dealer) -> list[SurveyedTable]:
     ]
 
 
-def absent_year(s: Slice, dealer: Dealer) -> Wording:
+def absent_year(s: Slice, dealer: Dealer) -> Phrasing:
     require(s.table.year)
     own = dealer.years_of(replace(s, filters=()))
     held = {*own, *(year for table in _kin(s, dealer) for year in table.years)}
@@ -473,7 +475,7 @@ def absent_year(s: Slice, dealer: Dealer) -> Wording:
     return _unanswerable(s.during(year, year), dealer)
 
 
-def absent_month(s: Slice, dealer: Dealer) -> Wording:
+def absent_month(s: Slice, dealer: Dealer) -> Phrasing:
     require(s.table.month and not s.lacks_zeros)
     year = dealer.pick(s.facts.years)
     require(not any(year in table.years for table in _kin(s, dealer)))
@@ -483,7 +485,7 @@ def absent_month(s: Slice, dealer: Dealer) -> Wording:
     return _unanswerable(replace(s, month=month), dealer)
 
 
-def absent_band(s: Slice, dealer: Dealer) -> Wording:
+def absent_band(s: Slice, dealer: Dealer) -> Phrasing:
     along = dealer.pick([each for each in s.table.having("coordinate") if each.is_vertical])
     others = tuple(each for each in s.filters if each.column != along.name)
     # It lies just beyond every row of that period and place, whatever was measured there.
@@ -496,7 +498,7 @@ def absent_band(s: Slice, dealer: Dealer) -> Wording:
     return _unanswerable(replace(s, filters=(between(along, low, low + step), *others)), dealer)
 
 
-def absent_pair(s: Slice, dealer: Dealer) -> Wording:
+def absent_pair(s: Slice, dealer: Dealer) -> Phrasing:
     """A label that the table has, but not within this slice."""
     require(not s.lacks_zeros and (s.filters or s.years))
     label = dealer.pick(dealer.labels(s))
@@ -507,7 +509,7 @@ def absent_pair(s: Slice, dealer: Dealer) -> Wording:
     )
 
 
-def _over(widths: tuple[int, ...], *writers: Callable[[Slice, Dealer], Wording]) -> list[Template]:
+def _over(widths: tuple[int, ...], *writers: Callable[[Slice, Dealer], Phrasing]) -> list[Template]:
     return [Template(each, widths) for each in writers]
 
 
