@@ -2,7 +2,7 @@
 
     python -m benchmarks.why FOLDER SET [--list] [--cpu]
 
-The folder holds `calcofi/providers/`. The set is `first`, `fresh` or `third`, of `benchmarks/wrong_solutions/`.
+The folder holds `calcofi/providers/`. The set is the name of one in `benchmarks/wrong_solutions/`.
 `--list` prints each solution's cause. `--cpu` measures only the time for 250 questions.
 """
 

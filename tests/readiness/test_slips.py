@@ -40,6 +40,7 @@ QUESTIONS = [
         ("oxygen", "SELECT avg(oxygen) FROM samples", {"mistakes": [SQUARED]}),
         ("peaks", PEAKS, {}),
         ("share", SHARE, {}),
+        ("product", "SELECT avg(oxygen * depth_m) FROM samples", {}),
         ("lakes", LAKES, {"kind": "list"}),
         ("parts", PARTS, {"kind": "parts", "parts": {"n": {"kind": "number"}, "mean": {"kind": "number"}}}),
     ]
@@ -107,6 +108,11 @@ def named(slips):
             SHARE.replace("sum(depth_m)", "(SELECT sum(depth_m) FROM samples)"),
             [("flag_ignored", "samples.qual_ok")],
         ),
+        (
+            "product",
+            "SELECT avg(oxygen) * avg(depth_m) FROM samples",
+            [("aggregate", "samples.depth_m", "samples.oxygen")],
+        ),
         ("oxygen", SQUARED["sql"], [("mistake", "samples.oxygen")]),
         (
             "mean",
@@ -123,6 +129,7 @@ def test_an_answer_alone_is_traced(study, run, case, sql, expected):
         assert run(each.sql) == [pytest.approx(value)]
 
 
+@pytest.mark.slow
 def test_an_inner_join_that_loses_the_zeros_is_traced(study, run):
     (value,) = run(inner := CATCH.replace("LEFT ", ""))
     assert named(slips_of(study, "catch", f"{value:.3f}")) == [
@@ -149,10 +156,16 @@ def test_a_list_is_traced(study, run):
 @pytest.mark.slow
 def test_a_pick_is_traced_to_the_wrong_end_and_a_runner_up_is_not_traced(study, run, tmp_path):
     best = LAKES.replace("LIMIT 3", "LIMIT 1")
-    asked = [{"id": "best", "text": "Which?", "kind": "text", "sql": best}]
+    asked = [
+        {"id": name, "text": f"Which is {name}?", "kind": "text", "sql": sql}
+        for name, sql in (("best", best), ("second", f"{best} OFFSET 1"))
+    ]
     study = study_on(tmp_path, study.config.releases["v2"], asked)
     assert named(slips_of(study, "best", *run(best.replace("DESC", "ASC")))) == [("order", "samples.oxygen")]
     assert slips_of(study, "best", *run(f"{best} OFFSET 1")) == ()
+    needs.program("bwrap")
+    for own in (best, f"{best} OFFSET 2"):
+        assert named(slips_of(study, "second", *run(own), own)) == [("order", "samples.oxygen")]
 
 
 @pytest.mark.parametrize(
@@ -175,6 +188,7 @@ def test_a_filter_that_names_no_column_is_still_about_some(study, sql, columns):
         assert [each.name for each in query.subject(*query.filters())] == columns
 
 
+@pytest.mark.slow
 def test_an_agents_query_is_read_through_its_own_names_and_brackets(study, run):
     needs.program("bwrap")
     halved = PEAKS.replace("avg(peak)", "avg(peak) / 7").replace("peak", "top")
@@ -183,11 +197,23 @@ def test_an_agents_query_is_read_through_its_own_names_and_brackets(study, run):
     assert named(slips_of(study, "peaks", *run(loose), loose)) == [("filter_changed", "samples.depth_m")]
 
 
+@pytest.mark.slow
+def test_an_agents_clause_is_named_for_what_it_does(study, run):
+    needs.program("bwrap")
+    wider = "SELECT (SELECT sum(oxygen) FROM samples WHERE qual_ok) / (SELECT sum(depth_m) FROM samples)"
+    assert named(slips_of(study, "share", *run(wider), wider)) == [("flag_ignored", "samples.qual_ok")]
+    stand_in = SHARE.replace("qual_ok", "id % 4 > 1")
+    assert named(slips_of(study, "share", *run(stand_in), stand_in)) == [
+        ("other_column", "samples.qual_ok", "samples.id")
+    ]
+
+
 def test_a_release_whose_own_data_gives_the_answer_is_named(study, run):
     (value,) = run("SELECT avg(oxygen + 0.37) FROM samples")
     assert named(slips_of(study.at_version("v1"), "oxygen", f"{value:.5f}")) == [("this_release",)]
 
 
+@pytest.mark.slow
 def test_a_small_count_is_traced_only_by_the_query_that_gave_it(study):
     assert slips_of(study, "few", 12) == ()
     needs.program("bwrap")

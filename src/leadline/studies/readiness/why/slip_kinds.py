@@ -66,8 +66,8 @@ WORDS = {
         "For {columns}, read its own table only, and not {detail}.",
     ),
     "order": (
-        "The wrong end of the order of {columns} was taken",
-        "Check which end of {columns} is asked for.",
+        "The wrong end or place in the order of {columns} was taken",
+        "Check which end of {columns} is asked for, and which place from it.",
     ),
     "unit": (
         "{columns} was given in another unit",

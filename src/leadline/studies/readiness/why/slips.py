@@ -96,7 +96,7 @@ def _slips(own: Candidates, message: str, result: Result) -> tuple[Slip, ...]:
     if answer.fits(own.observed):  # Nothing need have slipped, as the data itself gives it.
         is_shown = answer.is_telling([], None, own.labels) or _source(own, answer, result)
         return (replace(slip("this_release", detail=own.release), sql=own.sql),) if is_shown else ()
-    suspects: set[str] = set()
+    suspects: set[str] | None = None
     if own.query and (source := _source(own, answer, result)):
         agents, answer = source
         if best := _by_swaps(own, answer, swaps(own.query, agents)[:MOST_OF_A_RANK]):
@@ -104,7 +104,7 @@ def _slips(own: Candidates, message: str, result: Result) -> tuple[Slip, ...]:
         suspects = differing_columns(own.query, agents)
     best = _by_one_slip(own, answer, suspects)
     if not best and isinstance(answer, Number):
-        best = _by_two_slips(own, answer, suspects)
+        best = _by_two_slips(own, answer, suspects or ())
     return best.slips if best else ()
 
 
@@ -141,11 +141,11 @@ def _best_named(own: Candidates, answer: Answer, swapped: WrongValue) -> WrongVa
         if each.slips[0].kind == "mistake" and answer.fits(each.value):
             return each
     is_vague = len(swapped.slips) > 1 or swapped.slips[0].kind in VAGUE
-    listed = _by_one_slip(own, answer, swapped.columns) if is_vague else None
-    return listed if listed and listed.columns & swapped.columns else swapped
+    # Many slips give one pick, so there the agent's own clause stands.
+    return (is_vague and not own.labels and _by_one_slip(own, answer, swapped.columns)) or swapped
 
 
-def _by_one_slip(own: Candidates, answer: Answer, suspects: Collection[str]) -> WrongValue | None:
+def _by_one_slip(own: Candidates, answer: Answer, suspects: Collection[str] | None) -> WrongValue | None:
     """The simplest match, if it stands alone and chance is unlikely to give it.
 
     `suspects` are the columns in which the agent's query differs, if it is known.
@@ -158,11 +158,11 @@ def _by_one_slip(own: Candidates, answer: Answer, suspects: Collection[str]) -> 
             fitting += [each._replace(rank=rank) for each in own.of_rank(CHANGE) if answer.fits(each.value)]
         is_telling = answer.is_telling([each.value for each in rivals], own.observed, own.labels)
         is_whole = isinstance(answer, Wording) or answer.step >= 1
-        if suspects and is_whole and rank != KNOWN:  # The agent's query then has to bear the match out.
+        if suspects is not None and is_whole and rank != KNOWN:  # The agent's query has to bear it out.
             fitting = [each for each in fitting if each.columns.intersection(suspects)]
             is_telling = isinstance(answer, Number) if own.labels is None else own.labels >= FEWEST_LABELS
         if fitting:
-            return _only(own, fitting, suspects) if is_telling else None
+            return _only(own, fitting, suspects or ()) if is_telling else None
     return None
 
 

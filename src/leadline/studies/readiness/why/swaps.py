@@ -98,9 +98,8 @@ def _words(reference: Query, agents: Query) -> Iterator[Edit]:
         place, twin = one.parent or one, other.parent or other
         is_like = type(place) is type(twin) and set(reference.columns(place)) <= set(agents.subject(twin))
         if is_like and not isinstance(place, exp.Group | exp.Ordered):
-            named = slip(
-                "formula" if isinstance(place, ARITHMETIC) else "filter_changed", reference.subject(place)
-            )
+            kind = "formula" if isinstance(place, ARITHMETIC) else "filter_changed"
+            named = slip(kind, reference.subject(place))
             yield Edit(named, ADDITION, reference.put(one, sql(other)), sql(other))
 
 
@@ -131,7 +130,8 @@ def _filters(reference: Query, agents: Query) -> Iterator[Edit]:
         for table, own in reference.tables:
             if columns and columns <= set(own):
                 test = " AND ".join(map(bare, new))
-                yield Edit(slip(_kind_of_added(test), columns), ADDITION, reference.narrow(table, test))
+                rank = ADDITION + 2 if ours else ADDITION  # It may stand for a filter that the agent lacks.
+                yield Edit(slip(_kind_of_added(test), columns), rank, reference.narrow(table, test))
 
 
 def _kind_of_added(test: str) -> str:
@@ -195,6 +195,9 @@ def _arrangement(reference: Query, agents: Query) -> Iterator[Edit]:
     for one, other in zip(reference.all(exp.Ordered), agents.all(exp.Ordered), strict=False):
         if bool(one.args.get("desc")) != bool(other.args.get("desc")):
             yield turned_order(reference, one)
+    for one in _unshared(reference.all(exp.Offset), skips := agents.all(exp.Offset)):
+        moved = reference.put(one.expression, sql(skips[0].expression) if skips else "0")
+        yield Edit(slip("order", reference.columns(*reference.all(exp.Order))), CHANGE, moved)
 
 
 def _joins(reference: Query, agents: Query) -> Iterator[Edit]:

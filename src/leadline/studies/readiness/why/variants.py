@@ -34,7 +34,8 @@ FEW = 4
 LIKE_NAME, LIKE_MEAN = 0.8, 0.1
 WIDE = 50
 """A table with more columns has a like mean by chance."""
-ARITHMETIC = (exp.Mul, exp.Div, exp.Add, exp.Sub)
+SIGNS: dict[type[Node], str] = {exp.Mul: "*", exp.Div: "/", exp.Add: "+", exp.Sub: "-"}
+ARITHMETIC = tuple(SIGNS)
 FACTORS = (10, 100, 1e3, 1e6, 60, 24, 3600, 0.3048, 1.852, 1.609344)
 CONVERSIONS = (
     *((each, 0) for factor in FACTORS for each in (factor, 1 / factor)),
@@ -112,9 +113,9 @@ def _rewritten(query: Query) -> Iterator[Edit]:
     """An operator or a function gives way to another."""
     yield from (turned_order(query, node) for node in query.all(exp.Ordered))
     for kind, types, forms in REWRITES:
-        for node in (
-            e for e in query.all(types) if not isinstance(e.find_ancestor(exp.Join, exp.Select), exp.Join)
-        ):
+        for node in query.all(types):
+            if isinstance(node.find_ancestor(exp.Join, exp.Select), exp.Join):
+                continue
             parts = filter(None, map(node.args.get, ("this", "low", "high", "expression", "quantile")))
             operands = [f"({sql(each)})" for each in parts][:: -1 if isinstance(node, exp.Log) else 1]
             for form in forms:
@@ -131,9 +132,8 @@ def _choices(query: Query) -> Iterator[Edit]:
     """A filter selects other values."""
     for node in query.all(exp.In, exp.EQ, exp.Like, exp.ILike):
         for text in _other_choices(query, node):
-            yield Edit(
-                slip("filter_changed", query.columns(node)), CHANGE, query.put(node, f"({text})"), text
-            )
+            named = slip("filter_changed", query.columns(node))
+            yield Edit(named, CHANGE, query.put(node, f"({text})"), text)
     for one, other in pairwise(query.filters()):
         if one.find_ancestor(exp.Where) is other.find_ancestor(exp.Where) and type(one) is type(other):
             either = query.put(one, f"({sql(one)} OR {sql(other)})") + query.put(other, "TRUE")
@@ -201,10 +201,8 @@ def _groups(query: Query) -> Iterator[Edit]:
             yield Edit(slip("grouping", columns), OMISSION, query.wrap(own[-1], "", ", random()"))
         for key, text in _keys(query):
             named = slip("grouping", [*columns, key])
-            more = (
-                query.wrap(own[-1], "", f", {text}") if is_group else query.wrap(own[-1], "(", f", {text})")
-            )
-            yield Edit(named, ADDITION, more, text)
+            before, after = ("", "") if is_group else ("(", ")")
+            yield Edit(named, ADDITION, query.wrap(own[-1], before, f", {text}{after}"), text)
             named = in_place_of(columns[0], key) if len(columns) == 1 and not is_group else named
             yield Edit(named, ADDITION, query.rekey(own[-1], text), f"only {text}")
 
@@ -223,12 +221,15 @@ def _means(query: Query) -> Iterator[Edit]:
                 pooled = " / ".join(form.replace("{}", sql(each), 1) for each in sides)
                 text = sql(mean.this).replace(sql(ratio), pooled, 1)
                 yield Edit(named, CHANGE, query.put(mean, f"({text})"), text)
+    for mean in query.all(exp.Avg):  # Each side's own mean leaves out other gaps.
+        if sign := SIGNS.get(type(mean.this)):
+            text = f"(avg({sql(mean.this.left)}) {sign} avg({sql(mean.this.right)}))"
+            yield Edit(slip("aggregate", query.columns(mean)), CHANGE, query.put(mean, text), text)
     is_plain = len(query.all(exp.Select)) == 1 and not query.all(exp.Group, exp.Order)
     for key, text in _keys(query) if is_plain and query.all(exp.Avg, exp.Div, exp.Median) else ():
         by_key = query.wrap(query.tree, "SELECT avg(#1) FILTER (isfinite(#1)) FROM (", f" GROUP BY {text})")
-        yield Edit(
-            slip("grouping", [key]), CHANGE if key in query.columns(query.tree) else ADDITION, by_key, text
-        )
+        rank = CHANGE if key in query.columns(query.tree) else ADDITION
+        yield Edit(slip("grouping", [key]), rank, by_key, text)
 
 
 def _keys(query: Query) -> list[tuple[DataColumn, str]]:
