@@ -71,6 +71,11 @@ def test_a_template_gives_the_value_that_it_words(weather, template, words, expe
     assert value(weather, wording) == pytest.approx(expected)
 
 
+def test_a_recorded_value_is_asked_for_to_the_places_that_it_has(weather):
+    wording = written(weather, "look_up", "weather", (2001, 2008))
+    assert (wording.places, value(weather, wording)) == (1, [RAIN[wording.slices[0].years[0] - 2001]])
+
+
 def first_fit(dealer, *args):
     for _ in range(30):
         try:

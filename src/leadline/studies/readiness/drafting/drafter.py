@@ -202,7 +202,7 @@ def _notes(draft: Phrasing, minds_zeros: bool) -> Iterator[str]:
 
 
 def _with_tolerance(question: Question, draft: Phrasing, result: QueryResult) -> tuple[Question, str]:
-    """The tolerance is one in the last digit that is asked for. Also gives the sentence that asks."""
+    """The tolerance is one in the last digit that matters. Also gives the sentence that asks."""
     facts, value = draft.slices[0].facts, as_observed(question, result)
     if draft.kind in ("text", "date"):
         return question, ""
@@ -217,6 +217,7 @@ def _with_tolerance(question: Question, draft: Phrasing, result: QueryResult) ->
     decimals = max(0, math.ceil(-math.log10(size / STEPS)))
     require(decimals <= MOST_DECIMALS or draft.digits == "level")
     tolerance = Tolerance(abs=float(f"1e-{decimals}"))
+    decimals = min(decimals, draft.places or decimals)
     places = f"{decimals} decimal place{'s' * (decimals > 1)}" if decimals else "the nearest whole number"
     sentence = f"Answer in {draft.unit}, to {places}." if draft.unit else f"Answer to {places}."
     parts = {name: part.model_copy(update={"tol": tolerance}) for name, part in question.parts.items()}

@@ -19,9 +19,11 @@ DESIGN = re.compile(r"site|station|line|transect|plot|block|order|rep|replicate|
 PLACE = re.compile(r"site|station|line|transect|plot|region|country|county|city")
 POSITION = re.compile(r"lat|latitude|lon|long|lng|longitude|easting|northing")
 VERTICAL = re.compile(r"(\w )?(depth|elevation|altitude)\w?( \w{1,3})*")
-LOGISTICS = re.compile(r"ship|vessel|cruise|\w*code|number|order|net|observer|operator|dataset|file|source")
+LOGISTICS = re.compile(
+    r"ship|vessel|cruise|\w*code|number|order|net|observer|operator|dataset|file|replicate"
+)
 """Words for labels that say who took a sample, or with what. Nobody studies those."""
-EFFORT = re.compile(r"factor|sampled|sorted|effort|precision|prec|error|uncertainty|sd|se|std")
+EFFORT = re.compile(r"factor|sampled|sorted|effort|precision|prec|error|uncertainty|sd|se|std|batt\w*")
 AMOUNT = re.compile(r"counts?|abundance|density|catch|biomass|cases|deaths|days|visits|total")
 UNIT_ENDINGS = {"c": "°C", "degc": "°C", "degf": "°F", "pct": "%", "percent": "%"} | {
     unit.lower(): unit for unit in ("ppm", "ppb", "m", "cm", "mm", "km", "kg", "g", "mg", "kPa", "hPa")

@@ -28,6 +28,8 @@ class Phrasing:
     kind: Kind = "number"
     digits: Literal["level", "own", "exact"] = "own"
     """A level is given finely enough to show the values' spread, and any other number by its own size."""
+    places: int | None = None
+    """The decimal places of the data, where the answer is one of its values."""
     parts: tuple[str, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
     """Those that would be marked wrong are kept."""
@@ -88,7 +90,14 @@ def median(s: Slice, _: Dealer) -> Phrasing:
 
 def extreme(s: Slice, dealer: Dealer) -> Phrasing:
     draft = _level(s, *dealer.pick([("highest", "max"), ("lowest", "min")][: 1 if s.is_amount else 2]))
-    return replace(draft, digits="exact") if s.measure.is_whole else draft
+    return _as_recorded(draft, s, dealer)
+
+
+def _as_recorded(draft: Phrasing, s: Slice, dealer: Dealer) -> Phrasing:
+    fits = ", ".join(f"bool_and({s.value} = round({s.value}, {places}))" for places in range(5))
+    [found] = dealer.rows(f"select {fits} from {s.table.sql}")
+    places = found.index(True) if True in found else None
+    return replace(draft, digits="exact") if places == 0 else replace(draft, places=places)
 
 
 def total(s: Slice, _: Dealer) -> Phrasing:
@@ -166,9 +175,11 @@ def look_up(s: Slice, dealer: Dealer) -> Phrasing:
         (name,) = dealer.pick(dealer.rows(f"select {key.sql}::VARCHAR {s.rows} order by 1"))
         s = replace(s, filters=(equal_to(key, name),))
     require(not s.lacks_zeros and dealer.rows(f"select count(*) {s.rows}") == [(1,)])
-    text = _ask(s, f"what is the value of {s}?")
-    digits: Literal["exact", "level"] = "exact" if s.measure.is_whole else "level"
-    return Phrasing(text, lambda s: f"select max({s.value}) {s.rows}", (s,), s.unit, digits=digits)
+    return _value(s, dealer)
+
+
+def _value(s: Slice, dealer: Dealer) -> Phrasing:
+    return _as_recorded(_level(s, "value of", "max"), s, dealer)
 
 
 def deviation(s: Slice, _: Dealer) -> Phrasing:
@@ -287,7 +298,7 @@ def contrast(s: Slice, dealer: Dealer) -> Phrasing:
     one, other = dealer.random.sample(values, 2)
     text = (
         f"how does the mean {s} differ between `{label.name}` {shown(label, one)} and {shown(label, other)}? "
-        "Give the first minus the second."
+        "Give the first mean minus the second."
     )
     return Phrasing(
         _ask(s, text), _difference, (s.where(equal_to(label, one)), s.where(equal_to(label, other))), s.unit
@@ -312,7 +323,8 @@ def correlation(s: Slice, dealer: Dealer) -> Phrasing:
 
 def gradient(s: Slice, dealer: Dealer) -> Phrasing:
     along = dealer.pick([each for each in s.table.having("coordinate") if not (each.codes or each.has_nan)])
-    require(s.facts.size >= 20 and along.is_vertical == any(each.column == along.name for each in s.filters))
+    # A slope across the map is asked of the whole area.
+    require(s.facts.size >= 20 and (along.is_vertical or all(each.band for each in s.filters)))
     return Phrasing(
         _ask(s, f"take the values of {s}. What is their least-squares slope against `{along.name}`?"),
         lambda s: f"select regr_slope({s.value}, {along.sql}) {s.rows}",
@@ -449,7 +461,7 @@ def with_zeros(s: Slice, dealer: Dealer) -> Phrasing:
 
 def _unanswerable(s: Slice, dealer: Dealer) -> Phrasing:
     """It is worded as one that has an answer."""
-    draft = dealer.pick([mean, mean, median, extreme])(s, dealer)
+    draft = dealer.pick([mean, mean, median, extreme] if _has_several_a_year(s) else [_value])(s, dealer)
     return replace(draft, kind="none", sql=lambda s: f"select count({s.value}) {s.rows}")
 
 
