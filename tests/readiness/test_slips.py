@@ -41,6 +41,7 @@ QUESTIONS = [
         ("peaks", PEAKS, {}),
         ("share", SHARE, {}),
         ("product", "SELECT avg(oxygen * depth_m) FROM samples", {}),
+        ("absent", "SELECT count(*) FROM samples WHERE depth_m > 99", {"kind": "none"}),
         ("lakes", LAKES, {"kind": "list"}),
         ("parts", PARTS, {"kind": "parts", "parts": {"n": {"kind": "number"}, "mean": {"kind": "number"}}}),
     ]
@@ -206,6 +207,12 @@ def test_an_agents_clause_is_named_for_what_it_does(study, run):
     assert named(slips_of(study, "share", *run(stand_in), stand_in)) == [
         ("other_column", "samples.qual_ok", "samples.id")
     ]
+
+
+def test_the_count_that_shows_there_is_no_answer_is_no_cause(study):
+    needs.program("bwrap")
+    assert slips_of(study, "absent", 0) == ()
+    assert slips_of(study, "absent", 0, "SELECT count(*) FROM samples WHERE depth_m > 99") == ()
 
 
 def test_a_release_whose_own_data_gives_the_answer_is_named(study, run):

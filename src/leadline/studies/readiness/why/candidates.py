@@ -55,6 +55,7 @@ class Candidates:
         self.question = question.part(part) if part else question
         self.sql = question.sql_on(self.release, study.key.order)
         self.reference = self._own_part(str(study.answer_key[question.id][1]))
+        releases = {} if question.kind == "none" else releases  # Its SQL counts rows, and gives no answer.
         self._releases = {name: self.value(self._own_part(text)) for name, text in releases.items()}
         self.observed = self._releases.get(self.release)
         self._ranks: dict[int, list[WrongValue]] = {}

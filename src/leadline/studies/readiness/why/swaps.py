@@ -227,7 +227,7 @@ def _named_by_rows(reference: Query, node: Node, keys: Iterable[object], splices
     place, counts = reference.all(exp.Select).index(node.parent_select or node), []
     for text in (reference.text, reference.edited([edit]) or ""):
         if query := Query.parse(text, reference.data):
-            source = rows_of(query.all(exp.Select)[place].selects[0], ("from_", "joins"))
+            source = rows_of(query.all(exp.Select)[place].expressions[0], ("from_", "joins"))
             named = sql(query.tree.args["with_"]) if query.tree.args.get("with_") else ""
             counts += reference.data.rows(f"{named} SELECT count(*) {source}", by_agent=True)[1:]
     has_lost = len(counts) == 2 and int(counts[1][0]) < int(counts[0][0])

@@ -221,10 +221,10 @@ def _means(query: Query) -> Iterator[Edit]:
                 pooled = " / ".join(form.replace("{}", sql(each), 1) for each in sides)
                 text = sql(mean.this).replace(sql(ratio), pooled, 1)
                 yield Edit(named, CHANGE, query.put(mean, f"({text})"), text)
-    for mean in query.all(exp.Avg):  # Each side's own mean leaves out other gaps.
-        if sign := SIGNS.get(type(mean.this)):
-            text = f"(avg({sql(mean.this.left)}) {sign} avg({sql(mean.this.right)}))"
-            yield Edit(slip("aggregate", query.columns(mean)), CHANGE, query.put(mean, text), text)
+    for node in query.all(exp.Avg):  # Each side's own mean leaves out other gaps.
+        if sign := SIGNS.get(type(node.this)):
+            text = f"(avg({sql(node.this.left)}) {sign} avg({sql(node.this.right)}))"
+            yield Edit(slip("aggregate", query.columns(node)), CHANGE, query.put(node, text), text)
     is_plain = len(query.all(exp.Select)) == 1 and not query.all(exp.Group, exp.Order)
     for key, text in _keys(query) if is_plain and query.all(exp.Avg, exp.Div, exp.Median) else ():
         by_key = query.wrap(query.tree, "SELECT avg(#1) FILTER (isfinite(#1)) FROM (", f" GROUP BY {text})")
