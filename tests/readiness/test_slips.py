@@ -12,7 +12,7 @@ from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness.questions import read_questions
 from leadline.studies.readiness.set_aside import entry_of, with_stubs
 from leadline.studies.readiness.why import running
-from leadline.studies.readiness.why.edits import Query
+from leadline.studies.readiness.why.edits import ParsedQuery
 from leadline.studies.readiness.why.matching import Number
 from leadline.studies.readiness.why.slips import find_slips
 from tests.support import needs
@@ -185,7 +185,7 @@ def test_a_pick_is_traced_to_the_wrong_end_and_a_runner_up_is_not_traced(study, 
 )
 def test_a_filter_that_names_no_column_is_still_about_some(study, sql, columns):
     with ExitStack() as cleanup:
-        query = Query.parse(sql, running.Runner(study, cleanup))
+        query = ParsedQuery.parse(sql, running.QueryRunner(study, cleanup))
         assert [each.name for each in query.subject(*query.filters())] == columns
 
 
@@ -238,12 +238,14 @@ def test_the_agents_clause_shows_a_slip_that_no_list_has(study, run):
 
 def test_no_part_of_an_agents_sql_runs_outside_the_sandbox_and_none_runs_twice(study, run, monkeypatch):
     needs.program("bwrap")
-    own, outside, here = f"{MEAN} AND lake <> 'lake17'", [], running.Runner._here
-    monkeypatch.setattr(running.Runner, "_here", lambda self, sql: outside.append(sql) or here(self, sql))
+    own, outside, here = f"{MEAN} AND lake <> 'lake17'", [], running.QueryRunner._here
+    monkeypatch.setattr(
+        running.QueryRunner, "_here", lambda self, sql: outside.append(sql) or here(self, sql)
+    )
     assert (first := slips_of(study, "mean", *run(own), own))
     assert not [each for each in outside if "lake17" in each]
     for name in ("_here", "_in_sandbox"):
-        monkeypatch.setattr(running.Runner, name, lambda *_: pytest.fail("It was not cached."))
+        monkeypatch.setattr(running.QueryRunner, name, lambda *_: pytest.fail("It was not cached."))
     assert slips_of(study, "mean", *run(own), own) == first
 
 

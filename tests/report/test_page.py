@@ -9,7 +9,7 @@ import pytest
 
 import leadline
 from leadline.core.faults import Fault
-from leadline.core.findings import Bullets, Detail, Findings, Fold, Section, Table, TrialLink
+from leadline.core.findings import Bullets, Collapsed, Detail, Findings, Section, Table, TrialLink
 from leadline.core.git import git_text
 from leadline.report.build import default_findings
 from leadline.report.citation import portable
@@ -63,7 +63,7 @@ def toy(tmp_path_factory):
     wide = Table(
         "Questions.", ["question", *"abcdefghijkl"], [[QUESTION, *["100% (88–100)"] * 11, "last one"]]
     )
-    lead = Findings("", [Section("Story", [Fold("<i>v2</i>", [wide])])], opening=[Bullets([links])])
+    lead = Findings("", [Section("Story", [Collapsed("<i>v2</i>", [wide])])], opening=[Bullets([links])])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ToyStudy, "findings", default_findings)
         patch.setattr(ToyStudy, "cases", lambda study: list(map(with_sql, cases(study))))

@@ -15,7 +15,7 @@ from leadline.core.phrases import counted
 
 if TYPE_CHECKING:
     from leadline.operations.model_drafts import ModelWork
-    from leadline.studies.readiness.accepting import Acceptance
+    from leadline.studies.readiness.accepting import AcceptedDrafts
 
 hold_out = click.option(
     "--hold-out", type=float, default=0, metavar="SHARE", help="Hold out this share, such as 0.2, by group."
@@ -168,11 +168,11 @@ def packet(held_out: bool, as_json: bool, words: tuple[str, ...]) -> None:
     print_text(f"Then run: {shlex.join(['leadline', 'import', sheet, *chosen, 'condition=release'])}")
 
 
-def _as_json(done: "Acceptance") -> dict[str, object]:
+def _as_json(done: "AcceptedDrafts") -> dict[str, object]:
     return asdict(done) | {"file": str(done.file)}
 
 
-def _print_acceptance(done: "Acceptance") -> None:
+def _print_acceptance(done: "AcceptedDrafts") -> None:
     held_out = f", and held out {len(done.held_out)} of them" if done.held_out else ""
     commit = f" Commit {os.path.relpath(done.file.parent)}." if done.accepted else ""
     print_text(f"Accepted {counted(len(done.accepted), 'question')}{held_out}.{commit}")

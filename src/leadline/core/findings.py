@@ -85,22 +85,22 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Fold:
-    """Blocks behind a title, which a click opens. Folds may hold folds."""
+class Collapsed:
+    """Blocks behind a title, which a click opens. They may be nested."""
 
     title: str
     blocks: Sequence["Block"]
     opened: bool = False
 
 
-Block = Paragraph | Bullets | Table | Figure | Fold
+Block = Paragraph | Bullets | Table | Figure | Collapsed
 
 
 def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
     """Every block, with each fold followed by what it holds."""
     for block in blocks:
         yield block
-        if isinstance(block, Fold):
+        if isinstance(block, Collapsed):
             yield from unfolded(block.blocks)
 
 

@@ -16,8 +16,8 @@ from leadline.operations.model_drafts import ModelWork, draft_with_model
 from leadline.operations.readiness import readiness_study
 from leadline.operations.running import Display, no_display
 from leadline.studies.readiness import accepting
-from leadline.studies.readiness.accepting import Acceptance
-from leadline.studies.readiness.doubts import Doubts
+from leadline.studies.readiness.accepting import AcceptedDrafts
+from leadline.studies.readiness.doubts import DoubtFinder
 from leadline.studies.readiness.drafts import Draft, DraftsFile
 from leadline.studies.readiness.listing import ListedQuestion, listed_questions
 from leadline.studies.readiness.questions import Question
@@ -53,7 +53,7 @@ class Drafted:
     drafts: list[Draft]
     """The new ones, without any that were held out."""
     file: Path
-    acceptance: Acceptance | None = None
+    acceptance: AcceptedDrafts | None = None
     by_model: ModelWork | None = None
 
 
@@ -116,7 +116,7 @@ def _from_templates(study: ReadinessStudy, file: DraftsFile, count: int, seed: i
 def _with_doubts(study: ReadinessStudy, questions: Iterable[Question], count: int) -> list[Draft]:
     """The first `count` that are in no doubt, and as flagged drafts the others among them."""
     drafts, release = [], study.key.anchor
-    with Doubts(study, release) as doubts:
+    with DoubtFinder(study, release) as doubts:
         for question in questions:
             [result] = study.key.results([question], release)
             flags = list(doubts.of(question, result))
@@ -132,7 +132,7 @@ def accept_questions(
     hold_out: float = 0,
     seed: int = 0,
     project: Path | str = ".",
-) -> Acceptance:
+) -> AcceptedDrafts:
     """Check waiting drafts again, add them to the study's questions, and accept their references.
 
     Args:

@@ -18,7 +18,7 @@ from leadline.results.history import History
 from leadline.results.table import ResultsTable
 from leadline.tracking.mlflow.export import draw_lines, explain, export, is_explained
 from leadline.tracking.mlflow.lines import line_runs
-from leadline.tracking.mlflow.runs import Account, cause_tags, legal_name
+from leadline.tracking.mlflow.runs import CellStory, cause_tags, legal_name
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def _tell(selection: Selection, exported: Sequence[Evaluation], scores: Iterable
         explain(evaluation.study, list(_accounts(evaluation, history)))
 
 
-def _accounts(evaluation: Evaluation, history: History) -> Iterator[Account]:
+def _accounts(evaluation: Evaluation, history: History) -> Iterator[CellStory]:
     # A cell that is in several series has its score of the first, which is the releases'.
     same_cases = {
         cell_key(version.table): {f"same_cases.{legal_name(history.title)}": point.value}
@@ -65,7 +65,7 @@ def _accounts(evaluation: Evaluation, history: History) -> Iterator[Account]:
         causes = _causes(evaluation, cell)
         description = run_description(cell, history, evaluation.study.config.conditions, causes)
         tags = cause_tags(cell, causes) if causes else {}
-        yield Account(cell, description, same_cases.get(cell_key(cell), {}), tags)
+        yield CellStory(cell, description, same_cases.get(cell_key(cell), {}), tags)
 
 
 def _causes(evaluation: Evaluation, cell: ResultsTable) -> Causes | None:

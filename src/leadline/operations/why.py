@@ -24,7 +24,7 @@ GUIDES = ("docs", "skills", "metadata")
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class WhyWrong:
     evaluation: Evaluation = field(repr=False)
     found: Causes
     changes: Sequence[CauseChange]
@@ -39,7 +39,7 @@ class Diagnosis:
         }
 
 
-def why(*overrides: str, project: Path | str = ".") -> Diagnosis:
+def why(*overrides: str, project: Path | str = ".") -> WhyWrong:
     """The causes of the stored wrong answers, the largest first. It calls no model and buys nothing.
 
     Raises:
@@ -49,7 +49,7 @@ def why(*overrides: str, project: Path | str = ".") -> Diagnosis:
     found = causes_of(evaluation)
     earlier = _version_before(evaluation, found.table)
     pairs = [(cell, cell) for cell in ResultsTable.of(earlier).cells]
-    return Diagnosis(evaluation, found, cause_changes(earlier, evaluation, pairs))
+    return WhyWrong(evaluation, found, cause_changes(earlier, evaluation, pairs))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from leadline.report.markdown import escaped
 from leadline.report.tables import with_doubts, with_interval
 from leadline.results.causes import Cause, Causes, is_wrong
 from leadline.results.contrasts import Contrast, contrast
-from leadline.results.history import History, Series, Step
+from leadline.results.history import History, Series, Transition
 from leadline.results.table import ResultsTable
 from leadline.stats.intervals import Estimate
 
@@ -62,7 +62,7 @@ def line_description(history: History, series: Series, steps: Sequence[int]) -> 
     return "Means with 95% intervals. A verdict is against the row above.\n\n" + "\n".join(rows)
 
 
-def _step_sentences(history: History, step: Step) -> Iterator[str]:
+def _step_sentences(history: History, step: Transition) -> Iterator[str]:
     yield from _change(f"From {step.old.title} to {step.new.version}", step.found, history)
     moves = history.moves_at(step.new)
     yield from list(moves_text(moves, briefly=True))[:MOST_MOVES]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from leadline.core.cells import DATA, file_name
-from leadline.core.findings import Block, Bullets, Figure, Findings, Fold, Paragraph, Section, Table
+from leadline.core.findings import Block, Bullets, Collapsed, Figure, Findings, Paragraph, Section, Table
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, some
 from leadline.report.changes import flipped, moves_text
@@ -14,7 +14,7 @@ from leadline.report.figures import Dot, Scale, lines_figure
 from leadline.report.numbers import csv_text
 from leadline.report.sentences import standing
 from leadline.report.tables import agent_name, decimals, dollars, points, with_doubts, with_interval
-from leadline.results.history import RESTORED, History, Point, Series, Step, VersionStep
+from leadline.results.history import RESTORED, History, Point, Series, Transition, VersionStep
 from leadline.results.versions import INPUTS
 from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import Estimate
@@ -81,7 +81,7 @@ def history_section(history: History) -> Section:
             for same in reversed(by_version.values())
         ]
         if len(earlier := stories[MOST_LISTED:]) > 1:
-            stories[MOST_LISTED:] = [Fold(f"{len(earlier)} earlier versions", earlier)]
+            stories[MOST_LISTED:] = [Collapsed(f"{len(earlier)} earlier versions", earlier)]
         blocks += [_figure(history, name, subject, list(by_version)), *stories]
     return Section("History", [*blocks, Paragraph(_verdict_note(history))])
 
@@ -97,7 +97,7 @@ def history_csv(history: History) -> str:
     return csv_text(["step", "version", "cell", "score"], rows)
 
 
-def _story(history: History, same: Sequence[Point], steps: Sequence[Step]) -> Fold:
+def _story(history: History, same: Sequence[Point], steps: Sequence[Transition]) -> Collapsed:
     """One version: what it did to the references, each cell's score, and the cases that changed."""
     moves = history.moves_at(same[0])
     rows = [_row(history, point) for point in same]
@@ -108,10 +108,10 @@ def _story(history: History, same: Sequence[Point], steps: Sequence[Step]) -> Fo
     blocks: list[Block] = list(map(Paragraph, moves_text(moves)))
     blocks += [Bullets(flips)] if (flips := _flips(steps)) else []
     blocks.append(_without_empty_columns("Means and changes, with 95% intervals.", rows))
-    return Fold(_gist(history, same, steps), blocks)
+    return Collapsed(_gist(history, same, steps), blocks)
 
 
-def _gist(history: History, same: Sequence[Point], steps: Sequence[Step]) -> str:
+def _gist(history: History, same: Sequence[Point], steps: Sequence[Transition]) -> str:
     """A version in one line. It tells of a real agent, and of one that has fallen if any has."""
     point = min(same, key=lambda each: standing(each.role))
     rivals = [each for each in same if standing(each.role) == standing(point.role)]
@@ -135,7 +135,7 @@ def _condition(point: Point) -> str:
     return f"condition {point.condition}"
 
 
-def _flips(steps: Sequence[Step]) -> list[str]:
+def _flips(steps: Sequence[Transition]) -> list[str]:
     """Cells that changed on the same cases share a line."""
     changes = [
         (f"{verb} on {some(cases, MOST_CASES)}", f"{_agent(step.new)} in {step.new.condition}")

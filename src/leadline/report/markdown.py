@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from leadline.core.findings import Block, Bullets, Figure, Fold, Paragraph, Section, Table, Text
+from leadline.core.findings import Block, Bullets, Collapsed, Figure, Paragraph, Section, Table, Text
 from leadline.report.tables import CODE, cell_text
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&$~]|(?<!\w)_|_(?!\w)|^[#+-](?=\s)")
@@ -23,7 +23,7 @@ def markdown_block(block: Block) -> str:
             return ("> " if block.quote else "") + _prose(block.text)
         case Bullets():
             return "\n".join(f"- {_prose(item)}" for item in block.items)
-        case Fold():
+        case Collapsed():
             return "\n\n".join([f"### {escaped(block.title)}", *map(markdown_block, block.blocks)])
         case Figure():
             return f"![{escaped(block.name)}](figures/{block.name}.png)\n\n{_prose(block.caption)}"

@@ -16,7 +16,7 @@ from leadline.report.declaration import agent_of, cell_columns, condition_of
 from leadline.report.history import history_findings
 from leadline.report.sentences import current_cells, standing
 from leadline.results.contrasts import Contrast, contrast
-from leadline.results.history import History, Step
+from leadline.results.history import History, Transition
 from leadline.results.inputs import agent_changes, setting_changes
 from leadline.results.table import ResultsTable
 from leadline.results.versions import INPUTS, series_name, title
@@ -45,13 +45,13 @@ def story_findings(evaluation: Evaluation, history: History) -> Findings:
     return replace(lead, result=result, opening=opening)
 
 
-def last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[Step]]:
+def last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[Transition]]:
     """For the release and for each skill, every cell's step to its current version. The latest comes first.
 
     Within each, the step to tell comes first: a real agent's, a fall before a rise, and then the largest.
     """
     current = {series_name(cell.first): cell for cell in cells}
-    last: dict[tuple[str, str], Step] = {}
+    last: dict[tuple[str, str], Transition] = {}
     for step in (step for series in history.series for step in series.steps):
         if (cell := current.get(step.version.cell)) and _leads_to(step, cell) and _is_news(step):
             key = step.new.series, step.version.cell
@@ -61,10 +61,10 @@ def last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[S
     # A skill that has also run on an earlier release was there before this release came.
     tried_before = {step.version.cell for step in now if step.new.series == DATA}
 
-    def lateness(step: Step) -> tuple[bool, bool]:
+    def lateness(step: Transition) -> tuple[bool, bool]:
         return step in now, step.new.series not in (DATA, INPUTS) and step.version.cell not in tried_before
 
-    def interest(step: Step) -> tuple[int, bool, bool, float]:
+    def interest(step: Transition) -> tuple[int, bool, bool, float]:
         change = abs(step.found.after - step.found.before)
         return standing(step.new.role), step not in now, step.found.headline != "lower", -change
 
@@ -74,7 +74,7 @@ def last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[S
     )
 
 
-def _leads_to(step: Step, cell: ResultsTable) -> bool:
+def _leads_to(step: Transition, cell: ResultsTable) -> bool:
     """Whether it ends at the cell's version of the thing that changed."""
     subject, header = step.new.series, step.version.table.header
     if subject in (DATA, INPUTS):
@@ -82,12 +82,12 @@ def _leads_to(step: Step, cell: ResultsTable) -> bool:
     return step.version.parts.get(subject) == _labels(cell).get(subject)
 
 
-def _is_news(step: Step) -> bool:
+def _is_news(step: Transition) -> bool:
     """Many commits change an input, and only one that moved the score is worth the first sentence."""
     return step.new.series != INPUTS or not same_value(step.found.before, step.found.after)
 
 
-def _is_now(step: Step, cell: ResultsTable) -> bool:
+def _is_now(step: Transition, cell: ResultsTable) -> bool:
     table = step.version.table
     return _labels(table) == _labels(cell) and table.header.data_hash == cell.header.data_hash
 
@@ -96,7 +96,7 @@ def _labels(cell: ResultsTable) -> dict[str, str]:
     return cell.header.factors | cell.header.versions(cell.first.cell)
 
 
-def _step_text(history: History, steps: Sequence[Step], told: str) -> str:
+def _step_text(history: History, steps: Sequence[Transition], told: str) -> str:
     """`told` is the agent that the first sentence was about, or empty for that sentence."""
     step, *others = steps
     old, new, cell = step.old, step.new, step.version.table
@@ -128,7 +128,7 @@ def _who(cell: ResultsTable, told: str) -> str:
     return "" if agent_of(cell) == told else f"{agent_of(cell)} "
 
 
-def _cases_text(history: History, step: Step, cells: Sequence[ResultsTable]) -> list[str | TrialLink]:
+def _cases_text(history: History, step: Transition, cells: Sequence[ResultsTable]) -> list[str | TrialLink]:
     """Which cases fell and rose, and what the release did to the references."""
     cell = next(each for each in cells if series_name(each.first) == step.version.cell)
     pieces: list[str | TrialLink] = []

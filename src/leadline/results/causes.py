@@ -20,7 +20,7 @@ LONGEST_EVIDENCE = 2000
 _found: "WeakKeyDictionary[Evaluation, Causes]" = WeakKeyDictionary()
 
 
-class Example(NamedTuple):
+class ExampleTrial(NamedTuple):
     case: str
     trial: str
     """Its key, for `leadline show`."""
@@ -49,7 +49,7 @@ class Cause:
     """What accuracy would gain from this fix alone, as a mean over all the cells that were examined."""
     gains: Sequence[Gain]
     """For each cell that has the fault."""
-    example: Example
+    example: ExampleTrial
 
     @property
     def cause(self) -> str:
@@ -208,7 +208,7 @@ def _cause(
         shortened(each, LONGEST_EVIDENCE) for each in (answer, str(result.case.reference), fault.evidence)
     )
     points = sum(each.points for each in gains) / len(table.cells)
-    return Cause(fault, results, points, gains, Example(result.case.id, result.trial.key, *texts))
+    return Cause(fault, results, points, gains, ExampleTrial(result.case.id, result.trial.key, *texts))
 
 
 def _points(cell: ResultsTable, mended: set[tuple[str, str, int]]) -> float:

@@ -91,7 +91,7 @@ class Point:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Transition:
     """A point against the one before it."""
 
     old: Point
@@ -109,7 +109,7 @@ class Series:
     versions: Sequence[Version]
     points: Sequence[Point]
     """One for each of `versions`."""
-    steps: Sequence[Step]
+    steps: Sequence[Transition]
 
 
 @dataclass(frozen=True)
@@ -208,7 +208,7 @@ class History:
         found = self._contrasts(line.versions, shared)
         points = list(self._points(line, shared, _verdicts(found)))
         steps = [
-            Step(points[old], points[new], line.versions[new], change)
+            Transition(points[old], points[new], line.versions[new], change)
             for (old, new), change in found.items()
             if old == new - 1
         ]

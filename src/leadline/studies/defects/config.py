@@ -17,9 +17,9 @@ class Recipe(DefectRecipe):
     wrong_unit: mutations.WrongUnit | None = None
     swapped_columns: mutations.SwappedColumns | None = None
     duplicated_rows: mutations.DuplicatedRows | None = None
-    lost_rows: mutations.LostRows | None = None
+    lost_rows: mutations.LostListedRows | None = None
     shifted_dates: mutations.ShiftedDates | None = None
-    sentinel: mutations.Sentinel | None = None
+    sentinel: mutations.SentinelInRows | None = None
 
     @property
     def _of_tables(self) -> list[mutations.TableDefect]:

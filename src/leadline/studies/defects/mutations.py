@@ -131,9 +131,9 @@ def _filled(profile: object) -> object:
     return {key: value for key, value in profile.items() if value not in (None, "", [])}
 
 
-class Sentinel(table_defects.Sentinel):
+class SentinelInRows(table_defects.Sentinel):
     rows: tuple[PositiveInt, ...] = Field(min_length=1)
 
 
-class LostRows(table_defects.LostRows):
+class LostListedRows(table_defects.LostRows):
     rows: tuple[PositiveInt, ...] = Field(min_length=1)

@@ -10,7 +10,7 @@ from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.phrases import some
 from leadline.studies.readiness.answer_keys import AnswerKey
-from leadline.studies.readiness.doubts import Doubts
+from leadline.studies.readiness.doubts import DoubtFinder
 from leadline.studies.readiness.drafts import Draft, DraftsFile
 from leadline.studies.readiness.question_files import append_entries
 from leadline.studies.readiness.questions import Question, read_questions
@@ -21,7 +21,7 @@ from leadline.tracking.dvc_paths import keep_in_dvc, pin_of
 
 
 @dataclass(frozen=True)
-class Acceptance:
+class AcceptedDrafts:
     accepted: list[str]
     held_out: list[str]
     """Those of the accepted that are held out."""
@@ -41,7 +41,7 @@ def accept(
     seed: int,
     *,
     is_named: bool,
-) -> Acceptance:
+) -> AcceptedDrafts:
     """`is_named` says that a person chose these ids: doubts then stop none of them, and a failure stops all.
 
     The drafts leave their file last, so that a call that was killed is finished by the next.
@@ -65,7 +65,7 @@ def accept(
     if new:
         _add(study, new, path)
     file.remove({*done, *(each.id for each in new)})
-    return Acceptance(
+    return AcceptedDrafts(
         [each.id for each in new], [each.id for each in new if each.held_out], flagged, failed, path
     )
 
@@ -123,7 +123,7 @@ def failures(study: ReadinessStudy, new: Sequence[Question]) -> dict[str, str]:
 def _in_doubt(study: ReadinessStudy, new: Sequence[Question]) -> dict[str, str]:
     """A draft's own flags are not enough, as a person may have edited it, or a model written it."""
     key = study.key
-    with Doubts(study, key.anchor) as doubts:
+    with DoubtFinder(study, key.anchor) as doubts:
         results = zip(new, key.results(new, key.anchor), strict=True)
         found = {each.id: "; ".join(doubts.of(each, result)) for each, result in results}
     return {case: doubt for case, doubt in found.items() if doubt}

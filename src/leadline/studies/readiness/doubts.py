@@ -40,7 +40,7 @@ ORDER BY value LIMIT 1
 """The least of the greatest values that a gap parts from the rest, where the gap is wider than their span."""
 
 
-class Doubts(AbstractContextManager["Doubts"]):
+class DoubtFinder(AbstractContextManager["DoubtFinder"]):
     """Temporary views hide the release's tables from a query, so that nothing is copied."""
 
     def __init__(self, study: StudyOnRelease, release: str) -> None:

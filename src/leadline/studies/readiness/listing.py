@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from leadline.core.errors import InputError
 from leadline.core.privacy import is_hidden
-from leadline.studies.readiness.doubts import Doubts
+from leadline.studies.readiness.doubts import DoubtFinder
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_marked, as_reference, unsound
 from leadline.studies.readiness.scoring import Reference
@@ -34,7 +34,7 @@ def listed_questions(study: ReadinessStudy) -> Iterator[ListedQuestion]:
     """Those that are asked on the release under test, and are not hidden."""
     release, key = study.config.release, study.key
     asked = [each for each in key.asked_on(study.questions, release) if not is_hidden(each)]
-    with Doubts(study, release) as doubts:
+    with DoubtFinder(study, release) as doubts:
         for question, result in zip(asked, key.results(asked, release), strict=True):
             reference, causes = _standing(study, question, result)
             causes += doubts.of(question, result)

@@ -18,7 +18,7 @@ from leadline.core.privacy import without_passwords
 from leadline.core.storage.project import Project
 from leadline.tracking.mlflow.lines import LineRun
 from leadline.tracking.mlflow.location import OFFLINE, Location
-from leadline.tracking.mlflow.runs import Account, cell_runs, place_of
+from leadline.tracking.mlflow.runs import CellStory, cell_runs, place_of
 
 if TYPE_CHECKING:
     from leadline.tracking.mlflow.writer import Writer
@@ -58,7 +58,7 @@ def is_explained(evaluation: Evaluation) -> bool:
         return writer.is_explained({place_of(results[0].cell, study) for results in evaluation.cells})
 
 
-def explain(study: AnyStudy, accounts: Sequence[Account]) -> None:
+def explain(study: AnyStudy, accounts: Sequence[CellStory]) -> None:
     """Give the runs of these exported cells their descriptions, and their traces their causes."""
     with _writer(study.project, study.config.name) as writer:
         writer.explain({place_of(each.cell.cell, study): each for each in accounts})

@@ -68,7 +68,7 @@ class CellRun:
 
 
 @dataclass(frozen=True)
-class Account:
+class CellStory:
     """What is told of a cell. It rests on other cells and versions too, so it changes in the same run."""
 
     cell: ResultsTable

@@ -27,8 +27,8 @@ from leadline.tracking.mlflow.runs import (
     PAGE,
     PLACE,
     TRIALS,
-    Account,
     CellRun,
+    CellStory,
     legal_name,
 )
 from leadline.tracking.mlflow.traces import Traces, all_pages, permitted
@@ -126,7 +126,7 @@ class Writer:
     def is_explained(self, places: Collection[str]) -> bool:
         return all(CAUSES in run.data.tags for run in self._logged() if run.data.tags[PLACE] in places)
 
-    def explain(self, accounts: Mapping[str, Account]) -> None:
+    def explain(self, accounts: Mapping[str, CellStory]) -> None:
         """Write what has changed in the accounts of the runs with these `PLACE` tags."""
         for run in self._logged():
             run_id, tags = run.info.run_id, run.data.tags

@@ -13,9 +13,9 @@ from leadline.studies.readiness.lists import as_array, list_text
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.shapes import part_texts
-from leadline.studies.readiness.why.edits import OMISSION, REVERSAL, Edit, Query, sql
+from leadline.studies.readiness.why.edits import OMISSION, REVERSAL, ParsedQuery, QueryEdit, sql
 from leadline.studies.readiness.why.matching import Value, as_float, is_same
-from leadline.studies.readiness.why.running import Rows, Runner
+from leadline.studies.readiness.why.running import QueryRunner, Rows
 from leadline.studies.readiness.why.slip_kinds import Slip, slip
 from leadline.studies.readiness.why.variants import conversions, variants
 
@@ -32,7 +32,7 @@ class WrongValue(NamedTuple):
     slips: tuple[Slip, ...]
     rank: int
     value: Value
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[QueryEdit, ...] = ()
 
     @property
     def columns(self) -> frozenset[str]:
@@ -45,7 +45,7 @@ class Candidates:
     def __init__(
         self,
         study: StudyOnRelease,
-        runner: Runner,
+        runner: QueryRunner,
         question: Question,
         part: str,
         releases: Mapping[str, str],
@@ -66,7 +66,7 @@ class Candidates:
             self._ranks[rank] = [each for each in tried if each and not is_same(each.value, self.observed)]
         return self._ranks[rank]
 
-    def _edits(self, rank: int) -> list[Edit]:
+    def _edits(self, rank: int) -> list[QueryEdit]:
         edits = [each for each in self._variants if each.rank == rank][:MOST_OF_A_RANK]
         if self.question.kind == "number":
             edits += [
@@ -75,7 +75,7 @@ class Candidates:
         return edits
 
     @cached_property
-    def _variants(self) -> list[Edit]:
+    def _variants(self) -> list[QueryEdit]:
         return variants(self.query) if self.query else []
 
     def _known(self) -> Iterator[WrongValue]:
@@ -96,7 +96,7 @@ class Candidates:
     @cached_property
     def forecasts(self) -> list[WrongValue]:
         """Each pair of the slips that were run, with what it would give if neither bore on the other."""
-        simplest: dict[float, Edit] = {}
+        simplest: dict[float, QueryEdit] = {}
         for each in (each for _, own in sorted(self._ranks.items()) for each in own if each.edits):
             simplest.setdefault(float(each.value), each.edits[0])
         base, found = float(self.observed or 0), []
@@ -118,7 +118,7 @@ class Candidates:
         nearest = sorted(simple, key=lambda each: abs(float(each.value) - value))[:MOST_PAIRS]
         return list(filter(None, map(self.tried, [*omissions, *(each.edits for each in nearest)])))
 
-    def tried(self, edits: Sequence[Edit], *, by_agent: bool = False) -> WrongValue | None:
+    def tried(self, edits: Sequence[QueryEdit], *, by_agent: bool = False) -> WrongValue | None:
         text, value = self.query.edited(edits) if self.query else "", self.observed
         if any(each.splices for each in edits):
             value = self.read(self.runner.rows(text, by_agent=by_agent)) if text else None
@@ -130,9 +130,9 @@ class Candidates:
         return None if value is None else WrongValue(slips, sum(e.rank for e in edits), value, tuple(edits))
 
     @cached_property
-    def query(self) -> Query | None:
+    def query(self) -> ParsedQuery | None:
         """The reference, if it gives the same value after sqlglot has read and written it."""
-        query = Query.parse(self.sql, self.runner) if self.question.kind != "none" else None
+        query = ParsedQuery.parse(self.sql, self.runner) if self.question.kind != "none" else None
         return query if query and is_same(self.read(self.runner.rows(query.text)), self.observed) else None
 
     @cached_property

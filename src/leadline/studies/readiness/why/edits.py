@@ -8,7 +8,7 @@ from pyarrow.compute import match_substring_regex
 from sqlglot import exp
 
 from leadline.data.sql import identifier
-from leadline.studies.readiness.why.running import DataColumn, Runner
+from leadline.studies.readiness.why.running import DataColumn, QueryRunner
 from leadline.studies.readiness.why.slip_kinds import Slip
 
 Node = exp.Expr
@@ -23,7 +23,7 @@ class Splice(NamedTuple):
     text: str
 
 
-class Edit(NamedTuple):
+class QueryEdit(NamedTuple):
     slip: Slip
     rank: int
     splices: tuple[Splice, ...] = ()
@@ -69,8 +69,8 @@ def _without_ordinals(node: Node) -> list[Node]:
     return [selected.get(each.name, each) if each.is_int else each for each in node.expressions]
 
 
-class Query:
-    def __init__(self, tree: exp.Query, data: Runner) -> None:
+class ParsedQuery:
+    def __init__(self, tree: exp.Query, data: QueryRunner) -> None:
         self.tree, self.data, self.text = tree, data, sql(tree)
         local = {each.alias.lower() for each in tree.find_all(exp.CTE)}
         named = [each for each in tree.find_all(exp.Table) if each.name.lower() not in local]
@@ -81,7 +81,7 @@ class Query:
         self._spans: dict[int, tuple[int, int] | None] = {}
 
     @classmethod
-    def parse(cls, text: str, data: Runner) -> "Query | None":
+    def parse(cls, text: str, data: QueryRunner) -> "ParsedQuery | None":
         """None unless it is one query that sqlglot can read."""
         try:
             trees = [
@@ -162,7 +162,7 @@ class Query:
             table, "(SELECT * FROM ", f" WHERE {condition}) AS {identifier(table.alias_or_name)}"
         )
 
-    def edited(self, edits: Iterable[Edit]) -> str | None:
+    def edited(self, edits: Iterable[QueryEdit]) -> str | None:
         """None if two of them change the same part."""
         pieces, place = [], 0
         for start, end, text in sorted(each for edit in edits for each in edit.splices):
@@ -185,9 +185,9 @@ class Query:
         return self._spans[id(node)]
 
 
-def with_habits(edits: Sequence[Edit]) -> list[Edit]:
+def with_habits(edits: Sequence[QueryEdit]) -> list[QueryEdit]:
     """The edits that could be placed, and each one that fits several places made in all of them."""
-    alike: dict[tuple[Slip, str], list[Edit]] = {}
+    alike: dict[tuple[Slip, str], list[QueryEdit]] = {}
     for edit in (placed := [each for each in edits if each.splices]):
         alike.setdefault((edit.slip, edit.way), []).append(edit)
     return placed + [

@@ -62,14 +62,14 @@ class DataColumn(NamedTuple):
         return self.type.startswith(("DOUBLE", "FLOAT", "DECIMAL"))
 
 
-class Profile(NamedTuple):
+class ColumnProfile(NamedTuple):
     nulls: int
     distinct: int
     least: str
     mean: float | None
 
 
-class Runner:
+class QueryRunner:
     """SQL from the gold runs in this process. SQL with any part of an agent's runs in the sandbox."""
 
     def __init__(self, study: StudyOnRelease, cleanup: ExitStack) -> None:
@@ -102,12 +102,12 @@ class Runner:
         listing = f"SELECT DISTINCT table_name FROM duckdb_tables() WHERE {OURS} ORDER BY 1"
         return [name for (name,) in self._remembered(listing, self._facts)[1:]]
 
-    def profile(self, column: DataColumn) -> Profile:
+    def profile(self, column: DataColumn) -> ColumnProfile:
         query = "SELECT count(*) - count({0}), count(DISTINCT {0}), min({0}), {2} FROM {1}"
         mean = f"avg({column.sql})" if column.is_number else "NULL"
         rows = self._remembered(query.format(column.sql, column.source, mean), self._facts)
         nulls, distinct, least, mean = rows[1] if rows else ("0", "0", "", "")
-        return Profile(int(nulls), int(distinct), least, float(mean) if mean else None)
+        return ColumnProfile(int(nulls), int(distinct), least, float(mean) if mean else None)
 
     def commonest(self, column: DataColumn, count: int) -> list[str]:
         query = "SELECT {0} FROM {1} WHERE {0} IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {2}"

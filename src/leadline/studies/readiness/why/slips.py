@@ -19,9 +19,9 @@ from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import mark_value
 from leadline.studies.readiness.shapes import part_texts
 from leadline.studies.readiness.why.candidates import KNOWN, MOST_OF_A_RANK, Candidates, WrongValue
-from leadline.studies.readiness.why.edits import ADDITION, CHANGE, OMISSION, Edit, Query, sql
+from leadline.studies.readiness.why.edits import ADDITION, CHANGE, OMISSION, ParsedQuery, QueryEdit, sql
 from leadline.studies.readiness.why.matching import Answer, Number, Wording, is_same, read_answer
-from leadline.studies.readiness.why.running import Runner
+from leadline.studies.readiness.why.running import QueryRunner
 from leadline.studies.readiness.why.slip_kinds import Slip, slip
 from leadline.studies.readiness.why.swaps import agents_queries, differing_columns, swaps
 
@@ -44,7 +44,7 @@ def find_slips(study: StudyOnRelease, wrong: Sequence[Result]) -> list[tuple[Sli
         return found
     with suppress(InputError), ExitStack() as cleanup:  # The release's data may be gone.
         releases = _values_by_release(study, questions)
-        runner = Runner(study, cleanup)
+        runner = QueryRunner(study, cleanup)
         for question in questions:
             of_part = cache(partial(Candidates, study, runner, question, releases=releases[question.id]))
             with runner.about(question.sql_on(study.config.release, study.key.order) or question.id):
@@ -108,10 +108,10 @@ def _slips(own: Candidates, message: str, result: Result) -> tuple[Slip, ...]:
     return best.slips if best else ()
 
 
-def _source(own: Candidates, answer: Answer, result: Result) -> tuple[Query, Answer] | None:
+def _source(own: Candidates, answer: Answer, result: Result) -> tuple[ParsedQuery, Answer] | None:
     """The agent's query that gives its answer, and that answer with all its digits."""
     for text in agents_queries(result):
-        if not ((query := Query.parse(text, own.runner)) and query.tables):
+        if not ((query := ParsedQuery.parse(text, own.runner)) and query.tables):
             continue
         for rounding in (each.unalias() for each in query.tree.selects):
             if isinstance(rounding, exp.Round):
@@ -124,7 +124,7 @@ def _source(own: Candidates, answer: Answer, result: Result) -> tuple[Query, Ans
     return None
 
 
-def _by_swaps(own: Candidates, answer: Answer, edits: Sequence[Edit]) -> WrongValue | None:
+def _by_swaps(own: Candidates, answer: Answer, edits: Sequence[QueryEdit]) -> WrongValue | None:
     """The fewest of the agent's own clauses that lead the reference to the answer. This is no guess."""
     sound = []
     for edit in sorted(edits, key=lambda each: each.rank):

@@ -12,9 +12,9 @@ from leadline.studies.readiness.why.edits import (
     ADDITION,
     CHANGE,
     OMISSION,
-    Edit,
     Node,
-    Query,
+    ParsedQuery,
+    QueryEdit,
     Splice,
     bare,
     conjuncts,
@@ -47,7 +47,7 @@ def agents_queries(result: Result) -> list[str]:
     return list(dict.fromkeys(reversed(found)))[:LAST_QUERIES]
 
 
-def swaps(reference: Query, agents: Query) -> list[Edit]:
+def swaps(reference: ParsedQuery, agents: ParsedQuery) -> list[QueryEdit]:
     # What both compute from the same columns gets one name, so that clauses that use it can be swapped.
     aliases = {(*reference.columns(each),): each.alias for each in reference.all(exp.Alias)}
     names = {each.alias: aliases.get((*agents.columns(each),)) for each in agents.all(exp.Alias)}
@@ -58,7 +58,7 @@ def swaps(reference: Query, agents: Query) -> list[Edit]:
     return with_habits([edit for make in makers for edit in make(reference, agents)])
 
 
-def differing_columns(reference: Query, agents: Query) -> set[str]:
+def differing_columns(reference: ParsedQuery, agents: ParsedQuery) -> set[str]:
     """Those that the two queries test, sum up, group or sort by in other words."""
     ours, theirs = (
         [*each.filters(), *each.all(exp.AggFunc, exp.Group, exp.Ordered, exp.Distinct)]
@@ -76,7 +76,7 @@ def _unshared(nodes: Sequence[Node], others: Sequence[Node]) -> list[Node]:
     return [each for each in nodes if spelling(each).replace('"', "") not in known]
 
 
-def _fitted(node: Node, agents: Query, reference: Query, place: Node) -> str:
+def _fitted(node: Node, agents: ParsedQuery, reference: ParsedQuery, place: Node) -> str:
     """An agent's clause, with the names that the reference gives its tables at this place."""
     copy = node.copy()
     near = [(table, own) for table, own in reference.tables if table.parent_select is place.parent_select]
@@ -87,12 +87,12 @@ def _fitted(node: Node, agents: Query, reference: Query, place: Node) -> str:
     return sql(copy)
 
 
-def _words(reference: Query, agents: Query) -> Iterator[Edit]:
+def _words(reference: ParsedQuery, agents: ParsedQuery) -> Iterator[QueryEdit]:
     """A column or a constant that only one of them has, however differently the two are built."""
     ours, theirs = reference.columns(reference.tree), agents.columns(agents.tree)
     for old, new in product((e for e in ours if e not in theirs), (e for e in theirs if e not in ours)):
         if old.table == new.table and old.is_like(new):
-            yield Edit(in_place_of(old, new), CHANGE, reference.rename(old, new))
+            yield QueryEdit(in_place_of(old, new), CHANGE, reference.rename(old, new))
     mine, others = reference.all(exp.Literal), agents.all(exp.Literal)
     for one, other in product(_unshared(mine, others), _unshared(others, mine)):
         place, twin = one.parent or one, other.parent or other
@@ -100,10 +100,10 @@ def _words(reference: Query, agents: Query) -> Iterator[Edit]:
         if is_like and not isinstance(place, exp.Group | exp.Ordered):
             kind = "formula" if isinstance(place, ARITHMETIC) else "filter_changed"
             named = slip(kind, reference.subject(place))
-            yield Edit(named, ADDITION, reference.put(one, sql(other)), sql(other))
+            yield QueryEdit(named, ADDITION, reference.put(one, sql(other)), sql(other))
 
 
-def _filters(reference: Query, agents: Query) -> Iterator[Edit]:
+def _filters(reference: ParsedQuery, agents: ParsedQuery) -> Iterator[QueryEdit]:
     # The keys of an agent's join may stand for the tests within a reference's EXISTS.
     joins = agents.all(exp.Join) if reference.all(exp.Exists) else []
     tests = agents.filters() + [
@@ -131,7 +131,7 @@ def _filters(reference: Query, agents: Query) -> Iterator[Edit]:
             if columns and columns <= set(own):
                 test = " AND ".join(map(bare, new))
                 rank = ADDITION + 2 if ours else ADDITION  # It may stand for a filter that the agent lacks.
-                yield Edit(slip(_kind_of_added(test), columns), rank, reference.narrow(table, test))
+                yield QueryEdit(slip(_kind_of_added(test), columns), rank, reference.narrow(table, test))
 
 
 def _kind_of_added(test: str) -> str:
@@ -140,15 +140,17 @@ def _kind_of_added(test: str) -> str:
     return "zeros_dropped" if re.fullmatch(r"(\w+|\".*\") (>|<>) 0", test) else "filter_added"
 
 
-def _in_place(reference: Query, agents: Query, old: Sequence[Node], new: Sequence[Node]) -> Edit:
+def _in_place(
+    reference: ParsedQuery, agents: ParsedQuery, old: Sequence[Node], new: Sequence[Node]
+) -> QueryEdit:
     tests = (" AND ".join(f"({_fitted(each, agents, reference, place)})" for each in new) for place in old)
     splices = tuple(
         each for place, test in zip(old, tests, strict=True) for each in reference.put(place, test)
     )
-    return Edit(slip("filter_changed", reference.subject(old[0])), CHANGE, splices)
+    return QueryEdit(slip("filter_changed", reference.subject(old[0])), CHANGE, splices)
 
 
-def _is_in_reach(names: Iterable[Node], reference: Query, place: Node) -> bool:
+def _is_in_reach(names: Iterable[Node], reference: ParsedQuery, place: Node) -> bool:
     """Whether these names could mean something there. A query that fails costs a new sandbox."""
     own = place.parent_select
     others = (each for each in reference.tree.find_all(exp.Select) if each is not own)
@@ -159,10 +161,10 @@ def _is_in_reach(names: Iterable[Node], reference: Query, place: Node) -> bool:
     return all(each.name.lower() in known for each in names)
 
 
-def _values(reference: Query, agents: Query) -> Iterator[Edit]:
+def _values(reference: ParsedQuery, agents: ParsedQuery) -> Iterator[QueryEdit]:
     """Statistics, and then whole selected expressions."""
 
-    def selected(query: Query) -> list[Node]:
+    def selected(query: ParsedQuery) -> list[Node]:
         nodes = [each.unalias() for select in query.all(exp.Select) for each in select.expressions]
         return [each.this if isinstance(each, exp.Round) else each for each in nodes if not each.is_star]
 
@@ -182,25 +184,25 @@ def _values(reference: Query, agents: Query) -> Iterator[Edit]:
             named = slip(kind, reference.columns(old) or agents.columns(new) or reference.subject(old))
             text = _fitted(new, agents, reference, old)
             rank = CHANGE if isinstance(old, exp.AggFunc) else ADDITION
-            yield Edit(named, rank, reference.put(old, text), text)
+            yield QueryEdit(named, rank, reference.put(old, text), text)
 
 
-def _arrangement(reference: Query, agents: Query) -> Iterator[Edit]:
+def _arrangement(reference: ParsedQuery, agents: ParsedQuery) -> Iterator[QueryEdit]:
     """Another table, other groups, and another order."""
     if more := {table.name for table, _ in agents.tables} - {table.name for table, _ in reference.tables}:
         yield from other_tables(reference, sorted(more))
     for one, other in zip(reference.all(exp.Group), agents.all(exp.Group), strict=False):
         if keys := set(reference.columns(one)) ^ set(agents.columns(other)):
-            yield Edit(slip("grouping", keys), CHANGE, reference.put(one, f" {bare(other)}"))
+            yield QueryEdit(slip("grouping", keys), CHANGE, reference.put(one, f" {bare(other)}"))
     for one, other in zip(reference.all(exp.Ordered), agents.all(exp.Ordered), strict=False):
         if bool(one.args.get("desc")) != bool(other.args.get("desc")):
             yield turned_order(reference, one)
     for one in _unshared(reference.all(exp.Offset), skips := agents.all(exp.Offset)):
         moved = reference.put(one.expression, sql(skips[0].expression) if skips else "0")
-        yield Edit(slip("order", reference.columns(*reference.all(exp.Order))), CHANGE, moved)
+        yield QueryEdit(slip("order", reference.columns(*reference.all(exp.Order))), CHANGE, moved)
 
 
-def _joins(reference: Query, agents: Query) -> Iterator[Edit]:
+def _joins(reference: ParsedQuery, agents: ParsedQuery) -> Iterator[QueryEdit]:
     """The agent's keys and side in each join, and any join that the reference lacks."""
     ours, theirs = reference.all(exp.Join), agents.all(exp.Join)
     for one, other in zip(ours, theirs, strict=False):
@@ -221,12 +223,14 @@ def _joins(reference: Query, agents: Query) -> Iterator[Edit]:
                 yield _named_by_rows(reference, table, join_keys(agents, join), reference.put(table, joined))
 
 
-def _named_by_rows(reference: Query, node: Node, keys: Iterable[object], splices: tuple[Splice, ...]) -> Edit:
+def _named_by_rows(
+    reference: ParsedQuery, node: Node, keys: Iterable[object], splices: tuple[Splice, ...]
+) -> QueryEdit:
     """A join lost rows or added them, by the count of the rows that it gives before any other clause."""
-    edit = Edit(slip("join_added_rows", keys), ADDITION, splices, str(splices))
+    edit = QueryEdit(slip("join_added_rows", keys), ADDITION, splices, str(splices))
     place, counts = reference.all(exp.Select).index(node.parent_select or node), []
     for text in (reference.text, reference.edited([edit]) or ""):
-        if query := Query.parse(text, reference.data):
+        if query := ParsedQuery.parse(text, reference.data):
             source = rows_of(query.all(exp.Select)[place].expressions[0], ("from_", "joins"))
             named = sql(query.tree.args["with_"]) if query.tree.args.get("with_") else ""
             counts += reference.data.rows(f"{named} SELECT count(*) {source}", by_agent=True)[1:]
