@@ -42,7 +42,7 @@ def reached_code(files: Sequence[Path], settings: Json | None = None) -> list[Pa
 
     `settings` are what the code is given, since they may name a module or a script.
     """
-    search = _Search(project_path(), [file.resolve() for file in files], set(_texts(settings)))
+    search = _ImportSearch(project_path(), [file.resolve() for file in files], set(_texts(settings)))
     found = sorted(search.run()) if files else []
     watch(found)
     return found
@@ -62,7 +62,7 @@ def without(files: Iterable[Path], left_out: Iterable[Path]) -> list[Path]:
     return [file for file in files if not any(map(file.is_relative_to, places))]
 
 
-class _Search:
+class _ImportSearch:
     """Where it cannot tell which of two files an import means, it takes both."""
 
     def __init__(self, project: Path, starts: Sequence[Path], texts: set[str]) -> None:

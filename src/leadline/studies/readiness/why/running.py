@@ -62,7 +62,7 @@ class DataColumn(NamedTuple):
         return self.type.startswith(("DOUBLE", "FLOAT", "DECIMAL"))
 
 
-class ColumnProfile(NamedTuple):
+class ColumnCounts(NamedTuple):
     nulls: int
     distinct: int
     least: str
@@ -102,12 +102,12 @@ class QueryRunner:
         listing = f"SELECT DISTINCT table_name FROM duckdb_tables() WHERE {OURS} ORDER BY 1"
         return [name for (name,) in self._remembered(listing, self._facts)[1:]]
 
-    def profile(self, column: DataColumn) -> ColumnProfile:
+    def profile(self, column: DataColumn) -> ColumnCounts:
         query = "SELECT count(*) - count({0}), count(DISTINCT {0}), min({0}), {2} FROM {1}"
         mean = f"avg({column.sql})" if column.is_number else "NULL"
         rows = self._remembered(query.format(column.sql, column.source, mean), self._facts)
         nulls, distinct, least, mean = rows[1] if rows else ("0", "0", "", "")
-        return ColumnProfile(int(nulls), int(distinct), least, float(mean) if mean else None)
+        return ColumnCounts(int(nulls), int(distinct), least, float(mean) if mean else None)
 
     def commonest(self, column: DataColumn, count: int) -> list[str]:
         query = "SELECT {0} FROM {1} WHERE {0} IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {2}"
