@@ -1,5 +1,6 @@
 """Two commands turn a folder of real data into 250 questions."""
 
+import re
 import resource
 
 import pytest
@@ -26,4 +27,5 @@ def test_250_questions_take_under_two_minutes_and_the_oracle_gets_them_all(tmp_p
     assert (len(questions), len(groups) >= 60, seconds < 120) == (250, True, True)
     assert {each.tier for each in questions} == {"retrieval", "integration", "analysis", "unanswerable"}
     assert any(each.mistakes for each in questions)
-    assert "250/250" in lab.leadline("run", "model=oracle", "repeats=1", "tracking=off").stdout
+    oracle = lab.leadline("run", "model=oracle", "repeats=1", "tracking=off")
+    assert re.search(r"100% .* 250 of 250", oracle.stdout)

@@ -145,14 +145,15 @@ class Dealer:
 
     def measured(self, found: Slice) -> Slice:
         """With its facts. Too few values, or equal ones, are no ground for a question."""
-        value, share = f"{found.value}::DOUBLE", self.pick([0.3, 0.5, 0.7, 0.85])
+        value = f"{found.value}::DOUBLE"
         year = "NULL" if found.measure.per else found.table.year or "NULL"
-        [(count, finds, mean, spread, cut, years)] = self.rows(
+        [(count, finds, mean, spread, cuts, years)] = self.rows(
             f"select count({value}), count(nullif({value}, 0)), avg({value}), stddev_samp({value}), "
-            f"quantile_disc({value}, {share}), list(distinct {year}::INT) filter ({value} is not null) "
-            f"{found.rows}"
+            f"quantile_disc({value}, [.3, .5, .7, .85]), "
+            f"list(distinct {year}::INT) filter ({value} is not null) {found.rows}"
         )
         require(finds >= max(FEWEST_VALUES, FEWEST_FINDS * count) and spread and math.isfinite(spread))
+        cut = self.pick(cuts)
         threshold = round(cut, -math.floor(math.log10(min(spread, abs(cut) or spread) / 2))) + 0.0
         return replace(
             found, facts=SliceFacts(count, mean, spread, threshold, tuple(sorted(filter(None, years))))

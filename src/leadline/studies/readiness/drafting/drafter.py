@@ -19,6 +19,7 @@ from leadline.studies.readiness.drafting.slices import Slice
 from leadline.studies.readiness.drafting.survey import survey
 from leadline.studies.readiness.drafting.templates import (
     NEED_NO_WORD_ON_ZEROS,
+    NEEDS,
     TEMPLATES,
     Phrasing,
     Template,
@@ -118,6 +119,7 @@ class Drafter:
             series, template = dealer.next_series(tier), dealer.deal((tier, "templates"), TEMPLATES[tier])
             # How much was sampled is not asked about, and of a site's height only the mean is.
             require(series.measure.is_outcome or (series.measure.per and template.write is mean))
+            require(NEEDS.get(template.write, bool)(series))
             draft = template.write(dealer.scoped(series, template.widths), dealer)
             return self._candidate(draft, tier, template, series)
         return None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from leadline.studies.readiness.drafting.dealer import FEWEST_VALUES, Dealer, require
+from leadline.studies.readiness.drafting.dealer import FEWEST_VALUES, SHORT_RECORD, Dealer, require
 from leadline.studies.readiness.drafting.roles import PLACE, words_of
 from leadline.studies.readiness.drafting.slices import Filter, Slice, between, equal_to, noun_of, shown
 from leadline.studies.readiness.drafting.survey import Link, SurveyedTable
@@ -101,7 +101,6 @@ def _as_recorded(draft: Phrasing, s: Slice, dealer: Dealer) -> Phrasing:
 
 
 def total(s: Slice, _: Dealer) -> Phrasing:
-    require(s.is_amount and s.measure.is_whole)
     return replace(_level(s, "total", "sum"), digits="exact", unit="")
 
 
@@ -142,7 +141,7 @@ def summary(s: Slice, _: Dealer) -> Phrasing:
 
 
 def peak_date(s: Slice, dealer: Dealer) -> Phrasing:
-    require(day := s.table.day)
+    day = s.table.day
     # The peak of a series that only rises could be guessed.
     is_within = f"arg_max({day}, {s.value}) not in (min({day}), max({day}))"
     require(dealer.rows(f"select {is_within} {s.rows}") == [(True,)])
@@ -194,7 +193,7 @@ def trend(s: Slice, _: Dealer) -> Phrasing:
 
 
 def daily_trend(s: Slice, dealer: Dealer) -> Phrasing:
-    require(s.month and s.table.day)
+    require(s.month)
     require(dealer.rows(f"select count(distinct {s.table.day}) {s.rows}")[0][0] >= FEWEST_YEARS)
 
     def sql(s: Slice) -> str:
@@ -278,7 +277,7 @@ def _top(s: Slice, words: str, label: str) -> Phrasing:
 
 
 def peak_month(s: Slice, dealer: Dealer) -> Phrasing:
-    require(s.table.month and not s.month and s.facts.size >= 12 * FEWEST_VALUES)
+    require(not s.month and s.facts.size >= 12 * FEWEST_VALUES)
     require(len(dealer.months_of(s)) >= 2 * FEWEST_CHOICES)
     top = _top(s, "calendar month", f"monthname(make_date(2000, {s.table.month}::INT, 1))")
     return replace(top, text=f"{top.text} Pool each month's values, and give its name.")
@@ -308,7 +307,7 @@ def contrast(s: Slice, dealer: Dealer) -> Phrasing:
 def correlation(s: Slice, dealer: Dealer) -> Phrasing:
     others = [each for each in dealer.series[s.table] if each.series == s.series and each.measure.is_outcome]
     other = dealer.pick([each for each in others if each.measure is not s.measure])
-    require(s.facts.size >= 20 and not s.variable)
+    require(s.facts.size >= 20)
     dealer.measured(replace(other, years=s.years, filters=s.filters))
     # Amounts that are zero in just the same rows are one catch in two units.
     are_one = f"bool_and(({s.value} = 0) = ({other.value} = 0)) and bool_or({s.value} = 0)"
@@ -427,7 +426,7 @@ def joined_threshold(s: Slice, dealer: Dealer) -> Phrasing:
 
 def with_zeros(s: Slice, dealer: Dealer) -> Phrasing:
     """A mean over all samples, of which those that found nothing have no row."""
-    require(s.lacks_zeros and not s.month and not any(each.where for each in s.traps))
+    require(not s.month and not any(each.where for each in s.traps))
     link = dealer.pick([each for each in s.table.links if len(each.columns) == 1 and each.parent.year])
     (own,), (theirs,), parent = link.columns, link.parent_columns, link.parent
     found = replace(s, years=None, filters=())
@@ -480,7 +479,6 @@ def _kin(s: Slice, dealer: Dealer) -> list[SurveyedTable]:
 
 
 def absent_year(s: Slice, dealer: Dealer) -> Phrasing:
-    require(s.table.year)
     own = dealer.years_of(replace(s, filters=()))
     held = {*own, *(year for table in _kin(s, dealer) for year in table.years)}
     year = dealer.pick([each for each in range(own[0] - 3, own[-1] + 4) if each not in held])
@@ -488,7 +486,6 @@ def absent_year(s: Slice, dealer: Dealer) -> Phrasing:
 
 
 def absent_month(s: Slice, dealer: Dealer) -> Phrasing:
-    require(s.table.month and not s.lacks_zeros)
     year = dealer.pick(s.facts.years)
     require(not any(year in table.years for table in _kin(s, dealer)))
     s = s.during(year, year)
@@ -512,7 +509,7 @@ def absent_band(s: Slice, dealer: Dealer) -> Phrasing:
 
 def absent_pair(s: Slice, dealer: Dealer) -> Phrasing:
     """A label that the table has, but not within this slice."""
-    require(not s.lacks_zeros and (s.filters or s.years))
+    require(s.filters or s.years)
     label = dealer.pick(dealer.labels(s))
     held = dealer.rows(f"select distinct {label.sql}::VARCHAR {replace(s, traps=()).rows}")
     known = dealer.values(replace(s, filters=(), years=None), label)
@@ -536,5 +533,21 @@ TEMPLATES = {
     "unanswerable": _over(SHORT, absent_year, absent_year, absent_month, absent_band, absent_pair),
 }
 """By tier. One that is listed twice is dealt twice as often."""
+NEEDS: dict[Callable[[Slice, Dealer], Phrasing], Callable[[Slice], object]] = {
+    total: lambda s: s.is_amount and s.measure.is_whole,
+    peak_date: lambda s: s.table.day,
+    daily_trend: lambda s: s.table.day and len(s.table.years) <= SHORT_RECORD,
+    peak_month: lambda s: s.table.month,
+    correlation: lambda s: not s.variable,
+    gradient: lambda s: s.table.having("coordinate"),
+    joined_label: lambda s: any(each.parent.having("category", "key") for each in s.table.links),
+    joined_threshold: lambda s: any(each.parent.having("measure") for each in s.table.links),
+    with_zeros: lambda s: s.lacks_zeros,
+    absent_year: lambda s: s.table.year,
+    absent_month: lambda s: s.table.month and not s.lacks_zeros,
+    absent_band: lambda s: any(each.is_vertical for each in s.table.having("coordinate")),
+    absent_pair: lambda s: not s.lacks_zeros,
+}
+"""What a template needs of a series. It is checked before any query is run."""
 NEED_NO_WORD_ON_ZEROS = {extreme, total, count_above, peak_date, places_above, yearly_peaks, with_zeros}
 """Absent zeros would not change their values, or they say how those count."""
