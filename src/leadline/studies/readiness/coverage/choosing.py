@@ -36,7 +36,7 @@ def gap_filling_drafts(
         supply = (each for each in drafter.candidates(seed) if each.question.id not in taken)
         targets = sum(1 + len(table.having("measure")) for table in drafter.tables)
         slices = ceil(SLICES_PER_DRAFT * count / max(targets, 1))
-        search = _Search(release, release.defects(drafter.tables, f"drafting {seed}", slices), count)
+        search = _GreedyCover(release, release.defects(drafter.tables, f"drafting {seed}", slices), count)
         present = release.probes((each, each.sql_on(name, study.key.order)) for each in asked)
         candidates, chosen, waiting = {}, list[Probe](), list[Probe]()
         while True:
@@ -55,7 +55,7 @@ def gap_filling_drafts(
             yield from sound.values()
 
 
-class _Search:
+class _GreedyCover:
     """A greedy cover of the planted defects. It runs only the candidates that look best."""
 
     def __init__(self, release: BreakableRelease, planted: Sequence[Planted], count: int) -> None:
