@@ -17,14 +17,7 @@ from leadline.studies.readiness.drafting.checks import is_told_apart, problems
 from leadline.studies.readiness.drafting.dealer import Dealer, Unfit, require
 from leadline.studies.readiness.drafting.slices import Slice
 from leadline.studies.readiness.drafting.survey import survey
-from leadline.studies.readiness.drafting.templates import (
-    NEED_NO_WORD_ON_ZEROS,
-    NEEDS,
-    TEMPLATES,
-    Phrasing,
-    Template,
-    mean,
-)
+from leadline.studies.readiness.drafting.templates import NEEDS, TEMPLATES, ZERO_PROOF, Phrasing, mean
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Mistake, Part, Question, Tolerance
 from leadline.studies.readiness.references import (
@@ -32,7 +25,7 @@ from leadline.studies.readiness.references import (
     alike,
     as_observed,
     query_result,
-    twins,
+    wording,
 )
 from leadline.studies.readiness.shapes import shape_of
 
@@ -94,11 +87,12 @@ class Drafter:
         """
         asked = list(self._study.all_questions())
         ids, queries = {each.id for each in asked}, {str(each.sql) for each in asked}
+        texts = set(map(wording, asked))
         fit = (each.question for each in candidates if self._stands_apart(each))
         while batch := list(islice(fit, wanted + wanted // 10 + SPARE)):
             for question, result in zip(batch, self._study.key.results(batch, self._release), strict=True):
                 is_new = question.id not in ids and question.sql not in queries
-                if is_new and not problems(question, result) and not _is_twin(question, asked):
+                if is_new and not problems(question, result) and wording(question) not in texts:
                     ids.add(question.id)
                     yield question
 
@@ -121,11 +115,10 @@ class Drafter:
             require(series.measure.is_outcome or (series.measure.per and template.write is mean))
             require(NEEDS.get(template.write, bool)(series))
             draft = template.write(dealer.scoped(series, template.widths), dealer)
-            return self._candidate(draft, tier, template, series)
+            return self._candidate(draft, tier, template.write.__name__, series)
         return None
 
-    def _candidate(self, draft: Phrasing, tier: str, template: Template, series: Slice) -> Candidate:
-        name = template.write.__name__
+    def _candidate(self, draft: Phrasing, tier: str, name: str, series: Slice) -> Candidate:
         unit = draft.unit if draft.unit and series.measure.unit else None
         question = Question(
             id="draft",
@@ -144,7 +137,7 @@ class Drafter:
         question, rounding = _with_tolerance(question, draft, result)
         require(not problems(question.model_copy(update={"text": f"{draft.text} {rounding}"}), result))
         draft, mistakes = self._with_real_traps(draft, question, result)
-        notes = _notes(draft, minds_zeros=template.write not in NEED_NO_WORD_ON_ZEROS)
+        notes = _notes(draft, minds_zeros=name not in ZERO_PROOF)
         text = _tidied(" ".join([draft.text, *dict.fromkeys(notes), rounding]))
         words = {"id": f"{tier[0].upper()}-{hash_json(text)[:6]}", "text": text, "mistakes": mistakes}
         first, *others = draft.slices
@@ -186,10 +179,6 @@ def _sameness(candidate: Candidate) -> str:
     return str(question.sql) if question.kind == "none" else f"{question.group} {candidate.result.text}"
 
 
-def _is_twin(question: Question, asked: Iterable[Question]) -> bool:
-    return any(any(twins([question, each])) for each in asked if each.kind == question.kind)
-
-
 def _notes(draft: Phrasing, minds_zeros: bool) -> Iterator[str]:
     """The sentences that leave one reading, where the data would allow two."""
     for each in draft.slices:
@@ -209,7 +198,7 @@ def _with_tolerance(question: Question, draft: Phrasing, result: QueryResult) ->
     if draft.kind in ("text", "date"):
         return question, ""
     if draft.digits == "exact":
-        unit = question.unit
+        unit = draft.slices[0].measure.unit if draft.unit else ""
         return question.model_copy(update={"tol": Tolerance(abs=0)}), f"Answer in {unit}." if unit else ""
     found = json.loads(str(facts.mean if draft.kind == "none" else value))
     numbers = found.values() if isinstance(found, dict) else found if isinstance(found, list) else [found]

@@ -549,5 +549,5 @@ NEEDS: dict[Callable[[Slice, Dealer], Phrasing], Callable[[Slice], object]] = {
     absent_pair: lambda s: not s.lacks_zeros,
 }
 """What a template needs of a series. It is checked before any query is run."""
-NEED_NO_WORD_ON_ZEROS = {extreme, total, count_above, peak_date, places_above, yearly_peaks, with_zeros}
-"""Absent zeros would not change their values, or they say how those count."""
+ZERO_PROOF = {"extreme", "total", "count_above", "peak_date", "places_above", "yearly_peaks", "with_zeros"}
+"""Templates whose values absent zeros would not change, or which say how those count."""
