@@ -6,11 +6,13 @@ import duckdb
 import pytest
 
 from leadline.core.errors import InputError
+from leadline.core.storage.project import Project
 from leadline.studies.readiness import prompts
+from leadline.studies.readiness.imported import ImportedConfig, ImportedStudy
 from leadline.studies.readiness.questions import Question, read_questions
 from leadline.studies.readiness.references import query_results, same_reference
 from leadline.studies.readiness.shapes import Shape
-from tests.support.small_study import study_on
+from tests.support.small_study import small_project, study_on
 
 TABLES = """
     CREATE TABLE t (site TEXT, eggs INT, day DATE, "localtime" TEXT, today INT);
@@ -159,3 +161,14 @@ def test_a_study_s_own_system_prompt_always_asks_for_the_last_line():
     assert system(None).startswith("You answer one question about scientific data. End your reply with")
     assert system("Be brief.") == f"Be brief.\n\n{prompts.ENDING}"
     assert system("End with FINAL ANSWER: x") == "End with FINAL ANSWER: x"
+
+
+def test_imported_references_have_the_gold_hash_that_earlier_releases_gave_them(tmp_path):
+    small_project(tmp_path)
+    (tmp_path / "r.csv").write_text(
+        "id,tier,kind,tol_abs,reference\nQ1,easy,number,0.5,12\nQ2,easy,text,,Alder\n"
+    )
+    study = ImportedStudy(
+        ImportedConfig(name="main", kind="readiness", references="r.csv"), Project.find(tmp_path), None
+    )
+    assert study.hashes() == {"gold": "e8c311ec8bd4839f0517723985fa16053cce76777c9d6c8a0cceecf382cd5f50"}

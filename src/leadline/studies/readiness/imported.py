@@ -29,6 +29,7 @@ from leadline.studies.readiness.set_aside import open_questions
 from leadline.tracking.dvc_paths import require_as_pinned
 
 NOT_IMPORTED = "(not imported)"
+HASHED_KEYS = ("id", "tier", "kind", "tol", "text", "sql", "raw_sql", "group", "held_out")
 LATER_KEYS = ("unit", "parts", "tags")
 """Hashed only when set, so that older studies keep their hash."""
 
@@ -83,21 +84,9 @@ class ImportedStudy(QuestionStudy[ImportedConfig]):
         return {"Imported references": self.config.references}
 
     def hashes(self) -> dict[str, str]:
-        unused = {
-            "bare",
-            "follows_release",
-            "since",
-            "until",
-            "python",
-            "script",
-            "answer",
-            "ordered",
-            "also",
-            "mistakes",
-        }
         gold = {
             each.id: [
-                each.model_dump(exclude=unused | {key for key in LATER_KEYS if not getattr(each, key)}),
+                each.model_dump(include={*HASHED_KEYS, *(key for key in LATER_KEYS if getattr(each, key))}),
                 reference,
             ]
             for each, reference in self._table
