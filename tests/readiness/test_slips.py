@@ -333,12 +333,27 @@ def test_mistakes_change_no_hash_or_key(study, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_mistakes_sql_is_kept_from_agents(study, tmp_path):
+@pytest.mark.parametrize("key", ["mistakes", "raw_sql", "python"])
+def test_all_of_a_questions_code_is_kept_from_agents(key, study, tmp_path):
     sql = "SELECT avg(oxygen * oxygen) FROM samples WHERE depth_m < 15 AND qual_ok"
-    (traps := tmp_path / "traps.md").write_text(f"Never run {sql}.")
-    asked = [QUESTIONS[0] | {"mistakes": [{"name": "Squared", "sql": sql}]}]
-    with pytest.raises(InputError, match=r"traps\.md holds .*`mistakes`"):
-        refuse_given_gold(study_on(tmp_path, study.config.releases["v2"], asked, traps=str(traps)))
+    (tmp_path / "mean.py").write_text(script := f"import duckdb\nprint(duckdb.sql('{sql}').fetchone()[0])\n")
+    (traps := tmp_path / "traps.md").write_text(f"Never run this:\n{script}")
+    code = {"mistakes": [{"name": "Squared", "sql": sql}], "raw_sql": sql, "python": "mean.py"}
+    asked = {"id": "Q", "text": "What is it?", "kind": "number", key: code[key]}
+    asked |= {} if key == "python" else {"sql": MEAN}
+    with pytest.raises(InputError, match=rf"traps\.md holds .*`{key}`"):
+        refuse_given_gold(study_on(tmp_path, study.config.releases["v2"], [asked], traps=str(traps)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("other", [{"sql": "SELECT min(temp_c) FROM samples"}, {"answer": "-999"}])
+def test_advice_holds_no_reference_of_a_question_that_was_not_chosen(other, study, run, tmp_path):
+    hidden = {"id": "least", "text": "What is the least?", "kind": "number", "held_out": True} | other
+    chosen = study_on(tmp_path, study.config.releases["v2"], [QUESTIONS[0], hidden])
+    chosen.only = ["mean"]
+    [value] = run(MEAN.replace("AND temp_c <> -999", ""))
+    [[fault]] = chosen.faults(answered(chosen, [("mean", f"{value:.6f}")]))
+    assert "missing-value code" in fault.sentence and "999" not in fault.advice
 
 
 def test_a_held_out_questions_mistakes_leave_git_with_it(tmp_path):

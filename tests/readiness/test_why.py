@@ -145,8 +145,16 @@ def test_advice_never_holds_a_reference(kind, reference, is_kept):
         sql="select 1",
         **{"tol": {"abs": 0}} if kind == "number" else {},
     )
-    given = safe_advice(advice, ["samples.depth"], {"Q": (asked, reference)})
+    given = safe_advice(advice, ["samples.depth"], [(asked, reference)])
     assert given == advice if is_kept else "`samples.depth`" in given and "250" not in given
+
+
+def test_advice_holds_no_part_within_that_parts_own_tolerance():
+    parts = {"deepest": {"kind": "number", "tol": {"abs": 5}}, "lakes": {"kind": "list"}}
+    asked = Question(id="Q", kind="parts", text="?", sql="select 1", parts=parts)
+    key = [(asked, '{"deepest": 252.5, "lakes": ["Erie"]}')]
+    advice = ["Leave out depths over 250.", "Leave out Erie.", "Leave out depths over 240."]
+    assert [safe_advice(each, [], key) == each for each in advice] == [False, False, True]
 
 
 @pytest.mark.slow

@@ -46,6 +46,11 @@ class Accepted(Frozen):
     sql: str = Field(description="A hash of the SQL that gave it")
     decisions: tuple[Decision, ...] = ()
 
+    @property
+    def values(self) -> list[Value]:
+        """All that a release may be held to."""
+        return [self.accepted, *(value for each in self.decisions for value in (each.before, each.after))]
+
 
 @dataclass(frozen=True)
 class Move:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from leadline.core.conditions import Mount
 from leadline.core.errors import InputError
 from leadline.core.execution import Sandbox
 from leadline.core.grouping import grouped
+from leadline.core.privacy import is_hidden
 from leadline.core.storage.project import Project
 from leadline.sandbox.libraries import own_python
 from leadline.studies.readiness.accepted import (
@@ -36,6 +38,7 @@ from leadline.studies.readiness.references import (
     twins,
     unsound,
 )
+from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.scripts import script_result
 from leadline.studies.readiness.shapes import Shape, shape_of
 from leadline.studies.readiness.sources import Sources
@@ -108,7 +111,8 @@ class AnswerKey:
             for table, cause in opened.unread.items():
                 # The reference has not moved: the file's table is missing only as it cannot be read.
                 if f"table with name {table.lower()} does not exist" in str(result.problem).lower():
-                    raise InputError(f"{question.id} needs the table '{table}' of release {release}: {cause}")
+                    who = "A held-out question" if is_hidden(question) else question.id
+                    raise InputError(f"{who} needs the table '{table}' of release {release}: {cause}")
         if not any(reading.doubts for reading in opened.readings):
             return results
         from leadline.studies.readiness.other_readings import with_guesses_tried  # It loads DuckDB.
@@ -204,6 +208,20 @@ class AnswerKey:
             asked = [release for release in at_hand if question.is_asked_on(release, self.order)]
             for move in timelines[question.id].moves({each: self.value(question, each) for each in asked}):
                 yield question, move
+
+    def every_reference(self, release: str) -> Iterator[tuple[Question, Reference]]:
+        """What each question gives on this release or is held to on any, whichever cases were chosen."""
+        with suppress(InputError):  # The gold of a question that was not chosen may be bad.
+            self.results(self.asked_on(self._file.questions, release), release)  # All at once.
+        for question in self._file.questions:
+            values: list[Value] = []
+            with suppress(InputError):
+                values += [self.value(each, release) for each in self.asked_on([question], release)]
+                values += [
+                    value for each in self.timelines([question]).values() for value in each.entry.values
+                ]
+            typed = (as_observed(question, QueryResult(each)) for each in values)
+            yield from ((question, each) for each in typed if each is not None)
 
     def as_file(self) -> AcceptedFile:
         """The file with every question's present entry. Those of removed questions stay."""

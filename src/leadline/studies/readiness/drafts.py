@@ -136,6 +136,6 @@ class DraftsFile:
 def waiting_queries(project: Project, study: str) -> list[str]:
     """For the search for leaks. A file that is half edited stops no trial, and is still found as a copy."""
     try:
-        return [each.sql for each in DraftsFile(project, study).read() if isinstance(each.sql, str)]
+        return [sql for each in DraftsFile(project, study).read() for sql in each.queries]
     except InputError:
         return []

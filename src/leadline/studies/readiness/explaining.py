@@ -60,11 +60,7 @@ def _queries(
     with suppress(InputError):
         study = next(filter(None, studies), None) or ("release" in sheet.factors and reopen(sheet))
         if isinstance(study, ReadinessStudy):
-            return {
-                each.id: list(each.sql.values()) if isinstance(each.sql, dict) else [each.sql]
-                for each in study.all_questions()
-                if each.sql
-            }
+            return {each.id: each.queries for each in study.all_questions()}
     return {}
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from leadline.core.faults import Shared
@@ -10,6 +10,7 @@ from leadline.core.grouping import grouped
 from leadline.core.phrases import listed
 from leadline.core.results import Result
 from leadline.studies.readiness.answers import DECLINED, read_number
+from leadline.studies.readiness.lists import as_text
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import PLAIN_NUMBER, TRUTHS, Reference, allowance
 
@@ -30,9 +31,9 @@ def _roundest(numbers: Sequence[float]) -> float:
     return next(each for each in roundings if min(numbers) <= each <= max(numbers))
 
 
-def safe_advice(advice: str, columns: Sequence[str], key: Mapping[str, tuple[Question, Reference]]) -> str:
+def safe_advice(advice: str, columns: Sequence[str], key: Iterable[tuple[Question, Reference]]) -> str:
     """A filter's value may be another question's answer. The advice then names only the columns."""
-    if not _gives_away(advice, key.values()):
+    if not _gives_away(advice, key):
         return advice
     named = listed(f"`{each}`" for each in columns) if columns else "each column"
     return f"Look at the values of {named}, and decide which rows belong, before you compute an answer."
@@ -42,22 +43,21 @@ def _gives_away(text: str, key: Iterable[tuple[Question, Reference]]) -> bool:
     """Whether the text holds a reference, or an item of one. A lone digit, yes or no tells nothing."""
     numbers = {Fraction(each) for each in re.findall(r"(?<![\w.])-?\d+(?:\.\d+)?", text)} - set(range(10))
     for question, reference in key:
-        is_json = question.kind in ("list", "parts") and reference != DECLINED
-        for item in _items(json.loads(str(reference)) if is_json else reference):
+        if question.parts and reference != DECLINED:  # Each part has its own tolerance.
+            parts = [
+                (question.part(name), as_text(each)) for name, each in json.loads(str(reference)).items()
+            ]
+            if _gives_away(text, parts):
+                return True
+            continue
+        is_json = question.kind == "list" and reference != DECLINED
+        for item in filter(None, json.loads(str(reference)) if is_json else [str(reference)]):
             if PLAIN_NUMBER.fullmatch(item):
                 if any(agree(Fraction(item), each, question) for each in numbers):
                     return True
             elif item.lower() not in TRUTHS and re.search(rf"(?i)(?<!\w){re.escape(item)}(?!\w)", text):
                 return True
     return False
-
-
-def _items(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _items(each)
-    elif value != "":
-        yield str(value)
 
 
 def majority(results: Sequence[Result], question: Question) -> list[Result]:

@@ -191,6 +191,11 @@ class Question(Frozen):
     def has_code(self) -> bool:
         return bool(self.sql or self.python)
 
+    @property
+    def queries(self) -> list[str]:
+        """Its SQL, on any release."""
+        return list(self.sql.values() if isinstance(self.sql, dict) else filter(None, [self.sql]))
+
     def spellings_of(self, reference: str) -> list[str]:
         return [reference, *(self.also.get(reference, ()) if isinstance(self.also, dict) else self.also)]
 

@@ -43,12 +43,7 @@ def accepted_values(study: StudyOnRelease) -> Known:
     """Every value that the accepted references hold for each held-out question."""
     entries, known = study.key.stored.questions if study.key.stored else {}, {}
     for question in (each for each in study.all_questions() if each.held_out):
-        values: list[str | None] = []
-        if entry := entries.get(question.id):
-            values = [
-                entry.accepted,
-                *(value for each in entry.decisions for value in (each.before, each.after)),
-            ]
+        values = entries[question.id].values if question.id in entries else []
         typed = [as_observed(question, QueryResult(each)) for each in values]
         known[question.id] = (question.prompt, [DECLINED, *typed])
     return known

@@ -240,17 +240,15 @@ class ReadinessStudy(StudyOnRelease):
         return [*files, *{held_out_part(each).parent for each in (file, self.rulings_path)}]
 
     def gold_passages(self) -> dict[str, list[str]]:
-        queries = [
-            each.sql.values() if isinstance(each.sql, dict) else [each.sql] for each in self.all_questions()
-        ]
-        mistakes = [mistake.sql for each in self.all_questions() for mistake in each.mistakes]
-        published = [each.text for each in self.all_questions() if each.answer]
+        questions, file = self.all_questions(), self.config.questions
         return {
-            f"queries of {self.config.questions}": [sql for own in queries for sql in own],
-            f"`mistakes` of {self.config.questions}": mistakes,
+            f"queries of {file}": [sql for each in questions for sql in each.queries],
+            f"`python` scripts of {file}": [each.script for each in questions],
+            f"`raw_sql` of {file}": [each.raw_sql or "" for each in questions],
+            f"`mistakes` of {file}": [mistake.sql for each in questions for mistake in each.mistakes],
             "queries of the drafts": waiting_queries(self.project, self.config.name),
             "second references": [each.code for each in self.second_references.references],
-            f"questions of {self.config.questions} that have an `answer`": published,
+            f"questions of {file} that have an `answer`": [each.text for each in questions if each.answer],
         }
 
     def given_paths(self) -> Sequence[Path]:
@@ -316,7 +314,8 @@ class ReadinessStudy(StudyOnRelease):
         from leadline.studies.readiness.why.slips import find_slips  # It loads DuckDB.
 
         traced = find_slips(self, wrong)
-        advice = {each: safe_advice(each.advice, each.columns, self.answer_key) for each in {*chain(*traced)}}
+        known = list(self.key.every_reference(self.config.release)) if any(traced) else []
+        advice = {each: safe_advice(each.advice, each.columns, known) for each in {*chain(*traced)}}
         plain = iter(super().faults([each for each, slips in zip(wrong, traced, strict=True) if not slips]))
         return [
             [
