@@ -12,14 +12,14 @@ from leadline.studies.readiness.drafting.drafter import ROUND, SPARE, Drafter
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question
 
-CANDIDATES_PER_DRAFT = 2
+CANDIDATES_PER_DRAFT = 1.5
 DRAFTS_PER_GROUP = 3
 """On average, at most."""
 SLICES_PER_DRAFT = 3
 """For each kind of defect. The columns share them, so a wide release has few in each."""
 TRIED_AT_ONCE = 6
 RUNS_PER_DRAFT = 15
-ROWS_PER_RUN = 100_000
+ROWS_PER_RUN = 50_000
 """A run on a table counts once more for each of these. Runs are counted, as timing them would not repeat."""
 
 
@@ -42,7 +42,7 @@ def gap_filling_drafts(
         while True:
             # Each round of checks has a high fixed cost, so a few are chosen to stand in for any that fail.
             missing = max(count - len(chosen), 0) + count // 10 + SPARE
-            for each in islice(supply, max(0, CANDIDATES_PER_DRAFT * missing - len(waiting))):
+            for each in islice(supply, max(0, ceil(CANDIDATES_PER_DRAFT * missing) - len(waiting))):
                 if probe := release.probe(each.question, str(each.question.sql), each.result):
                     candidates[probe] = each
                     waiting.append(probe)
