@@ -10,6 +10,7 @@ import pytest
 from leadline.studies.harmonization.schema import load_schema
 from leadline.table_diff.checks import profile_table
 from leadline.table_diff.comparison import compare_tables
+from leadline.table_diff.reading import StrictSchema
 from tests.support.needs import shared_data
 from tests.support.tables import write_csv
 
@@ -39,6 +40,18 @@ def test_every_real_table_equals_itself_and_itself_shuffled(tmp_path):
             found = compare_tables(path, other, SOIL, every_column=True)
             assert (found.equal, found.matched_rows, found.row_f1) == (True, len(rows), 1), path
             assert {diagnosis.kind for diagnosis in found.diagnoses} <= {"duplicate_keys"}
+
+
+@pytest.mark.slow
+def test_a_strict_reading_changes_no_cell_of_a_real_agent_s_table(tmp_path):
+    strict = StrictSchema(**{field: getattr(SOIL, field) for field in StrictSchema.model_fields})
+    tables = list(shared_data("soil").glob("folds/*/*harmonized*.csv*"))
+    assert len(tables) == 10
+    for path in tables:
+        plain = tmp_path / "harmonized.csv"
+        plain.write_bytes(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
+        assert compare_tables(path, plain, strict).equal, path
+        assert profile_table(plain, strict).columns == profile_table(path, SOIL).columns, path
 
 
 def test_a_one_hour_shift_is_found_behind_full_recall():

@@ -11,15 +11,23 @@ from typing import Any, TypeVar
 import duckdb
 import numpy as np
 import pyarrow
+import pyarrow.csv
 from numpy.typing import NDArray
 
 from leadline.core.errors import InputError
-from leadline.data.sql import identifier
+from leadline.data.sql import identifier, literal
 from leadline.data.tables.headers import match_columns
-from leadline.data.tables.scans import BareRows, scan_table
-from leadline.data.tables.spellings import LOCAL_VALUE
+from leadline.data.tables.scans import SCAN_ERRORS, BareRows, scan_table
+from leadline.data.tables.spellings import LOCAL_VALUE, PADDING
 from leadline.data.tables.table_files import is_parquet
-from leadline.table_diff.parsing import as_number, bare_readings, is_missing, spelling, unreadable
+from leadline.table_diff.parsing import (
+    as_number,
+    as_strict_number,
+    bare_readings,
+    is_missing,
+    spelling,
+    unreadable,
+)
 from leadline.table_diff.schema import ColumnSpec, ColumnType, TableSchema
 from leadline.table_diff.values import (
     NO_WORD,
@@ -37,10 +45,19 @@ BATCH_ROWS = 65_536
 MOST_CANDIDATE_ROWS = 20_000_000
 ROWS_TO_GUESS = 10_000
 GUESSES: tuple[ColumnType, ...] = ("number", "timestamp", "boolean")
+STRICT_FILE = "a UTF-8 table with commas, whose first line names each column once"
 
 Found = TypeVar("Found")
 Arrays = tuple[dict[str, NDArray[Any]], int]
 """Each column's numbers or codes of text, and the number of rows."""
+
+
+class StrictSchema(TableSchema):
+    """Holds a candidate to the schema's own forms, for a task in which producing them is the work.
+
+    The file must be UTF-8 with commas and the exact column names in its first line, and its cells must have
+    `STRICT_FORMS`. The gold is read as leniently as ever.
+    """
 
 
 def read_gold(
@@ -72,7 +89,8 @@ def read_gold(
 def read_candidate(path: Path, gold: TypedTable) -> TypedTable:
     """The gold's columns. One that the file lacks is filled with a text that equals nothing."""
     limit = max(MOST_CANDIDATE_ROWS, 2 * gold.size)
-    return _reading(
+    reading = _strict_reading if isinstance(gold.schema, StrictSchema) else _reading
+    return reading(
         path, gold.schema, lambda source: source.read(gold.schema, list(gold.cells), gold.words, limit)
     )
 
@@ -84,7 +102,8 @@ def merged_keys(path: Path, schema: TableSchema, names: Sequence[str]) -> set[st
 
 def read_alone(path: Path, schema: TableSchema) -> TypedTable:
     """The schema's columns that the file has."""
-    return _reading(
+    reading = _strict_reading if isinstance(schema, StrictSchema) else _reading
+    return reading(
         path,
         schema,
         lambda source: source.read(
@@ -108,6 +127,19 @@ def _reading(path: Path, schema: TableSchema, read: Callable[["_Source"], TypedT
     return _scanning(path, texts, read, True) if is_local and not is_parquet(path) else table
 
 
+def _strict_reading(path: Path, _: TableSchema, read: Callable[["_Source"], TypedTable]) -> TypedTable:
+    with _cursor() as connection:
+        try:
+            return read(_StrictSource(path, connection))
+        except (*SCAN_ERRORS, ValueError):
+            raise InputError(f"{path} is not {STRICT_FILE}.") from None
+
+
+def _cursor() -> duckdb.DuckDBPyConnection:
+    settings = "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
+    return _database().cursor().execute(settings)
+
+
 def _unread(table: TypedTable) -> Iterable[int]:
     for name, cells in table.cells.items():
         if table.schema.columns[name].type != "text" and cells.has_words:
@@ -116,10 +148,7 @@ def _unread(table: TypedTable) -> Iterable[int]:
 
 def _scanning(path: Path, texts: Sequence[str], read: Callable[["_Source"], Found], respell: bool) -> Found:
     name = f"file_{uuid.uuid4().hex}"
-    with _database().cursor() as connection:
-        connection.execute(
-            "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
-        )
+    with _cursor() as connection:
         try:
             return scan_table(
                 connection,
@@ -242,6 +271,38 @@ class _Source:
     def _batches(self, values: Sequence[str]) -> Any:
         query = f"SELECT {', '.join(values)} FROM {self._relation}"
         return self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
+
+
+class _StrictSource(_Source):
+    """A plain CSV file, of which nothing is guessed. Only padding and empty rows are left out."""
+
+    def __init__(self, path: Path, connection: duckdb.DuckDBPyConnection) -> None:
+        self._path, self._connection, self._bare = path, connection, None
+        header = self._open().schema.names
+        self.types = dict.fromkeys(header, "VARCHAR")
+        if len({name.lower() for name in header}) < len(header):
+            raise ValueError("a column is named twice")
+
+    def find(self, names: Sequence[str]) -> dict[str, str]:
+        return {name: name for name in names if name in self.types}
+
+    def _value(self, name: str, column: ColumnSpec, missing: Sequence[str]) -> str:
+        cell = identifier(name)
+        return cell if column.type == "text" else as_strict_number(cell, column.type, missing)
+
+    def _batches(self, values: Sequence[str]) -> Any:
+        self._connection.register("file", self._open(dict.fromkeys(self.types, pyarrow.string())))
+        trimmed = f"SELECT trim(COLUMNS(*), {literal(PADDING)}) FROM file"
+        query = f"SELECT {', '.join(values)} FROM ({trimmed}) WHERE concat(*COLUMNS(*)) != ''"
+        return self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
+
+    def _open(self, types: dict[str, Any] | None = None) -> Any:
+        return pyarrow.csv.open_csv(
+            pyarrow.OSFile(bytes(self._path)),
+            pyarrow.csv.ReadOptions(use_threads=False),
+            pyarrow.csv.ParseOptions(newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=types),
+        )
 
 
 def _in_numpy(array: Any, column: ColumnSpec, missing: Sequence[str], words: Words) -> NDArray[Any]:

@@ -127,7 +127,7 @@ def _shortfalls(table: Measured, marks: PassMarks) -> tuple[list[str], set[str]]
     """The reasons why it fails, and the parts that would fail even after repair."""
     assert table.strict, "it was compared"
     strict, repaired = shortfalls(table.strict, marks), shortfalls(table.repaired or table.strict, marks)
-    return list(strict.values()), set(repaired)
+    return [*table.misspelt, *strict.values()], set(repaired)
 
 
 def mapping_scores(entry: Entry | None, gold: Gold, schema: Schema) -> dict[str, Score]:

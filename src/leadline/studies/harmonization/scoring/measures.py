@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from leadline.core.errors import InputError
-from leadline.core.phrases import quoted
+from leadline.core.phrases import counted, quoted
 from leadline.core.records import Frozen
 from leadline.core.results import Score
 from leadline.core.storage.store import Store
@@ -33,6 +33,7 @@ from leadline.table_diff.checks import (
     term_verdicts,
 )
 from leadline.table_diff.comparison import compare_tables
+from leadline.table_diff.reading import STRICT_FILE, StrictSchema
 from leadline.table_diff.results import TableScores
 from leadline.table_diff.schema import TableSchema
 
@@ -105,6 +106,8 @@ class Measured(Frozen):
     )
     diagnoses: tuple[str, ...] = ()
     equal: bool = False
+    misspelt: tuple[str, ...] = ()
+    """For each column in which the candidate alone has values that are not of its type, what is wrong."""
 
 
 @dataclass(frozen=True)
@@ -117,16 +120,16 @@ class Measures:
     def _schema_hash(self) -> str:
         return self.schema.digest
 
-    def against(self, gold: GoldTable, digest: str | None, name: str) -> Measured:
+    def against(self, gold: GoldTable, digest: str | None, name: str, *, strict: bool = True) -> Measured:
         """Compare the output file with this digest, or no file, with a gold table."""
         schema = self.schema.locations if name == LOCATIONS else self.schema
         assert schema, "only a schema with locations has gold locations"
 
         def compare() -> Measured:
             path = self.store.file(digest) if digest else self.cache / "no-output" / name
-            return _compare(gold.path, path, schema, name)
+            return _compare(gold.path, path, _strictly(schema) if strict else schema, name)
 
-        return memoized(self.cache, Measured, [name, gold.digest, digest, self._schema_hash], compare)
+        return memoized(self.cache, Measured, [name, gold.digest, digest, self._schema_hash, strict], compare)
 
     def reproduces(self, claimed: str, rerun: str | None, name: str) -> bool:
         """Whether the code, run again, gave the table that was claimed, row order and float noise aside."""
@@ -134,7 +137,7 @@ class Measures:
             return claimed == rerun
         standard = GoldTable(self.store.file(claimed), claimed)
         try:
-            return self.against(standard, rerun, name).equal
+            return self.against(standard, rerun, name, strict=False).equal
         except InputError:
             return False  # What was claimed is not a table under the schema's key.
 
@@ -145,7 +148,7 @@ class Measures:
 
     def _form(self, files: dict[str, str], entry: Entry | None) -> Measured:
         profiles = {
-            name: profile_table(self.store.file(files[name]), schema)
+            name: profile_table(self.store.file(files[name]), _strictly(schema))
             for name, schema in ((TABLE, self.schema), (LOCATIONS, self.schema.locations))
             if name in files and schema
         }
@@ -160,8 +163,12 @@ class Measures:
         return Measured(scores=scores)
 
 
+def _strictly(schema: TableSchema) -> StrictSchema:
+    return StrictSchema(**{field: getattr(schema, field) for field in TableSchema.model_fields})
+
+
 def _no_table(name: str) -> str:
-    return f"the code wrote no readable {name}"
+    return f"the code wrote no {name} that is {STRICT_FILE}"
 
 
 def _compare(gold: Path, candidate: Path, schema: TableSchema, name: str) -> Measured:
@@ -173,6 +180,8 @@ def _compare(gold: Path, candidate: Path, schema: TableSchema, name: str) -> Mea
         "row_f1_after_repair": repaired.row_f1,
         "cell_agreement_after_repair": repaired.overall_cell_agreement,
     }
+    unread = [each for each in found.diagnoses if each.kind == "unreadable_values"]
+    in_gold = {each.column for each in unread if each.examples[0].gold}
     return Measured(
         scores={
             score: Score.not_applicable("the gold has no such values") if value is None else Score.of(value)
@@ -183,6 +192,11 @@ def _compare(gold: Path, candidate: Path, schema: TableSchema, name: str) -> Mea
             _no_table(name) if each.kind == "unreadable_table" else each.message for each in found.diagnoses
         ),
         equal=found.equal,
+        misspelt=tuple(
+            f"{each.column} is not in the form of its type in {counted(each.rows, 'row')}"
+            for each in unread
+            if each.column not in in_gold
+        ),
         strict=TableScores(**{field: getattr(found, field) for field in TableScores.model_fields}),
         repaired=found.after_repair,
     )
