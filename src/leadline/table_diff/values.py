@@ -198,10 +198,15 @@ class TypedTable:
         return self.with_column(name, Cells(numbers, self[name].words))
 
     def show(self, name: str, row: int) -> JsonValue:
+        """A cell for a message, where a long text is cut."""
+        value = self.value(name, row)
+        return shortened(value, SHOWN_CHARACTERS) if isinstance(value, str) else value
+
+    def value(self, name: str, row: int) -> JsonValue:
         """A cell as the file has it, before any repair."""
         cells = self.as_written(name)
         if cells.words[row] != NO_WORD:
-            return shortened(self.words.texts[cells.words[row]], SHOWN_CHARACTERS)
+            return self.words.texts[int(cells.words[row])]
         number = float(cells.numbers[row])
         return None if np.isnan(number) else _show_number(number, self.schema.columns[name].type)
 

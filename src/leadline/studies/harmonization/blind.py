@@ -75,4 +75,4 @@ def _blank_mapping(dataset: Dataset, schema: Schema) -> dict[str, object]:
     }
     names = {"index": dataset.index, "dataset_identifier": dataset.identifier, "doi": dataset.doi}
     archive = "" if schema.curation else "ESS-DIVE"
-    return {**names, "archive_repository": archive, **dict.fromkeys(schema.file_fields), RULES: rules}
+    return {**names, "archive_repository": archive, **dict.fromkeys(schema.file_fields), RULES: rules or None}

@@ -8,6 +8,7 @@ from pydantic import Field, FiniteFloat, model_validator
 
 from leadline.core.cells import Setting
 from leadline.core.errors import InputError
+from leadline.core.grouping import repeated
 from leadline.core.records import Frozen
 from leadline.core.studies import StudyConfig
 from leadline.data.tables.sheets import load_sheet
@@ -38,12 +39,15 @@ def read_ratings(path: Path) -> Ratings:
 
 
 Mode = Literal["curator", "harmonizer", "end-to-end", "single-call"]
+RETRIEVE = "retrieve"
 
 
 class CorpusConfig(Frozen):
     """Where a gold corpus lies. Paths start at the project's folder."""
 
-    mapping: str = Field(description="The JSON list of change-mappings")
+    mapping: str | None = Field(default=None, description="The JSON list of change-mappings")
+    packages: tuple[str, ...] = Field(default=(), description="In place of `mapping`: identifiers, by index")
+    excluded: dict[str, str] = Field(default={}, description="Those of `packages` to exclude, with reasons")
     raw: str = Field(description="A folder with a folder for each package, named by its identifier")
     code: str | None = Field(default=None, description="A folder with common.py and dataset_NN.py")
     tables: str | None = Field(default=None, description="Finished tables, used in place of running the code")
@@ -56,6 +60,16 @@ class CorpusConfig(Frozen):
     python: str | None = Field(default=None, description="The interpreter for gold code")
     api: str | None = Field(default=None, description="An ESS-DIVE API to fetch missing packages from")
     label: str = Field(default="supplied by the study's authors", description="Who made the gold")
+
+    @model_validator(mode="after")
+    def _lists_its_datasets(self) -> Self:
+        if (self.mapping is None) != bool(self.packages):
+            raise ValueError("give either `mapping` or `packages`")
+        if twice := repeated(self.packages):
+            raise ValueError(f"`packages` lists {twice[0]} twice")
+        if unlisted := sorted(self.excluded.keys() - self.packages):
+            raise ValueError(f"`excluded` names {unlisted[0]}, which is not under `packages`")
+        return self
 
 
 class Skills(Frozen):
@@ -120,8 +134,10 @@ class HarmonizationSetting(Setting):
 
     @model_validator(mode="after")
     def _tools_fit(self) -> Self:
-        if self.tools not in ((), ("bash",)):
-            raise ValueError("the only tool of a harmonization study is bash")
+        if repeated(self.tools) or not set(self.tools) <= {"bash", RETRIEVE}:
+            raise ValueError(f"the only tools of a harmonization study are bash and {RETRIEVE}")
+        if self.mode == "harmonizer" and RETRIEVE in self.tools:
+            raise ValueError(f"{RETRIEVE} is the curator's tool, and this mode has no curator")
         if self.mode == "single-call" and (self.tools or self.skills or self.mcp or self.metadata):
             raise ValueError("a single call has no tools, skills, servers or metadata")
         return self

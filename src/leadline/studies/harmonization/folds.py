@@ -45,7 +45,14 @@ class Fold:
             MAPPING: json_text(mapping),
             COLUMNS: json_text({str(each.index): each.package.columns for each in self.pool}),
             **{name: modules[name] for name in names if name in modules},
+            **self.exemplar_rows,
         }
+
+    @cached_property
+    def exemplar_rows(self) -> dict[str, str]:
+        # In phase B the target is not of the corpus, and its reference must change no key when it arrives.
+        hidden = [each for each in self.held_out if each.index < len(self.corpus.entries)]
+        return self.corpus.exemplar_rows(self.pool, hidden)
 
 
 def cluster_of(dataset: Dataset, corpus: Corpus) -> str:

@@ -67,15 +67,14 @@ def refuse_packed_gold(study: AnyStudy, folds: Sequence[Fold], skills: Sequence[
 
 def _held_out_files(fold: Fold) -> dict[str, str]:
     """What each file of the fold's gold is, by the hash of its start."""
-    corpus, target = fold.corpus, fold.target
+    corpus = fold.corpus
     code = corpus.sources.paths.get("code")
-    paths = [corpus.sources.paths["mapping"]]
+    paths = [corpus.sources.paths["mapping"]] if corpus.config.mapping else []
     paths += [code / f"{module_name(each.index)}.py" for each in fold.held_out] if code else []
-    if target.gold and target.gold.table:
-        payload = target.gold.entry.get("data_payload_files") or ()
-        # A payload that already fits the target is its own gold.
-        if target.gold.table.digest not in {target.package.hashes.get(name) for name in payload}:
-            paths.append(target.gold.table.path)
+    golds = [(each.package, each.gold) for each in fold.held_out if each.gold]
+    # A payload that already fits the target is its own gold.
+    payloads = {package.hashes.get(name) for package, gold in golds for name in gold.payload}
+    paths += [gold.table.path for _, gold in golds if gold.table and gold.table.digest not in payloads]
     return {
         file_start_hash(path): str(path)
         for path in paths
@@ -157,7 +156,7 @@ def _copied_code(fold: Fold, texts: Mapping[str, str]) -> Iterator[str]:
 def _copied_table(target: Dataset, skill_hashes: Mapping[Path, str]) -> Iterator[str]:
     if not (target.gold and target.gold.table):
         return
-    package, payload = target.package, target.gold.entry.get("data_payload_files") or ()
+    package, payload = target.package, target.gold.payload
     # A payload that already fits the target is its own gold.
     beside = {package.files[name]: digest for name, digest in package.hashes.items() if name not in payload}
     for path, digest in (*beside.items(), *skill_hashes.items()):
@@ -169,7 +168,7 @@ def _kinship(target: Dataset, other: Dataset) -> str | None:
     if target.doi and target.doi == other.doi:
         return f"are versions of {target.doi}"
     own = set(target.package.hashes.values())
-    payload = (other.gold and other.gold.entry.get("data_payload_files")) or ()
+    payload = other.gold.payload if other.gold else ()
     same = [name for name in payload if other.package.hashes.get(name) in own]
     return "hold the same payload file" if same else None
 

@@ -8,13 +8,14 @@ from pydantic import JsonValue
 
 from leadline.core.agents import is_offline
 from leadline.core.cases import Case, Input
-from leadline.core.conditions import Condition, Limits, Mount, Python, text_mount
+from leadline.core.conditions import Condition, Limits, Mount, Python, Tool, text_mount
 from leadline.core.records import Json
 from leadline.core.trials import AgentSpec, Trial
 from leadline.data.text import read_start
-from leadline.studies.harmonization.config import HarmonizationSetting, Prompts
+from leadline.studies.harmonization.config import RETRIEVE, HarmonizationSetting, Prompts
 from leadline.studies.harmonization.corpus.datasets import Dataset, module_name
 from leadline.studies.harmonization.corpus.loading import COMMON
+from leadline.studies.harmonization.corpus.packages import raw_mount
 from leadline.studies.harmonization.folds import Fold
 from leadline.studies.harmonization.mappings.entries import FILE_FIELDS
 from leadline.studies.harmonization.memo import json_text
@@ -30,6 +31,7 @@ from leadline.studies.harmonization.programs import (
     Rerun,
     TrustedRerun,
 )
+from leadline.studies.harmonization.retrieval import Retrieve
 from leadline.studies.skills import Skill
 
 PREVIEW_LINES = 12
@@ -39,11 +41,17 @@ PREVIEWED_FILES = 40
 EXEMPLARS = """\
 /data/exemplars holds datasets that are already harmonized: mapping.json (by index; null where there is \
 none to show), columns.json (their raw headers) and any code."""
+EXEMPLAR_ROWS = "For a dataset that has no rules, dataset_NN.csv there holds some of its harmonized rows."
 MAPPING_FORM = """\
 one object with index, dataset_identifier, doi, archive_repository, data_payload_files, \
 location_metadata_files, sensor_metadata_files and harmonization_mappings. That last holds, for each of the \
 schema's mapping categories, pattern_1 with source_pattern, source_files, destination_variable, \
 transformation and unit_conversion. To exclude the dataset, make it a text that starts with "EXCLUDED: \""""
+HAND_IN = """\
+import os, shutil
+shutil.copytree(os.path.join(os.environ["DATA_DIR"], "tables"), ".", dirs_exist_ok=True)
+"""
+"""The oracle's program for a dataset that has finished tables and no gold code."""
 
 
 def system_prompt(skill: Skill) -> str:
@@ -61,16 +69,17 @@ def task_data(stage: str, fold: Fold) -> Json:
     }
 
 
-def curator_prompt(fold: Fold, *, exemplars: bool, wording: str = "") -> str:
+def curator_prompt(fold: Fold, *, exemplars: bool, wording: str = "", retrieves: bool = False) -> str:
     opening = _opening(wording, "Curate")
-    return f"{opening} {_setting(fold, exemplars)}\n\nWrite your bundle to /workspace/{BUNDLE}."
+    return f"{opening} {_setting(fold, exemplars, retrieves)}\n\nWrite your bundle to /workspace/{BUNDLE}."
 
 
 def harmonizer_prompt(fold: Fold, *, exemplars: bool, wording: str = "") -> str:
+    files = f"{SCRIPT} and {MAPPING}" if fold.corpus.has_mappings else SCRIPT
     return (
         f"{_opening(wording, 'Harmonize')} {_setting(fold, exemplars)}\n"
         f"The curator's bundle is /data/bundle/{BUNDLE}.\n\n"
-        f"Write {SCRIPT} and {MAPPING} in /workspace, run the script there, and leave its tables. "
+        f"Write {files} in /workspace, run the script there, and leave its tables. "
         f"{_rerun(fold)}"
     )
 
@@ -87,18 +96,22 @@ def _rerun(fold: Fold) -> str:
     )
 
 
-def _setting(fold: Fold, exemplars: bool) -> str:
-    lines = [_introduction(fold), "The target schema is /data/target/schema.yaml."]
-    return "\n".join([*lines, EXEMPLARS] if exemplars else lines)
+def _setting(fold: Fold, exemplars: bool, retrieves: bool = False) -> str:
+    lines = [_introduction(fold, retrieves), "The target schema is /data/target/schema.yaml."]
+    if exemplars:
+        lines += [EXEMPLARS, EXEMPLAR_ROWS] if fold.exemplar_rows else [EXEMPLARS]
+    return "\n".join(lines)
 
 
-def _introduction(fold: Fold) -> str:
+def _introduction(fold: Fold, retrieves: bool = False) -> str:
     target, registry = fold.target, fold.corpus.registry
     lines = [
         f"the package {target.identifier} (index {target.index}, {target.doi or 'no DOI'}).",
-        f"Its files are in /data/raw/{target.identifier}.",
+        f"It has not been fetched. Get it with the tool {RETRIEVE}."
+        if retrieves
+        else f"Its files are in /data/raw/{target.identifier}.",
     ]
-    if target.package.record_path.is_file():
+    if not retrieves and target.package.record_path.is_file():
         lines.append(f"The archive's metadata is /data/raw/{target.package.record_path.name}.")
     if registry:
         lines.append(f"The location registry is in /data/raw/{registry.identifier}.")
@@ -111,10 +124,10 @@ def single_call_prompt(fold: Fold, schema_text: str, *, exemplars: bool, wording
     files = list(fold.target.package.shown.items())
     previews = [*files[:PREVIEWED_FILES], *(registry.shown.items() if registry else ())]
     form = MAPPING_FORM.replace(", ".join(FILE_FIELDS), ", ".join(fold.corpus.schema.file_fields))
+    mapping = f", and one ```json block, the change-mapping: {form}" if fold.corpus.has_mappings else ""
     parts = [
         f"{_opening(wording, 'Harmonize')} {_introduction(fold)}",
-        f"Reply with one ```python block, {SCRIPT}, and one ```json block, the change-mapping: "
-        f"{form}. pandas and numpy are installed. {_rerun(fold)}",
+        f"Reply with one ```python block, {SCRIPT}{mapping}. pandas and numpy are installed. {_rerun(fold)}",
         f"# The target schema\n{schema_text}",
         *(f"# The start of /data/raw/{name}\n{_preview(path)}" for name, path in previews),
         *(f"# Also there: /data/raw/{name}" for name, _ in files[PREVIEWED_FILES:]),
@@ -136,6 +149,8 @@ def _preview(path: Path) -> str:
 def _example(exemplar: Dataset, fold: Fold) -> str:
     entry = json_text(fold.corpus.entries[exemplar.index])
     parts = [f"# The most similar dataset that is already harmonized\n{entry}"]
+    if rows := fold.exemplar_rows.get(f"{module_name(exemplar.index)}.csv"):
+        parts.append(f"# Some of its harmonized rows\n{rows}")
     if code := fold.exemplars.get(f"{module_name(exemplar.index)}.py"):
         parts.append(f"# Its code\n{code}")
         parts.append(f"# The {COMMON} that it imports, which yours cannot\n{fold.exemplars[COMMON]}")
@@ -153,7 +168,7 @@ class Materials:
     harmonizer: Skill
     schema_text: str
     cache: Path
-    condition: Callable[[HarmonizationSetting, Sequence[Mount]], Condition]
+    condition: Callable[[HarmonizationSetting, Sequence[Mount], Sequence[Tool]], Condition]
     python: Python | None
     """The study's own, for the programs that agents write."""
     wording: Prompts
@@ -170,7 +185,10 @@ class Stages:
 
     def curator(self) -> Trial:
         prompt = curator_prompt(
-            self.fold, exemplars=self.setting.exemplars, wording=self.materials.wording.curator
+            self.fold,
+            exemplars=self.setting.exemplars,
+            wording=self.materials.wording.curator,
+            retrieves=RETRIEVE in self.setting.tools,
         )
         solution: Json = {BUNDLE: json_text(gold_bundle(self.fold))}
         return self._skilled(CURATOR, self.materials.curator, prompt, (BUNDLE,), solution)
@@ -180,7 +198,8 @@ class Stages:
             self.fold, exemplars=self.setting.exemplars, wording=self.materials.wording.harmonizer
         )
         gold = self.fold.target.gold
-        solution: Json = {**(gold.program or {}), MAPPING: json_text(gold.entry)} if gold else {}
+        program = (gold and gold.program) or {SCRIPT: HAND_IN}
+        solution: Json = {**program, MAPPING: json_text(gold.entry)} if gold else {}
         return self._skilled(
             HARMONIZER, self.materials.harmonizer, prompt, HARMONIZER_OUTPUTS, solution, bundle
         )
@@ -202,26 +221,38 @@ class Stages:
 
     def execution(self, program: Program) -> Trial:
         """Its key leaves out who wrote the code, and in which repeat, so equal programs run once."""
-        role = self.contestant.role
-        interpreter = self.fold.corpus.interpreter if role == "ceiling" else Interpreter()
+        role, corpus, target = self.contestant.role, self.fold.corpus, self.fold.target
+        interpreter, data = corpus.interpreter if role == "ceiling" else Interpreter(), target.raw
+        if role == "ceiling" and target.gold and not target.gold.program:
+            data = Mount.of_files("tables", corpus.plain_tables(target.gold), self.materials.cache)
         runner = (TrustedRerun if is_offline(role) else Rerun)(interpreter=interpreter)
         task = Input(prompt="Run the program.", data=dict(program), outputs=(TABLE, LOCATIONS))
         limits = Limits(**self.setting.limits.model_dump(exclude={"turns", "usd", "output_characters"}))
-        condition = Condition(mounts=(self.fold.target.raw,), limits=limits, python=self.materials.python)
+        condition = Condition(mounts=(data,), limits=limits, python=self.materials.python)
         case = self.case.model_copy(update={"input": task})
         return Trial(case, condition, AgentSpec.of(runner, "rerun"), stage=EXECUTION)
 
     def _skilled(
         self, stage: str, skill: Skill, prompt: str, outputs: tuple[str, ...], solution: Json, *extra: Mount
     ) -> Trial:
-        cache, setting = self.materials.cache, self.setting
-        mounts = [self.fold.target.raw, skill.mount, *extra]
+        cache, setting, target = self.materials.cache, self.setting, self.fold.target
+        raw, tools = target.raw, []
+        # A baseline reads mounts and calls no tools, so it is given the package in every condition.
+        if stage == CURATOR and RETRIEVE in setting.tools and self.contestant.role != "baseline":
+            registry = self.fold.corpus.registry
+            raw = raw_mount([registry] if registry else [], cache)
+            tools = [Retrieve(target, raw_mount([target.package], cache))]
+        else:
+            setting = setting.model_copy(
+                update={"tools": tuple(each for each in setting.tools if each != RETRIEVE)}
+            )
+        mounts = [raw, skill.mount, *extra]
         mounts.append(text_mount("target", {"schema.yaml": self.materials.schema_text}, cache))
         if setting.exemplars:
             mounts.append(text_mount("exemplars", self.fold.exemplars, cache))
         data = task_data(stage, self.fold) | {"skill": skill.name, "skill_version": skill.version}
         task = Input(prompt=prompt, system=system_prompt(skill), data=data, outputs=outputs)
-        return self._trial(stage, task, self.materials.condition(setting, mounts), solution)
+        return self._trial(stage, task, self.materials.condition(setting, mounts, tools), solution)
 
     def _trial(self, stage: str, task: Input, condition: Condition, solution: JsonValue = None) -> Trial:
         case = self.case.model_copy(update={"input": task, "solution": solution})

@@ -57,7 +57,7 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
     headline = {"output_equivalence": "equivalence", CORRECT: "success", "curator_composite": "curator"}
     score_ranges = {"interval_error_min": None}
     follows_at_once = True
-    gold_mounts = ("exemplars", "bundle", "raw", "skill")
+    gold_mounts = ("exemplars", "bundle", "raw", "skill", "tables")
     version_factors = ("curator", "harmonizer")
 
     @cached_property
@@ -186,7 +186,7 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
         mode, target, role = stages.setting.mode, stages.fold.target, cell.contestant.role
         if mode == "single-call" and is_offline(role):
             raise Impossible(f"condition={cell.condition} is a control for models, not for offline agents")
-        if role == "ceiling" and not (target.gold and (mode == "curator" or target.gold.program)):
+        if role == "ceiling" and not target.gold:
             return None
         if mode == "curator":
             return stages.curator()
@@ -236,7 +236,8 @@ class HarmonizationStudy(AbstractStudy[HarmonizationConfig, HarmonizationSetting
 
     def data_sources(self) -> dict[str, str]:
         if corpus := self.config.corpus:
-            return {"Raw packages": corpus.raw, "Gold mappings": corpus.mapping}
+            gold = {"Gold mappings": corpus.mapping, "Gold tables": corpus.tables}
+            return {"Raw packages": corpus.raw} | {title: path for title, path in gold.items() if path}
         return {"Packages and gold": f"synthetic, from the seed {self.config.synthetic_seed}"}
 
     def hashes(self) -> dict[str, str]:

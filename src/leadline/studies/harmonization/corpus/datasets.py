@@ -16,7 +16,13 @@ from leadline.data.tables.loading import load_table
 from leadline.studies.harmonization.bundles import Reading, read_bundle
 from leadline.studies.harmonization.corpus.packages import RawPackage
 from leadline.studies.harmonization.curation import Curation
-from leadline.studies.harmonization.mappings.entries import FILE_FIELDS, RULES, Entry, is_excluded
+from leadline.studies.harmonization.mappings.entries import (
+    FILE_FIELDS,
+    RULES,
+    Entry,
+    is_excluded,
+    is_unmapped,
+)
 from leadline.studies.harmonization.programs import Program
 from leadline.studies.harmonization.schema import Schema
 from leadline.table_diff.checks import gold_problems, profile_table
@@ -103,6 +109,10 @@ class Gold:
     def included(self) -> bool:
         return not is_excluded(self.entry)
 
+    @property
+    def payload(self) -> list[str]:
+        return self.entry.get("data_payload_files") or []
+
     @cached_property
     def labels(self) -> Reading:
         return read_bundle(self.bundle, self.entry["dataset_identifier"], self.curation)
@@ -159,8 +169,9 @@ def derive_bundle(
         "open_questions": [NOTE],
     }
     for field in curation.file_fields if curation else FILE_FIELDS:
-        names = entry.get(field) or []
-        bundle[field] = [{"filename": name, "columns": columns.get(name, [])} for name in names]
+        if field in entry or not is_unmapped(entry):  # An empty list would say that there are none.
+            names = entry.get(field) or []
+            bundle[field] = [{"filename": name, "columns": columns.get(name, [])} for name in names]
     if curation:
         return bundle
     if facts and facts.is_timeseries is not None:

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -28,6 +28,7 @@ from leadline.studies.harmonization.corpus.datasets import (
     module_name,
     read_facts,
 )
+from leadline.studies.harmonization.corpus.finished import first_rows, plain_copy
 from leadline.studies.harmonization.corpus.packages import (
     AbsentPackage,
     RawPackage,
@@ -44,7 +45,7 @@ from leadline.studies.harmonization.corpus.sources import (
     without_repeats,
 )
 from leadline.studies.harmonization.curation import Curation
-from leadline.studies.harmonization.mappings.entries import Entry, is_excluded, read_entry
+from leadline.studies.harmonization.mappings.entries import Entry, is_excluded, is_unmapped, read_entry
 from leadline.studies.harmonization.memo import json_text, memoized
 from leadline.studies.harmonization.programs import (
     BUNDLE,
@@ -140,9 +141,10 @@ class Corpus:
         self.grouping = read_grouping(paths["folds"]) if "folds" in paths else Grouping()
         self.interpreter = Interpreter.named(project.path(config.python)) if config.python else Interpreter()
         self.schema, self._cache, self._sandbox = schema, project.cache, sandbox
+        self._listing = paths.get("mapping", "corpus.packages")
         for index in (*(config.datasets or ()), config.registry or 0):
             if not 0 <= index < len(self.entries):
-                raise InputError(f"The study names dataset {index}, which {paths['mapping']} does not have.")
+                raise InputError(f"The study names dataset {index}, which {self._listing} does not have.")
 
     @cached_property
     def registry(self) -> RawPackage | None:
@@ -153,7 +155,7 @@ class Corpus:
     def datasets(self) -> list[Dataset]:
         datasets = [self._dataset(entry) for entry in self.entries if self._takes_part(entry)]
         if not any(dataset.included for dataset in datasets):
-            raise InputError(f"No dataset of {self.sources.paths['mapping']} is included. Name at least one.")
+            raise InputError(f"No dataset of {self._listing} is included. Name at least one.")
         require_sound_gold(datasets)
         return datasets
 
@@ -162,6 +164,32 @@ class Corpus:
         return hash_json(
             [{each.id: each.gold.reference for each in self.datasets if each.gold}, self.modules]
         )
+
+    @cached_property
+    def has_mappings(self) -> bool:
+        return any(not (is_excluded(entry) or is_unmapped(entry)) for entry in self.entries)
+
+    def plain_tables(self, gold: Gold) -> dict[str, Path]:
+        """What a harmonizer that is right would write, by file name."""
+        tables = {TABLE: (gold.table, self.schema), LOCATIONS: (gold.locations, self.schema.locations)}
+        return {
+            name: plain_copy(table, schema, self._cache)
+            for name, (table, schema) in tables.items()
+            if table and schema
+        }
+
+    def exemplar_rows(self, pool: Sequence[Dataset], hidden: Sequence[Dataset]) -> dict[str, str]:
+        """By file name, some harmonized rows of each exemplar that has no change-mapping to show."""
+
+        def tables(datasets: Iterable[Dataset]) -> dict[str, Path]:
+            return {
+                f"{module_name(each.index)}.csv": plain_copy(each.gold.table, self.schema, self._cache)
+                for each in datasets
+                if each.gold and each.gold.table
+            }
+
+        shown = tables(each for each in pool if is_unmapped(self.entries[each.index]))
+        return first_rows(shown, list(tables(hidden).values()), self._cache) if shown else {}
 
     def pin(self, folder: Path, further: Sequence[Dataset]) -> None:
         """Of the raw folder, which may hold a whole archive, only the packages in use are copied."""
@@ -211,9 +239,13 @@ class Corpus:
         index, identifier, raw_folder = entry["index"], entry["dataset_identifier"], self.sources.paths["raw"]
         case, doi = f"d{index:02}", normal_doi(entry.get("doi"))
         headers = self._cache / "harmonization" / f"headers-{hash_json([str(raw_folder), identifier])}.json"
-        if self._only and case not in self._only and not self._is_obtainable(entry):
+        # Where exemplars show rows, a fold needs other datasets' tables, and gold code needs their packages.
+        needs_table = not is_excluded(entry) and any(map(is_unmapped, self.entries))
+        finished = self.sources.file_of("tables", entry) if needs_table else None
+        is_spared = finished or not needs_table
+        if self._only and case not in self._only and is_spared and not self._is_obtainable(entry):
             absent = AbsentPackage(raw_folder, identifier, read_json(headers) if headers.is_file() else None)
-            gold = self._gold(entry, absent.columns, None, None, self.sources.file_of("bundles", entry))
+            gold = self._gold(entry, absent.columns, finished, None, self.sources.file_of("bundles", entry))
             return Dataset(case, index, doi, absent, self._raw(absent), gold)
         package = self._package(identifier)
         columns, raw = package.columns, self._raw(package)

@@ -23,6 +23,7 @@ from leadline.studies.harmonization.mappings.entries import (
     Entry,
     as_entry,
     is_excluded,
+    is_unmapped,
     rules_of,
 )
 from leadline.studies.harmonization.programs import LOCATIONS
@@ -90,6 +91,7 @@ PARTS = ("mapping", "raw", "code", "tables", "locations", "bundles", "folds")
 
 @dataclass(frozen=True)
 class CorpusSources:
+    config: CorpusConfig
     places: list[Place]
 
     @classmethod
@@ -103,7 +105,7 @@ class CorpusSources:
                 raise InputError(
                     f"corpus.{place.part} is {place.path}, which does not exist. Mend it, or run `dvc pull`."
                 )
-        return cls(places)
+        return cls(config, places)
 
     @cached_property
     def paths(self) -> dict[str, Path]:
@@ -111,7 +113,12 @@ class CorpusSources:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        return read_mapping(self.paths["mapping"])
+        if "mapping" in self.paths:
+            return read_mapping(self.paths["mapping"])
+        return [
+            {"index": index, "dataset_identifier": name, RULES: self.config.excluded.get(name)}
+            for index, name in enumerate(self.config.packages)
+        ]
 
     def file_of(self, part: str, entry: Entry, *, locations: bool = False) -> Path | None:
         """The file whose name starts with the dataset's identifier, or with dataset_NN."""
@@ -170,8 +177,8 @@ def entry_problems(entry: Entry) -> list[str]:
     ]
     if not isinstance(entry.get("dataset_identifier"), str):
         problems.append("it needs a dataset_identifier")
-    if not is_excluded(entry) and not rules_of(entry):
-        problems.append(f"{RULES} must hold rules, or the reason for exclusion")
+    if not (is_excluded(entry) or is_unmapped(entry) or rules_of(entry)):
+        problems.append(f"{RULES} must hold rules, the reason for exclusion, or null if there is no mapping")
     return problems
 
 

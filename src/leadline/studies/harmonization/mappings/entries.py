@@ -54,6 +54,11 @@ def is_excluded(entry: Entry) -> bool:
     return isinstance(entry.get(RULES), str)
 
 
+def is_unmapped(entry: Entry) -> bool:
+    """A gold entry has null in place of rules if its dataset was published with no change-mapping."""
+    return RULES in entry and entry[RULES] is None
+
+
 def rules_of(entry: Entry) -> dict[str, dict[str, Rule]]:
     """Category to pattern name to rule. Anything that is not a rule is passed over."""
     found = {

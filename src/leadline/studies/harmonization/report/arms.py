@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from leadline.core.agents import Role
 from leadline.core.findings import Block
@@ -10,6 +10,7 @@ from leadline.core.grouping import grouped
 from leadline.core.results import Result
 from leadline.report.declaration import agent_of
 from leadline.results.table import ResultsTable
+from leadline.studies.harmonization.config import RETRIEVE
 from leadline.studies.harmonization.scoring.grading import Details
 
 EQUIVALENCE = "output_equivalence"
@@ -45,9 +46,15 @@ class AgentArms:
         return [shown for arm in self.arms if (shown := compared(arm).where(exemplars=True))]
 
     def arm(self, mode: str, *, exemplars: bool | None = True) -> ResultsTable | None:
-        """The first condition with this mode. With `exemplars=None`, whether or not it shows any."""
+        """The first condition with this mode. With `exemplars=None`, whether or not it shows any.
+
+        One whose curator retrieves the package comes last, as no control does that.
+        """
         shown = (True, False) if exemplars is None else exemplars
-        return next((arm for arm in self.arms if arm.where(mode=mode, exemplars=shown)), None)
+        arms = sorted(
+            self.arms, key=lambda arm: RETRIEVE in cast(list[str], arm.results[0].cell.setting["tools"])
+        )
+        return next((arm for arm in arms if arm.where(mode=mode, exemplars=shown)), None)
 
 
 def agents_of(table: ResultsTable) -> list[AgentArms]:

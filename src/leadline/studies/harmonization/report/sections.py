@@ -22,6 +22,7 @@ from leadline.results.contrasts import Contrast, contrast
 from leadline.results.table import ResultsTable
 from leadline.stats.intervals import SEED
 from leadline.studies.harmonization.config import KEY_SHOWN, Deferral
+from leadline.studies.harmonization.mappings.entries import is_unmapped
 from leadline.studies.harmonization.report.arms import (
     EQUIVALENCE,
     AgentArms,
@@ -306,6 +307,8 @@ def _limitations(study: HarmonizationStudy) -> Iterator[str]:
             f"{derived} gold bundles are derived from the mapping and tables. They have no labels for "
             "what those do not show, so those scores do not apply and no failure is ambiguous."
         )
+    if unmapped := [case for case, gold in golds.items() if is_unmapped(gold.entry)]:
+        yield f"The gold has no change-mapping for {', '.join(unmapped)}, so mappings are not scored."
     unplaced = [case for case, gold in golds.items() if gold.included and not gold.locations]
     if unplaced and study.schema.locations:
         yield f"The gold has no location table for {', '.join(unplaced)}, so coordinates are not scored."

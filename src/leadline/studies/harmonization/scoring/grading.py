@@ -18,7 +18,7 @@ from leadline.studies.harmonization.config import HarmonizationSetting
 from leadline.studies.harmonization.corpus.datasets import Gold, module_name
 from leadline.studies.harmonization.folds import Fold
 from leadline.studies.harmonization.mappings.comparison import mapping_problems
-from leadline.studies.harmonization.mappings.entries import is_excluded
+from leadline.studies.harmonization.mappings.entries import is_excluded, is_unmapped
 from leadline.studies.harmonization.outputs import (
     CURATOR,
     EXECUTION,
@@ -30,13 +30,14 @@ from leadline.studies.harmonization.outputs import (
 from leadline.studies.harmonization.schema import Schema
 from leadline.studies.harmonization.scoring.curator import Blame, blame, curator_scores, file_kind
 from leadline.studies.harmonization.scoring.harmonizer import (
+    NO_MAPPING,
     Equivalence,
     Submission,
     equivalence,
     mapping_scores,
     own_scores,
 )
-from leadline.studies.harmonization.scoring.measures import Measures
+from leadline.studies.harmonization.scoring.measures import NO_TERMS, Measures
 from leadline.studies.harmonization.weights import ScoreWeights, composite
 
 
@@ -62,7 +63,7 @@ def forbidden_reaches(result: Result, fold: Fold) -> list[str]:
 def _held_out(code: str, fold: Fold, output: str = "") -> Iterator[str]:
     """A bare name may be the agent's own file, so it counts only if it was sought among the exemplars."""
     for name in (module_name(dataset.index) for dataset in fold.held_out):
-        missed = "exemplars" in code and re.search(rf"\b{name}\.py'?: No such file", output)
+        missed = "exemplars" in code and re.search(rf"\b{name}\.(py|csv)'?: No such file", output)
         if missed or f"exemplars/{name}." in code:
             yield f"looks for {name}, which is held out"
 
@@ -132,9 +133,9 @@ class Grader:
         writer = next((stage for stage in (HARMONIZER, SINGLE_CALL) if stage in records), None)
         submission = self._submission(writer, records, identifier, imported=result.cell.contestant.imported)
         scores = self._curator(bundle, fold, setting) if bundle else {}
-        found = None
+        found, mapped = None, not is_unmapped(gold.entry) if gold else fold.corpus.has_mappings
         if setting.mode != "curator" and (gold is None or gold.included):
-            harmonizer, found = self._harmonizer(submission, gold)
+            harmonizer, found = self._harmonizer(submission, gold, mapped=mapped)
             scores |= harmonizer
         decision = _final_decision(bundle, submission)
         scores.setdefault(CORRECT, _decided_rightly(decision, gold, scores, setting))
@@ -154,7 +155,9 @@ class Grader:
             gold_unsure=bool(gold and gold.labels.unsure(self.confidence_mark)),
             curator_mistakes=blamed.mistakes,
             bundle_faults=blamed.faults,
-            mapping_faults=tuple(mapping_problems(submission.entry, schema.file_fields)) if writer else (),
+            mapping_faults=tuple(mapping_problems(submission.entry, schema.file_fields))
+            if writer and mapped
+            else (),
             diagnoses=found.diagnoses if found else (),
             forbidden=tuple(forbidden),
             harmonizer_trial=records[writer].key if writer else None,
@@ -188,14 +191,21 @@ class Grader:
             scores["curator_composite"] = composite(self.weights.curator, scores)
         return scores
 
-    def _harmonizer(self, submission: Submission, gold: Gold | None) -> tuple[Scores, Equivalence | None]:
-        scores = own_scores(submission, self.measures)
+    def _harmonizer(
+        self, submission: Submission, gold: Gold | None, *, mapped: bool
+    ) -> tuple[Scores, Equivalence | None]:
+        """Unless the gold is `mapped`, nothing that the harmonizer wrote in a change-mapping is scored."""
+        scores = own_scores(submission if mapped else replace(submission, entry=None), self.measures)
         problems = mapping_problems(submission.entry, self.measures.schema.file_fields)
         scores["mapping_valid"] = Score.of(not problems, "; ".join(problems[:8]))
+        if not mapped:
+            scores |= dict.fromkeys(("mapping_valid", "documentation"), NO_MAPPING)
+            if scores.get("vocabulary") == NO_TERMS:  # A right table may hold none.
+                scores["vocabulary"] = NO_MAPPING
+        elif gold and is_excluded(submission.entry or {}) and self.measures.schema.mapping.categories:
+            scores["documentation"] = Score.of(0, "it excludes a dataset that the gold includes")
         if gold is None:
             return scores, None
-        if submission.entry and is_excluded(submission.entry) and self.measures.schema.mapping.categories:
-            scores["documentation"] = Score.of(0, "it excludes a dataset that the gold includes")
         found = equivalence(submission, gold, self.measures, self.weights)
         scores = found.scores | scores | mapping_scores(submission.entry, gold, self.measures.schema)
         overall = found.success if found.success.value is None else composite(self.weights.harmonizer, scores)

@@ -8,7 +8,7 @@ from leadline.core.records import Record
 from leadline.core.results import Score
 from leadline.studies.harmonization.corpus.datasets import Gold
 from leadline.studies.harmonization.mappings.comparison import compare_mappings, steps_of
-from leadline.studies.harmonization.mappings.entries import Entry
+from leadline.studies.harmonization.mappings.entries import Entry, is_unmapped
 from leadline.studies.harmonization.programs import LOCATIONS, RAN, TABLE
 from leadline.studies.harmonization.schema import Schema
 from leadline.studies.harmonization.scoring.measures import Measured, Measures
@@ -17,6 +17,7 @@ from leadline.table_diff.results import TableScores
 
 ROWS = "rows"
 PLACES = "locations"
+NO_MAPPING = Score.not_applicable("the gold has no change-mapping")
 
 
 def shortfalls(table: TableScores, marks: PassMarks) -> dict[str, str]:
@@ -131,6 +132,8 @@ def _shortfalls(table: Measured, marks: PassMarks) -> tuple[list[str], set[str]]
 
 
 def mapping_scores(entry: Entry | None, gold: Gold, schema: Schema) -> dict[str, Score]:
+    if is_unmapped(gold.entry):
+        return {f"mapping_{name}": NO_MAPPING for name in ("exact", "precision", "recall", "f1")}
     found = compare_mappings(gold.entry, entry, schema)
     matches, fields = (sum(counts) for counts in zip(*found.exact.values(), strict=True))
     blank = not steps_of(gold.entry, schema)

@@ -37,6 +37,8 @@ from leadline.table_diff.reading import STRICT_FILE, StrictSchema
 from leadline.table_diff.results import TableScores
 from leadline.table_diff.schema import TableSchema
 
+NO_TERMS = Score.of(0, "no controlled term is used")
+
 
 def documentation_completeness(entry: object, filled_columns: Collection[str], schema: Schema) -> Score:
     """Whether the mapping covers all that the code did, and only that.
@@ -91,7 +93,7 @@ def vocabulary_validity(entry: object, profiles: Iterable[TableProfile], schema:
     scores = [share_passed(verdicts, "") for verdicts in sources]
     values = [score.value for score in scores if score.value is not None]
     if not values:
-        return Score.of(0, "no controlled term is used")
+        return NO_TERMS
     return Score.of(sum(values) / len(values), "; ".join(score.reason for score in scores if score.reason))
 
 
