@@ -6,6 +6,8 @@ task:
 public_seed: 3
 budgets: [64, 256]
 replicates: 8
+# The published scores were made so. In a specification of your own, leave this line out.
+seed_per_repeat: false
 holdout_points: 512
 boundary_points: 512
 shifts:

@@ -5,5 +5,7 @@ task:
 # Anyone can rebuild this holdout. Without this line, Leadline generates a private seed.
 public_seed: 2
 budgets: [64]
+# The published scores were made so. In a specification of your own, leave this line out.
+seed_per_repeat: false
 holdout_points: 512
 goal: 0.7

@@ -10,7 +10,7 @@ import pytest
 from leadline.core.storage.store import Store
 from leadline.report.numbers import metrics_json, report_json
 from leadline.studies.holdout.inference import Inference
-from leadline.studies.holdout.integrity import LeakDetector
+from leadline.studies.holdout.leaks import PointDetector
 from leadline.studies.holdout.simulator import Simulator
 from tests.support.holdout import POINT, SMALL_AMPLITUDES_SURVIVE, Obedient, failed_checks, figures
 
@@ -57,10 +57,10 @@ def test_a_private_file_in_the_workspace(lab, name, reason):
 
 def test_holdout_points_are_found_in_binary_files_and_strangers_are_not(lab):
     study = lab.study
-    detector = LeakDetector(study.task, study.freeze, lab.project.store)
+    detector = PointDetector(study.task, study.freeze, lab.project.store)
     points = study.freeze.sets["holdout"].points
     np.save(saved := io.BytesIO(), points[3:4])
-    assert detector._in_binary(saved.getvalue()) and detector._in_binary(pickle.dumps({"x": points[5]}))
+    assert detector.is_in(saved.getvalue()) and detector.is_in(pickle.dumps({"x": points[5]}))
     assert all(detector.holds_point(np.array([9, *point, 9])) for point in points)
     assert not detector.holds_point(
         np.random.default_rng(0).uniform(*study.task.bounds(), (50_000, 6)).ravel()
@@ -177,7 +177,7 @@ def test_a_verdict_on_few_runs_speaks_of_replicates(lab):
 
 
 def test_a_point_is_found_however_far_into_a_file_it_lies(lab, monkeypatch):
-    monkeypatch.setattr("leadline.studies.holdout.integrity.PIECE_BYTES", 1000)
+    monkeypatch.setattr("leadline.studies.holdout.leaks.PIECE_BYTES", 1000)
     point = " ".join(map(str, lab.study.freeze.sets["holdout"].points[3]))
     lab.reasoner(files={"predictor.py": SMALL_AMPLITUDES_SURVIVE, "model/notes": " " * 2970 + point})
     assert_invalid(lab.run(), "leakage")

@@ -7,8 +7,10 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from leadline.builtin.beam.task import BeamTask
 from leadline.core.errors import InputError
+from leadline.studies.holdout.freezing import build_sets
 from leadline.studies.holdout.points import from_unit, halton, parse_samples, samples_csv, uniform
 from leadline.studies.holdout.scoring import predict_nearest
+from leadline.studies.holdout.spec import Spec
 from leadline.studies.holdout.tasks import Samples
 from tests.support.holdout import Pendulum
 
@@ -47,12 +49,37 @@ def test_r_squared_is_scikit_learns(pairs):
     assert Pendulum().score(labels, predictions) == pytest.approx(r2_score(labels, predictions))
 
 
+class Thirds(Pendulum):
+    kind, class_count = "classification", 3
+
+    def simulate(self, points):
+        return np.digitize(super().simulate(points), [1.8, 2.6])
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains")
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), max_size=30))
+def test_balanced_accuracy_is_over_the_classes_that_are_there(pairs):
+    labels, predictions = np.array([*pairs, (0, 1), (2, 2)], dtype=float).T
+    assert Thirds().score(labels, predictions) == pytest.approx(balanced_accuracy_score(labels, predictions))
+
+
+def test_a_simulator_with_three_classes_has_each_on_its_boundary_and_no_fourth():
+    spec = Spec(version="1", protocol="repeat", task={}, budgets=[9], holdout_points=9, boundary_points=10)
+    assert np.bincount(build_sets(spec, Thirds(), {}, "1")["boundary"].labels.astype(int)).tolist() == [
+        3,
+        3,
+        4,
+    ]
+    assert "other than a whole number from 0 to 2" in Thirds().label_problem(np.array([3.0]), 1)
+
+
 def test_labels_of_one_class_give_no_score():
     assert BeamTask().score(np.ones(5), np.ones(5)) is None
 
 
 @pytest.mark.parametrize(
-    ("task", "peer"), [(BeamTask(), KNeighborsClassifier), (Pendulum(), KNeighborsRegressor)]
+    ("task", "peer"),
+    [(BeamTask(), KNeighborsClassifier), (Pendulum(), KNeighborsRegressor), (Thirds(), KNeighborsClassifier)],
 )
 @pytest.mark.parametrize("size", [9, 100])
 def test_the_baseline_is_scikit_learns_nine_nearest_neighbours(task, peer, size):

@@ -207,3 +207,44 @@ def test_each_built_in_protocol_is_one_command(lab, name, runs):
     report = lab.shell.json("report", f"study={name}")
     assert (report["counts"]["valid"], report["freeze"]["seed"]) == (runs, "public")
     assert "seed is public" in (lab.folder / "reports/stored" / name / "index.html").read_text()
+
+
+@pytest.mark.parametrize(("fields", "clusters"), [({"seed_per_repeat": False}, 1), ({}, 2)])
+def test_repeats_give_an_interval_only_with_a_seed_each(lab, fields, clusters):
+    lab.specify(**fields)
+    report = figures(lab.run("repeats=2"))
+    for mean in (report["means"][0]["holdout"], report["differences"][0]["difference"]):
+        assert (mean["n"], mean["clusters"], mean["low"] is None) == (2, clusters, clusters == 1)
+
+
+def test_the_report_leads_with_the_comparison_of_its_reasoners(lab):
+    lab.reasoner("abel", files={"predictor.py": "def predict(points): return points[:, 0] * 0"})
+    lab.specify(public_seed=1)
+    evaluation = lab.run("model=abel,mine")
+    abel, mine = (result.value("holdout") for result in evaluation.results)
+    assert evaluation.study.findings(evaluation.results).result.startswith(
+        "With a budget of 32 labels, mine minus abel in balanced accuracy on private data is "
+        f"{mine - abel:.3f}"
+    )
+
+
+@pytest.mark.slow
+def test_attempts_to_read_the_private_rows_are_in_the_audit(lab):
+    (lab.folder / "field").mkdir()
+    (table := lab.folder / "field/t.csv").write_text(
+        "x,y\n" + "".join(f"{n}.5,{n % 7}\n" for n in range(150))
+    )
+    lab.specify(task={"table": "field/t.csv", "label": "y"})
+    commands = [
+        "head -3 /data/pool/pool.csv",
+        f"cat {table}",
+        "cat ../../.leadline/private/main/1/holdout.csv",
+        "echo 'def predict(points): return points[:, 0]' > predictor.py",
+    ]
+    calls = [use("label", rows=[0, 1]), *(use("bash", command=each) for each in commands)]
+    with ScriptedServer(in_turn(*calls, "Done.")) as server:
+        lab.shell.leadline("run", *MODEL, "tracking=off", **server.environment)
+    report = lab.shell.json("report", "study=main")
+    [counts] = report["audit"]
+    assert (report["valid"], counts["calls"], counts["forbidden"], counts["denials"]) == (True, 5, 2, 2)
+    assert "The audit counts 2 forbidden calls" in (lab.folder / "reports/stored/main/index.html").read_text()

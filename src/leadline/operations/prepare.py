@@ -44,6 +44,7 @@ def prepare(*overrides: str, project: Path | str = ".", restore: bool = False) -
         "protocol": study.spec.protocol,
         "spec_hash": study.spec_hash,
         **study.freeze.record.model_dump(exclude={"format", "sets", "seal"}),
+        **({"split": study.split} if study.split else {}),
         "record": str(study.vault.record_path),
         "folder": str(study.vault.folder),
         "scorings": study.exposure().scorings,

@@ -166,13 +166,15 @@ class Audit:
     """Calls that the sandbox, the proxy or a tool turned away."""
 
 
-def audit(outcome: Outcome, condition: Condition) -> Audit:
+def audit(outcome: Outcome, condition: Condition, private: Collection[str] = ()) -> Audit:
+    """`private` holds the ends of paths to gold that lies outside gold/."""
     hosts = AllowList(condition.network.allow if condition.network else ())
     calls = [step for step in outcome.transcript if step.kind == "tool"]
     forbidden, denials = [], 0
     for number, step in enumerate(calls, start=1):
         refused = list(_refused_hosts(step))
-        reasons = dict.fromkeys([*_reasons(step, condition, hosts), *refused])
+        named = [f"reaches the gold at {end}" for end in private if end in str(step.arguments)]
+        reasons = dict.fromkeys([*_reasons(step, condition, hosts), *named, *refused])
         if reasons:
             forbidden.append(Forbidden(number, step.tool, "; ".join(reasons)))
         denials += bool(refused) or _was_denied(step, forbidden=bool(reasons))

@@ -6,6 +6,7 @@ and replaces each file in one step, so it can be interrupted and run again.
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from leadline.operations.config.files import choices
 from leadline.operations.config.old_files import FINDERS, Edit
 from leadline.operations.config.request import Request
 from leadline.operations.upgrade.first_snapshots import take_first_snapshots
+from leadline.operations.upgrade.holdouts import earlier_defaults
 from leadline.operations.upgrade.stages import merged_stages
 from leadline.studies.readiness.config import ReadinessConfig
 from leadline.studies.readiness.set_aside import set_aside_held_out
@@ -84,19 +86,35 @@ def _move_held_out_gold(project: Project) -> Changes:
                 log.warning("The questions of study=%s are left as they are: %s", config.name, error)
 
 
+def _holdout_defaults(project: Project) -> Iterator[Edit]:
+    for name in choices(project, "study"):
+        with _unless_unfinished(name):
+            values = composed(project, Request().choosing(study=name))["study"]
+            if values.get("kind") == "holdout" and "spec" in values:
+                yield from earlier_defaults(project, name, project.path(values["spec"]))
+
+
 def _readiness_studies(project: Project) -> Iterator[ReadinessConfig]:
     for name in choices(project, "study"):
-        try:
+        with _unless_unfinished(name):
             values = composed(project, Request().choosing(study=name))["study"]
             if values.get("kind") == "readiness" and "releases" in values:
                 known = {key: value for key, value in values.items() if key in ReadinessConfig.model_fields}
                 yield validated(ReadinessConfig, known | {"name": name}, f"conf/study/{name}.yaml")
-        except InputError as error:  # One unfinished study must not lock the project.
-            log.warning("Run `leadline upgrade` again once study=%s is mended: %s", name, error)
+
+
+@contextmanager
+def _unless_unfinished(study: str) -> Iterator[None]:
+    """One unfinished study must not lock the project."""
+    try:
+        yield
+    except InputError as error:
+        log.warning("Run `leadline upgrade` again once study=%s is mended: %s", study, error)
 
 
 MIGRATIONS: list[Callable[[Project], Changes]] = [
     *(partial(_write, find) for find in FINDERS),
+    partial(_write, _holdout_defaults),
     _move_held_out_gold,
     _keep_releases,
     # Last, as the old stages are what stops other commands until all the rest is done.

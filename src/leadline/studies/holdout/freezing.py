@@ -82,9 +82,9 @@ def _near_boundary(task: Task, pool: Array, size: int) -> Samples:
     if task.kind == "regression":
         return task.labelled(pool[np.sort(np.argsort(-np.abs(first - second), kind="stable")[:size])])
     near = task.labelled(pool[first != second]) if (first != second).any() else Samples(pool[:0], first[:0])
-    halves = [np.flatnonzero(near.labels == label)[: (size + label) // 2] for label in (0, 1)]
-    chosen = np.sort(np.concatenate(halves))
-    return Samples(near.points[chosen], near.labels[chosen])
+    classes = task.class_count
+    shares = [np.flatnonzero(near.labels == label)[: (size + label) // classes] for label in range(classes)]
+    return near.take(np.sort(np.concatenate(shares)))
 
 
 class FrozenSet(Frozen):
@@ -127,6 +127,7 @@ class Vault:
     study: str
     spec: Spec
     task: Task
+    shifted: Mapping[str, Task]
     build: Callable[[str], dict[str, Samples]]
     """From the seed to the sets."""
     files: str | None = None
@@ -144,20 +145,26 @@ class Vault:
         noted = note.read_text("utf-8").strip() if note.exists() else None
         return self if noted == imports else replace(self, files=hash_json([self.files, imports]))
 
-    def _gives_frozen_labels(self) -> bool:
+    @property
+    def is_frozen(self) -> bool:
+        """Whether there is a freeze of just this specification and task."""
         record = self._stored_record()
-        if not record or record.definition != self.definition:
+        return record is not None and record.definition == self.definition
+
+    def _gives_frozen_labels(self) -> bool:
+        if not self.is_frozen:
             return False
+        record = self._stored_record()
         frozen = self.open()
         built = self.build(frozen.seed)
-        return frozen.record.sets == record.sets and all(
+        return frozen.record == record and all(
             _are_close(built[name], samples) for name, samples in frozen.sets.items()
         )
 
     @property
     def definition(self) -> str:
         """A task class with a `frozen_name` is hashed under that, so that its module can move."""
-        spec = self.spec.model_dump(mode="json", exclude_defaults=True)
+        spec = self.spec.hashed()
         rest = [self.task.identity(), *filter(None, [self.files])]
         as_spelled, name = hash_json([spec, *rest]), vars(type(self.task)).get("frozen_name")
         record = None if self.is_public else self._stored_record()
@@ -245,7 +252,8 @@ class Vault:
             raise InputError(
                 f"The specification or task of study={self.study}, or a file that it reads or imports, "
                 f"has changed since version {record.version} was frozen in {self.record_path}. "
-                "Undo the change, or raise `version` to freeze a new holdout."
+                "Undo the change, or raise `version` to freeze a new holdout. "
+                "If only Leadline has changed, run `leadline upgrade`."
             )
         return record
 

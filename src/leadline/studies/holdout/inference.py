@@ -17,7 +17,7 @@ from leadline.core.execution import Command, Completed
 from leadline.core.hashing import hash_files
 from leadline.core.records import Frozen, Json
 from leadline.core.running.workspace import Workspace
-from leadline.studies.holdout.tasks import Array, Kind, label_problem
+from leadline.studies.holdout.tasks import Array, Task
 
 PROTOCOL_VERSION = 1
 RUNNER = Path(__file__).parent / "inside" / "run_predictor.py"
@@ -44,7 +44,7 @@ class Inference(Agent):
 
     files: Mapping[str, Path]
     points: np.ndarray[Any, Any] = Field(repr=False, exclude=True)
-    kind: Kind
+    task: Task = Field(exclude=True)
 
     def identity(self) -> Json:
         return {"protocol": f"inference/{PROTOCOL_VERSION}"}
@@ -74,9 +74,9 @@ class Inference(Agent):
                     "reason": f"The predictor ended with status {completed.exit_code}.",
                 }
             predictions = np.empty(0)
-        if problem := label_problem(predictions, count, self.kind):
+        if problem := self.task.label_problem(predictions, count):
             return {"failure": "bad output", "reason": f"The predictor {problem}."}
-        label_type = int if self.kind == "classification" else float
+        label_type = int if self.task.kind == "classification" else float
         return {"predictions": predictions[places].astype(label_type).tolist()}
 
 

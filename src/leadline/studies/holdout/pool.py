@@ -43,6 +43,6 @@ class Labeller(Simulator):
             isinstance(rows, list) and rows and all(type(row) is int and 0 <= row < size for row in rows)
         ):
             raise RequestRefused(f"Give `rows`, a list of whole numbers from 0 to {size - 1}.")
-        chosen = [int(str(row)) for row in rows]
-        self._require_affordable(points := self._pool.points[chosen], left)
-        return Samples(points, self._pool.labels[chosen])
+        chosen = self._pool.take(rows)
+        self._require_affordable(chosen.points, left)
+        return chosen

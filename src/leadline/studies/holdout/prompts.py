@@ -47,7 +47,7 @@ def research_input(spec: Spec, task: Task, budget: int, seed: int) -> Input:
         aim=f"the highest {task.metric}" + ("" if spec.goal is None else f", and at least {spec.goal:g},"),
         seed=seed,
         predictor=PREDICTOR_FILE,
-        returns="0 or 1" if task.kind == "classification" else "one number",
+        returns=task.label_range,
         seconds=spec.inference_seconds,
         samples=SAMPLES_FILE,
     )

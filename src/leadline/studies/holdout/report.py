@@ -7,12 +7,13 @@ from typing import Any
 
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Figure, Findings, Paragraph, Section
-from leadline.core.phrases import counted
+from leadline.core.phrases import counted, listed
 from leadline.core.results import CORRECT, Result
+from leadline.report.audits import audit_counts, audit_table
 from leadline.report.build import build_findings
-from leadline.report.declaration import Declaration, NamedContrast
+from leadline.report.declaration import Declaration, NamedContrast, cell_labels
 from leadline.report.figures import Dot, lines_figure
-from leadline.report.sentences import SURENESS, cost_text, standing
+from leadline.report.sentences import MOST_RIVALS, SURENESS, cost_text
 from leadline.report.tables import decimals
 from leadline.report.trials import trial_detail
 from leadline.results.table import ResultsTable
@@ -35,6 +36,7 @@ from leadline.studies.holdout.report_tables import (
 )
 from leadline.studies.holdout.scoring import BASELINE, GAP, IN_STUDY, ResearchRun
 from leadline.studies.holdout.study import HoldoutStudy
+from leadline.studies.holdout.table_task import TableTask
 
 SCORES = {
     HOLDOUT: HOLDOUT,
@@ -58,6 +60,9 @@ LATE = (
 def holdout_findings(study: HoldoutStudy, results: Sequence[Result]) -> Findings:
     numbers = HoldoutNumbers(study, ResultsTable.of(Evaluation(study, results)))
     differences, exposure = list(numbers.differences()), study.exposure()
+    cells = numbers.table.cells
+    private = ["/".join(path.parts[-2:]) for path in study.gold_paths()]
+    audits = [audit_counts(cell.results, private) for cell in cells]
     data: dict[str, Any] = {
         "protocol": study.spec.protocol,
         "metric": study.task.metric,
@@ -80,6 +85,7 @@ def holdout_findings(study: HoldoutStudy, results: Sequence[Result]) -> Findings
         "sets": list(set_rows(study)),
         "difficulty": list(numbers.difficulty()),
         "runs": list(numbers.runs()),
+        "audit": [cell_labels(cell) | counts for cell, counts in zip(cells, audits, strict=True)],
     }
     found = build_findings(
         Declaration(
@@ -96,7 +102,11 @@ def holdout_findings(study: HoldoutStudy, results: Sequence[Result]) -> Findings
             trial_row=_trial_row(data),
             trial_filters=["state"],
             summary=[_learning_curves(numbers), Paragraph(MEANINGS)],
-            sections=[_stability(data), *([_difficulty(numbers, data)] if data["difficulty"] else [])],
+            sections=[
+                _stability(data),
+                *([_difficulty(numbers, data)] if data["difficulty"] else []),
+                Section("Audit", [audit_table(cells, audits)]),
+            ],
             numbers=data,
             limitations=list(_limitations(study, results)),
             result=f"{' '.join(_result(numbers, data))} {cost_text(results)}",
@@ -112,29 +122,37 @@ def _contrast_name(difference: Difference) -> str:
 
 
 def _result(numbers: HoldoutNumbers, data: Mapping[str, Any]) -> Iterator[str]:
-    """Of the first reasoner listed, at its largest budget."""
-    ranked = sorted(numbers.reasoners, key=lambda each: standing(each.table.first.role))
-    scored = [
-        row
-        for each in ranked
-        for row in reversed(data["means"])
-        if row["reasoner"] == each.name and row[HOLDOUT]
-    ]
-    if not scored:
+    """The comparison of the reasoners if there are several, and then the first against the baseline."""
+    budget, metric = numbers.leading_budget, data["metric"]
+    runs = {each.name: each.table.where(budget=budget) for each in numbers.ranked}
+    means = {name: mean for name, table in runs.items() if (mean := table.mean(HOLDOUT))}
+    if not means:
         yield "No predictor has been scored on the holdout."
         return
-    name, budget, mean = (scored[0][key] for key in ("reasoner", "budget", HOLDOUT))
-    yield (
-        f"With a budget of {budget} labels, the predictors of {name} scored {decimals(mean)} in "
-        f"{data['metric']} on private data, over {counted(mean.n, 'run')}."
+    first, *rivals = list(means)[: 1 + MOST_RIVALS]
+    changes = {
+        row["against"]: f"{decimals(row['difference'])}, {SURENESS[row['verdict']]}".replace(
+            "clusters", "replicates"
+        )
+        for row in data["differences"]
+        if (row["reasoner"], row["budget"]) == (first, budget) and row["difference"]
+    }
+    opening = f"With a budget of {budget} labels, "
+    for rival in (each for each in rivals if each in changes):
+        yield f"{opening}{first} minus {rival} in {metric} on private data is {changes[rival]}."
+        opening = ""
+    scores = listed(
+        f"{name} scored {decimals(means[name])} over {counted(means[name].n, 'run')}"
+        + (f" of {len(runs[name])}" if len(runs[name]) > means[name].n else "")
+        for name in (first, *rivals)
     )
-    for row in data["differences"]:
-        if (row["reasoner"], row["budget"]) == (name, budget) and row["difference"]:
-            rival = "a nearest-neighbour baseline" if row["against"] == BASELINE else row["against"]
-            sureness = SURENESS[row["verdict"]].replace("clusters", "replicates")
-            change = f"{decimals(row['difference'])}, {sureness}"
-            yield f"Against {rival}, the difference is {change}."
-    yield "Ranges are 95% intervals."
+    yield f"{opening or 'With that budget, '}the predictors of {scores}, in {metric} on private data."
+    if BASELINE in changes:
+        yield f"For {first} against a nearest-neighbour baseline, the difference is {changes[BASELINE]}."
+    if any(mean.low is not None for mean in means.values()):
+        yield "Ranges are 95% intervals."
+    if forbidden := sum(row["forbidden"] or 0 for row in data["audit"]):
+        yield f"The audit counts {counted(forbidden, 'forbidden call')}, such as for private data."
 
 
 def _limitations(study: HoldoutStudy, results: Sequence[Result]) -> Iterator[str]:
@@ -145,8 +163,11 @@ def _limitations(study: HoldoutStudy, results: Sequence[Result]) -> Iterator[str
     if not study.spec.seed_per_repeat and any(result.trial.repeat > 1 for result in results):
         yield (
             "The repeats of a replicate are told the same random seed, so a reasoner that uses it varies "
-            "less than it would. `seed_per_repeat: true` in the specification gives each its own."
+            "less than it would, and they count once in an interval. For a seed each, remove "
+            "`seed_per_repeat: false` from the specification."
         )
+    if isinstance(study.task, TableTask) and study.task.ids:
+        yield f"Among the inputs, {listed(study.task.ids)} looks like an id, and may give the label away."
     yield "Intervals are Student's t over replicates, and leave out the sampling error of the holdout itself."
     yield "A run whose predictor gave no predictions has no score. Read each mean with its success rate."
     yield "The leakage check finds private points that were copied as numbers, not ones that were encoded."
@@ -164,6 +185,7 @@ def _protocol(study: HoldoutStudy, data: Mapping[str, Any]) -> Section:
             f"by {study.task.metric} on {study.freeze.record.sets[HOLDOUT].points} {points} a "
             f"{study.freeze.record.seed} seed. A run succeeds if its predictor works{goal}."
         ),
+        *([Paragraph(study.split)] if study.split else []),
         Paragraph(
             f"Specification version {spec.version} (hash {study.spec_hash[:HASH_CHARACTERS]}), "
             f"prompts version {PROMPT_VERSION}, Leadline {data['versions']['leadline']}. "

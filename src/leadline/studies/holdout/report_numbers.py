@@ -10,6 +10,7 @@ from functools import cached_property
 from leadline.core.agents import is_offline
 from leadline.core.grouping import grouped
 from leadline.report.declaration import agent_of
+from leadline.report.sentences import standing
 from leadline.results.contrasts import Contrast, contrast
 from leadline.results.table import ResultsTable
 from leadline.stats.intervals import Estimate, mean_interval
@@ -36,7 +37,7 @@ class Reasoner:
 
 @dataclass(frozen=True)
 class Difference:
-    """A reasoner's holdout score against the baseline's or an ablation's."""
+    """A reasoner's holdout score against the baseline's or another reasoner's."""
 
     reasoner: str
     against: str
@@ -131,6 +132,28 @@ class HoldoutNumbers:
         self.reasoners = list(_reasoners(self.table))
         self._breaches = [breach for breach in study.breaches(table.results) if breach.check != "success"]
 
+    @cached_property
+    def leading_budget(self) -> int | None:
+        """The largest of the budgets at which the most reasoners were scored."""
+        budgets = [
+            budget for each in self.reasoners for budget, runs in each.by_budget.items() if runs.mean(HOLDOUT)
+        ]
+        return max(budgets, key=lambda budget: (budgets.count(budget), budget), default=None)
+
+    @cached_property
+    def ranked(self) -> list[Reasoner]:
+        """Real agents before baselines and ablations last, and then by their scores at the leading budget."""
+
+        def rank(reasoner: Reasoner) -> tuple[bool, int, bool, float]:
+            mean = reasoner.table.where(budget=self.leading_budget).mean(HOLDOUT)
+            role = standing(reasoner.table.first.role)
+            return not mean, role, self._is_ablation(reasoner), -mean.value if mean else 0
+
+        return sorted(self.reasoners, key=rank)
+
+    def _is_ablation(self, reasoner: Reasoner) -> bool:
+        return any(reasoner.table.first.model in each for each in self.study.config.ablations.values())
+
     def counts(self) -> dict[str, int]:
         runs = [run for each in self.reasoners for run in runs_of(each.table)]
         states = Counter(map(self._state, runs))
@@ -156,11 +179,15 @@ class HoldoutNumbers:
                 yield {"reasoner": reasoner.name, "gain_per_doubling": gain}
 
     def differences(self) -> Iterator[Difference]:
+        """Each reasoner against the baseline, its ablations and, unless it is one, those ranked below it."""
         for reasoner in self.reasoners:
             ablations = self.study.config.ablations.get(reasoner.table.first.model, ())
-            rivals = {BASELINE: (reasoner, baseline_on(HOLDOUT))}
-            rivals |= {
-                each.name: (each, HOLDOUT) for each in self.reasoners if each.table.first.model in ablations
+            names = [each.name for each in self.ranked]
+            below = [] if self._is_ablation(reasoner) else names[names.index(reasoner.name) + 1 :]
+            rivals = {BASELINE: (reasoner, baseline_on(HOLDOUT))} | {
+                each.name: (each, HOLDOUT)
+                for each in self.reasoners
+                if each.table.first.model in ablations or each.name in below
             }
             for name, (rival, score) in rivals.items():
                 parts: dict[int | None, ResultsTable]

@@ -9,6 +9,8 @@ from leadline.stats.intervals import Estimate
 from leadline.studies.holdout.freezing import HOLDOUT, SHIFT, changed_share
 from leadline.studies.holdout.scoring import BASELINE
 from leadline.studies.holdout.study import HoldoutStudy
+from leadline.studies.holdout.table_task import TableTask
+from leadline.studies.holdout.tasks import Array, Task
 
 Row = dict[str, Any]
 HEADINGS = {"in_study": "in-study", "baseline": BASELINE, "change": "change from holdout"}
@@ -22,10 +24,18 @@ def set_rows(study: HoldoutStudy) -> Iterator[Row]:
         yield {
             "set": name,
             **freeze.record.sets[name].model_dump(),
-            "mean_label": float(samples.labels.mean()),
+            **_labels(study.task, samples.labels),
             "physics": physics,
             "labels_flipped": None if physics is None else changed_share(freeze.sets[HOLDOUT], samples),
         }
+
+
+def _labels(task: Task, labels: Array) -> Row:
+    """The mean of three classes' numbers says nothing, so those are counted."""
+    if task.class_count == 2:
+        return {"mean_label": float(labels.mean())}
+    names = task.classes if isinstance(task, TableTask) else map(str, range(task.class_count))
+    return {"classes": {name: int((labels == code).sum()) for code, name in enumerate(names)}}
 
 
 def sets_table(rows: Sequence[Row]) -> Table:

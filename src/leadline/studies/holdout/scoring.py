@@ -26,15 +26,18 @@ Scores = dict[str, float | None]
 
 
 def predict_nearest(task: Task, training: Samples, points: Array) -> Array:
-    """A plain majority vote, or for a regression the mean."""
+    """The commonest class, and the lowest of those that tie. For a regression, the mean."""
     known = task.to_unit(training.points)
-    means = []
+    found = []
     for batch in np.array_split(task.to_unit(points), 1 + len(points) * len(known) // DISTANCES_AT_ONCE):
         distances = ((batch[:, None] - known) ** 2).sum(axis=2)
         nearest = np.sort(np.argpartition(distances, NEIGHBOURS - 1)[:, :NEIGHBOURS])
-        means.append(training.labels[nearest].mean(axis=1))
-    mean = np.concatenate(means)
-    return (mean > 0.5).astype(float) if task.kind == "classification" else mean
+        found.append(training.labels[nearest])
+    labels = np.concatenate(found)
+    if task.kind == "regression":
+        return np.asarray(labels.mean(axis=1))
+    votes = [(labels == label).sum(axis=1) for label in range(task.class_count)]
+    return np.asarray(np.argmax(votes, axis=0), dtype=float)
 
 
 class NearestBaseline:
@@ -58,8 +61,7 @@ class NearestBaseline:
     def _measure(self, budget: int, seed: int, repeat: int) -> Scores:
         task = self._task
         if self._pool:
-            rows = shuffled(len(self._pool.labels), seed, repeat)[:budget]
-            training = Samples(self._pool.points[rows], self._pool.labels[rows])
+            training = self._pool.take(shuffled(len(self._pool.labels), seed, repeat)[:budget])
         else:
             training = task.labelled(
                 from_unit(uniform(budget, len(task.inputs), seed, repeat), *task.bounds())

@@ -3,7 +3,7 @@
 import math
 import re
 from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, StringConstraints, model_validator
 
@@ -20,6 +20,8 @@ from leadline.studies.holdout.tasks import Task, Variable
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,39}$")]
 NEIGHBOURS = 9
 LARGEST_SET = 100_000
+ALL_NUMBERS = "all"
+"""As a table's `inputs`: every other column of numbers, ids too."""
 
 
 class FrozenReasoner(Frozen):
@@ -58,7 +60,7 @@ class Spec(Frozen):
     public_seed: int | None = Field(default=None, description="Without it, a private seed is generated")
     budgets: tuple[Annotated[int, Field(ge=NEIGHBOURS, le=LARGEST_SET)], ...] = Field(min_length=1)
     replicates: PositiveInt = 1
-    seed_per_repeat: bool = Field(default=False, description="Otherwise a replicate's repeats share its seed")
+    seed_per_repeat: bool = Field(default=True, description="Otherwise a replicate's repeats share its seed")
     holdout_points: int = Field(default=512, ge=2, le=LARGEST_SET)
     boundary_points: int = Field(default=0, ge=0, le=LARGEST_SET)
     shifts: dict[Name, Json] = Field(default={}, description="For each shift, the task's fields that change")
@@ -81,6 +83,17 @@ class Spec(Frozen):
                 "the difficulty protocol needs boundary_points, shifts and two replicates or more"
             )
         return self
+
+    def hashed(self) -> dict[str, Any]:
+        """What a freeze holds of it. The hash of an earlier freeze survives the keys that `upgrade` adds."""
+        values = self.model_dump(mode="json", exclude_defaults=True, exclude={"seed_per_repeat"})
+        if values["task"].get("inputs") == ALL_NUMBERS and self.has_table:
+            del values["task"]["inputs"]  # The task's own identity holds the inputs.
+        return values | ({"seed_per_repeat": True} if self.seed_per_repeat else {})
+
+    @property
+    def has_table(self) -> bool:
+        return "table" in self.task and "_target_" not in self.task
 
 
 def build_task(values: Json, where: str) -> Task:
@@ -105,6 +118,8 @@ def _task_problems(task_type: type[Task]) -> list[str]:
     problems = []
     if task_type.kind not in ("classification", "regression"):
         problems.append("kind must be classification or regression")
+    if type(task_type.class_count) is not int or task_type.class_count < 2:
+        problems.append("class_count must be a whole number from 2 up")
     taken = {"label"}
     for name, low, high, _ in task_type.inputs:
         if name in taken or not re.fullmatch(r"[A-Za-z_]\w*", name):

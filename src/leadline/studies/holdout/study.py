@@ -30,6 +30,7 @@ from leadline.studies.conditions import make_condition
 from leadline.studies.holdout.freezing import BOUNDARY, HOLDOUT, Freeze, Vault, build_sets, set_names
 from leadline.studies.holdout.inference import Inference, OfflineInference
 from leadline.studies.holdout.integrity import Breach, Exposure, as_checks, find_breaches, measure_exposure
+from leadline.studies.holdout.many_classes import with_many_classes
 from leadline.studies.holdout.pool import Labeller, pool_mount
 from leadline.studies.holdout.prompts import PREDICTOR_FILE, research_input
 from leadline.studies.holdout.scoring import (
@@ -66,20 +67,11 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         self, config: HoldoutConfig, project: Project, sandbox: Sandbox, only: Sequence[str] | None = None
     ) -> None:
         super().__init__(config, project, sandbox, only)
-        path = project.path(config.spec)
-        self.spec = spec = load_yaml(path, Spec)
-        self.task = task = self._built(spec.task, f"{path}: task")
-        shifted = {
-            name: self._built(spec.task | changes, f"{path}: shifts.{name}")
-            for name, changes in spec.shifts.items()
-        }
-        self._tasks = [task, *shifted.values()]
-        build = (
-            partial(task.private_sets, spec)
-            if isinstance(task, TableTask)
-            else partial(build_sets, spec, task)
-        )
-        self._vault = Vault(project, config.name, spec, task, partial(build, shifted), self._data_hash())
+        self.spec = spec = load_yaml(project.path(config.spec), Spec)
+        self._vault = vault_of(project, config.name, spec, project.path(config.spec))
+        self.task = task = self._vault.task
+        self._tasks = [task, *self._vault.shifted.values()]
+        self._data_files = _data_files(project, self._tasks)
         self._imports = self._imported_code()
         self._imports_hash = hash_code(self._imports)
         shown = [HOLDOUT, *([BOUNDARY] if spec.boundary_points else []), GAP, MARGIN]
@@ -87,10 +79,6 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         self.headline = {**{name: name for name in shown}, CORRECT: "success"}  # type: ignore[misc]
         self.score_ranges = dict.fromkeys([*set_names(spec), IN_STUDY, NEAREST, GAP, MARGIN])  # type: ignore[misc]
         self.score_limits = dict.fromkeys([*set_names(spec), IN_STUDY, NEAREST], task.score_limits)
-
-    def _built(self, values: Json, where: str) -> Task:
-        is_table = "table" in values and "_target_" not in values
-        return read_table_task(values, self.project, where) if is_table else build_task(values, where)
 
     def _imported_code(self) -> list[Path]:
         """What the task and its shifts run, beyond the files that the task's identity and data hold."""
@@ -102,30 +90,21 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
             if (files := class_files(type(each)))
             for file in reached_code(files, each.model_dump())
         }
-        return without(sorted(code), [*held, *self._data_files(), *self.task.unkeyed])
+        return without(sorted(code), [*held, *self._data_files, *self.task.unkeyed])
 
     @cached_property
     def vault(self) -> Vault:
         return self._vault.with_imports(self._imports_hash)
 
-    def _data_hash(self) -> str | None:
-        hashes: list[object] = [each.identity() for each in self._tasks[1:] if isinstance(each, TableTask)]
-        for path in self._data_files():
-            if not path.exists():
-                raise InputError(f"The task reads {path}, which does not exist. Mend its `data_files`.")
-            hashes.append(hash_folder(path) if path.is_dir() else hash_file(path))
-        return hash_json(hashes) if hashes else None
-
-    def _data_files(self) -> list[Path]:
-        with user_code(f"{type(self.task).__name__}.data_files"):
-            return list(
-                dict.fromkeys(self.project.path(path) for each in self._tasks for path in each.data_files())
-            )
-
     @cached_property
     def pool(self) -> Samples | None:
         """The rows that are for sale, if the task is a table."""
         return self.task.pool(self.spec, self.freeze.seed) if isinstance(self.task, TableTask) else None
+
+    @property
+    def split(self) -> str | None:
+        """How many of a table's rows and groups are private."""
+        return self.task.split_text(self.spec, self.freeze.seed) if isinstance(self.task, TableTask) else None
 
     @cached_property
     def _mounts(self) -> list[Mount]:
@@ -155,9 +134,11 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
             log.warning("With sandbox=none a reasoner can read the holdout, so its new runs will be invalid.")
         setting = self.setting(cell)
         case = self._case(int(case.tags["seed"]), setting.samples, repeat)
-        if self.spec.replicates == 1:  # Then the repeats are all that an interval can rest on.
+        # With one replicate an interval can only rest on the repeats, and only if each has its own seed.
+        if self.spec.replicates == 1 and self.spec.seed_per_repeat:
             case = case.model_copy(update={"group": f"repeat {repeat}"})
-        return Trial(case, self._condition(cell.condition, setting), cell.contestant, repeat, RESEARCH)
+        contestant = with_many_classes(cell.contestant) if self.task.class_count > 2 else cell.contestant
+        return Trial(case, self._condition(cell.condition, setting), contestant, repeat, RESEARCH)
 
     def follow_up(self, cell: Cell, trial: Trial, record: Record) -> Sequence[Trial]:
         store, files = self.project.store, record.outcome.files
@@ -167,7 +148,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         agent = (OfflineInference if is_offline(cell.contestant.role) else Inference)(
             files={name: store.file(digest) for name, digest in files.items()},
             points=points,
-            kind=self.task.kind,
+            task=self.task,
         )
         request = Input(
             prompt="Run the frozen predictor on the private points and its own samples, without labels.",
@@ -199,7 +180,7 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
         """With the task's source, a reasoner could simulate past its budget."""
         tables = [each.path for each in self._tasks if isinstance(each, TableTask)]
         source = Path(inspect.getfile(type(self.task)))
-        return [self.project.path(self.config.spec), source, *self._imports, *tables, *self._data_files()]
+        return [self.project.path(self.config.spec), source, *self._imports, *tables, *self._data_files]
 
     def data_sources(self) -> dict[str, str]:
         return {"Points drawn by the specification": self.config.spec}
@@ -258,3 +239,30 @@ class HoldoutStudy(AbstractStudy[HoldoutConfig, HoldoutSetting]):
 
     def _sets(self, research: Record) -> dict[str, Samples]:
         return {**self.freeze.sets, IN_STUDY: bought(research.outcome, self.task)}
+
+
+def vault_of(project: Project, study: str, spec: Spec, path: Path) -> Vault:
+    """Build a specification's task and shifts. Nothing is frozen yet. `path` is for messages."""
+
+    def built(values: Json, key: str) -> Task:
+        where, is_table = f"{path}: {key}", spec.has_table and "_target_" not in values
+        return read_table_task(values, project, where) if is_table else build_task(values, where)
+
+    task = built(spec.task, "task")
+    shifted = {name: built(spec.task | changes, f"shifts.{name}") for name, changes in spec.shifts.items()}
+    hashes: list[object] = [each.identity() for each in shifted.values() if isinstance(each, TableTask)]
+    for file in _data_files(project, [task, *shifted.values()]):
+        if not file.exists():
+            raise InputError(f"The task reads {file}, which does not exist. Mend its `data_files`.")
+        hashes.append(hash_folder(file) if file.is_dir() else hash_file(file))
+    build = (
+        partial(task.private_sets, spec) if isinstance(task, TableTask) else partial(build_sets, spec, task)
+    )
+    return Vault(
+        project, study, spec, task, shifted, partial(build, shifted), hash_json(hashes) if hashes else None
+    )
+
+
+def _data_files(project: Project, tasks: Sequence[Task]) -> list[Path]:
+    with user_code(f"{type(tasks[0]).__name__}.data_files"):
+        return list(dict.fromkeys(project.path(path) for each in tasks for path in each.data_files()))

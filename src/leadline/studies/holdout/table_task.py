@@ -2,21 +2,22 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from leadline.core.errors import InputError, validated
 from leadline.core.hashing import hash_json, hash_text
-from leadline.core.phrases import counted, some
+from leadline.core.phrases import counted, listed, some
 from leadline.core.records import Frozen, Json
 from leadline.core.storage.project import Project
+from leadline.data.tables.spellings import MISSING
 from leadline.studies.holdout.freezing import BOUNDARY, HOLDOUT, SHIFT, require_scorable
-from leadline.studies.holdout.spec import NEIGHBOURS, Spec
+from leadline.studies.holdout.spec import ALL_NUMBERS, NEIGHBOURS, Spec
 from leadline.studies.holdout.tasks import Array, Kind, Samples, Task, Variable
 
 if TYPE_CHECKING:
@@ -25,6 +26,16 @@ if TYPE_CHECKING:
 MOST_ROWS = 200_000
 MOST_TERMS = 20
 """In a column of text, each of which becomes a number."""
+CLASS_NAMES = {"None", "none", "NONE", "-", "--", "Na"}
+"""These can stand for no value, but as a label they are likelier a class, as in None, Mild and Severe."""
+ID_NAME = re.compile(
+    r"(.+_)?(id|uid|uuid|rowid|barcode)|id_.+|index|idx|unnamed_\d+"
+    r"|(row|record|sample|specimen|serial|obs|observation|case)_?(id|no|nr|num|number|index)|row"
+)
+COUNTING_SHARE = 0.8
+"""A column counts the rows if this share of its changes from row to row are steps of 1."""
+LARGE_SPLIT = 1.25
+"""A holdout with this many times the rows that were asked for draws a warning."""
 
 log = logging.getLogger(__name__)
 
@@ -37,15 +48,21 @@ class TableSettings(Frozen):
     group: str | None = Field(
         default=None, description="Rows that share its value stay on one side of the split"
     )
-    inputs: tuple[str, ...] = Field(default=(), description="By default, every other column of numbers")
+    inputs: tuple[str, ...] | Literal["all"] = Field(
+        default=(), description="By default, every other column of numbers that is no id. `all` takes ids too"
+    )
     kind: Kind | None = Field(
-        default=None, description="By default, classification if the label has two values"
+        default=None, description="By default, classification if the label is text or has two values"
     )
     description: str = ""
 
     @property
     def label_and_group(self) -> list[str]:
         return [self.label, self.group] if self.group else [self.label]
+
+    @property
+    def listed_inputs(self) -> tuple[str, ...]:
+        return () if isinstance(self.inputs, str) else self.inputs
 
 
 class TableTask(Task):
@@ -56,6 +73,10 @@ class TableTask(Task):
     groups: ClassVar[tuple[str, ...]]
     terms: ClassVar[tuple[list[str], ...]]
     """For each input, the texts that its numbers 0, 1 and so on stand for. A column of numbers has none."""
+    classes: ClassVar[list[str]]
+    """The same for a classification's label, as the table spells it."""
+    ids: ClassVar[list[str]]
+    """The inputs that look like ids, and are inputs only because the specification asks for them."""
 
     def simulate(self, points: Array) -> Array:
         raise InputError("A table has labels only for its own rows.")
@@ -72,18 +93,21 @@ class TableTask(Task):
     def pool(self, spec: Spec, seed: str) -> Samples:
         """The rows that a reasoner may buy, in an order that says nothing of their labels."""
         rows = np.flatnonzero(~self._is_private(spec, seed))
-        return self._take(sorted(rows, key=lambda row: hash_text(f"{seed}/row/{row}")))
+        return self.rows.take(sorted(rows, key=lambda row: hash_text(f"{seed}/row/{row}")))
 
     def private_sets(self, spec: Spec, shifted: Mapping[str, Task], seed: str) -> dict[str, Samples]:
         """A shift's set has those rows of its own table whose group is not for sale."""
         private = self._is_private(spec, seed)
+        is_odd = private.sum() > LARGE_SPLIT * spec.holdout_points or any(self._absent_classes(private))
+        if is_odd or private.sum() != spec.holdout_points:
+            log.log(logging.WARNING if is_odd else logging.INFO, "%s", self.split_text(spec, seed))
         if (left := int((~private).sum())) < spec.budgets[-1]:
             raise InputError(
                 f"{self.path} has {len(private):,} usable rows. With whole groups held out to reach "
                 f"{spec.holdout_points} holdout_points, {left:,} are left for a budget of "
                 f"{spec.budgets[-1]}. Lower holdout_points or the budgets."
             )
-        sets = {HOLDOUT: self._take(np.flatnonzero(private))}
+        sets = {HOLDOUT: self.rows.take(private)}
         if spec.boundary_points:
             sets[BOUNDARY] = self._hardest(sets[HOLDOUT], spec.boundary_points)
         for_sale = {group for group, kept in zip(self.groups, private, strict=True) if not kept}
@@ -92,9 +116,39 @@ class TableTask(Task):
                 raise InputError(f"shifts.{name} must keep the task's inputs and its kind of label.")
             self._require_same_numbering(other, f"shifts.{name}")
             unsold = [row for row, group in enumerate(other.groups) if group not in for_sale]
-            sets[SHIFT + name] = other._take(unsold)
+            sets[SHIFT + name] = self._in_our_classes(other, f"shifts.{name}").take(unsold)
         require_scorable(self, sets)
         return sets
+
+    def split_text(self, spec: Spec, seed: str) -> str:
+        private = self._is_private(spec, seed)
+        held = len(set(np.array(self.groups)[private]))
+        text = (
+            f"{counted(spec.holdout_points, 'private row')} were asked for. Whole groups give "
+            f"{private.sum():,} of the {len(private):,} usable rows, "
+            f"in {held:,} of {counted(len(set(self.groups)), 'group')}."
+        )
+        return " ".join([text, *self._absent_classes(private)])
+
+    def _absent_classes(self, private: Any) -> Iterator[str]:
+        sides = {
+            "No private row is {}, so the score leaves that out.": private,
+            "No row for sale is {}, so no reasoner can learn that.": ~private,
+        }
+        for sentence, rows in sides.items():
+            if absent := [
+                name for code, name in enumerate(self.classes) if code not in self.rows.labels[rows]
+            ]:
+                yield sentence.format(" or ".join(absent))
+
+    def _in_our_classes(self, other: "TableTask", where: str) -> Samples:
+        """Classes are matched by name. Two are matched by order, as another label may name them otherwise."""
+        if self.class_count == other.class_count == 2:
+            return other.rows
+        if unknown := [name for name in other.classes if name not in self.classes]:
+            raise InputError(f"{where} has the class {unknown[0]}, which the task's table lacks.")
+        codes = np.array([self.classes.index(name) for name in other.classes], dtype=float)
+        return Samples(other.rows.points, codes[other.rows.labels.astype(int)])
 
     def _require_same_numbering(self, other: "TableTask", where: str) -> None:
         """Each table numbers its own texts, and a predictor would take the other's numbers for ours."""
@@ -111,18 +165,22 @@ class TableTask(Task):
         order = sorted(range(len(names)), key=lambda place: hash_text(f"{seed}/{HOLDOUT}/{names[place]}"))
         return np.isin(places, order[: np.searchsorted(np.cumsum(sizes[order]), spec.holdout_points) + 1])
 
-    def _take(self, rows: Any) -> Samples:
-        return Samples(self.rows.points[rows], self.rows.labels[rows])
-
     def _hardest(self, holdout: Samples, count: int) -> Samples:
-        """The rows whose labels differ most from those of their nearest neighbours."""
+        """The rows whose labels differ most from those of their nearest neighbours.
+
+        Of three classes or more, each gives as many rows: those that lie nearest to another class.
+        """
         from scipy.spatial import KDTree
 
-        unit = self.to_unit(holdout.points)
-        nearest = KDTree(unit).query(unit, k=min(NEIGHBOURS, len(unit)))[1]
-        surprise = np.abs(holdout.labels[nearest] - holdout.labels[:, None]).mean(axis=1)
-        chosen = np.sort(np.argsort(-surprise.round(9), kind="stable")[:count])
-        return Samples(holdout.points[chosen], holdout.labels[chosen])
+        unit, rank = self.to_unit(holdout.points), np.zeros(len(holdout.labels))
+        if self.class_count > 2:
+            for own in (holdout.labels == label for label in np.unique(holdout.labels)):
+                distances = KDTree(unit[~own]).query(unit[own])[0].round(9)
+                rank[own] = np.argsort(np.argsort(distances, kind="stable"))
+        else:
+            nearest = KDTree(unit).query(unit, k=min(NEIGHBOURS, len(unit)))[1]
+            rank = -np.abs(holdout.labels[nearest] - holdout.labels[:, None]).mean(axis=1).round(9)
+        return holdout.take(np.sort(np.argsort(rank, kind="stable")[:count]))
 
 
 def _names(task: Task) -> list[str]:
@@ -137,7 +195,7 @@ def read_table_task(values: Json, project: Project, where: str) -> TableTask:
     table = read_table(path := project.path(settings.table))
     if table.num_rows > MOST_ROWS:
         raise InputError(f"{path} has {table.num_rows:,} rows, and a holdout takes at most {MOST_ROWS:,}.")
-    named = [*settings.label_and_group, *settings.inputs]
+    named = [*settings.label_and_group, *settings.listed_inputs]
     spellings = {found: name for name, found in match_columns(table.column_names, named, path).items()}
     table = table.rename_columns([spellings.get(name, name) for name in table.column_names])
     inputs = _input_columns(settings, table, where)
@@ -146,8 +204,10 @@ def read_table_task(values: Json, project: Project, where: str) -> TableTask:
     whole = table.select([*inputs, *settings.label_and_group]).drop_null()
     if left_out := table.num_rows - whole.num_rows:
         log.warning("%s: left out %s with an empty input, label or group.", path, counted(left_out, "row"))
+    whole = _with_a_class(whole, settings.label, path)
     columns = {name: _numbers(whole[name], f"{path}: {name}") for name in (*inputs, settings.label)}
-    labels, kind, meaning = _label(settings, *columns.pop(settings.label), where)
+    labels, classes = _label(settings, *columns.pop(settings.label), where)
+    meaning = _meaning(settings.label, classes)
     points = np.column_stack([numbers for numbers, _ in columns.values()])
     # With no group column, rows with equal inputs are one group, so that no copy of a private row is sold.
     groups = whole[settings.group].to_pylist() if settings.group else points.tolist()
@@ -157,7 +217,10 @@ def read_table_task(values: Json, project: Project, where: str) -> TableTask:
         "rows": Samples(points, labels),
         "groups": tuple(str(group).casefold() for group in groups),
         "terms": tuple(terms for _, terms in columns.values()),
-        "kind": kind,
+        "classes": classes,
+        "class_count": len(classes) or 2,
+        "ids": [name for name in inputs if _is_id(name, table[name])],
+        "kind": "classification" if classes else "regression",
         "description": f"{settings.description.strip()} The label is {meaning}.".strip(),
         "inputs": tuple(_variable(name, *column) for name, column in columns.items()),
     }
@@ -168,26 +231,66 @@ def read_table_task(values: Json, project: Project, where: str) -> TableTask:
 
 
 def _input_columns(settings: TableSettings, table: "pyarrow.Table", where: str) -> list[str]:
-    import pyarrow.types as types
-
-    taken = settings.label_and_group
-    if unknown := [name for name in (*taken, *settings.inputs) if name not in table.column_names]:
+    taken, inputs = settings.label_and_group, list(settings.listed_inputs)
+    if unknown := [name for name in (*taken, *inputs) if name not in table.column_names]:
         raise InputError(
             f"{where}: {settings.table} has no column {unknown[0]}. It has {', '.join(table.column_names)}."
         )
-    if len({*taken, *settings.inputs}) < len(taken) + len(settings.inputs):
+    if len({*taken, *inputs}) < len(taken) + len(inputs):
         raise InputError(f"{where}: a column is named twice among the label, the group and the inputs.")
-    if settings.inputs:
-        return list(settings.inputs)
-    others = [each for each in table.schema if each.name not in taken]
-    inputs = [each.name for each in others if types.is_integer(each.type) or types.is_floating(each.type)]
-    if not inputs:
-        raise InputError(f"{where}: {settings.table} has no other column of numbers. List the `inputs`.")
-    if unused := [each.name for each in others if each.name not in inputs]:
-        log.warning(
-            "%s: %s is not numbers, and so no input. To use it, list the `inputs`.", where, some(unused)
-        )
+    if inputs:
+        return inputs
+    others = [name for name in table.column_names if name not in taken]
+    texts = [name for name in others if not _holds_numbers(table[name])]
+    ids = [name for name in others if settings.inputs != ALL_NUMBERS and _is_id(name, table[name])]
+    for unused, reason in ((texts, "not numbers"), (ids, "an id or row number")):
+        if unused:
+            log.warning(
+                "%s: left out of the inputs as %s: %s. List the `inputs` to use one.",
+                where,
+                reason,
+                some(unused),
+            )
+    if not (inputs := [name for name in others if name not in (*texts, *ids)]):
+        raise InputError(f"{where}: {settings.table} has no other column of measurements. List the `inputs`.")
     return inputs
+
+
+def _holds_numbers(column: "pyarrow.ChunkedArray") -> bool:
+    import pyarrow.types as types
+
+    return bool(types.is_integer(column.type) or types.is_floating(column.type))
+
+
+def _is_id(name: str, column: "pyarrow.ChunkedArray") -> bool:
+    """Numbers that are named like an id, or whole ones that never repeat or that count the rows.
+
+    Such a column tells how the table was put together, which often gives the label away.
+    """
+    if not _holds_numbers(column):
+        return False
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).strip("_").casefold()
+    if ID_NAME.fullmatch(words):
+        return True
+    values = column.drop_null().to_numpy().astype(float)
+    distinct, steps = len(np.unique(values)), np.diff(values)
+    if distinct <= MOST_TERMS or (values != values.round()).any():
+        return False
+    counting = max(np.sum(steps == 1), np.sum(steps == -1))
+    return bool(distinct == len(values) or counting >= COUNTING_SHARE * np.count_nonzero(steps))
+
+
+def _with_a_class(table: "pyarrow.Table", label: str, path: Path) -> "pyarrow.Table":
+    """Without the rows whose label is text such as NA. A label of just two values has two classes."""
+    values = table[label].to_pylist()
+    texts = {value for value in values if isinstance(value, str)}
+    missing = {text for text in texts - CLASS_NAMES if text.casefold() in MISSING}
+    if len(texts) <= 2 or not missing:
+        return table
+    kept = table.filter([value not in missing for value in values])
+    rows = counted(len(values) - kept.num_rows, "row")
+    log.warning("%s: left out %s whose %s is %s.", path, rows, label, " or ".join(sorted(missing)))
+    return kept
 
 
 def _numbers(column: "pyarrow.ChunkedArray", where: str) -> tuple[Array, list[str]]:
@@ -209,18 +312,25 @@ def _numbers(column: "pyarrow.ChunkedArray", where: str) -> tuple[Array, list[st
     return numbers, []
 
 
-def _label(settings: TableSettings, numbers: Array, terms: list[str], where: str) -> tuple[Array, Kind, str]:
-    distinct = np.unique(numbers)
+def _label(settings: TableSettings, numbers: Array, terms: list[str], where: str) -> tuple[Array, list[str]]:
+    """The labels, and the names of their classes. A regression has none."""
+    distinct, codes = np.unique(numbers, return_inverse=True)
     kind = settings.kind or ("classification" if terms or len(distinct) == 2 else "regression")
-    if (kind == "classification" and len(distinct) != 2) or (kind == "regression" and terms):
-        raise InputError(
-            f"{where}: the label {settings.label} must be numbers, or have two values to classify."
-        )
     if kind == "regression":
-        return numbers, kind, settings.label
-    low, high = terms or [f"{each:g}" for each in distinct]
-    meaning = f"1 where {settings.label} is {high}, and 0 where it is {low}"
-    return (numbers == distinct[1]).astype(float), kind, meaning
+        if terms:
+            raise InputError(f"{where}: the label {settings.label} is text, and a regression needs numbers.")
+        return numbers, []
+    if len(distinct) > MOST_TERMS:
+        raise InputError(f"{where}: the label {settings.label} has over {MOST_TERMS} values to classify.")
+    return codes.astype(float), terms or [f"{each:g}" for each in distinct]
+
+
+def _meaning(label: str, classes: list[str]) -> str:
+    if len(classes) == 2:
+        return f"1 where {label} is {classes[1]}, and 0 where it is {classes[0]}"
+    return (
+        listed(f"{code} where {label} is {name}" for code, name in enumerate(classes)) if classes else label
+    )
 
 
 def _variable(column: str, numbers: Array, terms: list[str]) -> Variable:

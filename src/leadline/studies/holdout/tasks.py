@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,9 @@ class Samples(NamedTuple):
     points: Array
     labels: Array
 
+    def take(self, rows: Any) -> "Samples":
+        return Samples(self.points[rows], self.labels[rows])
+
 
 class Task(Frozen, ABC):
     """A simulator with its inputs and metric. Its fields are its physics, which a shift may change."""
@@ -42,7 +45,8 @@ class Task(Frozen, ABC):
     """What the reasoner is told of the system and its label."""
     inputs: ClassVar[tuple[Variable, ...]]
     kind: ClassVar[Kind]
-    """Classification has the labels 0 and 1."""
+    class_count: ClassVar[int] = 2
+    """A classification's labels are the whole numbers below it, from 0."""
 
     unkeyed: tuple[Path, ...] = Field(
         default=(), exclude=True, description="Imported files and folders that are not frozen with it"
@@ -59,10 +63,10 @@ class Task(Frozen, ABC):
 
     def score(self, labels: Array, predictions: Array) -> float | None:
         """Higher is better. None if these labels cannot give a score, as when they are all equal."""
-        if len(np.unique(labels)) < 2:
+        if len(present := np.unique(labels)) < 2:
             return None
         if self.kind == "classification":
-            return float(np.mean([np.mean(predictions[labels == label] == label) for label in (0, 1)]))
+            return float(np.mean([np.mean(predictions[labels == label] == label) for label in present]))
         return float(1 - np.mean((labels - predictions) ** 2) / np.var(labels))
 
     @property
@@ -106,18 +110,23 @@ class Task(Frozen, ABC):
             raise
         except Exception as fault:
             raise InputError(f"{where} failed ({type(fault).__name__}: {fault}). Mend the task.") from fault
-        if problem := label_problem(labels, len(points), self.kind):
+        if problem := self.label_problem(labels, len(points)):
             raise InputError(f"{where} {problem}. Mend the task.")
         return Samples(points, labels)
 
+    @property
+    def label_range(self) -> str:
+        if self.kind == "regression":
+            return "one number"
+        return "0 or 1" if self.class_count == 2 else f"a whole number from 0 to {self.class_count - 1}"
 
-def label_problem(labels: Array, count: int, kind: Kind) -> str | None:
-    """What is wrong with a simulator's or a predictor's answer. It quotes none of the values."""
-    if labels.shape != (count,):
-        return f"did not give one number for each of {count} rows"
-    # Larger numbers overflow when a metric squares them.
-    if not (np.abs(labels) < 1e100).all():
-        return "gave NaN, infinity or a number beyond 1e100"
-    if kind == "classification" and not np.isin(labels, (0, 1)).all():
-        return "gave a label other than 0 or 1"
-    return None
+    def label_problem(self, labels: Array, count: int) -> str | None:
+        """What is wrong with a simulator's or a predictor's answer. It quotes none of the values."""
+        if labels.shape != (count,):
+            return f"did not give one number for each of {count} rows"
+        # Larger numbers overflow when a metric squares them.
+        if not (np.abs(labels) < 1e100).all():
+            return "gave NaN, infinity or a number beyond 1e100"
+        if self.kind == "classification" and not np.isin(labels, range(self.class_count)).all():
+            return f"gave a label other than {self.label_range}"
+        return None

@@ -13,6 +13,7 @@ from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, listed, some
 from leadline.core.results import CORRECT, RULED_BY_MODEL, Result
 from leadline.data.yaml_files import load_yaml
+from leadline.report.audits import audit_counts, audit_table
 from leadline.report.build import build_findings
 from leadline.report.contrasts import ladder_json
 from leadline.report.declaration import Declaration, agent_of, cell_labels
@@ -37,7 +38,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
     cells, gains = view.table.cells, [gain for each in view.gains.values() for gain in each]
     disagreements = validation.disagreements(view)
     verdicts = validation.raw_sql_verdicts(view)
-    audits = list(map(tables.audit_counts, cells))
+    audits = [audit_counts(marked(cell).results) for cell in cells]
     checks: list[Block | None] = [
         validation.disagreement_table(disagreements, notes.questions) if disagreements else None,
         _other_notes(view, notes, disagreements),
@@ -67,7 +68,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
         sections=[
             Section("Questions", [tables.questions(view, verdicts)]),
             Section("Checking the references", list(filter(None, checks))),
-            Section("Marks and audit", [tables.marks(view), tables.audits(cells, audits)]),
+            Section("Marks and audit", [tables.marks(view), audit_table(cells, audits)]),
         ],
         numbers=numbers | ladder_json(view.ladder),
         limitations=[*_limitations(view), *_unlike_agents(view), *notes.limitations],

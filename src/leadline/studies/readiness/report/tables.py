@@ -1,7 +1,7 @@
-"""The readiness report's own tables: its questions, its marks and its audit."""
+"""The readiness report's own tables: its questions and its marks."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from statistics import fmean
 from typing import Any
 
@@ -12,12 +12,9 @@ from leadline.report.declaration import agent_of, cell_columns, condition_of
 from leadline.report.tables import brief, dollars, exact, with_interval
 from leadline.report.trials import trial_detail
 from leadline.results.table import ResultsTable
-from leadline.sandbox.audit import audit
 from leadline.stats.intervals import bootstrap_interval
 from leadline.studies.readiness.report.view import View, data_of, marked
 from leadline.studies.readiness.scoring import UNREADABLE
-
-AUDIT_COUNTS = {"calls": "tool calls", "forbidden": "forbidden calls", "denials": "sandbox denials"}
 
 
 def questions(view: View, raw_sql: Mapping[str, str]) -> Table:
@@ -95,28 +92,3 @@ def _remarks(result: Result) -> Iterator[str]:
         yield UNREADABLE
     if result.replayed:
         yield f"replayed from {result.bought_on}"
-
-
-def audit_counts(cell: ResultsTable) -> dict[str, int | None]:
-    """Over its marked trials. None where an import did not say."""
-    counts = list(map(_audited, marked(cell).results))
-    return {
-        name: sum(each[name] for each in counts) if all(name in each for each in counts) else None
-        for name in AUDIT_COUNTS
-    }
-
-
-def _audited(result: Result) -> dict[str, int]:
-    record = result.records[0]
-    if isinstance(imported := record.environment.get("audit"), dict):
-        return {name: count for name, count in imported.items() if isinstance(count, int)}
-    found = audit(record.outcome, result.trial.condition)
-    return {"calls": found.calls, "forbidden": len(found.forbidden), "denials": found.denials}
-
-
-def audits(cells: Sequence[ResultsTable], counts: Sequence[dict[str, int | None]]) -> Table:
-    rows = [
-        cell_columns(cell) | {title: count[name] for name, title in AUDIT_COUNTS.items()}
-        for cell, count in zip(cells, counts, strict=True)
-    ]
-    return Table.of("A forbidden call names something outside its condition, whether or not it got it.", rows)
