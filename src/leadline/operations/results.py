@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from leadline.core.cases import Input
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
-from leadline.core.phrases import counted
+from leadline.core.phrases import counted, printable
 from leadline.core.plans import AnyStudy
 from leadline.core.privacy import WITHHELD, is_hidden, revealing
 from leadline.core.records import Json, Outcome, Record
@@ -211,6 +211,8 @@ def _parts(found: FoundTrial, full: bool) -> Iterator[tuple[str, str]]:
     yield "Answer", outcome.answer
     yield "Files", "\n".join(f"{name}  sha256 {digest}" for name, digest in outcome.files.items())
     yield "Scores", _scores(result, outcome)
+    if result and not result.withheld and isinstance(faults := result.grade.details.get("diagnoses"), list):
+        yield "Diagnoses", "\n".join(printable(str(each)) for each in faults)
 
 
 def _scores(result: Result | None, outcome: Outcome) -> str:

@@ -1,4 +1,4 @@
-"""A candidate whose clock is off.
+"""A candidate whose clock or calendar is off.
 
 In a regular series a shifted clock still matches nearly every key, so the evidence is in the values: a gold
 row that is wrong or missing has a twin in the candidate at another time.
@@ -6,17 +6,18 @@ row that is wrong or missing has a twin in the candidate at another time.
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
-from leadline.table_diff.repairs import EXAMPLES, Repair
+from leadline.table_diff.repairs import EXAMPLES, Repair, beyond_chance, mended, other_evidence
 from leadline.table_diff.results import Diagnosis, ExampleRow
 from leadline.table_diff.values import Mask, Numbers, TypedTable, near, row_codes, spread, telling_columns
 
 HOUR = 3600e6
+DAY = 24 * HOUR
 # From UTC-12 to UTC+14; also a zone's offset applied the wrong way round, and a day's slip.
 LARGEST_SHIFT = 28 * HOUR
 ROWS_WEIGHED = 200
@@ -30,9 +31,52 @@ Twins = dict[float, dict[int, int]]
 """For each shift, the gold rows that have a twin so far away, with that twin."""
 
 
+def day_shifts(alignment: Alignment) -> Iterator[Repair]:
+    """Dates that are any whole number of days off, in any of the rows."""
+    gold, candidate = alignment.gold, alignment.candidate
+    for name in _timestamps(gold):
+        # Outside the key a shift leaves unequal cells, and in it rows with no partner.
+        right, dated = alignment.agreed.get(name, alignment.paired), ~np.isnan(gold[name].numbers)
+        if (right | ~dated).all():
+            continue
+        faulty = dated & ~(alignment.equal if name in gold.schema.key else right)
+        sample = gold.take(spread(np.flatnonzero(faulty), ROWS_WEIGHED))
+        evidence = other_evidence(alignment, [name])
+        names = [*evidence, *(other for other in gold.schema.key if other != name)]
+        twins = _twins(name, sample, _narrowed(candidate, sample, names), names, lambda by: by % DAY == 0)
+        shift = _convincing_shift(twins, sample[name].numbers, all_faulty=bool((faulty == dated).all()))
+        if not shift or (abs(shift) <= LARGEST_SHIFT and any(clock_shifts(alignment))):
+            continue
+        shifted = candidate.with_numbers(name, candidate[name].numbers - shift)
+        if len((found := mended(alignment, shifted, [name], evidence)).rows):
+            message = f"The candidate's {name} is {_offset(shift, len(found.rows))}."
+            yield found.repair("day_shift", message, {"days": int(shift / DAY)})
+
+
+def _convincing_shift(twins: Twins, dates: Numbers, *, all_faulty: bool) -> float | None:
+    """The shift that explains the most rows, if the next best would not do nearly as well.
+
+    In a regular series of few values every shift finds twins. A date counts once, as its rows move together.
+    """
+    rows = {shift: set(found) - twins.get(0, {}).keys() for shift, found in twins.items()}
+    if not rows:
+        return None
+    best = max(rows, key=lambda shift: len(rows[shift]))
+    explained = rows.pop(best)
+    rival = max(rows.values(), key=len, default=set[int]())
+    fits, misses = (
+        len(set(dates[list(each)])) for each in (explained - rival, set().union(*rows.values()) - explained)
+    )
+    return best if beyond_chance(fits, misses, all_faulty and len(explained) == len(dates)) else None
+
+
+def _timestamps(table: TypedTable) -> list[str]:
+    return [name for name in table.cells if table.schema.columns[name].type == "timestamp"]
+
+
 def clock_shifts(alignment: Alignment) -> Iterator[Repair]:
     gold, candidate = alignment.gold, alignment.candidate
-    for name in (name for name in gold.cells if gold.schema.columns[name].type == "timestamp"):
+    for name in _timestamps(gold):
         faulty = np.flatnonzero(~alignment.equal & ~np.isnan(gold[name].numbers))
         sample = gold.take(spread(faulty, ROWS_WEIGHED))
         series = [other for other in gold.schema.key if other != name]
@@ -54,7 +98,7 @@ def _proposals(
     """One shift for the whole table, and one that changes with the season."""
     gold, candidate, names = alignment.gold, alignment.candidate, [*values, *series]
     alike = _narrowed(candidate, sample, names)
-    twins = _twins(name, sample, alike, names)
+    twins = _twins(name, sample, alike, names, lambda by: np.abs(by) <= LARGEST_SHIFT)
     shifts = _best_shifts(twins, sample.size * (SUPPORT_OF_VALUES if values else SUPPORT_OF_KEYS))
     if not shifts:
         return
@@ -100,13 +144,19 @@ def _narrowed(candidate: TypedTable, sample: TypedTable, names: list[str]) -> Ty
     return candidate.take(rows)
 
 
-def _twins(name: str, sample: TypedTable, candidate: TypedTable, names: list[str]) -> Twins:
+def _twins(
+    name: str,
+    sample: TypedTable,
+    candidate: TypedTable,
+    names: list[str],
+    is_possible: Callable[[Numbers], Mask],
+) -> Twins:
     ours, theirs = row_codes(sample, candidate, names)
     twins: Twins = {}
     for row, time in enumerate(sample[name].numbers):
         alike = np.flatnonzero(theirs == ours[row])
         shifts = candidate[name].numbers[alike] - time
-        within = np.flatnonzero(np.abs(shifts) <= LARGEST_SHIFT)
+        within = np.flatnonzero(is_possible(shifts))
         for place in within[np.argsort(np.abs(shifts[within]))[:ROWS_WEIGHED]]:
             twins.setdefault(float(shifts[place]), {})[row] = int(alike[place])
     return twins
@@ -147,11 +197,7 @@ def _seasonal(times: Numbers, has_twin: dict[float, Mask]) -> Numbers:
 def _diagnosis(name: str, offsets: Numbers, hidden: bool, examples: tuple[ExampleRow, ...]) -> Diagnosis:
     shifts, counts = np.unique(offsets[offsets != 0], return_counts=True)
     found = Counter(dict(zip(shifts.tolist(), counts.tolist(), strict=True))).most_common()
-    parts = [
-        f"{_duration(shift)} {'late' if shift > 0 else 'early'} in {counted(rows, 'row')}"
-        for shift, rows in found
-    ]
-    message = f"The candidate's {name} is {' and '.join(parts)}."
+    message = f"The candidate's {name} is {' and '.join(_offset(*each) for each in found)}."
     if hidden:
         message += " Most keys still match, so the shift shows as wrong values."
     return Diagnosis(
@@ -168,8 +214,12 @@ def _diagnosis(name: str, offsets: Numbers, hidden: bool, examples: tuple[Exampl
     )
 
 
+def _offset(shift: float, rows: int) -> str:
+    return f"{_duration(shift)} {'late' if shift > 0 else 'early'} in {counted(rows, 'row')}"
+
+
 def _duration(shift: float) -> str:
-    for unit, length in (("hour", HOUR), ("minute", HOUR / 60)):
+    for unit, length in (("day", DAY), ("hour", HOUR), ("minute", HOUR / 60)):
         if shift % length == 0:
             return counted(int(abs(shift) / length), unit)
     return f"{abs(shift) / 1e6:g} s"

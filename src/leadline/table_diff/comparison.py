@@ -15,7 +15,7 @@ from leadline.data.tables.table_files import is_parquet
 from leadline.table_diff.alignment import Alignment, align
 from leadline.table_diff.diagnosis import FLOAT_NOISE, diagnose, within_tolerance
 from leadline.table_diff.reading import merged_keys, read_candidate, read_gold
-from leadline.table_diff.results import Diagnosis, TableComparison, TableScores
+from leadline.table_diff.results import Diagnosis, TableComparison, TableScores, with_excerpts
 from leadline.table_diff.schema import CellTolerance, ColumnSpec, TableSchema
 from leadline.table_diff.values import TypedTable
 
@@ -93,7 +93,7 @@ def _comparison(strict: Alignment, repaired: Alignment, diagnoses: list[Diagnosi
         equal=strict.perfect and not strict.candidate.lacking and not unreadable,
         key=strict.gold.schema.key,
         subscores=_subscores(repaired),
-        diagnoses=tuple(diagnoses),
+        diagnoses=with_excerpts(diagnoses),
         after_repair=None if repaired is strict else _scores(repaired),
     )
 

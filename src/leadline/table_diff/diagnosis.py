@@ -1,12 +1,12 @@
 """Says why two tables differ: repairs one systematic fault after another, then describes what is left."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment, align
-from leadline.table_diff.clocks import clock_shifts
+from leadline.table_diff.clocks import clock_shifts, day_shifts
 from leadline.table_diff.renames import renamed_labels
 from leadline.table_diff.repairs import (
     Repair,
@@ -18,29 +18,41 @@ from leadline.table_diff.repairs import (
     wrong_units,
 )
 from leadline.table_diff.results import Diagnosis, DiagnosisKind
+from leadline.table_diff.swaps import swapped_columns
 from leadline.table_diff.values import NO_WORD, Rows, TypedTable
 
 Finder = Callable[[Alignment], Iterator[Repair]]
 
 # The finders of repairs. Those that need no matched rows come first.
-FINDERS: tuple[Finder, ...] = (null_keys, sentinels, powers_of_ten, renamed_labels, clock_shifts, wrong_units)
+FINDERS: tuple[Finder, ...] = (
+    swapped_columns,
+    null_keys,
+    sentinels,
+    powers_of_ten,
+    renamed_labels,
+    day_shifts,
+    clock_shifts,
+    wrong_units,
+)
+# These faults are named, but no score sets them aside.
+UNSCORED: dict[DiagnosisKind, Finder] = {"swapped_columns": swapped_columns, "day_shift": day_shifts}
 MOST_REPAIRS = 20
 FLOAT_NOISE = 1e-12
 
 
 def diagnose(strict: Alignment) -> tuple[Alignment, list[Diagnosis]]:
-    """The alignment after all repairs, which is `strict` itself if there are none, and the diagnoses."""
-    alignment, repairs = strict, list[Diagnosis]()
-    while len(repairs) < MOST_REPAIRS and (step := _next_repair(alignment, repairs)):
-        alignment, diagnosis = step
-        repairs.append(diagnosis.model_copy(update={"repaired": True}))
-    return alignment, [
+    """The alignment after the scored repairs, which is `strict` if there are none, and the diagnoses."""
+    alignment, repairs = scored, scored_repairs = _repair(strict, FINDERS)
+    if any(each.kind in UNSCORED for each in repairs):
+        scored, scored_repairs = _repair(strict, [each for each in FINDERS if each not in UNSCORED.values()])
+    set_aside = {(each.kind, each.column) for each in scored_repairs}
+    return scored, [
         *_column_faults(strict),
-        *repairs,
+        *(each.model_copy(update={"repaired": (each.kind, each.column) in set_aside}) for each in repairs),
         *_unmatched_rows(alignment),
         *_unequal_cells(alignment),
         *_duplicates(strict),
-        *_approximation(strict, alignment),
+        *_approximation(strict, scored),
     ]
 
 
@@ -62,12 +74,22 @@ def within_tolerance(alignment: Alignment) -> Iterator[Diagnosis]:
             )
 
 
-def _next_repair(alignment: Alignment, done: list[Diagnosis]) -> tuple[Alignment, Diagnosis] | None:
+def _repair(alignment: Alignment, finders: Sequence[Finder]) -> tuple[Alignment, list[Diagnosis]]:
+    repairs = list[Diagnosis]()
+    while len(repairs) < MOST_REPAIRS and (step := _next_repair(alignment, repairs, finders)):
+        alignment, diagnosis = step
+        repairs.append(diagnosis)
+    return alignment, repairs
+
+
+def _next_repair(
+    alignment: Alignment, done: list[Diagnosis], finders: Sequence[Finder]
+) -> tuple[Alignment, Diagnosis] | None:
     if alignment.equal.all() or not alignment.candidate.size:
         return None
     # Only labels can have several faults of one kind. Elsewhere a second repair would fit noise.
     closed = {(diagnosis.kind, diagnosis.column) for diagnosis in done if diagnosis.kind != "renamed"}
-    for finder in FINDERS:
+    for finder in finders:
         best, found = alignment, None
         for repair in finder(alignment):
             if (repair.diagnosis.kind, repair.diagnosis.column) in closed:

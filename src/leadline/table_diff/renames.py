@@ -11,9 +11,9 @@ from pydantic import JsonValue
 
 from leadline.core.phrases import counted
 from leadline.table_diff.alignment import Alignment
-from leadline.table_diff.repairs import EXAMPLES, Repair
+from leadline.table_diff.repairs import EXAMPLES, Repair, overwritten
 from leadline.table_diff.results import Diagnosis, ExampleRow
-from leadline.table_diff.values import Cells, Rows, TypedTable, near, row_codes, telling_columns
+from leadline.table_diff.values import Rows, TypedTable, near, row_codes, telling_columns
 
 MOST_LABELS = 10_000
 RENAMES_LISTED = 50
@@ -161,9 +161,7 @@ def _repair(name: str, ours: _Orphans, theirs: _Orphans, renaming: _Renaming) ->
     sources = np.full(theirs.codes.max() + 1, -1)
     sources[list(renames)] = [ours.first_rows[code] for code in renames.values()]
     rows = np.flatnonzero(sources[theirs.codes] >= 0)
-    numbers, words = candidate[name].numbers.copy(), candidate[name].words.copy()
-    wanted = gold[name][sources[theirs.codes[rows]]]
-    numbers[rows], words[rows] = wanted.numbers, wanted.words
+    renamed = overwritten(candidate[name], rows, gold[name][sources[theirs.codes[rows]]])
 
     pairs = sorted(renames.items(), key=lambda pair: theirs.labels[pair[0]])
     listed: JsonValue = {theirs.labels[their]: ours.labels[our] for their, our in pairs[:RENAMES_LISTED]}
@@ -183,4 +181,4 @@ def _repair(name: str, ours: _Orphans, theirs: _Orphans, renaming: _Renaming) ->
             for their, our in pairs[:EXAMPLES]
         ),
     )
-    return Repair(diagnosis, gold, candidate.with_column(name, Cells(numbers, words)), renaming.evident)
+    return Repair(diagnosis, gold, candidate.with_column(name, renamed), renaming.evident)

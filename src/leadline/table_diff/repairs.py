@@ -6,14 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from leadline.core.phrases import counted
-from leadline.table_diff.alignment import Alignment
-from leadline.table_diff.results import Diagnosis, ExampleRow
+from leadline.core.records import Json
+from leadline.table_diff.alignment import Alignment, align
+from leadline.table_diff.results import Diagnosis, DiagnosisKind, ExampleRow
 from leadline.table_diff.schema import CellTolerance
-from leadline.table_diff.values import Cells, Numbers, Rows, TypedTable, close, near, spread
+from leadline.table_diff.values import (
+    Cells,
+    Mask,
+    Numbers,
+    Rows,
+    TypedTable,
+    close,
+    near,
+    spread,
+    telling_columns,
+)
 
 EXAMPLES = 3
 ROWS_WEIGHED = 1000
 CONVINCING_VALUES = 10
+# A fair coin leads by this many standard deviations about once in a thousand tries.
+CONVINCING_LEAD = 3.3
+FEWEST_FITS = 3
 FACTORS = tuple(sign * factor for factor in (1, 100, 1000, 10, 0.01, 0.001, 0.1) for sign in (1, -1))
 
 
@@ -26,6 +40,82 @@ class Repair:
     candidate: TypedTable
     evident: bool = False
     """Accept it even if no more rows then match, as a second fault in the key may keep them apart."""
+
+
+def beyond_chance(fits: int, misses: int, is_whole: bool) -> bool:
+    """Whether a rule fits far more often than it misses, or describes a whole table exactly."""
+    return fits >= FEWEST_FITS and (is_whole or fits - misses >= CONVINCING_LEAD * (fits + misses) ** 0.5)
+
+
+def other_evidence(alignment: Alignment, names: Sequence[str]) -> list[str]:
+    """The measurements by which rows must be recognised, if the key is among the columns at fault."""
+    gold = alignment.gold
+    if set(names).isdisjoint(gold.schema.key):
+        return []
+    others = [name for name in gold.measured_columns if name not in names]
+    if alignment.equal.mean() >= 0.5:
+        return others
+    sample = gold.take(spread(np.flatnonzero(~alignment.equal), ROWS_WEIGHED))
+    return telling_columns(sample, alignment.candidate, others)
+
+
+@dataclass(frozen=True)
+class Mended:
+    """The gold rows that a change to some columns puts right, each with its candidate row."""
+
+    before: Alignment
+    names: Sequence[str]
+    rows: Rows
+    partners: Rows
+    misses: int
+    """How many rows are wrong either way."""
+    is_whole: bool
+    """The change leaves no row wrong."""
+
+    def repair(self, kind: DiagnosisKind, message: str, details: Json) -> Repair:
+        """Only these rows are changed, so a fault may lie in any part of a table."""
+        gold, candidate, names = self.before.gold, self.before.candidate, self.names
+        examples = tuple(
+            ExampleRow(gold=gold.show_row(ours, names), candidate=candidate.show_row(theirs, names))
+            for ours, theirs in zip(spread(self.rows, EXAMPLES), spread(self.partners, EXAMPLES), strict=True)
+        )
+        for name in names:
+            candidate = candidate.with_column(
+                name, overwritten(candidate[name], self.partners, gold[name][self.rows])
+            )
+        diagnosis = Diagnosis(
+            kind=kind,
+            column=names[0],
+            rows=len(self.rows),
+            message=message,
+            details=details,
+            examples=examples,
+        )
+        return Repair(diagnosis, gold, candidate)
+
+
+def mended(before: Alignment, changed: TypedTable, names: Sequence[str], evidence: Sequence[str]) -> Mended:
+    """`changed` is the candidate with other cells in `names`. A right row agrees in `evidence` too."""
+
+    def right(each: Alignment) -> Mask:
+        masks = [each.agreed.get(name, each.paired) for name in (*names, *evidence)]
+        return np.asarray(np.all(masks, axis=0))
+
+    after = align(before.gold, changed)
+    was_right, is_right = right(before), right(after)
+    rows = np.flatnonzero(is_right & ~was_right)
+    rows = rows[~np.isin(after.partners[rows], before.partners[was_right])]
+    # Outside the key, a missing row says nothing about a column.
+    wrong = ~was_right & (before.paired | (not set(names).isdisjoint(changed.schema.key)))
+    return Mended(
+        before, names, rows, after.partners[rows], int(wrong.sum()) - len(rows), bool(is_right.all())
+    )
+
+
+def overwritten(cells: Cells, rows: Rows, new: Cells) -> Cells:
+    numbers, words = cells.numbers.copy(), cells.words.copy()
+    numbers[rows], words[rows] = new.numbers, new.words
+    return Cells(numbers, words)
 
 
 def null_keys(alignment: Alignment) -> Iterator[Repair]:

@@ -1,11 +1,12 @@
 """What a comparison of two tables finds, as data and as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from leadline.core.phrases import printable
+from leadline.core.phrases import printable, shortened
 from leadline.core.records import Frozen, Json
 
 DiagnosisKind = Literal[
@@ -15,6 +16,8 @@ DiagnosisKind = Literal[
     "null_key",
     "renamed",
     "clock_shift",
+    "day_shift",
+    "swapped_columns",
     "unit_factor",
     "sign_flip",
     "unit_offset",
@@ -26,6 +29,8 @@ DiagnosisKind = Literal[
     "approximate_pairing",
     "within_tolerance",
 ]
+SHOWN_CHARACTERS = 80
+CHARACTERS_BEFORE = 20
 
 
 class ExampleRow(Frozen):
@@ -43,6 +48,27 @@ class Diagnosis(Frozen):
     details: dict[str, JsonValue] = {}
     examples: tuple[ExampleRow, ...] = ()
     repaired: bool = Field(default=False, description="Whether `after_repair` sets this fault aside")
+
+
+def with_excerpts(diagnoses: Sequence[Diagnosis]) -> tuple[Diagnosis, ...]:
+    """Cuts each long text to where it parts from its partner, or else from the likest text in any example."""
+    rows = [row for each in diagnoses for example in each.examples for _, row in example if row]
+
+    def excerpt(name: str, text: JsonValue, partner: Json) -> JsonValue:
+        if not isinstance(text, str) or len(text) <= SHOWN_CHARACTERS:
+            return text
+        others = [row.get(name) for row in ([partner] if partner.get(name, text) != text else rows)]
+        pairs = ([text, each] for each in others if isinstance(each, str) and each != text)
+        start = max(map(len, map(commonprefix, pairs)), default=0) - CHARACTERS_BEFORE
+        return shortened("…" + text[start:] if start > CHARACTERS_BEFORE else text, SHOWN_CHARACTERS)
+
+    def cut(row: Json | None, partner: Json | None) -> Json | None:
+        return row and {name: excerpt(name, cell, partner or {}) for name, cell in row.items()}
+
+    def both(pair: ExampleRow) -> ExampleRow:
+        return ExampleRow(gold=cut(pair.gold, pair.candidate), candidate=cut(pair.candidate, pair.gold))
+
+    return tuple(each.model_copy(update={"examples": tuple(map(both, each.examples))}) for each in diagnoses)
 
 
 class TableScores(Frozen):
@@ -116,14 +142,18 @@ def _share(share: float | None) -> str:
     return "n/a" if share is None else f"{share if share == 1 else min(share, 0.9999):.4f}"
 
 
+def _cell(value: JsonValue) -> str:
+    """Quotes show what could not be seen without them."""
+    text = "null" if value is None else str(value)
+    return repr(text) if value in ("", "null") or text != text.strip() else text
+
+
 def _diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
     yield ""
     yield f"{diagnosis.kind}{' (repaired)' if diagnosis.repaired else ''}: {diagnosis.message}"
     rows = [(side, row) for example in diagnosis.examples for side, row in example if row]
     names = list(dict.fromkeys(name for _, row in rows for name in row))
-    grid = [
-        [side, *("null" if row.get(name) is None else str(row[name]) for name in names)] for side, row in rows
-    ]
+    grid = [[side, *(_cell(row.get(name)) for name in names)] for side, row in rows]
     if grid:
         grid.insert(0, ["", *names])
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
