@@ -67,7 +67,7 @@ def decode(content: bytes, where: object, encoding: str | None = None) -> str:
 
 def decoded(file: io.BufferedIOBase, where: object, encoding: str | None = None) -> Iterator[str]:
     """A file's text in pieces, with `\\n` for every line ending. `encoding` is the declared one."""
-    chosen = _encoding(file, where, encoding)
+    chosen = encoding_of(file, where, encoding)
     file.seek(0)
     try:
         text = io.TextIOWrapper(file, chosen)  # type: ignore[type-var]
@@ -81,7 +81,7 @@ def decoded(file: io.BufferedIOBase, where: object, encoding: str | None = None)
         raise InputError(f"{where} {cause} {chosen.upper()} but is damaged, or is not that. {CURE}") from None
 
 
-def _encoding(file: io.BufferedIOBase, where: object, declared: str | None) -> str:
+def encoding_of(file: io.BufferedIOBase, where: object, declared: str | None) -> str:
     """A byte-order mark, the declaration, Unicode, then Windows-1252. Detectors misread short tables."""
     unicode = json.detect_encoding(file.read(4))
     if declared and unicode not in ("utf-8-sig", "utf-16", "utf-32"):

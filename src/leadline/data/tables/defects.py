@@ -15,15 +15,19 @@ Rows = list[dict[str, str]]
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
+def chosen_rows(rows: tuple[int, ...] | None, count: int) -> set[int]:
+    if rows and max(rows) > count:
+        raise ValueError(f"the table has no row {max(rows)}")
+    return set(rows or range(1, count + 1))
+
+
 class TableDefect(Frozen, ABC):
     rows: tuple[PositiveInt, ...] | None = Field(default=None, description="Counted from 1, below the header")
 
     def __call__(self, table: Rows) -> Rows:
         if not (isinstance(table, list) and all(isinstance(row, dict) for row in table)):
             raise ValueError("it needs a table")
-        if self.rows and max(self.rows) > len(table):
-            raise ValueError(f"the table has no row {max(self.rows)}")
-        chosen = set(self.rows or range(1, len(table) + 1))
+        chosen = chosen_rows(self.rows, len(table))
         return [
             each
             for place, row in enumerate(table, 1)

@@ -68,7 +68,7 @@ CaseT = TypeVar("CaseT", bound=SeededCase)
 
 
 class CaseFile(Frozen, Generic[CaseT]):
-    bases: dict[str, str] = Field(min_length=1, description="Each base's file, from this file's folder")
+    bases: dict[str, str] = Field(min_length=1, description="Each base's path, from this file's folder")
     cases: tuple[CaseT, ...] = Field(min_length=1)
 
 
@@ -89,8 +89,11 @@ class SeededStudy(Study, Generic[CaseT]):
         """Why no reply could meet what this case expects."""
 
     @abstractmethod
-    def _case(self, case: CaseT, content: Any) -> Case:
-        """`content` is the base with the defect in it."""
+    def _case(self, case: CaseT, base: Any) -> Case: ...
+
+    def _broken(self, case: CaseT, content: Any) -> Any:
+        defects: dict[str, Defect] = {**self.config.shipped, **self.config.defects}
+        return broken(content, case.defect, defects, f"{self._path}, case {case.id}")
 
     @property
     def _path(self) -> Path:
@@ -108,11 +111,7 @@ class SeededStudy(Study, Generic[CaseT]):
         if problems := list(self._problems()):
             raise InputError.listing(f"{self._path} is not valid", problems)
         bases = {name: self._read_base(path) for name, path in self._base_paths.items()}
-        defects: dict[str, Defect] = {**self.config.shipped, **self.config.defects}
-        return [
-            self._case(case, broken(bases[case.base], case.defect, defects, f"{self._path}, case {case.id}"))
-            for case in self._file.cases
-        ]
+        return [self._case(case, bases[case.base]) for case in self._file.cases]
 
     def _problems(self) -> Iterator[str]:
         bases = self._file.bases

@@ -6,29 +6,40 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from leadline.core.cells import Setting
+from leadline.data.tables import defects as tables
 from leadline.studies.custom import CustomConfig
-from leadline.studies.defects import mutations
+from leadline.studies.defects.delimited import ByteDefect, OtherEncoding, OtherSeparator, RaggedRows
 from leadline.studies.defects.mutations import NONE, SHIPPED, Defect, DefectRecipe
 
 
 class Recipe(DefectRecipe):
-    """One way to break a base: a function, edits by path, or a defect of tables."""
+    """One way to break a base: a function, edits by path, or a defect of a table's cells or bytes."""
 
-    wrong_unit: mutations.WrongUnit | None = None
-    swapped_columns: mutations.SwappedColumns | None = None
-    duplicated_rows: mutations.DuplicatedRows | None = None
-    lost_rows: mutations.LostListedRows | None = None
-    shifted_dates: mutations.ShiftedDates | None = None
-    sentinel: mutations.SentinelInRows | None = None
+    file: str | None = Field(default=None, description="A pattern for the file to break in a folder")
+    wrong_unit: tables.WrongUnit | None = None
+    swapped_columns: tables.SwappedColumns | None = None
+    duplicated_rows: tables.DuplicatedRows | None = None
+    lost_rows: tables.LostRows | None = None
+    shifted_dates: tables.ShiftedDates | None = None
+    sentinel: tables.Sentinel | None = None
+    ragged_rows: RaggedRows | None = None
+    other_separator: OtherSeparator | None = None
+    other_encoding: OtherEncoding | None = None
 
     @property
-    def _of_tables(self) -> list[mutations.TableDefect]:
-        return [value for _, value in self if isinstance(value, mutations.TableDefect)]
+    def of_bytes(self) -> ByteDefect | None:
+        return self.ragged_rows or self.other_separator or self.other_encoding
+
+    @property
+    def _of_tables(self) -> list[Any]:
+        return [value for _, value in self if isinstance(value, tables.TableDefect | ByteDefect)]
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if len(self._of_tables) + bool(self.drop or self.replace or self.empty) + bool(self.target) != 1:
             raise ValueError("give one of: a _target_; some of drop, replace and empty; a defect of tables")
+        if (partial := self.lost_rows or self.sentinel) and not partial.rows:
+            raise ValueError("list the `rows` that it applies to")
         return self
 
     def __call__(self, profile: Any) -> Any:

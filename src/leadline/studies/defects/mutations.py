@@ -2,20 +2,15 @@
 
 import copy
 import json
+import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen, Json
 from leadline.core.targets import locate
-from leadline.data.tables import defects as table_defects
-from leadline.data.tables.defects import DuplicatedRows as DuplicatedRows
-from leadline.data.tables.defects import ShiftedDates as ShiftedDates
-from leadline.data.tables.defects import SwappedColumns as SwappedColumns
-from leadline.data.tables.defects import TableDefect as TableDefect
-from leadline.data.tables.defects import WrongUnit as WrongUnit
 from leadline.studies.defects.profiles import is_temporal
 
 Defect = Callable[[Any], Any]
@@ -106,8 +101,9 @@ def broken(base: Base, name: str, defects: Mapping[str, Defect], where: str) -> 
             f"{where}: there is no defect named '{name}'. Choose from {', '.join(defects)}, "
             "or add it under `defects` in the study's file."
         )
+    saved = pickle.dumps(base)  # For a large table, this copies far faster than `deepcopy`.
     try:
-        first, second = (json.dumps(defects[name](copy.deepcopy(base)), allow_nan=False) for _ in range(2))
+        first, second = (json.dumps(defects[name](pickle.loads(saved)), allow_nan=False) for _ in range(2))
     except Exception as fault:  # It may be the user's code.
         raise InputError(f"{where}: the defect '{name}' failed: {type(fault).__name__}: {fault}") from None
     profile = json.loads(first)
@@ -129,11 +125,3 @@ def _filled(profile: object) -> object:
     if not isinstance(profile, dict):
         return profile
     return {key: value for key, value in profile.items() if value not in (None, "", [])}
-
-
-class SentinelInRows(table_defects.Sentinel):
-    rows: tuple[PositiveInt, ...] = Field(min_length=1)
-
-
-class LostListedRows(table_defects.LostRows):
-    rows: tuple[PositiveInt, ...] = Field(min_length=1)

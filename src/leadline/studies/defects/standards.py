@@ -128,10 +128,10 @@ class StandardsStudy(SeededStudy[AdvisorCase]):
             elif named in case.expect.include and self.registry.standards[named].deprecated:
                 yield f"{named} is deprecated, and so always wrong. Take it out of `include`."
 
-    def _case(self, case: AdvisorCase, content: Json) -> Case:
+    def _case(self, case: AdvisorCase, base: Json) -> Case:
         return Case(
             id=case.id,
-            input=task_for(content),
+            input=task_for(self._broken(case, base)),
             reference=case.expect.model_dump(mode="json", exclude_defaults=True),
             group=case.base,
             tags={"base": case.base, "defect": case.defect, "backend": case.backend},

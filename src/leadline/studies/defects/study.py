@@ -1,30 +1,34 @@
 """Does a checking agent find planted faults, and leave clean data alone?"""
 
-import csv
-import io
+import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
-from leadline.core.conditions import text_mount
+from leadline.core.conditions import Mount
+from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
+from leadline.core.hashing import hash_json
+from leadline.core.phrases import some
+from leadline.core.records import Json
 from leadline.core.results import CORRECT, Grade, Result
 from leadline.core.trials import Trial
-from leadline.data.text import read_json
+from leadline.studies.defects.bases import PROMPT_BYTES, Base, Files, as_text, is_text
 from leadline.studies.defects.casebook import CaseFile, CheckerCase, ExpectedFindings, SeededStudy
 from leadline.studies.defects.config import DefectsConfig
 from leadline.studies.defects.scoring import FOUND, LEFT_ALONE, grade_reply
 
-LARGEST_BASE_BYTES = 200_000
 # These words are in paid keys.
 REPLY_FORM = (
     'End your reply with one JSON object: {{"status": STATUS, "findings": [TEXT, ...]}}. STATUS is one of '
     "{statuses}. Each finding says what is wrong and where. List nothing that is sound."
 )
+FILES_TOLD = "The files are in /data/case."
 
 
 class DefectsStudy(SeededStudy[CheckerCase]):
@@ -35,17 +39,21 @@ class DefectsStudy(SeededStudy[CheckerCase]):
     gold_mounts = ("case",)
     findings_target = "leadline.studies.defects.report.checker_findings"
 
-    def _read_base(self, path: Path) -> Any:
-        from leadline.data.tables.loading import read_rows
+    @cached_property
+    def _mounts(self) -> dict[str, Mount]:
+        """Each case's files, by its id."""
+        return {}
 
-        if path.is_file() and path.stat().st_size > LARGEST_BASE_BYTES:
-            raise InputError(
-                f"{path} is over {LARGEST_BASE_BYTES:,} bytes, and would go into a prompt. Take a part."
-            )
-        content = read_json(path) if path.suffix.lower() == ".json" else read_rows(path)
-        if not (content and isinstance(content, dict | list)):
-            raise InputError(f"{path} must hold a table with rows, or a JSON object or list.")
-        return content
+    @cached_property
+    def _beyond_prompt(self) -> set[str]:
+        """The cases whose prompts do not hold their files exactly."""
+        return set()
+
+    def _read_base(self, path: Path) -> Base:
+        base = Base(path)
+        if self._path.read_bytes() in base.files.values():
+            raise InputError(f"{path} holds {self._path.name}, which names the defects. Move one of them.")
+        return base
 
     def _expectation_problems(self, case: CheckerCase) -> Iterator[str]:
         if case.expect.status not in self.config.statuses:
@@ -53,19 +61,30 @@ class DefectsStudy(SeededStudy[CheckerCase]):
         if both := {*case.expect.include} & {*case.expect.exclude}:
             yield f"{min(both)} is both included and excluded."
 
-    def _case(self, case: CheckerCase, content: Any) -> Case:
-        """The file's name is the same in every case, so that it tells nothing."""
-        if self._base_paths[case.base].suffix.lower() == ".json":
-            name, text = "document.json", json.dumps(content, indent=1, ensure_ascii=False) + "\n"
-        else:
-            name, text = "table.csv", _csv(content, case.defect)
+    def _files(self, case: CheckerCase, base: Base) -> Files:
+        if not (recipe := self.config.defects.get(case.defect)):
+            self._broken(case, {})  # It refuses any name but `none`.
+            return base.files
+        try:
+            return base.broken(recipe, partial(self._broken, case))
+        except (ValueError, LookupError) as fault:
+            raise InputError(
+                f"{self._path}, case {case.id}: the defect '{case.defect}' failed: {fault}."
+            ) from None
+
+    def _case(self, case: CheckerCase, base: Base) -> Case:
+        files = self._files(case, base)
+        self._mounts[case.id] = _mount(files, self.project.cache)
+        if not (base.fits_prompt and is_text(files)):
+            self._beyond_prompt.add(case.id)
+        texts = {name: as_text(content) if base.fits_prompt else None for name, content in files.items()}
+        shown = "".join(f"{name}\n" if text is None else f"{name}:\n{text}\n" for name, text in texts.items())
+        first = next(iter(texts))
+        data: Json = {"files": {**texts}} if base.is_folder else {"file": first, "text": texts[first]}
         form = REPLY_FORM.format(statuses=", ".join(map(json.dumps, self.config.statuses)))
         return Case(
             id=case.id,
-            input=Input(
-                prompt=f"{self.config.prompt.strip()}\n\n{name}:\n{text}\n{form}",
-                data={"file": name, "text": text},
-            ),
+            input=Input(prompt=f"{self.config.prompt.strip()}\n\n{shown}{form}", data=data),
             reference=case.expect.model_dump(mode="json", exclude_defaults=True),
             group=case.base,
             tags={"base": case.base, "defect": case.defect},
@@ -76,22 +95,38 @@ class DefectsStudy(SeededStudy[CheckerCase]):
         trial = super().trial(cell, case, repeat)
         if not (trial and trial.condition.tools):
             return trial
-        name, text = str(case.input.data["file"]), str(case.input.data["text"])
-        mount = text_mount("case", {name: text}, self.project.cache)
-        told = case.input.model_copy(update={"system": f"The same file is /data/case/{name}."})
-        condition = replace(trial.condition, mounts=(*trial.condition.mounts, mount))
+        is_quoted = case.input.data.get("text") is not None
+        place = f"The same file is /data/case/{case.input.data['file']}." if is_quoted else FILES_TOLD
+        told = case.input.model_copy(update={"system": place})
+        condition = replace(trial.condition, mounts=(*trial.condition.mounts, self._mounts[case.id]))
         return replace(trial, case=case.model_copy(update={"input": told}), condition=condition)
+
+    def require_sound(self, trials: Sequence[Trial]) -> None:
+        unseen = [
+            each.case.id
+            for each in trials
+            if each.case.id in self._beyond_prompt and not each.condition.tools
+        ]
+        if unseen:
+            raise InputError(
+                f"A prompt holds only UTF-8 text of up to {PROMPT_BYTES:,} bytes, so a checker with no tools "
+                f"would not get the files of {some(unseen)}. Use a condition with `tools: [bash]`."
+            )
+
+    def hashes(self) -> dict[str, str]:
+        usual = super().hashes()
+        files = {case: self._mounts[case].digest for case in self._beyond_prompt}
+        return {"gold": hash_json([usual, files])} if files else usual
 
     def grade(self, result: Result) -> Grade:
         expect = ExpectedFindings.model_validate(result.case.reference)
         return grade_reply(result.records[0].outcome.answer, expect, self.config.statuses)
 
 
-def _csv(rows: Any, defect: str) -> str:
-    if not all(isinstance(row, dict) for row in rows):
-        raise InputError(f"The defect '{defect}' must return a table as a list of rows, each a dict.")
-    text, columns = io.StringIO(), dict.fromkeys(name for row in rows for name in row)
-    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+def _mount(files: Files, cache: Path) -> Mount:
+    def fill(folder: Path) -> None:
+        for name, content in files.items():
+            write_atomically(folder / name, content)
+
+    digest = hash_json({name: hashlib.sha256(content).hexdigest() for name, content in files.items()})
+    return Mount("case", digest, cache, fill)
