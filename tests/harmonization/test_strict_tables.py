@@ -65,6 +65,7 @@ BROKEN = {
     "a repeated header": RIGHT + HEADER,
     "a column twice": RIGHT.replace("stems", "cover"),
     "nothing": "",
+    "no rows": HEADER,
 }
 
 
@@ -74,6 +75,12 @@ def test_a_table_in_another_form_fails_and_does_not_conform(tmp_path, fault):
     assert success.value == 0
     assert conformance < 1
     assert fault in BROKEN or compare_tables(tmp_path / "gold.csv", tmp_path / "given.csv", SCHEMA).equal
+
+
+def test_a_column_of_row_numbers_costs_only_conformance(tmp_path):
+    numbered = "".join(f"{number or ''},{line}\n" for number, line in enumerate(RIGHT.splitlines()))
+    success, conformance = judged(tmp_path, numbered)
+    assert (success.value, conformance) == (1, 0.75)
 
 
 def test_the_reason_names_the_column(tmp_path):

@@ -47,7 +47,7 @@ TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 EXACT_NUMBERS = frozenset({"DOUBLE", "BIGINT", "INTEGER", "SMALLINT", "TINYINT"})
 EXACT_TIMESTAMPS = frozenset({"TIMESTAMP", "TIMESTAMP WITH TIME ZONE"})
 
-# The only spellings that a strict reading takes. They are matched in lower case.
+# The only spellings that a strict reading takes. Case does not count.
 _DECIMAL = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
 STRICT_FORMS = {
     "number": _DECIMAL,
@@ -57,17 +57,15 @@ STRICT_FORMS = {
 }
 
 
-def as_number(cell: str, stored_as: str, kind: ColumnType, missing: Sequence[str]) -> str:
-    """NaN for null, and infinity for a cell that cannot be read."""
+def as_number(
+    cell: str, stored_as: str, kind: ColumnType, missing: Sequence[str], *, strict: bool = False
+) -> str:
+    """NaN for null, and infinity for a cell that cannot be read. With `strict`, only `STRICT_FORMS` can."""
+    value = _cast(cell, stored_as, kind)
+    if strict:
+        value = f"if(regexp_full_match({cell}, {literal(STRICT_FORMS[kind])}, 'i'), {value}, NULL)"
     unread = f"if({cell} IS NULL OR {is_missing(cell, missing)}, 'nan'::DOUBLE, 'inf'::DOUBLE)"
-    return f"coalesce({_cast(cell, stored_as, kind)}, {unread})"
-
-
-def as_strict_number(cell: str, kind: ColumnType, missing: Sequence[str]) -> str:
-    """Like `as_number` for a cell of text, but a value in any other spelling cannot be read."""
-    fits = f"regexp_full_match(lower({cell}), {literal(STRICT_FORMS[kind])})"
-    is_other = f"NOT ({fits} OR {is_missing(cell, missing)})"
-    return f"if({is_other}, 'inf'::DOUBLE, {as_number(cell, 'VARCHAR', kind, missing)})"
+    return f"coalesce({value}, {unread})"
 
 
 def spelling(cell: str) -> str:

@@ -11,23 +11,17 @@ from typing import Any, TypeVar
 import duckdb
 import numpy as np
 import pyarrow
+import pyarrow.compute
 import pyarrow.csv
 from numpy.typing import NDArray
 
 from leadline.core.errors import InputError
-from leadline.data.sql import identifier, literal
+from leadline.data.sql import identifier
 from leadline.data.tables.headers import match_columns
 from leadline.data.tables.scans import SCAN_ERRORS, BareRows, scan_table
 from leadline.data.tables.spellings import LOCAL_VALUE, PADDING
 from leadline.data.tables.table_files import is_parquet
-from leadline.table_diff.parsing import (
-    as_number,
-    as_strict_number,
-    bare_readings,
-    is_missing,
-    spelling,
-    unreadable,
-)
+from leadline.table_diff.parsing import as_number, bare_readings, is_missing, spelling, unreadable
 from leadline.table_diff.schema import ColumnSpec, ColumnType, TableSchema
 from leadline.table_diff.values import (
     NO_WORD,
@@ -288,13 +282,17 @@ class _StrictSource(_Source):
 
     def _value(self, name: str, column: ColumnSpec, missing: Sequence[str]) -> str:
         cell = identifier(name)
-        return cell if column.type == "text" else as_strict_number(cell, column.type, missing)
+        return (
+            cell if column.type == "text" else as_number(cell, "VARCHAR", column.type, missing, strict=True)
+        )
 
     def _batches(self, values: Sequence[str]) -> Any:
-        self._connection.register("file", self._open(dict.fromkeys(self.types, pyarrow.string())))
-        trimmed = f"SELECT trim(COLUMNS(*), {literal(PADDING)}) FROM file"
-        query = f"SELECT {', '.join(values)} FROM ({trimmed}) WHERE concat(*COLUMNS(*)) != ''"
-        return self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
+        query = f"SELECT {', '.join(values)} FROM batch WHERE concat(*COLUMNS(*)) != ''"
+        for batch in self._open(dict.fromkeys(self.types, pyarrow.string())):
+            # DuckDB trims many times more slowly.
+            trimmed = [pyarrow.compute.utf8_trim(column, PADDING) for column in batch.columns]
+            self._connection.register("batch", pyarrow.table(trimmed, list(self.types)))
+            yield from self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
 
     def _open(self, types: dict[str, Any] | None = None) -> Any:
         return pyarrow.csv.open_csv(
