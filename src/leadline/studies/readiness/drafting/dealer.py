@@ -49,7 +49,7 @@ class Dealer:
 
     def rows(self, query: str) -> list[Any]:
         if query not in self._answers:
-            self._answers[query] = self._database.sql(query).fetchall()
+            self._answers[query] = self._database.execute(query).fetchall()
         return self._answers[query]
 
     def deal(self, deck: Hashable, cards: Sequence[T]) -> T:
@@ -123,7 +123,9 @@ class Dealer:
 
     def values(self, found: Slice, column: SurveyedColumn, most: int = MOST_LABELS) -> list[str]:
         """Its commonest values in the slice. None has a twin that differs only by case or spaces."""
-        counts = f"select {column.sql}::VARCHAR as label, count({found.value}) as n {found.rows} group by 1"
+        counts = (
+            f"select {column.sql}::VARCHAR as label, count({found.value}) as n {found.rough_rows} group by 1"
+        )
         rows = self.rows(
             f"select min(label) from ({counts}) group by lower(trim(label)) having count(*) = 1 "
             f"and min(label) = trim(min(label)) and min(label) <> '' and sum(n) >= {FEWEST_VALUES} "
@@ -150,7 +152,7 @@ class Dealer:
         [(count, finds, mean, spread, cuts, years)] = self.rows(
             f"select count({value}), count(nullif({value}, 0)), avg({value}), stddev_samp({value}), "
             f"quantile_disc({value}, [.3, .5, .7, .85]), "
-            f"list(distinct {year}::INT) filter ({value} is not null) {found.rows}"
+            f"list(distinct {year}::INT) filter ({value} is not null) {found.rough_rows}"
         )
         require(finds >= max(FEWEST_VALUES, FEWEST_FINDS * count) and spread and math.isfinite(spread))
         cut = self.pick(cuts)

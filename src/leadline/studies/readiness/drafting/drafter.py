@@ -111,8 +111,9 @@ class Drafter:
         # A statistic can overflow on extreme values, which only rules out that draw.
         with suppress(Unfit, duckdb.OutOfRangeException):
             series, template = dealer.next_series(tier), dealer.deal((tier, "templates"), TEMPLATES[tier])
-            # How much was sampled is not asked about, and of a site's height only the mean is.
-            require(series.measure.is_outcome or (series.measure.per and template.write is mean))
+            # Of a site's height or the days sampled only the mean is asked, and of a net's volume nothing.
+            has_mean = template.write is mean and (series.measure.per or series.is_amount)
+            require(series.measure.is_outcome or has_mean)
             require(NEEDS.get(template.write, bool)(series))
             draft = template.write(dealer.scoped(series, template.widths), dealer)
             return self._candidate(draft, tier, template.write.__name__, series)

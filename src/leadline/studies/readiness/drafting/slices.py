@@ -78,6 +78,11 @@ class Slice:
         return f"from (select distinct {once} {rows})" if once else rows
 
     @property
+    def rough_rows(self) -> str:
+        """With any exact repeats left in, which is much quicker."""
+        return replace(self, traps=tuple(each for each in self.traps if each.once != "*")).rows
+
+    @property
     def yearly(self) -> str:
         """A subquery with the columns `year` and `mean`."""
         means = f"select {self.table.year} as year, avg({self.value}) as mean {self.rows} group by 1"

@@ -118,12 +118,9 @@ def share_above(s: Slice, _: Dealer) -> Phrasing:
     text = _ask(s, f"what percentage of the values of {s} are {_above(s)}?")
     if s.measure.filled == s.table.rows:
         return Phrasing(text, sql, (s,))
-    mistake = Mistake(name="Counted missing values", sql=sql(s, "*"), columns=_columns(s))
+    column = f"{s.table.name}.{s.measure.name}"
+    mistake = Mistake(name="Counted missing values", sql=sql(s, "*"), columns=(column,))
     return Phrasing(f"{text} Leave out missing values.", sql, (s,), mistakes=(mistake,))
-
-
-def _columns(s: Slice) -> tuple[str]:
-    return (f"{s.table.name}.{s.measure.name}",)
 
 
 def summary(s: Slice, _: Dealer) -> Phrasing:
@@ -449,11 +446,8 @@ def with_zeros(s: Slice, dealer: Dealer) -> Phrasing:
         f"Take every {samples} in the table `{parent.name}`. What is their mean {found.subject} in the "
         f"table `{s.table.name}`? One with no such row there had none, and counts as 0."
     )
-    mistake = Mistake(
-        name="Left out the samples that found none",
-        sql=sql(samples, found, "amount"),
-        columns=_columns(s),
-    )
+    column, careless = f"{s.table.name}.{s.measure.name}", sql(samples, found, "amount")
+    mistake = Mistake(name="Left out the samples that found none", sql=careless, columns=(column,))
     fixed = replace(samples, series=samples.filters, filters=())
     return Phrasing(text, sql, (fixed, found), s.unit, mistakes=(mistake,))
 
