@@ -165,8 +165,7 @@ class Dealer:
         """Another table's series, or another of the same column, over the same years and depths."""
         require(found.years)
         tables = [each for each in self.series if set(each.years) >= set(found.facts.years[::3])]
-        other = self.pick(self.series[self.pick(tables)])
-        require(other.measure.is_outcome)
+        other = self.pick([each for each in self.series[self.pick(tables)] if each.measure.is_outcome])
         if other.table is found.table:
             require(other.measure is found.measure and other.series != found.series)
             return self.measured(replace(other, years=found.years, filters=found.filters))

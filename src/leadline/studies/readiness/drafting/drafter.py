@@ -170,8 +170,7 @@ class Drafter:
 
 def _tidied(text: str) -> str:
     """Without the spaces that an empty clause leaves. Those within a quoted name or value stay."""
-    kept = r"(`[^`]*`|(?<!\w)'.*?'(?!\w))"
-    return re.sub(rf"{kept}| +(?=[ ?,]|$)", r"\1", text)
+    return re.sub(r"(`[^`]*`|(?<!\w)'.*?'(?!\w))| +(?=[ ?,]|$)", r"\1", text)
 
 
 def _sameness(candidate: Candidate) -> str:

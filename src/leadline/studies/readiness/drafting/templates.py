@@ -247,7 +247,6 @@ def anomaly(s: Slice, dealer: Dealer) -> Phrasing:
 
 
 def change(s: Slice, dealer: Dealer) -> Phrasing:
-    require(s.years)
     first, last = s.years or (0, 0)
     require(first < last)
     end = 2 * last - first + 1
@@ -483,8 +482,7 @@ def absent_month(s: Slice, dealer: Dealer) -> Phrasing:
     year = dealer.pick(s.facts.years)
     require(not any(year in table.years for table in _kin(s, dealer)))
     s = s.during(year, year)
-    held = dealer.months_of(replace(s, filters=()))
-    month = dealer.pick([each for each in range(1, 13) if each not in held])
+    month = dealer.pick(sorted(set(range(1, 13)) - set(dealer.months_of(replace(s, filters=())))))
     return _unanswerable(replace(s, month=month), dealer)
 
 
