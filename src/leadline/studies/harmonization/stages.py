@@ -69,15 +69,15 @@ def task_data(stage: str, fold: Fold) -> Json:
     }
 
 
-def curator_prompt(fold: Fold, *, exemplars: bool, wording: str = "", retrieves: bool = False) -> str:
-    opening = _opening(wording, "Curate")
-    return f"{opening} {_setting(fold, exemplars, retrieves)}\n\nWrite your bundle to /workspace/{BUNDLE}."
+def curator_prompt(fold: Fold, setting: HarmonizationSetting, wording: str) -> str:
+    told = _setting(fold, setting.exemplars, RETRIEVE in setting.tools)
+    return f"{_opening(wording, 'Curate')} {told}\n\nWrite your bundle to /workspace/{BUNDLE}."
 
 
-def harmonizer_prompt(fold: Fold, *, exemplars: bool, wording: str = "") -> str:
+def harmonizer_prompt(fold: Fold, setting: HarmonizationSetting, wording: str) -> str:
     files = f"{SCRIPT} and {MAPPING}" if fold.corpus.has_mappings else SCRIPT
     return (
-        f"{_opening(wording, 'Harmonize')} {_setting(fold, exemplars)}\n"
+        f"{_opening(wording, 'Harmonize')} {_setting(fold, setting.exemplars)}\n"
         f"The curator's bundle is /data/bundle/{BUNDLE}.\n\n"
         f"Write {files} in /workspace, run the script there, and leave its tables. "
         f"{_rerun(fold)}"
@@ -118,7 +118,7 @@ def _introduction(fold: Fold, retrieves: bool = False) -> str:
     return "\n".join(lines)
 
 
-def single_call_prompt(fold: Fold, schema_text: str, *, exemplars: bool, wording: str = "") -> str:
+def single_call_prompt(fold: Fold, setting: HarmonizationSetting, wording: str, schema_text: str) -> str:
     """All in one message, as this control has no tools with which to look."""
     registry = fold.corpus.registry
     files = list(fold.target.package.shown.items())
@@ -132,7 +132,7 @@ def single_call_prompt(fold: Fold, schema_text: str, *, exemplars: bool, wording
         *(f"# The start of /data/raw/{name}\n{_preview(path)}" for name, path in previews),
         *(f"# Also there: /data/raw/{name}" for name, _ in files[PREVIEWED_FILES:]),
     ]
-    if exemplars and (nearest := fold.nearest[1]):
+    if setting.exemplars and (nearest := fold.nearest[1]):
         parts.append(_example(nearest, fold))
     return "\n\n".join(parts)
 
@@ -184,19 +184,12 @@ class Stages:
     repeat: int
 
     def curator(self) -> Trial:
-        prompt = curator_prompt(
-            self.fold,
-            exemplars=self.setting.exemplars,
-            wording=self.materials.wording.curator,
-            retrieves=RETRIEVE in self.setting.tools,
-        )
+        prompt = curator_prompt(self.fold, self.setting, self.materials.wording.curator)
         solution: Json = {BUNDLE: json_text(gold_bundle(self.fold))}
         return self._skilled(CURATOR, self.materials.curator, prompt, (BUNDLE,), solution)
 
     def harmonizer(self, bundle: Mount) -> Trial:
-        prompt = harmonizer_prompt(
-            self.fold, exemplars=self.setting.exemplars, wording=self.materials.wording.harmonizer
-        )
+        prompt = harmonizer_prompt(self.fold, self.setting, self.materials.wording.harmonizer)
         gold = self.fold.target.gold
         program = (gold and gold.program) or {SCRIPT: HAND_IN}
         solution: Json = {**program, MAPPING: json_text(gold.entry)} if gold else {}
@@ -209,13 +202,8 @@ class Stages:
         return self.harmonizer(text_mount("bundle", bundle, self.materials.cache))
 
     def single_call(self) -> Trial:
-        schema_text = self.materials.schema_text
-        prompt = single_call_prompt(
-            self.fold,
-            schema_text,
-            exemplars=self.setting.exemplars,
-            wording=self.materials.wording.harmonizer,
-        )
+        wording = self.materials.wording.harmonizer
+        prompt = single_call_prompt(self.fold, self.setting, wording, self.materials.schema_text)
         task = Input(prompt=prompt, data=task_data(SINGLE_CALL, self.fold))
         return self._trial(SINGLE_CALL, task, Condition(limits=self.setting.limits))
 

@@ -286,8 +286,9 @@ def _design(study: HarmonizationStudy) -> Paragraph:
     text = (
         f"{phase} The gold is {study.corpus.config.label}. The agent's code is run again in the sandbox, and "
         "its table is compared with the gold table. A trial succeeds at an output equivalence of "
-        f"{marks.output_equivalence:g}, if each of its tables also has {marks.row_recall:.0%} of the gold's "
-        f"rows, {marks.row_precision:.0%} of its own rows are the gold's, "
+        f"{marks.output_equivalence:g}, if each of its tables is also written in the schema's forms and has "
+        f"{marks.row_recall:.0%} of the gold's rows, "
+        f"{marks.row_precision:.0%} of its own rows are the gold's, "
         f"{f'at most {marks.repeated_rows} repeat' if marks.repeated_rows else 'none repeats'} a key, and "
         f"each column agrees in {marks.column_agreement:.0%} of the rows that have a value. "
         "For a curator alone, success is a right decision."
