@@ -6,7 +6,7 @@ import pytest
 from leadline.core.results import Score
 from leadline.results.comparisons import Comparison
 from leadline.results.contrasts import contrast
-from leadline.results.history import History, split_versions
+from leadline.results.history import History
 from leadline.results.versions import Version
 from leadline.stats.intervals import mean_interval
 from tests.support.literal_results import cell_rows, literal_table
@@ -146,7 +146,7 @@ def test_a_skills_versions_are_one_series():
     }
     found = literal_table(rows, settings=settings)
     assert list(found.split("version")) == ["1.0", "1.1"]
-    points = History("literal", split_versions([Version("now", None, found)])).points
+    points = History("literal", [Version("now", None, cell) for cell in found.cells]).points
     assert [(each.version, each.condition, each.verdict, each.changed) for each in points] == [
         ("1.0", "plain", None, []),
         ("1.1", "plain", "higher", []),

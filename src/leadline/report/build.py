@@ -13,7 +13,7 @@ from leadline.core.findings import TRIALS, Block, Findings, Section, Table
 from leadline.core.phrases import counted
 from leadline.core.plans import AnyStudy
 from leadline.core.records import Step
-from leadline.core.results import CORRECT, DOUBTFUL, Result
+from leadline.core.results import CORRECT, Result
 from leadline.report import scores
 from leadline.report.contrasts import contrasts_figure, contrasts_table, ladder_json
 from leadline.report.declaration import Declaration, agent_of, cell_columns, ladder
@@ -21,7 +21,7 @@ from leadline.report.fixes import fixes
 from leadline.report.sentences import cost_text, result_sentences
 from leadline.report.tables import brief, percent
 from leadline.report.trials import score_text, trial_detail
-from leadline.results.causes import Causes, causes_of
+from leadline.results.causes import Causes, causes_of, is_wrong
 from leadline.results.table import ResultsTable
 
 
@@ -160,12 +160,11 @@ def trial_list(report: Declaration, causes: Causes | None = None) -> Table | Non
     listed = Table.of(f"Every trial. Open a {report.noun} to see its prompt, calls, answer and scores.", rows)
     wanted = (listed.columns[0], "agent", "condition", *report.trial_filters, "cause")
     filters = [name for name in wanted if name in listed.columns]
-    return Table(listed.caption, listed.columns, listed.rows, searchable=True, filters=filters)
+    return replace(listed, searchable=True, filters=filters)
 
 
 def _causes(result: Result, causes: Causes, *, is_examined: bool) -> tuple[str, ...]:
-    mark = result.value()
-    if mark is None or mark >= 1 or result.value(DOUBTFUL) or result.case.undecided:
+    if not is_wrong(result):
         return ()
     return tuple(each.sentence for each in causes.of(result)) or (
         "unexplained" if is_examined else "not examined",

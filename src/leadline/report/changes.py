@@ -1,17 +1,19 @@
 """Puts a change from one version to another into words."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from leadline.core.agents import is_offline
-from leadline.core.cases import HELD_OUT, same_value
+from leadline.core.cases import HELD_OUT
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, listed, some
 from leadline.core.results import CORRECT
 from leadline.core.studies import ReferenceMove
-from leadline.report.contrasts import is_in_points
-from leadline.report.tables import decimals, dollars, percent, points, with_doubts
+from leadline.report.contrasts import change_shown, means_shown
+from leadline.report.tables import decimals, dollars, with_doubts
 from leadline.results.contrasts import Contrast
-from leadline.results.history import RESTORED
+from leadline.results.history import RESTORED, History, Point
+from leadline.results.versions import INPUTS
 
 DECISIONS = {
     "defect": "The team ruled it a defect of this release",
@@ -27,7 +29,7 @@ def change_text(found: Contrast, score: str, *, briefly: bool = False) -> str:
 
     Briefly, it speaks of the cost only if that changed.
     """
-    means = [percent(mean) if is_in_points(found) else decimals(mean) for mean in (found.before, found.after)]
+    means = means_shown(found)
     if found.score == CORRECT:
         means = [
             f"{text} ({bounds.removeprefix('; ')})" if (bounds := with_doubts("", *doubts)) else text
@@ -48,7 +50,7 @@ def _sureness(found: Contrast) -> str:
     if found.headline not in ("higher", "lower"):
         return found.headline_text
     size = abs(found.after - found.before)
-    amount = counted(round(100 * size), "point") if is_in_points(found) else decimals(size)
+    amount = counted(round(100 * size), "point") if found.in_points else decimals(size)
     if found.is_about_new_cases:
         return f"{found.headline} by {amount}, which should hold on new cases"
     noise = "with no noise to allow for" if found.cannot_vary else "beyond run-to-run noise"
@@ -57,7 +59,7 @@ def _sureness(found: Contrast) -> str:
 
 def _cost(found: Contrast, briefly: bool) -> str:
     role = found.sides[1].first.role
-    sides = (side.scored.where(case=set(found.cases)) for side in found.sides)
+    sides = (side.scored_on(found.score).where(case=set(found.cases)) for side in found.sides)
     old, new = (None if side.total("cost_usd") is None else dollars(side.mean_cost_usd) for side in sides)
     if role == "person" or (briefly and old == new):
         return ""
@@ -72,18 +74,25 @@ def new_cases_text(found: Contrast) -> str:
     """The change's interval, which is about new cases, with that verdict unless it has been given."""
     if found.difference.low is None or found.verdict_new_cases in ("undecided", "incomplete"):
         return ""
-    _, _, ends = (points if is_in_points(found) else decimals)(found.difference).partition(" ")
-    interval = f"the 95% interval of the change is {ends.strip('()')}{' points' * is_in_points(found)}"
+    _, _, ends = change_shown(found).partition(" ")
+    interval = f"the 95% interval of the change is {ends.strip('()')}{' points' * found.in_points}"
     return f"On new cases, {interval}{'' if found.is_about_new_cases else f': {found.verdict_new_cases}'}."
 
 
-def flipped(found: Contrast) -> tuple[list[str], list[str]]:
-    """The cases whose mean fell, and those whose mean rose, the largest change first. None is held out."""
-    hidden = {case for side in found.sides for case in side.header.held_out}
-    means = zip(found.cases, found.pairs.before, found.pairs.after, strict=True)
-    moved = {case: new - old for case, old, new in means if case not in hidden and not same_value(old, new)}
-    cases = sorted(moved, key=lambda case: -round(abs(moved[case]), 9))
-    return [case for case in cases if moved[case] < 0], [case for case in cases if moved[case] > 0]
+def flipped(found: Contrast) -> dict[str, list[str]]:
+    """The cases whose mean `fell`, and those whose mean `rose`, if any, the largest change first."""
+    moved = {each.name: cast(float, each.after) - cast(float, each.before) for each in found.flips}
+    cases = sorted(moved, key=lambda case: (moved[case] > 0, -round(abs(moved[case]), 9)))
+    return grouped(cases, lambda case: "rose" if moved[case] > 0 else "fell")
+
+
+def caveats(history: History, point: Point) -> Iterator[str]:
+    """Why the step to this point may not be its version's doing."""
+    if changed := history.also_changed(point):
+        doubt = "" if point.series == INPUTS else f" too, so {point.title} may not be the reason"
+        yield f"The {listed(changed)} changed{doubt}."
+    if point.may_be_chance:
+        yield "Among this history's many verdicts, it may be chance."
 
 
 def moves_text(moves: Sequence[ReferenceMove], *, briefly: bool = False) -> Iterator[str]:

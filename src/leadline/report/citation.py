@@ -8,11 +8,11 @@ from pathlib import Path, PurePath
 
 from leadline.core.agents import is_offline
 from leadline.core.evaluations import Evaluation
-from leadline.core.findings import Bullets, Section, Table
+from leadline.core.findings import Bullets, Section
 from leadline.core.git import git_revision
 from leadline.core.grouping import grouped
 from leadline.core.results import Result
-from leadline.report.tables import contestant_name
+from leadline.report.tables import contestant_name, without_empty_columns
 
 KINDS = {
     "model": "a model",
@@ -39,10 +39,7 @@ def citation(evaluation: Evaluation, *, pinned: bool) -> Section:
     ]
     agents = grouped(evaluation.results, lambda result: contestant_name(result.cell.contestant))
     rows = [{"name": name, **_who(own)} for name, own in agents.items()]
-    filled = [
-        {column: text for column, text in row.items() if any(each[column] for each in rows)} for row in rows
-    ]
-    return Section("How to cite", [Bullets(facts), Table.of("Who answered.", filled)])
+    return Section("How to cite", [Bullets(facts), without_empty_columns("Who answered.", rows)])
 
 
 def portable(source: str, root: Path) -> str:

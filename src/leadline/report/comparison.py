@@ -21,7 +21,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     pairs = comparison.pairs
     shared = [name for name in comparison.headline if any(name in pair.scores for pair in pairs)]
     for name in shared or dict.fromkeys(name for pair in pairs for name in pair.scores):
-        is_share = name not in comparison.after.header.score_ranges
+        is_share = all(pair.scores[name].in_points for pair in pairs if name in pair.scores)
         rows = [[*_names(pair), *_cells(pair, name, is_share)] for pair in pairs if name in pair.scores]
         caption = f"{comparison.headline.get(name, name)}, paired by case, with 95% intervals"
         columns = ["cases", "before", "after", "change in points" if is_share else "change", *VERDICTS]

@@ -49,10 +49,7 @@ def with_confirmations(lead: Findings | None, found: Sequence[Confirmation]) -> 
 
 def _sides(before: ResultsTable, after: ResultsTable) -> str:
     """Such as `sonnet release v1 → v2`: each name once, with an arrow where the sides differ."""
-    old, new = (
-        side.first.model_dump(include={"model", "effort", "condition"}) | side.header.factors
-        for side in (before, after)
-    )
+    old, new = (side.first.labels | side.header.factors for side in (before, after))
     names = (" → ".join(dict.fromkeys([old.get(name, "none"), new[name]])) for name in new)
     return ", ".join(name for name in names if name != "default")
 

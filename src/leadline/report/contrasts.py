@@ -9,14 +9,23 @@ from leadline.report.declaration import NamedContrast
 from leadline.report.figures import Dot, Scale, points_figure
 from leadline.report.tables import decimals, percent, points, ratio, with_doubts
 from leadline.results.contrasts import Contrast
+from leadline.stats.intervals import Estimate
 from leadline.stats.paired import difference_spread, questions_needed
 
 SMALLEST_CHANGE = 0.005
 """No count of cases is given for a change that reads as 0 points."""
+AS_NAMED = ("verdict", "ruled_out", "verdict_new_cases", "cost_ratio", "time_ratio")
+"""A contrast's figures that keep their names in `report.json`."""
 
 
-def is_in_points(found: Contrast) -> bool:
-    return all(side.is_share(found.score) for side in found.sides)
+def means_shown(found: Contrast) -> list[str]:
+    """The score before, and after."""
+    return [percent(mean) if found.in_points else decimals(mean) for mean in (found.before, found.after)]
+
+
+def change_shown(found: Contrast, change: Estimate | None = None) -> str:
+    """With its interval. `change` stands in for the contrast's `difference`."""
+    return (points if found.in_points else decimals)(change or found.difference)
 
 
 def contrasts_table(contrasts: Sequence[NamedContrast], titles: Mapping[str, str], noun: str) -> Table:
@@ -36,11 +45,9 @@ def contrasts_table(contrasts: Sequence[NamedContrast], titles: Mapping[str, str
 
 
 def _row(found: Contrast, titles: Mapping[str, str], noun: str) -> dict[str, Any]:
-    in_points = is_in_points(found)
-    means = [percent(mean) if in_points else decimals(mean) for mean in (found.before, found.after)]
+    means = means_shown(found)
     if found.score == CORRECT:
         means = [with_doubts(text, *doubts) for text, doubts in zip(means, found.doubts, strict=True)]
-    change = points if in_points else decimals
     verdicts = {
         f"on these {noun}s": _with_p(found.verdict_text, found.p),
         f"on new {noun}s": _with_p(found.verdict_new_cases, found.p_new_cases),
@@ -49,10 +56,10 @@ def _row(found: Contrast, titles: Mapping[str, str], noun: str) -> dict[str, Any
         f"{noun}s": len(found.cases),
         "score": titles.get(found.score, found.score),
         "before → after": " → ".join(means),
-        "change": change(found.difference),
+        "change": change_shown(found),
         **(dict(reversed(verdicts.items())) if found.is_about_new_cases else verdicts),
-        "bootstrap": change(found.bootstrap),
-        f"{noun}s needed": _cases_needed(found) if in_points else None,
+        "bootstrap": change_shown(found, found.bootstrap),
+        f"{noun}s needed": _cases_needed(found) if found.in_points else None,
     }
     if found.cost_ratio or found.time_ratio:
         row |= {"cost": ratio(found.cost_ratio), "time": ratio(found.time_ratio)}
@@ -76,8 +83,8 @@ def contrasts_figure(contrasts: Sequence[NamedContrast], titles: Mapping[str, st
     scales: dict[str, Scale] = {}
     for each in contrasts:
         found, place = each.found, each.name.replace(" → ", "\n→ ")
-        panel = f"change in {titles.get(found.score, found.score)}{', points' * is_in_points(found)}"
-        scales[panel] = "points" if is_in_points(found) else "change"
+        panel = f"change in {titles.get(found.score, found.score)}{', points' * found.in_points}"
+        scales[panel] = "points" if found.in_points else "change"
         dots.append(
             Dot(panel, place, each.agent, found.difference, found.headline not in ("higher", "lower"))
         )
@@ -91,23 +98,17 @@ def contrasts_figure(contrasts: Sequence[NamedContrast], titles: Mapping[str, st
 
 def ladder_json(contrasts: Sequence[NamedContrast]) -> dict[str, Any]:
     """The key `ladder` of `report.json`, if there is a step."""
-    rungs = []
-    for each in contrasts:
-        found = each.found
-        rungs.append(
-            {
-                "agent": each.agent,
-                "before": found.sides[0].first.condition,
-                "after": found.sides[1].first.condition,
-                "cases": len(found.cases),
-                "score_before": found.before,
-                "score_after": found.after,
-                "gain": found.difference,
-                "verdict": found.verdict,
-                "ruled_out": found.ruled_out,
-                "verdict_new_cases": found.verdict_new_cases,
-                "cost_ratio": found.cost_ratio,
-                "time_ratio": found.time_ratio,
-            }
-        )
+    rungs = [
+        {
+            "agent": each.agent,
+            "before": each.found.sides[0].first.condition,
+            "after": each.found.sides[1].first.condition,
+            "cases": len(each.found.cases),
+            "score_before": each.found.before,
+            "score_after": each.found.after,
+            "gain": each.found.difference,
+            **{name: getattr(each.found, name) for name in AS_NAMED},
+        }
+        for each in contrasts
+    ]
     return {"ladder": rungs} if rungs else {}

@@ -87,8 +87,7 @@ def cell_columns(cell: ResultsTable) -> dict[str, Any]:
 
 def cell_labels(cell: ResultsTable) -> dict[str, Any]:
     """How a cell's entry starts, in `report.json`."""
-    row = cell.first
-    return {"study": cell.header.study, "model": row.model, "effort": row.effort, "condition": row.condition}
+    return {"study": cell.header.study, **cell.first.labels}
 
 
 def steps(sides: Iterable[tuple[ResultsTable, ResultsTable]], score: str = CORRECT) -> list[NamedContrast]:

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from leadline.core.phrases import counted, listed, shortened, some
-from leadline.report.changes import change_text, flipped, moves_text, new_cases_text
+from leadline.core.phrases import counted, shortened, some
+from leadline.report.changes import caveats, change_text, flipped, moves_text, new_cases_text
 from leadline.report.markdown import escaped
-from leadline.report.tables import with_doubts, with_interval
+from leadline.report.scores import mean_shown
+from leadline.report.tables import with_interval
 from leadline.results.causes import Cause, Causes, is_wrong
 from leadline.results.contrasts import Contrast, contrast
 from leadline.results.history import History, Series, Transition
 from leadline.results.table import ResultsTable
-from leadline.stats.intervals import Estimate
 
 MOST_CASES = 20
 MOST_CAUSES = 5
@@ -40,8 +40,8 @@ def run_description(
     if found := next(filter(None, (contrast(each, cell, history.score) for each in rivals)), None):
         opening = f"Against the condition {found.sides[0].first.condition}"
         verdicts.append(" ".join(map(_text, _change(opening, found, history))))
-    elif not verdicts and (mean := cell.mean(history.score)):
-        score = with_doubts(with_interval(mean, as_percent=cell.is_share(history.score)), *cell.doubts())
+    elif not verdicts and cell.case_means(history.score):
+        score = mean_shown(cell, history.score, as_percent=cell.is_share(history.score))
         cases = counted(len(cell.case_means(history.score)), "case")
         verdicts.append(_text(f"On {cases}, {history.title} is {score}."))
     alerts = [_text(f"INVALID: the check {name} failed.") for name in cell.header.failed_checks]
@@ -55,27 +55,21 @@ def line_description(history: History, series: Series, steps: Sequence[int]) -> 
     """Names each step of a line, since MLflow's axis holds only numbers."""
     rows = [f"| step | version | {_text(history.title)} | verdict |", "| --- | --- | --- | --- |"]
     for step, point in list(zip(steps, series.points, strict=True))[-MOST_STEPS:]:
-        mean = Estimate(point.value, point.low, point.high, point.cases, 0)
         verdict = point.against_previous.headline if point.against_previous else ""
-        score = with_interval(mean, as_percent=history.is_share)
+        score = with_interval(point.mean, as_percent=history.is_share)
         rows.append(f"| {step} | {_text(point.title)} | {score} | {verdict} |")
     return "Means with 95% intervals. A verdict is against the row above.\n\n" + "\n".join(rows)
 
 
 def _step_sentences(history: History, step: Transition) -> Iterator[str]:
     yield from _change(f"From {step.old.title} to {step.new.version}", step.found, history)
-    moves = history.moves_at(step.new)
-    yield from list(moves_text(moves, briefly=True))[:MOST_MOVES]
-    if changed := [each for each in step.new.changed if each != "gold" or not moves]:
-        yield f"The {listed(changed)} changed too, so {step.new.title} may not be the reason."
-    if step.new.against_previous and step.new.against_previous.stands is False:
-        yield "Among this history's many verdicts, it may be chance."
+    yield from list(moves_text(history.moves_at(step.new), briefly=True))[:MOST_MOVES]
+    yield from caveats(history, step.new)
 
 
 def _change(opening: str, found: Contrast, history: History) -> Iterator[str]:
     yield f"{opening}, {change_text(found, history.title)}. {new_cases_text(found)}"
-    moved = zip(("fell", "rose"), flipped(found), strict=True)
-    yield from (f"The score {verb} on {some(cases, MOST_CASES)}." for verb, cases in moved if cases)
+    yield from (f"The score {verb} on {some(cases, MOST_CASES)}." for verb, cases in flipped(found).items())
 
 
 def _earlier_conditions(

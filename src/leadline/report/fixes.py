@@ -6,10 +6,10 @@ from itertools import islice
 from leadline.core.findings import Block, Bullets, Paragraph, Text, TrialLink
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, shortened, some
-from leadline.core.results import CORRECT, DOUBTFUL, Result
+from leadline.core.results import CORRECT, Result
 from leadline.report.declaration import Declaration, cell_columns, condition_of
 from leadline.report.sentences import current_cells, standing
-from leadline.results.causes import Cause, Causes
+from leadline.results.causes import Cause, Causes, is_wrong
 from leadline.results.table import ResultsTable
 
 MOST_FIXES = 3
@@ -61,12 +61,7 @@ def _worst_cases(table: ResultsTable, told: set[str], cells: Filters) -> Iterato
     """`told` has the cases that a cause covers."""
     if not (shown := table.where(held_out=False)).is_share(CORRECT):
         return
-    wrong = [
-        each
-        for each, mark in zip(shown.results, shown.values(), strict=True)
-        if mark is not None and mark < 1
-        if not (each.case.id in told or each.value(DOUBTFUL) or each.case.undecided)
-    ]
+    wrong = [each for each in shown.results if is_wrong(each) and each.case.id not in told]
     for same in sorted(grouped(wrong, lambda each: each.case.id).values(), key=len, reverse=True):
         case = same[0].case.id
         trials = sum(mark is not None for mark in shown.where(case=case).values())

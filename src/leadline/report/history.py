@@ -1,7 +1,7 @@
 """A history for people: its table, its figures, and each version's own story."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from leadline.core.cells import DATA, file_name
@@ -9,11 +9,17 @@ from leadline.core.findings import Block, Bullets, Collapsed, Figure, Findings, 
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, some
 from leadline.report.changes import flipped, moves_text
-from leadline.report.contrasts import is_in_points
+from leadline.report.contrasts import change_shown
 from leadline.report.figures import Dot, Scale, lines_figure
 from leadline.report.numbers import csv_text
 from leadline.report.sentences import standing
-from leadline.report.tables import agent_name, decimals, dollars, points, with_doubts, with_interval
+from leadline.report.tables import (
+    agent_name,
+    dollars,
+    with_doubts,
+    with_interval,
+    without_empty_columns,
+)
 from leadline.results.history import RESTORED, History, Point, Series, Transition, VersionStep
 from leadline.results.versions import INPUTS
 from leadline.stats.efforts import effort_label
@@ -42,7 +48,7 @@ def history_table(history: History) -> Table:
         for point in series.points
     ]
     caption = f"{history.study}: means with 95% intervals. {_verdict_note(history)}"
-    return _without_empty_columns(caption, rows)
+    return without_empty_columns(caption, rows)
 
 
 def history_notes(history: History) -> list[str]:
@@ -103,11 +109,10 @@ def _story(history: History, same: Sequence[Point], steps: Sequence[Transition])
     rows = [_row(history, point) for point in same]
     for row, point in zip(rows, same, strict=True):
         if step := next((each for each in steps if each.new is point), None):
-            change = (points if is_in_points(step.found) else decimals)(step.found.difference)
-            row |= {"against": step.old.version, "change": change}
+            row |= {"against": step.old.version, "change": change_shown(step.found)}
     blocks: list[Block] = list(map(Paragraph, moves_text(moves)))
     blocks += [Bullets(flips)] if (flips := _flips(steps)) else []
-    blocks.append(_without_empty_columns("Means and changes, with 95% intervals.", rows))
+    blocks.append(without_empty_columns("Means and changes, with 95% intervals.", rows))
     return Collapsed(_gist(history, same, steps), blocks)
 
 
@@ -119,9 +124,7 @@ def _gist(history: History, same: Sequence[Point], steps: Sequence[Transition]) 
     if own := [step for step in steps if step.new in rivals]:
         step = min(own, key=lambda each: each.found.headline != "lower")
         point, verdict = step.new, step.found.headline_text.partition(" (")[0]
-        doubt = (
-            ", but may be chance" if point.against_previous and point.against_previous.stands is False else ""
-        )
+        doubt = ", but may be chance" if point.may_be_chance else ""
         text = f"{_value(history, step.old)} → {_value(history, point)}, {verdict}{doubt}"
     whose = [name(point) for name in (_agent, _condition) if len(set(map(name, rivals))) > 1]
     text += f" ({', '.join(whose)})" if whose else ""
@@ -138,10 +141,9 @@ def _condition(point: Point) -> str:
 def _flips(steps: Sequence[Transition]) -> list[str]:
     """Cells that changed on the same cases share a line."""
     changes = [
-        (f"{verb} on {some(cases, MOST_CASES)}", f"{_agent(step.new)} in {step.new.condition}")
+        (f"{verb.capitalize()} on {some(cases, MOST_CASES)}", f"{_agent(step.new)} in {step.new.condition}")
         for step in steps
-        for verb, cases in zip(("Fell", "Rose"), flipped(step.found), strict=True)
-        if cases
+        for verb, cases in flipped(step.found).items()
     ]
     same = grouped(changes, lambda pair: pair[0])
     return [f"{what}, for {some(who for _, who in own)}." for what, own in same.items()]
@@ -167,11 +169,6 @@ def _row(history: History, point: Point) -> dict[str, Any]:
     }
 
 
-def _without_empty_columns(caption: str, rows: Sequence[dict[str, Any]]) -> Table:
-    used = {name for row in rows for name, value in row.items() if value != ""}
-    return Table.of(caption, [{name: value for name, value in row.items() if name in used} for row in rows])
-
-
 def _verdict_note(history: History) -> str:
     about = "new" if history.is_about_new_cases else "these"
     note = f"A verdict is against the version before, and is about {about} cases."
@@ -194,8 +191,7 @@ def _figure(history: History, name: str, subject: str, versions: Sequence[str]) 
     is_paid = any(point.cost_usd for point, _ in own)
     dots, changed = [], dict[str, list[str]]()
     for point, line in own:
-        mean = Estimate(point.value, point.low, point.high, point.cases, 0)
-        dots.append(Dot(history.title, point.version, line, mean, hollow=point.verdict in NO_VERDICT))
+        dots.append(Dot(history.title, point.version, line, point.mean, hollow=point.verdict in NO_VERDICT))
         if is_paid and point.cost_usd is not None:
             dots.append(Dot(COST, point.version, line, Estimate(point.cost_usd, None, None, point.cases, 0)))
         if others := history.also_changed(point):
@@ -223,8 +219,8 @@ def _verdict(step: VersionStep | None) -> str:
 
 
 def _value(history: History, point: Point, *, interval: bool = False) -> str:
-    low, high = (point.low, point.high) if interval else (None, None)
-    text = with_interval(Estimate(point.value, low, high, point.cases, 0), as_percent=history.is_share)
+    mean = point.mean if interval else replace(point.mean, low=None, high=None)
+    text = with_interval(mean, as_percent=history.is_share)
     return with_doubts(text, point.doubtful, point.accuracy_bounds)
 
 

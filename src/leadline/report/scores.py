@@ -1,6 +1,5 @@
 """A report's means: by cell, by breakdown, by case and by repeat."""
 
-import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -59,14 +58,8 @@ def _coverage(cell: ResultsTable, score: str) -> str:
 
 
 def _spending(cell: ResultsTable) -> dict[str, str]:
-    costs, times = (spent(cell, column) for column in ("cost_usd", "seconds"))
-    cost = {"cost": dollars(statistics.fmean(costs))} if any(costs) else {}
-    return cost | ({"seconds": f"{statistics.median(times):.1f}"} if times else {})
-
-
-def spent(table: ResultsTable, column: str) -> list[float]:
-    """The known `cost_usd` or `seconds` of each trial that ended."""
-    return [each for each in table.where(status=("finished", "limit")).numbers(column) if each is not None]
+    cost = {"cost": dollars(usd)} if (usd := cell.mean_cost_usd) else {}
+    return cost | ({} if (seconds := cell.median_seconds()) is None else {"seconds": f"{seconds:.1f}"})
 
 
 def breakdown_table(
@@ -155,7 +148,8 @@ def repeat_numbers(table: ResultsTable, scores: Sequence[str]) -> list[tuple[Res
         values = [value or 0.0 for value in scored.values(score)]
         spread = repeat_spread(values, scored.column("case"), scored.column("repeat"))
         marks = scored.by_case(scored.values(CORRECT))
-        tries, groups = [[*map(bool, each)] for each in marks.values()], [scored.groups[c] for c in marks]
+        tries = [[mark >= 1 for mark in each] for each in marks.values()]
+        groups = [scored.groups[case] for case in marks]
         chances = pass_at_k(tries, groups, 1), pass_at_k(tries, groups, k), pass_all_k(tries, groups, k)
         numbers = dict(zip(("spread", "pass_at_1", *PASSES), (spread, *chances), strict=True))
         found.append((cell, cell_labels(cell) | {"score": score, "k": k} | numbers))

@@ -7,7 +7,6 @@ from leadline.core.grouping import grouped
 from leadline.core.labels import version_numbers
 from leadline.core.phrases import counted, listed
 from leadline.core.results import CORRECT, Result
-from leadline.report.contrasts import is_in_points
 from leadline.report.declaration import agent_of, condition_of
 from leadline.report.tables import decimals, dollars, points, with_doubts, with_interval
 from leadline.results.contrasts import contrast
@@ -96,7 +95,7 @@ def _comparisons(
         if not (found := contrast(rival, subject, score)):
             continue
         value, _, ends = points(found.difference).partition(" ")
-        change = f"{value} points {ends}".strip() if is_in_points(found) else decimals(found.difference)
+        change = f"{value} points {ends}".strip() if found.in_points else decimals(found.difference)
         yield f"Against {name}, the difference in {title} is {change}."
         yield found.sentence
 

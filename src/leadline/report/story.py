@@ -10,7 +10,7 @@ from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Bullets, Findings, Text, TrialLink
 from leadline.core.grouping import grouped
 from leadline.core.phrases import listed, some
-from leadline.report.changes import change_text, flipped, moves_text, new_cases_text
+from leadline.report.changes import caveats, change_text, flipped, moves_text, new_cases_text
 from leadline.report.confirmations import with_confirmations
 from leadline.report.declaration import agent_of, cell_columns, condition_of
 from leadline.report.history import history_findings
@@ -105,12 +105,8 @@ def _step_text(history: History, steps: Sequence[Transition], told: str) -> str:
     parts = [
         f"From {old.title} to {new.version}, {change_text(step.found, history.title, briefly=bool(told))}.",
         f"That is {_who(cell, told)}in the {new.condition} condition{held}.",
+        *caveats(history, new),
     ]
-    if changed := history.also_changed(new):
-        doubt = "" if new.series == INPUTS else f" too, so {new.title} may not be the reason"
-        parts.append(f"The {listed(changed)} changed{doubt}.")
-    if new.against_previous and new.against_previous.stands is False:
-        parts.append("Among this history's many verdicts, it may be chance.")
     if (first := new.against_first) and first.stands and first.headline != step.found.headline_text:
         parts.append(f"Against the first version it is {first.headline}.")
     if old.coverage != new.coverage:
@@ -132,10 +128,9 @@ def _cases_text(history: History, step: Transition, cells: Sequence[ResultsTable
     """Which cases fell and rose, and what the release did to the references."""
     cell = next(each for each in cells if series_name(each.first) == step.version.cell)
     pieces: list[str | TrialLink] = []
-    for verb, cases in zip(("fell", "rose"), flipped(step.found), strict=True):
-        if cases:
-            link = TrialLink(some(cases), {"case": cases, **cell_columns(cell)})
-            pieces += [f"The score {verb} on ", link if _is_now(step, cell) else link.label, ". "]
+    for verb, cases in flipped(step.found).items():
+        link = TrialLink(some(cases), {"case": cases, **cell_columns(cell)})
+        pieces += [f"The score {verb} on ", link if _is_now(step, cell) else link.label, ". "]
     if pieces and step.found.headline == "within noise" and not step.found.cannot_vary:
         pieces.append("`leadline confirm` tells whether that is more than noise. ")
     return [*pieces, " ".join(moves_text(history.moves_at(step.new), briefly=True))]
@@ -159,17 +154,14 @@ def _against_no_skill(
         differing = sorted(
             _other_settings(plain, cell) | {"agent's settings" for _ in agent_changes(plain, cell)}
         )
+        kind = "skill" if "skills" in cell.header.settings[cell.first.cell] else "server"
         yield (
-            f"From no {'server' if _has_only_servers(cell) else 'skill'} to {names}, "
+            f"From no {kind} to {names}, "
             f"{change_text(found, history.title, briefly=bool(told))}. "
             f"That is {_who(cell, told)}in the {cell.first.base_condition} condition, "
             f"against {condition_of(plain)}."
             + (f" The two also differ in their {listed(differing)}." if differing else "")
         )
-
-
-def _has_only_servers(cell: ResultsTable) -> bool:
-    return "skills" not in cell.header.settings[cell.first.cell]
 
 
 def _against_plain(table: ResultsTable, cell: ResultsTable, score: str) -> Contrast | None:

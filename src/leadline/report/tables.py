@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from leadline.core.agents import Role, is_offline
 from leadline.core.cells import Cell
-from leadline.core.findings import Detail, TrialLink, Value
+from leadline.core.findings import Detail, Table, TrialLink, Value
 from leadline.core.trials import AgentSpec
 from leadline.stats.efforts import effort_label, effort_used
 from leadline.stats.intervals import Estimate
@@ -93,6 +93,11 @@ def _with_ends(estimate: Estimate | None, spell: Callable[[float], str]) -> str:
     if estimate.low is None or estimate.high is None:
         return spell(estimate.value)
     return f"{spell(estimate.value)} ({spell(estimate.low)} to {spell(estimate.high)})"
+
+
+def without_empty_columns(caption: str, rows: Sequence[Mapping[str, object]]) -> Table:
+    used = {name for row in rows for name, value in row.items() if value != ""}
+    return Table.of(caption, [{name: value for name, value in row.items() if name in used} for row in rows])
 
 
 def cell_name(cell: Cell) -> str:

@@ -31,7 +31,7 @@ class CauseChange:
         other = self.elsewhere
         return {
             **{name: getattr(self.cause, name) for name in ("cause", "sentence", "columns", "cases")},
-            **self.cells[1].first.model_dump(include={"model", "effort", "condition"}),
+            **self.cells[1].first.labels,
             "state": self.state,
             "trials_before": self.trials[0],
             "trials_after": self.trials[1],

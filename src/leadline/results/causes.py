@@ -125,9 +125,7 @@ class Causes:
         return {
             "causes": [each.to_json() for each in self.causes],
             **{name: getattr(self, name) for name in ("unexplained", "held_out", "unsettled")},
-            "cells": [
-                each.first.model_dump(include={"model", "effort", "condition"}) for each in self.table.cells
-            ],
+            "cells": [each.first.labels for each in self.table.cells],
         }
 
     @cached_property
@@ -146,7 +144,7 @@ def causes_of(evaluation: Evaluation) -> Causes:
     """
     if evaluation not in _found:
         study, table = evaluation.study, ResultsTable.of(evaluation)
-        cells = [each.cell for each in table.cells if each.scored]
+        cells = [each.cell for each in table.cells if each.scored_on(CORRECT)]
         reasons_to_skip: list[Callable[[Cell], bool]] = [
             lambda cell: is_offline(cell.contestant.role),
             lambda cell: cell.contestant.role == "person",

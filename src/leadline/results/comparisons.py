@@ -36,26 +36,20 @@ class CellPair:
 
     @cached_property
     def cost_ratio(self) -> Estimate | None:
-        return ratio(*self._scored, "cost_usd")
+        return ratio(self.before, self.after, "cost_usd")
 
     @cached_property
     def time_ratio(self) -> Estimate | None:
-        return ratio(*self._scored, "seconds")
+        return ratio(self.before, self.after, "seconds")
 
     @property
     def flips(self) -> list[Change]:
-        """Cases whose first score moved, as a mean over repeats. None that is held out."""
-        if not (first := next(iter(self.scores.values()), None)):
-            return []
-        held_out = {*self.before.header.held_out, *self.after.header.held_out}
-        means = zip(first.cases, first.pairs.before, first.pairs.after, strict=True)
-        return [
-            Change(case, *both) for case, *both in means if case not in held_out and not same_value(*both)
-        ]
+        """Those of the first score."""
+        return next((each.flips for each in self.scores.values()), [])
 
     @cached_property
     def undecided(self) -> list[str]:
-        return undecided_cases(*self._scored)
+        return undecided_cases(self.before.scored, self.after.scored)
 
     @property
     def doubts(self) -> list[Doubts]:
@@ -67,10 +61,6 @@ class CellPair:
 
     def label(self, name: str) -> str:
         return " → ".join(dict.fromkeys(getattr(side.first, name) for side in (self.before, self.after)))
-
-    @property
-    def _scored(self) -> tuple[ResultsTable, ResultsTable]:
-        return self.before.scored, self.after.scored
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from leadline.core.cases import same_value
 from leadline.core.phrases import counted
 from leadline.core.results import CORRECT, DOUBTFUL
+from leadline.results.inputs import Change
 from leadline.results.table import STATE, Doubts, ResultsTable
 from leadline.stats import paired
 from leadline.stats.intervals import Bounds, Estimate
@@ -85,6 +86,18 @@ class Contrast:
     @property
     def after(self) -> float:
         return fmean(self.pairs.after)
+
+    @property
+    def flips(self) -> list[Change]:
+        """The cases whose mean over repeats moved. None that is held out."""
+        hidden = {case for side in self.sides for case in side.header.held_out}
+        means = zip(self.cases, self.pairs.before, self.pairs.after, strict=True)
+        return [Change(case, *both) for case, *both in means if case not in hidden and not same_value(*both)]
+
+    @cached_property
+    def in_points(self) -> bool:
+        """The score reads as a percentage on both sides, and so its change in points."""
+        return all(side.is_share(self.score) for side in self.sides)
 
     @cached_property
     def difference(self) -> Estimate:
@@ -227,10 +240,9 @@ class Contrast:
             return verdict
         if ruled_out == 0:
             return "no change"
-        in_points = all(side.is_share(self.score) for side in self.sides)
-        if ruled_out is None or (in_points and ruled_out > 0.99):
+        if ruled_out is None or (self.in_points and ruled_out > 0.99):
             return "within noise (rules out nothing)"
-        size = f"{math.ceil(100 * ruled_out)} points" if in_points else f"{ruled_out:.2g}"
+        size = f"{math.ceil(100 * ruled_out)} points" if self.in_points else f"{ruled_out:.2g}"
         return f"within noise (rules out over {size})"
 
     def _settled(self, judge: Callable[[Shuffle], paired.ChangeVerdict]) -> paired.ChangeVerdict:
@@ -288,8 +300,7 @@ class Contrast:
 
 def ratio(before: ResultsTable, after: ResultsTable, column: str) -> Estimate | None:
     """After ÷ before for `cost_usd` or `seconds`, as a geometric mean over cases. None for a free agent."""
-    ended = (side.where(status=("finished", "limit")) for side in (before, after))
-    old, new = (side.by_case(side.numbers(column)) for side in ended)
+    old, new = (side.by_case(side.numbers(column)) for side in (before.ended, after.ended))
     return paired.paired_ratio(*_paired(old, new, after.groups))
 
 

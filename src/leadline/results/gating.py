@@ -15,6 +15,7 @@ from leadline.results.baselines import CellCase, GateBaseline, Scores, masked
 from leadline.results.inputs import Change, differences
 from leadline.results.regressions import Better, NoiseTest, noise_tests
 from leadline.results.table import ResultsTable
+from leadline.stats.paired import ALPHA
 
 Movement = Literal[
     "lower",
@@ -80,9 +81,6 @@ def changed_inputs(accepted: GateBaseline, run: GateBaseline) -> list[Change]:
 
 def changed_agents(accepted: GateBaseline, run: GateBaseline) -> list[str]:
     return [cell for cell, digest in run.agents.items() if (accepted.agents.get(cell) or digest) != digest]
-
-
-ALPHA = 0.05
 
 
 @dataclass(frozen=True)
@@ -280,9 +278,7 @@ def _tested(table: ResultsTable, rules: Rules) -> Mapping[str, Better]:
     known = [name for name in table.score_names if name not in table.header.aliases]
     if unknown := [name for name in rules.better if name not in known]:
         raise InputError(f"There is no score named {', '.join(unknown)}. Choose from {', '.join(known)}.")
-    if not rules.better and (
-        unsure := [name for name in table.header.headline if name in table.header.score_ranges]
-    ):
+    if not rules.better and (unsure := [name for name in table.header.headline if not table.is_share(name)]):
         raise InputError(
             f"The gate cannot tell which way is better for {', '.join(unsure)}. "
             f"Name the scores to test with --higher or --lower, as in --higher {unsure[0]}."

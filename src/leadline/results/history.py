@@ -16,6 +16,7 @@ from leadline.results.confirmations import Confirmation
 from leadline.results.contrasts import Contrast, contrast, undecided_cases
 from leadline.results.inputs import agent_changes, setting_changes, study_changes
 from leadline.results.versions import Line, Version, lines, title
+from leadline.stats.intervals import Estimate
 from leadline.stats.paired import ChangeVerdict
 from leadline.stats.shuffling import standing
 
@@ -26,11 +27,6 @@ RESTORED = "restored"
 """In place of a decision, where a release gives the accepted value again after one that did not."""
 Places = tuple[int, int]
 """Of an earlier and a later version in their series."""
-
-
-def split_versions(studies: Sequence[Version]) -> list[Version]:
-    """One for each cell of each table."""
-    return [Version(each.name, each.commit, cell) for each in studies for cell in each.table.cells]
 
 
 @dataclass(frozen=True)
@@ -88,6 +84,16 @@ class Point:
     @property
     def title(self) -> str:
         return title(self.series, self.version)
+
+    @property
+    def mean(self) -> Estimate:
+        """For showing: a point does not keep its count of clusters."""
+        return Estimate(self.value, self.low, self.high, self.cases, 0)
+
+    @property
+    def may_be_chance(self) -> bool:
+        """Its verdict against the point before does not stand, given how many the history holds."""
+        return self.against_previous is not None and self.against_previous.stands is False
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +201,7 @@ class History:
         return lines([each for each in self.versions if self._scored(each)])
 
     def _scored(self, version: Version) -> set[str]:
-        return set(version.table.scored.case_means(self.score))
+        return set(version.table.case_means(self.score))
 
     def _shared(self, series: Sequence[Version]) -> set[str]:
         """The cases that every version scored. Those that were reworded count only if no others are left."""
@@ -216,13 +222,12 @@ class History:
 
     def _points(self, line: Line, shared: set[str], steps: Mapping[Places, VersionStep]) -> Iterator[Point]:
         series = line.versions
-        tables = [each.table.scored for each in series]
+        tables = [each.table.scored_on(self.score) for each in series]
         if shared:
             tables = [table.where(case=shared) for table in tables]
         for place, (version, table) in enumerate(zip(series, tables, strict=True)):
             mean = table.mean(self.score)
             assert mean, "a series holds only versions that have the score"
-            costs = [usd for usd in table.numbers("cost_usd") if usd is not None]
             change = steps.get((place - 1, place))
             cases, references = table.case_means(self.score), table.references
             answerable = sum(references[case] != NO_ANSWER for case in cases)
@@ -237,13 +242,13 @@ class History:
                 low=mean.low,
                 high=mean.high,
                 cases=len(cases),
-                cost_usd=sum(costs) if len(costs) == len(table) else None,
+                cost_usd=table.total("cost_usd"),
                 verdict=change.verdict if change else None,
                 changed=[*line.also_changed(place), *self._changed(series[place - 1], version)]
                 if place
                 else [],
                 replayed=sum(table.column("replayed")),
-                spent_usd=sum(table.column("spent_usd")) if len(costs) == len(table) else None,
+                spent_usd=table.total("spent_usd"),
                 **table.doubts()._asdict(),
                 against_previous=change,
                 against_first=steps.get((0, place)),

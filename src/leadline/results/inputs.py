@@ -75,7 +75,7 @@ def setting_changes(before: "ResultsTable", after: "ResultsTable", prefix: str =
 
 def _labels(row: "ScoreRow") -> dict[str, str]:
     """A model's suffix only tells two of its settings apart, and those are compared themselves."""
-    return row.model_dump(include=set(LABELS)) | {"model": row.base_model}
+    return row.labels | {"model": row.base_model}
 
 
 def _agent(cell: "ResultsTable") -> Mapping[str, JsonValue]:

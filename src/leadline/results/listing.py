@@ -24,7 +24,7 @@ def _listed(row: Json, result: Result) -> Json:
         **{name: row[name] for name in ("model", "effort", "condition", "case", "repeat", "status")},
         "answer": result.grade.answer,
         "reference": result.case.reference,
-        CORRECT: None if correct is None else bool(correct),
+        CORRECT: bool(correct) if correct in (0, 1) else correct,  # A partial mark keeps its number.
         "cost_usd": row["cost_usd"],
         "seconds": row["clock_seconds"],
         DOUBTFUL: bool(row.get(SCORE + DOUBTFUL)),

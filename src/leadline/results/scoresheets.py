@@ -71,10 +71,8 @@ class ScoreRow(Frozen):
 
     @classmethod
     def of(cls, result: Result) -> "ScoreRow":
-        contestant, answer = (
-            result.cell.contestant,
-            "" if result.grade.answer is None else result.grade.answer,
-        )
+        contestant = result.cell.contestant
+        answer = "" if result.grade.answer is None else result.grade.answer
         return cls(
             model=contestant.model,
             effort=contestant.effort,
@@ -109,6 +107,10 @@ class ScoreRow(Frozen):
     def cell(self) -> str:
         """The same as `Cell.name`."""
         return cell_file_name(self.model, self.effort, self.condition)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"model": self.model, "effort": self.effort, "condition": self.condition}
 
     @property
     def base_model(self) -> str:

@@ -1,7 +1,7 @@
 """The table of results, from which every comparison and report is computed."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean, median
@@ -14,6 +14,7 @@ from pydantic import JsonValue
 
 from leadline.core.cells import Cell
 from leadline.core.evaluations import Evaluation
+from leadline.core.grouping import grouped
 from leadline.core.records import Json, Usage
 from leadline.core.results import CORRECT, DOUBTFUL, RULED_BY_MODEL, Result, Score
 from leadline.core.trials import AgentSpec
@@ -150,6 +151,11 @@ class ResultsTable:
         """The trials that were given to the scorers, whether or not one failed."""
         return self.keep([row.status in ("finished", "limit") and not row.withheld for row in self.rows])
 
+    def scored_on(self, score: str) -> "ResultsTable":
+        """As `scored`, with the trials that have this score though another scorer failed on them."""
+        rows = zip(self.column("scored"), self.values(score), strict=True)
+        return self.keep([is_scored or value is not None for is_scored, value in rows])
+
     @property
     def complete(self) -> bool:
         return len(self.scored) == len(self)
@@ -190,25 +196,17 @@ class ResultsTable:
 
     def split(self, name: str) -> dict[Any, "ResultsTable"]:
         """A table for each value of a column, in order of first appearance. None is a value too."""
-        places: dict[Any, list[int]] = {}
-        for place, value in enumerate(self.column(name)):
-            places.setdefault(value, []).append(place)
+        places = grouped(range(len(self)), self.column(name).__getitem__)
         return {value: replace(self, frame=self.frame.take(own)) for value, own in places.items()}
 
     @cached_property
     def cells(self) -> list["ResultsTable"]:
         return list(self.split("cell").values())
 
-    def with_score(
-        self,
-        name: str,
-        values: Sequence[float | None] | Callable[[Result], float | None],
-        bounds: Bounds | None = None,
-    ) -> "ResultsTable":
+    def with_score(self, name: str, values: Sequence[float | None]) -> "ResultsTable":
         """With a derived number for each row, which `mean` and `contrast` then take like any score."""
-        column = list(map(values, self.results) if callable(values) else values)
-        frame = self.frame.assign(**{SCORE + name: np.array(column, dtype=float)})
-        header = self.header.model_copy(update={"score_ranges": {**self.header.score_ranges, name: bounds}})
+        frame = self.frame.assign(**{SCORE + name: np.array(values, dtype=float)})
+        header = self.header.model_copy(update={"score_ranges": {**self.header.score_ranges, name: None}})
         return replace(self, header=header, frame=frame)
 
     def values(self, score: str = CORRECT) -> list[float | None]:

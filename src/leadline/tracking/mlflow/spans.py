@@ -103,7 +103,7 @@ def _assessments(trace_id: str, result: Result) -> Iterator[Assessment]:
             error = AssessmentError("SCORER_ERROR", reason)
             yield Feedback(legal_name(name), error=error, source=SOURCE, trace_id=trace_id)
         elif score.value is not None:
-            value = bool(score.value) if name == CORRECT else score.value
+            value = bool(score.value) if name == CORRECT and score.value in (0, 1) else score.value
             yield Feedback(
                 legal_name(name), value, source=SOURCE, trace_id=trace_id, rationale=reason or None
             )

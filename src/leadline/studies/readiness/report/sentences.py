@@ -7,7 +7,6 @@ from leadline.core.agents import is_offline
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, listed
 from leadline.report.declaration import NamedContrast, agent_of, condition_of
-from leadline.report.scores import spent
 from leadline.report.sentences import current_cells, is_superseded
 from leadline.results.contrasts import Contrast
 from leadline.results.table import ResultsTable
@@ -88,7 +87,7 @@ def cuts(found: Contrast) -> dict[str, float | None]:
     """The shares by which the mean cost and the median time fell, on the questions that both sides have."""
 
     def cut(column: str, middle: Callable[[list[float]], float]) -> float | None:
-        before, after = (spent(side.where(case=set(found.cases)), column) for side in found.sides)
+        before, after = (side.ended.where(case=set(found.cases)).known(column) for side in found.sides)
         return 1 - middle(after) / middle(before) if before and after and middle(before) else None
 
     return {"cost_cut": cut("cost_usd", statistics.fmean), "time_cut": cut("seconds", statistics.median)}
