@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -11,9 +11,6 @@ import leadline
 from leadline.cli import exit_unless, options
 from leadline.cli.printing import json_text, print_json, print_table, print_text
 from leadline.core.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command("compare")

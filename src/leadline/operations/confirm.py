@@ -13,13 +13,13 @@ from leadline.core.grouping import grouped
 from leadline.core.phrases import counted
 from leadline.core.plans import look_up
 from leadline.core.results import CORRECT
-from leadline.core.running.budget import Ledger, rounded_up
+from leadline.core.running.budget import Ledger
 from leadline.core.storage.project import Project
 from leadline.operations.compare import WORKSPACE, request_in, varied_groups
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select
 from leadline.operations.evidence import PairedEvidence, Side, paired
-from leadline.operations.running import Display, no_display, run_missing, spending
+from leadline.operations.running import Display, cap_reached, no_display, run_missing, spending
 from leadline.results.comparisons import Comparison
 from leadline.results.confirmations import Confirmed
 from leadline.results.table import ResultsTable
@@ -144,11 +144,7 @@ class _Buyer:
         later = [side.result(case, repeat).records for side, case, repeat in draws.values()]
         self.ran += sum(old != new for old, new in zip(earlier, later, strict=True))
         if self.ledger.needed_usd:
-            needed = max(rounded_up(self.ledger.needed_usd), 0.01)
-            cap = (
-                f"max_usd={self.ledger.max_usd:g} is spent as far as it goes; more needs max_usd={needed:g}."
-            )
-            self.notes[cap] = None
+            self.notes[cap_reached(self.ledger.max_usd, self.ledger.needed_usd)] = None
         return True
 
     def _narrowed(self, draws: Sequence[Draw]) -> Iterator[Selection]:

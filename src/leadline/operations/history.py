@@ -21,7 +21,7 @@ from leadline.operations.evidence import confirmations_among, was_confirmed
 from leadline.operations.scored_versions import Scored, stored_scores
 from leadline.operations.sheets import as_of_today, narrowed, outline, require_named, sheet_path
 from leadline.results.history import History
-from leadline.results.scoresheets import ScoreRow, ScoreSheet
+from leadline.results.scoresheets import ScoreSheet
 from leadline.results.table import ResultsTable
 from leadline.results.versions import Version, series_name
 from leadline.tracking.commits import SHALLOW, Commits
@@ -97,7 +97,8 @@ def history_of(
         if was_confirmed(sheet := scored.sheet, rounds):
             confirmed.append(scored.evaluate().oldest_first())
         tables |= {(place, cell.first.cell): cell for cell in ResultsTable.from_sheet(sheet).cells}
-        sources.append((place, sheet.model_copy(update={"rows": tuple(_one_row_each(sheet))})))
+        one_row_each = {row.cell: row for row in sheet.rows}
+        sources.append((place, sheet.model_copy(update={"rows": tuple(one_row_each.values())})))
     versions = _versions(study, _Committed(study, request, labels, notes), sources, tables)
     return History(
         study.config.name, versions, notes, confirmations_among(confirmed), _moves(study, versions)
@@ -158,10 +159,6 @@ class _Committed:
                 yield commit, parse(text, f"{self.path} in commit {commit[:7]}")
             except InputError as error:
                 self.notes.append(f"A commit's scores are left out. {error}")
-
-
-def _one_row_each(sheet: ScoreSheet) -> Iterable[ScoreRow]:
-    return {row.cell: row for row in sheet.rows}.values()
 
 
 def _only_cells(sheet: ScoreSheet, cells: Collection[str]) -> ScoreSheet:

@@ -266,10 +266,8 @@ def _content_hash(trial: ImportedTrial) -> str:
 
 
 def _setting(study: AnyStudy, condition: str) -> Json:
-    values = composed(study.project, Request().choosing(study=study.config.name, condition=condition))[
-        "condition"
-    ]
-    return build_setting(condition, values, study)
+    config = composed(study.project, Request().choosing(study=study.config.name, condition=condition))
+    return build_setting(condition, config["condition"], study)
 
 
 def _records(study: AnyStudy, cell: Cell, trials: Sequence[ImportedTrial]) -> list[Record]:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from leadline.core.privacy import held_out_part, revealing, shown_files
 from leadline.core.storage.project import Project
 from leadline.core.template import template_path
 from leadline.data.releases.contents import source_files
-from leadline.data.releases.extracts import WHOLE, Extract
+from leadline.data.releases.extracts import Extract
 from leadline.data.yaml_files import yaml_text
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import open_study, select
@@ -35,6 +35,7 @@ from leadline.studies.readiness.questions import (
 )
 from leadline.studies.readiness.sources import refuse_copy_of_questions
 from leadline.studies.readiness.study import ReadinessStudy
+from leadline.tracking.commits import PROJECT_ID
 
 STUDY = "main"
 SHARED = (
@@ -58,7 +59,7 @@ class OwnData:
     questions: Path | None
     releases: dict[str, str]
     raw: Path | None
-    extracts: Mapping[str, Extract] = field(default_factory=dict)
+    extracts: Mapping[str, Extract]
 
 
 def init(
@@ -122,7 +123,7 @@ def make_project(folder: Path, own: OwnData | None) -> None:
         _copy(SHARED if own else SHARED + BUILT_IN, folder)
         (folder / ".gitignore").write_text(IGNORED)
         # It tells this project and its clones from others in a shared MLflow store.
-        (folder / "conf" / "project-id").write_text(f"{uuid.uuid4().hex}\n")
+        (folder / PROJECT_ID).write_text(f"{uuid.uuid4().hex}\n")
         if own:
             _write_own_study(folder, own)
         if outer := git_text(folder, "rev-parse", "--show-toplevel"):
@@ -238,7 +239,7 @@ def _copy_questions(original: Path, questions: Path, own: OwnData, folder: Path)
     if own.raw and own.raw.is_dir():
         refuse_copy_of_questions(shown_files(own.raw), original)
     for name, source in own.releases.items():
-        extract = own.extracts.get(name, WHOLE)
+        extract = own.extracts[name]
         given = (
             extract.checkout(Path(source), Project(folder, folder).cache) if extract.commit else Path(source)
         )

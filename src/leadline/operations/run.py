@@ -11,14 +11,14 @@ from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.phrases import counted
 from leadline.core.results import Result
-from leadline.core.running.budget import Ledger, rounded_up
+from leadline.core.running.budget import Ledger
 from leadline.core.running.runner import Costs
 from leadline.core.storage.project import Project
 from leadline.operations.config.request import Request
 from leadline.operations.config.selection import Selection, select_all
 from leadline.operations.launching import Sweep, launch
 from leadline.operations.plan import note_scored
-from leadline.operations.running import Display, no_display, require_ready, run_missing, spending
+from leadline.operations.running import Display, cap_reached, no_display, require_ready, run_missing, spending
 
 if TYPE_CHECKING:
     from leadline.results.table import ResultsTable
@@ -64,10 +64,7 @@ class Leftover:
             else f"for about ${max(self.usd, 0.01):,.2f}"
         )
         text = f"{counted(self.trials, 'trial')} left, {cost}. Run again to go on."
-        if not self.needed_usd:
-            return text
-        needed = max(rounded_up(self.needed_usd), 0.01)
-        return f"max_usd={self.max_usd:g} is spent as far as it goes; more needs max_usd={needed:g}. {text}"
+        return f"{cap_reached(self.max_usd, self.needed_usd)} {text}" if self.needed_usd else text
 
 
 @dataclass(frozen=True)

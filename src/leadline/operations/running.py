@@ -19,7 +19,7 @@ from leadline.core.phrases import counted
 from leadline.core.plans import AnyStudy, look_up, outdated_keys, stages_of
 from leadline.core.results import Result, Stage
 from leadline.core.running.attempts import RunContext
-from leadline.core.running.budget import Ledger, require_shared_locks
+from leadline.core.running.budget import Ledger, require_shared_locks, rounded_up
 from leadline.core.running.repricing import repriced
 from leadline.core.running.runner import Job, Progress, Runner
 from leadline.core.storage.project import Project
@@ -69,6 +69,11 @@ def warn_of_spend(ledger: Ledger) -> None:
         )
 
 
+def cap_reached(max_usd: float, needed_usd: float) -> str:
+    needed = max(rounded_up(needed_usd), 0.01)
+    return f"max_usd={max_usd:g} is spent as far as it goes; more needs max_usd={needed:g}."
+
+
 def run_missing(
     selections: Sequence[Selection], ledger: Ledger, display: Display = no_display, outdated: Outdated = ()
 ) -> None:
@@ -77,13 +82,8 @@ def run_missing(
         # A sweep over releases is one run, so that its trials start in pairs.
         together = grouped(zip(selections, surveys, strict=True), lambda pair: _how(pair[0]))
         for same in together.values():
-            _run(
-                [selection for selection, _ in same],
-                [survey for _, survey in same],
-                ledger,
-                display,
-                outdated,
-            )
+            own, surveyed = zip(*same, strict=True)
+            _run(own, surveyed, ledger, display, outdated)
 
 
 def run_errand(selection: Selection, ledger: Ledger, display: Display, noun: str) -> None:

@@ -16,9 +16,9 @@ from leadline.report.descriptions import cell_key, line_description, run_descrip
 from leadline.results.causes import Causes, causes_in, causes_of, is_wrong
 from leadline.results.history import History
 from leadline.results.table import ResultsTable
-from leadline.tracking.mlflow.export import draw_lines, explain, export, is_explained
+from leadline.tracking.mlflow.export import export, open_writer
 from leadline.tracking.mlflow.lines import line_runs
-from leadline.tracking.mlflow.runs import CellStory, cause_tags, legal_name
+from leadline.tracking.mlflow.runs import CellStory, cause_tags, legal_name, place_of
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 def track(selection: Selection, evaluation: Evaluation, page: Path | None = None) -> None:
     """Export some of the selection's cells. MLflow is only a view, so its failure is only a warning."""
     try:
-        if export(evaluation, page) or not is_explained(evaluation):
+        if export(evaluation, page) or not _is_explained(evaluation):
             _tell(selection, [evaluation], stored_scores(replace(selection, filters=[{}])))
     except LeadlineError as failure:
         log.warning("%s", failure)
@@ -45,12 +45,22 @@ def export_versions(selection: Selection) -> bool:
     return bool(evaluations)
 
 
+def _is_explained(evaluation: Evaluation) -> bool:
+    """Whether `_tell` has reached each run of its cells, which an interrupted command leaves undone."""
+    study = evaluation.study
+    with open_writer(study.project, study.config.name) as writer:
+        return writer.is_explained({place_of(results[0].cell, study) for results in evaluation.cells})
+
+
 def _tell(selection: Selection, exported: Sequence[Evaluation], scores: Iterable[Scored]) -> None:
     history = history_of(selection.study, scores, Request())
     lines = [(each, line_description(history, each.series, each.steps)) for each in line_runs(history)]
-    draw_lines(selection.study, lines)
-    for evaluation in exported:
-        explain(evaluation.study, list(_accounts(evaluation, history)))
+    stories = {
+        place_of(one.cell.cell, each.study): one for each in exported for one in _accounts(each, history)
+    }
+    with open_writer(selection.study.project, selection.study.config.name) as writer:
+        writer.draw_lines(lines)
+        writer.explain(stories)
 
 
 def _accounts(evaluation: Evaluation, history: History) -> Iterator[CellStory]:

@@ -11,7 +11,7 @@ from leadline.core.phrases import counted, some
 from leadline.report.changes import flipped, moves_text
 from leadline.report.contrasts import change_shown
 from leadline.report.figures import Dot, Scale, lines_figure
-from leadline.report.numbers import csv_text
+from leadline.report.numbers import DIGITS, csv_text
 from leadline.report.sentences import standing
 from leadline.report.tables import (
     agent_name,
@@ -25,7 +25,6 @@ from leadline.results.versions import INPUTS
 from leadline.stats.efforts import effort_label
 from leadline.stats.intervals import Estimate
 
-DIGITS = 6
 MOST_LISTED = 8
 """Earlier versions than these lie behind one more click."""
 MOST_CASES = 30

@@ -128,20 +128,19 @@ def disagreement_note(found: ChangeVerdict, difference: Estimate) -> str | None:
     return None
 
 
-def questions_needed(gain: float, spread: float, bounds: Bounds | None = UNIT, power: float = 0.8) -> int:
-    """How many independent questions let `paired_difference` exclude zero, with this chance.
+def questions_needed(gain: float, spread: float) -> int:
+    """How many independent questions let `paired_difference` of a share exclude zero, four times in five.
 
     `spread` is the standard deviation of the questions' differences, as `difference_spread` gives it.
     """
-    if not (gain and math.isfinite(gain) and 0 <= spread < math.inf and 0.5 <= power < 1):
-        raise ValueError("Needs a gain other than 0, a spread of 0 or more, and a power from 0.5 to below 1.")
-    padding = 2 * (bounds[1] - bounds[0]) ** 2 if bounds else 0.0
+    if not (gain and math.isfinite(gain) and 0 <= spread < math.inf):
+        raise ValueError("Needs a gain other than 0, and a spread of 0 or more.")
 
     def enough(count: int) -> bool:
         # In sums over questions: the interval's margin, plus the room that chance needs.
-        squares = count * spread**2 + (padding + 2 * gain**2 * count / (count + 2) if bounds else 0.0)
+        squares = count * spread**2 + (2 + 2 * gain**2 * count / (count + 2))
         margin = student_quantile(count) * math.sqrt(squares)
-        return count * abs(gain) >= margin + NormalDist().inv_cdf(power) * spread * math.sqrt(count)
+        return count * abs(gain) >= margin + NormalDist().inv_cdf(0.8) * spread * math.sqrt(count)
 
     return bisect.bisect_left(range(2**62), True, lo=2, key=enough)
 

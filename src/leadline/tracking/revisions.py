@@ -16,6 +16,7 @@ from leadline.core.disk.cache import cached, read_cached, write_cached
 from leadline.core.disk.files import scratch_prefix, write_atomically
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_text
+from leadline.core.phrases import some
 from leadline.core.records import Frozen
 from leadline.core.storage.packs import restore_pack
 from leadline.core.storage.project import Project
@@ -185,14 +186,12 @@ def _packs_in(listing: Path) -> list[str]:
 
 
 def _warn(study_name: str, revisions: list[str], objects: DvcObjects) -> None:
-    names = list(dict.fromkeys(revisions))
-    shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     cause = "; ".join(objects.faults) or ("no remote holds them" if objects.remotes else "there is no remote")
     log.warning(
         "DVC pins trials of '%s' (in %s) that cannot be reached: they are not in DVC's cache, and %s. "
         "If they are the ones you need, running them pays for them again. "
         "Check `dvc remote list`, or run `dvc push` where they were made.",
-        *(study_name, shown, cause),
+        *(study_name, some(revisions, 3), cause),
     )
 
 

@@ -192,8 +192,7 @@ def inspect_score(result: Result, name: str) -> InspectScore:
 
 
 def failure(result: Result) -> str:
-    reasons = [record.outcome.reason for record in result.records if record.outcome.status == "error"]
-    return " ".join(reasons) or "This trial has not been run."
+    return result.error or "This trial has not been run."
 
 
 def _log(table: ResultsTable, sheet: ScoreSheet, run: str) -> logs.EvalLog:

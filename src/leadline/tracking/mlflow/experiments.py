@@ -8,12 +8,11 @@ from mlflow.entities import Experiment, Run, TraceState
 from leadline.core.git import git_text
 from leadline.core.hashing import hash_json
 from leadline.core.storage.project import Project
-from leadline.tracking.commits import MARKER
+from leadline.tracking.commits import MARKER, PROJECT_ID
 from leadline.tracking.mlflow.location import Location
 from leadline.tracking.mlflow.runs import PLACE, legal_name
 from leadline.tracking.mlflow.traces import all_pages
 
-PROJECT_ID = "conf/project-id"
 OWNER = "leadline.project"
 HOST = "host"
 """The owner's name in a project's own database, where it must outlast a new git history."""

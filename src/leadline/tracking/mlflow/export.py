@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from pathlib import Path
@@ -13,12 +13,10 @@ from typing import TYPE_CHECKING
 from leadline.core.disk.files import locked
 from leadline.core.errors import LeadlineError
 from leadline.core.evaluations import Evaluation
-from leadline.core.plans import AnyStudy
 from leadline.core.privacy import without_passwords
 from leadline.core.storage.project import Project
-from leadline.tracking.mlflow.lines import LineRun
 from leadline.tracking.mlflow.location import OFFLINE, Location
-from leadline.tracking.mlflow.runs import CellStory, cell_runs, place_of
+from leadline.tracking.mlflow.runs import cell_runs
 
 if TYPE_CHECKING:
     from leadline.tracking.mlflow.writer import Writer
@@ -42,7 +40,7 @@ def export(evaluation: Evaluation, page: Path | None = None) -> int:
     study = evaluation.study
     if not (runs := cell_runs(evaluation)):
         return 0
-    with _writer(study.project, study.config.name) as writer:
+    with open_writer(study.project, study.config.name) as writer:
         writer.save_table_view([*study.headline.values()], [*study.factors()])
         kept, new = writer.write(runs)
         if page:
@@ -51,33 +49,14 @@ def export(evaluation: Evaluation, page: Path | None = None) -> int:
     return new
 
 
-def is_explained(evaluation: Evaluation) -> bool:
-    """Whether `explain` has reached each run of its cells, which an interrupted command leaves undone."""
-    study = evaluation.study
-    with _writer(study.project, study.config.name) as writer:
-        return writer.is_explained({place_of(results[0].cell, study) for results in evaluation.cells})
-
-
-def explain(study: AnyStudy, accounts: Sequence[CellStory]) -> None:
-    """Give the runs of these exported cells their descriptions, and their traces their causes."""
-    with _writer(study.project, study.config.name) as writer:
-        writer.explain({place_of(each.cell.cell, study): each for each in accounts})
-
-
-def draw_lines(study: AnyStudy, lines: Sequence[tuple[LineRun, str]]) -> None:
-    """Leave the study with one run for each of these lines, which come with their descriptions."""
-    with _writer(study.project, study.config.name) as writer:
-        writer.draw_lines(lines)
-
-
 def pages(project: Project, study: str) -> dict[str, str]:
     """The addresses of a study's `table`, `traces`, `costs` and any `chart`, relative to MLflow's own."""
-    with _writer(project, study) as writer:
+    with open_writer(project, study) as writer:
         return writer.pages()
 
 
 @contextmanager
-def _writer(project: Project, study: str) -> Iterator["Writer"]:
+def open_writer(project: Project, study: str) -> Iterator["Writer"]:
     """A connection to the study's experiment, under a lock that lets one process of a project write."""
     location = Location.of(project)
     try:
