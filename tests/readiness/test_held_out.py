@@ -282,3 +282,13 @@ def test_the_stored_layout_opens_whole(lab):
     assert study.key.stored.questions["Q3"].decisions[0].after == str(OLD)
     sheet = as_of_today(study, ScoreSheet.parse((FIXTURE / "data/scores/main.json").read_text(), FIXTURE))
     assert {row.case: row.reference for row in sheet.rows} == {"Q1": 10, "Q3": OLD}
+
+
+def test_an_old_answer_is_marked_again_though_another_scorer_failed_on_it(lab):
+    shutil.copytree(FIXTURE, lab.folder, dirs_exist_ok=True)
+    sheet = ScoreSheet.parse((FIXTURE / "data/scores/main.json").read_text(), FIXTURE)
+    scores = {"correct": leadline.Score.of(1), "size": leadline.Score.failed("KeyError")}
+    row = next(each for each in sheet.rows if each.case == "Q1")
+    row = row.model_copy(update={"reference": 99, "answer": "99", "scores": scores})
+    [today] = as_of_today(opened(lab), sheet.model_copy(update={"rows": (row,)})).rows
+    assert (today.reference, today.value()) == (10, 0)

@@ -63,6 +63,15 @@ def test_a_users_score_takes_no_columns_place(folder):
     assert set(map(json.dumps, scored.scorer_errors)) == {json.dumps({"depth": "KeyError: 'depth'"})}
 
 
+def test_partial_marks_keep_their_mean(folder, monkeypatch):
+    marks = {"Q1": 0.25, "Q2": 1}
+    monkeypatch.setattr(
+        "leadline.studies.readiness.base.QuestionStudy.grade",
+        lambda _, result: leadline.Grade(scores={"correct": leadline.Score.of(marks[result.case.id])}),
+    )
+    assert leadline.load_results("cases=[Q1,Q2]").correct.mean() == 0.625
+
+
 def test_a_row_says_what_it_rests_on_and_why_it_failed(folder):
     leadline.run("model=down", "condition=closed", "cases=[Q1]", "tracking=off")
     [row] = leadline.load_results("model=down").to_dict("records")

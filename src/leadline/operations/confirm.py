@@ -242,7 +242,7 @@ def _require_marks(pairs: Sequence[PairedEvidence]) -> None:
 def _gaps(pairs: Sequence[PairedEvidence]) -> Iterator[str]:
     for each in pairs:
         for name, side in (("before", each.before), ("after", each.after)):
-            if unscored := len(set(each.cases) - side.table.scored.groups.keys()):
+            if unscored := len(set(each.cases) - side.table.scored_on(CORRECT).groups.keys()):
                 lacking = f"{side.cell.name} has no scored trial of {counted(unscored, 'case')}"
                 errors = [one.error for one in side.table.where(status="error", held_out=False).results]
                 yield f"On the {name} side, {lacking}." + (f" The first error: {errors[0]}" if errors else "")

@@ -49,7 +49,9 @@ def load_results(*overrides: str, project: Path | str = ".", held_out: bool = Fa
 
     with revealing(held_out):
         columns, rows = result_rows(Project.find(project), Request.parse(overrides))
-    return pandas.DataFrame(rows, columns=columns).astype(TYPES)
+    has_partial_marks = any(isinstance(row["correct"], float) for row in rows)
+    types = TYPES | {"correct": "float"} if has_partial_marks else TYPES
+    return pandas.DataFrame(rows, columns=columns).astype(types)
 
 
 def result_rows(project: Project, request: Request) -> tuple[list[str], list[Json]]:

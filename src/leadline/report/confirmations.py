@@ -20,9 +20,8 @@ def confirmation_tables(found: Sequence[Confirmation]) -> Iterator[Table]:
                 rows.append([counted(hidden, "held-out case"), state, ""])
         caption = f"Which cases really changed: {_sides(each.before, each.after)}"
         if not rows:
-            finding = (
-                "None is suspected" if each.before.scored and each.after.scored else "A side has no scores"
-            )
+            has_marks = each.before.case_means() and each.after.case_means()
+            finding = "None is suspected" if has_marks else "A side has no scores"
             yield Table(f"{caption}. {finding}", [], [])
             continue
         if each.stored_trials:

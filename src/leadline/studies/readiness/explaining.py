@@ -80,7 +80,7 @@ def _flips(comparison: Comparison, store: Store, queries: Mapping[str, Sequence[
 
 
 def _stored(rows: Sequence[ScoreRow], case: str, store: Store) -> list[tuple[ScoreRow, Outcome]]:
-    own = (row for row in rows if row.case == case and row.scored and row.trial.isalnum())
+    own = (row for row in rows if row.case == case and row.value() is not None and row.trial.isalnum())
     return [
         (row, record.outcome) for row in own for key in store.keys(row.trial) if (record := store.result(key))
     ]

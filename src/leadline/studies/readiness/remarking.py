@@ -91,5 +91,5 @@ def _marked(study: StudyOnRelease, row: ScoreRow, question: Question, case: Case
     """The user's own scores are dropped, as they may rest on the old reference."""
     reference = cast(Reference, case.reference)
     grade = study.mark(f"FINAL ANSWER: {row.answer}" if row.answer else "", question, reference)
-    scores = grade.scores if row.scored and row.value() is not None else row.scores
+    scores = row.scores if row.value() is None else grade.scores
     return row.model_copy(update={"reference": reference, "scores": scores})
