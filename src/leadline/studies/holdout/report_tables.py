@@ -40,7 +40,9 @@ def _labels(task: Task, labels: Array) -> Row:
 
 def sets_table(rows: Sequence[Row]) -> Table:
     short = [row | {"sha256": row["sha256"][:HASH_CHARACTERS]} for row in rows]
-    return rows_table("The private sets. A shift labels the holdout anew, or takes another table.", short)
+    if any(row["physics"] is not None for row in rows):
+        return rows_table("The private sets. A shift labels the holdout anew, or takes another table.", short)
+    return rows_table("The private sets.", ({k: v for k, v in row.items() if v is not None} for row in short))
 
 
 def rows_table(caption: str, rows: Iterable[Row]) -> Table:
