@@ -6,14 +6,15 @@ from hypothesis import strategies as st
 
 from leadline.studies.readiness.answers import final_answer, read_number
 from leadline.studies.readiness.questions import Question, Tolerance
-from leadline.studies.readiness.scoring import mark, mark_answer
+from leadline.studies.readiness.scoring import mark_answer
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 
 
 def verdict(message, reference, kind="number", **tolerance):
     """An answer that is doubtful or unreadable is "open"."""
-    scores = mark(message, kind, reference, Tolerance(**tolerance)).scores
+    question = Question.model_construct(id="", kind=kind, tol=Tolerance(**tolerance), text="")
+    scores = mark_answer(message, question, reference).scores
     is_open = scores["unreadable"].value or scores["doubtful"].value
     return "open" if is_open else "right" if scores["correct"].value else "wrong"
 

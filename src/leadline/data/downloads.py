@@ -31,13 +31,13 @@ class NotFound(InputError):
     """The server answered that it does not offer the file."""
 
 
-def fetch_bytes(url: str, limit: int = limits.TEXT_BYTES) -> bytes:
+def fetch_bytes(url: str) -> bytes:
     content = bytearray()
     with _get(url, {}) as response:
         for chunk in response.iter_content(CHUNK):
             content += chunk
-            if len(content) > limit:
-                raise too_large(url, limit)
+            if len(content) > limits.TEXT_BYTES:
+                raise too_large(url, limits.TEXT_BYTES)
     return bytes(content)
 
 

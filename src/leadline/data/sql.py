@@ -1,11 +1,13 @@
-"""Putting users' names, text and paths into SQL so that they stay names, text and paths."""
+"""Putting users' names, text and paths into SQL so that they stay names, text and paths, and parsing it."""
 
 import glob
+import json
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from leadline.core.errors import InputError
 from leadline.data import limits
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 LONGEST_LINE = 2 * limits.ROW_BYTES
+NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL\(.*\)")
+"""DuckDB's types of number."""
+Node = dict[str, Any]
+"""A part of DuckDB's syntax tree."""
 
 
 def identifier(name: str) -> str:
@@ -61,3 +67,14 @@ def time_limit(connection: "DuckDBPyConnection", seconds: float) -> Iterator[Non
         yield
     finally:
         timer.cancel()
+
+
+def syntax_tree(database: "DuckDBPyConnection", query: str) -> Any:
+    return json.loads(database.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0])
+
+
+def nodes_of(tree: object) -> Iterator[Node]:
+    if isinstance(tree, dict):
+        yield tree
+    for inner in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from nodes_of(inner)

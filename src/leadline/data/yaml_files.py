@@ -15,6 +15,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from yaml.composer import Composer
 
 from leadline.core.errors import InputError, validation_problems
+from leadline.core.records import require_readable
 from leadline.data import limits
 from leadline.data.text import read_text
 
@@ -52,6 +53,14 @@ def parse_yaml(text: str, where: object, *, as_text: bool = False) -> Any:
 def load_yaml(path: Path, model: type[Model]) -> Model:
     """A file as a model. Where the model wants text, `2026.10` and `true` keep their spelling."""
     return as_model(read_nodes(path), model, path)
+
+
+def load_stored(path: Path, model: type[Model]) -> Model | None:
+    """A file that Leadline wrote, if it exists. The default of the model's `format` is the newest known."""
+    if not path.exists():
+        return None
+    require_readable(path, value_of(root := read_nodes(path)), model.model_fields["format"].default)
+    return as_model(root, model, path)
 
 
 def read_nodes(path: Path) -> Node:

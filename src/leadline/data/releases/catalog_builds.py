@@ -1,18 +1,16 @@
 """A catalog's files and views as one database. The views are a stranger's SQL, and are treated so."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
 from leadline.core.errors import InputError
 from leadline.data.catalogs.catalog import PLACEHOLDER, Manifest, ParquetPart
 from leadline.data.releases.databases import in_oldest_storage, new_database, seal
-from leadline.data.sql import first_line, identifier, literal, parquet_scan
+from leadline.data.sql import first_line, identifier, literal, nodes_of, parquet_scan, syntax_tree
 
 HARMLESS_TABLE_FUNCTIONS = frozenset({"generate_series", "range", "unnest"})
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -79,15 +77,9 @@ def _append(connection: duckdb.DuckDBPyConnection, name: str, select: str) -> No
 
 
 def _fault(connection: duckdb.DuckDBPyConnection, sql: str) -> str | None:
-    called: set[str] = set()
-
-    def note_calls(node: dict[str, Any]) -> dict[str, Any]:
-        if node.get("type") == "TABLE_FUNCTION":
-            called.add(node["function"]["function_name"].lower())
-        return node
-
-    [(tree,)] = connection.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
-    parsed = json.loads(tree, object_hook=note_calls)
+    parsed = syntax_tree(connection, sql)
+    functions = (node["function"] for node in nodes_of(parsed) if node.get("type") == "TABLE_FUNCTION")
+    called = {each["function_name"].lower() for each in functions}
     if parsed["error"] or len(parsed["statements"]) != 1:
         return "is not a single SELECT"
     if refused := called - HARMLESS_TABLE_FUNCTIONS:

@@ -45,7 +45,6 @@ def split(
     `keys` has those of the tables that came from a stored part, whose rows need no second look.
     """
     with attached(database, "whole") as connection:
-        connection.execute("USE whole")
         found = [connection.execute(each).fetchall() for each in (*DEFINITIONS.values(), *STATEMENTS)]
         key = hash_json([sorted(map(hash_json, entries)) for entries in found])
         copy = "COPY FROM DATABASE whole TO part (SCHEMA)"

@@ -129,7 +129,7 @@ def in_oldest_storage(build: Callable[[str], Built]) -> Built:
         return build("latest")
 
 
-def connect(path: Path, **config: str) -> duckdb.DuckDBPyConnection:
+def connect(path: Path | str = ":memory:", **config: str) -> duckdb.DuckDBPyConnection:
     """A connection that downloads no extension, prints nothing and works in UTC."""
     connection = duckdb.connect(path, config=OFFLINE | config)
     return connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
@@ -153,6 +153,19 @@ def new_database(path: Path, storage: str = "latest") -> Iterator[duckdb.DuckDBP
 def seal(connection: duckdb.DuckDBPyConnection) -> None:
     """From here on, no SQL on this connection can reach a file or a host."""
     connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+
+def attached(database: Path, name: str = "release", **config: str) -> DuckDBPyConnection:
+    """It reads a database that other connections may have open with other settings."""
+    return connect(**config).execute(
+        f"ATTACH {literal(database)} AS {name} (READ_ONLY, TYPE duckdb); USE {name}"
+    )
+
+
+def sealed_release(database: Path, **config: str) -> DuckDBPyConnection:
+    """For questions' SQL. One thread adds floats in one order, so a value is the same on every machine."""
+    seal(connection := attached(database, "release", threads="1", **config))
+    return connection
 
 
 def copy_database(connection: duckdb.DuckDBPyConnection, source: Path) -> None:
@@ -239,7 +252,7 @@ KEYS = f"""SELECT schema_name, table_name, constraint_column_names, referenced_t
 
 def described_tables(database: Path, readings: Sequence[TableReading]) -> list[TableReading]:
     """Each table and view, with the database's own comments and keys where its file gave none."""
-    with duckdb.connect(database, read_only=True) as connection:
+    with connect(database, access_mode="read_only") as connection:
         columns, keys = (
             grouped(connection.execute(each).fetchall(), lambda row: table_name(*row[:2]))
             for each in (COLUMNS, KEYS)
@@ -264,7 +277,6 @@ def is_whole(part: Path, key: str) -> bool:
     """Whether a part of a split database is sound. DuckDB tests the checksum of each block that it reads."""
     try:
         with attached(part, "part") as connection:
-            connection.execute("USE part")
             tables = [row[:2] for row in connection.execute(DEFINITIONS["tables"]).fetchall()]
             if ("main", key) in tables:
                 return row_order(connection, f"FROM {identifier(key)}") is not None
@@ -279,10 +291,3 @@ def row_order(connection: DuckDBPyConnection, rows: str) -> int:
     numbered = f"SELECT row_number() OVER () AS place, hash(*COLUMNS(*)) AS cells FROM ({rows})"
     [(order,)] = connection.execute(f"SELECT sum(hash(place, cells)) FROM ({numbered})").fetchall()
     return int(order or 0)
-
-
-@contextmanager
-def attached(database: Path, name: str) -> Iterator[DuckDBPyConnection]:
-    with duckdb.connect(config=OFFLINE) as connection:
-        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-        yield connection.execute(f"ATTACH {literal(database)} AS {name} (READ_ONLY, TYPE duckdb)")

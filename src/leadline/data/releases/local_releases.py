@@ -119,17 +119,14 @@ class LocalRelease:
         return locked(self._folder.with_suffix(".lock"))
 
     def _read_once(self) -> _Memo:
+        from leadline.data.releases.databases import in_oldest_storage
+
         memo = read_cached(self.memo, _Memo)
         if not memo or not is_intact(self._folder):
-            memo = write_cached(self.memo, _Memo, self._read())
+            memo = write_cached(self.memo, _Memo, in_oldest_storage(self._read_into))
             for line in () if self._quiet else summary(memo.notes):
                 log.warning("%s", line)
         return memo
-
-    def _read(self) -> _Memo:
-        from leadline.data.releases.databases import in_oldest_storage
-
-        return in_oldest_storage(self._read_into)
 
     def _read_into(self, storage: str) -> _Memo:
         from leadline.data.releases.databases import content_hashes, new_database

@@ -13,7 +13,7 @@ from leadline.core.disk.cache import built_folder
 from leadline.core.disk.files import copy_files, scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
-from leadline.core.records import Frozen
+from leadline.core.records import Frozen, require_readable
 from leadline.data.checksums import remembered_hash
 from leadline.data.croissant import RECORD
 from leadline.data.notes import Note, summary
@@ -61,9 +61,7 @@ class Snapshot(Frozen):
 
     @classmethod
     def read(cls, path: Path) -> "Snapshot":
-        content = read_json(path)
-        if isinstance(content, dict) and isinstance(version := content.get("format"), int) and version > 1:
-            raise InputError(f"{path} was written by a newer Leadline. Upgrade Leadline.")
+        require_readable(path, content := read_json(path), 1)
         try:
             return cls.model_validate(content)
         except ValidationError:

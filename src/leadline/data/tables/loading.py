@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection
 from leadline.core.errors import InputError
 from leadline.core.phrases import counted
 from leadline.data.notes import doubt, doubts_raised, note
-from leadline.data.sql import file_literal, identifier, literal, parquet_scan, unreadable
+from leadline.data.sql import NUMERIC, file_literal, identifier, literal, parquet_scan, unreadable
 from leadline.data.tables.column_types import MISSING_LIST, conversions, respelled_columns
 from leadline.data.tables.datapackages import declared_beside
 from leadline.data.tables.dialects import DECLARED, GUESSED, Dialect, Field, LeftOut, TableReading
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     import pyarrow
 
 
-NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL\(.*\)")
 CODE = r"(-\d?)?9{3,}(\.9+)?|-?99\.9+|-99|-9\.9{2,}|-?(8{4,}|7{4,})|-?3276[78]|65535|-?[\d.]+e\+[23]\d"
 """A run of one digit, a logger's -6999, the end of an integer's range, or a fill value such as 1e+20."""
 APART = 1.5
@@ -200,13 +199,13 @@ def read_table(path: Path, *, as_text: bool = False) -> "pyarrow.Table":
         return connection.table("file").to_arrow_table()
 
 
-def read_rows(path: Path, expected: Sequence[str] = ()) -> list[dict[str, str]]:
-    """Rows of text, with "" for an empty cell. Columns that match an expected name get that name."""
-    return list(read_numbered_rows(path, expected).by_line.values())
+def read_rows(path: Path) -> list[dict[str, str]]:
+    """Rows of text, with "" for an empty cell."""
+    return list(read_numbered_rows(path).by_line.values())
 
 
 def read_numbered_rows(path: Path, expected: Sequence[str] = ()) -> NumberedRows:
-    """The same by the line on which each row starts, for messages."""
+    """The same by the line on which each row starts. Columns that match an expected name get that name."""
     if is_parquet(path):
         table = read_table(path, as_text=True)
         header, semicolons = table.column_names, False

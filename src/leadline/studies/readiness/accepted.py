@@ -16,9 +16,9 @@ from leadline.core.cells import file_name
 from leadline.core.disk.files import write_atomically
 from leadline.core.hashing import hash_json
 from leadline.core.privacy import held_out_part
-from leadline.core.records import Frozen, require_readable
+from leadline.core.records import Frozen
 from leadline.core.storage.project import Project
-from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
+from leadline.data.yaml_files import load_stored, yaml_text
 
 Reason = Literal["corrected", "grown", "defect"]
 REASONS: tuple[Reason, ...] = get_args(Reason)
@@ -187,18 +187,11 @@ class AcceptedFile(Frozen):
     @classmethod
     def read(cls, path: Path) -> "AcceptedFile | None":
         """With its held-out part."""
-        public, private = cls.read_part(path), cls.read_part(held_out_part(path))
+        public, private = load_stored(path, cls), load_stored(held_out_part(path), cls)
         if not (public and private):
             return public or private
         releases, questions = private.order(public.releases), public.questions | private.questions
         return cls(release=public.release, releases=tuple(releases), questions=questions)
-
-    @classmethod
-    def read_part(cls, path: Path) -> "AcceptedFile | None":
-        if not path.exists():
-            return None
-        require_readable(path, read_yaml(path), FORMAT)
-        return load_yaml(path, cls)
 
     def write(self, path: Path) -> None:
         content = {"format": FORMAT, **self.model_dump(mode="json", by_alias=True, exclude_defaults=True)}

@@ -94,17 +94,14 @@ def key_with(study: ReadinessStudy, new: Sequence[Question]) -> AnswerKey:
 
 def failures(study: ReadinessStudy, new: Sequence[Question]) -> dict[str, str]:
     """By id, why the study would refuse a question. It must also be sound on the release under test."""
-    new = [
-        _holding(each, False) for each in new
-    ]  # A person has just read them, so the causes may quote them.
+    # A person has just read them, so the causes may quote them.
+    new = [_holding(each, False) for each in new]
     key, failed = key_with(study, new), {}
     for release in dict.fromkeys([key.anchor, study.config.release]):
         asked = key.asked_on(new, release)
         for question, result in zip(asked, key.results(asked, release), strict=True):
             is_source = release == key.anchor
-            causes = [
-                each.partition(": ")[2] for each in unsound(question, result, [result.text] * is_source)
-            ]
+            causes = unsound(question, result, [result.text] * is_source)
             try:
                 if is_source:
                     as_reference(question, result)

@@ -190,7 +190,7 @@ class AnswerKey:
             if timeline := timelines.get(question.id):
                 moved = [each for each in timeline.entry.decisions if each.reason != "defect"]
                 accepted = [timeline.entry.accepted, *(each.after for each in moved)]
-            problems += unsound(question, result, accepted)
+            problems += [f"{question.id}: {each}" for each in unsound(question, result, accepted)]
         refuse(problems, f"{self._config.questions}, on release {release},")
 
     def moves(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Move]]:

@@ -12,9 +12,9 @@ import duckdb
 from leadline.core.disk.cache import cached
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json, hash_source
-from leadline.data.releases.databases import OFFLINE, OURS, table_name
-from leadline.data.sql import literal
-from leadline.studies.readiness.steadiness import VIEW_QUERY, arguments_of, called, nodes_of, syntax_tree
+from leadline.data.releases.databases import OURS, attached, connect, table_name
+from leadline.data.sql import nodes_of, syntax_tree
+from leadline.studies.readiness.steadiness import VIEW_QUERY, arguments_of, called, local_names
 
 TABLES = f"SELECT schema_name, table_name, sql FROM duckdb_tables() WHERE {OURS}"
 VIEWS = f"SELECT schema_name, view_name, sql FROM duckdb_views() WHERE {OURS} AND NOT internal"
@@ -73,13 +73,11 @@ def hashes_of_reads(
 @functools.cache
 def _empty_database() -> duckdb.DuckDBPyConnection:
     """Kept, since opening one costs more than parsing a study's queries."""
-    return duckdb.connect(config={**OFFLINE, "threads": 1})
+    return connect(threads="1")
 
 
 def _outline(database: Path, hashes: Mapping[str, str]) -> Outline:
-    # Attached, as a file cannot be connected to twice with different settings.
-    with duckdb.connect(config={**OFFLINE}) as connection:
-        connection.execute(f"ATTACH {literal(database)} AS release (READ_ONLY); USE release")
+    with attached(database) as connection:
         tables, views, types, functions = (
             connection.execute(each).fetchall() for each in (TABLES, VIEWS, TYPES, FUNCTIONS)
         )
@@ -126,7 +124,7 @@ class _Reader:
     def _named(self, query: str) -> Iterator[Definition | None]:
         """None stands for something that cannot be followed."""
         nodes = list(nodes_of(syntax_tree(self._parser, query)))
-        local = {each["key"].lower() for node in nodes for each in node.get("cte_map", {}).get("map", ())}
+        local = local_names(nodes)
         words = {word.lower() for node in nodes for word in _words(node)}
         if words & self._unknown or any(map(SYSTEM.fullmatch, words)):
             yield None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import duckdb
 
+from leadline.data.releases.databases import connect, table_name
 from leadline.data.sql import identifier
 
 MOST_LISTED_VALUES = 25
@@ -16,8 +17,7 @@ def data_dictionary(
     database: Path, described: Mapping[str, Mapping[str, str]] | None = None, files: Sequence[str] = ()
 ) -> str:
     """`described` has each table's words on its columns, and under "" on itself."""
-    with duckdb.connect(database, read_only=True) as connection:
-        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    with connect(database, access_mode="read_only") as connection:
         tables = connection.sql("SELECT table_schema, table_name FROM information_schema.tables ORDER BY ALL")
         parts = [
             line
@@ -35,7 +35,7 @@ def _table(
 ) -> Iterator[str]:
     table = connection.sql(f"FROM {identifier(schema)}.{identifier(name)}")
     ((rows,),) = table.aggregate("count(*)").fetchall()
-    title = name if schema == "main" else f"{schema}.{name}"
+    title = table_name(schema, name)
     said = {column: " " + " ".join(text.split()) for column, text in described.get(title, {}).items()}
     yield f"\n## {title}\n\n{rows:,} rows.{said.get('', '')}\n"
     for column, kind in zip(table.columns, table.types, strict=True):

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cache
 
-import duckdb
-
-from leadline.data.releases.databases import OFFLINE, seal
-from leadline.data.sql import identifier, literal
+from leadline.data.releases.databases import sealed_release
+from leadline.data.sql import identifier
 from leadline.report.tables import exact
 from leadline.studies.readiness.drafting.checks import is_told_apart
 from leadline.studies.readiness.on_release import StudyOnRelease
@@ -45,11 +43,7 @@ class DoubtFinder(AbstractContextManager["DoubtFinder"]):
 
     def __init__(self, study: StudyOnRelease, release: str) -> None:
         self._study, self._release = study, release
-        self._database = duckdb.connect(config={**OFFLINE, "threads": 1})
-        path = literal(study.sources.database(release))
-        self._database.execute(f"ATTACH {path} AS release (READ_ONLY); USE release")
-        self._database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        seal(self._database)
+        self._database = sealed_release(study.sources.database(release))
         self._columns = self._database.execute(COLUMNS).fetchall()
         self._first_outlier = cache(self._find_outlier)
 

@@ -8,10 +8,10 @@ from pydantic import Field
 from leadline.core.cells import file_name
 from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
-from leadline.core.records import Frozen, Json, require_known_format, require_readable
+from leadline.core.records import Frozen, Json, require_known_format
 from leadline.core.storage.project import Project
 from leadline.data.text import read_text
-from leadline.data.yaml_files import load_yaml, read_yaml
+from leadline.data.yaml_files import load_stored
 from leadline.studies.readiness.question_files import append_entries, remove_entries
 from leadline.studies.readiness.questions import (
     Origin,
@@ -59,7 +59,7 @@ class Draft(Question):
 
 
 class _Drafts(Frozen):
-    format: int = 1
+    format: int = VERSION
     questions: tuple[Draft, ...] | None
 
 
@@ -101,8 +101,8 @@ class DraftsFile:
         if not self.path.exists():
             return []
         if self._format == "yml":
-            require_readable(self.path, read_yaml(self.path), VERSION)
-            drafts = list(load_yaml(self.path, _Drafts).questions or ())
+            stored = load_stored(self.path, _Drafts)
+            drafts = list((stored and stored.questions) or ())
         else:
             from leadline.data.tables.loading import read_numbered_rows  # It loads DuckDB.
 

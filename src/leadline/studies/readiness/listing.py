@@ -55,9 +55,7 @@ def _standing(
 ) -> tuple[Reference | None, list[str]]:
     """Its reference, and what is amiss with it."""
     release, key = study.config.release, study.key
-    causes = [
-        each.partition(": ")[2] for each in unsound(question, result, [result.text] * (release == key.anchor))
-    ]
+    causes = unsound(question, result, [result.text] * (release == key.anchor))
     if result.more_rows:
         causes.append("the SQL gives several rows, and the first is the reference")
     try:

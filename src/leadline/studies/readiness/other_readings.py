@@ -4,14 +4,13 @@ import json
 import re
 import shlex
 import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from leadline.core.conditions import Mount
-from leadline.core.disk.files import scratch_prefix
+from leadline.core.disk.files import scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.data.notes import Doubt
@@ -103,8 +102,8 @@ def _results_under(
 
     # The memo's name hashes the release's files and the reader's code.
     digest = hash_json([mount.digest, choice.release.memo.name, choice.id])
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=mount.cache) as scratch:
-        database = cache(lambda: load(shutil.copyfile(mount.folder() / DATABASE, Path(scratch, DATABASE))))
+    with scratch_folder(mount.cache) as scratch:
+        database = cache(lambda: load(shutil.copyfile(mount.folder() / DATABASE, scratch / DATABASE)))
         try:
             return run(questions, replace(mount, digest=digest, fill=fill), database)
         except _UnreadableError:

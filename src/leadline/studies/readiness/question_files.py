@@ -9,13 +9,11 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from leadline.core.disk.files import write_atomically
 from leadline.core.errors import InputError
 from leadline.core.records import Json
 from leadline.data.text import read_text
-from leadline.data.yaml_files import LOADER, fields_of, parse_yaml, yaml_text
+from leadline.data.yaml_files import fields_of, parse_yaml, yaml_text
 from leadline.report.numbers import csv_field
 from leadline.studies.readiness.questions import (
     JSON_LINES,
@@ -23,7 +21,7 @@ from leadline.studies.readiness.questions import (
     YAML_SUFFIXES,
     QuestionRow,
 )
-from leadline.studies.readiness.set_aside import as_text
+from leadline.studies.readiness.set_aside import as_text, list_node
 
 WIDE_COLUMNS = ("text", "sql", "flags")
 
@@ -44,7 +42,7 @@ def remove_entries(path: Path, ids: Collection[str]) -> None:
         _edit_sheet(path, [], ids)
         return
     text = read_text(path)
-    nodes, entries = _list_node(text).value, _entries(text, path)
+    nodes, entries = list_node(text).value, _entries(text, path)
     is_kept = [fields_of(node)["id"].value.strip() not in ids for node in nodes]
     # An entry runs from the comments above its dash to those above the next one's.
     lines, starts = text.split("\n"), [node.start_mark.line for node in nodes]
@@ -58,18 +56,13 @@ def remove_entries(path: Path, ids: Collection[str]) -> None:
     _write_yaml(path, "\n".join(kept).rstrip("\n") + "\n", wanted)
 
 
-def _list_node(text: str) -> Any:
-    root = next(node for node in yaml.compose_all(text, LOADER) if node.value)
-    return fields_of(root).get("questions", root)
-
-
 def _entries(text: str, path: Path) -> list[Json]:
     content = parse_yaml(text, path)
     return list((content["questions"] if isinstance(content, dict) else content) or ())
 
 
 def _appended(text: str, entries: Sequence[Json], path: Path) -> str:
-    node, block = _list_node(text), yaml_text(list(entries), width=110)
+    node, block = list_node(text), yaml_text(list(entries), width=110)
     start, end = node.start_mark.index, node.end_mark.index
     if not node.value and path.suffix.lower() != ".json":
         comment, _, rest = text[end:].partition("\n")

@@ -17,14 +17,13 @@ from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json, hash_source
 from leadline.core.privacy import WITHHELD, is_hidden
-from leadline.core.results import CORRECT
 from leadline.data.sql import literal, time_limit
 from leadline.data.tables.spellings import dates_in
 from leadline.studies.readiness.answers import DECLINED, read_number
 from leadline.studies.readiness.config import QUERY_SECONDS
 from leadline.studies.readiness.lists import MOST_ITEMS, as_array, list_text, read_list
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.scoring import Reference, mark_value
+from leadline.studies.readiness.scoring import Reference, is_right
 from leadline.studies.readiness.shapes import ROW_AS_JSON, Shape, part_texts
 
 if TYPE_CHECKING:
@@ -76,7 +75,7 @@ def query_results(
     """
 
     def path(*inputs: object) -> Path:
-        return cache / "references" / f"{hash_json([inputs, repr(shape), _code()])}.json"
+        return cache / "references" / f"{hash_json([inputs, repr(shape), result_code()])}.json"
 
     # One file answers for a release that has been seen, with no query parsed.
     if known := read_cached(together := path(digest, queries), list[QueryResult]):
@@ -98,10 +97,11 @@ def query_results(
 
 
 @cache
-def _code() -> str:
+def result_code() -> str:
     """A hash of the code that decides a query's result."""
-    modules = ("references", "shapes", "steadiness", "dependencies")
-    return hash_json([version("duckdb"), *(hash_source(Path(__file__).with_stem(each)) for each in modules)])
+    here = Path(__file__)
+    modules = [*map(here.with_stem, ("references", "shapes", "lists", "steadiness", "dependencies"))]
+    return hash_json([version("duckdb"), *map(hash_source, [*modules, here.parents[2] / "data" / "sql.py"])])
 
 
 def checked_references(
@@ -123,7 +123,7 @@ def refuse(problems: Sequence[str], where: str) -> None:
         raise InputError.listing(heading, problems)
 
 
-def unsound(question: Question, result: QueryResult, accepted: Sequence[str | None]) -> Iterator[str]:
+def unsound(question: Question, result: QueryResult, accepted: Sequence[str | None]) -> list[str]:
     """Why a question cannot be asked. Its `answer` must match one of the `accepted` values, if any."""
     causes = list(result.unsound)
     if question.answer and question.has_code and question.kind != "statement":
@@ -131,13 +131,12 @@ def unsound(question: Question, result: QueryResult, accepted: Sequence[str | No
             value for each in accepted if (value := as_observed(question, QueryResult(each))) is not None
         ]
         published = published_result(question).text or ""
-        if values and not any(_is_right(published, question, value) for value in values):
+        if values and not any(is_right(published, question, value) for value in values):
             causes.append(
                 f"its code gives {values[0]}, but its `answer` is {published}. Correct one of them, or give "
                 "a `tol` that covers both"
             )
-    for cause in [WITHHELD] if causes and is_hidden(question) else causes:
-        yield f"{question.id}: {cause}"
+    return [WITHHELD] if causes and is_hidden(question) else causes
 
 
 def wording(question: Question) -> str:
@@ -159,10 +158,6 @@ def warn_of_doubts(question: Question, result: QueryResult) -> None:
     if result.more_rows:
         doubt = "the SQL gives several rows. The first is the reference; add LIMIT 1."
         log.warning("%s: %s", question.id, f"it is in doubt; {WITHHELD}." if is_hidden(question) else doubt)
-
-
-def _is_right(answer: str, question: Question, reference: Reference) -> bool:
-    return bool(mark_value(answer, question, reference).scores[CORRECT].value)
 
 
 def as_reference(question: Question, result: QueryResult) -> Reference:
@@ -201,7 +196,7 @@ def _usable(question: Question, result: QueryResult) -> Reference:
         return DECLINED
     if reference == "nan":
         raise ValueError("its reference is NaN")
-    is_markable = question.kind == "statement" or _is_right(str(reference), question, reference)
+    is_markable = question.kind == "statement" or is_right(reference, question, reference)
     if reference == DECLINED or not is_markable:
         raise ValueError(f"its own reference, {reference!r}, would be marked wrong as an answer")
     return reference
@@ -364,16 +359,16 @@ def checked_result(
 
 
 def _query(source: Path, queries: Sequence[str], seconds: float, shape: Shape) -> Iterator[QueryResult]:
-    import duckdb
-
-    from leadline.data.releases.databases import seal
+    from leadline.data.releases.databases import connect, seal
     from leadline.studies.readiness.steadiness import Steadiness
 
     # One thread adds floats in one order, so that a reference is the same on every machine.
-    settings: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
     is_folder = source.is_dir()
-    with duckdb.connect(":memory:" if is_folder else source, not is_folder, settings) as database:
-        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    with (
+        connect(threads="1")
+        if is_folder
+        else connect(source, threads="1", access_mode="read_only") as database
+    ):
         if is_folder:
             queries = [query.replace(f"'{RAW}", literal(f"{source}/").removesuffix("'")) for query in queries]
             database.execute(f"SET allowed_directories = [{literal(source)}]")

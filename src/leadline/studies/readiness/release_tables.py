@@ -2,14 +2,13 @@
 
 import logging
 import shlex
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leadline.core.disk.files import scratch_prefix
+from leadline.core.disk.files import scratch_folder
 from leadline.core.errors import InputError
 from leadline.core.phrases import some
 from leadline.data.catalogs.buckets import is_catalog
@@ -105,8 +104,8 @@ def files_at(source: Path) -> Iterator[LocalRelease]:
     """A folder or file that belongs to no project."""
     if not source.exists():
         raise InputError(f"{source} does not exist. Check the path.")
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as cache:
-        yield LocalRelease(source.name, source, Path(cache), quiet=True)
+    with scratch_folder() as cache:
+        yield LocalRelease(source.name, source, cache, quiet=True)
 
 
 def files_under_test(study: ReadinessStudy) -> LocalRelease:

@@ -14,7 +14,7 @@ from leadline.core.errors import InputError
 from leadline.core.phrases import some
 from leadline.core.privacy import is_hidden
 from leadline.core.studies import ReferenceMove
-from leadline.data.releases.extracts import WHOLE, Extract
+from leadline.data.releases.extracts import Extract
 from leadline.studies.leaks import refuse_given_gold
 from leadline.studies.readiness.accepted import REASONS, Accepted, AcceptedFile, Decision, Move, Reason, Value
 from leadline.studies.readiness.answer_keys import AnswerKey
@@ -43,7 +43,7 @@ class AddedRelease:
         return asdict(self)
 
 
-def admit(old: ReadinessStudy, name: str, source: str, extract: Extract = WHOLE) -> AddedRelease:
+def admit(old: ReadinessStudy, name: str, source: str, extract: Extract) -> AddedRelease:
     """Keep the release, and note it in the accepted references. The caller then lists it."""
     if name in old.config.releases:
         raise InputError(
@@ -55,7 +55,7 @@ def admit(old: ReadinessStudy, name: str, source: str, extract: Extract = WHOLE)
     return _admitted(study, list(old.config.releases)[-1], extract)
 
 
-def admit_in_place(old: ReadinessStudy, name: str, source: str, extract: Extract = WHOLE) -> AddedRelease:
+def admit_in_place(old: ReadinessStudy, name: str, source: str, extract: Extract) -> AddedRelease:
     """As `admit`, for a listed name. If the data differs, the old version becomes the `previous` release."""
     if not isinstance(old.config.releases.get(name), str):
         raise InputError(f"study={old.config.name} lists no source for {name}. Leave out --replace.")

@@ -15,7 +15,6 @@ from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell, Setting
 from leadline.core.conditions import Condition, Limits
 from leadline.core.errors import InputError
-from leadline.core.findings import Findings
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.plans import graded, look_up
@@ -249,9 +248,6 @@ class Judging(AbstractStudy[StudyConfig, Setting]):
 
     def hashes(self) -> dict[str, str]:
         return self.judged.hashes()
-
-    def findings(self, results: Sequence[Result]) -> Findings:
-        raise NotImplementedError("Rulings are shown in the report of the study that was judged.")
 
     def _case(self, answer: ReviewedAnswer) -> Case:
         question, reference = self.judged.answer_key[answer.case]

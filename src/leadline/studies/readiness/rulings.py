@@ -10,10 +10,10 @@ from leadline.core.disk.files import write_atomically
 from leadline.core.grouping import grouped
 from leadline.core.hashing import hash_json
 from leadline.core.privacy import held_out_part
-from leadline.core.records import Frozen, require_readable
+from leadline.core.records import Frozen
 from leadline.core.results import CORRECT, DOUBTFUL, RULED_BY_MODEL, Grade, Score
 from leadline.core.storage.project import Project
-from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
+from leadline.data.yaml_files import load_stored, yaml_text
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.scoring import SHARES, UNREADABLE, Reference
 
@@ -45,15 +45,8 @@ class Rulings(Frozen):
     @classmethod
     def read(cls, path: Path) -> "Rulings":
         """With its held-out part."""
-        parts = filter(None, map(cls.read_part, (path, held_out_part(path))))
+        parts = filter(None, (load_stored(each, cls) for each in (path, held_out_part(path))))
         return cls(rulings=tuple(dict.fromkeys(ruling for part in parts for ruling in part.rulings)))
-
-    @classmethod
-    def read_part(cls, path: Path) -> "Rulings | None":
-        if not path.exists():
-            return None
-        require_readable(path, read_yaml(path), FORMAT)
-        return load_yaml(path, cls)
 
     def write(self, path: Path) -> None:
         rulings = [each.model_dump(mode="json", exclude_defaults=True) for each in self.rulings]

@@ -32,7 +32,7 @@ from leadline.studies.readiness.lists import (
     read_parts,
 )
 from leadline.studies.readiness.mentions import Target, beside_each_mention, plain_name
-from leadline.studies.readiness.questions import Kind, Question, Tolerance
+from leadline.studies.readiness.questions import Question, Tolerance
 from leadline.studies.readiness.whitelist import beside_decline, beside_value
 
 Reference = int | float | str
@@ -52,10 +52,6 @@ class AnswerMark(NamedTuple):
     reason: str
     shares: tuple[float, ...] = (0, 0)
     """Those that `SHARES` names for its kind."""
-
-
-def mark(message: str, kind: Kind, reference: Reference, tolerance: Tolerance) -> Grade:
-    return mark_answer(message, Question.model_construct(id="", kind=kind, tol=tolerance, text=""), reference)
 
 
 def mark_answer(message: str, question: Question, reference: Reference) -> Grade:
@@ -97,6 +93,11 @@ def mark_answer(message: str, question: Question, reference: Reference) -> Grade
 def mark_value(value: str, question: Question, reference: Reference) -> Grade:
     """Mark an answer that has already been taken out of its message."""
     return mark_answer(f"FINAL ANSWER: {value}", question, reference)
+
+
+def is_right(value: object, question: Question, reference: Reference) -> bool:
+    """Whether it would be marked right as an answer."""
+    return bool(mark_value(str(value), question, reference).scores[CORRECT].value)
 
 
 def allowance(reference: Fraction, tolerance: Tolerance) -> Fraction:

@@ -1,13 +1,11 @@
 """References that a script prints. It runs in the sandbox, where it sees the release as an agent does."""
 
 import re
-import tempfile
 import threading
-from pathlib import Path
 
 from leadline.core.conditions import Condition, Limits, Mount, Python
 from leadline.core.disk.cache import read_cached, write_cached
-from leadline.core.disk.files import scratch_prefix
+from leadline.core.disk.files import scratch_folder
 from leadline.core.execution import Command, Sandbox
 from leadline.core.hashing import hash_json
 from leadline.studies.readiness.lists import as_array, list_text
@@ -28,9 +26,9 @@ def script_result(
     if result := read_cached(path, QueryResult):
         return result
     condition = Condition(mounts=(release,), limits=Limits(seconds=SCRIPT_SECONDS), python=python)
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder:
+    with scratch_folder() as folder:
         command = Command(["python", "-"], stdin=script, trusted=True)
-        done = sandbox.run(command, Path(folder), condition, SCRIPT_SECONDS, threading.Event())
+        done = sandbox.run(command, folder, condition, SCRIPT_SECONDS, threading.Event())
     if done.timed_out:
         return QueryResult(
             problem=f"its script was stopped at the limit of {SCRIPT_SECONDS} s", timed_out=True

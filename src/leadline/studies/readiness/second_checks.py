@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from leadline.core.grouping import grouped
 from leadline.core.privacy import WITHHELD, is_hidden
-from leadline.core.results import CORRECT
 from leadline.report.tables import exact
 from leadline.studies.readiness.answer_keys import AnswerKey
 from leadline.studies.readiness.answers import DECLINED, is_declined
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_marked, as_reference, finds_nothing
-from leadline.studies.readiness.scoring import Reference, mark_value
+from leadline.studies.readiness.scoring import Reference, is_right
 from leadline.studies.readiness.second_references import SecondReference
 
 
@@ -38,7 +37,7 @@ def compared(question: Question, result: QueryResult, reference: Reference) -> t
         value = as_reference(question, result)
     except ValueError as problem:
         return False, str(problem)
-    return bool(mark_value(str(value), question, reference).scores[CORRECT].value), exact(value)
+    return is_right(value, question, reference), exact(value)
 
 
 def second_checks(

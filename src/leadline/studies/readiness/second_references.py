@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from leadline.core.cells import file_name
 from leadline.core.disk.files import write_atomically
 from leadline.core.privacy import held_out_part
-from leadline.core.records import Frozen, require_readable
+from leadline.core.records import Frozen
 from leadline.core.storage.project import Project
-from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
+from leadline.data.yaml_files import load_stored, yaml_text
 from leadline.studies.readiness.questions import Question, Words
 
 FORMAT = 1
@@ -56,15 +56,8 @@ class SecondReferences(Frozen):
     @classmethod
     def read(cls, path: Path) -> "SecondReferences":
         """With its held-out part."""
-        parts = filter(None, map(cls.read_part, (path, held_out_part(path))))
+        parts = filter(None, (load_stored(each, cls) for each in (path, held_out_part(path))))
         return cls(references=tuple(dict.fromkeys(each for part in parts for each in part.references)))
-
-    @classmethod
-    def read_part(cls, path: Path) -> "SecondReferences | None":
-        if not path.exists():
-            return None
-        require_readable(path, read_yaml(path), FORMAT)
-        return load_yaml(path, cls)
 
     def write(self, path: Path) -> None:
         references = [each.model_dump(exclude_defaults=True) for each in self.references]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -17,7 +18,7 @@ from leadline.core.privacy import FOLDER, held_out_part
 from leadline.core.records import Json
 from leadline.core.storage.project import Project
 from leadline.data.text import read_text
-from leadline.data.yaml_files import LOADER, yaml_text
+from leadline.data.yaml_files import LOADER, fields_of, load_stored, yaml_text
 from leadline.results.scoresheets import ScoreSheet, sealed
 from leadline.studies.readiness.accepted import AcceptedFile, accepted_path
 from leadline.studies.readiness.questions import (
@@ -47,10 +48,7 @@ def with_stubs(text: str, questions: Sequence[Question], path: Path) -> str:
     if path.suffix.lower() in JSON_LINES:
         lines = zip(filter(str.strip, text.split("\n")), questions, strict=True)
         return "".join(f"{json.dumps(_stub(each)) if each.held_out else line}\n" for line, each in lines)
-    root = next(node for node in yaml.compose_all(text, LOADER) if node.value)
-    if isinstance(root, yaml.MappingNode):
-        root = next(value for key, value in root.value if key.value == "questions")
-    for node, question in reversed(list(zip(root.value, questions, strict=True))):
+    for node, question in reversed(list(zip(list_node(text).value, questions, strict=True))):
         if question.held_out:
             start, end = node.start_mark.index, len(text[: _end(node)].rstrip())
             stub = json.dumps(_stub(question), ensure_ascii=False)
@@ -59,10 +57,10 @@ def with_stubs(text: str, questions: Sequence[Question], path: Path) -> str:
     return text
 
 
-def written_afresh(file: QuestionFile, path: Path) -> str:
-    """The file with stubs, for when its own text cannot be kept, as when entries share YAML anchors."""
-    entries = [_stub(each) if each.held_out else entry_of(each) for each in file.questions]
-    return as_text(entries, path, file.release)
+def list_node(text: str) -> Any:
+    """The node that lists a YAML file's questions."""
+    root = next(node for node in yaml.compose_all(text, LOADER) if node.value)
+    return fields_of(root).get("questions", root)
 
 
 def entry_of(question: Question) -> Json:
@@ -191,8 +189,9 @@ def _move_questions(project: Project, file: QuestionFile, path: Path) -> Iterato
 
 
 def _stubbed(file: QuestionFile, path: Path) -> str:
-    """The file's own text with stubs, if that reads back as it should."""
-    afresh, draft = written_afresh(file, path), held_out_part(path).with_name(f"draft-{path.name}")
+    """The file's own text with stubs, if that reads back as it should. With shared anchors it may not."""
+    entries = [_stub(each) if each.held_out else entry_of(each) for each in file.questions]
+    afresh, draft = as_text(entries, path, file.release), held_out_part(path).with_name(f"draft-{path.name}")
     try:
         write_atomically(draft, afresh)
         wanted = read_entries(draft)
@@ -224,7 +223,7 @@ def _move_scripts(project: Project, file: QuestionFile, path: Path) -> Iterator[
 
 
 def _move_entries(kind: type[GoldFile], path: Path, questions: Sequence[Question]) -> Iterator[Path]:
-    tracked = kind.read_part(path)
+    tracked = load_stored(path, kind)
     if tracked and any(each.held_out and tracked.covers(each.id) for each in questions):
         _keep_original(path)
         _write_parts(kind.read(path) or tracked, path, questions)
@@ -234,7 +233,7 @@ def _move_entries(kind: type[GoldFile], path: Path, questions: Sequence[Question
 def _write_parts(content: GoldFile, path: Path, questions: Sequence[Question]) -> bool:
     """Returns whether the held-out part changed. A removed question's entry stays in the part that has it."""
     held_out, part = {each.id: each.held_out for each in questions}, held_out_part(path)
-    before = type(content).read_part(part)
+    before = load_stored(part, type(content))
 
     def is_held_out(case: str) -> bool:
         return held_out.get(case, bool(before and before.covers(case)))

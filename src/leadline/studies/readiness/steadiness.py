@@ -9,10 +9,7 @@ from typing import Any
 
 import duckdb
 
-from leadline.data.sql import identifier
-
-Node = dict[str, Any]
-"""A part of DuckDB's syntax tree."""
+from leadline.data.sql import Node, identifier, nodes_of, syntax_tree
 
 FUNCTIONS = """
     SELECT lower(function_name), function_type, parameters, macro_definition, internal FROM duckdb_functions()
@@ -109,7 +106,7 @@ class Steadiness:
     def _write_out(self, tree: Node, within: tuple[str, ...] = ()) -> None:
         """Put each view's and macro's definition in place of its name."""
         nodes = list(nodes_of(tree))
-        named = {each["key"].lower() for node in nodes for each in node.get("cte_map", {}).get("map", ())}
+        named = local_names(nodes)
         for node in reversed(nodes):
             with suppress(LookupError):  # It is neither, or its definition cannot be parsed alone.
                 name, written = self._definition(node, named)
@@ -195,15 +192,9 @@ class Steadiness:
         return self._database.execute(query, values).fetchall()
 
 
-def syntax_tree(database: duckdb.DuckDBPyConnection, query: str) -> Any:
-    return json.loads(database.execute("SELECT json_serialize_sql(?)", [query]).fetchall()[0][0])
-
-
-def nodes_of(tree: object) -> Iterator[Node]:
-    if isinstance(tree, dict):
-        yield tree
-    for inner in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from nodes_of(inner)
+def local_names(nodes: list[Node]) -> set[str]:
+    """Those that a WITH defines, in lower case."""
+    return {each["key"].lower() for node in nodes for each in node.get("cte_map", {}).get("map", ())}
 
 
 def _reads_only_the_schema(nodes: list[Node]) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 
 from leadline.core.cases import HELD_OUT, same_value
@@ -21,7 +20,7 @@ from leadline.studies.readiness.explain.releases import ReleasePair, TableEdit, 
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.references import QueryResult, as_observed, query_result
+from leadline.studies.readiness.references import QueryResult, as_observed, query_result, result_code
 from leadline.studies.readiness.scoring import Reference
 from leadline.studies.readiness.shapes import shape_of
 
@@ -88,8 +87,7 @@ def _reading(question: Question) -> list[str]:
 @cache
 def _code() -> str:
     here = Path(__file__)
-    modules = [here, here.with_stem("references"), *sorted(here.parent.glob("explain/*.py"))]
-    return hash_json([version("duckdb"), *map(hash_source, modules)])
+    return hash_json([result_code(), *map(hash_source, [here, *sorted(here.parent.glob("explain/*.py"))])])
 
 
 def touched(old: StudyOnRelease, new: StudyOnRelease) -> list[str]:

@@ -10,18 +10,16 @@ from pathlib import Path
 
 import duckdb
 
-from leadline.core.results import CORRECT
 from leadline.data.releases.databases import OURS, attached, seal, table_name
-from leadline.data.sql import identifier
+from leadline.data.sql import identifier, nodes_of
 from leadline.data.tables.dialects import TableReading
 from leadline.studies.readiness.coverage.planting import Planted, plant
 from leadline.studies.readiness.drafting.survey import SurveyedTable, survey
 from leadline.studies.readiness.prompts import DATABASE
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_observed, query_result
-from leadline.studies.readiness.scoring import mark_value
+from leadline.studies.readiness.scoring import is_right
 from leadline.studies.readiness.shapes import shape_of
-from leadline.studies.readiness.steadiness import nodes_of
 
 YEAR = re.compile(r"(?<![\w.])(?:1[6-9]|20)\d\d(?![\w.])")
 INTACT = "leadline_intact"
@@ -116,7 +114,7 @@ class BreakableRelease:
         reference, value = as_observed(question, QueryResult(probe.text)), as_observed(question, result)
         if reference is None or value is None or question.kind == "none":
             return value != reference
-        return not mark_value(str(value), question, reference).scores[CORRECT].value
+        return not is_right(value, question, reference)
 
     @contextmanager
     def _intact(self) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -143,7 +141,7 @@ class BreakableRelease:
 
 @contextmanager
 def breakable(path: Path, seconds: float) -> Iterator[BreakableRelease]:
-    with attached(path, INTACT) as database:
+    with attached(path, INTACT, threads="1") as database:
         # One thread adds floats in one order. Rewriting expressions takes longer than most queries run.
-        database.execute("SET threads = 1; SET disabled_optimizers = 'expression_rewriter'")
+        database.execute("SET disabled_optimizers = 'expression_rewriter'")
         yield BreakableRelease(database, seconds)

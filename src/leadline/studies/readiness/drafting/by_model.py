@@ -10,7 +10,6 @@ from typing import Any
 from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
 from leadline.core.errors import InputError, validated
-from leadline.core.findings import Findings
 from leadline.core.hashing import hash_json
 from leadline.core.results import Grade, Result
 from leadline.core.studies import AbstractStudy, StudyConfig
@@ -89,9 +88,6 @@ class Drafting(AbstractStudy[StudyConfig, ReadinessSetting]):
 
     def grade(self, result: Result) -> Grade:
         raise NotImplementedError("A draft is flagged, and not scored.")
-
-    def findings(self, results: Sequence[Result]) -> Findings:
-        raise NotImplementedError("Drafts are shown by `leadline questions draft`.")
 
 
 def set_case(number: int, count: int, seed: int, tables: Sequence[str]) -> Case:

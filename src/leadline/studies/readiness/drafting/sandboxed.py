@@ -1,7 +1,6 @@
 """Runs and checks a model's SQL as a reference's is, but in the sandbox."""
 
 import json
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,9 +12,9 @@ import duckdb
 
 from leadline.agents.tools import Sql
 from leadline.core.conditions import Condition
-from leadline.core.disk.files import scratch_prefix
+from leadline.core.disk.files import scratch_folder
 from leadline.core.errors import InputError
-from leadline.data.releases.databases import OFFLINE, seal
+from leadline.data.releases.databases import sealed_release
 from leadline.data.sql import literal
 from leadline.studies.readiness.lists import MOST_ITEMS
 from leadline.studies.readiness.on_release import StudyOnRelease
@@ -83,12 +82,6 @@ class SandboxedQueries(Steadiness):
 def sandboxed_queries(study: StudyOnRelease) -> Iterator[SandboxedQueries]:
     if refusal := study.sandbox.refusal:
         raise InputError(refusal)
-    with (
-        duckdb.connect(config={**OFFLINE}) as database,
-        tempfile.TemporaryDirectory(prefix=scratch_prefix()) as folder,
-        closing(study.sandbox),
-    ):
-        path = study.sources.database(study.config.release)
-        database.execute(f"ATTACH {literal(path)} AS release (READ_ONLY); USE release")
-        seal(database)
-        yield SandboxedQueries(study, database, Path(folder))
+    path = study.sources.database(study.config.release)
+    with sealed_release(path) as database, scratch_folder() as folder, closing(study.sandbox):
+        yield SandboxedQueries(study, database, folder)

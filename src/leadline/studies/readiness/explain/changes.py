@@ -3,7 +3,6 @@
 Equal rows pair first. The rest pair on the columns that seem not to have changed, if those tell rows apart.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -11,7 +10,7 @@ from typing import Literal
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from leadline.data.sql import identifier
+from leadline.data.sql import NUMERIC, identifier
 from leadline.studies.readiness.explain.conversions import UnitConversion, conversion
 
 IDENTIFYING = 0.9
@@ -105,7 +104,6 @@ def _hash(columns: Sequence[str]) -> str:
 
 EXAMPLES = 3
 LONGEST_EXAMPLE = 80
-NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,11 @@
 """The tables and columns that a query reads, by DuckDB's own parser."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-import duckdb
-
-from leadline.data.releases.databases import OFFLINE
+from leadline.data.releases.databases import connect
+from leadline.data.sql import Node, nodes_of, syntax_tree
 
 
 @dataclass
@@ -27,10 +24,9 @@ class Reads:
         """`views` has each release's `CREATE VIEW` statements, by name. A query reads what its views do."""
         reads, waiting = cls(), list(queries)
         unread = [(_bare(name), sql) for each in views for name, sql in each.items()]
-        with duckdb.connect(config={**OFFLINE}) as parser:
+        with connect() as parser:
             while waiting:
-                [(tree,)] = parser.execute("SELECT json_serialize_sql(?)", [waiting.pop()]).fetchall()
-                for node in _nodes(json.loads(tree)):
+                for node in nodes_of(syntax_tree(parser, waiting.pop())):
                     reads._note(node)
                 waiting += [sql.partition(" AS ")[2] for name, sql in unread if name in reads.tables]
                 unread = [(name, sql) for name, sql in unread if name not in reads.tables]
@@ -47,7 +43,7 @@ class Reads:
         names = self.tables | self.columns
         return {name for name in names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", lower)}
 
-    def _note(self, node: dict[str, Any]) -> None:
+    def _note(self, node: Node) -> None:
         kind = node.get("type")
         if kind == "BASE_TABLE":
             self.tables.add(node["table_name"].lower())
@@ -62,12 +58,3 @@ class Reads:
 
 def _bare(table: str) -> str:
     return table.rpartition(".")[2].lower()
-
-
-def _nodes(tree: object) -> Iterator[dict[str, Any]]:
-    if isinstance(tree, dict):
-        yield tree
-        tree = list(tree.values())
-    if isinstance(tree, list):
-        for branch in tree:
-            yield from _nodes(branch)

@@ -1,6 +1,5 @@
 """Mixes two releases, to find the changes that move a query's value."""
 
-import tempfile
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -11,8 +10,8 @@ from typing import NamedTuple, TypeVar
 import duckdb
 
 from leadline.core.cases import same_value
-from leadline.core.disk.files import scratch_prefix
-from leadline.data.releases.databases import OFFLINE, seal, table_name
+from leadline.core.disk.files import scratch_folder
+from leadline.data.releases.databases import connect, seal, table_name
 from leadline.data.sql import identifier, literal
 from leadline.studies.readiness.explain.changes import TableChange, TableVersion, compare_versions
 from leadline.studies.readiness.explain.reads import Reads
@@ -67,11 +66,7 @@ class TableEdit(NamedTuple):
 @contextmanager
 def opened(before: Path, after: Path, unchanged: Collection[str]) -> Iterator["ReleasePair"]:
     """`unchanged` names the tables that are known to be equal, which are not compared."""
-    with (
-        tempfile.TemporaryDirectory(prefix=scratch_prefix()) as spill,
-        duckdb.connect(config={**OFFLINE, "temp_directory": spill}) as connection,
-    ):
-        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    with scratch_folder() as spill, connect(temp_directory=str(spill)) as connection:
         for name, path in ((OLD, before), (NEW, after)):
             connection.execute(f"ATTACH {literal(path)} AS {name} (READ_ONLY)")
         # Macros are found in the releases themselves.

@@ -2,23 +2,22 @@
 
 import csv
 import io
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import duckdb
 
 from leadline.agents.tools import Sql
 from leadline.core.conditions import Condition
 from leadline.core.disk.cache import read_cached, write_cached
-from leadline.core.disk.files import scratch_prefix
+from leadline.core.disk.files import scratch_folder
 from leadline.core.hashing import hash_json
-from leadline.data.releases.databases import OFFLINE, OURS, seal, table_name
+from leadline.data.releases.databases import OURS, sealed_release, table_name
 from leadline.data.sql import identifier, literal, time_limit
 from leadline.studies.readiness.lists import MOST_ITEMS
 from leadline.studies.readiness.on_release import StudyOnRelease
@@ -135,15 +134,11 @@ class QueryRunner:
 
     @cached_property
     def _database(self) -> duckdb.DuckDBPyConnection:
-        # One thread adds floats in one order. With no folder to spill to, a runaway join fails at once.
-        limits: dict[str, Any] = {"threads": 1, "memory_limit": f"{MEMORY_MB}MiB", "temp_directory": ""}
-        database = self._cleanup.enter_context(duckdb.connect(config={**OFFLINE, **limits}))
         path = self._study.sources.database(self._study.config.release)
-        database.execute(f"ATTACH {literal(path)} AS release (READ_ONLY); USE release")
-        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        seal(database)
+        # With no folder to spill to, a runaway join fails at once.
+        database = sealed_release(path, memory_limit=f"{MEMORY_MB}MiB", temp_directory="")
         self._deadline = time.monotonic() + SUBJECT_SECONDS  # The database may have had to be built.
-        return database
+        return self._cleanup.enter_context(database)
 
     def _here(self, query: str) -> Rows | None:
         as_text = f"SELECT COLUMNS(*)::VARCHAR FROM query({literal(query)}) LIMIT {MOST_ITEMS + 1}"
@@ -160,7 +155,7 @@ class QueryRunner:
     @cached_property
     def _folder(self) -> Path:
         self._cleanup.callback(self._study.sandbox.close)
-        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix=scratch_prefix())))
+        return self._cleanup.enter_context(scratch_folder())
 
     def _in_sandbox(self, query: str) -> Rows | None:
         if (sandbox := self._study.sandbox).refusal:

@@ -12,11 +12,11 @@ from sqlglot import exp
 
 from leadline.core.errors import InputError
 from leadline.core.grouping import grouped
-from leadline.core.results import CORRECT, Result
+from leadline.core.results import Result
 from leadline.studies.readiness.lists import read_parts
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.questions import Question
-from leadline.studies.readiness.scoring import mark_value
+from leadline.studies.readiness.scoring import is_right
 from leadline.studies.readiness.shapes import part_texts
 from leadline.studies.readiness.why.candidates import KNOWN, MOST_OF_A_RANK, Candidates, WrongValue
 from leadline.studies.readiness.why.edits import ADDITION, CHANGE, OMISSION, ParsedQuery, QueryEdit, sql
@@ -24,8 +24,6 @@ from leadline.studies.readiness.why.matching import Answer, Number, Wording, is_
 from leadline.studies.readiness.why.running import QueryRunner
 from leadline.studies.readiness.why.slip_kinds import Slip, slip
 from leadline.studies.readiness.why.swaps import agents_queries, differing_columns, swaps
-
-__all__ = ["Slip", "find_slips"]
 
 NEAREST_RELEASES = 3
 FEWEST_LABELS = 20
@@ -84,7 +82,7 @@ def _wrong_part(result: Result, question: Question) -> tuple[str, str]:
     if question.parts and (wanted := part_texts(str(result.case.reference))):
         _, given = read_parts(str(result.grade.answer), json.loads(str(result.case.reference)))
         for name, value in ((name, values[0]) for name, values in given.items() if len(values) == 1):
-            if not mark_value(value, question.part(name), wanted[name.lower()] or "").scores[CORRECT].value:
+            if not is_right(value, question.part(name), wanted[name.lower()] or ""):
                 return name, f"FINAL ANSWER: {value}"
     return "", "" if question.parts else result.records[0].outcome.answer
 
