@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 from typing import Literal
 
@@ -10,7 +11,7 @@ from pydantic import Field
 from leadline.core.errors import InputError
 from leadline.core.records import Frozen
 from leadline.data.notes import doubts_raised
-from leadline.data.text import parse_json_lines, read_json, read_start, read_text
+from leadline.data.text import decoded, parse_json_lines, read_json, read_start, read_text
 from leadline.data.yaml_files import load_yaml, read_yaml, yaml_text
 
 
@@ -26,6 +27,10 @@ class Question(Frozen):
 class Questions(Frozen):
     release: str = ""
     questions: list[Question] = []
+
+
+def declared(content, encoding):
+    return "".join(decoded(io.BytesIO(content), "It", encoding))
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +84,9 @@ def test_a_file_that_is_not_unicode_gets_a_note_that_names_its_encoding(saved, c
 
 
 @pytest.mark.parametrize("encoding", ["windows-1250", "utf-8", "utf-16-le", "iso-8859-2"])
-def test_a_declared_encoding_is_believed(saved, caplog, encoding):
-    assert read_text(saved("Łódź\r\n".encode(encoding)), encoding=encoding) == "Łódź\n"
-    assert read_text(saved("Łódź".encode("utf-8-sig")), encoding="utf-8") == "Łódź"
+def test_a_declared_encoding_is_believed(caplog, encoding):
+    assert declared("Łódź\r\n".encode(encoding), encoding) == "Łódź\n"
+    assert declared("Łódź".encode("utf-8-sig"), "utf-8") == "Łódź"
     assert not caplog.text
 
 
@@ -89,9 +94,9 @@ def test_a_declared_encoding_is_believed(saved, caplog, encoding):
     ("encoding", "cause"),
     [("utf-8", "declared as UTF-8"), ("ansi?", "not an encoding"), ("hex", "not an enc")],
 )
-def test_a_wrong_declaration_is_refused(saved, encoding, cause):
+def test_a_wrong_declaration_is_refused(encoding, cause):
     with pytest.raises(InputError, match=cause):
-        read_text(saved("Crête".encode("cp1252")), encoding=encoding)
+        declared("Crête".encode("cp1252"), encoding)
 
 
 @pytest.mark.parametrize(

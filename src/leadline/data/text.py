@@ -24,13 +24,13 @@ OTHER_LATIN = ("cp1250", "cp1254", "cp1257")
 """What Excel writes in Central Europe, Turkey and the Baltic states. No byte tells them from Windows-1252."""
 
 
-def read_text(path: Path, limit: int = limits.TEXT_BYTES, encoding: str | None = None) -> str:
+def read_text(path: Path, limit: int = limits.TEXT_BYTES) -> str:
     """A file's text, with `\\n` for every line ending."""
     with open_bytes(path) as file:
         content = file.read(limit + 1)
     if len(content) > limit:
         raise too_large(path, limit)
-    return decode(content, path, encoding)
+    return decode(content, path)
 
 
 def read_start(path: Path, size: int = -1) -> str:
@@ -61,8 +61,8 @@ def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
             raise InputError(f"{path} is a damaged gzip file ({error}). Copy it again.") from None
 
 
-def decode(content: bytes, where: object, encoding: str | None = None) -> str:
-    return "".join(decoded(io.BytesIO(content), where, encoding))
+def decode(content: bytes, where: object) -> str:
+    return "".join(decoded(io.BytesIO(content), where))
 
 
 def decoded(file: io.BufferedIOBase, where: object, encoding: str | None = None) -> Iterator[str]:

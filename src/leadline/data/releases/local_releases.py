@@ -119,10 +119,10 @@ class LocalRelease:
         return locked(self._folder.with_suffix(".lock"))
 
     def _read_once(self) -> _Memo:
-        from leadline.data.releases.databases import in_oldest_storage
-
         memo = read_cached(self.memo, _Memo)
         if not memo or not is_intact(self._folder):
+            from leadline.data.releases.databases import in_oldest_storage  # It loads DuckDB.
+
             memo = write_cached(self.memo, _Memo, in_oldest_storage(self._read_into))
             for line in () if self._quiet else summary(memo.notes):
                 log.warning("%s", line)
