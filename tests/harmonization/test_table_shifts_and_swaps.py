@@ -6,7 +6,10 @@ from datetime import date, datetime, timedelta
 import pytest
 
 import leadline
+from leadline.operations import results
 from leadline.table_diff import diagnosis
+from leadline.table_diff.results import describe
+from tests.support.harmonization import synthetic_lab
 from tests.support.tables import write_csv
 
 draw = random.Random(1)
@@ -147,3 +150,27 @@ def test_chance_gives_neither(compare, seeds):
             partners = {row[key]: row["seen"] for row in candidate}
             days = {(partners.get(row[key], date.min) - row["seen"]).days for row in gold}
             assert (each.column, {each.details.get("days")}, len(gold) <= 10) == ("seen", days, True), seed
+
+
+def test_examples_show_the_part_that_differs(compare):
+    start, end = "Found on a chalk slope. " * 9, " by the road." * 9
+    gold = [{"id": f"{start}{row}", "note": f"{start}north{end}"} for row in range(3)]
+    found = compare(
+        [gold[0] | {"note": f"{start}south{end}"}, gold[1], gold[2] | {"id": f"{start}7"}], gold=gold
+    )
+    [example] = found.diagnoses[-1].examples
+    assert "slope. north by" in example.gold["note"]
+    assert "slope. south by" in example.candidate["note"]
+    text = describe(found)
+    assert "slope. 2" in text
+    assert "slope. 7" in text
+    assert start not in text
+
+
+@pytest.mark.slow
+def test_plain_show_gives_a_harmonizer_s_diagnoses(tmp_path):
+    lab, words = synthetic_lab(tmp_path), ["model=string-matching", "condition=harmonizer"]
+    result = next(each for each in lab.run(*words).results if each.grade.details["diagnoses"])
+    found = leadline.show(result.answering_trial.key, *words, project=lab.root)
+    shown = results.describe(found, full=False).partition("# Diagnoses\n")[2]
+    assert shown.splitlines() == result.grade.details["diagnoses"]

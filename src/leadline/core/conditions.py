@@ -1,5 +1,6 @@
 """What an agent may reach: mounts, tools, hosts and limits."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from pydantic import Field
 from leadline.core.disk.cache import cached_folder, hold, with_fixed_time
 from leadline.core.disk.files import copy_files, write_texts
 from leadline.core.errors import InputError
-from leadline.core.hashing import files_under, hash_files, hash_json, hash_text
+from leadline.core.hashing import files_under, hash_files, hash_json
 from leadline.core.records import Frozen, Json
 
 
@@ -77,8 +78,9 @@ class Mount:
         return place
 
 
-def text_mount(name: str, texts: Mapping[str, str], cache: Path) -> Mount:
-    digest = hash_json({file: hash_text(text) for file, text in texts.items()})
+def text_mount(name: str, texts: Mapping[str, str | bytes], cache: Path) -> Mount:
+    contents = {file: text.encode() if isinstance(text, str) else text for file, text in texts.items()}
+    digest = hash_json({file: hashlib.sha256(content).hexdigest() for file, content in contents.items()})
     return Mount(name, digest, cache, lambda folder: write_texts(folder, texts))
 
 

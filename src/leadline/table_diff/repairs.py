@@ -1,7 +1,7 @@
 """Systematic faults in a candidate's keys and values. Each finder proposes repairs with their diagnoses."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def other_evidence(alignment: Alignment, names: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Mended:
-    """The gold rows that a change to some columns puts right, each with its candidate row."""
+    """The gold rows that a change to some columns puts right, and every row's partner after it."""
 
     before: Alignment
     names: Sequence[str]
@@ -75,13 +75,10 @@ class Mended:
     def repair(self, kind: DiagnosisKind, message: str, details: Json) -> Repair:
         """Only these rows are changed, so a fault may lie in any part of a table."""
         gold, candidate, names = self.before.gold, self.before.candidate, self.names
-        examples = tuple(
-            ExampleRow(gold=gold.show_row(ours, names), candidate=candidate.show_row(theirs, names))
-            for ours, theirs in zip(spread(self.rows, EXAMPLES), spread(self.partners, EXAMPLES), strict=True)
-        )
+        examples = pair_examples(replace(self.before, partners=self.partners), self.rows, names)
         for name in names:
             candidate = candidate.with_column(
-                name, overwritten(candidate[name], self.partners, gold[name][self.rows])
+                name, overwritten(candidate[name], self.partners[self.rows], gold[name][self.rows])
             )
         diagnosis = Diagnosis(
             kind=kind,
@@ -107,9 +104,7 @@ def mended(before: Alignment, changed: TypedTable, names: Sequence[str], evidenc
     rows = rows[~np.isin(after.partners[rows], before.partners[was_right])]
     # Outside the key, a missing row says nothing about a column.
     wrong = ~was_right & (before.paired | (not set(names).isdisjoint(changed.schema.key)))
-    return Mended(
-        before, names, rows, after.partners[rows], int(wrong.sum()) - len(rows), bool(is_right.all())
-    )
+    return Mended(before, names, rows, after.partners, int(wrong.sum()) - len(rows), bool(is_right.all()))
 
 
 def overwritten(cells: Cells, rows: Rows, new: Cells) -> Cells:

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 
 from leadline.core.phrases import printable, shortened
 from leadline.core.records import Frozen, Json
+from leadline.table_diff.values import SHOWN_CHARACTERS
 
 DiagnosisKind = Literal[
     "unreadable_table",
@@ -29,7 +30,6 @@ DiagnosisKind = Literal[
     "approximate_pairing",
     "within_tolerance",
 ]
-SHOWN_CHARACTERS = 80
 CHARACTERS_BEFORE = 20
 
 
@@ -107,7 +107,8 @@ class TableComparison(TableScores):
 
 def describe(comparison: TableComparison) -> str:
     strict = _figures(comparison)
-    repaired = _figures(comparison.after_repair) if comparison.after_repair else {}
+    is_repaired = any(diagnosis.repaired for diagnosis in comparison.diagnoses)
+    repaired = _figures(comparison.after_repair) if comparison.after_repair and is_repaired else {}
     strict |= {
         f"sub-score {name}": _share(score)
         for name, score in comparison.subscores.items()

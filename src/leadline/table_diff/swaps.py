@@ -44,9 +44,10 @@ def _holds(alignment: Alignment, source: str, target: str, wrong: dict[str, Rows
         found = ours[rows].agree(_as_column(candidate, source, target, alignment.partners[rows]), tolerance)
     else:  # With a wrong key, rows have no partners.
         theirs = _as_column(candidate, source, target, spread(np.arange(candidate.size), ROWS_WEIGHED))
+        theirs = theirs[~theirs.null]
         found = near(theirs.numbers, ours.distinct_numbers, tolerance)
-        if (lacking := np.isnan(theirs.numbers)).any():
-            found |= lacking & np.isin(theirs.words, ours.words[np.isnan(ours.numbers)])
+        if theirs.has_words and ours.has_words:
+            found |= np.isnan(theirs.numbers) & np.isin(theirs.words, ours.words)
     return bool(2 * found.sum() > len(found))
 
 

@@ -213,7 +213,7 @@ class TypedTable:
     def show_row(self, row: int, names: Sequence[str] = ()) -> dict[str, JsonValue]:
         """A row's key, and its cells in the named columns."""
         shown = (name for name in (*self.schema.key, *names) if name not in self.lacking)
-        return {name: self.show(name, row) for name in shown}
+        return {name: self.value(name, row) for name in shown}
 
 
 def near(numbers: Numbers, ascending: Numbers, tolerance: CellTolerance) -> Mask:

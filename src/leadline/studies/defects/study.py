@@ -1,6 +1,5 @@
 """Does a checking agent find planted faults, and leave clean data alone?"""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,8 +9,7 @@ from typing import Any
 
 from leadline.core.cases import Case, Input
 from leadline.core.cells import Cell
-from leadline.core.conditions import Mount
-from leadline.core.disk.files import write_atomically
+from leadline.core.conditions import Mount, text_mount
 from leadline.core.errors import InputError
 from leadline.core.hashing import hash_json
 from leadline.core.phrases import some
@@ -74,7 +72,7 @@ class DefectsStudy(SeededStudy[CheckerCase]):
 
     def _case(self, case: CheckerCase, base: Base) -> Case:
         files = self._files(case, base)
-        self._mounts[case.id] = _mount(files, self.project.cache)
+        self._mounts[case.id] = text_mount("case", files, self.project.cache)
         if not (base.fits_prompt and is_text(files)):
             self._beyond_prompt.add(case.id)
         texts = {name: as_text(content) if base.fits_prompt else None for name, content in files.items()}
@@ -121,12 +119,3 @@ class DefectsStudy(SeededStudy[CheckerCase]):
     def grade(self, result: Result) -> Grade:
         expect = ExpectedFindings.model_validate(result.case.reference)
         return grade_reply(result.records[0].outcome.answer, expect, self.config.statuses)
-
-
-def _mount(files: Files, cache: Path) -> Mount:
-    def fill(folder: Path) -> None:
-        for name, content in files.items():
-            write_atomically(folder / name, content)
-
-    digest = hash_json({name: hashlib.sha256(content).hexdigest() for name, content in files.items()})
-    return Mount("case", digest, cache, fill)
