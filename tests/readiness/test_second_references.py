@@ -152,3 +152,11 @@ def test_a_packet_brings_a_persons_answers_and_a_script(lab):
 def test_a_file_of_format_1_opens_whole():
     stored = SecondReferences.read(Path(__file__).parents[1] / "fixtures/second_references_format_1.yml")
     assert [each.label for each in stored.references] == ["Ana (SQL, raw files)", "Ben (Python)"]
+
+
+def test_a_row_belongs_to_the_question_that_the_release_asks_in_those_words(lab):
+    questions = [question(1, id="NEW", since="v2"), question(1, id="OLD", until="v1")]
+    write_questions(lab.folder / "gold/main/questions.yml", questions)
+    packet = filled(lab, {"s1": {"person": "Ana", "answer": "10", "sql": eggs(1)}})
+    lab.shell.leadline("import", packet, *IMPORT, "condition=release")
+    assert [each.case for each in opened(lab).second_references.references] == ["NEW"]

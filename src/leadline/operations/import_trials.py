@@ -138,7 +138,9 @@ def _from_packet(
 ) -> tuple[list[ImportedTrial], list[SecondReference]]:
     if not isinstance(study, ReadinessStudy):
         raise InputError(f"{path} is a packet of questions. Name the study that wrote it, with study=NAME.")
-    trials, seconds = read_packet(path, study.all_questions(), request.get("model"))
+    # Questions on different releases may share their wording. The one on this release comes last, and counts.
+    here = study.key.asked_on(study.all_questions(), study.config.release)
+    trials, seconds = read_packet(path, [*study.all_questions(), *here], request.get("model"))
     asked = {each.id for each in study.key.asked_on(study.questions, study.config.release)}
     if unasked := sorted({each.case for each in seconds} - asked):
         raise InputError(
