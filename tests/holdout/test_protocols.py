@@ -1,10 +1,12 @@
 import json
+import re
 import sqlite3
 import threading
 import zipfile
 
 import pytest
 
+from leadline.core.findings import Findings
 from leadline.report.writing import write_report
 from tests.support import needs
 from tests.support.holdout import BEAM, PENDULUM, figures
@@ -222,10 +224,28 @@ def test_the_report_leads_with_the_comparison_of_its_reasoners(lab):
     lab.specify(public_seed=1)
     evaluation = lab.run("model=abel,mine")
     abel, mine = (result.value("holdout") for result in evaluation.results)
-    assert evaluation.study.findings(evaluation.results).result.startswith(
+    story = Findings("", [], result="The score fell.")
+    assert write_report(evaluation, lab.folder / "report", story)["sentence"].startswith(
         "With a budget of 32 labels, mine minus abel in balanced accuracy on private data is "
         f"{mine - abel:.3f}"
     )
+    assert "The score fell." in (lab.folder / "report/report.md").read_text()
+
+
+@pytest.mark.slow
+def test_a_new_holdout_is_no_change_in_the_history(lab):
+    lab.write("params.yaml", {"studies": {"main": {}}})
+    lab.reasoner(target="leadline.studies.holdout.baselines.KernelLearner")
+    lab.shell.run("git", "init", "-q")
+    for seed in (1, 2):
+        lab.specify(task=PENDULUM, public_seed=seed, replicates=2)
+        for stage in ("plan", "run", "report"):
+            lab.shell.leadline("stage", stage, "main")
+        lab.shell.run("git", "add", "data/scores", "gold")
+        lab.shell.run("git", "-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-qm", "Score")
+    assert lab.shell.json("report", "study=main")["sentence"].startswith("With a budget")
+    shown = lab.shell.leadline("history", "study=main").stdout
+    assert "have different holdouts" in shown and not re.search(r"to 1\.\d", shown)
 
 
 @pytest.mark.slow

@@ -123,6 +123,8 @@ class Findings:
     """The outcome in a few sentences, for the report's top."""
     opening: Sequence[Block] = ()
     """The rest of the first screen, under the result."""
+    keeps_top: bool = False
+    """Its result stays first, even where the history has a change to tell."""
 
 
 @dataclass(frozen=True)

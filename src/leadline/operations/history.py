@@ -1,6 +1,7 @@
 """Gathers a study's scores at every version, from the store and from git."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,13 +97,24 @@ def history_of(
     for place, scored in enumerate(stored):
         if was_confirmed(sheet := scored.sheet, rounds):
             confirmed.append(scored.evaluate().oldest_first())
-        tables |= {(place, cell.first.cell): cell for cell in ResultsTable.from_sheet(sheet).cells}
+        tables |= {(place, cell.first.cell): cell for cell in _cells(sheet, study)}
         one_row_each = {row.cell: row for row in sheet.rows}
         sources.append((place, sheet.model_copy(update={"rows": tuple(one_row_each.values())})))
     versions = _versions(study, _Committed(study, request, labels, notes), sources, tables)
     return History(
         study.config.name, versions, notes, confirmations_among(confirmed), _moves(study, versions)
     )
+
+
+def _cells(sheet: ScoreSheet, study: AnyStudy) -> list[ResultsTable]:
+    """With intervals cut at today's limits of each score, unless its values show that it had others."""
+    table = ResultsTable.from_sheet(sheet)
+    limits = {
+        name: (low, high)
+        for name, (low, high) in study.score_limits.items()
+        if all(value is None or low <= value <= high for value in table.values(name))
+    }
+    return replace(table, limits=limits).cells
 
 
 def _moves(study: AnyStudy, versions: Sequence[Version]) -> list[ReferenceMove]:
@@ -136,7 +148,7 @@ class _Committed:
         return {
             (commit, cell.first.cell): cell
             for commit, sheet in self._read(wanted, self._whole)
-            for cell in ResultsTable.from_sheet(_only_cells(sheet, wanted[commit])).cells
+            for cell in _cells(_only_cells(sheet, wanted[commit]), self.study)
         }
 
     def _outline(self, text: str, where: str) -> ScoreSheet:

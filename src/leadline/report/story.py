@@ -84,6 +84,8 @@ def _leads_to(step: Transition, cell: ResultsTable) -> bool:
 
 def _is_news(step: Transition) -> bool:
     """Many commits change an input, and only one that moved the score is worth the first sentence."""
+    if len({side.header.hashes.get("holdout") for side in step.found.sides}) > 1:
+        return False  # Scores on two holdouts say nothing of the agent.
     return step.new.series != INPUTS or not same_value(step.found.before, step.found.after)
 
 

@@ -81,6 +81,8 @@ def write_report(
     lead = lead or Findings("", [])
     own = [*findings.sections, *_limitations(evaluation, findings)]
     own += [citation(evaluation, pinned=pinned), _grounds(evaluation)]
+    if lead.result and findings.keeps_top:
+        lead = replace(lead, result="", opening=[Paragraph(lead.result), *lead.opening])
     if lead.result and findings.result:
         own[0] = replace(own[0], blocks=[Paragraph(findings.result), *own[0].blocks])
     figure_files = write_pages(

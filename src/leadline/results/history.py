@@ -301,7 +301,9 @@ class History:
         if len({each.table.repeats for each in series}) > 1:
             yield f"The versions of {cell} differ in their repeats, and so in their cost."
         for before, after in pairwise(series):
-            if moved := undecided_cases(before.table.scored, after.table.scored):
+            if len({each.table.header.hashes.get("holdout") for each in (before, after)}) > 1:
+                yield f"{names[before]} and {names[after]} have different holdouts, and so get no verdict."
+            elif moved := undecided_cases(before.table.scored, after.table.scored):
                 yield (
                     f"{names[before]} and {names[after]} do not rest on the same accepted references: those "
                     f"of {counted(len(moved), 'case')} moved with no decision."

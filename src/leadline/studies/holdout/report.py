@@ -113,7 +113,8 @@ def holdout_findings(study: HoldoutStudy, results: Sequence[Result]) -> Findings
         )
     )
     # The protocol comes first, as it says how far the holdout can still be trusted.
-    return replace(found, sections=[_protocol(study, data), *found.sections])
+    sections = [_protocol(study, data), *found.sections]
+    return replace(found, sections=sections, keeps_top=len(numbers.reasoners) > 1)
 
 
 def _contrast_name(difference: Difference) -> str:
