@@ -140,6 +140,13 @@ def test_an_inner_join_that_loses_the_zeros_is_traced(study, run):
     assert slips_of(study, "catch", round(value), inner) == slips_of(study, "catch", f"{value:.3f}")
 
 
+def test_a_known_mistake_is_told_with_its_columns(study, run):
+    (value,) = run(SQUARED["sql"])
+    (slip,) = slips_of(study, "oxygen", f"{value:.7g}")
+    assert slip.sentence == "Oxygen was squared, in `samples.oxygen`"
+    assert slip.advice == "Avoid this known mistake in `samples.oxygen`: Oxygen was squared."
+
+
 def test_one_slip_on_several_questions_is_one_slip(study, run):
     (mean,), (oxygen,) = run(MEAN.replace("qual_ok AND", "")), run("SELECT avg(oxygen) FROM samples")
     answers = [("mean", f"{mean:.5f}"), ("parts", f"n: 450; mean: {oxygen:.5f}")]

@@ -82,7 +82,7 @@ WORDS = {
         "The answer is that of release {detail}",
         "Compute each answer from the data at hand, as values change between releases.",
     ),
-    "mistake": ("{detail}", "Avoid this known mistake: {detail}."),
+    "mistake": ("{detail}, in {columns}", "Avoid this known mistake in {columns}: {detail}."),
 }
 
 
