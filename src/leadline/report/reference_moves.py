@@ -1,6 +1,9 @@
 """Shows references that differ between releases."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -16,8 +19,7 @@ def moves_table(moves: Sequence[ReferenceMove]) -> Table:
         [
             each.case,
             each.release,
-            exact(each.before),
-            exact(each.after),
+            *where_they_differ(each.before, each.after),
             ", ".join(each.causes),
             each.decision,
             each.why,
@@ -56,7 +58,26 @@ def causes_table(groups: Sequence[Sequence[ReferenceMove]]) -> Table:
     return Table.of("Left to decide, by cause", rows)
 
 
-def exact(value: JsonValue) -> str:
+def where_they_differ(before: JsonValue, after: JsonValue) -> tuple[str, str]:
+    """Of two lists or two sets of parts, only what the other lacks: cut short, they could look alike."""
+    with suppress(ValueError):
+        old, new = (json.loads(str(each)) for each in (before, after))
+        if isinstance(old, list | dict) and type(old) is type(new):
+            shown = _lacking(old, new), _lacking(new, old)
+            if shown[0] != shown[1]:
+                return shown
+    return _exact(before), _exact(after)
+
+
+def _lacking(own: Any, other: Any) -> str:
+    if isinstance(own, dict):
+        items = [f"{name}: {_exact(value)}" for name, value in own.items() if other.get(name) != value]
+    else:
+        items = [_exact(value) for value in own if value not in other]
+    return brief("; ".join(items + ["…"] * (len(items) < len(own))))
+
+
+def _exact(value: JsonValue) -> str:
     """A reference with enough digits to show any drift."""
     if value is None:
         return "no value"

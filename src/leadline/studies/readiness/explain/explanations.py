@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from leadline.core.findings import Table
 from leadline.core.phrases import counted
 from leadline.core.records import Outcome, Step
-from leadline.report.reference_moves import exact
+from leadline.report.reference_moves import where_they_differ
 from leadline.report.tables import brief
 from leadline.studies.readiness.explain.changes import ColumnChange, TableChange
 from leadline.studies.readiness.explain.reads import Reads
@@ -116,7 +116,8 @@ class Explanation:
     def as_tables(self) -> Iterator[Table]:
         yield changes_table(self.tables)
         moved = [
-            [each.case, exact(each.before), exact(each.after), ", ".join(each.causes)] for each in self.cases
+            [each.case, *where_they_differ(each.before, each.after), ", ".join(each.causes)]
+            for each in self.cases
         ]
         caption = "References that moved" + ("" if moved else ": none")
         yield Table(caption, ["case", "before", "after", "causes"], moved)
