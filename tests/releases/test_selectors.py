@@ -6,6 +6,7 @@ import leadline
 from leadline import InputError
 from leadline.core.records import Outcome, Step
 from leadline.operations.config.request import Request
+from leadline.report.comparison import comparison_tables
 from leadline.studies.readiness.explain.explanations import Flip
 from leadline.studies.readiness.explain.reads import Reads
 from tests.releases.test_explain import releases
@@ -160,3 +161,19 @@ def test_compare_gives_a_verdict_on_the_questions_that_read_what_changed(team):
     assert "reads something that changed" in shown
     assert leadline.compare("HEAD", "release=v2", project=team.folder).touched is None
     assert leadline.compare("HEAD~1", "HEAD", "cases=[Q5]", project=team.folder).touched == []
+
+
+def test_a_trial_of_an_earlier_release_is_shown_with_its_mark_and_compared_once(team):
+    needs.program("bwrap")
+    words = ("model=oracle", "condition=release", "cases=[Q1,Q2]", "tracking=off")
+    leadline.run(*words, project=team.folder)
+    trial = leadline.load_results(project=team.folder)["trial"][0]
+    team.add("v2", s1=11)
+    team.decide("defect", "v2")
+    leadline.run(*words, project=team.folder)
+    assert leadline.show(trial, project=team.folder).result.value() == 1
+    assert leadline.show(trial, "release=v2", project=team.folder).result is None
+    tables = comparison_tables(leadline.compare("release=v1", "release=v2", project=team.folder))
+    captions = [each.caption for each in tables]
+    assert "Every question's reference reads something that changed" in captions
+    assert "Cases that flipped, as means over repeats" in captions

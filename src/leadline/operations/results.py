@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leadline.core.cases import Input
+from leadline.core.cells import DATA
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.phrases import counted, printable
@@ -168,11 +169,19 @@ def _with_current_result(project: Project, record: Record, request: Request) -> 
         return FoundTrial(record, None)
     named = request.get("study") or record.labels.get("study")
     for study in [named] if named in choices(project, "study") else pipeline_studies(project):
-        stored = select(project, request.choosing(study=study)).stored()
-        for result in stored.results:
-            if any(stage.trial.key == record.key for stage in result.stages):
-                return FoundTrial(record, result, stored.study)
+        for stored in _where_it_may_be(project, record, request.choosing(study=study)):
+            for result in stored.results:
+                if any(stage.trial.key == record.key for stage in result.stages):
+                    return FoundTrial(record, result, stored.study)
     return FoundTrial(record, None)
+
+
+def _where_it_may_be(project: Project, record: Record, request: Request) -> Iterator[Evaluation]:
+    """The results on the release under test, and then on the one that the trial ran on."""
+    yield (stored := select(project, request).stored())
+    ran_on = record.labels.get(DATA, "")
+    if not request.get(DATA) and ran_on in stored.study.listed_versions():
+        yield select(project, request.choosing(release=ran_on)).stored()
 
 
 def describe(found: FoundTrial, *, full: bool) -> str:

@@ -36,15 +36,20 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
         yield changes_table(comparison.causes)
     yield from confirmation_tables(comparison.confirmations)
     if flips := [[*_names(pair), *_flip(flip)] for pair in pairs for flip in comparison.mere_flips(pair)]:
-        caption = "Cases that flipped, as means over repeats. `leadline confirm` tells which are real"
-        if comparison.confirmations:
-            caption = "Other cases that flipped, as means over repeats"
+        cases = "Other cases" if comparison.confirmations else "Cases"
+        caption = f"{cases} that flipped, as means over repeats"
+        may_be_noise = any(not each.cannot_vary for pair in pairs for each in pair.scores.values())
+        if may_be_noise and not comparison.confirmations:
+            caption += ". `leadline confirm` tells which are real"
         yield Table(caption, ["agent", "condition", "case", "before", "after"], flips)
     yield _changes("Drift: references whose code gives another value", "case", comparison.drift)
 
 
 def _on_touched(comparison: Comparison, score: str, is_share: bool, columns: list[str]) -> Iterator[Table]:
-    if comparison.touched is None:
+    if comparison.touched is None or not comparison.pairs:
+        return
+    if all(pair.after.groups.keys() <= set(comparison.touched) for pair in comparison.pairs):
+        yield Table("Every question's reference reads something that changed", [], [])
         return
     caption = "The same, on the questions whose reference reads something that changed"
     pairs = [pair for pair in comparison.touched_pairs if score in pair.scores]

@@ -202,9 +202,8 @@ def _cause(
             gains.append(Gain(row.model, row.effort, row.condition, count, _points(cell, trials & alone)))
     result, fault = next((each for each in members if _identity(each[0]) in alone), members[0])
     answer = "" if result.grade.answer is None else str(result.grade.answer)
-    texts = (
-        shortened(each, LONGEST_EVIDENCE) for each in (answer, str(result.case.reference), fault.evidence)
-    )
+    reference = f"{value:.10g}" if isinstance(value := result.case.reference, float) else str(value)
+    texts = (shortened(each, LONGEST_EVIDENCE) for each in (answer, reference, fault.evidence))
     points = sum(each.points for each in gains) / len(table.cells)
     return Cause(fault, results, points, gains, ExampleTrial(result.case.id, result.trial.key, *texts))
 
