@@ -216,3 +216,10 @@ def test_a_defect_that_does_not_suit_its_base_is_refused(lab, recipe, more, caus
 def test_a_folder_may_not_hold_the_cases(lab):
     with pytest.raises(InputError, match="names the defects"):
         run_planted(lab, {"ragged_rows": {"rows": [1]}}, base=".")
+
+
+def test_a_condition_s_own_mount_comes_beside_the_case(lab):
+    (lab / "rules.txt").write_text("Lengths are in cm.")
+    (lab / "conf/condition/ruled.yaml").write_text("tools: [bash]\nmounts: {rules: rules.txt}\n")
+    _, faulty = run_planted(lab, {"ragged_rows": {"rows": [1]}}, condition="ruled")
+    assert [mount.name for mount in faulty.condition.mounts] == ["rules", "case"]

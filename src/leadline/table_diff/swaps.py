@@ -62,6 +62,6 @@ def _as_column(table: TypedTable, source: str, target: str, rows: Rows | slice) 
     )
     with duckdb.connect(config={"threads": 1}).execute("SET TimeZone = 'UTC'") as connection:
         texts = [table.words.texts[code] for code in codes]
-        numbers = connection.execute(query, [texts]).fetchnumpy()["n"][places]
+        numbers = np.asarray(connection.execute(query, [texts]).fetchnumpy()["n"])[places]
     read = (cells.words != NO_WORD) & ~unreadable(numbers, kind)
     return Cells(np.where(read, numbers, cells.numbers), np.where(read, np.int32(NO_WORD), cells.words))

@@ -50,7 +50,7 @@ class Delimited:
     def with_rows(self, rows: list[list[str]]) -> Self:
         """The header and rows in place of its own. A new cell has quotes if most of its column has."""
         known = {tuple(map(_unquoted, cells)): cells for cells in self.records}
-        spelled = {
+        spelled: dict[str, dict[str, str]] = {
             _unquoted(name): {_unquoted(cell): cell for cell in cells}
             for name, *cells in zip(*self.records, strict=True)
         }

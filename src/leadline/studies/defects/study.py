@@ -59,7 +59,7 @@ class DefectsStudy(SeededStudy[CheckerCase]):
         if both := {*case.expect.include} & {*case.expect.exclude}:
             yield f"{min(both)} is both included and excluded."
 
-    def _files(self, case: CheckerCase, base: Base) -> Files:
+    def _broken_files(self, case: CheckerCase, base: Base) -> Files:
         if not (recipe := self.config.defects.get(case.defect)):
             self._broken(case, {})  # It refuses any name but `none`.
             return base.files
@@ -71,7 +71,7 @@ class DefectsStudy(SeededStudy[CheckerCase]):
             ) from None
 
     def _case(self, case: CheckerCase, base: Base) -> Case:
-        files = self._files(case, base)
+        files = self._broken_files(case, base)
         self._mounts[case.id] = text_mount("case", files, self.project.cache)
         if not (base.fits_prompt and is_text(files)):
             self._beyond_prompt.add(case.id)
