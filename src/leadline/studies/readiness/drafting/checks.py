@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from leadline.core.results import CORRECT
 from leadline.studies.readiness.questions import Question
 from leadline.studies.readiness.references import QueryResult, as_observed, as_reference, unsound
-from leadline.studies.readiness.scoring import PLAIN_NUMBER, Reference, mark_value
+from leadline.studies.readiness.scoring import PLAIN_NUMBER, Reference, is_right
 
 WIDEST = 0.05
 """The greatest tolerance, as a share of the reference."""
@@ -16,22 +15,17 @@ HONEST_DIGITS = 5
 """The significant digits that an answer is taken to have, where the question asks for no rounding."""
 
 
-def problems(
-    question: Question, result: QueryResult, run: Callable[[str], QueryResult] | None = None
-) -> list[str]:
-    """Why a draft cannot be asked. `result` is what its SQL gives, and `run` runs that of its mistakes."""
+def problems(question: Question, result: QueryResult) -> list[str]:
+    """Why a draft cannot be asked. `result` is what its SQL gives."""
     try:
         reference = as_reference(question, result)
     except ValueError as problem:
         return [str(problem)]
-    found = [each.removeprefix(f"{question.id}: ") for each in unsound(question, result, [result.text])]
+    found = unsound(question, result, [result.text])
     if result.more_rows:
         found.append("its SQL gives several rows")
     if question.kind != "none":
         found += _faults_of_value(question, reference)
-    for mistake in question.mistakes if run else ():
-        if run and not is_told_apart(question, result, run(mistake.sql)):
-            found.append(f"the mistake '{mistake.name}' gives no value, or one that would be marked right")
     return found
 
 
@@ -41,11 +35,7 @@ def is_told_apart(question: Question, result: QueryResult, other: QueryResult) -
         return False
     if question.parts:
         value = "; ".join(f"{name}: {each}" for name, each in json.loads(str(value)).items())
-    return not _is_right(value, question, as_reference(question, result))
-
-
-def _is_right(answer: object, question: Question, reference: Reference) -> bool:
-    return bool(mark_value(str(answer), question, reference).scores[CORRECT].value)
+    return not is_right(value, question, as_reference(question, result))
 
 
 def _faults_of_value(question: Question, reference: Reference) -> Iterator[str]:
@@ -62,7 +52,7 @@ def _faults_of_value(question: Question, reference: Reference) -> Iterator[str]:
         if part.kind == "number" and (number_value := float(value)):
             if max((part.tol.abs or 0) / abs(number_value), part.tol.rel or 0) > WIDEST:
                 yield f"its tolerance, {part.tol}, is more than {WIDEST:.0%} of its reference"
-            if not _is_right(rounded := _rounded(number_value, question.text), part, value):
+            if not is_right(rounded := _rounded(number_value, question.text), part, value):
                 yield f"its tolerance, {part.tol}, would not admit the honest rounding {rounded}"
 
 
@@ -78,4 +68,4 @@ def _can_be_guessed(question: Question, value: Reference) -> bool:
         return question.kind == "boolean"
     stated = re.findall(r"(?<![\w.])-?\d+(?:\.\d+)?", question.text)
     is_near_one = abs(abs(float(value)) - 1) < 0.01
-    return is_near_one or any(_is_right(each, question, value) for each in (*USUAL_GUESSES, *stated))
+    return is_near_one or any(is_right(each, question, value) for each in (*USUAL_GUESSES, *stated))

@@ -121,7 +121,7 @@ class Dealer:
         plain = [each for each in columns if len(max(each.words, key=len, default="")) > 3]
         return [] if found.measure.per else plain or columns
 
-    def values(self, found: Slice, column: SurveyedColumn, most: int = MOST_LABELS) -> list[str]:
+    def values(self, found: Slice, column: SurveyedColumn) -> list[str]:
         """Its commonest values in the slice. None has a twin that differs only by case or spaces."""
         counts = (
             f"select {column.sql}::VARCHAR as label, count({found.value}) as n {found.rough_rows} group by 1"
@@ -129,7 +129,7 @@ class Dealer:
         rows = self.rows(
             f"select min(label) from ({counts}) group by lower(trim(label)) having count(*) = 1 "
             f"and min(label) = trim(min(label)) and min(label) <> '' and sum(n) >= {FEWEST_VALUES} "
-            f"order by sum(n) desc, 1 limit {most}"
+            f"order by sum(n) desc, 1 limit {MOST_LABELS}"
         )
         return [value for (value,) in rows]
 

@@ -4,12 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from leadline.data.sql import identifier
+from leadline.data.sql import NUMERIC, identifier
 
 Role = Literal["measure", "coordinate", "time", "category", "key", "flag", "other"]
 """Only a measure is averaged. A coordinate, such as a depth, says where it was taken."""
 
-NUMBER_TYPE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
 CLOCK_TYPE = re.compile(r"DATE|TIME[A-Z_ ]*")
 CALENDAR = re.compile(r"year|yr|month|day|quarter|week|hour|minute|date|time|timestamp|doy|julian|decade")
 FLAG = re.compile(r"flags?|qual|quality|qc|qa|qf|valid")
@@ -70,7 +69,7 @@ class SurveyedColumn:
 
     @property
     def is_number(self) -> bool:
-        return bool(NUMBER_TYPE.fullmatch(self.type))
+        return bool(NUMERIC.fullmatch(self.type))
 
     @property
     def is_vertical(self) -> bool:
