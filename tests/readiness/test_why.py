@@ -99,6 +99,13 @@ def test_a_held_out_question_is_only_counted(lab):
     assert not re.search(r"SECRET|\b7713\b", json.dumps(found) + lab.shell.leadline("why").output)
 
 
+def test_a_cause_that_stayed_whole_gets_no_credit_for_other_gains(lab):
+    answered(lab, "ann", {"Q1": [DECLINE], "Q2": [7713]})
+    answered(lab, "bob", {"Q1": [DECLINE], "Q2": [20]})
+    (change,) = leadline.compare_runs("model=ann", "model=bob", project=lab.folder)["causes"]
+    assert (change["state"], change["other_cases"]) == ("stayed", None)
+
+
 def test_compare_says_that_a_cause_went_only_where_nothing_can_hide_it(lab):
     answered(
         lab,

@@ -25,7 +25,10 @@ class CauseChange:
     state: State
     """`unclear` where a side has no such trial, but may hide one among those not run or not explained."""
     elsewhere: Contrast | None
-    """On the cases from which neither this cause's advice was drawn, nor that of any cause that went."""
+    """On the cases from which neither this cause's advice was drawn, nor that of any cause that went.
+
+    Only a cause that shrank has one, since a gain is no credit to a fix that did nothing.
+    """
 
     def to_json(self) -> dict[str, Any]:
         other = self.elsewhere
@@ -101,10 +104,11 @@ def _changes(old: _Side, new: _Side) -> Iterator[CauseChange]:
     states = {cause: _state(cause, old, new) for cause in (*earlier, *fresh)}
     mended = {case for cause in earlier if states[cause] == "went" for case in cause.cases}
     for cause, state in states.items():
-        others = old.cell.groups.keys() - mended - set(cause.cases)
-        elsewhere = contrast(old.cell.where(case=others), new.cell.where(case=others))
-        trials = len(old.having(cause)), len(new.having(cause))
-        yield CauseChange(cause, (old.cell, new.cell), trials, state, elsewhere if cause in earlier else None)
+        trials, elsewhere = (len(old.having(cause)), len(new.having(cause))), None
+        if cause in earlier and trials[1] < trials[0]:
+            others = old.cell.groups.keys() - mended - set(cause.cases)
+            elsewhere = contrast(old.cell.where(case=others), new.cell.where(case=others))
+        yield CauseChange(cause, (old.cell, new.cell), trials, state, elsewhere)
 
 
 def _is_among(cause: Cause, others: Sequence[Cause]) -> bool:
