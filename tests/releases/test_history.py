@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -137,3 +138,30 @@ def test_a_report_says_when_an_agent_was_set_up_otherwise_on_another_release(tea
     team.add("v3", s1=11)
     team.shell.edit("conf/model/mine.yaml", "say: 10", "say: 20")
     assert warning in report("v3")
+
+
+READER = """
+def solve(task, workspace):
+    station = task.prompt.split("caught at ")[1][:2]
+    found = workspace.call("sql", query=f"select eggs from tows where station = '{station}'")
+    return f"FINAL ANSWER: {found.output.split()[-1]}"
+"""
+
+
+@pytest.mark.slow
+def test_each_version_tells_of_the_condition_that_moved(team):
+    (team.folder / "mine.py").write_text(READER)
+    agent = {"_target_": "leadline.agents.function.FunctionAgent", "function": "mine.py:solve"}
+    team.write("conf/model/mine.yaml", agent)
+    team.add("v2", s1=11)
+    team.decide("defect", "v2")
+    team.add("v3")
+    for release in ("v1", "v2", "v3"):
+        for condition in ("closed", "release"):
+            team.run("model=mine", f"condition={condition}", f"release={release}", "cases=[Q1,Q2]")
+    report = leadline.write_report(project=team.folder)
+    text = report.page.with_name("report.md").read_text().replace("\\", "")
+    assert re.search(r"### v1: 100% \(condition release\)", text)
+    assert re.search(r"### v3: 50% → 100%, [\w ,]+ \(condition release\)", text)
+    others = "For 1 other pair of agent and condition, the verdict is within noise."
+    assert re.search(rf"release condition\. On new cases.* {others}", report.numbers["sentence"])

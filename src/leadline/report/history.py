@@ -116,12 +116,17 @@ def _story(history: History, same: Sequence[Point], steps: Sequence[Transition])
 
 
 def _gist(history: History, same: Sequence[Point], steps: Sequence[Transition]) -> str:
-    """A version in one line. It tells of a real agent, and of one that has fallen if any has."""
+    """A version in one line. It tells of a real agent: one that has fallen, or else moved the most.
+
+    The first version tells of the one that the second does.
+    """
     point = min(same, key=lambda each: standing(each.role))
     rivals = [each for each in same if standing(each.role) == standing(point.role)]
+    if onward := [step for series in history.series for step in series.steps if step.old in rivals]:
+        point = min(onward, key=interest).old
     text = _value(history, point)
     if own := [step for step in steps if step.new in rivals]:
-        step = min(own, key=lambda each: each.found.headline != "lower")
+        step = min(own, key=interest)
         point, verdict = step.new, step.found.headline_text.partition(" (")[0]
         doubt = ", but may be chance" if point.may_be_chance else ""
         text = f"{_value(history, step.old)} → {_value(history, point)}, {verdict}{doubt}"
@@ -131,6 +136,11 @@ def _gist(history: History, same: Sequence[Point], steps: Sequence[Transition]) 
         causes = [cause for each in moves for cause in each.causes]
         text += f". {GISTS[decision]}{f': {some(causes, 3)}' if causes else ''}" if decision else ""
     return f"{point.title}: {text}"
+
+
+def interest(step: Transition) -> tuple[bool, float]:
+    """A sort key that puts a fall before a rise, and then the largest change first."""
+    return step.found.headline != "lower", -abs(step.found.after - step.found.before)
 
 
 def _condition(point: Point) -> str:

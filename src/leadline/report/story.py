@@ -9,11 +9,11 @@ from leadline.core.cells import DATA, Setting
 from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Bullets, Findings, Text, TrialLink
 from leadline.core.grouping import grouped
-from leadline.core.phrases import listed, some
+from leadline.core.phrases import counted, listed, some
 from leadline.report.changes import caveats, change_text, flipped, moves_text, new_cases_text
 from leadline.report.confirmations import with_confirmations
 from leadline.report.declaration import agent_of, cell_columns, condition_of
-from leadline.report.history import history_findings
+from leadline.report.history import history_findings, interest
 from leadline.report.sentences import current_cells, standing
 from leadline.results.contrasts import Contrast, contrast
 from leadline.results.history import History, Transition
@@ -34,7 +34,7 @@ def story_findings(evaluation: Evaluation, history: History) -> Findings:
     else:
         first = changes[0][0]
         agent = agent_of(first.version.table)
-        result = f"{_step_text(history, changes[0], '')} {new_cases_text(first.found)}".strip()
+        result = _step_text(history, changes[0], "")
         items = [_cases_text(history, first, cells), *_against_no_skill(table, cells, history, agent)]
         items += (
             [f"{_step_text(history, steps, agent)} ", *_cases_text(history, steps[0], cells)]
@@ -64,11 +64,10 @@ def last_changes(history: History, cells: Sequence[ResultsTable]) -> list[list[T
     def lateness(step: Transition) -> tuple[bool, bool]:
         return step in now, step.new.series not in (DATA, INPUTS) and step.version.cell not in tried_before
 
-    def interest(step: Transition) -> tuple[int, bool, bool, float]:
-        change = abs(step.found.after - step.found.before)
-        return standing(step.new.role), step not in now, step.found.headline != "lower", -change
+    def rank(step: Transition) -> tuple[int, bool, tuple[bool, float]]:
+        return standing(step.new.role), step not in now, interest(step)
 
-    by_subject = grouped(sorted(last.values(), key=interest), lambda step: step.new.series).values()
+    by_subject = grouped(sorted(last.values(), key=rank), lambda step: step.new.series).values()
     return sorted(
         by_subject, key=lambda steps: (-standing(steps[0].new.role), lateness(steps[0])), reverse=True
     )
@@ -107,6 +106,7 @@ def _step_text(history: History, steps: Sequence[Transition], told: str) -> str:
     parts = [
         f"From {old.title} to {new.version}, {change_text(step.found, history.title, briefly=bool(told))}.",
         f"That is {_who(cell, told)}in the {new.condition} condition{held}.",
+        "" if told else new_cases_text(step.found),
         *caveats(history, new),
     ]
     if (first := new.against_first) and first.stands and first.headline != step.found.headline_text:
@@ -117,9 +117,10 @@ def _step_text(history: History, steps: Sequence[Transition], told: str) -> str:
         each.found.headline for each in others if standing(each.new.role) == standing(new.role)
     ):
         tally = listed(f"{verdict} for {count}" for verdict, count in verdicts.items())
-        alike = verdicts.keys() == {step.found.headline}
-        parts.append(f"For the other agents and conditions, the verdict is {'the same' if alike else tally}.")
-    return " ".join(parts)
+        rest = counted(verdicts.total(), "other pair")
+        verdict = tally if len(verdicts) > 1 else min(verdicts)
+        parts.append(f"For {rest} of agent and condition, the verdict is {verdict}.")
+    return " ".join(filter(None, parts))
 
 
 def _who(cell: ResultsTable, told: str) -> str:
