@@ -7,11 +7,11 @@ import pytest
 
 import leadline
 from leadline.operations import results
-from leadline.table_diff import diagnosis
 from leadline.table_diff.results import describe
 from tests.support.harmonization import synthetic_lab
 from tests.support.tables import write_csv
 
+KINDS = ("day_shift", "swapped_columns")
 draw = random.Random(1)
 GOLD = [
     {
@@ -95,7 +95,7 @@ def test_three_rows_are_enough_if_all_fit_and_two_are_not(compare):
         assert [each.kind for each in compare(shifted("day", 2, table=gold), gold=gold).diagnoses] == [kind]
 
 
-def test_they_are_found_beside_other_faults_and_move_no_score(compare, monkeypatch):
+def test_they_are_found_beside_other_faults_and_set_aside_only_after_repair(compare):
     candidate = [
         row | {"name": row["name"].upper()} for row in swapped("lat", "lon", table=shifted("day", 3))
     ]
@@ -103,16 +103,11 @@ def test_they_are_found_beside_other_faults_and_move_no_score(compare, monkeypat
     found = compare(candidate, "day,site")
     assert {each.kind: each.repaired for each in found.diagnoses} == {
         "renamed": True,
-        "day_shift": False,
-        "swapped_columns": False,
+        "day_shift": True,
+        "swapped_columns": True,
         "unequal_cells": False,
     }
-    monkeypatch.setattr(
-        diagnosis, "FINDERS", [each for each in diagnosis.FINDERS if each not in diagnosis.UNSCORED.values()]
-    )
-    assert found.model_dump(exclude={"diagnoses"}) == compare(candidate, "day,site").model_dump(
-        exclude={"diagnoses"}
-    )
+    assert (found.row_f1, found.after_repair.row_f1) == (0, 1)
 
 
 def unrelated_tables(seed):
@@ -144,7 +139,7 @@ def unrelated_tables(seed):
 def test_chance_gives_neither(compare, seeds):
     for seed in seeds:
         gold, candidate, key = unrelated_tables(seed)
-        named = [each for each in compare(candidate, key, gold).diagnoses if each.kind in diagnosis.UNSCORED]
+        named = [each for each in compare(candidate, key, gold).diagnoses if each.kind in KINDS]
         # A handful of dates may all be out alike. To say so is then a description, and no inference.
         for each in named:
             partners = {row[key]: row["seen"] for row in candidate}

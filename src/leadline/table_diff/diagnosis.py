@@ -1,6 +1,6 @@
 """Says why two tables differ: repairs one systematic fault after another, then describes what is left."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -34,25 +34,23 @@ FINDERS: tuple[Finder, ...] = (
     clock_shifts,
     wrong_units,
 )
-# These faults are named, but no score sets them aside.
-UNSCORED: dict[DiagnosisKind, Finder] = {"swapped_columns": swapped_columns, "day_shift": day_shifts}
 MOST_REPAIRS = 20
 FLOAT_NOISE = 1e-12
 
 
 def diagnose(strict: Alignment) -> tuple[Alignment, list[Diagnosis]]:
-    """The alignment after the scored repairs, which is `strict` if there are none, and the diagnoses."""
-    alignment, repairs = scored, scored_repairs = _repair(strict, FINDERS)
-    if any(each.kind in UNSCORED for each in repairs):
-        scored, scored_repairs = _repair(strict, [each for each in FINDERS if each not in UNSCORED.values()])
-    set_aside = {(each.kind, each.column) for each in scored_repairs}
-    return scored, [
+    """The alignment after the repairs, which is `strict` if there are none, and the diagnoses."""
+    alignment, repairs = strict, list[Diagnosis]()
+    while len(repairs) < MOST_REPAIRS and (step := _next_repair(alignment, repairs)):
+        alignment, diagnosis = step
+        repairs.append(diagnosis.model_copy(update={"repaired": True}))
+    return alignment, [
         *_column_faults(strict),
-        *(each.model_copy(update={"repaired": (each.kind, each.column) in set_aside}) for each in repairs),
+        *repairs,
         *_unmatched_rows(alignment),
         *_unequal_cells(alignment),
         *_duplicates(strict),
-        *_approximation(strict, scored),
+        *_approximation(strict, alignment),
     ]
 
 
@@ -74,22 +72,12 @@ def within_tolerance(alignment: Alignment) -> Iterator[Diagnosis]:
             )
 
 
-def _repair(alignment: Alignment, finders: Sequence[Finder]) -> tuple[Alignment, list[Diagnosis]]:
-    repairs = list[Diagnosis]()
-    while len(repairs) < MOST_REPAIRS and (step := _next_repair(alignment, repairs, finders)):
-        alignment, diagnosis = step
-        repairs.append(diagnosis)
-    return alignment, repairs
-
-
-def _next_repair(
-    alignment: Alignment, done: list[Diagnosis], finders: Sequence[Finder]
-) -> tuple[Alignment, Diagnosis] | None:
+def _next_repair(alignment: Alignment, done: list[Diagnosis]) -> tuple[Alignment, Diagnosis] | None:
     if alignment.equal.all() or not alignment.candidate.size:
         return None
     # Only labels can have several faults of one kind. Elsewhere a second repair would fit noise.
     closed = {(diagnosis.kind, diagnosis.column) for diagnosis in done if diagnosis.kind != "renamed"}
-    for finder in finders:
+    for finder in FINDERS:
         best, found = alignment, None
         for repair in finder(alignment):
             if (repair.diagnosis.kind, repair.diagnosis.column) in closed:
