@@ -10,8 +10,15 @@ from leadline.core.storage.project import Project
 from leadline.studies.readiness import prompts
 from leadline.studies.readiness.imported import ImportedConfig, ImportedStudy
 from leadline.studies.readiness.questions import Question, read_questions
-from leadline.studies.readiness.references import query_results, same_reference
+from leadline.studies.readiness.references import (
+    ONE_CELL,
+    QueryResult,
+    checked_result,
+    query_results,
+    same_reference,
+)
 from leadline.studies.readiness.shapes import Shape
+from leadline.studies.readiness.steadiness import Steadiness
 from tests.support.small_study import small_project, study_on
 
 TABLES = """
@@ -172,3 +179,15 @@ def test_imported_references_have_the_gold_hash_that_earlier_releases_gave_them(
         ImportedConfig(name="main", kind="readiness", references="r.csv"), Project.find(tmp_path), None
     )
     assert study.hashes() == {"gold": "e8c311ec8bd4839f0517723985fa16053cce76777c9d6c8a0cceecf382cd5f50"}
+
+
+def test_a_search_for_ties_that_runs_out_of_time_shows_nothing_sound():
+    query = "SELECT n FROM (VALUES (1, 0), (2, 0)) t(n, rank) ORDER BY rank LIMIT 1"
+    slow = QueryResult(problem="it is too slow", timed_out=True)
+
+    def run(sql):
+        return QueryResult("1") if sql == query else slow
+
+    with duckdb.connect() as database:
+        assert checked_result(query, run, Steadiness(database), ONE_CELL, lambda _: 1) == slow
+    assert not slow.lasts

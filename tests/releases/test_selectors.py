@@ -99,6 +99,7 @@ def test_stored_trials_revisions_and_history_select_alike_and_keep_held_out_valu
         ("select count(*) from casts join sites using (depth)", True),
         ("select count(*) from main.tows", True),
         ("select max(depth) from query_table('casts')", True),
+        ("select Deepest()", True),
         ("select count(*) from casts", False),
         ("select max(heat) from casts where site = 'depth' -- tows", False),
         ("select max(depth) from sites", False),
@@ -108,7 +109,8 @@ def test_a_query_is_touched_by_the_columns_and_rows_that_it_reads(tmp_path, sql,
     base = """CREATE TABLE casts AS SELECT i AS id, 's' || i AS site, i * 2 AS depth, i + 5 AS heat
             FROM range(20) t(i);
         CREATE TABLE sites AS SELECT 1 AS depth; CREATE TABLE tows AS FROM range(9) t(n);
-        CREATE VIEW deep AS SELECT id FROM casts WHERE depth > 5"""
+        CREATE VIEW deep AS SELECT id FROM casts WHERE depth > 5;
+        CREATE MACRO deepest() AS (SELECT max(depth) FROM casts)"""
     change = "UPDATE casts SET depth = 99 WHERE id = 3; DELETE FROM tows WHERE n = 1"
     with releases(tmp_path, base, change) as pair:
         assert pair.touches([sql]) == is_touched

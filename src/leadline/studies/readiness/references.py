@@ -346,10 +346,15 @@ def checked_result(
     if (result := run(query)).problem:
         return result
 
+    checks: list[QueryResult] = []
+
     def agrees(changed: str) -> bool | None:
-        return None if (other := run(changed)).problem else alike(result.text, other.text, shape)
+        checks.append(other := run(changed))
+        return None if other.problem else alike(result.text, other.text, shape)
 
     faults = list(steadiness.faults(query, agrees, by_order=result.more_rows or shape.ordered))
+    if cut_short := next((each for each in checks if each.timed_out), None):
+        return cut_short  # A search for ties that did not end has not shown the value to be sound.
     if not shape.parts and (count := width(query)) > 1:
         faults.append(
             f"the SQL gives {count} columns, and only the first would be used. Select that one, "

@@ -1,7 +1,7 @@
 """The tables and columns that a query reads, by DuckDB's own parser."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from leadline.data.releases.databases import connect
@@ -20,14 +20,20 @@ class Reads:
     """It cannot be parsed, or calls a function that may read any table."""
 
     @classmethod
-    def of(cls, queries: Iterable[str], views: Iterable[Mapping[str, str]] = ()) -> "Reads":
-        """`views` has each release's `CREATE VIEW` statements, by name. A query reads what its views do."""
+    def of(
+        cls, queries: Iterable[str], views: Iterable[Mapping[str, str]] = (), macros: Container[str] = ()
+    ) -> "Reads":
+        """`views` has each release's `CREATE VIEW` statements, by name. A query reads what its views do.
+
+        `macros` names the releases' own macros, which may read any table.
+        """
         reads, waiting = cls(), list(queries)
         unread = [(_bare(name), sql) for each in views for name, sql in each.items()]
         with connect() as parser:
             while waiting:
                 for node in nodes_of(syntax_tree(parser, waiting.pop())):
                     reads._note(node)
+                    reads.all_tables |= node.get("function_name", "").lower() in macros
                 waiting += [sql.partition(" AS ")[2] for name, sql in unread if name in reads.tables]
                 unread = [(name, sql) for name, sql in unread if name not in reads.tables]
         return reads

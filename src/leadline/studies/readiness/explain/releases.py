@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -99,8 +99,13 @@ class ReleasePair:
 
     def touches(self, queries: Sequence[str]) -> bool:
         """Whether the queries read a column that changed, or a table whose rows came or went."""
-        reads = Reads.of(queries, [self._old_views, self._new_views])
+        reads = Reads.of(queries, [self._old_views, self._new_views], self._macros)
         return any(reads.includes(table, part) for table, each in self.changes.items() for part in each.parts)
+
+    @cached_property
+    def _macros(self) -> set[str]:
+        listing = "SELECT lower(function_name) FROM duckdb_functions() WHERE NOT internal"
+        return {name for (name,) in self.connection.sql(listing).fetchall()}
 
     def show(self, edits: Collection[TableEdit]) -> None:
         """Let queries see the old release with just these edits made."""
