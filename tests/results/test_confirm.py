@@ -205,3 +205,18 @@ def test_it_spends_nothing_unasked_stops_at_the_cap_and_goes_on(lab):
     rest = lab.confirm(max_usd=5)
     assert rest.broke == ["Alder", "Birch"]
     assert rest.cells[0].cost_usd == pytest.approx(cut.spent_usd + rest.spent_usd - 0.12)
+
+
+@pytest.mark.slow
+def test_the_words_offered_for_a_cell_on_one_side_pair_it(lab):
+    def confirm(*words):
+        sides = "release=v1", "release=v2"
+        return leadline.confirm(*sides, "model=reader", "cases=[Egret]", *words, project=lab.folder)
+
+    lab.run("release=v1", "cases=[Egret]")
+    lab.run("condition=documented", "cases=[Egret]")
+    (note,) = confirm().notes
+    words = note.partition("Add ")[2].partition(" to run")[0].split()
+    assert "condition=documented" in words
+    found = confirm(*words)
+    assert (found.trials, found.notes) == (1, [])

@@ -202,13 +202,19 @@ def _paired(
         pairs = [each for each in pairs if each.before.cell.name in ran[0] or each.after.cell.name in ran[1]]
     partners = {side.cell.name for each in pairs for side in (each.before, each.after)}
     notes = [
-        f"Only one side has {name}. Add model={cell.contestant.model} to run it on the other."
+        f"Only one side has {name}. Add {_choosing(cell, varied)} to run it on the other."
         for name, cell in (ran[0] | ran[1]).items()
         if name not in partners
     ]
     if not pairs:
         raise InputError(" ".join(["The two sides have no cells to pair.", *notes]))
     return pairs, notes
+
+
+def _choosing(cell: Cell, varied: Collection[str]) -> str:
+    """The overrides that select it on both sides."""
+    skipped = {"study", *varied}
+    return " ".join(f"{key}={value}" for key, value in cell.labels.items() if key not in skipped)
 
 
 def _with_unrun_cells(selection: Selection) -> Evaluation:
