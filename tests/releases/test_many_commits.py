@@ -52,6 +52,16 @@ def test_an_earlier_commit_stands_in_for_a_damaged_one(lab):
     assert "A commit's scores are left out" in history.warnings[0]
 
 
+def test_scores_that_cannot_be_read_are_not_taken_for_none(tmp_path):
+    lab = ReadinessLab(tmp_path / "lab")
+    lab.write(".gitignore", ".leadline")
+    assert "No version has scores yet" in lab.shell.leadline("history").stderr
+    commit(lab, "a", 4, lambda text: text.replace("finished", "done"))
+    shown = lab.shell.leadline("history")
+    assert "scores are left out" in shown.stdout
+    assert "leadline run" not in shown.stderr
+
+
 def test_history_and_compare_outlast_a_merge_into_another_projects_subfolder(lab, tmp_path):
     host = ReadinessLab(tmp_path / "host")
     commit(host, "other", 5)

@@ -67,9 +67,10 @@ def history_command(as_json: bool, out: Path | None, overrides: tuple[str, ...])
         for table in (history_table(history), *confirmation_tables(history.confirmations)):
             print_table(table)
         print_text("".join(f"\n{note}" for note in history_notes(history)))
-    if not history.points:
+    # Scores that could not be read are no reason to buy trials, and a warning has said how to get them.
+    if not (history.points or history.warnings):
         click.echo("No version has scores yet. Start with `leadline run`.", err=True)
-    elif out or not as_json:
+    elif history.points and (out or not as_json):
         click.echo(f"Figure: {leadline.write_history(history, out=out)}", err=as_json)
 
 
