@@ -21,7 +21,7 @@ def test_the_result_says_what_was_compared_by_how_much_and_at_what_cost(tmp_path
     )
     assert "Against oracle (ceiling), the difference in accuracy is -22 points (" in text
     assert "On these 18 cases the change is within noise (rules out over" in text
-    assert text.endswith("Ranges are 95% intervals. Its 36 trials cost $0.00.")
+    assert text.endswith("Ranges are 95% intervals. Its 18 trials cost $0.00.")
     ungraded = [replace(each, grade=leadline.Grade()) for each in evaluation.results]
     assert default_findings(evaluation.study, ungraded).result.startswith("No trial has been scored.")
     assert cost_text(evaluation.cells[1]) == "No model was run, so it cost nothing."

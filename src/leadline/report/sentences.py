@@ -70,7 +70,7 @@ def standing(role: str) -> int:
 
 
 def cost_text(results: Sequence[Result]) -> str:
-    if all(is_offline(result.cell.contestant.role) for result in results):
+    if not (results := [result for result in results if not is_offline(result.cell.contestant.role)]):
         return "No model was run, so it cost nothing."
     if not (results := [result for result in results if result.cell.contestant.role != "person"]):
         return ""
