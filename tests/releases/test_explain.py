@@ -135,7 +135,9 @@ def test_explain_needs_no_trial_and_then_names_the_first_call_that_differed(team
     assert found["cases"] == [{"case": "Q1", "before": 10, "after": 11, "causes": ["tows.eggs"]}]
     assert found["flips"] == []
     team.run("release=v1,v2", "cases=[Q1,Q2]")
-    (flip,) = leadline.explain("release=v1", "release=v2", project=team.folder).flips
+    explained = leadline.explain("release=v1", "release=v2", project=team.folder)
+    (flip,), (*_, calls) = explained.flips, explained.as_tables()
+    assert "1: sql select max(eggs) from tows where station = 's1'" in calls.rows[0]
     assert (flip.case, flip.call, flip.before.output.split()[-1], flip.after.output.split()[-1]) == (
         "Q1",
         1,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leadline.core.cases import Case
 from leadline.core.findings import Detail
-from leadline.core.records import Step
+from leadline.core.records import Json, Step
 from leadline.core.results import Result, Score, Stage
 from leadline.core.running.workspace import cut
 from leadline.report.tables import exact
@@ -70,11 +70,16 @@ def _stage_parts(stage: Stage) -> Iterator[tuple[str, str]]:
     yield "Limit" if outcome.status == "limit" else "Error", outcome.reason
 
 
+def arguments_text(arguments: Json) -> str:
+    """A lone query or command reads as it was written, with no escapes."""
+    values = list(arguments.values())
+    is_code = len(values) == 1 and isinstance(values[0], str)
+    return str(values[0]) if is_code else json.dumps(arguments, ensure_ascii=False)
+
+
 def _step_parts(step: Step) -> Iterator[tuple[str, str]]:
     if step.kind != "tool":
         yield "The model said" if step.kind == "model" else "Note", step.text
         return
-    values = list(step.arguments.values())
-    is_code = len(values) == 1 and isinstance(values[0], str)
-    yield f"Call: {step.tool}", str(values[0]) if is_code else json.dumps(step.arguments, ensure_ascii=False)
+    yield f"Call: {step.tool}", arguments_text(step.arguments)
     yield "Output (failed)" if step.failed else "Output", step.text or "(none)"

@@ -1,6 +1,5 @@
 """An explanation as data, and as tables for people."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
@@ -9,10 +8,11 @@ from typing import Any
 from pydantic import JsonValue
 
 from leadline.core.findings import Table
-from leadline.core.phrases import counted
-from leadline.core.records import Outcome, Step
+from leadline.core.phrases import counted, shortened
+from leadline.core.records import Json, Outcome, Step
 from leadline.report.reference_moves import where_they_differ
 from leadline.report.tables import brief
+from leadline.report.trials import arguments_text
 from leadline.studies.readiness.explain.changes import ColumnChange, TableChange
 from leadline.studies.readiness.explain.reads import Reads
 
@@ -32,7 +32,7 @@ class MovedReference:
 @dataclass(frozen=True)
 class ShownCall:
     tool: str
-    arguments: JsonValue
+    arguments: Json
     output: str
 
     @classmethod
@@ -169,9 +169,9 @@ def _edited(change: ColumnChange) -> tuple[str, str]:
 
 def _row(flip: Flip) -> dict[str, str]:
     call = flip.after or flip.before
-    asked = f"{flip.call}: {call.tool} {json.dumps(call.arguments, ensure_ascii=False)}" if call else "none"
+    asked = f"{flip.call}: {call.tool} {arguments_text(call.arguments)}" if call else "none"
     before, after = (each.output if each else "" for each in (flip.before, flip.after))
     alike = next((place for place, (old, new) in enumerate(zip_longest(before, after)) if old != new), 0)
     start = max(0, alike - 25)  # So that the difference is in view.
     outputs = {"before": brief(before[start:]), "after": brief(after[start:])}
-    return {"cell": flip.cell, "case": flip.case, "call": asked[:120], **outputs}
+    return {"cell": flip.cell, "case": flip.case, "call": shortened(" ".join(asked.split()), 100), **outputs}
