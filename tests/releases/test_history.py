@@ -155,7 +155,8 @@ def test_each_version_tells_of_the_condition_that_moved(team):
     team.write("conf/model/mine.yaml", agent)
     team.add("v2", s1=11)
     team.decide("defect", "v2")
-    team.add("v3")
+    mended = team.shell.leadline("release", "add", "v3", team.tables("v3")).stdout
+    assert "On v3, no reference differs from its accepted value." in mended
     for release in ("v1", "v2", "v3"):
         for condition in ("closed", "release"):
             team.run("model=mine", f"condition={condition}", f"release={release}", "cases=[Q1,Q2]")

@@ -148,7 +148,10 @@ def add(
     place = "has the same data as before" if added.previous == name else f"follows {added.previous}"
     print_text(f"{name} {place}, and is now the release under test.")
     print_table(changes_table(added.tables))
-    print_moves(added.references, overrides)
+    if added.references:
+        print_moves(added.references, overrides)
+    else:  # They may well differ from those of the release before, if that had a defect.
+        print_text(f"\nOn {name}, no reference differs from its accepted value.")
 
 
 @click.command("tables")
