@@ -1,6 +1,6 @@
 """`history` and `report` in a repository of many commits, a fifth of which hold new scores.
 
-    python -m benchmarks.commits --beside OTHER/.venv/bin/leadline
+    python -m benchmarks.commits
 
 The oracle is scored once. Each scored commit holds a synthetic copy of that sheet, with six cells of which
 about a fifth of the answers are wrong, and a `dvc.lock` of its own. The commits are spread over the releases.
@@ -8,7 +8,6 @@ about a fifth of the answers are wrong, and a `dvc.lock` of its own. The commits
 
 import json
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,7 +23,6 @@ from leadline.core.cells import cell_file_name
 
 SHEET = "data/scores/main.json"
 SCORED_EVERY, CELLS, LOCKED_STAGES = 5, 6, 7
-SHOWN = ("version", "commit", "model", "condition", "value", "low", "high", "cases", "cost_usd", "changed")
 
 
 def synthetic_sheet(real: dict, release: int, seed: int) -> str:
@@ -76,10 +74,10 @@ def commit_stream(real: dict, commits: int, releases: int) -> Iterator[str]:
             yield f"M 100644 inline {path}\ndata {len(text.encode())}\n{text}\n"
 
 
-def build(folder: Path, leadline: str, commits: int, releases: int, questions: int) -> Path:
-    project = question_project(folder, questions, leadline)
+def build(folder: Path, commits: int, releases: int, questions: int) -> Path:
+    project = question_project(folder, questions)
     for stage in ("run", "score"):
-        measure([leadline, "stage", stage, "main"], project)
+        measure(["leadline", "stage", stage, "main"], project)
     real = json.loads((project / SHEET).read_text())
     (project / SHEET).unlink()
     git = ["git", "-C", str(project), "-c", "user.name=A", "-c", "user.email=a@example.org"]
@@ -92,31 +90,20 @@ def build(folder: Path, leadline: str, commits: int, releases: int, questions: i
     return project
 
 
-def history_points(leadline: str, project: Path) -> list[list]:
-    cost, printed = measure([leadline, "history", "--json"], project)
-    click.echo(f"  history {cost}")
-    click.echo(f"  report  {measure([leadline, 'report'], project)[0]}")
-    return [[point[name] for name in SHOWN] for point in json.loads(printed)["points"]]
-
-
 @click.command(help=__doc__)
 @click.option("--commits", default=2000)
 @click.option("--releases", default=10)
 @click.option("--questions", default=250)
-@click.option("--beside", help="An earlier `leadline`. It makes the project, and must give the same points.")
-def main(commits: int, releases: int, questions: int, beside: str | None) -> None:
+def main(commits: int, releases: int, questions: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        made = build(Path(scratch, "made"), beside or "leadline", commits, releases, questions)
-        project = shutil.copytree(made, Path(scratch, "own"))
-        measure(["leadline", "upgrade"], project)
-        click.echo("This code")
-        points = history_points("leadline", project)
-        if sum(point[0].startswith("week-") for point in points) != releases * CELLS:
-            sys.exit("The history lacks some cell at some release.")
-        if beside:
-            click.echo(beside)
-            if history_points(beside, made) != points:
-                sys.exit("The two histories have different points.")
+        project = build(Path(scratch), commits, releases, questions)
+        for name in ("history", "history again"):
+            cost, printed = measure(["leadline", "history", "--json"], project)
+            click.echo(f"{name:14}{cost}")
+            points = json.loads(printed)["points"]
+            if sum(point["version"].startswith("week-") for point in points) != releases * CELLS:
+                sys.exit("The history lacks some cell at some release.")
+        click.echo(f"{'report':14}{measure(['leadline', 'report'], project)[0]}")
 
 
 if __name__ == "__main__":

@@ -11,12 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
+RESET_PEAK = "5"
 
 
 @dataclass(frozen=True)
@@ -39,22 +40,50 @@ class Cost:
         )
 
 
-def measure(argv: Sequence[object], folder: Path, variables: Mapping[str, str] = {}) -> tuple[Cost, str]:
-    """Run the command with a temporary home and none of the user's variables. Return its output too."""
+def clean_environment() -> dict[str, str]:
+    """A temporary home, and none of the user's variables."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return {"PATH": path, "HOME": _home().name, "LANG": "C.UTF-8", "DVC_NO_ANALYTICS": "1"}
+
+
+def measure(
+    argv: Sequence[object], folder: Path, variables: Mapping[str, str] = {}, statuses: Sequence[int] = (0,)
+) -> tuple[Cost, str]:
+    """Run the command in a clean environment, and stop unless it exits with one of `statuses`.
+
+    Its output is returned too.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "cost.json")
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         done = subprocess.run(
             [sys.executable, "-I", __file__, report, *map(str, argv)],
             cwd=folder,
-            env={"PATH": path, "HOME": _home().name, "LANG": "C.UTF-8", "DVC_NO_ANALYTICS": "1", **variables},
+            env={**clean_environment(), **variables},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )
-        if done.returncode:
+        if done.returncode not in statuses:
             sys.exit(f"{argv} failed:\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}")
         return Cost(**json.loads(report.read_text())), done.stdout
+
+
+def measure_call(call: Callable[[], object]) -> tuple[float, float]:
+    """The CPU seconds of a call, with what it starts, and this process's peak megabytes during it.
+
+    Call `adopt_orphans` first. Those that have ended are never waited for, so their time can still be read.
+    """
+    import psutil
+
+    def seconds() -> float:
+        own = psutil.Process()
+        return sum(sum(each.cpu_times()[:4]) for each in (own, *own.children(recursive=True)))
+
+    Path("/proc/self/clear_refs").write_text(RESET_PEAK)
+    before = seconds()
+    call()
+    kilobytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return seconds() - before, int(kilobytes) * 1024 / 1e6
 
 
 def cpu_seconds_so_far() -> float:

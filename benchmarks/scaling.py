@@ -1,8 +1,6 @@
 """The SQL tool, `plan` on many questions, and memory over long transcripts.
 
-    python -m benchmarks.scaling [--beside OTHER/.venv/bin/leadline]
-
-`--beside` measures another installation too, such as an earlier commit's, in projects of its own.
+python -m benchmarks.scaling [--only plans]
 """
 
 import dataclasses
@@ -26,14 +24,12 @@ from tests.support.scripted import ScriptedServer
 CELL = ("model=haiku-5-5", "condition=release")
 
 
-def filled_project(
-    folder: Path, leadline: str, questions: int, transcript_bytes: int = 0
-) -> tuple[Path, dict[str, str]]:
+def filled_project(folder: Path, questions: int, transcript_bytes: int = 0) -> tuple[Path, dict[str, str]]:
     """One repeat of each question is stored, as copies of one real trial. The variables hold its endpoint."""
-    project = question_project(folder, questions, leadline)
+    project = question_project(folder, questions)
     with ScriptedServer(Model()) as server:
         measure(
-            [leadline, "run", *CELL, "cases=[Q0]", "max_usd=1", "tracking=off"], project, server.environment
+            ["leadline", "run", *CELL, "cases=[Q0]", "max_usd=1", "tracking=off"], project, server.environment
         )
     study = select(Project(project, project), Request()).study
     store = study.project.store
@@ -49,42 +45,39 @@ def filled_project(
     return project, server.environment
 
 
-def oracle(scratch: Path, leadline: str) -> None:
-    project = question_project(scratch / "oracle", 250, leadline)
+def oracle(scratch: Path) -> None:
+    project = question_project(scratch / "oracle", 250)
     words = ["run", "model=oracle", "condition=release", "tracking=off", "--json"]
-    cost, output = measure([leadline, *words], project)
+    cost, output = measure(["leadline", *words], project)
     if '"accuracy": 1.0' not in output:
         sys.exit("The oracle did not answer every question.")
     click.echo(f"  {'oracle, 250 questions':34}{cost}")
 
 
-def plans(scratch: Path, leadline: str) -> None:
+def plans(scratch: Path) -> None:
     for questions in (250, 2500):
-        project, variables = filled_project(scratch / f"plan-{questions}", leadline, questions)
-        cost, output = measure([leadline, "plan", *CELL, "repeats=5", "--json"], project, variables)
+        project, variables = filled_project(scratch / f"plan-{questions}", questions)
+        cost, output = measure(["leadline", "plan", *CELL, "repeats=5", "--json"], project, variables)
         if (run := json.loads(output)["run"]) != 4 * questions:
             sys.exit(f"The plan has {run} trials to run, not {4 * questions}.")
         click.echo(f"  {f'plan, {questions} questions':34}{cost}")
 
 
-def memory(scratch: Path, leadline: str) -> None:
+def memory(scratch: Path) -> None:
     for questions in (50, 500):
-        project, variables = filled_project(scratch / f"long-{questions}", leadline, questions, 500_000)
+        project, variables = filled_project(scratch / f"long-{questions}", questions, 500_000)
         for command in ("plan", "results"):
-            cost, _ = measure([leadline, command, *CELL], project, variables)
+            cost, _ = measure(["leadline", command, *CELL], project, variables)
             click.echo(f"  {f'{command}, {questions} transcripts of 0.5 MB':34}{cost}")
 
 
 @click.command(help=__doc__)
-@click.option("--beside", type=click.Path(exists=True))
 @click.option("--only", type=click.Choice(["oracle", "plans", "memory"]))
-def main(beside: str | None, only: str | None) -> None:
-    for leadline in filter(None, ["leadline", beside]):
-        click.echo(leadline)
-        with tempfile.TemporaryDirectory() as scratch:
-            for part in (oracle, plans, memory):
-                if only in (None, part.__name__):
-                    part(Path(scratch), leadline)
+def main(only: str | None) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in (oracle, plans, memory):
+            if only in (None, part.__name__):
+                part(Path(scratch))
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ class Model:
         return f"FINAL ANSWER: {self.answers[-1]}"
 
 
-def question_project(folder: Path, count: int, leadline: str = "leadline") -> Path:
+def question_project(folder: Path, count: int) -> Path:
     """`questions.jsonl`, beside the project, has the same questions for the peers."""
     (folder / "release").mkdir(parents=True)
     rows = "".join(f"s{n},{eggs}\n" for n in range(count) for eggs in (ANSWER - 2, 2))
@@ -49,5 +49,5 @@ def question_project(folder: Path, count: int, leadline: str = "leadline") -> Pa
     samples = ({"id": each["id"], "input": each["text"], "target": str(ANSWER)} for each in questions)
     (folder / "questions.jsonl").write_text("".join(json.dumps(sample) + "\n" for sample in samples))
     sources = ["--questions", folder / "questions.yml", "--release", f"v1={folder / 'release'}"]
-    measure([leadline, "init", folder / "project", *sources], folder / "release")
+    measure(["leadline", "init", folder / "project", *sources], folder / "release")
     return folder / "project"
