@@ -113,7 +113,7 @@ def test_a_query_is_touched_by_the_columns_and_rows_that_it_reads(tmp_path, sql,
         CREATE MACRO deepest() AS (SELECT max(depth) FROM casts)"""
     change = "UPDATE casts SET depth = 99 WHERE id = 3; DELETE FROM tows WHERE n = 1"
     with releases(tmp_path, base, change) as pair:
-        assert pair.touches([sql]) == is_touched
+        assert Reads.of([sql], pair.views, pair.macros()).any_of(pair.changes.values()) == is_touched
 
 
 LISTING, ASKED = "SHOW TABLES", "SELECT sum(eggs) FROM tows"
@@ -163,6 +163,15 @@ def test_compare_gives_a_verdict_on_the_questions_that_read_what_changed(team):
     assert "reads something that changed" in shown
     assert leadline.compare("HEAD", "release=v2", project=team.folder).touched is None
     assert leadline.compare("HEAD~1", "HEAD", "cases=[Q5]", project=team.folder).touched == []
+
+
+def test_two_releases_are_compared_once_for_all_commands(team, monkeypatch):
+    commit_scores(team)
+    team.add("v2", s1=11)
+    commit_scores(team)
+    first = leadline.compare("release=v1", "release=v2", project=team.folder).touched
+    monkeypatch.delattr("leadline.studies.readiness.tracing.opened")
+    assert first and leadline.compare("release=v1", "release=v2", project=team.folder).touched == first
 
 
 def test_a_trial_of_an_earlier_release_is_shown_with_its_mark_and_compared_once(team):

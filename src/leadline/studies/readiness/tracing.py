@@ -16,6 +16,7 @@ from leadline.data.releases.opening import Release
 from leadline.studies.readiness.accepted import Move
 from leadline.studies.readiness.explain.changes import TableChange
 from leadline.studies.readiness.explain.explanations import Explanation, MovedReference, cause_in_words
+from leadline.studies.readiness.explain.reads import Reads
 from leadline.studies.readiness.explain.releases import ReleasePair, TableEdit, causes, opened
 from leadline.studies.readiness.on_release import StudyOnRelease
 from leadline.studies.readiness.prompts import DATABASE
@@ -30,6 +31,9 @@ class _Comparison:
     """What is known of two releases, so that their databases need not be opened again."""
 
     changes: dict[str, TableChange]
+    views: list[dict[str, str]]
+    """Each release's `CREATE VIEW` statements, by name."""
+    macros: set[str]
     causes: dict[str, list[str]]
     """By a hash of the question's SQL and of how its value is read."""
 
@@ -44,7 +48,8 @@ def trace(old: StudyOnRelease, new: StudyOnRelease, questions: Sequence[Question
         (each, was, now) for each, was, now in _observed(old, new, questions) if not same_value(was, now)
     ]
     files = _changed_files(first, second)
-    changes, found = _compared(old, new, [question for question, _, _ in moved if question.sql])
+    known, found = _compared(old, new, [question for question, _, _ in moved if question.sql])
+    changes = known.changes
     cases = [
         MovedReference(each.id, was, now, found[each.id] if each.sql else _suspects(each, [*changes, *files]))
         for each, was, now in moved
@@ -58,8 +63,8 @@ def trace(old: StudyOnRelease, new: StudyOnRelease, questions: Sequence[Question
 
 def _compared(
     old: StudyOnRelease, new: StudyOnRelease, questions: Sequence[Question]
-) -> tuple[dict[str, TableChange], dict[str, list[str]]]:
-    """Each changed table by its name, and the edits that move each question's reference by its id."""
+) -> tuple[_Comparison, dict[str, list[str]]]:
+    """What changed, and the edits that move each question's reference by its id."""
     before, after, seconds = old.config.release, new.config.release, new.config.query_seconds
     digests = [old.sources.release(before).digest, new.sources.release(after).digest]
     path = new.project.cache / "comparisons" / f"{hash_json([digests, seconds, _code()])}.json"
@@ -70,14 +75,14 @@ def _compared(
     known = read_cached(path, _Comparison)
     if not known or not known.causes.keys() >= set(keys.values()):
         with _opened(old, new) as pair:
-            known = _Comparison(pair.changes, known.causes if known else {})
+            known = _Comparison(pair.changes, pair.views, pair.macros(), known.causes if known else {})
             for each in (each for each in questions if keys[each.id] not in known.causes):
                 value = partial(_value, pair, each, sql[each.id], seconds)
                 known.causes[keys[each.id]] = list(
                     map(str, causes(pair.edits(" ".join(sql[each.id])), value))
                 )
         write_cached(path, _Comparison, known)
-    return known.changes, {case: known.causes[key] for case, key in keys.items()}
+    return known, {case: known.causes[key] for case, key in keys.items()}
 
 
 def _reading(question: Question) -> list[str]:
@@ -96,19 +101,17 @@ def touched(old: StudyOnRelease, new: StudyOnRelease) -> list[str]:
     first, second = old.sources.release(before), new.sources.release(after)
     if first.digest == second.digest:
         return []
-    with _opened(old, new) as pair:
+    known, _ = _compared(old, new, [])
 
-        def reads_a_change(question: Question) -> bool:
-            if not question.sql:
-                changed = [*pair.changes, *_changed_files(first, second)]
-                return question.has_code and any(
-                    each.rpartition("/")[2] in question.script for each in changed
-                )
-            queries = [question.sql_on(before, old.key.order), question.sql_on(after, new.key.order)]
-            return pair.touches(queries)
+    def reads_a_change(question: Question) -> bool:
+        if not question.sql:
+            changed = [*known.changes, *_changed_files(first, second)]
+            return question.has_code and any(each.rpartition("/")[2] in question.script for each in changed)
+        queries = [question.sql_on(before, old.key.order), question.sql_on(after, new.key.order)]
+        return Reads.of(queries, known.views, known.macros).any_of(known.changes.values())
 
-        observed = _observed(old, new, new.questions)
-        return [each.id for each, was, now in observed if not same_value(was, now) or reads_a_change(each)]
+    observed = _observed(old, new, new.questions)
+    return [each.id for each, was, now in observed if not same_value(was, now) or reads_a_change(each)]
 
 
 @contextmanager

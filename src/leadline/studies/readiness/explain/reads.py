@@ -3,9 +3,13 @@
 import re
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+
+from duckdb import DuckDBPyConnection
 
 from leadline.data.releases.databases import connect
 from leadline.data.sql import Node, nodes_of, syntax_tree
+from leadline.studies.readiness.explain.changes import TableChange
 
 
 @dataclass
@@ -29,7 +33,7 @@ class Reads:
         """
         reads, waiting = cls(), list(queries)
         unread = [(_bare(name), sql) for each in views for name, sql in each.items()]
-        with connect() as parser:
+        with _parser().cursor() as parser:
             while waiting:
                 for node in nodes_of(syntax_tree(parser, waiting.pop())):
                     reads._note(node)
@@ -42,6 +46,10 @@ class Reads:
         """Whether it reads this column, or with None this table's rows."""
         has_column = column is None or self.all_columns or column.lower() in self.columns
         return self.all_tables or (_bare(table) in self.tables and has_column)
+
+    def any_of(self, changes: Iterable[TableChange]) -> bool:
+        """Whether it reads a column that changed, or a table whose rows came or went."""
+        return any(self.includes(each.table, part) for each in changes for part in each.parts)
 
     def named_in(self, text: str) -> set[str]:
         """Those of its tables and columns that the text has as whole words."""
@@ -60,6 +68,12 @@ class Reads:
             self.all_columns = True
         if kind == "TABLE_FUNCTION" or node.get("error"):
             self.all_tables = True
+
+
+@cache
+def _parser() -> DuckDBPyConnection:
+    """An empty database, as opening one takes many times as long as parsing a query."""
+    return connect(threads="1")
 
 
 def _bare(table: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache
 from itertools import combinations, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -14,7 +14,6 @@ from leadline.core.disk.files import scratch_folder
 from leadline.data.releases.databases import connect, seal, table_name
 from leadline.data.sql import identifier, literal
 from leadline.studies.readiness.explain.changes import TableChange, TableVersion, compare_versions
-from leadline.studies.readiness.explain.reads import Reads
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -82,6 +81,7 @@ class ReleasePair:
         """Each table's and view's name in SQL."""
         self._old, self._new = self._tables(OLD), self._tables(NEW)
         self._old_views, self._new_views = self._views(OLD), self._views(NEW)
+        self.views = [self._old_views, self._new_views]
         self._pairs = {name: f"pairs_{place}" for place, name in enumerate(self._names)}
         self._shown: dict[str, str] = {}
         found = (self._compare(name) for name in sorted(self._names) if name not in unchanged)
@@ -97,13 +97,7 @@ class ReleasePair:
         tables = [name for name in self.changes if name in named] or self.changes
         return [TableEdit(table, part) for table in tables for part in self.changes[table].parts]
 
-    def touches(self, queries: Sequence[str]) -> bool:
-        """Whether the queries read a column that changed, or a table whose rows came or went."""
-        reads = Reads.of(queries, [self._old_views, self._new_views], self._macros)
-        return any(reads.includes(table, part) for table, each in self.changes.items() for part in each.parts)
-
-    @cached_property
-    def _macros(self) -> set[str]:
+    def macros(self) -> set[str]:
         listing = "SELECT lower(function_name) FROM duckdb_functions() WHERE NOT internal"
         return {name for (name,) in self.connection.sql(listing).fetchall()}
 
