@@ -5,11 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean, median
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 from pydantic import JsonValue
 
 from leadline.core.cells import Cell
@@ -23,6 +22,9 @@ from leadline.results.scoresheets import Header, ScoreRow, ScoreSheet
 from leadline.stats.efforts import effort_used
 from leadline.stats.intervals import UNIT, Bounds, Estimate, mean_interval, within
 from leadline.stats.paired import case_means
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Names that a study or a user chose get a prefix, so that none can clash with another column.
 SCORE = "score."
@@ -66,7 +68,7 @@ class ResultsTable:
     """
 
     header: Header
-    frame: pd.DataFrame = field(repr=False)
+    frame: "pd.DataFrame" = field(repr=False)
     _rows: Sequence[ScoreRow] = field(repr=False)
     _results: Sequence[Result] = field(default=(), repr=False)
     limits: Mapping[str, Bounds] = field(default_factory=dict)
@@ -89,6 +91,8 @@ class ResultsTable:
     @classmethod
     def from_sheet(cls, sheet: ScoreSheet, breakdowns: Sequence[Json] = ()) -> "ResultsTable":
         """`breakdowns` has an entry for each row. A sheet holds none of its own."""
+        import pandas as pd  # It is slow to load, and many commands that reach this file make no table.
+
         rows = sheet.rows
         cells = {row.cell: row for row in rows}
         versions = {cell: "_".join(sheet.versions(cell).values()) for cell in cells}
@@ -333,8 +337,10 @@ class ResultsTable:
         return self.column("case")
 
 
-def _column(name: str, values: Sequence[object]) -> pd.Series:
+def _column(name: str, values: Sequence[object]) -> "pd.Series":
     """Text stays as Python objects, so that None stays None in every version of pandas."""
+    import pandas as pd
+
     return pd.Series(values, dtype=float if name.startswith(SCORE) else TYPES.get(name, object))
 
 
