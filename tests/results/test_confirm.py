@@ -11,6 +11,7 @@ from leadline.core.errors import InputError
 from leadline.core.storage.suspects import stored_rounds
 from leadline.operations.pipeline import run_and_pack
 from leadline.report.confirmations import confirmation_tables
+from leadline.sandbox.backends.selection import LazySandbox
 from tests.support.lab import Lab
 
 LAKES = ["Alder", "Birch", "Cedar", "Dipper", "Egret", "Finch"]
@@ -99,6 +100,18 @@ def test_it_names_what_changed_and_clears_a_mere_flip(lab):
     assert lab.confirm().trials == 0
     mirrored = lab.confirm(sides=("release=v2", "release=v1"), max_trials=0)
     assert (mirrored.mended, mirrored.broke) == (["Alder", "Birch"], ["Dipper"])
+
+
+def test_its_rounds_share_their_sandboxes_which_are_closed_at_the_end(lab, monkeypatch):
+    stored_at_close = []
+    monkeypatch.setattr(LazySandbox, "close", lambda _: stored_at_close.append(len(lab.project.store.keys())))
+    found = lab.confirm()
+    assert found.trials > 12 and stored_at_close == [found.trials] * 2
+
+
+def test_a_command_that_makes_no_table_of_results_loads_no_pandas(lab):
+    script = "import sys, leadline; leadline.run_sql('select 1'); print('pandas' in sys.modules)"
+    assert lab.shell.run("python", "-c", script).stdout.strip() == "False"
 
 
 def test_stopping_often_and_changing_the_cases_hands_out_no_more_than_the_error_rate(lab):

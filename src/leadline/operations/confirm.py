@@ -1,7 +1,7 @@
 """One `leadline confirm`: buys fresh pairs of trials for the cases on which two sides seem to differ."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -97,17 +97,19 @@ def confirm_selections(
     if max_trials is None:
         max_trials = max(LOWEST_BOUND, TRIALS_A_CASE * sum(len(each.cases) for each in pairs))
     buyer = _Buyer((before, after), ledger, display, max_trials)
-    if buyer.buy([draws for each in pairs for draws in _first_repeats(each)]):
-        pairs, notes = _paired(before, after, varied)
-    _require_marks(pairs)
-    varying = [each for each in pairs if each.needs_trials]
-    for each in varying:
-        each.add_suspects(ERROR_RATE / len(varying))
-    while True:
-        pairs = [PairedEvidence(each.before, each.after, error_rate, falls_only) for each in pairs]
-        queues = [_next_pairs(each) for each in pairs if each.needs_trials]
-        if not buyer.buy(list(filter(None, chain(*zip_longest(*queues))))):
-            break
+    # A round may have few trials, and starting the sandboxes again would cost more than they do.
+    with closing(before.study.sandbox), closing(after.study.sandbox):
+        if buyer.buy([draws for each in pairs for draws in _first_repeats(each)]):
+            pairs, notes = _paired(before, after, varied)
+        _require_marks(pairs)
+        varying = [each for each in pairs if each.needs_trials]
+        for each in varying:
+            each.add_suspects(ERROR_RATE / len(varying))
+        while True:
+            pairs = [PairedEvidence(each.before, each.after, error_rate, falls_only) for each in pairs]
+            queues = [_next_pairs(each) for each in pairs if each.needs_trials]
+            if not buyer.buy(list(filter(None, chain(*zip_longest(*queues))))):
+                break
     found = [each.confirmation() for each in pairs]
     return Confirmed(found, buyer.ran, ledger.spend().usd, list(_gaps(pairs)), [*notes, *buyer.notes])
 
@@ -140,7 +142,7 @@ class _Buyer:
             return False
         self._tried |= draws.keys()
         earlier = [side.result(case, repeat).records for side, case, repeat in draws.values()]
-        run_missing(list(self._narrowed(list(draws.values()))), self.ledger, self.display)
+        run_missing(list(self._narrowed(list(draws.values()))), self.ledger, self.display, keep_sandbox=True)
         later = [side.result(case, repeat).records for side, case, repeat in draws.values()]
         self.ran += sum(old != new for old, new in zip(earlier, later, strict=True))
         if self.ledger.needed_usd:

@@ -15,7 +15,7 @@ from leadline.core.cells import DATA, Cell
 from leadline.core.errors import InputError
 from leadline.core.evaluations import Evaluation
 from leadline.core.hashing import hash_json
-from leadline.core.plans import AnyStudy, first_trials, graded, stages_of
+from leadline.core.plans import AnyStudy, Scorer, first_trials, graded, stages_of
 from leadline.core.results import DOUBTFUL, Result
 from leadline.core.storage import suspects
 from leadline.core.storage.suspects import Round, StoredSuspect
@@ -90,9 +90,12 @@ class Side:
         return Result(self.cell, tuple(stages_of(self.study, self.cell, trial)))
 
     def graded(self, results: Iterable[Result]) -> list[Result]:
+        return graded(self.study, results, self._scorers)
+
+    @cached_property
+    def _scorers(self) -> dict[str, Scorer]:
         with modules_of(self.study.project):
-            scorers = build_scorers(self.study)
-        return graded(self.study, results, scorers)
+            return build_scorers(self.study)
 
     @cached_property
     def _cases(self) -> dict[str, Case]:

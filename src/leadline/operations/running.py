@@ -75,15 +75,22 @@ def cap_reached(max_usd: float, needed_usd: float) -> str:
 
 
 def run_missing(
-    selections: Sequence[Selection], ledger: Ledger, display: Display = no_display, outdated: Outdated = ()
+    selections: Sequence[Selection],
+    ledger: Ledger,
+    display: Display = no_display,
+    outdated: Outdated = (),
+    *,
+    keep_sandbox: bool = False,
 ) -> None:
+    """With `keep_sandbox`, the caller closes each study's sandbox, so that its next trials can use it too."""
     surveys = require_ready(selections, ledger, outdated)
     with interruptible():
         # A sweep over releases is one run, so that its trials start in pairs.
         together = grouped(zip(selections, surveys, strict=True), lambda pair: _how(pair[0]))
         for same in together.values():
             own, surveyed = zip(*same, strict=True)
-            _run(own, surveyed, ledger, display, outdated)
+            with nullcontext() if keep_sandbox else closing(own[0].study.sandbox):
+                _run(own, surveyed, ledger, display, outdated)
 
 
 def run_errand(selection: Selection, ledger: Ledger, display: Display, noun: str) -> None:
@@ -247,7 +254,7 @@ def _run(
     if missing and (commit := git_text(study.project.home, "rev-parse", "--verify", "HEAD")):
         context.environment["commit"] = commit
     seen: set[str] = set()
-    with display(study.config.name, ledger) as show, closing(study.sandbox):
+    with display(study.config.name, ledger) as show:
         runner = Runner(context, selections[0].options.concurrency, show)
         if any(job.is_paid for job in missing):
             _prepare_to_pay(runner, selections, seen)
