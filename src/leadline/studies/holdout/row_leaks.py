@@ -32,7 +32,7 @@ FIRST_WORD = -9e6
 """Each text of the table is searched for as a number, counting down from this one."""
 
 
-class Layout(NamedTuple):
+class Placement(NamedTuple):
     """How a row's values lie among a file's numbers."""
 
     offsets: dict[int, int]
@@ -108,8 +108,10 @@ class _Rows:
         # Side by side: the inputs alone or with the label, in their own order or in any.
         for width in (rows.shape[1] - 1, rows.shape[1]):
             offsets = {column: column for column in range(width)}
-            layouts = (Layout(offsets, is_ordered) for is_ordered in (True, False))
-            if offsets.keys() <= set(present) and any(self._match(numbers, rows, each) for each in layouts):
+            placements = (Placement(offsets, is_ordered) for is_ordered in (True, False))
+            if offsets.keys() <= set(present) and any(
+                self._match(numbers, rows, each) for each in placements
+            ):
                 return True
         # Or at any fixed distances, as among other columns or column by column. One half of the rows finds
         # the distances and the other is tested, since some distance always fits by chance.
@@ -118,14 +120,14 @@ class _Rows:
             for pair in combinations(present[:ANCHOR_COLUMNS], 2)
         )
 
-    def _match(self, numbers: Any, rows: Any, layout: Layout) -> bool:
+    def _match(self, numbers: Any, rows: Any, placement: Placement) -> bool:
         from scipy.special import bdtrc
 
-        found = layout.of_file(numbers)
-        hits = np.isin(np.setdiff1d(layout.of_rows(rows), layout.of_rows(self._sold)), found)
+        found = placement.of_file(numbers)
+        hits = np.isin(np.setdiff1d(placement.of_rows(rows), placement.of_rows(self._sold)), found)
         if hits.sum() < LEAKED_SHARE * len(rows) or not _is_many(hits):
             return False
-        misled = np.isin(np.setdiff1d(layout.of_rows(self._decoys), layout.of_rows(self._whole)), found)
+        misled = np.isin(np.setdiff1d(placement.of_rows(self._decoys), placement.of_rows(self._whole)), found)
         chance = min(1, DECOY_ALLOWANCE * (misled.sum() + 1) / (len(misled) + 1))
         return bool(bdtrc(hits.sum() - 1, len(hits), chance) < FALSE_ALARMS)
 
@@ -157,7 +159,7 @@ def _decoys(rows: Array, whole: Array) -> Iterator[Array]:
             yield moved
 
 
-def _fitted(numbers: Any, rows: Any, pair: tuple[int, int], columns: list[int]) -> Layout:
+def _fitted(numbers: Any, rows: Any, pair: tuple[int, int], columns: list[int]) -> Placement:
     """The distance that most often parts a row's values in two columns, and any columns that agree."""
     first, second = pair
     places = sorted(
@@ -174,4 +176,4 @@ def _fitted(numbers: Any, rows: Any, pair: tuple[int, int], columns: list[int]) 
             offsets[column] = offset
             within = ((start, row) for start, row in anchors if 0 <= start + offset < size)
             anchors = [(start, row) for start, row in within if numbers[start + offset] == row[column]]
-    return Layout(offsets)
+    return Placement(offsets)
