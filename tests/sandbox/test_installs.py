@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 import subprocess
 import sys
 import sysconfig
@@ -33,9 +34,14 @@ print(json.dumps(done.stdout))
 """
 
 
-def as_nobody(argv):
+def as_nobody(argv, scratch):
     """The interpreter may lie in root's home, so a private mount table shows it and nothing beside it."""
     options = ["--dev-bind", "/", "/"]
+    if not (null := Path(os.devnull).stat()).st_mode & stat.S_IWOTH:
+        # Root does not notice a null device that is closed to others, but pytest cannot start without one.
+        os.mknod(own := scratch / "null", stat.S_IFCHR, null.st_rdev)
+        own.chmod(0o666)
+        options += ["--dev-bind", own, os.devnull]
     needed = {Path(path).resolve() for path in (sys.base_prefix, sys.prefix, needs.REPOSITORY)}
     closed = {path: [up for up in (path, *path.parents) if not up.stat().st_mode & 1] for path in needed}
     for folder in {folders[-1] for folders in closed.values() if folders}:
@@ -54,10 +60,10 @@ def as_nobody(argv):
         pytest.param(["test_commands.py", "test_proxy.py", "test_selection.py"], marks=pytest.mark.slow),
     ],
 )
-def test_an_ordinary_user_gets_the_same_sandbox(rig, tests):
+def test_an_ordinary_user_gets_the_same_sandbox(rig, tests, tmp_path):
     assert rig.sandbox.refusal is None  # Root builds the libraries, as an administrator would.
     options = ["-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest", "-m", "not slow"]
-    argv = as_nobody([sys.executable, "-m", "pytest", *options, *(HERE / name for name in tests)])
+    argv = as_nobody([sys.executable, "-m", "pytest", *options, *(HERE / name for name in tests)], tmp_path)
     environment = {"PATH": os.defpath, "HOME": "/nonexistent", "CI": "1"}
     done = subprocess.run(argv, env=environment, cwd=needs.REPOSITORY, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
