@@ -345,6 +345,18 @@ def test_odd_tables_give_sound_drafts(tmp_path, seed):
             assert set(re.findall("`(.+?)`", each.text)) <= {*columns, *ODD_NAMES, "plain"}
 
 
+def test_no_draft_gives_away_the_answer_of_another(tmp_path):
+    study = study_of(
+        tmp_path, "create table t as select sin(i) + 3 as a, cos(i * i) as b from range(40) r(i)"
+    )
+    with Drafter(study) as drafter:
+        first = list(islice(drafter.candidates(0), 4))
+        later = list(drafter.candidates(1, [(each.question, each.result.text) for each in first]))
+    texts = [each.result.text for each in (*first, *later)]
+    values = [round(float(each), 8) for text in texts for each in re.findall(r"\d+\.\d{6,}", text)]
+    assert len(values) == len(set(values)) >= 9
+
+
 def test_a_release_with_nothing_measured_gives_no_drafts(tmp_path):
     assert (
         drafted(

@@ -33,11 +33,12 @@ def gap_filling_drafts(
     name, seconds = study.key.anchor, study.config.query_seconds
     asked = [*study.key.asked_on(study.all_questions(), name), *earlier]
     with Drafter(study) as drafter, breakable(study.sources.database(name), seconds) as release:
-        supply = (each for each in drafter.candidates(seed) if each.question.id not in taken)
         targets = sum(1 + len(table.having("measure")) for table in drafter.tables)
         slices = ceil(SLICES_PER_DRAFT * count / max(targets, 1))
         search = _GreedyCover(release, release.defects(drafter.tables, f"drafting {seed}", slices), count)
         present = release.probes((each, each.sql_on(name, study.key.order)) for each in asked)
+        drawn = drafter.candidates(seed, ((each.question, each.text) for each in present))
+        supply = (each for each in drawn if each.question.id not in taken)
         candidates, chosen, waiting = {}, list[Probe](), list[Probe]()
         while True:
             # Each round of checks has a high fixed cost, so a few are chosen to stand in for any that fail.

@@ -27,7 +27,7 @@ from leadline.studies.readiness.references import (
     query_result,
     wording,
 )
-from leadline.studies.readiness.shapes import shape_of
+from leadline.studies.readiness.shapes import part_texts, shape_of
 
 ROUND = ["retrieval", "analysis", "integration"] * 3 + ["retrieval", "analysis", "unanswerable"]
 """The order in which the tiers take turns."""
@@ -69,13 +69,18 @@ class Drafter:
     def __exit__(self, *_: object) -> None:
         self._open.close()
 
-    def candidates(self, seed: int) -> Iterator[Candidate]:
-        """They end when the templates find nothing new to ask."""
-        dealer, seen, idle = Dealer(self._database, self.tables, seed), set[str](), 0
+    def candidates(self, seed: int, asked: Iterable[tuple[Question, str | None]] = ()) -> Iterator[Candidate]:
+        """They end when the templates find nothing new to ask.
+
+        None repeats an answer of another, or of the `asked`, since either might be held out.
+        """
+        dealer, idle = Dealer(self._database, self.tables, seed), 0
+        seen = {answer for each in asked for answer in _answers(*each)}
         for tier in cycle(ROUND):
             drawn = filter(None, (self._drawn(dealer, tier) for _ in range(TRIES)))
-            if new := next((each for each in drawn if _sameness(each) not in seen), None):
-                seen.add(_sameness(new))
+            fresh = (each for each in drawn if seen.isdisjoint(_answers(each.question, each.result.text)))
+            if new := next(fresh, None):
+                seen |= _answers(new.question, new.result.text)
                 yield new
             if (idle := 0 if new else idle + 1) == len(ROUND):
                 return
@@ -173,10 +178,14 @@ def _tidied(text: str) -> str:
     return re.sub(r"(`[^`]*`|(?<!\w)'.*?'(?!\w))| +(?=[ ?,]|$)", r"\1", text)
 
 
-def _sameness(candidate: Candidate) -> str:
-    """Two drafts from one group with one value would be one question twice."""
-    question = candidate.question
-    return str(question.sql) if question.kind == "none" else f"{question.group} {candidate.result.text}"
+def _answers(question: Question, value: str | None) -> set[str]:
+    """What it would give away: its values for its own column, and its long numbers for any."""
+    if question.kind == "none" or value is None:
+        return {str(question.sql)}
+    column = str(question.group).partition(":")[2]
+    values = part_texts(value).values() if question.parts else [value]
+    long = {f"{float(each):.9g}" for each in re.findall(r"\d+\.\d{6,}", value)}
+    return long | {f"{column} {each}".removesuffix(".0") for each in values}
 
 
 def _notes(draft: Phrasing, minds_zeros: bool) -> Iterator[str]:
