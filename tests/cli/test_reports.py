@@ -114,6 +114,13 @@ def test_drift_is_found_inside_the_tolerance_with_no_trial(leadline, project):
     assert comparison["cells"] == []
 
 
+def test_an_agent_that_never_ran_is_not_said_to_be_the_same(leadline):
+    leadline("run", "model=oracle", "tracking=off")
+    shown = leadline("compare", "model=oracle", "model=keyword")
+    assert "Inputs that differ" not in shown
+    assert "The after side has no stored trials, so no agent, condition or score is compared." in shown
+
+
 def test_two_models_are_paired_by_question(leadline, server):
     server.script = lambda request: (
         "FINAL ANSWER: 0" if asked(request) < 3 and "haiku" in request.body["model"] else knows(request)

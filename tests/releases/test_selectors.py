@@ -165,6 +165,14 @@ def test_compare_gives_a_verdict_on_the_questions_that_read_what_changed(team):
     assert leadline.compare("HEAD~1", "HEAD", "cases=[Q5]", project=team.folder).touched == []
 
 
+def test_an_undecided_verdict_is_explained_once(team):
+    commit_scores(team)
+    team.add("v2", s1=11)
+    team.shell.leadline("run", "tracking=off")
+    shown = team.shell.leadline("compare", "release=v1", "release=v2").output
+    assert shown.count("The verdict is undecided") == 1
+
+
 def test_two_releases_are_compared_once_for_all_commands(team, monkeypatch):
     commit_scores(team)
     team.add("v2", s1=11)

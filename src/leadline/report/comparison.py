@@ -17,8 +17,9 @@ VERDICTS = ("p", "on these cases", "on new cases")
 
 
 def comparison_tables(comparison: Comparison) -> Iterator[Table]:
-    yield _changes("Inputs that differ", "input", comparison.inputs)
     pairs = comparison.pairs
+    # Agents and conditions are compared only where their trials are paired.
+    yield _changes("Inputs that differ" if pairs else "Study inputs that differ", "input", comparison.inputs)
     shared = [name for name in comparison.headline if any(name in pair.scores for pair in pairs)]
     for name in shared or dict.fromkeys(name for pair in pairs for name in pair.scores):
         is_share = all(pair.scores[name].in_points for pair in pairs if name in pair.scores)
@@ -26,7 +27,8 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
         caption = f"{comparison.headline.get(name, name)}, paired by case, with 95% intervals"
         columns = ["cases", "before", "after", "change in points" if is_share else "change", *VERDICTS]
         yield Table(caption, ["agent", "condition", *columns], rows)
-        if len(pairs) == 1:  # For several pairs, the table is easier to read.
+        # For several pairs, the table is easier to read. A warning tells of undecided references.
+        if len(pairs) == 1 and not pairs[0].undecided:
             yield Table(pairs[0].scores[name].sentence, [], [])
         yield from _on_touched(comparison, name, is_share, ["agent", "condition", *columns])
     if priced := [pair for pair in pairs if pair.cost_ratio or pair.time_ratio]:

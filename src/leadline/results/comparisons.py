@@ -182,7 +182,7 @@ class Comparison:
         for side, table in sides.items():
             yield from (f"The {side} side is INVALID: {name} failed." for name in table.header.failed_checks)
             if not table:
-                yield f"The {side} side has no stored trials, so only the inputs and drift are compared."
+                yield f"The {side} side has no stored trials, so no agent, condition or score is compared."
             if unscored := len(table) - len(table.scored):
                 yield f"The {side} side is incomplete: {unscored} of {len(table)} trials have no score."
             if extra := sorted(table.header.observed.keys() - shared):
