@@ -76,7 +76,7 @@ def commit_stream(real: dict, commits: int, releases: int) -> Iterator[str]:
 
 def build(folder: Path, commits: int, releases: int, questions: int) -> Path:
     project = question_project(folder, questions)
-    for stage in ("run", "score"):
+    for stage in ("run", "report"):
         measure(["leadline", "stage", stage, "main"], project)
     real = json.loads((project / SHEET).read_text())
     (project / SHEET).unlink()

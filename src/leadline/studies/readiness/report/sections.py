@@ -7,7 +7,6 @@ from dataclasses import asdict
 from typing import Any
 
 from leadline.core.agents import is_offline
-from leadline.core.evaluations import Evaluation
 from leadline.core.findings import Block, Bullets, Findings, Section
 from leadline.core.grouping import grouped
 from leadline.core.phrases import counted, listed, some
@@ -74,7 +73,7 @@ def findings(study: QuestionStudy[Any], results: Sequence[Result]) -> Findings:
         limitations=[*_limitations(view), *_unlike_agents(view), *notes.limitations],
         result=f"{sentences.proposal_sentence(view)} {cost_text(results)}" if view.subjects else "",
     )
-    return build_findings(report, causes_of(Evaluation(study, results)))
+    return build_findings(report, causes_of(view.evaluation))
 
 
 def _gain_json(found: Contrast) -> dict[str, Any]:

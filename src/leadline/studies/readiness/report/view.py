@@ -28,7 +28,8 @@ class View:
         cells = sorted(by_cell(results), key=lambda same: self._place(same[0].cell))
         self.conditions = list(dict.fromkeys(same[0].cell.condition for same in cells))
         cells.sort(key=lambda same: agents.index(contestant_name(same[0].cell.contestant)))
-        self.table = ResultsTable.of(Evaluation(study, [result for same in cells for result in same]))
+        self.evaluation = Evaluation(study, [result for same in cells for result in same])
+        self.table = ResultsTable.of(self.evaluation)
         self.asked = [pair for pair in study.answer_key.values() if pair[0].id in self.table.groups]
         tiers = list(dict.fromkeys(question.tier for question, _ in self.asked))
         # Held-out questions appear only in totals.

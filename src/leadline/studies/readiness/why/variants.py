@@ -50,7 +50,8 @@ def variants(query: ParsedQuery) -> list[QueryEdit]:
 
 
 def conversions(columns: Sequence[DataColumn]) -> list[QueryEdit]:
-    units = [QueryEdit(slip("unit", columns), CHANGE, factor=a, offset=b) for a, b in CONVERSIONS]
+    unit = slip("unit", columns)
+    units = [QueryEdit(unit, CHANGE, factor=a, offset=b) for a, b in CONVERSIONS]
     rests = [QueryEdit(slip("formula", columns), ADDITION, factor=-1, offset=whole) for whole in (1, 100)]
     return [QueryEdit(slip("sign", columns), OMISSION, factor=-1), *units, *rests]
 
