@@ -24,7 +24,9 @@ def project(tmp_path):
 
 def pages_in_mlflow(project, downloads):
     client = MlflowClient(Location.of(project).uri)
-    runs = client.search_runs([each.experiment_id for each in client.search_experiments()])
+    experiments = [each.experiment_id for each in client.search_experiments()]
+    # The report is of the release under test. Earlier releases and the history have runs too.
+    runs = client.search_runs(experiments, "metrics.planned > 0 and params.release = 'v2'")
     return [
         Path(client.download_artifacts(run.info.run_id, "index.html", downloads)).read_text() for run in runs
     ]

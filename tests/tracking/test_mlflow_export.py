@@ -262,7 +262,8 @@ def test_jobs_that_start_together_on_an_empty_store(tmp_path):
     assert sorted(job.communicate()[0].split()[0] for job in jobs) == list("01111")
     study = toy_study(folder)
     assert sorted(run.data.params["model"] for run in runs_of(study)) == list("abcd")
-    assert len(traces_of(study)) == 20
+    # The four names are one agent, so their runs show the same five trials.
+    assert [len(traces_of(study, run)) for run in [None, *runs_of(study)]] == [5] * 5
     assert len(list(study.project.state.rglob("results.json"))) == 4
 
 
