@@ -161,3 +161,34 @@ def test_a_query_that_never_ends_is_stopped(team):
     team.ask(Q1={"sql": "select count(*) from range(1e15::bigint) where random() < 2"})
     with pytest.raises(InputError, match=r"Q1: the SQL was stopped at the limit of 0\.5 s"):
         leadline.plan("study.query_seconds=0.5", project=team.folder)
+
+
+BUSIEST = {"kind": "number", "sql": "select right(station, 1)::int from tows order by eggs desc limit 1"}
+
+
+@pytest.mark.parametrize("reason", [None, "defect"])
+def test_a_release_that_makes_a_tie_is_still_tested_against_the_accepted_reference(team, reason):
+    team.ask(Q1=BUSIEST)
+    team.add("v2", s2=90, s3=90)
+    if reason:
+        team.decide(reason, "v2")
+    assert team.marks("v2")["Q1"] == 8
+    leadline.run("model=oracle", "release=v2", "tracking=off", project=team.folder)
+
+
+@pytest.mark.parametrize("reason", ["corrected", "grown"])
+def test_no_answer_is_held_to_a_value_that_a_tie_decided(team, reason):
+    team.ask(Q1=BUSIEST)
+    team.add("v2", s2=90, s3=90)
+    team.decide(reason, "v2")
+    with pytest.raises(InputError, match="Q1: the SQL cuts through a tie"):
+        leadline.run("model=oracle", "release=v2", "tracking=off", project=team.folder)
+
+
+def test_a_moved_reference_that_draws_at_random_is_still_refused(team):
+    team.ask(Q1={"sql": "select max(eggs) + 0 * random() from tows where station = 's1'"})
+    team.tables("v2", s1=11)
+    team.list_by_hand("v2")
+    team.shell.edit("gold/main/questions.yml", "questions", "release: v1\nquestions")
+    with pytest.raises(InputError, match=r"Q1: .*random"):
+        leadline.run("model=oracle", "release=v2", "tracking=off", project=team.folder)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -190,6 +191,9 @@ class AnswerKey:
             if timeline := timelines.get(question.id):
                 moved = [each for each in timeline.entry.decisions if each.reason != "defect"]
                 accepted = [timeline.entry.accepted, *(each.after for each in moved)]
+                observed = self.value(question, release)
+                if result.unsound and not timeline.same(observed, timeline.mark(release, observed)):
+                    result = _without_tie(result)
             problems += [f"{question.id}: {each}" for each in unsound(question, result, accepted)]
         refuse(problems, f"{self._config.questions}, on release {release},")
 
@@ -307,3 +311,10 @@ class AnswerKey:
         if problems:
             heading = f"{self._config.questions} names releases that are not among {', '.join(self.order)}"
             raise InputError.listing(heading, problems)
+
+
+def _without_tie(result: QueryResult) -> QueryResult:
+    """For a value that no answer is held to. A broken release can make a tie, and must still be tested."""
+    from leadline.studies.readiness.steadiness import TIE  # It loads DuckDB.
+
+    return replace(result, unsound=tuple(each for each in result.unsound if each != TIE))
