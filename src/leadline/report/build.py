@@ -204,12 +204,13 @@ def sample_limitations(table: ResultsTable, noun: str) -> Iterator[str]:
 
 
 def default_findings(study: AnyStudy, results: Sequence[Result]) -> Findings:
-    return build_findings(default_declaration(study, results), causes_of(Evaluation(study, results)))
+    evaluation = Evaluation(study, results)
+    return build_findings(default_declaration(evaluation), causes_of(evaluation))
 
 
-def default_declaration(study: AnyStudy, results: Sequence[Result]) -> Declaration:
+def default_declaration(evaluation: Evaluation) -> Declaration:
     """Every score that was given, led by the first of the headline that has a value."""
-    table = ResultsTable.of(Evaluation(study, results))
+    study, table = evaluation.study, ResultsTable.of(evaluation)
     given = [
         name for name in dict.fromkeys([*study.headline, *table.score_names]) if name in table.score_names
     ]

@@ -80,11 +80,12 @@ ADVISOR_SCORES = {name: name.replace("_", " ") for name in NAMES}
 
 
 def checker_findings(study: DefectsStudy, results: Sequence[Result]) -> Findings:
-    usual = default_declaration(study, results)
+    evaluation = Evaluation(study, results)
+    usual = default_declaration(evaluation)
     numbers = {"defects": list(_tallies(usual.table)), **usual.numbers}
     limitations = [study.config.labels] if study.config.labels else []
     report = replace(usual, breakdowns=["defect"], numbers=numbers, limitations=limitations)
-    return build_findings(report, causes_of(Evaluation(study, results)))
+    return build_findings(report, causes_of(evaluation))
 
 
 def _tallies(table: ResultsTable) -> Iterator[dict[str, Any]]:
