@@ -191,11 +191,14 @@ class AnswerKey:
             if timeline := timelines.get(question.id):
                 moved = [each for each in timeline.entry.decisions if each.reason != "defect"]
                 accepted = [timeline.entry.accepted, *(each.after for each in moved)]
-                observed = self.value(question, release)
-                if result.unsound and not timeline.same(observed, timeline.mark(release, observed)):
+                if result.unsound and not self._gives_the_reference(question, release, timeline):
                     result = _without_tie(result)
             problems += [f"{question.id}: {each}" for each in unsound(question, result, accepted)]
         refuse(problems, f"{self._config.questions}, on release {release},")
+
+    def _gives_the_reference(self, question: Question, release: str, timeline: Timeline) -> bool:
+        observed = self.value(question, release)
+        return timeline.same(observed, timeline.mark(release, observed))
 
     def moves(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Move]]:
         """Over every listed release that is on this machine."""
