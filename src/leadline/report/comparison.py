@@ -28,7 +28,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
         columns = ["cases", "before", "after", "change in points" if is_share else "change", *VERDICTS]
         yield Table(caption, ["agent", "condition", *columns], rows)
         # For several pairs, the table is easier to read. A warning tells of undecided references.
-        if len(pairs) == 1 and not pairs[0].undecided:
+        if len(pairs) == 1 and not pairs[0].scores[name].undecided:
             yield Table(pairs[0].scores[name].sentence, [], [])
         yield from _on_touched(comparison, name, is_share, ["agent", "condition", *columns])
     if priced := [pair for pair in pairs if pair.cost_ratio or pair.time_ratio]:
